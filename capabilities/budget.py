@@ -1,10 +1,11 @@
 """What one run may still spend, and what it has written. Capabilities find it in their context."""
 
+import contextlib
 import functools
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 import attrs
@@ -24,9 +25,32 @@ class Budget:
     written: dict[str, None] = attrs.Factory(dict)  # paths, in order
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
     warnings: list[str] = attrs.Factory(list)
+    is_cancelled: bool = False
+    _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
+
+    def cancel(self) -> None:
+        """End the run's time now, and whatever it is waiting for. May come from any thread."""
+        self.is_cancelled = True
+        for interrupt in self._interrupts[:]:
+            interrupt()
+
+    @contextlib.contextmanager
+    def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """If the run is cancelled during this block, `interrupt` must make the block end."""
+        self._interrupts.append(interrupt)
+        try:
+            if self.is_cancelled:
+                interrupt()
+            yield
+        finally:
+            self._interrupts.remove(interrupt)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.is_cancelled or time.monotonic() >= self.deadline
 
     def check_time(self) -> None:
-        if time.monotonic() >= self.deadline:
+        if self.is_out_of_time:
             refuse("resource_limit", "The run's time is up.")
 
     def check_room(self, size: int = 0, files: int = 0) -> None:

@@ -16,7 +16,8 @@ _MOST_IMAGES = 1000
 class Stdout:
     """What the script shows: text and images."""
 
-    def __init__(self, write: Callable[[str], object], images: list[bytes]) -> None:
+    def _direct(self, write: Callable[[str], object], images: list[bytes]) -> None:
+        """Each run or step has output of its own."""
         self._write = write
         self._images = images
 

@@ -4,5 +4,6 @@ from ..sandbox.launcher import ConfinementError
 from .limits import Limits
 from .outcome import Call, Failure, Outcome
 from .sandbox_runtime import SandboxRuntime
+from .session import Session
 
-__all__ = ["Call", "ConfinementError", "Failure", "Limits", "Outcome", "SandboxRuntime"]
+__all__ = ["Call", "ConfinementError", "Failure", "Limits", "Outcome", "SandboxRuntime", "Session"]

@@ -3,13 +3,17 @@
 import argparse
 import contextlib
 import importlib.metadata
+import importlib.util
 import io
 import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from ..capabilities.fs.text import decode_text
 from ..sandbox.launcher import ConfinementError
@@ -55,46 +59,93 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="run a script", allow_abbrev=False)
     run.set_defaults(command=_run, wrong_use=run.error)
-    script = run.add_mutually_exclusive_group(required=True)
-    script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
-    script.add_argument("-c", dest="code", help="the script itself")
-    add, usual = run.add_argument, Limits()
-    add("--data", metavar="DIR", help="the data directory (default: an empty temporary one)")
-    add("--json", action="store_true", help="print only the outcome, as JSON")
-    add("--input", action="append", default=[], metavar="NAME=VALUE", help="a global, as text")
-    shown = "(default: %(default)s)"
-    add("--timeout", type=float, default=usual.seconds, metavar="S", help=f"wall time {shown}")
-    add("--memory", type=int, default=usual.memory_mb, metavar="MB", help=f"memory {shown}")
-    add("--max-output", type=int, default=usual.output_chars, metavar="CHARS", help=shown)
-    add("--read-only", action="store_true", help="refuse every write")
-    add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
-    add("--isolation", choices=["kernel", "process"], default="kernel", help=shown)
+    _add_script_options(run, "the outcome")
+    _add_runtime_options(run)
+
+    about = "find a script's faults without running it"
+    check = commands.add_parser("check", help=about, allow_abbrev=False)
+    check.set_defaults(command=_check, wrong_use=check.error)
+    _add_script_options(check, "the faults")
+    _add_runtime_options(check)
+
+    about = "print the prompt that teaches a model to write scripts"
+    describe = commands.add_parser("describe", help=about, allow_abbrev=False)
+    describe.set_defaults(command=_describe, wrong_use=describe.error)
+    _add_runtime_options(describe)
 
     doctor = commands.add_parser("doctor", help="try what this machine enforces")
     doctor.set_defaults(command=lambda _: DONE if examine() else CANNOT_CONFINE)
     return parser
 
 
-def _run(options: Any) -> int:
+def _add_script_options(parser: argparse.ArgumentParser, answer: str) -> None:
+    script = parser.add_mutually_exclusive_group(required=True)
+    script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
+    script.add_argument("-c", dest="code", help="the script itself")
+    add = parser.add_argument
+    add("--json", action="store_true", help=f"print only {answer}, as JSON")
+    add("--input", action="append", default=[], metavar="NAME=VALUE", help="a global, as text")
+
+
+def _add_runtime_options(parser: argparse.ArgumentParser) -> None:
+    add, usual = parser.add_argument, Limits()
+    add("--data", metavar="DIR", help="the data directory (default: an empty temporary one)")
+    shown = "(default: %(default)s)"
+    add("--timeout", type=float, default=usual.seconds, metavar="S", help=f"wall time {shown}")
+    add("--memory", type=int, default=usual.memory_mb, metavar="MB", help=f"memory {shown}")
+    add("--max-output", type=int, default=usual.output_chars, metavar="CHARS", help=shown)
+    add("--read-only", action="store_true", help="refuse every write")
+    about = "an installed package that scripts may import"
+    add("--allow", action="append", default=[], metavar="MODULE", help=about)
+    add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
+    add("--isolation", choices=["kernel", "process"], default="kernel", help=shown)
+
+
+@contextlib.contextmanager
+def _runtime(options: Any) -> Iterator[SandboxRuntime]:
+    """An OSError or a ValueError, here or in the block, is the user's mistake."""
     with contextlib.ExitStack() as stack:
         data = options.data
         if data is None:
             data = stack.enter_context(tempfile.TemporaryDirectory(prefix="capsand-"))
         try:
-            source, inputs = _source(options), _inputs(options.input)
             limits = Limits(
                 seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
             )
-            runtime = SandboxRuntime(
+            yield SandboxRuntime(
                 data,
                 read_only=options.read_only,
                 limits=limits,
+                modules=[name for names in options.allow for name in names.split(",")],
                 restricted=not options.unrestricted,
                 isolation=options.isolation,
             )
-            outcome = runtime.run(source, inputs=inputs, on_output=None if options.json else _show)
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))
+
+
+def _describe(options: Any) -> int:
+    with _runtime(options) as runtime:
+        _show(runtime.describe() + "\n")
+    return DONE
+
+
+def _check(options: Any) -> int:
+    with _runtime(options) as runtime:
+        faults = runtime.check(_source(options), inputs=_inputs(options.input))
+    if options.json:
+        _show(json.dumps([attrs.asdict(fault) for fault in faults]) + "\n")
+    else:
+        _show("".join(f"{fault}\n" for fault in faults))
+    if not faults and importlib.util.find_spec("ty") is None:
+        print("Types were not checked. The extra `check` adds that.", file=sys.stderr)
+    return SCRIPT_FAILED if faults else DONE
+
+
+def _run(options: Any) -> int:
+    with _runtime(options) as runtime:
+        source, inputs = _source(options), _inputs(options.input)
+        outcome = runtime.run(source, inputs=inputs, on_output=None if options.json else _show)
     if options.json:
         _show(json.dumps(outcome.to_dict()) + "\n")
     else:

@@ -1,74 +1,121 @@
-"""One run, from the request to the worker's last word. Nothing that the worker says is trusted."""
+"""One run or step, from the request to the worker's last word. Nothing that it says is trusted."""
 
 import contextlib
 import signal
 import time
 from typing import Any, cast
 
-from ..capabilities.budget import current_budget
+import attrs
+
 from ..sandbox import protocol, wire
 from ..sandbox.channel import Closed, Expired
 from ..sandbox.launcher import Worker, describe_exit
 from .broker import Broker, LimitPassed
-from .limits import Limits
+from .job import Job
 from .outcome import Failure, Kind
 from .transcript import Transcript, printable, shortened
 
-_KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "memory", "limit")
+_KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memory", "limit")
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
+_STOPPED = wire.encode((protocol.STOPPED,))
 
 
 class Conversation:
     def __init__(
-        self, broker: Broker, limits: Limits, stdout: Transcript | None, stderr: Transcript
+        self, broker: Broker, job: Job, stdout: Transcript | None, stderr: Transcript, grace: float
     ) -> None:
+        """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
         self.value: Any = None
+        self.worker_is_lost = False
         self._broker = broker
-        self._limits = limits
+        self._limits = job.limits
+        self._budget = job.budget
         self._transcripts = {protocol.PRINTED: stdout, protocol.COMPLAINED: stderr}
+        self._grace = grace
+        self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
+        self._sent_handles: list[bool] = []  # in the last message; whether each was open
 
     def hold(self, worker: Worker, request: bytes) -> Failure | None:
+        self.worker_is_lost = True
         try:
-            return self._follow(worker, request)
+            self._set_deadline(worker, self._budget.deadline)
+            with self._budget.interruptible(worker.kill):
+                failure = self._follow(worker, request)
         except Expired:
             self._stop_and_drain(worker)
-            return self._timeout()
+            return self._verdict or self._timeout()
         except Closed:
-            return self._explain_exit(worker.stop())
+            return self._verdict or self._explain_exit(worker.stop())
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
-        except LimitPassed as error:
-            return Failure("limit", str(error))
+        self.worker_is_lost = self._budget.is_cancelled
+        if self._verdict and failure:
+            return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
+        return self._verdict or failure
+
+    def failure_in(self, report: object) -> Failure:
+        match report:
+            case [str(kind), str(message), str() | None as code, int() | None as line, str(trace)]:
+                if kind in _KINDS_FROM_WORKERS and 0 <= (line or 0) < 1 << 31:
+                    ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(kind)
+                    message = ours().message if ours else message
+                    code = code and printable(code[:100])
+                    return Failure(cast(Kind, kind), _bounded(message), code, line, _bounded(trace))
+        raise wire.Malformed("a senseless report")
 
     def _follow(self, worker: Worker, frame: bytes | None) -> Failure | None:
-        channel = worker.channel
-        channel.deadline = current_budget().deadline
-        worker.stop_after(channel.deadline - time.monotonic())  # host code may hang meanwhile
         while True:
             if frame:
                 with contextlib.suppress(Closed):  # its last words may still be waiting
-                    channel.send_frame(frame)
-            match channel.receive():
+                    worker.channel.send_frame(frame)
+            frame = None
+            self._sent_handles.clear()
+            message = worker.channel.receive(self._revive)
+            if not self._verdict and self._budget.is_out_of_time:
+                self._verdict = self._timeout()
+            match message:
                 case (protocol.CALL, int(handle), str(name), tuple(args), dict(kwargs)):
-                    frame = self._broker.call(handle, name, args, kwargs)
+                    frame = self._call(worker, handle, name, args, kwargs)
+                case _ if self._sent_handles:
+                    raise wire.Malformed("a handle outside a call")
                 case (protocol.ABANDON, int(handle)):
                     frame = self._broker.abandon(handle)
+                case (protocol.RELEASE, int(handle)):
+                    self._broker.abandon(handle)
                 case (protocol.FINISHED, value):
                     self.value = value
                     return None
                 case (protocol.FAILED, *report):
-                    return self._failure(report)
-                case message:
-                    frame = None
-                    if not self._keep_output(message):
-                        raise wire.Malformed("an unknown message")
+                    return self.failure_in(report)
+                case _ if not self._keep_output(message):
+                    raise wire.Malformed("an unknown message")
+
+    def _revive(self, tag: object, number: object) -> object:
+        if tag != protocol.HANDLE or type(number) is not int:
+            raise wire.Malformed("a tagged value")
+        held = self._broker.handles.find(number)
+        self._sent_handles.append(held is not None)
+        return held and held.target
+
+    def _call(self, worker: Worker, *call: Any) -> bytes:
+        if not self._verdict:
+            try:
+                return self._broker.call(*call, stale=not all(self._sent_handles))
+            except LimitPassed as error:
+                self._verdict = Failure("limit", str(error))
+                self._set_deadline(worker, min(time.monotonic(), self._budget.deadline))
+        return _STOPPED
+
+    def _set_deadline(self, worker: Worker, deadline: float) -> None:
+        worker.channel.deadline = deadline + self._grace
+        worker.stop_after(worker.channel.deadline - time.monotonic())  # host code may hang
 
     def _keep_output(self, message: object) -> bool:
         match message:
             case (protocol.WARNED, str(text)):
-                current_budget().warn(printable(shortened(text, _LONGEST_WARNING)))
+                self._budget.warn(printable(shortened(text, _LONGEST_WARNING)))
                 return True
             case (str(word), str(text)) if word in self._transcripts:
                 if transcript := self._transcripts[word]:
@@ -83,27 +130,20 @@ class Conversation:
         unread = []
         with contextlib.suppress(Closed, Expired, wire.Malformed):
             while True:
-                unread.append(worker.channel.receive())
+                unread.append(worker.channel.receive(lambda *_: None))
         for message in unread:  # afterwards, since `on_output` may be slow
             self._keep_output(message)
-
-    def _failure(self, report: list[object]) -> Failure:
-        match report:
-            case [str(kind), str(message), str() | None as code, int() | None as line, str(trace)]:
-                if kind in _KINDS_FROM_WORKERS and 0 <= (line or 0) < 1 << 31:
-                    message = self._out_of_memory().message if kind == "memory" else message
-                    code = code and printable(code[:100])
-                    return Failure(cast(Kind, kind), _bounded(message), code, line, _bounded(trace))
-        raise wire.Malformed("a senseless report")
 
     def _explain_exit(self, exit_code: int) -> Failure:
         if exit_code == protocol.OUT_OF_MEMORY:
             return self._out_of_memory()
-        if exit_code == -signal.SIGKILL and time.monotonic() >= current_budget().deadline:
+        if exit_code == -signal.SIGKILL and self._budget.is_out_of_time:
             return self._timeout()
         return Failure("crash", f"The script's process {describe_exit(exit_code)}.")
 
     def _timeout(self) -> Failure:
+        if self._budget.is_cancelled:
+            return Failure("timeout", "The script was stopped by the application.")
         message = f"The script was stopped at its time limit of {self._limits.seconds:g} s."
         return Failure("timeout", f"{message} Do less in one run.")
 

@@ -51,7 +51,7 @@ def examine() -> bool:
         data = Path(scratch, "data")
         data.mkdir()
         with SandboxRuntime(data, restricted=False, limits=Limits(memory_mb=64)) as runtime:
-            abi = script_pool("kernel").landlock_abi
+            abi = script_pool("kernel", ()).landlock_abi
             print("seccomp: on")
             print(f"Landlock: {f'ABI {abi}' if abi else 'missing, so workers open no file at all'}")
             print(f"openat2: {'on' if find_openat2() else 'missing, so paths are walked'}\n")

@@ -1,9 +1,12 @@
 """The host's objects that one script holds, by number."""
 
+import enum
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 
+from ..capabilities.annotations import fields_of, name_of
 from ..capabilities.budget import current_budget
 from ..capabilities.interface import Interface, interface_of
 from ..capabilities.refusals import refuse
@@ -20,31 +23,41 @@ class Held:
     is_grant: bool
 
 
+def as_data(value: Any, is_key: bool) -> object:
+    """How the host's enums and records cross."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if names := tuple(fields_of(type(value))):
+        values = tuple(getattr(value, name) for name in names)
+        return wire.Tagged(protocol.RECORD, name_of(type(value)), names, values)
+    return wire.refuse(value)
+
+
 class Handles:
+    settle: Callable[[Any], Any]  # awaits what an async `close` gives
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._held: dict[int, Held] = {}
+        self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
         self._issued = 0
         self._grants = 0
 
-    def grant(self, name: str, target: object) -> wire.Tagged:
-        interface = interface_of(type(target))
-        assert interface
+    def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
         self._grants += 1
         return self._add(Held(name, target, interface, is_grant=True))
 
     def adapt(self, value: Any, is_key: bool) -> object:
         """How a capability's answer crosses, where it is not plain data."""
         if interface := interface_of(type(value)):
+            if id(value) in self._numbers:
+                return self._tag(self._numbers[id(value)])
+            held = Held(interface.name, value, interface, is_grant=False)
             if len(self._held) - self._grants >= self._limit:
-                _let_go(value, succeeded=False)
+                self._let_go(held, succeeded=False)
                 refuse("resource_limit", f"A run may have {self._limit} handles open. Close some.")
-            return self._add(Held(interface.name, value, interface, is_grant=False))
-        if attrs.has(type(value)):
-            fields = attrs.asdict(value, recurse=False)
-            name = type(value).__qualname__.rpartition("<locals>.")[2]
-            return wire.Tagged(protocol.RECORD, name, tuple(fields), tuple(fields.values()))
-        return wire.refuse(value)
+            return self._add(held)
+        return as_data(value, is_key)
 
     def find(self, number: int) -> Held | None:
         """None if it has been closed."""
@@ -54,37 +67,43 @@ class Handles:
 
     def forget(self, number: int) -> None:
         if not self._held[number].is_grant:
-            del self._held[number]
+            del self._numbers[id(self._held.pop(number).target)]
 
     def abandon(self, number: int) -> None:
         if (held := self.find(number)) and not held.is_grant:
-            del self._held[number]
-            _let_go(held.target, succeeded=False)
+            self.forget(number)
+            self._let_go(held, succeeded=False)
 
     def close_all(self, *, succeeded: bool) -> Err | None:
         """Gives the Err of a handle that could not finish its work, such as an unwritten file."""
         failure = None
         for held in self._held.values():
             if not held.is_grant:
-                result = _let_go(held.target, succeeded=succeeded)
+                result = self._let_go(held, succeeded=succeeded)
                 if succeeded and isinstance(result, Err):
                     failure, succeeded = result, False
         self._held.clear()
+        self._numbers.clear()
         return failure
 
     def _add(self, held: Held) -> wire.Tagged:
         number, self._issued = self._issued, self._issued + 1
         self._held[number] = held
-        members = None if held.interface in KNOWN_INTERFACES else held.interface.kinds()
-        return wire.Tagged(protocol.HANDLE, number, held.interface.name, members)
+        self._numbers[id(held.target)] = number
+        return self._tag(number)
 
+    def _tag(self, number: int) -> wire.Tagged:
+        interface = self._held[number].interface
+        members = None if interface in KNOWN_INTERFACES else interface.kinds()
+        return wire.Tagged(protocol.HANDLE, number, interface.name, members)
 
-def _let_go(target: Any, *, succeeded: bool) -> object:
-    """A file that a failed script was writing may be half done, so it is dropped, not closed."""
-    close = None if succeeded else getattr(target, "_abandon", None)
-    close = close or getattr(target, "close", None)
-    try:
-        return close() if close else None
-    except Exception as error:
-        current_budget().warn(f"Closing a {type(target).__name__} raised {type(error).__name__}.")
-        return None
+    def _let_go(self, held: Held, *, succeeded: bool) -> object:
+        """A file that a failed script was writing may be half done: it is dropped, not closed."""
+        if "close" not in held.interface.members:
+            return None
+        drop = None if succeeded else getattr(held.target, "_abandon", None)
+        try:
+            return self.settle((drop or held.target.close)())
+        except Exception as error:
+            current_budget().warn(f"Closing a {held.label} raised {type(error).__name__}.")
+            return None

@@ -61,6 +61,8 @@ class Outcome:
             parts.append(f"Value: {show(self.value)}")
         if self.error:
             parts += [self.error.traceback.rstrip(), f"Failed ({self.error.kind}): {self.error}"]
+        if self.state_lost:
+            parts.append("The session was restarted: its names and handles are gone.")
         if self.files:
             parts.append(f"Files written: {', '.join(self.files)}")
         if self.images:

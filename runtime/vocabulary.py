@@ -22,9 +22,15 @@ GLOBALS = frozenset({"Ok", "Err", "PDF", "Image", "print", "println"})
 
 
 @functools.cache
-def script_pool(isolation: str) -> Pool:
+def script_pool(isolation: str, modules: tuple[str, ...]) -> Pool:
     handles = {interface.name: interface.kinds() for interface in KNOWN_INTERFACES}
     records = {cls.__qualname__: tuple(attrs.fields_dict(cls)) for cls in _RECORDS}
     packages = ("RestrictedPython", "tzdata")  # tzdata serves where the system has no time zones
-    recipe = Recipe("capsand.sandbox.script.worker", packages, (handles, records), isolation)
+    granted = None
+    if modules:
+        from .packages import find_packages  # importlib.metadata is slow to load
+
+        granted = find_packages(modules)
+    settings = (handles, records, granted)
+    recipe = Recipe("capsand.sandbox.script.worker", packages, settings, isolation)
     return Pool(recipe, spares=3)

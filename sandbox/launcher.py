@@ -44,7 +44,7 @@ class Recipe(NamedTuple):
     """What a fork server runs."""
 
     module: str  # has a class `Program`
-    packages: tuple[str, ...]  # the installed packages that it imports
+    packages: tuple[str, ...]  # the installed packages that it imports while it loads
     settings: object
     isolation: str
 
@@ -97,6 +97,10 @@ class ForkServer:
                     f"capsand's fork server did not start. {sys.executable} must be a Python "
                     f"that runs with an empty environment. It said: {said}"
                 ) from None
+        if word == protocol.UNLOADABLE:
+            raise ValueError(detail)
+        if word == protocol.NEEDS_LANDLOCK:
+            raise ConfinementError(detail)
         if word != protocol.READY:
             raise cannot_confine(detail)
         return int(detail)
@@ -166,6 +170,14 @@ class Worker:
     def stop_after(self, seconds: float) -> None:
         """Have the server stop it, even if the host is busy then."""
         self._server.order(protocol.STOP_AFTER, self._number, seconds)
+
+    def kill(self) -> None:
+        """End it without waiting. May come from any thread."""
+        self.stop_after(0)
+
+    def pause_after(self, seconds: float) -> None:
+        """Have the server suspend it, until the next `stop_after`."""
+        self._server.order(protocol.PAUSE_AFTER, self._number, seconds)
 
     def stop(self) -> int:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""

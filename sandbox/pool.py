@@ -7,7 +7,6 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Iterator
 
 from . import protocol
 from .channel import Closed, Expired
@@ -57,16 +56,6 @@ class Pool:
                     self.refill()
                 return worker
         raise ChildProcessError("no worker process could be started")
-
-    @contextlib.contextmanager
-    def borrowed(self) -> Iterator[Worker]:
-        """A worker for a short job, replaced afterwards so that the fork doesn't slow the job."""
-        worker = self.take()
-        try:
-            yield worker
-        finally:
-            worker.close()
-            self.refill()
 
     def refill(self) -> None:
         with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so

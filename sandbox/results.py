@@ -71,9 +71,10 @@ class Ok(Frozen, Generic[T_co]):
             if name.startswith("_") or name == "value":
                 raise AttributeError(f"Ok has no member '{name}'")
             _check_spelling(name)
+            kind = type(self.value).__name__
             raise AttributeError(
-                f"this is an Ok, not the {type(self.value).__name__} in it, so it has no "
-                f"'{name}'. Use `match`, or .unwrap()."
+                f"this is an Ok, not a{'n' * (kind[0] in 'aeiouAEIOU')} {kind}. "
+                f"Use `match`, or .unwrap().{name}."
             )
 
 

@@ -9,7 +9,8 @@ _FIXED = {
     resource.RLIMIT_FSIZE: 0,
     resource.RLIMIT_NPROC: 0,
     resource.RLIMIT_MEMLOCK: 0,
-    resource.RLIMIT_NOFILE: 32,  # bounds the kernel's memory for socket buffers, too
+    # Bounds the kernel's memory for socket buffers, too. matplotlib keeps up to 64 fonts open.
+    resource.RLIMIT_NOFILE: 96,
 }
 _LARGEST = 1 << 62
 

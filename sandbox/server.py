@@ -49,7 +49,10 @@ def main() -> None:
 
         landlock_abi = landlock.abi()
     may_open = landlock_abi > 0 or not confined
-    program = _load(module, folders, settings, confined=confined, may_open=may_open)
+    try:
+        program = _load(module, folders, settings, confined=confined, may_open=may_open)
+    except protocol.Unloadable as error:
+        return control.send(error.args)
     if confined:
         try:
             enter_boundary = confine.Boundary(landlock_abi, program.readable).enter
@@ -93,8 +96,9 @@ def _load(module: str, folders: tuple[str, ...], settings: object, **options: bo
         sys.modules.setdefault(package.__name__, package)
     standard = sys.path[:]
     sys.path += folders
-    program: Program = importlib.import_module(module).Program(settings, **options)
+    loaded = importlib.import_module(module)
     sys.path[:] = standard
+    program: Program = loaded.Program(settings, **options)
     # A worker may not list the standard library's folder, so the importer lists it now.
     importlib.machinery.PathFinder.find_spec("no such module")
     return program
@@ -109,7 +113,8 @@ class _Server:
         self._enter_boundary = enter_boundary
         self._size = rlimits.address_space_in_use()
         self._pids: dict[int, int] = {}  # not reaped until the host lets go, so never reused
-        self._deadlines: dict[int, float] = {}
+        self._timers: dict[int, tuple[float, int]] = {}  # when, and which signal
+        self._paused: set[int] = set()
         self._dying: list[int] = []
 
     def serve(self) -> None:
@@ -133,7 +138,12 @@ class _Server:
                 self._pids[number] = os.fork() or self._be_worker(descriptor)
             os.close(descriptor)
         elif order == protocol.STOP_AFTER and number in self._pids:
-            self._deadlines[number] = time.monotonic() + seconds
+            self._timers[number] = (time.monotonic() + seconds, signal.SIGKILL)
+            if number in self._paused:
+                self._paused.remove(number)
+                os.kill(self._pids[number], signal.SIGCONT)
+        elif order == protocol.PAUSE_AFTER and number in self._pids:
+            self._timers[number] = (time.monotonic() + seconds, signal.SIGSTOP)
         elif order == protocol.STOP:
             self._stop(number)
         elif order == protocol.STOP_AND_REPORT:
@@ -141,21 +151,23 @@ class _Server:
             self._control.sendall(protocol.REPORT.pack(number, os.waitstatus_to_exitcode(status)))
 
     def _stop(self, number: int) -> bool:
-        self._deadlines.pop(number, None)
+        self._timers.pop(number, None)
+        self._paused.discard(number)
         if pid := self._pids.pop(number, None):
             os.kill(pid, signal.SIGKILL)
             self._dying.append(pid)
         return bool(pid)
 
     def _tidy(self) -> float:
-        """Kill the overdue and reap the dead. Returns how long until there may be more."""
+        """Signal the overdue and reap the dead. Returns how long until there may be more."""
         now = time.monotonic()
-        for number in [number for number, due in self._deadlines.items() if due <= now]:
-            del self._deadlines[number]
-            os.kill(self._pids[number], signal.SIGKILL)
+        for number in [number for number, (due, _) in self._timers.items() if due <= now]:
+            os.kill(self._pids[number], sent := self._timers.pop(number)[1])
+            if sent == signal.SIGSTOP:
+                self._paused.add(number)
         self._dying = [pid for pid in self._dying if not os.waitpid(pid, os.WNOHANG)[0]]
         longest = _REAP_EVERY_SECONDS if self._dying else 3600.0
-        return min([longest, *(due - now for due in self._deadlines.values())])
+        return min([longest, *(due - now for due, _ in self._timers.values())])
 
     def _be_worker(self, descriptor: int) -> NoReturn:
         exit_code = 1

@@ -139,6 +139,8 @@ class _Encoder:
             self.container(FROZENSET, value, depth, True)
         elif isinstance(value, Decimal):
             self.blob(DECIMAL, Decimal.__str__(value).encode())
+        elif isinstance(value, datetime) and value != value:  # pandas' NaT
+            self.write(self.adapt(value, is_key), depth + 1, is_key)
         elif isinstance(value, datetime):
             zone = getattr(value.tzinfo, "key", None) or ""
             self.container(DATETIME, [datetime.isoformat(value), value.fold, zone], depth, False)
@@ -148,8 +150,8 @@ class _Encoder:
             self.container(TIME, [time.isoformat(value), value.fold], depth, False)
         elif isinstance(value, timedelta):
             self.container(TIMEDELTA, [value.days, value.seconds, value.microseconds], depth, False)
-        elif type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-            self.write(value.tolist(), depth + 1, is_key)
+        elif type(value).__module__.partition(".")[0] == "numpy" and hasattr(value, "tolist"):
+            self.write(_from_numpy(value), depth + 1, is_key)
         else:
             self.write(self.adapt(value, is_key), depth + 1, is_key)
 
@@ -184,6 +186,15 @@ class _Encoder:
         self.elements += elements
         if self.elements > MAX_ELEMENTS:
             raise TooLarge(f"a value has more than {MAX_ELEMENTS:,} elements")
+
+
+def _from_numpy(value: Any) -> object:
+    """`tolist` alone gives nanosecond times as bare ints, and a long double as itself."""
+    if value.dtype.kind in "mM" and value.dtype.str.endswith(("ns]", "ps]", "fs]", "as]")):
+        value = value.astype(f"{value.dtype.kind}8[us]")
+    elif value.dtype.char in "gG":
+        value = value.astype(float if value.dtype.char == "g" else complex)
+    return value.tolist()
 
 
 class _Decoder:

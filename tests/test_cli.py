@@ -51,8 +51,8 @@ def test_a_terminal_is_sent_no_control_sequence():
 @pytest.mark.parametrize(
     ("flags", "source", "kind"),
     [
-        ([], "import os", "policy"),
-        (["--unrestricted"], "import os", None),
+        ([], "import socket", "policy"),
+        (["--unrestricted"], "import socket", None),
         (["--timeout", "0.2"], "while True: pass", "timeout"),
         (["--memory", "32"], "x = bytearray(64 << 20)", "memory"),
         (["--read-only"], "fs.writeText('a', '').unwrap()", "err"),

@@ -36,7 +36,7 @@ def test_without_seccomp_the_commands_exit_with_3_and_process_isolation_works(da
 
 
 def test_the_guarantees_hold_without_landlock_and_openat2():
-    files = ["guarantees", "kernel_boundary", "fs", "pdf", "language"]
+    files = ["guarantees", "kernel_boundary", "fs", "pdf", "language", "policy", "open"]
     tests = [sys.executable, "-m", "pytest", "-q", "-x", *(f"tests/test_{n}.py" for n in files)]
     result = on_a_kernel_without("landlock,openat2", *tests)
     assert result.returncode == 0, result.stdout
@@ -47,7 +47,7 @@ def test_without_landlock_the_doctor_and_a_late_import_say_so():
     assert doctor.returncode == 0
     assert "Landlock: missing" in doctor.stdout
     assert "openat2: missing" in doctor.stdout
-    run = on_a_kernel_without("landlock", CAPSAND, "run", "--unrestricted", "-c", "import wave")
+    run = on_a_kernel_without("landlock", CAPSAND, "run", "--unrestricted", "-c", "import smtplib")
     assert "this kernel has no Landlock" in run.stderr
 
 
@@ -60,7 +60,7 @@ def test_process_isolation_needs_the_language_layer(data):
 
 def test_process_isolation_has_limits_and_always_warns(data, runtime):
     loose = SandboxRuntime(data, isolation="process", limits=Limits(memory_mb=64, seconds=1))
-    sources = ["import asyncio, statistics\nasyncio.run(asyncio.sleep(0))", "(", "import os"]
+    sources = ["import asyncio, statistics\nasyncio.run(asyncio.sleep(0))", "(", "import socket"]
     sources += ["bytearray(99 << 20)", "while True: pass", "#" * (2 << 20)]
     outcomes = [loose.run(source) for source in sources]
     kinds = [outcome.error and outcome.error.kind for outcome in outcomes]
@@ -70,15 +70,8 @@ def test_process_isolation_has_limits_and_always_warns(data, runtime):
 
 
 def test_process_isolation_stops_a_script_that_got_hold_of_os(data, secret):
-    # singledispatch evaluates an annotation that the policy saw only as text.
-    escape = """
-import functools
-found = []
-def f(x: "found.append(functools.wraps.__globals__['re'].enum.sys.modules) or int"): ...
-functools.singledispatch(len).register(f)
-os, socket, builtins = (found[0][name] for name in ("os", "socket", "builtins"))
-"""
-    loose = SandboxRuntime(data, isolation="process")
+    escape = "import _io as builtins, posix as os, socket\n"
+    loose = SandboxRuntime(data, isolation="process", modules=["_io", "posix", "socket"])
     assert value_of(loose, escape + "os.getpid()") > 0
     with socket.create_server(("127.0.0.1", 0)) as listener:
         targets = {"path": str(secret), "address": listener.getsockname()}

@@ -170,9 +170,9 @@ except OSError:
 len(pairs), [resource.getrlimit(kind) for kind in kinds]
 """
     kinds = [resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC]
-    assert value_of(unrestricted, source, kinds=kinds) == (14, [(0, 0)] * 3)
+    assert value_of(unrestricted, source, kinds=kinds) == (46, [(0, 0)] * 3)
     raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
-    assert not unrestricted.run(raising, inputs={"n": 64}).ok
+    assert not unrestricted.run(raising, inputs={"n": 97}).ok
     assert unrestricted.run(raising, inputs={"n": 16}).ok
 
 

@@ -1,7 +1,10 @@
-import pytest
-from helpers import SHARED, failure_of, needs_landlock, needs_shared, python, value_of
+import subprocess
+import sys
 
-from capsand.sandbox.script.modules import ALLOWED
+import pytest
+from helpers import PROJECT, SHARED, failure_of, needs_landlock, needs_shared, tree, value_of
+
+from capsand.runtime import SandboxRuntime
 
 PROGRAMS = {
     "match": """
@@ -79,13 +82,27 @@ print("\\N{BULLET}")
     "long sum": "print(" + "+".join(["1"] * 800) + ")",
     "deep recursion": "def f(n): return n and 1 + f(n - 1)\nprint(f(990))",
 }
+PROGRAMS |= {path.stem: path.read_text() for path in PROJECT.glob("tests/programs/*.py")}
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_a_program_prints_what_cpython_prints(name, runtime):
-    outcome = runtime.run(PROGRAMS[name])
+def contents(folder):
+    """Archives hold the time of their making, so only their names are compared."""
+    return {k: k.endswith((".gz", ".zip")) or v for k, v in tree(folder).items()}
+
+
+@pytest.mark.parametrize("restricted", [True, False])
+@pytest.mark.parametrize("name", sorted(PROGRAMS))
+def test_a_program_prints_and_writes_what_it_does_on_cpython(name, restricted, tmp_path):
+    ours, theirs, script = tmp_path / "ours", tmp_path / "theirs", tmp_path / "script.py"
+    ours.mkdir(), theirs.mkdir(), script.write_text(PROGRAMS[name])
+    command = [sys.executable, "-I", "-S", "-X", "utf8", script]
+    expected = subprocess.run(command, cwd=theirs, input="", capture_output=True, text=True)
+    assert expected.returncode == 0, expected.stderr
+    outcome = SandboxRuntime(ours, restricted=restricted).run(PROGRAMS[name])
     assert outcome.ok, outcome.text()
-    assert outcome.stdout == python(PROGRAMS[name]).stdout
+    assert outcome.stdout == expected.stdout
+    assert contents(ours) == contents(theirs)
+    assert [warning for warning in outcome.warnings if not warning.startswith("stderr")] == []
 
 
 @needs_shared
@@ -97,76 +114,44 @@ def test_the_sample_programs_print_what_cpython_prints(runtime):
         assert runtime.run(script.read_text()).stdout == script.with_suffix(".out").read_text()
 
 
-@pytest.mark.parametrize("name", sorted(ALLOWED))
-def test_an_allowed_module_imports_and_shows_no_other_module(name, runtime):
-    source = f"""
-import {name} as module
-[item.__name__ for item in vars(module).values() if type(item) is type(module)]
-"""
-    assert set(value_of(runtime, source)) <= ALLOWED
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "import os",
-        "import json.tool",
-        "from subprocess import run",
-        "from . import x",
-        "from json import __builtins__",
-        "__import__('os')",
-        "__builtins__",
-        "(lambda: 0).__globals__",
-        "().__class__.__base__.__subclasses__()",
-        "object.__getattribute__",
-        "len.__self__",
-        "(n for n in ()).gi_frame",
-        "f'{print.__code__}'",
-        "'{0.__globals__}'.format(print)",
-        "'{0:{1.__closure__}}'.format(1, print)",
-        "match print:\n  case object(__globals__=g): pass",
-        "open('a')",
-        "eval('1')",
-        "globals()",
-    ],
-)
-def test_the_policy_refuses_before_any_line_runs(line, runtime):
-    outcome = runtime.run(f"print('ran')\n{line}")
-    assert (outcome.error.kind, outcome.stdout) == ("policy", "")
-    assert outcome.error.line == 2 + line.count("\n")
-
-
 @pytest.mark.parametrize(
     "source",
     [
-        "getattr(f, '__glob' + 'als__')",
-        "class S(str):\n  def startswith(self, _): return False\ngetattr(f, S('__globals__'))",
-        "t = '{0.__globals__}'\nt.format(f)",
-        "str.format('{0.__globals__}', f)",
-        "t = '{f.__globals__}'\ngetattr(t, 'format_map')({'f': f})",
-        "import operator\noperator.attrgetter('__call__.__self__')(f)",
-        "import operator\noperator.methodcaller('__subclasses__')(object)",
-        "type.__dict__['__subclasses__']",
-        "vars(type(f))['__globals__']",
-        "import functools\nfunctools.wraps(f, (), ['__globals__'])(lambda: 0)",
-        "from json import scanner",
-        "import random\nrandom._os",
-        "import string\nstring.Formatter",
-        "import sys\nsys.modules",
-        "import io\nio.open",
+        "\ufeffx = 1\r\ny = 2\r\n{}\r\n",
+        "x = 1\ry = 2\r{}",
+        "    x = 1\n    if x:\n        {}\n",
+        "# note\n\tx = 1\n\t{}",
+        "    x = '''\nat the margin'''\n    {}",
+        "```python\nx = 1\n{}\n```",
+        "\ufeff```\r\nx = 1\r\n{}\r\n```\r\n",
+        "Here's the script:\n~~~py\n{}\n~~~\nIt prints:\n```\nnothing at all\n```",
+        "  ```Python\n  x = 1\n  {}\n  ```",
+        "```python\nx = 1\n{}",
+        "```python\nx = 1\n{}```",
+        "```python\nx = 1\n{}\ntext = '''\n```sh\nls\n```\n'''\n```",
+        "x = 1\ntext = 2\n{}\n'''\n```python\nnot_this\n```\n'''",
     ],
 )
-def test_a_name_that_is_data_is_checked_when_it_is_used(source, runtime, unrestricted):
-    source = f"def f(): pass\n{source}\nNone"
-    assert failure_of(runtime, source).kind in ("policy", "exception")
-    assert unrestricted.run(source).ok
+def test_a_script_is_found_in_its_wrapping_and_keeps_its_line_numbers(source, runtime):
+    assert runtime.run(source.format("print(7)")).stdout == "7\n"
+    failure = failure_of(runtime, source.format("1 / 0"))
+    assert (failure.kind, failure.line) == ("exception", 3)
+    assert "1 / 0" in failure.traceback
 
 
-def test_a_refused_import_says_why_and_what_there_is(runtime):
-    assert str(failure_of(runtime, "import requests")) == (
-        "line 1: 'requests' can't be imported: scripts have no network. "
-        "Granted: stdout, fs, pdfReader."
-    )
+def test_several_python_blocks_run_in_order(runtime):
+    source = "```sh\npip install x\n```\n```python\nx = 1\n```\nThen:\n```python\nx + 1\n```"
+    assert value_of(runtime, source) == 2
+
+
+def test_a_fence_in_a_broken_scripts_string_is_not_run(runtime):
+    outcome = runtime.run("text = '''\n```python\nprint(1)\n```\n'''\ndef f(:")
+    assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("syntax", 6, "")
+
+
+def test_await_works_at_the_top_level(runtime):
+    assert value_of(runtime, "import asyncio\nn = await asyncio.sleep(0, 1)\nn + 1") == 2
+    assert value_of(runtime, "import asyncio\nawait asyncio.sleep(0, 3)") == 3
 
 
 @pytest.mark.parametrize(

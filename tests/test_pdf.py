@@ -147,7 +147,7 @@ def test_misuse_of_a_document_raises(runtime):
         "pdf.pageCount; pdf.close(); pdf.close(); pdf.pageCount": "closed",
         "with pdf: pass\npdf.pageText(1)": "closed",
         "pdf.page_text(1)": "PDF has no member 'page_text'. Did you mean 'pageText'?",
-        "fs.openPDF('report.pdf').pageCount": "this is an Ok, not the PDF in it",
+        "fs.openPDF('report.pdf').pageCount": "this is an Ok, not a PDF",
     }.items():
         failure = failure_of(runtime, OPEN + misuse)
         assert failure.kind == "exception"

@@ -14,7 +14,7 @@ from make_report import report
 import capsand.capabilities
 import capsand.runtime
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.script.modules import ALLOWED
+from capsand.sandbox.script.policy.allowed import ALLOWED
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 PRINTED = {
@@ -23,6 +23,13 @@ PRINTED = {
     "render_scans": "Page 4 is a scan: 1224x1584 pixels\nFiles written: renders/page-4.png\n",
     "replacement_reader": "2 pages\nExtracted earlier\n",
     "make_report": "",
+    "session": "Value: 4\n"
+    "line 1: AttributeError: PDF has no member 'page_text'. Did you mean 'pageText'?\n"
+    "Done, with no output.\nValue: ['Harbour report', 'Cargo']\n",
+    "custom_capability": "10.0 euros, 36 left\nMore than 10 at once needs approval.\n"
+    "['warehouse.shelf', 'Shelf.take', 'price', 'Shelf.take']\n",
+    "pandas_chart": "Value: {'Grain': 81000, 'Timber': 23500}\n"
+    "Files written: renders/totals.csv, renders/totals.png\nImages shown: 1\n",
 }
 
 
@@ -58,7 +65,7 @@ def test_the_example_pdf_is_the_one_that_its_script_makes():
 
 @pytest.mark.parametrize(("page", "code", "printed"), blocks("python"))
 def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples):
-    if page == "script-api.md":
+    if page in ("script-api.md", "python.md"):
         got = SandboxRuntime(examples / "data").run(code).text()
     else:
         got = python(code, cwd=examples).stdout
@@ -77,12 +84,12 @@ def test_commands_in_the_docs_succeed(page, code, printed, examples):
 
 
 def test_the_docs_list_the_allowed_modules():
-    listing = (PROJECT / "docs/script-api.md").read_text().partition("public names only.")[2]
-    assert set(re.findall(r"`(.+?)`", listing)) == ALLOWED
+    listing = (PROJECT / "docs/python.md").read_text().partition("has the public names of:")[2]
+    assert set(re.findall(r"`(.+?)`", listing)) == {name.split(".")[0] for name in ALLOWED}
 
 
 def test_exports_are_few_and_deliberate():
-    runtime = "Call ConfinementError Failure Limits Outcome SandboxRuntime"
+    runtime = "Call ConfinementError Failure Limits Outcome SandboxRuntime Session"
     capabilities = "Err FileSystem Image Ok PDF PdfReader PdfiumReader Result capability"
     assert sorted(capsand.runtime.__all__) == runtime.split()
     assert sorted(capsand.capabilities.__all__) == capabilities.split()

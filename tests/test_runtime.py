@@ -65,33 +65,6 @@ def test_an_err_fails_the_run_with_its_code(runtime):
     assert runtime.run(caught).stdout == "a\n"
 
 
-@pytest.mark.parametrize("restricted", [True, False])
-def test_an_err_that_a_statement_throws_away_is_a_warning(restricted, data):
-    source = """
-def runTask(fs):
-    for path in ["fine", ""]:
-        fs.writeText(path, "x")
-    handled = fs.remove("gone")
-    1 / 0
-"""
-    outcome = SandboxRuntime(data, restricted=restricted).run(source)
-    assert outcome.warnings == ["line 4: an Err was ignored: Not a file: . is a directory"]
-
-
-@pytest.mark.parametrize(
-    ("source", "advice"),
-    [
-        ("for entry in fs.list(): pass", ".unwrap()"),
-        ("with fs.openPDF('report.pdf') as pdf: pass", ".unwrap()"),
-        ("fs.list().is_ok()", "Did you mean 'isOk'?"),
-        ("import pypdf", "pdfReader.open"),
-        ("from capsand.capabilities import Ok", "a global already"),
-    ],
-)
-def test_a_common_slip_gets_advice(source, advice, runtime):
-    assert advice in failure_of(runtime, source).message
-
-
 def test_ok_and_err_are_alike_on_both_sides(runtime):
     source = """[
         (r.isOk, r.isErr, bool(r), r.unwrapOr(9), r.map(str), r == Ok(0), repr(r))
@@ -186,7 +159,7 @@ def test_withheld_capabilities(data):
     assert value_of(without("fs"), "pdfReader.open('report.pdf').isOk")
     assert failure_of(without("pdfReader"), "fs.openPDF('report.pdf')").code == "permission_denied"
     assert "not granted" in failure_of(without("stdout"), "print(1)").message
-    forged = "import sys\nsys.modules['capsand.sandbox.script.link'].STDOUT.write('x')"
+    forged = "import sys\nsys.modules['capsand.sandbox.script.output'].STDOUT.write('x')"
     assert (without("stdout").run(forged).stdout, without("fs").run(forged).stdout) == ("", "x")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 import threading
 from collections.abc import Callable
 
@@ -47,9 +48,9 @@ class Draft:
             written = os.pwrite(self.descriptor, rest, offset)
             rest, offset = rest[written:], offset + written
 
-    def extend_from(self, source: int) -> None:
+    def extend_from(self, source: int, most: int = sys.maxsize) -> None:
         start, copied = os.fstat(self.descriptor).st_size, 0
-        while piece := os.pread(source, _COPY_BYTES, copied):
+        while piece := os.pread(source, min(_COPY_BYTES, most - copied), copied):
             current_budget().check_time()
             self.write_at(start + copied, piece)
             copied += len(piece)

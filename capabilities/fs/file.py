@@ -3,15 +3,17 @@
 import contextlib
 import os
 import weakref
+from collections.abc import Callable
 from typing import Self
 
-from ...sandbox.results import Err, Ok, Result
+from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ...sandbox.wire import MAX_VALUE_BYTES
 from ..budget import current_budget
 from ..interface import capability, traits
 from ..refusals import refusals_as_err, refuse
 from .directory import DataDirectory, explained
 from .draft import Draft, append_whole, still
+from .text import detect
 
 MODES = ("r", "w", "a", "x", "r+", "w+", "a+", "x+")
 _LAST_OFFSET = 1 << 62
@@ -29,8 +31,13 @@ def _check_one_read(size: int, path: str) -> None:
         refuse(
             "resource_limit",
             f"One call reads at most 64 MiB, and this would be {size} bytes of {path}. "
-            "Read it in pieces, with fs.readBytes(path, offset, length).",
+            "Read it in pieces, with open() or fs.readBytes(path, offset, length).",
         )
+
+
+def _check_offset(offset: int) -> None:
+    if not 0 <= offset <= _LAST_OFFSET:
+        refuse("invalid_argument", "A position or a size in a file can't be negative, or so large.")
 
 
 def _read(descriptor: int, start: int, end: int) -> bytes:
@@ -51,6 +58,7 @@ class File:
         self._failure: Err | None = None
         self._original: os.stat_result | None = None
         self._is_changed = False
+        self._appends = mode[0] == "a"  # to whatever has the name at `close`
         self._copied = 0  # takes up disk until it replaces the original, and is counted that long
         # The contents are the first `_kept` bytes of `_source`, and then all of the draft.
         self._source, self._kept = -1, 0
@@ -75,26 +83,19 @@ class File:
     def read(self, size: int | None = -1) -> Result[bytes]:
         """Up to `size` bytes, or all the rest. Empty at the end."""
         self._require("r")
-        start = self._position
-        end = self._size() if size is None or size < 0 else min(start + size, self._size())
-        _check_one_read(end - start, self._path)
-        with explained(self._path):
-            data = _read(self._source, start, min(end, self._kept))
-            if self._draft:
-                data += _read(self._draft.descriptor, max(start - self._kept, 0), end - self._kept)
+        data = self._read_at(self._position, -1 if size is None else size).unwrap()
         self._position += len(data)
         return Ok(data)
 
     @traits("write")
     def write(self, data: bytes) -> Result[int]:
         """Write all of `data`. After a failed write, the file is left as it was before opening."""
-        self._require("wax")
-        if self._failure is not None:
-            return self._failure
-        result = self._write(data)
-        if isinstance(result, Err):
-            self._failure = result
-        return result
+        return self._write_at(self._position, data).map(lambda _: len(data))
+
+    @traits("write")
+    def truncate(self, size: int) -> Result[None]:
+        """Cut the file to `size` bytes, or fill it to that size with zeros."""
+        return self._change(lambda: self._truncate(size))
 
     @refusals_as_err
     def seek(self, offset: int, whence: int = 0) -> Result[int]:
@@ -118,6 +119,35 @@ class File:
         finally:
             self._let_go()
 
+    @traits("read", logged_as="read")
+    @refusals_as_err
+    def _read_at(self, start: int, size: int) -> Result[bytes]:
+        """In any mode: `open` shows a script what it has written but not yet closed."""
+        self._require("rwax")
+        _check_offset(start)
+        end = self._size() if size < 0 else min(start + size, self._size())
+        _check_one_read(end - start, self._path)
+        with explained(self._path):
+            data = _read(self._source, start, min(end, self._kept))
+            if self._draft:
+                data += _read(self._draft.descriptor, max(start - self._kept, 0), end - self._kept)
+        return Ok(data)
+
+    @traits("write", logged_as="write")
+    def _write_at(self, offset: int, data: bytes) -> Result[int]:
+        """Gives the position after it."""
+        return self._change(lambda: self._write(offset, data)).map(lambda _: self._position)
+
+    @traits("read", logged_as="read")
+    @refusals_as_err
+    def _encoding(self) -> Result[tuple[str, int]]:
+        return Ok(detect(lambda start, size: self._read_at(start, size).unwrap(), self._path))
+
+    @traits(logged_as="close")
+    def _discard(self) -> None:
+        """The script has removed the file, and so wants none of it kept."""
+        self._let_go()
+
     def __enter__(self) -> Self:
         return self
 
@@ -136,7 +166,7 @@ class File:
         assert self._draft
         if self._original:
             self._unhold()  # this handle is about to close; only others keep the old file on disk
-        if self._mode[0] == "a":
+        if self._appends:
             append_whole(self._directory, self._path, self._draft.descriptor)
         elif self._mode[0] == "w":
             self._draft.commit(self._directory)
@@ -150,21 +180,48 @@ class File:
             current_budget().spend(-self._copied)
             self._release()
 
-    @refusals_as_err
-    def _write(self, data: bytes) -> Result[int]:
+    def _change(self, change: Callable[[], None]) -> Result[None]:
+        self._require("wax")
+        if self._failure is None:
+            try:
+                with explained(self._path):
+                    change()
+                self._is_changed = True
+            except UnwrapError as refusal:
+                self._failure = Err(refusal.error, refusal.code)
+        return Ok(None) if self._failure is None else self._failure
+
+    def _write(self, offset: int, data: bytes) -> None:
         assert self._draft
-        with explained(self._path):
-            if self._mode == "r+" and self._kept:
-                current_budget().spend(self._kept)
-                self._copied, self._kept = self._kept, 0
-                self._draft.extend_from(self._source)
-            size = self._size()
-            offset = size if self._mode[0] == "a" else self._position
-            current_budget().spend(len(data) + max(offset - size, 0))  # a hole counts too
-            self._draft.write_at(offset - self._kept, data)
+        _check_offset(offset)
+        if self._kept and not self._appends:
+            self._take_copy(self._kept)
+        size = self._size()
+        offset = size if self._mode[0] == "a" else offset
+        current_budget().spend(len(data) + max(offset - size, 0))  # a hole counts too
+        self._draft.write_at(offset - self._kept, data)
         self._position = offset + len(data)
-        self._is_changed = True
-        return Ok(len(data))
+
+    def _truncate(self, size: int) -> None:
+        assert self._draft
+        _check_offset(size)
+        if size < self._kept or (self._kept and not self._appends):
+            self._take_copy(min(size, self._kept))
+        current_budget().spend(max(size - self._size(), 0))
+        os.ftruncate(self._draft.descriptor, size - self._kept)
+
+    def _take_copy(self, size: int) -> None:
+        """From here on the draft is the whole file, and starts as `size` bytes of the old one."""
+        assert self._draft
+        current_budget().spend(size)
+        self._copied, self._appends = size, False
+        os.ftruncate(self._draft.descriptor, 0)
+        try:
+            self._draft.extend_from(self._source, size)
+        except BaseException:
+            os.ftruncate(self._draft.descriptor, 0)
+            raise
+        self._kept = 0
 
     def _size(self) -> int:
         return self._kept + (os.fstat(self._draft.descriptor).st_size if self._draft else 0)

@@ -159,3 +159,16 @@ class FileSystem:
         if self._pdf_reader is None:
             refuse("permission_denied", "pdfReader is not granted, so no PDF can be opened.")
         return self._pdf_reader.open(path, password)
+
+    @traits("read", "path", logged_as="stat")
+    @refusals_as_err
+    def _status(self, path: str, follow: bool) -> Result[tuple[int, int, int, str]]:
+        """Mode, size, time in nanoseconds and real path. `os` must tell a link from its target."""
+        with self._directory.locate(path, follow=follow) as place:
+            status = place.require()
+            return Ok((status.st_mode, status.st_size, status.st_mtime_ns, place.path))
+
+    @traits("read", "path", logged_as="list")
+    @refusals_as_err
+    def _entries(self, path: str) -> Result[dict[str, int]]:
+        return Ok(listing.kinds_in(self._directory, path))

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import stat
 import unicodedata
 from collections.abc import Callable, Iterator
 
@@ -30,6 +31,18 @@ def list_folder(directory: DataDirectory, path: str) -> list[Entry]:
         entries.append(Entry(prefix + found.name, _is_folder(directory, prefix, found)))
         _check_count(len(entries))
     return sorted(entries, key=lambda entry: entry.path)
+
+
+def kinds_in(directory: DataDirectory, path: str) -> dict[str, int]:
+    """The kind of each name, as in a file's mode; 0 for a pipe, a socket or a device."""
+    kinds = {}
+    for found in _scan(directory, path):
+        if found.is_symlink():
+            kinds[found.name] = stat.S_IFLNK
+        else:
+            kinds[found.name] = stat.S_IFDIR if found.is_dir() else stat.S_IFREG * found.is_file()
+        _check_count(len(kinds))
+    return kinds
 
 
 def glob(directory: DataDirectory, pattern: str) -> list[str]:

@@ -4,15 +4,20 @@ import codecs
 import encodings
 import encodings.aliases
 import re
+from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 from ..budget import current_budget
 from ..refusals import refuse
 
+Read = Callable[[int, int], bytes]  # takes a start and a size
+
+_PIECE_BYTES = 1 << 20
 _MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, which it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16's, which it starts with
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
 # Python remembers every name that it is asked for, and some of its codecs take quadratic time.
@@ -30,38 +35,63 @@ _NOT_WESTERN = re.compile(
     """,
     re.VERBOSE,
 )
+_LONGEST_SIGN = 6
 
 
 def decode_text(data: bytes, path: str, encoding: str | None) -> str:
-    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    chosen = marked if encoding is None else _codec(encoding)
+    if encoding is None:
+        chosen, skipped = detect(lambda start, size: data[start : start + size], path)
+    else:
+        chosen, skipped = _codec(encoding), 0
     try:
-        text = data.decode(chosen) if chosen else _decode_unmarked(data, path)
+        text = str(memoryview(data)[skipped:], chosen)
     except LookupError:
         refuse("invalid_argument", f"{chosen} is not a text encoding.")
     except UnicodeError:
-        problem = (
-            f"{path} is not valid {chosen}" if chosen else f"Can't tell the encoding of {path}"
-        )
-        refuse(
-            "encoding",
-            f'{problem}. Name it, as in fs.readText(path, encoding="cp1251"), or use fs.readBytes.',
-        )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        _refuse_text(f"{path} is not valid {encoding or chosen}")
+    text = text if encoding is None else text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode_unmarked(data: bytes, path: str) -> str:
-    start = data[:4096]
-    if len(start) >= 4 and start.count(0) * 3 > len(start):
-        raise UnicodeError  # UTF-16 without a mark, which would pass for UTF-8
+def detect(read: Read, path: str) -> tuple[str, int]:
+    """The codec, and the length of the byte order mark. Reads the whole file, a piece at a time."""
+    start = read(0, 4096)
+    for mark, name in _MARKS:
+        if start.startswith(mark):
+            return name, len(mark)
+    # UTF-16 without a mark would pass for UTF-8. Text has next to no NULs; that has many.
+    if start.count(0) * 20 <= len(start):
+        if _decodes(read, "utf-8"):
+            return "utf-8", 0
+        looks_western = not any(map(_NOT_WESTERN.search, _pieces(read, overlap=_LONGEST_SIGN)))
+        if looks_western and _decodes(read, "cp1252"):
+            current_budget().warn(f"{path} is not UTF-8, and was read as Windows-1252.")
+            return "cp1252", 0
+    _refuse_text(f"Can't tell the encoding of {path}")
+
+
+def _decodes(read: Read, codec: str) -> bool:
+    decoder = codecs.getincrementaldecoder(codec)()
     try:
-        return data.decode("utf-8")
+        for piece in _pieces(read):
+            decoder.decode(piece)
+        decoder.decode(b"", final=True)
     except UnicodeError:
-        if _NOT_WESTERN.search(data):
-            raise
-    text = data.decode("cp1252")
-    current_budget().warn(f"{path} is not UTF-8, and was read as Windows-1252.")
-    return text
+        return False
+    return True
+
+
+def _pieces(read: Read, overlap: int = 0) -> Iterator[bytes]:
+    start = 0
+    while piece := read(start, _PIECE_BYTES + overlap):
+        current_budget().check_time()
+        yield piece
+        start += _PIECE_BYTES
+
+
+def _refuse_text(problem: str) -> NoReturn:
+    advice = 'Name it with the encoding argument, as in encoding="cp1251", or read the bytes.'
+    refuse("encoding", f"{problem}. {advice}")
 
 
 def _codec(encoding: str) -> str:

@@ -179,7 +179,8 @@ class _Parser:
                     socket.send_fds(worker.channel.socket, [b"."], [self._file])
                 worker.channel.send((self._reader._memory_mb, self._password))
             worker.channel.send(request)
-            return worker.channel.receive()
+            with current_budget().interruptible(worker.kill):
+                return worker.channel.receive()
         except Expired:
             refuse(
                 "resource_limit", f"Reading {self._src} took over {seconds:g} s, and was stopped."

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _REFUSED = """
-    os. socket. subprocess. _posixsubprocess. pty. shutil. ctypes. resource. signal. fcntl. mmap.
+    os. socket. subprocess. _posixsubprocess. pty. ctypes. resource. signal. fcntl.
     sqlite3. syslog. gc. _thread.start sys.settrace sys.setprofile sys._current_frames
 """
 _UNAUDITED = ("mkfifo", "mknod")
@@ -37,6 +37,8 @@ def refuse_effects(readable: Iterable[str]) -> None:
             allowed = in_library(args[0]) and not args[2] & writing
         elif event in ("os.listdir", "os.scandir"):
             allowed = in_library(args[0])
+        elif event == "os.walk":  # what it lists has events of its own
+            allowed = True
         elif event == "socket.__new__":
             allowed = args[1] == local  # an event loop's pair; connect and bind stay refused
         elif event == "import":

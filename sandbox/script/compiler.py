@@ -1,17 +1,19 @@
 """From source text to code, and to a plan for calling `runTask`."""
 
 import ast
+import contextlib
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .failures import FILENAME
-from .names import DISCARD, PolicyError
-from .policy import Policy, list_grants
+from .policy.names import AWAITABLE, PolicyError, list_grants
+from .policy.transformer import Policy
 
 ENTRY = "runTask"
 _RECURSION_WHILE_COMPILING = 5000  # the policy takes three frames for each term of a long sum
+_TOO_DEEP = "the script is nested too deeply; split the long expression"
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Entry(NamedTuple):
@@ -25,76 +27,110 @@ class Script(NamedTuple):
     last_expression: CodeType | None
     entry: Entry | None
     last_line: int | None
+    never_called: str | None  # a function that was probably meant to be the entry
 
 
-def compile_script(
-    source: str,
-    grants: Collection[str],
-    inputs: Collection[str],
-    methods: Collection[str],
-    *,
-    restricted: bool,
-) -> Script:
-    """Raises SyntaxError or PolicyError. `methods` are the names that may give an Err."""
+class Context(NamedTuple):
+    grants: Collection[str]
+    inputs: Collection[str]
+    scope: Mapping[str, object]
+    restricted: bool
+
+
+class Refused(Exception):
+    def __init__(self, faults: list[PolicyError]) -> None:
+        self.faults = sorted(faults, key=lambda fault: fault.line or 0)
+
+
+def compile_script(source: str, filename: str, context: Context) -> Script:
+    """Raises SyntaxError or Refused."""
+    with _room_to_compile(source):
+        tree = ast.parse(source, filename)
+        faults = Policy(context.grants, context.scope).apply(tree) if context.restricted else []
+        entry = None
+        try:
+            entry = _entry(tree, context)
+        except PolicyError as fault:
+            faults.append(fault)
+        if faults:
+            raise Refused(faults)
+        if "await" in source:
+            _allow_awaiting_grants(tree, context.grants)
+        last = tree.body[-1] if tree.body else None
+        if entry or not isinstance(last, ast.Expr):
+            unused = None if entry else _never_called(tree, context.grants)
+            return Script(_compile(tree, filename), None, entry, None, unused)
+        tree.body.pop()
+        value = _compile(ast.Expression(last.value), filename)
+        return Script(_compile(tree, filename), value, None, last.lineno, None)
+
+
+def _compile(tree: ast.Module | ast.Expression, filename: str) -> CodeType:
+    mode = "exec" if isinstance(tree, ast.Module) else "eval"
+    code: CodeType = compile(tree, filename, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True)
+    return code
+
+
+@contextlib.contextmanager
+def _room_to_compile(source: str) -> Iterator[None]:
     usual_limit = sys.getrecursionlimit()
     sys.setrecursionlimit(_RECURSION_WHILE_COMPILING)
     try:
-        tree = ast.parse(source, FILENAME)
-        if restricted:
-            tree = Policy(grants).apply(tree, inputs)
-        entry = _entry(tree, grants, inputs)
-        last = tree.body[-1] if tree.body else None
-        _watch_discards(
-            tree.body[:-1] if isinstance(last, ast.Expr) and not entry else tree.body, methods
-        )
-        if not isinstance(last, ast.Expr):
-            return Script(compile(tree, FILENAME, "exec", dont_inherit=True), None, entry, None)
-        tree.body.pop()
-        body = compile(tree, FILENAME, "exec", dont_inherit=True)
-        value = compile(ast.Expression(last.value), FILENAME, "eval", dont_inherit=True)
-        return Script(body, value, entry, last.lineno)
+        yield
     except RecursionError:
-        raise SyntaxError("the script is nested too deeply; split the long expression") from None
+        raise SyntaxError(_TOO_DEEP) from None
     except MemoryError:
         if len(source) > 1 << 17:
             raise
         # A short source can't fill the memory: this is how the parser says that its stack is full.
-        raise SyntaxError("the script is nested too deeply; split the long expression") from None
+        raise SyntaxError(_TOO_DEEP) from None
     except ValueError as error:  # a NUL, or half of a surrogate pair
         raise SyntaxError(str(error)) from None
     finally:
         sys.setrecursionlimit(usual_limit)
 
 
-def _watch_discards(block: list[Any], methods: Collection[str]) -> None:
-    """A bare `fs.writeText(...)` that fails must not pass for a file that was written."""
-    for node in block:
+def _allow_awaiting_grants(tree: ast.Module, grants: Collection[str]) -> None:
+    """A call gives its answer at once, but a model that knows it to be async will await it."""
+    for node in ast.walk(tree):
         match node:
-            case ast.Expr(ast.Call(ast.Attribute(attr=name))) if name in methods:
-                arguments = [node.value, ast.Constant(node.lineno)]
-                node.value = ast.Call(ast.Name(DISCARD, ast.Load()), arguments, [])
+            case ast.Await(ast.Call(ast.Name(name) | ast.Attribute(ast.Name(name)))) if (
+                name in grants
+            ):
+                node.value = ast.Call(ast.Name(AWAITABLE, ast.Load()), [node.value], [])
                 ast.fix_missing_locations(node)
-            case _:
-                for field in ("body", "orelse", "handlers", "finalbody", "cases"):
-                    _watch_discards(getattr(node, field, []), methods)
 
 
-def _entry(tree: ast.Module, grants: Collection[str], inputs: Collection[str]) -> Entry | None:
-    functions = [n for n in tree.body if isinstance(n, (ast.FunctionDef, ast.AsyncFunctionDef))]
+def _is_used(tree: ast.Module, name: str) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))
+
+
+def _never_called(tree: ast.Module, grants: Collection[str]) -> str | None:
+    for node in tree.body:
+        if isinstance(node, _FUNCTIONS) and not node.decorator_list:
+            is_near = node.name.replace("_", "").lower() in (ENTRY.lower(), "main", "run")
+            takes_a_grant = any(parameter.arg in grants for parameter in node.args.args)
+            if (is_near or takes_a_grant) and not _is_used(tree, node.name):
+                return node.name
+    return None
+
+
+def _entry(tree: ast.Module, context: Context) -> Entry | None:
+    functions = [node for node in tree.body if isinstance(node, _FUNCTIONS)]
     task = next((function for function in reversed(functions) if function.name == ENTRY), None)
-    if task is None or any(isinstance(n, ast.Name) and n.id == ENTRY for n in ast.walk(tree)):
+    if task is None or _is_used(tree, ENTRY):
         return None
     signature = task.args
     ordered = signature.posonlyargs + signature.args
     required = ordered[: len(ordered) - len(signature.defaults)]
     pairs = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
     required += [parameter for parameter, default in pairs if default is None]
-    available = {*grants, *inputs}
+    available = {*context.grants, *context.inputs}
     for parameter in required:
         if parameter.arg not in available:
             message = f"{ENTRY} asks for '{parameter.arg}', which is not granted."
-            known = f" Inputs: {', '.join(inputs)}." if inputs else ""
-            raise PolicyError(f"{message} {list_grants(grants)}{known}", task.lineno)
+            known = f" Inputs: {', '.join(context.inputs)}." if context.inputs else ""
+            raise PolicyError(f"{message} {list_grants(context.grants)}{known}", task.lineno)
     positional = []
     for parameter in signature.posonlyargs:
         if parameter.arg not in available:

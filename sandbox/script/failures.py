@@ -1,20 +1,27 @@
 """Exceptions, told in terms of the script's own lines. Other frames would name the host's files."""
 
+import contextlib
+import linecache
 import re
 import sys
 import traceback
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from types import FrameType, TracebackType
 from typing import Any, NamedTuple
 
 from .. import wire
 from ..results import UnwrapError
-from .names import PolicyError
+from . import hints
+from .link import Stopped
+from .policy import modules
+from .policy.names import PolicyError
+from .source import is_script
 
-FILENAME = "<script>"
 _LONGEST_TEXT = 20_000
 _MODULE_LOCATION = re.compile(r"""(?<=') (\(/[^\n]*\.(py|so)\)|from '/[^'\n]*'(?=>))""")
-_NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
+_library_folders: list[str] = []
 
 
 class Report(NamedTuple):
@@ -25,17 +32,38 @@ class Report(NamedTuple):
     traceback: str = ""
 
 
+def hide_libraries(folders: Iterable[str]) -> None:
+    """In every traceback and warning, logging's and unittest's included."""
+    _library_folders[:] = sorted({folder for folder in folders if folder != "/"}, key=len)[::-1]
+    format_frame, read_source = traceback.StackSummary.format_frame_summary, linecache.updatecache
+
+    def format_own(self: Any, frame: traceback.FrameSummary, **options: Any) -> str | None:
+        return format_frame(self, frame, **options) if is_script(frame.filename) else None
+
+    def read_if_absolute(filename: str, *rest: Any) -> list[str]:
+        """Cython's frames have relative names, which would be sought in the data directory."""
+        return read_source(filename, *rest) if filename.startswith("/") else []
+
+    setattr(traceback.StackSummary, "format_frame_summary", format_own)  # noqa: B010
+    vars(linecache)["updatecache"] = read_if_absolute
+    modules.instead["traceback"] = {"extract_tb": _extract_tb, "extract_stack": _extract_stack}
+    vars(warnings)["formatwarning"] = _format_warning
+
+
 def report_refusal(error: SyntaxError | PolicyError) -> Report:
     if isinstance(error, PolicyError):
         return Report("policy", str(error), line=error.line)
-    message = f"{type(error).__name__}: {error.msg}"
-    return Report("syntax", message, None, error.lineno, _cut(_format(error)))
+    message = _with_hint(f"{type(error).__name__}: {error.msg}", hints.for_syntax(error))
+    return Report("syntax", message, None, error.lineno, _format(error))
 
 
-def report_exception(error: BaseException) -> Report:
-    walked = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in walked if frame.f_code.co_filename == FILENAME]
-    kind, code, message = "exception", None, _text(error)
+def report_exception(
+    error: BaseException, filename: str, grants: Collection[str], withheld: Collection[str]
+) -> Report:
+    """The line is in `filename`, though the traceback may go on into a session's earlier steps."""
+    own = [at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename)]
+    lines = [at.tb_lineno for at in own if at.tb_frame.f_code.co_filename == filename]
+    kind, code, message, trace = "exception", None, _text(error), _format(error)
     if isinstance(error, UnwrapError):
         kind, code = "err", str(getattr(error, "code", "error"))
     elif isinstance(error, PolicyError):
@@ -44,52 +72,63 @@ def report_exception(error: BaseException) -> Report:
         kind = "limit"
     elif isinstance(error, MemoryError):
         kind = "memory"
+    elif isinstance(error, Stopped):
+        kind, trace = "timeout", trace.removesuffix("Stopped\n")
     else:
         message = f"{type(error).__name__}: {message}" if message else type(error).__name__
-        if isinstance(error, TypeError) and _NAMES_A_RESULT.search(message):
-            message += ". Take the value out of the Result first, with `match` or .unwrap()."
-    return Report(kind, _cut(message), code, lines[-1] if lines else None, _cut(_format(error)))
+        with contextlib.suppress(Exception):  # it looks at the script's objects, which may raise
+            message = _with_hint(message, hints.for_exception(error, own[-1], grants, withheld))
+    return Report(kind, message, code, lines[-1] if lines else None, trace)
+
+
+def _entries(error: BaseException) -> Iterator[TracebackType]:
+    at = error.__traceback__
+    while at:
+        yield at
+        at = at.tb_next
+
+
+def _extract_tb(tb: TracebackType | None, limit: int | None = None) -> traceback.StackSummary:
+    own = [frame for frame in traceback.extract_tb(tb) if is_script(frame.filename)]
+    return traceback.StackSummary(own[limit:] if limit and limit < 0 else own[:limit])
+
+
+def _extract_stack(f: None = None, limit: int | None = None) -> traceback.StackSummary:
+    own = [frame for frame in traceback.extract_stack() if is_script(frame.filename)]
+    return traceback.StackSummary(own[-limit:] if limit and limit > 0 else own[: limit and -limit])
+
+
+def _with_hint(message: str, hint: str | None) -> str:
+    return f"{message.rstrip('.')}. {hint}" if hint else message
 
 
 def _text(error: BaseException) -> str:
     try:
-        return _MODULE_LOCATION.sub("", str(error))
+        return _presentable(str(error))
     except Exception:
         return "<its __str__ failed>"
 
 
-def _format(error: BaseException | None) -> str:
-    if error is None:
-        return "NoneType: None\n"
-    whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
-    pending: list[Any] = [whole]
-    while pending:
-        part = pending.pop()
-        part.stack[:] = [frame for frame in part.stack if frame.filename == FILENAME]
-        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    text = _OUR_PACKAGE.sub(r"\1", "".join(whole.format()))
-    return _MODULE_LOCATION.sub("", text)
+def _format(error: BaseException) -> str:
+    try:
+        whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
+        return _presentable(_OUR_PACKAGE.sub(r"\1", "".join(whole.format())))
+    except Exception:  # too little memory, or an exception class that fights back
+        return ""
 
 
-def _cut(text: str) -> str:
+def _presentable(text: str) -> str:
     half = _LONGEST_TEXT // 2
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"
+    text = text if len(text) <= _LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"
+    text = _MODULE_LOCATION.sub("", text)
+    for folder in _library_folders:
+        text = text.replace(folder + "/", "")
+    return text
 
 
-def _format_exception(*error: Any) -> Sequence[str]:
-    """Takes an exception, or the older (type, exception, traceback)."""
-    return _format(error[len(error) > 1]).splitlines(keepends=True)
-
-
-def _print_exception(*error: Any, file: Any = None) -> None:
-    (file or sys.stderr).write("".join(_format_exception(*error)))
-
-
-# What a restricted script has of the traceback module.
-TRACEBACK: dict[str, object] = {
-    "format_exc": lambda limit=None: _format(sys.exception()),
-    "print_exc": lambda limit=None, file=None: _print_exception(sys.exception(), file=file),
-    "format_exception": _format_exception,
-    "print_exception": _print_exception,
-    "format_exception_only": traceback.format_exception_only,
-}
+def _format_warning(message: object, category: type, filename: str, lineno: int, *_: object) -> str:
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_script(filename):
+        filename, lineno, frame = frame.f_code.co_filename, frame.f_lineno, frame.f_back
+    where = f"line {lineno}: " if is_script(filename) else ""
+    return _presentable(f"{where}{category.__name__}: {message}\n")

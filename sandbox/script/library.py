@@ -7,17 +7,24 @@ import sys
 import warnings
 import zoneinfo
 
-from .modules import ALLOWED
+from .policy import modules
+from .policy.allowed import ALLOWED
+
+with contextlib.suppress(ImportError):  # serves where the system has no time zones
+    import tzdata  # type: ignore[import-not-found,import-untyped,unused-ignore]  # noqa: F401
 
 # Each module here makes every fork a little slower, and its own import free.
 _COMMON = """
     _strptime collections copy csv dataclasses datetime decimal functools itertools json math
-    operator random re string textwrap time typing unicodedata
+    operator os random re string sys textwrap time typing unicodedata
 """
 # These need shared libraries from outside the Python installation, which a worker can't read.
-_LINKED = "_bz2 _hashlib _lzma _uuid binascii pyexpat tzdata zlib"
+_LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
-_HELPERS = "_pylong _pydatetime copyreg heapq locale stringprep tokenize weakref"
+_HELPERS = """
+    _pydatetime _pylong concurrent.futures.thread sqlite3.dump unittest._log unittest.async_case
+    xml.dom.expatbuilder xml.sax.expatreader
+"""
 
 
 def preload(*, everything: bool) -> None:
@@ -32,6 +39,11 @@ def preload(*, everything: bool) -> None:
         for name in names:
             with contextlib.suppress(ImportError):  # not every build has every module
                 importlib.import_module(name)
+
+
+def prepare_views() -> None:
+    for name in ALLOWED.intersection(_COMMON.split()):
+        modules.view(name)
 
 
 def readable() -> list[str]:

@@ -1,17 +1,21 @@
-"""A script's line to the host: calls that wait for an answer, and output that doesn't."""
+"""A script's line to the host: calls that wait for an answer, messages that don't, and the stop."""
 
 import builtins
-import io
+import gc
 import os
-import sys
+import signal
+from collections.abc import Callable
 from typing import Any
 
 from .. import protocol, wire
 from ..channel import Channel
 
-_CHARS_IN_A_FRAME = 1 << 18
 _MOST_WARNINGS = 20
-_warned: set[str] = set()
+_LONGEST_TIMER_SECONDS = 1e8
+
+
+class Stopped(KeyboardInterrupt):
+    """The run is past a limit. As a KeyboardInterrupt, it gets through asyncio and unittest."""
 
 
 class Link:
@@ -19,15 +23,43 @@ class Link:
 
     def __init__(self) -> None:
         self._unanswered = 0
-        self._in_call = False
+        self._is_busy = False
+        self._stop_is_due = False
+        self._warned: set[str] = set()
+
+    def begin(self, seconds: float) -> None:
+        """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
+        self._warned.clear()
+        signal.signal(signal.SIGALRM, self._on_alarm)
+        signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS))
+
+    def end(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
     def tell(self, frame: bytes) -> None:
-        self.channel.send_frame(frame)
+        self._undisturbed(self.channel.send_frame, frame)
 
-    def ask(self, frame: bytes, revive: wire.Revive) -> Any:
-        if self._in_call:
-            raise RuntimeError("a capability can't be called from __del__ during another call")
-        self._in_call = True
+    def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
+        word, *answer = self._undisturbed(self._exchange, frame, revive)
+        if word == protocol.STOPPED:
+            raise Stopped
+        if word == protocol.RAISED:
+            raise getattr(builtins, answer[0])(answer[1])
+        return answer[0]
+
+    def receive(self, revive: wire.Revive) -> Any:
+        """A session's next request."""
+        while self._unanswered:
+            self.channel.receive_body()
+            self._unanswered -= 1
+        return self._undisturbed(self.channel.receive, revive)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(text)
+            self.tell(wire.encode((protocol.WARNED, text[:1000])))
+
+    def _exchange(self, frame: bytes, revive: wire.Revive | None) -> Any:
         try:
             self.channel.send_frame(frame)
             self._unanswered += 1
@@ -36,63 +68,29 @@ class Link:
                 self._unanswered -= 1
         except MemoryError:
             os._exit(protocol.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
+        return wire.decode(body, revive)
+
+    def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
+        """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""
+        if self._is_busy:
+            raise RuntimeError("a signal handler can't print or use a capability")
+        self._is_busy = True
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return action(*arguments)
         finally:
-            self._in_call = False
-        word, *answer = wire.decode(body, revive)
-        if word == protocol.RAISED:
-            raise getattr(builtins, answer[0])(answer[1])
-        return answer[0]
+            self._is_busy = False
+            if was_collecting:
+                gc.enable()
+            if self._stop_is_due:
+                self._stop_is_due = False
+                raise Stopped
+
+    def _on_alarm(self, *_: object) -> None:
+        if not self._is_busy:
+            raise Stopped
+        self._stop_is_due = True
 
 
 link = Link()
-
-
-class Stream(io.TextIOBase):
-    """Unbuffered, so that what was printed outlives a kill."""
-
-    encoding = "utf-8"
-
-    def __init__(self, word: str) -> None:
-        self._word = word
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, text: str) -> int:
-        if not isinstance(text, str):
-            raise TypeError(f"write() takes a str, not {type(text).__name__}")
-        for start in range(0, len(text), _CHARS_IN_A_FRAME):
-            link.tell(wire.encode((self._word, text[start : start + _CHARS_IN_A_FRAME])))
-        return len(text)
-
-
-class Withheld(io.TextIOBase):
-    def write(self, text: str) -> int:
-        raise PermissionError("stdout is not granted, so nothing can be printed. Return a value.")
-
-
-def warn(text: str) -> None:
-    if text not in _warned and len(_warned) < _MOST_WARNINGS:
-        _warned.add(text)
-        link.tell(wire.encode((protocol.WARNED, text[:1000])))
-
-
-STDOUT = Stream(protocol.PRINTED)
-STDERR = Stream(protocol.COMPLAINED)
-
-
-def print_line(
-    *values: object,
-    sep: str | None = " ",
-    end: str | None = "\n",
-    file: Any = None,
-    flush: bool = False,
-) -> None:
-    """`print`, in one message where the built-in would send one for each value and each space."""
-    if file is None and sys.stdout is STDOUT and type(sep) is type(end) is str:
-        STDOUT.write(sep.join(map(str, values)) + end)
-    else:
-        print(*values, sep=sep, end=end, file=file, flush=flush)
-
-
-print_line.__name__ = print_line.__qualname__ = "print"

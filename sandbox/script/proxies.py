@@ -3,21 +3,32 @@
 A proxy has no authority of its own. The broker checks every message that one sends.
 """
 
+import enum
+import functools
 import os
 import sys
-from collections.abc import Callable
+import weakref
+from collections import deque
+from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from typing import Any
 
 from .. import protocol, wire
 from ..results import Err, Frozen, fields
-from .link import STDOUT, link
+from . import hints
+from .discards import warn_if_discarded
+from .files.mount import mount
+from .link import link
+from .output import STDOUT
 
+_AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
+_declared: set[str] = set()
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
+_handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
 
 
 class Handle:
-    __slots__ = ("_constants", "_number")
+    __slots__ = ("__weakref__", "_constants", "_number")
 
     def __init__(self, number: int) -> None:
         self._number = number
@@ -27,7 +38,12 @@ class Handle:
         return f"<{type(self).__name__}>"
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(_no_such_member(self, name))
+        raise AttributeError(no_such_member(self, name))
+
+    def __copy__(self, *_: object) -> "Handle":
+        return self
+
+    __deepcopy__ = __copy__
 
 
 class Record(Frozen):
@@ -43,15 +59,16 @@ class Record(Frozen):
     def __getattr__(self, name: str) -> Any:
         if name == "__dict__":  # so that vars(record) gives something for json.dumps
             return fields(self)
-        raise AttributeError(_no_such_member(self, name))
+        raise AttributeError(no_such_member(self, name))
 
 
 def declare(
     handles: dict[str, dict[str, str]], records: dict[str, tuple[str, ...]]
 ) -> dict[str, type]:
     """Build classes ahead of need. Gives the names under which records are found, like `PDF`."""
+    _declared.update(handles)
     for name, members in handles.items():
-        _handle_classes[name] = _handle_class(name, members)
+        _handle_classes[name] = _handle_class(name, *members.items())
     owners: dict[str, type] = {}
     for name, names in records.items():
         owner, _, own_name = name.rpartition(".")
@@ -67,7 +84,20 @@ def revive(tag: str, *parts: Any) -> object:
         name, names, values = parts
         return _record_class(name, names)(*values)
     number, name, members = parts
-    return (_handle_classes[name] if members is None else _handle_class(name, members))(number)
+    if (handle := _handles.get(number)) is None:
+        kind = _handle_classes[name] if members is None else _handle_class(name, *members.items())
+        handle = _handles[number] = kind(number)
+    return _function(handle, name) if members and protocol.FUNCTION in members else handle
+
+
+def forget_all() -> None:
+    _handles.clear()
+
+
+def abandon(handle: Handle) -> None:
+    """Let it go without finishing its work."""
+    handle._constants.clear()
+    link.ask(wire.encode((protocol.ABANDON, handle._number)))
 
 
 def as_dict(value: Any) -> dict[str, object] | None:
@@ -80,8 +110,14 @@ def as_dict(value: Any) -> dict[str, object] | None:
 
 
 def _as_argument(value: object, is_key: bool) -> object:
+    if isinstance(value, Handle):
+        return wire.Tagged(protocol.HANDLE, value._number)
     if isinstance(value, os.PathLike):
-        return os.fspath(value)
+        return mount.relative(os.fsdecode(value))
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, _AS_LISTS) and not is_key:
+        return list(value)
     record = None if is_key else as_dict(value)
     return wire.refuse(value) if record is None else record
 
@@ -89,6 +125,8 @@ def _as_argument(value: object, is_key: bool) -> object:
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     message = (protocol.CALL, handle._number, member, args, kwargs)
     answer = link.ask(wire.encode(message, _as_argument), revive)
+    if type(answer) is Err:
+        warn_if_discarded(answer, sys._getframe(2))
     if member == "close":  # the host forgets the handle, so a second close gets the first's answer
         answer = handle._constants.get(member) if answer is None else answer
         handle._constants = {member: answer}
@@ -101,6 +139,14 @@ def _method(name: str) -> Callable[..., object]:
 
     method.__name__ = method.__qualname__ = name
     return method
+
+
+def _function(handle: Handle, name: str) -> Callable[..., object]:
+    def function(*args: object, **kwargs: object) -> object:
+        return _call(handle, protocol.FUNCTION, args, kwargs)
+
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
 def _property(name: str, *, is_constant: bool) -> property:
@@ -125,23 +171,29 @@ def write(self: Handle, /, text: str) -> None:
 
 def _leave(self: Handle, error_type: type | None, *_: object) -> None:
     if error_type:
-        self._constants.clear()
-        link.ask(wire.encode((protocol.ABANDON, self._number)), revive)
+        abandon(self)
     elif isinstance(closed := _call(self, "close", (), {}), Err):
         closed.unwrap()  # `with` has no way to return it
 
 
-def _handle_class(name: str, members: dict[str, str]) -> type:
+def _release(self: Handle) -> None:
+    link.tell(wire.encode((protocol.RELEASE, self._number)))
+
+
+@functools.cache
+def _handle_class(name: str, *members: tuple[str, str]) -> type:
     body: dict[str, object] = {"__slots__": (), "__module__": "builtins"}
-    for member, kind in members.items():
+    for member, kind in members:
         if kind == protocol.METHOD:
             body[member] = _method(member)
         elif kind in (protocol.PRINT, protocol.WRITE):
             body[member] = println if kind == protocol.PRINT else write
         else:
             body[member] = _property(member, is_constant=kind == protocol.CONSTANT)
-    if "close" in members:
+    if "close" in body:
         body |= {"__enter__": lambda self: self, "__exit__": _leave}
+    elif name not in _declared:  # nothing else could make room under the limit on handles
+        body["__del__"] = _release
     return type(name, (Handle,), body)
 
 
@@ -152,14 +204,13 @@ def _record_class(name: str, names: tuple[str, ...]) -> type:
     return _record_classes[name, names]
 
 
-def _no_such_member(owner: object, name: str) -> str:
+def no_such_member(owner: object, name: str) -> str:
     message = f"{type(owner).__qualname__} has no member '{name}'."
     if name.startswith("_"):
         return message
-    import difflib
-
     members = [member for member in dir(type(owner)) if member[0].islower()]
-    spellings = {member.lower(): member for member in members}
-    if near := difflib.get_close_matches(name.lower().replace("_", ""), spellings, 1, 0.7):
-        return f"{message} Did you mean '{spellings[near[0]]}'?"
+    if name in hints.OF_A_RESULT:
+        return f"{message} {hints.not_a_result(name)}"
+    if near := hints.nearest(name, members):
+        return f"{message} Did you mean '{near}'?"
     return f"{message} It has: {', '.join(members)}."

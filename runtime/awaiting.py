@@ -1,0 +1,94 @@
+"""Between threads and event loops. Imported on first need, since asyncio is slow to load."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import contextvars
+import functools
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from ..capabilities.budget import current_budget
+from ..capabilities.refusals import refuse
+from .gate import Gate
+
+T = TypeVar("T")
+
+_starting = threading.Lock()
+
+
+async def in_thread(work: Callable[[], T], gate: Gate, cancel: Callable[[], None]) -> T:
+    """Wait for the gate, then work on a new thread: the loop's own executor may be full."""
+    loop = asyncio.get_running_loop()
+    done: concurrent.futures.Future[T] = concurrent.futures.Future()
+    done.set_running_or_notify_cancel()
+    context = contextvars.copy_context()
+
+    def work_and_leave() -> None:
+        try:
+            try:
+                result = context.run(work)
+            finally:
+                gate.leave()
+        except BaseException as error:
+            done.set_exception(error)
+        else:
+            done.set_result(result)
+
+    def start() -> None:
+        try:
+            threading.Thread(target=work_and_leave, name="capsand-run", daemon=True).start()
+        except RuntimeError as error:
+            gate.leave()
+            done.set_exception(error)
+
+    gate.enter(start)
+    try:
+        return await asyncio.wrap_future(done, loop=loop)
+    except asyncio.CancelledError:
+        if not gate.withdraw(start):
+            cancel()
+        raise
+
+
+def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None) -> T:
+    """Await on `loop`, or else on a shared one. It is cancelled when the run's time is up."""
+    budget = current_budget()
+    future = asyncio.run_coroutine_threadsafe(_outcome_of(awaitable), loop or _shared_loop())
+    seconds = min(max(budget.deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+    try:
+        with budget.interruptible(future.cancel):
+            value, error = future.result(seconds)
+    except (TimeoutError, concurrent.futures.CancelledError):
+        budget.check_time()
+        refuse("io_error", "The call was cancelled.")
+    finally:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            future.cancel()
+    if error:
+        raise error
+    return value  # type: ignore[no-any-return]
+
+
+async def _outcome_of(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """Exceptions come back as values, so that a TimeoutError is not taken for the run's own."""
+    try:
+        return await awaitable, None
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        return None, error
+
+
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _loop_of(os.getpid())
+
+
+@functools.cache
+def _loop_of(process: int) -> asyncio.AbstractEventLoop:
+    """One loop that lasts, since a client or a pool stays bound to the loop that first used it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="capsand-loop", daemon=True).start()
+    return loop

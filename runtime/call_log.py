@@ -1,0 +1,76 @@
+"""A call as the application sees it: whole in `on_call`, and bounded in `Outcome.calls`."""
+
+import contextlib
+import inspect
+import posixpath
+from datetime import date, time, timedelta
+from typing import Any
+
+from ..capabilities.budget import current_budget
+from ..capabilities.fs.directory import DataDirectory
+from ..capabilities.interface import Member
+from ..sandbox.results import UnwrapError
+from .handles import Held
+from .outcome import Call
+from .transcript import shortened
+
+MOST_LOGGED = 1000
+_LONGEST_LOGGED = 200  # characters of one text
+_MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
+
+
+def describe_call(name: str, held: Held, member: Member, bound: inspect.BoundArguments) -> Call:
+    arguments: dict[str, Any] = {}
+    for parameter, value in bound.arguments.items():
+        if member.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD:
+            arguments = value | arguments  # a keyword can't hide a positional-only argument
+        else:
+            arguments[parameter] = value
+    effect = member.effect(arguments)
+    paths = [_plain(arguments[parameter]) for parameter in member.traits.paths]
+    if effect and not paths and hasattr(held.target, "_path"):
+        paths = [held.target._path]
+    shown = {key: value for key, value in arguments.items() if "password" not in key.lower()}
+    return Call(name, shown, effect, tuple(paths))
+
+
+def with_real_paths(call: Call, directory: DataDirectory) -> Call:
+    """Adds where links lead, or a rule on paths in `on_call` would be easy to step around."""
+    paths = dict.fromkeys(call.paths)
+    for path in (*call.paths, *(v for v in call.args.values() if _is_spelling(v, call.paths))):
+        with contextlib.suppress(UnwrapError), directory.locate(path) as place:
+            paths[place.path] = None
+    return Call(call.name, call.args, call.effect, tuple(paths))
+
+
+def add_to_log(log: list[Call], call: Call) -> None:
+    if len(log) >= MOST_LOGGED:
+        return current_budget().warn(f"Only the first {MOST_LOGGED} calls are in the log.")
+    arguments = list(call.args.items())[:_MOST_ITEMS_LOGGED]
+    shown = {_bounded(key): _bounded(value) for key, value in arguments}
+    log.append(Call(call.name, shown, call.effect, tuple(map(_bounded, call.paths))))
+
+
+def _plain(path: str) -> str:
+    return "" if (plain := posixpath.normpath(path)) == "." else plain
+
+
+def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
+    """`link/..` is not where its plain form is."""
+    return isinstance(value, str) and ".." in value and _plain(value) in paths
+
+
+def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:
+    if isinstance(value, str):
+        return shortened(value, _LONGEST_LOGGED)
+    if type(value) in (list, tuple, dict) and len(value) <= room:
+        room = (room - len(value)) // (len(value) or 1)
+        if isinstance(value, dict):
+            return {_bounded(k, 0): _bounded(v, room) for k, v in value.items()}
+        return type(value)(_bounded(item, room) for item in value)
+    if isinstance(value, (bytes, list, tuple, set, frozenset, dict)):
+        return f"<{type(value).__name__} of length {len(value)}>"
+    if isinstance(value, (int, float)):
+        return f"<{type(value).__name__}>" if abs(value) > 1e300 else value
+    is_small = value is None or isinstance(value, (date, time, timedelta))
+    return value if is_small else f"<{type(value).__name__}>"

@@ -1,0 +1,52 @@
+"""A limit on how many may go on at once. The others wait in order."""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+
+
+class Gate:
+    def __init__(self, width: int) -> None:
+        self._free = width
+        self._waiting: deque[Callable[[], object]] = deque()
+        self._lock = threading.Lock()
+
+    def enter(self, admit: Callable[[], object]) -> None:
+        """`admit` is called when there is room, on whichever thread makes it. Then call `leave`."""
+        with self._lock:
+            if not self._free:
+                return self._waiting.append(admit)
+            self._free -= 1
+        admit()
+
+    def withdraw(self, admit: Callable[[], object]) -> bool:
+        """Give up waiting. False if it has been admitted already."""
+        with self._lock, contextlib.suppress(ValueError):
+            self._waiting.remove(admit)
+            return True
+        return False
+
+    def leave(self) -> None:
+        with self._lock:
+            if not self._waiting:
+                self._free += 1
+                return
+            admit = self._waiting.popleft()
+        admit()
+
+    @contextlib.contextmanager
+    def passage(self) -> Iterator[None]:
+        turn = threading.Lock()
+        turn.acquire()
+        self.enter(turn.release)
+        try:
+            turn.acquire()
+        except BaseException:  # Ctrl-C
+            if not self.withdraw(turn.release):
+                self.leave()
+            raise
+        try:
+            yield
+        finally:
+            self.leave()

@@ -1,0 +1,97 @@
+"""From the names in `modules=` to the installed packages that they are and need."""
+
+import importlib.metadata
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from importlib.machinery import PathFinder
+
+from ..sandbox.script.packages import Packages
+
+_NAME = re.compile(r"[A-Za-z0-9_][\w.-]*", re.ASCII)
+_FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # of each path in a RECORD
+_ONLY_FOR_AN_EXTRA = re.compile(r";.*\bextra\s*==")
+
+
+def find_packages(names: tuple[str, ...]) -> Packages:
+    """Imports nothing: a package's code runs only in the fork server and its workers."""
+    found = Packages([], {}, [], [])
+    owners = importlib.metadata.packages_distributions()
+    pending = []
+    for name in names:
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise ValueError(f"modules takes the names of packages, not {name!r}")
+        top = name.partition(".")[0]
+        if top in sys.stdlib_module_names:
+            found.preloaded.append(name)
+        elif _add(top, found):
+            found.preloaded.append(name)
+            pending += owners.get(top, [])
+        elif tops := _tops_of(name, owners):  # the name that pip knows, such as scikit-learn
+            found.preloaded.extend(top for top in tops if top[0] != "_" and _add(top, found))
+            pending.append(name)
+        else:
+            raise ValueError(
+                f"modules names '{name}', which is not installed for {sys.executable}. "
+                "Install it there, or leave it out."
+            )
+    for distribution in _with_requirements(pending):
+        _add_distribution(distribution, owners, found)
+    return found
+
+
+def _add_distribution(
+    distribution: importlib.metadata.Distribution, owners: Mapping[str, list[str]], found: Packages
+) -> None:
+    """From where it was installed: the application may have a `tests` or a `utils` of its own."""
+    home = str(distribution.locate_file(""))
+    is_editable = '"editable": true' in (distribution.read_text("direct_url.json") or "")
+    entries = set(_FIRST_NAME.findall(distribution.read_text("RECORD") or ""))
+    tops = {entry.partition(".")[0] for entry in entries if entry.endswith((".py", ".so"))}
+    for top in sorted(tops.union(_tops_of(distribution.name, owners)) - found.importable.keys()):
+        _add(top, found, None if is_editable else home)
+    for entry in sorted(entries):
+        if entry.endswith((".libs", ".dist-info")):  # a wheel's shared libraries; its version
+            found.readable.append(os.path.join(home, entry))
+        if entry.endswith(".dist-info"):
+            found.metadata.append(os.path.join(home, entry))
+
+
+def _add(top: str, found: Packages, home: str | None = None) -> bool:
+    if top.startswith("__") or top in sys.stdlib_module_names:
+        return False
+    spec = PathFinder.find_spec(top, [home]) if home else importlib.util.find_spec(top)
+    if spec is None:
+        return False
+    origin = os.path.abspath(spec.origin) if spec.has_location and spec.origin else None
+    folders = [os.path.abspath(folder) for folder in spec.submodule_search_locations or ()]
+    found.importable[top] = (origin, folders)
+    found.readable.extend(folders or filter(None, [origin]))
+    return True
+
+
+def _tops_of(distribution: str, owners: Mapping[str, list[str]]) -> list[str]:
+    wanted = _normal(distribution)
+    return [top for top, names in owners.items() if wanted in map(_normal, filter(None, names))]
+
+
+def _with_requirements(pending: list[str]) -> Iterator[importlib.metadata.Distribution]:
+    seen = set()
+    while pending:
+        if (name := _normal(pending.pop())) in seen:
+            continue
+        seen.add(name)
+        try:
+            distribution = importlib.metadata.distribution(name)
+        except importlib.metadata.PackageNotFoundError:  # needed on another platform only
+            continue
+        yield distribution
+        for requirement in distribution.requires or ():
+            if not _ONLY_FOR_AN_EXTRA.search(requirement) and (match := _NAME.match(requirement)):
+                pending.append(match[0])
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

@@ -1,0 +1,115 @@
+"""`Session`: scripts that share their names and handles, as the cells of a notebook do."""
+
+import threading
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ..capabilities.budget import RUNNING
+from ..sandbox import protocol
+from .gate import Gate
+from .interpreter import Interpreter
+from .job import Job, OnOutput
+from .outcome import Outcome
+from .terms import Terms
+
+_LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
+
+
+class Session:
+    """From `SandboxRuntime.session()`. Steps run one at a time, in the order they were asked."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._turns = Gate(1)
+        self._lock = threading.Lock()
+        self._interpreter: Interpreter | None = None
+        self._running: Job | None = None
+        self._lost_unseen = False  # no outcome could tell of it
+        self._closed = False
+
+    def run(
+        self,
+        source: str,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+    ) -> Outcome:
+        """Run one step, with the arguments of `SandboxRuntime.run`."""
+        job = self._job(source, inputs, seconds, on_output)
+        with self._turns.passage():
+            return self._step(job)
+
+    async def arun(
+        self,
+        source: str,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+    ) -> Outcome:
+        """As `run`. Cancelling it stops the worker, and so loses the session's state."""
+        job = self._job(source, inputs, seconds, on_output)
+        return await job.in_thread(lambda: self._step(job), self._turns)
+
+    def close(self) -> None:
+        """End the worker and close its handles. A step that is running is stopped."""
+        with self._lock:
+            self._closed = True
+            if self._running:
+                return self._running.budget.cancel()
+        self._let_go()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _job(self, *request: Any) -> Job:
+        self._require_open()
+        if (running := self._running) and running.budget is RUNNING.get():
+            raise RuntimeError("a session's step can't wait for another step of the same session")
+        return Job(self._terms, *request)
+
+    def _step(self, job: Job) -> Outcome:
+        with job.gate.passage():
+            with self._lock:
+                self._require_open()
+                if job.budget.is_cancelled:  # while it waited: nobody wants the outcome
+                    return Outcome()
+                self._running = job
+            outcome = None
+            interpreter = self._live_interpreter(job)
+            try:
+                outcome = interpreter.perform(job)
+                return outcome
+            finally:
+                self._lost_unseen = interpreter.has_ended and (
+                    job.budget.is_cancelled or not outcome
+                )
+                with self._lock:
+                    self._running = None
+                if self._closed:
+                    self._let_go()
+
+    def _live_interpreter(self, job: Job) -> Interpreter:
+        old = self._interpreter
+        if old and not old.has_ended and not old.is_inherited:
+            return old
+        if self._lost_unseen or (old and not old.has_ended):
+            job.budget.warn(_LOST_UNSEEN)
+        self._interpreter = Interpreter(self._terms, protocol.STEP)
+        return self._interpreter
+
+    def _let_go(self) -> None:
+        with self._lock:
+            interpreter, self._interpreter = self._interpreter, None
+        is_live = interpreter and not interpreter.has_ended and not interpreter.is_inherited
+        if interpreter and is_live and (failure := interpreter.close()):
+            warnings.warn(failure.message, RuntimeWarning, stacklevel=3)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("this Session is closed")

@@ -1,0 +1,143 @@
+"""A script's globals as a stub file, for the type checker."""
+
+import collections.abc
+import datetime
+import decimal
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..capabilities.annotations import fields_of, name_of, spell
+from ..capabilities.interface import Interface, Member
+from ..sandbox import protocol
+from ..sandbox.results import Err, Ok
+from .catalogue import Catalogue
+from .terms import Grant
+
+_PREAMBLE = """\
+import builtins
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from os import PathLike
+from typing import Any, Generic, Literal, NoReturn, Self, TypeAlias, TypeVar, final
+
+_T = TypeVar("_T", covariant=True)
+_U = TypeVar("_U")
+
+@final
+class Ok(Generic[_T]):
+    __match_args__ = ("value",)
+    isOk: Literal[True]
+    isErr: Literal[False]
+    @property
+    def value(self) -> _T: ...
+    def __init__(self, value: _T) -> None: ...
+    def __bool__(self) -> Literal[True]: ...
+    def unwrap(self) -> _T: ...
+    def unwrapOr(self, default: object) -> _T: ...
+    def map(self, f: Callable[[_T], _U]) -> Ok[_U]: ...
+
+@final
+class Err:
+    __match_args__ = ("error", "code")
+    isOk: Literal[False]
+    isErr: Literal[True]
+    error: str
+    code: str
+    def __init__(self, error: object, code: str = ...) -> None: ...
+    def __bool__(self) -> Literal[False]: ...
+    def unwrap(self) -> NoReturn: ...
+    def unwrapOr(self, default: _U) -> _U: ...
+    def map(self, f: Callable[[Any], object]) -> Err: ...
+
+class UnwrapError(Exception):
+    error: str
+    code: str
+
+Result: TypeAlias = Ok[_T] | Err
+def println(*values: object, **options: Any) -> None: ...
+"""
+_AS_THEY_ARE = (
+    *(Ok, Err, bool, int, float, str, bytes, list, tuple, set, frozenset, dict, decimal.Decimal),
+    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
+    *(collections.abc.Collection, collections.abc.Iterable),
+    *(collections.abc.Mapping, collections.abc.Sequence),
+)
+_TAKES_MORE: dict[type, str] = {str: "str | PathLike[str]", bytes: "bytes | bytearray"}
+
+
+def stub(grants: Mapping[str, Grant], inputs: Iterable[str]) -> str:
+    return "\n".join(
+        [_PREAMBLE, *_Writer(grants).lines(), *(f"{name}: Any" for name in inputs), ""]
+    )
+
+
+class _Writer:
+    def __init__(self, grants: Mapping[str, Grant]) -> None:
+        self._grants = grants
+        self._catalogue = catalogue = Catalogue(grants)
+        objects = [g.interface for g in grants.values() if not _function_of(g.interface)]
+        self._handles = {interface.name: interface for interface in objects} | catalogue.handles
+        # The other kinds cross as plain dicts and tuples.
+        records = catalogue.records.items()
+        self._records = {name: cls for name, cls in records if not issubclass(cls, (dict, tuple))}
+
+    def lines(self) -> Iterator[str]:
+        bodies = {name: list(self._members(handle)) for name, handle in self._handles.items()}
+        for owner in ("PDF", "Image"):  # globals, whatever is granted
+            bodies.setdefault(owner, [])
+        for name, cls in self._records.items():
+            owner, _, own_name = name.rpartition(".")
+            if owner in bodies:
+                bodies[owner].append(f"{own_name} = {_flat(name)}")
+            bodies[_flat(name)] = list(self._fields(cls))
+        for name, body in bodies.items():
+            yield f"class {name}:"
+            yield from (f"    {line}" for line in body or ["..."])
+        for name, grant in self._grants.items():
+            kind = protocol.TYPE_OF_GRANT + name
+            if function := _function_of(grant.interface):
+                yield self._def(name, "", function)
+                yield f"class {kind}:\n    {self._def('__call__', '__self, ', function)}"
+            else:
+                yield f"{name}: {grant.interface.name}\n{kind} = {grant.interface.name}"
+
+    def _members(self, interface: Interface) -> Iterator[str]:
+        for name, member in self._catalogue.members(interface).items():
+            if member.is_property:
+                yield "@property"
+            yield self._def(name, "__self, ", member)
+        if "close" in interface.members:
+            yield "def __enter__(self) -> Self: ..."
+            yield "def __exit__(self, *error: object) -> None: ..."
+
+    def _fields(self, cls: type) -> Iterator[str]:
+        fields = fields_of(cls)
+        yield f"__match_args__ = {tuple(fields)!r}"
+        yield "def __init__(self, *values: Any, **named: Any) -> None: ..."
+        yield from (f"{name}: {spell(kind, self._answer)}" for name, kind in fields.items())
+
+    def _def(self, name: str, first: str, member: Member) -> str:
+        returns = spell(member.signature.return_annotation, self._answer)
+        return f"def {name}({first}{member.spell_parameters(self._argument)}) -> {returns}: ..."
+
+    def _answer(self, cls: type) -> str:
+        if cls in _AS_THEY_ARE:  # qualified, since a member may be called `list`
+            return f"builtins.{cls.__name__}" if cls.__module__ == "builtins" else cls.__name__
+        if name_of(cls) in self._records:
+            return _flat(name_of(cls))
+        return cls.__name__ if cls.__name__ in self._handles else "Any"
+
+    def _argument(self, cls: type) -> str:
+        """A record is passed as a dict, and a list may be a tuple or a range."""
+        if cls is list:
+            return "Iterable"
+        is_loose = name_of(cls) in self._records or cls in (tuple, set, frozenset, dict)
+        return "Any" if is_loose else _TAKES_MORE.get(cls) or self._answer(cls)
+
+
+def _function_of(interface: Interface) -> Member | None:
+    return interface.members.get(protocol.FUNCTION)
+
+
+def _flat(name: str) -> str:
+    return name.replace(".", "_")

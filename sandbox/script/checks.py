@@ -1,0 +1,78 @@
+"""What `check` finds beyond the policy, and the form of a script that the type checker gets."""
+
+import ast
+from collections.abc import Collection, Iterator, Mapping
+
+from .. import protocol
+from . import proxies
+from .compiler import ENTRY
+from .failures import Report
+from .policy.names import list_grants
+
+_MOST_FAULTS = 50
+_NEEDS = {"open": "fs", "print": "stdout", "println": "stdout"}
+_EXPECTS_AN_EXCEPTION = ("suppress", "assertRaises", "assertRaisesRegex")
+
+
+def check(
+    source: str, refusals: list[Report], grants: Mapping[str, object], withheld: Collection[str]
+) -> tuple[list[Report], str, set[int]]:
+    tree = ast.parse(source)
+    faults = dict.fromkeys([*refusals, *_misuses_of_grants(tree, grants, withheld)])
+    ordered = sorted(faults, key=lambda fault: fault.line or 0)[:_MOST_FAULTS]
+    return ordered, _with_annotated_entry(source, tree, grants), _guarded_lines(tree)
+
+
+def _misuses_of_grants(
+    tree: ast.Module, grants: Mapping[str, object], withheld: Collection[str]
+) -> Iterator[Report]:
+    nodes = list(ast.walk(tree))
+    filled = _filled_parameters(tree, grants)
+    rebound = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
+    rebound |= {getattr(n, "asname", None) or getattr(n, "name", "") for n in nodes}
+    rebound |= {n.arg for n in nodes if isinstance(n, ast.arg) and n not in filled}
+    for node in nodes:
+        match node:
+            case ast.Name(name) if name in withheld and name not in rebound:
+                message = f"'{name}' is not granted. {list_grants(grants)}"
+                yield Report("policy", message, line=node.lineno)
+            case ast.Call(ast.Name(name)) if _NEEDS.get(name) in withheld and name not in rebound:
+                message = f"{name}() needs '{_NEEDS[name]}', which is not granted."
+                yield Report("policy", f"{message} {list_grants(grants)}", line=node.lineno)
+            case ast.Attribute(ast.Name(name), member) if name in grants and name not in rebound:
+                grant = grants[name]
+                if isinstance(grant, proxies.Handle) and not hasattr(type(grant), member):
+                    yield Report("policy", proxies.no_such_member(grant, member), line=node.lineno)
+
+
+def _with_annotated_entry(source: str, tree: ast.Module, grants: Collection[str]) -> str:
+    """A checker takes a bare parameter for anything, and so would find no fault in `runTask`."""
+    lines = source.encode().split(b"\n")
+    for parameter in reversed(_filled_parameters(tree, grants)):
+        if parameter.annotation is None:
+            line, end = lines[parameter.lineno - 1], parameter.end_col_offset
+            annotation = f": {protocol.TYPE_OF_GRANT}{parameter.arg}".encode()
+            lines[parameter.lineno - 1] = line[:end] + annotation + line[end:]
+    return b"\n".join(lines).decode()
+
+
+def _guarded_lines(tree: ast.Module) -> set[int]:
+    lines: set[int] = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Try(body, [_, *_]) | ast.TryStar(body):
+                lines.update(range(node.lineno, (body[-1].end_lineno or 0) + 1))
+            case ast.With([ast.withitem(ast.Call(ast.Name(name) | ast.Attribute(attr=name)))]):
+                if name in _EXPECTS_AN_EXCEPTION:
+                    lines.update(range(node.lineno, (node.end_lineno or 0) + 1))
+    return lines
+
+
+def _filled_parameters(tree: ast.Module, grants: Collection[str]) -> list[ast.arg]:
+    return [
+        parameter
+        for node in tree.body
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name == ENTRY
+        for parameter in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+        if parameter.arg in grants
+    ]

@@ -1,0 +1,36 @@
+"""A bare `fs.writeText(...)` that fails must not pass for a file that was written.
+
+When an Err appears, the script's next instruction shows whether it is thrown away. Calls that
+succeed pay nothing for this.
+"""
+
+import opcode
+import sys
+from types import FrameType
+
+from ..results import Err
+from .link import link
+from .source import is_script
+
+_CACHE, _POP_TOP, _RETURN = (opcode.opmap[name] for name in ("CACHE", "POP_TOP", "RETURN_VALUE"))
+
+
+def warn_if_discarded(result: Err, frame: FrameType | None) -> None:
+    """`frame` is waiting for the call that gives `result`."""
+    while frame and is_script(frame.f_code.co_filename):
+        following = frame.f_code.co_code[frame.f_lasti + 2 : frame.f_lasti + 40 : 2]
+        instruction = next((code for code in following if code != _CACHE), None)
+        if instruction == _POP_TOP:
+            link.warn(f"line {frame.f_lineno}: an Err was ignored: {result.error}")
+        frame = frame.f_back if instruction == _RETURN else None
+
+
+def watch_the_scripts_own() -> None:
+    construct = Err.__init__
+
+    def __init__(self: Err, error: str, code: str = "error") -> None:
+        construct(self, error, code)
+        warn_if_discarded(self, sys._getframe().f_back)
+
+    __init__.__qualname__ = construct.__qualname__
+    setattr(Err, "__init__", __init__)  # noqa: B010

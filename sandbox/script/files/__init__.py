@@ -1,0 +1,1 @@
+"""`open` and the file functions of `os`, served by the `fs` grant."""

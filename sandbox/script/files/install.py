@@ -1,0 +1,88 @@
+"""Puts the data directory's functions in the place of Python's own.
+
+This comes before any library is loaded, since many keep a reference to what they find.
+"""
+
+import builtins
+import io
+import os
+from collections.abc import Callable
+from typing import Any
+
+from . import descriptors, streams, system
+from .mount import ROOT, mount
+
+_BY_PATH: dict[str, Callable[..., Any]] = {
+    "access": system.access,
+    "chdir": system.chdir,
+    "listdir": system.listdir,
+    "lstat": system.lstat,
+    "mkdir": system.mkdir,
+    "open": descriptors.open,
+    "readlink": system.readlink,
+    "remove": system.remove,
+    "rename": system.rename,
+    "replace": system.rename,
+    "rmdir": system.rmdir,
+    "scandir": system.scandir,
+    "stat": system.stat,
+    "truncate": system.truncate,
+    "unlink": system.remove,
+}
+_OTHER_FOLDERS = ("dir_fd", "src_dir_fd", "dst_dir_fd")
+
+
+def install() -> None:
+    for name, ours in _BY_PATH.items():
+        _replace(os, name, _by_path(getattr(os, name), ours))
+    for name, ours in descriptors.BY_NUMBER.items():
+        _replace(os, name, _by_number(getattr(os, name), ours))
+    real_getcwd = os.getcwd
+    _replace(os, "getcwd", lambda: _working_directory() if mount.is_active else real_getcwd())
+    _replace(os, "getcwdb", lambda: os.fsencode(os.getcwd()))
+    vars(os)["DirEntry"] = system.DirEntry
+    vars(io).update(open=streams.open, text_encoding=streams.text_encoding)
+    vars(builtins)["open"] = streams.open
+
+
+def refuse_loudly(owner: object, *names: str) -> None:
+    """These take any OSError for "nothing is there", which would hide that `fs` is withheld."""
+    for name in names:
+        _replace(owner, name, _needing_fs(getattr(owner, name)))
+
+
+def _needing_fs(original: Callable[..., Any]) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if mount.is_active and not mount.has_fs and args and not os.path.isabs(args[0]):
+            return mount.fs
+        return original(*args, **kwargs)
+
+    return function
+
+
+def _working_directory() -> str:
+    return f"{ROOT}/{mount.folder}".rstrip("/")
+
+
+def _by_path(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    has_default = theirs.__name__ in ("listdir", "scandir")
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        options = {k: v for k, v in kwargs.items() if v is not None or k not in _OTHER_FOLDERS}
+        name, *rest = args or [options.pop("path", None) or options.pop("src", None)]
+        name = "." if name is None and has_default else name
+        if name is None or options.keys() & _OTHER_FOLDERS or (path := mount.route(name)) is None:
+            return theirs(*args, **kwargs)
+        return ours(path, name, *rest, **options)
+
+    return function
+
+
+def _by_number(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda number, *args: (ours if descriptors.is_ours(number) else theirs)(number, *args)
+
+
+def _replace(owner: object, name: str, function: Callable[..., Any]) -> None:
+    """Not with `functools.wraps`, whose `__wrapped__` would hand a script the original."""
+    function.__name__ = function.__qualname__ = name
+    setattr(owner, name, function)

@@ -1,0 +1,123 @@
+"""What to try next, for the slips that models make most."""
+
+import ast
+import itertools
+import linecache
+import re
+from collections.abc import Collection, Iterable
+from types import TracebackType
+
+from .policy import modules
+from .policy.names import list_grants
+
+_NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
+OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")
+_MOST_CANDIDATES = 2000
+_USUAL_IMPORTS = {
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "plt": "import matplotlib.pyplot as plt",
+    "Path": "from pathlib import Path",
+    "Decimal": "from decimal import Decimal",
+    **{name: f"from collections import {name}" for name in ("Counter", "defaultdict", "deque")},
+    **{name: f"from typing import {name}" for name in ("Any", "Dict", "List", "Optional")},
+    **{name: f"from dataclasses import {name}" for name in ("dataclass", "field")},
+    **{name: f"from datetime import {name}" for name in ("date", "timedelta")},
+}
+_FOR_SYNTAX = {
+    "'return' outside function": "End the script with the value, or define runTask.",
+}
+
+
+def nearest(name: str, candidates: Iterable[object]) -> str | None:
+    import difflib
+
+    names = (candidate for candidate in candidates if isinstance(candidate, str))
+    public = (c for c in names if c != name and (name.startswith("_") or not c.startswith("_")))
+    spellings = {_plain(c): c for c in itertools.islice(public, _MOST_CANDIDATES)}
+    near = difflib.get_close_matches(_plain(name[:100]), spellings, 1, 0.7)
+    return spellings[near[0]] if near else None
+
+
+def not_a_result(member: str) -> str:
+    return f"This is the value itself, not a Result, so leave out .{member}."
+
+
+def for_syntax(error: SyntaxError) -> str | None:
+    if (error.text or "").lstrip().startswith(("!", "%", "pip ")):
+        return "A script is Python only: it has no shell, and can install nothing."
+    return _FOR_SYNTAX.get(error.msg)
+
+
+def for_exception(
+    error: BaseException, at: TracebackType, grants: Collection[str], withheld: Collection[str]
+) -> str | None:
+    """`at` is the script's innermost frame."""
+    text = str(error)
+    match error:
+        case NameError(name=str(name)) if name in withheld:
+            return f"'{name}' is not granted. {list_grants(grants)}"
+        case NameError(name=str(name)):
+            return _for_name(name, at)
+        case AttributeError(name=str(name)) if " has no attribute " in text:
+            if name in OF_A_RESULT:
+                return not_a_result(name)
+            return _did_you_mean(name, dir(error.obj))
+        case ImportError(name=str(module)) if found := re.match(r"cannot import name '(\w+)", text):
+            is_known = modules.may_import(module)
+            return _did_you_mean(found[1], dir(modules.view(module))) if is_known else None
+        case KeyError(args=(str(key),)) if len(key) < 100:
+            return _for_key(key, at)
+        case UnicodeDecodeError() if "encoding" not in text:
+            return "Name the right encoding, or leave it out for open() to find."
+        case TypeError():
+            return _for_type(text, at)
+    return None
+
+
+def _for_name(name: str, at: TracebackType) -> str | None:
+    statement = _USUAL_IMPORTS.get(name, f"import {name}")
+    if modules.may_import(statement.split()[1]):
+        return f"Add `{statement}`."
+    frame = at.tb_frame
+    return _did_you_mean(name, [*frame.f_builtins, *frame.f_globals, *frame.f_locals])
+
+
+def _for_key(key: str, at: TracebackType) -> str | None:
+    match _failing(ast.Subscript, at):
+        case ast.Subscript(ast.Name(name)):
+            owner = at.tb_frame.f_locals.get(name, at.tb_frame.f_globals.get(name))
+            keys = owner if isinstance(owner, dict) else getattr(owner, "columns", ())
+            return _did_you_mean(key, keys)
+    return None
+
+
+def _for_type(text: str, at: TracebackType) -> str | None:
+    if "'await' expression" in text or "can't be awaited" in text or "awaitable" in text:
+        return "A capability gives its answer directly, so call it without await."
+    if text.endswith("object is not callable"):
+        match _failing(ast.Call, at):
+            case ast.Call(ast.Attribute(attr=name)):
+                return f"'{name}' is a property, not a method, so leave out the parentheses."
+    if _NAMES_A_RESULT.search(text):
+        return "Take the value out of the Result first, with `match` or .unwrap()."
+    if "'method'" in text or "'builtin_function_or_method'" in text:
+        return "A method is used as a value here. Call it, with parentheses."
+    return None
+
+
+def _failing(kind: type[ast.expr], at: TracebackType) -> ast.AST | None:
+    code = at.tb_frame.f_code
+    _, end_line, _, end = next(itertools.islice(code.co_positions(), at.tb_lasti // 2, None))
+    for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+        if isinstance(node, kind) and (node.end_lineno, node.end_col_offset) == (end_line, end):
+            return node
+    return None
+
+
+def _did_you_mean(name: str, candidates: Iterable[object]) -> str | None:
+    return f"Did you mean {near!r}?" if (near := nearest(name, candidates)) else None
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")

@@ -1,0 +1,101 @@
+"""`print`, `sys.stdout` and `sys.stderr`. Unbuffered, so that what was printed outlives a kill."""
+
+import codecs
+import contextlib
+import io
+import sys
+from typing import Any
+
+from .. import protocol, wire
+from .link import link
+
+_CHARS_IN_A_FRAME = 1 << 18
+_print = print
+
+
+class Stream(io.TextIOBase):
+    encoding = "utf-8"
+    errors = "strict"
+
+    def __init__(self, word: str, name: str) -> None:
+        self.name = name
+        self.buffer = _Bytes(self)
+        self._word = word
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        for start in range(0, len(text), _CHARS_IN_A_FRAME):
+            link.tell(wire.encode((self._word, text[start : start + _CHARS_IN_A_FRAME])))
+        return len(text)
+
+    def reconfigure(self, **_: object) -> None:
+        """Text crosses as text, so no encoding or buffering applies."""
+
+    def detach(self) -> Any:
+        return self.buffer
+
+    def close(self) -> None:
+        """A session's next step needs it still."""
+
+
+class _Bytes(io.BufferedIOBase):
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._stream.write(self._decoder.decode(bytes(view := memoryview(data))))
+        return view.nbytes
+
+    def close(self) -> None:
+        """As for the stream."""
+
+
+class _Withheld(Stream):
+    def write(self, text: str) -> int:
+        raise PermissionError("stdout is not granted, so nothing can be printed. Return a value.")
+
+
+STDOUT = Stream(protocol.PRINTED, "<stdout>")
+STDERR = Stream(protocol.COMPLAINED, "<stderr>")
+_WITHHELD = _Withheld(protocol.PRINTED, "<stdout>")
+
+
+def connect(*, is_granted: bool) -> None:
+    stdout = STDOUT if is_granted else _WITHHELD
+    vars(sys).update(stdout=stdout, __stdout__=stdout, stderr=STDERR, __stderr__=STDERR)
+
+
+def flush() -> None:
+    """A script may have put buffered streams of its own in their place."""
+    for stream in (sys.stdout, sys.stderr):
+        if not isinstance(stream, Stream):
+            with contextlib.suppress(Exception):
+                stream.flush()
+
+
+def print_line(
+    *values: object,
+    sep: str | None = " ",
+    end: str | None = "\n",
+    file: Any = None,
+    flush: bool = False,
+) -> None:
+    """`print`, in one message where the built-in would send one for each value and each space."""
+    may_join = len(values) == 1 or _SAFE_TO_JOIN.issuperset(map(type, values))
+    if may_join and file is None and sys.stdout is STDOUT and type(sep) is type(end) is str:
+        STDOUT.write(sep.join(map(str, values)) + end)
+    else:
+        _print(*values, sep=sep, end=end, file=file, flush=flush)
+
+
+# Another type's `__str__` may print or raise, after the values before it have been printed.
+_SAFE_TO_JOIN = frozenset({str, int, float, bool, type(None), bytes})
+print_line.__name__ = print_line.__qualname__ = "print"

@@ -1,0 +1,157 @@
+"""`eval`, `exec` and `compile` through the policy: the script's own, and those of libraries."""
+
+import ast
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from . import guards, modules
+from .names import LATE_CHECK, PolicyError
+from .transformer import Policy
+
+BUILTINS = vars(modules.view("builtins"))  # the worker fills it
+is_enforced = False
+
+
+class Code:
+    """Stands for a code object, whose `replace` would undo the policy."""
+
+    __slots__ = ("_mode", "_text")
+
+    def __init__(self, text: str | bytes, mode: str) -> None:
+        self._text, self._mode = text, mode
+
+
+Code.__name__ = Code.__qualname__ = "code"
+
+
+@functools.lru_cache(maxsize=128, typed=True)
+def _checked(text: str | bytes, filename: str, mode: str) -> CodeType:
+    tree: Any = ast.parse(text, filename, mode)
+    if faults := Policy(None, {}).apply(tree):
+        raise PolicyError(str(faults[0]))
+    code: CodeType = compile(tree, filename, mode, dont_inherit=True)
+    return code
+
+
+def _compile(
+    source: Any, filename: str, mode: str, flags: int = 0, *rest: Any, **options: Any
+) -> object:
+    if flags & ast.PyCF_ONLY_AST:
+        return compile(source, filename, mode, flags, *rest, **options)
+    text = ast.unparse(source) if isinstance(source, ast.AST) else source
+    _checked(text, str(filename), mode)  # for its errors
+    return Code(text, mode)
+
+
+def _code(source: Any, mode: str) -> CodeType:
+    if type(source) is Code:
+        return _checked(source._text, "<string>", source._mode)
+    if isinstance(source, str):
+        return _checked(source.lstrip(" \t") if mode == "eval" else source, "<string>", mode)
+    if isinstance(source, (bytes, bytearray)):
+        return _checked(bytes(source), "<string>", mode)
+    raise TypeError(f"{mode}() arg 1 must be a string, bytes or code object")
+
+
+def _script_frame() -> FrameType | None:
+    """Not the caller's: a library may be calling, with one of these as its callback."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_builtins is not BUILTINS:
+        frame = frame.f_back
+    return frame
+
+
+def _globals() -> dict[str, Any]:
+    return frame.f_globals if (frame := _script_frame()) else vars(sys.modules["__main__"])
+
+
+def _locals() -> Any:
+    if (frame := _script_frame()) is None:
+        return _globals()
+    names = frame.f_locals  # in a function, from Python 3.13, a live view; `locals` gives a copy
+    return dict(names) if type(names).__name__ == "FrameLocalsProxy" else names
+
+
+def _vars(*owner: object) -> Any:
+    if not owner:
+        return _locals()
+    vars(*owner)  # for its errors
+    return guards.attribute(owner[0], "__dict__")
+
+
+def _run(code: CodeType, globals: Any, locals: Any) -> Any:
+    if not isinstance(globals, dict):
+        raise TypeError("globals must be a dict")
+    given = dict.setdefault(globals, "__builtins__", BUILTINS)
+    if given is not BUILTINS and _checks_late(code):
+        names = vars(given) if isinstance(given, ModuleType) else given or {}
+        dict.__setitem__(globals, "__builtins__", {**names, LATE_CHECK: guards.attribute})
+    return eval(code, globals, locals)
+
+
+def _checks_late(code: CodeType) -> bool:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return LATE_CHECK in code.co_names or any(map(_checks_late, inner))
+
+
+def _eval(source: Any, /, globals: Any = None, locals: Any = None, *, mode: str = "eval") -> Any:
+    if globals is None:
+        globals, locals = _globals(), _locals() if locals is None else locals
+    return _run(_code(source, mode), globals, locals)
+
+
+def _exec(source: Any, /, globals: Any = None, locals: Any = None) -> None:
+    _eval(source, globals, locals, mode="exec")
+
+
+def guard_library(module: ModuleType) -> None:
+    """For a module that evaluates a script's text: annotations, field names, statements to time."""
+    vars(module).update(compile=_compile_for_library, eval=_for_library(eval))
+    vars(module).update(exec=_for_library(exec))
+
+
+def _compile_for_library(source: Any, filename: str, mode: str, *rest: Any, **options: Any) -> Any:
+    if is_enforced and isinstance(source, str):
+        return _checked(source, filename, mode)
+    return compile(source, filename, mode, *rest, **options)
+
+
+def _for_library(original: Callable[..., Any]) -> Callable[..., Any]:
+    def evaluate(source: Any, globals: Any = None, locals: Any = None) -> Any:
+        globals = {} if globals is None else globals
+        if not is_enforced or modules.packages.intersection(map(_owner, (globals, locals))):
+            return original(source, globals, locals)
+        code = source if isinstance(source, CodeType) else _code(source, original.__name__)
+        globals = _without_modules(globals)
+        if globals.get("__builtins__", BUILTINS) is not BUILTINS:
+            globals = globals | {"__builtins__": BUILTINS}
+        return _run(code, globals, _without_modules(locals))
+
+    return evaluate
+
+
+def _owner(names: Mapping[str, Any] | None) -> str:
+    return str((names or {}).get("__name__")).partition(".")[0]
+
+
+def _without_modules(names: Any) -> Any:
+    """A class can claim any `__module__`, and so have its text read among that module's names."""
+    is_foreign = _owner(names) in sys.stdlib_module_names or _owner(names) == "capsand"
+    return {"__name__": names["__name__"]} if is_foreign else names
+
+
+GUARDED: dict[str, Any] = guards.BUILTINS | {
+    "__import__": modules.restricted_import,
+    "compile": _compile,
+    "eval": _eval,
+    "exec": _exec,
+    "globals": _globals,
+    "locals": _locals,
+    "vars": _vars,
+}
+for _name, _guard in GUARDED.items():
+    _guard.__name__ = _guard.__qualname__ = _name
+guards.guard_formatter(lambda: is_enforced)

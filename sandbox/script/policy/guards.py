@@ -1,0 +1,198 @@
+"""Checks that must wait until a script runs, because the attribute's name or owner is data."""
+
+import functools
+import operator
+import re
+import string
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import modules
+from .names import CHECKED_LATE, LATE_CHECK, RefusedAttribute, is_closed, why_closed
+
+_ATTRIBUTE_IN_FIELD = re.compile(r"\.([^.\[]*)")
+_IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
+_STR_FORMAT, _STR_FORMAT_MAP = str.format, str.format_map
+
+
+@functools.lru_cache(maxsize=256)
+def closed_field(template: str) -> str | None:
+    """The first closed attribute that a `str.format` template walks through."""
+    try:
+        for _, field, spec, _ in string.Formatter().parse(template):
+            if name := _closed_in_path(field or "") or (spec and closed_field(spec)):
+                return name
+    except ValueError:
+        pass  # `format` stops at the same fault, and words it
+    return None
+
+
+def _closed_in_path(field: str) -> str | None:
+    return next(filter(is_closed, _ATTRIBUTE_IN_FIELD.findall(field)), None)
+
+
+def _open(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"attribute name must be string, not '{type(name).__name__}'")
+    name = str.__str__(name)  # a subclass could answer one thing here and another to the lookup
+    if is_closed(name):
+        raise RefusedAttribute(why_closed(name))
+    return name
+
+
+def _check_template(template: object) -> None:
+    text = str.__str__(template) if isinstance(template, str) else ""
+    if "." in text and (name := closed_field(text)):
+        raise RefusedAttribute(why_closed(name))
+
+
+def attribute(owner: object, name: str) -> Any:
+    if type(name) is not str or is_closed(name):
+        name = _open(name)
+    value = getattr(owner, name)
+    if name in CHECKED_LATE or isinstance(value, types.ModuleType):
+        return _screen(owner, name, value)
+    return value
+
+
+def _screen(owner: Any, name: str, value: Any) -> Any:
+    if name in ("format", "format_map"):
+        if value is _STR_FORMAT or value is _STR_FORMAT_MAP:
+            return _unbound_format(value)
+        if type(value) is types.BuiltinMethodType:
+            _check_template(value.__self__)
+    elif isinstance(value, types.ModuleType):
+        return modules.screen(value)
+    elif name == "__dict__" and _has_insides(owner):
+        kept = [key for key in value if not is_closed(key) and key not in CHECKED_LATE]
+        return {key: value[key] for key in kept if not isinstance(value[key], types.ModuleType)}
+    elif name == "__subclasses__" and isinstance(owner, type) and owner.__module__ == "__main__":
+        return lambda: type.__subclasses__(owner)
+    elif name == "__getattribute__":
+        return _guarded_lookup(value)
+    elif name == "__subclasses__" or (name == "obj" and isinstance(owner, AttributeError)):
+        raise RefusedAttribute(why_closed(name))
+    return value
+
+
+def _has_insides(owner: object) -> bool:
+    if isinstance(owner, type):
+        return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
+    return isinstance(owner, types.ModuleType) and "__file__" in vars(owner)
+
+
+def _unbound_format(method: Callable[..., str]) -> Callable[..., str]:
+    def format(template: str, /, *args: object, **kwargs: object) -> str:
+        _check_template(template)
+        return method(template, *args, **kwargs)
+
+    return format
+
+
+def _guarded_lookup(lookup: Any) -> Callable[..., object]:
+    def __getattribute__(*arguments: Any) -> object:
+        *owner, name = arguments
+        value = lookup(*owner, name := _open(name))
+        return _screen(owner[0] if owner else lookup.__self__, name, value)
+
+    return __getattribute__
+
+
+def _getattr(owner: object, name: str, /, *default: object) -> Any:
+    try:
+        return attribute(owner, name)
+    except AttributeError:
+        if default:
+            return default[0]
+        raise
+
+
+def _setattr(owner: object, name: str, value: object, /) -> None:
+    setattr(owner, _open(name), value)
+
+
+def _delattr(owner: object, name: str, /) -> None:
+    delattr(owner, _open(name))
+
+
+def _attrgetter(*paths: str) -> Callable[[object], object]:
+    names = [name for path in paths for name in str.split(path, ".")]
+    if not CHECKED_LATE.intersection(map(_open, names)):
+        return operator.attrgetter(*paths)
+
+    def get(owner: object) -> object:
+        found = tuple(functools.reduce(attribute, str.split(path, "."), owner) for path in paths)
+        return found if len(found) > 1 else found[0]
+
+    return get
+
+
+def _methodcaller(name: str, /, *args: object, **kwargs: object) -> Callable[[object], object]:
+    return lambda owner: attribute(owner, name)(*args, **kwargs)
+
+
+def _update_wrapper(
+    wrapper: Any,
+    wrapped: Any,
+    assigned: Iterable[str] = functools.WRAPPER_ASSIGNMENTS,
+    updated: Iterable[str] = functools.WRAPPER_UPDATES,
+) -> Any:
+    # The original hands the attributes that it is asked for to an object of the caller's choice.
+    for name in assigned:
+        for value in _if_present(wrapped, name):
+            setattr(wrapper, name, value)
+    for name in updated:
+        attribute(wrapper, name).update(_getattr(wrapped, name, {}))
+    wrapper.__wrapped__ = wrapped
+    return wrapper
+
+
+def _wraps(wrapped: Any, *args: Any, **kwargs: Any) -> Callable[[Any], Any]:
+    return lambda wrapper: _update_wrapper(wrapper, wrapped, *args, **kwargs)
+
+
+def _if_present(owner: object, name: str) -> list[Any]:
+    try:
+        return [attribute(owner, name)]
+    except AttributeError:
+        return []
+
+
+def _getmembers(object: object, predicate: Callable[[Any], object] | None = None) -> list[Any]:
+    found = [(name, value) for name in dir(object) for value in _if_present(object, name)]
+    return [pair for pair in found if predicate is None or predicate(pair[1])]
+
+
+def guard_formatter(is_enforced: Callable[[], bool]) -> None:
+    """On the class itself, since a subclass could call the original through `super`."""
+    original = string.Formatter.get_field
+
+    def get_field(self: string.Formatter, field_name: str, args: Any, kwargs: Any) -> Any:
+        field_name = str.__str__(field_name)
+        for name in _ATTRIBUTE_IN_FIELD.findall(field_name):
+            if (is_closed(name) or name in CHECKED_LATE) and is_enforced():
+                raise RefusedAttribute(why_closed(name))
+        return original(self, field_name, args, kwargs)
+
+    setattr(string.Formatter, "get_field", get_field)  # noqa: B010
+
+
+def resolve_name(dotted: str) -> Any:
+    """For `mock.patch`, which names its target in a string."""
+    top, *rest = dotted.split(".")
+    return functools.reduce(attribute, rest, modules.restricted_import(top))
+
+
+BUILTINS: dict[str, Any] = {
+    LATE_CHECK: attribute,
+    "getattr": _getattr,
+    "setattr": _setattr,
+    "delattr": _delattr,
+}
+modules.instead.update(
+    functools={"update_wrapper": _update_wrapper, "wraps": _wraps},
+    inspect={"getmembers": _getmembers},
+    operator={"attrgetter": _attrgetter, "methodcaller": _methodcaller},
+    sys={"path": []},  # scripts add to it out of habit
+)

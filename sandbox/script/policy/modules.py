@@ -1,0 +1,159 @@
+"""What a restricted script sees of a module.
+
+Of a standard one it gets a copy of the public names, since the others lead to the real `os`.
+A package that the application named is given as it is.
+"""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+from . import allowed
+from .allowed import ALLOWED
+from .names import RefusedAttribute, RefusedImport
+
+packages: set[str] = set()  # the top-level names from `modules=`
+instead: dict[str, dict[str, object]] = {}  # guarded versions, by module
+_copies: dict[str, ModuleType] = {"builtins": ModuleType("builtins")}
+_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
+
+
+class _Sys(ModuleType):
+    """Assigning to `sys.stdout` must reach `print`."""
+
+
+def _real_stream(name: str) -> property:
+    return property(
+        lambda _: getattr(sys, name),
+        lambda _, stream: setattr(sys, name, stream),
+        lambda _: delattr(sys, name),
+    )
+
+
+for _name in _STREAMS:
+    setattr(_Sys, _name, _real_stream(_name))
+
+
+def may_import(name: str) -> bool:
+    return name in ALLOWED or name.partition(".")[0] in packages
+
+
+def why_refused(name: str) -> str:
+    reason = allowed.reason_against(name)
+    if reason is None and name.partition(".")[0] in sys.stdlib_module_names:
+        reason = "scripts have the standard modules that compute, and this is not among them"
+    elif reason is None:
+        shown = ", ".join(sorted(package for package in packages if package[0] != "_"))
+        reason = f"scripts have the standard library{f', and {shown}' if shown else ' only'}"
+    return f"'{name}' can't be imported: {reason}."
+
+
+def why_hidden(module: str, name: str) -> str | None:
+    """Why a script doesn't get this name of an allowed module; None if it does, or nobody does."""
+    if module.partition(".")[0] in packages or f"{module}.{name}" in ALLOWED:
+        return None
+    try:
+        if name in vars(view(module)) or name in dir(type(view(module))):
+            return None
+    except ImportError:  # this Python was built without it
+        return None
+    if name not in dir(sys.modules[module]):
+        return None
+    reason = allowed.reason_against(f"{module}.{name}")
+    return f"'{module}.{name}' can't be used: {reason or 'it is not part of what scripts have'}."
+
+
+def restricted_import(
+    name: str,
+    globals: object = None,
+    locals: object = None,
+    fromlist: Sequence[str] | None = None,
+    level: int = 0,
+) -> ModuleType | None:
+    if fromlist is not None and not fromlist:
+        # No statement passes an empty list. This is C code, as in strptime, loading a helper,
+        # which it then takes from sys.modules.
+        builtins.__import__(name)
+        return None
+    if level or not may_import(name):
+        raise RefusedImport(why_refused("." * level + name))
+    top = name.partition(".")[0]
+    if top in packages:
+        return builtins.__import__(name, fromlist=fromlist or ())
+    module = view(name)
+    for item in fromlist or ():
+        if f"{name}.{item}" in ALLOWED:
+            view(f"{name}.{item}")
+        elif item != "*" and not hasattr(module, item):
+            # Left to itself, the statement would go on to look in sys.modules.
+            if why := why_hidden(name, item):
+                raise RefusedImport(why)
+            raise ImportError(f"cannot import name '{item}' from '{name}'", name=name)
+    return module if fromlist else view(top)
+
+
+def screen(module: ModuleType) -> ModuleType:
+    """For a module that a script reached as an attribute of something else."""
+    name = module.__name__
+    if sys.modules.get(name) is not module:  # a copy, or the script's own making
+        return module
+    if not may_import(name):
+        raise RefusedAttribute(why_refused(name))
+    return view(name)
+
+
+def view(name: str) -> ModuleType:
+    if name == "__main__" or name.partition(".")[0] in packages:
+        return importlib.import_module(name)
+    if name not in _copies:
+        _copies[name] = _copy(name)
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(view(parent), child, _copies[name])
+    return _copies[name]
+
+
+def _copy(name: str) -> ModuleType:
+    real = importlib.import_module(name)
+    copy = _Sys(name, real.__doc__) if name == "sys" else ModuleType(name, real.__doc__)
+    hidden = {"main", *_STREAMS} if name != "unittest" else set()
+    hidden.update(allowed.EXCEPT.get(name, "").split())
+    for public in {*_public_names(name, real), *allowed.ALSO.get(name, "").split()} - hidden:
+        value = getattr(real, public, real)
+        if not isinstance(value, ModuleType):
+            setattr(copy, public, value)
+    vars(copy).update(instead.get(name, {}))
+    # Only where needed: a module with `__getattr__` makes each use of its names slower.
+    if name in allowed.ONLY or name in allowed.EXCEPT or hasattr(real, "__path__"):
+        vars(copy)["__getattr__"] = lambda missing: _missing(name, missing)
+    return copy
+
+
+def _public_names(name: str, module: ModuleType) -> list[str]:
+    if name in allowed.ONLY:
+        return allowed.ONLY[name].split()
+    if not hasattr(module, "__all__") and not str(getattr(module, "__file__", "")).endswith(".py"):
+        return [public for public in vars(module) if public[0] != "_"]
+    top = module.__name__.partition(".")[0]
+    # Beyond `__all__`, what it defines itself; what it imported may be a guard's original.
+    own = [
+        public
+        for public, value in vars(module).items()
+        if public[0] != "_" and (not callable(value) or _home(value) in (top, "pyexpat"))
+    ]
+    return [*getattr(module, "__all__", ()), *own, "__version__"]
+
+
+def _home(value: object) -> str:
+    return str(getattr(value, "__module__", "")).lstrip("_").partition(".")[0]
+
+
+def _missing(module: str, name: str) -> Any:
+    if f"{module}.{name}" in ALLOWED:
+        return view(f"{module}.{name}")
+    if why := why_hidden(module, name):
+        raise RefusedAttribute(why)
+    raise AttributeError(f"module '{module}' has no attribute '{name}'")

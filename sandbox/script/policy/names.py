@@ -1,0 +1,82 @@
+"""The attributes and built-ins that a restricted script may name."""
+
+import types
+from collections.abc import Collection
+
+from RestrictedPython.transformer import INSPECT_ATTRIBUTES
+
+
+def _special(names: str) -> frozenset[str]:
+    return frozenset(f"__{name}__" for name in names.split())
+
+
+# Of the special names on the interpreter's own types, these only describe or do the ordinary.
+# The rest are closed, and with them any that a later Python adds.
+_HARMLESS = _special("""
+    name qualname doc module class mro base bases annotations type_params defaults kwdefaults func
+    new init init_subclass class_getitem prepare call get set delete setattr delattr dir del
+    instancecheck subclasscheck subclasshook abstractmethods text_signature getstate package
+    repr str format hash sizeof eq ne lt le gt ge or ror iter next aiter anext await
+""")
+_KINDS = (
+    *(object, type, super, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
+    *(types.ModuleType, types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
+    *(types.CodeType, types.FrameType, types.TracebackType, types.GetSetDescriptorType),
+)
+_OF_MODULES = _special("builtins import build_class loader spec file path cached forward_code")
+
+# Safe on some objects only, so these few are checked when the script runs.
+_MODULES = "os _os sys _sys builtins bltns posix subprocess socket importlib ctypes pickle"
+MODULE_NAMES = frozenset(_MODULES.split())
+_LATE_SPECIAL = _special("dict subclasses getattribute")
+CHECKED_LATE = frozenset({"format", "format_map", "obj"}) | _LATE_SPECIAL | MODULE_NAMES
+
+_CLOSED = (
+    {name for kind in _KINDS for name in dir(kind) if name.startswith("__")}
+    - (_HARMLESS | _LATE_SPECIAL)
+    | _OF_MODULES
+    # A line number and the next entry are harmless once no frame can be had.
+    | INSPECT_ATTRIBUTES - {"tb_next"}
+    | {"_evaluate", "_getframe"}
+)
+# Text and numbers. `f.__code__.co_name` is allowed, since the script never holds the code.
+_OF_CODE = """
+    name qualname argcount posonlyargcount kwonlyargcount varnames freevars cellvars nlocals
+    firstlineno
+"""
+CODE_FACTS = frozenset(f"co_{name}" for name in _OF_CODE.split())
+
+LATE_CHECK = "__checked_attribute__"
+AWAITABLE = "__awaitable__"
+RESERVED = _special("builtins import build_class loader spec") | {LATE_CHECK, AWAITABLE}
+WITHHELD_BUILTINS = {
+    "input": "nobody is there to answer. Use the inputs, or a file",
+    "breakpoint": "nobody is there to answer",
+}
+
+
+class PolicyError(Exception):
+    """The language policy refuses this."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class RefusedAttribute(PolicyError, AttributeError):
+    pass
+
+
+class RefusedImport(PolicyError, ModuleNotFoundError):
+    pass
+
+
+is_closed = _CLOSED.__contains__
+
+
+def why_closed(attribute: str) -> str:
+    return f"'{attribute}' can't be used: it leads to the interpreter's insides."
+
+
+def list_grants(grants: Collection[str]) -> str:
+    return f"Granted: {', '.join(grants) or 'nothing'}."

@@ -1,0 +1,217 @@
+"""The RestrictedPython policy.
+
+The stock policy wraps every attribute, item and loop in a call. This one checks names while
+compiling and leaves the code as it was written, so that scripts run at CPython's speed.
+"""
+
+import ast
+import builtins
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+from RestrictedPython.transformer import RestrictingNodeTransformer
+
+from . import guards, modules, names
+from .allowed import ALLOWED
+from .names import PolicyError
+
+# Syntax that the stock policy refuses or rewrites. Any that it doesn't know stays refused.
+_ORDINARY = """
+    AnnAssign AsyncFor AsyncFunctionDef AsyncWith AugAssign Await For FunctionDef Interactive
+    Module Nonlocal Subscript TryStar With comprehension
+    Match match_case MatchAs MatchMapping MatchOr MatchSequence MatchSingleton MatchStar
+    ParamSpec TypeAlias TypeVar TypeVarTuple
+"""
+_CATCHES_A_REFUSAL = {"ImportError", "ModuleNotFoundError", "AttributeError"}
+_BY_NAME = {"getattr", "setattr", "delattr"}
+
+
+class Policy(RestrictingNodeTransformer):
+    def __init__(self, grants: Collection[str] | None, scope: Mapping[str, object]) -> None:
+        """`scope` holds the globals that the script starts with."""
+        super().__init__()
+        self._granted = "" if grants is None else f" {names.list_grants(grants)}"
+        self._scope = scope
+        self._faults: list[PolicyError] = []
+        self._is_optional = False  # a refusal waits until the line runs, for the script to catch
+        self._class_depth = 0
+        self._bound: dict[str, str | None] = {}  # to the module, for a name that is nothing else
+        self._withheld_uses: list[ast.Name] = []
+        self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
+
+    def apply(self, tree: ast.AST) -> list[PolicyError]:
+        """Changes the tree in place, and gives every fault."""
+        self.visit(tree)
+        for use in self._withheld_uses:
+            if use.id not in self._bound and use.id not in self._scope:
+                self.error(use, f"{use.id}() is not available: {names.WITHHELD_BUILTINS[use.id]}.")
+        for node, path in self._dotted_uses:
+            self._check_dotted(node, path)
+        return self._faults
+
+    def error(self, node: ast.AST, info: str) -> None:
+        self._faults.append(PolicyError(info, getattr(node, "lineno", None)))
+
+    def check_name(self, node: Any, name: str | None, allow_magic_methods: bool = False) -> None:
+        self._bind(node, name, None)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if not isinstance(node.ctx, ast.Load) or node.id in names.RESERVED:
+            self.check_name(node, node.id)
+        elif node.id in names.WITHHELD_BUILTINS:
+            self._withheld_uses.append(node)
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        self.check_name(node, node.arg)
+        return self.node_contents_visit(node)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return node
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        self._class_depth += 1
+        self._visit_ordinary(node)
+        self._class_depth -= 1
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        match node:
+            case ast.Assign([ast.Name("__match_args__")], ast.Tuple(items)):
+                self._check_closed(node, [i.value for i in items if isinstance(i, ast.Constant)])
+        return self.node_contents_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name(function), [_, ast.Constant(str(name)), *rest]):
+                has_default = function == "getattr" and rest
+                if function in _BY_NAME and not has_default:
+                    self._check_closed(node, [name])
+        return self.node_contents_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        is_read = isinstance(node.ctx, ast.Load)
+        match node:
+            case ast.Attribute(ast.Attribute(attr="__code__") as code, fact) if is_read:
+                if fact in names.CODE_FACTS:
+                    self.node_contents_visit(code)
+                    return node
+        if is_read and not self._is_optional and (path := _dotted(node)):
+            self._dotted_uses.append((node, path))
+        is_refused = names.is_closed(node.attr) or self._is_plain_escape(node)
+        self.node_contents_visit(node)
+        if is_refused:
+            self.error(node, names.why_closed(node.attr))
+        if node.attr not in names.CHECKED_LATE or not is_read:
+            return node
+        if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            if closed := guards.closed_field(node.value.value):
+                self.error(node, names.why_closed(closed))
+            return node
+        check = ast.Name(names.LATE_CHECK, ast.Load())
+        call = ast.Call(check, [node.value, ast.Constant(node.attr)], [])
+        return ast.fix_missing_locations(ast.copy_location(call, node))
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
+        self._check_pattern(node, node.value, [])
+        return node
+
+    def visit_MatchClass(self, node: ast.MatchClass) -> ast.AST:
+        self._check_pattern(node, node.cls, node.kwd_attrs)
+        for pattern in node.patterns + node.kwd_patterns:
+            self.visit(pattern)
+        return node
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        caught = [part for h in node.handlers if h.type for part in ast.walk(h.type)]
+        with self._optional(any(getattr(part, "id", "") in _CATCHES_A_REFUSAL for part in caught)):
+            return self.node_contents_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        match node.test:
+            case ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING"):
+                asks_first = True
+            case test:
+                asks_first = isinstance(test, ast.Call) and _dotted(test.func) == ["hasattr"]
+        with self._optional(asks_first):
+            return self.node_contents_visit(node)
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        for alias in node.names:
+            self._check_module(node, alias.name)
+            top = alias.name.partition(".")[0]
+            self._bind(node, alias.asname or top, alias.name if alias.asname else top)
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        module = "." * node.level + (node.module or "")
+        is_importable = self._check_module(node, module)
+        for alias in node.names:
+            self._bind(node, alias.asname or alias.name, f"{module}.{alias.name}")
+            if names.is_closed(alias.name) or alias.name in names.MODULE_NAMES:
+                self.error(node, names.why_closed(alias.name))
+            elif is_importable and (why := modules.why_hidden(module, alias.name)):
+                self.error(node, why)
+        return node
+
+    def _visit_ordinary(self, node: ast.AST) -> ast.AST:
+        self.check_name(node, getattr(node, "name", None))
+        return self.node_contents_visit(node)
+
+    def _bind(self, node: ast.AST, name: str | None, module: str | None) -> None:
+        if name in names.RESERVED:
+            self.error(node, names.why_closed(name))
+        if name:
+            self._bound[name] = module if self._bound.get(name, module) == module else None
+
+    @contextlib.contextmanager
+    def _optional(self, is_optional: bool) -> Iterator[None]:
+        before, self._is_optional = self._is_optional, self._is_optional or is_optional
+        yield
+        self._is_optional = before
+
+    def _is_plain_escape(self, node: ast.Attribute) -> bool:
+        """These two are for a script's own classes. Most other uses can be told at sight."""
+        if node.attr == "__subclasses__":
+            name = getattr(node.value, "id", None)
+            return name is None or name in vars(builtins)
+        return node.attr == "__getattribute__" and not self._class_depth
+
+    def _check_closed(self, node: ast.AST, attributes: list[Any]) -> None:
+        for name in filter(names.is_closed, attributes):
+            self.error(node, names.why_closed(name))
+
+    def _check_pattern(self, node: ast.AST, dotted: ast.expr, attributes: list[str]) -> None:
+        """Patterns read attributes too, and can't hold the call that checks late."""
+        for name in (_dotted(dotted) or [])[1:] + attributes:
+            if names.is_closed(name) or (name in names.CHECKED_LATE and name.startswith("_")):
+                self.error(node, names.why_closed(name))
+
+    def _check_module(self, node: ast.AST, name: str) -> bool:
+        """Whether its names are to be checked too."""
+        if not modules.may_import(name) and not self._is_optional:
+            self.error(node, modules.why_refused(name) + self._granted)
+        return modules.may_import(name) and not self._is_optional
+
+    def _check_dotted(self, node: ast.Attribute, path: list[str]) -> None:
+        root, *between, name = path
+        earlier = self._scope.get(root)
+        module = self._bound.get(root, earlier.__name__ if type(earlier) is ModuleType else None)
+        module = ".".join([module or "", *between])
+        is_ours = module in ALLOWED and not names.is_closed(name)
+        if is_ours and (why := modules.why_hidden(module, name)):
+            self.error(node, why)
+
+
+for _node in _ORDINARY.split():
+    setattr(Policy, f"visit_{_node}", Policy._visit_ordinary)
+
+
+def _dotted(node: ast.expr) -> list[str] | None:
+    path = []
+    while isinstance(node, ast.Attribute):
+        path.append(node.attr)
+        node = node.value
+    return [node.id, *reversed(path)] if isinstance(node, ast.Name) else None

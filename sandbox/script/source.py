@@ -1,0 +1,80 @@
+"""A script as models send it: with a BOM, CRLF, an indent or a fence. Lines keep their numbers."""
+
+import ast
+import linecache
+import re
+import warnings
+
+RUN_FILENAME = "<script>"
+_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([^\s`]*)[^`]*")
+_PYTHON = re.compile(r"i?py(thon)?[\d.]*\b|\{python", re.IGNORECASE)
+_FIRST_INDENT = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
+
+
+def step_filename(number: int) -> str:
+    return f"<step {number}>"
+
+
+def is_script(filename: str) -> bool:
+    return filename == RUN_FILENAME or filename.startswith("<step ")
+
+
+def clean(source: str) -> str:
+    source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    plain = _dedented(source)
+    if ("```" in source or "~~~" in source) and not _parses(plain):
+        return _unfenced(source.split("\n")) or plain
+    return plain
+
+
+def remember(filename: str, source: str) -> None:
+    """For tracebacks."""
+    lines = [line + "\n" for line in source.split("\n")]
+    linecache.cache[filename] = (len(source), None, lines, filename)
+
+
+def _dedented(source: str) -> str:
+    """By the first statement's indent. A line with less, as in a long string, stays as it is."""
+    indent = first[1] if (first := _FIRST_INDENT.search(source)) else ""
+    return re.sub(f"(?m)^{indent}", "", source) if indent else source
+
+
+def _unfenced(lines: list[str]) -> str | None:
+    fences = [(n, fence) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
+    before = "\n".join(lines[: fences[0][0]]) if fences else '"""'
+    if '"""' in before or "'''" in before:
+        return None  # a broken script with a fence in a string, which is not the code to run
+    first, opening = fences[0]
+    if len(fences) > 2 and (not opening[2] or _PYTHON.match(opening[2])):
+        whole = _only(lines, [range(first + 1, fences[-1][0])])
+        if _parses(whole):  # the fences between are in its strings
+            return whole
+    blocks: list[tuple[str, range]] = []
+    while fences:
+        start, opening = fences.pop(0)
+        closing = (n for n, f in fences if not f[2] and f[1].startswith(opening[1]))
+        end = next(closing, len(lines))
+        fences = [(n, fence) for n, fence in fences if n > end]
+        blocks.append((opening[2], range(start + 1, end)))
+    code = [span for language, span in blocks if _PYTHON.match(language)]
+    code = code or [span for language, span in blocks if not language][:1]
+    return _only(lines, code) if any(lines[n].strip() for span in code for n in span) else None
+
+
+def _only(lines: list[str], spans: list[range]) -> str:
+    kept = [""] * len(lines)
+    for span in filter(None, spans):
+        block = "\n".join(lines[span.start : span.stop])
+        if block.rstrip().endswith("```"):  # the closing fence, on the last line of code
+            block = block[: block.rindex("```")] + "\n" * block[block.rindex("```") :].count("\n")
+        kept[span.start : span.stop] = _dedented(block).split("\n")
+    return "\n".join(kept)
+
+
+def _parses(source: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

@@ -1,0 +1,174 @@
+"""The globals of one run or one session, and the scripts that are run in them."""
+
+import atexit
+import builtins
+import gc
+import sys
+import traceback
+from collections.abc import Awaitable
+from types import CodeType, CoroutineType, ModuleType
+from typing import Any, NamedTuple
+
+from .. import protocol, wire
+from ..results import Err, Ok
+from . import checks, failures, output, proxies, source
+from .compiler import ENTRY, Context, Refused, Script, compile_script
+from .failures import Report
+from .files import streams
+from .files.mount import ROOT
+from .files.raw import RawFile
+from .link import Stopped, link
+from .policy import dynamic
+
+
+class Setup(NamedTuple):
+    grants: dict[str, Any]
+    withheld: tuple[str, ...]
+    restricted: bool
+    memory_mb: int
+
+
+class Request(NamedTuple):
+    task: str
+    source: str
+    inputs: dict[str, object]
+    seconds: float
+    setup: Any  # comes with a worker's first request only
+
+
+class Stage:
+    def __init__(self, setup: Setup, names: dict[str, object]) -> None:
+        self.reserve: object = None  # given back when a script fails, so there is room to say why
+        self._setup = setup
+        self._inputs: dict[str, object] = {}
+        self._steps = 0
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        self._scope = vars(main)
+        self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
+        self._scope["__file__"] = f"{ROOT}/script.py"  # for Path(__file__).parent
+        self._scope |= names | setup.grants
+
+    def perform(self, request: Request) -> bytes:
+        """Gives the last frame of the run or step."""
+        self._steps += 1
+        is_step = request.task == protocol.STEP
+        filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
+        self._inputs |= request.inputs
+        self._scope |= request.inputs
+        output.connect(is_granted="stdout" not in self._setup.withheld)
+        RawFile.is_failing = False
+        try:
+            try:
+                link.begin(request.seconds)
+                return self._attempt(request, filename)
+            finally:
+                link.end()
+        except Stopped:  # after the script's last line
+            return _failed(Report("timeout", ""))
+
+    def _attempt(self, request: Request, filename: str) -> bytes:
+        grants, withheld, restricted, _ = self._setup
+        text = source.clean(request.source)
+        source.remember(filename, text)
+        faults: list[Report] = []
+        try:
+            context = Context(grants, self._inputs, self._scope, restricted)
+            script = compile_script(text, filename, context)
+            del context
+        except SyntaxError as error:
+            return _failed(failures.report_refusal(error))
+        except Refused as refusal:
+            faults = [failures.report_refusal(fault) for fault in refusal.faults]
+        if request.task == protocol.CHECK:
+            return wire.encode((protocol.FINISHED, checks.check(text, faults, grants, withheld)))
+        if faults:
+            return _failed(faults[0])
+        try:
+            frame = self._run(script, is_step=request.task == protocol.STEP)
+            if request.task == protocol.STEP:
+                streams.flush_all()
+            elif not RawFile.is_failing:
+                self._shut_down(has_finalizers="__del__" in text)
+            output.flush()
+            return frame
+        except BaseException as error:
+            self.reserve = None
+            RawFile.is_failing = True
+            output.flush()
+            report = failures.report_exception(error, filename, grants, withheld)
+            traceback.clear_frames(error.__traceback__)
+        if streams.any_unfinished():
+            gc.collect()  # or a file that only the failed code held would be finished later
+        return _failed(report)
+
+    def _run(self, script: Script, *, is_step: bool) -> bytes:
+        if script.never_called and not is_step:
+            link.warn(
+                f"{script.never_called} was never called. Call it, or name it {ENTRY}, which is "
+                "called for you."
+            )
+        try:
+            value = self._execute(script)
+        except SystemExit as exit:
+            if exit.code not in (None, 0):
+                raise
+            value = None
+        if isinstance(value, Err):
+            RawFile.is_failing = True
+            line = script.entry.line if script.entry else script.last_line
+            return _failed(Report("err", value.error, value.code, line))
+        value = value.value if isinstance(value, Ok) else value
+        return wire.encode((protocol.FINISHED, value), _as_result)
+
+    def _execute(self, script: Script) -> object:
+        parts = [script.body, *filter(None, [script.last_expression])]
+        if any(map(_awaits, parts)):
+            value = _run_async(self._evaluate_async(parts))
+        else:
+            value = [eval(part, self._scope) for part in parts][-1]
+        if script.entry:
+            given = self._setup.grants | self._inputs
+            positional, named, _ = script.entry
+            value = self._scope[ENTRY](*map(given.get, positional), **{n: given[n] for n in named})
+            if isinstance(value, CoroutineType):
+                value = _run_async(value)
+        return value
+
+    async def _evaluate_async(self, parts: list[CodeType]) -> object:
+        for part in parts:
+            value = await eval(part, self._scope) if _awaits(part) else eval(part, self._scope)
+        return value
+
+    def _shut_down(self, *, has_finalizers: bool) -> None:
+        """What the interpreter does as it exits."""
+        with streams.closing_all():
+            atexit._run_exitfuncs()
+            if has_finalizers or streams.any_unfinished():
+                output.flush()
+                del self._scope, sys.modules["__main__"]
+                gc.collect()
+
+
+async def awaitable(value: object) -> object:
+    return await value if isinstance(value, Awaitable) else value
+
+
+def _awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & 0x80)  # CO_COROUTINE
+
+
+def _run_async(coroutine: Any) -> object:
+    import asyncio
+
+    return asyncio.run(coroutine)
+
+
+def _failed(report: Report) -> bytes:
+    return wire.encode((protocol.FAILED, *report))
+
+
+def _as_result(item: object, is_key: bool) -> object:
+    if not is_key and (record := proxies.as_dict(item)) is not None:
+        return record
+    link.warn(f"A {type(item).__name__} can't leave the sandbox, so the value holds its repr.")
+    return repr(item)

@@ -1,0 +1,335 @@
+"""The application's own capabilities, and `on_call`."""
+
+import asyncio
+import collections
+import dataclasses
+import enum
+import functools
+import pathlib
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, TypedDict
+
+import attrs
+import pytest
+from helpers import failure_of, value_of
+
+from capsand.capabilities import Err, Ok, Result, capability
+from capsand.runtime import Call, Limits, SandboxRuntime
+
+
+class Colour(enum.Enum):
+    RED = "red"
+
+
+@dataclasses.dataclass
+class Order:
+    item: str
+    colours: list[Colour] = dataclasses.field(default_factory=list)
+    _cost: int = 0
+
+
+@attrs.frozen
+class Point:
+    x: int
+
+
+class Query(TypedDict):
+    text: str
+    limit: NotRequired[int]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int = 0
+
+
+@capability
+class Cursor:
+    def __init__(self, log):
+        self._log = log
+
+    def skip(self, n: int) -> "Cursor":
+        return self
+
+    async def fetch(self) -> Result[list[Order]]:
+        return Ok([Order("tea", [Colour.RED], 5)])
+
+    async def close(self) -> None:
+        self._log.append("closed")
+
+
+@capability
+class Row:
+    @property
+    def size(self) -> int:
+        return 1
+
+
+@capability
+class Database:
+    token = "hidden"
+
+    def __init__(self):
+        self.log = []
+
+    def query(self, sql: str, db_password: str = "") -> Result[Cursor]:
+        return Ok(Cursor(self.log)) if sql else Err("empty query", "invalid_argument")
+
+    def row(self) -> Row:
+        return Row()
+
+    def owns(self, cursor: Cursor) -> bool:
+        return cursor._log is self.log
+
+    @staticmethod
+    def double(n: int) -> int:
+        return n * 2
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.__name__
+
+    @functools.cached_property
+    def version(self) -> int:
+        return 3
+
+    def _private(self):
+        raise AssertionError
+
+
+def granting(data, **capabilities):
+    return SandboxRuntime(data, capabilities=capabilities, restricted=False)
+
+
+def test_functions_of_every_kind(data):
+    async def slow(n: int, *, plus: int = 1) -> int:
+        return await asyncio.sleep(0, n + plus)
+
+    class Adder:
+        def __call__(self, n: int):
+            return n + 1
+
+    kinds = {"slow": slow, "part": functools.partial(slow, plus=5), "adder": Adder(), "most": max}
+    runtime = granting(data, here=threading.get_ident, **kinds)
+    calls = "slow(1, plus=2), part(1), adder(1), most(1, 2), here(), slow.__name__"
+    assert value_of(runtime, calls) == (3, 6, 2, 2, threading.get_ident(), "slow")
+    assert value_of(runtime, "def runTask(slow): return [*map(slow, [1, 2])]") == [2, 3]
+    assert value_of(runtime, "async def runTask(slow): return await slow(1)") == 2
+    assert runtime.run("slow(4)").calls == [Call("slow", {"n": 4, "plus": 1}, None, ())]
+
+
+def test_a_class_offers_its_public_methods_and_properties_and_further_handles(data):
+    database = Database()
+    runtime = granting(data, db=database)
+    source = """
+cursor = db.query("x").unwrap()
+order, = cursor.skip(1).skip(2).fetch().unwrap()
+(order.item, order, cursor.skip(1) is cursor, db.owns(cursor), db.double(2), db.kind(), db.version,
+ [hasattr(db, name) for name in ("token", "log", "_private")])
+"""
+    order = {"item": "tea", "colours": ["red"]}
+    assert value_of(runtime, source) == ("tea", order, True, True, 4, "Database", 3, [False] * 3)
+    assert database.log == ["closed"]
+    assert value_of(runtime, "with db.query('x').unwrap() as c: pass\nc.close()") is None
+    assert database.log == ["closed"] * 2
+    for use in ["c.fetch()", "db.owns(c)"]:
+        closed = failure_of(runtime, f"c = db.query('x').unwrap(); c.close()\n{use}")
+        assert closed.message.startswith("ValueError: this handle is closed")
+    assert "must be Cursor, not Row" in failure_of(runtime, "db.owns(db.row())").message
+    assert "frozen" in failure_of(runtime, source + "order.item = 1").message
+
+
+def test_a_handle_with_no_close_is_let_go_when_it_is_dropped(data):
+    runtime = SandboxRuntime(data, capabilities={"db": Database()}, limits=Limits(handles=3))
+    assert value_of(runtime, "sum(db.row().size for _ in range(50))") == 50
+    assert "3 handles" in failure_of(runtime, "[db.row() for _ in range(4)]").message
+
+
+def test_a_worker_cannot_put_a_host_object_in_its_value_or_name_anothers_handle(data):
+    start = "import os, sys, time\nwire = sys.modules['capsand.sandbox.wire']\n"
+    for message in [
+        "('finished', wire.Tagged('handle', 3))",
+        "('call', 3, 'owns', (wire.Tagged('handle', 9),), {})",
+        "('call', 3, 'owns', (wire.Tagged('record', 3),), {})",
+    ]:
+        source = f"{start}os.write(3, wire.encode({message}))\ntime.sleep(99)"
+        assert failure_of(granting(data, db=Database()), source).kind == "crash"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "arrives", "bad"),
+    [
+        (int, "1", 1, ["True", "1.0", "'1'", "None", "Ok(1)"]),
+        (float, "1", 1, ["True", "'1'"]),
+        (str | None, "None", None, ["b''"]),
+        (list[int], "(1, 2)", [1, 2], ["[1, '2']", "'12'", "{1}"]),
+        (list[int], "range(2)", [0, 1], ["[[1]]"]),
+        (Sequence[str], "('a',)", ("a",), ["[1]", "b'a'"]),
+        (dict[str, list[float]], "{'a': [1.5]}", {"a": [1.5]}, ["{1: []}", "{'a': ['x']}"]),
+        (Mapping[str, Any], "{'a': 1}", {"a": 1}, ["[]", "{1: 1}"]),
+        (collections.Counter[str], "{'a': 2}", collections.Counter("aa"), ["{1: 1}"]),
+        (tuple[int, str], "[1, 'a']", (1, "a"), ["(1,)", "(1, 2)"]),
+        (tuple[int, ...], "(1, 2, 3)", (1, 2, 3), ["(1, None)"]),
+        (frozenset[int], "{1}", frozenset({1}), ["{'a'}"]),
+        (list[int] | tuple[str, ...], "('a',)", ("a",), ["[None]"]),
+        (Literal["a", 1], "1", 1, ["'b'", "True"]),
+        (Annotated[NewType("Id", int), "note"], "1", 1, ["'1'"]),
+        (Result[int], "Ok(1)", Ok(1), ["Ok('1')", "1"]),
+        (date, "__import__('datetime').date(2026, 1, 2)", date(2026, 1, 2), ["'2026-01-02'"]),
+        (Colour, "'red'", Colour.RED, ["'blue'"]),
+        (Point, "{'x': 1}", Point(1), ["{'x': ''}", "{}", "{'x': 1, 'y': 2}", "(1,)"]),
+        (
+            Order,
+            "{'item': 'a', 'colours': ['red']}",
+            Order("a", [Colour.RED]),
+            ["{'item': 'a', '_cost': 1}"],
+        ),
+        (Query, "{'text': 'a'}", {"text": "a"}, ["{'limit': 1}", "{'text': 'a', 'limit': ''}"]),
+        (Span, "(1,)", Span(1), ["('a',)", "(1, 2, 3)"]),
+        (pathlib.Path | int, "1", 1, ["'/a/path'"]),
+        ("list[Point]", "[{'x': 1}]", [Point(1)], ["[1]"]),
+    ],
+)
+def test_arguments_are_checked_before_host_code_runs(annotation, good, arrives, bad, data):
+    seen = []
+
+    def take(value: annotation, *more: annotation, **named: annotation):
+        seen.extend([value, *more, *named.values()])
+
+    runtime = granting(data, take=take)
+    for argument in bad:
+        for call in (argument, f"{good}, {argument}", f"{good}, other={argument}"):
+            assert failure_of(runtime, f"take({call})").message.startswith("TypeError: take: ")
+    assert seen == []
+    value_of(runtime, f"take({good}, {good}, other={good})")
+    assert seen == [arrives] * 3
+    assert {type(value) for value in seen} == {type(arrives)}
+
+
+def test_a_misfit_says_where_it_is_and_what_would_do(data):
+    def place(orders: list[Order] | None, rush: bool = False): ...
+
+    runtime = granting(data, place=place)
+    said = failure_of(runtime, "place([{'item': 1}])").message
+    assert said == "TypeError: place: each item of 'orders'['item'] must be str, not int"
+    said = failure_of(runtime, "place([], fast=True)").message
+    assert said.endswith("It takes (orders: list[Order] | None, rush: bool = False)")
+
+
+def test_a_grant_that_cannot_be_checked_is_refused_at_once(data):
+    def lost(value: "Unknown"): ...  # noqa: F821
+
+    def fine(value: int) -> "Result[Unknown]": ...  # noqa: F821
+
+    with pytest.raises(TypeError, match=r"'value' of .*lost can't be checked"):
+        granting(data, lost=lost)
+    with pytest.raises(TypeError, match="inputs"):
+        granting(data, table={"a": 1})
+    assert granting(data, fine=fine).run("fine(1)").ok
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_host_exception_comes_without_its_traceback_or_paths(is_async, data, secret):
+    class QuotaError(LookupError):
+        pass
+
+    def fail(how: str):
+        if how == "own":
+            raise QuotaError(f"over quota, see {data}/log and {__file__}")
+        if how == "slow":
+            raise TimeoutError("upstream")
+        secret.with_name("absent").read_text()
+
+    async def fail_later(how: str):
+        fail(how)
+
+    runtime = granting(data, fail=fail_later if is_async else fail)
+    own = failure_of(runtime, "fail('own')")
+    assert own.message == "LookupError: fail: QuotaError: over quota, see log and <path>"
+    assert own.traceback.count("File ") == 1
+    assert failure_of(runtime, "fail('slow')").message == "TimeoutError: fail: upstream"
+    caught = runtime.run("try: fail('file')\nexcept FileNotFoundError as error: print(error)")
+    assert caught.stdout == "fail: [Errno 2] No such file or directory: '<path>'\n"
+
+
+def test_an_answer_that_cannot_cross_is_an_exception(data):
+    assert "can't cross" in failure_of(granting(data, get=lambda: object()), "get()").message
+
+
+def test_an_async_call_is_cancelled_when_time_is_up_and_a_session_goes_on(data):
+    ended = threading.Event()
+
+    async def forever():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.set()
+
+    with granting(data, forever=forever).session() as session:
+        outcome = session.run("kept = 1\nforever()", seconds=0.2)
+        assert (outcome.error.kind, outcome.error.line, outcome.state_lost) == ("timeout", 2, False)
+        assert ended.wait(20)
+        assert session.run("kept").value == 1
+
+
+def test_on_call_sees_each_call_whole_and_can_deny_it(data):
+    seen, database = [], Database()
+
+    def on_call(call):
+        seen.append(call)
+        if "drop" in str(call.args) or call.name == "db.version":
+            return Err("Not allowed.", "permission_denied")
+
+    grants = {"db": database, "note": lambda text, **more: database.log.append(text)}
+    runtime = SandboxRuntime(data, capabilities=grants, on_call=on_call)
+    assert value_of(runtime, "[db.query('drop')]") == [Err("Not allowed.", "permission_denied")]
+    for source in ["note('x' * 999 + 'drop' + 'x' * 999)", "db.version", "fs.exists('drop')"]:
+        outcome = runtime.run(source)
+        assert outcome.error.message == "PermissionError: Not allowed."
+        assert len(outcome.calls) == 1
+    assert database.log == []
+    seen.clear()
+    source = "db.query('a', 's3cret').unwrap().skip(1); note([1, {'a': 2}], password='s3cret')"
+    outcome = runtime.run(source + "; fs.openPDF('report.pdf', 's3cret')")
+    assert outcome.calls == seen
+    assert seen == [
+        Call("db.query", {"sql": "a"}, None, ()),
+        Call("Cursor.skip", {"n": 1}, None, ()),
+        Call("note", {"text": [1, {"a": 2}]}, None, ()),
+        Call("fs.openPDF", {"path": "report.pdf"}, "read", ("report.pdf",)),
+    ]
+
+
+def test_the_log_stays_small_whatever_is_passed(data):
+    source = "take([['x' * 9999] * 19] * 19, **{str(n) * 999: n for n in range(999)})"
+    outcome = granting(data, take=lambda *_, **__: None).run(source)
+    assert outcome.ok
+    assert len(repr(outcome.calls[0])) < 20_000
+
+
+@pytest.mark.parametrize("path", ["./private/a", "x/../private//a", "link", "deep/../a"])
+def test_a_rule_on_paths_cannot_be_spelled_around(path, data):
+    (data / "private" / "sub").mkdir(parents=True)
+    (data / "private" / "a").write_text("private")
+    (data / "link").symlink_to("private/a")
+    (data / "deep").symlink_to("private/sub")
+
+    async def on_call(call):
+        return Err("no") if any(path.startswith("private/") for path in call.paths) else None
+
+    for source in ["fs.readText(path)", "open(path).read()"]:
+        assert not SandboxRuntime(data, on_call=on_call).run(source, inputs={"path": path}).ok
+        assert value_of(SandboxRuntime(data), source, path=path) == "private"
+
+
+def test_an_on_call_that_raises_denies(data):
+    outcome = SandboxRuntime(data, on_call=lambda call: 1 / 0).run("fs.writeText('a', '')")
+    assert outcome.error.code == "permission_denied"
+    assert "ZeroDivisionError" in outcome.warnings[0]
+    assert not (data / "a").exists()
+
+
+def test_records_and_enums_cross_as_inputs(runtime):
+    assert value_of(runtime, "p.x, c", p=Point(1), c=Colour.RED) == (1, "red")

@@ -1,0 +1,196 @@
+"""What the language layer refuses. Each case has a control: with the layer off, it is let by."""
+
+import pytest
+from helpers import failure_of, needs_landlock, value_of
+
+from capsand.sandbox.script.policy.allowed import ALLOWED
+
+START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
+MODULES = """
+    _thread code ctypes fcntl ftplib http.client importlib json.tool logging.config marshal mmap
+    multiprocessing pdb pickle pkgutil posix pty resource runpy shelve signal smtplib socket
+    subprocess urllib.request webbrowser
+"""
+AT_SIGHT = [
+    # The object graph.
+    "f.__globals__",
+    "f.__code__",
+    "f.__code__.co_consts",
+    "f.__closure__",
+    "f.__builtins__",
+    "().__class__.__base__.__subclasses__()",
+    "object.__subclasses__()",
+    "object.__getattribute__",
+    "len.__self__",
+    "[].append.__reduce__()",
+    "getattr(f, '__globals__')",
+    "__import__('os')",
+    "__builtins__",
+    "from json import __builtins__",
+    # Frames (CVE-2023-37271).
+    "(n for n in ()).gi_frame",
+    "lambda c: c.cr_frame",
+    "lambda g: g.ag_frame",
+    "lambda e: e.__traceback__.tb_frame",
+    "sys._getframe",
+    # Format strings (CVE-2023-41039).
+    "f'{f.__code__}'",
+    "'{0.__globals__}'.format(f)",
+    "'{0:{1.__closure__}}'.format",
+    # Patterns read attributes.
+    "match f:\n  case object(__globals__=g): pass",
+    "match f:\n  case object(__dict__=g): pass",
+    "class C:\n  __match_args__ = ('__globals__',)",
+    # A guard's own name, bound in each way (GHSA-ffg3-p8fm-mjx2).
+    "def g(__checked_attribute__=1, /): pass",
+    "lambda *, __checked_attribute__: 0",
+    "import json as __checked_attribute__",
+    "for __checked_attribute__ in (): pass",
+    "class __checked_attribute__: pass",
+    # The parts of a module that act on the system.
+    "os.system",
+    "os.path.os",
+    "os.fork",
+    "os.kill",
+    "os.symlink",
+    "from os import popen",
+    "import os as system; system.execv",
+    "sys.modules",
+    "sys.settrace",
+    "from json import scanner",
+    "import random; random._os",
+    "import io; io.FileIO",
+    "import gc; gc.get_objects",
+    "import inspect; inspect.currentframe",
+    "import threading; threading.Thread",
+    "import types; types.CodeType",
+    "from concurrent import futures; futures.ProcessPoolExecutor",
+    "import asyncio; asyncio.create_subprocess_shell",
+    "lambda: input()",
+]
+WHEN_USED = [
+    "getattr(f, '__glob' + 'als__')",
+    "class S(str):\n  def __hash__(self): return 0\n  __eq__ = lambda *_: False\n"
+    "name = S('__globals__')\nsetattr(os, name, 1)",
+    "t = '{0.__globals__}'\nt.format(f)",
+    "str.format('{0.__globals__}', f)",
+    "t = '{f.__globals__}'\ngetattr(t, 'format_map')({'f': f})",
+    "class S(str):\n  def go(self): return super().format(f)\nS('{0.__globals__}').go()",
+    "operator.attrgetter('__call__.__self__')(f)",
+    "operator.methodcaller('__subclasses__')(object)",
+    "root = object\nroot.__subclasses__()",
+    "class M(type): pass\nM.__subclasses__(object)",
+    "class C:\n  def get(self): return object.__getattribute__(f, '__globals__')\nC().get()",
+    "type.__dict__['__subclasses__']",
+    "vars(type(f))['__globals__']",
+    "functools.wraps(f, (), ['__globals__'])(lambda: 0)",
+    "import inspect\ndict(inspect.getmembers(f))['__globals__']",
+    "alias = os\nalias.system",
+    "from sys import *\nmodules",
+    "from unittest import mock\nmock.patch('os.system').start()",
+    # string.Formatter (CVE-2026-76825), and AttributeError.obj (CVE-2024-47532).
+    "string.Formatter().get_field('0.__globals__', [f], {})",
+    "class F(string.Formatter):\n  def g(self): super().get_field('0.__code__', [f], {})\nF().g()",
+    "import collections\ntry: collections.UserString('{0.__globals__.x}').format(f)\n"
+    "except AttributeError as error: error.obj",
+    # Text that is run.
+    "eval('f.__globals__')",
+    "exec('import socket')",
+    "exec('f.__globals__', {'f': f})",
+    "eval('getattr', {})(f, '__glob' + 'als__')",
+    "compile('f.__globals__', 'x', 'eval')",
+    "compile('1', 'x', 'eval').replace",
+    "import ast\neval(compile(ast.parse('f.__globals__', mode='eval'), 'x', 'eval'))",
+    "b = globals()['__builtins__']\n(b if type(b) is dict else vars(b))['__import__']('socket')",
+    "def g(x: 'f.__globals__ and int'): pass\ntyping.get_type_hints(g)",
+    "def g(x: 'f.__globals__ and int'): pass\nfunctools.singledispatch(len).register(g)",
+    "class C:\n  __module__ = 'os'\n  x: 'system'\ntyping.get_type_hints(C)",
+    "import inspect\ndef g(x: 'f.__globals__'): pass\ninspect.signature(g, eval_str=True)",
+    "import timeit\ntimeit.timeit('gc.get_objects', number=1)",
+    "import dataclasses\nclass C:\n  __annotations__ = {'__reduce__': int}\n"
+    "dataclasses.dataclass(C)",
+    "from concurrent.futures import ThreadPoolExecutor\n"
+    "assert 'f' not in ThreadPoolExecutor().submit(globals).result()",
+]
+
+
+@pytest.mark.parametrize("line", AT_SIGHT)
+def test_the_policy_refuses_before_any_line_runs(line, runtime, unrestricted):
+    outcome = runtime.run(f"{START}print('ran')\n{line}")
+    assert (outcome.error.kind, outcome.stdout) == ("policy", "")
+    assert outcome.error.line == 4 + line.count("\n")
+    assert unrestricted.run(f"{START}print('ran')\n{line}").stdout == "ran\n"
+
+
+@pytest.mark.parametrize("source", WHEN_USED)
+def test_a_name_that_is_data_is_checked_when_it_is_used(source, runtime, unrestricted):
+    source = f"{START}{source}\nNone"
+    failure = failure_of(runtime, source)
+    assert failure.kind in ("policy", "exception")
+    assert failure.line > 2
+    assert unrestricted.run(source).error is None
+
+
+@pytest.mark.parametrize("name", MODULES.split())
+def test_a_module_that_acts_on_the_system_is_refused(name, runtime):
+    for statement in (f"import {name}", f"from {name} import *"):
+        outcome = runtime.run(f"print('ran')\ndef later():\n    pass\n{statement}")
+        assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 4, "")
+    optional = f"try:\n    import {name}\nexcept ImportError:\n    print('absent')"
+    assert runtime.run(optional).stdout == "absent\n"
+
+
+@pytest.mark.parametrize("name", sorted(ALLOWED - {"__main__", "builtins"}))
+def test_an_allowed_module_imports_and_shows_no_other_module_or_unguarded_name(name, runtime):
+    source = f"""
+import {name} as module, functools, operator
+values = list(vars(module).values())
+guarded = [getattr, eval, exec, operator.attrgetter, operator.methodcaller, functools.wraps]
+names = [guard.__name__.strip("_") for guard in guarded]
+(
+    [item.__name__ for item in values if type(item) is type(functools)],
+    [repr(v) for v in values if getattr(v, "__name__", 0) in names and v not in guarded],
+)
+"""
+    modules, unguarded = value_of(runtime, source)
+    assert set(modules) <= ALLOWED
+    assert unguarded == []
+
+
+@needs_landlock
+def test_a_real_module_that_is_reached_as_an_attribute_becomes_the_scripts_copy(runtime):
+    source = """
+import os, pathlib
+path = pathlib.Path()
+flavour = getattr(path, "parser", None) or getattr(path._flavour, "pathmod", path._flavour)
+hasattr(flavour, "join"), hasattr(flavour, "os")
+"""
+    assert value_of(runtime, source) == (True, False)
+
+
+def test_a_script_may_use_a_modules_name_for_something_else(runtime):
+    source = "import os, types\ndef f(os): return os.system\nf(types.SimpleNamespace(system=1))"
+    assert value_of(runtime, source) == 1
+    assert value_of(runtime, "import os\nif hasattr(os, 'fork'):\n    os.fork()\n2") == 2
+
+
+def test_a_script_cannot_write_on_its_line_to_the_host(runtime):
+    for line in ["open(3, 'wb')", "import os; os.write(3, b'1234')", "import os; os.close(3)"]:
+        assert "Bad file descriptor" in failure_of(runtime, line).message
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (
+            "import requests",
+            "'requests' can't be imported: scripts have no network. "
+            "Granted: stdout, fs, pdfReader.",
+        ),
+        ("import numpy", "'numpy' can't be imported: scripts have the standard library only."),
+        ("import os; os.system('ls')", "'os.system' can't be used: scripts start no process."),
+        ("from threading import Thread", "'threading.Thread' can't be used: scripts have one"),
+    ],
+)
+def test_a_refusal_says_why(source, message, runtime):
+    assert str(failure_of(runtime, source)).startswith(f"line 1: {message}")

@@ -1,0 +1,226 @@
+import asyncio
+import gc
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from helpers import eventually, is_running, process_state
+
+from capsand.runtime import Limits, SandboxRuntime
+
+PID = "import os\nos.getpid()"
+
+
+@pytest.fixture
+def session(unrestricted):
+    with unrestricted.session() as session:
+        assert session.run("from time import sleep\nkept = 41").ok
+        yield session
+
+
+def test_names_imports_inputs_and_handles_last(runtime):
+    with runtime.session() as session, runtime.session() as other:
+        first = (
+            "import math\npdf = fs.openPDF(name).unwrap()\nfile = open('note.txt')\nfile.read(2)"
+        )
+        assert session.run(first, inputs={"name": "report.pdf"}).value == "in"
+        second = session.run("math.floor(pdf.pageCount), pdf.pageText(1).isOk, file.read(), name")
+        assert second.value == (4, True, "side", "report.pdf")
+        assert "NameError" in other.run("pdf").error.message
+        assert "NameError" in runtime.run("pdf").error.message
+
+
+def test_each_steps_outcome_is_its_own(session):
+    first = (
+        "print('one'); fs.writeText('a', ''); fs.remove('gone')\nimport sys; sys.stderr.write('!')"
+    )
+    png = "stdout.image(fs.openPDF('report.pdf').unwrap().pagePng(1, 0.1).unwrap())"
+    one = session.run(f"{first}\n{png}\nimport io; sys.stdout = io.StringIO()")
+    assert (one.stdout, one.files, len(one.images), len(one.warnings)) == ("one\n", ["a"], 1, 2)
+    two = session.run("print('two')")
+    assert (two.stdout, two.files, two.images, two.calls, two.warnings) == ("two\n", [], [], [], [])
+    assert session.run(first).warnings == one.warnings
+
+
+def test_run_task_is_called_only_in_its_own_step(session):
+    assert session.run("def runTask(fs): print('called'); return kept").value == 41
+    assert session.run("kept + 1").text() == "Value: 42"
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("1 / 0", "exception"),
+        ("raise SystemExit(2)", "exception"),
+        ("def f(): f()\nf()", "exception"),
+        ("Err('no')", "err"),
+        ("bytearray(1 << 30)", "memory"),
+        ("def f():\n  x = []\n  while True: x.append(bytearray(1 << 20))\nf()", "memory"),
+        ("bytes(65 << 20)", "limit"),
+        ("while True: pass", "timeout"),
+        ("while True: print('x' * 100_000)", "timeout"),
+        ("while True: fs.exists('a')", "timeout"),
+        ("sleep(99)", "timeout"),
+        ("import re; re.match('(a+)+b', 'a' * 99)", "timeout"),
+        ("import asyncio; asyncio.run(asyncio.sleep(99))", "timeout"),
+        ("while True:\n  try: sleep(99)\n  except Exception: pass", "timeout"),
+        ("try: sleep(99)\nexcept BaseException: pass", "timeout"),
+    ],
+)
+def test_a_failure_that_python_can_handle_keeps_the_state(source, kind, session):
+    outcome = session.run(f"kept += 1\n{source}", seconds=0.3 if kind == "timeout" else None)
+    assert (outcome.error.kind, outcome.state_lost) == (kind, False)
+    assert session.run("kept, fs.readText('note.txt').unwrap()").value == (42, "inside")
+
+
+def test_a_refused_step_keeps_the_state(runtime):
+    with runtime.session() as session:
+        session.run("import os\nkept = 1")
+        for source in ["(", "import socket", "kept = 2\nos.system", "#" * (2 << 20)]:
+            assert not session.run(source).ok
+        assert session.run("kept").value == 1
+
+
+def test_no_call_is_made_once_time_is_up(session, data):
+    source = "try: sleep(99)\nfinally:\n  print(1)\n  fs.writeText('late', '')"
+    outcome = session.run(source, seconds=0.2)
+    assert (outcome.error.kind, outcome.stdout) == ("timeout", "1\n")
+    assert not (data / "late").exists()
+    assert session.run("fs.writeText('late', '')").files == ["late"]
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("sum(range(10**18))", "timeout"),
+        ("while True:\n  try: sleep(99)\n  except BaseException: pass", "timeout"),
+        ("import os; os.abort()", "crash"),
+    ],
+)
+def test_otherwise_the_state_is_lost_and_the_next_step_starts_clean(source, kind, session):
+    pid = session.run("pdf = fs.openPDF('report.pdf').unwrap()\n" + PID).value
+    outcome = session.run(f"print('before')\n{source}", seconds=0.2)
+    assert (outcome.error.kind, outcome.state_lost, outcome.stdout) == (kind, True, "before\n")
+    assert "names and handles are gone" in outcome.text()
+    eventually(lambda: not is_running(pid))
+    after = session.run("'kept' in globals(), fs.exists('note.txt')")
+    assert (after.value, after.state_lost, after.warnings) == ((False, True), False, [])
+
+
+def test_a_worker_that_dies_between_steps_is_reported(session):
+    os.kill(session.run(PID).value, signal.SIGKILL)
+    assert session.run("kept").state_lost
+    assert session.run("1").value == 1
+
+
+def test_a_traceback_shows_the_earlier_steps_lines(session):
+    session.run("\n\ndef invert(n):\n    return 1 / n")
+    failure = session.run("n = 0\ninvert(n)").error
+    assert failure.line == 2
+    assert 'File "<step 2>", line 4, in invert\n    return 1 / n' in failure.traceback
+
+
+def test_limits_are_for_a_step_except_memory_and_handles(data):
+    limits = Limits(calls=3, files=1, handles=2, memory_mb=64, output_chars=4)
+    with SandboxRuntime(data, limits=limits).session() as session:
+        for n in range(3):
+            outcome = session.run(f"fs.writeText('{n}', '').unwrap(); fs.exists(''); print('abc')")
+            assert (outcome.ok, outcome.truncated) == (True, False)
+        session.run("held = []")
+        greedy = session.run("while True: fs.exists('')")
+        assert (greedy.error.kind, greedy.error.line, greedy.state_lost) == ("limit", 1, False)
+        opening = "held.append(fs.openFile('note.txt').unwrap())"
+        assert [session.run(opening).ok for _ in range(3)] == [True, True, False]
+        taking = "held.append(bytearray(25 << 20))"
+        assert [session.run(taking).ok for _ in range(3)] == [True, True, False]
+
+
+def test_a_session_outlives_the_time_limit_of_its_steps(session):
+    for _ in range(3):
+        assert session.run("kept", seconds=0.1).value == 41
+        time.sleep(0.3)
+
+
+def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
+    pid = session.run(PID).value
+    session.run(
+        "import sys\nwire = sys.modules['capsand.sandbox.wire']\n"
+        "os.write(3, wire.encode(('finished', None)))\nwhile True: pass"
+    )
+    eventually(lambda: process_state(pid)[0] == "T")
+    used = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    time.sleep(0.2)
+    assert Path(f"/proc/{pid}/stat").read_text().split()[13:15] == used
+    session.close()
+    eventually(lambda: not is_running(pid))
+
+
+@pytest.mark.parametrize(("last_step", "kept"), [("1", "ab"), ("1 / 0", "inside")])
+def test_a_file_left_open_is_settled_as_the_session_closes(last_step, kept, session, data):
+    assert "still open" in session.run("f = open('note.txt', 'w'); f.write('a')").warnings[0]
+    session.run(f"f.write('b')\n{last_step}")
+    assert (data / "note.txt").read_text() == "inside"
+    session.close()
+    assert (data / "note.txt").read_text() == kept
+
+
+def test_a_file_that_only_a_failed_function_held_is_dropped(session, data):
+    session.run("def g():\n  f = [open('note.txt', 'w')]; f += [f]; f[0].write('half'); 1 / 0\ng()")
+    assert session.run("import gc; gc.collect(); open('note.txt').read()").value == "inside"
+
+
+def test_closing_the_session_or_its_runtime_or_dropping_it_ends_the_worker(data):
+    runtime = SandboxRuntime(data)
+    closed, dropped, last = (runtime.session() for _ in range(3))
+    pids = [session.run(PID).value for session in (closed, dropped, last)]
+    closed.close(), closed.close()
+    del dropped
+    gc.collect()
+    eventually(lambda: [*map(is_running, pids)] == [False, False, True])
+    runtime.close()
+    eventually(lambda: not is_running(pids[2]))
+    for session in (closed, last):
+        with pytest.raises(RuntimeError, match="closed"):
+            session.run("1")
+
+
+def test_closing_stops_a_running_step(session):
+    started = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        step = pool.submit(session.run, "print()\nwhile 1: pass", on_output=lambda _: started.set())
+        assert started.wait(20)
+        session.close()
+        assert step.result().state_lost
+        assert "by the application" in step.result().error.message
+
+
+def test_steps_from_many_threads_take_turns(session):
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = pool.map(session.run, ["n = kept; fs.exists(''); kept = n + 1; n"] * 40)
+        assert sorted(outcome.value for outcome in outcomes) == [*range(41, 81)]
+
+
+def test_async_steps_keep_their_order_and_a_cancelled_one_is_reported(session):
+    async def main():
+        steps = [session.arun(f"kept += 1\n{n}, kept") for n in range(5)]
+        assert [o.value for o in await asyncio.gather(*steps)] == [(n, 42 + n) for n in range(5)]
+        started = asyncio.Event()
+        endless = "print()\nwhile True: pass"
+        task = asyncio.create_task(session.arun(endless, on_output=lambda _: started.set()))
+        await started.wait()
+        task.cancel()
+        return await session.arun("'kept' in globals()")
+
+    outcome = asyncio.run(main())
+    assert outcome.value is False
+    assert "started clean" in outcome.warnings[0]
+
+
+def test_a_step_cannot_wait_for_its_own_session(data):
+    session = SandboxRuntime(data, capabilities={"again": lambda: session.run("1")}).session()
+    with session:
+        assert "same session" in session.run("again()").error.message
