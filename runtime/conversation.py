@@ -102,7 +102,9 @@ class Conversation:
     def _call(self, worker: Worker, *call: Any) -> bytes:
         if not self._verdict:
             try:
-                return self._broker.call(*call, stale=not all(self._sent_handles))
+                answer = self._broker.call(*call, stale=not all(self._sent_handles))
+                if not self._budget.is_out_of_time:
+                    return answer
             except LimitPassed as error:
                 self._verdict = Failure("limit", str(error))
                 self._set_deadline(worker, min(time.monotonic(), self._budget.deadline))

@@ -1,7 +1,9 @@
 """What the language layer refuses. Each case has a control: with the layer off, it is let by."""
 
+import sys
+
 import pytest
-from helpers import failure_of, needs_landlock, value_of
+from helpers import failure_of, value_of
 
 from capsand.sandbox.script.policy.allowed import ALLOWED
 
@@ -157,15 +159,10 @@ names = [guard.__name__.strip("_") for guard in guarded]
     assert unguarded == []
 
 
-@needs_landlock
-def test_a_real_module_that_is_reached_as_an_attribute_becomes_the_scripts_copy(runtime):
-    source = """
-import os, pathlib
-path = pathlib.Path()
-flavour = getattr(path, "parser", None) or getattr(path._flavour, "pathmod", path._flavour)
-hasattr(flavour, "join"), hasattr(flavour, "os")
-"""
-    assert value_of(runtime, source) == (True, False)
+def test_a_real_module_that_is_reached_as_an_attribute_is_the_scripts_copy(runtime, unrestricted):
+    way = {11: "_flavour.pathmod", 12: "_flavour"}.get(sys.version_info.minor, "parser")
+    source = f"import pathlib\nhasattr(pathlib.Path().{way}.os, 'system')"
+    assert (value_of(runtime, source), value_of(unrestricted, source)) == (False, True)
 
 
 def test_a_script_may_use_a_modules_name_for_something_else(runtime):

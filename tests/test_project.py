@@ -69,6 +69,7 @@ def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples)
         got = SandboxRuntime(examples / "data").run(code).text()
     else:
         got = python(code, cwd=examples).stdout
+    got = re.sub(r"\n *[~^]+(?=\n)", "", got)  # each Python version marks tracebacks its own way
     assert printed
     assert got.strip() == printed.strip()
 

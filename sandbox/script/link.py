@@ -41,8 +41,6 @@ class Link:
 
     def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
         word, *answer = self._undisturbed(self._exchange, frame, revive)
-        if word == protocol.STOPPED:
-            raise Stopped
         if word == protocol.RAISED:
             raise getattr(builtins, answer[0])(answer[1])
         return answer[0]
@@ -68,7 +66,11 @@ class Link:
                 self._unanswered -= 1
         except MemoryError:
             os._exit(protocol.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
-        return wire.decode(body, revive)
+        answer = wire.decode(body, revive)
+        if answer[0] == protocol.STOPPED:
+            self.end()  # one stop is enough
+            self._stop_is_due = True
+        return answer
 
     def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
         """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""

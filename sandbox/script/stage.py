@@ -93,6 +93,7 @@ class Stage:
             return frame
         except BaseException as error:
             self.reserve = None
+            link.end()
             RawFile.is_failing = True
             output.flush()
             report = failures.report_exception(error, filename, grants, withheld)
