@@ -1,0 +1,38 @@
+"""A rectangle around a piece of text, at any angle."""
+
+import math
+from typing import NamedTuple
+
+from PIL import Image
+
+
+class Box(NamedTuple):
+    x: float  # of its centre
+    y: float
+    width: float  # along the text
+    height: float
+    angle: float  # the way that the text runs, in radians clockwise from rightwards
+
+    def reversed(self) -> "Box":
+        return self._replace(angle=self.angle + math.pi)
+
+    def seen_from(self, angle: float) -> "Box":
+        """Where it lies once a page whose text runs at `angle` has been set upright."""
+        cos, sin = math.cos(angle), math.sin(angle)
+        x, y = self.x * cos + self.y * sin, self.y * cos - self.x * sin
+        return self._replace(x=x, y=y, angle=self.angle - angle)
+
+    def cut_from(self, page: Image.Image, paper: int) -> Image.Image:
+        """Its contents, upright. What lies off the page gets the shade `paper`."""
+        width, height = math.ceil(self.width), math.ceil(self.height)
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        left = self.x - (width * cos - height * sin) / 2
+        top = self.y - (width * sin + height * cos) / 2
+        matrix = (cos, -sin, left, sin, cos, top)
+        return page.transform(
+            (width, height),
+            Image.Transform.AFFINE,
+            matrix,
+            Image.Resampling.BICUBIC,
+            fillcolor=paper,
+        )

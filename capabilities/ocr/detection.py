@@ -1,0 +1,122 @@
+"""Finding lines of text. The network marks the core of each, and a box is grown around that."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .box import Box
+from .network import Network
+
+Core = NDArray[np.float64]  # a row of its pixels' x, and a row of their y
+
+_MOST_PIXELS = 1_500_000  # time and memory grow with these; 6-point print on A4 is still found
+_LONGEST_SIDE = 4000
+_MOST_ENLARGEMENT = 1.5
+_MARGIN = 16  # the network overlooks text that touches the edge
+_STRIDE = 32  # it takes only multiples of this
+_IS_CORE = 0.3
+_IS_TEXT = 0.5  # on average, over a core
+_GROWTH = 1.6  # undoes the shrinking that it was trained to do
+_ELONGATED = 3  # a core this many times longer than high shows which way its text runs
+
+
+class Detector:
+    def __init__(self, path: str) -> None:
+        self._network = Network(path)
+
+    def find(self, page: Image.Image, paper: int) -> tuple[list[Box], float]:
+        """The boxes, and the angle of most text. Any of these may be out by half a turn."""
+        scale = min(
+            math.sqrt(_MOST_PIXELS / (page.width * page.height)),
+            _LONGEST_SIDE / max(page.size),
+            _MOST_ENLARGEMENT,
+        )
+        width, height = (math.ceil(side * scale) for side in page.size)
+        canvas = Image.new("L", (_padded(width), _padded(height)), paper)
+        canvas.paste(page.resize((width, height), Image.Resampling.BILINEAR), (_MARGIN, _MARGIN))
+        cores = [core - _MARGIN for core in _cores(self._network.run(canvas)[0])]
+        axes = [_axis(core) for core in cores]
+        angle = _commonest([(axis, core.size) for core, axis in zip(cores, axes, strict=True)])
+        boxes = [
+            _box(core, angle if axis is None else _nearest(axis, angle), scale)
+            for core, axis in zip(cores, axes, strict=True)
+        ]
+        return boxes, angle
+
+
+def _padded(side: int) -> int:
+    return math.ceil((side + 2 * _MARGIN) / _STRIDE) * _STRIDE
+
+
+def _cores(chances: NDArray[np.float32]) -> Iterator[Core]:
+    for runs in _connected(chances > _IS_CORE):
+        xs = np.concatenate([np.arange(start, end) for _, start, end in runs])
+        ys = np.concatenate([np.full(end - start, y) for y, start, end in runs])
+        if len(xs) >= 9 and chances[ys, xs].mean() >= _IS_TEXT:
+            yield np.stack([xs, ys]) + 0.5
+
+
+def _connected(mask: NDArray[np.bool_]) -> list[list[list[int]]]:
+    """Each patch of the mask, as its horizontal runs: [y, start, end]."""
+    ys, xs = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
+    runs = np.stack([ys[::2], xs[::2], xs[1::2]], axis=1).tolist()
+    parents = list(range(len(runs)))
+
+    def root(run: int) -> int:
+        while parents[run] != run:
+            parents[run] = parents[parents[run]]
+            run = parents[run]
+        return run
+
+    first = 0  # the earliest run that this one or a later one could touch
+    for number, (y, start, end) in enumerate(runs):
+        while (runs[first][0], runs[first][2]) <= (y - 1, start):
+            first += 1
+        above = first
+        while runs[above][0] == y - 1 and runs[above][1] < end:
+            parents[root(number)] = root(above)
+            above += 1
+    patches = defaultdict(list)
+    for number, run in enumerate(runs):
+        patches[root(number)].append(run)
+    return list(patches.values())
+
+
+def _axis(core: Core) -> float | None:
+    """The angle of its long side, if it has one."""
+    x, y = core - core.mean(axis=1, keepdims=True)
+    # Squaring doubles each pixel's angle, so that the two ends of a line add up.
+    stretch = complex(((x + 1j * y) ** 2).sum())
+    spread = float((x * x + y * y).sum())
+    if spread + abs(stretch) < _ELONGATED**2 * (spread - abs(stretch)):
+        return None
+    return math.atan2(stretch.imag, stretch.real) / 2
+
+
+def _commonest(axes: list[tuple[float | None, int]]) -> float:
+    """A weighted median, which a stamp or a chart's labels don't move."""
+    known = [(axis, weight) for axis, weight in axes if axis is not None]
+    is_sideways = sum(weight * math.cos(2 * axis) for axis, weight in known) < 0
+    rest = sum(weight for _, weight in known) / 2
+    for axis, weight in sorted((_nearest(a, is_sideways * math.pi / 2), w) for a, w in known):
+        if (rest := rest - weight) <= 0:
+            return axis
+    return 0.0
+
+
+def _nearest(axis: float, angle: float) -> float:
+    """Of the two ways along `axis`, the one nearer to `angle`."""
+    return angle + math.remainder(axis - angle, math.pi)
+
+
+def _box(core: Core, angle: float, scale: float) -> Box:
+    cos, sin = math.cos(angle), math.sin(angle)
+    along, across = core[0] * cos + core[1] * sin, core[1] * cos - core[0] * sin
+    width, height = float(np.ptp(along)) + 1, float(np.ptp(across)) + 1
+    growth = _GROWTH * width * height / (width + height)
+    x, y = (float(axis.min() + axis.max()) / 2 / scale for axis in (along, across))
+    return Box(x, y, (width + growth) / scale, (height + growth) / scale, 0).seen_from(-angle)

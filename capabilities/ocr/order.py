@@ -1,0 +1,96 @@
+"""Reading order: columns of prose one after another, and all else, tables too, row by row."""
+
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+_PROSE_WIDTH = 8  # in line heights: some twenty letters. A table's cells are mostly narrower
+_PROSE_LINES = 3
+_BREAK = 2  # so many empty lines across the page end its columns
+_DEEPEST = 40  # bounds the recursion
+
+
+class Piece(NamedTuple):
+    """Text on an upright page."""
+
+    text: str
+    x: float  # of its centre
+    y: float
+    width: float
+    height: float
+
+    # Without the box's margin, which may reach across a narrow gutter.
+    @property
+    def left(self) -> float:
+        return self.x - max(self.width - self.height, 0) / 2
+
+    @property
+    def right(self) -> float:
+        return self.x + max(self.width - self.height, 0) / 2
+
+
+Row = list[Piece]
+
+
+def lines_of(pieces: list[Piece], depth: int = 0) -> list[str]:
+    rows = _rows(pieces)
+    columns = max(_column_blocks(rows), default=None) if depth < _DEEPEST else None
+    if columns is None:
+        return [" ".join(piece.text for piece in row) for row in rows]
+    _, gutter, start, end = columns
+    above, block, below = (
+        [piece for row in part for piece in row]
+        for part in (rows[:start], rows[start:end], rows[end:])
+    )
+    left = [piece for piece in block if piece.x < gutter]
+    right = [piece for piece in block if piece.x >= gutter]
+    return [line for part in (above, left, right, below) for line in lines_of(part, depth + 1)]
+
+
+def _rows(pieces: list[Piece]) -> list[Row]:
+    rows: list[Row] = []
+    for piece in sorted(pieces, key=lambda piece: piece.y):
+        if rows and piece.y - rows[-1][0].y < min(piece.height, rows[-1][0].height) / 2:
+            rows[-1].append(piece)
+        else:
+            rows.append([piece])
+    return [sorted(row, key=lambda piece: piece.x) for row in rows]
+
+
+def _column_blocks(rows: list[Row]) -> Iterator[tuple[int, float, int, int]]:
+    """Where prose stands beside prose: (pieces, gutter, first row, the row after the last)."""
+    edges = {piece.left - piece.height / 2 for row in rows for piece in row if _is_wide(piece)}
+    for gutter in set(map(round, edges)):
+        for start, end in _open_stretches(rows, gutter):
+            block = rows[start:end]
+            lefts = [[piece for piece in row if piece.x < gutter][-1:] for row in block]
+            rights = [[piece for piece in row if piece.x >= gutter][:1] for row in block]
+            if _is_prose(lefts) and _is_prose(rights):
+                yield sum(map(len, block)), gutter, start, end
+
+
+def _open_stretches(rows: list[Row], gutter: float) -> Iterator[tuple[int, int]]:
+    """The runs of rows in which nothing crosses `gutter`."""
+    start = 0
+    for number, row in enumerate(rows):
+        if any(piece.left < gutter < piece.right for piece in row):
+            yield start, number
+            start = number + 1
+        elif number > start and _is_break(rows[number - 1], row):
+            yield start, number
+            start = number
+    yield start, len(rows)
+
+
+def _is_break(upper: Row, lower: Row) -> bool:
+    height = median(piece.height for piece in upper + lower)
+    return lower[0].y - upper[0].y > (1 + _BREAK) * height
+
+
+def _is_prose(rows: list[Row]) -> bool:
+    pieces = [piece for row in rows for piece in row]
+    return sum(map(_is_wide, pieces)) >= max(_PROSE_LINES, len(pieces) / 2)
+
+
+def _is_wide(piece: Piece) -> bool:
+    return piece.width >= _PROSE_WIDTH * piece.height

@@ -1,0 +1,37 @@
+"""Reading one upright line of text."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from .network import Network
+
+_HEIGHT = 48  # the network's own
+_NARROWEST = 16
+_WIDEST = 8000  # some 500 letters; the output takes 9 kB for each pixel of width
+
+
+class Reading(NamedTuple):
+    text: str
+    confidence: float  # from 0 to 1
+
+    @property
+    def evidence(self) -> float:
+        """For choosing among ways to read one line. A wrong way gives few letters, or doubtful."""
+        return len(self.text) * self.confidence**4
+
+
+class Recognizer:
+    def __init__(self, path: str) -> None:
+        self._network = Network(path)
+        self._alphabet = ["", *self._network.metadata["character"].split("\n"), " "]
+
+    def read(self, line: Image.Image) -> Reading:
+        width = min(max(round(line.width * _HEIGHT / line.height), _NARROWEST), _WIDEST)
+        chances = self._network.run(line.resize((width, _HEIGHT), Image.Resampling.BILINEAR))
+        best = chances.argmax(axis=1)
+        # A letter spans several slices of the line, and 0 parts two that are the same.
+        starts = (best != 0) & (np.diff(best, prepend=0) != 0)
+        text = " ".join("".join(self._alphabet[letter] for letter in best[starts]).split())
+        return Reading(text, float(chances[starts, best[starts]].mean()) if text else 0.0)
