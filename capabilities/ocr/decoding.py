@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageOps, UnidentifiedImageError
 
 from ...sandbox.results import UnwrapError
 from ..refusals import refuse
@@ -33,9 +33,11 @@ def pages(file: bytes) -> Iterator[Image.Image]:
 
 
 def samples() -> list[bytes]:
-    """A word in several formats. Reading them loads what the libraries import only on use."""
-    image = Image.new("RGB", (96, 32), "white")
-    ImageDraw.Draw(image).text((8, 4), "Sample", "black", font_size=18)
+    """A line in several formats. Reading them loads what the libraries import only on use."""
+    image = Image.new("RGB", (560, 32), "white")
+    ImageDraw.Draw(image).text(
+        (8, 4), "Long enough to be searched for a gutter between two columns", "black", font_size=18
+    )
     files = []
     for kind in ("PNG", "JPEG", "TIFF", "GIF"):
         image.save(file := io.BytesIO(), kind)
@@ -51,7 +53,7 @@ def _explained() -> Iterator[None]:
         raise
     except Image.DecompressionBombError:
         refuse("resource_limit", _TOO_LARGE)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         refuse(
             "invalid_argument",
             "This is not an image that OCR can read, or it is damaged. "

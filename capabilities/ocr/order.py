@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
-_PROSE_WIDTH = 8  # in line heights: some twenty letters. A table's cells are mostly narrower
+PROSE_WIDTH = 8  # in line heights: some twenty letters. A table's cells are mostly narrower
 _PROSE_LINES = 3
 _BREAK = 2  # so many empty lines across the page end its columns
 _DEEPEST = 40  # bounds the recursion
@@ -59,7 +59,7 @@ def _rows(pieces: list[Piece]) -> list[Row]:
 
 def _column_blocks(rows: list[Row]) -> Iterator[tuple[int, float, int, int]]:
     """Where prose stands beside prose: (pieces, gutter, first row, the row after the last)."""
-    edges = {piece.left - piece.height / 2 for row in rows for piece in row if _is_wide(piece)}
+    edges = {piece.left - piece.height / 4 for row in rows for piece in row if _is_wide(piece)}
     for gutter in set(map(round, edges)):
         for start, end in _open_stretches(rows, gutter):
             block = rows[start:end]
@@ -93,4 +93,4 @@ def _is_prose(rows: list[Row]) -> bool:
 
 
 def _is_wide(piece: Piece) -> bool:
-    return piece.width >= _PROSE_WIDTH * piece.height
+    return piece.width >= PROSE_WIDTH * piece.height

@@ -8,11 +8,13 @@ from PIL import Image, ImageStat
 
 from .box import Box
 from .detection import Detector
+from .gutters import parted
 from .order import Piece, lines_of
 from .recognition import Reading, Recognizer
 
 _TRIED_BOTH_WAYS = 5
-_NOISE = 0.5
+_UPRIGHT_ODDS = 1.05  # a lone 6 is not a 9 upside down
+_NOISE = 0.5  # a reading less sure than this is of a speck or a picture
 
 
 def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> str:
@@ -26,17 +28,18 @@ def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> 
     if _is_upside_down(boxes, read):
         boxes, angle = [box.reversed() for box in boxes], angle + math.pi
     pieces = []
-    for box in boxes:
-        upright, reading = box.seen_from(angle), read(box)
-        if abs(math.sin(upright.angle)) > 0.7:  # across the rest, as a chart's label is
-            reading = max(reading, read(box.reversed()), key=lambda way: way.evidence)
-            upright = upright._replace(width=box.height)
+    for box in parted(boxes, angle, page, paper):
+        ways = [box]
+        if abs(math.sin(box.angle - angle)) > 0.7:  # a chart's label, or just a tall letter
+            ways = [Box(box.x, box.y, box.height, box.width, angle), box, box.reversed()]
+        reading = max(map(read, ways), key=lambda reading: reading.evidence)
         if reading.confidence >= _NOISE:
-            pieces.append(Piece(reading.text, *upright[:4]))
+            x, y, width, *_ = ways[0].seen_from(angle)
+            pieces.append(Piece(reading.text, x, y, width, box.height))
     return "\n".join(lines_of(pieces))
 
 
 def _is_upside_down(boxes: list[Box], read: Callable[[Box], Reading]) -> bool:
     longest = sorted(boxes, key=lambda box: box.height / box.width)[:_TRIED_BOTH_WAYS]
     as_found = sum(read(box).evidence for box in longest)
-    return sum(read(box.reversed()).evidence for box in longest) > as_found
+    return sum(read(box.reversed()).evidence for box in longest) > as_found * _UPRIGHT_ODDS

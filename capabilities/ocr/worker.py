@@ -21,9 +21,10 @@ class Program:
         self.readable: list[str] = []
         self._detector = Detector(models[0])
         self._recognizer = Recognizer(models[1])
-        for sample in decoding.samples():
+        first, *others = decoding.samples()
+        self._read(first).unwrap()
+        for sample in others:
             list(decoding.pages(sample))
-        self._read(decoding.samples()[0]).unwrap()
 
     def warm(self) -> None:
         """Nothing to do: beside reading an image, the page faults are small."""

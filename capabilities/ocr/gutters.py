@@ -1,0 +1,58 @@
+"""Parting boxes that the detector ran across a narrow gutter, from one column into the next."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+from .box import Box
+from .order import PROSE_WIDTH
+
+_ROWS = 16  # a line is looked at this small, which evens out its grain
+_NARROWEST = 0.6  # in line heights; wider than a space between words
+_NEARBY = 4  # lines above and below
+_WITNESSES = 3  # so many of those must start where a gap ends, the line itself included
+
+
+def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Iterator[Box]:
+    gaps = {box: list(_gaps(box, page, paper)) for box in boxes}
+    starts = [
+        _part(box, start, box.width).seen_from(angle)
+        for box in boxes
+        if box.width >= PROSE_WIDTH * box.height
+        for start in (0, *gaps[box])
+    ]
+
+    def is_gutter(box: Box, gap: float) -> bool:
+        rest = _part(box, gap, box.width).seen_from(angle)
+        witnesses = sum(
+            abs(other.y - rest.y) < _NEARBY * box.height
+            and abs(other.x - other.width / 2 - rest.x + rest.width / 2) < box.height / 2
+            for other in starts
+        )
+        return witnesses >= _WITNESSES
+
+    for box in boxes:
+        cuts = [0, *(gap for gap in gaps[box] if is_gutter(box, gap)), box.width]
+        yield from (_part(box, *ends) for ends in itertools.pairwise(cuts))
+
+
+def _gaps(box: Box, page: Image.Image, paper: int) -> Iterator[float]:
+    """How far along the box each wide blank lies that has room for a column on both sides."""
+    if box.width < 2 * PROSE_WIDTH * box.height:
+        return
+    size = (round(box.width / box.height * _ROWS), _ROWS)
+    line = np.asarray(box.cut_from(page, paper).resize(size, Image.Resampling.BOX), np.float32)
+    contrast = np.abs(line - np.median(line))[_ROWS // 4 : -_ROWS // 4].max(axis=0)
+    inked = np.flatnonzero(contrast > contrast.max() / 3)
+    for end in inked[1:][np.diff(inked) > _NARROWEST * _ROWS]:
+        if PROSE_WIDTH * _ROWS < end < size[0] - PROSE_WIDTH * _ROWS:
+            yield (int(end) / _ROWS - _NARROWEST / 2) * box.height
+
+
+def _part(box: Box, start: float, end: float) -> Box:
+    shift = (start + end - box.width) / 2
+    x, y = box.x + shift * math.cos(box.angle), box.y + shift * math.sin(box.angle)
+    return box._replace(x=x, y=y, width=end - start)
