@@ -78,12 +78,17 @@ def tesserocr() -> Engine:
 ENGINES = {make.__name__: make for make in (capsand, rapidocr, rapidocr_onnxruntime, tesserocr)}
 
 
+def face_of(font: str, points: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    size = points * DPI / 72
+    return ImageFont.truetype(font, size) if font else ImageFont.load_default(size)
+
+
 def typeset(
     font: str, points: int, sentences: list[str], chance: random.Random, columns: int = 1
 ) -> tuple[Image.Image, str]:
     """Twelve lines in each column of a Letter page."""
     size = points * DPI / 72
-    face = ImageFont.truetype(font, size) if font else ImageFont.load_default(size)
+    face = face_of(font, points)
     page = Image.new("L", (int(8.5 * DPI), 11 * DPI), 255)
     pitch = 7 * DPI / columns
     letters = int((pitch - DPI / 2) / face.getlength(ENGLISH[4]) * len(ENGLISH[4]))
@@ -117,7 +122,10 @@ def made_scans(fonts: list[str], seed: int) -> Iterator[Scan]:
         yield "turned", page.rotate(90 * (number % 3 + 1), expand=True), text
         page, text = typeset(font, 11, ENGLISH, chance)
         page.paste(255, (0, int(DPI + 11 * DPI / 72 * 1.25), *page.size))
-        yield "sparse", page, text.partition("\n")[0]
+        yield "one line", page, text.partition("\n")[0]
+        page = Image.new("L", page.size, 255)
+        ImageDraw.Draw(page).text((3 * DPI, 5 * DPI), "Total 42", 0, face_of(font, 9))
+        yield "two words", page, "Total 42"
 
 
 def real_pages(pages: list[str], dpi: int) -> Iterator[Scan]:

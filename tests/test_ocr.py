@@ -20,8 +20,10 @@ from capsand.capabilities import Err, Ok
 from capsand.capabilities.budget import RUNNING, Budget
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.ocr import engine as engines
+from capsand.capabilities.ocr.box import Box
 from capsand.capabilities.ocr.checked import MAX_IMAGE_BYTES, CheckedOcr, recognize
 from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
+from capsand.capabilities.ocr.gutters import parted
 from capsand.capabilities.ocr.order import Piece, lines_of
 from capsand.capabilities.ocr.protocol import Ocr
 from capsand.sandbox.channel import Channel
@@ -59,6 +61,10 @@ def column(lines, x=20, y=20):
 
 def label(text=WORDS):
     return scan([((12, 10), text)], (340, 50))
+
+
+def paragraph():
+    return scan([((30, 30 + 48 * n), line) for n, line in enumerate(LINES)], (780, 210), 36)
 
 
 def saved(image, kind="PNG", **options):
@@ -172,7 +178,7 @@ def test_no_engine_is_asked_once_time_is_up():
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270, 4, -7, 93, 184])
 def test_a_turned_or_skewed_scan_reads_right(engine, degrees):
-    page = scan(column(LINES), (520, 140))
+    page = paragraph()
     page = page.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
     assert engine.recognize(saved(page)) == Ok("\n".join(LINES))
 
@@ -182,9 +188,15 @@ def test_a_lone_mark_is_taken_to_be_upright(engine, text):
     assert engine.recognize(saved(scan([((30, 20), text)], (100, 70)))) == Ok(text)
 
 
+@pytest.mark.parametrize("degrees", [0, 90])
+def test_a_few_small_words_on_an_empty_page_are_found(engine, degrees):
+    page = scan([((600, 900), "Total 42")], (1700, 2200)).rotate(degrees, expand=True)
+    assert engine.recognize(saved(page)) == Ok("Total 42")
+
+
 def test_a_worn_scan(engine):
-    page = scan(column(LINES), (520, 140)).filter(ImageFilter.GaussianBlur(0.8))
-    grain = Image.frombytes("L", page.size, random.Random(0).randbytes(520 * 140))
+    page = paragraph().filter(ImageFilter.GaussianBlur(0.8))
+    grain = Image.frombytes("L", page.size, random.Random(0).randbytes(page.width * page.height))
     assert engine.recognize(saved(Image.blend(page, grain, 0.25))) == Ok("\n".join(LINES))
 
 
@@ -196,6 +208,17 @@ def test_columns_are_read_one_after_the_other(engine, gutter, degrees):
     placed += [((180, 15), title), *column(RIGHT, 400 + gutter, 70), ((260, 220), foot)]
     page = scan(placed, (860, 270)).rotate(degrees, Image.Resampling.BICUBIC, fillcolor=255)
     assert engine.recognize(saved(page)) == Ok("\n".join([title, *LEFT, *RIGHT, foot]))
+
+
+def test_boxes_that_reach_across_a_gutter_are_cut_back():
+    page = Image.new("L", (820, 120), 255)
+    for y in (10, 40, 70):
+        page.paste(0, (10, y + 7, 400, y + 13))
+        page.paste(0, (420, y + 7, 810, y + 13))
+    spans = [(5, 405, 20), (415, 815, 20), (5, 815, 50), (5, 405, 80), (390, 815, 80)]
+    boxes = [Box((left + right) / 2, y, right - left, 20, 0) for left, right, y in spans]
+    found = parted(boxes, 0, page, 255)
+    assert [box.x - box.width / 2 > 400 for box in found] == [False, True] * 3
 
 
 def test_a_table_is_read_row_by_row(engine):
@@ -244,7 +267,7 @@ def deep():
 
 
 def bilevel():
-    return label().convert("1", dither=Image.Dither.NONE)
+    return scan([((24, 20), WORDS)], (680, 100), 48).convert("1", dither=Image.Dither.NONE)
 
 
 FILES = {
@@ -361,7 +384,7 @@ def test_the_error_of_a_worker_is_cut_short(engine, monkeypatch):
 # Processes
 
 
-def test_workers_are_confined_and_the_server_has_no_thread_to_report_from(engine):
+def test_workers_are_confined_and_their_server_has_one_thread(engine):
     def status(pid):
         with contextlib.suppress(OSError):
             return Path(f"/proc/{pid}/status").read_text()
@@ -373,6 +396,19 @@ def test_workers_are_confined_and_the_server_has_no_thread_to_report_from(engine
     server = engine._pool._server._process.pid
     assert "Threads:\t1\n" in status(server)
     eventually(lambda: {filters(pid) for pid in workers_of(engine)} - {"", filters(server)})
+
+
+def test_telemetry_is_off_before_onnxruntime_loads():
+    source = """
+import os, sys
+class Watcher:
+    def find_spec(self, name, *_):
+        if name == "onnxruntime":
+            sys.exit(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.meta_path.insert(0, Watcher())
+import capsand.capabilities.ocr.worker
+"""
+    assert python(source, env={}).stderr == "1\n"
 
 
 def test_a_broken_install_is_logged_and_shows_no_path(engine, tmp_path, caplog):

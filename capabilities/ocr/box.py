@@ -22,6 +22,11 @@ class Box(NamedTuple):
         x, y = self.x * cos + self.y * sin, self.y * cos - self.x * sin
         return self._replace(x=x, y=y, angle=self.angle - angle)
 
+    def covers(self, other: "Box") -> bool:
+        """Whether it holds the other's centre."""
+        own, others = self.seen_from(self.angle), other.seen_from(self.angle)
+        return abs(own.x - others.x) < self.width / 2 and abs(own.y - others.y) < self.height / 2
+
     def cut_from(self, page: Image.Image, paper: int) -> Image.Image:
         """Its contents, upright. What lies off the page gets the shade `paper`."""
         width, height = math.ceil(self.width), math.ceil(self.height)

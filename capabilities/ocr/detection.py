@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from .box import Box
 from .network import Network
@@ -27,6 +27,11 @@ _ELONGATED = 3  # a core this many times longer than high shows which way its te
 class Detector:
     def __init__(self, path: str) -> None:
         self._network = Network(path)
+        # The network weighs the image as a whole, and overlooks a few words on an empty page.
+        # So it is shown one more line, under the page, and what it finds there is thrown away.
+        self._decoy = Image.new("L", (_padded(_LONGEST_SIDE), _STRIDE))
+        words = "The quick brown fox jumps over the lazy dog. " * 13
+        ImageDraw.Draw(self._decoy).text((_MARGIN, 4), words, 255, font_size=16)
 
     def find(self, page: Image.Image, paper: int) -> tuple[list[Box], float]:
         """The boxes, and the angle of most text. Any of these may be out by half a turn."""
@@ -36,9 +41,11 @@ class Detector:
             _MOST_ENLARGEMENT,
         )
         width, height = (math.ceil(side * scale) for side in page.size)
-        canvas = Image.new("L", (_padded(width), _padded(height)), paper)
+        bottom = _padded(height)
+        canvas = Image.new("L", (_padded(width), bottom + self._decoy.height), paper)
         canvas.paste(page.resize((width, height), Image.Resampling.BILINEAR), (_MARGIN, _MARGIN))
-        cores = [core - _MARGIN for core in _cores(self._network.run(canvas)[0])]
+        canvas.paste(0 if paper > 127 else 255, (0, bottom), self._decoy)
+        cores = [core - _MARGIN for core in _cores(self._network.run(canvas)[0, :bottom])]
         axes = [_axis(core) for core in cores]
         angle = _commonest([(axis, core.size) for core, axis in zip(cores, axes, strict=True)])
         boxes = [

@@ -12,6 +12,7 @@ from .order import PROSE_WIDTH
 
 _ROWS = 16  # a line is looked at this small, which evens out its grain
 _NARROWEST = 0.6  # in line heights; wider than a space between words
+_STUB = 1.5  # in line heights: a letter or two
 _NEARBY = 4  # lines above and below
 _WITNESSES = 3  # so many of those must start where a gap ends, the line itself included
 
@@ -21,11 +22,13 @@ def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Ite
     starts = [
         _part(box, start, box.width).seen_from(angle)
         for box in boxes
-        if box.width >= PROSE_WIDTH * box.height
         for start in (0, *gaps[box])
+        if box.width - start >= PROSE_WIDTH * box.height
     ]
 
     def is_gutter(box: Box, gap: float) -> bool:
+        if min(gap, box.width - gap) < PROSE_WIDTH * box.height:
+            return False
         rest = _part(box, gap, box.width).seen_from(angle)
         witnesses = sum(
             abs(other.y - rest.y) < _NEARBY * box.height
@@ -34,22 +37,29 @@ def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Ite
         )
         return witnesses >= _WITNESSES
 
+    def is_borrowed(box: Box, start: float, end: float) -> bool:
+        """Whether this end of the box is only the edge of its neighbour's text."""
+        stub = _part(box, start, end)
+        is_short = stub.width < _STUB * stub.height
+        return is_short and any(other != box and other.covers(stub) for other in boxes)
+
     for box in boxes:
-        cuts = [0, *(gap for gap in gaps[box] if is_gutter(box, gap)), box.width]
+        start = max((gap for gap in gaps[box] if is_borrowed(box, 0, gap)), default=0)
+        end = min((gap for gap in gaps[box] if is_borrowed(box, gap, box.width)), default=box.width)
+        cuts = [start, *(gap for gap in gaps[box] if is_gutter(box, gap)), end]
         yield from (_part(box, *ends) for ends in itertools.pairwise(cuts))
 
 
 def _gaps(box: Box, page: Image.Image, paper: int) -> Iterator[float]:
-    """How far along the box each wide blank lies that has room for a column on both sides."""
-    if box.width < 2 * PROSE_WIDTH * box.height:
+    """How far along the box each wide blank lies."""
+    if box.width < PROSE_WIDTH * box.height:
         return
     size = (round(box.width / box.height * _ROWS), _ROWS)
     line = np.asarray(box.cut_from(page, paper).resize(size, Image.Resampling.BOX), np.float32)
     contrast = np.abs(line - np.median(line))[_ROWS // 4 : -_ROWS // 4].max(axis=0)
     inked = np.flatnonzero(contrast > contrast.max() / 3)
     for end in inked[1:][np.diff(inked) > _NARROWEST * _ROWS]:
-        if PROSE_WIDTH * _ROWS < end < size[0] - PROSE_WIDTH * _ROWS:
-            yield (int(end) / _ROWS - _NARROWEST / 2) * box.height
+        yield (int(end) / _ROWS - _NARROWEST / 2) * box.height
 
 
 def _part(box: Box, start: float, end: float) -> Box:
