@@ -2,10 +2,12 @@
 
 import collections
 import collections.abc
+import contextlib
 import dataclasses
 import enum
 import functools
 import inspect
+import os
 import types
 import typing
 from typing import Any
@@ -14,7 +16,9 @@ import attrs
 
 from ..sandbox.results import Err, Ok
 from .budget import current_budget
+from .scopes import resolve
 
+CAPABILITY_MARK = "__capsand_interface__"  # such a class is never a record, or one could be forged
 UNIONS = (typing.Union, types.UnionType)
 # Only plain containers cross, so these are rebuilt from the plain one that they were.
 _REBUILT: dict[type, tuple[type, ...]] = {
@@ -27,6 +31,11 @@ _REBUILT: dict[type, tuple[type, ...]] = {
     collections.Counter: (dict,),
     collections.OrderedDict: (dict,),
 }
+
+
+@attrs.frozen
+class Unresolved:
+    cause: str
 
 
 class Misfit(TypeError):
@@ -45,16 +54,19 @@ def conform(value: Any, annotation: Any, where: str) -> Any:
     if origin in UNIONS:
         return _one_of(value, annotation, where)
     if origin is typing.Literal:
-        if any(type(value) is type(part) and value == part for part in parts):
-            return value
-        raise Misfit(where, f"must be one of {', '.join(map(repr, parts))}")
+        return _choice(value, parts, where)
+    if isinstance(origin, Unresolved):
+        raise Misfit(where, f"can't be checked, because of {origin.cause}")
     if not isinstance(origin, type) or origin is Any or origin is object:
         return value
     if origin in (int, float):
         if type(value) in (int, origin):  # so True is no page number
             return value
     elif issubclass(origin, enum.Enum):
-        return _member(value, origin, where)
+        return _choice(value, origin, where)
+    elif is_text_on_the_wire(origin) and isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return typing.cast(Any, origin)(value)
     elif fields := fields_of(origin):
         if isinstance(value, (dict, tuple)):
             return _record(value, origin, fields, where)
@@ -88,11 +100,13 @@ def bare(annotation: Any) -> Any:
 
 def fields_of(cls: Any) -> dict[str, Any]:
     """The public fields of a record class, with their annotations. Empty for any other class."""
-    return _fields_of(cls)
+    return {} if hasattr(cls, CAPABILITY_MARK) else _fields_of(cls)
 
 
 @functools.lru_cache(maxsize=256)
 def _fields_of(cls: type) -> dict[str, Any]:
+    if is_model(cls):
+        return {name: field.annotation for name, field in cls.model_fields.items()}  # type: ignore[attr-defined]
     if attrs.has(cls):
         names = list(attrs.fields_dict(cls))
     elif dataclasses.is_dataclass(cls):
@@ -101,13 +115,33 @@ def _fields_of(cls: type) -> dict[str, Any]:
         names = list(cls.__annotations__)
     else:
         names = list(getattr(cls, "_fields", ())) if issubclass(cls, tuple) else []
-    if not names:
-        return {}
-    try:
-        hints = typing.get_type_hints(cls, localns={cls.__name__: cls})
-    except NameError:  # an import under TYPE_CHECKING
-        hints = {}
-    return {name: hints.get(name, Any) for name in names if not name.startswith("_")}
+    fields = {}
+    for name in (name for name in names if not name.startswith("_")):
+        owner = next((c for c in cls.__mro__ if name in inspect.get_annotations(c)), cls)
+        try:
+            fields[name] = resolve(inspect.get_annotations(owner).get(name, Any), owner)
+        except NameError as error:  # as for an import under TYPE_CHECKING
+            fields[name] = Unresolved(f"the field '{name}' of {cls.__name__}: {error}")
+    return fields
+
+
+def required_fields(cls: Any) -> set[str]:
+    if is_model(cls):
+        return {name for name, field in cls.model_fields.items() if field.is_required()}
+    if typing.is_typeddict(cls):  # its own account is wrong where annotations are text
+        marks = {name: typing.get_origin(kind) for name, kind in fields_of(cls).items()}
+        required = {name for name in marks if marks[name] is typing.Required}
+        return required | {n for n in cls.__required_keys__ if marks.get(n) != typing.NotRequired}
+    return {p.name for p in inspect.signature(cls).parameters.values() if p.default is p.empty}
+
+
+def is_model(cls: type) -> bool:
+    """Of pydantic."""
+    return hasattr(cls, "model_validate") and hasattr(cls, "model_fields")
+
+
+def is_text_on_the_wire(cls: type) -> bool:
+    return issubclass(cls, os.PathLike) or (cls.__module__, cls.__name__) == ("uuid", "UUID")
 
 
 def name_of(cls: type) -> str:
@@ -121,7 +155,7 @@ def spell(annotation: Any, name: typing.Callable[[type], str] = name_of, depth: 
     if annotation is type(None) or annotation is Ellipsis:
         return "..." if annotation is Ellipsis else "None"
     if origin is typing.Literal:
-        return f"Literal[{', '.join(map(repr, parts))}]"
+        return f"Literal[{', '.join(repr(_plain(part)) for part in parts)}]"
     if depth > 5:  # an alias may contain itself
         return "Any"
     inner = [spell(part, name, depth + 1) for part in parts]
@@ -135,6 +169,10 @@ def spell(annotation: Any, name: typing.Callable[[type], str] = name_of, depth: 
 
 
 def _is_instance(value: object, cls: type) -> bool:
+    if "<locals>" in cls.__qualname__:  # a factory makes the class anew on each call
+        twins = ((base.__module__, base.__qualname__) for base in type(value).__mro__)
+        if (cls.__module__, cls.__qualname__) in twins:
+            return True
     try:
         return isinstance(value, cls)
     except TypeError:  # a Protocol that is not runtime_checkable
@@ -155,11 +193,15 @@ def _one_of(value: object, union: Any, where: str) -> object:
     raise deeper or Misfit(where, f"must be {spell(union)}, not {type(value).__name__}")
 
 
-def _member(value: object, kind: type[enum.Enum], where: str) -> enum.Enum:
-    for member in kind:
-        if type(value) is type(member.value) and value == member.value:
-            return member
-    raise Misfit(where, f"must be one of {', '.join(repr(member.value) for member in kind)}")
+def _choice(value: object, choices: typing.Iterable[object], where: str) -> object:
+    for choice in choices:
+        if type(value) is type(_plain(choice)) and value == _plain(choice):
+            return choice
+    raise Misfit(where, f"must be one of {', '.join(repr(_plain(c)) for c in choices)}")
+
+
+def _plain(choice: object) -> object:
+    return choice.value if isinstance(choice, enum.Enum) else choice
 
 
 def _record(value: Any, cls: type, fields: dict[str, Any], where: str) -> object:
@@ -167,12 +209,12 @@ def _record(value: Any, cls: type, fields: dict[str, Any], where: str) -> object
     if isinstance(value, tuple) and issubclass(cls, tuple) and len(value) <= len(fields):
         value = dict(zip(fields, value, strict=False))
     current_budget().check_time()
-    if typing.is_typeddict(cls):
-        required = set(getattr(cls, "__required_keys__", ()))
-    else:
-        parameters = inspect.signature(cls).parameters.values()
-        fields = {p.name: fields[p.name] for p in parameters if p.name in fields}
-        required = {p.name for p in parameters if p.default is p.empty}
+    if is_model(cls) and isinstance(value, dict):
+        try:
+            return typing.cast(Any, cls).model_validate(value)
+        except ValueError as error:
+            raise Misfit(where, f"is not valid: {error}", is_inside=True) from None
+    required = required_fields(cls)
     if not isinstance(value, dict) or not required <= value.keys() <= fields.keys():
         keys = ", ".join(name if name in required else f"{name} (optional)" for name in fields)
         raise Misfit(where, f"must be a dict with the keys {keys}", is_inside=True)

@@ -26,6 +26,7 @@ class Budget:
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
     warnings: list[str] = attrs.Factory(list)
     is_cancelled: bool = False
+    is_over: bool = False  # a task that a capability started may outlive the run
     _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
 
     def cancel(self) -> None:

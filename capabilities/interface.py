@@ -2,30 +2,27 @@
 
 import functools
 import inspect
-import sys
+import re
 import types
 import typing
-import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeVar
 
 import attrs
 
 from ..sandbox import protocol
-from ..sandbox.results import Err, Ok, Result
-from .annotations import bare, conform, name_of, spell
+from ..sandbox.results import Err, Ok
+from . import scopes
+from .annotations import CAPABILITY_MARK, bare, conform, name_of, spell
 
 C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["read", "write"] | None
 Arguments = Mapping[str, Any]
 
-_INTERFACE = "__capsand_interface__"
+_SECRET = re.compile(r"passw(or)?d|secret|api_?key|(^|_)token$", re.IGNORECASE)
 _TRAITS = "__capsand_traits__"
 _LONGEST_DEFAULT = 40
-
-# For annotations that name a class made inside a function, which their module doesn't have.
-_marked: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
 
 
 @attrs.frozen
@@ -77,7 +74,7 @@ class Member:
             is_open = annotation is Any or annotation is object
             return parameter.replace(
                 annotation=parameter.empty if is_open else _Text(spell(annotation, name)),
-                default=default if default is parameter.empty else _Text(_spell_default(default)),
+                default=default if default is parameter.empty else _Text(_spell_default(parameter)),
             )
 
         return str(inspect.Signature([*map(shown, self.signature.parameters.values())]))[1:-1]
@@ -101,8 +98,8 @@ def capability(cls: C) -> C:
     """Let scripts hold objects of this class, as handles to its public methods and properties."""
     if not isinstance(cls, type):
         raise TypeError("@capability marks a class. Grant a function as it is.")
-    setattr(cls, _INTERFACE, functools.cache(functools.partial(_describe, cls)))
-    _marked[cls.__name__] = cls
+    setattr(cls, CAPABILITY_MARK, functools.cache(functools.partial(_describe, cls)))
+    scopes.marked[cls.__name__] = cls
     return cls
 
 
@@ -120,18 +117,27 @@ def traits(
 
 def interface_of(cls: type) -> Interface | None:
     """A subclass that is not itself marked offers the members of the class that is."""
-    describe = getattr(cls, _INTERFACE, None)
+    describe = getattr(cls, CAPABILITY_MARK, None)
     return describe(cls) if describe else None
 
 
 def function_interface(name: str, function: Callable[..., Any]) -> Interface:
-    member = _member(lambda _, /, *args, **kwargs: function(*args, **kwargs), function, Traits())
+    """What a `functools.partial` has bound is the application's: no script sees or changes it."""
+    bound = set(function.keywords) if isinstance(function, functools.partial) else set()
+
+    def invoke(_: object, /, *args: object, **kwargs: object) -> object:
+        for keyword in bound.intersection(kwargs):  # by way of its `**kwargs`
+            raise TypeError(f"got an unexpected keyword argument '{keyword}'")
+        return function(*args, **kwargs)
+
+    member = _member(invoke, function, Traits(), hidden=bound)
     return Interface(name, member.doc, {protocol.FUNCTION: member})
 
 
 def _describe(marked: type, cls: type) -> Interface:
     members = {}
-    for name in dict.fromkeys(name for base in marked.__mro__[:-1] for name in vars(base)):
+    bases = [base for base in marked.__mro__[:-1] if not base.__module__.startswith("pydantic")]
+    for name in dict.fromkeys(name for base in bases for name in vars(base)):
         declared = _function_in(inspect.getattr_static(marked, name))
         marks = getattr(declared, _TRAITS, None)
         if name.startswith("_") and not (marks and marks.logged_as):
@@ -146,7 +152,9 @@ def _describe(marked: type, cls: type) -> Interface:
         elif function and inspect.isfunction(inspect.unwrap(function)):
             shown = function if isinstance(found, staticmethod) else types.MethodType(function, cls)
             members[name] = _member(functools.partial(_call_method, name), shown, Traits())
-    return Interface(marked.__name__, inspect.cleandoc(marked.__doc__ or ""), members)
+    doc = inspect.cleandoc(marked.__doc__ or "")
+    is_generated = doc.startswith(f"{marked.__name__}(")  # a dataclass's, which lists its fields
+    return Interface(marked.__name__, "" if is_generated else doc, members)
 
 
 def _function_in(attribute: Any) -> Any:
@@ -163,7 +171,12 @@ def _call_method(name: str, target: object, /, *args: object, **kwargs: object) 
     return getattr(target, name)(*args, **kwargs)
 
 
-def _member(invoke: Callable[..., Any], shown: Callable[..., Any], traits: Traits) -> Member:
+def _member(
+    invoke: Callable[..., Any],
+    shown: Callable[..., Any],
+    traits: Traits,
+    hidden: Collection[str] = (),
+) -> Member:
     """`shown` has the signature and the docstring that scripts see."""
     try:
         signature = inspect.signature(shown)
@@ -171,13 +184,13 @@ def _member(invoke: Callable[..., Any], shown: Callable[..., Any], traits: Trait
         signature = inspect.signature(lambda *args, **kwargs: None)
     origin = _origin(shown)
     parameters = []
-    for parameter in signature.parameters.values():
+    for parameter in (p for p in signature.parameters.values() if p.name not in hidden):
         try:
             parameters.append(parameter.replace(annotation=_resolve(parameter.annotation, origin)))
         except NameError as error:
             raise TypeError(
                 f"the argument '{parameter.name}' of {origin.__qualname__} can't be checked: "
-                f"{error}. Import that name at run time, or annotate the parameter with Any."
+                f"{error}. Make that name a global of its module, or annotate with Any."
             ) from None
     try:
         returns = _resolve(signature.return_annotation, origin)
@@ -200,17 +213,18 @@ def _origin(function: Any) -> Any:
 
 
 def _resolve(annotation: Any, origin: Any) -> Any:
-    if annotation is inspect.Parameter.empty:
-        return Any
-    module = sys.modules.get(getattr(origin, "__module__", None) or "builtins")
-    known = {"Ok": Ok, "Err": Err, "Result": Result, **_marked}
-    known |= getattr(origin, "__globals__", None) or getattr(module, "__dict__", {})
-    holder = types.SimpleNamespace(__annotations__={"it": annotation})
-    return typing.get_type_hints(holder, known, {})["it"]
+    return Any if annotation is inspect.Parameter.empty else scopes.resolve(annotation, origin)
 
 
-def _spell_default(default: object) -> str:
-    """Only what is short and plain: a default may be a client object, or a path of the host."""
+def is_secret(name: str) -> bool:
+    return bool(_SECRET.search(name))
+
+
+def _spell_default(parameter: inspect.Parameter) -> str:
+    """Only what is short and plain: a default may be a secret, a client or a path of the host."""
+    default = parameter.default
+    if isinstance(default, str) and is_secret(parameter.name):
+        return "..."
     text = repr(default) if isinstance(default, (str, int, float, type(None))) else "..."
     is_plain = len(text) <= _LONGEST_DEFAULT and not text.startswith(("<", "'/"))
     return text if is_plain else "..."

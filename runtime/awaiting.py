@@ -54,11 +54,13 @@ async def in_thread(work: Callable[[], T], gate: Gate, cancel: Callable[[], None
         raise
 
 
-def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None) -> T:
-    """Await on `loop`, or else on a shared one. It is cancelled when the run's time is up."""
+def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:
+    """Await on `loop`, or else on a shared one, until the run's time is up and `least` seconds."""
     budget = current_budget()
-    future = asyncio.run_coroutine_threadsafe(_outcome_of(awaitable), loop or _shared_loop())
-    seconds = min(max(budget.deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+    if loop is None or not loop.is_running() or loop is asyncio._get_running_loop():
+        loop = _shared_loop()
+    future = asyncio.run_coroutine_threadsafe(_outcome_of(awaitable), loop)
+    seconds = min(max(budget.deadline - time.monotonic(), least), threading.TIMEOUT_MAX)
     try:
         with budget.interruptible(future.cancel):
             value, error = future.result(seconds)

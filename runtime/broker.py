@@ -1,6 +1,7 @@
 """The broker holds all authority. It looks each call up, checks it, counts it and logs it."""
 
 import builtins
+import re
 
 from ..capabilities.interface import Arguments
 from ..sandbox import protocol, wire
@@ -13,6 +14,7 @@ from .outcome import Call
 from .terms import Terms
 from .transcript import shortened
 
+_DATA_ROOT = re.compile(rf"\A{protocol.DATA_ROOT}(/+|\Z)")
 _CLOSED = "this handle is closed; open it again"
 
 
@@ -46,8 +48,11 @@ class Broker:
         label = held.label
         if name != protocol.FUNCTION:
             label += f".{member.traits.logged_as or name}"
+        issued = self.handles.issued
         try:
             bound = member.bind(args, kwargs)
+            for parameter in member.traits.paths:  # as `os.path.abspath` gives them
+                bound.arguments[parameter] = _DATA_ROOT.sub("", bound.arguments[parameter])
             denial = self._admit(describe_call(label, held, member, bound))
             if denial is not None and not member.returns_result:
                 return _raised(PermissionError, self.reword(denial.error, args, kwargs))
@@ -58,7 +63,9 @@ class Broker:
                 value = self._job.settle(member.invoke(held.target, *bound.args, **bound.kwargs))
             if isinstance(value, Err):
                 value = Err(self.reword(value.error, args, kwargs), value.code)
-            return _returned(value, self.handles.adapt)
+            answer = _returned(value, self.handles.adapt)
+            issued = self.handles.issued
+            return answer
         except wire.TooLarge as error:
             raise LimitPassed(f"{label} gave too much: {error}.") from None
         except UnwrapError as refusal:
@@ -67,8 +74,10 @@ class Broker:
                 return _returned(Err(message, refusal.code))
             denied = refusal.code == "permission_denied"
             return _raised(PermissionError if denied else RuntimeError, message)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # argparse exits on a bad argument
             return _raised(type(error), f"{label}: {self.reword(_text_of(error), args, kwargs)}")
+        finally:
+            self.handles.take_back(since=issued)
 
     def abandon(self, number: int) -> bytes:
         self.handles.abandon(number)
@@ -104,14 +113,16 @@ class Broker:
         return None
 
 
-def _text_of(error: Exception) -> str:
+def _text_of(error: BaseException) -> str:
     kind = type(error)
     try:
         text = str(error)
     except Exception:  # as for a KeyError that holds a script's huge int
         return kind.__name__
     # Only built-in classes cross, so the name of another is kept in the text.
-    is_named = kind.__module__ == "builtins" or kind.__module__.startswith("capsand.")
+    is_named = (
+        kind.__module__.partition(".")[0] in ("builtins", "capsand") and kind is not SystemExit
+    )
     return text if is_named else f"{kind.__name__}: {text}"
 
 
@@ -119,8 +130,9 @@ def _returned(value: object, adapt: wire.Adapt = wire.refuse) -> bytes:
     return wire.encode((protocol.RETURNED, value), adapt)
 
 
-def _raised(kind: type[Exception], message: str) -> bytes:
+def _raised(kind: type[BaseException], message: str) -> bytes:
     """As the nearest built-in exception that can be made from a message alone."""
+    kind = kind if issubclass(kind, Exception) else RuntimeError
     simple = (c for c in kind.__mro__ if getattr(builtins, c.__name__, None) is c)
     nearest = next(c for c in simple if not issubclass(c, (UnicodeError, BaseExceptionGroup)))
     return wire.encode((protocol.RAISED, nearest.__name__, message))

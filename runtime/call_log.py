@@ -1,14 +1,17 @@
 """A call as the application sees it: whole in `on_call`, and bounded in `Outcome.calls`."""
 
 import contextlib
+import enum
 import inspect
 import posixpath
 from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
 
+from ..capabilities.annotations import fields_of
 from ..capabilities.budget import current_budget
 from ..capabilities.fs.directory import DataDirectory
-from ..capabilities.interface import Member
+from ..capabilities.interface import Member, is_secret
 from ..sandbox.results import UnwrapError
 from .handles import Held
 from .outcome import Call
@@ -47,8 +50,12 @@ def add_to_log(log: list[Call], call: Call) -> None:
     if len(log) >= MOST_LOGGED:
         return current_budget().warn(f"Only the first {MOST_LOGGED} calls are in the log.")
     arguments = list(call.args.items())[:_MOST_ITEMS_LOGGED]
-    shown = {_bounded(key): _bounded(value) for key, value in arguments}
+    shown = {_bounded(key): _bounded(value) for key, value in arguments if not _is_secret(key)}
     log.append(Call(call.name, shown, call.effect, tuple(map(_bounded, call.paths))))
+
+
+def _is_secret(key: object) -> bool:
+    return isinstance(key, str) and is_secret(key[:_LONGEST_LOGGED])
 
 
 def _plain(path: str) -> str:
@@ -61,12 +68,19 @@ def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
 
 
 def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    elif not isinstance(value, tuple) and (fields := fields_of(type(value))):
+        value = {name: getattr(value, name, None) for name in fields}
+    if isinstance(value, Decimal) and len(str(value)) <= _LONGEST_LOGGED:
+        return value
     if isinstance(value, str):
         return shortened(value, _LONGEST_LOGGED)
     if type(value) in (list, tuple, dict) and len(value) <= room:
         room = (room - len(value)) // (len(value) or 1)
         if isinstance(value, dict):
-            return {_bounded(k, 0): _bounded(v, room) for k, v in value.items()}
+            pairs = (pair for pair in value.items() if not _is_secret(pair[0]))
+            return {_bounded(key, 0): _bounded(item, room) for key, item in pairs}
         return type(value)(_bounded(item, room) for item in value)
     if isinstance(value, (bytes, list, tuple, set, frozenset, dict)):
         return f"<{type(value).__name__} of length {len(value)}>"

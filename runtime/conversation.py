@@ -29,6 +29,7 @@ class Conversation:
         """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
         self.value: Any = None
         self.worker_is_lost = False
+        self.handles_kept: set[int] | None = None
         self._broker = broker
         self._limits = job.limits
         self._budget = job.budget
@@ -84,6 +85,8 @@ class Conversation:
                     frame = self._broker.abandon(handle)
                 case (protocol.RELEASE, int(handle)):
                     self._broker.abandon(handle)
+                case (protocol.KEEPS, list(numbers)):
+                    self.handles_kept = {number for number in numbers if type(number) is int}
                 case (protocol.FINISHED, value):
                     self.value = value
                     return None
@@ -100,6 +103,7 @@ class Conversation:
         return held and held.target
 
     def _call(self, worker: Worker, *call: Any) -> bytes:
+        self._broker.handles.find(call[0])  # it counts as used, even if the call is stopped
         if not self._verdict:
             try:
                 answer = self._broker.call(*call, stale=not all(self._sent_handles))

@@ -1,12 +1,14 @@
 """The host's objects that one script holds, by number."""
 
 import enum
-from collections.abc import Callable
-from typing import Any
+import itertools
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, MappingView
+from typing import Any, cast
 
 import attrs
 
-from ..capabilities.annotations import fields_of, name_of
+from ..capabilities.annotations import fields_of, is_text_on_the_wire, name_of
 from ..capabilities.budget import current_budget
 from ..capabilities.interface import Interface, interface_of
 from ..capabilities.refusals import refuse
@@ -30,6 +32,10 @@ def as_data(value: Any, is_key: bool) -> object:
     if names := tuple(fields_of(type(value))):
         values = tuple(getattr(value, name) for name in names)
         return wire.Tagged(protocol.RECORD, name_of(type(value)), names, values)
+    if is_text_on_the_wire(type(value)):
+        return str(value)
+    if isinstance(value, (Iterator, MappingView, range, deque)) and not is_key:
+        return list(itertools.islice(cast(Iterable[object], value), wire.MAX_ELEMENTS + 1))
     return wire.refuse(value)
 
 
@@ -40,8 +46,10 @@ class Handles:
         self._limit = limit
         self._held: dict[int, Held] = {}
         self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
-        self._issued = 0
+        self.issued = 0
         self._grants = 0
+        self._used: set[int] = set()  # in this step
+        self._doubtful: set[int] = set()  # last used in a step that failed
 
     def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
         self._grants += 1
@@ -61,34 +69,48 @@ class Handles:
 
     def find(self, number: int) -> Held | None:
         """None if it has been closed."""
-        if not 0 <= number < self._issued:
+        if not 0 <= number < self.issued:
             raise wire.Malformed("a handle that it was never given")
+        if number in self._held:
+            self._used.add(number)
         return self._held.get(number)
 
     def forget(self, number: int) -> None:
         if not self._held[number].is_grant:
             del self._numbers[id(self._held.pop(number).target)]
+            self._used.discard(number)
+            self._doubtful.discard(number)
 
     def abandon(self, number: int) -> None:
         if (held := self.find(number)) and not held.is_grant:
             self.forget(number)
             self._let_go(held, succeeded=False)
 
-    def close_all(self, *, succeeded: bool) -> Err | None:
+    def take_back(self, since: int) -> None:
+        """Those of an answer that will not be sent."""
+        for number in range(since, self.issued):
+            self.abandon(number)
+
+    def end_step(self, *, succeeded: bool) -> None:
+        self._doubtful = self._doubtful - self._used if succeeded else self._doubtful | self._used
+        self._used.clear()
+
+    def close_all(self, *, succeeded: bool, but: Collection[int] = ()) -> Err | None:
         """Gives the Err of a handle that could not finish its work, such as an unwritten file."""
         failure = None
-        for held in self._held.values():
-            if not held.is_grant:
-                result = self._let_go(held, succeeded=succeeded)
-                if succeeded and isinstance(result, Err):
+        for number, held in list(self._held.items()):
+            if not held.is_grant and number not in but:
+                finishes = succeeded and number not in self._doubtful
+                self.forget(number)
+                result = self._let_go(held, succeeded=finishes)
+                if finishes and isinstance(result, Err):
                     failure, succeeded = result, False
-        self._held.clear()
-        self._numbers.clear()
         return failure
 
     def _add(self, held: Held) -> wire.Tagged:
-        number, self._issued = self._issued, self._issued + 1
+        number, self.issued = self.issued, self.issued + 1
         self._held[number] = held
+        self._used.add(number)
         self._numbers[id(held.target)] = number
         return self._tag(number)
 

@@ -4,7 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 
-_ABSOLUTE_PATH = r"(?<![\w.:/~-])/(?P<top>[^\s/'\"]+)(?:/[^\s'\",:)]*)?"
+# To the closing quote if it is quoted, since a folder's name may have spaces.
+_ABSOLUTE_PATH = (
+    r"(?<![\w./~-])(?P<quoted>(?<=['\"]))?/+(?P<top>[^\s/'\":]+)"
+    r"(?:/(?(quoted)[^'\"\n]*|[^\s'\",:)]*))?"
+)
 
 
 def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) -> str:
@@ -16,9 +20,12 @@ def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) 
     def replace(match: re.Match[str]) -> str:
         if match["root"]:
             return "" if match["slash"] else "."
-        is_real = match[0].rstrip(".") not in own and os.path.lexists(f"/{match['top']}")
+        is_url = match[0][1] == "/" != match[0][2]  # what follows two slashes is a host name
+        is_real = (
+            not is_url and match[0].rstrip(".") not in own and os.path.lexists(f"/{match['top']}")
+        )
         return "<path>" if is_real else match[0]
 
     root = "|".join(re.escape(root) for root in roots if root != "/") or "(?!)"
     inside = rf"(?<![\w.-])(?P<root>{root})(?:(?P<slash>/)|(?![\w-]))"
-    return re.sub(f"{inside}|{_ABSOLUTE_PATH}", replace, message)
+    return re.sub(f"{inside}|(?!/+(?:{root})(?![\\w-])){_ABSOLUTE_PATH}", replace, message)

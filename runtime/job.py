@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import asyncio
 
 T = TypeVar("T")
+SECONDS_TO_FINISH = 5.0  # at least, for closing handles and for an async `on_output`
 OnOutput = Callable[[str], object]
 
 
@@ -38,32 +39,42 @@ class Job:
         self.limits = limits
         self.budget = Budget(write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes])
         # A capability that runs a script must not wait for the place that its own run holds.
-        self.gate = terms.gate if RUNNING.get() is None else Gate(1)
+        outer = RUNNING.get()
+        self.gate = terms.gate if outer is None or outer.is_over else Gate(1)
         self._on_output = on_output
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._late_output: list[str] = []
+        self.loop: asyncio.AbstractEventLoop | None = None
 
     async def in_thread(self, work: Callable[[], T], gate: Gate) -> T:
         import asyncio
 
         from .awaiting import in_thread
 
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         return await in_thread(work, gate, self.budget.cancel)
 
-    def settle(self, value: Any) -> Any:
+    def settle(self, value: Any, least: float = 0) -> Any:
         """What the application's code gave, awaited if need be."""
         if not inspect.isawaitable(value):
             return value
         from .awaiting import wait_for
 
-        return wait_for(value, self._loop)
+        return wait_for(value, self.loop, least)
 
     def listen(self, text: str) -> None:
+        """Past the deadline it is held back: a slow listener must not cost a session its state."""
+        self._late_output.append(text)
+        if not self.budget.is_out_of_time:
+            self.deliver_output()
+
+    def deliver_output(self) -> None:
         """Shields the run from an `on_output` that raises: a script's text may be the cause."""
-        if self._on_output is None or self.budget.is_cancelled:
+        text, self._late_output = "".join(self._late_output), []
+        if self._on_output is None or self.budget.is_cancelled or not text:
             return
         try:
-            self.settle(_on_loop(self._on_output, text) if self._loop else self._on_output(text))
+            result = _on_loop(self._on_output, text) if self.loop else self._on_output(text)
+            self.settle(result, SECONDS_TO_FINISH)
         except Exception as error:
             self._on_output = None
             self.budget.warn(f"on_output raised {type(error).__name__}, and was dropped.")

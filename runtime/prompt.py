@@ -1,20 +1,18 @@
 """`describe()`: what a model must know to write a script, from the grants' own signatures."""
 
 import sys
-import typing
 from collections.abc import Iterator
 from typing import Any
 
-from ..capabilities.annotations import fields_of, name_of, spell
-from ..capabilities.fs.filesystem import FileSystem
+from ..capabilities.annotations import fields_of, required_fields, spell
 from ..capabilities.interface import Interface, Member
 from ..sandbox import protocol
 from .catalogue import Catalogue
 from .terms import Terms
 
 _RESULTS = """\
-A Result is Ok(value) or Err(error, code). Use `match`, .isOk, .unwrap() (raises on an Err) or \
-.unwrapOr(default). Check every Result."""
+A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
+(raises on an Err) or .unwrapOr(default). Check every Result."""
 _PDF_EXAMPLE = """\
 match pdfReader.open("report.pdf"):
     case Ok(pdf):
@@ -33,7 +31,7 @@ _PLAIN_EXAMPLE = "import statistics\nstatistics.mean([3, 4, 8])"
 
 
 def describe(terms: Terms) -> str:
-    catalogue = Catalogue(terms.grants, lambda member: _is_refused(member, terms))
+    catalogue = Catalogue(terms.grants, terms.why_refused)
     granted = {grant.interface for grant in terms.grants.values()}
     parts = [_introduction(terms), _RESULTS]
     parts += [_section(name, g.interface, catalogue) for name, g in terms.grants.items()]
@@ -41,12 +39,6 @@ def describe(terms: Terms) -> str:
     parts += ["\n".join(_data_types(catalogue)), _limits(terms)]
     parts.append(f"Example:\n```python\n{_example(terms)}\n```")
     return "\n\n".join(filter(None, parts))
-
-
-def _is_refused(member: Member, terms: Terms) -> bool:
-    if member.invoke is FileSystem.openPDF:
-        return "pdfReader" in terms.withheld
-    return terms.no_writes is not None and member.traits.effect == "write"
 
 
 def _introduction(terms: Terms) -> str:
@@ -60,9 +52,10 @@ def _introduction(terms: Terms) -> str:
         + (f"and {', '.join(terms.modules)}." if terms.modules else "and no other package."),
         "There is no network, subprocess, thread or input().",
     ]
-    if "stdout" not in terms.grants:
-        sentences.append("Nothing can be printed.")
-    elif any(name.startswith(("matplotlib", "seaborn")) for name in terms.modules):
+    sentences.append("print() works." if "stdout" in terms.grants else "Nothing can be printed.")
+    if "stdout" in terms.grants and any(
+        name.startswith(("matplotlib", "seaborn")) for name in terms.modules
+    ):
         sentences.append("plt.show() shows a chart.")
     if "fs" in terms.grants:
         sentences.append("open(), pathlib, glob and os.path work too, on relative paths.")
@@ -74,31 +67,36 @@ def _introduction(terms: Terms) -> str:
 
 def _section(name: str, interface: Interface, catalogue: Catalogue) -> str:
     if function := interface.members.get(protocol.FUNCTION):
-        return _line(name, function)
+        return _line(name, function, catalogue)
     lines = [f"# {name}: {_flat(interface.doc)}" if interface.doc else f"# {name}"]
-    lines += [_line(f"{name}.{n}", member) for n, member in catalogue.members(interface).items()]
+    lines += [
+        _line(f"{name}.{n}", member, catalogue)
+        for n, member in catalogue.members(interface).items()
+    ]
     return "\n".join(lines)
 
 
-def _line(name: str, member: Member) -> str:
+def _line(name: str, member: Member, catalogue: Catalogue) -> str:
     returns = member.signature.return_annotation
-    spelled = "" if returns is Any or returns is type(None) else spell(returns)
+    spelled = "" if returns is Any or returns is type(None) else spell(returns, catalogue.name)
     if member.is_property:
         line = f"{name}: {spelled or 'Any'}"
     else:
-        line = f"{name}({member.spell_parameters()})" + (spelled and f" -> {spelled}")
+        line = f"{name}({member.spell_parameters(catalogue.name)})" + (spelled and f" -> {spelled}")
     return f"{line}  # {_flat(member.doc)}" if member.doc else line
 
 
 def _data_types(catalogue: Catalogue) -> Iterator[str]:
-    for cls in catalogue.records.values():
-        fields = ", ".join(f"{name}: {spell(kind)}" for name, kind in fields_of(cls).items())
-        if typing.is_typeddict(cls):
-            yield f"{name_of(cls)} = dict({fields})"
-        else:
-            yield f"{name_of(cls)}{' = tuple' * issubclass(cls, tuple)}({fields})"
     if catalogue.records:
-        yield "Records have those attributes. As an argument, pass a dict with those keys."
+        yield "# Records: the fields are attributes. To pass one, give a dict with those keys."
+    for name, cls in catalogue.records.items():
+        required = required_fields(cls)
+        fields = ", ".join(
+            f"{field}: {spell(kind, catalogue.name)}{'' if field in required else ' = ...'}"
+            for field, kind in fields_of(cls).items()
+        )
+        plain = "dict" if issubclass(cls, dict) else "tuple" if issubclass(cls, tuple) else ""
+        yield f"{name}({fields})" + (plain and f"  # a plain {plain}, with no attributes")
     for name, kind in catalogue.enums.items():
         yield f"{name} = {' | '.join(repr(member.value) for member in kind)}"
 

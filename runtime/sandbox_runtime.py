@@ -11,6 +11,7 @@ from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.stdout import Stdout
 from ..sandbox import protocol
 from ..sandbox.pool import check_isolation
+from .catalogue import Catalogue
 from .gate import Gate
 from .interpreter import Interpreter
 from .job import Job, OnOutput
@@ -58,6 +59,8 @@ class SandboxRuntime:
         fs = FileSystem(root, pdf_reader=pdf_reader)
         built_in = {"stdout": Stdout(), "fs": fs, "pdfReader": fs._pdf_reader}
         grants = choose_grants(built_in, capabilities or {})
+        if any(target is not None for target in (capabilities or {}).values()):
+            Catalogue(grants)  # a fault in the annotations of a further handle shows now
         if "pdfReader" not in grants:
             fs._pdf_reader = None
         no_writes = None

@@ -67,6 +67,13 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Off the loop, so that the loop is free to await each handle's async `close`."""
+        await Job(self._terms, "").in_thread(self.close, Gate(1))
+
     def _job(self, *request: Any) -> Job:
         self._require_open()
         if (running := self._running) and running.budget is RUNNING.get():

@@ -3,9 +3,9 @@
 import collections.abc
 import datetime
 import decimal
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from ..capabilities.annotations import fields_of, name_of, spell
+from ..capabilities.annotations import fields_of, is_text_on_the_wire, spell
 from ..capabilities.interface import Interface, Member
 from ..sandbox import protocol
 from ..sandbox.results import Err, Ok
@@ -19,6 +19,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from os import PathLike
 from typing import Any, Generic, Literal, NoReturn, Self, TypeAlias, TypeVar, final
+from _typeshed import DataclassInstance as _Dataclass
 
 _T = TypeVar("_T", covariant=True)
 _U = TypeVar("_U")
@@ -62,21 +63,32 @@ _AS_THEY_ARE = (
     *(collections.abc.Collection, collections.abc.Iterable),
     *(collections.abc.Mapping, collections.abc.Sequence),
 )
+_ALWAYS = "Ok Err Result UnwrapError println"
+_BUILT_IN = "PDF Image FileSystem File Stdout PdfReader Entry Info"
 _TAKES_MORE: dict[type, str] = {str: "str | PathLike[str]", bytes: "bytes | bytearray"}
 
 
-def stub(grants: Mapping[str, Grant], inputs: Iterable[str]) -> str:
-    return "\n".join(
-        [_PREAMBLE, *_Writer(grants).lines(), *(f"{name}: Any" for name in inputs), ""]
-    )
+def stubs(
+    grants: Mapping[str, Grant], catalogue: Catalogue, inputs: Collection[str]
+) -> dict[str, str]:
+    """By file name. The application's classes are known to the checker, but are no globals."""
+    lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(), *(f"{name}: Any" for name in inputs)]
+    classes = [name for name in _BUILT_IN.split() if name not in {*grants, *inputs}]
+    known = {*catalogue.handles, *catalogue.records, "PDF", "Image"}
+    lines += [f"{name}: Any" for name in classes if name not in known]
+    kinds = [protocol.TYPE_OF_GRANT + name for name in grants]
+    exported = [*_ALWAYS.split(), *classes, *grants, *kinds, *inputs]
+    return {
+        "_grants.pyi": "\n".join(lines) + "\n",
+        "__builtins__.pyi": "".join(f"from _grants import {n} as {n}\n" for n in exported),
+    }
 
 
 class _Writer:
-    def __init__(self, grants: Mapping[str, Grant]) -> None:
+    def __init__(self, grants: Mapping[str, Grant], catalogue: Catalogue) -> None:
         self._grants = grants
-        self._catalogue = catalogue = Catalogue(grants)
-        objects = [g.interface for g in grants.values() if not _function_of(g.interface)]
-        self._handles = {interface.name: interface for interface in objects} | catalogue.handles
+        self._catalogue = catalogue
+        self._handles = catalogue.handles
         # The other kinds cross as plain dicts and tuples.
         records = catalogue.records.items()
         self._records = {name: cls for name, cls in records if not issubclass(cls, (dict, tuple))}
@@ -99,7 +111,8 @@ class _Writer:
                 yield self._def(name, "", function)
                 yield f"class {kind}:\n    {self._def('__call__', '__self, ', function)}"
             else:
-                yield f"{name}: {grant.interface.name}\n{kind} = {grant.interface.name}"
+                cls = self._catalogue.name(type(grant.target))
+                yield f"{name}: {cls}\n{kind} = {cls}"
 
     def _members(self, interface: Interface) -> Iterator[str]:
         for name, member in self._catalogue.members(interface).items():
@@ -121,18 +134,26 @@ class _Writer:
         return f"def {name}({first}{member.spell_parameters(self._argument)}) -> {returns}: ..."
 
     def _answer(self, cls: type) -> str:
+        name = self._catalogue.name(cls)
         if cls in _AS_THEY_ARE:  # qualified, since a member may be called `list`
-            return f"builtins.{cls.__name__}" if cls.__module__ == "builtins" else cls.__name__
-        if name_of(cls) in self._records:
-            return _flat(name_of(cls))
-        return cls.__name__ if cls.__name__ in self._handles else "Any"
+            return f"builtins.{name}" if cls.__module__ == "builtins" else name
+        if name in self._records or name in self._handles or name == "str":
+            return _flat(name)
+        if name in self._catalogue.records:
+            return "builtins.dict[str, Any]" if issubclass(cls, dict) else "tuple[Any, ...]"
+        values = [member.value for member in self._catalogue.enums.get(name, ())]
+        is_plain = values and all(type(value) in (str, int) for value in values)
+        return f"Literal[{', '.join(map(repr, values))}]" if is_plain else "Any"
 
     def _argument(self, cls: type) -> str:
         """A record is passed as a dict, and a list may be a tuple or a range."""
         if cls is list:
             return "Iterable"
-        is_loose = name_of(cls) in self._records or cls in (tuple, set, frozenset, dict)
-        return "Any" if is_loose else _TAKES_MORE.get(cls) or self._answer(cls)
+        if (name := self._catalogue.name(cls)) in self._records:
+            return f"{_flat(name)} | Mapping[str, Any] | _Dataclass"
+        if cls in (tuple, set, frozenset, dict) or is_text_on_the_wire(cls):
+            return "Any"
+        return _TAKES_MORE.get(cls) or self._answer(cls)
 
 
 def _function_of(interface: Interface) -> Member | None:

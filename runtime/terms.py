@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 import attrs
 
 from ..capabilities.fs.directory import DataDirectory
-from ..capabilities.interface import Interface, function_interface, interface_of
+from ..capabilities.fs.filesystem import FileSystem
+from ..capabilities.interface import Interface, Member, function_interface, interface_of
 from ..sandbox.pool import Pool
 from .gate import Gate
 from .limits import Limits
@@ -35,6 +36,20 @@ class Terms:
     notes: tuple[str, ...]  # warnings for every outcome
     pool: Pool
     gate: Gate
+
+    def why_refused(self, member: Member) -> str | None:
+        """If every call of it would be."""
+        if member.invoke is FileSystem.openPDF and "pdfReader" in self.withheld:
+            return "pdfReader is not granted, so no PDF can be opened."
+        return self.no_writes if member.traits.effect == "write" else None
+
+    def refused_members(self) -> dict[str, str]:
+        return {
+            f"{name}.{member_name}": reason
+            for name, grant in self.grants.items()
+            for member_name, member in grant.interface.members.items()
+            if (reason := self.why_refused(member))
+        }
 
 
 def choose_grants(built_in: dict[str, object], changes: Mapping[str, object]) -> dict[str, Grant]:

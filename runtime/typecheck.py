@@ -9,12 +9,12 @@ import resource
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from .catalogue import Catalogue
 from .outcome import Failure
-from .stub import stub
+from .stub import stubs
 from .terms import Terms
 from .transcript import printable, shortened
 
@@ -25,36 +25,38 @@ _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 _DIAGNOSTIC = re.compile(r"^script\.py:(\d+):\d+: \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
 
 # Rules whose findings are faults in a script, and not matters of style or of proof.
-_RULES = """
-    invalid-argument-type invalid-assignment invalid-context-manager invalid-return-type
-    missing-argument missing-attribute missing-union-attribute not-callable not-iterable
-    not-subscriptable parameter-already-assigned too-many-positional-arguments unknown-argument
-    unresolved-reference unsupported-operator
-"""
+_RULES = frozenset(
+    {
+        *("invalid-argument-type", "invalid-assignment", "invalid-context-manager"),
+        *("invalid-return-type", "missing-argument", "missing-attribute", "missing-module-member"),
+        *("missing-union-attribute", "not-callable", "not-iterable", "not-subscriptable"),
+        *("parameter-already-assigned", "too-many-positional-arguments", "unknown-argument"),
+        *("unresolved-reference", "unsupported-operator"),
+    }
+)
 _RESULT = re.compile(r"\bOk\[|\bErr\b")
 # Working code is full of values that may be None or anything, as far as a checker can tell.
-_UNPROVEN = re.compile(r"[|&~@]|`_|`[^`]*\b(None|object|Unknown|Self|Top|Never)\b[^ `]*`")
+_UNPROVEN = re.compile(r"[|&~@]|`_|`[^`]*\b(None|object|Exception|Unknown|Self|Top|Never)\b[^ `]*`")
 _INVARIANT = ("`list[", "`dict[", "`set[")  # a list[int] does as a list[float] when it runs
 _NO_MEMBER = re.compile(r"Object of type `(\w+)` has no attribute `(\w+)`")
 
 
 def check_types(
-    source: str, guarded_lines: Collection[int], terms: Terms, inputs: Iterable[str]
+    source: str, guarded_lines: Collection[int], terms: Terms, inputs: Collection[str]
 ) -> list[Failure]:
     """On `guarded_lines` the script is ready for an exception, and may mean to cause one."""
     if importlib.util.find_spec("ty") is None:
         return []
+    catalogue = Catalogue(terms.grants)
     seconds = min(terms.limits.seconds, _MOST_SECONDS)
     try:
-        report = _run_ty(source, stub(terms.grants, inputs), seconds)
+        report = _run_ty(source, stubs(terms.grants, catalogue, inputs), seconds)
     except subprocess.TimeoutExpired:
         return [Failure("timeout", f"Checking the types took over {seconds:g} s, and was stopped.")]
     except (subprocess.CalledProcessError, OSError):
         return [Failure("crash", "The type checker failed on this script. It may still run.")]
-    catalogue = Catalogue(terms.grants)
-    interfaces = [*catalogue.handles.values(), *(g.interface for g in terms.grants.values())]
-    members = {i.name: list(catalogue.members(i)) for i in interfaces}
-    ours = re.compile(rf"`({'|'.join(['Ok', *members])})[`.\[]|{_RESULT.pattern}")
+    members = {name: list(catalogue.members(i)) for name, i in catalogue.handles.items()}
+    ours = re.compile(rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}")
     faults: dict[tuple[int, str], Failure] = {}
     for number, rule, text in _DIAGNOSTIC.findall(report):
         line, found = int(number), text.rpartition(", found ")[2]
@@ -62,10 +64,23 @@ def check_types(
             line in guarded_lines or _UNPROVEN.search(found) or found.startswith(_INVARIANT)
         )
         is_ours = _RESULT.search(found) or (ours.search(text) and not _UNPROVEN.search(found))
-        if rule in _RULES.split() and (is_sure or is_ours) and len(faults) < _MOST_FAULTS:
+        is_wanted = rule in _RULES and (is_sure or is_ours) and len(faults) < _MOST_FAULTS
+        if is_wanted and not _is_beyond_a_checker(rule, text, source):
             message = printable(shortened(f"{text}.{_advice(text, members)}", 1000))
             faults.setdefault((line, rule), Failure("exception", message, line=line))
     return list(faults.values())
+
+
+def _is_beyond_a_checker(rule: str, text: str, source: str) -> bool:
+    """Names and attributes that the script makes as it runs, and annotations that it quotes."""
+    quoted = [re.escape(name) for name in re.findall(r"`(\w+)`", text)] or [""]
+    if rule == "unresolved-reference":
+        return bool(re.search(rf"\b(exec|globals)\(|(:|->) *['\"]{quoted[0]}\b", source))
+    if rule == "missing-union-attribute":  # after a test that was kept in a variable
+        return quoted[0] in ("value", "error", "code")
+    name = quoted[0] if text.startswith("Unresolved") else quoted[-1]
+    is_made = re.search(rf"\.{name} *=(?!=)|\bsetattr\(", source)
+    return rule == "missing-attribute" and bool(is_made) and not _RESULT.search(text)
 
 
 def _advice(text: str, members: dict[str, list[str]]) -> str:
@@ -79,13 +94,14 @@ def _advice(text: str, members: dict[str, list[str]]) -> str:
     return ""
 
 
-def _run_ty(source: str, globals_stub: str, seconds: float) -> str:
+def _run_ty(source: str, files: dict[str, str], seconds: float) -> str:
     """In a folder and an environment that are empty but for the script, so it reads no others."""
     with tempfile.TemporaryDirectory(prefix="capsand-") as name:
         folder = Path(name)
         # A "/// script" comment could give the checker settings, and with them paths of the host.
         (folder / "script.py").write_text(source.replace("# ///", "# "), "utf-8")
-        (folder / "__builtins__.pyi").write_text(globals_stub, "utf-8")
+        for file, text in files.items():
+            (folder / file).write_text(text, "utf-8")
         (folder / "ty.toml").touch()
         (folder / f"env/lib/python{_VERSION}/site-packages").mkdir(parents=True)
         command = [importlib.import_module("ty").find_ty_bin(), "check", "script.py"]

@@ -24,6 +24,8 @@ class Unloadable(Exception):
 
 OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
 
+DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
+
 # What a script worker is asked to do.
 RUN = "run"
 STEP = "step"  # run, and then wait for more
@@ -36,6 +38,7 @@ COMPLAINED = "complained"  # text written to stderr
 CALL = "call"  # handle, member, args, kwargs
 ABANDON = "abandon"  # handle; its `with` block ended in an exception
 RELEASE = "release"  # handle; it has no `close`, and the script has dropped it
+KEEPS = "keeps"  # the handles that a session still has, at the end of a step
 WARNED = "warned"  # text for Outcome.warnings
 FINISHED = "finished"  # value
 FAILED = "failed"  # kind, message, code, line, traceback

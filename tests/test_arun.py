@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import eventually, is_running, tree, value_of
 
+from capsand.capabilities import capability
 from capsand.runtime import SandboxRuntime
 
 
@@ -114,3 +115,36 @@ def test_a_capability_may_run_a_script_though_no_place_is_free(data):
     grants = {"inner": lambda: runtime.run("6 * 7").value}
     runtime = SandboxRuntime(data, capabilities=grants, max_concurrent=1)
     assert value_of(runtime, "inner()") == 42
+
+
+def test_an_async_close_finishes_on_the_callers_loop_however_the_run_ends(data):
+    async def main():
+        closed, waiting = asyncio.Queue(), asyncio.Event()
+
+        @capability
+        class Connection:
+            async def wait(self):
+                waiting.set()
+                await asyncio.Event().wait()
+
+            async def close(self):
+                await asyncio.sleep(0.01)
+                closed.put_nowait(asyncio.get_running_loop())
+
+        runtime = SandboxRuntime(data, capabilities={"connect": lambda: Connection()})
+        task = asyncio.create_task(runtime.arun("connect().wait()"))
+        await waiting.wait()
+        task.cancel()
+        async with runtime.session() as session:
+            await session.arun("kept = connect()")
+        loops = [await asyncio.wait_for(closed.get(), 20) for _ in range(2)]
+        assert loops == [asyncio.get_running_loop()] * 2
+
+    asyncio.run(main())
+
+
+def test_on_output_gets_everything_despite_a_timeout(runtime):
+    pieces = []
+    outcome = asyncio.run(runtime.arun("while 1: print(1)", seconds=0.2, on_output=pieces.append))
+    assert (outcome.error.kind, outcome.warnings) == ("timeout", [])
+    assert "".join(pieces) == outcome.stdout

@@ -6,12 +6,15 @@ import dataclasses
 import enum
 import functools
 import pathlib
+import sys
 import threading
+import uuid
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, TypedDict
 
 import attrs
+import pydantic
 import pytest
 from helpers import failure_of, value_of
 
@@ -38,6 +41,16 @@ class Point:
 class Query(TypedDict):
     text: str
     limit: NotRequired[int]
+
+
+class Model(pydantic.BaseModel):
+    n: pydantic.PositiveInt
+
+
+class Late(TypedDict):
+    n: "int"
+    note: "NotRequired[str]"
+    money: NotRequired["Unknown"]  # noqa: F821
 
 
 class Span(NamedTuple):
@@ -188,7 +201,11 @@ def test_a_worker_cannot_put_a_host_object_in_its_value_or_name_anothers_handle(
         ),
         (Query, "{'text': 'a'}", {"text": "a"}, ["{'limit': 1}", "{'text': 'a', 'limit': ''}"]),
         (Span, "(1,)", Span(1), ["('a',)", "(1, 2, 3)"]),
-        (pathlib.Path | int, "1", 1, ["'/a/path'"]),
+        (pathlib.Path, "'a/b'", pathlib.Path("a/b"), ["1"]),
+        (uuid.UUID, "'0' * 32", uuid.UUID(int=0), ["'no'"]),
+        (Literal[Colour.RED], "'red'", Colour.RED, ["'RED'"]),
+        (Model, "{'n': 1}", Model(n=1), ["{'n': -1}", "{}", "1"]),
+        (Late, "{'n': 1}", {"n": 1}, ["{'n': ''}", "{'n': 1, 'money': 1}"]),
         ("list[Point]", "[{'x': 1}]", [Point(1)], ["[1]"]),
     ],
 )
@@ -333,3 +350,90 @@ def test_an_on_call_that_raises_denies(data):
 
 def test_records_and_enums_cross_as_inputs(runtime):
     assert value_of(runtime, "p.x, c", p=Point(1), c=Colour.RED) == (1, "red")
+
+
+def test_a_handle_cannot_be_forged_from_its_fields(data):
+    @capability
+    @dataclasses.dataclass
+    class Account:
+        owner: str
+
+    def withdraw(account: "Account") -> str:
+        return account.owner
+
+    runtime = granting(data, withdraw=withdraw, mine=Account("ada"))
+    assert value_of(runtime, "withdraw(mine)") == "ada"
+    assert "must be Account, not dict" in failure_of(runtime, "withdraw({'owner': 'bob'})").message
+    assert "owner" not in runtime.describe()
+
+
+def test_what_a_partial_binds_and_other_secrets_stay_the_applications(data):
+    def orders(state: str, user: int, api_key: str = "k3y", **more):
+        return user
+
+    runtime = granting(data, orders=functools.partial(orders, user=7, region="eu"))
+    for keyword in ["user", "region"]:
+        assert "unexpected keyword" in failure_of(runtime, f"orders('a', {keyword}=8)").message
+    outcome = runtime.run("orders('a', login={'password': 'k3y', 'name': 'ada'})")
+    assert (outcome.value, outcome.calls[0].args) == (7, {"state": "a", "login": {"name": "ada"}})
+    assert "\norders(state: str, *, api_key: str = ..., **more)\n" in runtime.describe()
+
+
+def test_other_answers_cross_as_plain_data(data):
+    answers = [Model(n=1), (n for n in range(2)), {"a": 1}.keys(), uuid.UUID(int=0)]
+    got = value_of(granting(data, get=lambda: answers), "model, *rest = get()\nmodel.n, rest")
+    assert got == (1, [[0, 1], ["a"], "00000000-0000-0000-0000-000000000000"])
+    assert failure_of(granting(data, get=lambda: iter(int, 1)), "get()").kind == "limit"
+
+
+def test_an_answer_with_too_many_handles_leaves_none_held(data):
+    grants = {"rows": lambda n: [Row() for _ in range(n)]}
+    runtime = SandboxRuntime(data, capabilities=grants, limits=Limits(handles=3))
+    assert value_of(runtime, "try: rows(4)\nexcept RuntimeError: pass\nlen(rows(3))") == 3
+
+
+def test_odd_failures_of_host_code_reach_the_script(data):
+    @capability
+    class Broken:
+        @property
+        def size(self):
+            return self.absent
+
+    runtime = granting(data, leave=sys.exit, broken=Broken())
+    assert failure_of(runtime, "leave(2)").message == "RuntimeError: leave: SystemExit: 2"
+    assert "no attribute 'absent'" in failure_of(runtime, "broken.size").message
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("at sqlite:///{}/app.db now", "at sqlite:<path> now"),
+        ("PATH={0}/a:{0}/b", "PATH=<path>:<path>"),
+        ("in '{}/John Smith/x.db' now", "in '<path>' now"),
+        ("see https://example.com/usr/x, 1/2", "see https://example.com/usr/x, 1/2"),
+    ],
+)
+def test_host_paths_are_found_in_any_setting(said, shown, data, tmp_path):
+    runtime = granting(data, fail=lambda: Err(said.format(tmp_path)))
+    assert failure_of(runtime, "fail()").message == shown
+
+
+def test_local_classes_are_found_from_text_and_may_share_a_built_in_name(data):
+    @dataclasses.dataclass
+    class Line:
+        n: int
+
+    @capability
+    class File:
+        def count(self, line: "Line") -> int:
+            return line.n
+
+    def new() -> "File":
+        return File()
+
+    runtime = granting(data, new=new)
+    source = "fs.openFile('note.txt').unwrap().read().unwrap()\n"
+    source += "sum(new().count({'n': 1}) for _ in range(100))"
+    assert (value_of(runtime, source), runtime.check(source)) == (100, [])
+    assert "\nFile_.count(line: Line) -> int" in runtime.describe()
+    assert "\nFile.read(" in runtime.describe()

@@ -32,8 +32,8 @@ def test_the_prompt_is_made_from_what_is_granted(shop, data):
         "# Place an order. Gives its number.",
         "db.double(n: int) -> int",
         "Cursor.fetch() -> Result[list[Order]]",
-        "Order(item: str, colours: list[Colour])",
-        "Query = dict(text: str, limit: int)",
+        "Order(item: str, colours: list[Colour] = ...)",
+        "Query(text: str, limit: int = ...)  # a plain dict",
         "Colour = 'red'",
     ]:
         assert f"\n{line}" in prompt
@@ -99,6 +99,9 @@ def test_check_knows_the_grants_and_the_inputs(data):
         ("fs.openPDF('a').unwrap().outline[0].titel", "titel"),
         ("db.query('x').unwrap().fetch().unwrap()[0].price", "price"),
         ("place({})", "query"),
+        ("place(3, {'text': ''})", "Expected `Order"),
+        ("from math import nope", "nope"),
+        ("print(Cursor)", "Cursor"),
         ("'a' + 1", "Operator"),
         ("json.dumps(1)", "json"),
     ],
@@ -114,7 +117,11 @@ def test_check_passes_scripts_that_work(shop):
     source = """
 import re
 from pathlib import Path
-def runTask(fs, stdout, db):
+class Bag: pass
+bag = Bag(); bag.size = 1; exec("made = bag.size")
+def runTask(fs: FileSystem, stdout, db: "Database", pdfReader: PdfReader):
+    is_ok = (listed := fs.list()).isOk
+    print(made, is_ok and listed.value)
     found = fs.readText(Path("note.txt"))
     if found.isOk:
         println(found.value.upper(), re.match("i", found.unwrapOr("")).group())
@@ -179,3 +186,13 @@ def test_the_commands(runtime):
     assert json.loads(capsand("check", "--json", "-c", "(").stdout)[0]["kind"] == "syntax"
     assert capsand("check", "absent.py").returncode == 2
     assert capsand("run", "--allow", "no_such_package", "-c", "1").returncode == 2
+
+
+def test_check_knows_what_is_sure_to_be_denied(data, runtime):
+    narrow = SandboxRuntime(data, read_only=True, capabilities={"pdfReader": None})
+    for source in ["fs.writeText('a', '')", "open('a', 'w')", "fs.openPDF('a')"]:
+        assert ([fault.kind for fault in narrow.check(source)], runtime.check(source)) == (
+            ["policy"],
+            [],
+        )
+    assert narrow.check("open('a', 'rb'), fs.openFile('a')") == []

@@ -39,6 +39,11 @@ PDF = "pdf = fs.openPDF('report.pdf').unwrap()\n"
         (PDF + "pdf.pageText[1]", "Call it, with parentheses."),
         (PDF + "await pdf.pageText(1)", "without await"),
         ("fs.readText(file='a')", "It takes (path: str, encoding: str | None = None)"),
+        ("import asyncio\nasyncio.gather(fs.list(), fs.list())", "without await"),
+        ("tokens = 1\ntoken", "Did you mean 'tokens'?"),
+        ("datetime.now()", "from datetime import datetime"),
+        ("import jsno", "Did you mean 'json'?"),
+        ("input()", "nobody is there"),
         ("import pypdf", "pdfReader.open"),
         ("from capsand.capabilities import Ok", "a global already"),
         ("return 1", "End the script with the value, or define runTask."),
@@ -54,6 +59,8 @@ def test_a_common_slip_gets_advice(source, advice, runtime):
     [
         ("qqqq", "NameError: name 'qqqq' is not defined"),
         ("n = 1\nn()", "TypeError: 'int' object is not callable"),
+        ("import os\nos.path()", "TypeError: 'module' object is not callable"),
+        ("await len('')", "TypeError: object int can't be used in 'await' expression"),
         ("raise KeyError('a')", "KeyError: 'a'"),
     ],
 )
@@ -108,3 +115,11 @@ def test_logged_tracebacks_have_only_the_scripts_frames(runtime):
     assert [line for line in logged.splitlines() if "File " in line] == [
         '  File "<script>", line 2, in <module>'
     ]
+
+
+def test_no_complaint_names_where_python_or_capsand_is(runtime):
+    source = "import asyncio, sys\nprint(asyncio.current_task(), file=sys.stderr)\n"
+    source += "await asyncio.sleep(0)"
+    (complaint,) = runtime.run(source).warnings
+    assert "asyncio/" in complaint
+    assert " /" not in complaint

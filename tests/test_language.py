@@ -129,6 +129,7 @@ def test_the_sample_programs_print_what_cpython_prints(runtime):
         "```python\nx = 1\n{}",
         "```python\nx = 1\n{}```",
         "```python\nx = 1\n{}\ntext = '''\n```sh\nls\n```\n'''\n```",
+        "```python\nx = 1\n{}\ntext = '''\n```\n'''\n```\n```bash\nls -l $x\n```",
         "x = 1\ntext = 2\n{}\n'''\n```python\nnot_this\n```\n'''",
     ],
 )

@@ -95,7 +95,15 @@ def test_text_is_the_same_however_it_was_saved(mark, encoding, line_end, runtime
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Привет, мир", "cp1251"), ("日本語です", "shift_jis"), ("ab", "utf-16-le")],
+    [
+        ("Привет, мир", "cp1251"),
+        ("日本語です", "shift_jis"),
+        ("ab", "utf-16-le"),
+        ("Привет", "utf-16-be"),
+        ("名前,年齢\n田中,30", "shift_jis"),
+        ("日本", "iso2022_jp"),
+        ("Łódź;Gdańsk", "cp1250"),
+    ],
 )
 def test_text_that_cannot_be_told_is_not_guessed(text, encoding, runtime, data):
     (data / "a").write_bytes(text.encode(encoding))
@@ -137,7 +145,10 @@ lines
     "source",
     [
         "with open('note.txt', 'w') as f:\n  f.write('half'); f.flush(); 1 / 0",
-        "try:\n  with open('note.txt', 'wb') as f: f.write(b'half'); 1 / 0\nexcept Exception: pass",
+        "open('note.txt', 'w').write(1 / 0)",
+        "f = open('note.txt', 'wb', 0)\ntry: f.write(b'half'); 1 / 0\nfinally: f.close()",
+        "import gzip\nwith gzip.open('note.txt', 'wt') as f: f.write('half'); 1 / 0",
+        "import zipfile\nwith zipfile.ZipFile('note.txt', 'w') as z: z.writestr('a', ''); 1 / 0",
         "f = open('note.txt', 'w'); f.write('half'); f.flush(); 1 / 0",
         "def g():\n  f = open('note.txt', 'w'); f.write('half'); 1 / 0\ng()",
         "import json\njson.dump([1, object()], open('note.txt', 'w'))",
@@ -151,7 +162,7 @@ def test_an_unfinished_write_changes_nothing_and_is_reported(source, data):
     before = tree(data)
     outcome = SandboxRuntime(data, limits=Limits(seconds=0.4, write_mb=1)).run(source)
     assert (tree(data), outcome.files) == (before, [])
-    assert outcome.ok == source.startswith("try")
+    assert not outcome.ok
     assert any("note.txt was not" in warning for warning in outcome.warnings)
 
 
@@ -199,6 +210,9 @@ found
 def test_a_path_object_suits_a_capability(runtime):
     source = "[fs.openPDF(path).unwrap().pageCount for path in Path.cwd().glob('*.pdf')]"
     assert value_of(runtime, IMPORTS + source) == [4]
+    assert value_of(runtime, IMPORTS + "fs.readText(os.path.abspath('note.txt'))") == "inside"
+    for path in ["/data/../secret.txt", "/database/note.txt"]:
+        assert failure_of(runtime, "fs.readText(path)", path=path).code == "path_outside_root"
 
 
 def test_uses_are_logged_under_the_names_of_fs(runtime):
@@ -219,7 +233,8 @@ def test_files_work_under_process_isolation_and_stay_inside(data, secret):
     )
     assert value_of(loose, IMPORTS + source) == ["b", "note.txt", "report.pdf"]
     for use in [*READS, *WRITES, "Path(path).chmod(0)", "Path('x').symlink_to(path)"]:
-        assert "PermissionError" in failure_of(loose, IMPORTS + use, path=str(secret)).message
+        message = failure_of(loose, IMPORTS + use, path=str(secret)).message
+        assert "PermissionError" in message or "outside the data directory" in message
 
 
 def test_a_database_is_loaded_into_memory(runtime):
@@ -231,3 +246,10 @@ def test_a_database_is_loaded_into_memory(runtime):
     source = f"import sqlite3\nconnection = sqlite3.connect(':memory:')\n{load}\n"
     query = "connection.execute('select * from t').fetchall()"
     assert value_of(runtime, source + query, path="a.db") == [(7,)]
+
+
+def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
+    (data / "a").write_bytes("Привет".encode("cp1251"))
+    assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").warnings[0]
+    assert "UnicodeEncodeError" in failure_of(runtime, "open('a', 'a').write('é')").message
+    assert (data / "a").read_text("cp1251") == "Привет!"

@@ -68,7 +68,7 @@ AT_SIGHT = [
     "import types; types.CodeType",
     "from concurrent import futures; futures.ProcessPoolExecutor",
     "import asyncio; asyncio.create_subprocess_shell",
-    "lambda: input()",
+    "lambda: breakpoint()",
 ]
 WHEN_USED = [
     "getattr(f, '__glob' + 'als__')",
@@ -78,8 +78,10 @@ WHEN_USED = [
     "str.format('{0.__globals__}', f)",
     "t = '{f.__globals__}'\ngetattr(t, 'format_map')({'f': f})",
     "class S(str):\n  def go(self): return super().format(f)\nS('{0.__globals__}').go()",
-    "operator.attrgetter('__call__.__self__')(f)",
+    "operator.attrgetter('__self__')(len)",
     "operator.methodcaller('__subclasses__')(object)",
+    "bound = sys.exit\nbound.__self__",
+    "getattr([].append, '__red' + 'uce__')()",
     "root = object\nroot.__subclasses__()",
     "class M(type): pass\nM.__subclasses__(object)",
     "class C:\n  def get(self): return object.__getattribute__(f, '__globals__')\nC().get()",

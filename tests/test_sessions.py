@@ -67,6 +67,8 @@ def test_run_task_is_called_only_in_its_own_step(session):
         ("sleep(99)", "timeout"),
         ("import re; re.match('(a+)+b', 'a' * 99)", "timeout"),
         ("import asyncio; asyncio.run(asyncio.sleep(99))", "timeout"),
+        ("class C:\n  def __del__(self): sleep(99)\nC()\nsleep(99)", "timeout"),
+        ("import asyncio\nwhile True: await asyncio.sleep(0)", "timeout"),
         ("while True:\n  try: sleep(99)\n  except Exception: pass", "timeout"),
         ("try: sleep(99)\nexcept BaseException: pass", "timeout"),
     ],
@@ -159,11 +161,25 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
     eventually(lambda: not is_running(pid))
 
 
-@pytest.mark.parametrize(("last_step", "kept"), [("1", "ab"), ("1 / 0", "inside")])
-def test_a_file_left_open_is_settled_as_the_session_closes(last_step, kept, session, data):
+@pytest.mark.parametrize(
+    ("steps", "kept"),
+    [
+        (["f.write('b')"], "ab"),
+        (["1 / 0", "("], "a"),
+        (["f.write('b'); 1 / 0", "1"], "inside"),
+        (["f.write('b'); sleep(99)", "1"], "inside"),
+        (["f.write('b'); 1 / 0", "f = None"], "inside"),
+        (["f.write('b'); 1 / 0", "f.write('c')"], "abc"),
+        (["f.write('b'); 1 / 0", "f.close()"], "ab"),
+        (["1 / 0", "with open('note.txt', 'w') as g: g.write('fixed')"], "fixed"),
+        (["fs.writeText('note.txt', 'direct')"], "direct"),
+    ],
+)
+def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(steps, kept, session, data):
     assert "still open" in session.run("f = open('note.txt', 'w'); f.write('a')").warnings[0]
-    session.run(f"f.write('b')\n{last_step}")
     assert (data / "note.txt").read_text() == "inside"
+    for step in steps:
+        session.run(step, seconds=0.3)
     session.close()
     assert (data / "note.txt").read_text() == kept
 
@@ -224,3 +240,41 @@ def test_a_step_cannot_wait_for_its_own_session(data):
     session = SandboxRuntime(data, capabilities={"again": lambda: session.run("1")}).session()
     with session:
         assert "same session" in session.run("again()").error.message
+
+
+def test_handles_that_a_step_drops_or_loses_to_a_timeout_are_freed(data):
+    with SandboxRuntime(data, limits=Limits(handles=3)).session() as session:
+        for _ in range(5):
+            assert session.run("fs.openPDF('report.pdf').unwrap().pageCount").value == 4
+        loop = "def loop():\n  while True:\n    with fs.openFile('note.txt').unwrap(): pass\nloop()"
+        for _ in range(20):
+            assert session.run(loop, seconds=0.02).error.kind == "timeout"
+        assert session.run("[fs.openFile('note.txt').unwrap() for _ in range(3)] and 1").value == 1
+
+
+def test_an_input_that_cannot_cross_costs_nothing(session):
+    with pytest.raises(TypeError):
+        session.run("1", inputs={"bad": object()})
+    assert session.run("kept").value == 41
+
+
+@pytest.mark.parametrize("size", [10_000, 50_000])
+def test_a_full_session_can_be_emptied(size, data):
+    with SandboxRuntime(data, limits=Limits(memory_mb=64)).session() as session:
+        for _ in range(3):
+            full = session.run(f"x = []\nwhile True: x.append(bytes({size}))")
+            assert (full.error.kind, full.state_lost) == ("memory", False)
+            assert session.run("len(x) > 9").value
+            assert session.run("del x").ok
+
+
+def test_a_timeout_breaks_no_import(runtime):
+    for seconds in (0.003, 0.008, 0.015):
+        with runtime.session() as session:
+            session.run("import asyncio", seconds=seconds)
+            assert session.run("import asyncio\nasyncio.run(asyncio.sleep(0, 1))").value == 1
+
+
+def test_a_slow_listener_does_not_cost_the_state(session):
+    outcome = session.run("while 1: print()", seconds=0.2, on_output=lambda _: time.sleep(0.01))
+    assert (outcome.error.kind, outcome.state_lost) == ("timeout", False)

@@ -156,7 +156,7 @@ class File:
 
     def _abandon(self) -> None:
         if self._has_work_to_lose():
-            current_budget().warn(f"{self._path} was not closed, so it was left as it was.")
+            current_budget().warn(f"{self._path} was not finished, so it was left as it was.")
         self._let_go()
 
     def _has_work_to_lose(self) -> bool:

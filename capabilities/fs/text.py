@@ -27,15 +27,17 @@ _KNOWN |= {"utf_8_sig", "koi8_u", "cp874"}
 # Western text has an accent or a symbol here and there. These are signs of something else.
 _NOT_WESTERN = re.compile(
     rb"""
-      [\x00-\x08\x0e-\x19\x1b-\x1f]                 # binary data
+      [\x00-\x08\x0e-\x19\x1c-\x1f]                 # binary data
     | [\xa1-\xff]{4} | [\x80-\xff]{6}               # another alphabet
     | [\x82\x83\x88]                                # rare here; lead bytes in Shift JIS
     | [A-Za-z][\xa1-\xac\xb3\xb9\xbc-\xbf][a-z]     # a symbol in a word: Central European
+    | (?<!\d)\xa3[a-z\xc0-\xff]{2} | [a-z]\x9f           # likewise
     | [\xc2\xc3][\x80-\xbf] | \xe2\x80              # UTF-8 that is damaged elsewhere
     """,
     re.VERBOSE,
 )
 _LONGEST_SIGN = 6
+_HIGH_BYTES_OF_UTF16 = bytes([*range(9), 0x0E])  # from Latin to Arabic, and Thai
 
 
 def decode_text(data: bytes, path: str, encoding: str | None) -> str:
@@ -59,15 +61,28 @@ def detect(read: Read, path: str) -> tuple[str, int]:
     for mark, name in _MARKS:
         if start.startswith(mark):
             return name, len(mark)
-    # UTF-16 without a mark would pass for UTF-8. Text has next to no NULs; that has many.
-    if start.count(0) * 20 <= len(start):
+    if not _would_pass_for_utf8(start):
         if _decodes(read, "utf-8"):
             return "utf-8", 0
-        looks_western = not any(map(_NOT_WESTERN.search, _pieces(read, overlap=_LONGEST_SIGN)))
-        if looks_western and _decodes(read, "cp1252"):
-            current_budget().warn(f"{path} is not UTF-8, and was read as Windows-1252.")
+        if _looks_western(start, read) and _decodes(read, "cp1252"):
+            advice = "If its accents look wrong, name its encoding with the encoding argument."
+            current_budget().warn(f"{path} is not UTF-8, and was read as Windows-1252. {advice}")
             return "cp1252", 0
     _refuse_text(f"Can't tell the encoding of {path}")
+
+
+def _would_pass_for_utf8(start: bytes) -> bool:
+    """UTF-16 without a mark, in which every other byte is small; or ISO 2022, by its escapes."""
+    halves = (start[0::2], start[1::2]) if len(start) % 2 == 0 else ()
+    small = [len(half) - len(half.translate(None, _HIGH_BYTES_OF_UTF16)) for half in halves]
+    is_utf16 = len(start) >= 4 and max(small, default=0) * 4 > len(start)
+    return is_utf16 or b"\x1b$" in start
+
+
+def _looks_western(start: bytes, read: Read) -> bool:
+    others = len(start) - len(start.decode("ascii", "ignore"))
+    is_mostly_other = others >= 6 and others > 0.35 * len(start)
+    return not is_mostly_other and not any(map(_NOT_WESTERN.search, _pieces(read, _LONGEST_SIGN)))
 
 
 def _decodes(read: Read, codec: str) -> bool:

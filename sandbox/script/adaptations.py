@@ -7,8 +7,8 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from ..protocol import DATA_ROOT
 from .files import install
-from .files.mount import ROOT
 from .link import Stopped
 from .policy import dynamic, guards, modules
 
@@ -96,7 +96,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),
     "shutil": _copy_contents_only,
     "sqlite3": _keep_databases_in_memory,
-    "tempfile": lambda module: setattr(module, "tempdir", ROOT),
+    "tempfile": lambda module: setattr(module, "tempdir", DATA_ROOT),
     "unittest.mock": _patch_through_the_policy,
     **dict.fromkeys(["doctest", "inspect", "timeit", "typing"], dynamic.guard_library),
 }

@@ -15,16 +15,23 @@ _EXPECTS_AN_EXCEPTION = ("suppress", "assertRaises", "assertRaisesRegex")
 
 
 def check(
-    source: str, refusals: list[Report], grants: Mapping[str, object], withheld: Collection[str]
+    source: str,
+    refusals: list[Report],
+    grants: Mapping[str, object],
+    withheld: Collection[str],
+    refused: Mapping[str, str],
 ) -> tuple[list[Report], str, set[int]]:
     tree = ast.parse(source)
-    faults = dict.fromkeys([*refusals, *_misuses_of_grants(tree, grants, withheld)])
+    faults = dict.fromkeys([*refusals, *_misuses_of_grants(tree, grants, withheld, refused)])
     ordered = sorted(faults, key=lambda fault: fault.line or 0)[:_MOST_FAULTS]
     return ordered, _with_annotated_entry(source, tree, grants), _guarded_lines(tree)
 
 
 def _misuses_of_grants(
-    tree: ast.Module, grants: Mapping[str, object], withheld: Collection[str]
+    tree: ast.Module,
+    grants: Mapping[str, object],
+    withheld: Collection[str],
+    refused: Mapping[str, str],
 ) -> Iterator[Report]:
     nodes = list(ast.walk(tree))
     filled = _filled_parameters(tree, grants)
@@ -39,8 +46,14 @@ def _misuses_of_grants(
             case ast.Call(ast.Name(name)) if _NEEDS.get(name) in withheld and name not in rebound:
                 message = f"{name}() needs '{_NEEDS[name]}', which is not granted."
                 yield Report("policy", f"{message} {list_grants(grants)}", line=node.lineno)
+            case ast.Call(ast.Name("open"), [_, ast.Constant(str(mode)), *_]) if (
+                set(mode) & set("wax+") and "fs.writeBytes" in refused and "open" not in rebound
+            ):
+                yield Report("policy", refused["fs.writeBytes"], line=node.lineno)
             case ast.Attribute(ast.Name(name), member) if name in grants and name not in rebound:
                 grant = grants[name]
+                if reason := refused.get(f"{name}.{member}"):
+                    yield Report("policy", reason, line=node.lineno)
                 if isinstance(grant, proxies.Handle) and not hasattr(type(grant), member):
                     yield Report("policy", proxies.no_such_member(grant, member), line=node.lineno)
 

@@ -6,22 +6,20 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple
 
 from .. import wire
 from ..results import UnwrapError
-from . import hints
+from . import hints, locations
 from .link import Stopped
 from .policy import modules
 from .policy.names import PolicyError
 from .source import is_script
 
 _LONGEST_TEXT = 20_000
-_MODULE_LOCATION = re.compile(r"""(?<=') (\(/[^\n]*\.(py|so)\)|from '/[^'\n]*'(?=>))""")
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
-_library_folders: list[str] = []
 
 
 class Report(NamedTuple):
@@ -32,9 +30,8 @@ class Report(NamedTuple):
     traceback: str = ""
 
 
-def hide_libraries(folders: Iterable[str]) -> None:
+def hide_libraries() -> None:
     """In every traceback and warning, logging's and unittest's included."""
-    _library_folders[:] = sorted({folder for folder in folders if folder != "/"}, key=len)[::-1]
     format_frame, read_source = traceback.StackSummary.format_frame_summary, linecache.updatecache
 
     def format_own(self: Any, frame: traceback.FrameSummary, **options: Any) -> str | None:
@@ -120,10 +117,7 @@ def _format(error: BaseException) -> str:
 def _presentable(text: str) -> str:
     half = _LONGEST_TEXT // 2
     text = text if len(text) <= _LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"
-    text = _MODULE_LOCATION.sub("", text)
-    for folder in _library_folders:
-        text = text.replace(folder + "/", "")
-    return text
+    return locations.hidden(text)
 
 
 def _format_warning(message: object, category: type, filename: str, lineno: int, *_: object) -> str:

@@ -9,10 +9,10 @@ from types import TracebackType
 
 from .policy import modules
 from .policy.names import list_grants
+from .spelling import nearest
 
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
 OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")
-_MOST_CANDIDATES = 2000
 _USUAL_IMPORTS = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
@@ -27,16 +27,6 @@ _USUAL_IMPORTS = {
 _FOR_SYNTAX = {
     "'return' outside function": "End the script with the value, or define runTask.",
 }
-
-
-def nearest(name: str, candidates: Iterable[object]) -> str | None:
-    import difflib
-
-    names = (candidate for candidate in candidates if isinstance(candidate, str))
-    public = (c for c in names if c != name and (name.startswith("_") or not c.startswith("_")))
-    spellings = {_plain(c): c for c in itertools.islice(public, _MOST_CANDIDATES)}
-    near = difflib.get_close_matches(_plain(name[:100]), spellings, 1, 0.7)
-    return spellings[near[0]] if near else None
 
 
 def not_a_result(member: str) -> str:
@@ -68,19 +58,25 @@ def for_exception(
             return _did_you_mean(found[1], dir(modules.view(module))) if is_known else None
         case KeyError(args=(str(key),)) if len(key) < 100:
             return _for_key(key, at)
-        case UnicodeDecodeError() if "encoding" not in text:
-            return "Name the right encoding, or leave it out for open() to find."
+        case ImportError() if re.search(r"\b(pip|conda|[Ii]nstall)", text):
+            return "A script can install nothing, so do without it."
+        case UnicodeDecodeError() if "encoding" not in text and ".decode(" not in _line(at):
+            return "Name the file's encoding, or read it with a plain open(path), which finds it."
         case TypeError():
-            return _for_type(text, at)
+            return _for_type(text, at, grants)
     return None
 
 
 def _for_name(name: str, at: TracebackType) -> str | None:
-    statement = _USUAL_IMPORTS.get(name, f"import {name}")
-    if modules.may_import(statement.split()[1]):
-        return f"Add `{statement}`."
     frame = at.tb_frame
-    return _did_you_mean(name, [*frame.f_builtins, *frame.f_globals, *frame.f_locals])
+    own = [*frame.f_globals, *frame.f_locals]
+    statement = _USUAL_IMPORTS.get(name, f"import {name}")
+    is_close = nearest(name, own, 0.85) and name not in _USUAL_IMPORTS
+    if is_close or not modules.may_import(statement.split()[1]):
+        return _did_you_mean(name, [*frame.f_builtins, *own])
+    if re.search(r"(?<!\.)datetime(\(|\.(now|strptime|today|fromiso))", _line(at)):
+        statement = "from datetime import datetime" if name == "datetime" else statement
+    return f"Add `{statement}`."
 
 
 def _for_key(key: str, at: TracebackType) -> str | None:
@@ -92,10 +88,12 @@ def _for_key(key: str, at: TracebackType) -> str | None:
     return None
 
 
-def _for_type(text: str, at: TracebackType) -> str | None:
-    if "'await' expression" in text or "can't be awaited" in text or "awaitable" in text:
-        return "A capability gives its answer directly, so call it without await."
-    if text.endswith("object is not callable"):
+def _for_type(text: str, at: TracebackType, grants: Collection[str]) -> str | None:
+    if re.search(r"\b(gather|create_task|wait_for|await)\b", line := _line(at)):
+        uses_a_grant = not set(grants).isdisjoint(re.findall(r"\w+", line))
+        if uses_a_grant or ("await" in text and _NAMES_A_RESULT.search(text)):
+            return "A capability gives its answer directly, so call it without await."
+    if re.fullmatch(r"'(?!module|NoneType)[\w.]+' object is not callable", text):
         match _failing(ast.Call, at):
             case ast.Call(ast.Attribute(attr=name)):
                 return f"'{name}' is a property, not a method, so leave out the parentheses."
@@ -104,6 +102,10 @@ def _for_type(text: str, at: TracebackType) -> str | None:
     if "'method'" in text or "'builtin_function_or_method'" in text:
         return "A method is used as a value here. Call it, with parentheses."
     return None
+
+
+def _line(at: TracebackType) -> str:
+    return linecache.getline(at.tb_frame.f_code.co_filename, at.tb_lineno or 0)
 
 
 def _failing(kind: type[ast.expr], at: TracebackType) -> ast.AST | None:
@@ -117,7 +119,3 @@ def _failing(kind: type[ast.expr], at: TracebackType) -> ast.AST | None:
 
 def _did_you_mean(name: str, candidates: Iterable[object]) -> str | None:
     return f"Did you mean {near!r}?" if (near := nearest(name, candidates)) else None
-
-
-def _plain(name: str) -> str:
-    return name.lower().replace("_", "")

@@ -44,6 +44,7 @@ def preload(*, everything: bool) -> None:
 def prepare_views() -> None:
     for name in ALLOWED.intersection(_COMMON.split()):
         modules.view(name)
+    modules.view("os.path")
 
 
 def readable() -> list[str]:

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from .. import protocol, wire
@@ -12,6 +13,7 @@ from ..channel import Channel
 
 _MOST_WARNINGS = 20
 _LONGEST_TIMER_SECONDS = 1e8
+_AGAIN_SECONDS = 0.025  # a stop can get lost, in a finalizer or inside an event loop
 
 
 class Stopped(KeyboardInterrupt):
@@ -31,7 +33,7 @@ class Link:
         """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
         self._warned.clear()
         signal.signal(signal.SIGALRM, self._on_alarm)
-        signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS))
+        signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
 
     def end(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -68,7 +70,7 @@ class Link:
             os._exit(protocol.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
         answer = wire.decode(body, revive)
         if answer[0] == protocol.STOPPED:
-            self.end()  # one stop is enough
+            signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
             self._stop_is_due = True
         return answer
 
@@ -89,7 +91,11 @@ class Link:
                 self._stop_is_due = False
                 raise Stopped
 
-    def _on_alarm(self, *_: object) -> None:
+    def _on_alarm(self, _: int, frame: FrameType | None) -> None:
+        while frame:
+            if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+                return  # half an import would break the session; the alarm comes again
+            frame = frame.f_back
         if not self._is_busy:
             raise Stopped
         self._stop_is_due = True

@@ -7,10 +7,11 @@ import sys
 from typing import Any
 
 from .. import protocol, wire
+from . import locations
 from .link import link
 
 _CHARS_IN_A_FRAME = 1 << 18
-_print = print
+_print, _input = print, input
 
 
 class Stream(io.TextIOBase):
@@ -28,9 +29,11 @@ class Stream(io.TextIOBase):
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        size = len(text)
+        text = locations.hidden(text) if self._word == protocol.COMPLAINED else text
         for start in range(0, len(text), _CHARS_IN_A_FRAME):
             link.tell(wire.encode((self._word, text[start : start + _CHARS_IN_A_FRAME])))
-        return len(text)
+        return size
 
     def reconfigure(self, **_: object) -> None:
         """Text crosses as text, so no encoding or buffering applies."""
@@ -79,6 +82,13 @@ def flush() -> None:
         if not isinstance(stream, Stream):
             with contextlib.suppress(Exception):
                 stream.flush()
+
+
+def read_line(prompt: object = "", /) -> str:
+    try:
+        return _input(prompt)
+    except EOFError:
+        raise EOFError("nobody is there to answer input(). Use the inputs, or a file") from None
 
 
 def print_line(

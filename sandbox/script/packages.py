@@ -50,6 +50,7 @@ def load(packages: Packages, show: Callable[[bytes], object], *, may_open: bool)
         charts = functools.partial(_charts, show)
         preparations: dict[str, Callable[[], None]]
         preparations = {"numpy": _numpy, "pandas": _pandas, "matplotlib": charts}
+        preparations["threadpoolctl"] = _no_thread_pools
         for name, prepare in preparations.items():
             if name in packages.importable:
                 with _loading(name):
@@ -121,6 +122,12 @@ def _numpy() -> None:
     os.register_at_fork(after_in_child=numpy.random.seed)
     square = numpy.ones((200, 200))
     square @ square  # BLAS maps its buffer now, and not out of a script's memory limit
+
+
+def _no_thread_pools() -> None:
+    """scikit-learn asks it to limit threads, and it would look for them in /proc."""
+    controller = importlib.import_module("threadpoolctl").ThreadpoolController
+    controller._load_libraries = lambda self: None
 
 
 def _pandas() -> None:

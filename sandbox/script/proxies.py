@@ -19,12 +19,14 @@ from .discards import warn_if_discarded
 from .files.mount import mount
 from .link import link
 from .output import STDOUT
+from .spelling import nearest
 
 _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
-_declared: set[str] = set()
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
+# The file layer, which is built on these proxies, is told of each call to a public member.
+before_a_call: list[Callable[[str, tuple[object, ...]], None]] = []
 
 
 class Handle:
@@ -66,9 +68,8 @@ def declare(
     handles: dict[str, dict[str, str]], records: dict[str, tuple[str, ...]]
 ) -> dict[str, type]:
     """Build classes ahead of need. Gives the names under which records are found, like `PDF`."""
-    _declared.update(handles)
     for name, members in handles.items():
-        _handle_classes[name] = _handle_class(name, *members.items())
+        _handle_classes[name] = _handle_class(name, *members.items(), is_built_in=True)
     owners: dict[str, type] = {}
     for name, names in records.items():
         owner, _, own_name = name.rpartition(".")
@@ -88,6 +89,16 @@ def revive(tag: str, *parts: Any) -> object:
         kind = _handle_classes[name] if members is None else _handle_class(name, *members.items())
         handle = _handles[number] = kind(number)
     return _function(handle, name) if members and protocol.FUNCTION in members else handle
+
+
+def numbers_held() -> list[int]:
+    return list(_handles)
+
+
+def built_in_classes() -> dict[str, type]:
+    """For annotations, such as `def runTask(fs: FileSystem)`."""
+    records = {name: cls for (name, _), cls in _record_classes.items() if "." not in name}
+    return {**records, **_handle_classes, "PdfReader": _handle_classes["CheckedReader"]}
 
 
 def forget_all() -> None:
@@ -116,6 +127,8 @@ def _as_argument(value: object, is_key: bool) -> object:
         return mount.relative(os.fsdecode(value))
     if isinstance(value, enum.Enum):
         return value.value
+    if type(value).__name__ == "UUID":
+        return str(value)
     if isinstance(value, _AS_LISTS) and not is_key:
         return list(value)
     record = None if is_key else as_dict(value)
@@ -123,6 +136,8 @@ def _as_argument(value: object, is_key: bool) -> object:
 
 
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+    for prepare in () if member.startswith("_") else before_a_call:
+        prepare(member, args)
     message = (protocol.CALL, handle._number, member, args, kwargs)
     answer = link.ask(wire.encode(message, _as_argument), revive)
     if type(answer) is Err:
@@ -153,7 +168,10 @@ def _property(name: str, *, is_constant: bool) -> property:
     def read(self: Handle) -> object:
         if name in self._constants:
             return self._constants[name]
-        value = _call(self, name, (), {})
+        try:
+            value = _call(self, name, (), {})
+        except AttributeError as error:  # Python would take it for the lack of this property
+            raise RuntimeError(f"AttributeError: {error}") from None
         if is_constant:
             self._constants[name] = value
         return value
@@ -181,7 +199,7 @@ def _release(self: Handle) -> None:
 
 
 @functools.cache
-def _handle_class(name: str, *members: tuple[str, str]) -> type:
+def _handle_class(name: str, *members: tuple[str, str], is_built_in: bool = False) -> type:
     body: dict[str, object] = {"__slots__": (), "__module__": "builtins"}
     for member, kind in members:
         if kind == protocol.METHOD:
@@ -192,7 +210,7 @@ def _handle_class(name: str, *members: tuple[str, str]) -> type:
             body[member] = _property(member, is_constant=kind == protocol.CONSTANT)
     if "close" in body:
         body |= {"__enter__": lambda self: self, "__exit__": _leave}
-    elif name not in _declared:  # nothing else could make room under the limit on handles
+    elif not is_built_in:  # nothing else could make room under the limit on handles
         body["__del__"] = _release
     return type(name, (Handle,), body)
 
@@ -211,6 +229,6 @@ def no_such_member(owner: object, name: str) -> str:
     members = [member for member in dir(type(owner)) if member[0].islower()]
     if name in hints.OF_A_RESULT:
         return f"{message} {hints.not_a_result(name)}"
-    if near := hints.nearest(name, members):
+    if near := nearest(name, members):
         return f"{message} Did you mean '{near}'?"
     return f"{message} It has: {', '.join(members)}."

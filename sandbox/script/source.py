@@ -8,6 +8,7 @@ import warnings
 RUN_FILENAME = "<script>"
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([^\s`]*)[^`]*")
 _PYTHON = re.compile(r"i?py(thon)?[\d.]*\b|\{python", re.IGNORECASE)
+_MOST_TRIES = 10
 _FIRST_INDENT = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
 
 
@@ -44,16 +45,13 @@ def _unfenced(lines: list[str]) -> str | None:
     before = "\n".join(lines[: fences[0][0]]) if fences else '"""'
     if '"""' in before or "'''" in before:
         return None  # a broken script with a fence in a string, which is not the code to run
-    first, opening = fences[0]
-    if len(fences) > 2 and (not opening[2] or _PYTHON.match(opening[2])):
-        whole = _only(lines, [range(first + 1, fences[-1][0])])
-        if _parses(whole):  # the fences between are in its strings
-            return whole
     blocks: list[tuple[str, range]] = []
     while fences:
         start, opening = fences.pop(0)
-        closing = (n for n, f in fences if not f[2] and f[1].startswith(opening[1]))
-        end = next(closing, len(lines))
+        ends = [n for n, f in fences if not f[2] and f[1].startswith(opening[1])][:_MOST_TRIES]
+        end = (ends or [len(lines)])[0]
+        if not opening[2] or _PYTHON.match(opening[2]):  # an earlier one may be in a string
+            end = next((n for n in ends if _parses(_only(lines, [range(start + 1, n)]))), end)
         fences = [(n, fence) for n, fence in fences if n > end]
         blocks.append((opening[2], range(start + 1, end)))
     code = [span for language, span in blocks if _PYTHON.match(language)]

@@ -2,7 +2,9 @@
 
 import atexit
 import builtins
+import contextlib
 import gc
+import mmap
 import sys
 import traceback
 from collections.abc import Awaitable
@@ -10,15 +12,17 @@ from types import CodeType, CoroutineType, ModuleType
 from typing import Any, NamedTuple
 
 from .. import protocol, wire
+from ..protocol import DATA_ROOT
 from ..results import Err, Ok
 from . import checks, failures, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
 from .failures import Report
 from .files import streams
-from .files.mount import ROOT
 from .files.raw import RawFile
 from .link import Stopped, link
 from .policy import dynamic
+
+RESERVE_BYTES = 2 << 20
 
 
 class Setup(NamedTuple):
@@ -26,6 +30,7 @@ class Setup(NamedTuple):
     withheld: tuple[str, ...]
     restricted: bool
     memory_mb: int
+    refused: dict[str, str]  # for a check: members that are sure to be denied, and why
 
 
 class Request(NamedTuple):
@@ -38,14 +43,14 @@ class Request(NamedTuple):
 
 class Stage:
     def __init__(self, setup: Setup, names: dict[str, object]) -> None:
-        self.reserve: object = None  # given back when a script fails, so there is room to say why
+        self._reserve: object = None  # given back when a script fails, so there is room to say why
         self._setup = setup
         self._inputs: dict[str, object] = {}
         self._steps = 0
         main = sys.modules["__main__"] = ModuleType("__main__")
         self._scope = vars(main)
         self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
-        self._scope["__file__"] = f"{ROOT}/script.py"  # for Path(__file__).parent
+        self._scope["__file__"] = f"{DATA_ROOT}/script.py"  # for Path(__file__).parent
         self._scope |= names | setup.grants
 
     def perform(self, request: Request) -> bytes:
@@ -60,47 +65,58 @@ class Stage:
         try:
             try:
                 link.begin(request.seconds)
-                return self._attempt(request, filename)
+                frame = self._attempt(request, filename)
             finally:
                 link.end()
-        except Stopped:  # after the script's last line
-            return _failed(Report("timeout", ""))
+        except Stopped:  # outside the script's own lines
+            frame = _failed(Report("timeout", ""))
+        return wire.encode((protocol.KEEPS, proxies.numbers_held())) + frame if is_step else frame
 
     def _attempt(self, request: Request, filename: str) -> bytes:
-        grants, withheld, restricted, _ = self._setup
+        try:
+            frame = self._compile_and_run(request, filename)
+        except BaseException as error:
+            self._reserve = None
+            link.end()
+            RawFile.is_failing = True
+            report = failures.report_exception(error, filename, *self._setup[:2])
+            traceback.clear_frames(error.__traceback__)
+            frame = _failed(report)
+        output.flush()
+        if RawFile.is_failing and request.task == protocol.STEP:
+            if streams.any_unfinished():
+                gc.collect()  # or a file that only the failed code held would be finished later
+            streams.end_step()
+        return frame
+
+    def _compile_and_run(self, request: Request, filename: str) -> bytes:
         text = source.clean(request.source)
         source.remember(filename, text)
         faults: list[Report] = []
         try:
-            context = Context(grants, self._inputs, self._scope, restricted)
-            script = compile_script(text, filename, context)
-            del context
+            script = compile_script(text, filename, self._context())
         except SyntaxError as error:
             return _failed(failures.report_refusal(error))
         except Refused as refusal:
             faults = [failures.report_refusal(fault) for fault in refusal.faults]
         if request.task == protocol.CHECK:
-            return wire.encode((protocol.FINISHED, checks.check(text, faults, grants, withheld)))
+            grants, withheld, refused = *self._setup[:2], self._setup.refused
+            found = checks.check(text, faults, grants, withheld, refused)
+            return wire.encode((protocol.FINISHED, found))
         if faults:
             return _failed(faults[0])
-        try:
-            frame = self._run(script, is_step=request.task == protocol.STEP)
-            if request.task == protocol.STEP:
-                streams.flush_all()
-            elif not RawFile.is_failing:
-                self._shut_down(has_finalizers="__del__" in text)
-            output.flush()
+        self._reserve = self._reserve or _reserve()  # only now: a full session must still compile
+        frame = self._run(script, is_step=request.task == protocol.STEP)
+        if RawFile.is_failing:
             return frame
-        except BaseException as error:
-            self.reserve = None
-            link.end()
-            RawFile.is_failing = True
-            output.flush()
-            report = failures.report_exception(error, filename, grants, withheld)
-            traceback.clear_frames(error.__traceback__)
-        if streams.any_unfinished():
-            gc.collect()  # or a file that only the failed code held would be finished later
-        return _failed(report)
+        if request.task == protocol.STEP:
+            streams.end_step()
+        else:
+            self._shut_down(has_finalizers="__del__" in text or "yield" in text)
+        return frame
+
+    def _context(self) -> Context:
+        return Context(self._setup.grants, self._inputs, self._scope, self._setup.restricted)
 
     def _run(self, script: Script, *, is_step: bool) -> bytes:
         if script.never_called and not is_step:
@@ -154,6 +170,13 @@ async def awaitable(value: object) -> object:
     return await value if isinstance(value, Awaitable) else value
 
 
+def _reserve() -> mmap.mmap | None:
+    for size in (RESERVE_BYTES, RESERVE_BYTES // 2, RESERVE_BYTES // 4):
+        with contextlib.suppress(OSError, MemoryError):  # a session's memory may be full
+            return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    return None
+
+
 def _awaits(code: CodeType) -> bool:
     return bool(code.co_flags & 0x80)  # CO_COROUTINE
 
@@ -166,6 +189,11 @@ def _run_async(coroutine: Any) -> object:
 
 def _failed(report: Report) -> bytes:
     return wire.encode((protocol.FAILED, *report))
+
+
+# A task's repr names the file of its coroutine.
+for _coroutine in (Stage._evaluate_async, awaitable):
+    _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
 
 
 def _as_result(item: object, is_key: bool) -> object:

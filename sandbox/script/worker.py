@@ -2,8 +2,6 @@
 
 import atexit
 import builtins
-import contextlib
-import mmap
 import os
 import socket
 import sys
@@ -13,15 +11,14 @@ from typing import Any
 from .. import protocol, rlimits, wire
 from ..channel import Channel
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, audit, discards, failures, library, packages, proxies
+from . import adaptations, audit, discards, failures, library, locations, packages, proxies
 from .files import install
 from .files.mount import mount
 from .link import link
-from .output import print_line
+from .output import print_line, read_line
 from .policy import dynamic, modules, names
-from .stage import Request, Setup, Stage, awaitable
+from .stage import RESERVE_BYTES, Request, Setup, Stage, awaitable
 
-_RESERVE_BYTES = 2 << 20
 _OUR_FRAMES = 13  # beneath the script's, and not to be taken from its recursion limit
 
 _REHEARSAL = """
@@ -49,18 +46,19 @@ class Program:
         library.preload(everything=not may_open)
         self.readable = library.readable() + granted.readable
         mount.library = tuple(path + "/" for path in self.readable)
-        failures.hide_libraries(map(os.path.dirname, self.readable))
+        locations.know([*map(os.path.dirname, self.readable), *sys.modules["capsand"].__path__])
+        failures.hide_libraries()
         modules.packages.update(
             granted.importable, (n.partition(".")[0] for n in granted.preloaded)
         )
         discards.watch_the_scripts_own()
         _hide_our_frames()
-        _furnish_builtins()
         library.prepare_views()
         atexit._clear()  # those of the libraries that were loaded here are not a script's
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line}
         self._globals |= proxies.declare(handles, records)
-        setup = ({"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)}, (), True, 1)
+        _furnish_builtins()
+        setup = ({"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)}, (), True, 1, {})
         self._rehearsal = wire.encode((protocol.RUN, _REHEARSAL, {}, 60.0, setup))
 
     def warm(self) -> None:
@@ -79,8 +77,7 @@ class Program:
         request = Request(*channel.receive(proxies.revive))
         setup = Setup(*request.setup)
         stage = Stage(setup, self._globals)
-        stage.reserve = _reserve()
-        cap_memory(setup.memory_mb + (_RESERVE_BYTES >> 20))
+        cap_memory(setup.memory_mb + (RESERVE_BYTES >> 20))
         if request.task != protocol.STEP:
             rlimits.cap_cpu(request.seconds)
         self._stdout = setup.grants.get("stdout")
@@ -90,7 +87,6 @@ class Program:
             audit.refuse_effects(self.readable)
         link.tell(stage.perform(request))
         while request.task == protocol.STEP:
-            stage.reserve = stage.reserve or _reserve()
             request = Request(*link.receive(proxies.revive))
             link.tell(stage.perform(request))
 
@@ -98,12 +94,6 @@ class Program:
         if self._stdout is None:
             raise PermissionError("stdout is not granted, so no chart can be shown. Use savefig.")
         self._stdout.image(png).unwrap()
-
-
-def _reserve() -> mmap.mmap | None:
-    with contextlib.suppress(OSError, MemoryError):  # a session's memory may be full
-        return mmap.mmap(-1, _RESERVE_BYTES, mmap.MAP_PRIVATE)
-    return None
 
 
 def _hide_our_frames() -> None:
@@ -118,6 +108,7 @@ def _furnish_builtins() -> None:
     vars(builtins).update(
         {"UnwrapError": UnwrapError, "Result": Result, names.AWAITABLE: awaitable}
     )
-    closed = {"__loader__", "__spec__", *names.WITHHELD_BUILTINS}
+    vars(builtins).update(proxies.built_in_classes(), input=read_line)
+    closed = {"__loader__", "__spec__", "breakpoint"}
     dynamic.BUILTINS.update({k: v for k, v in vars(builtins).items() if k not in closed})
     dynamic.BUILTINS.update(dynamic.GUARDED)

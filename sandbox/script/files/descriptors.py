@@ -8,7 +8,7 @@ from typing import Any
 from ..link import link
 from . import system
 from .mount import error, mount
-from .raw import RawFile
+from .raw import SCRIPTS_OWN, RawFile
 
 _numbers = itertools.count(1000)  # above any that a worker can have
 _files: dict[int, RawFile] = {}
@@ -21,7 +21,7 @@ def is_ours(number: object) -> bool:
         return False
     if mount.is_restricted and number == link.channel.socket.fileno():
         raise error(errno.EBADF)
-    return number in _files
+    return number in _files or number == SCRIPTS_OWN
 
 
 def flags_for(mode: str) -> int:
@@ -30,7 +30,7 @@ def flags_for(mode: str) -> int:
 
 def take(number: int, is_given_up: bool) -> RawFile:
     if number not in _files:
-        raise error(errno.EBADF)
+        raise OSError(errno.EBADF, "Bad file descriptor. Use the file object itself")
     return _files.pop(number) if is_given_up else _files[number]
 
 
@@ -50,10 +50,10 @@ def open(path: str, name: Any, flags: int, mode: int = 0o777) -> int:
 
 
 BY_NUMBER: dict[str, Any] = {
-    "close": lambda number: _files.pop(number).close(),
-    "read": lambda number, size: _files[number].read(size),
-    "write": lambda number, data: _files[number].write(data),
-    "lseek": lambda number, offset, whence: _files[number].seek(offset, whence),
-    "fstat": lambda number: system.status_of(_files[number]),
+    "close": lambda number: take(number, True).close(),
+    "read": lambda number, size: take(number, False).read(size),
+    "write": lambda number, data: take(number, False).write(data),
+    "lseek": lambda number, offset, whence: take(number, False).seek(offset, whence),
+    "fstat": lambda number: system.status_of(take(number, False)),
     "fsync": lambda number: None,  # a file is synced as it takes its name
 }

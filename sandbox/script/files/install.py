@@ -4,13 +4,16 @@ This comes before any library is loaded, since many keep a reference to what the
 """
 
 import builtins
+import functools
 import io
 import os
 from collections.abc import Callable
 from typing import Any
 
-from . import descriptors, streams, system
-from .mount import ROOT, mount
+from ...protocol import DATA_ROOT
+from .. import proxies
+from . import descriptors, raw, streams, system
+from .mount import mount
 
 _BY_PATH: dict[str, Callable[..., Any]] = {
     "access": system.access,
@@ -40,6 +43,9 @@ def install() -> None:
     real_getcwd = os.getcwd
     _replace(os, "getcwd", lambda: _working_directory() if mount.is_active else real_getcwd())
     _replace(os, "getcwdb", lambda: os.fsencode(os.getcwd()))
+    real_expanduser = os.path.expanduser
+    _replace(os.path, "expanduser", lambda p: (_at_home if mount.is_active else real_expanduser)(p))
+    proxies.before_a_call.append(raw.before_a_direct_call)
     vars(os)["DirEntry"] = system.DirEntry
     vars(io).update(open=streams.open, text_encoding=streams.text_encoding)
     vars(builtins)["open"] = streams.open
@@ -60,18 +66,26 @@ def _needing_fs(original: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _at_home(path: Any) -> Any:
+    """`~` is the data directory."""
+    path = os.fspath(path)
+    is_home = isinstance(path, str) and path.partition("/")[0] == "~"
+    return DATA_ROOT + path[1:] if is_home else path
+
+
 def _working_directory() -> str:
-    return f"{ROOT}/{mount.folder}".rstrip("/")
+    return f"{DATA_ROOT}/{mount.folder}".rstrip("/")
 
 
 def _by_path(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
     has_default = theirs.__name__ in ("listdir", "scandir")
+    route = functools.partial(mount.route, only_looks=theirs.__name__ in ("stat", "lstat"))
 
     def function(*args: Any, **kwargs: Any) -> Any:
         options = {k: v for k, v in kwargs.items() if v is not None or k not in _OTHER_FOLDERS}
         name, *rest = args or [options.pop("path", None) or options.pop("src", None)]
         name = "." if name is None and has_default else name
-        if name is None or options.keys() & _OTHER_FOLDERS or (path := mount.route(name)) is None:
+        if name is None or options.keys() & _OTHER_FOLDERS or (path := route(name)) is None:
             return theirs(*args, **kwargs)
         return ours(path, name, *rest, **options)
 

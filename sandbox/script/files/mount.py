@@ -4,10 +4,9 @@ import errno
 import os
 from typing import Any
 
+from ...protocol import DATA_ROOT
 from ...results import Err
 from ..link import link
-
-ROOT = "/data"  # what `os.getcwd` and `Path.resolve` call it; the real path stays the host's
 
 _USUAL = {
     "file_not_found": errno.ENOENT,
@@ -46,7 +45,7 @@ class Mount:
             raise PermissionError(errno.EACCES, _NOT_GRANTED)
         return self._fs
 
-    def route(self, path: Any) -> str | None:
+    def route(self, path: Any, *, only_looks: bool = False) -> str | None:
         """The path as `fs` takes it. None: it is for the system to answer, under its own rules."""
         if not self.is_active or isinstance(path, int):
             return None
@@ -59,17 +58,23 @@ class Mount:
             return None
         if not (inside := self.relative(text)).startswith("/"):
             return inside
-        if self.is_restricted:
-            raise PermissionError(errno.EACCES, _OUTSIDE)
+        if self.is_restricted and not (only_looks and text == "/"):  # `os.makedirs` looks there
+            raise OSError(errno.ENOENT if only_looks else errno.EACCES, _OUTSIDE)
         return None
 
     def relative(self, path: str) -> str:
         """To the data directory, if it is inside."""
-        if (path + "/").startswith(ROOT + "/"):
-            return path[len(ROOT) :].lstrip("/")
+        if (path + "/").startswith(DATA_ROOT + "/"):
+            return path[len(DATA_ROOT) :].lstrip("/")
         return path if path.startswith("/") else self.folder + path
 
 
+class _Undecodable(UnicodeDecodeError):
+    def __str__(self) -> str:
+        return self.reason
+
+
+_Undecodable.__name__ = _Undecodable.__qualname__ = UnicodeDecodeError.__name__
 mount = Mount()
 
 
@@ -86,5 +91,5 @@ def value_of(result: Any, *names: Any) -> Any:
     if result.code in _USUAL:
         raise error(_USUAL[result.code], *names)
     if result.code == "encoding":
-        raise UnicodeDecodeError("utf-8", b"", 0, 0, result.error)
+        raise _Undecodable("utf-8", b"", 0, 0, result.error)
     raise OSError(_EXPLAINED.get(result.code, errno.EACCES), result.error)

@@ -8,10 +8,10 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ..link import link
+from ..link import Stopped, link
 from . import descriptors, system
 from .mount import mount, value_of
-from .raw import RawFile, losses, writers
+from .raw import RawFile, decide_handled, losses, writers
 
 _BUFFER_BYTES = 1 << 17  # each refill or flush is a call to the host
 _KEEP_THEIR_MARK = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
@@ -25,21 +25,6 @@ class _Unnamed(str):
 
 def text_encoding(encoding: str | None, stacklevel: int = 2) -> str:
     return _Unnamed("utf-8") if encoding is None else encoding
-
-
-def _leave(file: Any, kind: type[BaseException] | None, *_: object) -> None:
-    """An exception out of `with` leaves the old file, not half of the new one."""
-    with contextlib.suppress(ValueError, AttributeError):  # it has been detached
-        raw = getattr(file, "buffer", file).raw
-        if kind and not issubclass(kind, (SystemExit, GeneratorExit)) and raw.mode[0] != "a":
-            raw.is_spoiled = True
-    file.close()
-
-
-_Text, _Writer, _Random = (
-    type(base.__name__, (base,), {"__exit__": _leave, "__module__": "_io"})
-    for base in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-)
 
 
 def open(
@@ -70,10 +55,11 @@ def open(
             encoding = _settle_encoding(raw, encoding, errors)
         if buffering == 0:
             return raw
-        layer = _Random if "+" in mode else io.BufferedReader if "r" in mode else _Writer
+        layer: Any = io.BufferedRandom if "+" in mode else io.BufferedWriter
+        layer = layer if raw.writable() else io.BufferedReader
         buffer = layer(raw, buffering if buffering > 1 else _BUFFER_BYTES)
     except BaseException:
-        raw.is_removed = True
+        raw.supersede()
         raw.close()
         raise
     raw.is_wrapped = True
@@ -82,8 +68,9 @@ def open(
     if "b" in mode:
         return buffer
     # Written through, so that the buffer has all the text whichever layer is finalized first.
-    layer = _Text if raw.writable() else io.TextIOWrapper
-    text = layer(buffer, encoding, errors, newline, buffering == 1, write_through=True)
+    text: Any = io.TextIOWrapper(
+        buffer, encoding, errors, newline, buffering == 1, write_through=True
+    )
     text.mode = mode
     return text
 
@@ -118,6 +105,9 @@ def _settle_encoding(raw: RawFile, encoding: str | None, errors: str | None) -> 
         try:
             chosen, raw.skipped = value_of(raw.handle._encoding(), raw.name)
         except UnicodeError:
+            if not raw.readable():
+                link.warn(f"Can't tell the encoding of {raw.path}, so only ASCII can be added.")
+                return "ascii"
             if errors in (None, "strict"):
                 raise
     elif (codec := codecs.lookup(chosen).name) in _KEEP_THEIR_MARK and raw.readable():
@@ -132,12 +122,17 @@ def any_unfinished() -> bool:
     return bool(writers)
 
 
-def flush_all() -> None:
-    """After a step. The files stay open, and the host must have their data if the session ends."""
+def end_step() -> None:
+    """The files stay open, and the host must have their data in case the session ends."""
+    decide_handled(at_the_end=True)
     for buffer in _open_buffers():
-        buffer.flush()
-    for path in list(writers):
-        link.warn(f"{path} is still open. What was written shows under its name once it is closed.")
+        with contextlib.suppress(*(OSError, Stopped) if RawFile.is_failing else ()):
+            buffer.flush()
+    for path, file in list(writers.items()):
+        if file.is_fresh:
+            file.is_fresh, file.is_doubtful = False, RawFile.is_failing
+        fate = "is lost unless it is closed" if file.is_doubtful else "shows once it is closed"
+        link.warn(f"{path} is still open. What was written {fate}.")
 
 
 @contextlib.contextmanager
@@ -148,6 +143,7 @@ def closing_all() -> Iterator[None]:
     for file in (*_open_buffers(), *writers.values()):
         with contextlib.suppress(OSError):
             file.close()
+    decide_handled(at_the_end=True)
     if losses:
         raise losses[0]
 

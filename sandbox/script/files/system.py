@@ -11,7 +11,8 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, Self
 
-from .mount import ROOT, error, mount, value_of
+from ...protocol import DATA_ROOT
+from .mount import error, mount, value_of
 from .raw import RawFile, writers
 
 
@@ -38,7 +39,7 @@ def readlink(path: str, name: Any) -> str:
     """Where it leads in the end. The link's own text may be a path of the host."""
     if not modes.S_ISLNK(lstat(path, name).st_mode):
         raise error(errno.EINVAL, name)
-    return f"{ROOT}/{value_of(mount.fs._status(path, True), name)[3]}"
+    return f"{DATA_ROOT}/{value_of(mount.fs._status(path, True), name)[3]}"
 
 
 def chdir(path: str, name: Any) -> None:
@@ -88,11 +89,16 @@ def rmdir(path: str, name: Any) -> None:
 def rename(path: str, name: Any, dst: Any) -> None:
     if (target := mount.route(dst)) is None:
         raise error(errno.EACCES, name, dst)
-    moved = os.path.normpath(path) + "/"
-    if any((unfinished + "/").startswith(moved) for unfinished in list(writers)):
-        raise OSError(errno.EBUSY, "Close the file before moving it", os.fspath(name))
+    old, new = os.path.normpath(path), os.path.normpath(target)
+    moved = [file for file in list(writers.values()) if (file.path + "/").startswith(old + "/")]
     _require_parent(target, name, dst)
+    for file in moved:
+        file.finish()
     value_of(mount.fs.move(path, target), name, dst)
+    if replaced := writers.get(new):
+        replaced.supersede()
+    for file in moved:
+        file.path = new + file.path.removeprefix(old)
 
 
 def truncate(path: str, name: Any, length: int) -> None:

@@ -1,22 +1,23 @@
 """Which standard modules a restricted script may import, and why not the others. Data only."""
 
 _WHOLE = """
-    __future__ __main__ abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2
-    calendar cmath codecs collections collections.abc colorsys concurrent concurrent.futures
-    configparser contextlib contextvars copy copyreg csv dataclasses datetime decimal difflib
-    doctest email email.charset email.contentmanager email.encoders email.errors email.generator
-    email.header email.headerregistry email.iterators email.message email.mime
-    email.mime.application email.mime.audio email.mime.base email.mime.image email.mime.message
-    email.mime.multipart email.mime.text email.parser email.policy email.utils encodings
-    encodings.aliases encodings.idna enum errno filecmp fileinput fnmatch fractions functools getopt
-    gettext glob graphlib gzip hashlib heapq hmac html html.entities html.parser http http.cookies
-    io ipaddress itertools json json.decoder json.encoder keyword locale logging lzma math mimetypes
-    ntpath numbers operator optparse os.path pathlib plistlib posixpath pprint queue quopri random
-    re reprlib sched secrets shlex shutil sqlite3 stat statistics string stringprep struct tarfile
-    tempfile textwrap time timeit token tokenize tomllib traceback types typing unicodedata unittest
-    unittest.mock urllib urllib.error urllib.parse uuid warnings wave weakref xml xml.dom
-    xml.dom.minidom xml.dom.pulldom xml.etree xml.etree.ElementTree xml.parsers xml.parsers.expat
-    xml.sax xml.sax.handler xml.sax.saxutils zipfile zlib zoneinfo
+    __future__ __main__ abc argparse array ast asyncio asyncio.exceptions asyncio.locks
+    asyncio.queues atexit base64 binascii bisect builtins bz2 calendar cmath cmd codecs collections
+    collections.abc colorsys concurrent concurrent.futures configparser contextlib contextvars copy
+    copyreg csv dataclasses datetime decimal difflib doctest email email.charset
+    email.contentmanager email.encoders email.errors email.generator email.header
+    email.headerregistry email.iterators email.message email.mime email.mime.application
+    email.mime.audio email.mime.base email.mime.image email.mime.message email.mime.multipart
+    email.mime.text email.parser email.policy email.utils encodings encodings.aliases encodings.idna
+    enum errno filecmp fileinput fnmatch fractions functools getopt gettext glob graphlib gzip
+    hashlib heapq hmac html html.entities html.parser http http.cookies io ipaddress itertools json
+    json.decoder json.encoder keyword locale logging lzma math mimetypes ntpath numbers operator
+    optparse os.path pathlib plistlib posixpath pprint queue quopri random re reprlib sched secrets
+    shlex shutil sqlite3 stat statistics string stringprep struct tarfile tempfile textwrap time
+    timeit token tokenize tomllib traceback types typing unicodedata unittest unittest.mock urllib
+    urllib.error urllib.parse uuid warnings wave weakref xml xml.dom xml.dom.minidom xml.dom.pulldom
+    xml.etree xml.etree.ElementTree xml.parsers xml.parsers.expat xml.sax xml.sax.handler
+    xml.sax.saxutils zipfile zlib zoneinfo
 """
 # Names left out of those: they act on the system, or give frames and code.
 EXCEPT = {
@@ -52,7 +53,7 @@ ONLY = {
         get_terminal_size terminal_size F_OK R_OK W_OK X_OK SEEK_SET SEEK_CUR SEEK_END O_RDONLY
         O_WRONLY O_RDWR O_CREAT O_EXCL O_TRUNC O_APPEND EX_OK
     """,
-    "platform": "machine python_implementation python_version python_version_tuple system",
+    "platform": "machine platform python_implementation python_version python_version_tuple system",
     "sys": """
         argv byteorder exc_info exception exit flags float_info float_repr_style hash_info
         getdefaultencoding getfilesystemencoding get_int_max_str_digits set_int_max_str_digits

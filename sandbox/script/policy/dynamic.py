@@ -8,7 +8,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from . import guards, modules
-from .names import LATE_CHECK, PolicyError
+from .names import CODE_FACTS, LATE_CHECK, PolicyError
 from .transformer import Policy
 
 BUILTINS = vars(modules.view("builtins"))  # the worker fills it
@@ -22,6 +22,11 @@ class Code:
 
     def __init__(self, text: str | bytes, mode: str) -> None:
         self._text, self._mode = text, mode
+
+    def __getattr__(self, name: str) -> object:
+        if name not in CODE_FACTS and name != "co_names":
+            raise AttributeError(f"'code' object has no attribute '{name}'")
+        return getattr(compile(self._text, "<string>", self._mode), name)
 
 
 Code.__name__ = Code.__qualname__ = "code"

@@ -51,7 +51,7 @@ def attribute(owner: object, name: str) -> Any:
     if type(name) is not str or is_closed(name):
         name = _open(name)
     value = getattr(owner, name)
-    if name in CHECKED_LATE or isinstance(value, types.ModuleType):
+    if name in CHECKED_LATE or issubclass(type(value), types.ModuleType):
         return _screen(owner, name, value)
     return value
 
@@ -62,7 +62,9 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
             return _unbound_format(value)
         if type(value) is types.BuiltinMethodType:
             _check_template(value.__self__)
-    elif isinstance(value, types.ModuleType):
+    elif issubclass(type(value), types.ModuleType):
+        if name == "__self__":
+            raise RefusedAttribute(why_closed(name))
         return modules.screen(value)
     elif name == "__dict__" and _has_insides(owner):
         kept = [key for key in value if not is_closed(key) and key not in CHECKED_LATE]
@@ -71,15 +73,15 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
         return lambda: type.__subclasses__(owner)
     elif name == "__getattribute__":
         return _guarded_lookup(value)
-    elif name == "__subclasses__" or (name == "obj" and isinstance(owner, AttributeError)):
+    elif name == "__subclasses__" or (name == "obj" and issubclass(type(owner), AttributeError)):
         raise RefusedAttribute(why_closed(name))
     return value
 
 
 def _has_insides(owner: object) -> bool:
-    if isinstance(owner, type):
+    if issubclass(type(owner), type):
         return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
-    return isinstance(owner, types.ModuleType) and "__file__" in vars(owner)
+    return issubclass(type(owner), types.ModuleType) and "__file__" in vars(owner)
 
 
 def _unbound_format(method: Callable[..., str]) -> Callable[..., str]:
@@ -100,6 +102,8 @@ def _guarded_lookup(lookup: Any) -> Callable[..., object]:
 
 
 def _getattr(owner: object, name: str, /, *default: object) -> Any:
+    if name in ("__reduce__", "__reduce_ex__"):  # every `dir` has them, and loops get each name
+        return lambda *_: _open("__reduce__")
     try:
         return attribute(owner, name)
     except AttributeError:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+from ..spelling import nearest
 from . import allowed
 from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport
@@ -48,7 +49,8 @@ def why_refused(name: str) -> str:
     elif reason is None:
         shown = ", ".join(sorted(package for package in packages if package[0] != "_"))
         reason = f"scripts have the standard library{f', and {shown}' if shown else ' only'}"
-    return f"'{name}' can't be imported: {reason}."
+    near = None if name in sys.stdlib_module_names else nearest(name, ALLOWED | packages, 0.75)
+    return f"'{name}' can't be imported: {reason}." + (f" Did you mean '{near}'?" if near else "")
 
 
 def why_hidden(module: str, name: str) -> str | None:
@@ -79,7 +81,9 @@ def restricted_import(
         builtins.__import__(name)
         return None
     if level or not may_import(name):
-        raise RefusedImport(why_refused("." * level + name))
+        refusal = RefusedImport(why_refused("." * level + name))
+        refusal.name = name
+        raise refusal
     top = name.partition(".")[0]
     if top in packages:
         return builtins.__import__(name, fromlist=fromlist or ())

@@ -28,7 +28,7 @@ _OF_MODULES = _special("builtins import build_class loader spec file path cached
 # Safe on some objects only, so these few are checked when the script runs.
 _MODULES = "os _os sys _sys builtins bltns posix subprocess socket importlib ctypes pickle"
 MODULE_NAMES = frozenset(_MODULES.split())
-_LATE_SPECIAL = _special("dict subclasses getattribute")
+_LATE_SPECIAL = _special("dict subclasses getattribute self")
 CHECKED_LATE = frozenset({"format", "format_map", "obj"}) | _LATE_SPECIAL | MODULE_NAMES
 
 _CLOSED = (
@@ -37,7 +37,7 @@ _CLOSED = (
     | _OF_MODULES
     # A line number and the next entry are harmless once no frame can be had.
     | INSPECT_ATTRIBUTES - {"tb_next"}
-    | {"_evaluate", "_getframe"}
+    | {"_getframe"}
 )
 # Text and numbers. `f.__code__.co_name` is allowed, since the script never holds the code.
 _OF_CODE = """
@@ -49,10 +49,6 @@ CODE_FACTS = frozenset(f"co_{name}" for name in _OF_CODE.split())
 LATE_CHECK = "__checked_attribute__"
 AWAITABLE = "__awaitable__"
 RESERVED = _special("builtins import build_class loader spec") | {LATE_CHECK, AWAITABLE}
-WITHHELD_BUILTINS = {
-    "input": "nobody is there to answer. Use the inputs, or a file",
-    "breakpoint": "nobody is there to answer",
-}
 
 
 class PolicyError(Exception):
@@ -71,6 +67,8 @@ class RefusedImport(PolicyError, ModuleNotFoundError):
     pass
 
 
+# As a script that catches one knows it.
+RefusedImport.__name__ = RefusedImport.__qualname__ = ModuleNotFoundError.__name__
 is_closed = _CLOSED.__contains__
 
 

@@ -7,20 +7,21 @@ compiling and leaves the code as it was written, so that scripts run at CPython'
 import ast
 import builtins
 import contextlib
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
-from . import guards, modules, names
+from . import allowed, guards, modules, names
 from .allowed import ALLOWED
 from .names import PolicyError
 
 # Syntax that the stock policy refuses or rewrites. Any that it doesn't know stays refused.
 _ORDINARY = """
     AnnAssign AsyncFor AsyncFunctionDef AsyncWith AugAssign Await For FunctionDef Interactive
-    Module Nonlocal Subscript TryStar With comprehension
+    Module Nonlocal Subscript TryStar comprehension
     Match match_case MatchAs MatchMapping MatchOr MatchSequence MatchSingleton MatchStar
     ParamSpec TypeAlias TypeVar TypeVarTuple
 """
@@ -36,17 +37,14 @@ class Policy(RestrictingNodeTransformer):
         self._scope = scope
         self._faults: list[PolicyError] = []
         self._is_optional = False  # a refusal waits until the line runs, for the script to catch
+        self._catches_all = False  # likewise, for a package that is simply not there
         self._class_depth = 0
         self._bound: dict[str, str | None] = {}  # to the module, for a name that is nothing else
-        self._withheld_uses: list[ast.Name] = []
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
         """Changes the tree in place, and gives every fault."""
         self.visit(tree)
-        for use in self._withheld_uses:
-            if use.id not in self._bound and use.id not in self._scope:
-                self.error(use, f"{use.id}() is not available: {names.WITHHELD_BUILTINS[use.id]}.")
         for node, path in self._dotted_uses:
             self._check_dotted(node, path)
         return self._faults
@@ -60,8 +58,8 @@ class Policy(RestrictingNodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if not isinstance(node.ctx, ast.Load) or node.id in names.RESERVED:
             self.check_name(node, node.id)
-        elif node.id in names.WITHHELD_BUILTINS:
-            self._withheld_uses.append(node)
+        elif node.id == "breakpoint" and node.id not in self._bound:
+            self.error(node, names.why_closed(node.id))
         return node
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
@@ -85,6 +83,10 @@ class Policy(RestrictingNodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
+            case ast.Call(ast.Name("__import__"), [ast.Constant(str(name))], []) if (
+                name in ALLOWED - allowed.ONLY.keys() - {"builtins"}
+            ):
+                return node
             case ast.Call(ast.Name(function), [_, ast.Constant(str(name)), *rest]):
                 has_default = function == "getattr" and rest
                 if function in _BY_NAME and not has_default:
@@ -125,9 +127,11 @@ class Policy(RestrictingNodeTransformer):
         return node
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
-        caught = [part for h in node.handlers if h.type for part in ast.walk(h.type)]
-        with self._optional(any(getattr(part, "id", "") in _CATCHES_A_REFUSAL for part in caught)):
-            return self.node_contents_visit(node)
+        return self._visit_catching(node, [h.type or ast.Name("Exception") for h in node.handlers])
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        calls = [item.context_expr for item in node.items]
+        return self._visit_catching(node, [c for c in calls if "suppress" in _names_in(c)])
 
     def visit_If(self, node: ast.If) -> ast.AST:
         match node.test:
@@ -156,6 +160,15 @@ class Policy(RestrictingNodeTransformer):
                 self.error(node, why)
         return node
 
+    def _visit_catching(self, node: ast.AST, catchers: list[ast.expr]) -> ast.AST:
+        caught = {name for catcher in catchers for name in _names_in(catcher)}
+        before = self._catches_all
+        self._catches_all |= "Exception" in caught
+        with self._optional(bool(caught & _CATCHES_A_REFUSAL)):
+            self.node_contents_visit(node)
+        self._catches_all = before
+        return node
+
     def _visit_ordinary(self, node: ast.AST) -> ast.AST:
         self.check_name(node, getattr(node, "name", None))
         return self.node_contents_visit(node)
@@ -173,10 +186,15 @@ class Policy(RestrictingNodeTransformer):
         self._is_optional = before
 
     def _is_plain_escape(self, node: ast.Attribute) -> bool:
-        """These two are for a script's own classes. Most other uses can be told at sight."""
+        """These are for a script's own classes. Most other uses can be told at sight."""
+        name = getattr(node.value, "id", None)
         if node.attr == "__subclasses__":
-            name = getattr(node.value, "id", None)
+            match node.value:
+                case ast.Call(ast.Name("type"), [ast.Name()]) | ast.Attribute(ast.Name()):
+                    return (_dotted(node.value) or [""])[0] in vars(builtins)
             return name is None or name in vars(builtins)
+        if node.attr == "__self__":
+            return name in vars(builtins)
         return node.attr == "__getattribute__" and not self._class_depth
 
     def _check_closed(self, node: ast.AST, attributes: list[Any]) -> None:
@@ -191,7 +209,8 @@ class Policy(RestrictingNodeTransformer):
 
     def _check_module(self, node: ast.AST, name: str) -> bool:
         """Whether its names are to be checked too."""
-        if not modules.may_import(name) and not self._is_optional:
+        is_absent = self._catches_all and name.partition(".")[0] not in sys.stdlib_module_names
+        if not modules.may_import(name) and not self._is_optional and not is_absent:
             self.error(node, modules.why_refused(name) + self._granted)
         return modules.may_import(name) and not self._is_optional
 
@@ -207,6 +226,10 @@ class Policy(RestrictingNodeTransformer):
 
 for _node in _ORDINARY.split():
     setattr(Policy, f"visit_{_node}", Policy._visit_ordinary)
+
+
+def _names_in(node: ast.expr) -> set[str]:
+    return {getattr(part, "id", None) or getattr(part, "attr", "") for part in ast.walk(node)}
 
 
 def _dotted(node: ast.expr) -> list[str] | None:
