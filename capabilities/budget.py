@@ -24,6 +24,7 @@ class Budget:
     files_made: int = 0
     written: dict[str, None] = attrs.Factory(dict)  # paths, in order
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
+    made: set[tuple[int, int]] = attrs.Factory(set)  # inodes that hold only this run's work
     warnings: list[str] = attrs.Factory(list)
     is_cancelled: bool = False
     is_over: bool = False  # a task that a capability started may outlive the run

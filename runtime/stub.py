@@ -111,8 +111,8 @@ class _Writer:
                 yield self._def(name, "", function)
                 yield f"class {kind}:\n    {self._def('__call__', '__self, ', function)}"
             else:
-                cls = self._catalogue.name(type(grant.target))
-                yield f"{name}: {cls}\n{kind} = {cls}"
+                own = self._catalogue.name(type(grant.target))
+                yield f"{name}: {own}\n{kind} = {own}"
 
     def _members(self, interface: Interface) -> Iterator[str]:
         for name, member in self._catalogue.members(interface).items():

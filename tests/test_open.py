@@ -253,3 +253,12 @@ def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
     assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").warnings[0]
     assert "UnicodeEncodeError" in failure_of(runtime, "open('a', 'a').write('é')").message
     assert (data / "a").read_text("cp1251") == "Привет!"
+
+
+def test_only_what_was_there_before_the_run_waits_for_the_disk(runtime, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", synced.append)
+    source = "for _ in range(5):\n  with open(path, 'a') as f: f.write('x')"
+    for path, count in [("new", 0), ("note.txt", 5)]:
+        value_of(runtime, source, path=path)
+        assert len(synced) == count

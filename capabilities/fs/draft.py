@@ -66,7 +66,7 @@ class Draft:
             added = check_replaceable(place)
             if place.status:
                 self._take_after(place.status)
-                os.fsync(self.descriptor)  # or a power cut could lose the old text and the new
+            self._make_durable(place.status)
             with _renaming:
                 if not only_if(place.look_again()):
                     return False
@@ -87,6 +87,15 @@ class Draft:
                 os.unlink(self._name, dir_fd=self._folder)
         os.close(self.descriptor)
         os.close(self._folder)
+
+    def _make_durable(self, old: os.stat_result | None) -> None:
+        """Or a power cut could lose the old text and the new. What this run made may wait."""
+        made = current_budget().made
+        if old and (old.st_dev, old.st_ino) not in made:
+            return os.fsync(self.descriptor)
+        own = os.fstat(self.descriptor)
+        made -= {(old.st_dev, old.st_ino)} if old else set()
+        made.add((own.st_dev, own.st_ino))
 
     def _take_after(self, old: os.stat_result) -> None:
         with contextlib.suppress(OSError):  # only root may give a file away

@@ -58,7 +58,13 @@ class Program:
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line}
         self._globals |= proxies.declare(handles, records)
         _furnish_builtins()
-        setup = ({"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)}, (), True, 1, {})
+        setup: object = (
+            {"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)},
+            (),
+            True,
+            1,
+            {},
+        )
         self._rehearsal = wire.encode((protocol.RUN, _REHEARSAL, {}, 60.0, setup))
 
     def warm(self) -> None:
