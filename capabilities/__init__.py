@@ -3,6 +3,7 @@
 from ..sandbox.results import Err, Ok, Result
 from .fs.filesystem import FileSystem
 from .interface import capability
+from .ocr.protocol import Ocr
 from .pdf.pdfium import PdfiumReader
 from .pdf.protocols import PDF, Image, PdfReader
 
@@ -11,6 +12,7 @@ __all__ = [
     "Err",
     "FileSystem",
     "Image",
+    "Ocr",
     "Ok",
     "PdfReader",
     "PdfiumReader",

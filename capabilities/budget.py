@@ -20,6 +20,7 @@ class Budget:
     deadline: float = math.inf  # on time.monotonic's clock
     write_mb: float = math.inf
     files: float = math.inf
+    may_write: bool = True
     bytes_written: int = 0
     files_made: int = 0
     written: dict[str, None] = attrs.Factory(dict)  # paths, in order

@@ -38,6 +38,7 @@ class Job:
         self.inputs = dict(inputs or {})
         self.limits = limits
         self.budget = Budget(write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes])
+        self.budget.may_write = terms.no_writes is None
         # A capability that runs a script must not wait for the place that its own run holds.
         outer = RUNNING.get()
         self.gate = terms.gate if outer is None or outer.is_over else Gate(1)

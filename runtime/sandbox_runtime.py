@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from ..capabilities.fs.filesystem import FileSystem
+from ..capabilities.ocr.checked import CheckedOcr
+from ..capabilities.ocr.engine import default_engine
+from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.pdfium import PdfiumReader
 from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.stdout import Stdout
@@ -32,6 +35,7 @@ class SandboxRuntime:
         root: str | os.PathLike[str],
         *,
         pdf_reader: PdfReader | None = None,
+        ocr: Ocr | None = None,
         capabilities: Mapping[str, object] | None = None,
         read_only: bool = False,
         limits: Limits = Limits(),  # noqa: B008 (it is frozen)
@@ -56,9 +60,13 @@ class SandboxRuntime:
             raise TypeError("on_call must be a function that takes a Call")
         if pdf_reader is None:
             pdf_reader = PdfiumReader(root, isolation=isolation)
-        fs = FileSystem(root, pdf_reader=pdf_reader)
-        built_in = {"stdout": Stdout(), "fs": fs, "pdfReader": fs._pdf_reader}
+        engine = default_engine(isolation) if ocr is None else ocr
+        fs = FileSystem(root, pdf_reader=pdf_reader, ocr=engine)
+        built_in: dict[str, object] = {"stdout": Stdout(), "fs": fs, "pdfReader": fs._pdf_reader}
+        built_in["ocr"] = None if engine is None else CheckedOcr(fs._directory, engine)
         grants = choose_grants(built_in, capabilities or {})
+        if "ocr" not in grants and fs._pdf_reader:
+            fs._pdf_reader._ocr = None
         if any(target is not None for target in (capabilities or {}).values()):
             Catalogue(grants)  # a fault in the annotations of a further handle shows now
         if "pdfReader" not in grants:

@@ -8,6 +8,7 @@ import attrs
 from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.fs.filesystem import FileSystem
 from ..capabilities.interface import Interface, Member, function_interface, interface_of
+from ..capabilities.pdf import checked
 from ..sandbox.pool import Pool
 from .gate import Gate
 from .limits import Limits
@@ -41,6 +42,8 @@ class Terms:
         """If every call of it would be."""
         if member.invoke is FileSystem.openPDF and "pdfReader" in self.withheld:
             return "pdfReader is not granted, so no PDF can be opened."
+        if member.invoke is checked.PDF.pageOcr and "ocr" in self.withheld:
+            return "ocr is not granted."
         return self.no_writes if member.traits.effect == "write" else None
 
     def refused_members(self) -> dict[str, str]:

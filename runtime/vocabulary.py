@@ -8,14 +8,15 @@ from ..capabilities.fs.file import File
 from ..capabilities.fs.filesystem import FileSystem, Info
 from ..capabilities.fs.listing import Entry
 from ..capabilities.interface import interface_of
+from ..capabilities.ocr.checked import CheckedOcr
 from ..capabilities.pdf import checked
 from ..capabilities.pdf.protocols import PDF, Image
 from ..capabilities.stdout import Stdout
 from ..sandbox.launcher import Recipe
 from ..sandbox.pool import Pool
 
-_CLASSES = (Stdout, FileSystem, File, checked.CheckedReader, checked.PDF)
-_RECORDS = (PDF.Heading, PDF.PageContent, Image.Size, Info, Entry)
+_CLASSES = (Stdout, FileSystem, File, checked.CheckedReader, checked.PDF, CheckedOcr)
+_RECORDS = (PDF.Heading, PDF.PageContent, PDF.Match, PDF.Found, Image.Size, Info, Entry)
 
 KNOWN_INTERFACES = [found for cls in _CLASSES if (found := interface_of(cls))]
 GLOBALS = frozenset({"Ok", "Err", "PDF", "Image", "print", "println"})

@@ -9,6 +9,8 @@ import attrs
 from ...sandbox.results import Ok, Result
 from ..budget import current_budget
 from ..interface import Arguments, Effect, capability, traits
+from ..ocr.engine import default_engine
+from ..ocr.protocol import Ocr
 from ..pdf.checked import CheckedReader
 from ..pdf.pdfium import PdfiumReader
 from ..pdf.protocols import PDF, PdfReader
@@ -37,11 +39,14 @@ class FileSystem:
     """The data directory. Paths are relative to it."""
 
     def __init__(
-        self, root: str | os.PathLike[str], *, pdf_reader: PdfReader | None = None
+        self, root: str | os.PathLike[str], *, pdf_reader: PdfReader | None = None, ocr: Ocr | None = None
     ) -> None:
         self._directory = DataDirectory(root)
+        if ocr is not None and not isinstance(ocr, Ocr):
+            raise TypeError("ocr must be an object with a method recognize(image)")
+        engine = default_engine("kernel") if ocr is None else ocr
         reader = PdfiumReader(root) if pdf_reader is None else pdf_reader
-        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader)
+        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader, engine)
 
     @traits("read", "path")
     def exists(self, path: str) -> bool:

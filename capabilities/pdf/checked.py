@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from typing import Any
 
 from ...sandbox import protocol
 from ...sandbox.results import Err, Ok, Result, UnwrapError
@@ -10,10 +11,14 @@ from ..budget import current_budget
 from ..fs.directory import DataDirectory
 from ..fs.draft import check_replaceable
 from ..interface import capability, traits
+from ..ocr.protocol import Ocr
 from ..refusals import refusals_as_err, refuse
 from . import protocols
 from .arguments import check_page, check_scale, require_page
+from .fallbacks import Fallbacks
 from .protocols import Image
+from .recognition import LETTER, read_page
+from .search import search
 
 
 @capability
@@ -22,11 +27,14 @@ class PDF:
 
     Heading = protocols.PDF.Heading
     PageContent = protocols.PDF.PageContent
+    Match = protocols.PDF.Match
+    Found = protocols.PDF.Found
 
-    def __init__(self, directory: DataDirectory, path: str, document: protocols.PDF) -> None:
+    def __init__(self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: Ocr | None) -> None:
         self._directory = directory
         self._path = path
         self._document = document
+        self._ocr = ocr
         self._is_open = True
 
     @property
@@ -86,10 +94,54 @@ class PDF:
         """Render a page to the bytes of a PNG. Writes nothing."""
         check_page(page, self.pageCount)
         check_scale(scale)
-        if not hasattr(self._document, "pagePng"):
-            refuse("unsupported", "This PDF reader has no pagePng. Use pageImage and fs.readBytes.")
-        png: Result[bytes] = self._document.pagePng(page, scale)
+        png: Result[bytes] = self._added("pagePng")(page, scale)
         return png
+
+    @traits("read")
+    @refusals_as_err
+    def pageMarkdown(self, page: int) -> Result[str]:
+        """A page with its headings, lists and tables, in reading order."""
+        check_page(page, self.pageCount)
+        markdown: Result[str] = self._added("pageMarkdown")(page)
+        return markdown
+
+    @traits("read")
+    def pageLabel(self, page: int) -> str:
+        """The number that is printed on a page, such as "iv"."""
+        require_page(page, self.pageCount)
+        return str(self._added("pageLabel")(page))
+
+    @traits("read")
+    def needsOcr(self, page: int) -> bool:
+        """Whether a page is a scan, or has text that pageText can't read."""
+        require_page(page, self.pageCount)
+        return bool(self._added("needsOcr")(page))
+
+    @traits("read")
+    @refusals_as_err
+    def pageOcr(self, page: int) -> Result[str]:
+        """A page's text, read from its picture. Takes seconds."""
+        check_page(page, self.pageCount)
+        size = getattr(self._document, "_size", lambda _: LETTER)(page)
+        return read_page(self._ocr, lambda scale: self.pagePng(page, scale), size)
+
+    @traits("read")
+    @refusals_as_err
+    def search(
+        self, query: str, caseSensitive: bool = False, limit: int = 200
+    ) -> Result[protocols.PDF.Found]:
+        """Find a literal phrase, even across lines."""
+        if own := getattr(self._document, "search", None):
+            found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
+            return found
+
+        return Ok(search(self, query, caseSensitive, limit))
+
+    @property
+    @traits("read", kind=protocol.CONSTANT)
+    def formFields(self) -> dict[str, str]:
+        """The values of a form, by field name."""
+        return dict(self._added("formFields"))
 
     def close(self) -> None:
         """Let the document go. Closing twice is harmless."""
@@ -102,6 +154,11 @@ class PDF:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _added(self, member: str) -> Any:
+        """The reader's own, if it has one."""
+        own = getattr(self._document, member, None)
+        return getattr(Fallbacks(self._directory, self._document), member) if own is None else own
 
     def _count_written(self, target: str, is_new: bool) -> None:
         """A replacement reader writes by its own means, so its file is counted afterwards."""
@@ -123,11 +180,12 @@ class PDF:
 class CheckedReader:
     """Opens PDFs in the data directory."""
 
-    def __init__(self, directory: DataDirectory, reader: protocols.PdfReader) -> None:
+    def __init__(self, directory: DataDirectory, reader: protocols.PdfReader, ocr: Ocr | None) -> None:
         if not isinstance(reader, protocols.PdfReader):
             raise TypeError("pdf_reader must be an object with a method open(src)")
         self._directory = directory
         self._reader = reader
+        self._ocr = ocr
 
     @traits("read", "src")
     @refusals_as_err
@@ -141,7 +199,7 @@ class CheckedReader:
             refuse("unsupported", "This PDF reader takes no password.")
         match self._reader.open(src, **options):
             case Ok(document):
-                return Ok(PDF(self._directory, src, document))
+                return Ok(PDF(self._directory, src, document, self._ocr))
             case Err() as failure:
                 return failure
         raise TypeError("the PDF reader's open() must return Ok or Err")

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from ...sandbox import protocol, wire
@@ -17,10 +18,13 @@ from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ..budget import current_budget
 from ..fs.directory import DataDirectory, explained
 from ..fs.draft import write_whole
+from ..ocr.engine import default_engine
 from ..refusals import refusals_as_err, refuse
 from .arguments import check_page, check_scale, require_page
 from .png import size_of_png
 from .protocols import PDF, Image
+from .recognition import read_page
+from .search import search
 
 _WORKER_CODES = ("invalid_pdf", "encrypted_pdf", "invalid_argument", "resource_limit")
 _LONGEST_ERROR = 500
@@ -28,7 +32,7 @@ _LONGEST_ERROR = 500
 
 @functools.cache
 def _pool(isolation: str) -> Pool:
-    return Pool(Recipe(f"{__package__}.worker", ("pypdfium2",), None, isolation), spares=2)
+    return Pool(Recipe(f"{__package__}.parser.worker", ("pypdfium2",), None, isolation), spares=2)
 
 
 class PdfiumReader:
@@ -47,6 +51,7 @@ class PdfiumReader:
         self._directory = DataDirectory(root)
         self._seconds = seconds
         self._memory_mb = int(memory_mb)
+        self._isolation = isolation
         self._pool = _pool(check_isolation(isolation))
 
     @refusals_as_err
@@ -63,11 +68,14 @@ class PdfiumReader:
 class PdfiumDocument:
     Heading = PDF.Heading
     PageContent = PDF.PageContent
+    Match = PDF.Match
+    Found = PDF.Found
     _writes_through_budget = True
 
     def __init__(self, directory: DataDirectory, parser: "_Parser") -> None:
         self._directory = directory
         self._parser = parser
+        self._last_read: tuple[int, tuple[str, bool]] | None = None
         self._page_count: int = parser.ask(int, "count_pages")
 
     @property
@@ -86,7 +94,12 @@ class PdfiumDocument:
     @refusals_as_err
     def pageText(self, page: int) -> Result[str]:
         check_page(page, self.pageCount)
-        return Ok(self._parser.ask(str, "text", page))
+        return Ok(self._read(page)[0])
+
+    @refusals_as_err
+    def pageMarkdown(self, page: int) -> Result[str]:
+        check_page(page, self.pageCount)
+        return Ok(self._parser.ask(str, "markdown", page))
 
     def pageContent(self, page: int) -> PDF.PageContent:
         require_page(page, self.pageCount)
@@ -102,6 +115,30 @@ class PdfiumDocument:
         write_whole(self._directory, target, png)
         return Ok(size)
 
+    def pageLabel(self, page: int) -> str:
+        require_page(page, self.pageCount)
+        return str(self._insist(str, "label", page))
+
+    def needsOcr(self, page: int) -> bool:
+        require_page(page, self.pageCount)
+        with _insisting():
+            return self._read(page)[1]
+
+    @refusals_as_err
+    def pageOcr(self, page: int) -> Result[str]:
+        """With the extra's engine. A runtime uses the one that is bound to it."""
+        check_page(page, self.pageCount)
+        engine = default_engine(self._parser.isolation)
+        return read_page(engine, lambda scale: self.pagePng(page, scale), self._size(page))
+
+    @refusals_as_err
+    def search(self, query: str, caseSensitive: bool = False, limit: int = 200) -> Result[PDF.Found]:
+        return Ok(search(self, query, caseSensitive, limit))
+
+    @property
+    def formFields(self) -> dict[str, str]:
+        return dict(self._insist([(str, str)], "fields"))
+
     def close(self) -> None:
         self._parser.close()
 
@@ -111,6 +148,12 @@ class PdfiumDocument:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _read(self, page: int) -> tuple[str, bool]:
+        """The text and whether it needs OCR, which are often asked for one after the other."""
+        if (last := self._last_read) is None or last[0] != page:
+            last = self._last_read = page, self._parser.ask((str, bool), "text", page)
+        return last[1]
+
     def _render(self, page: int, scale: float) -> tuple[bytes, Image.Size]:
         check_page(page, self.pageCount)
         check_scale(scale)
@@ -119,11 +162,21 @@ class PdfiumDocument:
         return png, Image.Size(*size)
 
     def _insist(self, shape: object, *request: object) -> Any:
-        """For members that return no Result."""
-        try:
+        with _insisting():
             return self._parser.ask(shape, *request)
-        except UnwrapError as refusal:
-            raise RuntimeError(refusal.error) from None
+
+    def _size(self, page: int) -> tuple[float, float]:
+        size: tuple[float, float] = self._parser.ask((float, float), "size", page)
+        return size
+
+
+@contextlib.contextmanager
+def _insisting() -> Iterator[None]:
+    """For members that return no Result."""
+    try:
+        yield
+    except UnwrapError as refusal:
+        raise RuntimeError(refusal.error) from None
 
 
 class _Parser:
@@ -131,6 +184,7 @@ class _Parser:
 
     def __init__(self, reader: PdfiumReader, src: str, file: int, password: str | None) -> None:
         self._reader = reader
+        self.isolation = reader._isolation
         self._src = src
         self._file = file
         self._password = password

@@ -31,6 +31,18 @@ class PDF(Protocol):
         images: int
         paths: int
 
+    @attrs.frozen
+    class Match:
+        page: int
+        line: int  # of the page's text, from 1
+        context: str
+
+    @attrs.frozen
+    class Found:
+        matches: "list[PDF.Match]"
+        truncated: bool
+        pagesNeedingOcr: list[int]  # or damaged: their text could not be searched, or not all of it
+
     @property
     def pageCount(self) -> int: ...
 

@@ -1,13 +1,12 @@
 """The program of a PDFium worker: take one open file, and answer questions about it."""
 
-import os
 import socket
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox import wire
-from ...sandbox.channel import Channel
-from ...sandbox.results import Err, Ok, Result, UnwrapError
+from ....sandbox import wire
+from ....sandbox.channel import Channel
+from ....sandbox.results import Err, Ok, Result, UnwrapError
 from .document import Document
 
 _FONT_FOLDERS = [
@@ -33,7 +32,7 @@ class Program:
             question, *arguments = channel.receive()
             answer: Result[Any]
             try:
-                document = document or Document(os.dup(files[0]), password)
+                document = document or Document(files[0], password)
                 answer = Ok(getattr(document, question)(*arguments))
             except UnwrapError as refusal:
                 answer = Err(refusal.error, refusal.code)

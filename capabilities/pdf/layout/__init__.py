@@ -1,0 +1,1 @@
+"""From words and rules on a page to Markdown. Knows nothing of PDFium."""

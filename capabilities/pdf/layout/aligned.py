@@ -1,0 +1,143 @@
+"""Tables with no grid, known by their cells standing in columns."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from . import cells
+from .model import Line, Rule, Table, is_value, joined
+from .phrases import LEADER, MARKER, count_words
+
+_WIDEST_GAP = 3.0  # between the lines of one table, in ems
+_MOST_SINGLE = 4  # lines in a row that have one cell only
+
+
+def split_off_tables(lines: list[Line], rules: Sequence[Rule]) -> Iterator[Line | Table]:
+    """The lines of one region, with each table in the place of its own."""
+    done = 0
+    for start, end in _candidates(lines):
+        if start >= done and (found := _table(lines, start, end, done, rules)):
+            table, start, end = found
+            yield from lines[done:start]
+            yield table
+            done = end
+    yield from lines[done:]
+
+
+def _count_cells(line: Line) -> int:
+    found = cells.pieces(line, 0.9)
+    if len(found) == 1 and sum(is_value(word.text) for word in line.words[-3:]) == 3:
+        found = cells.pieces(line, 0.5)
+    return len(found) - (len(found) == 2 and len(found[0]) == 1 and _is_marker(found[0][0].text))
+
+
+def _is_marker(text: str) -> bool:
+    return bool(MARKER.fullmatch(text))
+
+
+def _is_justified(line: Line) -> bool:
+    """Prose that was stretched: its gaps are wide, and all alike."""
+    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
+    is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
+    return is_even and count_words(line.words) >= 0.8 * len(line.words)
+
+
+def _candidates(lines: list[Line]) -> Iterator[tuple[int, int]]:
+    several = [n for n, line in enumerate(lines) if _count_cells(line) > 1 and not _is_justified(line)]
+    run: list[int] = []
+    for number in several:
+        if run and not _belong_together(lines, run, number):
+            yield run[0], run[-1] + 1
+            run = []
+        run.append(number)
+    if run:
+        yield run[0], run[-1] + 1
+
+
+def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
+    stretch = lines[run[-1] : number + 1]
+    if any(b.top - a.bottom > _WIDEST_GAP * b.size for a, b in itertools.pairwise(stretch)):
+        return False
+    between = stretch[1:-1]
+    if any(line.size > 1.25 * lines[number].size or _is_caption(line) for line in stretch[1:]):
+        return False
+    # A line that runs from the first column through the second is prose, or a note.
+    second = min(cells.pieces(lines[n], 0.5)[1][0].left for n in (run[-1], number))
+    first = min(lines[run[-1]].left, lines[number].left)
+    crossing = [line for line in between if line.left < second - line.size < second < line.right]
+    is_prose = any(count_words(line.words) > 7 and line.left < first + 20 for line in crossing)
+    return not is_prose and len(crossing) <= 2 and len(between) <= 3 * _MOST_SINGLE
+
+
+def _is_caption(line: Line) -> bool:
+    return cells.is_caption(line.words[0].text)
+
+
+def _table(
+    lines: list[Line], start: int, end: int, floor: int, rules: Sequence[Rule]
+) -> tuple[Table, int, int] | None:
+    start += _is_caption(lines[start])
+    if end - start < 2 or not (gutters := cells.find_gutters(lines[start:end])):
+        return None
+    while end - start > 2 and _is_stray(lines[start], lines[start + 1], gutters):
+        start += 1
+    while end - start > 2 and _is_stray(lines[end - 1], lines[end - 2], gutters):
+        end -= 1
+    gutters = cells.find_gutters(lines[start:end]) or gutters
+    while start > floor and _is_heading_above(lines[start - 1], lines[start], gutters):
+        start -= 1
+    left, right = min(line.left for line in lines[start:end]), max(ln.right for ln in lines[start:end])
+    near = [rule for rule in rules if rule.start < right and rule.end > left]
+    while end < len(lines) and _wraps_below(lines[end], lines[end - 1], gutters, near):
+        end += 1
+    rows = cells.into_rows(lines[start:end], gutters, near)
+    top, bottom = lines[start].top - 2 * lines[start].size, lines[end - 1].bottom + lines[start].size
+    wide = [r for r in near if top < r.at < bottom and r.end - r.start > 0.7 * (right - left)]
+    table = Table(rows)
+    return (table, start, end) if _is_a_table(table, is_ruled=len(wide) >= 2) else None
+
+
+def _is_stray(line: Line, neighbour: Line, gutters: list[float]) -> bool:
+    """A running head, a footer or a note, which stands apart and keeps to no column."""
+    gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
+    row, spans = cells.place(line, gutters)
+    is_sparse = sum(map(bool, row)) <= 2 and (spans or len(row) > 3)
+    is_note = bool(row[0]) and count_words(line.words) > 8 and spans and line.top > neighbour.top
+    return (is_sparse and gap > 1.6 * line.size) or (is_note and is_sparse)
+
+
+def _is_heading_above(line: Line, below: Line, gutters: list[float]) -> bool:
+    is_close = below.top - line.bottom < 1.2 * line.size and line.size < 1.2 * below.size
+    return is_close and line.left > gutters[0] and not _is_caption(line) and len(line.words) < 9
+
+
+def _wraps_below(line: Line, above: Line, gutters: list[float], rules: Sequence[Rule]) -> bool:
+    if line.top - above.bottom > 0.45 * line.size or any(above.y < r.at < line.y for r in rules):
+        return False
+    row, spans = cells.place(line, gutters)
+    return not spans and not _is_caption(line) and (not row[0] or line.words[0].text[0].islower())
+
+
+def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
+    columns = [column for column in zip(*table.rows, strict=True) if any(column)]
+    full = [row for row in table.rows if sum(map(bool, row)) > 1]
+    texts = [[joined(cell) for cell in column if cell] for column in columns]
+    numeric = [sum(map(is_value, column)) >= max(2, 0.6 * len(column)) for column in texts]
+    if len(columns) < 2 or len(full) < (2 if len(columns) > 2 or is_ruled else 3):
+        return False
+    filled = sum(map(len, texts)) / (len(columns) * len(table.rows))
+    aligned = sum(cells.is_aligned(c) or (is_ruled and n) for c, n in zip(columns, numeric, strict=True))
+    if filled < (0.35 if is_ruled else 0.55) or aligned < 0.6 * len(columns):
+        return False
+    if sum(map(_is_marker, texts[0])) > 0.6 * len(texts[0]) and len(columns) == 2:
+        return False  # a list
+    if is_ruled:
+        return True
+    has_leaders = sum(any(LEADER.search(joined(c)) for c in row if c) for row in full) > len(full) / 4
+    if has_leaders and sum(numeric[1:]) < 2:
+        return False  # a table of contents, or an index
+    if sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words):
+        return sum(numeric) >= 3  # or else it is code
+    lengths = [sum(len(text.split()) for text in column) / len(column) for column in texts]
+    if len(columns) == 2:
+        return max(lengths) <= 8 if numeric[1] else max(lengths) <= 4
+    return min(lengths[1:]) <= 5 and (len(full) > 2 or any(numeric) or all(map(all, full)))

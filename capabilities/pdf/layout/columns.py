@@ -1,0 +1,167 @@
+"""Reading order: the page is cut at the gutters between columns of text, again and again."""
+
+import bisect
+import itertools
+import statistics
+from collections.abc import Iterator, Sequence
+
+from .model import Line, Table
+from .phrases import LEADER, count_words
+
+Item = Line | Table
+
+_MOST_GUTTERS = 12  # that are tried for each cut
+_DEEPEST = 12
+
+
+def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
+    """Regions, each to be read from the top down."""
+    bands = _bands(items)
+    best: tuple[int, int, float] | None = None
+    for gutter in _gutters(items) if depth < _DEEPEST else ():
+        for start, end in _clear_runs(bands, gutter):
+            is_taller = best is None or end - start > best[1] - best[0]
+            if is_taller and _are_columns(*_sides(bands[start:end], gutter)):
+                best = start, end, gutter
+    if best is None:
+        if items:
+            yield items
+        return
+    start, end, gutter = best
+    sides = _sides(bands[start:end], gutter)
+    for part in (_all(bands[:start]), *(sides[::-1] if leans_right else sides), _all(bands[end:])):
+        yield from in_reading_order(part, leans_right, depth + 1)
+
+
+def _bands(items: list[Item]) -> list[list[Item]]:
+    bands: list[list[Item]] = []
+    bottom = 0.0
+    for item in sorted(items, key=lambda item: item.top):
+        if not bands or item.top >= bottom - 0.25 * _size(item):
+            bands.append([])
+            bottom = item.bottom
+        bands[-1].append(item)
+        bottom = max(bottom, item.bottom)
+    return bands
+
+
+def _gutters(items: list[Item]) -> list[float]:
+    """Just left of where many lines start, and just right of where many end."""
+    lines = [item for item in items if isinstance(item, Table) or count_words(item.words) >= 2]
+    if len(lines) < 3:
+        return []
+    first_end, last_start = min(i.right for i in items), max(i.left for i in items)
+    votes: dict[int, list[float]] = {}
+    for line in lines:
+        for edge in (line.left - 0.5 * _size(line), line.right + 0.5 * _size(line)):
+            if first_end < edge < last_start:
+                votes.setdefault(round(edge / 4), []).extend([edge] * (1 + isinstance(line, Table)))
+    ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
+    return [statistics.median(edges) for edges in ranked if len(edges) >= 2]
+
+
+def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, int]]:
+    def is_clear(index: int) -> bool:
+        return not any(item.left < gutter < item.right for item in bands[index])
+
+    for clear, run in itertools.groupby(range(len(bands)), is_clear):
+        if not clear:
+            continue
+        # A blank strip across both columns ends them, unless more of both follows.
+        indices = list(run)
+        breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
+        parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
+        for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, *p, gutter)):
+            if is_both:
+                paired = list(group)
+                yield paired[0][0], paired[-1][1]
+
+
+def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
+    gap = min(item.top for item in bands[index]) - max(item.bottom for item in bands[index - 1])
+    return gap > 1.4 * min(map(_size, bands[index]))
+
+
+def _is_paired(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
+    """Not a running head, a footer or a heading that happens to leave the gutter clear."""
+    left, right = _sides(bands[start:end], gutter)
+    if min(len(_bands(left)), len(_bands(right))) >= 2:
+        return True
+    if any(isinstance(item, Table) for item in left + right) and left and right:
+        return True
+    # The page goes on to draw the other column, so this lies within the columns.
+    if start == 0 or end == len(bands) or not left + right:
+        return len(left + right) > 2 and _draws_around(bands, left, right, gutter)
+    return _draws_around(bands, left, right, gutter)
+
+
+def _draws_around(
+    bands: list[list[Item]], left: list[Item], right: list[Item], gutter: float
+) -> bool:
+    all_left, all_right = _sides(bands, gutter)
+    lefts = sorted(_order(item) for item in all_left if item.right <= gutter)
+    rights = sorted(_order(item) for item in all_right if item.left >= gutter)
+    if not lefts or not rights:
+        return False
+    middle_left, middle_right = statistics.median(lefts), statistics.median(rights)
+    top = min(item.top for item in left + right)
+    is_left_in = all(
+        any(_order(other) > _order(item) and other.top < top for other in all_right)
+        or bisect.bisect(rights, _order(item)) == 0
+        for item in left
+    )
+    return is_left_in and all(_order(item) > middle_left for item in right) and middle_left < middle_right
+
+
+def _are_columns(left: list[Item], right: list[Item]) -> bool:
+    """As against the two sides of a table."""
+    if not left or not right:
+        return False
+    prose = [_share_of_prose(side) for side in (left, right)]
+    in_order = sorted([(_order(i), 0) for i in left] + [(_order(i), 1) for i in right])
+    crossings = sum(a[1] != b[1] for a, b in itertools.pairwise(in_order))
+    if crossings <= max(2, 0.3 * min(len(left), len(right))):  # drawn one after the other
+        is_offset = _share_level(left, right) < 0.7
+        return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
+    return min(len(left), len(right)) >= 3 and all(map(_is_set_full, (left, right)))
+
+
+def _share_of_prose(side: list[Item]) -> float:
+    """Of its words, those that are in a line with several."""
+    counts = [len(i.words) if isinstance(i, Table) else count_words(i.words) for i in side]
+    total = sum(max(len(item.words), count) for item, count in zip(side, counts, strict=True))
+    return sum(count for count in counts if count >= 3) / total
+
+
+def _share_level(left: list[Item], right: list[Item]) -> float:
+    bottoms = [{round(item.bottom / 3) for item in side} for side in (left, right)]
+    fewer, more = sorted(bottoms, key=len)
+    level = sum(bool({b - 1, b, b + 1} & more) for b in fewer)
+    return level / len(more) if len(more) > 2 * len(fewer) else level / len(fewer)
+
+
+def _is_set_full(side: list[Item]) -> bool:
+    """Most lines run on to the next, as in a paragraph."""
+    lines = [item for item in side if isinstance(item, Line)]
+    if len(lines) < len(side) or any(LEADER.search(line.words[-1].text) for line in lines):
+        return False
+    widest = max(line.width for line in lines)
+    full = [line for line in lines if line.width > 0.7 * widest and count_words(line.words) >= 4]
+    return len(full) >= 0.65 * len(lines)
+
+
+def _sides(bands: Sequence[list[Item]], gutter: float) -> tuple[list[Item], list[Item]]:
+    items = _all(bands)
+    return [i for i in items if i.x < gutter], [i for i in items if i.x >= gutter]
+
+
+def _all(bands: Sequence[list[Item]]) -> list[Item]:
+    return [item for band in bands for item in band]
+
+
+def _size(item: Item) -> float:
+    return item.size if isinstance(item, Line) else item.words[0].size
+
+
+def _order(item: Item) -> float:
+    return item.words[0].order

@@ -1,0 +1,92 @@
+"""Which paragraphs are headings, and of what level."""
+
+import collections
+import re
+from collections.abc import Callable, Iterable
+
+from .model import Word
+from .paragraphs import Paragraph
+from .phrases import LEADER
+
+_NUMBERING = re.compile(r"(?:(?:\d{1,2}|[A-Z])((?:\.\d{1,2})*)\.?|[IVX]{1,5}\.)\s+(?=\D)")
+_NAMED_NUMBERING = re.compile(r"(?:chapter|appendix|part|section)\s+\w{1,5}\b", re.IGNORECASE)
+_CAPTION = re.compile(r"(table|figure|fig\.|exhibit|source|note)s?\b", re.IGNORECASE)
+_LARGER = 1.12
+_LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
+_MOST_WORDS, _MOST_LINES = 25, 3
+
+
+def title_key(title: str) -> str:
+    """An outline and its page differ in numbering, case and punctuation."""
+    title = title.strip()
+    numbering = _NAMED_NUMBERING.match(title) or _NUMBERING.match(title)
+    return "".join(filter(str.isalnum, title[numbering.end() if numbering else 0 :].casefold()))
+
+
+def mark_headings(
+    paragraphs: list[Paragraph],
+    words: Iterable[Word],
+    tagged: dict[int, int],
+    in_outline: Callable[[str], int | None],
+) -> None:
+    sizes: collections.Counter[float] = collections.Counter()
+    bold = 0
+    for word in words:
+        sizes[word.size] += len(word.text)
+        bold += len(word.text) * word.style.is_bold
+    if not sizes:
+        return
+    body = sizes.most_common(1)[0][0]
+    if body >= _LARGE_ALONE:  # a cover or a slide, whose title may be most of its text
+        longest = max((len(p.lines) for p in paragraphs if p.size == body), default=0)
+        is_title = sum(p.size == body for p in paragraphs) <= 2 and longest <= 2
+        body = min(*sizes, _LARGE_ALONE / _LARGER) if is_title and sizes[body] < 100 else body
+    is_bold_rare = bold < 0.6 * sizes.total()
+    seen = []
+    for paragraph in filter(_is_short, paragraphs):
+        is_larger = paragraph.size >= _LARGER * body
+        is_bold = paragraph.is_bold and is_bold_rare and paragraph.size > 0.92 * body
+        declared = tagged.get(paragraph.lines[0].words[-1].style.mark)
+        if declared is None and (is_larger or is_bold or paragraph.is_apart):
+            declared = in_outline(paragraph.text)
+        if declared:
+            paragraph.level = min(declared, 6)
+        elif _may_be_one(paragraph, is_larger) and (is_larger or is_bold):
+            seen.append(paragraph)
+    _rank(seen, [p for p in paragraphs if p.level], body, paragraphs)
+
+
+def _is_short(paragraph: Paragraph) -> bool:
+    text = paragraph.text
+    is_brief = len(paragraph.lines) <= _MOST_LINES and len(text.split()) <= _MOST_WORDS
+    return is_brief and not paragraph.is_code and not LEADER.search(text)
+
+
+def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
+    text = paragraph.text
+    letters = sum(map(str.isalpha, text))
+    if paragraph.is_bulleted or letters < max(2, 0.4 * len(text)) or text[0].islower():
+        return False
+    is_sentence = text.endswith((".", ",", ";")) or len(text.split()) > 14 or _CAPTION.match(text)
+    return is_larger or not is_sentence
+
+
+def _rank(
+    seen: list[Paragraph], declared: list[Paragraph], body: float, paragraphs: list[Paragraph]
+) -> None:
+    sizes = sorted({round(p.size) for p in seen + declared}, reverse=True)
+    for paragraph in seen:
+        peers = [p.level for p in declared if round(p.size) == round(paragraph.size)]
+        numbering = _NUMBERING.match(paragraph.text)
+        least = 1 + (numbering[1] or "").count(".") if numbering else 1
+        if paragraph.size < _LARGER * body and paragraph is not paragraphs[0]:
+            least = max(least, 2)
+        by_size = peers[0] if peers else sizes.index(round(paragraph.size)) + 1
+        paragraph.level = min(max(by_size, least), 6)
+    # The page's own title, though the outline has it beneath the document's.
+    first = next((p for p in paragraphs[:3] if p.level), None)
+    if first and first.size >= _LARGER * body and round(first.size) == sizes[0]:
+        numbering = _NUMBERING.match(first.text)
+        if not (numbering and numbering[1]) and first.level == 2:
+            for paragraph in seen + declared:
+                paragraph.level = max(paragraph.level - 1, 1)

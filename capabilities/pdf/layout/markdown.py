@@ -1,0 +1,146 @@
+"""A page as Markdown. Each word is placed exactly once, so none can be lost."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+
+from . import aligned, escaping, ruled
+from .columns import Item, in_reading_order
+from .headings import mark_headings
+from .model import Box, Line, Rules, Table, Word, into_lines
+from .paragraphs import Paragraph, Prose, into_paragraphs
+from .phrases import BULLET, LEADER, into_phrases
+from .tagged import Tags, tagged_tables
+
+Block = Paragraph | Table
+
+_NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
+_DASHED = re.compile(r"[-–] +(\S.*)")
+_TOP_MARGIN = 0.12  # of the page's height
+
+
+def to_markdown(
+    words: list[Word],
+    rules: Rules,
+    tags: Tags,
+    page: Box,
+    in_outline: Callable[[str], int | None],
+    *,
+    leans_right: bool,
+) -> str:
+    vocabulary = {word.text.strip(".,;:()").lower() for word in words}
+    has_code = sum(not word.style.is_mono for word in words) >= max(1, 0.02 * len(words))
+    prose = Prose(vocabulary, leans_right=leans_right, has_code=has_code)
+    rules = Rules(ruled.merged(rules.across), ruled.merged(rules.down))
+    tables = list(tagged_tables(words, tags))
+    tables += ruled.ruled_tables(_outside(tables, words), rules)
+    loose = _outside(tables, words)
+    blocks = list(_blocks([word for word in loose if word.style.turn == 0], tables, rules, prose))
+    paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
+    mark_headings(paragraphs, loose, tags.headings, in_outline)
+    _put_title_first(blocks, page)
+    for turn in (1, 2, 3, None):  # labels that run another way, such as a chart's axis
+        if turned := [_upright(word) for word in loose if word.style.turn == turn]:
+            blocks += into_paragraphs(into_lines(turned) if turn else [Line(turned)], prose)
+    return "\n\n".join(filter(None, _written(blocks, prose)))
+
+
+def _outside(tables: list[Table], words: list[Word]) -> list[Word]:
+    taken = {id(word) for table in tables for word in table.words}
+    return [word for word in words if id(word) not in taken] if taken else words
+
+
+def _blocks(words: list[Word], tables: list[Table], rules: Rules, prose: Prose) -> Iterator[Block]:
+    items: list[Item] = [*into_phrases(words), *tables]
+    for region in in_reading_order(items, prose.leans_right):
+        lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
+        parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
+        parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
+        for are_lines, run in itertools.groupby(parts, lambda part: isinstance(part, Line)):
+            found = [*run] if not are_lines else aligned.split_off_tables([*run], rules.across)  # type: ignore[list-item]
+            for is_text, group in itertools.groupby(found, lambda part: isinstance(part, Line)):
+                yield from into_paragraphs([*group], prose) if is_text else group  # type: ignore[list-item,misc]
+
+
+def _upright(word: Word) -> Word:
+    left, top, right, bottom = word.left, word.top, word.right, word.bottom
+    for _ in range(word.style.turn or 0):
+        left, top, right, bottom = -bottom, left, -top, right
+    return Word(word.text, (left, top, right, bottom), word.style, word.order)
+
+
+def _put_title_first(blocks: list[Block], page: Box) -> None:
+    """Ahead of a running head, which is kept."""
+    margin = page.top + _TOP_MARGIN * (page.bottom - page.top)
+    for number, block in enumerate(blocks[:4]):
+        if isinstance(block, Paragraph) and block.level:
+            if block.level == 1:
+                blocks.insert(0, blocks.pop(number))
+            return
+        if not isinstance(block, Paragraph) or len(block.lines) > 1 or block.lines[0].y > margin:
+            return
+
+
+def _written(blocks: list[Block], prose: Prose) -> Iterator[str]:
+    items = [_as_item(block) for block in blocks]
+    for is_listed, run in itertools.groupby(zip(blocks, items, strict=True), lambda p: bool(p[1])):
+        pairs = list(run)
+        is_lone = len(pairs) == 1 and not getattr(pairs[0][0], "is_bulleted", False)
+        if is_listed and not is_lone:  # a lone dash or number is more likely text
+            yield _list([(b, item) for b, item in pairs if item and isinstance(b, Paragraph)])
+        else:
+            yield from (_table(b, prose) if isinstance(b, Table) else _text(b) for b, _ in pairs)
+
+
+def _as_item(block: Block) -> tuple[str, str] | None:
+    if isinstance(block, Table) or block.level or block.is_code or LEADER.search(block.text):
+        return None
+    if BULLET.match(block.text) and block.text[1:].strip():
+        return "-", block.text[1:]
+    if dashed := _DASHED.fullmatch(block.text):
+        return "-", dashed[1]
+    return (found[1], found[2]) if (found := _NUMBERED.fullmatch(block.text)) else None
+
+
+def _list(items: list[tuple[Paragraph, tuple[str, str]]]) -> str:
+    lines = []
+    parents: list[tuple[float, int]] = []  # where each stands on the page, and its marker's width
+    for block, (marker, text) in items:
+        while parents and not block.size < block.indent - parents[-1][0] < 8 * block.size:
+            parents.pop()
+        indent = " " * sum(width for _, width in parents)
+        lines.append(f"{indent}{marker} {escaping.paragraph(text)}")
+        parents.append((block.indent, len(marker) + 1))
+    return "\n".join(lines)
+
+
+def _text(block: Paragraph) -> str:
+    if block.is_code:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+        return f"{fence}\n{block.text}\n{fence}"
+    text = LEADER.sub("... ", block.text)
+    if block.level:
+        return f"{'#' * block.level} " + re.sub(r" (#+)$", r" \\\1", escaping.inline(text))
+    return escaping.paragraph(text)
+
+
+def _table(table: Table, prose: Prose) -> str:
+    rows = [[_cell(cell, prose) for cell in row] for row in table.rows]
+    columns = [column for column in zip(*rows, strict=True) if any(column)]
+    is_mirrored = prose.leans_right and _runs_left_to_right(table)
+    rows = [list(row) for row in zip(*(columns[::-1] if is_mirrored else columns), strict=True)]
+    if not rows:
+        return ""
+    rows.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _runs_left_to_right(table: Table) -> bool:
+    cells = [cell for cell in max(table.rows, key=lambda row: sum(map(bool, row))) if cell]
+    return cells[0][0].x < cells[-1][0].x
+
+
+def _cell(words: list[Word], prose: Prose) -> str:
+    lines = into_lines(word for word in words if word.style.turn == 0)
+    lines += into_lines(_upright(word) for word in words if word.style.turn != 0)
+    return escaping.inline(LEADER.sub("", prose.join(lines)).strip())

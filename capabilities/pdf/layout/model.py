@@ -1,0 +1,144 @@
+"""What is on a page. Distances are points; x grows to the right, and y downwards."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from . import bidi
+from .characters import IS_CJK, cleaned
+
+_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥ ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
+_NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+
+
+class Box:
+    __slots__ = ("bottom", "left", "right", "top")
+
+    def __init__(self, left: float, top: float, right: float, bottom: float) -> None:
+        self.left, self.top, self.right, self.bottom = left, top, right, bottom
+
+    @property
+    def x(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def y(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    def holds(self, other: "Box") -> bool:
+        return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
+
+    def _surround(self, boxes: Sequence["Box"]) -> None:
+        self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
+        self.top, self.bottom = min(b.top for b in boxes), max(b.bottom for b in boxes)
+
+
+class Style(NamedTuple):
+    size: float
+    is_bold: bool = False
+    is_mono: bool = False
+    turn: int | None = 0  # quarters anticlockwise; None if it is slanted
+    font: int = 0
+    mark: int = -1  # its marked content, which the structure tree refers to
+
+
+class Word(Box):
+    """Its text is as it is seen, from left to right."""
+
+    __slots__ = ("order", "size", "style", "text")
+
+    def __init__(
+        self, text: str, box: tuple[float, float, float, float], style: Style, order: float
+    ) -> None:
+        self.left, self.top, self.right, self.bottom = box
+        self.text, self.style, self.size = text, style, style.size
+        self.order = order  # in which the page draws it
+
+
+class Line(Box):
+    """Words side by side."""
+
+    __slots__ = ("size", "words")
+
+    def __init__(self, words: list[Word]) -> None:
+        self.words = words
+        self.left, self.right = words[0].left, max(word.right for word in words)
+        main = max(words, key=lambda word: len(word.text))  # not a superscript, or a large initial
+        self.top, self.bottom, self.size = main.top, main.bottom, main.size
+
+    def text(self, page_leans_right: bool = False) -> str:
+        return cleaned(bidi.as_read(joined(self.words), page_leans_right))
+
+
+T = TypeVar("T", Word, Line)
+
+
+class Rule(NamedTuple):
+    at: float
+    start: float
+    end: float
+
+
+class Rules(NamedTuple):
+    across: list[Rule]
+    down: list[Rule]
+
+
+class Table(Box):
+    __slots__ = ("rows", "words")
+
+    def __init__(self, rows: list[list[list[Word]]]) -> None:
+        self.rows = rows  # a cell that spans others stands in the first of them
+        self.words = [word for row in rows for cell in row for word in cell]
+        self._surround(self.words)
+
+
+def joined(words: Sequence[Word]) -> str:
+    parts = [words[0].text]
+    for before, word in zip(words, words[1:], strict=False):
+        gap = word.left - before.right
+        touch = 0.35 if IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]) else 0.03
+        is_one = -0.1 * word.size < gap < touch * word.size and before.style.turn == 0
+        parts.append(word.text if is_one and not _has_space(before, word) else f" {word.text}")
+    return "".join(parts)
+
+
+def _has_space(before: Word, word: Word) -> bool:
+    """Letters that merely touch are two words if the page's text has them so."""
+    return before.text[-1].isascii() and before.text[-1].isalnum() and word.text[0].isalnum()
+
+
+def into_lines(words: Iterable[Word]) -> list[Line]:
+    """From the top down, however far apart the words of a line are."""
+    return [Line(row) for row in level_groups(words)]
+
+
+def level_groups(items: Iterable[T]) -> list[list[T]]:
+    rows: list[list[T]] = []
+    anchor = None
+    for item in sorted(items, key=lambda item: item.top + item.bottom):
+        if anchor is None or not is_level(anchor, item):
+            rows.append([])
+            anchor = item
+        elif item.size > 1.15 * anchor.size and item.width > item.size:  # that was a superscript
+            anchor = item
+        rows[-1].append(item)
+    return [sorted(row, key=lambda item: item.left) for row in rows]
+
+
+def is_level(one: Box, other: Box) -> bool:
+    overlap = min(one.bottom, other.bottom) - max(one.top, other.top)
+    return overlap > 0.5 * min(one.bottom - one.top, other.bottom - other.top)
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def is_value(text: str) -> bool:
+    """A number, or what a table has in place of one."""
+    return bool(_NUMBER.fullmatch(text) or _NO_NUMBER.fullmatch(text))

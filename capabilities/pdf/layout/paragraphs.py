@@ -1,0 +1,137 @@
+"""From the lines of a column to paragraphs, list items and code."""
+
+import itertools
+import re
+import statistics
+
+from .characters import IS_CJK, cleaned
+from .model import Line
+from .phrases import BULLET, LEADER, MARKER
+
+_KEEPS_ITS_HYPHEN = re.compile(r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I)
+
+
+class Prose:
+    """What a page's paragraphs have in common."""
+
+    def __init__(self, vocabulary: set[str], *, leans_right: bool, has_code: bool) -> None:
+        self.leans_right, self.has_code = leans_right, has_code
+        self._vocabulary = vocabulary
+
+    def join(self, lines: list[Line]) -> str:
+        text = ""
+        for line in filter(None, (line.text(self.leans_right).strip() for line in lines)):
+            before = re.search(r"([\w-]*\w)-$", text[-80:])
+            if before and line[0].islower() and self._is_one_word(before[1], line):
+                text = text[:-1] + line
+            else:
+                is_tight = before or not text or IS_CJK.match(text[-1]) and IS_CJK.match(line[0])
+                text += line if is_tight else f" {line}"
+        return text
+
+    def _is_one_word(self, start: str, line: str) -> bool:
+        """Whether the hyphen is only there to break the line."""
+        rest = re.split(r"[^\w-]", line, maxsplit=1)[0]
+        if (start + rest).lower() in self._vocabulary:
+            return True
+        is_compound = "-" in start + rest or f"{start}-{rest}".lower() in self._vocabulary
+        is_suspended = rest in ("and", "or", "und", "oder", "to")
+        return start.isalpha() and not (is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start))
+
+
+class Paragraph:
+    def __init__(self, lines: list[Line], prose: Prose, *, is_code: bool, is_apart: bool) -> None:
+        self.lines, self.is_code, self.is_apart = lines, is_code, is_apart
+        self.text = _verbatim(lines) if is_code else prose.join(lines)
+        self.size = max(line.size for line in lines)
+        self.is_bold = all(map(_is_bold, lines))
+        self.is_bulleted = bool(BULLET.match(self.text))
+        self.indent = -lines[0].right if prose.leans_right else lines[0].left
+        self.level = 0  # of a heading
+
+
+def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
+    if not lines:
+        return []
+    gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
+    usual = [gap / b.size for gap, b in zip(gaps, lines[1:], strict=True) if gap < 1.3 * b.size]
+    leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
+    column = _Column(lines, prose, leading)
+    groups = [[lines[0]]]
+    for gap, line, after in zip(gaps, lines[1:], [*lines[2:], None], strict=False):
+        if column.starts_anew(groups[-1], line, gap, after):
+            groups.append([])
+        groups[-1].append(line)
+    tops = [group[0].top for group in groups]
+    bottoms = [group[-1].bottom for group in groups]
+    return [
+        Paragraph(group, prose, is_code=column.is_code(group), is_apart=top - above > 0.5 * group[0].size)
+        for group, top, above in zip(groups, tops, [-1e9, *bottoms], strict=False)
+    ]
+
+
+class _Column:
+    def __init__(self, lines: list[Line], prose: Prose, leading: float) -> None:
+        self._prose, self._leading = prose, leading
+        self._end = max(map(self._end_of, lines))
+        self._start = min(map(self._start_of, lines))
+
+    def is_code(self, lines: list[Line]) -> bool:
+        return self._prose.has_code and all(w.style.is_mono for line in lines for w in line.words)
+
+    def starts_anew(self, group: list[Line], line: Line, gap: float, after: Line | None) -> bool:
+        last, size = group[-1], line.size
+        is_spaced = gap > (self._leading + 0.28) * max(size, last.size)
+        if self.is_code(group) and self.is_code([line]):
+            return gap > 2.5 * size
+        if is_spaced or max(size, last.size) > 1.1 * min(size, last.size):
+            return True
+        first = line.words[-1 if self._prose.leans_right else 0]
+        room = self._end - self._end_of(last)
+        had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
+        ends = last.words[0 if self._prose.leans_right else -1].text[-1] in ".:;!?。："
+        if _is_bold(line) != _is_bold(last) and (had_room or _is_bold(line) and ends):
+            return True
+        if BULLET.match(first.text) or LEADER.search(" ".join(w.text for w in last.words[-9:])):
+            return True
+        if MARKER.fullmatch(first.text) and len(line.words) > 1:
+            return had_room or ends or bool(MARKER.fullmatch(group[0].words[0].text))
+        shift = self._start_of(line) - self._start_of(last)
+        is_centred = abs(line.x - last.x) < 1 and abs(shift) > 1
+        is_marked = bool(MARKER.match(group[0].words[0].text))
+        if shift > 0.8 * size and not is_centred and not (len(group) == 1 and is_marked):
+            goes_back = after is not None and self._start_of(after) < self._start_of(line) - size / 2
+            if ends and (goes_back or len(group) > 1):
+                return True
+        if shift < -0.8 * size and len(group) > 1 and not is_centred:
+            return True  # the next entry of a list with hanging lines
+        if first.text[0].islower() and not ends and not self.is_code([line]):
+            return False
+        is_short = room > 0.25 * (self._end - self._start)
+        return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
+
+    def _start_of(self, line: Line) -> float:
+        return -line.right if self._prose.leans_right else line.left
+
+    def _end_of(self, line: Line) -> float:
+        return -line.left if self._prose.leans_right else line.right
+
+
+def _is_bold(line: Line) -> bool:
+    return all(word.style.is_bold for word in line.words if word.text[0].isalpha()) and any(
+        word.style.is_bold for word in line.words
+    )
+
+
+def _verbatim(lines: list[Line]) -> str:
+    left = min(line.left for line in lines)
+    pitch = statistics.median(w.width / len(w.text) for line in lines for w in line.words) or 1
+    rows: list[str] = []
+    for before, line in zip([lines[0], *lines], lines, strict=False):
+        rows += [""] * (line.top - before.bottom > line.size)
+        text = ""
+        for word in line.words:
+            column = min(round((word.left - left) / pitch), 200)
+            text = text.ljust(max(column, len(text) + bool(text))) + word.text
+        rows.append(cleaned(text))
+    return "\n".join(rows)

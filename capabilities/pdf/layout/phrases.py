@@ -1,0 +1,43 @@
+"""Phrases: words of a line that stand close. A wide gap parts columns, or the cells of a table."""
+
+import re
+from collections.abc import Iterable
+
+from .characters import IS_CJK
+from .model import Line, Word, is_level, level_groups
+
+BULLET = re.compile("[•◦▪▫■□●○◆◇❖➢➤►▶▸‣⁃∙·✓✔]")
+MARKER = re.compile(
+    rf"{BULLET.pattern}|[-–—o*]|\(?(\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
+)
+LEADER = re.compile(r"(?:[.·…] ?){5,}")
+
+
+def into_phrases(words: Iterable[Word]) -> list[Line]:
+    """The order of drawing keeps columns apart even where their lines are level and close."""
+    runs: list[list[Word]] = []
+    for word in words:
+        last = runs[-1][-1] if runs else None
+        if last and is_level(last, word) and -last.size < word.left - last.right < reach(last, word):
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    merged: list[list[Word]] = []
+    for row in level_groups(map(Line, runs)):
+        for before, phrase in zip([None, *row], row, strict=False):
+            gap = phrase.left - before.right if before else 0
+            if before and -phrase.size < gap < 0.6 * reach(before.words[-1], phrase.words[0]):
+                merged[-1] += phrase.words
+            else:
+                merged.append(phrase.words[:])
+    return [Line(run) for run in merged]
+
+
+def reach(before: Word, after: Word) -> float:
+    """The widest gap that is still a space."""
+    return max(before.size, after.size) * (1.1 if before.style.is_mono else 0.8)
+
+
+def count_words(words: list[Word]) -> float:
+    """Two ideographs say about as much as a word."""
+    return sum(len(w.text) / 2 if IS_CJK.match(w.text) else w.text[0].isalpha() for w in words)

@@ -1,0 +1,1 @@
+"""All use of PDFium. Runs only inside a worker."""

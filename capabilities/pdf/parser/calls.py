@@ -1,0 +1,43 @@
+"""Calling PDFium: its strings, and a cheaper way into the functions that are called most."""
+
+import codecs
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import pypdfium2.raw as raw
+
+decode_utf16 = codecs.getdecoder("utf-16-le")  # looked up now: a worker can import nothing
+_POINTER, _INT = ctypes.c_void_p, ctypes.c_int
+
+
+def string(getter: Callable[..., int], *arguments: object) -> str:
+    """pypdfium2's own helpers raise on half a surrogate pair."""
+    buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
+    wanted: Any = getter.argtypes[-2]  # type: ignore[attr-defined]
+    getter(*arguments, ctypes.cast(buffer, wanted), len(buffer))
+    return decode_utf16(buffer.raw, "replace")[0].rstrip("\0")
+
+
+def address(handle: Any) -> int:
+    return ctypes.cast(getattr(handle, "raw", handle), _POINTER).value or 0
+
+
+def _plain(name: str, returns: Any, *takes: Any) -> Any:
+    """With addresses as plain ints, which halves the cost of a call."""
+    return ctypes.PYFUNCTYPE(returns, *takes)(address(getattr(raw, name)))
+
+
+char_code = _plain("FPDFText_GetUnicode", ctypes.c_uint, _POINTER, _INT)
+char_angle = _plain("FPDFText_GetCharAngle", ctypes.c_float, _POINTER, _INT)
+char_box = _plain("FPDFText_GetLooseCharBox", _INT, _POINTER, _INT, _POINTER)
+char_origin = _plain("FPDFText_GetCharOrigin", _INT, _POINTER, _INT, _POINTER, _POINTER)
+char_matrix = _plain("FPDFText_GetMatrix", _INT, _POINTER, _INT, _POINTER)
+char_size = _plain("FPDFText_GetFontSize", ctypes.c_double, _POINTER, _INT)
+char_object = _plain("FPDFText_GetTextObject", _POINTER, _POINTER, _INT)
+char_is_generated = _plain("FPDFText_IsGenerated", _INT, _POINTER, _INT)
+char_is_unmapped = _plain("FPDFText_HasUnicodeMapError", _INT, _POINTER, _INT)
+object_font = _plain("FPDFTextObj_GetFont", _POINTER, _POINTER)
+object_mark = _plain("FPDFPageObj_GetMarkedContentID", _INT, _POINTER)
+object_type = _plain("FPDFPageObj_GetType", _INT, _POINTER)
+page_object = _plain("FPDFPage_GetObject", _POINTER, _POINTER, _INT)

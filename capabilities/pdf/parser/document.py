@@ -1,0 +1,190 @@
+"""The questions that the host may ask about one document."""
+
+import collections
+import contextlib
+import functools
+import math
+import unicodedata
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from ....sandbox.wire import MAX_VALUE_BYTES
+from ...refusals import refuse
+from ..layout.characters import cleaned
+from ..layout.markdown import to_markdown
+from ..layout.model import Box
+from ..layout.tagged import Tags
+from ..png import encode_png
+from . import drawings, forms
+from .calls import string
+from .outline import Outline
+from .sheet import turning
+from .source import MOST_JUNK, Source
+from .tags import read_tags
+from .text import PageText
+
+MAX_PIXELS = 100_000_000
+_MAX_SIDE = 1 << 20  # in pixels; a page can be a long, thin strip
+_MAX_NESTING = 200  # of forms
+_METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
+_LONGEST_STAMP = 120  # characters that a scan may have as text: a page number, a scanner's name
+_FULL_PAGE = 0.7  # of its area
+_OUTLINED_LETTERS = 30
+
+
+class Document:
+    def __init__(self, descriptor: int, password: str | None) -> None:
+        self._source = Source(descriptor)
+        for secret in _spellings(password):
+            if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):
+                break
+        else:
+            self._explain_failed_load(raw.FPDF_GetLastError(), password)
+        self._pdf = pdfium.PdfDocument(loaded)
+        if len(self._pdf) < 1:
+            _invalid("the document has no pages")
+        self._outline = Outline(self._pdf)
+        with contextlib.suppress(pdfium.PdfiumError):
+            self._pdf.init_forms()  # or filled fields would render blank
+            if self._pdf.formenv:
+                raw.FPDF_SetFormFieldHighlightAlpha(self._pdf.formenv, 0)
+
+    def count_pages(self) -> int:
+        return len(self._pdf)
+
+    def outline(self) -> list[tuple[str, int, int]]:
+        return self._outline.rows()
+
+    def metadata(self) -> list[tuple[str, str]]:
+        keys = _METADATA.split()
+        values = [string(raw.FPDF_GetMetaText, self._pdf, key.encode() + b"\0") for key in keys]
+        return [(key, value) for key, value in zip(keys, values, strict=True) if value.strip()]
+
+    def label(self, number: int) -> str:
+        return cleaned(string(raw.FPDF_GetPageLabel, self._pdf, number - 1)) or str(number)
+
+    def fields(self) -> list[tuple[str, str]]:
+        found: dict[str, str] = {}
+        for number in range(1, len(self._pdf) + 1) if self._pdf.formenv else ():
+            with contextlib.suppress(pdfium.PdfiumError), contextlib.closing(self._pdf[number - 1]) as page:
+                for entry in forms.entries(self._pdf.formenv, page):
+                    found[entry.name] = found.get(entry.name) or entry.value
+        return [(name, value) for name, value in found.items() if name]
+
+    def text(self, number: int) -> tuple[str, bool]:
+        """And whether the page needs OCR."""
+        parts, needs_ocr = [], False
+        with self._page(number) as page:
+            with turning(page) as sheets:
+                for sheet in sheets:
+                    found = PageText(sheet, self._pdf.formenv)
+                    parts.append(found.plain())
+                    needs_ocr |= found.needs_ocr
+            text = "\n".join(filter(str.strip, parts))
+            return text, needs_ocr or _is_a_scan(page, text)
+
+    def markdown(self, number: int) -> str:
+        parts = []
+        in_outline = functools.partial(self._outline.level_of, number)
+        with self._page(number) as page, turning(page) as sheets:
+            tags = read_tags(page) if raw.FPDFCatalog_IsTagged(self._pdf) else Tags({}, [])
+            for sheet in sheets:
+                text = PageText(sheet, self._pdf.formenv)
+                if words := text.words(is_tagged=any(tags)):
+                    left, bottom, right, top = sheet.box
+                    contents = words, drawings.find_rules(page), tags, Box(left, -top, right, -bottom)
+                    parts.append(to_markdown(*contents, in_outline, leans_right=text.leans_right))
+        return "\n\n".join(parts)
+
+    def size(self, number: int) -> tuple[float, float]:
+        with self._page(number) as page:
+            return float(page.get_width()), float(page.get_height())
+
+    def content(self, number: int) -> tuple[int, int, int]:
+        with self._page(number) as page:
+            kinds = collections.Counter(o.type for o in page.get_objects(max_depth=_MAX_NESTING))
+        return (
+            kinds[raw.FPDF_PAGEOBJ_TEXT],
+            kinds[raw.FPDF_PAGEOBJ_IMAGE],
+            kinds[raw.FPDF_PAGEOBJ_PATH],
+        )
+
+    def render(self, number: int, scale: float) -> bytes:
+        with self._page(number) as page:
+            _check_size(number, page.get_width(), page.get_height(), scale)
+            bitmap = page.render(scale, rev_byteorder=True, force_bitmap_format=raw.FPDFBitmap_BGR)
+        with contextlib.closing(bitmap):
+            pixels = memoryview(bitmap.buffer).cast("B")
+            png = encode_png(pixels, bitmap.width, bitmap.height, bitmap.stride)
+        if len(png) > MAX_VALUE_BYTES:
+            refuse("resource_limit", f"Page {number} makes a PNG over 64 MiB. Use a lower scale.")
+        return png
+
+    @contextlib.contextmanager
+    def _page(self, number: int) -> Iterator[Any]:
+        try:
+            with contextlib.closing(self._pdf[number - 1]) as page:
+                yield page
+        except pdfium.PdfiumError:
+            _invalid(f"page {number} is damaged")
+
+    def _explain_failed_load(self, error: int, password: str | None) -> NoReturn:
+        if error == raw.FPDF_ERR_PASSWORD:
+            advice = "The password is wrong." if password else "Pass its password to open it."
+            refuse("encrypted_pdf", f"The PDF is encrypted. {advice}")
+        if error == raw.FPDF_ERR_SECURITY:
+            refuse("encrypted_pdf", "The PDF is encrypted in a way that no password opens.")
+        start = self._source.first_bytes().lower()
+        if not start:
+            _invalid("the file is empty")
+        if self._source.has_header or b"%pdf" in start:
+            _invalid("the file is damaged or cut short")
+        if b"<html" in start or b"<!doctype html" in start:
+            _invalid("the file is an HTML page, not a PDF. Read it with fs.readText")
+        _invalid(f"the file is not a PDF: no %PDF header is in its first {MOST_JUNK >> 20} MiB")
+
+
+def _invalid(cause: str) -> NoReturn:
+    refuse("invalid_pdf", f"Failed to read PDF: {cause}")
+
+
+def _spellings(password: str | None) -> list[bytes | None]:
+    """An accent may have been typed as one character or as two."""
+    if not password:
+        return [None]
+    forms = [password, *(unicodedata.normalize(form, password) for form in ("NFKC", "NFD"))]
+    # Last, none: a file with an owner's password only opens without one.
+    return [*dict.fromkeys(form.encode(errors="replace") + b"\0" for form in forms), None]
+
+
+def _is_a_scan(page: Any, text: str) -> bool:
+    if len(text) > _LONGEST_STAMP:
+        return False
+    share = drawings.share_of_images(page, page.get_bbox())
+    if text.strip():
+        return share >= _FULL_PAGE
+    return share > 0 or drawings.count_curved_paths(page) >= _OUTLINED_LETTERS
+
+
+def _check_size(number: int, width: float, height: float, scale: float) -> None:
+    def fits(scale: float) -> bool:
+        sides = math.ceil(width * scale), math.ceil(height * scale)
+        return math.prod(sides) <= MAX_PIXELS and max(sides) <= _MAX_SIDE
+
+    if not (0 < width < math.inf and 0 < height < math.inf):
+        _invalid(f"page {number} has no size")
+    if width * scale == 0 or height * scale == 0:
+        refuse("invalid_argument", "At this scale the page has no pixels.")
+    if fits(scale):
+        return
+    smaller = min(math.sqrt(MAX_PIXELS / (width * height)), _MAX_SIDE / max(width, height))
+    while not fits(advised := float(f"{smaller:.2g}")):
+        smaller *= 0.99
+    refuse(
+        "resource_limit",
+        f"Page {number} is too large at this scale: the limit is 100 megapixels. "
+        f"Use scale={advised:g} or less.",
+    )

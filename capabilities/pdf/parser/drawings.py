@@ -1,0 +1,135 @@
+"""What a page draws beside text: the rules and shades of tables, and the images of scans."""
+
+import ctypes
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import pypdfium2.raw as raw
+
+from ..layout.model import Box, Rule, Rules
+from . import calls
+from .sheet import Rectangle
+
+Matrix = tuple[float, ...]
+Point = tuple[float, float]
+
+_MOST_OBJECTS = 20_000  # a map or a plot has more, and no table that is worth their time
+_MOST_SEGMENTS = 2000
+_MOST_SHADES = 1000
+_DEEPEST_FORM = 20
+_THIN = 3.5  # a filled rectangle that is thinner is a line
+_STRAIGHT = 0.6
+_IDENTITY = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
+_WHITE = (255, 255, 255)
+
+
+def find_rules(page: Any) -> Rules:
+    rules = Rules([], [])
+    shades: list[tuple[Box, object]] = []
+    for path, outer in itertools.islice(_objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
+        fill, stroke = ctypes.c_int(), ctypes.c_int()
+        raw.FPDFPath_GetDrawMode(path, fill, stroke)
+        for points in _figures(path, _product(_matrix_of(path), outer)):
+            xs, ys = [x for x, _ in points], [y for _, y in points]
+            box = Box(min(xs), min(ys), max(xs), max(ys))
+            if min(box.width, box.bottom - box.top) <= _THIN:
+                if fill.value or stroke.value:
+                    _add_thin(box, rules)
+                continue
+            edges = [Box(*map(min, a, b), *map(max, a, b)) for a, b in itertools.pairwise(points)]
+            straight = [e for e in edges if min(e.width, e.bottom - e.top) <= _STRAIGHT]
+            if stroke.value and len(straight) == len(edges):
+                for edge in straight:
+                    _add_thin(edge, rules)
+            elif fill.value and len(straight) == len(edges) <= 5:
+                shades.append((box, _fill_colour(path)))
+    _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
+    return rules
+
+
+def share_of_images(page: Any, visible: Rectangle) -> float:
+    area = 0.0
+    for _, matrix in (
+        (image, _product(_matrix_of(image), outer))
+        for image, outer in _objects(page, raw.FPDF_PAGEOBJ_IMAGE)
+    ):
+        area += abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
+    left, bottom, right, top = visible
+    return area / max((right - left) * (top - bottom), 1)
+
+
+def count_curved_paths(page: Any) -> int:
+    """Text that was turned into outlines is many of these."""
+    paths = itertools.islice(_objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
+    return sum(raw.FPDFPath_CountSegments(path) // 12 for path, _ in paths)
+
+
+def _objects(
+    holder: Any, kind: int, outer: Matrix = _IDENTITY, depth: int = 0
+) -> Iterator[tuple[Any, Matrix]]:
+    if depth:
+        count = range(raw.FPDFFormObj_CountObjects(holder))
+        found = (calls.address(raw.FPDFFormObj_GetObject(holder, index)) for index in count)
+    else:
+        page, count = calls.address(holder), range(raw.FPDFPage_CountObjects(holder))
+        found = (calls.page_object(page, index) for index in count)
+    for address in found:
+        if (its_kind := calls.object_type(address)) == kind:
+            yield ctypes.cast(address, raw.FPDF_PAGEOBJECT), outer
+        elif its_kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
+            form = ctypes.cast(address, raw.FPDF_PAGEOBJECT)
+            yield from _objects(form, kind, _product(_matrix_of(form), outer), depth + 1)
+
+
+def _matrix_of(item: Any) -> Matrix:
+    raw.FPDFPageObj_GetMatrix(item, m := raw.FS_MATRIX())
+    return m.a, m.b, m.c, m.d, m.e, m.f
+
+
+def _product(inner: Matrix, outer: Matrix) -> Matrix:
+    if outer is _IDENTITY:
+        return inner
+    a, b, c, d, e, f = inner
+    p, q, r, s, t, u = outer
+    return a * p + b * r, a * q + b * s, c * p + d * r, c * q + d * s, e * p + f * r + t, e * q + f * s + u
+
+
+def _figures(path: Any, matrix: Matrix) -> Iterator[list[Point]]:
+    """The points of each part of a path."""
+    count = raw.FPDFPath_CountSegments(path)
+    a, b, c, d, e, f = matrix
+    x, y = ctypes.c_float(), ctypes.c_float()
+    points: list[Point] = []
+    for index in range(count if count <= _MOST_SEGMENTS else 0):
+        segment = raw.FPDFPath_GetPathSegment(path, index)
+        if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO and points:
+            yield points
+            points = []
+        raw.FPDFPathSegment_GetPoint(segment, x, y)
+        points.append((a * x.value + c * y.value + e, -(b * x.value + d * y.value + f)))
+    if points:
+        yield points
+
+
+def _fill_colour(path: Any) -> object:
+    channels = [ctypes.c_uint() for _ in range(4)]
+    raw.FPDFPageObj_GetFillColor(path, *channels)
+    return tuple(channel.value for channel in channels[:3]) if channels[3].value else _WHITE
+
+
+def _add_thin(box: Box, rules: Rules) -> None:
+    if box.width >= box.bottom - box.top:
+        rules.across.append(Rule(box.y, box.left, box.right))
+    else:
+        rules.down.append(Rule(box.x, box.top, box.bottom))
+
+
+def _add_shades(shades: list[tuple[Box, object]], rules: Rules) -> None:
+    """Word shades each line of a cell again, inside the cell's own shade."""
+    kept: dict[object, list[Box]] = {}
+    for box, colour in sorted(shades, key=lambda s: -s[0].width * (s[0].bottom - s[0].top)):
+        if not any(larger.holds(box) for larger in kept.setdefault(colour, [])):
+            kept[colour].append(box)
+            rules.across.extend(Rule(y, box.left, box.right) for y in (box.top, box.bottom))
+            rules.down.extend(Rule(x, box.top, box.bottom) for x in (box.left, box.right))

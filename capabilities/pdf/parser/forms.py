@@ -1,0 +1,68 @@
+"""What was typed into a form, or onto the page. Neither is part of the page's own text."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pypdfium2.raw as raw
+
+from .calls import string
+from .sheet import Rectangle
+
+_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+_CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+
+
+class Entry(NamedTuple):
+    name: str  # empty for a note that is typed onto the page
+    value: str
+    shown: str
+    box: Rectangle
+
+
+def entries(form: Any, page: Any) -> Iterator[Entry]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        with _annotation(page, index) as annotation:
+            kind = raw.FPDFAnnot_GetSubtype(annotation) if annotation else None
+            if kind == raw.FPDF_ANNOT_FREETEXT:
+                found = "", "", string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents\0")
+            elif kind != raw.FPDF_ANNOT_WIDGET or not (found := _field(form, annotation)):  # type: ignore[assignment]
+                continue
+            name, value, shown = (text.replace("\r\n", "\n").replace("\r", "\n") for text in found)
+            raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
+            left, right = sorted((box.left, box.right))
+            bottom, top = sorted((box.bottom, box.top))
+            is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN and left < right
+            yield Entry(name, value, shown if is_seen else "", (left, bottom, right, top))
+
+
+def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
+    """Its name, its value, and what the page shows of that."""
+    kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
+    if kind < 0:  # a page that was copied without its form's dictionary
+        name, value = (string(raw.FPDFAnnot_GetStringValue, widget, k) for k in (b"T\0", b"V\0"))
+        return name, value, value
+    if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE):
+        return None
+    name = string(raw.FPDFAnnot_GetFormFieldName, form, widget)
+    value = string(raw.FPDFAnnot_GetFormFieldValue, form, widget)
+    if kind in _TICKED:
+        return name, value, "☒" if raw.FPDFAnnot_IsChecked(form, widget) else "☐"
+    if kind in _CHOSEN:
+        options = range(max(raw.FPDFAnnot_GetOptionCount(form, widget), 0))
+        chosen = [n for n in options if raw.FPDFAnnot_IsOptionSelected(form, widget, n)]
+        labels = ", ".join(string(raw.FPDFAnnot_GetOptionLabel, form, widget, n) for n in chosen)
+        return name, labels if len(chosen) > 1 else value, labels or value
+    is_secret = raw.FPDFAnnot_GetFormFieldFlags(form, widget) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    return name, value, "" if is_secret else value
+
+
+@contextlib.contextmanager
+def _annotation(page: Any, index: int) -> Iterator[Any]:
+    annotation: ctypes._Pointer[Any] = raw.FPDFPage_GetAnnot(page, index)
+    try:
+        yield annotation
+    finally:
+        raw.FPDFPage_CloseAnnot(annotation)

@@ -1,0 +1,115 @@
+"""A page turned so that its text is upright, and the characters that PDFium finds on it."""
+
+import collections
+import contextlib
+import ctypes
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from . import calls
+
+Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
+
+STRIDE = 16  # one character in so many is asked about, to learn whether all must be
+_LEAST_SHARE = 0.15  # of the text, for a direction to be read in a turn of its own
+_FAR = 1e7
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+
+
+class Sheet:
+    """PDFium orders text by its position on the unturned page, so the contents are turned."""
+
+    def __init__(self, page: Any) -> None:
+        self.page = page
+        self.matrix = pdfium.PdfMatrix()  # from the page's own space
+        self.box: Rectangle = page.get_bbox()
+        self.turn = 0  # quarters
+        self._text_page: Any = None
+        self.others: set[int] = set()  # turns of text that is read when the sheet is turned again
+        self.is_main = True
+
+    def turns(self) -> Iterator["Sheet"]:
+        """Itself, once for each direction that has much text, the main one first."""
+        shown = raw.FPDFPage_GetRotation(self.page)
+        try:
+            if shown:
+                raw.FPDFPage_SetRotation(self.page, 0)
+            self._load()
+            counts = collections.Counter(map(self.turn_of, self.samples()))
+            least = _LEAST_SHARE * counts.total()
+            wanted = [t for t, n in counts.most_common() if t is not None and n >= least] or [0]
+            for turn in wanted:
+                if turn != self.turn:
+                    self._turn_to(turn)
+                self.others = {(other - turn) % 4 for other in wanted} - {0}
+                yield self
+                self.is_main = False
+        finally:
+            if self._text_page:
+                self._text_page.close()
+            if shown:  # the page's dictionary outlives this load; its objects do not
+                raw.FPDFPage_SetRotation(self.page, shown)
+
+    def samples(self) -> list[int]:
+        stride = max(1, min(STRIDE, len(self.units) // STRIDE))
+        return [i for i in range(0, len(self.units), stride) if self.units[i] not in " \r\n"]
+
+    def turn_of(self, index: int) -> int | None:
+        """Quarter turns anticlockwise from upright. None: it is slanted."""
+        if not calls.char_angle(self.handle, index):
+            return 0
+        matrix = (ctypes.c_float * 6)()
+        calls.char_matrix(self.handle, index, matrix)
+        quarters = math.atan2(matrix[1], matrix[0]) / (math.pi / 2)
+        return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.15 else None
+
+    def is_read_now(self, turn: int | None) -> bool:
+        return turn not in self.others if self.is_main else turn == 0
+
+    def has_text_outside(self) -> bool:
+        left, bottom, right, top = self.box
+        strips = [(-_FAR, _FAR, left, -_FAR), (right, _FAR, _FAR, -_FAR)]
+        strips += [(-_FAR, _FAR, _FAR, top), (-_FAR, bottom, _FAR, -_FAR)]
+        return any(raw.FPDFText_GetBoundedText(self._text_page, *s, None, 0) for s in strips)
+
+    def _load(self) -> None:
+        self._text_page = self.page.get_textpage()
+        self.handle = calls.address(self._text_page)
+        count = max(self._text_page.count_chars(), 0)
+        buffer = (ctypes.c_ushort * (2 * count + 1))()  # a character can take two units
+        written = raw.FPDFText_GetText(self._text_page, 0, count, buffer) if count else 0
+        text = calls.decode_utf16(bytes(buffer)[: 2 * max(written - 1, 0)], "surrogatepass")[0]
+        # One unit for each of PDFium's characters, so that a place in it is an index for PDFium.
+        self.units: str = text if text.isascii() else _ASTRAL.sub(_as_surrogates, text)
+        if len(self.units) != count:
+            codes = map(calls.char_code, itertools.repeat(self.handle), range(count))
+            self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
+
+    def _turn_to(self, turn: int) -> None:
+        self._text_page.close()
+        change = pdfium.PdfMatrix().rotate(90 * (turn - self.turn))
+        change = pdfium.PdfMatrix(*(round(value) for value in change.get()))
+        left, bottom, _, _ = change.on_rect(*self.box)
+        change = change.translate(-left, -bottom)
+        for index in range(raw.FPDFPage_CountObjects(self.page)):
+            raw.FPDFPageObj_Transform(raw.FPDFPage_GetObject(self.page, index), *change.get())
+        self.box, self.matrix = change.on_rect(*self.box), self.matrix.multiply(change)
+        self.turn = turn
+        self._load()
+
+
+@contextlib.contextmanager
+def turning(page: Any) -> Iterator[Iterator[Sheet]]:
+    with contextlib.closing(Sheet(page).turns()) as sheets:  # type: ignore[type-var]
+        yield sheets
+
+
+def _as_surrogates(match: re.Match[str]) -> str:
+    code = ord(match[0]) - 0x10000
+    return chr(0xD800 + (code >> 10)) + chr(0xDC00 + (code & 0x3FF))

@@ -1,0 +1,57 @@
+"""The part of a file that is the PDF. A download or an e-mail may have left bytes on each side."""
+
+import ctypes
+import os
+import re
+from typing import Any
+
+import pypdfium2.raw as raw
+
+MOST_JUNK = 16 << 20
+_PIECE = 1 << 16
+_HEADER = re.compile(rb"%PDF-\d\.\d")
+_TRAILER = re.compile(rb"startxref\s+\d+\s+%%EOF")
+_OVERLAP = 64
+_TOLERATED_AFTER = 1024  # PDFium looks a little further than this by itself
+
+
+class Source:
+    """PDFium reads through this, a block at a time. It must live as long as the document."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        size = os.fstat(descriptor).st_size
+        header = self._find_header(size)
+        self.has_header = header is not None
+        self._start = header or 0
+        self.access = raw.FPDF_FILEACCESS()
+        self.access.m_FileLen = self._find_end(size) - self._start
+        self.access.m_GetBlock = type(self.access.m_GetBlock)(self._read)
+
+    def first_bytes(self) -> bytes:
+        return os.pread(self._descriptor, 1024, 0)
+
+    def _find_header(self, size: int) -> int | None:
+        for start in range(0, min(size, MOST_JUNK), _PIECE):
+            if found := _HEADER.search(os.pread(self._descriptor, _PIECE + _OVERLAP, start)):
+                return start + found.start()
+        return None
+
+    def _find_end(self, size: int) -> int:
+        for end in range(size, max(size - MOST_JUNK, self._start), -_PIECE):
+            start = max(end - _PIECE, self._start)
+            piece = os.pread(self._descriptor, end - start + _OVERLAP, start)
+            if trailers := list(_TRAILER.finditer(piece)):
+                after = start + trailers[-1].end()
+                # More objects follow the first trailer of a linearized file that was cut short.
+                goes_on = re.search(rb"\d+ \d+ obj", os.pread(self._descriptor, 256, after))
+                return size if goes_on or size - after < _TOLERATED_AFTER else after
+        return size
+
+    def _read(self, _: object, position: int, target: Any, size: int) -> int:
+        try:
+            block = os.pread(self._descriptor, size, self._start + position)
+        except (OSError, MemoryError):
+            return False
+        ctypes.memmove(target, block, len(block))
+        return len(block) == size

@@ -1,0 +1,153 @@
+"""A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
+
+import re
+import unicodedata
+from typing import Any
+
+from ..layout import bidi
+from ..layout.characters import CJK, cleaned
+from ..layout.model import Box, Line, Style, Word, into_lines, is_level
+from . import calls, forms
+from .sheet import Sheet
+from .unmapped import find_unmapped
+from .words import LINE, Words
+
+_HYPHEN_MARK = re.compile("[\x02\ufffe]")
+_BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
+_ACCENTS = dict(zip("´`¨ˆ˜ˇ˘˚˝˙¯¸˛", "\u0301\u0300\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0307\u0304\u0327\u0328", strict=True))
+_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+_LEFT_OUT = "\x00"
+_FIELD_SIZE = 10.0
+
+
+class PageText:
+    def __init__(self, sheet: Sheet, form: Any) -> None:
+        self._sheet = sheet
+        self._places = Words(sheet, sheet.units)
+        self._edits: dict[int, str] = {}
+        unmapped = find_unmapped(sheet)
+        self.needs_ocr = unmapped.needs_ocr
+        for index in unmapped.indices:  # where only a symbol is lost, its place is shown
+            is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
+            self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
+        if not sheet.units.isascii():
+            self._join_accents()
+            self._join_ideographs()
+        if sheet.others or sheet.has_text_outside():
+            self._leave_out_the_rest()
+        self.units = sheet.units
+        if self._edits:
+            self.units = "".join(self._edits.get(i, unit) for i, unit in enumerate(sheet.units))
+        self.leans_right = bidi.lean(self.units) > 0
+        self._typed = self._typed_lines(form) if sheet.is_main else []
+
+    def plain(self) -> str:
+        if not self._typed and not bidi.IS_RIGHT_TO_LEFT.search(self.units):
+            text = self.units.replace("\r\n", "\n").replace("\r", "\n")
+            text = cleaned(_HYPHEN_MARK.sub("-\n", text))
+            return "\n".join(filter(str.strip, text.split("\n"))).strip() if self._edits else text
+        finder = Words(self._sheet, self.units)
+        lines: list[Line] = []
+        for found in LINE.finditer(self.units):
+            words = _visible(finder.between(*found.span()))
+            is_turned = any(word.style.turn != 0 for word in words)
+            for line in [Line(words)] if is_turned else into_lines(words):
+                if lines and _continues(lines[-1], line):
+                    line = _together(lines.pop(), line)
+                lines.append(line)
+        for typed in self._typed:
+            _insert(typed, lines)
+        return "\n".join(line.text(self.leans_right) for line in lines)
+
+    def words(self, *, is_tagged: bool) -> list[Word]:
+        words = _visible(Words(self._sheet, self.units, is_tagged=is_tagged).all())
+        for typed in self._typed:
+            for word in typed.words:
+                before = (w for w in words if w.top < word.y and w.left < word.right)
+                word.order = max(before, key=lambda w: (w.top, w.left), default=word).order + 0.5
+            words += typed.words
+        return sorted(words, key=lambda word: word.order) if self._typed else words
+
+    def _leave_out_the_rest(self) -> None:
+        """What lies off the page, and what is read when the sheet is turned again."""
+        sheet = self._sheet
+        left, bottom, right, top = sheet.box
+        page = Box(left, -top, right, -bottom)
+        is_kept = False
+        for index, unit in enumerate(sheet.units):
+            if not unit.isspace():
+                is_kept = page.holds(Box(*self._places.box_of(index)))
+                is_kept = is_kept and (not sheet.others or sheet.is_read_now(sheet.turn_of(index)))
+            if not is_kept and unit not in "\r\n":
+                self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
+
+    def _join_accents(self) -> None:
+        """Old TeX draws an accent and its letter one over the other."""
+        units = self._sheet.units
+        for found in _ACCENT.finditer(units):
+            accent = Box(*self._places.box_of(found.start()))
+            for index in (found.start() + 1, found.start() - 1):
+                letter = units[index : index + 1].replace("ı", "i")
+                whole = unicodedata.normalize("NFC", letter + _ACCENTS[found[0]])
+                if letter.isalpha() and len(whole) == 1:
+                    left, _, right, _ = self._places.box_of(index)
+                    if left < accent.x < right:
+                        self._edits |= {found.start(): _LEFT_OUT, index: whole}
+                        break
+
+    def _join_ideographs(self) -> None:
+        """PDFium takes the gaps of justified or vertical text for spaces and line ends."""
+        for found in _BREAK_IN_CJK.finditer(self._sheet.units):
+            if calls.char_is_generated(self._sheet.handle, found.start()):
+                a, b = (Box(*self._places.box_of(i)) for i in (found.start() - 1, found.end()))
+                is_next = is_level(a, b) and 0 <= b.x - a.x < 1.45 * a.width
+                is_below = abs(a.x - b.x) < a.width / 3 and 0 < b.y - a.y < 1.15 * a.width
+                if is_next or is_below:
+                    self._edits |= dict.fromkeys(range(*found.span()), _LEFT_OUT)
+
+    def _typed_lines(self, form: Any) -> list[Line]:
+        left, bottom, right, top = self._sheet.box
+        page, lines = Box(left, -top, right, -bottom), []
+        for entry in forms.entries(form, self._sheet.page):
+            left, bottom, right, top = self._sheet.matrix.on_rect(*entry.box)
+            rows = [row for row in entry.shown.split("\n") if cleaned(row).strip()]
+            if not rows or not page.holds(Box(left, -top, right, -bottom)):
+                continue
+            height = (top - bottom) / len(rows)
+            size = max(min(_FIELD_SIZE, height), 1)
+            step = height if len(rows) == 1 and height < 3 * size else min(height, 1.2 * size)
+            for number, row in enumerate(rows):
+                middle, text = -top + step * (number + 0.5), " ".join(row.split())
+                end = min(right, left + size * len(text) / 2)
+                box = (left, middle - size / 2, end, middle + size / 2)
+                lines.append(Line([Word(bidi.as_seen(text), box, Style(size), 0)]))
+        return lines
+
+
+def _visible(words: list[Word]) -> list[Word]:
+    return [word for word in words if word.text.isalnum() or cleaned(word.text).strip()]
+
+
+def _continues(before: Line, line: Line) -> bool:
+    """PDFium often breaks a right-to-left line where its direction changes."""
+    gap = max(line.left - before.right, before.left - line.right)
+    return is_level(before, line) and gap < line.size
+
+
+def _together(one: Line, other: Line) -> Line:
+    return Line(sorted(one.words + other.words, key=lambda word: word.left))
+
+
+def _insert(typed: Line, lines: list[Line]) -> None:
+    """Into the line beside it, or else after the nearest one above."""
+
+    def gap(line: Line) -> float:
+        return max(typed.left - line.right, line.left - typed.right, 0)
+
+    if beside := [line for line in lines if is_level(line, typed)]:
+        nearest = min(beside, key=gap)
+        lines[lines.index(nearest)] = _together(nearest, typed)
+    else:
+        above = [line for line in lines if line.y < typed.y]
+        nearest_above = min(above, key=lambda line: typed.y - line.y + gap(line), default=None)
+        lines.insert(lines.index(nearest_above) + 1 if nearest_above else 0, typed)
