@@ -28,7 +28,7 @@ WRITES = [
     "os.truncate(path, 0)",
     "os.remove(path)",
 ]
-TEXT = "Café “déjà” – 5 €\nsecond line\n"  # noqa: RUF001
+TEXT = "Café “déjà” – 5 €\nsecond line\n"
 
 
 @pytest.mark.parametrize("restricted", [True, False])

@@ -39,7 +39,11 @@ class FileSystem:
     """The data directory. Paths are relative to it."""
 
     def __init__(
-        self, root: str | os.PathLike[str], *, pdf_reader: PdfReader | None = None, ocr: Ocr | None = None
+        self,
+        root: str | os.PathLike[str],
+        *,
+        pdf_reader: PdfReader | None = None,
+        ocr: Ocr | None = None,
     ) -> None:
         self._directory = DataDirectory(root)
         if ocr is not None and not isinstance(ocr, Ocr):

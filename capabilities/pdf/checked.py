@@ -30,7 +30,9 @@ class PDF:
     Match = protocols.PDF.Match
     Found = protocols.PDF.Found
 
-    def __init__(self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: Ocr | None) -> None:
+    def __init__(
+        self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: Ocr | None
+    ) -> None:
         self._directory = directory
         self._path = path
         self._document = document
@@ -180,7 +182,9 @@ class PDF:
 class CheckedReader:
     """Opens PDFs in the data directory."""
 
-    def __init__(self, directory: DataDirectory, reader: protocols.PdfReader, ocr: Ocr | None) -> None:
+    def __init__(
+        self, directory: DataDirectory, reader: protocols.PdfReader, ocr: Ocr | None
+    ) -> None:
         if not isinstance(reader, protocols.PdfReader):
             raise TypeError("pdf_reader must be an object with a method open(src)")
         self._directory = directory

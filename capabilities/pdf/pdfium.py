@@ -132,7 +132,9 @@ class PdfiumDocument:
         return read_page(engine, lambda scale: self.pagePng(page, scale), self._size(page))
 
     @refusals_as_err
-    def search(self, query: str, caseSensitive: bool = False, limit: int = 200) -> Result[PDF.Found]:
+    def search(
+        self, query: str, caseSensitive: bool = False, limit: int = 200
+    ) -> Result[PDF.Found]:
         return Ok(search(self, query, caseSensitive, limit))
 
     @property

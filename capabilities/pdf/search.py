@@ -52,7 +52,9 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
 
 def _folded(text: str, case_sensitive: bool) -> str:
     text = unicodedata.normalize("NFC", text)
-    return _SPACES.sub(" ", text if case_sensitive else unicodedata.normalize("NFC", text.casefold()))
+    return _SPACES.sub(
+        " ", text if case_sensitive else unicodedata.normalize("NFC", text.casefold())
+    )
 
 
 def _pattern(query: str) -> re.Pattern[str]:

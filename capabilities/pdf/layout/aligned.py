@@ -42,7 +42,9 @@ def _is_justified(line: Line) -> bool:
 
 
 def _candidates(lines: list[Line]) -> Iterator[tuple[int, int]]:
-    several = [n for n, line in enumerate(lines) if _count_cells(line) > 1 and not _is_justified(line)]
+    several = [
+        n for n, line in enumerate(lines) if _count_cells(line) > 1 and not _is_justified(line)
+    ]
     run: list[int] = []
     for number in several:
         if run and not _belong_together(lines, run, number):
@@ -85,12 +87,18 @@ def _table(
     gutters = cells.find_gutters(lines[start:end]) or gutters
     while start > floor and _is_heading_above(lines[start - 1], lines[start], gutters):
         start -= 1
-    left, right = min(line.left for line in lines[start:end]), max(ln.right for ln in lines[start:end])
+    left, right = (
+        min(line.left for line in lines[start:end]),
+        max(ln.right for ln in lines[start:end]),
+    )
     near = [rule for rule in rules if rule.start < right and rule.end > left]
     while end < len(lines) and _wraps_below(lines[end], lines[end - 1], gutters, near):
         end += 1
     rows = cells.into_rows(lines[start:end], gutters, near)
-    top, bottom = lines[start].top - 2 * lines[start].size, lines[end - 1].bottom + lines[start].size
+    top, bottom = (
+        lines[start].top - 2 * lines[start].size,
+        lines[end - 1].bottom + lines[start].size,
+    )
     wide = [r for r in near if top < r.at < bottom and r.end - r.start > 0.7 * (right - left)]
     table = Table(rows)
     return (table, start, end) if _is_a_table(table, is_ruled=len(wide) >= 2) else None
@@ -125,14 +133,18 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
     if len(columns) < 2 or len(full) < (2 if len(columns) > 2 or is_ruled else 3):
         return False
     filled = sum(map(len, texts)) / (len(columns) * len(table.rows))
-    aligned = sum(cells.is_aligned(c) or (is_ruled and n) for c, n in zip(columns, numeric, strict=True))
+    aligned = sum(
+        cells.is_aligned(c) or (is_ruled and n) for c, n in zip(columns, numeric, strict=True)
+    )
     if filled < (0.35 if is_ruled else 0.55) or aligned < 0.6 * len(columns):
         return False
     if sum(map(_is_marker, texts[0])) > 0.6 * len(texts[0]) and len(columns) == 2:
         return False  # a list
     if is_ruled:
         return True
-    has_leaders = sum(any(LEADER.search(joined(c)) for c in row if c) for row in full) > len(full) / 4
+    has_leaders = (
+        sum(any(LEADER.search(joined(c)) for c in row if c) for row in full) > len(full) / 4
+    )
     if has_leaders and sum(numeric[1:]) < 2:
         return False  # a table of contents, or an index
     if sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words):

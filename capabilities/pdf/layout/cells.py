@@ -1,4 +1,4 @@
-"""A table's columns and rows where no rules draw them: by white space, and by what the cells say."""
+"""A table's columns and rows where no rules draw them: by white space, and what the cells say."""
 
 import bisect
 import itertools
@@ -28,9 +28,7 @@ def pieces(line: Line, gap: float) -> list[list[Word]]:
 
 def find_gutters(lines: Sequence[Line]) -> list[float]:
     """Strips that many lines have a gap in, and that few cross: a heading may span columns."""
-    spans = [
-        [(piece[0].left, piece[-1].right) for piece in _narrowly(line)] for line in lines
-    ]
+    spans = [[(piece[0].left, piece[-1].right) for piece in _narrowly(line)] for line in lines]
     edges = sorted({edge for line in spans for span in line for edge in span})
     crossed, parted = [0] * len(edges), [0] * len(edges)
     for line in spans:
@@ -84,7 +82,9 @@ def place(line: Line, gutters: Sequence[float]) -> tuple[Row, bool]:
     spans = False
     for piece in _narrowly_with_leaders(line):
         first, last = (bisect.bisect(gutters, x) for x in (piece[0].left + 1, piece[-1].right - 1))
-        is_cut = all(bisect.bisect(gutters, w.left + 1) == bisect.bisect(gutters, w.right - 1) for w in piece)
+        is_cut = all(
+            bisect.bisect(gutters, w.left + 1) == bisect.bisect(gutters, w.right - 1) for w in piece
+        )
         if first < last and is_cut and is_value(piece[-1].text) and len(pieces(line, 0.55)) > 2:
             for word in piece:
                 row[bisect.bisect(gutters, word.x)].append(word)
@@ -128,7 +128,9 @@ def join_wrapped(
         elif n == header > 0 or (has_roomy and gaps[n - 1] > roomy):
             joins = False
         else:
-            joins = _goes_on(last, now, rows[-1], row, is_tight=has_roomy, overlaps=gaps[n - 1] < -1)
+            joins = _goes_on(
+                last, now, rows[-1], row, is_tight=has_roomy, overlaps=gaps[n - 1] < -1
+            )
         if joins:
             rows[-1] = [a + b for a, b in zip(rows[-1], row, strict=True)]
             last = [f"{a} {b}".strip() for a, b in zip(last, now, strict=True)]
@@ -205,6 +207,8 @@ def is_aligned(column: Sequence[list[Word]]) -> bool:
     rights = [max(word.right for word in cell) for cell in cells]
     for edges in (lefts, rights, [(a + b) / 2 for a, b in zip(lefts, rights, strict=True)]):
         middle = statistics.median_low(edges)
-        if sum(abs(edge - middle) < 2.5 for edge in edges) >= max(0.5 * len(cells), min(2, len(cells))):
+        if sum(abs(edge - middle) < 2.5 for edge in edges) >= max(
+            0.5 * len(cells), min(2, len(cells))
+        ):
             return True
     return False

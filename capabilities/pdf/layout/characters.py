@@ -13,7 +13,10 @@ _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
 _PRIVATE = re.compile("[\ue000-\uf8ff]")
 # Word's bullets, as the Symbol and Wingdings fonts number them.
 _BULLETS = dict.fromkeys("\uf0b7\uf0a7\uf06c\uf06e\uf071\uf076\uf0d8\uf0fc", "•")
-_RADICALS = str.maketrans("⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻫⻬⻭⻮⻯⻰⻲⻳", "民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄斉齐歯齿竜龙亀龟")
+_RADICALS = str.maketrans(
+    "⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻫⻬⻭⻮⻯⻰⻲⻳",
+    "民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄斉齐歯齿竜龙亀龟",
+)
 
 
 def cleaned(text: str) -> str:

@@ -71,7 +71,7 @@ def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, i
         indices = list(run)
         breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
         parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
-        for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, *p, gutter)):
+        for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, p, gutter)):
             if is_both:
                 paired = list(group)
                 yield paired[0][0], paired[-1][1]
@@ -82,8 +82,9 @@ def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
     return gap > 1.4 * min(map(_size, bands[index]))
 
 
-def _is_paired(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
+def _is_paired(bands: list[list[Item]], part: tuple[int, int], gutter: float) -> bool:
     """Not a running head, a footer or a heading that happens to leave the gutter clear."""
+    start, end = part
     left, right = _sides(bands[start:end], gutter)
     if min(len(_bands(left)), len(_bands(right))) >= 2:
         return True
@@ -110,7 +111,11 @@ def _draws_around(
         or bisect.bisect(rights, _order(item)) == 0
         for item in left
     )
-    return is_left_in and all(_order(item) > middle_left for item in right) and middle_left < middle_right
+    return (
+        is_left_in
+        and all(_order(item) > middle_left for item in right)
+        and middle_left < middle_right
+    )
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:

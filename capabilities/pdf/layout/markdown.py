@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from . import aligned, escaping, ruled
 from .columns import Item, in_reading_order
@@ -13,6 +14,7 @@ from .phrases import BULLET, LEADER, into_phrases
 from .tagged import Tags, tagged_tables
 
 Block = Paragraph | Table
+T = TypeVar("T")
 
 _NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
 _DASHED = re.compile(r"[-–] +(\S.*)")
@@ -56,10 +58,23 @@ def _blocks(words: list[Word], tables: list[Table], rules: Rules, prose: Prose) 
         lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
-        for are_lines, run in itertools.groupby(parts, lambda part: isinstance(part, Line)):
-            found = [*run] if not are_lines else aligned.split_off_tables([*run], rules.across)  # type: ignore[list-item]
-            for is_text, group in itertools.groupby(found, lambda part: isinstance(part, Line)):
-                yield from into_paragraphs([*group], prose) if is_text else group  # type: ignore[list-item,misc]
+        split = _each_run(parts, lambda run: aligned.split_off_tables(run, rules.across))
+        yield from _each_run(split, lambda run: into_paragraphs(run, prose))
+
+
+def _each_run(
+    items: Iterable[Item], change: Callable[[list[Line]], Iterable[T]]
+) -> Iterator[T | Table]:
+    """Changes each run of lines, and leaves the tables between them."""
+    run: list[Line] = []
+    for item in items:
+        if isinstance(item, Line):
+            run.append(item)
+        else:
+            yield from change(run)
+            yield item
+            run = []
+    yield from change(run)
 
 
 def _upright(word: Word) -> Word:

@@ -1,5 +1,6 @@
 """What is on a page. Distances are points; x grows to the right, and y downwards."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -99,7 +100,7 @@ class Table(Box):
 
 def joined(words: Sequence[Word]) -> str:
     parts = [words[0].text]
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in itertools.pairwise(words):
         gap = word.left - before.right
         touch = 0.35 if IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]) else 0.03
         is_one = -0.1 * word.size < gap < touch * word.size and before.style.turn == 0

@@ -8,7 +8,9 @@ from .characters import IS_CJK, cleaned
 from .model import Line
 from .phrases import BULLET, LEADER, MARKER
 
-_KEEPS_ITS_HYPHEN = re.compile(r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I)
+_KEEPS_ITS_HYPHEN = re.compile(
+    r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
+)
 
 
 class Prose:
@@ -25,7 +27,7 @@ class Prose:
             if before and line[0].islower() and self._is_one_word(before[1], line):
                 text = text[:-1] + line
             else:
-                is_tight = before or not text or IS_CJK.match(text[-1]) and IS_CJK.match(line[0])
+                is_tight = before or not text or (IS_CJK.match(text[-1]) and IS_CJK.match(line[0]))
                 text += line if is_tight else f" {line}"
         return text
 
@@ -36,7 +38,9 @@ class Prose:
             return True
         is_compound = "-" in start + rest or f"{start}-{rest}".lower() in self._vocabulary
         is_suspended = rest in ("and", "or", "und", "oder", "to")
-        return start.isalpha() and not (is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start))
+        return start.isalpha() and not (
+            is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start)
+        )
 
 
 class Paragraph:
@@ -65,7 +69,9 @@ def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
     tops = [group[0].top for group in groups]
     bottoms = [group[-1].bottom for group in groups]
     return [
-        Paragraph(group, prose, is_code=column.is_code(group), is_apart=top - above > 0.5 * group[0].size)
+        Paragraph(
+            group, prose, is_code=column.is_code(group), is_apart=top - above > 0.5 * group[0].size
+        )
         for group, top, above in zip(groups, tops, [-1e9, *bottoms], strict=False)
     ]
 
@@ -90,7 +96,7 @@ class _Column:
         room = self._end - self._end_of(last)
         had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
         ends = last.words[0 if self._prose.leans_right else -1].text[-1] in ".:;!?。："
-        if _is_bold(line) != _is_bold(last) and (had_room or _is_bold(line) and ends):
+        if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
             return True
         if BULLET.match(first.text) or LEADER.search(" ".join(w.text for w in last.words[-9:])):
             return True
@@ -100,7 +106,9 @@ class _Column:
         is_centred = abs(line.x - last.x) < 1 and abs(shift) > 1
         is_marked = bool(MARKER.match(group[0].words[0].text))
         if shift > 0.8 * size and not is_centred and not (len(group) == 1 and is_marked):
-            goes_back = after is not None and self._start_of(after) < self._start_of(line) - size / 2
+            goes_back = (
+                after is not None and self._start_of(after) < self._start_of(line) - size / 2
+            )
             if ends and (goes_back or len(group) > 1):
                 return True
         if shift < -0.8 * size and len(group) > 1 and not is_centred:

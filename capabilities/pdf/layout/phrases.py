@@ -18,7 +18,11 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
     runs: list[list[Word]] = []
     for word in words:
         last = runs[-1][-1] if runs else None
-        if last and is_level(last, word) and -last.size < word.left - last.right < reach(last, word):
+        if (
+            last
+            and is_level(last, word)
+            and -last.size < word.left - last.right < reach(last, word)
+        ):
             runs[-1].append(word)
         else:
             runs.append([word])

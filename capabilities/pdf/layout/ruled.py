@@ -106,7 +106,7 @@ class _Grid(Box):
         return homes
 
     def _gather_spans(self, contents: dict[Place, list[Word]], homes: dict[Place, Place]) -> None:
-        """Unless the rules were only left out, as between banded rows, and each place has its own."""
+        """Unless rules were only left out, as between banded rows, and each place has its own."""
         spans = collections.defaultdict(list)
         for place in sorted(contents):
             spans[homes[place]].append(place)
@@ -128,7 +128,7 @@ class _Grid(Box):
     def _keep_phrases_whole(
         self, contents: dict[Place, list[Word]], places: list[Place], by_row: bool, home: Place
     ) -> None:
-        rows = collections.defaultdict(list)
+        rows: dict[int, list[Word]] = collections.defaultdict(list)
         for place in places:
             rows[place[0]] += contents.pop(place)
         for row, words in rows.items():
@@ -210,14 +210,22 @@ def _inner_rows(row: cells.Row, rows_in_all: int) -> list[cells.Row]:
     columns = [into_lines(cell) for cell in row]
     values = [sum(_is_plain_value(line) for line in lines) for lines in columns]
     tall = [len(lines) for lines in columns if len(lines) >= 3]
-    is_listed = sum(count >= 2 for count in values) >= 2 or (
-        max(values) >= 2 and len(columns[0]) >= max(values) and max(values) == max(map(len, columns[1:]))
-    ) or max(values) >= 4
+    is_listed = (
+        sum(count >= 2 for count in values) >= 2
+        or (
+            max(values) >= 2
+            and len(columns[0]) >= max(values)
+            and max(values) == max(map(len, columns[1:]))
+        )
+        or max(values) >= 4
+    )
     if not is_listed and not (rows_in_all <= 3 and len(tall) == len(row) and min(tall) >= 4):
         return [row]
     homes = {id(word): number for number, cell in enumerate(row) for word in cell}
     lines = into_lines(word for cell in row for word in cell)
-    placed = [[[w for w in line.words if homes[id(w)] == n] for n in range(len(row))] for line in lines]
+    placed = [
+        [[w for w in line.words if homes[id(w)] == n] for n in range(len(row))] for line in lines
+    ]
     return cells.join_wrapped(lines, [(cells_of_line, False) for cells_of_line in placed])
 
 

@@ -1,6 +1,7 @@
 """Tables as a tagged PDF declares them."""
 
 import collections
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -35,7 +36,9 @@ def tagged_tables(words: list[Word], tags: Tags) -> Iterator[Table]:
             for cell in row:
                 while (r, column) in cells:
                     column += 1
-                covered = ((r + i, column + j) for i in range(cell.rows) for j in range(cell.columns))
+                covered = (
+                    (r + i, column + j) for i in range(cell.rows) for j in range(cell.columns)
+                )
                 cells |= {place: [] for place in covered}
                 is_whole &= all(by_mark.get(mark, True) for mark in cell.marks)
                 cells[r, column] = [word for m in cell.marks for word in by_mark.get(m, ())]
@@ -53,7 +56,9 @@ def _is_as_drawn(table: Table) -> bool:
     """PDFium leaves out a cell that has no content, and the cells after it then slip."""
     ranges = []
     for column in zip(*table.rows, strict=True):
-        starts = [(min(w.left for w in cell), max(w.right for w in cell)) for cell in column if cell]
+        starts = [
+            (min(w.left for w in cell), max(w.right for w in cell)) for cell in column if cell
+        ]
         ranges.append((max(left for left, _ in starts), min(right for _, right in starts)))
-    pairs = list(zip(ranges, ranges[1:], strict=False))
+    pairs = list(itertools.pairwise(ranges))
     return all(a[0] < b[1] and a[0] <= b[0] for a, b in pairs) or all(a[1] > b[1] for a, b in pairs)

@@ -69,7 +69,10 @@ class Document:
     def fields(self) -> list[tuple[str, str]]:
         found: dict[str, str] = {}
         for number in range(1, len(self._pdf) + 1) if self._pdf.formenv else ():
-            with contextlib.suppress(pdfium.PdfiumError), contextlib.closing(self._pdf[number - 1]) as page:
+            with (
+                contextlib.suppress(pdfium.PdfiumError),
+                contextlib.closing(self._pdf[number - 1]) as page,
+            ):
                 for entry in forms.entries(self._pdf.formenv, page):
                     found[entry.name] = found.get(entry.name) or entry.value
         return [(name, value) for name, value in found.items() if name]
@@ -95,7 +98,12 @@ class Document:
                 text = PageText(sheet, self._pdf.formenv)
                 if words := text.words(is_tagged=any(tags)):
                     left, bottom, right, top = sheet.box
-                    contents = words, drawings.find_rules(page), tags, Box(left, -top, right, -bottom)
+                    contents = (
+                        words,
+                        drawings.find_rules(page),
+                        tags,
+                        Box(left, -top, right, -bottom),
+                    )
                     parts.append(to_markdown(*contents, in_outline, leans_right=text.leans_right))
         return "\n\n".join(parts)
 

@@ -52,7 +52,9 @@ def _rows(element: Any, depth: int) -> Iterator[Any]:
 
 def _cells(row: Any, depth: int) -> Iterator[TaggedCell]:
     for cell in _children(row, depth):
-        yield TaggedCell(list(_marks(cell, depth)), _span(cell, b"RowSpan"), _span(cell, b"ColSpan"))
+        yield TaggedCell(
+            list(_marks(cell, depth)), _span(cell, b"RowSpan"), _span(cell, b"ColSpan")
+        )
 
 
 def _marks(element: Any, depth: int) -> Iterator[int]:

@@ -14,7 +14,13 @@ from .words import LINE, Words
 
 _HYPHEN_MARK = re.compile("[\x02\ufffe]")
 _BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
-_ACCENTS = dict(zip("´`¨ˆ˜ˇ˘˚˝˙¯¸˛", "\u0301\u0300\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0307\u0304\u0327\u0328", strict=True))
+_ACCENTS = dict(
+    zip(
+        "´`¨ˆ˜ˇ˘˚˝˙¯¸˛",
+        "\u0301\u0300\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0307\u0304\u0327\u0328",
+        strict=True,
+    )
+)
 _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _LEFT_OUT = "\x00"
 _FIELD_SIZE = 10.0

@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import pypdfium2.raw as raw
 
@@ -17,20 +17,15 @@ from ..layout.model import Style, Word, into_lines
 from . import calls
 from .sheet import Sheet
 
-LINE = re.compile(r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+")  # PDFium marks a hyphen, not its break
+LINE = re.compile(
+    r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+"
+)  # PDFium marks a hyphen, not its break
 _WORD = re.compile(r"[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
 _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimbusmon", re.I)
 _ASCENT, _DESCENT = 0.8, 0.2
 _WIDEST_LETTERS = 0.7  # on average, in ems; a wider word may have a gap in it
 _SPACE = 0.17
-
-
-class Glyph(NamedTuple):
-    left: float
-    right: float
-    text: str
-    index: int
 
 
 class Words:
@@ -66,11 +61,17 @@ class Words:
             _, top, right, bottom = self.box_of(after - 1)
             size = style.size
             widest = (1.1 if IS_CJK.search(text) else _WIDEST_LETTERS) * size * (after - first)
-            if after - first == 1 or (0 < right - left <= widest and top - size < base < bottom + size):
+            if after - first == 1 or (
+                0 < right - left <= widest and top - size < base < bottom + size
+            ):
                 box = (left, base - _ASCENT * size, max(right, left), base + _DESCENT * size)
                 words.append(Word(text, box, style, first))
-            elif abs(right - left - size) < size / 2 and top - base > size * (after - first - 2) > 0:
-                words.append(Word(text, self._around(first, after - 1), style._replace(turn=3), first))
+            elif (
+                abs(right - left - size) < size / 2 and top - base > size * (after - first - 2) > 0
+            ):
+                words.append(
+                    Word(text, self._around(first, after - 1), style._replace(turn=3), first)
+                )
             else:
                 words += self._by_letter(first, after)
         return words
@@ -95,7 +96,11 @@ class Words:
             if unit.isspace() and calls.char_is_generated(self._handle, index):
                 continue  # its place means nothing
             left, _, right, _ = self.box_of(index)
-            if last and (last.left, last.right, last.order) == (left, right, index - len(last.text)):
+            if last and (last.left, last.right, last.order) == (
+                left,
+                right,
+                index - len(last.text),
+            ):
                 last.text += unit  # one glyph, such as a ligature
                 continue
             style, base = self._style(index), self._origin(index)[1]
@@ -105,7 +110,7 @@ class Words:
         if len(marks) < len(letters):
             letters = [letter for letter in letters if not _is_mark(letter.text)]
             for mark in marks:
-                _attach(mark, min(letters, key=lambda letter: _distance(letter, mark)))  # noqa: B023
+                _attach(mark, min(letters, key=lambda letter: _distance(letter, mark)))
         for line in into_lines(letters):
             yield from _into_words(sorted(line.words, key=lambda letter: letter.x))
 

@@ -1,5 +1,6 @@
 """The program of a PDFium worker: take one open file, and answer questions about it."""
 
+import heapq  # noqa: F401 (Counter imports it late, and a worker can import nothing)
 import socket
 from collections.abc import Callable
 from typing import Any
