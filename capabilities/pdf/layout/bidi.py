@@ -24,7 +24,8 @@ def as_read(seen: str, page_leans_right: bool) -> str:
     """One line."""
     if not IS_RIGHT_TO_LEFT.search(seen):
         return seen
-    if page_leans_right or lean(seen) > 0:
+    ends_on_the_right = _LEFT_LETTER.match(seen) and seen[-1] in ".!?"
+    if (page_leans_right or lean(seen) > 0) and not ends_on_the_right:
         return _with_facing_brackets(_from_the_right(seen))
     return _RIGHT_RUN.sub(lambda run: _from_the_right(run[0]), seen)
 

@@ -19,7 +19,8 @@ def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> It
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
     for gutter in _gutters(items) if depth < _DEEPEST else ():
-        for start, end in _clear_runs(bands, gutter):
+        for run in _clear_runs(bands, gutter):
+            start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
             if is_taller and _are_columns(*_sides(bands[start:end], gutter)):
                 best = start, end, gutter
@@ -77,9 +78,31 @@ def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, i
                 yield paired[0][0], paired[-1][1]
 
 
+def _trimmed(
+    bands: list[list[Item]], start: int, end: int, gutter: float, leans_right: bool
+) -> tuple[int, int]:
+    """Without the short last line of a paragraph above, or a heading and short lines below."""
+
+    def is_in_first(band: list[Item]) -> bool:
+        return all((item.x < gutter) != leans_right for item in band)
+
+    is_odd_start = 0 < start < end - 1 and is_in_first(bands[start])
+    if is_odd_start and _gap_above(bands, start) < _gap_above(bands, start + 1) - 1:
+        start += 1
+    first, second = _sides(bands[start:end], gutter)[:: -1 if leans_right else 1]
+    if first and second and min(map(_order, first)) < min(map(_order, second)):
+        last = max(map(_order, second))
+        while is_in_first(bands[end - 1]) and min(map(_order, bands[end - 1])) > last:
+            end -= 1
+    return start, end
+
+
+def _gap_above(bands: list[list[Item]], index: int) -> float:
+    return min(item.top for item in bands[index]) - max(item.bottom for item in bands[index - 1])
+
+
 def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
-    gap = min(item.top for item in bands[index]) - max(item.bottom for item in bands[index - 1])
-    return gap > 1.4 * min(map(_size, bands[index]))
+    return _gap_above(bands, index) > 1.4 * min(map(_size, bands[index]))
 
 
 def _is_paired(bands: list[list[Item]], part: tuple[int, int], gutter: float) -> bool:

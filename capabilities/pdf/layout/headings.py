@@ -1,6 +1,7 @@
 """Which paragraphs are headings, and of what level."""
 
 import collections
+import itertools
 import re
 from collections.abc import Callable, Iterable
 
@@ -12,6 +13,7 @@ _NUMBERING = re.compile(r"(?:(?:\d{1,2}|[A-Z])((?:\.\d{1,2})*)\.?|[IVX]{1,5}\.)\
 _NAMED_NUMBERING = re.compile(r"(?:chapter|appendix|part|section)\s+\w{1,5}\b", re.IGNORECASE)
 _CAPTION = re.compile(r"(table|figure|fig\.|exhibit|source|note)s?\b", re.IGNORECASE)
 _LARGER = 1.12
+_TITLE_LARGER = 1.7
 _LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
 _MOST_WORDS, _MOST_LINES = 25, 3
 
@@ -53,6 +55,7 @@ def mark_headings(
             paragraph.level = min(declared, 6)
         elif _may_be_one(paragraph, is_larger) and (is_larger or is_bold):
             seen.append(paragraph)
+    seen = _without_bylines(seen, paragraphs)
     _rank(seen, [p for p in paragraphs if p.level], body, paragraphs)
 
 
@@ -71,22 +74,46 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
     return is_larger or not is_sentence
 
 
+def _without_bylines(seen: list[Paragraph], paragraphs: list[Paragraph]) -> list[Paragraph]:
+    """Authors, a place and a date are set large too, and centred beneath the title."""
+    title = max(paragraphs[:3], key=lambda paragraph: paragraph.size, default=None)
+    if title is None or not (title.level or title in seen):
+        return seen
+
+    def is_byline(paragraph: Paragraph) -> bool:
+        line, above = paragraph.lines[0], title.lines[0]
+        is_centred = abs(line.x - above.x) < line.size / 2 < abs(line.left - above.left)
+        return is_centred and not paragraph.is_bold and paragraph.size < 0.9 * title.size
+
+    bylines = list(itertools.takewhile(is_byline, paragraphs[paragraphs.index(title) + 1 :]))
+    return [paragraph for paragraph in seen if paragraph not in bylines]
+
+
 def _rank(
     seen: list[Paragraph], declared: list[Paragraph], body: float, paragraphs: list[Paragraph]
 ) -> None:
     sizes = sorted({round(p.size) for p in seen + declared}, reverse=True)
+    first = next((p for p in paragraphs[:3] if p.level or p in seen), None)
+    has_title = (
+        first is not None and round(first.size) == sizes[0] and _is_on_top(first, paragraphs)
+    )
+    # Beneath other text, a heading of modest size is a section of what an earlier page began.
+    top = 1 if has_title or not sizes or sizes[0] >= _TITLE_LARGER * body else 2
     for paragraph in seen:
         peers = [p.level for p in declared if round(p.size) == round(paragraph.size)]
         numbering = _NUMBERING.match(paragraph.text)
         least = 1 + (numbering[1] or "").count(".") if numbering else 1
         if paragraph.size < _LARGER * body and paragraph is not paragraphs[0]:
             least = max(least, 2)
-        by_size = peers[0] if peers else sizes.index(round(paragraph.size)) + 1
+        by_size = peers[0] if peers else sizes.index(round(paragraph.size)) + top
         paragraph.level = min(max(by_size, least), 6)
     # The page's own title, though the outline has it beneath the document's.
-    first = next((p for p in paragraphs[:3] if p.level), None)
-    if first and first.size >= _LARGER * body and round(first.size) == sizes[0]:
+    if first and has_title and first.size >= _LARGER * body:
         numbering = _NUMBERING.match(first.text)
         if not (numbering and numbering[1]) and first.level == 2:
             for paragraph in seen + declared:
                 paragraph.level = max(paragraph.level - 1, 1)
+
+
+def _is_on_top(heading: Paragraph, paragraphs: list[Paragraph]) -> bool:
+    return all(above.may_be_running_head for above in paragraphs[: paragraphs.index(heading)])

@@ -8,22 +8,22 @@ from typing import TypeVar
 from . import aligned, escaping, ruled
 from .columns import Item, in_reading_order
 from .headings import mark_headings
+from .lists import as_item, with_drawn_bullets, write_list
 from .model import Box, Line, Rules, Table, Word, into_lines
 from .paragraphs import Paragraph, Prose, into_paragraphs
-from .phrases import BULLET, LEADER, into_phrases
+from .phrases import LEADER, into_phrases
 from .tagged import Tags, tagged_tables
 
 Block = Paragraph | Table
 T = TypeVar("T")
 
-_NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
-_DASHED = re.compile(r"[-–] +(\S.*)")
 _TOP_MARGIN = 0.12  # of the page's height
 
 
 def to_markdown(
     words: list[Word],
     rules: Rules,
+    dots: list[Box],
     tags: Tags,
     page: Box,
     in_outline: Callable[[str], int | None],
@@ -37,7 +37,9 @@ def to_markdown(
     tables = list(tagged_tables(words, tags))
     tables += ruled.ruled_tables(_outside(tables, words), rules)
     loose = _outside(tables, words)
-    blocks = list(_blocks([word for word in loose if word.style.turn == 0], tables, rules, prose))
+    upright = [word for word in loose if word.style.turn == 0]
+    upright = with_drawn_bullets(upright, dots, leans_right=leans_right)
+    blocks = _rejoined(_blocks(upright, tables, rules, prose), prose)
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     mark_headings(paragraphs, loose, tags.headings, in_outline)
     _put_title_first(blocks, page)
@@ -60,6 +62,19 @@ def _blocks(words: list[Word], tables: list[Table], rules: Rules, prose: Prose) 
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
         split = _each_run(parts, lambda run: aligned.split_off_tables(run, rules.across))
         yield from _each_run(split, lambda run: into_paragraphs(run, prose))
+
+
+def _rejoined(blocks: Iterable[Block], prose: Prose) -> list[Block]:
+    """With each paragraph whole that runs on into the next column."""
+    whole: list[Block] = []
+    for block in blocks:
+        last = whole[-1] if whole else None
+        if isinstance(last, Paragraph) and isinstance(block, Paragraph) and last.runs_into(block):
+            lines = last.lines + block.lines
+            whole[-1] = Paragraph(lines, prose, is_code=False, is_apart=last.is_apart)
+        else:
+            whole.append(block)
+    return whole
 
 
 def _each_run(
@@ -92,41 +107,19 @@ def _put_title_first(blocks: list[Block], page: Box) -> None:
             if block.level == 1:
                 blocks.insert(0, blocks.pop(number))
             return
-        if not isinstance(block, Paragraph) or len(block.lines) > 1 or block.lines[0].y > margin:
+        if isinstance(block, Table) or not block.may_be_running_head or block.lines[0].y > margin:
             return
 
 
 def _written(blocks: list[Block], prose: Prose) -> Iterator[str]:
-    items = [_as_item(block) for block in blocks]
+    items = [as_item(block) if isinstance(block, Paragraph) else None for block in blocks]
     for is_listed, run in itertools.groupby(zip(blocks, items, strict=True), lambda p: bool(p[1])):
         pairs = list(run)
         is_lone = len(pairs) == 1 and not getattr(pairs[0][0], "is_bulleted", False)
         if is_listed and not is_lone:  # a lone dash or number is more likely text
-            yield _list([(b, item) for b, item in pairs if item and isinstance(b, Paragraph)])
+            yield write_list([(b, item) for b, item in pairs if item and isinstance(b, Paragraph)])
         else:
             yield from (_table(b, prose) if isinstance(b, Table) else _text(b) for b, _ in pairs)
-
-
-def _as_item(block: Block) -> tuple[str, str] | None:
-    if isinstance(block, Table) or block.level or block.is_code or LEADER.search(block.text):
-        return None
-    if BULLET.match(block.text) and block.text[1:].strip():
-        return "-", block.text[1:]
-    if dashed := _DASHED.fullmatch(block.text):
-        return "-", dashed[1]
-    return (found[1], found[2]) if (found := _NUMBERED.fullmatch(block.text)) else None
-
-
-def _list(items: list[tuple[Paragraph, tuple[str, str]]]) -> str:
-    lines = []
-    parents: list[tuple[float, int]] = []  # where each stands on the page, and its marker's width
-    for block, (marker, text) in items:
-        while parents and not block.size < block.indent - parents[-1][0] < 8 * block.size:
-            parents.pop()
-        indent = " " * sum(width for _, width in parents)
-        lines.append(f"{indent}{marker} {escaping.paragraph(text)}")
-        parents.append((block.indent, len(marker) + 1))
-    return "\n".join(lines)
 
 
 def _text(block: Paragraph) -> str:

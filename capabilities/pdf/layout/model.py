@@ -30,6 +30,10 @@ class Box:
     def width(self) -> float:
         return self.right - self.left
 
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
     def holds(self, other: "Box") -> bool:
         return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
 

@@ -6,11 +6,14 @@ import statistics
 
 from .characters import IS_CJK, cleaned
 from .model import Line
-from .phrases import BULLET, LEADER, MARKER
+from .phrases import BULLET, LEADER, MARKER, count_words
 
 _KEEPS_ITS_HYPHEN = re.compile(
     r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
 )
+
+
+_ENDINGS = tuple(".:;!?。：")
 
 
 class Prose:
@@ -49,9 +52,27 @@ class Paragraph:
         self.text = _verbatim(lines) if is_code else prose.join(lines)
         self.size = max(line.size for line in lines)
         self.is_bold = all(map(_is_bold, lines))
-        self.is_bulleted = bool(BULLET.match(self.text))
+        self.is_bulleted = bool(BULLET.match(self.text)) or _has_letter_for_bullet(lines[0])
         self.indent = -lines[0].right if prose.leans_right else lines[0].left
         self.level = 0  # of a heading
+
+    @property
+    def may_be_running_head(self) -> bool:
+        """As against the end of the page before."""
+        is_text = self.text[:1].islower() or re.search(r"\w{4}[.:]$", self.text)
+        return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
+
+    def runs_into(self, other: "Paragraph") -> bool:
+        """Whether `other`, at the top of the next column, is the rest of it."""
+        last, first = self.lines[-1], other.lines[0]
+        if first.y > last.y - last.size / 2 or self.is_code or other.is_code:
+            return False
+        is_alike = abs(last.size - first.size) < 0.3 and self.is_bold == other.is_bold
+        is_full = last.width > 0.8 * max(line.width for line in self.lines + other.lines)
+        is_open = not self.text.endswith(_ENDINGS) or other.text[:1].islower()
+        is_item = other.is_bulleted or MARKER.fullmatch(other.text.partition(" ")[0])
+        is_prose = count_words(last.words) >= 3 and len(self.lines + other.lines) > 2
+        return is_alike and is_full and is_open and is_prose and not is_item
 
 
 def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
@@ -59,6 +80,7 @@ def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
         return []
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
     usual = [gap / b.size for gap, b in zip(gaps, lines[1:], strict=True) if gap < 1.3 * b.size]
+    usual = [gap for gap in usual if gap > -0.25]
     leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
     column = _Column(lines, prose, leading)
     groups = [[lines[0]]]
@@ -95,10 +117,12 @@ class _Column:
         first = line.words[-1 if self._prose.leans_right else 0]
         room = self._end - self._end_of(last)
         had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
-        ends = last.words[0 if self._prose.leans_right else -1].text[-1] in ".:;!?。："
+        ends = last.words[0 if self._prose.leans_right else -1].text.endswith(_ENDINGS)
         if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
             return True
-        if BULLET.match(first.text) or LEADER.search(" ".join(w.text for w in last.words[-9:])):
+        if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
+            return True
+        if LEADER.search(" ".join(w.text for w in last.words[-9:])):
             return True
         if MARKER.fullmatch(first.text) and len(line.words) > 1:
             return had_room or ends or bool(MARKER.fullmatch(group[0].words[0].text))
@@ -115,14 +139,26 @@ class _Column:
             return True  # the next entry of a list with hanging lines
         if first.text[0].islower() and not ends and not self.is_code([line]):
             return False
+        if not ends and last.width > 10 * size and self._is_flush(last, [*group[-2:-1], line]):
+            return False  # a block that is narrower than its column
         is_short = room > 0.25 * (self._end - self._start)
         return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
+
+    def _is_flush(self, line: Line, neighbours: list[Line]) -> bool:
+        slack = line.size if IS_CJK.match(line.words[-1].text[-1]) else 0.5
+        return any(abs(self._end_of(line) - self._end_of(other)) < slack for other in neighbours)
 
     def _start_of(self, line: Line) -> float:
         return -line.right if self._prose.leans_right else line.left
 
     def _end_of(self, line: Line) -> float:
         return -line.left if self._prose.leans_right else line.right
+
+
+def _has_letter_for_bullet(line: Line) -> bool:
+    """Word's second level has an "o" in Courier."""
+    first, *rest = line.words
+    return first.text == "o" and bool(rest) and first.style.font != rest[0].style.font
 
 
 def _is_bold(line: Line) -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from .model import Table, Word
 
 _LONGEST_CELL = 150  # words; a table with more lays out a page, and holds no data
 _MOST_CELLS = 50_000
+
+Place = tuple[int, int]
 
 
 class TaggedCell(NamedTuple):
@@ -29,7 +32,7 @@ def tagged_tables(words: list[Word], tags: Tags) -> Iterator[Table]:
     for rows in reversed(tags.tables):  # a table inside another comes after it
         if len(rows) < 2 or sum(c.rows * c.columns for row in rows for c in row) > _MOST_CELLS:
             continue
-        cells: dict[tuple[int, int], list[Word]] = {}
+        cells: dict[Place, list[Word]] = {}
         is_whole = True
         for r, row in enumerate(rows):
             column = 0
@@ -42,7 +45,7 @@ def tagged_tables(words: list[Word], tags: Tags) -> Iterator[Table]:
                 cells |= {place: [] for place in covered}
                 is_whole &= all(by_mark.get(mark, True) for mark in cell.marks)
                 cells[r, column] = [word for m in cell.marks for word in by_mark.get(m, ())]
-        filled = {place: cell for place, cell in cells.items() if cell}
+        filled = _unslipped(cells)
         numbers, columns = (sorted({place[axis] for place in filled}) for axis in (0, 1))
         is_grid = len(numbers) > 1 and len(columns) > 1
         if is_whole and is_grid and max(map(len, filled.values())) <= _LONGEST_CELL:
@@ -52,8 +55,30 @@ def tagged_tables(words: list[Word], tags: Tags) -> Iterator[Table]:
                 yield table
 
 
+def _unslipped(cells: dict[Place, list[Word]]) -> dict[Place, list[Word]]:
+    """PDFium leaves out a cell that has no content, so those of a short row are placed by eye."""
+    widths = collections.Counter(row for row, _ in cells)
+    full = max(widths.values(), default=0)
+    middles = collections.defaultdict(list)
+    for (row, column), words in cells.items():
+        if words and widths[row] == full:
+            middles[column].append(_middle(words))
+    columns = {column: statistics.median(xs) for column, xs in middles.items()}
+    filled: dict[Place, list[Word]] = {}
+    for (row, column), words in cells.items():
+        if words and widths[row] < full and columns:
+            column = min((abs(x - _middle(words)), other) for other, x in columns.items())[1]
+        if words:
+            filled.setdefault((row, column), []).extend(words)
+    return filled
+
+
+def _middle(words: list[Word]) -> float:
+    return (min(word.left for word in words) + max(word.right for word in words)) / 2
+
+
 def _is_as_drawn(table: Table) -> bool:
-    """PDFium leaves out a cell that has no content, and the cells after it then slip."""
+    """Tags can be wrong. The columns must stand side by side."""
     ranges = []
     for column in zip(*table.rows, strict=True):
         starts = [

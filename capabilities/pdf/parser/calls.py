@@ -2,6 +2,7 @@
 
 import codecs
 import ctypes
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -41,3 +42,10 @@ object_font = _plain("FPDFTextObj_GetFont", _POINTER, _POINTER)
 object_mark = _plain("FPDFPageObj_GetMarkedContentID", _INT, _POINTER)
 object_type = _plain("FPDFPageObj_GetType", _INT, _POINTER)
 page_object = _plain("FPDFPage_GetObject", _POINTER, _POINTER, _INT)
+
+
+def drawn_size(text_page: int, index: int) -> float:
+    """A character's font size, after every matrix."""
+    char_matrix(text_page, index, matrix := (ctypes.c_float * 6)())
+    a, b, c, d = matrix[:4]
+    return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))

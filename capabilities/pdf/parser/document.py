@@ -100,7 +100,7 @@ class Document:
                     left, bottom, right, top = sheet.box
                     contents = (
                         words,
-                        drawings.find_rules(page),
+                        *drawings.find_marks(page),
                         tags,
                         Box(left, -top, right, -bottom),
                     )

@@ -1,10 +1,11 @@
-"""What a page draws beside text: the rules and shades of tables, and the images of scans."""
+"""What is drawn beside text: the rules and shades of tables, bullets, and the images of scans."""
 
 import ctypes
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ..layout.model import Box, Rule, Rules
@@ -20,39 +21,40 @@ _MOST_SHADES = 1000
 _DEEPEST_FORM = 20
 _THIN = 3.5  # a filled rectangle that is thinner is a line
 _STRAIGHT = 0.6
+_DOT = (1.8, 6.0)  # the widths of a bullet that is drawn, as browsers do
 _IDENTITY = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
 _WHITE = (255, 255, 255)
 
 
-def find_rules(page: Any) -> Rules:
-    rules = Rules([], [])
+def find_marks(page: Any) -> tuple[Rules, list[Box]]:
+    """Rules, and dots."""
+    rules, dots = Rules([], []), []
     shades: list[tuple[Box, object]] = []
-    for path, outer in itertools.islice(_objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
+    for path, outer in itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
         fill, stroke = ctypes.c_int(), ctypes.c_int()
         raw.FPDFPath_GetDrawMode(path, fill, stroke)
         for points in _figures(path, _product(_matrix_of(path), outer)):
             xs, ys = [x for x, _ in points], [y for _, y in points]
             box = Box(min(xs), min(ys), max(xs), max(ys))
-            if min(box.width, box.bottom - box.top) <= _THIN:
+            if _is_a_dot(box) and len(points) > 3:
+                dots.append(box)
+            elif min(box.width, box.height) <= _THIN:
                 if fill.value or stroke.value:
                     _add_thin(box, rules)
-                continue
-            edges = [Box(*map(min, a, b), *map(max, a, b)) for a, b in itertools.pairwise(points)]
-            straight = [e for e in edges if min(e.width, e.bottom - e.top) <= _STRAIGHT]
-            if stroke.value and len(straight) == len(edges):
-                for edge in straight:
+            elif (edges := _straight_edges(points)) and stroke.value:
+                for edge in edges:
                     _add_thin(edge, rules)
-            elif fill.value and len(straight) == len(edges) <= 5:
+            elif fill.value and 0 < len(edges) <= 5:
                 shades.append((box, _fill_colour(path)))
     _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
-    return rules
+    return rules, dots
 
 
 def share_of_images(page: Any, visible: Rectangle) -> float:
     area = 0.0
     for _, matrix in (
         (image, _product(_matrix_of(image), outer))
-        for image, outer in _objects(page, raw.FPDF_PAGEOBJ_IMAGE)
+        for image, outer in objects(page, raw.FPDF_PAGEOBJ_IMAGE)
     ):
         area += abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
     left, bottom, right, top = visible
@@ -61,11 +63,11 @@ def share_of_images(page: Any, visible: Rectangle) -> float:
 
 def count_curved_paths(page: Any) -> int:
     """Text that was turned into outlines is many of these."""
-    paths = itertools.islice(_objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
+    paths = itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
     return sum(raw.FPDFPath_CountSegments(path) // 12 for path, _ in paths)
 
 
-def _objects(
+def objects(
     holder: Any, kind: int, outer: Matrix = _IDENTITY, depth: int = 0
 ) -> Iterator[tuple[Any, Matrix]]:
     if depth:
@@ -79,7 +81,15 @@ def _objects(
             yield ctypes.cast(address, raw.FPDF_PAGEOBJECT), outer
         elif its_kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
             form = ctypes.cast(address, raw.FPDF_PAGEOBJECT)
-            yield from _objects(form, kind, _product(_matrix_of(form), outer), depth + 1)
+            yield from objects(form, kind, _product(_matrix_of(form), outer), depth + 1)
+
+
+def place_of(item: Any, outer: Matrix) -> tuple[Box, float]:
+    """The box of an object's ink, and the height of its origin."""
+    sides = [ctypes.c_float() for _ in range(4)]
+    raw.FPDFPageObj_GetBounds(item, *sides)
+    left, bottom, right, top = pdfium.PdfMatrix(*outer).on_rect(*(side.value for side in sides))
+    return Box(left, -top, right, -bottom), -_product(_matrix_of(item), outer)[5]
 
 
 def _matrix_of(item: Any) -> Matrix:
@@ -119,6 +129,16 @@ def _figures(path: Any, matrix: Matrix) -> Iterator[list[Point]]:
         yield points
 
 
+def _is_a_dot(box: Box) -> bool:
+    return _DOT[0] < box.width < _DOT[1] and abs(box.width - box.height) < 0.25 * box.width
+
+
+def _straight_edges(points: list[Point]) -> list[Box]:
+    """None, if any is slanted."""
+    edges = [Box(*map(min, a, b), *map(max, a, b)) for a, b in itertools.pairwise(points)]
+    return edges if all(min(edge.width, edge.height) <= _STRAIGHT for edge in edges) else []
+
+
 def _fill_colour(path: Any) -> object:
     channels = [ctypes.c_uint() for _ in range(4)]
     raw.FPDFPageObj_GetFillColor(path, *channels)
@@ -126,7 +146,7 @@ def _fill_colour(path: Any) -> object:
 
 
 def _add_thin(box: Box, rules: Rules) -> None:
-    if box.width >= box.bottom - box.top:
+    if box.width >= box.height:
         rules.across.append(Rule(box.y, box.left, box.right))
     else:
         rules.down.append(Rule(box.x, box.top, box.bottom))
@@ -135,7 +155,7 @@ def _add_thin(box: Box, rules: Rules) -> None:
 def _add_shades(shades: list[tuple[Box, object]], rules: Rules) -> None:
     """Word shades each line of a cell again, inside the cell's own shade."""
     kept: dict[object, list[Box]] = {}
-    for box, colour in sorted(shades, key=lambda s: -s[0].width * (s[0].bottom - s[0].top)):
+    for box, colour in sorted(shades, key=lambda s: -s[0].width * s[0].height):
         if not any(larger.holds(box) for larger in kept.setdefault(colour, [])):
             kept[colour].append(box)
             rules.across.extend(Rule(y, box.left, box.right) for y in (box.top, box.bottom))

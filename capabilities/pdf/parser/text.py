@@ -8,6 +8,7 @@ from ..layout import bidi
 from ..layout.characters import CJK, cleaned
 from ..layout.model import Box, Line, Style, Word, into_lines, is_level
 from . import calls, forms
+from .clusters import find_spurious
 from .sheet import Sheet
 from .unmapped import find_unmapped
 from .words import LINE, Words
@@ -39,6 +40,7 @@ class PageText:
         if not sheet.units.isascii():
             self._join_accents()
             self._join_ideographs()
+            self._edits |= dict.fromkeys(find_spurious(sheet), _LEFT_OUT)
         if sheet.others or sheet.has_text_outside():
             self._leave_out_the_rest()
         self.units = sheet.units

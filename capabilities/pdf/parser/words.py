@@ -2,8 +2,8 @@
 
 import collections
 import ctypes
+import functools
 import itertools
-import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -11,10 +11,11 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
-from ..layout.bidi import IS_RIGHT_TO_LEFT
+from ..layout.bidi import IS_RIGHT_TO_LEFT, as_seen
 from ..layout.characters import IS_CJK
 from ..layout.model import Style, Word, into_lines
 from . import calls
+from .clusters import VOWEL_MARK, Cluster, find_clusters
 from .sheet import Sheet
 
 LINE = re.compile(
@@ -26,6 +27,7 @@ _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimb
 _ASCENT, _DESCENT = 0.8, 0.2
 _WIDEST_LETTERS = 0.7  # on average, in ems; a wider word may have a gap in it
 _SPACE = 0.17
+_BEARING = 0.02  # the white on each side of a glyph's ink
 
 
 class Words:
@@ -33,6 +35,7 @@ class Words:
         """`units` are the sheet's own, with spaces for those that are to be left out."""
         self._sheet, self._handle, self._units = sheet, sheet.handle, units
         self._is_tagged = is_tagged
+        self._spoken: set[Cluster] = set()
         self._styles: dict[int, Style] = {}
         self._fonts: dict[int, tuple[bool, bool, float]] = {}
         self._box, self._point = (ctypes.c_float * 6)(), (ctypes.c_double * 2)()
@@ -91,11 +94,19 @@ class Words:
 
     def _by_letter(self, start: int, end: int) -> Iterator[Word]:
         letters: list[Word] = []
+        clusters = self._clusters
         for index in range(start, end):
             unit, last = _with_hyphen(self._units[index]), letters[-1] if letters else None
             if unit.isspace() and calls.char_is_generated(self._handle, index):
                 continue  # its place means nothing
+            if cluster := clusters and clusters.get(calls.char_object(self._handle, index)):
+                if cluster not in self._spoken:
+                    self._spoken.add(cluster)
+                    letters.append(self._as_letter(cluster, index))
+                continue
             left, _, right, _ = self.box_of(index)
+            if unit.isspace() and left == right:
+                continue  # nor does that of one that was added between two glyphs
             if last and (last.left, last.right, last.order) == (
                 left,
                 right,
@@ -114,14 +125,22 @@ class Words:
         for line in into_lines(letters):
             yield from _into_words(sorted(line.words, key=lambda letter: letter.x))
 
+    @functools.cached_property
+    def _clusters(self) -> dict[int, Cluster]:
+        return find_clusters(self._sheet.page) if VOWEL_MARK.search(self._units) else {}
+
+    def _as_letter(self, cluster: Cluster, index: int) -> Word:
+        style, base = self._style(index), cluster.base
+        bearing = _BEARING * style.size
+        top, bottom = base - _ASCENT * style.size, base + _DESCENT * style.size
+        box = (cluster.left - bearing, top, cluster.right + bearing, bottom)
+        return Word(as_seen(cluster.text), box, style, index)
+
     def _style(self, index: int) -> Style:
         owner = calls.char_object(self._handle, index)
         if style := self._styles.get(owner):
             return style
-        calls.char_matrix(self._handle, index, self._box_at)
-        a, b, c, d = self._box[:4]
-        size = abs(calls.char_size(self._handle, index) * (a * d - b * c)) / (math.hypot(a, b) or 1)
-        turn = 0 if a > 0 and not b else self._sheet.turn_of(index)
+        size, turn = calls.drawn_size(self._handle, index), self._sheet.turn_of(index)
         font = calls.object_font(owner) if owner else 0
         if font not in self._fonts:
             left, top, right, bottom = self.box_of(index)

@@ -1,0 +1,83 @@
+"""Glyphs that make one syllable together, or a letter with its vowel marks.
+
+A writer wraps them in an ActualText. PDFium gives that the box of the first glyph alone, so it
+sees gaps where there are none, and gives it twice if the glyphs aren't drawn from left to right.
+"""
+
+import codecs
+import ctypes
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pypdfium2.raw as raw
+
+from ..layout.model import Box
+from . import calls, drawings
+from .sheet import Sheet
+
+_SYLLABIC = re.compile("[\u0900-\u109f\u1780-\u17ff]")  # from Devanagari to Myanmar, and Khmer
+VOWEL_MARK = re.compile("[\u0591-\u05c7\u064b-\u065f\u0670]")
+_LONGEST = 12  # characters; a longer ActualText stands for a word, or for a figure
+_NARROWEST_SPACE = 0.16  # ems
+
+
+class Cluster(Box):
+    __slots__ = ("base", "text")
+
+    def __init__(self, text: str, glyphs: list[tuple[Box, float]]) -> None:
+        self.text = text
+        self._surround([box for box, _ in glyphs])
+        self.base = max(glyphs, key=lambda glyph: glyph[0].width * glyph[0].height)[1]
+
+
+def find_clusters(page: Any) -> dict[int, Cluster]:
+    """By the address of each text object that is part of one."""
+    spans: dict[int, tuple[str, dict[int, tuple[Box, float]]]] = {}
+    for item, outer in drawings.objects(page, raw.FPDF_PAGEOBJ_TEXT):
+        for number in range(raw.FPDFPageObj_CountMarks(item)):
+            mark = raw.FPDFPageObj_GetMark(item, number)
+            if text := _actual_text(mark):
+                glyphs = spans.setdefault(calls.address(mark), (text, {}))[1]
+                glyphs[calls.address(item)] = drawings.place_of(item, outer)
+    found: dict[int, Cluster] = {}
+    for text, glyphs in spans.values():
+        found |= dict.fromkeys(glyphs, Cluster(text, [*glyphs.values()]))
+    return found
+
+
+def find_spurious(sheet: Sheet) -> Iterator[int]:
+    """The repeats and the spaces that PDFium has added, in scripts that run from left to right."""
+    if not _SYLLABIC.search(sheet.units) or not (clusters := find_clusters(sheet.page)):
+        return
+    speakers: dict[Cluster, int] = {}
+    edge, space = -math.inf, -1
+    box = (ctypes.c_float * 4)()
+    for index, unit in enumerate(sheet.units):
+        if unit.isspace():
+            is_added = unit == " " and calls.char_is_generated(sheet.handle, index)
+            edge, space = (edge, index) if is_added else (-math.inf, -1)
+            continue
+        owner = calls.char_object(sheet.handle, index)
+        cluster = clusters.get(owner)
+        if cluster and speakers.setdefault(cluster, owner) != owner:
+            yield index
+            continue
+        calls.char_box(sheet.handle, index, box)
+        left, right = (cluster.left, cluster.right) if cluster else (box[0], box[2])
+        is_in_doubt = space >= 0 and _SYLLABIC.match(unit)
+        if is_in_doubt and left - edge < _NARROWEST_SPACE * calls.drawn_size(sheet.handle, index):
+            yield space
+        edge, space = right, -1
+
+
+def _actual_text(mark: Any) -> str:
+    buffer, length = (ctypes.c_ubyte * (2 * _LONGEST + 2))(), ctypes.c_ulong()
+    is_found = raw.FPDFPageObjMark_GetParamBlobValue(
+        mark, b"ActualText\0", buffer, len(buffer), length
+    )
+    data = bytes(buffer)[: length.value] if is_found and length.value <= len(buffer) else b""
+    if not data.startswith(b"\xfe\xff"):
+        return ""  # one byte to a character, so none of these scripts
+    return codecs.utf_16_be_decode(data[2:], "replace")[0]
