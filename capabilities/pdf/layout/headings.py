@@ -12,6 +12,7 @@ from .phrases import LEADER
 _NUMBERING = re.compile(r"(?:(?:\d{1,2}|[A-Z])((?:\.\d{1,2})*)\.?|[IVX]{1,5}\.)\s+(?=\D)")
 _NAMED_NUMBERING = re.compile(r"(?:chapter|appendix|part|section)\s+\w{1,5}\b", re.IGNORECASE)
 _CAPTION = re.compile(r"(table|figure|fig\.|exhibit|source|note)s?\b", re.IGNORECASE)
+_DATE = re.compile(r"(\d\d?\.? \w+|\w+ \d\d?,) (19|20)\d\d")
 _LARGER = 1.12
 _TITLE_LARGER = 1.7
 _LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
@@ -69,6 +70,8 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
     text = paragraph.text
     letters = sum(map(str.isalpha, text))
     if paragraph.is_bulleted or letters < max(2, 0.4 * len(text)) or text[0].islower():
+        return False
+    if _DATE.fullmatch(text):
         return False
     is_sentence = text.endswith((".", ",", ";")) or len(text.split()) > 14 or _CAPTION.match(text)
     return is_larger or not is_sentence

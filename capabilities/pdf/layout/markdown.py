@@ -17,6 +17,7 @@ from .tagged import Tags, tagged_tables
 Block = Paragraph | Table
 T = TypeVar("T")
 
+_LEAST_COLUMN = 0.45  # of the page's width, if it has one: shorter lines did not have to wrap
 _TOP_MARGIN = 0.12  # of the page's height
 
 
@@ -31,7 +32,7 @@ def to_markdown(
     leans_right: bool,
 ) -> str:
     vocabulary = {word.text.strip(".,;:()").lower() for word in words}
-    has_code = sum(not word.style.is_mono for word in words) >= max(1, 0.02 * len(words))
+    has_code = not all(word.style.is_mono for word in words)  # or else it was all typed
     prose = Prose(vocabulary, leans_right=leans_right, has_code=has_code)
     rules = Rules(ruled.merged(rules.across), ruled.merged(rules.down))
     tables = list(tagged_tables(words, tags))
@@ -39,7 +40,7 @@ def to_markdown(
     loose = _outside(tables, words)
     upright = [word for word in loose if word.style.turn == 0]
     upright = with_drawn_bullets(upright, dots, leans_right=leans_right)
-    blocks = _rejoined(_blocks(upright, tables, rules, prose), prose)
+    blocks = _rejoined(_blocks(upright, tables, rules, prose, page), prose)
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     mark_headings(paragraphs, loose, tags.headings, in_outline)
     _put_title_first(blocks, page)
@@ -54,14 +55,18 @@ def _outside(tables: list[Table], words: list[Word]) -> list[Word]:
     return [word for word in words if id(word) not in taken] if taken else words
 
 
-def _blocks(words: list[Word], tables: list[Table], rules: Rules, prose: Prose) -> Iterator[Block]:
+def _blocks(
+    words: list[Word], tables: list[Table], rules: Rules, prose: Prose, page: Box
+) -> Iterator[Block]:
     items: list[Item] = [*into_phrases(words), *tables]
-    for region in in_reading_order(items, prose.leans_right):
+    regions = list(in_reading_order(items, prose.leans_right))
+    least_width = _LEAST_COLUMN * page.width if len(regions) == 1 else 0
+    for region in regions:
         lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
         split = _each_run(parts, lambda run: aligned.split_off_tables(run, rules.across))
-        yield from _each_run(split, lambda run: into_paragraphs(run, prose))
+        yield from _each_run(split, lambda run: into_paragraphs(run, prose, least_width))
 
 
 def _rejoined(blocks: Iterable[Block], prose: Prose) -> list[Block]:
@@ -134,13 +139,25 @@ def _text(block: Paragraph) -> str:
 
 def _table(table: Table, prose: Prose) -> str:
     rows = [[_cell(cell, prose) for cell in row] for row in table.rows]
-    columns = [column for column in zip(*rows, strict=True) if any(column)]
+    columns = _compacted(zip(*rows, strict=True))
     is_mirrored = prose.leans_right and _runs_left_to_right(table)
     rows = [list(row) for row in zip(*(columns[::-1] if is_mirrored else columns), strict=True)]
     if not rows:
         return ""
     rows.insert(1, ["---"] * len(rows[0]))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _compacted(columns: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Shading or an indent can part one column into two that have no row in common."""
+    kept: list[tuple[str, ...]] = []
+    for column in filter(any, columns):
+        pairs = list(zip(kept[-1], column, strict=True)) if kept else []
+        if pairs and not any(map(all, pairs)):
+            kept[-1] = tuple(a or b for a, b in pairs)
+        else:
+            kept.append(column)
+    return kept
 
 
 def _runs_left_to_right(table: Table) -> bool:

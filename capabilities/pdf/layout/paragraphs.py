@@ -13,6 +13,9 @@ _KEEPS_ITS_HYPHEN = re.compile(
 )
 
 
+_IS_A_WORD = re.compile(r"(based|related|specific|oriented|driven|known|free|wide|old)\b")
+_BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
+_DISPLAY_SIZE = 14
 _ENDINGS = tuple(".:;!?。：")
 
 
@@ -30,7 +33,11 @@ class Prose:
             if before and line[0].islower() and self._is_one_word(before[1], line):
                 text = text[:-1] + line
             else:
-                is_tight = before or not text or (IS_CJK.match(text[-1]) and IS_CJK.match(line[0]))
+                is_tight = (
+                    _BREAKS_TIGHT.search(text[-200:])
+                    or not text
+                    or (IS_CJK.match(text[-1]) and IS_CJK.match(line[0]))
+                )
                 text += line if is_tight else f" {line}"
         return text
 
@@ -40,6 +47,7 @@ class Prose:
         if (start + rest).lower() in self._vocabulary:
             return True
         is_compound = "-" in start + rest or f"{start}-{rest}".lower() in self._vocabulary
+        is_compound |= len(start) > 3 and bool(_IS_A_WORD.match(rest))
         is_suspended = rest in ("and", "or", "und", "oder", "to")
         return start.isalpha() and not (
             is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start)
@@ -59,7 +67,9 @@ class Paragraph:
     @property
     def may_be_running_head(self) -> bool:
         """As against the end of the page before."""
-        is_text = self.text[:1].islower() or re.search(r"\w{4}[.:]$", self.text)
+        is_text = (self.text[:1].islower() and " " in self.text) or re.search(
+            r"\w{4}[.:]$", self.text
+        )
         return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
 
     def runs_into(self, other: "Paragraph") -> bool:
@@ -75,14 +85,14 @@ class Paragraph:
         return is_alike and is_full and is_open and is_prose and not is_item
 
 
-def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
+def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> list[Paragraph]:
     if not lines:
         return []
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
     usual = [gap / b.size for gap, b in zip(gaps, lines[1:], strict=True) if gap < 1.3 * b.size]
     usual = [gap for gap in usual if gap > -0.25]
     leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
-    column = _Column(lines, prose, leading)
+    column = _Column(lines, prose, leading, least_width)
     groups = [[lines[0]]]
     for gap, line, after in zip(gaps, lines[1:], [*lines[2:], None], strict=False):
         if column.starts_anew(groups[-1], line, gap, after):
@@ -99,10 +109,12 @@ def into_paragraphs(lines: list[Line], prose: Prose) -> list[Paragraph]:
 
 
 class _Column:
-    def __init__(self, lines: list[Line], prose: Prose, leading: float) -> None:
+    def __init__(self, lines: list[Line], prose: Prose, leading: float, least_width: float) -> None:
         self._prose, self._leading = prose, leading
-        self._end = max(map(self._end_of, lines))
         self._start = min(map(self._start_of, lines))
+        self._end = max(map(self._end_of, lines))
+        if max(line.size for line in lines) < _DISPLAY_SIZE:
+            self._end = max(self._end, self._start + least_width)
 
     def is_code(self, lines: list[Line]) -> bool:
         return self._prose.has_code and all(w.style.is_mono for line in lines for w in line.words)

@@ -123,7 +123,7 @@ class Words:
             for mark in marks:
                 _attach(mark, min(letters, key=lambda letter: _distance(letter, mark)))
         for line in into_lines(letters):
-            yield from _into_words(sorted(line.words, key=lambda letter: letter.x))
+            yield from _into_words(sorted(line.words, key=lambda w: (w.x, -len(w.text))))
 
     @functools.cached_property
     def _clusters(self) -> dict[int, Cluster]:
