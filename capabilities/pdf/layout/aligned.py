@@ -11,12 +11,16 @@ _WIDEST_GAP = 3.0  # between the lines of one table, in ems
 _MOST_SINGLE = 4  # lines in a row that have one cell only
 
 
-def split_off_tables(lines: list[Line], rules: Sequence[Rule]) -> Iterator[Line | Table]:
+def split_off_tables(
+    lines: list[Line], rules: Sequence[Rule], *, has_code: bool
+) -> Iterator[Line | Table]:
     """The lines of one region, with each table in the place of its own."""
     done = 0
     for start, end in _candidates(lines):
         if start >= done and (found := _table(lines, start, end, done, rules)):
             table, start, end = found
+            if has_code and _is_code(table):
+                continue
             yield from lines[done:start]
             yield table
             done = end
@@ -147,9 +151,12 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
     )
     if has_leaders and sum(numeric[1:]) < 2:
         return False  # a table of contents, or an index
-    if sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words):
-        return sum(numeric) >= 3  # or else it is code
     lengths = [sum(len(text.split()) for text in column) / len(column) for column in texts]
     if len(columns) == 2:
         return max(lengths) <= 8 if numeric[1] else max(lengths) <= 4
     return min(lengths[1:]) <= 5 and (len(full) > 2 or any(numeric) or all(map(all, full)))
+
+
+def _is_code(table: Table) -> bool:
+    """Typewriter text that is lined up with spaces is best kept as it is."""
+    return sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)

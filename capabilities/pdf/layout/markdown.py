@@ -65,7 +65,9 @@ def _blocks(
         lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
-        split = _each_run(parts, lambda run: aligned.split_off_tables(run, rules.across))
+        split = _each_run(
+            parts, lambda run: aligned.split_off_tables(run, rules.across, has_code=prose.has_code)
+        )
         yield from _each_run(split, lambda run: into_paragraphs(run, prose, least_width))
 
 

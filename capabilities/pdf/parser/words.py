@@ -21,7 +21,7 @@ from .sheet import Sheet
 LINE = re.compile(
     r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+"
 )  # PDFium marks a hyphen, not its break
-_WORD = re.compile(r"[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
+_WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
 _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimbusmon", re.I)
 _ASCENT, _DESCENT = 0.8, 0.2

@@ -1,0 +1,288 @@
+"""Each page here is drawn to show one thing that a layout has to get right."""
+
+import random
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+from pdf_builder import Pdf, opened, show, turned
+
+PROSE = (
+    "The harbour handled more ships this year than in any",
+    "year before it, and the board has ordered a new silo",
+    "for the east quay where the old timber sheds stood.",
+)
+MORE = (
+    "A third crane arrives in spring, and dredging is to",
+    "start in autumn, which will close the inner basin for",
+    "about six weeks, as all the pilots have been told.",
+)
+ROWS = [
+    ["Cargo", "Berth", "Tonnes"],
+    ["Grain", "North", "81,000"],
+    ["Timber", "", "23,500"],
+    ["Coal", "East", "1,200"],
+]
+TABLE = """\
+| Cargo | Berth | Tonnes |
+| --- | --- | --- |
+| Grain | North | 81,000 |
+| Timber |  | 23,500 |
+| Coal | East | 1,200 |"""
+
+
+def document():
+    pdf = Pdf()
+    for name, base in {"B": "Helvetica-Bold", "C": "Courier"}.items():
+        pdf.font(name, f"/Subtype/Type1/BaseFont/{base}/Encoding/WinAnsiEncoding")
+    return pdf
+
+
+@pytest.fixture
+def blocks(tmp_path):
+    def read(*drawn, pdf=None):
+        pdf = pdf or document()
+        with opened(tmp_path, pdf.page("".join(drawn)) if drawn else pdf) as opened_pdf:
+            return opened_pdf.pageMarkdown(1).unwrap().split("\n\n")
+
+    return read
+
+
+def cells(rows, y=600, step=20, wrap=lambda drawn: drawn):
+    return "".join(
+        wrap(show(*text.split("\n"), x=76 + 110 * c, y=y - step * r, size=10))
+        for r, row in enumerate(rows)
+        for c, text in enumerate(row)
+        if text
+    )
+
+
+def grid(rows, columns, y=600, step=20):
+    top, bottom, right = y + 14, y + 14 - rows * step, 72 + 110 * columns
+    across = (f"72 {top - r * step} m {right} {top - r * step} l S " for r in range(rows + 1))
+    down = (f"{72 + 110 * c} {top} m {72 + 110 * c} {bottom} l S " for c in range(columns + 1))
+    return "".join([*across, *down])
+
+
+@pytest.mark.parametrize("title", ["Outlook", "4. Outlook", "2026 in review"])
+def test_the_title_is_the_first_line(title, blocks):
+    head = show("Northwind Supplies", y=760, size=9)
+    got = blocks(head, show(title, size=22), show(*PROSE, y=660), show("7", y=40, size=9))
+    assert got == [f"# {title}", "Northwind Supplies", " ".join(PROSE), "7"]
+
+
+def test_a_heading_stays_beneath_the_end_of_the_page_before(blocks):
+    got = blocks(show("so the pier was closed.", y=750), show("Plans", y=720, size=16), show(*MORE))
+    assert got == ["so the pier was closed.", "## Plans", " ".join(MORE)]
+
+
+def test_headings_rank_by_size_weight_and_number(blocks):
+    got = blocks(
+        show("Report", y=740, size=24),
+        show("1 Cargo", y=700, size=16),
+        show(*PROSE, y=670),
+        show("Grain", y=610, font="B"),
+        show(*MORE, y=590),
+    )
+    assert [block for block in got if "#" in block] == ["# Report", "## 1 Cargo", "### Grain"]
+
+
+def test_the_outline_names_a_heading_that_looks_like_text(blocks):
+    drawn = show(*PROSE), show("Dredging", y=630), show(*MORE, y=600)
+    assert blocks(*drawn)[1] == "Dredging"
+    pdf = document()
+    entry = pdf.add("<</Title(2.1 Dredging)/Dest[0/Fit]>>")
+    part = pdf.add(f"<</Title(Works)/First {entry}>>")
+    pdf.catalog = f"/Outlines {pdf.add(f'<</First {part}>>')}"
+    assert blocks(*drawn, pdf=pdf)[1] == "## Dredging"
+
+
+def test_authors_beneath_a_title_are_no_headings(blocks):
+    title = show("A Study of Harbours", x=198, y=740, size=24)
+    got = blocks(title, show("Department of Trade", x=243, y=710, size=14), show(*PROSE, y=660))
+    assert got[:2] == ["# A Study of Harbours", "Department of Trade"]
+
+
+def test_paragraphs_are_parted_by_space_or_by_an_indent(blocks):
+    assert blocks(show(*PROSE), show(*MORE, y=645)) == [" ".join(PROSE), " ".join(MORE)]
+    indented = show(MORE[0], x=90, y=656.8), show(*MORE[1:], y=642.4)
+    assert blocks(show(*PROSE), *indented) == [" ".join(PROSE), " ".join(MORE)]
+
+
+def test_short_lines_stay_apart(blocks):
+    assert blocks(show("Vessel: Heron", "Port: Leith")) == ["Vessel: Heron", "Port: Leith"]
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "whole"),
+    [
+        ("har-", "bour", "harbour"),
+        ("self-", "made", "self-made"),
+        ("evidence-", "based", "evidence-based"),
+        ("Anglo-", "Dutch", "Anglo-Dutch"),
+        ("file://", "Host/a", "file://Host/a"),
+    ],
+)
+def test_a_word_is_whole_across_a_line_end(end, start, whole, blocks):
+    assert f" {whole} " in blocks(show(f"{PROSE[0]} {end}", f"{start} {PROSE[1]}"))[0]
+
+
+@pytest.mark.parametrize("is_drawn_across", [False, True])
+def test_columns_are_read_one_after_the_other(is_drawn_across, blocks):
+    lines = [
+        show(text, x=x, y=680 - 12 * n, size=10)
+        for x, column in ((60, PROSE * 2), (320, MORE * 2))
+        for n, text in enumerate(column)
+    ]
+    lines = [lines[n // 2 + 6 * (n % 2)] for n in range(12)] if is_drawn_across else lines
+    got = blocks(show("News from the harbour and its hinterland", x=110, y=720, size=22), *lines)
+    assert " ".join(got[1:]) == " ".join(PROSE * 2 + MORE * 2)
+
+
+def test_text_around_columns_is_not_drawn_into_them(blocks):
+    opening = f"{PROSE[0]} {PROSE[1]} for", "the east quay."
+    got = blocks(
+        show(*opening, x=60, y=720, size=10),
+        show(*PROSE, *MORE[:1], x=60, y=688, size=10),
+        show(*MORE[1:], *PROSE[1:], x=320, y=688, size=10),
+        show("Prices", x=60, y=630, size=14),
+    )
+    assert got == [" ".join(opening), " ".join(PROSE + MORE + PROSE[1:]), "## Prices"]
+
+
+def test_lists_keep_their_nesting_and_their_numbers(blocks):
+    got = blocks(
+        show("\x95 Apples", "\x95 Pears"),
+        show("\x96 Comice", x=92, y=671),
+        show("3. Moor", y=640),
+        show("a) fore", x=92, y=625),
+        show("4. Unload", y=610),
+    )
+    assert got == ["- Apples\n- Pears\n  - Comice", "3. Moor\n   - a) fore\n4. Unload"]
+
+
+def test_a_bullet_may_be_a_drawing(blocks):
+    dots = "60 702 4 4 re f 60 687.6 4 4 re f"
+    assert blocks(show("Apples", "Pears"), dots) == ["- Apples\n- Pears"]
+
+
+def test_code_keeps_its_lines_and_indents(blocks):
+    code = "def f(x):", "    return x * 2  # ```"
+    got = blocks(show(*PROSE), show(*code, y=640, font="C"))
+    assert got[1] == "````\ndef f(x):\n    return x * 2  # ```\n````"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# no heading",
+        "> no quote",
+        "- alone",
+        "1. alone",
+        "---",
+        "===",
+        "*a* **b** _c_ `d` ~~e~~ snake_case",
+        "[a](b) ![c](d) <b>e</b> &amp; <a@b.c>",
+        "[a]: b",
+        "| a | b |",
+        "a\\*b\\ c\\",
+        "```",
+        "~~~",
+    ],
+)
+def test_text_that_looks_like_markdown_stays_text(text, blocks):
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    tokens = parser.parse("\n\n".join(blocks(show(text))))
+    assert [token.type for token in tokens] == ["paragraph_open", "inline", "paragraph_close"]
+    assert [(child.type, child.content) for child in tokens[1].children] == [("text", text)]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        grid(4, 3),
+        "",
+        "72 614 330 .5 re 72 594 330 .5 re 72 534 330 .5 re f",
+        ".9 g 72 574 330 20 re f 72 534 330 20 re f 0 g",
+    ],
+    ids=["grid", "bare", "three rules", "banded"],
+)
+def test_a_table_stands_between_its_paragraphs(rules, blocks):
+    got = blocks(show(*PROSE), rules, cells(ROWS), show(*MORE, y=490))
+    assert got == [" ".join(PROSE), TABLE, " ".join(MORE)]
+
+
+@pytest.mark.parametrize("rules", [grid(3, 3, step=32), ""], ids=["grid", "bare"])
+def test_a_cell_that_wraps_is_one_cell(rules, blocks):
+    rows = [ROWS[0], ["Grain and\nother seed", "A | B", "81,000"], ROWS[3]]
+    table = blocks(rules, cells(rows, step=32))[0]
+    assert table.split("\n")[2:] == [
+        r"| Grain and other seed | A \| B | 81,000 |",
+        "| Coal | East | 1,200 |",
+    ]
+
+
+def test_rows_that_share_a_ruled_band_are_not_merged(blocks):
+    rules = "72 534 330 80 re S 72 594 m 402 594 l 182 534 m 182 614 l 292 534 m 292 614 l S"
+    rows = [["Cargo", "2025", "2026"], ["Grain", "1", "2"], ["Coal", "3", "4"], ["Ore", "5", "6"]]
+    assert blocks(rules, cells(rows))[0].split("\n")[3] == "| Coal | 3 | 4 |"
+
+
+def test_tags_give_headings_and_tables(blocks):
+    pdf, marks = document(), iter(range(99))
+    page = f"{len(pdf.objects) + 2} 0 R"
+
+    def marked(drawn):
+        return f"/P <</MCID {next(marks)}>> BDC {drawn} EMC"
+
+    # Prose in every cell and no rules: only the tags tell that this is a table.
+    rows = [["it is a long way", "to the next pier"], ["", "and it is further"]]
+    pdf.page(marked(show("Piers")) + cells(rows, wrap=marked), "/StructParents 0")
+    root, table, heading, *parts = (pdf.add() for _ in range(8))
+    first, second, *leaves = parts
+    pdf.put(heading, f"<</S/H3/P {root}/Pg {page}/K 0>>")
+    pdf.put(table, f"<</S/Table/P {root}/K[{first} {second}]>>")
+    pdf.put(first, f"<</S/TR/P {table}/K[{leaves[0]} {leaves[1]}]>>")
+    pdf.put(second, f"<</S/TR/P {table}/K[<</S/TD>> {leaves[2]}]>>")
+    for mark, (leaf, row) in enumerate(zip(leaves, (first, first, second), strict=True), 1):
+        pdf.put(leaf, f"<</S/TD/P {row}/Pg {page}/K {mark}>>")
+    parents = f"/ParentTree<</Nums[0[{heading} {' '.join(leaves)}]]>>"
+    pdf.put(root, f"<</Type/StructTreeRoot/K[{heading} {table}]{parents}>>")
+    pdf.catalog = f"/MarkInfo<</Marked true>>/StructTreeRoot {root}"
+    assert blocks(pdf=pdf) == [
+        "### Piers",
+        "| it is a long way | to the next pier |\n| --- | --- |\n|  | and it is further |",
+    ]
+
+
+def test_no_table_is_made_of_prose(blocks):
+    stretched = f"q 9 Tw {show(*PROSE, *MORE)} Q"
+    boxed = f"66 500 320 60 re S {show(*PROSE, y=545)}"
+    contents = show(*(f"{name} {'. ' * 30}{n}" for n, name in enumerate("ABC")), y=400)
+    assert not [block for block in blocks(stretched, boxed, contents) if "|" in block]
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_sideways_page_reads_as_an_upright_one(quarters, blocks):
+    page = show("Cargo", y=650, size=22) + grid(4, 3) + cells(ROWS) + show(*PROSE, y=500)
+    page = f"1 0 0 1 -240 -560 cm {page}"
+    assert blocks(turned(page, quarters)) == ["# Cargo", TABLE, " ".join(PROSE)]
+
+
+def test_no_letter_is_lost_or_doubled_wherever_things_are_drawn(tmp_path):
+    chance, pdf = random.Random(4), document()
+    for _ in range(60):
+        drawn = []
+        for _ in range(chance.choice([3, 20, 120])):
+            x, y = chance.randrange(40, 400, 20), chance.randrange(60, 740, chance.choice([1, 14]))
+            text = chance.choice([*PROSE, *ROWS[1], "1.", "\x95", "-", "7", "(a)", "....."])
+            size, font = chance.choice([6, 10, 10, 10, 18]), chance.choice(["F1", "F1", "B", "C"])
+            drawn.append(show(text, x=x, y=y, size=size, font=font))
+            box = f"{x - 4} {y - 4} {chance.choice([4, 60, 200])} {chance.choice([4, 14, 90])} re"
+            drawn.append(chance.choice(["", "", "", f"{box} S", f"{box} f", turned(drawn[-1], 1)]))
+        pdf.page(" ".join(drawn))
+    with opened(tmp_path, pdf) as pages:
+        for page in range(1, pages.pageCount + 1):
+            both = pages.pageMarkdown(page).unwrap(), pages.pageText(page).unwrap()
+            markdown, text = (sorted(re.findall(r"[^\W_]", found)) for found in both)
+            assert markdown == text, page
