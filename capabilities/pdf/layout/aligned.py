@@ -158,5 +158,6 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
 
 
 def _is_code(table: Table) -> bool:
-    """Typewriter text that is lined up with spaces is best kept as it is."""
-    return sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)
+    """Typewriter text that is lined up with spaces is best kept so, unless it is figures."""
+    is_typed = sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)
+    return is_typed and sum(is_value(word.text) for word in table.words) < 0.5 * len(table.words)

@@ -18,6 +18,7 @@ Block = Paragraph | Table
 T = TypeVar("T")
 
 _LEAST_COLUMN = 0.45  # of the page's width, if it has one: shorter lines did not have to wrap
+_SYMBOL = re.compile(r"[=<>{}#\\_]|\w\(")
 _TOP_MARGIN = 0.12  # of the page's height
 
 
@@ -32,8 +33,7 @@ def to_markdown(
     leans_right: bool,
 ) -> str:
     vocabulary = {word.text.strip(".,;:()").lower() for word in words}
-    has_code = not all(word.style.is_mono for word in words)  # or else it was all typed
-    prose = Prose(vocabulary, leans_right=leans_right, has_code=has_code)
+    prose = Prose(vocabulary, leans_right=leans_right, has_code=_has_code(words))
     rules = Rules(ruled.merged(rules.across), ruled.merged(rules.down))
     tables = list(tagged_tables(words, tags))
     tables += ruled.ruled_tables(_outside(tables, words), rules)
@@ -48,6 +48,13 @@ def to_markdown(
         if turned := [_upright(word) for word in loose if word.style.turn == turn]:
             blocks += into_paragraphs(into_lines(turned) if turn else [Line(turned)], prose)
     return "\n\n".join(filter(None, _written(blocks, prose)))
+
+
+def _has_code(words: list[Word]) -> bool:
+    """As against a page that is all typed in one pitch."""
+    typed = [word.text for word in words if word.style.is_mono]
+    is_technical = sum(map(bool, map(_SYMBOL.search, typed))) > 0.1 * len(typed)
+    return len(typed) < (len(words) if is_technical else 0.95 * len(words))
 
 
 def _outside(tables: list[Table], words: list[Word]) -> list[Word]:

@@ -136,6 +136,8 @@ class _Column:
             return True
         if LEADER.search(" ".join(w.text for w in last.words[-9:])):
             return True
+        if ends and first.size < 0.85 * size:
+            return True  # the next footnote
         if MARKER.fullmatch(first.text) and len(line.words) > 1:
             return had_room or ends or bool(MARKER.fullmatch(group[0].words[0].text))
         shift = self._start_of(line) - self._start_of(last)

@@ -117,7 +117,8 @@ class _Grid(Box):
                 len(cells.pieces(line, 1.0)) > 1 and not BULLET.match(line.words[0].text)
                 for line in lines
             )
-            is_stacked = len({r for r, _ in places}) > 1 and _are_apart(lines)
+            height = len({r for r, _ in places})
+            is_stacked = height > 1 and (_are_apart(lines) or _is_one_for_each(lines, height))
             if is_parted or is_stacked:
                 self._keep_phrases_whole(contents, places, is_stacked or len(lines) > 1, home)
                 continue
@@ -169,6 +170,11 @@ def _are_apart(lines: list[Line]) -> bool:
     gaps = [b.top - a.bottom > 0.7 * b.size for a, b in itertools.pairwise(lines)]
     numbers = sum(is_value(joined(line.words)) for line in lines)
     return (any(gaps) and sum(gaps) >= len(gaps) / 2) or numbers > 1
+
+
+def _is_one_for_each(lines: list[Line], rows: int) -> bool:
+    """Labels, each level with a row that only the other columns rule."""
+    return len(lines) == rows > 3 and not any(line.words[0].text[0].islower() for line in lines)
 
 
 def _trimmed(rows: list[cells.Row]) -> list[cells.Row]:
