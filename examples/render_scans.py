@@ -1,4 +1,4 @@
-"""Spot the pages that are pictures without text, and render them for a model to look at."""
+"""Spot the pages that have no text that can be read, and render them for a model to look at."""
 
 from pathlib import Path
 
@@ -8,8 +8,7 @@ SCRIPT = """
 def runTask(stdout, fs):
     with fs.openPDF("report.pdf").unwrap() as pdf:
         for page in range(1, pdf.pageCount + 1):
-            content = pdf.pageContent(page)
-            if content.images and not content.texts:
+            if pdf.needsOcr(page):
                 size = pdf.pageImage(page, f"renders/page-{page}.png").unwrap()
                 stdout.println(f"Page {page} is a scan: {size.width}x{size.height} pixels")
 """

@@ -5,12 +5,14 @@ import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
+from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.fs.filesystem import FileSystem
 from ..capabilities.ocr.checked import CheckedOcr
-from ..capabilities.ocr.engine import default_engine
 from ..capabilities.ocr.protocol import Ocr
+from ..capabilities.pdf.checked import CheckedReader
 from ..capabilities.pdf.pdfium import PdfiumReader
 from ..capabilities.pdf.protocols import PdfReader
+from ..capabilities.pdf.recognition import choose_ocr
 from ..capabilities.stdout import Stdout
 from ..sandbox import protocol
 from ..sandbox.pool import check_isolation
@@ -60,17 +62,19 @@ class SandboxRuntime:
             raise TypeError("on_call must be a function that takes a Call")
         if pdf_reader is None:
             pdf_reader = PdfiumReader(root, isolation=isolation)
-        engine = default_engine(isolation) if ocr is None else ocr
-        fs = FileSystem(root, pdf_reader=pdf_reader, ocr=engine)
-        built_in: dict[str, object] = {"stdout": Stdout(), "fs": fs, "pdfReader": fs._pdf_reader}
-        built_in["ocr"] = None if engine is None else CheckedOcr(fs._directory, engine)
+        withheld = {name for name, target in (capabilities or {}).items() if target is None}
+        directory = DataDirectory(root)
+        choice = choose_ocr(ocr, isolation, is_withheld="ocr" in withheld)
+        reader = CheckedReader(directory, pdf_reader, choice)
+        built_in: dict[str, object] = {
+            "stdout": Stdout(),
+            "fs": FileSystem._of(directory, None if "pdfReader" in withheld else reader),
+            "pdfReader": reader,
+            "ocr": None if choice.engine is None else CheckedOcr(directory, choice.engine),
+        }
         grants = choose_grants(built_in, capabilities or {})
-        if "ocr" not in grants and fs._pdf_reader:
-            fs._pdf_reader._ocr = None
         if any(target is not None for target in (capabilities or {}).values()):
             Catalogue(grants)  # a fault in the annotations of a further handle shows now
-        if "pdfReader" not in grants:
-            fs._pdf_reader = None
         no_writes = None
         if read_only:
             no_writes = "The data directory is read-only. Print or return the result."
@@ -82,7 +86,7 @@ class SandboxRuntime:
             grants=grants,
             withheld=tuple(name for name in built_in if name not in grants),
             no_writes=no_writes,
-            directory=fs._directory,
+            directory=directory,
             limits=limits,
             modules=modules,
             restricted=restricted,

@@ -372,12 +372,12 @@ def test_a_crash_is_an_err(engine, slow, monkeypatch):
 
 @pytest.mark.parametrize("answer", ["text", Ok(7), Err("Forged.", "permission_denied")])
 def test_the_answer_of_a_worker_is_not_trusted(engine, answer, monkeypatch):
-    monkeypatch.setattr(engine, "_exchange", lambda *_: answer)
+    monkeypatch.setattr(engines, "exchange", lambda *_: answer)
     assert "senseless" in refusal(engine.recognize(b""), "ocr_failed")
 
 
 def test_the_error_of_a_worker_is_cut_short(engine, monkeypatch):
-    monkeypatch.setattr(engine, "_exchange", lambda *_: Err("x" * 9999, "ocr_failed"))
+    monkeypatch.setattr(engines, "exchange", lambda *_: Err("x" * 9999, "ocr_failed"))
     assert len(refusal(engine.recognize(b""), "ocr_failed")) == 500
 
 

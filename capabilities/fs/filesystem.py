@@ -3,17 +3,18 @@
 import builtins
 import os
 from datetime import UTC, datetime
+from typing import Self
 
 import attrs
 
 from ...sandbox.results import Ok, Result
 from ..budget import current_budget
 from ..interface import Arguments, Effect, capability, traits
-from ..ocr.engine import default_engine
 from ..ocr.protocol import Ocr
 from ..pdf.checked import CheckedReader
 from ..pdf.pdfium import PdfiumReader
 from ..pdf.protocols import PDF, PdfReader
+from ..pdf.recognition import choose_ocr
 from ..refusals import refusals_as_err, refuse
 from . import listing, moving
 from .directory import DataDirectory
@@ -46,11 +47,16 @@ class FileSystem:
         ocr: Ocr | None = None,
     ) -> None:
         self._directory = DataDirectory(root)
-        if ocr is not None and not isinstance(ocr, Ocr):
-            raise TypeError("ocr must be an object with a method recognize(image)")
-        engine = default_engine("kernel") if ocr is None else ocr
+        choice = choose_ocr(ocr, "kernel")
         reader = PdfiumReader(root) if pdf_reader is None else pdf_reader
-        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader, engine)
+        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader, choice)
+
+    @classmethod
+    def _of(cls, directory: DataDirectory, pdf_reader: CheckedReader | None) -> Self:
+        """For a runtime, which may withhold the reader, and shares both with its other grants."""
+        fs = cls.__new__(cls)
+        fs._directory, fs._pdf_reader = directory, pdf_reader
+        return fs
 
     @traits("read", "path")
     def exists(self, path: str) -> bool:

@@ -3,14 +3,11 @@
 import functools
 import logging
 import os
-import time
 
-from ...sandbox import protocol, wire
-from ...sandbox.channel import Closed, Expired
-from ...sandbox.launcher import ConfinementError, Recipe, Worker, describe_exit, package_folders
+from ...sandbox.launcher import ConfinementError, Recipe, Worker, package_folders
 from ...sandbox.pool import Pool, check_isolation
-from ...sandbox.results import Err, Ok, Result
-from ..budget import current_budget
+from ...sandbox.results import Ok, Result
+from ..asking import Failures, believed, exchange
 from ..refusals import refusals_as_err, refuse
 from .protocol import Ocr
 
@@ -18,8 +15,6 @@ INSTALL_ADVICE = "Install an OCR engine with `pip install '.[ocr]'` in capsand's
 
 _PACKAGES = ("numpy", "onnxruntime", "PIL")
 _MODELS = ("PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx")  # all that is used of rapidocr
-_WORKER_CODES = ("ocr_failed", "invalid_argument", "resource_limit")
-_LONGEST_ERROR = 500
 
 
 def default_engine(isolation: str) -> Ocr | None:
@@ -55,20 +50,25 @@ class ConfinedOcr:
         self._pool = _pool(models, check_isolation(isolation))
         self._seconds = seconds
         self._memory_mb = memory_mb
+        memory = f"more than {memory_mb} MB of memory"
+        self._failures = Failures(
+            code="ocr_failed",
+            other_codes=("invalid_argument", "resource_limit"),
+            too_slow=f"OCR took over {seconds:g} s, and was stopped. Read the image in parts.",
+            out_of_memory=f"Reading the image needs {memory}. Use a smaller copy.",
+            crashed="OCR failed: its process {}. The image is damaged, or needs "
+            f"{memory}. Try another or a smaller copy.",
+            senseless="OCR gave a senseless answer. Try another copy of the image.",
+        )
 
     @refusals_as_err
     def recognize(self, image: bytes) -> Result[str]:
         worker = self._take_worker()
         try:
-            answer = self._exchange(worker, image)
+            answer = exchange(worker, [self._memory_mb, image], self._seconds, self._failures)
         finally:
             worker.close()
-        match answer:
-            case Ok(str()):
-                return answer
-            case Err(error, code) if code in _WORKER_CODES:
-                refuse(code, error[:_LONGEST_ERROR])
-        refuse("ocr_failed", "OCR gave a senseless answer. Try another copy of the image.")
+        return Ok(believed(answer, str, self._failures))
 
     def _take_worker(self) -> Worker:
         try:
@@ -79,32 +79,4 @@ class ConfinedOcr:
             refuse(
                 "ocr_unavailable",
                 f"The OCR engine did not start; the application's log says why. {INSTALL_ADVICE}",
-            )
-
-    def _exchange(self, worker: Worker, image: bytes) -> object:
-        budget = current_budget()
-        worker.channel.deadline = min(time.monotonic() + self._seconds, budget.deadline)
-        try:
-            with budget.interruptible(worker.kill):
-                worker.channel.send(self._memory_mb)
-                worker.channel.send(image)
-                return worker.channel.receive()
-        except wire.TooLarge as error:
-            refuse("resource_limit", f"The image is too large: {error}. Use a smaller copy.")
-        except Expired:
-            budget.check_time()
-            refuse(
-                "resource_limit",
-                f"OCR took over {self._seconds:g} s, and was stopped. Read the image in parts.",
-            )
-        except (Closed, wire.Malformed):
-            budget.check_time()
-            exit_code = worker.stop()
-            memory = f"more than {self._memory_mb} MB of memory"
-            if exit_code == protocol.OUT_OF_MEMORY:
-                refuse("resource_limit", f"Reading the image needs {memory}. Use a smaller copy.")
-            refuse(
-                "ocr_failed",
-                f"OCR failed: its process {describe_exit(exit_code)}. The image is damaged, or "
-                f"needs {memory}. Try another or a smaller copy.",
             )

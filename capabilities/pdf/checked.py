@@ -1,24 +1,21 @@
 """What scripts hold of any reader. Paths, pages and room to write are checked first."""
 
 import inspect
-import os
 from collections.abc import Callable
 from typing import Any
 
 from ...sandbox import protocol
-from ...sandbox.results import Err, Ok, Result, UnwrapError
-from ..budget import current_budget
+from ...sandbox.results import Err, Ok, Result
 from ..fs.directory import DataDirectory
-from ..fs.draft import check_replaceable
 from ..interface import capability, traits
-from ..ocr.protocol import Ocr
 from ..refusals import refusals_as_err, refuse
 from . import protocols
 from .arguments import check_page, check_scale, require_page
 from .fallbacks import Fallbacks
 from .protocols import Image
-from .recognition import LETTER, read_page
+from .recognition import OcrChoice, read_page
 from .search import search
+from .target import render_to
 
 
 @capability
@@ -31,7 +28,7 @@ class PDF:
     Found = protocols.PDF.Found
 
     def __init__(
-        self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: Ocr | None
+        self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: OcrChoice
     ) -> None:
         self._directory = directory
         self._path = path
@@ -76,19 +73,9 @@ class PDF:
         """Render a page to a PNG file. Scale 1 is 72 dpi."""
         check_page(page, self.pageCount)
         check_scale(scale)
-        budget = current_budget()
-        with self._directory.locate(target, writing=True) as place:
-            check_replaceable(place)
-            budget.check_room(1)
-            target, is_new = place.path, place.status is None
-            if not getattr(self._document, "_writes_through_budget", False):
-                budget.spend(files=len(place.missing))
-                place.make_folders()
-        spent = budget.bytes_written
-        result = self._document.pageImage(page, target, scale)
-        if result.isOk and budget.bytes_written == spent:
-            self._count_written(target, is_new)
-        return result
+        return render_to(
+            self._directory, target, lambda path: self._document.pageImage(page, path, scale)
+        )
 
     @traits("read")
     @refusals_as_err
@@ -124,8 +111,11 @@ class PDF:
     def pageOcr(self, page: int) -> Result[str]:
         """A page's text, read from its picture. Takes seconds."""
         check_page(page, self.pageCount)
-        size = getattr(self._document, "_size", lambda _: LETTER)(page)
-        return read_page(self._ocr, lambda scale: self.pagePng(page, scale), size)
+        own = getattr(self._document, "pageOcr", None)
+        if own and not self._ocr.is_the_applications:
+            text: Result[str] = own(page)
+            return text
+        return read_page(self._ocr.engine, lambda scale: self.pagePng(page, scale))
 
     @traits("read")
     @refusals_as_err
@@ -136,7 +126,6 @@ class PDF:
         if own := getattr(self._document, "search", None):
             found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
             return found
-
         return Ok(search(self, query, caseSensitive, limit))
 
     @property
@@ -162,28 +151,13 @@ class PDF:
         own = getattr(self._document, member, None)
         return getattr(Fallbacks(self._directory, self._document), member) if own is None else own
 
-    def _count_written(self, target: str, is_new: bool) -> None:
-        """A replacement reader writes by its own means, so its file is counted afterwards."""
-        budget = current_budget()
-        with self._directory.locate(target) as place:
-            if place.status is None:
-                return
-            try:
-                budget.spend(place.status.st_size, files=is_new)
-            except UnwrapError:
-                budget.bytes_written += place.status.st_size  # so that no later call gets this far
-                if is_new:
-                    os.unlink(place.name, dir_fd=place.folder)
-                raise
-            budget.note_written(target)
-
 
 @capability
 class CheckedReader:
     """Opens PDFs in the data directory."""
 
     def __init__(
-        self, directory: DataDirectory, reader: protocols.PdfReader, ocr: Ocr | None
+        self, directory: DataDirectory, reader: protocols.PdfReader, ocr: OcrChoice
     ) -> None:
         if not isinstance(reader, protocols.PdfReader):
             raise TypeError("pdf_reader must be an object with a method open(src)")

@@ -1,24 +1,39 @@
 """A page through an OCR engine."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ...sandbox.results import Result
 from ..ocr.checked import recognize
-from ..ocr.engine import INSTALL_ADVICE
+from ..ocr.engine import INSTALL_ADVICE, default_engine
 from ..ocr.protocol import Ocr
 from ..refusals import refuse
+from .png import size_of_png
 
-LETTER = (612.0, 792.0)
 _LONG_SIDE = 2400  # pixels: about 210 dpi on A4
+_THUMBNAIL = 1 / 8
+_LETTER = (77, 99)  # as a thumbnail
 
 
-def read_page(
-    engine: Ocr | None, render: Callable[[float], Result[bytes]], size: tuple[float, float]
-) -> Result[str]:
+class OcrChoice(NamedTuple):
+    engine: Ocr | None
+    is_the_applications: bool  # then it goes before a reader's own pageOcr
+
+
+def choose_ocr(given: Ocr | None, isolation: str, *, is_withheld: bool = False) -> OcrChoice:
+    if given is not None and not isinstance(given, Ocr):
+        raise TypeError("ocr must be an object with a method recognize(image)")
+    if is_withheld:
+        return OcrChoice(None, True)
+    return OcrChoice(default_engine(isolation), False) if given is None else OcrChoice(given, True)
+
+
+def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:
     """By the page's size, since a scanner may call a pixel a point, or a poster's text be large."""
     if engine is None:
         refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
-    short, long = sorted(max(side, 1) for side in size)
+    size = size_of_png(render(_THUMBNAIL).unwrapOr(b"")) or _LETTER  # no member gives it
+    short, long = sorted(max(side, 1) / _THUMBNAIL for side in size)
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)
     return recognize(engine, render(scale).unwrap())

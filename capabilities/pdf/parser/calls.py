@@ -2,7 +2,6 @@
 
 import codecs
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -11,11 +10,10 @@ decode_utf16 = codecs.getdecoder("utf-16-le")  # looked up now: a worker can imp
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
-def string(getter: Callable[..., int], *arguments: object) -> str:
+def string(getter: Any, *arguments: object) -> str:
     """pypdfium2's own helpers raise on half a surrogate pair."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
-    wanted: Any = getter.argtypes[-2]  # type: ignore[attr-defined]
-    getter(*arguments, ctypes.cast(buffer, wanted), len(buffer))
+    getter(*arguments, ctypes.cast(buffer, getter.argtypes[-2]), len(buffer))
     return decode_utf16(buffer.raw, "replace")[0].rstrip("\0")
 
 

@@ -11,8 +11,10 @@ from typing import Any, NoReturn
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from ....sandbox.results import UnwrapError
 from ....sandbox.wire import MAX_VALUE_BYTES
 from ...refusals import refuse
+from ..layout import escaping
 from ..layout.characters import cleaned
 from ..layout.markdown import to_markdown
 from ..layout.model import Box
@@ -90,6 +92,14 @@ class Document:
             return text, needs_ocr or _is_a_scan(page, text)
 
     def markdown(self, number: int) -> str:
+        try:
+            return self._laid_out(number)
+        except (UnwrapError, MemoryError):
+            raise
+        except Exception:  # a page that the layout did not foresee still has its text
+            return escaping.plain_page(self.text(number)[0])
+
+    def _laid_out(self, number: int) -> str:
         parts = []
         in_outline = functools.partial(self._outline.level_of, number)
         with self._page(number) as page, turning(page) as sheets:
@@ -106,10 +116,6 @@ class Document:
                     )
                     parts.append(to_markdown(*contents, in_outline, leans_right=text.leans_right))
         return "\n\n".join(parts)
-
-    def size(self, number: int) -> tuple[float, float]:
-        with self._page(number) as page:
-            return float(page.get_width()), float(page.get_height())
 
     def content(self, number: int) -> tuple[int, int, int]:
         with self._page(number) as page:

@@ -26,9 +26,10 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         with _annotation(page, index) as annotation:
             kind = raw.FPDFAnnot_GetSubtype(annotation) if annotation else None
+            found = _field(form, annotation) if kind == raw.FPDF_ANNOT_WIDGET else None
             if kind == raw.FPDF_ANNOT_FREETEXT:
                 found = "", "", string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents\0")
-            elif kind != raw.FPDF_ANNOT_WIDGET or not (found := _field(form, annotation)):  # type: ignore[assignment]
+            if not found:
                 continue
             name, value, shown = (text.replace("\r\n", "\n").replace("\r", "\n") for text in found)
             raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())

@@ -6,7 +6,7 @@ import ctypes
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -34,7 +34,7 @@ class Sheet:
         self.others: set[int] = set()  # turns of text that is read when the sheet is turned again
         self.is_main = True
 
-    def turns(self) -> Iterator["Sheet"]:
+    def turns(self) -> Generator["Sheet", None, None]:
         """Itself, once for each direction that has much text, the main one first."""
         shown = raw.FPDFPage_GetRotation(self.page)
         try:
@@ -106,7 +106,7 @@ class Sheet:
 
 @contextlib.contextmanager
 def turning(page: Any) -> Iterator[Iterator[Sheet]]:
-    with contextlib.closing(Sheet(page).turns()) as sheets:  # type: ignore[type-var]
+    with contextlib.closing(Sheet(page).turns()) as sheets:
         yield sheets
 
 
