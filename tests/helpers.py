@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from capsand.capabilities.ocr.engine import default_engine
 from capsand.sandbox.linux import landlock
 
 PROJECT = Path(__file__).parent.parent
 SHARED = PROJECT.parent / "shared"
 CAPSAND = str(Path(sys.executable).with_name("capsand"))
+GRANTED = f"Granted: stdout, fs, pdfReader{', ocr' if default_engine('kernel') else ''}."
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test files are absent")
 needs_landlock = pytest.mark.skipif(not landlock.abi(), reason="this kernel has no Landlock")

@@ -187,9 +187,9 @@ def test_a_replacement_reader_serves_both_ways_in_and_is_closed(data):
     assert runtime.run(SCRIPT).stdout == "2 pages\ntext 1\n"
     source = """
 pdf = pdfReader.open("./x/../report.pdf").unwrap()
-pdf.outline[0].title, pdf.pagePng(1).code, hasattr(pdf, "root"), fs.openPDF("note.txt", "pw").code
+pdf.outline[0].title, pdf.pageLabel(2), hasattr(pdf, "root"), fs.openPDF("note.txt", "pw").code
 """
-    assert value_of(runtime, source) == ("Only", "unsupported", False, "unsupported")
+    assert value_of(runtime, source) == ("Only", "2", False, "unsupported")
     assert reader.asked == ["report.pdf", "close"] * 2
 
 

@@ -132,6 +132,7 @@ UNMAPPED = {
     "a map to U+0000": mapped_to(lambda _: "\0"),
     "Type 3": type3,
     "symbolic TrueType": symbolic(1),
+    "symbolic TrueType with printable codes": symbolic(33),
 }
 
 
@@ -201,6 +202,11 @@ PAGES = {
         False,
         lambda pdf: pdf.image(GREY, 612, 792) + "3 Tr" + show(SENTENCE),
     ),
+    "a large figure with a caption": (
+        False,
+        lambda pdf: pdf.image(GREY, 468, 560, 72, 160) + show("Figure 3: the pier", y=140),
+    ),
+    "dot leaders with no meaning": (False, lambda _: show(f"Cargo {'.' * 60} 3", font="D")),
     "numbers": (False, lambda _: show("1,204 6.5% (17)", "$81,000 #4 *")),
     "the standard symbols": (False, lambda _: show("abgdezhqiklmnx", font="S")),
 }
@@ -210,6 +216,7 @@ PAGES = {
 def test_which_pages_need_ocr(kind, tmp_path):
     pdf = Pdf()
     pdf.font("S", "/Subtype/Type1/BaseFont/Symbol")
+    pdf.mapped_font("D", {".": "\ufffd"})
     is_needed, draw = PAGES[kind]
     with opened(tmp_path, pdf.page(draw(pdf))) as document:
         assert document.needsOcr(1) is is_needed

@@ -48,7 +48,12 @@ FIELDS = {
     "combo with codes": (f"/FT/Ch/Ff {COMBO}{PORTS}/V(ber)", BOX, "ber", "Bergen"),
     "combo typed into": (f"/FT/Ch/Ff {COMBO | 1 << 18}{PORTS}/V(Molde)", BOX, "Molde", "Molde"),
     "list": (f"/FT/Ch{PORTS}/V(ber)", TALL, "ber", "Bergen"),
-    "list of two": (f"/FT/Ch/Ff {MULTIPLE}{PORTS}/V[(osl)(tro)]", TALL, "Oslo, Tromso", "Oslo, Tromso"),
+    "list of two": (
+        f"/FT/Ch/Ff {MULTIPLE}{PORTS}/V[(osl)(tro)]",
+        TALL,
+        "Oslo, Tromso",
+        "Oslo, Tromso",
+    ),
 }
 
 
@@ -92,6 +97,15 @@ def test_a_checkbox_that_a_program_ticked_without_drawing_it(entries, tmp_path):
     with opened(tmp_path, form.done("/NeedAppearances true")) as document:
         check(document, {"it": "Yes"}, "☒")
         assert has_ink(document, TICK)
+
+
+@pytest.mark.parametrize(("value", "read"), [("Ja", "Ja"), ("No", "Off")])
+def test_a_checkbox_whose_state_was_not_changed_with_its_value(value, read, tmp_path):
+    form = Form()
+    form.widget(f"/T(it)/FT/Btn/V/{value}/AS/Off{form.states('Ja')}", TICK)
+    with opened(tmp_path, form.done()) as document:
+        assert has_ink(document, TICK) == (read == "Ja")
+        check(document, {"it": read}, "☒" if read == "Ja" else "☐")
 
 
 def test_radio_buttons(tmp_path):
@@ -152,6 +166,8 @@ def test_a_page_that_was_copied_without_its_form(tmp_path):
     form.done().catalog = ""
     with opened(tmp_path, form) as document:
         assert document.pageText(1).unwrap() == "Above\nLabel: Heron ☒\nBelow"
+    with opened(tmp_path, form) as document:
+        assert document.formFields == {"it": "Heron", "ok": "Yes"}
 
 
 def test_a_note_that_was_typed_onto_the_page(tmp_path):

@@ -62,7 +62,9 @@ def test_a_slanted_stamp_is_read_once(tmp_path):
 
 
 def test_text_that_is_set_upright_by_a_negative_size(tmp_path):
-    words = "".join(turned(show(w, x=0, y=0, size=-12), 2, 99 + 40 * n) for n, w in enumerate(ROWS[0]))
+    words = "".join(
+        turned(show(w, x=0, y=0, size=-12), 2, 99 + 40 * n) for n, w in enumerate(ROWS[0])
+    )
     assert text_of(tmp_path, Pdf().page(words)) == "one two three"
 
 

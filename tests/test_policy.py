@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from helpers import failure_of, value_of
+from helpers import GRANTED, failure_of, value_of
 
 from capsand.sandbox.script.policy.allowed import ALLOWED
 
@@ -183,8 +183,7 @@ def test_a_script_cannot_write_on_its_line_to_the_host(runtime):
     [
         (
             "import requests",
-            "'requests' can't be imported: scripts have no network. "
-            "Granted: stdout, fs, pdfReader.",
+            "'requests' can't be imported: scripts have no network. " + GRANTED,
         ),
         ("import numpy", "'numpy' can't be imported: scripts have the standard library only."),
         ("import os; os.system('ls')", "'os.system' can't be used: scripts start no process."),

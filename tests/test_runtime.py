@@ -2,7 +2,7 @@ import json
 
 import attrs
 import pytest
-from helpers import failure_of, tree, value_of
+from helpers import GRANTED, failure_of, tree, value_of
 
 from capsand.capabilities import Err, Ok, capability
 from capsand.runtime import Call, Limits, SandboxRuntime
@@ -44,9 +44,7 @@ def test_the_value(source, value, runtime):
 def test_run_task_is_refused_before_any_line_if_it_asks_for_too_much(runtime):
     outcome = runtime.run("print('ran')\ndef runTask(fs, network): pass")
     assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 2, "")
-    assert (
-        "'network', which is not granted. Granted: stdout, fs, pdfReader." in outcome.error.message
-    )
+    assert f"'network', which is not granted. {GRANTED}" in outcome.error.message
 
 
 def test_a_value_that_cannot_cross_leaves_as_its_repr(runtime):

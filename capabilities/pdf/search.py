@@ -1,5 +1,6 @@
 """A literal search, over the pages' text as any reader gives it."""
 
+import bisect
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ _LONGEST_QUERY = 1000
 _MOST_MATCHES = 100_000
 _AROUND = 100  # characters of context on each side
 _WINDOW = 10_000  # of text that is searched between two looks at the clock
-_LINE_END_HYPHEN = r"(?:[-\u2010\xad] ?\n ?)?"
+_LONGEST_GAP = 16  # of white space, where the query has a space
+_LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 _SPACES = re.compile(r"[^\S\n]+")
 
 
@@ -42,7 +44,9 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
         text = pdf.pageText(page)
         if text.isErr or pdf.needsOcr(page):
             unread.append(page)
-        for line, context in _find(pattern, 5 * len(query), text.unwrapOr(""), case_sensitive):
+        for line, context in _find(
+            pattern, _LONGEST_GAP * len(query), text.unwrapOr(""), case_sensitive
+        ):
             if len(matches) == min(limit, _MOST_MATCHES):
                 return PDF.Found(matches, True, unread)
             matches.append(PDF.Match(page, line, context))
@@ -51,18 +55,24 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
 
 
 def _folded(text: str, case_sensitive: bool) -> str:
-    text = unicodedata.normalize("NFC", text)
-    return _SPACES.sub(
-        " ", text if case_sensitive else unicodedata.normalize("NFC", text.casefold())
-    )
+    text = unicodedata.normalize("NFC", text).replace("\u2010", "-").replace("\u2011", "-")
+    if not case_sensitive:
+        text = unicodedata.normalize("NFC", text.replace("İ", "i").casefold())
+    return _SPACES.sub(" ", text)
+
+
+def _unfolded_column(line: str, column: int, case_sensitive: bool) -> int:
+    """Folding makes one character of an accent and its letter, and two of ß."""
+    ends = range(len(line))
+    return bisect.bisect_left(ends, column, key=lambda n: len(_folded(line[:n], case_sensitive)))
 
 
 def _pattern(query: str) -> re.Pattern[str]:
     parts = []
     for letter, following in zip(query, query[1:] + " ", strict=True):
-        parts.append(r"\s{1,4}" if letter == " " else re.escape(letter))
-        if letter != " " != following:
-            may_break = letter in "-\u2010–—/" or IS_CJK.match(letter) or IS_CJK.match(following)
+        parts.append(rf"\s{{1,{_LONGEST_GAP}}}" if letter == " " else re.escape(letter))
+        if letter != " " != following and not (letter + following).isdigit():  # 1990-/1995
+            may_break = letter in "-–—/" or IS_CJK.match(letter) or IS_CJK.match(following)
             parts.append(r"(?: ?\n ?)?" if may_break else _LINE_END_HYPHEN)
     return re.compile("".join(parts) + r"(?![\u0300-\u036f])")
 
@@ -84,5 +94,7 @@ def _find(
         counted, at = found.span()
         column = found.start() - folded.rfind("\n", 0, found.start()) - 1
         whole = _SPACES.sub(" ", "\n".join(lines[line : line + found[0].count("\n") + 1]))
+        if column > _AROUND and not whole.isascii():
+            column = _unfolded_column(whole, column, case_sensitive)
         start = max(column - _AROUND, 0)
         yield line + 1, " ".join(whole[start : column + len(found[0]) + _AROUND].split())

@@ -7,6 +7,7 @@ from typing import Any
 import pypdfium2.raw as raw
 
 decode_utf16 = codecs.getdecoder("utf-16-le")  # looked up now: a worker can import nothing
+encode_utf16 = codecs.getencoder("utf-16-le")
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
@@ -34,7 +35,9 @@ char_matrix = _plain("FPDFText_GetMatrix", _INT, _POINTER, _INT, _POINTER)
 char_size = _plain("FPDFText_GetFontSize", ctypes.c_double, _POINTER, _INT)
 char_object = _plain("FPDFText_GetTextObject", _POINTER, _POINTER, _INT)
 char_is_generated = _plain("FPDFText_IsGenerated", _INT, _POINTER, _INT)
+char_is_hyphen = _plain("FPDFText_IsHyphen", _INT, _POINTER, _INT)
 char_is_unmapped = _plain("FPDFText_HasUnicodeMapError", _INT, _POINTER, _INT)
+form_object = _plain("FPDFFormObj_GetObject", _POINTER, _POINTER, ctypes.c_ulong)
 object_font = _plain("FPDFTextObj_GetFont", _POINTER, _POINTER)
 object_mark = _plain("FPDFPageObj_GetMarkedContentID", _INT, _POINTER)
 object_type = _plain("FPDFPageObj_GetType", _INT, _POINTER)

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import functools
 import math
-import unicodedata
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -23,6 +22,8 @@ from ..png import encode_png
 from . import drawings, forms
 from .calls import string
 from .outline import Outline
+from .passwords import spellings
+from .scans import is_a_scan
 from .sheet import turning
 from .source import MOST_JUNK, Source
 from .tags import read_tags
@@ -31,16 +32,14 @@ from .text import PageText
 MAX_PIXELS = 100_000_000
 _MAX_SIDE = 1 << 20  # in pixels; a page can be a long, thin strip
 _MAX_NESTING = 200  # of forms
+_PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
 _METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
-_LONGEST_STAMP = 120  # characters that a scan may have as text: a page number, a scanner's name
-_FULL_PAGE = 0.7  # of its area
-_OUTLINED_LETTERS = 30
 
 
 class Document:
     def __init__(self, descriptor: int, password: str | None) -> None:
         self._source = Source(descriptor)
-        for secret in _spellings(password):
+        for secret in spellings(password):
             if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):
                 break
         else:
@@ -49,10 +48,9 @@ class Document:
         if len(self._pdf) < 1:
             _invalid("the document has no pages")
         self._outline = Outline(self._pdf)
-        with contextlib.suppress(pdfium.PdfiumError):
-            self._pdf.init_forms()  # or filled fields would render blank
-            if self._pdf.formenv:
-                raw.FPDF_SetFormFieldHighlightAlpha(self._pdf.formenv, 0)
+        self._has_form = raw.FPDF_GetFormType(self._pdf) != raw.FORMTYPE_NONE
+        if self._has_form:
+            forms.start(self._pdf)
 
     def count_pages(self) -> int:
         return len(self._pdf)
@@ -69,27 +67,26 @@ class Document:
         return cleaned(string(raw.FPDF_GetPageLabel, self._pdf, number - 1)) or str(number)
 
     def fields(self) -> list[tuple[str, str]]:
+        """PDFium finds fields only through the pages that show them."""
         found: dict[str, str] = {}
-        for number in range(1, len(self._pdf) + 1) if self._pdf.formenv else ():
-            with (
-                contextlib.suppress(pdfium.PdfiumError),
-                contextlib.closing(self._pdf[number - 1]) as page,
-            ):
+        for number in range(1, len(self._pdf) + 1):
+            if number > _PAGES_TO_FIND_A_FORM and not (self._has_form or found):
+                break
+            with contextlib.suppress(UnwrapError), self._page(number) as page:
                 for entry in forms.entries(self._pdf.formenv, page):
-                    found[entry.name] = found.get(entry.name) or entry.value
-        return [(name, value) for name, value in found.items() if name]
+                    if entry.name:
+                        found[entry.name] = found.get(entry.name) or entry.value
+        return list(found.items())
 
     def text(self, number: int) -> tuple[str, bool]:
         """And whether the page needs OCR."""
         parts, needs_ocr = [], False
-        with self._page(number) as page:
-            with turning(page) as sheets:
-                for sheet in sheets:
-                    found = PageText(sheet, self._pdf.formenv)
-                    parts.append(found.plain())
-                    needs_ocr |= found.needs_ocr
-            text = "\n".join(filter(str.strip, parts))
-            return text, needs_ocr or _is_a_scan(page, text)
+        with self._page(number) as page, turning(page) as sheets:
+            for sheet in sheets:
+                found = PageText(sheet, self._pdf.formenv)
+                parts.append(found.plain())
+                needs_ocr |= found.needs_ocr or (sheet.is_main and is_a_scan(sheet, parts[0]))
+        return "\n".join(filter(str.strip, parts)), needs_ocr
 
     def markdown(self, number: int) -> str:
         try:
@@ -140,7 +137,13 @@ class Document:
     @contextlib.contextmanager
     def _page(self, number: int) -> Iterator[Any]:
         try:
-            with contextlib.closing(self._pdf[number - 1]) as page:
+            page = self._pdf[number - 1]
+            if not self._pdf.formenv and forms.has_widgets(page):
+                page.close()
+                forms.start(self._pdf)
+                page = self._pdf[number - 1]
+            with contextlib.closing(page):
+                forms.tick_boxes(self._pdf.formenv, page)
                 yield page
         except pdfium.PdfiumError:
             _invalid(f"page {number} is damaged")
@@ -163,24 +166,6 @@ class Document:
 
 def _invalid(cause: str) -> NoReturn:
     refuse("invalid_pdf", f"Failed to read PDF: {cause}")
-
-
-def _spellings(password: str | None) -> list[bytes | None]:
-    """An accent may have been typed as one character or as two."""
-    if not password:
-        return [None]
-    forms = [password, *(unicodedata.normalize(form, password) for form in ("NFKC", "NFD"))]
-    # Last, none: a file with an owner's password only opens without one.
-    return [*dict.fromkeys(form.encode(errors="replace") + b"\0" for form in forms), None]
-
-
-def _is_a_scan(page: Any, text: str) -> bool:
-    if len(text) > _LONGEST_STAMP:
-        return False
-    share = drawings.share_of_images(page, page.get_bbox())
-    if text.strip():
-        return share >= _FULL_PAGE
-    return share > 0 or drawings.count_curved_paths(page) >= _OUTLINED_LETTERS
 
 
 def _check_size(number: int, width: float, height: float, scale: float) -> None:

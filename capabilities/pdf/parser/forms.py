@@ -5,9 +5,10 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from .calls import string
+from .calls import encode_utf16, string
 from .sheet import Rectangle
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
@@ -20,6 +21,38 @@ class Entry(NamedTuple):
     value: str
     shown: str
     box: Rectangle
+
+
+def start(pdf: Any) -> None:
+    """Without this, fields render blank. pypdfium2 would not do it for a copied page's fields."""
+    config = raw.FPDF_FORMFILLINFO(version=2)
+    if handle := raw.FPDFDOC_InitFormFillEnvironment(pdf, config):
+        pdf.formenv = pdfium.PdfFormEnv(handle, config)
+        raw.FPDF_SetFormFieldHighlightAlpha(handle, 0)
+
+
+def has_widgets(page: Any) -> bool:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        with _annotation(page, index) as annotation:
+            if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:
+                return True
+    return False
+
+
+def tick_boxes(form: Any, page: Any) -> None:
+    """A program that fills a form often sets a box's value, and not the state that is drawn."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page) if form else 0):
+        with _annotation(page, index) as widget:
+            is_box = raw.FPDFAnnot_GetFormFieldType(form, widget) == raw.FPDF_FORMFIELD_CHECKBOX
+            if is_box and not raw.FPDFAnnot_IsChecked(form, widget):
+                _set_state(widget, string(raw.FPDFAnnot_GetStringValue, widget, b"V\0") or "Off")
+                if not raw.FPDFAnnot_IsChecked(form, widget):  # the box has no such state
+                    _set_state(widget, "Off")
+
+
+def _set_state(widget: Any, state: str) -> None:
+    units = ctypes.create_string_buffer(encode_utf16(state + "\0")[0])
+    raw.FPDFAnnot_SetStringValue(widget, b"AS\0", ctypes.cast(units, raw.FPDF_WIDESTRING))
 
 
 def entries(form: Any, page: Any) -> Iterator[Entry]:
@@ -42,7 +75,7 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
 def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
     """Its name, its value, and what the page shows of that."""
     kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
-    if kind < 0:  # a page that was copied without its form's dictionary
+    if kind < 0:  # it has no name or no type
         name, value = (string(raw.FPDFAnnot_GetStringValue, widget, k) for k in (b"T\0", b"V\0"))
         return name, value, value
     if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE):

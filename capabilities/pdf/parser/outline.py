@@ -7,10 +7,10 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
+from ..layout.characters import cleaned
 from ..layout.headings import title_key
 from .calls import address, string
 
-_DEEPEST = 200
 _MOST_FOR_HEADINGS = 600  # the upper levels; a page must not cost more in a longer document
 
 
@@ -19,10 +19,18 @@ class Outline:
         self._pdf = pdf
 
     def rows(self) -> list[tuple[str, int, int]]:
-        return [
-            (string(raw.FPDFBookmark_GetTitle, entry), self._page_of(entry), entry.level)
-            for entry in self._pdf.get_toc(max_depth=_DEEPEST)
-        ]
+        """Each entry once, even where the links form a loop."""
+        rows, seen = [], set[int]()
+        waiting = [(raw.FPDFBookmark_GetFirstChild(self._pdf, None), 0)]
+        while waiting:
+            entry, level = waiting.pop()
+            if entry and address(entry) not in seen:
+                seen.add(address(entry))
+                title = cleaned(string(raw.FPDFBookmark_GetTitle, entry))
+                rows.append((title.strip(), self._page_of(entry), level))
+                waiting.append((raw.FPDFBookmark_GetNextSibling(self._pdf, entry), level))
+                waiting.append((raw.FPDFBookmark_GetFirstChild(self._pdf, entry), level + 1))
+        return rows
 
     def level_of(self, page: int, title: str) -> int | None:
         """From 1, if an entry of that title leads to that page."""

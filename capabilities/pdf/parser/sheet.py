@@ -13,6 +13,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from . import calls
+from .clipped import find_clipped
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
 
@@ -30,6 +31,7 @@ class Sheet:
         self.matrix = pdfium.PdfMatrix()  # from the page's own space
         self.box: Rectangle = page.get_bbox()
         self.turn = 0  # quarters
+        self.clipped = find_clipped(page)
         self._text_page: Any = None
         self.others: set[int] = set()  # turns of text that is read when the sheet is turned again
         self.is_main = True
@@ -44,6 +46,9 @@ class Sheet:
             counts = collections.Counter(map(self.turn_of, self.samples()))
             least = _LEAST_SHARE * counts.total()
             wanted = [t for t, n in counts.most_common() if t is not None and n >= least] or [0]
+            # PDFium gives the words of a line that is upside down from last to first.
+            if (opposite := (wanted[0] + 2) % 4) in counts and opposite not in wanted:
+                wanted.append(opposite)
             for turn in wanted:
                 if turn != self.turn:
                     self._turn_to(turn)
@@ -67,6 +72,7 @@ class Sheet:
         matrix = (ctypes.c_float * 6)()
         calls.char_matrix(self.handle, index, matrix)
         quarters = math.atan2(matrix[1], matrix[0]) / (math.pi / 2)
+        quarters += 2 * (calls.char_size(self.handle, index) < 0)
         return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.15 else None
 
     def is_read_now(self, turn: int | None) -> bool:
@@ -74,9 +80,13 @@ class Sheet:
 
     def has_text_outside(self) -> bool:
         left, bottom, right, top = self.box
-        strips = [(-_FAR, _FAR, left, -_FAR), (right, _FAR, _FAR, -_FAR)]
-        strips += [(-_FAR, _FAR, _FAR, top), (-_FAR, bottom, _FAR, -_FAR)]
-        return any(raw.FPDFText_GetBoundedText(self._text_page, *s, None, 0) for s in strips)
+        strips = [(-_FAR, -_FAR, left, _FAR), (right, -_FAR, _FAR, _FAR)]
+        strips += [(-_FAR, top, _FAR, _FAR), (-_FAR, -_FAR, _FAR, bottom)]
+        return any(map(self.has_text_in, strips))
+
+    def has_text_in(self, box: Rectangle) -> bool:
+        left, bottom, right, top = box
+        return bool(raw.FPDFText_GetBoundedText(self._text_page, left, top, right, bottom, None, 0))
 
     def _load(self) -> None:
         self._text_page = self.page.get_textpage()

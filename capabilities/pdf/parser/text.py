@@ -1,5 +1,6 @@
 """A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
 
+import math
 import re
 import unicodedata
 from typing import Any
@@ -13,6 +14,9 @@ from .unmapped import find_unmapped
 from .words import LINE, Words
 
 _HYPHEN_MARK = re.compile("[\x02\ufffe]")
+_HYPHEN_LIKE = re.compile("[\x02\ufffe\xad]")
+# Where Apple's and Microsoft's fonts keep fi and fl. Away from letters, these are icons.
+_PRIVATE_LIGATURE = re.compile("[\uf001\uf002](?:(?=[a-z])|(?<=[a-z].))")
 _BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
 _ACCENTS = dict(
     zip(
@@ -36,14 +40,20 @@ class PageText:
         for index in unmapped.indices:  # where only a symbol is lost, its place is shown
             is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
+        self._edits |= unmapped.recovered
+        self._sort_out_hyphens()
         if not sheet.units.isascii():
+            self._part_ligatures()
             self._join_accents()
             self._join_ideographs()
-        if sheet.others or sheet.has_text_outside():
+        if sheet.others or sheet.clipped or sheet.has_text_outside():
             self._leave_out_the_rest()
         self.units = sheet.units
         if self._edits:
-            self.units = "".join(self._edits.get(i, unit) for i, unit in enumerate(sheet.units))
+            units = list(sheet.units)
+            for index, text in self._edits.items():
+                units[index] = text
+            self.units = "".join(units)
         self.leans_right = bidi.lean(self.units) > 0
         self._typed = self._typed_lines(form) if sheet.is_main else []
 
@@ -51,7 +61,9 @@ class PageText:
         if not self._typed and not bidi.IS_RIGHT_TO_LEFT.search(self.units):
             text = self.units.replace("\r\n", "\n").replace("\r", "\n")
             text = cleaned(_HYPHEN_MARK.sub("-\n", text))
-            return "\n".join(filter(str.strip, text.split("\n"))).strip() if self._edits else text
+            if not self._edits:
+                return text
+            return "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip()
         finder = Words(self._sheet, self.units)
         lines: list[Line] = []
         for found in LINE.finditer(self.units):
@@ -75,7 +87,7 @@ class PageText:
         return sorted(words, key=lambda word: word.order) if self._typed else words
 
     def _leave_out_the_rest(self) -> None:
-        """What lies off the page, and what is read when the sheet is turned again."""
+        """What lies off the page or is cut off, and what is read when the sheet is turned again."""
         sheet = self._sheet
         left, bottom, right, top = sheet.box
         page = Box(left, -top, right, -bottom)
@@ -83,9 +95,31 @@ class PageText:
         for index, unit in enumerate(sheet.units):
             if not unit.isspace():
                 is_kept = page.holds(Box(*self._places.box_of(index)))
+                is_kept = is_kept and calls.char_object(sheet.handle, index) not in sheet.clipped
                 is_kept = is_kept and (not sheet.others or sheet.is_read_now(sheet.turn_of(index)))
             if not is_kept and unit not in "\r\n":
                 self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
+
+    def _sort_out_hyphens(self) -> None:
+        """A font may give PDFium's mark by chance, or call its ordinary hyphen a soft one."""
+        for found in _HYPHEN_LIKE.finditer(self._sheet.units):
+            if (index := found.start()) in self._edits:
+                continue
+            if found[0] == "\xad":
+                if self._takes_room(index):
+                    self._edits[index] = "-"
+            elif not calls.char_is_hyphen(self._sheet.handle, index):
+                self._edits[index] = _LEFT_OUT
+
+    def _takes_room(self, index: int) -> bool:
+        if self._sheet.units[index + 1 : index + 2] in "\r\n":
+            return True
+        box, following = (Box(*self._places.box_of(i)) for i in (index, index + 1))
+        return math.dist((box.left, box.y), (following.left, following.y)) > box.width / 2 > 0
+
+    def _part_ligatures(self) -> None:
+        for found in _PRIVATE_LIGATURE.finditer(self._sheet.units):
+            self._edits.setdefault(found.start(), "ﬁ" if found[0] == "\uf001" else "ﬂ")
 
     def _join_accents(self) -> None:
         """Old TeX draws an accent and its letter one over the other."""

@@ -1,50 +1,109 @@
 """Characters of a font with no Unicode map. PDFium gives their codes as if they were text."""
 
 import collections
+import ctypes
 import itertools
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import pypdfium2.raw as raw
 
 from . import calls
 from .sheet import Sheet
 
-_PRIVATE_RUN = re.compile("(?:[\ue000-\uf8ff] ?){8,}")  # a map to private use is no map either
+# A map to private use, or to the replacement character, is no map either.
+_MEANINGLESS_RUN = re.compile("(?:[\ue000-\uf8ff\ufffd] ?){8,}")
+_CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
 _LEAST_SHARE = 0.1
+_LIGATURES = "ﬀﬁﬂﬃﬄ"  # one unit each, as the codes are; `cleaned` spells them out
+_OT1 = dict(zip("\x0b\x0c\x0d\x0e\x0f", _LIGATURES, strict=True))
+_T1 = dict(zip("\x1b\x1c\x1d\x1e\x1f", _LIGATURES, strict=True))
+_T1_PUNCTUATION = dict(zip("\x10\x11\x12\x15\x16", "“”„–—", strict=True))
 
 
 class Unmapped(NamedTuple):
     indices: set[int]
     needs_ocr: bool
+    recovered: dict[int, str]
 
 
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
-    lost = set()
-    if not units.isascii():
-        lost = {i for run in _PRIVATE_RUN.finditer(units) for i in range(*run.span())}
+    unreadable = _glyph_numbers(sheet)
+    recovered: dict[int, str] = {}
     suspects = [*sheet.samples(), *map(units.index, set(units))]
-    variety = len({units[index] for index in lost})
     if any(map(calls.char_is_unmapped, handle, suspects)):
-        fonts: dict[int, list[int]] = collections.defaultdict(list)
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
-        for index in itertools.compress(itertools.count(), flags):
-            fonts[calls.object_font(calls.char_object(sheet.handle, index))].append(index)
+        fonts = _by_font(sheet, itertools.compress(itertools.count(), flags))
         # Old TeX fonts have no map, but number their glyphs as ASCII does, in headings too.
-        whole = "".join(units[index] for indices in fonts.values() for index in indices)
-        page_is_ascii = _reads_as_text(whole)
-        for indices in fonts.values():
+        whole = "".join(units[index] for indices in fonts for index in indices)
+        page_is_ascii, table = _reads_as_text(whole), _encoding_of_tex(whole)
+        for indices in fonts:
             codes = "".join(units[index] for index in indices)
-            if not (_reads_as_text(codes) or (page_is_ascii and _is_printable(codes))):
-                lost.update(indices)
-                variety = max(variety, len(set(codes)) if len(codes) >= 12 else 0)
+            codes = codes.translate(str.maketrans(table)) if page_is_ascii else codes
+            if _reads_as_text(codes) or (page_is_ascii and _is_printable(codes)):
+                recovered |= {i: table.get(units[i], "\ufffd") for i in indices if units[i] < " "}
+            else:
+                unreadable.append(indices)
+    lost = set(itertools.chain(*unreadable))
+    variety = max(
+        (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
+    )
+    if not units.isascii():
+        runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
+        shapes = len({_glyph(sheet, index) for index in runs if units[index] != " "})
+        if shapes > 2:  # or it is a row of dots or of stars
+            lost.update(runs)
+            variety = max(variety, shapes)
     is_much = len(lost) > _LEAST_SHARE * (len(units) - units.count(" "))
-    return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT))
+    return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
+
+
+def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
+    """Fonts whose map gives each glyph its own number. Their spaces come out as control codes."""
+    units, found = sheet.units, []
+    if (
+        sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in _CONTROL.finditer(units))
+        < 3
+    ):
+        return []
+    drawn = (i for i in range(len(units)) if not calls.char_is_generated(sheet.handle, i))
+    for indices in _by_font(sheet, drawn):
+        codes = "".join(units[index] for index in indices)
+        rest = _CONTROL.sub("", codes)
+        is_latin = sum(code.isascii() and code.isalpha() for code in rest) > max(len(rest) / 2, 11)
+        if len(rest) < 0.92 * len(codes) and is_latin and not _reads_as_text(rest.lower()):
+            found.append(indices)
+    return found
+
+
+def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
+    fonts = collections.defaultdict(list)
+    for index in indices:
+        fonts[calls.object_font(calls.char_object(sheet.handle, index))].append(index)
+    return list(fonts.values())
+
+
+def _glyph(sheet: Sheet, index: int) -> object:
+    """Glyphs that are all mapped to one character still differ in size."""
+    if sheet.units[index] != "\ufffd":
+        return sheet.units[index]
+    sides = [ctypes.c_double() for _ in range(4)]
+    raw.FPDFText_GetCharBox(ctypes.cast(sheet.handle, raw.FPDF_TEXTPAGE), index, *sides)
+    left, right, bottom, top = (side.value for side in sides)
+    return round(right - left, 1), round(top - bottom, 1)
+
+
+def _encoding_of_tex(codes: str) -> dict[str, str]:
+    is_t1 = sum(map(codes.count, _T1)) > sum(map(codes.count, _OT1))
+    return _T1 | _T1_PUNCTUATION if is_t1 else _OT1
 
 
 def _is_printable(codes: str) -> bool:
-    return sum(" " <= code <= "~" for code in codes) >= 0.9 * len(codes)
+    return sum(" " <= code <= "~" or code in _LIGATURES for code in codes) >= 0.9 * len(codes)
 
 
 def _reads_as_text(codes: str) -> bool:

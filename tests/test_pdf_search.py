@@ -1,0 +1,82 @@
+"""`search` finds what a person would say is there."""
+
+import pytest
+from pdf_builder import Pdf, opened, show
+from PIL import Image
+
+from capsand.capabilities import PDF, Err, Ok
+from capsand.capabilities.pdf.search import search
+
+
+class Pages:
+    def __init__(self, *texts):
+        self.texts, self.pageCount = texts, len(texts)
+
+    def pageText(self, page):
+        text = self.texts[page - 1]
+        return Err("damaged", "invalid_pdf") if text is None else Ok(text)
+
+    def needsOcr(self, page):
+        return False
+
+
+def test_a_real_file_is_searched_across_lines_hyphens_and_accents(tmp_path):
+    pdf = Pdf()
+    pdf.mapped_font("M", {"1": "e\u0301", "2": "\ufb01"})
+    pdf.page(show("Title", "We left the har-", "bour at dawn", "and went north-", "east."))
+    pdf.page(pdf.image(Image.new("L", (9, 9)), 612, 792))
+    pdf.page(show("The caf1 by the Harbour 2lls.", font="M"))
+    with opened(tmp_path, pdf) as document:
+        assert document.search("harbour").unwrap() == PDF.Found(
+            [
+                PDF.Match(1, 2, "We left the har- bour at dawn"),
+                PDF.Match(3, 1, "The cafe\u0301 by the Harbour fills."),
+            ],
+            truncated=False,
+            pagesNeedingOcr=[2],
+        )
+        for query, page in {"dawn and": 1, "north-east": 1, "café": 3, "ﬁlls": 3}.items():
+            assert [match.page for match in document.search(query).unwrap().matches] == [page]
+        assert len(document.search("Harbour", caseSensitive=True).unwrap().matches) == 1
+        for bad in ({"query": " "}, {"query": "x" * 1001}, {"query": "a", "limit": 0}):
+            assert document.search(**bad).code == "invalid_argument"
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "count"),
+    [
+        ("a.c", "abc a.c", 1),
+        ("(1+1) [x] \\d $5*", "so (1+1) [x] \\d $5* is", 1),
+        ("aa", "aaaa", 2),
+        ("two  words\n", "two\u00a0words, two \n\n\n\n words, twowords", 2),
+        ("harbour", "har-\nbour har\u2010\nbour har-bour har\nbour", 2),
+        ("har- bour", "har-\nbour", 1),
+        ("1990-1995", "1990-\n1995 1990\u20101995", 2),
+        ("19901995", "1990-\n1995", 0),
+        ("e\u0301te\u0301", "ÉTÉ été e\u0301te\u0301 ete", 3),
+        ("cafe", "café cafe\u0301 cafe", 1),
+        ("STRASSE", "Straße", 1),
+        ("οδός", "ΟΔΌΣ", 1),
+        ("istanbul", "İstanbul", 1),
+        ("港口", "港\n口", 1),
+        ("needle", "x" * 9997 + "needle" + "x" * 9997 + "needle", 2),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_what_matches(query, text, count):
+    assert len(search(Pages(text), query, False, 200).matches) == count
+
+
+@pytest.mark.parametrize("filler", ["a ", "ß ", "e\u0301 "])
+def test_the_context_of_a_long_line_is_the_text_around_the_match(filler):
+    line = filler * 300 + "the Needle here " + "z" * 500
+    [match] = search(Pages(f"first\n\n{line}\nlast"), "needle", False, 200).matches
+    assert match.line == 3
+    assert "the Needle here" in match.context
+    assert len(match.context) < 300
+
+
+@pytest.mark.parametrize(("limit", "count", "truncated"), [(2, 2, True), (3, 3, False)])
+def test_only_a_match_that_is_left_out_truncates(limit, count, truncated):
+    found = search(Pages("ab ab", None, "ab", ""), "ab", False, limit)
+    assert (len(found.matches), found.truncated, found.pagesNeedingOcr) == (count, truncated, [2])
