@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench quality clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
@@ -22,6 +22,9 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed
 	$(BIN)/python benchmarks/warm_run.py $(BENCH_FLAGS)
 
+quality: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks.pdf_quality $(QUALITY_FLAGS)
+
 clean:
 	rm -rf $(VENV) build *.egg-info
 
@@ -32,4 +35,8 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/python -m pip install -q -e '.[dev,ocr]'
+	touch $@
+
+$(VENV)/.installed-bench: $(VENV)/.installed
+	$(BIN)/python -m pip install -q -e '.[bench]'
 	touch $@

@@ -1,0 +1,1 @@
+"""The quality of `pageMarkdown` beside its peers. See `__main__` for the command."""

@@ -1,0 +1,80 @@
+"""Score the Markdown of capsand and its peers, page by page, and print a Markdown table.
+
+    python -m benchmarks.pdf_quality --tables DIR --scorer FILE --manual PDF --samples DIR
+
+Needs the extra `bench`. The generated set is always run, typeset by whichever of chromium,
+soffice and pdflatex are installed, with the Liberation, DejaVu and Noto fonts.
+"""
+
+import argparse
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from . import engines, report, suites
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--seed", type=int, default=1, help="of the generated documents")
+    add("--count", type=int, default=30, help="generated documents for each producer")
+    add("--tables", type=Path, help="a folder of ICDAR 2013 PDFs with their labels")
+    add("--scorer", type=Path, help="a script whose score(pdf, pages) gives their table F1")
+    add("--manual", type=Path, action="append", default=[], help="a PDF with an outline")
+    add("--samples", type=Path, help="a folder of real PDFs")
+    add("--peers", nargs="*", choices=engines.PEERS, default=list(engines.PEERS))
+    add("--groups", action="store_true", help="add a table for each producer, script and layout")
+    add(
+        "--keep",
+        type=Path,
+        help="a folder for the generated PDFs, every engine's Markdown and the list of capsand's "
+        "worst documents; a later run reuses the PDFs and the peers' output",
+    )
+    options = parser.parse_args()
+    if options.tables and not options.scorer:
+        parser.error("--tables needs --scorer")
+    return options
+
+
+def cases(options: argparse.Namespace, folder: Path) -> list[suites.Case]:
+    found = list(suites.generated(options.seed, options.count, folder / "generated"))
+    if options.tables:
+        found += suites.labelled_tables(options.tables, options.scorer)
+    for path in options.manual:
+        found += suites.manual(path, folder)
+    if options.samples:
+        found += suites.samples(options.samples)
+    return found
+
+
+def measure(case: suites.Case, names: list[str], folder: Path) -> report.Result:
+    readings = {name: engines.read(name, case.path, case.pages, folder / "cache") for name in names}
+    for name, reading in readings.items():
+        pages = zip(case.pages, reading.markdown, strict=True)
+        text = "".join(f"<!-- page {page} -->\n{markdown}\n\n" for page, markdown in pages)
+        (folder / "markdown" / f"{case.path.stem}.{name}.md").write_text(text, encoding="utf-8")
+    scores = {name: case.score(reading.markdown) for name, reading in readings.items()}
+    return report.Result(case, readings, scores)
+
+
+def main() -> None:
+    options = arguments()
+    names = ["capsand", *options.peers]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.keep or scratch).resolve()
+        (folder / "markdown").mkdir(parents=True, exist_ok=True)
+        results = [measure(case, names, folder) for case in cases(options, folder)]
+    print(f"Seed {options.seed};", ", ".join(f"{name} {version(name)}" for name in names), "\n")
+    print(*report.table(results, names), sep="\n")
+    if options.groups:
+        print(*report.tables_by_group(results, names), sep="\n")
+    if options.keep:
+        (folder / "worst.md").write_text("\n".join(report.worst(results)) + "\n", encoding="utf-8")
+        print(f"\ncapsand's worst documents are listed in {folder / 'worst.md'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Each engine's Markdown for chosen pages of a file, with the CPU time that it took."""
+
+import contextlib
+import hashlib
+import io
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import pypdfium2
+
+from capsand.runtime import Limits, SandboxRuntime
+
+Pages = Sequence[int]  # counted from 1
+
+SCRIPT = """
+pdf = fs.openPDF(name).unwrap()
+[pdf.pageMarkdown(page).unwrapOr("") for page in pages]
+"""
+
+
+class Reading(NamedTuple):
+    markdown: list[str]
+    cpu_seconds: float
+
+
+def read(engine: str, path: Path, pages: Pages, cache: Path) -> Reading:
+    """A peer's reading is cached by its version and the file's bytes; capsand's never is."""
+    if engine == "capsand":
+        return _capsand(path, pages)
+    digest = hashlib.sha256(path.read_bytes() + repr(list(pages)).encode()).hexdigest()
+    entry = cache / f"{engine}-{version(engine)}" / f"{digest[:24]}.json"
+    if not entry.exists():
+        convert = PEERS[engine]()
+        start = time.process_time()
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                markdown = convert(path, pages)
+        except Exception as error:  # scored as empty pages
+            print(f"{engine} failed on {path.name}: {error!r}", file=sys.stderr)
+            return Reading([""] * len(pages), time.process_time() - start)
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.write_text(json.dumps([markdown, time.process_time() - start]))
+    return Reading(*json.loads(entry.read_text()))
+
+
+def _capsand(path: Path, pages: Pages) -> Reading:
+    # A session keeps the PDF's worker alive until its CPU time has been read.
+    with (
+        SandboxRuntime(path.parent, read_only=True, limits=Limits(seconds=600)) as runtime,
+        runtime.session() as session,
+    ):
+        session.run("0")
+        before = _cpu_by_process()
+        outcome = session.run(SCRIPT, inputs={"name": path.name, "pages": list(pages)})
+        spent = sum(cpu - before.get(pid, 0) for pid, cpu in _cpu_by_process().items())
+    if outcome.value is None:
+        print(f"capsand failed on {path.name}: {outcome.error}", file=sys.stderr)
+    return Reading(outcome.value or [""] * len(pages), spent)
+
+
+def _cpu_by_process() -> dict[int, float]:
+    host, seconds = psutil.Process(), {}
+    for process in (host, *host.children(recursive=True)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            seconds[process.pid] = times.user + times.system
+    return seconds
+
+
+Convert = Callable[[Path, Pages], list[str]]
+
+
+def _liteparse() -> Convert:
+    from liteparse import LiteParse
+
+    parser = LiteParse(
+        ocr_enabled=False, keep_headers_footers=True, output_format="markdown", quiet=True
+    )
+
+    def convert(path: Path, pages: Pages) -> list[str]:
+        markdown = []
+        with pypdfium2.PdfDocument(path) as source:
+            for page in pages:
+                with pypdfium2.PdfDocument.new() as single:
+                    single.import_pages(source, [page - 1])
+                    single.save(copy := io.BytesIO())
+                markdown.append(parser.parse(copy.getvalue()).text)
+        return markdown
+
+    return convert
+
+
+def _pymupdf4llm() -> Convert:
+    from pymupdf4llm import to_markdown
+
+    def convert(path: Path, pages: Pages) -> list[str]:
+        indexes = [page - 1 for page in pages]
+        chunks = to_markdown(str(path), pages=indexes, page_chunks=True, use_ocr=False)
+        return [chunk["text"] for chunk in chunks]
+
+    return convert
+
+
+def _pdf_inspector() -> Convert:
+    from pdf_inspector import extract_pages_markdown
+
+    def convert(path: Path, pages: Pages) -> list[str]:
+        result = extract_pages_markdown(str(path), [page - 1 for page in pages])
+        return [page.markdown for page in result.pages]
+
+    return convert
+
+
+# Each loads its package, which is not timed.
+PEERS = {"liteparse": _liteparse, "pymupdf4llm": _pymupdf4llm, "pdf-inspector": _pdf_inspector}
