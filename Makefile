@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto --dist loadfile
 
 # mypy needs to see the three folders under their installed name, `capsand`.
 lint: $(VENV)/.installed-dev

@@ -1,0 +1,40 @@
+"""The `capsand` command."""
+
+import argparse
+import importlib.metadata
+import io
+import sys
+
+from ...sandbox.launcher import ConfinementError
+from . import scripts
+from .terminal import CANNOT_CONFINE, INTERRUPTED
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # ASCII means that no locale is set, not that the reader wants escapes.
+        encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        status: int = options.command(options)
+        return status
+    except ConfinementError as error:
+        print(f"capsand: {error}", file=sys.stderr)
+        return CANNOT_CONFINE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="capsand",
+        description="Run model-written Python on files and PDFs, inside a kernel sandbox.",
+        epilog="Exit status: 0 done, 1 the script failed, 2 wrong use, 3 can't confine.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("capsand")
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    scripts.add_commands(commands)
+    return parser

@@ -1,0 +1,87 @@
+"""The flags that several commands share, and what they make."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ...capabilities.fs.text import decode_text
+from ...sandbox.results import UnwrapError
+from ..limits import Limits
+from ..sandbox_runtime import SandboxRuntime
+
+
+def add_command(
+    commands: Any, name: str, about: str, perform: Callable[[Any], int]
+) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=about, description=f"{about[0].upper()}{about[1:]}.", allow_abbrev=False
+    )
+    parser.set_defaults(command=perform, wrong_use=parser.error)
+    return parser
+
+
+def add_script_options(parser: argparse.ArgumentParser, answer: str) -> None:
+    script = parser.add_mutually_exclusive_group(required=True)
+    script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
+    script.add_argument("-c", dest="code", help="the script itself")
+    add = parser.add_argument
+    add("--json", action="store_true", help=f"print only {answer}, as JSON")
+    add("--input", action="append", default=[], metavar="NAME=VALUE", help="a global, as text")
+
+
+def add_runtime_options(parser: argparse.ArgumentParser) -> None:
+    add, usual = parser.add_argument, Limits()
+    add("--data", metavar="DIR", help="the data directory (default: an empty temporary one)")
+    shown = "(default: %(default)s)"
+    add("--timeout", type=float, default=usual.seconds, metavar="S", help=f"wall time {shown}")
+    add("--memory", type=int, default=usual.memory_mb, metavar="MB", help=f"memory {shown}")
+    add("--max-output", type=int, default=usual.output_chars, metavar="CHARS", help=shown)
+    add("--read-only", action="store_true", help="refuse every write")
+    about = "an installed package that scripts may import"
+    add("--allow", action="append", default=[], metavar="MODULE", help=about)
+    add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
+    add("--isolation", choices=["kernel", "process"], default="kernel", help=shown)
+
+
+@contextlib.contextmanager
+def open_runtime(options: Any) -> Iterator[SandboxRuntime]:
+    """An OSError or a ValueError, here or in the block, is the user's mistake."""
+    with contextlib.ExitStack() as stack:
+        data = options.data
+        if data is None:
+            data = stack.enter_context(tempfile.TemporaryDirectory(prefix="capsand-"))
+        try:
+            limits = Limits(
+                seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
+            )
+            yield SandboxRuntime(
+                data,
+                read_only=options.read_only,
+                limits=limits,
+                modules=[name for names in options.allow for name in names.split(",")],
+                restricted=not options.unrestricted,
+                isolation=options.isolation,
+            )
+        except (OSError, ValueError) as error:
+            options.wrong_use(str(error))
+
+
+def read_script(options: Any) -> str:
+    if options.code is not None:
+        return str(options.code)
+    data = sys.stdin.buffer.read() if options.script == "-" else Path(options.script).read_bytes()
+    try:
+        return decode_text(data, options.script, None)
+    except UnwrapError:
+        raise ValueError(f"{options.script} is not text. Save the script as UTF-8.") from None
+
+
+def parse_inputs(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise ValueError(f"--input takes NAME=VALUE, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in pairs)

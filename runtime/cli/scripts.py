@@ -1,0 +1,84 @@
+"""`capsand run`, `check`, `describe` and `doctor`."""
+
+import importlib.util
+import json
+import sys
+from typing import Any
+
+import attrs
+
+from ..doctor import examine
+from ..outcome import Outcome, show
+from .options import (
+    add_command,
+    add_runtime_options,
+    add_script_options,
+    open_runtime,
+    parse_inputs,
+    read_script,
+)
+from .terminal import CANNOT_CONFINE, CONTROLS, DONE, SCRIPT_FAILED, write
+
+
+def add_commands(commands: Any) -> None:
+    run = add_command(commands, "run", "run a script", _run)
+    add_script_options(run, "the outcome")
+    add_runtime_options(run)
+
+    check = add_command(commands, "check", "find a script's faults without running it", _check)
+    add_script_options(check, "the faults")
+    add_runtime_options(check)
+
+    about = "print the prompt that teaches a model to write scripts"
+    add_runtime_options(add_command(commands, "describe", about, _describe))
+
+    add_command(commands, "doctor", "try what this machine enforces", _doctor)
+
+
+def _doctor(options: Any) -> int:
+    return DONE if examine() else CANNOT_CONFINE
+
+
+def _describe(options: Any) -> int:
+    with open_runtime(options) as runtime:
+        write(runtime.describe() + "\n")
+    return DONE
+
+
+def _check(options: Any) -> int:
+    with open_runtime(options) as runtime:
+        faults = runtime.check(read_script(options), inputs=parse_inputs(options.input))
+    if options.json:
+        write(json.dumps([attrs.asdict(fault) for fault in faults]) + "\n")
+    else:
+        write("".join(f"{fault}\n" for fault in faults))
+    if not faults and importlib.util.find_spec("ty") is None:
+        print("Types were not checked. The extra `check` adds that.", file=sys.stderr)
+    return SCRIPT_FAILED if faults else DONE
+
+
+def _run(options: Any) -> int:
+    with open_runtime(options) as runtime:
+        source, inputs = read_script(options), parse_inputs(options.input)
+        outcome = runtime.run(source, inputs=inputs, on_output=None if options.json else write)
+    if options.json:
+        write(json.dumps(outcome.to_dict()) + "\n")
+    else:
+        _report(outcome, files_kept=options.data is not None)
+    return DONE if outcome.ok else SCRIPT_FAILED
+
+
+def _report(outcome: Outcome, *, files_kept: bool) -> None:
+    if outcome.value is not None:
+        ends_line = outcome.stdout.endswith("\n") or not outcome.stdout
+        value = outcome.value if isinstance(outcome.value, str) else show(outcome.value)
+        write(("" if ends_line else "\n") + value + "\n")
+    notes = [f"warning: {warning}" for warning in outcome.warnings]
+    if outcome.images:
+        notes.append("warning: the script showed images; --json includes them")
+    if outcome.files and not files_kept:
+        notes.append("warning: the files written are gone; pass --data DIR to keep them")
+    if error := outcome.error:
+        notes += filter(None, [error.traceback.rstrip(), f"failed ({error.kind}): {error}"])
+    for note in notes:
+        print(note.translate(CONTROLS), file=sys.stderr)
