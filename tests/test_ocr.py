@@ -363,6 +363,7 @@ def test_a_crash_is_an_err(engine, slow, monkeypatch):
             for pid in workers_of(engine):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGSEGV)
+                eventually(lambda pid=pid: not is_running(pid))
 
     send = Channel.send
     monkeypatch.setattr(Channel, "send", send_and_crash)

@@ -53,6 +53,7 @@ def test_dates_and_missing_values_leave_as_what_they_are(science):
 def test_charts_are_saved_and_shown(science, data):
     source = """
 pd.read_csv("a.csv").plot.bar(x="city", figsize=(4, 3), title="Größe $x^2$", color="red")
+plt.tight_layout()
 for name in ["a.png", "a.svg", "a.pdf", "a.jpg"]:
     plt.savefig(name)
 plt.style.use("ggplot")
@@ -64,6 +65,7 @@ fs.openPDF("a.pdf").unwrap().pageText(1)
     outcome = science.run(IMPORTS + source)
     assert outcome.ok, outcome.text()
     assert "Zürich" in outcome.value
+    assert "Größe" in outcome.value
     assert (outcome.files, outcome.warnings) == (["a.png", "a.svg", "a.pdf", "a.jpg"], [])
     assert [struct.unpack(">II", png[16:24]) for png in outcome.images] == [(400, 300), (200, 100)]
     colours = Image.open(io.BytesIO(outcome.images[0])).convert("RGB").getcolors(1 << 16)

@@ -27,6 +27,7 @@ _ACCENTS = dict(
     )
 )
 _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+_LONE_LETTERS = re.compile(r"\r\n\S(?:\r\n\S){2,}")
 _LEFT_OUT = "\x00"
 _FIELD_SIZE = 10.0
 
@@ -43,6 +44,7 @@ class PageText:
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
         self._edits |= unmapped.recovered
         self._sort_out_hyphens()
+        self._join_lone_letters()
         if not sheet.units.isascii():
             self._part_ligatures()
             self._join_accents()
@@ -136,6 +138,14 @@ class PageText:
                     if left < accent.x < right:
                         self._edits |= {found.start(): _LEFT_OUT, index: whole}
                         break
+
+    def _join_lone_letters(self) -> None:
+        """Where PDFium takes a page for vertical writing, each glyph drawn alone gets a line."""
+        for run in _LONE_LETTERS.finditer(self._sheet.units):
+            for index in range(run.start() + 2, run.end() - 1, 3):
+                a, b = (Box(*self._places.box_of(i)) for i in (index, index + 3))
+                if is_level(a, b) and abs(b.left - a.right) < 0.1 * (a.bottom - a.top):
+                    self._edits |= dict.fromkeys((index + 1, index + 2), _LEFT_OUT)
 
     def _join_ideographs(self) -> None:
         """PDFium takes the gaps of justified or vertical text for spaces and line ends."""

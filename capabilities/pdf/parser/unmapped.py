@@ -12,8 +12,10 @@ import pypdfium2.raw as raw
 from . import calls
 from .sheet import Sheet
 
-# A map to private use, or to the replacement character, is no map either.
-_MEANINGLESS_RUN = re.compile("(?:[\ue000-\uf8ff\ufffd] ?){8,}")
+# A map to private use, to the replacement character or to zero (given as U+FFFE) is no map either.
+_MEANINGLESS_RUN = re.compile("(?:[\ue000-\uf8ff\ufffd\ufffe] ?){8,}")
+_NAMELESS = "\ufffd\ufffe"
+_FIRST_CODES = "!\"#$%&'()*+,-./"
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
@@ -32,7 +34,7 @@ class Unmapped(NamedTuple):
 
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
-    unreadable = _glyph_numbers(sheet)
+    unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
     recovered: dict[int, str] = {}
     suspects = [*sheet.samples(), *map(units.index, set(units))]
     if any(map(calls.char_is_unmapped, handle, suspects)):
@@ -54,10 +56,14 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     )
     if not units.isascii():
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
-        shapes = len({_glyph(sheet, index) for index in runs if units[index] != " "})
+        drawn = [index for index in runs if units[index] != " "]
+        shapes = len({_glyph(sheet, index) for index in drawn})
         if shapes > 2:  # or it is a row of dots or of stars
             lost.update(runs)
             variety = max(variety, shapes)
+        elif any(units[index] in _NAMELESS and not _is_a_dot(sheet, index) for index in drawn):
+            lost.update(runs)
+            variety = _LEAST_DIFFERENT
     is_much = len(lost) > _LEAST_SHARE * (len(units) - units.count(" "))
     return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
 
@@ -80,6 +86,20 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
     return found
 
 
+def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
+    """Subsets that number their glyphs from "!" as they come, which PDFium takes for ASCII."""
+    units, found = sheet.units, []
+    if not all(code in units for code in _FIRST_CODES[:6]):
+        return []
+    for indices in _by_font(sheet, (i for i, unit in enumerate(units) if not unit.isspace())):
+        codes = [units[index] for index in indices]
+        is_text = 1.5 * _LEAST_DIFFERENT <= 1.5 * len(set(codes)) <= len(codes)
+        is_dense = sum(code in _FIRST_CODES for code in codes) > 0.45 * len(codes)
+        if is_text and is_dense and set(_FIRST_CODES[:6]) <= set(codes):
+            found.append(indices)
+    return found
+
+
 def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
     fonts = collections.defaultdict(list)
     for index in indices:
@@ -89,8 +109,14 @@ def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
 
 def _glyph(sheet: Sheet, index: int) -> object:
     """Glyphs that are all mapped to one character still differ in size."""
-    if sheet.units[index] != "\ufffd":
-        return sheet.units[index]
+    return _ink(sheet, index) if sheet.units[index] in _NAMELESS else sheet.units[index]
+
+
+def _is_a_dot(sheet: Sheet, index: int) -> bool:
+    return min(_ink(sheet, index)) < 0.3 * calls.drawn_size(sheet.handle, index)
+
+
+def _ink(sheet: Sheet, index: int) -> tuple[float, float]:
     sides = [ctypes.c_double() for _ in range(4)]
     raw.FPDFText_GetCharBox(ctypes.cast(sheet.handle, raw.FPDF_TEXTPAGE), index, *sides)
     left, right, bottom, top = (side.value for side in sides)
