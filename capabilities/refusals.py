@@ -10,6 +10,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+class Unreadable(RuntimeError):
+    """What a member that returns no Result raises in place of an `Err`."""
+
+    def __init__(self, error: str, code: str) -> None:
+        super().__init__(error)
+        self.error, self.code = error, code
+
+
 def refuse(code: str, message: str) -> NoReturn:
     raise UnwrapError(message, code)
 

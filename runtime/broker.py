@@ -4,10 +4,11 @@ import builtins
 import re
 
 from ..capabilities.interface import Arguments
+from ..capabilities.refusals import Unreadable
 from ..sandbox import protocol, wire
 from ..sandbox.results import Err, UnwrapError
 from .call_log import add_to_log, describe_call, with_real_paths
-from .handles import Handles
+from .handles import Handles, Held
 from .host_paths import without_host_paths
 from .job import Job
 from .outcome import Call
@@ -78,6 +79,24 @@ class Broker:
             return _raised(type(error), f"{label}: {self.reword(_text_of(error), args, kwargs)}")
         finally:
             self.handles.take_back(since=issued)
+
+    def call_for_host(self, held: Held, name: str, args: tuple[object, ...]) -> object:
+        """A tool's call: admitted and counted as a script's is. Any failure is a refusal."""
+        self._count()
+        member, label = held.interface.members[name], f"{held.label}.{name}"
+        bound = member.bind(args, {})
+        try:
+            value = self._admit(describe_call(label, held, member, bound))
+            if value is None:
+                value = member.invoke(held.target, *bound.args, **bound.kwargs)
+        except (UnwrapError, Unreadable) as refusal:
+            value = Err(refusal.error, refusal.code)
+        except (Exception, SystemExit) as error:  # from the application's reader or engine
+            value = Err(f"{label} raised {type(error).__name__}: {error}", "io_error")
+        if isinstance(value, Err):
+            value = Err(self.reword(value.error, args), value.code)
+            return value if member.returns_result else value.unwrap()
+        return value
 
     def abandon(self, number: int) -> bytes:
         self.handles.abandon(number)

@@ -56,7 +56,7 @@ class Interpreter:
         stderr = Transcript(_STDERR_CHARS)
         images: list[bytes] = []
         self._stdout._direct(stdout.write, images)
-        with self._serving(job) as broker:
+        with self._serving(job) as broker, job.following_its_caller():
             shown = stdout if "stdout" in self._grants else None
             conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
             request = self._request(job)

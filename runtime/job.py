@@ -1,5 +1,6 @@
 """One script to run, with what its caller asked for."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -41,10 +42,21 @@ class Job:
         self.budget.may_write = terms.no_writes is None
         # A capability that runs a script must not wait for the place that its own run holds.
         outer = RUNNING.get()
-        self.gate = terms.gate if outer is None or outer.is_over else Gate(1)
+        self._caller = None if outer is None or outer.is_over else outer
+        self.gate = Gate(1) if self._caller else terms.gate
         self._on_output = on_output
         self._late_output: list[str] = []
         self.loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def is_unwanted(self) -> bool:
+        return self.budget.is_cancelled or bool(self._caller and self._caller.is_cancelled)
+
+    def following_its_caller(self) -> contextlib.AbstractContextManager[None]:
+        """In this block it is cancelled with the run or the tool that asked for it."""
+        if self._caller is None:
+            return contextlib.nullcontext()
+        return self._caller.interruptible(self.budget.cancel)
 
     async def in_thread(self, work: Callable[[], T], gate: Gate) -> T:
         import asyncio

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from ..capabilities.fs.directory import DataDirectory
@@ -129,9 +129,7 @@ class SandboxRuntime:
 
     def session(self) -> Session:
         """A session, whose steps share names and handles. Its worker starts with the first."""
-        session = Session(self._terms)
-        self._sessions.add(session)
-        return session
+        return self._session_on(self._terms)
 
     def describe(self) -> str:
         """The prompt text that teaches a model what scripts have here."""
@@ -152,6 +150,15 @@ class SandboxRuntime:
             faults, annotated, guarded_lines = outcome.value
             return list(faults or check_types(annotated, guarded_lines, terms, job.inputs))
 
+    def tools(self, *groups: str) -> list[Callable[..., str]]:
+        """The agent tools of the groups "task", "pages" and "text", or of all three.
+
+        Each is a typed, documented function that returns text and never raises.
+        """
+        from .tools.toolbox import Toolbox
+
+        return Toolbox(self, groups).functions()
+
     def close(self) -> None:
         """Close its sessions, and let go of the data directory. The warm workers stay."""
         self._open_terms = None
@@ -163,6 +170,11 @@ class SandboxRuntime:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _session_on(self, terms: Terms) -> Session:
+        session = Session(terms)
+        self._sessions.add(session)
+        return session
 
     @property
     def _terms(self) -> Terms:

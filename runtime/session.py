@@ -84,7 +84,7 @@ class Session:
         with job.gate.passage():
             with self._lock:
                 self._require_open()
-                if job.budget.is_cancelled:  # while it waited: nobody wants the outcome
+                if job.is_unwanted:  # cancelled while it waited
                     return Outcome()
                 self._running = job
             outcome = None

@@ -38,6 +38,12 @@ class Terms:
     pool: Pool
     gate: Gate
 
+    @property
+    def own_file_system(self) -> FileSystem | None:
+        """Unless `fs` is withheld, or is something else of the application's."""
+        grant = self.grants.get("fs")
+        return grant.target if grant and isinstance(grant.target, FileSystem) else None
+
     def why_refused(self, member: Member) -> str | None:
         """If every call of it would be."""
         if member.invoke is FileSystem.openPDF and "pdfReader" in self.withheld:

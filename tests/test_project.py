@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from helpers import CAPSAND, PROJECT, python
+from make_annual_report import annual_report
 from make_report import report
 
 import capsand.capabilities
@@ -23,6 +24,7 @@ PRINTED = {
     "render_scans": "Page 4 is a scan: 1224x1584 pixels\nFiles written: renders/page-4.png\n",
     "replacement_reader": "2 pages\nExtracted earlier\n",
     "make_report": "",
+    "make_annual_report": "",
     "session": "Value: 4\n"
     "line 1: AttributeError: PDF has no member 'page_text'. Did you mean 'pageText'?\n"
     "Done, with no output.\nValue: ['Harbour report', 'Cargo']\n",
@@ -59,7 +61,8 @@ def test_an_example_runs(name, examples):
     assert result.stdout.startswith(PRINTED[name])
 
 
-def test_the_example_pdf_is_the_one_that_its_script_makes():
+def test_the_example_pdfs_are_those_that_their_scripts_make():
+    assert (PROJECT / "examples/data/annual-report.pdf").read_bytes() == annual_report()
     assert (PROJECT / "examples/data/report.pdf").read_bytes() == report()
 
 

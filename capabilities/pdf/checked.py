@@ -12,6 +12,7 @@ from ..refusals import refusals_as_err, refuse
 from . import protocols
 from .arguments import check_page, check_scale, require_page
 from .fallbacks import Fallbacks
+from .pdfium import PdfiumDocument
 from .protocols import Image
 from .recognition import OcrChoice, read_page
 from .search import search
@@ -145,6 +146,11 @@ class PDF:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def _can_read_scans(self) -> bool:
+        has_own = hasattr(self._document, "pageOcr") and type(self._document) is not PdfiumDocument
+        return self._ocr.engine is not None or (has_own and not self._ocr.is_the_applications)
 
     def _added(self, member: str) -> Any:
         """The reader's own, if it has one."""

@@ -10,7 +10,7 @@ from ...sandbox.results import Ok, Result, UnwrapError
 from ..fs.directory import DataDirectory
 from ..fs.draft import write_whole
 from ..ocr.engine import default_engine
-from ..refusals import refusals_as_err, refuse
+from ..refusals import Unreadable, refusals_as_err, refuse
 from .arguments import check_page, check_scale, require_page
 from .connection import Allowance, Connection, parser_pool
 from .png import size_of_png
@@ -156,4 +156,4 @@ def _insisting() -> Iterator[None]:
     try:
         yield
     except UnwrapError as refusal:
-        raise RuntimeError(refusal.error) from None
+        raise Unreadable(refusal.error, refusal.code) from None

@@ -28,12 +28,17 @@ def choose_ocr(given: Ocr | None, isolation: str, *, is_withheld: bool = False) 
     return OcrChoice(default_engine(isolation), False) if given is None else OcrChoice(given, True)
 
 
+def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
+    """A page's sides in points, rounded up. No member of a reader gives them."""
+    size = size_of_png(render(_THUMBNAIL).unwrapOr(b"")) or _LETTER
+    return [max(side, 1) / _THUMBNAIL for side in size]
+
+
 def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:
     """By the page's size, since a scanner may call a pixel a point, or a poster's text be large."""
     if engine is None:
         refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
-    size = size_of_png(render(_THUMBNAIL).unwrapOr(b"")) or _LETTER  # no member gives it
-    short, long = sorted(max(side, 1) / _THUMBNAIL for side in size)
+    short, long = sorted(rough_size(render))
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)
     return recognize(engine, render(scale).unwrap())

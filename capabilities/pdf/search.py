@@ -30,13 +30,30 @@ class Searchable(Protocol):
     def needsOcr(self, page: int) -> bool: ...
 
 
+class Query:
+    def __init__(self, text: str, case_sensitive: bool, *, whole_line: bool = False) -> None:
+        self._text = " ".join(_folded(cleaned(text), case_sensitive).split())
+        if not 0 < len(self._text) <= _LONGEST_QUERY:
+            refuse("invalid_argument", f"The query must have 1 to {_LONGEST_QUERY} characters.")
+        self._case_sensitive = case_sensitive
+        self._pattern = None if whole_line else _pattern(self._text)
+
+    def find(self, text: str) -> Iterator[tuple[int, str]]:
+        """The line and the context of each match."""
+        if self._pattern:
+            return _find(self._pattern, _LONGEST_GAP * len(self._text), text, self._case_sensitive)
+        lines = zip(text.split("\n"), _folded(text, self._case_sensitive).split("\n"), strict=True)
+        return (
+            (number, " ".join(line.split()))
+            for number, (line, folded) in enumerate(lines, 1)
+            if folded.strip() == self._text
+        )
+
+
 def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF.Found:
-    query = " ".join(_folded(cleaned(query), case_sensitive).split())
-    if not 0 < len(query) <= _LONGEST_QUERY:
-        refuse("invalid_argument", f"The query must have 1 to {_LONGEST_QUERY} characters.")
+    wanted = Query(query, case_sensitive)
     if limit < 1:
         refuse("invalid_argument", "limit must be 1 or more.")
-    pattern = _pattern(query)
     matches: list[PDF.Match] = []
     unread = []
     for page in range(1, pdf.pageCount + 1):
@@ -44,9 +61,7 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
         text = pdf.pageText(page)
         if text.isErr or pdf.needsOcr(page):
             unread.append(page)
-        for line, context in _find(
-            pattern, _LONGEST_GAP * len(query), text.unwrapOr(""), case_sensitive
-        ):
+        for line, context in wanted.find(text.unwrapOr("")):
             if len(matches) == min(limit, _MOST_MATCHES):
                 return PDF.Found(matches, True, unread)
             matches.append(PDF.Match(page, line, context))

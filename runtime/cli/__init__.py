@@ -6,7 +6,7 @@ import io
 import sys
 
 from ...sandbox.launcher import ConfinementError
-from . import scripts
+from . import mcp, pdf, scripts
 from .terminal import CANNOT_CONFINE, INTERRUPTED
 
 
@@ -37,4 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     scripts.add_commands(commands)
+    pdf.add_commands(commands)
+    mcp.add_commands(commands)
     return parser

@@ -34,8 +34,13 @@ def add_script_options(parser: argparse.ArgumentParser, answer: str) -> None:
 
 
 def add_runtime_options(parser: argparse.ArgumentParser) -> None:
+    about = "the data directory (default: an empty temporary one)"
+    parser.add_argument("--data", metavar="DIR", help=about)
+    add_limit_options(parser)
+
+
+def add_limit_options(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, Limits()
-    add("--data", metavar="DIR", help="the data directory (default: an empty temporary one)")
     shown = "(default: %(default)s)"
     add("--timeout", type=float, default=usual.seconds, metavar="S", help=f"wall time {shown}")
     add("--memory", type=int, default=usual.memory_mb, metavar="MB", help=f"memory {shown}")
@@ -48,7 +53,7 @@ def add_runtime_options(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def open_runtime(options: Any) -> Iterator[SandboxRuntime]:
+def open_runtime(options: Any, max_concurrent: int | None = None) -> Iterator[SandboxRuntime]:
     """An OSError or a ValueError, here or in the block, is the user's mistake."""
     with contextlib.ExitStack() as stack:
         data = options.data
@@ -65,6 +70,7 @@ def open_runtime(options: Any) -> Iterator[SandboxRuntime]:
                 modules=[name for names in options.allow for name in names.split(",")],
                 restricted=not options.unrestricted,
                 isolation=options.isolation,
+                max_concurrent=max_concurrent,
             )
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))

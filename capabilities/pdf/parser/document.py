@@ -124,6 +124,7 @@ class Document:
         )
 
     def render(self, number: int, scale: float) -> bytes:
+        scale *= 1 - 1e-12  # or 792 points at 150 / 72 would be rounded up to 1,651 pixels
         with self._page(number) as page:
             _check_size(number, page.get_width(), page.get_height(), scale)
             bitmap = page.render(scale, rev_byteorder=True, force_bitmap_format=raw.FPDFBitmap_BGR)

@@ -1,0 +1,38 @@
+"""`capsand mcp`."""
+
+import importlib.util
+import os
+import signal
+from typing import Any
+
+from .options import add_command, add_limit_options, open_runtime
+from .terminal import DONE
+
+_CALLS_AT_ONCE = 32  # more than an agent makes, so that no call waits for a slow one
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "mcp", "serve the agent tools over MCP, on stdio", _serve)
+    parser.add_argument("data", metavar="DIR", help="the data directory")
+    about = "the groups to serve (default: %(default)s)"
+    parser.add_argument("--tools", default="task,pages,text", metavar="GROUPS", help=about)
+    add_limit_options(parser)
+
+
+def _serve(options: Any) -> int:
+    if importlib.util.find_spec("mcp") is None:
+        options.wrong_use("this needs the extra `mcp`: run `pip install '.[mcp]'` in the clone")
+    import asyncio
+
+    from ..tools.toolbox import Toolbox
+
+    options.data = os.path.expanduser(options.data)  # a client starts it with no shell
+    with open_runtime(options, _CALLS_AT_ONCE) as runtime, runtime:
+        groups = [group.strip() for group in options.tools.split(",")]
+        toolbox = Toolbox(runtime, groups, shows_images=True)
+        from ..integrations.mcp import serve
+
+        # The SDK reads on a thread that nothing interrupts, so Ctrl-C would wait for a line.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        asyncio.run(serve(toolbox))
+    return DONE

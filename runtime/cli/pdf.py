@@ -1,0 +1,202 @@
+"""`capsand pdf`: the agent tools, for a person at a terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..limits import Limits
+from ..sandbox_runtime import SandboxRuntime
+from .options import add_command
+from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, write
+
+# A person can press Ctrl-C. The parser still has its own limits for each page.
+_LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
+_WRONG_USES = ("invalid_argument", "invalid_page", "invalid_page_range")
+_ADVICE = {"encrypted_pdf": " Use --password."}
+
+
+def add_commands(commands: Any) -> None:
+    pdf = commands.add_parser("pdf", help="read a PDF")
+    actions = pdf.add_subparsers(required=True, metavar="ACTION")
+
+    def add(name: str, about: str, action: "Callable[[_Reader, Any], int]") -> Any:
+        parser = add_command(actions, name, about, lambda options: _perform(action, options))
+        parser.add_argument("file", metavar="FILE")
+        parser.add_argument("--password", help="of an encrypted file")
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        parser.add_argument("--isolation", choices=["kernel", "process"], default="kernel")
+        return parser.add_argument
+
+    pages, ocr = "such as 3 or 1,3,5-7 (default: all)", "read scanned pages by OCR"
+    add("info", "print the number of pages and the metadata", _info)
+    add("text", "print the plain text", _text)("--pages", help=pages)
+    flag = add("markdown", "print the pages as Markdown", _markdown)
+    flag("--pages", help=pages)
+    flag("--ocr", action="store_true", help=ocr)
+    flag = add("search", "print each match of a phrase as PAGE:LINE: CONTEXT", _search)
+    flag("query", metavar="QUERY", help="literal text")
+    flag("-i", "--ignore-case", action="store_true", help="take upper and lower case as one")
+    flag("--exact", action="store_true", help="match whole lines")
+    flag("--ocr", action="store_true", help=ocr)
+    flag = add("render", "write pages as PNG files, to pdf-renders beside the file", _render)
+    flag("--pages", "--page", help=pages)
+    flag("--dpi", type=int, default=150, help="72 to 300 (default: %(default)s)")
+
+
+class _Failed(Exception):
+    """Has the failure's JSON."""
+
+
+class _Reader:
+    """The tools, on one file. Its folder is their data directory."""
+
+    def __init__(self, options: Any, bar: ProgressBar) -> None:
+        from ..tools.toolbox import Toolbox
+
+        path = os.path.realpath(options.file)
+        if not os.path.exists(path):
+            missing = {"error": "file_not_found", "message": f"File not found: {options.file}"}
+            raise _Failed(missing | {"recovery": "Check the path."})
+        self.folder, self._name = os.path.split(path)
+        runtime = SandboxRuntime(self.folder, limits=_LIMITS, isolation=options.isolation)
+        self._toolbox = Toolbox(runtime, ("pages", "text"), is_patient=True)
+        self._password = options.password
+        self._bar = bar
+
+    def ask(self, tool: str, progress: Any = None, **arguments: object) -> dict[str, Any]:
+        arguments |= {self._toolbox.tools[tool].parameters[0].name: self._name}
+        arguments |= {"password": self._password}
+        answer = self._toolbox.call(tool, arguments, progress or self._bar)
+        self._bar.wipe()
+        if answer.is_error:
+            raise _Failed(answer.data)
+        return answer.data
+
+    def follow(self, tool: str, pages: str | None = None, **arguments: object) -> Iterator[Any]:
+        """Each answer, to the end of the cursors."""
+        from ..tools.cursors import decode
+
+        start: dict[str, Any] = {} if pages is None else {"pages": pages}
+        behind = whole = 0  # pages
+
+        def progress(done: int, total: int) -> None:
+            self._bar(behind + done, whole or total)
+
+        while True:
+            answer = self.ask(tool, progress, **start, **arguments)
+            if not answer["truncated"]:
+                yield answer
+                return
+            cursor = decode(answer["nextCursor"], tool)
+            yield answer
+            if not whole:
+                whole = len(cursor.rest) + answer.get("searchedPages", len(answer.get("pages", ())))
+            behind = whole - len(cursor.rest)
+            start = {"cursor": cursor.encode()}  # anew, as a pager may have held us for long
+
+
+def _perform(action: Callable[[_Reader, Any], int], options: Any) -> int:
+    try:
+        with ProgressBar("pages") as bar:
+            return action(_Reader(options, bar), options)
+    except OSError as error:
+        _note(f"capsand: {error}")
+        return SCRIPT_FAILED
+    except _Failed as failure:
+        (said,) = failure.args
+        if options.json:
+            _print_json(said)
+        else:
+            _note(f"capsand: {said['message']}{_ADVICE.get(said['error'], '')}")
+        return WRONG_USE if said["error"] in _WRONG_USES else SCRIPT_FAILED
+
+
+def _info(reader: _Reader, options: Any) -> int:
+    if options.json:
+        return _print_json(reader.ask("describe_document"))
+    facts = reader.ask("pdf_info") | {"Path": options.file}
+    write("".join(f"{name}: {' '.join(value.splitlines())}\n" for name, value in facts.items()))
+    return DONE
+
+
+def _text(reader: _Reader, options: Any) -> int:
+    answer = reader.ask("pdf_extract_text", pages=options.pages, max_chars=sys.maxsize)
+    if options.json:
+        return _print_json(answer)
+    write("\n".join(f"{page['text']}\n" for page in answer["pages"]))
+    for note in answer["notes"]:
+        _note(note if answer["pages"] else "No text was found. For a scan, try markdown --ocr.")
+    return DONE
+
+
+def _markdown(reader: _Reader, options: Any) -> int:
+    pages: dict[int, dict[str, Any]] = {}
+    for answer in reader.follow("read_pages", options.pages, maxPages=50, ocr=options.ocr):
+        for page in answer["pages"]:
+            is_cut, is_resumed = page.pop("truncatedMarkdown", 0), page.pop("markdownOffset", 0)
+            if options.json:
+                page["markdown"] = (
+                    pages.get(page["page"], {}).get("markdown", "") + page["markdown"]
+                )
+                pages[page["page"]] = page
+                continue
+            if page["markdown"]:
+                write(page["markdown"] + ("" if is_cut else "\n\n"))
+            if "error" in page:
+                _note(f"Page {page['page']}: {page['error']}")
+            elif page["needsOcr"] and not (options.ocr or is_resumed):
+                _note(f"Page {page['page']} needs --ocr.")
+    if options.json:
+        _print_json({"pageCount": answer["pageCount"], "pages": list(pages.values())})
+    return DONE
+
+
+def _search(reader: _Reader, options: Any) -> int:
+    matches: list[dict[str, Any]] = []
+    unread: dict[int, None] = {}
+    for answer in reader.follow(
+        "find_in_document",
+        query=options.query,
+        matchMode="exact" if options.exact else "contains",
+        caseSensitive=not options.ignore_case,
+        maxResults=200,
+        ocr=options.ocr,
+    ):
+        matches += answer["matches"]
+        unread |= dict.fromkeys(answer["pagesNeedingOcr"])
+        if not options.json:
+            write("".join("{page}:{line}: {context}\n".format(**m) for m in answer["matches"]))
+    if options.json:
+        whole = {name: answer[name] for name in ("pageCount", "coverageComplete")}
+        _print_json(whole | {"matches": matches, "pagesNeedingOcr": list(unread)})
+    elif unread:
+        advice = "" if options.ocr else " Try --ocr."
+        _note(f"These pages could not be searched: {', '.join(map(str, unread))}.{advice}")
+    if not (matches or options.json):
+        _note("No match.")
+    return DONE
+
+
+def _render(reader: _Reader, options: Any) -> int:
+    pages = options.pages or f"1-{reader.ask('pdf_info')['Pages']}"
+    answer = reader.ask("pdf_render_page", page=pages, dpi=options.dpi)
+    for file in answer["files"]:
+        file["path"] = os.path.join(reader.folder, file["path"])
+    if options.json:
+        _print_json(answer)
+    else:
+        write("".join(f"{file['path']}\n" for file in answer["files"]))
+        for note in answer["notes"]:
+            _note(note)
+    return SCRIPT_FAILED if answer["notes"] else DONE
+
+
+def _print_json(value: object) -> int:
+    write(json.dumps(value) + "\n")
+    return DONE
+
+
+def _note(text: str) -> None:
+    print(text.translate(CONTROLS), file=sys.stderr)

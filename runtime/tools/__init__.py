@@ -1,0 +1,1 @@
+"""The agent tools, each written once and free of any protocol."""

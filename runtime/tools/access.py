@@ -1,0 +1,110 @@
+"""What one tool call may reach: the runtime's own `fs`, through its broker and under its limits."""
+
+import contextlib
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, cast
+
+from ...capabilities.budget import Budget
+from ...capabilities.fs.filesystem import FileSystem, Info
+from ...capabilities.interface import interface_of
+from ...capabilities.pdf.checked import PDF
+from ...capabilities.refusals import refuse
+from ...sandbox.results import Err, UnwrapError
+from ..broker import Broker
+from ..handles import Handles, Held
+from ..job import Job
+from ..terms import Terms
+from .cursors import digest
+
+if TYPE_CHECKING:
+    from .scripts import Scripts
+
+Progress = Callable[[int, int], object]  # done, of how many
+
+
+class Access:
+    def __init__(
+        self, terms: Terms, job: Job, scripts: "Scripts", progress: Progress, *, shows_images: bool
+    ) -> None:
+        self.terms = terms
+        self.budget: Budget = job.budget
+        self.scripts = scripts
+        self.progress = progress
+        self.shows_images = shows_images
+        self.broker = Broker(terms, job, Handles(terms.limits.handles))
+
+    @property
+    def fs(self) -> FileSystem:
+        if (own := self.terms.own_file_system) is None:
+            refuse("permission_denied", "fs is not granted.")
+        return cast(FileSystem, _Brokered(self, "fs", own))
+
+    def relative(self, path: str) -> str:
+        """An absolute path outside the directory is left for `fs` to refuse."""
+        for root in self.terms.directory.host_paths:
+            if (path + "/").startswith(prefix := root.rstrip("/") + "/"):
+                return path[len(prefix) :].lstrip("/")
+        return path
+
+    def shown(self, path: str) -> str:
+        """As answers spell it."""
+        path = self.relative(path)
+        return path if ".." in path.split("/") else posixpath.normpath(path)
+
+    def stat(self, path: str) -> Info:
+        with _naming(path):
+            return self.fs.stat(self.relative(path)).unwrap()
+
+    def identify(self, path: str) -> tuple[str, str]:
+        """Digests of where a path leads, and of the state of what is there, if anything is."""
+        path = self.relative(path)
+        if isinstance(found := self.fs.stat(path), Err) and found.code == "permission_denied":
+            found.unwrap()
+        with contextlib.suppress(UnwrapError), self.terms.directory.locate(path) as place:
+            return digest(place.path), digest(place.status and _state(place.status))
+        return digest(path), digest(None)
+
+    @contextlib.contextmanager
+    def open_pdf(self, path: str, password: str | None) -> Iterator[PDF]:
+        with _naming(path):
+            pdf = cast(PDF, self.fs.openPDF(self.relative(path), password or None).unwrap())
+        with pdf:
+            yield cast(PDF, _Brokered(self, "PDF", pdf))
+
+
+class _Brokered:
+    """Stands in for a capability, so that `on_call` and `read_only` hold for tools too."""
+
+    def __init__(self, access: Access, label: str, target: object) -> None:
+        interface = interface_of(type(target))
+        assert interface
+        self._access = access
+        self._held = Held(label, target, interface, is_grant=False)
+
+    def __getattr__(self, name: str) -> Any:
+        member = self._held.interface.members.get(name)
+        if member is None:
+            return getattr(self._held.target, name)
+
+        def call(*args: object) -> Any:
+            self._access.budget.check_time()
+            return self._access.broker.call_for_host(self._held, name, args)
+
+        return call() if member.is_property else call
+
+
+def _state(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """A missing file is named as the caller spelled it."""
+    try:
+        yield
+    except UnwrapError as refusal:
+        if refusal.code == "file_not_found":
+            refuse("file_not_found", f"File not found: {path}")
+        raise

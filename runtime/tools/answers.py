@@ -1,0 +1,86 @@
+"""What a tool gives back, when it succeeds and when it fails."""
+
+import json
+from typing import Any, NoReturn
+
+import attrs
+
+from ...sandbox.results import UnwrapError
+from ..transcript import printable, shortened
+
+MAX_PAYLOAD_BYTES = 512 << 10
+_LONGEST_MESSAGE = 1000
+
+_START_AGAIN = "Call again without a cursor."
+_RECOVERIES = {
+    "file_not_found": "Check the path. list_documents gives the PDFs that there are.",
+    "not_a_file": "Give the path of a file. list_documents gives the PDFs in a folder.",
+    "not_a_directory": "Give the path of a folder, or leave it out.",
+    "path_outside_root": "Give a path inside the data directory, relative to it.",
+    "permission_denied": "The application does not allow this. Go on without it.",
+    "invalid_pdf": "Use another copy of the file, or other pages of it.",
+    "encrypted_pdf": "Call again with the right password argument.",
+    "invalid_page": "Pages count from 1. pdf_info gives their number.",
+    "invalid_page_range": "Write pages like 3, 1-5 or 1,3,5-7.",
+    "invalid_argument": "Correct the argument, and call again.",
+    "invalid_cursor": _START_AGAIN,
+    "stale_cursor": _START_AGAIN,
+    "resource_limit": "Ask for less in one call.",
+    "ocr_unavailable": "Call again without ocr, and look at a picture of the page.",
+    "ocr_failed": "Look at a picture of the page.",
+    "unsupported": "This PDF reader can't do that. Use another tool.",
+}
+_LAST_RESORT = "Call again. If it fails in the same way, tell the user."
+
+
+@attrs.frozen
+class Answer:
+    text: str
+    data: dict[str, Any]
+    images: list[bytes] = attrs.Factory(list)
+    is_error: bool = False
+
+
+class ToolFailure(UnwrapError):
+    """A refusal with better advice than its code has."""
+
+    def __init__(self, code: str, message: str, recovery: str) -> None:
+        super().__init__(message, code)
+        self.recovery = recovery
+
+
+def fail(code: str, message: str, recovery: str) -> NoReturn:
+    raise ToolFailure(code, message, recovery)
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def size_of(value: object) -> int:
+    return len(as_json(value).encode(errors="backslashreplace"))
+
+
+def json_answer(data: dict[str, Any], images: list[bytes] | None = None) -> Answer:
+    data = encodable(data)
+    return Answer(as_json(data), data, images or [])
+
+
+def text_answer(text: str, data: dict[str, Any]) -> Answer:
+    return Answer(printable(text), encodable(data))
+
+
+def failure_answer(refusal: UnwrapError) -> Answer:
+    recovery = getattr(refusal, "recovery", None) or _RECOVERIES.get(refusal.code, _LAST_RESORT)
+    message = printable(shortened(refusal.error, _LONGEST_MESSAGE))
+    data = {"error": refusal.code, "message": message, "recovery": recovery}
+    return Answer(json.dumps(data, ensure_ascii=False), data, is_error=True)
+
+
+def encodable(value: Any) -> Any:
+    """A file's name, or a reader's text, may hold what UTF-8 can't."""
+    if isinstance(value, dict):
+        return {encodable(key): encodable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [encodable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value

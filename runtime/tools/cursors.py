@@ -1,0 +1,87 @@
+"""Cursors. Each holds its own position, so any process can go on from it.
+
+A cursor is untrusted, and is not secret. It names no file, only the digest of a path that the call
+must give again, so a forged one reaches no more than the call's other arguments could.
+"""
+
+import base64
+import hashlib
+import json
+import time
+from typing import NoReturn
+
+import attrs
+
+from ...capabilities.refusals import refuse
+from .selection import MOST_PARTS, Selection
+
+LIFETIME_SECONDS = 600
+_VERSION = 1
+_LONGEST = 200_000
+_CLOCK_SKEW_SECONDS = 60
+_CHECK_BYTES = 8
+_SHAPE = [int, str, int, str, str, str, bool, list, int, bool]
+
+
+@attrs.frozen(kw_only=True)
+class Cursor:
+    tool: str
+    file: str  # digests: of the path, of the file's state, and of a search's terms
+    stamp: str
+    query: str = ""
+    ocr: bool
+    rest: Selection  # the pages still to come
+    offset: int = 0  # into the first of them: characters, or matches
+    has_gaps: bool = False  # an earlier page could not be searched
+
+    def encode(self) -> str:
+        ends = [end for ends in self.rest.ranges for end in ends]
+        fields = [_VERSION, self.tool, int(time.time()), self.file, self.stamp, self.query]
+        fields += [self.ocr, ends, self.offset, self.has_gaps]
+        return sealed(json.dumps(fields, separators=(",", ":")).encode())
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+
+
+def sealed(body: bytes) -> str:
+    """With a checksum, since a model may miscopy one character and still have a valid cursor."""
+    check = hashlib.sha256(body).digest()[:_CHECK_BYTES]
+    return base64.urlsafe_b64encode(check + body).decode().rstrip("=")
+
+
+def decode(text: str, tool: str) -> Cursor:
+    try:
+        body = base64.urlsafe_b64decode(text[:_LONGEST] + "===")[_CHECK_BYTES:]
+        # No nesting is valid, and the parser would recurse into it.
+        fields = json.loads(body) if sealed(body) == text and body.count(b"[") == 2 else None
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, list) or [*map(type, fields)] != _SHAPE or fields[0] != _VERSION:
+        _malformed()
+    _, issuer, issued, file, stamp, query, ocr, ends, offset, has_gaps = fields
+    are_pages = all(type(end) is int and 0 < end < 1 << 32 for end in ends)
+    if not (are_pages and 0 < len(ends) <= 4 * MOST_PARTS and len(ends) % 2 == 0):
+        _malformed()
+    ranges = tuple(zip(ends[::2], ends[1::2], strict=True))
+    if not 0 <= offset < 1 << 32 or any(first > last for first, last in ranges):
+        _malformed()
+    if issuer != tool:
+        refuse("invalid_cursor", "The cursor is from another tool.")
+    if not time.time() - LIFETIME_SECONDS <= issued <= time.time() + _CLOCK_SKEW_SECONDS:
+        refuse("invalid_cursor", "The cursor has expired: it lasts ten minutes.")
+    return Cursor(
+        tool=tool,
+        file=file,
+        stamp=stamp,
+        query=query,
+        ocr=ocr,
+        rest=Selection(ranges),
+        offset=offset,
+        has_gaps=has_gaps,
+    )
+
+
+def _malformed() -> NoReturn:
+    refuse("invalid_cursor", "The cursor is malformed. Pass nextCursor exactly as it came.")

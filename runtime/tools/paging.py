@@ -1,0 +1,80 @@
+"""What the tools that go on from a cursor have in common."""
+
+import contextlib
+from collections.abc import Iterator
+
+import attrs
+
+from ...capabilities.ocr.engine import INSTALL_ADVICE
+from ...capabilities.pdf.checked import PDF
+from ...capabilities.refusals import refuse
+from ...sandbox.results import UnwrapError
+from . import cursors
+from .access import Access
+from .answers import fail
+from .cursors import Cursor
+from .selection import Selection
+
+_OF_ONE_PAGE = ("invalid_pdf", "resource_limit", "ocr_failed")
+
+
+@contextlib.contextmanager
+def opened_at(
+    access: Access,
+    tool: str,
+    path: str,
+    password: str | None,
+    *,
+    cursor: str | None,
+    ocr: bool,
+    query: str = "",
+    pages: Selection | None = None,
+) -> Iterator[tuple[PDF, Cursor]]:
+    """The document, and the place to start: the cursor's, or else the first of `pages`."""
+    file, stamp = access.identify(path)
+    start = cursors.decode(cursor, tool) if cursor else None
+    if start:
+        _check_fit(start, file, stamp)
+        if pages is not None:
+            message = "cursor and pages can't be given together."
+            fail("invalid_argument", message, "Leave out pages: the cursor holds the selection.")
+        if (start.ocr, start.query) != (ocr, query):
+            changed = "ocr value" if start.ocr != ocr else "query, matchMode or caseSensitive"
+            advice = "Give the same arguments as before, or call again without a cursor."
+            fail("invalid_argument", f"The cursor was made with another {changed}.", advice)
+    with access.open_pdf(path, password) as pdf:
+        if start:
+            _check_fit(start, *access.identify(path))  # it may have changed while it was opened
+            if start.rest.first_outside(pdf.pageCount) is not None:
+                refuse("invalid_cursor", "The cursor does not fit this document.")
+        else:
+            rest = existing(pages, pdf.pageCount)
+            start = Cursor(tool=tool, file=file, stamp=stamp, query=query, ocr=ocr, rest=rest)
+        if ocr and not pdf._can_read_scans:
+            refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
+        yield pdf, start
+
+
+def existing(pages: Selection | None, count: int) -> Selection:
+    if pages is None:
+        return Selection.whole(count)
+    if (outside := pages.first_outside(count)) is not None:
+        message = f"The document has {count} pages; page {outside} does not exist."
+        fail("invalid_argument", message, "Call describe_document to read pageCount.")
+    return pages.once_each()
+
+
+def advanced(start: Cursor, pages: int, offset: int = 0) -> Cursor:
+    return attrs.evolve(start, rest=start.rest.after(pages), offset=offset)
+
+
+def spares_other_pages(access: Access, refusal: UnwrapError) -> bool:
+    """Whether the rest of the document may still be read after this."""
+    return refusal.code in _OF_ONE_PAGE and not access.budget.is_out_of_time
+
+
+def _check_fit(cursor: Cursor, file: str, stamp: str) -> None:
+    if cursor.file != file:
+        refuse("invalid_cursor", "The cursor is from another file.")
+    if cursor.stamp != stamp:
+        refuse("stale_cursor", "The file has changed since the cursor was made.")

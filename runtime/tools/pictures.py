@@ -1,0 +1,110 @@
+"""`view_pages` and `pdf_render_page`."""
+
+import math
+import posixpath
+import re
+
+from ...capabilities.pdf.checked import PDF
+from ...capabilities.pdf.png import size_of_png
+from ...capabilities.pdf.recognition import rough_size
+from ...capabilities.refusals import refuse
+from ...sandbox.results import Err, UnwrapError
+from .access import Access
+from .answers import Answer, fail, json_answer, text_answer
+from .paging import existing
+from .selection import Pages, parse_pages
+from .text import in_range
+
+# Models' APIs shrink a picture with a longer side, and refuse one of over 5 MB as base64.
+_LONG_SIDE, MOST_IMAGE_BYTES = 1568, 3_700_000
+_MOST_VIEWED = 4
+_LARGEST_SCALE = 4
+_LEAST_DPI, _MOST_DPI = 72, 300
+
+
+def view_pages(access: Access, filePath: str, pages: Pages, password: str | None = None) -> Answer:
+    """See pages of a PDF as images: for charts, figures, scans, or a table that reads badly as
+    text. Writes nothing.
+
+    Args:
+        pages: One to four page numbers from 1, such as [2, 3].
+    """
+    chosen = parse_pages(pages, "invalid_argument")
+    with access.open_pdf(filePath, password) as pdf:
+        if chosen is None or len(chosen := existing(chosen, pdf.pageCount)) > _MOST_VIEWED:
+            fail("invalid_argument", "pages must name one to four pages.", "Ask for fewer at once.")
+        answer = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
+        images, sizes = [], []
+        for page in chosen:
+            images.append(_picture(pdf, page))
+            width, height = size_of_png(images[-1]) or refuse("unsupported", "No PNG came of it.")
+            sizes.append({"page": page, "width": width, "height": height})
+            access.progress(len(images), len(chosen))
+    return json_answer(answer | {"pages": sizes}, images)
+
+
+def pdf_render_page(
+    access: Access, path: str, page: Pages, dpi: int = 150, password: str | None = None
+) -> Answer:
+    """Render a page of a PDF to a PNG file in the folder pdf-renders, and give the file's path.
+
+    Args:
+        page: A page number from 1, or a range such as "1-3".
+        dpi: The resolution, from 72 to 300.
+    """
+    chosen = parse_pages(page, "invalid_page_range")
+    if chosen is None:
+        refuse("invalid_page_range", f"Invalid page range: {page}")
+    dpi = max(_LEAST_DPI, min(dpi, _MOST_DPI))
+    stem = re.sub(r"(?i)(?<=.)\.pdf\Z", "", posixpath.basename(access.shown(path)))
+    files: list[dict[str, object]] = []
+    parts, notes = [], []
+    with access.open_pdf(path, password) as pdf:
+        chosen = in_range(chosen, pdf.pageCount)
+        for number in chosen:
+            target = f"pdf-renders/{stem}-page{number}.png"
+            try:
+                width, height = _render(pdf, number, target, dpi)
+                size = access.stat(target).sizeBytes
+            except UnwrapError as refusal:
+                if not files:
+                    raise
+                rest = chosen.after(len(files))
+                notes.append(f'[Stopped at page {number}: {refusal.error} Left: page="{rest}".]')
+                break
+            files.append(
+                {
+                    "page": number,
+                    "path": target,
+                    "width": width,
+                    "height": height,
+                    "sizeBytes": size,
+                }
+            )
+            parts.append(
+                f"Page {number} rendered and saved to: {target}\n"
+                f"Resolution: {width}x{height} ({dpi} DPI)\nFile size: {size} bytes"
+            )
+            access.progress(len(files), len(chosen))
+    return text_answer("\n\n".join(parts + notes), {"dpi": dpi, "files": files, "notes": notes})
+
+
+def _picture(pdf: PDF, page: int) -> bytes:
+    size = rough_size(lambda scale: pdf.pagePng(page, scale))
+    scale = min(_LONG_SIDE / max(size), _LARGEST_SCALE)
+    while len(png := pdf.pagePng(page, scale).unwrap()) > MOST_IMAGE_BYTES:
+        scale *= 0.8
+    return png
+
+
+def _render(pdf: PDF, page: int, target: str, dpi: int) -> tuple[int, int]:
+    result = pdf.pageImage(page, target, dpi / 72)
+    if isinstance(result, Err) and result.code == "resource_limit" and "scale" in result.error:
+        advised = re.search(r"scale=([0-9.e-]+) ", result.error)
+        lower = math.floor(72 * float(advised[1])) if advised else dpi * 2 // 3
+        advice = f"Use a lower DPI: dpi={lower} or less."
+        if lower < _LEAST_DPI:
+            advice = f"It needs a lower DPI than the least, {_LEAST_DPI}. Use view_pages."
+        fail("resource_limit", f"Page {page} is too large to render at {dpi} DPI. {advice}", advice)
+    size = result.unwrap()
+    return size.width, size.height

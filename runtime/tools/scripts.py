@@ -1,0 +1,91 @@
+"""Running scripts for `run_task`, in sessions that go by name. Those are few, and expire."""
+
+import threading
+from collections import OrderedDict, deque
+from typing import TYPE_CHECKING
+
+import attrs
+
+from ...capabilities.refusals import refuse
+from ..outcome import Outcome
+from ..session import Session
+
+if TYPE_CHECKING:
+    from ..sandbox_runtime import SandboxRuntime
+
+MOST_SESSIONS = 8
+IDLE_SECONDS = 15 * 60.0
+_LONGEST_NAME = 200
+_ENDED = "This session had expired, so its earlier names and handles are gone."
+
+
+@attrs.define(eq=False)
+class _Named:
+    session: Session
+    users: int = 0
+    expiry: threading.Timer | None = None
+
+
+class Scripts:
+    def __init__(self, runtime: "SandboxRuntime") -> None:
+        self._runtime = runtime
+        self._lock = threading.Lock()
+        self._open: OrderedDict[str, _Named] = OrderedDict()  # the longest idle first
+        self._ended: deque[str] = deque(maxlen=1000)
+
+    def run(self, code: str, name: str | None) -> Outcome:
+        if not name:
+            return self._runtime.run(code)
+        if len(name) > _LONGEST_NAME:
+            refuse("invalid_argument", f"A session's name may have {_LONGEST_NAME} characters.")
+        named, had_ended = self._enter(name)
+        try:
+            outcome = named.session.run(code)
+        finally:
+            self._leave(name, named)
+        return attrs.evolve(outcome, warnings=[_ENDED, *outcome.warnings]) if had_ended else outcome
+
+    def _enter(self, name: str) -> tuple[_Named, bool]:
+        evicted = None
+        with self._lock:
+            if name not in self._open:
+                if len(self._open) >= MOST_SESSIONS:
+                    idle = [other for other, named in self._open.items() if not named.users]
+                    if not idle:
+                        refuse("resource_limit", f"{MOST_SESSIONS} sessions are running. Wait.")
+                    evicted = self._remove(idle[0])
+                self._open[name] = _Named(self._runtime.session())
+            named = self._open[name]
+            named.users += 1
+            if named.expiry:
+                named.expiry.cancel()
+                named.expiry = None
+            if had_ended := name in self._ended:
+                self._ended.remove(name)
+        if evicted:
+            evicted.close()
+        return named, had_ended
+
+    def _leave(self, name: str, named: _Named) -> None:
+        with self._lock:
+            named.users -= 1
+            self._open.move_to_end(name)
+            if not named.users:
+                named.expiry = threading.Timer(IDLE_SECONDS, self._expire, [name, named])
+                named.expiry.daemon = True
+                named.expiry.start()
+
+    def _expire(self, name: str, named: _Named) -> None:
+        with self._lock:
+            if named.expiry is not threading.current_thread():  # it was used just now
+                return
+            session = self._remove(name)
+        session.close()
+
+    def _remove(self, name: str) -> Session:
+        named = self._open.pop(name)
+        if named.expiry:
+            named.expiry.cancel()
+            named.expiry = None
+        self._ended.append(name)
+        return named.session

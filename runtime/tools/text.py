@@ -1,0 +1,127 @@
+"""`pdf_info` and `pdf_extract_text`."""
+
+import contextlib
+import posixpath
+import re
+from datetime import datetime, timedelta, timezone
+from typing import Annotated
+
+from ...capabilities.pdf.arguments import check_page
+from ...sandbox.results import UnwrapError
+from ..transcript import shortened
+from .access import Access
+from .answers import Answer, text_answer
+from .definition import Between
+from .documents import LONGEST_METADATA
+from .paging import spares_other_pages
+from .selection import Pages, Selection, parse_pages
+
+_WORDS = ("Title", "Author", "Subject", "Keywords", "Creator", "Producer")
+_DATES = {"Created": "CreationDate", "Modified": "ModDate"}
+_PDF_DATE = re.compile(
+    r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:([-+Z])(?:(\d\d)['’:]?(?:(\d\d)'?)?)?'*)?"
+)
+_BETWEEN_PAGES = "\n\n"
+_NO_TEXT = (
+    "No text content found. This may be a scanned document. "
+    "Use pdf_render_page to get a picture of a page."
+)
+
+
+def pdf_info(access: Access, path: str, password: str | None = None) -> Answer:
+    """Give a PDF's number of pages, file size, title, author and dates."""
+    shown = access.shown(path)
+    with access.open_pdf(path, password) as pdf:
+        metadata = pdf.metadata
+        facts = {"File": posixpath.basename(shown), "Path": shown, "Pages": str(pdf.pageCount)}
+    facts["File size"] = f"{access.stat(path).sizeBytes} bytes"
+    words = {name: metadata.get(name, "") for name in _WORDS}
+    words |= {name: iso_date(metadata.get(key, "")) for name, key in _DATES.items()}
+    facts |= {k: shortened(v.strip(), LONGEST_METADATA) for k, v in words.items() if v.strip()}
+    lines = (f"{name}: {' '.join(value.splitlines())}" for name, value in facts.items())
+    return text_answer("\n".join(lines), dict(facts))
+
+
+def pdf_extract_text(
+    access: Access,
+    path: str,
+    pages: Pages | None = None,
+    max_chars: Annotated[int, Between(0)] = 50000,
+    password: str | None = None,
+) -> Answer:
+    """Extract the plain text of a PDF, or of some of its pages. If the text is cut, a notice at
+    the end says on which page to go on.
+
+    Args:
+        pages: Pages from 1, such as "3", "1-5" or "1,3,5-7". Default: all.
+        max_chars: The most characters of text to give.
+    """
+    asked = parse_pages(pages, "invalid_page_range")
+    texts: dict[int, str] = {}
+    scans: list[int] = []
+    damaged: dict[int, UnwrapError] = {}
+    notes = []
+    with access.open_pdf(path, password) as pdf:
+        count, room = pdf.pageCount, max_chars
+        chosen = Selection.whole(count) if asked is None else in_range(asked, count)
+        for done, page in enumerate(chosen):
+            try:
+                text = pdf.pageText(page).unwrap().strip("\n")
+                scans += [page] * pdf.needsOcr(page)
+            except UnwrapError as refusal:
+                if done and access.budget.is_out_of_time:
+                    notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
+                    break
+                if not spares_other_pages(access, refusal):
+                    raise
+                text, damaged[page] = "", refusal
+            if text.strip():
+                if len(text) > room:
+                    advice = _go_on(chosen, done)
+                    if not texts:
+                        advice += f" That page alone needs max_chars={len(text)}."
+                    notes.append(f"[Truncated at {max_chars} characters. {advice}]")
+                    texts[page] = text[: max(room, 0)]
+                    break
+                texts[page] = text
+                room -= len(text) + len(_BETWEEN_PAGES)
+            access.progress(done + 1, len(chosen))
+    if damaged and len(damaged) == len(chosen):
+        raise next(iter(damaged.values()))
+    if damaged:
+        notes.insert(0, f"[These pages could not be read: {Selection.of(damaged)}.]")
+    if scans and texts:
+        notes.insert(0, f"[These pages need OCR, so text is missing: {Selection.of(scans)}.]")
+    name = posixpath.basename(access.shown(path))
+    spec = f" (pages: {asked.spelling})" if asked else ""
+    header = f"Extracted text from {name}{spec} [{count} total pages]:" if texts else _NO_TEXT
+    body = _BETWEEN_PAGES.join(filter(None, texts.values()))
+    data = {"pageCount": count, "pages": [{"page": n, "text": text} for n, text in texts.items()]}
+    data["notes"] = notes if texts else [_NO_TEXT, *notes]
+    return text_answer("\n\n".join(filter(None, [header, body, *notes])), data)
+
+
+def in_range(pages: Selection, count: int) -> Selection:
+    if (outside := pages.first_outside(count)) is not None:
+        check_page(outside, count)
+    return pages.once_each()
+
+
+def iso_date(text: str) -> str:
+    """A date that is not written as PDF's are stays as it is."""
+    if found := _PDF_DATE.fullmatch(text.strip()):
+        year, month, day, hour, minute, second, sign, hours, minutes = found.groups()
+        with contextlib.suppress(ValueError):
+            offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+            zone = timezone(-offset if sign == "-" else offset) if sign else None
+            date = datetime(int(year), int(month or 1), int(day or 1), tzinfo=zone)
+            if hour is None:
+                return "-".join(filter(None, (year, month, day)))
+            at = date.replace(hour=int(hour), minute=int(minute or 0), second=int(second or 0))
+            return at.isoformat()
+    return text
+
+
+def _go_on(chosen: Selection, done: int) -> str:
+    rest = chosen.after(done)
+    return f'Go on at page {rest.ranges[0][0]}, with pages="{rest}".'

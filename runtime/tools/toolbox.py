@@ -1,0 +1,139 @@
+"""The tools that a runtime offers, and calling one."""
+
+import inspect
+import logging
+import math
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ...capabilities.annotations import bare
+from ...capabilities.budget import RUNNING
+from ...sandbox.results import UnwrapError
+from ..broker import LimitPassed
+from ..job import Job
+from .access import Access, Progress
+from .answers import Answer, ToolFailure, failure_answer
+from .definition import Tool
+from .documents import describe_document, list_documents
+from .finding import find_in_document
+from .pictures import pdf_render_page, view_pages
+from .reading import read_pages
+from .scripts import Scripts
+from .task import run_task
+from .text import pdf_extract_text, pdf_info
+
+if TYPE_CHECKING:
+    from ..sandbox_runtime import SandboxRuntime
+
+GROUPS = ("task", "pages", "text")
+_TOOLS = [
+    Tool(run_task, "task"),
+    Tool(read_pages, "pages"),
+    Tool(describe_document, "pages"),
+    Tool(list_documents, "pages"),
+    Tool(find_in_document, "pages"),
+    Tool(view_pages, "pages"),
+    Tool(pdf_info, "text", seconds=15),
+    Tool(pdf_extract_text, "text", seconds=30),
+    Tool(pdf_render_page, "text", seconds=30, writes=True),
+]
+
+
+class Toolbox:
+    def __init__(
+        self,
+        runtime: "SandboxRuntime",
+        groups: Collection[str] = (),
+        *,
+        shows_images: bool = False,
+        is_patient: bool = False,  # then only the runtime's limit on time holds
+    ) -> None:
+        for group in groups:
+            if group not in GROUPS:
+                raise ValueError(f"there is no tool group {group!r}, only {', '.join(GROUPS)}")
+        terms = runtime._terms
+        self._runtime = runtime
+        self._scripts = Scripts(runtime)
+        self._shows_images = shows_images
+        self.tools: dict[str, Tool] = {}
+        reads_pdfs = terms.own_file_system is not None and "pdfReader" not in terms.withheld
+        for tool in (tool for tool in _TOOLS if tool.group in (groups or GROUPS)):
+            if tool.function is run_task:
+                tool = attrs.evolve(
+                    tool, description=runtime.describe(), writes=not terms.no_writes
+                )
+            elif not reads_pdfs or (tool.writes and terms.no_writes):
+                continue
+            if shows_images or tool.function is not view_pages:
+                self.tools[tool.name] = attrs.evolve(tool, seconds=None) if is_patient else tool
+
+    def call(
+        self, name: str, arguments: Mapping[str, Any], progress: Progress = lambda *_: None
+    ) -> Answer:
+        """Never raises."""
+        try:
+            job = Job(self._runtime._terms, "")
+        except RuntimeError as error:  # the runtime is closed
+            return failure_answer(UnwrapError(str(error), "io_error"))
+        with job.gate.passage():
+            return self._perform(job, name, arguments, progress)
+
+    async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
+        """Cancelling it stops the workers that it uses."""
+        job = Job(self._runtime._terms, "")
+        return await job.in_thread(lambda: self._perform(job, name, arguments, progress), job.gate)
+
+    def functions(self) -> list[Callable[..., str]]:
+        return [self._as_function(tool) for tool in self.tools.values()]
+
+    def _perform(
+        self, job: Job, name: str, arguments: Mapping[str, Any], progress: Progress
+    ) -> Answer:
+        token = RUNNING.set(job.budget)
+        seconds = math.inf
+        try:
+            if (tool := self.tools.get(name)) is None:
+                known = f"The tools are {', '.join(self.tools)}."
+                raise ToolFailure("invalid_argument", f"There is no tool '{name[:100]}'.", known)
+            if tool.function is not run_task:  # a script has a clock of its own
+                seconds = min(tool.seconds or math.inf, job.limits.seconds)
+            job.budget.deadline = time.monotonic() + seconds
+            terms = self._runtime._terms
+            access = Access(terms, job, self._scripts, progress, shows_images=self._shows_images)
+            with job.following_its_caller():
+                return tool.function(access, **tool.bind(arguments))
+        except UnwrapError as refusal:
+            if refusal.code == "resource_limit" and job.budget.is_out_of_time:
+                refusal = UnwrapError(f"{name} was stopped after {seconds:g} s.", refusal.code)
+            return failure_answer(refusal)
+        except LimitPassed as error:
+            return failure_answer(UnwrapError(str(error), "resource_limit"))
+        except Exception as error:
+            logging.getLogger("capsand").exception("The tool %s failed", name)
+            message = f"{name} failed with {type(error).__name__}; the application's log has more."
+            return failure_answer(UnwrapError(message, "io_error"))
+        finally:
+            job.budget.is_over = True
+            RUNNING.reset(token)
+
+    def _as_function(self, tool: Tool) -> Callable[..., str]:
+        """Frameworks read the name, the signature, the annotations and a Google-style docstring."""
+        parameters = [p.replace(annotation=bare(p.annotation)) for p in tool.parameters]
+        names = [parameter.name for parameter in parameters]
+
+        def function(*args: Any, **kwargs: Any) -> str:
+            arguments = dict(zip(names, args, strict=False))
+            if len(args) > len(names) or arguments.keys() & kwargs.keys():
+                message = f"Too many arguments: {tool.name} takes {', '.join(names)}, once each."
+                return failure_answer(UnwrapError(message, "invalid_argument")).text
+            return self.call(tool.name, arguments | kwargs).text
+
+        about = "".join(f"\n    {name}: {words}" for name, words in tool.about_parameters().items())
+        function.__name__ = function.__qualname__ = tool.name
+        function.__doc__ = f"{tool.description}\n\nArgs:{about}"
+        function.__annotations__ = {p.name: p.annotation for p in parameters} | {"return": str}
+        function.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
+        return function
