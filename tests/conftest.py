@@ -31,3 +31,18 @@ def runtime(data):
 def unrestricted(data):
     with SandboxRuntime(data, restricted=False) as runtime:
         yield runtime
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    from library import fill
+
+    return fill(tmp_path_factory.mktemp("library") / "data")
+
+
+@pytest.fixture(scope="module")
+def server(library):
+    from mcp_client import serving
+
+    with serving(library) as server:
+        yield server

@@ -1,0 +1,65 @@
+"""The SDK's own client on a real `capsand mcp` process, for tests that are not async."""
+
+import contextlib
+import functools
+import json
+
+from anyio.from_thread import start_blocking_portal
+from helpers import CAPSAND
+from mcp import Client, StdioServerParameters
+
+
+class Server:
+    def __init__(self, portal, client):
+        self.portal, self.client = portal, client
+
+    def tools(self):
+        return {tool.name: tool for tool in self.portal.call(self.client.list_tools).tools}
+
+    def start(self, tool, progress=None, **arguments):
+        """A future, which can be cancelled."""
+        call = functools.partial(self.client.call_tool, progress_callback=progress)
+        return self.portal.start_task_soon(call, tool, arguments)
+
+    def call(self, tool, **arguments):
+        return self.start(tool, **arguments).result(120)
+
+    def text(self, tool, **arguments):
+        result = self.call(tool, **arguments)
+        assert not result.is_error, result.content[0].text
+        return result.content[0].text
+
+    def json(self, tool, **arguments):
+        result = self.call(tool, **arguments)
+        assert not result.is_error, result.content[0].text
+        assert len(result.content[0].text.encode()) <= 512 << 10
+        assert json.loads(result.content[0].text) == result.structured_content
+        return result.structured_content
+
+    def failure(self, tool, **arguments):
+        result = self.call(tool, **arguments)
+        assert result.is_error, result.content[0].text
+        said = json.loads(result.content[0].text)
+        assert list(said) == ["error", "message", "recovery"]
+        assert all(said.values())
+        return said
+
+    def code(self, tool, **arguments):
+        return self.failure(tool, **arguments)["error"]
+
+    def follow(self, tool, pages=None, **arguments):
+        answers = [self.json(tool, **arguments, **({"pages": pages} if pages else {}))]
+        while answers[-1]["truncated"]:
+            answers.append(self.json(tool, **arguments, cursor=answers[-1]["nextCursor"]))
+        assert "nextCursor" not in answers[-1]
+        return answers
+
+
+@contextlib.contextmanager
+def serving(*arguments, command=(CAPSAND, "mcp"), **options):
+    process = StdioServerParameters(command=command[0], args=[*command[1:], *map(str, arguments)])
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(process, **options)) as client,
+    ):
+        yield Server(portal, client)
