@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from ..capabilities.fs.directory import DataDirectory
@@ -132,6 +132,17 @@ class SandboxRuntime:
         session = Session(self._terms)
         self._sessions.add(session)
         return session
+
+    def map(
+        self, source: str, inputs: Iterable[Mapping[str, Any]]
+    ) -> Generator[Outcome, None, None]:
+        """One run for each dict of inputs, on all cores: their Outcomes, lazily and in order.
+
+        Closing the iterator stops the runs that are under way.
+        """
+        from .batch.ordered import map_in_order
+
+        return map_in_order(lambda: self._terms, source, inputs)
 
     def describe(self) -> str:
         """The prompt text that teaches a model what scripts have here."""

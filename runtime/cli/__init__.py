@@ -6,7 +6,7 @@ import io
 import sys
 
 from ...sandbox.launcher import ConfinementError
-from . import scripts
+from . import batch, scripts
 from .terminal import CANNOT_CONFINE, INTERRUPTED
 
 
@@ -37,4 +37,5 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     scripts.add_commands(commands)
+    batch.add_commands(commands)
     return parser

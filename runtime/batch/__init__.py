@@ -1,0 +1,1 @@
+"""One script, run many times: `SandboxRuntime.map` and `capsand batch`."""

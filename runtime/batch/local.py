@@ -1,0 +1,33 @@
+"""A batch on this machine."""
+
+import queue
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future
+
+from ..outcome import Outcome
+from ..sandbox_runtime import SandboxRuntime
+from .crew import Crew, usual_width
+from .lines import Batch, Line
+
+
+def run_here(
+    runtime: SandboxRuntime, batch: Batch, paths: Iterable[str], jobs: int | None
+) -> Generator[Line, None, None]:
+    """Each line as its run ends: in order, a slow file would idle the cores and risk more work."""
+    width = jobs or usual_width()
+    running: dict[Future[Outcome], str] = {}
+    ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+
+    def next_line() -> Line:
+        future = ended.get()
+        return batch.line(running.pop(future), future.result())
+
+    with Crew(lambda: runtime._terms, width) as crew:
+        for path in paths:
+            future = crew.submit(batch.source, batch.inputs_for(path))
+            running[future] = path
+            future.add_done_callback(ended.put)
+            if len(running) >= width:
+                yield next_line()
+        while running:
+            yield next_line()

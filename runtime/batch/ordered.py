@@ -1,0 +1,54 @@
+"""`SandboxRuntime.map`: outcomes in the order of their inputs, with few runs ahead."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from ..outcome import Outcome
+from ..terms import Terms
+from .crew import Crew, usual_width
+
+_AHEAD = 8  # for each thread: work for the others during a slow run, and the bound on memory
+
+
+def map_in_order(
+    terms: Callable[[], Terms], source: str, inputs: Iterable[Mapping[str, Any]]
+) -> Generator[Outcome, None, None]:
+    """Not itself a generator, so that a mistake in the call raises at the call."""
+    terms()
+    if not isinstance(source, str):
+        raise TypeError(f"source must be a str, not {type(source).__name__}")
+    if isinstance(inputs, Mapping | str):
+        raise TypeError("inputs must hold one dict for each run, such as [{'path': 'a.pdf'}]")
+    return _outcomes(terms, source, iter(inputs))
+
+
+def _outcomes(
+    terms: Callable[[], Terms], source: str, inputs: Iterator[Mapping[str, Any]]
+) -> Generator[Outcome, None, None]:
+    width = usual_width()
+    ahead: deque[Future[Outcome]] = deque()
+    with Crew(terms, width) as crew:
+        for future in _submitted(crew, source, inputs):
+            ahead.append(future)
+            while ahead and (ahead[0].done() or len(ahead) >= _AHEAD * width):
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _submitted(
+    crew: Crew, source: str, inputs: Iterator[Mapping[str, Any]]
+) -> Iterator[Future[Outcome]]:
+    """A fault in `inputs` waits its turn, so that the outcomes before it are not lost."""
+    try:
+        for each in inputs:
+            if not isinstance(each, Mapping):
+                kind = type(each).__name__
+                raise TypeError(f"each of inputs must be a dict such as {{'n': 1}}, not {kind}")
+            yield crew.submit(source, each)
+    except Exception as error:
+        fault: Future[Outcome] = Future()
+        fault.set_exception(error)
+        yield fault
