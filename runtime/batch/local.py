@@ -4,6 +4,9 @@ import queue
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future
 
+import attrs
+
+from ..gate import Gate
 from ..outcome import Outcome
 from ..sandbox_runtime import SandboxRuntime
 from .crew import Crew, usual_width
@@ -22,7 +25,8 @@ def run_here(
         future = ended.get()
         return batch.line(running.pop(future), future.result())
 
-    with Crew(lambda: runtime._terms, width) as crew:
+    terms = attrs.evolve(runtime._terms, gate=Gate(width))  # `jobs` may be above the usual limit
+    with Crew(lambda: terms, width) as crew:
         for path in paths:
             future = crew.submit(batch.source, batch.inputs_for(path))
             running[future] = path

@@ -55,9 +55,9 @@ class _Walk:
         inodes = {status.st_ino for status in but}
         for path, entry in self._entries(folders, part):
             # The listing tells most files apart, which saves a round trip each on a network disk.
-            if entry.is_file(follow_symlinks=False) and entry.inode() not in inodes:
-                yield path
-            elif os.path.isfile(entry) and not any(os.path.samestat(entry.stat(), s) for s in but):
+            if (entry.is_file(follow_symlinks=False) and entry.inode() not in inodes) or (
+                os.path.isfile(entry) and not any(os.path.samestat(entry.stat(), s) for s in but)
+            ):
                 yield path
 
     def _entries(self, folders: set[str], part: str) -> Iterator[tuple[str, os.DirEntry[str]]]:

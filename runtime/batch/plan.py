@@ -15,6 +15,7 @@ from .results import beside
 class Plan:
     def __init__(self, results: str, batch: Batch, pattern: str) -> None:
         self._path = beside(results, "plan")
+        self._draft = beside(results, "draft")
         self._heading = {"format": FORMAT, "batch": batch.digest, "each": pattern}
 
     def load(self) -> list[str] | None:
@@ -29,7 +30,7 @@ class Plan:
         return None
 
     def save(self, paths: list[str]) -> None:
-        draft = self._path + "-draft"
+        draft = self._draft
         try:
             _remove(draft)
             with open(draft, "x") as file:

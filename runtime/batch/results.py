@@ -13,6 +13,8 @@ from typing import BinaryIO, NoReturn, Self
 from ..transcript import printable
 from .lines import FORMAT, Batch, Line
 
+ROLES = ("plan", "draft")  # of the hidden files beside the results
+
 
 class ResultsFile:
     """Raises ValueError for a file that is not this batch's, and OSError for the disk's faults."""

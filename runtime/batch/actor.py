@@ -1,0 +1,46 @@
+"""What a batch keeps on a node of a cluster: one warm runtime. It knows nothing of Ray."""
+
+import contextlib
+import importlib.metadata
+import os
+import socket
+from collections.abc import Callable
+
+import attrs
+
+from ...sandbox.launcher import ConfinementError
+from ..sandbox_runtime import SandboxRuntime
+from .lines import Batch, Line
+
+
+@attrs.frozen
+class Assignment:
+    batch: Batch
+    open_runtime: Callable[[], contextlib.AbstractContextManager[SandboxRuntime]]
+    version: str = attrs.Factory(lambda: importlib.metadata.version("capsand"))
+
+
+class BatchActor:
+    """Paths come as bytes, since Ray can't send a str that holds a name which is not UTF-8."""
+
+    def open(self, assignment: Assignment) -> Exception | None:
+        """The fault is returned: Ray would wrap one that is raised in its own traceback."""
+        self._batch = assignment.batch
+        self._held = contextlib.ExitStack()
+        node = f"On the node {socket.gethostname()}"
+        if (version := importlib.metadata.version("capsand")) != assignment.version:
+            return ValueError(f"{node}, capsand is {version}. Install {assignment.version} there.")
+        try:
+            self._runtime = self._held.enter_context(assignment.open_runtime())
+        except ConfinementError as error:
+            return ConfinementError(f"{node}: {error}")
+        except ValueError as error:
+            return ValueError(f"{node}: {error}")
+        return None
+
+    def run(self, name: bytes) -> tuple[Line, str | None]:
+        """The line; and this node's name, if the file is not to be seen here."""
+        path = os.fsdecode(name)
+        is_here = os.path.lexists(os.path.join(self._batch.data, path))
+        outcome = self._runtime.run(self._batch.source, inputs=self._batch.inputs_for(path))
+        return self._batch.line(path, outcome), None if is_here else socket.gethostname()
