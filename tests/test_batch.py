@@ -115,6 +115,15 @@ def test_without_out_the_lines_go_to_stdout(batch):
     assert [json.loads(line)["value"] for line in result.printed.splitlines()] == NAMES
 
 
+def test_a_reader_that_leaves_ends_the_batch(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [CAPSAND, *arguments(READ, out=None)]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (result.returncode, result.stderr.count("\n")) == (141, 1)
+
+
 def test_a_stored_file_of_format_1_resumes(batch, out):
     out.write_text(STORED)
     result = batch(READ, "--input", "word=hello")

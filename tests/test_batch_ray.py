@@ -55,7 +55,7 @@ if path == "08.txt":
 
 @pytest.fixture
 def cluster():
-    """Its address, the process of the second node, and the environment for a driver."""
+    """Its address, its process and that of the second node, and a driver's environment."""
     home = Path(tempfile.mkdtemp(prefix="ray"))  # short: sockets are made in it
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # this too spares the metadata requests
     environment = {
@@ -72,7 +72,7 @@ def cluster():
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
         try:
             ready = next(line for line in process.stdout if line.startswith("ready "))
-            yield ready.split()[1], int(ready.split()[2]), environment
+            yield ready.split()[1], process.pid, int(ready.split()[2]), environment
         finally:
             kill(descendants(process.pid))
     shutil.rmtree(home, ignore_errors=True)
@@ -84,8 +84,13 @@ def kill(processes):
             os.kill(pid, signal.SIGKILL)
 
 
-def results(path):
-    lines = [{**json.loads(line), "seconds": 0} for line in path.read_text().splitlines()]
+def is_actor(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ray::BatchActor")
+
+
+def results(text):
+    lines = [{**json.loads(line), "seconds": 0} for line in text.splitlines()]
     return sorted(lines, key=lambda line: line["path"])
 
 
@@ -93,13 +98,13 @@ def results(path):
 def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
     cluster, data, secret, tmp_path
 ):
-    address, second_node, environment = cluster
+    address, whole, second_node, environment = cluster
     for name in [*(f"{n:02}.txt" for n in range(20)), os.fsdecode(b"caf\xe9.txt")]:
         (data / name).write_text(ascii(name))
     command = [CAPSAND, "batch", "-c", SCRIPT, "--data", "data", "--each", "*.txt"]
     command += ["--input", "word=hello", "--unrestricted", "--memory", "64", "--timeout", "100"]
 
-    on_ray = [*command, "--out", "ray.jsonl", "--ray", address]
+    on_ray = [*command, "--ray", address]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(on_ray, cwd=tmp_path, env=environment, text=True, **pipes) as driver:
         try:
@@ -109,17 +114,18 @@ def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
             on_second = descendants(second_node)
             kill([second_node, *on_second])
             eventually(lambda: not any(map(is_running, on_second)))
+            kill(filter(is_actor, descendants(whole)))  # of which Ray tells on stdout
             (data / "go").touch()
             printed, said = driver.communicate(timeout=120)
         finally:
             driver.kill()
-    assert (driver.returncode, printed) == (1, ""), said
-    assert said.count("will be run again") == 1
+    assert driver.returncode == 1, said
+    assert said.count("will be run again") == 2
     assert "22 of 22 done: 20 ok, 2 failed." in said
 
     subprocess.run([*command, "--out", "local.jsonl"], cwd=tmp_path, capture_output=True)
-    lines = results(tmp_path / "ray.jsonl")
-    assert lines == results(tmp_path / "local.jsonl")
+    lines = results(printed)
+    assert lines == results((tmp_path / "local.jsonl").read_text())
     assert lines[0]["value"][:2] == ["'00.txt'", "path_outside_root"]
     assert not any(name.startswith("RAY") for name in lines[0]["value"][2])
     assert "PermissionError" in lines[7]["error"]["message"]

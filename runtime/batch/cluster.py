@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -25,14 +26,15 @@ _PATIENCE_SECONDS = 15  # with no actor at work, before saying so
 def connected(address: str) -> Iterator[None]:
     if address != "auto":
         _knock(address)
-    try:
-        ray.init(address, logging_level="ERROR", log_to_driver=False)
-    except (OSError, RuntimeError, RayError) as error:
-        raise OSError(f"The Ray cluster at {address} can't be joined: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()  # ends the actors, and their workers with them
+    with contextlib.redirect_stdout(sys.stderr):  # Ray prints its news, which is no result
+        try:
+            ray.init(address, logging_level="ERROR", log_to_driver=False)
+        except (OSError, RuntimeError, RayError) as error:
+            raise OSError(f"The Ray cluster at {address} can't be joined: {error}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()  # ends the actors, and their workers with them
 
 
 def _knock(address: str) -> None:

@@ -5,10 +5,11 @@ import contextlib
 import functools
 import importlib.util
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from ..batch.lines import Batch, Line
 from ..batch.local import run_here
@@ -18,7 +19,7 @@ from ..batch.resuming import resume
 from ..batch.tally import Tally
 from ..sandbox_runtime import SandboxRuntime
 from .options import add_command, add_runtime_options, open_runtime, parse_inputs, read_script
-from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, write
+from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar
 
 
 def add_commands(commands: Any) -> None:
@@ -86,7 +87,7 @@ def _perform(options: Any, runtime: SandboxRuntime, batch: Batch, bar: ProgressB
         raise _no_match(options)
     is_matched = bool(paths)
     with contextlib.ExitStack() as stack:
-        keep: Callable[[bytes], None] = _print_line
+        keep: Callable[[bytes], None] = functools.partial(_print_line, sys.stdout, bar)
         if options.out is not None:
             paths, keep = stack.enter_context(
                 resume(options.out, batch, options.each, paths, tally, retry=options.retry_failed)
@@ -109,12 +110,9 @@ def _record(
     lines: Iterable[Line], count: int, keep: Callable[[bytes], None], tally: Tally, bar: ProgressBar
 ) -> None:
     earlier, total, started = tally.lines, tally.lines + count, time.monotonic()
-    shares_the_screen = keep is _print_line and sys.stdout.isatty()
     try:
         bar(earlier, total)
         for line in lines:
-            if shares_the_screen:
-                bar.wipe()
             keep(line.text)
             tally.count(line)
             bar(tally.lines, total)
@@ -153,8 +151,18 @@ def _no_match(options: Any) -> ValueError:
     )
 
 
-def _print_line(text: bytes) -> None:
-    write(text.decode())
+def _print_line(stdout: TextIO, bar: ProgressBar, text: bytes) -> None:
+    """Is handed the stream, since `sys.stdout` leads to stderr while Ray is connected."""
+    if stdout.isatty():
+        bar.wipe()
+    try:
+        print(text.decode(), end="", file=stdout, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())  # for the flush at exit
+        if isinstance(error, BrokenPipeError):
+            raise SystemExit(128 + signal.SIGPIPE) from None
+        advice = "With --out, a batch can go on after such a stop."
+        raise OSError(f"stdout can't be written: {error.strerror}. {advice}") from None
 
 
 def _raise(message: str) -> NoReturn:
