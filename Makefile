@@ -34,7 +34,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/python -m pip install -q -e '.[dev,ocr]'
+	$(BIN)/python -m pip install -q -e '.[dev,ocr,ray]'
 	touch $@
 
 $(VENV)/.installed-bench: $(VENV)/.installed

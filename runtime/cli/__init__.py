@@ -6,7 +6,7 @@ import io
 import sys
 
 from ...sandbox.launcher import ConfinementError
-from . import mcp, pdf, scripts
+from . import batch, mcp, pdf, scripts
 from .terminal import CANNOT_CONFINE, INTERRUPTED
 
 
@@ -39,4 +39,5 @@ def _parser() -> argparse.ArgumentParser:
     scripts.add_commands(commands)
     pdf.add_commands(commands)
     mcp.add_commands(commands)
+    batch.add_commands(commands)
     return parser
