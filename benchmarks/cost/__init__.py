@@ -1,0 +1,1 @@
+"""What capsand costs beside its peers."""
