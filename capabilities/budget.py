@@ -30,6 +30,15 @@ class Budget:
     is_cancelled: bool = False
     is_over: bool = False  # a task that a capability started may outlive the run
     _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
+    _at_end: dict[Callable[[], object], None] = attrs.field(factory=dict, init=False)
+
+    def at_end(self, action: Callable[[], object]) -> None:
+        self._at_end[action] = None
+
+    def end(self) -> None:
+        self.is_over = True
+        while self._at_end:
+            self._at_end.popitem()[0]()
 
     def cancel(self) -> None:
         """End the run's time now, and whatever it is waiting for. May come from any thread."""

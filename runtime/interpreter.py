@@ -108,7 +108,7 @@ class Interpreter:
         try:
             yield Broker(self._terms, job, self._handles)
         finally:
-            job.budget.is_over = True
+            job.budget.end()
             RUNNING.reset(token)
 
     def _request(self, job: Job) -> bytes | Failure:

@@ -15,6 +15,7 @@ from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.pdf.recognition import choose_ocr
 from ..capabilities.stdout import Stdout
 from ..sandbox import protocol
+from ..sandbox.cores import usable_cores
 from ..sandbox.pool import check_isolation
 from .catalogue import Catalogue
 from .gate import Gate
@@ -196,7 +197,7 @@ class SandboxRuntime:
 
 def _width(max_concurrent: int | None) -> int:
     if max_concurrent is None:
-        return max(8, 4 * (os.cpu_count() or 1))  # a run spends much of its time waiting
+        return max(8, 4 * usable_cores())  # a run spends much of its time waiting
     if type(max_concurrent) is not int or max_concurrent < 1:
         raise ValueError(f"max_concurrent must be a whole number above 0, not {max_concurrent!r}")
     return max_concurrent

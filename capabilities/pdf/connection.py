@@ -1,4 +1,4 @@
-"""The line to one document's worker. After a crash or a hang, the next call gets a new one."""
+"""The line to one document's workers. After a crash or a hang, the next call gets a new one."""
 
 import contextlib
 import functools
@@ -6,13 +6,21 @@ import os
 import socket
 import threading
 import weakref
+from collections.abc import Container
 from typing import Any, NamedTuple
 
+from ...sandbox import wire
+from ...sandbox.channel import Closed, Expired
 from ...sandbox.launcher import Recipe, Worker
 from ...sandbox.pool import Pool
 from ..asking import Failures, believed, exchange
 from ..budget import current_budget
 from ..fs.directory import explained
+from ..refusals import refuse
+from .cache import Cache, version_of
+from .readahead import ReadAhead, Request
+
+_LONGEST_PASSWORD = 4096
 
 
 class Allowance(NamedTuple):
@@ -20,36 +28,55 @@ class Allowance(NamedTuple):
     memory_mb: int
 
 
+class Parsers(NamedTuple):
+    """What the documents of one reader share."""
+
+    pool: Pool
+    allowance: Allowance
+    cache: Cache
+
+
 @functools.cache
 def parser_pool(isolation: str) -> Pool:
-    return Pool(Recipe(f"{__package__}.parser.worker", ("pypdfium2",), None, isolation), spares=2)
+    return Pool(
+        Recipe(f"{__package__}.parser.worker", ("pypdfium2", "isal"), None, isolation), spares=2
+    )
 
 
 class Connection:
-    def __init__(
-        self, pool: Pool, allowance: Allowance, src: str, file: int, password: str | None
-    ) -> None:
+    def __init__(self, parsers: Parsers, src: str, file: int, password: str | None) -> None:
         """Takes over the descriptor `file`."""
-        self._pool = pool
-        self._allowance = allowance
+        self._close_file = weakref.finalize(self, os.close, file)
+        self.pages_wanted: Container[int] = ()  # those that may be read ahead
+        self._pool, self._allowance, self._cache = parsers
         self._src = src
         self._file = file
         self._password = password
-        self._failures = _failures(src, allowance)
+        if password and len(password) > _LONGEST_PASSWORD:
+            self._close_file()
+            refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
+        self._version = version_of(file, password)
+        self._failures = _failures(src, self._allowance)
         self._worker: Worker | None = None
+        self._ahead = ReadAhead(self._allowance.seconds)
+        self._last: tuple[Request, Any] = (), None  # text and needsOcr are one question
         self._lock = threading.Lock()
-        self._close_file = weakref.finalize(self, os.close, file)
         self._unhold = current_budget().hold(file)
 
     def ask(self, shape: object, *request: object) -> Any:
-        with self._lock, explained(self._src):
+        with self._lock:
             self.require_open()
-            try:
-                answer = self._exchange(request)
-            except BaseException:
-                self._drop_worker()  # it may be halfway through an answer
-                raise
-        return believed(answer, shape, self._failures)
+            if request == self._last[0]:
+                return self._last[1]
+            is_kept = request[0] != "render"  # a few pictures would push out all the text
+            key = (self._version, request) if self._version and is_kept else None
+            if key is None or (value := self._cache.get(key)) is None:
+                value = believed(self._answer(request), shape, self._failures)
+                if key:
+                    self._cache.put(key, value)
+            if is_kept:
+                self._last = request, value
+            return value
 
     def require_open(self) -> None:
         if not self._close_file.alive:
@@ -57,21 +84,68 @@ class Connection:
 
     def close(self) -> None:
         with self._lock:
+            self._stop_reading_ahead()
             self._drop_worker()
             if self._close_file.alive:
                 self._unhold()
                 self._close_file()
 
-    def _exchange(self, request: tuple[object, ...]) -> object:
-        if self._worker and self._worker.channel.has_news():  # it died while idle
-            self._drop_worker()
-        messages = [request]
-        if self._worker is None:
-            self._worker = self._pool.take()
-            with contextlib.suppress(ConnectionError):
-                socket.send_fds(self._worker.channel.socket, [b"."], [self._file])
-            messages.insert(0, (self._allowance.memory_mb, self._password))
-        return exchange(self._worker, messages, self._allowance.seconds, self._failures)
+    def _answer(self, request: Request) -> object:
+        with explained(self._src):
+            try:
+                if self._read_ahead(request):
+                    try:
+                        answer = self._ahead.take(request)
+                    except Expired:
+                        current_budget().check_time()
+                        refuse("resource_limit", self._failures.too_slow)
+                    if answer is not None:
+                        return answer
+                    current_budget().check_time()
+                if self._ahead.is_running and self._ahead.is_idle:
+                    self._stop_reading_ahead()
+                if self._worker and self._worker.channel.has_news():  # it died while idle
+                    self._drop_worker()
+                self._worker = self._worker or self._new_worker()
+                return exchange(self._worker, [request], self._allowance.seconds, self._failures)
+            except BaseException:
+                self._drop_worker()  # it may be halfway through an answer
+                raise
+
+    def _read_ahead(self, request: Request) -> bool:
+        """Ask for the pages that a loop will want next. True if this one is being read so."""
+        match request:
+            case (question, int(page), *rest):
+                pages = self._ahead.pages_to_ask(request, page)
+                due = [(question, n, *rest) for n in pages if n in self.pages_wanted]
+                due = [later for later in due if (self._version, later) not in self._cache]
+                if due and not self._ahead.is_running:
+                    first, self._worker = self._worker, None
+                    self._ahead.start(first, self._new_worker)
+                    current_budget().at_end(self._rest)
+                for wanted in [request, *due] if due else ():
+                    self._ahead.ask(wanted)
+        return self._ahead.has(request)
+
+    def _rest(self) -> None:
+        """A session uses no CPU between its steps."""
+        with self._lock:
+            self._stop_reading_ahead()
+
+    def _stop_reading_ahead(self) -> None:
+        if self._ahead.is_running:
+            if idle := self._ahead.stop():
+                self._drop_worker()
+                self._worker = idle
+            self._pool.refill()
+
+    def _new_worker(self) -> Worker:
+        worker = self._pool.take()
+        opening = wire.encode((*self._allowance, self._password))
+        with contextlib.suppress(ConnectionError, Closed):  # the first question will show it
+            socket.send_fds(worker.channel.socket, [b"."], [self._file])
+            worker.channel.send_frame(opening)
+        return worker
 
     def _drop_worker(self) -> None:
         if self._worker:

@@ -12,7 +12,8 @@ from ..fs.draft import write_whole
 from ..ocr.engine import default_engine
 from ..refusals import Unreadable, refusals_as_err, refuse
 from .arguments import check_page, check_scale, require_page
-from .connection import Allowance, Connection, parser_pool
+from .cache import Cache
+from .connection import Allowance, Connection, Parsers, parser_pool
 from .png import size_of_png
 from .protocols import PDF, Image
 from .recognition import read_page
@@ -33,14 +34,14 @@ class PdfiumReader:
         if not (seconds > 0 and memory_mb > 0):
             raise ValueError("seconds and memory_mb must be above 0")
         self._directory = DataDirectory(root)
-        self._allowance = Allowance(seconds, int(memory_mb))
         self._isolation = isolation
-        self._pool = parser_pool(check_isolation(isolation))
+        pool = parser_pool(check_isolation(isolation))
+        self._parsers = Parsers(pool, Allowance(seconds, int(memory_mb)), Cache())
 
     @refusals_as_err
     def open(self, src: str, password: str | None = None) -> "Result[PdfiumDocument]":
         with self._directory.locate(src) as place:
-            parser = Connection(self._pool, self._allowance, src, place.open_file(), password)
+            parser = Connection(self._parsers, src, place.open_file(), password)
         try:
             return Ok(PdfiumDocument(self._directory, parser, self._isolation))
         except BaseException:
@@ -58,8 +59,8 @@ class PdfiumDocument:
         self._isolation = isolation
         self._directory = directory
         self._parser = parser
-        self._last_read: tuple[int, tuple[str, bool]] | None = None
         self._page_count: int = parser.ask(int, "count_pages")
+        parser.pages_wanted = range(1, self._page_count + 1)
 
     @property
     def pageCount(self) -> int:
@@ -134,9 +135,8 @@ class PdfiumDocument:
 
     def _read(self, page: int) -> tuple[str, bool]:
         """The text and whether it needs OCR, which are often asked for one after the other."""
-        if (last := self._last_read) is None or last[0] != page:
-            last = self._last_read = page, self._parser.ask((str, bool), "text", page)
-        return last[1]
+        read: tuple[str, bool] = self._parser.ask((str, bool), "text", page)
+        return read
 
     def _render(self, page: int, scale: float) -> tuple[bytes, Image.Size]:
         check_page(page, self.pageCount)

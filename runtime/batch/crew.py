@@ -1,7 +1,6 @@
 """Threads that see runs through, several at once, and stop them all on leaving."""
 
 import contextvars
-import os
 import queue
 import sys
 import threading
@@ -10,6 +9,7 @@ from concurrent.futures import Future, wait
 from typing import Any, Self
 
 from ...sandbox import protocol
+from ...sandbox.cores import usable_cores
 from ..interpreter import Interpreter
 from ..job import SECONDS_TO_FINISH, Job
 from ..outcome import Outcome
@@ -20,9 +20,7 @@ _Order = tuple[Future[Outcome], Job, contextvars.Context]
 
 def usual_width() -> int:
     """`seconds` is wall time, so runs must not crowd the cores. One more covers their waits."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0)) + 1
-    return (os.cpu_count() or 1) + 1
+    return usable_cores() + 1
 
 
 class Crew:

@@ -18,9 +18,9 @@ from ..layout.characters import cleaned
 from ..layout.markdown import to_markdown
 from ..layout.model import Box
 from ..layout.tagged import Tags
-from ..png import encode_png
 from . import drawings, forms
 from .calls import string
+from .encoder import encode_png
 from .outline import Outline
 from .passwords import spellings
 from .scans import is_a_scan
