@@ -8,7 +8,6 @@ soffice and pdflatex are installed, with the Liberation, DejaVu and Noto fonts.
 
 import argparse
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 from . import engines, report, suites
@@ -67,7 +66,11 @@ def main() -> None:
         folder = Path(options.keep or scratch).resolve()
         (folder / "markdown").mkdir(parents=True, exist_ok=True)
         results = [measure(case, names, folder) for case in cases(options, folder)]
-    print(f"Seed {options.seed};", ", ".join(f"{name} {version(name)}" for name in names), "\n")
+    print(
+        f"Seed {options.seed};",
+        ", ".join(f"{name} {engines.version(name)}" for name in names),
+        "\n",
+    )
     print(*report.table(results, names), sep="\n")
     if options.groups:
         print(*report.tables_by_group(results, names), sep="\n")

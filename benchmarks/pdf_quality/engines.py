@@ -7,9 +7,10 @@ import json
 import sys
 import time
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
+from functools import partial
+from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 import pypdfium2
@@ -27,6 +28,10 @@ pdf = fs.openPDF(name).unwrap()
 class Reading(NamedTuple):
     markdown: list[str]
     cpu_seconds: float
+
+
+def version(engine: str) -> str:
+    return metadata.version(engine.partition(":")[0])
 
 
 def read(engine: str, path: Path, pages: Pages, cache: Path) -> Reading:
@@ -55,7 +60,8 @@ def _capsand(path: Path, pages: Pages) -> Reading:
         SandboxRuntime(path.parent, read_only=True, limits=Limits(seconds=600)) as runtime,
         runtime.session() as session,
     ):
-        session.run("0")
+        # Loading the engine is not timed, as a peer's is not.
+        session.run("fs.openPDF(name).map(lambda pdf: pdf.close())", inputs={"name": path.name})
         before = _cpu_by_process()
         outcome = session.run(SCRIPT, inputs={"name": path.name, "pages": list(pages)})
         spent = sum(cpu - before.get(pid, 0) for pid, cpu in _cpu_by_process().items())
@@ -76,12 +82,28 @@ def _cpu_by_process() -> dict[int, float]:
 Convert = Callable[[Path, Pages], list[str]]
 
 
-def _liteparse() -> Convert:
+def _liteparse_parser() -> Callable[..., Any]:
     from liteparse import LiteParse
 
-    parser = LiteParse(
-        ocr_enabled=False, keep_headers_footers=True, output_format="markdown", quiet=True
-    )
+    options = {"ocr_enabled": False, "keep_headers_footers": True, "extract_links": False}
+    return partial(LiteParse, output_format="markdown", quiet=True, **options)
+
+
+def _liteparse() -> Convert:
+    """From the file itself, so that it has the outline, the tags and every page's fonts."""
+    parser = _liteparse_parser()
+
+    def convert(path: Path, pages: Pages) -> list[str]:
+        result = parser(target_pages=",".join(map(str, pages))).parse(path)
+        found = {page.page_num: page.markdown for page in result.pages}
+        return [found.get(page, "") for page in pages]
+
+    return convert
+
+
+def _liteparse_by_page() -> Convert:
+    """From a copy of each page, which is how it would have to serve `pageMarkdown`."""
+    parser = _liteparse_parser()()
 
     def convert(path: Path, pages: Pages) -> list[str]:
         markdown = []
@@ -118,4 +140,9 @@ def _pdf_inspector() -> Convert:
 
 
 # Each loads its package, which is not timed.
-PEERS = {"liteparse": _liteparse, "pymupdf4llm": _pymupdf4llm, "pdf-inspector": _pdf_inspector}
+PEERS = {
+    "liteparse": _liteparse,
+    "liteparse:by-page": _liteparse_by_page,
+    "pymupdf4llm": _pymupdf4llm,
+    "pdf-inspector": _pdf_inspector,
+}

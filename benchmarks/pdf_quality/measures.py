@@ -45,7 +45,7 @@ def against_truth(markdown: str, document: Document) -> dict[str, Score]:
     in_order = LCSseq.similarity(words(found.text), words(wanted.text))
     prose = not wanted.tables
     return {
-        "letters kept": letters_kept(found.text, wanted.text + document.running[0]),
+        "letters kept": letters_kept(found.text, wanted.text),
         "words in reading order": Score(in_order, len(words(wanted.text))),
         "heading F1": f1(_texts(found.headings), _texts(wanted.headings)),
         "heading level steps": _level_steps(found, wanted),

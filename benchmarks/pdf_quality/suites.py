@@ -56,7 +56,7 @@ def labelled_tables(folder: Path, scorer: Path) -> Iterator[Case]:
 
 
 def manual(path: Path, folder: Path) -> Iterator[Case]:
-    """Headings against the outline: in a copy without it, and as the file is."""
+    """Headings against the outline: in a copy without it: engines that read it would be told."""
     with pypdfium2.PdfDocument(path) as pdf:
         pages = range(1, len(pdf) + 1, MANUAL_STEP)
         outline = [
@@ -81,8 +81,7 @@ def manual(path: Path, folder: Path) -> Iterator[Case]:
     writer = pypdf.PdfWriter(clone_from=path)
     writer.root_object.pop("/Outlines", None)
     writer.write(stripped := folder / f"{path.stem}-no-outline.pdf")
-    yield Case(f"{path.stem}, outline removed", stripped, pages, score)
-    yield Case(path.stem, path, pages, score, timed=True)
+    yield Case(f"{path.stem}, outline removed", stripped, pages, score, timed=True)
 
 
 def samples(folder: Path) -> Iterator[Case]:
