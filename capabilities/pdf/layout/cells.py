@@ -17,12 +17,16 @@ _UNFINISHED = re.compile(r"([,&/(-]|\b(and|or|of|the|for|in|to|with|by|per|as))$
 
 def pieces(line: Line, gap: float) -> list[list[Word]]:
     """Its words, parted where they stand more than `gap` ems apart."""
-    found = [[line.words[0]]]
-    for before, word in itertools.pairwise(line.words):
-        least = line.size * (gap + 0.45 * before.style.is_mono)
-        if word.left - before.right > least and not _CURRENCY.fullmatch(before.text):
+    before = line.words[0]
+    found = [[before]]
+    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
+    for word in line.words[1:]:
+        space = word.left - before.right
+        is_wide = space > least and (space > least_if_typed or not before.style.is_mono)
+        if is_wide and not _CURRENCY.fullmatch(before.text):
             found.append([])
         found[-1].append(word)
+        before = word
     return found
 
 

@@ -17,9 +17,17 @@ _RADICALS = str.maketrans(
     "⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻫⻬⻭⻮⻯⻰⻲⻳",
     "民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄斉齐歯齿竜龙亀龟",
 )
+# All that any of the above may change.
+_SUSPECT = re.compile(f"[{_UNWANTED.pattern[1:-1]}\u2e80-\u2fdf\ud800-\uf8ff\ufb00-\ufefc]")
+
+
+def is_clean(text: str) -> bool:
+    return not _SUSPECT.search(text)
 
 
 def cleaned(text: str) -> str:
+    if is_clean(text):
+        return text
     if not text.isascii():
         if _SURROGATE.search(text):
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -1,6 +1,5 @@
 """Reading order: the page is cut at the gutters between columns of text, again and again."""
 
-import bisect
 import itertools
 import statistics
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,7 @@ def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> It
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
     for gutter in _gutters(items) if depth < _DEEPEST else ():
-        for run in _clear_runs(bands, gutter):
+        for run in _clear_runs(bands, gutter, best[1] - best[0] if best else 0):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
             if is_taller and _are_columns(*_sides(bands[start:end], gutter)):
@@ -61,7 +60,9 @@ def _gutters(items: list[Item]) -> list[float]:
     return [statistics.median(edges) for edges in ranked if len(edges) >= 2]
 
 
-def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, int]]:
+def _clear_runs(
+    bands: list[list[Item]], gutter: float, taller_than: int
+) -> Iterator[tuple[int, int]]:
     def is_clear(index: int) -> bool:
         return not any(item.left < gutter < item.right for item in bands[index])
 
@@ -70,6 +71,8 @@ def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, i
             continue
         # A blank strip across both columns ends them, unless more of both follows.
         indices = list(run)
+        if indices[-1] - indices[0] < taller_than:
+            continue
         breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
         parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
         for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, p, gutter)):
@@ -129,15 +132,11 @@ def _draws_around(
         return False
     middle_left, middle_right = statistics.median(lefts), statistics.median(rights)
     top = min(item.top for item in left + right)
-    is_left_in = all(
-        any(_order(other) > _order(item) and other.top < top for other in all_right)
-        or bisect.bisect(rights, _order(item)) == 0
-        for item in left
-    )
+    last_above = max((_order(item) for item in all_right if item.top < top), default=-1)
     return (
-        is_left_in
+        middle_left < middle_right
+        and all(_order(item) < max(last_above, rights[0]) for item in left)
         and all(_order(item) > middle_left for item in right)
-        and middle_left < middle_right
     )
 
 
@@ -179,8 +178,11 @@ def _is_set_full(side: list[Item]) -> bool:
 
 
 def _sides(bands: Sequence[list[Item]], gutter: float) -> tuple[list[Item], list[Item]]:
-    items = _all(bands)
-    return [i for i in items if i.x < gutter], [i for i in items if i.x >= gutter]
+    sides: tuple[list[Item], list[Item]] = [], []
+    for band in bands:
+        for item in band:
+            sides[item.left + item.right >= 2 * gutter].append(item)
+    return sides
 
 
 def _all(bands: Sequence[list[Item]]) -> list[Item]:

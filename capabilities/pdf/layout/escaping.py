@@ -11,12 +11,13 @@ _INLINE = re.compile(
     """,
     re.VERBOSE,
 )
+_MAY_BE_INLINE = re.compile(r"[*`|\\_\[<&~]")  # far cheaper to look for
 _AT_THE_START = re.compile(r"#(?=#{0,5}(\s|$))|>|[-+](?=\s|$)|[-=](?=[-=\s]*$)|(?<=^):(?=-)")
 _NUMBERED = re.compile(r"(\d{1,9})([.)](\s|$))")
 
 
 def inline(text: str) -> str:
-    return _INLINE.sub(r"\\\g<0>", text)
+    return _INLINE.sub(r"\\\g<0>", text) if _MAY_BE_INLINE.search(text) else text
 
 
 def paragraph(text: str) -> str:

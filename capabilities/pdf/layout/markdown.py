@@ -175,6 +175,11 @@ def _runs_left_to_right(table: Table) -> bool:
 
 
 def _cell(words: list[Word], prose: Prose) -> str:
-    lines = into_lines(word for word in words if word.style.turn == 0)
-    lines += into_lines(_upright(word) for word in words if word.style.turn != 0)
-    return escaping.inline(LEADER.sub("", prose.join(lines)).strip())
+    if len(words) < 2:
+        text = Line(words).text(prose.leans_right) if words else ""
+    else:
+        lines = into_lines([word for word in words if word.style.turn == 0])
+        if turned := [_upright(word) for word in words if word.style.turn != 0]:
+            lines += into_lines(turned)
+        text = prose.join(lines)
+    return escaping.inline(LEADER.sub("", text).strip())

@@ -1,6 +1,6 @@
 """What is on a page. Distances are points; x grows to the right, and y downwards."""
 
-import itertools
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -10,6 +10,7 @@ from .characters import IS_CJK, cleaned
 
 _NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥ ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+_LEFT = operator.attrgetter("left")
 
 
 class Box:
@@ -35,7 +36,10 @@ class Box:
         return self.bottom - self.top
 
     def holds(self, other: "Box") -> bool:
-        return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
+        return (
+            self.top <= (other.top + other.bottom) / 2 <= self.bottom
+            and self.left <= (other.left + other.right) / 2 <= self.right
+        )
 
     def _surround(self, boxes: Sequence["Box"]) -> None:
         self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
@@ -70,9 +74,14 @@ class Line(Box):
     __slots__ = ("size", "words")
 
     def __init__(self, words: list[Word]) -> None:
-        self.words = words
-        self.left, self.right = words[0].left, max(word.right for word in words)
-        main = max(words, key=lambda word: len(word.text))  # not a superscript, or a large initial
+        main = words[0]  # the longest: not a superscript, or a large initial
+        right, longest = main.right, 0
+        for word in words:
+            if word.right > right:
+                right = word.right
+            if len(word.text) > longest:
+                main, longest = word, len(word.text)
+        self.words, self.left, self.right = words, words[0].left, right
         self.top, self.bottom, self.size = main.top, main.bottom, main.size
 
     def text(self, page_leans_right: bool = False) -> str:
@@ -103,13 +112,18 @@ class Table(Box):
 
 
 def joined(words: Sequence[Word]) -> str:
-    parts = [words[0].text]
-    for before, word in itertools.pairwise(words):
-        gap = word.left - before.right
-        touch = 0.35 if IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]) else 0.03
-        is_one = -0.1 * word.size < gap < touch * word.size and before.style.turn == 0
-        parts.append(word.text if is_one and not _has_space(before, word) else f" {word.text}")
-    return "".join(parts)
+    before = words[0]
+    text = before.text
+    for word in words[1:]:
+        gap = (word.left - before.right) / word.size
+        text += word.text if -0.1 < gap < 0.35 and _are_one(before, word, gap) else f" {word.text}"
+        before = word
+    return text
+
+
+def _are_one(before: Word, word: Word, gap: float) -> bool:
+    is_touching = gap < 0.03 or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
+    return bool(is_touching) and before.style.turn == 0 and not _has_space(before, word)
 
 
 def _has_space(before: Word, word: Word) -> bool:
@@ -132,12 +146,17 @@ def level_groups(items: Iterable[T]) -> list[list[T]]:
         elif item.size > 1.15 * anchor.size and item.width > item.size:  # that was a superscript
             anchor = item
         rows[-1].append(item)
-    return [sorted(row, key=lambda item: item.left) for row in rows]
+    for row in rows:
+        row.sort(key=_LEFT)
+    return rows
 
 
 def is_level(one: Box, other: Box) -> bool:
-    overlap = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return overlap > 0.5 * min(one.bottom - one.top, other.bottom - other.top)
+    """They share over half of the shorter one's height, so its middle lies within the other."""
+    return (
+        one.top < (other.top + other.bottom) / 2 < one.bottom
+        or other.top < (one.top + one.bottom) / 2 < other.bottom
+    )
 
 
 def is_number(text: str) -> bool:

@@ -29,13 +29,13 @@ class Prose:
     def join(self, lines: list[Line]) -> str:
         text = ""
         for line in filter(None, (line.text(self.leans_right).strip() for line in lines)):
-            before = re.search(r"([\w-]*\w)-$", text[-80:])
+            before = re.search(r"([\w-]*\w)-$", text[-80:]) if text.endswith("-") else None
             if before and line[0].islower() and self._is_one_word(before[1], line):
                 text = text[:-1] + line
             else:
                 is_tight = (
-                    _BREAKS_TIGHT.search(text[-200:])
-                    or not text
+                    not text
+                    or (text[-1] in "-–—/_=" and _BREAKS_TIGHT.search(text[-200:]))
                     or (IS_CJK.match(text[-1]) and IS_CJK.match(line[0]))
                 )
                 text += line if is_tight else f" {line}"

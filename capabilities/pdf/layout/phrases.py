@@ -39,9 +39,14 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
 
 def reach(before: Word, after: Word) -> float:
     """The widest gap that is still a space."""
-    return max(before.size, after.size) * (1.1 if before.style.is_mono else 0.8)
+    size = before.size if before.size > after.size else after.size
+    return size * (1.1 if before.style.is_mono else 0.8)
 
 
 def count_words(words: list[Word]) -> float:
     """Two ideographs say about as much as a word."""
-    return sum(len(w.text) / 2 if IS_CJK.match(w.text) else w.text[0].isalpha() for w in words)
+    count = 0.0
+    for word in words:
+        first = word.text[0]
+        count += len(word.text) / 2 if first > "\u2e7f" and IS_CJK.match(first) else first.isalpha()
+    return count

@@ -2,7 +2,9 @@
 
 import codecs
 import ctypes
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -23,30 +25,59 @@ def address(handle: Any) -> int:
     return ctypes.cast(getattr(handle, "raw", handle), _POINTER).value or 0
 
 
-def _plain(name: str, returns: Any, *takes: Any) -> Any:
-    """With addresses as plain ints, which halves the cost of a call."""
-    return ctypes.PYFUNCTYPE(returns, *takes)(address(getattr(raw, name)))
+def pointer(at: int) -> Any:
+    """An address, in the form that the functions below take."""
+    return _POINTER.from_param(at)
 
 
-char_code = _plain("FPDFText_GetUnicode", ctypes.c_uint, _POINTER, _INT)
-char_angle = _plain("FPDFText_GetCharAngle", ctypes.c_float, _POINTER, _INT)
-char_box = _plain("FPDFText_GetLooseCharBox", _INT, _POINTER, _INT, _POINTER)
-char_origin = _plain("FPDFText_GetCharOrigin", _INT, _POINTER, _INT, _POINTER, _POINTER)
-char_matrix = _plain("FPDFText_GetMatrix", _INT, _POINTER, _INT, _POINTER)
-char_size = _plain("FPDFText_GetFontSize", ctypes.c_double, _POINTER, _INT)
-char_object = _plain("FPDFText_GetTextObject", _POINTER, _POINTER, _INT)
-char_is_generated = _plain("FPDFText_IsGenerated", _INT, _POINTER, _INT)
-char_is_hyphen = _plain("FPDFText_IsHyphen", _INT, _POINTER, _INT)
-char_is_unmapped = _plain("FPDFText_HasUnicodeMapError", _INT, _POINTER, _INT)
-form_object = _plain("FPDFFormObj_GetObject", _POINTER, _POINTER, ctypes.c_ulong)
-object_font = _plain("FPDFTextObj_GetFont", _POINTER, _POINTER)
-object_mark = _plain("FPDFPageObj_GetMarkedContentID", _INT, _POINTER)
-object_type = _plain("FPDFPageObj_GetType", _INT, _POINTER)
-page_object = _plain("FPDFPage_GetObject", _POINTER, _POINTER, _INT)
+def _bare(name: str, returns: Any = _INT) -> Any:
+    """Without ctypes' conversion of each argument, which is most of the cost of a call.
+
+    A pointer must be passed as a `pointer` or a ctypes object: an int is taken for a C int.
+    """
+    function: Any = ctypes.PYFUNCTYPE(returns)(address(getattr(raw, name)))
+    function.argtypes = None
+    return function
 
 
-def drawn_size(text_page: int, index: int) -> float:
+char_code = _bare("FPDFText_GetUnicode", ctypes.c_uint)
+char_angle = _bare("FPDFText_GetCharAngle", ctypes.c_float)
+char_box = _bare("FPDFText_GetLooseCharBox")
+char_origin = _bare("FPDFText_GetCharOrigin")
+char_matrix = _bare("FPDFText_GetMatrix")
+char_size = _bare("FPDFText_GetFontSize", ctypes.c_double)
+char_object = _bare("FPDFText_GetTextObject", _POINTER)  # its address, which serves as a key
+char_is_generated = _bare("FPDFText_IsGenerated")
+char_is_hyphen = _bare("FPDFText_IsHyphen")
+char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
+object_font = _bare("FPDFTextObj_GetFont", _POINTER)
+object_mark = _bare("FPDFPageObj_GetMarkedContentID")
+object_matrix = _bare("FPDFPageObj_GetMatrix")
+object_type = _bare("FPDFPageObj_GetType")
+page_object = _bare("FPDFPage_GetObject", raw.FPDF_PAGEOBJECT)
+path_mode = _bare("FPDFPath_GetDrawMode")
+path_length = _bare("FPDFPath_CountSegments")
+path_segment = _bare("FPDFPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
+segment_point = _bare("FPDFPathSegment_GetPoint")
+segment_type = _bare("FPDFPathSegment_GetType")
+page_annotation = _bare("FPDFPage_GetAnnot", raw.FPDF_ANNOTATION)
+annotation_type = _bare("FPDFAnnot_GetSubtype")
+close_annotation = _bare("FPDFPage_CloseAnnot", None)
+
+Floats = ctypes.c_float * 6  # a matrix, or room for a box
+
+
+def page_objects(page: Any) -> Iterator[Any]:
+    count = raw.FPDFPage_CountObjects(page)
+    return map(page_object, itertools.repeat(pointer(address(page))), range(count))
+
+
+def font_of(owner: int | None) -> int:
+    return object_font(pointer(owner)) or 0 if owner else 0
+
+
+def drawn_size(text_page: Any, index: int) -> float:
     """A character's font size, after every matrix."""
-    char_matrix(text_page, index, matrix := (ctypes.c_float * 6)())
+    char_matrix(text_page, index, matrix := Floats())
     a, b, c, d = matrix[:4]
     return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))

@@ -1,7 +1,6 @@
 """Text that a form cuts off, as when a cropped page is placed on another."""
 
 import ctypes
-import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -20,29 +19,29 @@ _MOST_POINTS = 16  # a box has five; what an odd shape hides is not worked out
 
 def find_clipped(page: Any) -> set[int]:
     """The addresses of text objects. The page must not have been turned."""
-    count, holder = raw.FPDFPage_CountObjects(page), itertools.repeat(calls.address(page))
-    objects = map(calls.page_object, holder, range(count))
-    forms = [item for item in objects if calls.object_type(item) == raw.FPDF_PAGEOBJ_FORM]
+    forms = [o for o in calls.page_objects(page) if calls.object_type(o) == raw.FPDF_PAGEOBJ_FORM]
     return {text for form in forms for text in _inside(form, pdfium.PdfMatrix(), _EVERYWHERE, 0)}
 
 
-def _inside(address: int, outer: Any, window: Rectangle, depth: int) -> Iterator[int]:
-    form = ctypes.cast(address, raw.FPDF_PAGEOBJECT)
+def _inside(form: Any, outer: Any, window: Rectangle, depth: int) -> Iterator[int]:
     window = _narrowed(window, form, outer)
     raw.FPDFPageObj_GetMatrix(form, own := raw.FS_MATRIX())
     matrix = pdfium.PdfMatrix.from_raw(own).multiply(outer)
     for index in range(raw.FPDFFormObj_CountObjects(form)):
-        item = calls.form_object(address, index)
+        item = raw.FPDFFormObj_GetObject(form, index)
         kind = calls.object_type(item)
         if kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
             yield from _inside(item, matrix, window, depth + 1)
-        elif kind == raw.FPDF_PAGEOBJ_TEXT:
-            text = ctypes.cast(item, raw.FPDF_PAGEOBJECT)
-            if (seen := _narrowed(window, text, matrix)) != _EVERYWHERE:
-                raw.FPDFPageObj_GetBounds(text, *(sides := [ctypes.c_float() for _ in range(4)]))
-                left, bottom, right, top = _common(seen, matrix.on_rect(*(s.value for s in sides)))
-                if left > right or bottom > top:
-                    yield item
+        elif kind == raw.FPDF_PAGEOBJ_TEXT and _is_hidden(item, matrix, window):
+            yield calls.address(item)
+
+
+def _is_hidden(text: Any, matrix: Any, window: Rectangle) -> bool:
+    if (seen := _narrowed(window, text, matrix)) == _EVERYWHERE:
+        return False
+    raw.FPDFPageObj_GetBounds(text, *(sides := [ctypes.c_float() for _ in range(4)]))
+    left, bottom, right, top = _common(seen, matrix.on_rect(*(side.value for side in sides)))
+    return left > right or bottom > top
 
 
 def _narrowed(window: Rectangle, item: Any, matrix: Any) -> Rectangle:

@@ -49,7 +49,7 @@ def find_clusters(page: Any) -> dict[int, Cluster]:
 
 def find_spurious(sheet: Sheet) -> Iterator[int]:
     """The repeats and the spaces that PDFium has added, in scripts that run from left to right."""
-    if not _SYLLABIC.search(sheet.units) or not (clusters := find_clusters(sheet.page)):
+    if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.page)):
         return
     speakers: dict[Cluster, int] = {}
     edge, space = -math.inf, -1

@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -12,7 +12,7 @@ from ..layout.model import Box, Rule, Rules
 from . import calls
 from .sheet import Rectangle
 
-Matrix = tuple[float, ...]
+Matrix = Sequence[float]
 Point = tuple[float, float]
 
 _MOST_OBJECTS = 20_000  # a map or a plot has more, and no table that is worth their time
@@ -30,22 +30,25 @@ def find_marks(page: Any) -> tuple[Rules, list[Box]]:
     """Rules, and dots."""
     rules, dots = Rules([], []), []
     shades: list[tuple[Box, object]] = []
+    fill, stroke = ctypes.c_int(), ctypes.c_int()
+    modes = ctypes.byref(fill), ctypes.byref(stroke)
     for path, outer in itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
-        fill, stroke = ctypes.c_int(), ctypes.c_int()
-        raw.FPDFPath_GetDrawMode(path, fill, stroke)
+        calls.path_mode(path, *modes)
         for points in _figures(path, _product(_matrix_of(path), outer)):
-            xs, ys = [x for x, _ in points], [y for _, y in points]
-            box = Box(min(xs), min(ys), max(xs), max(ys))
-            if _is_a_dot(box) and len(points) > 3:
+            xs, ys = map(sorted, zip(*points, strict=True))
+            box = Box(xs[0], ys[0], xs[-1], ys[-1])
+            width, height = box.width, box.height
+            if _DOT[0] < width < _DOT[1] and abs(width - height) < width / 4 and len(points) > 3:
                 dots.append(box)
-            elif min(box.width, box.height) <= _THIN:
+            elif width <= _THIN or height <= _THIN:
                 if fill.value or stroke.value:
                     _add_thin(box, rules)
-            elif (edges := _straight_edges(points)) and stroke.value:
-                for edge in edges:
-                    _add_thin(edge, rules)
-            elif fill.value and 0 < len(edges) <= 5:
-                shades.append((box, _fill_colour(path)))
+            elif _is_square_cornered(points):
+                if stroke.value:
+                    for a, b in itertools.pairwise(points):
+                        _add_thin(Box(*map(min, a, b), *map(max, a, b)), rules)
+                elif fill.value and len(points) <= 6:
+                    shades.append((box, _fill_colour(path)))
     _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
     return rules, dots
 
@@ -64,7 +67,7 @@ def share_of_images(page: Any, visible: Rectangle) -> float:
 def count_curved_paths(page: Any) -> int:
     """Text that was turned into outlines is many of these."""
     paths = itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
-    return sum(raw.FPDFPath_CountSegments(path) // 12 for path, _ in paths)
+    return sum(calls.path_length(path) // 12 for path, _ in paths)
 
 
 def objects(
@@ -72,16 +75,14 @@ def objects(
 ) -> Iterator[tuple[Any, Matrix]]:
     if depth:
         count = range(raw.FPDFFormObj_CountObjects(holder))
-        found = (calls.address(raw.FPDFFormObj_GetObject(holder, index)) for index in count)
+        found: Iterator[Any] = (raw.FPDFFormObj_GetObject(holder, index) for index in count)
     else:
-        page, count = calls.address(holder), range(raw.FPDFPage_CountObjects(holder))
-        found = (calls.page_object(page, index) for index in count)
-    for address in found:
-        if (its_kind := calls.object_type(address)) == kind:
-            yield ctypes.cast(address, raw.FPDF_PAGEOBJECT), outer
+        found = calls.page_objects(holder)
+    for item in found:
+        if (its_kind := calls.object_type(item)) == kind:
+            yield item, outer
         elif its_kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
-            form = ctypes.cast(address, raw.FPDF_PAGEOBJECT)
-            yield from objects(form, kind, _product(_matrix_of(form), outer), depth + 1)
+            yield from objects(item, kind, _product(_matrix_of(item), outer), depth + 1)
 
 
 def place_of(item: Any, outer: Matrix) -> tuple[Box, float]:
@@ -93,8 +94,8 @@ def place_of(item: Any, outer: Matrix) -> tuple[Box, float]:
 
 
 def _matrix_of(item: Any) -> Matrix:
-    raw.FPDFPageObj_GetMatrix(item, m := raw.FS_MATRIX())
-    return m.a, m.b, m.c, m.d, m.e, m.f
+    calls.object_matrix(item, matrix := calls.Floats())
+    return matrix[:]
 
 
 def _product(inner: Matrix, outer: Matrix) -> Matrix:
@@ -114,29 +115,28 @@ def _product(inner: Matrix, outer: Matrix) -> Matrix:
 
 def _figures(path: Any, matrix: Matrix) -> Iterator[list[Point]]:
     """The points of each part of a path."""
-    count = raw.FPDFPath_CountSegments(path)
+    count = calls.path_length(path)
     a, b, c, d, e, f = matrix
     x, y = ctypes.c_float(), ctypes.c_float()
+    x_at, y_at = ctypes.byref(x), ctypes.byref(y)
     points: list[Point] = []
     for index in range(count if count <= _MOST_SEGMENTS else 0):
-        segment = raw.FPDFPath_GetPathSegment(path, index)
-        if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO and points:
+        segment = calls.path_segment(path, index)
+        if points and calls.segment_type(segment) == raw.FPDF_SEGMENT_MOVETO:
             yield points
             points = []
-        raw.FPDFPathSegment_GetPoint(segment, x, y)
-        points.append((a * x.value + c * y.value + e, -(b * x.value + d * y.value + f)))
+        calls.segment_point(segment, x_at, y_at)
+        u, v = x.value, y.value
+        points.append((a * u + c * v + e, -(b * u + d * v + f)))
     if points:
         yield points
 
 
-def _is_a_dot(box: Box) -> bool:
-    return _DOT[0] < box.width < _DOT[1] and abs(box.width - box.height) < 0.25 * box.width
-
-
-def _straight_edges(points: list[Point]) -> list[Box]:
-    """None, if any is slanted."""
-    edges = [Box(*map(min, a, b), *map(max, a, b)) for a, b in itertools.pairwise(points)]
-    return edges if all(min(edge.width, edge.height) <= _STRAIGHT for edge in edges) else []
+def _is_square_cornered(points: list[Point]) -> bool:
+    return all(
+        abs(a[0] - b[0]) <= _STRAIGHT or abs(a[1] - b[1]) <= _STRAIGHT
+        for a, b in itertools.pairwise(points)
+    )
 
 
 def _fill_colour(path: Any) -> object:

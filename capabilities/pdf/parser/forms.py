@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from . import calls
 from .calls import encode_utf16, string
 from .sheet import Rectangle
 
@@ -32,11 +33,17 @@ def start(pdf: Any) -> None:
 
 
 def has_widgets(page: Any) -> bool:
+    return raw.FPDF_ANNOT_WIDGET in _kinds(page)
+
+
+def _kinds(page: Any) -> Iterator[int]:
+    """Of each annotation. A page may have hundreds of links, so this is kept cheap."""
+    handle = page.raw
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        with _annotation(page, index) as annotation:
-            if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:
-                return True
-    return False
+        annotation = calls.page_annotation(handle, index)
+        kind = calls.annotation_type(annotation)
+        calls.close_annotation(annotation)
+        yield kind
 
 
 def tick_boxes(form: Any, page: Any) -> None:
@@ -56,9 +63,10 @@ def _set_state(widget: Any, state: str) -> None:
 
 
 def entries(form: Any, page: Any) -> Iterator[Entry]:
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+    for index, kind in enumerate(_kinds(page)):
+        if kind not in (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT):
+            continue
         with _annotation(page, index) as annotation:
-            kind = raw.FPDFAnnot_GetSubtype(annotation) if annotation else None
             found = _field(form, annotation) if kind == raw.FPDF_ANNOT_WIDGET else None
             if kind == raw.FPDF_ANNOT_FREETEXT:
                 found = "", "", string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents\0")

@@ -32,7 +32,7 @@ class Sheet:
         self.box: Rectangle = page.get_bbox()
         self.turn = 0  # quarters
         self.clipped = find_clipped(page)
-        self._text_page: Any = None
+        self.text_page: Any = None
         self.others: set[int] = set()  # turns of text that is read when the sheet is turned again
         self.is_main = True
 
@@ -43,7 +43,7 @@ class Sheet:
             if shown:
                 raw.FPDFPage_SetRotation(self.page, 0)
             self._load()
-            counts = collections.Counter(map(self.turn_of, self.samples()))
+            counts = self._count_turns()
             least = _LEAST_SHARE * counts.total()
             wanted = [t for t, n in counts.most_common() if t is not None and n >= least] or [0]
             # PDFium gives the words of a line that is upside down from last to first.
@@ -56,20 +56,20 @@ class Sheet:
                 yield self
                 self.is_main = False
         finally:
-            if self._text_page:
-                self._text_page.close()
+            self._unload()
             if shown:  # the page's dictionary outlives this load; its objects do not
                 raw.FPDFPage_SetRotation(self.page, shown)
 
-    def samples(self) -> list[int]:
-        stride = max(1, min(STRIDE, len(self.units) // STRIDE))
-        return [i for i in range(0, len(self.units), stride) if self.units[i] not in " \r\n"]
+    def _count_turns(self) -> collections.Counter[int | None]:
+        if any(map(calls.char_angle, itertools.repeat(self.handle), self.samples)):
+            return collections.Counter(map(self.turn_of, self.samples))
+        return collections.Counter({0: len(self.samples)})
 
     def turn_of(self, index: int) -> int | None:
         """Quarter turns anticlockwise from upright. None: it is slanted."""
         if not calls.char_angle(self.handle, index):
             return 0
-        matrix = (ctypes.c_float * 6)()
+        matrix = calls.Floats()
         calls.char_matrix(self.handle, index, matrix)
         quarters = math.atan2(matrix[1], matrix[0]) / (math.pi / 2)
         quarters += 2 * (calls.char_size(self.handle, index) < 0)
@@ -86,23 +86,36 @@ class Sheet:
 
     def has_text_in(self, box: Rectangle) -> bool:
         left, bottom, right, top = box
-        return bool(raw.FPDFText_GetBoundedText(self._text_page, left, top, right, bottom, None, 0))
+        return bool(raw.FPDFText_GetBoundedText(self.text_page, left, top, right, bottom, None, 0))
 
     def _load(self) -> None:
-        self._text_page = self.page.get_textpage()
-        self.handle = calls.address(self._text_page)
-        count = max(self._text_page.count_chars(), 0)
-        buffer = (ctypes.c_ushort * (2 * count + 1))()  # a character can take two units
-        written = raw.FPDFText_GetText(self._text_page, 0, count, buffer) if count else 0
-        text = calls.decode_utf16(bytes(buffer)[: 2 * max(written - 1, 0)], "surrogatepass")[0]
+        self.text_page = raw.FPDFText_LoadPage(self.page)
+        if not self.text_page:
+            raise pdfium.PdfiumError("Failed to load the page's text.")
+        self.handle = calls.pointer(calls.address(self.text_page))
+        count = max(raw.FPDFText_CountChars(self.text_page), 0)
+        # A character can take two units. ctypes makes a type for each length, so few are used.
+        buffer = (ctypes.c_ushort * (2 << count.bit_length()))()
+        written = raw.FPDFText_GetText(self.text_page, 0, count, buffer) if count else 0
+        text = calls.decode_utf16(memoryview(buffer)[: max(written - 1, 0)], "surrogatepass")[0]
         # One unit for each of PDFium's characters, so that a place in it is an index for PDFium.
-        self.units: str = text if text.isascii() else _ASTRAL.sub(_as_surrogates, text)
+        self.units: str = text if len(text) == written - 1 else _ASTRAL.sub(_as_surrogates, text)
         if len(self.units) != count:
             codes = map(calls.char_code, itertools.repeat(self.handle), range(count))
             self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
+        # Each unit once: to learn that a page has none of some kind, this is searched, not it.
+        self.alphabet = "".join(set(self.units))
+        stride = max(1, min(STRIDE, count // STRIDE))
+        sampled = zip(range(0, count, stride), self.units[::stride], strict=True)
+        self.samples = [index for index, unit in sampled if unit not in " \r\n"]
+
+    def _unload(self) -> None:
+        if self.text_page:
+            raw.FPDFText_ClosePage(self.text_page)
+        self.text_page = None
 
     def _turn_to(self, turn: int) -> None:
-        self._text_page.close()
+        self._unload()
         change = pdfium.PdfMatrix().rotate(90 * (turn - self.turn))
         change = pdfium.PdfMatrix(*(round(value) for value in change.get()))
         left, bottom, _, _ = change.on_rect(*self.box)

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from ..layout import bidi
-from ..layout.characters import CJK, cleaned
+from ..layout.characters import CJK, IS_CJK, cleaned, is_clean
 from ..layout.model import Box, Line, Style, Word, into_lines, is_level
 from . import calls, forms
 from .clusters import find_spurious
@@ -15,9 +15,11 @@ from .unmapped import find_unmapped
 from .words import LINE, Words
 
 _HYPHEN_MARK = re.compile("[\x02\ufffe]")
+_BREAK = re.compile("[\r\x02\ufffe]")
 _HYPHEN_LIKE = re.compile("[\x02\ufffe\xad]")
 # Where Apple's and Microsoft's fonts keep fi and fl. Away from letters, these are icons.
-_PRIVATE_LIGATURE = re.compile("[\uf001\uf002](?:(?=[a-z])|(?<=[a-z].))")
+_PRIVATE_GLYPH = re.compile("[\uf001\uf002]")
+_PRIVATE_LIGATURE = re.compile(f"{_PRIVATE_GLYPH.pattern}(?:(?=[a-z])|(?<=[a-z].))")
 _BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
 _ACCENTS = dict(
     zip(
@@ -42,12 +44,15 @@ class PageText:
             is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
         self._edits |= unmapped.recovered
-        self._sort_out_hyphens()
-        if not sheet.units.isascii():
-            self._part_ligatures()
-            self._join_accents()
-            self._join_ideographs()
-            self._edits |= dict.fromkeys(find_spurious(sheet), _LEFT_OUT)
+        for kind, mend in (
+            (_HYPHEN_LIKE, self._sort_out_hyphens),
+            (_PRIVATE_GLYPH, self._part_ligatures),
+            (_ACCENT, self._join_accents),
+            (IS_CJK, self._join_ideographs),
+        ):
+            if kind.search(sheet.alphabet):
+                mend()
+        self._edits |= dict.fromkeys(find_spurious(sheet), _LEFT_OUT)
         if sheet.others or sheet.clipped or sheet.has_text_outside():
             self._leave_out_the_rest()
         self.units = sheet.units
@@ -56,13 +61,17 @@ class PageText:
             for index, text in self._edits.items():
                 units[index] = text
             self.units = "".join(units)
-        self.leans_right = bidi.lean(self.units) > 0
+        alphabet = "".join(set(self.units)) if self._edits else sheet.alphabet
+        self._is_clean = is_clean(_BREAK.sub("", alphabet))
+        self._has_right_to_left = bool(bidi.IS_RIGHT_TO_LEFT.search(alphabet))
+        self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
         self._typed = self._typed_lines(form) if sheet.is_main else []
 
     def plain(self) -> str:
-        if not self._typed and not bidi.IS_RIGHT_TO_LEFT.search(self.units):
+        if not self._typed and not self._has_right_to_left:
             text = self.units.replace("\r\n", "\n").replace("\r", "\n")
-            text = cleaned(_HYPHEN_MARK.sub("-\n", text))
+            text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
+            text = text if self._is_clean else cleaned(text)
             if not self._edits:
                 return text
             return "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip()
@@ -80,7 +89,8 @@ class PageText:
         return "\n".join(line.text(self.leans_right) for line in lines)
 
     def words(self, *, is_tagged: bool) -> list[Word]:
-        words = _visible(Words(self._sheet, self.units, is_tagged=is_tagged).all())
+        words = Words(self._sheet, self.units, is_tagged=is_tagged).all()
+        words = words if self._is_clean else _visible(words)
         for typed in self._typed:
             for word in typed.words:
                 before = (w for w in words if w.top < word.y and w.left < word.right)
@@ -92,13 +102,15 @@ class PageText:
         """What lies off the page or is cut off, and what is read when the sheet is turned again."""
         sheet = self._sheet
         left, bottom, right, top = sheet.box
-        page = Box(left, -top, right, -bottom)
         is_kept = False
         for index, unit in enumerate(sheet.units):
             if not unit.isspace():
-                is_kept = page.holds(Box(*self._places.box_of(index)))
-                is_kept = is_kept and calls.char_object(sheet.handle, index) not in sheet.clipped
-                is_kept = is_kept and (not sheet.others or sheet.is_read_now(sheet.turn_of(index)))
+                x0, y0, x1, y1 = self._places.box_of(index)
+                is_kept = left <= (x0 + x1) / 2 <= right and bottom <= -(y0 + y1) / 2 <= top
+                if is_kept and sheet.clipped:
+                    is_kept = calls.char_object(sheet.handle, index) not in sheet.clipped
+                if is_kept and sheet.others:
+                    is_kept = sheet.is_read_now(sheet.turn_of(index))
             if not is_kept and unit not in "\r\n":
                 self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
 

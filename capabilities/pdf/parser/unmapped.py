@@ -13,7 +13,8 @@ from . import calls
 from .sheet import Sheet
 
 # A map to private use, or to the replacement character, is no map either.
-_MEANINGLESS_RUN = re.compile("(?:[\ue000-\uf8ff\ufffd] ?){8,}")
+_MEANINGLESS = re.compile("[\ue000-\uf8ff\ufffd]")
+_MEANINGLESS_RUN = re.compile(f"(?:{_MEANINGLESS.pattern} ?){{8,}}")
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
@@ -34,7 +35,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet)
     recovered: dict[int, str] = {}
-    suspects = [*sheet.samples(), *map(units.index, set(units))]
+    suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
         fonts = _by_font(sheet, itertools.compress(itertools.count(), flags))
@@ -52,7 +53,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     variety = max(
         (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
     )
-    if not units.isascii():
+    if _MEANINGLESS.search(sheet.alphabet):
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         shapes = len({_glyph(sheet, index) for index in runs if units[index] != " "})
         if shapes > 2:  # or it is a row of dots or of stars
@@ -65,10 +66,8 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
 def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
     """Fonts whose map gives each glyph its own number. Their spaces come out as control codes."""
     units, found = sheet.units, []
-    if (
-        sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in _CONTROL.finditer(units))
-        < 3
-    ):
+    controls = _CONTROL.finditer(units) if _CONTROL.search(sheet.alphabet) else ()
+    if sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in controls) < 3:
         return []
     drawn = (i for i in range(len(units)) if not calls.char_is_generated(sheet.handle, i))
     for indices in _by_font(sheet, drawn):
@@ -83,7 +82,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
     fonts = collections.defaultdict(list)
     for index in indices:
-        fonts[calls.object_font(calls.char_object(sheet.handle, index))].append(index)
+        fonts[calls.font_of(calls.char_object(sheet.handle, index))].append(index)
     return list(fonts.values())
 
 
@@ -92,7 +91,7 @@ def _glyph(sheet: Sheet, index: int) -> object:
     if sheet.units[index] != "\ufffd":
         return sheet.units[index]
     sides = [ctypes.c_double() for _ in range(4)]
-    raw.FPDFText_GetCharBox(ctypes.cast(sheet.handle, raw.FPDF_TEXTPAGE), index, *sides)
+    raw.FPDFText_GetCharBox(sheet.text_page, index, *sides)
     left, right, bottom, top = (side.value for side in sides)
     return round(right - left, 1), round(top - bottom, 1)
 

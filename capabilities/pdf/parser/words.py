@@ -35,11 +35,13 @@ class Words:
         """`units` are the sheet's own, with spaces for those that are to be left out."""
         self._sheet, self._handle, self._units = sheet, sheet.handle, units
         self._is_tagged = is_tagged
+        self._has_cjk = IS_CJK.search(sheet.alphabet)
+        self._has_right_to_left = IS_RIGHT_TO_LEFT.search(sheet.alphabet)
         self._spoken: set[Cluster] = set()
         self._styles: dict[int, Style] = {}
         self._fonts: dict[int, tuple[bool, bool, float]] = {}
-        self._box, self._point = (ctypes.c_float * 6)(), (ctypes.c_double * 2)()
-        self._box_at, self._point_at = ctypes.addressof(self._box), ctypes.addressof(self._point)
+        self._box, self._x, self._y = calls.Floats(), ctypes.c_double(), ctypes.c_double()
+        self._box_at, self._x_at, self._y_at = map(ctypes.byref, (self._box, self._x, self._y))
 
     def all(self) -> list[Word]:
         words = [word for line in LINE.finditer(self._units) for word in self.between(*line.span())]
@@ -51,23 +53,29 @@ class Words:
         return words
 
     def between(self, start: int, end: int) -> list[Word]:
-        if IS_RIGHT_TO_LEFT.search(self._units, start, end):
+        if self._has_right_to_left and IS_RIGHT_TO_LEFT.search(self._units, start, end):
             return list(self._by_letter(start, end))
         words = []
+        # This loop runs for every word of a page, so it calls PDFium without the helpers below.
+        handle, styles, last, x, y = self._handle, self._styles, self._box, self._x, self._y
         for found in _WORD.finditer(self._units, start, end):
             first, after = found.span()
-            text, style = _with_hyphen(found[0]), self._style(first)
+            text = _with_hyphen(found[0]) if after == end else found[0]
+            style = styles.get(calls.char_object(handle, first)) or self._style(first)
             if style.turn != 0:
                 words.append(Word(text, self._around(first, after - 1), style, first))
                 continue
-            left, base = self._origin(first)
-            _, top, right, bottom = self.box_of(after - 1)
-            size = style.size
-            widest = (1.1 if IS_CJK.search(text) else _WIDEST_LETTERS) * size * (after - first)
+            calls.char_origin(handle, first, self._x_at, self._y_at)
+            calls.char_box(handle, after - 1, self._box_at)
+            left, base, size = x.value, -y.value, style.size
+            top, right, bottom = -last[1], last[2], -last[3]
+            pitch = 1.1 if self._has_cjk and IS_CJK.search(text) else _WIDEST_LETTERS
             if after - first == 1 or (
-                0 < right - left <= widest and top - size < base < bottom + size
+                0 < right - left <= pitch * size * (after - first)
+                and top - size < base < bottom + size
             ):
-                box = (left, base - _ASCENT * size, max(right, left), base + _DESCENT * size)
+                right = right if right > left else left
+                box = (left, base - _ASCENT * size, right, base + _DESCENT * size)
                 words.append(Word(text, box, style, first))
             elif (
                 abs(right - left - size) < size / 2 and top - base > size * (after - first - 2) > 0
@@ -85,8 +93,8 @@ class Words:
         return box[0], -box[1], box[2], -box[3]
 
     def _origin(self, index: int) -> tuple[float, float]:
-        calls.char_origin(self._handle, index, self._point_at, self._point_at + 8)
-        return self._point[0], -self._point[1]
+        calls.char_origin(self._handle, index, self._x_at, self._y_at)
+        return self._x.value, -self._y.value
 
     def _around(self, first: int, last: int) -> tuple[float, float, float, float]:
         a, b = self.box_of(first), self.box_of(last)
@@ -141,7 +149,7 @@ class Words:
         if style := self._styles.get(owner):
             return style
         size, turn = calls.drawn_size(self._handle, index), self._sheet.turn_of(index)
-        font = calls.object_font(owner) if owner else 0
+        font = calls.font_of(owner)
         if font not in self._fonts:
             left, top, right, bottom = self.box_of(index)
             height = right - left if turn in (1, 3) else bottom - top
@@ -149,7 +157,7 @@ class Words:
             scale = 1 if not size or not height or 0.1 < height / size < 4 else height / size
             self._fonts[font] = (*_describe(font), scale)
         is_bold, is_mono, scale = self._fonts[font]
-        mark = calls.object_mark(owner) if self._is_tagged and owner else -1
+        mark = calls.object_mark(calls.pointer(owner)) if self._is_tagged and owner else -1
         size = round(size * scale, 1) if 0.5 < size * scale < 1e4 else 1.0
         self._styles[owner] = style = Style(size, is_bold, is_mono, turn, font, mark)
         return style
