@@ -1,10 +1,11 @@
 """Tables with no grid, known by their cells standing in columns."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from . import cells
-from .model import Line, Rule, Table, is_value, joined
+from .model import Line, Rule, Table, Word, is_value, joined
 from .phrases import LEADER, MARKER, count_words
 
 _WIDEST_GAP = 3.0  # between the lines of one table, in ems
@@ -19,7 +20,7 @@ def split_off_tables(
     for start, end in _candidates(lines):
         if start >= done and (found := _table(lines, start, end, done, rules)):
             table, start, end = found
-            if has_code and _is_code(table):
+            if has_code and _is_code(table, lines[start:end]):
                 continue
             yield from lines[done:start]
             yield table
@@ -27,11 +28,46 @@ def split_off_tables(
     yield from lines[done:]
 
 
-def _count_cells(line: Line) -> int:
+def split_from_the_right(
+    lines: list[Line], rules: Sequence[Rule], *, has_code: bool
+) -> Iterator[Line | Table]:
+    """The same where the first column is on the right: the lines are judged in a mirror."""
+    originals: dict[Word, Word] = {}
+
+    def mirrored(word: Word) -> Word:
+        box = (-word.right, word.top, -word.left, word.bottom)
+        originals[image := Word(word.text, box, word.style, word.order)] = word
+        return image
+
+    images = {Line([mirrored(word) for word in reversed(line.words)]): line for line in lines}
+    rules = [Rule(rule.at, -rule.end, -rule.start) for rule in rules]
+    for item in split_off_tables(list(images), rules, has_code=has_code):
+        if isinstance(item, Line):
+            yield images[item]
+        else:
+            yield Table([[[originals[w] for w in cell] for cell in row] for row in item.rows])
+
+
+def _has_cells(line: Line, neighbours: list[Line]) -> bool:
+    if len(tight := cells.pieces(line, 0.5)) == 1:
+        return False
     found = cells.pieces(line, 0.9)
-    if len(found) == 1 and sum(is_value(word.text) for word in line.words[-3:]) == 3:
-        found = cells.pieces(line, 0.5)
-    return len(found) - (len(found) == 2 and len(found[0]) == 1 and _is_marker(found[0][0].text))
+    if len(found) == 1:
+        are_values = sum(is_value(word.text) for word in line.words[-3:]) == 3
+        if not are_values and not any(_lines_up(tight, other) for other in neighbours):
+            return False
+        found = tight
+    is_item = len(found) == 2 and len(found[0]) == 1 and _is_marker(found[0][0].text)
+    return not is_item and not _is_justified(line)
+
+
+def _lines_up(pieces: list[list[Word]], other: Line) -> bool:
+    """Cells that stand close, as against the wide spaces of prose, which fall anywhere."""
+    theirs = cells.pieces(other, 0.5)
+    return len(pieces) == len(theirs) > 2 and all(
+        abs(a[0].left - b[0].left) < 0.5 or abs(a[-1].right - b[-1].right) < 0.5
+        for a, b in zip(pieces, theirs, strict=True)
+    )
 
 
 def _is_marker(text: str) -> bool:
@@ -42,19 +78,25 @@ def _is_justified(line: Line) -> bool:
     """Prose that was stretched: its gaps are wide, and all alike."""
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
-    return is_even and count_words(line.words) >= 0.8 * len(line.words)
+    is_exact = len(gaps) >= 2 and max(gaps) - min(gaps) < 0.03 * line.size
+    return (is_even or is_exact) and count_words(line.words) >= 0.8 * len(line.words)
+
+
+def _is_set_as_prose(lines: list[Line]) -> bool:
+    """A narrow, justified column, where some lines hold only two words."""
+    is_flush = all(abs(line.right - lines[0].right) < 1 for line in lines)
+    longer = [line for line in lines if len(line.words) > 2]
+    return is_flush and bool(longer) and all(map(_is_justified, longer))
 
 
 def _candidates(lines: list[Line]) -> Iterator[tuple[int, int]]:
-    several = [
-        n for n, line in enumerate(lines) if _count_cells(line) > 1 and not _is_justified(line)
-    ]
     run: list[int] = []
-    for number in several:
-        if run and not _belong_together(lines, run, number):
-            yield run[0], run[-1] + 1
-            run = []
-        run.append(number)
+    for number, line in enumerate(lines):
+        if _has_cells(line, lines[max(number - 1, 0) : number] + lines[number + 1 : number + 2]):
+            if run and not _belong_together(lines, run, number):
+                yield run[0], run[-1] + 1
+                run = []
+            run.append(number)
     if run:
         yield run[0], run[-1] + 1
 
@@ -66,6 +108,8 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     between = stretch[1:-1]
     if any(line.size > 1.25 * lines[number].size or _is_caption(line) for line in stretch[1:]):
         return False
+    if any(line.size > 1.12 * max(stretch[0].size, stretch[-1].size) for line in between):
+        return False  # a heading
     # A line that runs from the first column through the second is prose, or a note.
     second = min(cells.pieces(lines[n], 0.5)[1][0].left for n in (run[-1], number))
     first = min(lines[run[-1]].left, lines[number].left)
@@ -75,14 +119,19 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
 
 
 def _is_caption(line: Line) -> bool:
-    return cells.is_caption(line.words[0].text)
+    """As against a row of headings whose first is "Source"."""
+    first, *rest = line.words
+    is_cell = first.text.isalpha() and bool(rest) and rest[0].left - first.right > 3 * line.size
+    return cells.is_caption(first.text) and not is_cell
 
 
 def _table(
     lines: list[Line], start: int, end: int, floor: int, rules: Sequence[Rule]
 ) -> tuple[Table, int, int] | None:
     start += _is_caption(lines[start])
-    if end - start < 2 or not (gutters := cells.find_gutters(lines[start:end])):
+    if end - start < 2 or _is_set_as_prose(lines[start:end]):
+        return None
+    if not (gutters := cells.find_gutters(lines[start:end])):
         return None
     while end - start > 2 and _is_stray(lines[start], lines[start + 1], gutters):
         start += 1
@@ -96,7 +145,8 @@ def _table(
         max(ln.right for ln in lines[start:end]),
     )
     near = [rule for rule in rules if rule.start < right and rule.end > left]
-    while end < len(lines) and _wraps_below(lines[end], lines[end - 1], gutters, near):
+    gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines[start:end])]
+    while end < len(lines) and _wraps_below(lines[end], lines[end - 1], gutters, near, gaps):
         end += 1
     rows = cells.into_rows(lines[start:end], gutters, near)
     top, bottom = (
@@ -122,11 +172,17 @@ def _is_heading_above(line: Line, below: Line, gutters: list[float]) -> bool:
     return is_close and line.left > gutters[0] and not _is_caption(line) and len(line.words) < 9
 
 
-def _wraps_below(line: Line, above: Line, gutters: list[float], rules: Sequence[Rule]) -> bool:
-    if line.top - above.bottom > 0.45 * line.size or any(above.y < r.at < line.y for r in rules):
+def _wraps_below(
+    line: Line, above: Line, gutters: list[float], rules: Sequence[Rule], gaps: list[float]
+) -> bool:
+    """`gaps` are those between the table's lines so far."""
+    gap, size = line.top - above.bottom, line.size
+    is_tighter = gap < min(gaps) + 0.1 * size and gap < max(gaps) - 0.25 * size
+    if (gap > 0.45 * size and not is_tighter) or any(above.y < r.at < line.y for r in rules):
         return False
     row, spans = cells.place(line, gutters)
-    return not spans and not _is_caption(line) and (not row[0] or line.words[0].text[0].islower())
+    goes_on = not row[0] or line.words[0].text[0].islower() or (is_tighter and size == above.size)
+    return not spans and not _is_caption(line) and goes_on
 
 
 def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
@@ -149,7 +205,7 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
     has_leaders = (
         sum(any(LEADER.search(joined(c)) for c in row if c) for row in full) > len(full) / 4
     )
-    if has_leaders and sum(numeric[1:]) < 2:
+    if (has_leaders and sum(numeric[1:]) < 2) or _is_contents(texts, len(table.rows)):
         return False  # a table of contents, or an index
     lengths = [sum(len(text.split()) for text in column) / len(column) for column in texts]
     if len(columns) == 2:
@@ -157,7 +213,19 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
     return min(lengths[1:]) <= 5 and (len(full) > 2 or any(numeric) or all(map(all, full)))
 
 
-def _is_code(table: Table) -> bool:
+def _is_contents(texts: list[list[str]], rows: int) -> bool:
+    """No heading row, and titles with page numbers that never fall."""
+    *_, titles, last = texts
+    pages = [int(text) for text in last if text.isdecimal() and len(text) < 5]
+    is_paged = len(pages) >= max(4, 0.7 * rows) and pages == sorted(pages)
+    is_headed = len(last) == rows and not re.fullmatch(r"\d+|[ivx]+", last[0])
+    is_numbered = len(texts) == 3 and all(len(text) < 12 for text in texts[0])
+    is_titled = (len(texts) == 2 or is_numbered) and not any(map(is_value, titles))
+    return is_paged and is_titled and not is_headed and pages[0] < 1000
+
+
+def _is_code(table: Table, lines: list[Line]) -> bool:
     """Typewriter text that is lined up with spaces is best kept so, unless it is figures."""
     is_typed = sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)
+    is_typed = is_typed or all(line.is_typed for line in lines)
     return is_typed and sum(is_value(word.text) for word in table.words) < 0.5 * len(table.words)

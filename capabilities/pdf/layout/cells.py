@@ -122,6 +122,11 @@ def join_wrapped(
     body_gaps = gaps[header:] or [0.0]
     roomy = min(body_gaps) + 0.3 * lines[0].size  # a gap that only a new row has, if any does
     has_roomy = sum(gap > roomy for gap in body_gaps) >= max(1, len(body_gaps) / 8)
+    # If such a gap is above every row of numbers, a line without one is never a new row.
+    numbered = [
+        gaps[n - 1] > roomy for n in range(header + 1, len(lines)) if count_values(texts[n])
+    ]
+    is_spaced = len(numbered) >= 2 and all(numbered)
     rows, last = [placed[0][0]], texts[0]
     for n in range(1, len(lines)):
         row, now = placed[n][0], texts[n]
@@ -132,7 +137,7 @@ def join_wrapped(
         elif n == header > 0 or (has_roomy and gaps[n - 1] > roomy):
             joins = False
         else:
-            joins = _goes_on(
+            joins = is_spaced or _goes_on(
                 last, now, rows[-1], row, is_tight=has_roomy, overlaps=gaps[n - 1] < -1
             )
         if joins:

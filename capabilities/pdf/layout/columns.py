@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from .model import Line, Table
-from .phrases import LEADER, count_words
+from .phrases import LEADER, count_words, is_index_entry
 
 Item = Line | Table
 
@@ -47,7 +47,9 @@ def _bands(items: list[Item]) -> list[list[Item]]:
 
 def _gutters(items: list[Item]) -> list[float]:
     """Just left of where many lines start, and just right of where many end."""
-    lines = [item for item in items if isinstance(item, Table) or count_words(item.words) >= 2]
+    lines = [
+        i for i in items if isinstance(i, Table) or count_words(i.words) >= 2 or is_index_entry(i)
+    ]
     if len(lines) < 3:
         return []
     first_end, last_start = min(i.right for i in items), max(i.left for i in items)
@@ -148,9 +150,15 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     in_order = sorted([(_order(i), 0) for i in left] + [(_order(i), 1) for i in right])
     crossings = sum(a[1] != b[1] for a, b in itertools.pairwise(in_order))
     if crossings <= max(2, 0.3 * min(len(left), len(right))):  # drawn one after the other
+        if _is_an_index(left) and _is_an_index(right):
+            return True
         is_offset = _share_level(left, right) < 0.7
         return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
     return min(len(left), len(right)) >= 3 and all(map(_is_set_full, (left, right)))
+
+
+def _is_an_index(side: list[Item]) -> bool:
+    return sum(isinstance(item, Line) and is_index_entry(item) for item in side) > len(side) / 2
 
 
 def _share_of_prose(side: list[Item]) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from .model import Word
 from .paragraphs import Paragraph
-from .phrases import LEADER
+from .phrases import LEADER, ends_in_page_number
 
 _NUMBERING = re.compile(r"(?:(?:\d{1,2}|[A-Z])((?:\.\d{1,2})*)\.?|[IVX]{1,5}\.)\s+(?=\D)")
 _NAMED_NUMBERING = re.compile(r"(?:chapter|appendix|part|section)\s+\w{1,5}\b", re.IGNORECASE)
@@ -16,7 +16,7 @@ _DATE = re.compile(r"(\d\d?\.? \w+|\w+ \d\d?,) (19|20)\d\d")
 _LARGER = 1.12
 _TITLE_LARGER = 1.7
 _LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
-_MOST_WORDS, _MOST_LINES = 25, 3
+_MOST_WORDS, _MOST_LINES = 25, 4
 
 
 def title_key(title: str) -> str:
@@ -71,7 +71,7 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
     letters = sum(map(str.isalpha, text))
     if paragraph.is_bulleted or letters < max(2, 0.4 * len(text)) or text[0].islower():
         return False
-    if _DATE.fullmatch(text):
+    if _DATE.fullmatch(text) or ends_in_page_number(paragraph.lines[-1]):
         return False
     is_sentence = text.endswith((".", ",", ";")) or len(text.split()) > 14 or _CAPTION.match(text)
     return is_larger or not is_sentence

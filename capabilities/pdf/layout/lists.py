@@ -6,11 +6,12 @@ import re
 from . import bidi, escaping
 from .model import Box, Word
 from .paragraphs import Paragraph
-from .phrases import LEADER, into_phrases
+from .phrases import BULLET, LEADER, into_phrases
 
 _NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
 _DASHED = re.compile(r"[-–] +(\S.*)")
 _LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}\)) +\S")
+_GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # as it is seen
 _MOST_DOTS = 300  # more make a plot, or a dotted line
 
 
@@ -34,6 +35,21 @@ def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool)
             box = (left, word.top, left + 0.3 * size, word.bottom)
             bullets[id(word)] = Word("•", box, word.style._replace(is_mono=False), word.order)
     return [w for word in words for w in (bullets.get(id(word)), word) if w]
+
+
+def with_markers_apart(words: list[Word]) -> list[Word]:
+    """In right-to-left text, some writers leave no space after an item's marker."""
+    parted = []
+    for word in words:
+        found = _GLUED.fullmatch(word.text)
+        if not found or not bidi.IS_RIGHT_TO_LEFT.match(found[1][-1]):
+            parted.append(word)
+            continue
+        cut = word.right - word.width * len(found[2]) / len(word.text)
+        spans = (word.left, cut - 0.1 * word.size), (cut, word.right)
+        for text, (left, right) in zip(found.groups(), spans, strict=True):
+            parted.append(Word(text, (left, word.top, right, word.bottom), word.style, word.order))
+    return parted
 
 
 def as_item(block: Paragraph) -> tuple[str, str] | None:

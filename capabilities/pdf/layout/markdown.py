@@ -8,8 +8,8 @@ from typing import TypeVar
 from . import aligned, escaping, ruled
 from .columns import Item, in_reading_order
 from .headings import mark_headings
-from .lists import as_item, with_drawn_bullets, write_list
-from .model import Box, Line, Rules, Table, Word, into_lines
+from .lists import as_item, with_drawn_bullets, with_markers_apart, write_list
+from .model import Box, Line, Marks, Rules, Table, Word, into_lines
 from .paragraphs import Paragraph, Prose, into_paragraphs
 from .phrases import LEADER, into_phrases
 from .tagged import Tags, tagged_tables
@@ -24,8 +24,7 @@ _TOP_MARGIN = 0.12  # of the page's height
 
 def to_markdown(
     words: list[Word],
-    rules: Rules,
-    dots: list[Box],
+    marks: Marks,
     tags: Tags,
     page: Box,
     in_outline: Callable[[str], int | None],
@@ -34,13 +33,14 @@ def to_markdown(
 ) -> str:
     vocabulary = {word.text.strip(".,;:()").lower() for word in words}
     prose = Prose(vocabulary, leans_right=leans_right, has_code=_has_code(words))
-    rules = Rules(ruled.merged(rules.across), ruled.merged(rules.down))
+    rules = Rules(ruled.merged(marks.rules.across), ruled.merged(marks.rules.down))
     tables = list(tagged_tables(words, tags))
     tables += ruled.ruled_tables(_outside(tables, words), rules)
     loose = _outside(tables, words)
     upright = [word for word in loose if word.style.turn == 0]
-    upright = with_drawn_bullets(upright, dots, leans_right=leans_right)
-    blocks = _rejoined(_blocks(upright, tables, rules, prose, page), prose)
+    upright = with_drawn_bullets(upright, marks.dots, leans_right=leans_right)
+    upright = with_markers_apart(upright) if leans_right else upright
+    blocks = _rejoined(_blocks(upright, tables, marks._replace(rules=rules), prose, page), prose)
     paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
     mark_headings(paragraphs, loose, tags.headings, in_outline)
     _put_title_first(blocks, page)
@@ -63,7 +63,7 @@ def _outside(tables: list[Table], words: list[Word]) -> list[Word]:
 
 
 def _blocks(
-    words: list[Word], tables: list[Table], rules: Rules, prose: Prose, page: Box
+    words: list[Word], tables: list[Table], marks: Marks, prose: Prose, page: Box
 ) -> Iterator[Block]:
     items: list[Item] = [*into_phrases(words), *tables]
     regions = list(in_reading_order(items, prose.leans_right))
@@ -72,23 +72,51 @@ def _blocks(
         lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
-        split = _each_run(
-            parts, lambda run: aligned.split_off_tables(run, rules.across, has_code=prose.has_code)
-        )
-        yield from _each_run(split, lambda run: into_paragraphs(run, prose, least_width))
+        split = _each_run(parts, lambda run: _with_tables(run, marks, prose))
+        edge = min(-item.right if prose.leans_right else item.left for item in region)
+        for block in _each_run(split, lambda run: into_paragraphs(run, prose, least_width)):
+            if isinstance(block, Paragraph):
+                block.indent -= edge  # so that a list keeps its depth in the next column
+            yield block
+
+
+def _with_tables(lines: list[Line], marks: Marks, prose: Prose) -> Iterator[Item]:
+    split = aligned.split_from_the_right if prose.leans_right else aligned.split_off_tables
+    for item in split(lines, marks.rules.across, has_code=prose.has_code):
+        if isinstance(item, Table) and _labels_a_chart(item, marks.plots):
+            yield from into_lines(item.words)
+        else:
+            yield item
+
+
+def _labels_a_chart(table: Table, plots: list[Box]) -> bool:
+    """A curve in a table's own cell is no taller than a row."""
+    size = table.words[0].size
+    return any(plot.height > 1.6 * size and plot.is_near(table, size) for plot in plots)
 
 
 def _rejoined(blocks: Iterable[Block], prose: Prose) -> list[Block]:
-    """With each paragraph whole that runs on into the next column."""
+    """With each paragraph whole that runs on into the next column, past any footnotes."""
     whole: list[Block] = []
     for block in blocks:
-        last = whole[-1] if whole else None
+        at = len(whole) - 1
+        while at > 0 and _is_smaller(whole[at], block):
+            at -= 1
+        last = whole[at] if whole else None
         if isinstance(last, Paragraph) and isinstance(block, Paragraph) and last.runs_into(block):
-            lines = last.lines + block.lines
-            whole[-1] = Paragraph(lines, prose, is_code=False, is_apart=last.is_apart)
+            joined = Paragraph(
+                last.lines + block.lines, prose, is_code=False, is_apart=last.is_apart
+            )
+            whole[at], joined.indent = joined, last.indent
         else:
             whole.append(block)
     return whole
+
+
+def _is_smaller(note: Block, text: Block) -> bool:
+    return (
+        isinstance(note, Paragraph) and isinstance(text, Paragraph) and note.size < 0.9 * text.size
+    )
 
 
 def _each_run(

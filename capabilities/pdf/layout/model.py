@@ -10,6 +10,7 @@ from .characters import IS_CJK, cleaned
 
 _NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥ ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+_COMMENTS = ("#", "##", "//")
 _LEFT = operator.attrgetter("left")
 
 
@@ -40,6 +41,10 @@ class Box:
             self.top <= (other.top + other.bottom) / 2 <= self.bottom
             and self.left <= (other.left + other.right) / 2 <= self.right
         )
+
+    def is_near(self, other: "Box", reach: float) -> bool:
+        across = max(self.left - other.right, other.left - self.right)
+        return max(across, self.top - other.bottom, other.top - self.bottom) < reach
 
     def _surround(self, boxes: Sequence["Box"]) -> None:
         self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
@@ -84,6 +89,16 @@ class Line(Box):
         self.words, self.left, self.right = words, words[0].left, right
         self.top, self.bottom, self.size = main.top, main.bottom, main.size
 
+    @property
+    def is_typed(self) -> bool:
+        """In one pitch, up to a comment: manuals set those in the font of their text."""
+        for word in self.words:
+            if not word.style.is_mono:
+                return word.text in _COMMENTS and word is not self.words[0]
+            if word.text in _COMMENTS:
+                break
+        return True
+
     def text(self, page_leans_right: bool = False) -> str:
         return cleaned(bidi.as_read(joined(self.words), page_leans_right))
 
@@ -100,6 +115,14 @@ class Rule(NamedTuple):
 class Rules(NamedTuple):
     across: list[Rule]
     down: list[Rule]
+
+
+class Marks(NamedTuple):
+    """What is drawn beside the text."""
+
+    rules: Rules
+    dots: list[Box]
+    plots: list[Box]  # the curves of charts
 
 
 class Table(Box):

@@ -6,7 +6,7 @@ import statistics
 
 from .characters import IS_CJK, cleaned
 from .model import Line
-from .phrases import BULLET, LEADER, MARKER, count_words
+from .phrases import BULLET, LEADER, MARKER, count_words, ends_in_page_number
 
 _KEEPS_ITS_HYPHEN = re.compile(
     r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
@@ -89,8 +89,11 @@ def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> 
     if not lines:
         return []
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
-    usual = [gap / b.size for gap, b in zip(gaps, lines[1:], strict=True) if gap < 1.3 * b.size]
-    usual = [gap for gap in usual if gap > -0.25]
+    usual = [
+        gap / line.size
+        for gap, line in zip(gaps, lines[1:], strict=True)
+        if -0.25 < gap / line.size < 1.3 and not (prose.has_code and line.is_typed)
+    ]
     leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
     column = _Column(lines, prose, leading, least_width)
     groups = [[lines[0]]]
@@ -117,12 +120,12 @@ class _Column:
             self._end = max(self._end, self._start + least_width)
 
     def is_code(self, lines: list[Line]) -> bool:
-        return self._prose.has_code and all(w.style.is_mono for line in lines for w in line.words)
+        return self._prose.has_code and all(line.is_typed for line in lines)
 
     def starts_anew(self, group: list[Line], line: Line, gap: float, after: Line | None) -> bool:
         last, size = group[-1], line.size
         is_spaced = gap > (self._leading + 0.28) * max(size, last.size)
-        if self.is_code(group) and self.is_code([line]):
+        if self.is_code([line]) and self.is_code(group):
             return gap > 2.5 * size
         if is_spaced or max(size, last.size) > 1.1 * min(size, last.size):
             return True
@@ -134,15 +137,17 @@ class _Column:
             return True
         if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
             return True
-        if LEADER.search(" ".join(w.text for w in last.words[-9:])):
+        if LEADER.search(" ".join(w.text for w in last.words[-9:])) or ends_in_page_number(last):
+            return True
+        if _is_tabbed(last) and _is_tabbed(line):
             return True
         if ends and first.size < 0.85 * size:
             return True  # the next footnote
-        if MARKER.fullmatch(first.text) and len(line.words) > 1:
-            return had_room or ends or bool(MARKER.fullmatch(group[0].words[0].text))
+        if MARKER.fullmatch(self._opening(line)) and len(line.words) > 1:
+            return had_room or ends or bool(MARKER.fullmatch(self._opening(group[0])))
         shift = self._start_of(line) - self._start_of(last)
         is_centred = abs(line.x - last.x) < 1 and abs(shift) > 1
-        is_marked = bool(MARKER.match(group[0].words[0].text))
+        is_marked = bool(MARKER.match(self._opening(group[0])))
         if shift > 0.8 * size and not is_centred and not (len(group) == 1 and is_marked):
             goes_back = (
                 after is not None and self._start_of(after) < self._start_of(line) - size / 2
@@ -158,6 +163,9 @@ class _Column:
         is_short = room > 0.25 * (self._end - self._start)
         return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
 
+    def _opening(self, line: Line) -> str:
+        return line.text(True).partition(" ")[0] if self._prose.leans_right else line.words[0].text
+
     def _is_flush(self, line: Line, neighbours: list[Line]) -> bool:
         slack = line.size if IS_CJK.match(line.words[-1].text[-1]) else 0.5
         return any(abs(self._end_of(line) - self._end_of(other)) < slack for other in neighbours)
@@ -167,6 +175,12 @@ class _Column:
 
     def _end_of(self, line: Line) -> float:
         return -line.left if self._prose.leans_right else line.right
+
+
+def _is_tabbed(line: Line) -> bool:
+    """One gap is wide and another is not, so it was not stretched to fill the line."""
+    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
+    return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
 
 
 def _has_letter_for_bullet(line: Line) -> bool:
@@ -183,13 +197,15 @@ def _is_bold(line: Line) -> bool:
 
 def _verbatim(lines: list[Line]) -> str:
     left = min(line.left for line in lines)
-    pitch = statistics.median(w.width / len(w.text) for line in lines for w in line.words) or 1
+    typed = (word for line in lines for word in line.words if word.style.is_mono)
+    pitch = statistics.median(word.width / len(word.text) for word in typed) or 1
     rows: list[str] = []
     for before, line in zip([lines[0], *lines], lines, strict=False):
         rows += [""] * (line.top - before.bottom > line.size)
         text = ""
         for word in line.words:
             column = min(round((word.left - left) / pitch), 200)
+            column = column if word.style.is_mono or word.text[0] in "#/" else 0
             text = text.ljust(max(column, len(text) + bool(text))) + word.text
         rows.append(cleaned(text))
     return "\n".join(rows)

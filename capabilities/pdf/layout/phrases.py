@@ -11,6 +11,8 @@ MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—o*]|\(?(\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
 )
 LEADER = re.compile(r"(?:[.·…] ?){5,}")
+_AFTER_A_COMMA = re.compile(r"[^\d\s], \d{1,4}(,|–|$)")
+_PAGE_NUMBER = re.compile(r"\d{1,4}|[ivx]{1,5}")
 
 
 def into_phrases(words: Iterable[Word]) -> list[Line]:
@@ -41,6 +43,23 @@ def reach(before: Word, after: Word) -> float:
     """The widest gap that is still a space."""
     size = before.size if before.size > after.size else after.size
     return size * (1.1 if before.style.is_mono else 0.8)
+
+
+def ends_in_page_number(line: Line) -> bool:
+    """As a running head does, or an entry of a table of contents."""
+    if len(line.words) < 2 or not _PAGE_NUMBER.fullmatch(line.words[-1].text):
+        return False
+    before, number = line.words[-2:]
+    is_led = before.text == "." and len(line.words) > 3 and line.words[-3].text.endswith(".")
+    return is_led or number.left - before.right > 2.5 * line.size
+
+
+def is_index_entry(line: Line) -> bool:
+    """A term, and page numbers after a leader or a comma."""
+    if not line.words[-1].text[-1].isdigit():
+        return False
+    text = " ".join(word.text for word in line.words)
+    return bool(LEADER.search(text) or _AFTER_A_COMMA.search(text))
 
 
 def count_words(words: list[Word]) -> float:

@@ -107,7 +107,7 @@ class Document:
                     left, bottom, right, top = sheet.box
                     contents = (
                         words,
-                        *drawings.find_marks(page),
+                        drawings.find_marks(page),
                         tags,
                         Box(left, -top, right, -bottom),
                     )

@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from ..layout.model import Box, Rule, Rules
+from ..layout.model import Box, Marks, Rule, Rules
 from . import calls
 from .sheet import Rectangle
 
@@ -26,9 +26,8 @@ _IDENTITY = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
 _WHITE = (255, 255, 255)
 
 
-def find_marks(page: Any) -> tuple[Rules, list[Box]]:
-    """Rules, and dots."""
-    rules, dots = Rules([], []), []
+def find_marks(page: Any) -> Marks:
+    rules, dots, plots = Rules([], []), [], []
     shades: list[tuple[Box, object]] = []
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     modes = ctypes.byref(fill), ctypes.byref(stroke)
@@ -49,8 +48,10 @@ def find_marks(page: Any) -> tuple[Rules, list[Box]]:
                         _add_thin(Box(*map(min, a, b), *map(max, a, b)), rules)
                 elif fill.value and len(points) <= 6:
                     shades.append((box, _fill_colour(path)))
+            elif stroke.value and len(points) > 3 and [x for x, _ in points] in (xs, xs[::-1]):
+                plots.append(box)  # it never turns back, as a frame would
     _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
-    return rules, dots
+    return Marks(rules, dots, plots)
 
 
 def share_of_images(page: Any, visible: Rectangle) -> float:

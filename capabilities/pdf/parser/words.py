@@ -7,7 +7,6 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
 
 import pypdfium2.raw as raw
 
@@ -24,6 +23,7 @@ LINE = re.compile(
 _WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
 _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimbusmon", re.I)
+_PICTURE = re.compile(rb"(^|\+)(lcirclew?|linew?)10$", re.IGNORECASE)  # TeX's corners and arrows
 _ASCENT, _DESCENT = 0.8, 0.2
 _WIDEST_LETTERS = 0.7  # on average, in ems; a wider word may have a gap in it
 _SPACE = 0.17
@@ -50,6 +50,9 @@ class Words:
             fonts[word.style.font].append(word)
         for word in itertools.chain(*filter(_has_one_pitch, fonts.values())):
             word.style = word.style._replace(is_mono=True)
+        pictures = {font for font in fonts if _PICTURE.search(_name_of(font))}
+        if pictures:
+            words = [w for w in words if w.style.font not in pictures or re.search(r"\w", w.text)]
         return words
 
     def between(self, start: int, end: int) -> list[Word]:
@@ -163,14 +166,15 @@ class Words:
         return style
 
 
-def _describe(address: int) -> tuple[bool, bool]:
-    if not address:
-        return False, False
-    font: Any = ctypes.cast(address, raw.FPDF_FONT)
+def _name_of(font: int) -> bytes:
     name = ctypes.create_string_buffer(256)
-    raw.FPDFFont_GetBaseFontName(font, name, len(name))
-    flags = max(raw.FPDFFont_GetFlags(font), 0)
-    return bool(_BOLD.search(name.value) or flags & 1 << 18), bool(_MONO.search(name.value))
+    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
+    return name.value
+
+
+def _describe(font: int) -> tuple[bool, bool]:
+    name, flags = _name_of(font), max(raw.FPDFFont_GetFlags(ctypes.cast(font, raw.FPDF_FONT)), 0)
+    return bool(_BOLD.search(name) or flags & 1 << 18), bool(_MONO.search(name))
 
 
 def _has_one_pitch(words: list[Word]) -> bool:
