@@ -9,6 +9,7 @@ from .model import Line, Rule, Table, Word, is_value, joined
 from .phrases import LEADER, MARKER, count_words
 
 _WIDEST_GAP = 3.0  # between the lines of one table, in ems
+_FORMULA = re.compile("^=$|[⇒⇔∑∏∫∂∈∀\ufffd]")
 _MOST_SINGLE = 4  # lines in a row that have one cell only
 
 
@@ -108,8 +109,9 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     between = stretch[1:-1]
     if any(line.size > 1.25 * lines[number].size or _is_caption(line) for line in stretch[1:]):
         return False
-    if any(line.size > 1.12 * max(stretch[0].size, stretch[-1].size) for line in between):
-        return False  # a heading
+    is_headed = any(line.size > 1.12 * max(stretch[0].size, stretch[-1].size) for line in between)
+    if is_headed and not _share_columns(stretch[0], stretch[-1]):
+        return False
     # A line that runs from the first column through the second is prose, or a note.
     second = min(cells.pieces(lines[n], 0.5)[1][0].left for n in (run[-1], number))
     first = min(lines[run[-1]].left, lines[number].left)
@@ -118,11 +120,18 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     return not is_prose and len(crossing) <= 2 and len(between) <= 3 * _MOST_SINGLE
 
 
+def _share_columns(one: Line, other: Line) -> bool:
+    """Several, so that a heading between the two lines is that of a group of rows."""
+    ours, theirs = ([piece[-1].right for piece in cells.pieces(ln, 0.5)] for ln in (one, other))
+    return sum(any(abs(a - b) < one.size / 2 for b in theirs) for a in ours) >= 4
+
+
 def _is_caption(line: Line) -> bool:
-    """As against a row of headings whose first is "Source"."""
+    """As against a row whose first cell is "Source" or "Table salt"."""
     first, *rest = line.words
-    is_cell = first.text.isalpha() and bool(rest) and rest[0].left - first.right > 3 * line.size
-    return cells.is_caption(first.text) and not is_cell
+    if not cells.is_caption(first.text) or not (first.text.isalpha() and rest):
+        return cells.is_caption(first.text)
+    return rest[0].left - first.right < 3 * line.size and not rest[0].text[0].islower()
 
 
 def _table(
@@ -178,10 +187,15 @@ def _wraps_below(
     """`gaps` are those between the table's lines so far."""
     gap, size = line.top - above.bottom, line.size
     is_tighter = gap < min(gaps) + 0.1 * size and gap < max(gaps) - 0.25 * size
-    if (gap > 0.45 * size and not is_tighter) or any(above.y < r.at < line.y for r in rules):
+    is_closed = gap < max(gaps) + 0.1 * size and any(
+        0 < rule.at - line.bottom < 0.7 * size and rule.start < line.left and rule.end > gutters[-1]
+        for rule in rules
+    )
+    is_within = is_closed or (is_tighter and size == above.size)
+    if (gap > 0.45 * size and not is_within) or any(above.y < r.at < line.y for r in rules):
         return False
     row, spans = cells.place(line, gutters)
-    goes_on = not row[0] or line.words[0].text[0].islower() or (is_tighter and size == above.size)
+    goes_on = not row[0] or line.words[0].text[0].islower() or is_within
     return not spans and not _is_caption(line) and goes_on
 
 
@@ -200,6 +214,8 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
         return False
     if sum(map(_is_marker, texts[0])) > 0.6 * len(texts[0]) and len(columns) == 2:
         return False  # a list
+    if sum(any(_FORMULA.search(w.text) for c in row for w in c) for row in full) > len(full) / 2:
+        return is_ruled and len(full) > 2
     if is_ruled:
         return True
     has_leaders = (

@@ -126,7 +126,7 @@ def join_wrapped(
     numbered = [
         gaps[n - 1] > roomy for n in range(header + 1, len(lines)) if count_values(texts[n])
     ]
-    is_spaced = len(numbered) >= 2 and all(numbered)
+    is_spaced = bool(numbered) and all(numbered)
     rows, last = [placed[0][0]], texts[0]
     for n in range(1, len(lines)):
         row, now = placed[n][0], texts[n]

@@ -5,12 +5,13 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from .model import Line, Table
-from .phrases import LEADER, count_words, is_index_entry
+from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
 
 _MOST_GUTTERS = 12  # that are tried for each cut
 _DEEPEST = 12
+_TALLEST_ROW = 5  # lines
 
 
 def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
@@ -21,7 +22,8 @@ def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> It
         for run in _clear_runs(bands, gutter, best[1] - best[0] if best else 0):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
-            if is_taller and _are_columns(*_sides(bands[start:end], gutter)):
+            is_cut = is_taller and _are_columns(*_sides(bands[start:end], gutter))
+            if is_cut and not _is_a_row(bands, start, end, gutter):
                 best = start, end, gutter
     if best is None:
         if items:
@@ -55,9 +57,11 @@ def _gutters(items: list[Item]) -> list[float]:
     first_end, last_start = min(i.right for i in items), max(i.left for i in items)
     votes: dict[int, list[float]] = {}
     for line in lines:
+        # One bullet is enough: the text after it starts further in.
+        weight = 2 if isinstance(line, Table) or BULLET.match(line.words[0].text) else 1
         for edge in (line.left - 0.5 * _size(line), line.right + 0.5 * _size(line)):
             if first_end < edge < last_start:
-                votes.setdefault(round(edge / 4), []).extend([edge] * (1 + isinstance(line, Table)))
+                votes.setdefault(round(edge / 4), []).extend([edge] * weight)
     ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
     return [statistics.median(edges) for edges in ranked if len(edges) >= 2]
 
@@ -155,6 +159,17 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
         is_offset = _share_level(left, right) < 0.7
         return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
     return min(len(left), len(right)) >= 3 and all(map(_is_set_full, (left, right)))
+
+
+def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
+    """A row's wrapped cells look like short columns, but the lines around are drawn across too."""
+    if end - start > _TALLEST_ROW:
+        return False
+    left, right = _sides(bands[start:end], gutter)
+    middle = (max(item.right for item in left) + min(item.left for item in right)) / 2
+    around = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
+    sides = [item.left > middle for item in around if not item.left < middle < item.right]
+    return sum(a != b for a, b in itertools.pairwise(sides)) >= 5
 
 
 def _is_an_index(side: list[Item]) -> bool:

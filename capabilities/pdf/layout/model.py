@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from . import bidi
 from .characters import IS_CJK, cleaned
 
-_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥ ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
+_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
 _COMMENTS = ("#", "##", "//")
 _LEFT = operator.attrgetter("left")

@@ -6,7 +6,7 @@ import statistics
 
 from .characters import IS_CJK, cleaned
 from .model import Line
-from .phrases import BULLET, LEADER, MARKER, count_words, ends_in_page_number
+from .phrases import BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _KEEPS_ITS_HYPHEN = re.compile(
     r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
@@ -78,10 +78,12 @@ class Paragraph:
         if first.y > last.y - last.size / 2 or self.is_code or other.is_code:
             return False
         is_alike = abs(last.size - first.size) < 0.3 and self.is_bold == other.is_bold
-        is_full = last.width > 0.8 * max(line.width for line in self.lines + other.lines)
-        is_open = not self.text.endswith(_ENDINGS) or other.text[:1].islower()
+        goes_on = other.text[:1].islower()
+        widest = max(line.width for line in self.lines + other.lines)
+        is_full = last.width > (0.6 if goes_on else 0.8) * widest
+        is_open = goes_on or not self.text.endswith(_ENDINGS)
         is_item = other.is_bulleted or MARKER.fullmatch(other.text.partition(" ")[0])
-        is_prose = count_words(last.words) >= 3 and len(self.lines + other.lines) > 2
+        is_prose = count_words(last.words) >= 3 - goes_on and len(self.lines + other.lines) > 2
         return is_alike and is_full and is_open and is_prose and not is_item
 
 
@@ -114,6 +116,7 @@ def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> 
 class _Column:
     def __init__(self, lines: list[Line], prose: Prose, leading: float, least_width: float) -> None:
         self._prose, self._leading = prose, leading
+        self._is_an_index = sum(map(is_index_entry, lines)) > max(len(lines) / 2, 2)
         self._start = min(map(self._start_of, lines))
         self._end = max(map(self._end_of, lines))
         if max(line.size for line in lines) < _DISPLAY_SIZE:
@@ -134,6 +137,10 @@ class _Column:
         had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
         ends = last.words[0 if self._prose.leans_right else -1].text.endswith(_ENDINGS)
         if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
+            return True
+        if had_room and self.is_code(group) != self.is_code([line]) and len(line.words) > 1:
+            return True
+        if self._is_an_index and is_index_entry(last) and not first.text[0].isdigit():
             return True
         if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
             return True
