@@ -127,6 +127,7 @@ def join_wrapped(
         gaps[n - 1] > roomy for n in range(header + 1, len(lines)) if count_values(texts[n])
     ]
     is_spaced = bool(numbered) and all(numbered)
+    edge = max((row[0][-1].right for row, spans in placed if row[0] and not spans), default=0)
     rows, last = [placed[0][0]], texts[0]
     for n in range(1, len(lines)):
         row, now = placed[n][0], texts[n]
@@ -137,8 +138,9 @@ def join_wrapped(
         elif n == header > 0 or (has_roomy and gaps[n - 1] > roomy):
             joins = False
         else:
+            is_tight = has_roomy and not _had_room(placed[n - 1][0][0], row[0], edge)
             joins = is_spaced or _goes_on(
-                last, now, rows[-1], row, is_tight=has_roomy, overlaps=gaps[n - 1] < -1
+                last, now, rows[-1], row, is_tight=is_tight, overlaps=gaps[n - 1] < -1
             )
         if joins:
             rows[-1] = [a + b for a, b in zip(rows[-1], row, strict=True)]
@@ -147,6 +149,11 @@ def join_wrapped(
             rows.append(row)
             last = now
     return rows
+
+
+def _had_room(above: list[Word], below: list[Word], edge: float) -> bool:
+    """A cell does not wrap where its next word would have fitted."""
+    return bool(above and below) and above[-1].right + below[0].width + below[0].size / 2 < edge
 
 
 def is_caption(first_word: str) -> bool:

@@ -90,9 +90,11 @@ def _with_tables(lines: list[Line], marks: Marks, prose: Prose) -> Iterator[Item
 
 
 def _labels_a_chart(table: Table, plots: list[Box]) -> bool:
-    """A curve in a table's own cell is no taller than a row."""
+    """As against a table with small curves in its cells, or one cell that is struck through."""
     size = table.words[0].size
-    return any(plot.height > 1.6 * size and plot.is_near(table, size) for plot in plots)
+    near = [plot for plot in plots if plot.is_near(table, 2 * size)]
+    is_beside = len(table.rows) == 2 and bool(near)
+    return is_beside or any(p.height > 1.6 * size and p.width > table.width / 2 for p in near)
 
 
 def _rejoined(blocks: Iterable[Block], prose: Prose) -> list[Block]:

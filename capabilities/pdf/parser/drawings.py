@@ -48,7 +48,7 @@ def find_marks(page: Any) -> Marks:
                         _add_thin(Box(*map(min, a, b), *map(max, a, b)), rules)
                 elif fill.value and len(points) <= 6:
                     shades.append((box, _fill_colour(path)))
-            elif stroke.value and len(points) > 3 and [x for x, _ in points] in (xs, xs[::-1]):
+            elif stroke.value and [x for x, _ in points] in (xs, xs[::-1]):
                 plots.append(box)  # it never turns back, as a frame would
     _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
     return Marks(rules, dots, plots)
