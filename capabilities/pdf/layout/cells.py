@@ -169,7 +169,7 @@ def _header_height(texts: list[list[str]], lines: Sequence[Line], ruled: list[bo
 
     def is_data(row: list[str]) -> bool:
         filled = [text for text in row[1:] if text]
-        years = sum(bool(re.fullmatch(r"(19|20)\d\d\D{0,3}\d{0,4}", text)) for text in filled)
+        years = sum(bool(re.fullmatch(r"(19|20)\d\d(?![.,]\d)\D{0,3}\d{0,4}", text)) for text in filled)
         return bool(filled) and count_values(row) - years >= len(filled) / 2 and bool(row[0])
 
     first = next((n for n, row in enumerate(texts) if is_data(row)), None)

@@ -184,7 +184,7 @@ def _share_of_prose(side: list[Item]) -> float:
 
 
 def _share_level(left: list[Item], right: list[Item]) -> float:
-    bottoms = [{round(item.bottom / 3) for item in side} for side in (left, right)]
+    bottoms = [{round(item.bottom) for item in side} for side in (left, right)]
     fewer, more = sorted(bottoms, key=len)
     level = sum(bool({b - 1, b, b + 1} & more) for b in fewer)
     return level / len(more) if len(more) > 2 * len(fewer) else level / len(fewer)
