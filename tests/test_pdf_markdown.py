@@ -286,3 +286,222 @@ def test_no_letter_is_lost_or_doubled_wherever_things_are_drawn(tmp_path):
             both = pages.pageMarkdown(page).unwrap(), pages.pageText(page).unwrap()
             markdown, text = (sorted(re.findall(r"[^\W_]", found)) for found in both)
             assert markdown == text, page
+
+
+def has_table(blocks):
+    return any("| --- |" in block for block in blocks)
+
+
+def test_no_table_is_made_of_a_narrow_justified_column(blocks):
+    # In Courier, lines of as many letters and spaces are as wide.
+    lines = "harbour masters ordered", "several timber vessels", "towards eastern moorage"
+    pdf = document()
+    drawn = (
+        f"q {24 + 3.6 * (23 - len(line))} Tw {show(line, y=700 - 14 * n, font='C')} Q"
+        for n, line in enumerate(lines)
+    )
+    assert blocks(*drawn, pdf=pdf) == [" ".join(lines)]
+
+
+def test_contents_without_leaders_are_lines_and_figures_are_a_table(blocks):
+    rows = [["Cargo", "3"], ["Berths", "7"], ["Pilots", "7"], ["Dues", "12"]]
+    assert blocks(cells(rows, step=13)) == [" ".join(row) for row in rows]
+    assert has_table(blocks(cells([["Item", "Count"], *rows], step=13)))
+    assert has_table(blocks(cells(rows[::-1], step=13)))
+
+
+def test_an_index_is_read_by_column_and_by_entry(blocks):
+    entries = [f"{term}, {n + 3}" for n, term in enumerate(" ".join(MORE).split()[1:17])]
+    entries = [entry.replace(",,", ",") for entry in entries]
+    assert blocks(show(*entries[:8]), show(*entries[8:], x=320)) == entries
+
+
+def test_cells_that_stand_close_are_still_a_table(blocks):
+    rows = [["bad", "end", "hub"], ["dug", "pan", "bed"], ["hop", "nod", "pea"]]  # all as wide
+    drawn = (
+        show(text, x=(72, 95, 120)[c], y=600 - 13 * r, size=10)
+        for r, row in enumerate(rows)
+        for c, text in enumerate(row)
+    )
+    assert blocks(*drawn)[0].split("\n")[2:] == ["| dug | pan | bed |", "| hop | nod | pea |"]
+
+
+@pytest.mark.parametrize("rules", ["72 614 220 .5 re 72 590 220 .5 re 72 478 220 .5 re f", ""])
+def test_a_row_of_wrapped_text_is_not_taken_for_columns(rules, blocks):
+    left, right = "The board and all\nof its many clerks", "meet on the quay\nat noon each day"
+    rows = [["Who", "When"], *([left, right] for _ in range(3))]
+    row = "| The board and all of its many clerks | meet on the quay at noon each day |"
+    assert blocks(rules, cells(rows, step=34))[0].split("\n")[2:] == [row] * 3
+
+
+def test_a_short_cell_does_not_wrap_into_the_next_row(blocks):
+    groups = [
+        [["Pilots on duty tonight", "Two or more"], ["Tugs", "Always one"], ["Cranes", "As asked"]],
+        [["Divers", "On call"], ["Clerks", "By day"]],
+    ]
+    table = blocks(cells(groups[0], step=12), cells(groups[1], y=555, step=12))[0]
+    assert table.split("\n")[2:] == [f"| {a} | {b} |" for a, b in groups[0][1:] + groups[1]]
+
+
+def test_a_cell_that_wraps_is_known_by_the_space_between_rows(blocks):
+    rows = [ROWS[0], ["Grain\nUS", "North", "1985.2"], ["Coal\nUK", "East", "1,200"]]
+    assert blocks(cells(rows, step=32))[0].split("\n")[2:] == [
+        "| Grain US | North | 1985.2 |",
+        "| Coal UK | East | 1,200 |",
+    ]
+
+
+def test_a_last_row_with_one_cell_is_kept_by_the_rule_beneath(blocks):
+    rules = "72 614 330 .5 re 72 594 330 .5 re 72 514 330 .5 re f"
+    assert blocks(rules, cells([*ROWS, ["Ore"]])) == [f"{TABLE}\n| Ore |  |  |"]
+
+
+@pytest.mark.parametrize("first", ["Source", "Table salt"])
+def test_a_cell_may_start_as_a_caption_does(first, blocks):
+    assert blocks(cells([[first, *ROWS[0][1:]], *ROWS[1:]])) == [TABLE.replace("Cargo", first)]
+
+
+def test_a_note_above_the_top_rule_is_no_row(blocks):
+    rows = [[*row, last] for row, last in zip(ROWS, ["Dues", "1", "2", "3"], strict=True)]
+    rules = "72 614 440 .5 re 72 594 440 .5 re 72 534 440 .5 re f"
+    got = blocks(cells([["by berth", "", "[In tonnes]"]], y=620), rules, cells(rows))
+    assert got[-1].startswith("| Cargo | Berth | Tonnes | Dues |")
+
+
+def test_a_heading_parts_two_tables(blocks):
+    heading = show("Exports", x=76, y=515, size=12, font="B")
+    got = blocks(show(*PROSE, size=10), cells(ROWS), heading, cells(ROWS, y=495))
+    assert got[1:] == [TABLE, "## Exports", TABLE]
+
+
+def test_a_table_is_kept_apart_from_the_prose_beside_it(blocks):
+    rows = [["Berth", "Tonnes"], *([f"Q{n}", f"{n},500"] for n in range(1, 12))]
+    prose = show(*(PROSE + MORE) * 2, x=300, y=603, size=10)
+    table, *text = blocks(cells(rows, step=11), prose)
+    assert table.split("\n")[2:] == [f"| {a} | {b} |" for a, b in rows[1:]]
+    assert " ".join(text) == " ".join((PROSE + MORE) * 2)
+
+
+def test_the_labels_of_a_chart_are_no_table(blocks):
+    labels = cells([["2024", "2025", "2026"], ["Grain", "Coal", "Ore"]])
+    assert has_table(blocks(labels))
+    assert not has_table(blocks(labels, "80 540 m 150 570 l 220 545 l 310 565 l S"))
+
+
+def test_a_formula_is_no_table(blocks):
+    rows = [["f(x)", "=", "a + 1"], ["g(x)", "=", "b + 2"], ["h(x)", "=", "c + 3"]]
+    assert not has_table(blocks(cells(rows)))
+
+
+def test_code_may_have_comments_in_the_font_of_the_text(blocks):
+    drawn = [show("Start it with", y=654.4)]
+    for n, (code, comment) in enumerate([("x11()", "plots"), ("f(1)", "one"), ("q()", "leave")]):
+        drawn += [
+            show(code, y=640 - 14.4 * n, font="C"),
+            show(f"# {comment}", x=144, y=640 - 14.4 * n),
+        ]
+    assert blocks(show(*PROSE, y=740), *drawn)[1:] == [
+        "Start it with",
+        "```\nx11()     # plots\nf(1)      # one\nq()       # leave\n```",
+    ]
+
+
+def test_the_corners_of_a_frame_are_not_text(blocks):
+    pdf = document()
+    corners = pdf.to_unicode({ord("a"): "☛", ord("b"): "✟"})
+    pdf.font("L", f"/Subtype/Type1/BaseFont/ABCDEF+LCIRCLE10{corners}")
+    frame = show("a", x=50, font="L") + show("b", x=500, font="L")
+    assert blocks(frame, show(*PROSE), pdf=pdf) == [" ".join(PROSE)]
+
+
+def test_a_paragraph_runs_on_past_a_footnote(blocks):
+    note = "1 As the harbour master has counted them."
+    got = blocks(
+        show(*PROSE, *MORE[:1], x=60, size=10),
+        show(note, x=60, y=648, size=7),
+        show(*MORE[1:], *PROSE, x=320, size=10),
+    )
+    assert got[0].startswith(" ".join(PROSE + MORE))
+    assert got[1:] == [note]
+
+
+def test_a_list_keeps_its_depth_in_the_next_column(blocks):
+    items = [f"\x95 {name} comes by sea" for name in ("Oak", "Ash", "Elm", "Fir", "Tin", "Ore")]
+    got = blocks(
+        show(*items[:2]),
+        show(items[2], x=92, y=671.2),
+        show(items[3], x=340),
+        show(*items[4:], x=320, y=685.6),
+    )
+    assert [line.index("-") for line in got[0].split("\n")] == [0, 0, 2, 2, 0, 0]
+
+
+def test_a_bullet_may_be_a_glyph_with_no_meaning(blocks):
+    pdf = document()
+    pdf.mapped_font("S", {"*": "\uf0a1"})
+    assert blocks(show("* Apples", "* Pears", font="S"), pdf=pdf) == ["- Apples\n- Pears"]
+
+
+def test_a_running_head_a_caption_and_a_footer_are_no_headings(blocks):
+    got = blocks(
+        show("Chapter 4: Dues", y=760, size=14) + show("18", x=500, y=760, size=14),
+        show("Table 2. Dues by berth", y=725, size=14),
+        show(*PROSE),
+        show("Annual Report", y=30, font="B"),
+    )
+    assert not [block for block in got if block.startswith("#")]
+
+
+def test_a_heading_stands_out_from_a_table_or_by_its_number_alone(blocks):
+    assert blocks(show("Imports", y=640, size=13), grid(4, 3), cells(ROWS)) == ["# Imports", TABLE]
+    got = blocks(show(*PROSE), show("8.6.2 Coffee", y=640), show(*MORE, y=615))
+    assert got[1] == "### 8.6.2 Coffee"
+
+
+def test_a_heading_is_whole_across_a_hyphen(blocks):
+    title = show("News of the mar-", y=750, size=18) + show("ket hall", y=717, size=18)
+    assert blocks(title, show(*PROSE, y=660))[0] == "# News of the market hall"
+
+
+def test_a_typed_rule_is_shortened_and_ends_its_line(blocks):
+    assert blocks(show("Findings " + "_" * 35, *PROSE)) == [r"Findings \_\_\_", " ".join(PROSE)]
+
+
+def in_hebrew(text):
+    """The letters a to z are to be drawn as Hebrew ones."""
+    return text.translate({ord("a") + n: 0x5D0 + n for n in range(26)})
+
+
+@pytest.fixture
+def hebrew():
+    """Courier, so that a line can be set flush right."""
+    pdf = document()
+    meanings = {code: in_hebrew(chr(code)) for code in range(32, 127)}
+    pdf.font("H", f"/Subtype/Type1/BaseFont/Courier{pdf.to_unicode(meanings)}")
+    return pdf
+
+
+def from_the_right(seen, x, y):
+    return show(seen, x=x - 6 * len(seen), y=y, font="H", size=10)
+
+
+def test_a_right_to_left_list_needs_no_space_after_its_markers(hebrew, blocks):
+    drawn = from_the_right("fed cba.1", 500, 700), from_the_right("lkj ihg.2", 500, 688)
+    assert blocks(*drawn, pdf=hebrew) == [in_hebrew("1. abc def\n2. ghi jkl")]
+
+
+def test_a_right_to_left_table_starts_on_the_right(hebrew, blocks):
+    rows = {
+        700: ["cba", "fed"],
+        680: ["ihg", "7"],
+        668: ["lkj"],
+        648: ["onm", "8"],
+        628: ["rqp", "9"],
+    }
+    drawn = (
+        from_the_right(text, 500 - 100 * c, y)
+        for y, row in rows.items()
+        for c, text in enumerate(row)
+    )
+    table = "| abc | def |\n| --- | --- |\n| ghi jkl | 7 |\n| mno | 8 |\n| pqr | 9 |"
+    assert blocks(*drawn, pdf=hebrew) == [in_hebrew(table)]

@@ -154,6 +154,9 @@ def _table(
         max(ln.right for ln in lines[start:end]),
     )
     near = [rule for rule in rules if rule.start < right and rule.end > left]
+    if len(gutters) >= 3:
+        full = [r.at for r in near if r.start < left + 5 and r.end > right - 5]
+        start += _count_above_frame(lines[start:end], full)
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines[start:end])]
     while end < len(lines) and _wraps_below(lines[end], lines[end - 1], gutters, near, gaps):
         end += 1
@@ -164,7 +167,19 @@ def _table(
     )
     wide = [r for r in near if top < r.at < bottom and r.end - r.start > 0.7 * (right - left)]
     table = Table(rows)
-    return (table, start, end) if _is_a_table(table, is_ruled=len(wide) >= 2) else None
+    is_by_cell = len(cells.drawn_with_the_line_above(lines[start:end])) >= 2
+    is_table = _is_a_table(table, is_ruled=len(wide) >= 2, is_by_cell=is_by_cell)
+    return (table, start, end) if is_table else None
+
+
+def _count_above_frame(lines: list[Line], rules: list[float]) -> int:
+    """The end of a caption and a note on units, which lie over the table's top rule."""
+    within = [at for at in rules if lines[0].top - lines[0].size < at < lines[-1].y]
+    above = [line for line in lines if within and line.y < within[0]]
+    is_sparse = all(len(cells.pieces(line, 0.9)) <= 2 for line in above)
+    return (
+        len(above) if len(within) > 1 and len(above) < min(3, len(lines) - 2) and is_sparse else 0
+    )
 
 
 def _is_stray(line: Line, neighbour: Line, gutters: list[float]) -> bool:
@@ -199,7 +214,7 @@ def _wraps_below(
     return not spans and not _is_caption(line) and goes_on
 
 
-def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
+def _is_a_table(table: Table, *, is_ruled: bool, is_by_cell: bool) -> bool:
     columns = [column for column in zip(*table.rows, strict=True) if any(column)]
     full = [row for row in table.rows if sum(map(bool, row)) > 1]
     texts = [[joined(cell) for cell in column if cell] for column in columns]
@@ -223,6 +238,8 @@ def _is_a_table(table: Table, *, is_ruled: bool) -> bool:
     )
     if (has_leaders and sum(numeric[1:]) < 2) or _is_contents(texts, len(table.rows)):
         return False  # a table of contents, or an index
+    if is_by_cell and len(full) == len(table.rows):
+        return True  # however long its cells are, prose is not drawn so
     lengths = [sum(len(text.split()) for text in column) / len(column) for column in texts]
     if len(columns) == 2:
         return max(lengths) <= 8 if numeric[1] else max(lengths) <= 4

@@ -128,6 +128,7 @@ def join_wrapped(
     ]
     is_spaced = bool(numbered) and all(numbered)
     edge = max((row[0][-1].right for row, spans in placed if row[0] and not spans), default=0)
+    drawn_within = drawn_with_the_line_above(lines)
     rows, last = [placed[0][0]], texts[0]
     for n in range(1, len(lines)):
         row, now = placed[n][0], texts[n]
@@ -138,9 +139,13 @@ def join_wrapped(
         elif n == header > 0 or (has_roomy and gaps[n - 1] > roomy):
             joins = False
         else:
-            is_tight = has_roomy and not _had_room(placed[n - 1][0][0], row[0], edge)
+            is_new = all(text[:1].isupper() for text in now)
+            may_wrap = not (is_new or _had_room(placed[n - 1][0][0], row[0], edge))
+            is_tight = has_roomy and may_wrap
+            is_text = not count_values(now) and not is_value(last[0])
+            is_within = gaps[n - 1] < -1 or (n in drawn_within and may_wrap and is_text)
             joins = is_spaced or _goes_on(
-                last, now, rows[-1], row, is_tight=is_tight, overlaps=gaps[n - 1] < -1
+                last, now, rows[-1], row, is_tight=is_tight, is_within=is_within
             )
         if joins:
             rows[-1] = [a + b for a, b in zip(rows[-1], row, strict=True)]
@@ -149,6 +154,18 @@ def join_wrapped(
             rows.append(row)
             last = now
     return rows
+
+
+def drawn_with_the_line_above(lines: Sequence[Line]) -> set[int]:
+    """Most writers draw a cell whole, so its second line comes before the next cell's first."""
+    found, latest = set(), -1.0
+    for number, line in enumerate(lines):
+        orders = [word.order for word in line.words]
+        if min(orders) < latest:
+            found.add(number)
+        latest = max(latest, *orders)
+    is_by_row = len(lines) - len(found) >= max(3, len(lines) / 8)  # and not by column
+    return found if is_by_row else set()
 
 
 def _had_room(above: list[Word], below: list[Word], edge: float) -> bool:
@@ -169,7 +186,9 @@ def _header_height(texts: list[list[str]], lines: Sequence[Line], ruled: list[bo
 
     def is_data(row: list[str]) -> bool:
         filled = [text for text in row[1:] if text]
-        years = sum(bool(re.fullmatch(r"(19|20)\d\d(?![.,]\d)\D{0,3}\d{0,4}", text)) for text in filled)
+        years = sum(
+            bool(re.fullmatch(r"(19|20)\d\d(?![.,]\d)\D{0,3}\d{0,4}", text)) for text in filled
+        )
         return bool(filled) and count_values(row) - years >= len(filled) / 2 and bool(row[0])
 
     first = next((n for n, row in enumerate(texts) if is_data(row)), None)
@@ -193,12 +212,12 @@ def _is_over_several(above: Row, below: Row, gutters: Sequence[float]) -> bool:
 
 
 def _goes_on(
-    last: list[str], now: list[str], above: Row, row: Row, *, is_tight: bool, overlaps: bool
+    last: list[str], now: list[str], above: Row, row: Row, *, is_tight: bool, is_within: bool
 ) -> bool:
     both = [n for n, (a, b) in enumerate(zip(last, now, strict=True)) if a and b]
     if any(is_value(last[n]) and is_value(now[n]) for n in both):
         return False
-    if overlaps:  # cells of different heights, each centred in the row
+    if is_within:  # it overlaps the line above, or is drawn with it
         return True
     if not any(last[1:]) and last[0]:
         return not last[0].endswith(":") and (not now[0] or _wraps(last[0], now[0]))

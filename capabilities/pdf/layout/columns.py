@@ -4,7 +4,7 @@ import itertools
 import statistics
 from collections.abc import Iterator, Sequence
 
-from .model import Line, Table
+from .model import Line, Table, is_level
 from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
@@ -150,15 +150,20 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     """As against the two sides of a table."""
     if not left or not right:
         return False
-    prose = [_share_of_prose(side) for side in (left, right)]
-    in_order = sorted([(_order(i), 0) for i in left] + [(_order(i), 1) for i in right])
-    crossings = sum(a[1] != b[1] for a, b in itertools.pairwise(in_order))
-    if crossings <= max(2, 0.3 * min(len(left), len(right))):  # drawn one after the other
+    on_left = set(left)
+    in_order = sorted(left + right, key=_order)
+    starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]
+    fewer = min(len(left), len(right))
+    pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
+    if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
+        return False  # drawn cell by cell
+    if len(starts) - 1 <= max(2, 0.3 * fewer):  # drawn one after the other
+        prose = [_share_of_prose(side) for side in (left, right)]
         if _is_an_index(left) and _is_an_index(right):
             return True
         is_offset = _share_level(left, right) < 0.7
         return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
-    return min(len(left), len(right)) >= 3 and all(map(_is_set_full, (left, right)))
+    return fewer >= 3 and all(map(_is_set_full, (left, right)))
 
 
 def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import operator
 import re
 from collections.abc import Callable, Iterable
 
@@ -10,12 +11,17 @@ from .paragraphs import Paragraph
 from .phrases import LEADER, ends_in_page_number
 
 _NUMBERING = re.compile(r"(?:(?:\d{1,2}|[A-Z])((?:\.\d{1,2})*)\.?|[IVX]{1,5}\.)\s+(?=\D)")
+_SECTION = re.compile(r"\d{1,2}(\.\d{1,2}){2,}\.? [A-Z][^\d.:;=]{2,60}")
 _NAMED_NUMBERING = re.compile(r"(?:chapter|appendix|part|section)\s+\w{1,5}\b", re.IGNORECASE)
 _CAPTION = re.compile(r"(table|figure|fig\.|exhibit|source|note)s?\b", re.IGNORECASE)
+_LABELLED = re.compile(
+    r"(table|figure|fig\.) [A-Z]?[-.]?\d|(source|note)s?: \S|[\[(].*[\])]$", re.I
+)
 _DATE = re.compile(r"(\d\d?\.? \w+|\w+ \d\d?,) (19|20)\d\d")
 _LARGER = 1.12
 _TITLE_LARGER = 1.7
 _LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
+_ENOUGH_TEXT = 300  # characters
 _MOST_WORDS, _MOST_LINES = 25, 4
 
 
@@ -32,11 +38,15 @@ def mark_headings(
     tagged: dict[int, int],
     in_outline: Callable[[str], int | None],
 ) -> None:
+    # Where a page has little but tables, their text is what a heading stands out from.
+    if sum(len(p.text) for p in paragraphs if not p.is_code) >= _ENOUGH_TEXT:
+        words = (w for p in paragraphs if not p.is_code for line in p.lines for w in line.words)
     sizes: collections.Counter[float] = collections.Counter()
     bold = 0
-    for word in words:
-        sizes[word.size] += len(word.text)
-        bold += len(word.text) * word.style.is_bold
+    for style, run in itertools.groupby(words, operator.attrgetter("style")):
+        letters = sum([len(word.text) for word in run])
+        sizes[style.size] += letters
+        bold += letters * style.is_bold
     if not sizes:
         return
     body = sizes.most_common(1)[0][0]
@@ -54,7 +64,9 @@ def mark_headings(
             declared = in_outline(paragraph.text)
         if declared:
             paragraph.level = min(declared, 6)
-        elif _may_be_one(paragraph, is_larger) and (is_larger or is_bold):
+        elif _may_be_one(paragraph, is_larger) and (
+            is_larger or is_bold or _is_section(paragraph, body)
+        ):
             seen.append(paragraph)
     seen = _without_bylines(seen, paragraphs)
     _rank(seen, [p for p in paragraphs if p.level], body, paragraphs)
@@ -71,10 +83,16 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
     letters = sum(map(str.isalpha, text))
     if paragraph.is_bulleted or letters < max(2, 0.4 * len(text)) or text[0].islower():
         return False
-    if _DATE.fullmatch(text) or ends_in_page_number(paragraph.lines[-1]):
+    if _DATE.fullmatch(text) or _LABELLED.match(text) or ends_in_page_number(paragraph.lines[-1]):
         return False
     is_sentence = text.endswith((".", ",", ";")) or len(text.split()) > 14 or _CAPTION.match(text)
     return is_larger or not is_sentence
+
+
+def _is_section(paragraph: Paragraph, body: float) -> bool:
+    """A number such as 8.6.2 marks it, though it is set as the text is."""
+    is_alone = paragraph.is_apart and len(paragraph.lines) == 1 and paragraph.size >= body
+    return is_alone and bool(_SECTION.fullmatch(paragraph.text))
 
 
 def _without_bylines(seen: list[Paragraph], paragraphs: list[Paragraph]) -> list[Paragraph]:

@@ -1,10 +1,11 @@
 """Lists: which paragraphs are items, and how deep each is."""
 
 import bisect
+import collections
 import re
 
 from . import bidi, escaping
-from .model import Box, Word
+from .model import Box, Word, into_lines
 from .paragraphs import Paragraph
 from .phrases import BULLET, LEADER, into_phrases
 
@@ -12,6 +13,7 @@ _NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
 _DASHED = re.compile(r"[-–] +(\S.*)")
 _LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}\)) +\S")
 _GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # as it is seen
+_SYMBOL = re.compile("[\ue000-\uf8ff\ufffd]")
 _MOST_DOTS = 300  # more make a plot, or a dotted line
 
 
@@ -35,6 +37,27 @@ def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool)
             box = (left, word.top, left + 0.3 * size, word.bottom)
             bullets[id(word)] = Word("•", box, word.style._replace(is_mono=False), word.order)
     return [w for word in words for w in (bullets.get(id(word)), word) if w]
+
+
+def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
+    """A glyph with no meaning that begins several lines, each time at the same indent."""
+    if not any(len(word.text) == 1 and _SYMBOL.match(word.text) for word in words):
+        return words
+    places = collections.defaultdict(list)
+    for line in into_lines(words):
+        first, *rest = line.words
+        if (
+            _SYMBOL.fullmatch(first.text)
+            and rest
+            and len(rest[0].text) > 1
+            and rest[0].text.isalpha()
+        ):
+            places[first.text, round(first.left)].append(first)
+    bullets = {word for column in places.values() if len(column) > 1 for word in column}
+    return [
+        Word("•", (w.left, w.top, w.right, w.bottom), w.style, w.order) if w in bullets else w
+        for w in words
+    ]
 
 
 def with_markers_apart(words: list[Word]) -> list[Word]:

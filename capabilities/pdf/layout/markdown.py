@@ -8,10 +8,16 @@ from typing import TypeVar
 from . import aligned, escaping, ruled
 from .columns import Item, in_reading_order
 from .headings import mark_headings
-from .lists import as_item, with_drawn_bullets, with_markers_apart, write_list
+from .lists import (
+    as_item,
+    with_drawn_bullets,
+    with_markers_apart,
+    with_symbols_as_bullets,
+    write_list,
+)
 from .model import Box, Line, Marks, Rules, Table, Word, into_lines
 from .paragraphs import Paragraph, Prose, into_paragraphs
-from .phrases import LEADER, into_phrases
+from .phrases import BLANK, LEADER, into_phrases
 from .tagged import Tags, tagged_tables
 
 Block = Paragraph | Table
@@ -19,7 +25,7 @@ T = TypeVar("T")
 
 _LEAST_COLUMN = 0.45  # of the page's width, if it has one: shorter lines did not have to wrap
 _SYMBOL = re.compile(r"[=<>{}#\\_]|\w\(")
-_TOP_MARGIN = 0.12  # of the page's height
+_TOP_MARGIN, _BOTTOM_MARGIN = 0.12, 0.07  # of the page's height
 
 
 def to_markdown(
@@ -39,10 +45,11 @@ def to_markdown(
     loose = _outside(tables, words)
     upright = [word for word in loose if word.style.turn == 0]
     upright = with_drawn_bullets(upright, marks.dots, leans_right=leans_right)
+    upright = with_symbols_as_bullets(upright)
     upright = with_markers_apart(upright) if leans_right else upright
     blocks = _rejoined(_blocks(upright, tables, marks._replace(rules=rules), prose, page), prose)
-    paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
-    mark_headings(paragraphs, loose, tags.headings, in_outline)
+    paragraphs = [b for b in blocks if isinstance(b, Paragraph) and not _is_a_footer(b, page)]
+    mark_headings(paragraphs, words, tags.headings, in_outline)
     _put_title_first(blocks, page)
     for turn in (1, 2, 3, None):  # labels that run another way, such as a chart's axis
         if turned := [_upright(word) for word in loose if word.style.turn == turn]:
@@ -136,6 +143,10 @@ def _each_run(
     yield from change(run)
 
 
+def _is_a_footer(block: Paragraph, page: Box) -> bool:
+    return block.lines[0].top > page.bottom - _BOTTOM_MARGIN * page.height
+
+
 def _upright(word: Word) -> Word:
     left, top, right, bottom = word.left, word.top, word.right, word.bottom
     for _ in range(word.style.turn or 0):
@@ -170,7 +181,7 @@ def _text(block: Paragraph) -> str:
     if block.is_code:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
         return f"{fence}\n{block.text}\n{fence}"
-    text = LEADER.sub("... ", block.text)
+    text = BLANK.sub("___", LEADER.sub("... ", block.text))
     if block.level:
         return f"{'#' * block.level} " + re.sub(r" (#+)$", r" \\\1", escaping.inline(text))
     return escaping.paragraph(text)

@@ -6,7 +6,7 @@ import statistics
 
 from .characters import IS_CJK, cleaned
 from .model import Line
-from .phrases import BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
+from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _KEEPS_ITS_HYPHEN = re.compile(
     r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
@@ -130,6 +130,8 @@ class _Column:
         is_spaced = gap > (self._leading + 0.28) * max(size, last.size)
         if self.is_code([line]) and self.is_code(group):
             return gap > 2.5 * size
+        is_broken = last.words[-1].text.endswith("-") and line.words[0].text[0].islower()
+        is_spaced = is_spaced and not (is_broken and gap < size)
         if is_spaced or max(size, last.size) > 1.1 * min(size, last.size):
             return True
         first = line.words[-1 if self._prose.leans_right else 0]
@@ -144,7 +146,10 @@ class _Column:
             return True
         if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
             return True
-        if LEADER.search(" ".join(w.text for w in last.words[-9:])) or ends_in_page_number(last):
+        tail = " ".join([word.text for word in last.words[-9:]])
+        if LEADER.search(tail) or ends_in_page_number(last):
+            return True
+        if BLANK.search(tail) and not (first.text[0].islower() and gap < 0.5 * size):
             return True
         if _is_tabbed(last) and _is_tabbed(line):
             return True

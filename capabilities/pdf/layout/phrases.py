@@ -11,6 +11,7 @@ MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—o*]|\(?(\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
 )
 LEADER = re.compile(r"(?:[.·…] ?){5,}")
+BLANK = re.compile("_{10,}")  # typed to fill a line, or to be written on
 _AFTER_A_COMMA = re.compile(r"[^\d\s], \d{1,4}(,|–|$)")
 _PAGE_NUMBER = re.compile(r"\d{1,4}|[ivx]{1,5}")
 
