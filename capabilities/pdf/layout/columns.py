@@ -1,8 +1,10 @@
 """Reading order: the page is cut at the gutters between columns of text, again and again."""
 
+import functools
 import itertools
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from .model import Line, Table, is_level
 from .phrases import BULLET, LEADER, count_words, is_index_entry
@@ -12,6 +14,14 @@ Item = Line | Table
 _MOST_GUTTERS = 12  # that are tried for each cut
 _DEEPEST = 12
 _TALLEST_ROW = 5  # lines
+
+
+class _Drawn(NamedTuple):
+    """Places in the order of drawing, and what is right of the gutter."""
+
+    middle_left: float
+    first_right: float
+    right: list[Item]
 
 
 def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
@@ -72,6 +82,8 @@ def _clear_runs(
     def is_clear(index: int) -> bool:
         return not any(item.left < gutter < item.right for item in bands[index])
 
+    drawn = functools.cache(lambda: _drawn_in_turn(bands, gutter))
+    is_paired = functools.partial(_is_paired, bands, gutter, drawn)
     for clear, run in itertools.groupby(range(len(bands)), is_clear):
         if not clear:
             continue
@@ -81,7 +93,7 @@ def _clear_runs(
             continue
         breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
         parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
-        for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, p, gutter)):
+        for is_both, group in itertools.groupby(parts, is_paired):
             if is_both:
                 paired = list(group)
                 yield paired[0][0], paired[-1][1]
@@ -114,36 +126,42 @@ def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
     return _gap_above(bands, index) > 1.4 * min(map(_size, bands[index]))
 
 
-def _is_paired(bands: list[list[Item]], part: tuple[int, int], gutter: float) -> bool:
+def _is_paired(
+    bands: list[list[Item]],
+    gutter: float,
+    drawn: Callable[[], _Drawn | None],
+    part: tuple[int, int],
+) -> bool:
     """Not a running head, a footer or a heading that happens to leave the gutter clear."""
     start, end = part
     left, right = _sides(bands[start:end], gutter)
-    if min(len(_bands(left)), len(_bands(right))) >= 2:
+    if min(len(left), len(right)) >= 2 and len(_bands(left)) >= 2 and len(_bands(right)) >= 2:
         return True
     if any(isinstance(item, Table) for item in left + right) and left and right:
         return True
     # The page goes on to draw the other column, so this lies within the columns.
     if start == 0 or end == len(bands) or not left + right:
-        return len(left + right) > 2 and _draws_around(bands, left, right, gutter)
-    return _draws_around(bands, left, right, gutter)
+        return len(left + right) > 2 and _draws_around(drawn(), left, right)
+    return _draws_around(drawn(), left, right)
 
 
-def _draws_around(
-    bands: list[list[Item]], left: list[Item], right: list[Item], gutter: float
-) -> bool:
-    all_left, all_right = _sides(bands, gutter)
-    lefts = sorted(_order(item) for item in all_left if item.right <= gutter)
-    rights = sorted(_order(item) for item in all_right if item.left >= gutter)
-    if not lefts or not rights:
+def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> bool:
+    if not drawn:
         return False
-    middle_left, middle_right = statistics.median(lefts), statistics.median(rights)
     top = min(item.top for item in left + right)
-    last_above = max((_order(item) for item in all_right if item.top < top), default=-1)
-    return (
-        middle_left < middle_right
-        and all(_order(item) < max(last_above, rights[0]) for item in left)
-        and all(_order(item) > middle_left for item in right)
-    )
+    last_above = max([_order(item) for item in drawn.right if item.top < top], default=-1)
+    is_left_in = all(_order(item) < max(last_above, drawn.first_right) for item in left)
+    return is_left_in and all(_order(item) > drawn.middle_left for item in right)
+
+
+def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
+    """If, on the whole, what is left of the gutter is drawn before what is right of it."""
+    left, right = _sides(bands, gutter)
+    lefts = [_order(item) for item in left if item.right <= gutter]
+    rights = [_order(item) for item in right if item.left >= gutter]
+    if not lefts or not rights or (middle := statistics.median(lefts)) >= statistics.median(rights):
+        return None
+    return _Drawn(middle, min(rights), right)
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:

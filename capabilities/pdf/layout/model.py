@@ -156,6 +156,8 @@ def _has_space(before: Word, word: Word) -> bool:
 
 def into_lines(words: Iterable[Word]) -> list[Line]:
     """From the top down, however far apart the words of a line are."""
+    if len(words := list(words)) < 2:  # as most cells of a table are
+        return [Line(words)] if words else []
     return [Line(row) for row in level_groups(words)]
 
 

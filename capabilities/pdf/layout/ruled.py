@@ -112,7 +112,7 @@ class _Grid(Box):
             spans[homes[place]].append(place)
         for home, places in spans.items():
             words = [word for place in places for word in contents[place]]
-            lines = into_lines(words)
+            lines = into_lines(words) if len(places) > 1 else []
             is_parted = len({c for _, c in places}) > 1 and any(
                 len(cells.pieces(line, 1.0)) > 1 and not BULLET.match(line.words[0].text)
                 for line in lines
@@ -196,12 +196,16 @@ def _with_inner_columns(rows: list[cells.Row]) -> list[cells.Row]:
     """Between two rules there may be several columns of numbers."""
     parts: list[cells.Row] = [[] for _ in rows]
     for column in zip(*rows, strict=True):
+        if max(map(len, column)) < 2:
+            for part, words in zip(parts, column, strict=True):
+                part.append(words)
+            continue
         lines = [into_lines(cell) for cell in column]
         every = [line for cell in lines for line in cell]
         several = [line for line in every if _has_several_values(line)]
         gutters = cells.find_gutters(every) if len(several) >= max(2, 0.4 * len(every)) else []
         for part, cell in zip(parts, lines, strict=True):
-            placed = [cells.place(line, gutters)[0] for line in cell]
+            placed = [cells.place(line, gutters)[0] if gutters else [line.words] for line in cell]
             part += [[w for row in placed for w in row[n]] for n in range(len(gutters) + 1)]
     return parts
 
@@ -214,6 +218,8 @@ def _has_several_values(line: Line) -> bool:
 def _inner_rows(row: cells.Row, rows_in_all: int) -> list[cells.Row]:
     """Between two rules there may be many rows."""
     columns = [into_lines(cell) for cell in row]
+    if max(map(len, columns)) < 2:
+        return [row]
     values = [sum(_is_plain_value(line) for line in lines) for lines in columns]
     tall = [len(lines) for lines in columns if len(lines) >= 3]
     is_listed = (

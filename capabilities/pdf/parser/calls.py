@@ -50,6 +50,7 @@ char_object = _bare("FPDFText_GetTextObject", _POINTER)  # its address, which se
 char_is_generated = _bare("FPDFText_IsGenerated")
 char_is_hyphen = _bare("FPDFText_IsHyphen")
 char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
+object_bounds = _bare("FPDFPageObj_GetBounds")
 object_font = _bare("FPDFTextObj_GetFont", _POINTER)
 object_mark = _bare("FPDFPageObj_GetMarkedContentID")
 object_matrix = _bare("FPDFPageObj_GetMatrix")

@@ -30,9 +30,19 @@ def find_marks(page: Any) -> Marks:
     rules, dots, plots = Rules([], []), [], []
     shades: list[tuple[Box, object]] = []
     fill, stroke = ctypes.c_int(), ctypes.c_int()
+    bounds = calls.Floats()
+    sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
     modes = ctypes.byref(fill), ctypes.byref(stroke)
     for path, outer in itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
         calls.path_mode(path, *modes)
+        # Most rules are thin, filled rectangles, whose bounds say all in one call.
+        if fill.value and not stroke.value and outer is _IDENTITY and calls.path_length(path) == 5:
+            calls.object_bounds(path, *sides)
+            left, bottom, right, top = bounds[:4]
+            short, long = sorted((right - left, top - bottom))
+            if short <= _THIN and not (_DOT[0] < short and long < _DOT[1]):
+                _add_thin(Box(left, -top, right, -bottom), rules)
+                continue
         for points in _figures(path, _product(_matrix_of(path), outer)):
             xs, ys = map(sorted, zip(*points, strict=True))
             box = Box(xs[0], ys[0], xs[-1], ys[-1])

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -36,14 +37,15 @@ def has_widgets(page: Any) -> bool:
     return raw.FPDF_ANNOT_WIDGET in _kinds(page)
 
 
-def _kinds(page: Any) -> Iterator[int]:
-    """Of each annotation. A page may have hundreds of links, so this is kept cheap."""
-    handle = page.raw
+@functools.lru_cache(maxsize=1)  # it is asked twice about a loaded page, which may have many links
+def _kinds(page: Any) -> list[int]:
+    """Of each annotation."""
+    handle, kinds = page.raw, []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = calls.page_annotation(handle, index)
-        kind = calls.annotation_type(annotation)
+        kinds.append(calls.annotation_type(annotation))
         calls.close_annotation(annotation)
-        yield kind
+    return kinds
 
 
 def tick_boxes(form: Any, page: Any) -> None:

@@ -55,7 +55,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     variety = max(
         (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
     )
-    if _MEANINGLESS.search(sheet.alphabet):
+    if sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8:
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         drawn = [index for index in runs if units[index] != " "]
         shapes = len({_glyph(sheet, index) for index in drawn})
