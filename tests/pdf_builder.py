@@ -45,9 +45,9 @@ class Pdf:
         base = "/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding"
         self.font(name, base + self.to_unicode(codes))
 
-    def type3_font(self, name, entries=""):
+    def type3_font(self, name, entries="", height=600):
         """As a bitmap font of TeX: each glyph's name is its number."""
-        glyph = self.stream("500 0 0 0 450 600 d1 0 0 450 600 re f")
+        glyph = self.stream(f"500 0 0 0 450 {height} d1 0 0 450 {height} re f")
         names = [f"/a{code}" for code in range(256)]
         self.font(
             name,

@@ -220,3 +220,12 @@ def test_which_pages_need_ocr(kind, tmp_path):
     is_needed, draw = PAGES[kind]
     with opened(tmp_path, pdf.page(draw(pdf))) as document:
         assert document.needsOcr(1) is is_needed
+
+
+@pytest.mark.parametrize(("height", "shown"), [(60, "نهر"), (600, "نه\ufffdر")])
+def test_the_stroke_that_stretches_arabic_is_no_lost_symbol(height, shown, tmp_path):
+    pdf = Pdf()
+    pdf.mapped_font("A", {"n": "ن", "h": "ه", "r": "ر"})
+    pdf.type3_font("U", height=height)
+    drawn = "BT 72 600 Td /A 12 Tf (r) Tj /U 12 Tf <05> Tj /A 12 Tf (hn) Tj ET"
+    assert text_of(tmp_path, pdf.page(show(*PROSE) + drawn)).split("\n")[-1] == shown

@@ -505,3 +505,39 @@ def test_a_right_to_left_table_starts_on_the_right(hebrew, blocks):
     )
     table = "| abc | def |\n| --- | --- |\n| ghi jkl | 7 |\n| mno | 8 |\n| pqr | 9 |"
     assert blocks(*drawn, pdf=hebrew) == [in_hebrew(table)]
+
+
+def test_contents_with_numbered_sections_are_no_table(blocks):
+    rows = [["1", "Cargo", "3"], ["1.1", "Grain", "4"], ["1.2", "Ore", "6"], ["2", "Dues", "9"]]
+    led = [[number, f"{title} {'. ' * 12}", page] for number, title, page in rows]
+    assert not has_table(blocks(cells([["Part", "Title", "Page"], *led])))
+    assert has_table(blocks(cells([["Part", "Title", "Page"], *rows])))
+
+
+def test_loose_lines_that_end_at_the_margin_are_no_table(blocks):
+    lines = ["The crane  hoists  every crate", "its mates  stored  below decks"] * 2
+    assert not has_table(blocks(show("and so the pier was shut until", *lines, font="C")))
+
+
+def test_two_lines_alike_are_no_table(blocks):
+    drawn = (
+        show(text, x=x, y=y, size=10)
+        for y in (700, 688)
+        for text, x in (("Copyright", 72), ("c", 121), ("Port of Leith", 134))
+    )
+    assert not has_table(blocks(*drawn))
+
+
+def test_what_a_program_printed_stays_as_it_is(blocks):
+    printed = "Sex  Age Dept", "M    512 353", "F     89  17", "X    313 207"
+    printed = [f"{line}    {n}" for n, line in enumerate(printed)]
+    assert blocks(show(*PROSE), show(*printed, y=630, font="C"))[1].split("\n")[1:-1] == printed
+
+
+def test_two_typed_spaces_are_no_gutter(blocks):
+    lines = [
+        "the board has ordered a new silo for the east",
+        "quay of the harbour.  Dredging starts in the",
+        "autumn and will close the inner basin, as all",
+    ]
+    assert blocks(show(*lines, font="C")) == [" ".join(" ".join(lines).split())]

@@ -169,7 +169,27 @@ def _table(
     table = Table(rows)
     is_by_cell = len(cells.drawn_with_the_line_above(lines[start:end])) >= 2
     is_table = _is_a_table(table, is_ruled=len(wide) >= 2, is_by_cell=is_by_cell)
+    if is_table and len(wide) < 2:
+        some = lines[start:end]
+        is_table = (
+            not _is_loose_prose(some, lines) and sum(map(_leads_to_a_page, some)) <= len(some) / 2
+        )
     return (table, start, end) if is_table else None
+
+
+def _leads_to_a_page(line: Line) -> bool:
+    return line.words[-1].text.isdecimal() and any(LEADER.search(w.text) for w in line.words[-2:])
+
+
+def _is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
+    """Lines with long words that were stretched to the margin at which the others end."""
+    flush = [line for line in lines if abs(line.right - some[0].right) < 1]
+    gaps = (b.left - a.right for line in some for a, b in itertools.pairwise(line.words))
+    return (
+        len(flush) > len(some)
+        and all(line in flush and not is_value(line.words[-1].text) for line in some)
+        and max(gaps) < 6 * some[0].size
+    )
 
 
 def _count_above_frame(lines: list[Line], rules: list[float]) -> int:
@@ -243,7 +263,14 @@ def _is_a_table(table: Table, *, is_ruled: bool, is_by_cell: bool) -> bool:
     lengths = [sum(len(text.split()) for text in column) / len(column) for column in texts]
     if len(columns) == 2:
         return max(lengths) <= 8 if numeric[1] else max(lengths) <= 4
-    return min(lengths[1:]) <= 5 and (len(full) > 2 or any(numeric) or all(map(all, full)))
+    return min(lengths[1:]) <= 5 and (len(full) > 2 or any(numeric) or all(map(_is_spread, full)))
+
+
+def _is_spread(row: cells.Row) -> bool:
+    """Two lines of prose may have a few wide spaces in the same places by chance."""
+    return all(row) and all(
+        b[0].left - a[-1].right > 1.5 * b[0].size for a, b in itertools.pairwise(row)
+    )
 
 
 def _is_contents(texts: list[list[str]], rows: int) -> bool:
@@ -261,4 +288,6 @@ def _is_code(table: Table, lines: list[Line]) -> bool:
     """Typewriter text that is lined up with spaces is best kept so, unless it is figures."""
     is_typed = sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)
     is_typed = is_typed or all(line.is_typed for line in lines)
-    return is_typed and sum(is_value(word.text) for word in table.words) < 0.5 * len(table.words)
+    are_figures = sum(is_value(word.text) for word in table.words) >= 0.5 * len(table.words)
+    is_neat = all(len(cell) < 2 for row in table.rows for cell in row[1:])
+    return is_typed and not (are_figures and is_neat)

@@ -73,7 +73,20 @@ def _gutters(items: list[Item]) -> list[float]:
             if first_end < edge < last_start:
                 votes.setdefault(round(edge / 4), []).extend([edge] * weight)
     ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
-    return [statistics.median(edges) for edges in ranked if len(edges) >= 2]
+    gutters = [statistics.median(edges) for edges in ranked if len(edges) >= 2]
+    return _clearest(items, first_end, last_start) + gutters if gutters else []
+
+
+def _clearest(items: list[Item], start: float, end: float) -> list[float]:
+    """The middle of the widest strip that the fewest lines cross, which ragged lines miss."""
+    edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
+    counts = itertools.accumulate(step for _, step in edges)
+    strips = [
+        (count, a - b, (a + b) / 2)
+        for count, ((a, _), (b, _)) in zip(counts, itertools.pairwise(edges), strict=False)
+        if start <= a and b <= end and b - a > 4
+    ]
+    return [min(strips)[2]] if strips else []
 
 
 def _clear_runs(
@@ -172,6 +185,9 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     in_order = sorted(left + right, key=_order)
     starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]
     fewer = min(len(left), len(right))
+    gap = min(item.left for item in right) - max(item.right for item in left)
+    if fewer == 1 and gap < 2 * _size(left[0]) and left[0].words[-1].style.is_mono:
+        return False  # two or three typed spaces
     pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
     if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
         return False  # drawn cell by cell
@@ -179,8 +195,9 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
         prose = [_share_of_prose(side) for side in (left, right)]
         if _is_an_index(left) and _is_an_index(right):
             return True
-        is_offset = _share_level(left, right) < 0.7
-        return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
+        level = _share_level(left, right)
+        is_unrelated = level < 0.4 and fewer >= 8  # two halves of a table would share their rows
+        return min(prose) >= 0.4 or (max(prose) >= 0.5 and level < 0.7) or is_unrelated
     return fewer >= 3 and all(map(_is_set_full, (left, right)))
 
 

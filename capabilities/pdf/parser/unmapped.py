@@ -4,7 +4,7 @@ import collections
 import ctypes
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pypdfium2.raw as raw
@@ -18,6 +18,10 @@ _MEANINGLESS_RUN = re.compile(f"{_MEANINGLESS.pattern}(?: ?{_MEANINGLESS.pattern
 _NAMELESS = "\ufffd\ufffe"
 _FIRST_CODES = "!\"#$%&'()*+,-./"
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
+_ARABIC = re.compile("[\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc]")
+_WITHIN_ARABIC = re.compile(
+    rf"{_ARABIC.pattern}([^ \r\n\-_.~=\x7f-\U0010ffff]+)(?={_ARABIC.pattern})"
+)
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
 _LEAST_SHARE = 0.1
@@ -36,11 +40,12 @@ class Unmapped(NamedTuple):
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
-    recovered: dict[int, str] = {}
+    recovered = dict.fromkeys(_find_stretches(sheet), "\0")
     suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
-        fonts = _by_font(sheet, itertools.compress(itertools.count(), flags))
+        flagged = itertools.compress(itertools.count(), flags)
+        fonts = _by_font(sheet, (index for index in flagged if index not in recovered))
         # Old TeX fonts have no map, but number their glyphs as ASCII does, in headings too.
         whole = "".join(units[index] for indices in fonts for index in indices)
         page_is_ascii, table = _reads_as_text(whole), _encoding_of_tex(whole)
@@ -67,6 +72,15 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
             variety = _LEAST_DIFFERENT
     is_much = len(lost) > _LEAST_SHARE * (len(units) - units.count(" "))
     return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
+
+
+def _find_stretches(sheet: Sheet) -> Iterator[int]:
+    """Justified Arabic is stretched by flat strokes between letters, often left unmapped."""
+    for found in _WITHIN_ARABIC.finditer(sheet.units) if _ARABIC.search(sheet.alphabet) else ():
+        for index in range(*found.span(1)):
+            width, height = _ink(sheet, index)
+            if height < width and height < 0.2 * calls.drawn_size(sheet.handle, index):
+                yield index
 
 
 def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
