@@ -1,6 +1,7 @@
 """A page as Markdown. Each word is placed exactly once, so none can be lost."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -75,12 +76,15 @@ def _blocks(
     items: list[Item] = [*into_phrases(words), *tables]
     regions = list(in_reading_order(items, prose.leans_right))
     least_width = _LEAST_COLUMN * page.width if len(regions) == 1 else 0
+    edge, bottom = 0.0, math.inf
     for region in regions:
         lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
         split = _each_run(parts, lambda run: _with_tables(run, marks, prose))
-        edge = min(-item.right if prose.leans_right else item.left for item in region)
+        start = min(-item.right if prose.leans_right else item.left for item in region)
+        is_below = min(item.y for item in region) > bottom  # in the same column as the last
+        edge, bottom = min(edge, start) if is_below else start, max(item.y for item in region)
         for block in _each_run(split, lambda run: into_paragraphs(run, prose, least_width)):
             if isinstance(block, Paragraph):
                 block.indent -= edge  # so that a list keeps its depth in the next column
