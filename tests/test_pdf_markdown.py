@@ -491,32 +491,37 @@ def test_a_right_to_left_list_needs_no_space_after_its_markers(hebrew, blocks):
 
 
 def test_a_right_to_left_table_starts_on_the_right(hebrew, blocks):
-    rows = {
-        700: ["cba", "fed"],
-        680: ["ihg", "7"],
-        668: ["lkj"],
-        648: ["onm", "8"],
-        628: ["rqp", "9"],
-    }
+    rows = [["cba", "fed"], ["ihg", "7"], ["lkj"], ["onm", "8"], ["rqp", "9"]]
     drawn = (
-        from_the_right(text, 500 - 100 * c, y)
-        for y, row in rows.items()
+        from_the_right(text, 500 - 100 * c, 700 - 20 * r)
+        for r, row in enumerate(rows)
         for c, text in enumerate(row)
     )
-    table = "| abc | def |\n| --- | --- |\n| ghi jkl | 7 |\n| mno | 8 |\n| pqr | 9 |"
+    table = "| abc | def |\n| --- | --- |\n| ghi | 7 |\n| jkl |  |\n| mno | 8 |\n| pqr | 9 |"
     assert blocks(*drawn, pdf=hebrew) == [in_hebrew(table)]
 
 
 def test_contents_with_numbered_sections_are_no_table(blocks):
-    rows = [["1", "Cargo", "3"], ["1.1", "Grain", "4"], ["1.2", "Ore", "6"], ["2", "Dues", "9"]]
-    led = [[number, f"{title} {'. ' * 12}", page] for number, title, page in rows]
-    assert not has_table(blocks(cells([["Part", "Title", "Page"], *led])))
-    assert has_table(blocks(cells([["Part", "Title", "Page"], *rows])))
+    rows = [["Part", f"1.{n}", title, str(9 - n)] for n, title in enumerate(["Ore", "Oak", "Tin"])]
+    led = [[part, number, f"{title} {'. ' * 12}", page] for part, number, title, page in rows]
+    assert not has_table(blocks(cells(led)))
+    assert has_table(blocks(cells(rows)))
 
 
 def test_loose_lines_that_end_at_the_margin_are_no_table(blocks):
-    lines = ["The crane  hoists  every crate", "its mates  stored  below decks"] * 2
-    assert not has_table(blocks(show("and so the pier was shut until", *lines, font="C")))
+    # All these letters are 5.56 points wide.
+    lines = [
+        ("undone", "dune", "pegged"),
+        ("banged", "open", "hedged"),
+        ("headed", "deep", "gouged"),
+    ]
+    loose = [
+        show(word, x=x, y=688 - 12 * n, size=10)
+        for n, line in enumerate(lines)
+        for word, x in zip(line, (72, 122, 172), strict=True)
+    ]
+    assert has_table(blocks(*loose))
+    assert not has_table(blocks(show("a deep bend ahead", x=119.2, size=10), *loose))
 
 
 def test_two_lines_alike_are_no_table(blocks):
@@ -537,7 +542,9 @@ def test_what_a_program_printed_stays_as_it_is(blocks):
 def test_two_typed_spaces_are_no_gutter(blocks):
     lines = [
         "the board has ordered a new silo for the east",
-        "quay of the harbour.  Dredging starts in the",
+        "quay of the harbour.   Dredging starts in the",
         "autumn and will close the inner basin, as all",
+        "pilots have been told.  It is to take a month",
+        "or more, and the ferry will leave from Leith.",
     ]
     assert blocks(show(*lines, font="C")) == [" ".join(" ".join(lines).split())]
