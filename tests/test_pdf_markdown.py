@@ -521,7 +521,7 @@ def test_loose_lines_that_end_at_the_margin_are_no_table(blocks):
         for word, x in zip(line, (72, 122, 172), strict=True)
     ]
     assert has_table(blocks(*loose))
-    assert not has_table(blocks(show("a deep bend ahead", x=119.2, size=10), *loose))
+    assert not has_table(blocks(show("a deep bend ahead on a pond", size=10), *loose))
 
 
 def test_two_lines_alike_are_no_table(blocks):
@@ -539,12 +539,11 @@ def test_what_a_program_printed_stays_as_it_is(blocks):
     assert blocks(show(*PROSE), show(*printed, y=630, font="C"))[1].split("\n")[1:-1] == printed
 
 
-def test_two_typed_spaces_are_no_gutter(blocks):
+@pytest.mark.parametrize("x", [72, 73, 74])
+def test_two_typed_spaces_are_no_gutter(x, blocks):
     lines = [
         "the board has ordered a new silo for the east",
-        "quay of the harbour.   Dredging starts in the",
+        "quay of the harbour.  Dredging starts in late",
         "autumn and will close the inner basin, as all",
-        "pilots have been told.  It is to take a month",
-        "or more, and the ferry will leave from Leith.",
     ]
-    assert blocks(show(*lines, font="C")) == [" ".join(" ".join(lines).split())]
+    assert blocks(show(*lines, x=x, font="C")) == [" ".join(" ".join(lines).split())]
