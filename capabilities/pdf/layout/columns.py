@@ -1,17 +1,27 @@
 """Reading order: the page is cut at the gutters between columns of text, again and again."""
 
-import bisect
+import functools
 import itertools
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from .model import Line, Table
-from .phrases import LEADER, count_words
+from .model import Line, Table, is_level
+from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
 
 _MOST_GUTTERS = 12  # that are tried for each cut
 _DEEPEST = 12
+_TALLEST_ROW = 5  # lines
+
+
+class _Drawn(NamedTuple):
+    """Places in the order of drawing, and what is right of the gutter."""
+
+    middle_left: float
+    first_right: float
+    right: list[Item]
 
 
 def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
@@ -19,10 +29,11 @@ def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> It
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
     for gutter in _gutters(items) if depth < _DEEPEST else ():
-        for run in _clear_runs(bands, gutter):
+        for run in _clear_runs(bands, gutter, best[1] - best[0] if best else 0):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
-            if is_taller and _are_columns(*_sides(bands[start:end], gutter)):
+            is_cut = is_taller and _are_columns(*_sides(bands[start:end], gutter))
+            if is_cut and not _is_a_row(bands, start, end, gutter):
                 best = start, end, gutter
     if best is None:
         if items:
@@ -48,31 +59,54 @@ def _bands(items: list[Item]) -> list[list[Item]]:
 
 def _gutters(items: list[Item]) -> list[float]:
     """Just left of where many lines start, and just right of where many end."""
-    lines = [item for item in items if isinstance(item, Table) or count_words(item.words) >= 2]
+    lines = [
+        i for i in items if isinstance(i, Table) or count_words(i.words) >= 2 or is_index_entry(i)
+    ]
     if len(lines) < 3:
         return []
     first_end, last_start = min(i.right for i in items), max(i.left for i in items)
     votes: dict[int, list[float]] = {}
     for line in lines:
+        # One bullet is enough: the text after it starts further in.
+        weight = 2 if isinstance(line, Table) or BULLET.match(line.words[0].text) else 1
         for edge in (line.left - 0.5 * _size(line), line.right + 0.5 * _size(line)):
             if first_end < edge < last_start:
-                votes.setdefault(round(edge / 4), []).extend([edge] * (1 + isinstance(line, Table)))
+                votes.setdefault(round(edge / 4), []).extend([edge] * weight)
     ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
-    return [statistics.median(edges) for edges in ranked if len(edges) >= 2]
+    gutters = [statistics.median(edges) for edges in ranked if len(edges) >= 2]
+    return _clearest(items, first_end, last_start) + gutters if gutters else []
 
 
-def _clear_runs(bands: list[list[Item]], gutter: float) -> Iterator[tuple[int, int]]:
+def _clearest(items: list[Item], start: float, end: float) -> list[float]:
+    """The middle of the widest strip that the fewest lines cross, which ragged lines miss."""
+    edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
+    counts = itertools.accumulate(step for _, step in edges)
+    strips = [
+        (count, a - b, (a + b) / 2)
+        for count, ((a, _), (b, _)) in zip(counts, itertools.pairwise(edges), strict=False)
+        if start <= a and b <= end and b - a > 4
+    ]
+    return [min(strips)[2]] if strips else []
+
+
+def _clear_runs(
+    bands: list[list[Item]], gutter: float, taller_than: int
+) -> Iterator[tuple[int, int]]:
     def is_clear(index: int) -> bool:
         return not any(item.left < gutter < item.right for item in bands[index])
 
+    drawn = functools.cache(lambda: _drawn_in_turn(bands, gutter))
+    is_paired = functools.partial(_is_paired, bands, gutter, drawn)
     for clear, run in itertools.groupby(range(len(bands)), is_clear):
         if not clear:
             continue
         # A blank strip across both columns ends them, unless more of both follows.
         indices = list(run)
+        if indices[-1] - indices[0] < taller_than:
+            continue
         breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
         parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
-        for is_both, group in itertools.groupby(parts, lambda p: _is_paired(bands, p, gutter)):
+        for is_both, group in itertools.groupby(parts, is_paired):
             if is_both:
                 paired = list(group)
                 yield paired[0][0], paired[-1][1]
@@ -105,53 +139,81 @@ def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
     return _gap_above(bands, index) > 1.4 * min(map(_size, bands[index]))
 
 
-def _is_paired(bands: list[list[Item]], part: tuple[int, int], gutter: float) -> bool:
+def _is_paired(
+    bands: list[list[Item]],
+    gutter: float,
+    drawn: Callable[[], _Drawn | None],
+    part: tuple[int, int],
+) -> bool:
     """Not a running head, a footer or a heading that happens to leave the gutter clear."""
     start, end = part
     left, right = _sides(bands[start:end], gutter)
-    if min(len(_bands(left)), len(_bands(right))) >= 2:
+    if min(len(left), len(right)) >= 2 and len(_bands(left)) >= 2 and len(_bands(right)) >= 2:
         return True
     if any(isinstance(item, Table) for item in left + right) and left and right:
         return True
     # The page goes on to draw the other column, so this lies within the columns.
     if start == 0 or end == len(bands) or not left + right:
-        return len(left + right) > 2 and _draws_around(bands, left, right, gutter)
-    return _draws_around(bands, left, right, gutter)
+        return len(left + right) > 2 and _draws_around(drawn(), left, right)
+    return _draws_around(drawn(), left, right)
 
 
-def _draws_around(
-    bands: list[list[Item]], left: list[Item], right: list[Item], gutter: float
-) -> bool:
-    all_left, all_right = _sides(bands, gutter)
-    lefts = sorted(_order(item) for item in all_left if item.right <= gutter)
-    rights = sorted(_order(item) for item in all_right if item.left >= gutter)
-    if not lefts or not rights:
+def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> bool:
+    if not drawn:
         return False
-    middle_left, middle_right = statistics.median(lefts), statistics.median(rights)
     top = min(item.top for item in left + right)
-    is_left_in = all(
-        any(_order(other) > _order(item) and other.top < top for other in all_right)
-        or bisect.bisect(rights, _order(item)) == 0
-        for item in left
-    )
-    return (
-        is_left_in
-        and all(_order(item) > middle_left for item in right)
-        and middle_left < middle_right
-    )
+    last_above = max([_order(item) for item in drawn.right if item.top < top], default=-1)
+    is_left_in = all(_order(item) < max(last_above, drawn.first_right) for item in left)
+    return is_left_in and all(_order(item) > drawn.middle_left for item in right)
+
+
+def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
+    """If, on the whole, what is left of the gutter is drawn before what is right of it."""
+    left, right = _sides(bands, gutter)
+    lefts = [_order(item) for item in left if item.right <= gutter]
+    rights = [_order(item) for item in right if item.left >= gutter]
+    if not lefts or not rights or (middle := statistics.median(lefts)) >= statistics.median(rights):
+        return None
+    return _Drawn(middle, min(rights), right)
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:
     """As against the two sides of a table."""
     if not left or not right:
         return False
-    prose = [_share_of_prose(side) for side in (left, right)]
-    in_order = sorted([(_order(i), 0) for i in left] + [(_order(i), 1) for i in right])
-    crossings = sum(a[1] != b[1] for a, b in itertools.pairwise(in_order))
-    if crossings <= max(2, 0.3 * min(len(left), len(right))):  # drawn one after the other
-        is_offset = _share_level(left, right) < 0.7
-        return min(prose) >= 0.4 or (max(prose) >= 0.5 and is_offset)
-    return min(len(left), len(right)) >= 3 and all(map(_is_set_full, (left, right)))
+    on_left = set(left)
+    in_order = sorted(left + right, key=_order)
+    starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]
+    fewer = min(len(left), len(right))
+    gap = min(item.left for item in right) - max(item.right for item in left)
+    if fewer == 1 and gap < 2 * _size(left[0]) and left[0].words[-1].style.is_mono:
+        return False  # two or three typed spaces
+    pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
+    if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
+        return False  # drawn cell by cell
+    if len(starts) - 1 <= max(2, 0.3 * fewer):  # drawn one after the other
+        prose = [_share_of_prose(side) for side in (left, right)]
+        if _is_an_index(left) and _is_an_index(right):
+            return True
+        level = _share_level(left, right)
+        is_unrelated = level < 0.4 and fewer >= 8  # two halves of a table would share their rows
+        return min(prose) >= 0.4 or (max(prose) >= 0.5 and level < 0.7) or is_unrelated
+    return fewer >= 3 and all(map(_is_set_full, (left, right)))
+
+
+def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
+    """A row's wrapped cells look like short columns, but the lines around are drawn across too."""
+    if end - start > _TALLEST_ROW:
+        return False
+    left, right = _sides(bands[start:end], gutter)
+    middle = (max(item.right for item in left) + min(item.left for item in right)) / 2
+    around = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
+    sides = [item.left > middle for item in around if not item.left < middle < item.right]
+    return sum(a != b for a, b in itertools.pairwise(sides)) >= 5
+
+
+def _is_an_index(side: list[Item]) -> bool:
+    return sum(isinstance(item, Line) and is_index_entry(item) for item in side) > len(side) / 2
 
 
 def _share_of_prose(side: list[Item]) -> float:
@@ -162,7 +224,7 @@ def _share_of_prose(side: list[Item]) -> float:
 
 
 def _share_level(left: list[Item], right: list[Item]) -> float:
-    bottoms = [{round(item.bottom / 3) for item in side} for side in (left, right)]
+    bottoms = [{round(item.bottom) for item in side} for side in (left, right)]
     fewer, more = sorted(bottoms, key=len)
     level = sum(bool({b - 1, b, b + 1} & more) for b in fewer)
     return level / len(more) if len(more) > 2 * len(fewer) else level / len(fewer)
@@ -179,8 +241,11 @@ def _is_set_full(side: list[Item]) -> bool:
 
 
 def _sides(bands: Sequence[list[Item]], gutter: float) -> tuple[list[Item], list[Item]]:
-    items = _all(bands)
-    return [i for i in items if i.x < gutter], [i for i in items if i.x >= gutter]
+    sides: tuple[list[Item], list[Item]] = [], []
+    for band in bands:
+        for item in band:
+            sides[item.left + item.right >= 2 * gutter].append(item)
+    return sides
 
 
 def _all(bands: Sequence[list[Item]]) -> list[Item]:

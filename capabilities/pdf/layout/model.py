@@ -1,6 +1,6 @@
 """What is on a page. Distances are points; x grows to the right, and y downwards."""
 
-import itertools
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeVar
 from . import bidi
 from .characters import IS_CJK, cleaned
 
-_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥ ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
+_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+_COMMENTS = ("#", "##", "//")
+_LEFT = operator.attrgetter("left")
 
 
 class Box:
@@ -35,7 +37,14 @@ class Box:
         return self.bottom - self.top
 
     def holds(self, other: "Box") -> bool:
-        return self.left <= other.x <= self.right and self.top <= other.y <= self.bottom
+        return (
+            self.top <= (other.top + other.bottom) / 2 <= self.bottom
+            and self.left <= (other.left + other.right) / 2 <= self.right
+        )
+
+    def is_near(self, other: "Box", reach: float) -> bool:
+        across = max(self.left - other.right, other.left - self.right)
+        return max(across, self.top - other.bottom, other.top - self.bottom) < reach
 
     def _surround(self, boxes: Sequence["Box"]) -> None:
         self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
@@ -70,10 +79,25 @@ class Line(Box):
     __slots__ = ("size", "words")
 
     def __init__(self, words: list[Word]) -> None:
-        self.words = words
-        self.left, self.right = words[0].left, max(word.right for word in words)
-        main = max(words, key=lambda word: len(word.text))  # not a superscript, or a large initial
+        main = words[0]  # the longest: not a superscript, or a large initial
+        right, longest = main.right, 0
+        for word in words:
+            if word.right > right:
+                right = word.right
+            if len(word.text) > longest:
+                main, longest = word, len(word.text)
+        self.words, self.left, self.right = words, words[0].left, right
         self.top, self.bottom, self.size = main.top, main.bottom, main.size
+
+    @property
+    def is_typed(self) -> bool:
+        """In one pitch, up to a comment: manuals set those in the font of their text."""
+        for word in self.words:
+            if not word.style.is_mono:
+                return word.text in _COMMENTS and word is not self.words[0]
+            if word.text in _COMMENTS:
+                break
+        return True
 
     def text(self, page_leans_right: bool = False) -> str:
         return cleaned(bidi.as_read(joined(self.words), page_leans_right))
@@ -93,6 +117,14 @@ class Rules(NamedTuple):
     down: list[Rule]
 
 
+class Marks(NamedTuple):
+    """What is drawn beside the text."""
+
+    rules: Rules
+    dots: list[Box]
+    plots: list[Box]  # the curves of charts
+
+
 class Table(Box):
     __slots__ = ("rows", "words")
 
@@ -103,13 +135,18 @@ class Table(Box):
 
 
 def joined(words: Sequence[Word]) -> str:
-    parts = [words[0].text]
-    for before, word in itertools.pairwise(words):
-        gap = word.left - before.right
-        touch = 0.35 if IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]) else 0.03
-        is_one = -0.1 * word.size < gap < touch * word.size and before.style.turn == 0
-        parts.append(word.text if is_one and not _has_space(before, word) else f" {word.text}")
-    return "".join(parts)
+    before = words[0]
+    text = before.text
+    for word in words[1:]:
+        gap = (word.left - before.right) / word.size
+        text += word.text if -0.1 < gap < 0.35 and _are_one(before, word, gap) else f" {word.text}"
+        before = word
+    return text
+
+
+def _are_one(before: Word, word: Word, gap: float) -> bool:
+    is_touching = gap < 0.03 or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
+    return bool(is_touching) and before.style.turn == 0 and not _has_space(before, word)
 
 
 def _has_space(before: Word, word: Word) -> bool:
@@ -119,6 +156,8 @@ def _has_space(before: Word, word: Word) -> bool:
 
 def into_lines(words: Iterable[Word]) -> list[Line]:
     """From the top down, however far apart the words of a line are."""
+    if len(words := list(words)) < 2:  # as most cells of a table are
+        return [Line(words)] if words else []
     return [Line(row) for row in level_groups(words)]
 
 
@@ -132,12 +171,17 @@ def level_groups(items: Iterable[T]) -> list[list[T]]:
         elif item.size > 1.15 * anchor.size and item.width > item.size:  # that was a superscript
             anchor = item
         rows[-1].append(item)
-    return [sorted(row, key=lambda item: item.left) for row in rows]
+    for row in rows:
+        row.sort(key=_LEFT)
+    return rows
 
 
 def is_level(one: Box, other: Box) -> bool:
-    overlap = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return overlap > 0.5 * min(one.bottom - one.top, other.bottom - other.top)
+    """They share over half of the shorter one's height, so its middle lies within the other."""
+    return (
+        one.top < (other.top + other.bottom) / 2 < one.bottom
+        or other.top < (one.top + one.bottom) / 2 < other.bottom
+    )
 
 
 def is_number(text: str) -> bool:

@@ -4,7 +4,7 @@ import collections
 import ctypes
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pypdfium2.raw as raw
@@ -13,10 +13,15 @@ from . import calls
 from .sheet import Sheet
 
 # A map to private use, to the replacement character or to zero (given as U+FFFE) is no map either.
-_MEANINGLESS_RUN = re.compile("(?:[\ue000-\uf8ff\ufffd\ufffe] ?){8,}")
+_MEANINGLESS = re.compile("[\ue000-\uf8ff\ufffd\ufffe]")
+_MEANINGLESS_RUN = re.compile(f"{_MEANINGLESS.pattern}(?: ?{_MEANINGLESS.pattern}){{7,}} ?")
 _NAMELESS = "\ufffd\ufffe"
 _FIRST_CODES = "!\"#$%&'()*+,-./"
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
+_ARABIC = re.compile("[\u0621-\u065f\u066e-\u06d3\ufb50-\ufdff\ufe70-\ufefc]")
+_WITHIN_ARABIC = re.compile(
+    rf"{_ARABIC.pattern}([^ \r\n\-_.~=\x7f-\U0010ffff]+)(?={_ARABIC.pattern})"
+)
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
 _LEAST_SHARE = 0.1
@@ -35,11 +40,12 @@ class Unmapped(NamedTuple):
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
-    recovered: dict[int, str] = {}
-    suspects = [*sheet.samples(), *map(units.index, set(units))]
+    recovered = dict.fromkeys(_find_stretches(sheet), "\0")
+    suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
-        fonts = _by_font(sheet, itertools.compress(itertools.count(), flags))
+        flagged = itertools.compress(itertools.count(), flags)
+        fonts = _by_font(sheet, (index for index in flagged if index not in recovered))
         # Old TeX fonts have no map, but number their glyphs as ASCII does, in headings too.
         whole = "".join(units[index] for indices in fonts for index in indices)
         page_is_ascii, table = _reads_as_text(whole), _encoding_of_tex(whole)
@@ -54,7 +60,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     variety = max(
         (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
     )
-    if not units.isascii():
+    if sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8:
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         drawn = [index for index in runs if units[index] != " "]
         shapes = len({_glyph(sheet, index) for index in drawn})
@@ -68,13 +74,20 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
 
 
+def _find_stretches(sheet: Sheet) -> Iterator[int]:
+    """Justified Arabic is stretched by flat strokes between letters, often left unmapped."""
+    for found in _WITHIN_ARABIC.finditer(sheet.units) if _ARABIC.search(sheet.alphabet) else ():
+        for index in range(*found.span(1)):
+            width, height = _ink(sheet, index)
+            if height < width and height < 0.2 * calls.drawn_size(sheet.handle, index):
+                yield index
+
+
 def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
     """Fonts whose map gives each glyph its own number. Their spaces come out as control codes."""
     units, found = sheet.units, []
-    if (
-        sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in _CONTROL.finditer(units))
-        < 3
-    ):
+    controls = _CONTROL.finditer(units) if _CONTROL.search(sheet.alphabet) else ()
+    if sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in controls) < 3:
         return []
     drawn = (i for i in range(len(units)) if not calls.char_is_generated(sheet.handle, i))
     for indices in _by_font(sheet, drawn):
@@ -89,7 +102,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     """Subsets that number their glyphs from "!" as they come, which PDFium takes for ASCII."""
     units, found = sheet.units, []
-    if not all(code in units for code in _FIRST_CODES[:6]):
+    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]):
         return []
     for indices in _by_font(sheet, (i for i, unit in enumerate(units) if not unit.isspace())):
         codes = [units[index] for index in indices]
@@ -103,7 +116,7 @@ def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
 def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
     fonts = collections.defaultdict(list)
     for index in indices:
-        fonts[calls.object_font(calls.char_object(sheet.handle, index))].append(index)
+        fonts[calls.font_of(calls.char_object(sheet.handle, index))].append(index)
     return list(fonts.values())
 
 
@@ -118,7 +131,7 @@ def _is_a_dot(sheet: Sheet, index: int) -> bool:
 
 def _ink(sheet: Sheet, index: int) -> tuple[float, float]:
     sides = [ctypes.c_double() for _ in range(4)]
-    raw.FPDFText_GetCharBox(ctypes.cast(sheet.handle, raw.FPDF_TEXTPAGE), index, *sides)
+    raw.FPDFText_GetCharBox(sheet.text_page, index, *sides)
     left, right, bottom, top = (side.value for side in sides)
     return round(right - left, 1), round(top - bottom, 1)
 
