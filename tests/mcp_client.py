@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import subprocess
 
 from anyio.from_thread import start_blocking_portal
 from helpers import CAPSAND
@@ -63,3 +64,29 @@ def serving(*arguments, command=(CAPSAND, "mcp"), **options):
         portal.wrap_async_context_manager(Client(process, **options)) as client,
     ):
         yield Server(portal, client)
+
+
+class BareServer(subprocess.Popen):
+    """For what the SDK's client won't do: send in one burst, or leave rudely."""
+
+    def __init__(self, folder):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        super().__init__([CAPSAND, "mcp", folder, "--timeout", "600"], text=True, **pipes)
+        self.sent = 0
+        about = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        self._send("initialize", {"protocolVersion": "2025-06-18", **about})
+        self.stdout.readline()
+
+    def run_tasks(self, *scripts, session=None):
+        calls = [{"code": code, "session": session} for code in scripts]
+        self._send("tools/call", *({"name": "run_task", "arguments": call} for call in calls))
+
+    def answer(self):
+        return json.loads(self.stdout.readline())["result"]["content"][0]["text"]
+
+    def _send(self, method, *requests):
+        for params in requests:
+            self.sent += 1
+            message = {"jsonrpc": "2.0", "id": self.sent, "method": method, "params": params}
+            self.stdin.write(json.dumps(message) + "\n")
+        self.stdin.flush()

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ import time
 import pytest
 from helpers import CAPSAND, PROJECT, descendants, eventually, is_running, process_state, python
 from library import ANNUAL
-from mcp_client import serving
+from mcp_client import BareServer, serving
 
 from capsand.runtime import SandboxRuntime
 
@@ -184,6 +185,34 @@ def test_a_slow_call_reports_holds_up_no_other_and_stops_when_cancelled(tool, ar
         slow.cancel()
         eventually(lambda: not is_running(worker), 10)  # the parser's own limit is later
         assert server.text("run_task", code="2 + 2", session="s").startswith("Value: 4")
+
+
+def test_a_sessions_calls_keep_their_order_and_wait_in_nobodys_way(data):
+    with BareServer(data) as server:
+        server.run_tasks("x = []", *(f"x.append({n})" for n in range(99)), "x", session="a")
+        assert f"Value: {[*range(99)]}" in [server.answer() for _ in range(101)]
+        server.run_tasks(*["while True: pass"] * 40, session="a")
+        server.run_tasks("1 + 1")
+        assert server.answer() == "Value: 2"
+
+
+@pytest.mark.parametrize("number", [0, signal.SIGINT, signal.SIGTERM])
+def test_leaving_mid_call_is_quiet_and_keeps_only_finished_work(number, data):
+    with BareServer(data) as server:
+        server.run_tasks("f = open('kept.txt', 'w'); f.write('a')", session="a")
+        server.answer()
+        server.run_tasks("f = open('half.txt', 'w'); fs.mkdir('begun')\nwhile True: pass")
+        eventually((data / "begun").exists)
+        workers = descendants(server.pid)
+        if number:
+            server.send_signal(number)
+        else:
+            server.stdout.close()
+            server.stdin.close()
+        assert (server.wait(60), server.stderr.read()) == (-number, "")
+    eventually(lambda: not any(map(is_running, workers)))
+    assert (data / "kept.txt").read_text() == "a"
+    assert not (data / "half.txt").exists()
 
 
 WITH_A_READER = """

@@ -5,10 +5,12 @@ import os
 import signal
 from typing import Any
 
+from ..sandbox_runtime import SandboxRuntime
 from .options import add_command, add_limit_options, open_runtime
 from .terminal import DONE
 
 _CALLS_AT_ONCE = 32  # more than an agent makes, so that no call waits for a slow one
+_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def add_commands(commands: Any) -> None:
@@ -32,7 +34,23 @@ def _serve(options: Any) -> int:
         toolbox = Toolbox(runtime, groups, shows_images=True)
         from ..integrations.mcp import serve
 
-        # The SDK reads on a thread that nothing interrupts, so Ctrl-C would wait for a line.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        asyncio.run(serve(toolbox))
+        async def serve_until_stopped() -> None:
+            for number in _STOPPING_SIGNALS:
+                asyncio.get_running_loop().add_signal_handler(number, _stop, runtime, number)
+            await serve(toolbox)
+
+        try:
+            asyncio.run(serve_until_stopped())
+        except* ConnectionError:
+            pass  # the client went while an answer was on its way
     return DONE
+
+
+def _stop(runtime: SandboxRuntime, number: int) -> None:
+    """Keep the sessions' open files, and die: the SDK's reading thread would wait for a line."""
+    for each in _STOPPING_SIGNALS:
+        signal.signal(each, signal.SIG_DFL)
+    try:
+        runtime.close()
+    finally:
+        signal.raise_signal(number)

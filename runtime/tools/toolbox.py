@@ -1,9 +1,11 @@
 """The tools that a runtime offers, and calling one."""
 
+import contextlib
 import inspect
 import logging
 import math
 import time
+import weakref
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +28,8 @@ from .task import run_task
 from .text import pdf_extract_text, pdf_info
 
 if TYPE_CHECKING:
+    import asyncio
+
     from ..sandbox_runtime import SandboxRuntime
 
 GROUPS = ("task", "pages", "text")
@@ -58,6 +62,7 @@ class Toolbox:
         self._runtime = runtime
         self._scripts = Scripts(runtime)
         self._shows_images = shows_images
+        self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self.tools: dict[str, Tool] = {}
         reads_pdfs = terms.own_file_system is not None and "pdfReader" not in terms.withheld
         for tool in (tool for tool in _TOOLS if tool.group in (groups or GROUPS)):
@@ -83,11 +88,22 @@ class Toolbox:
 
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
         """Cancelling it stops the workers that it uses."""
-        job = Job(self._runtime._terms, "")
-        return await job.in_thread(lambda: self._perform(job, name, arguments, progress), job.gate)
+        async with self._turn_in(arguments.get("session")):
+            job = Job(self._runtime._terms, "")
+            return await job.in_thread(
+                lambda: self._perform(job, name, arguments, progress), job.gate
+            )
 
     def functions(self) -> list[Callable[..., str]]:
         return [self._as_function(tool) for tool in self.tools.values()]
+
+    def _turn_in(self, session: object) -> contextlib.AbstractAsyncContextManager[None]:
+        """On threads, a session's calls would lose their order, and take other calls' places."""
+        import asyncio
+
+        if not (session and isinstance(session, str)):
+            return contextlib.nullcontext()
+        return self._turns.setdefault(session, asyncio.Lock())
 
     def _perform(
         self, job: Job, name: str, arguments: Mapping[str, Any], progress: Progress
