@@ -92,3 +92,25 @@ def test_pydantic_ai(library):
         "1 to 50"
         in offered["read_pages"].parameters_json_schema["properties"]["maxPages"]["description"]
     )
+
+
+def test_the_run_can_end_after_a_variable_took_the_name_final_answer(runtime):
+    with agent_of(runtime, "final_answer = 3", "final_answer(4)") as agent:
+        assert agent.run("Count.") == 4
+
+
+def test_a_result_is_unwrapped_as_an_answer_and_an_image_is_not_lost_in_silence(runtime):
+    scripts = [
+        "stdout.image(fs.openPDF('report.pdf').unwrap().pagePng(1, 0.1).unwrap())",
+        "final_answer(fs.readText('no.txt'))",
+        "final_answer(answer=fs.readText('note.txt'))",
+    ]
+    with agent_of(runtime, *scripts) as agent:
+        assert agent.run("Read the note.") == "inside"
+        assert "can't see images" in agent.memory.steps[1].observations
+        assert "File not found: no.txt" in str(agent.memory.steps[2].error)
+
+
+def test_a_variable_cannot_take_a_tools_name(runtime):
+    with agent_of(runtime) as agent, pytest.raises(ValueError, match="'to_dollars' can't name"):
+        agent.run("Look.", additional_args={"to_dollars": 1})

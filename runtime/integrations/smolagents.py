@@ -1,5 +1,6 @@
 """An executor for smolagents: `CodeAgent(..., executor=SandboxExecutor(runtime))`."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import attrs
 from smolagents.local_python_executor import CodeOutput, InterpreterError, PythonExecutor
 
 from ...sandbox import wire
+from ...sandbox.results import Err, Ok
 from ..handles import as_data
 from ..outcome import Outcome
 from ..sandbox_runtime import SandboxRuntime
@@ -22,7 +24,12 @@ _PRELUDE = """
 def final_answer(*args, _give=final_answer, **kwargs):
     _give(*args, **kwargs)
     raise SystemExit
+
+_final_answer = final_answer
 """
+# Models like the name for a variable, and could then never end the run.
+_REBINDING = re.compile(r"\bfinal_answer\b(?!\()|\bdef +final_answer\b")
+_RESTORING = "final_answer = _final_answer"
 
 
 class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
@@ -39,14 +46,14 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
 
     def send_tools(self, tools: Mapping[str, Callable[..., Any]]) -> None:
         for name in tools:
-            check_name(name, "a tool", taken=self._taken_names())
+            check_name(name, "a tool", taken=self._taken_names() | self._variables.keys())
         if tools.keys() != self._tools.keys():  # a session's grants are fixed at its start
             self.cleanup()
         self._tools = dict(tools)
 
     def send_variables(self, variables: Mapping[str, Any]) -> None:
         for name, value in variables.items():
-            check_name(name, "a variable", taken=self._taken_names())
+            check_name(name, "a variable", taken=self._taken_names() | self._tools.keys())
             try:
                 wire.encode(value, as_data)
             except (TypeError, wire.TooLarge) as error:
@@ -63,6 +70,8 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
         outcome = session.run(code_action, inputs=inputs)
         if outcome.state_lost:
             self.cleanup()
+        elif _FINAL_ANSWER in self._tools and _REBINDING.search(code_action):
+            session.run(_RESTORING)
         self.state["_print_outputs"] = logs = _logs(outcome)
         if self._answers:
             return CodeOutput(output=self._answers[0], logs=logs, is_final_answer=True)
@@ -91,13 +100,25 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
 
     def _caller_of(self, name: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            result = self._tools[name](*args, **kwargs)
-            return self._answers.append(result) if name == _FINAL_ANSWER else result
+            return self._tools[name](*args, **kwargs)
 
-        return call
+        def answer(*args: Any, **kwargs: Any) -> None:
+            named = {key: _unwrapped(value) for key, value in kwargs.items()}
+            self._answers.append(call(*map(_unwrapped, args), **named))
+
+        return answer if name == _FINAL_ANSWER else call
+
+
+def _unwrapped(value: Any) -> Any:
+    """As with a script's value: `Ok(v)` gives `v`, and an `Err` fails the step."""
+    if isinstance(value, Err):
+        raise ValueError(f"an Err is no answer: {value.error}")
+    return value.value if isinstance(value, Ok) else value
 
 
 def _logs(outcome: Outcome) -> str:
     warnings = "".join(f"Warning: {warning}\n" for warning in outcome.warnings)
+    if outcome.images:
+        warnings += "Warning: this agent can't see images. Write them to files.\n"
     ends_line = not (warnings and outcome.stdout) or outcome.stdout.endswith("\n")
     return outcome.stdout + ("" if ends_line else "\n") + warnings
