@@ -50,6 +50,8 @@ def test_render(pdf, library):
 
 def test_failures(pdf):
     assert pdf("info", "no/such.pdf", status=1) == ("", "capsand: File not found: no/such.pdf\n")
+    for stream in ("-", "/dev/null"):
+        assert "Save the PDF to a file" in pdf("text", stream, status=1)[1]
     assert "--password" in pdf("text", "locked.pdf", status=1)[1]
     assert pdf("markdown", "broken.pdf", "--json", status=1)["error"] == "invalid_pdf"
     assert "Invalid page range: 5-2" in pdf("text", ANNUAL, "--pages", "5-2", status=2)[1]

@@ -151,3 +151,34 @@ def test_an_idle_session_expires_and_keeps_its_files(data, monkeypatch):
     run_task("f = open('kept.txt', 'w'); f.write('a'); f.flush()", "s")
     eventually((data / "kept.txt").exists)
     assert "session had expired" in run_task("f", "s")
+
+
+@pytest.mark.parametrize("name", [os.fsdecode(b"caf\xe9"), "港" * 83, "back\\slash"])
+def test_every_listed_path_can_be_read_and_rendered(name, data):
+    (data / "report.pdf").rename(data / f"{name}.pdf")
+    tools = tools_of(data)
+    (path,) = [file["filePath"] for file in json.loads(tools["list_documents"]())["files"]]
+    for spelling in (path, f"/{data.parent}/.//{data.name}/{path}"):
+        assert json.loads(tools["read_pages"](spelling, 1))["filePath"] == path
+    assert tools["pdf_render_page"](path, 1, 72).startswith("Page 1 rendered")
+
+
+def test_a_pattern_may_be_written_as_for_a_shell(data):
+    (data / "a/b").mkdir(parents=True)
+    for path in ("a/one.pdf", "a/b/two.pdf"):
+        (data / path).touch()
+    listing = tools_of(data)["list_documents"]
+    for pattern in ("a/**/*.pdf", "./a/*", f"{data}/a/*", "**/a/**/*"):
+        assert [json.loads(listing(folder, pattern))["total"] for folder in ("", "a")] == [2, 2]
+    assert json.loads(listing(pattern=f"{data.parent}/*"))["error"] == "path_outside_root"
+
+
+def test_a_document_is_not_said_to_have_no_text_before_all_of_it_is_read(data):
+    tools = tools_of(data, pdf_reader=Made(["", "word", "word"], 0.4), limits=Limits(seconds=0.3))
+    said = tools["pdf_extract_text"]("report.pdf")
+    assert said.startswith("Extracted text")
+    assert "Go on at page 2" in said
+
+
+def test_badly_written_pages_get_advice_on_how_to_write_them(data):
+    assert "1,3,5-7" in json.loads(tools_of(data)["read_pages"]("report.pdf", "2-"))["recovery"]

@@ -2,10 +2,14 @@
 
 import json
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...capabilities.fs.directory import explained
+from ...capabilities.refusals import refuse
+from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime
 from .options import add_command
@@ -55,11 +59,7 @@ class _Reader:
     def __init__(self, options: Any, bar: ProgressBar) -> None:
         from ..tools.toolbox import Toolbox
 
-        path = os.path.realpath(options.file)
-        if not os.path.exists(path):
-            missing = {"error": "file_not_found", "message": f"File not found: {options.file}"}
-            raise _Failed(missing | {"recovery": "Check the path."})
-        self.folder, self._name = os.path.split(path)
+        self.folder, self._name = os.path.split(_real_file(options.file))
         runtime = SandboxRuntime(self.folder, limits=_LIMITS, isolation=options.isolation)
         self._toolbox = Toolbox(runtime, ("pages", "text"), is_patient=True)
         self._password = options.password
@@ -97,6 +97,20 @@ class _Reader:
             start = {"cursor": cursor.encode()}  # anew, as a pager may have held us for long
 
 
+def _real_file(path: str) -> str:
+    try:
+        with explained(path):
+            mode = stat.S_IFIFO if path == "-" else os.stat(path).st_mode
+        if stat.S_ISDIR(mode):
+            refuse("not_a_file", f"Not a file: {path} is a directory")
+        if not stat.S_ISREG(mode):
+            refuse("not_a_file", f"Not a file: {path} is a stream. Save the PDF to a file first.")
+    except UnwrapError as refusal:
+        said = {"error": refusal.code, "message": refusal.error, "recovery": "Check the path."}
+        raise _Failed(said) from None
+    return os.path.realpath(path)
+
+
 def _perform(action: Callable[[_Reader, Any], int], options: Any) -> int:
     try:
         with ProgressBar("pages") as bar:
@@ -126,8 +140,10 @@ def _text(reader: _Reader, options: Any) -> int:
     if options.json:
         return _print_json(answer)
     write("\n".join(f"{page['text']}\n" for page in answer["pages"]))
+    if not answer["pages"]:
+        _note("No text was found. For a scan, try markdown --ocr.")
     for note in answer["notes"]:
-        _note(note if answer["pages"] else "No text was found. For a scan, try markdown --ocr.")
+        _note(note)
     return DONE
 
 

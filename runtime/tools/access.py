@@ -3,7 +3,9 @@
 import contextlib
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, cast
 
 from ...capabilities.budget import Budget
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
     from .scripts import Scripts
 
 Progress = Callable[[int, int], object]  # done, of how many
+
+# As answers spell a byte of a file's name that is not UTF-8.
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class Access:
@@ -43,9 +48,12 @@ class Access:
 
     def relative(self, path: str) -> str:
         """An absolute path outside the directory is left for `fs` to refuse."""
-        for root in self.terms.directory.host_paths:
-            if (path + "/").startswith(prefix := root.rstrip("/") + "/"):
-                return path[len(prefix) :].lstrip("/")
+        path = _ESCAPED_BYTE.sub(lambda found: chr(int(found[1], 16)), path)
+        if path.startswith("/"):
+            names = PurePosixPath(path.lstrip("/")).parts
+            for root in (PurePosixPath(root).parts[1:] for root in self.terms.directory.host_paths):
+                if names[: len(root)] == root:
+                    return "/".join(names[len(root) :])
         return path
 
     def shown(self, path: str) -> str:

@@ -11,6 +11,7 @@ from ..transcript import printable, shortened
 MAX_PAYLOAD_BYTES = 512 << 10
 _LONGEST_MESSAGE = 1000
 
+HOW_TO_NAME_PAGES = "Write pages like 3, 1-5 or 1,3,5-7."
 _START_AGAIN = "Call again without a cursor."
 _RECOVERIES = {
     "file_not_found": "Check the path. list_documents gives the PDFs that there are.",
@@ -21,7 +22,7 @@ _RECOVERIES = {
     "invalid_pdf": "Use another copy of the file, or other pages of it.",
     "encrypted_pdf": "Call again with the right password argument.",
     "invalid_page": "Pages count from 1. pdf_info gives their number.",
-    "invalid_page_range": "Write pages like 3, 1-5 or 1,3,5-7.",
+    "invalid_page_range": HOW_TO_NAME_PAGES,
     "invalid_argument": "Correct the argument, and call again.",
     "invalid_cursor": _START_AGAIN,
     "stale_cursor": _START_AGAIN,

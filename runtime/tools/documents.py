@@ -51,7 +51,13 @@ def list_documents(
     with access.terms.directory.locate(access.relative(subdirectory or "")) as place:
         folder = place.path and place.path + "/"
     paths = access.fs.glob(f"{glob.escape(folder)}**/*.[pP][dD][fF]").unwrap()
-    paths = [path for path in paths if _is_named(path.removeprefix(folder), pattern or "*")]
+    if (pattern := access.relative(pattern) or "*").startswith("/"):
+        refuse("path_outside_root", "The pattern leads outside the data directory.")
+    paths = [
+        path
+        for path in paths
+        if any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
+    ]
     files: list[dict[str, Any]] = []
     total, room = 0, MAX_PAYLOAD_BYTES - 4096
     for done, path in enumerate(paths, 1):
@@ -118,9 +124,10 @@ def _about_file(path: str, info: Info) -> dict[str, Any]:
 
 def _is_named(path: str, pattern: str) -> bool:
     path, pattern = (unicodedata.normalize("NFC", text).casefold() for text in (path, pattern))
-    pattern = pattern.removeprefix("**/")
-    name = path if "/" in pattern else posixpath.basename(path)
-    return fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}.pdf")
+    name = path if "/" in pattern.removeprefix("**/") else posixpath.basename(path)
+    pattern = pattern.removeprefix("./")
+    forms = {pattern, pattern.replace("**/", "")}  # which may stand for no folder at all
+    return any(fnmatch.fnmatchcase(name, form + end) for form in forms for end in ("", ".pdf"))
 
 
 def _upper_levels(outline: list[Records.Heading]) -> list[Records.Heading]:

@@ -1,6 +1,7 @@
 """`view_pages` and `pdf_render_page`."""
 
 import math
+import os
 import posixpath
 import re
 
@@ -11,6 +12,7 @@ from ...capabilities.refusals import refuse
 from ...sandbox.results import Err, UnwrapError
 from .access import Access
 from .answers import Answer, fail, json_answer, text_answer
+from .cursors import digest
 from .paging import existing
 from .selection import Pages, parse_pages
 from .text import in_range
@@ -20,6 +22,7 @@ _LONG_SIDE, MOST_IMAGE_BYTES = 1568, 3_700_000
 _MOST_VIEWED = 4
 _LARGEST_SCALE = 4
 _LEAST_DPI, _MOST_DPI = 72, 300
+_LONGEST_STEM_BYTES = 240  # a file's name may have 255
 
 
 def view_pages(access: Access, filePath: str, pages: Pages, password: str | None = None) -> Answer:
@@ -56,11 +59,10 @@ def pdf_render_page(
     if chosen is None:
         refuse("invalid_page_range", f"Invalid page range: {page}")
     dpi = max(_LEAST_DPI, min(dpi, _MOST_DPI))
-    stem = re.sub(r"(?i)(?<=.)\.pdf\Z", "", posixpath.basename(access.shown(path)))
     files: list[dict[str, object]] = []
     parts, notes = [], []
     with access.open_pdf(path, password) as pdf:
-        chosen = in_range(chosen, pdf.pageCount)
+        chosen, stem = in_range(chosen, pdf.pageCount), _stem(access.shown(path))
         for number in chosen:
             target = f"pdf-renders/{stem}-page{number}.png"
             try:
@@ -89,6 +91,14 @@ def pdf_render_page(
     return text_answer("\n\n".join(parts + notes), {"dpi": dpi, "files": files, "notes": notes})
 
 
+def _stem(path: str) -> str:
+    stem = re.sub(r"(?i)(?<=.)\.pdf\Z", "", posixpath.basename(path))
+    if len(raw := os.fsencode(stem)) <= _LONGEST_STEM_BYTES:
+        return stem
+    end = f"-{digest(stem)}"  # two long names may start alike
+    return raw[: _LONGEST_STEM_BYTES - len(end)].decode(errors="ignore") + end
+
+
 def _picture(pdf: PDF, page: int) -> bytes:
     size = rough_size(lambda scale: pdf.pagePng(page, scale))
     scale = min(_LONG_SIDE / max(size), _LARGEST_SCALE)
@@ -102,9 +112,11 @@ def _render(pdf: PDF, page: int, target: str, dpi: int) -> tuple[int, int]:
     if isinstance(result, Err) and result.code == "resource_limit" and "scale" in result.error:
         advised = re.search(r"scale=([0-9.e-]+) ", result.error)
         lower = math.floor(72 * float(advised[1])) if advised else dpi * 2 // 3
-        advice = f"Use a lower DPI: dpi={lower} or less."
+        advice = recovery = f"Use a lower DPI: dpi={lower} or less."
         if lower < _LEAST_DPI:
-            advice = f"It needs a lower DPI than the least, {_LEAST_DPI}. Use view_pages."
-        fail("resource_limit", f"Page {page} is too large to render at {dpi} DPI. {advice}", advice)
+            advice = f"It needs a lower DPI than the least, {_LEAST_DPI}."
+            recovery = "Use view_pages, or pdf.pageImage with a small scale in run_task."
+        message = f"Page {page} is too large to render at {dpi} DPI. {advice}"
+        fail("resource_limit", message, recovery)
     size = result.unwrap()
     return size.width, size.height

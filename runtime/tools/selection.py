@@ -7,6 +7,7 @@ import attrs
 
 from ...capabilities.refusals import refuse
 from ..transcript import shortened
+from .answers import HOW_TO_NAME_PAGES, fail
 
 Pages = int | str | list[int]
 
@@ -74,7 +75,7 @@ def parse_pages(pages: Pages | None, code: str) -> Selection | None:
         refuse("invalid_argument", f"A call may name {MOST_PARTS} pages or ranges.")
     ranges = [found for part in parts if (found := _range(part))]
     if not ranges or len(ranges) < len(parts):
-        refuse(code, f"Invalid page range: {shortened(spelling or '[]', 200)}")
+        fail(code, f"Invalid page range: {shortened(spelling or '[]', 200)}", HOW_TO_NAME_PAGES)
     return Selection(tuple(ranges), spelling)
 
 

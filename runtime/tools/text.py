@@ -60,7 +60,7 @@ def pdf_extract_text(
     texts: dict[int, str] = {}
     scans: list[int] = []
     damaged: dict[int, UnwrapError] = {}
-    notes = []
+    notes, is_unfinished = [], False
     with access.open_pdf(path, password) as pdf:
         count, room = pdf.pageCount, max_chars
         chosen = Selection.whole(count) if asked is None else in_range(asked, count)
@@ -71,6 +71,7 @@ def pdf_extract_text(
             except UnwrapError as refusal:
                 if done and access.budget.is_out_of_time:
                     notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
+                    is_unfinished = True
                     break
                 if not spares_other_pages(access, refusal):
                     raise
@@ -90,14 +91,16 @@ def pdf_extract_text(
         raise next(iter(damaged.values()))
     if damaged:
         notes.insert(0, f"[These pages could not be read: {Selection.of(damaged)}.]")
-    if scans and texts:
+    if scans and (texts or is_unfinished):
         notes.insert(0, f"[These pages need OCR, so text is missing: {Selection.of(scans)}.]")
     name = posixpath.basename(access.shown(path))
     spec = f" (pages: {asked.spelling})" if asked else ""
-    header = f"Extracted text from {name}{spec} [{count} total pages]:" if texts else _NO_TEXT
+    header = f"Extracted text from {name}{spec} [{count} total pages]:"
+    if not (texts or is_unfinished):
+        header = _NO_TEXT
     body = _BETWEEN_PAGES.join(filter(None, texts.values()))
     data = {"pageCount": count, "pages": [{"page": n, "text": text} for n, text in texts.items()]}
-    data["notes"] = notes if texts else [_NO_TEXT, *notes]
+    data["notes"] = notes
     return text_answer("\n\n".join(filter(None, [header, body, *notes])), data)
 
 
