@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import time
+import types
 import typing
 
 import pytest
@@ -182,3 +183,17 @@ def test_a_document_is_not_said_to_have_no_text_before_all_of_it_is_read(data):
 
 def test_badly_written_pages_get_advice_on_how_to_write_them(data):
     assert "1,3,5-7" in json.loads(tools_of(data)["read_pages"]("report.pdf", "2-"))["recovery"]
+
+
+def test_ocr_never_loses_a_match_that_is_found_without_it(data):
+    class PartlyReadable(ExtractedPdf):
+        def needsOcr(self, page):
+            return True
+
+        def pageOcr(self, page):
+            return Ok("harbour")
+
+    reader = types.SimpleNamespace(open=lambda src: Ok(PartlyReadable("ميناء")))
+    find = tools_of(data, pdf_reader=reader)["find_in_document"]
+    for word in ("ميناء", "harbour"):
+        assert len(json.loads(find("report.pdf", word, ocr=True))["matches"]) == 1

@@ -53,7 +53,7 @@ def find_in_document(
         done, offset, is_full = 0, start.offset, False
         try:
             for page in start.rest:
-                text, is_whole = _text(access, pdf, page, ocr)
+                text, is_whole = _text(access, pdf, page, wanted, ocr)
                 if not is_whole:
                     unread.append(page)
                     room -= size_of(page) + 2
@@ -85,14 +85,18 @@ def find_in_document(
     return json_answer(answer)
 
 
-def _text(access: Access, pdf: PDF, page: int, ocr: bool) -> tuple[str, bool]:
+def _text(access: Access, pdf: PDF, page: int, wanted: Query, ocr: bool) -> tuple[str, bool]:
     """And whether that is all that the page says."""
     text = ""
     try:
         text = pdf.pageText(page).unwrap()
         if not pdf.needsOcr(page):
             return text, True
-        return (pdf.pageOcr(page).unwrap(), True) if ocr else (text, False)
+        if not ocr:
+            return text, False
+        # The readable part of a page may hold what the engine misreads, or lacks the script for.
+        texts = pdf.pageOcr(page).unwrap(), text
+        return max(texts, key=lambda each: sum(1 for _ in wanted.find(each))), True
     except UnwrapError as refusal:
         if not spares_other_pages(access, refusal):
             raise
