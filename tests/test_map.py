@@ -1,6 +1,5 @@
 import contextvars
 import itertools
-import os
 import signal
 import subprocess
 import sys
@@ -10,8 +9,9 @@ import pytest
 from helpers import descendants, eventually, process_state, python
 
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox.cores import usable_cores
 
-CORES = len(os.sched_getaffinity(0))
+CORES = usable_cores()
 
 
 def numbers(count=None):

@@ -1,7 +1,7 @@
 """What scripts hold of any reader. Paths, pages and room to write are checked first."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from ...sandbox import protocol
@@ -146,6 +146,10 @@ class PDF:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _read_ahead_only(self, pages: Container[int]) -> None:
+        if isinstance(self._document, PdfiumDocument):
+            self._document._parser.pages_wanted = pages
 
     @property
     def _can_read_scans(self) -> bool:

@@ -37,6 +37,7 @@ def view_pages(access: Access, filePath: str, pages: Pages, password: str | None
         if chosen is None or len(chosen := existing(chosen, pdf.pageCount)) > _MOST_VIEWED:
             fail("invalid_argument", "pages must name one to four pages.", "Ask for fewer at once.")
         answer = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
+        pdf._read_ahead_only(chosen)
         images, sizes = [], []
         for page in chosen:
             images.append(_picture(pdf, page))
@@ -63,6 +64,7 @@ def pdf_render_page(
     parts, notes = [], []
     with access.open_pdf(path, password) as pdf:
         chosen, stem = in_range(chosen, pdf.pageCount), _stem(access.shown(path))
+        pdf._read_ahead_only(chosen)
         for number in chosen:
             target = f"pdf-renders/{stem}-page{number}.png"
             try:

@@ -44,7 +44,8 @@ def read_pages(
         room = MAX_PAYLOAD_BYTES - _SPARE_BYTES - size_of(answer) - len(start.encode())
         entries: list[dict[str, Any]] = []
         reason, offset = "maxPages", 0
-        for number in itertools.islice(start.rest, maxPages):
+        pdf._read_ahead_only(numbers := list(itertools.islice(start.rest, maxPages)))
+        for number in numbers:
             try:
                 entry = _read(access, pdf, number, ocr, 0 if entries else start.offset)
             except UnwrapError:

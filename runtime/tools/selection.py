@@ -51,6 +51,9 @@ class Selection:
     def __iter__(self) -> Iterator[int]:
         return (page for first, last in self.ranges for page in range(first, last + 1))
 
+    def __contains__(self, page: object) -> bool:
+        return any(page in range(first, last + 1) for first, last in self.ranges)
+
     def __len__(self) -> int:
         return sum(last - first + 1 for first, last in self.ranges)
 

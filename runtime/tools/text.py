@@ -64,6 +64,7 @@ def pdf_extract_text(
     with access.open_pdf(path, password) as pdf:
         count, room = pdf.pageCount, max_chars
         chosen = Selection.whole(count) if asked is None else in_range(asked, count)
+        pdf._read_ahead_only(chosen)
         for done, page in enumerate(chosen):
             try:
                 text = pdf.pageText(page).unwrap().strip("\n")

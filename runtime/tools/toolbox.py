@@ -132,7 +132,7 @@ class Toolbox:
             message = f"{name} failed with {type(error).__name__}; the application's log has more."
             return failure_answer(UnwrapError(message, "io_error"))
         finally:
-            job.budget.is_over = True
+            job.budget.end()
             RUNNING.reset(token)
 
     def _as_function(self, tool: Tool) -> Callable[..., str]:
