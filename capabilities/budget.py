@@ -1,11 +1,10 @@
 """What one run may still spend, and what it has written. Capabilities find it in their context."""
 
-import contextlib
 import functools
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 
 import attrs
@@ -46,16 +45,9 @@ class Budget:
         for interrupt in self._interrupts[:]:
             interrupt()
 
-    @contextlib.contextmanager
-    def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
+    def interruptible(self, interrupt: Callable[[], object]) -> "_Interruptible":
         """If the run is cancelled during this block, `interrupt` must make the block end."""
-        self._interrupts.append(interrupt)
-        try:
-            if self.is_cancelled:
-                interrupt()
-            yield
-        finally:
-            self._interrupts.remove(interrupt)
+        return _Interruptible(self, interrupt)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -98,6 +90,19 @@ class Budget:
     def warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
             self.warnings.append(warning)
+
+
+class _Interruptible:
+    def __init__(self, budget: Budget, interrupt: Callable[[], object]) -> None:
+        self._budget, self._interrupt = budget, interrupt
+
+    def __enter__(self) -> None:
+        self._budget._interrupts.append(self._interrupt)
+        if self._budget.is_cancelled:
+            self._interrupt()
+
+    def __exit__(self, *_: object) -> None:
+        self._budget._interrupts.remove(self._interrupt)
 
 
 RUNNING: ContextVar[Budget | None] = ContextVar("capsand_budget", default=None)

@@ -40,29 +40,64 @@ class Member:
     signature: inspect.Signature  # without `self`; annotations are resolved, and Any if absent
     doc: str
     returns_result: bool
+    keywords: str | None = attrs.field(init=False)  # the name of its `**` parameter
+    secrets: frozenset[str] = attrs.field(init=False)  # the parameters that are not logged
+    # Names, annotations and defaults, if all are positional: `Signature.bind` is most of a call.
+    _plain: tuple[tuple[Any, ...], ...] = attrs.field(init=False)
+
+    @keywords.default
+    def _find_keywords(self) -> str | None:
+        parameters = self.signature.parameters.values()
+        return next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
+
+    @secrets.default
+    def _find_secrets(self) -> frozenset[str]:
+        return frozenset(filter(is_secret, self.signature.parameters))
+
+    @_plain.default
+    def _tabulate(self) -> tuple[tuple[Any, ...], ...]:
+        parameters = self.signature.parameters.values()
+        if any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
+            return ()
+        defaults = tuple(p.default for p in parameters if p.default is not p.empty)
+        return tuple(self.signature.parameters), tuple(p.annotation for p in parameters), defaults
 
     @property
     def is_property(self) -> bool:
         return self.traits.kind in (protocol.PROPERTY, protocol.CONSTANT)
 
-    def bind(self, args: tuple[object, ...], kwargs: Arguments) -> inspect.BoundArguments:
-        """Raises TypeError unless the arguments fit the signature and its annotations."""
+    def bind(self, args: tuple[object, ...], kwargs: Arguments) -> dict[str, Any]:
+        """By name. Raises TypeError unless they fit the signature and its annotations."""
+        if self._plain and not kwargs:
+            names, annotations, defaults = self._plain
+            if 0 <= (missing := len(names) - len(args)) <= len(defaults):
+                given = dict(zip(names, args + defaults[len(defaults) - missing :], strict=True))
+                for value, name, annotation in zip(args, names, annotations, strict=False):
+                    if type(value) is not annotation:
+                        given[name] = self._conformed(name, value)
+                return given
         try:
             bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{error}. It takes ({self.spell_parameters()})") from None
-        given = bound.arguments
-        for name, value in given.items():
-            parameter = self.signature.parameters[name]
-            expected = parameter.annotation
-            if parameter.kind is parameter.VAR_KEYWORD:
-                given[name] = {k: conform(v, expected, repr(k)) for k, v in value.items()}
-            elif parameter.kind is parameter.VAR_POSITIONAL:
-                given[name] = tuple(conform(v, expected, f"each of '{name}'") for v in value)
-            elif not (value is None is parameter.default):
-                given[name] = conform(value, expected, f"'{name}'")
+        bound.arguments |= {name: self._conformed(name, v) for name, v in bound.arguments.items()}
         bound.apply_defaults()
-        return bound
+        return bound.arguments
+
+    def call(self, target: object, arguments: dict[str, Any]) -> Any:
+        if self._plain:
+            return self.invoke(target, *arguments.values())
+        bound = inspect.BoundArguments(self.signature, arguments)
+        return self.invoke(target, *bound.args, **bound.kwargs)
+
+    def _conformed(self, name: str, value: Any) -> object:
+        parameter = self.signature.parameters[name]
+        expected = parameter.annotation
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return {key: conform(item, expected, repr(key)) for key, item in value.items()}
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return tuple(conform(item, expected, f"each of '{name}'") for item in value)
+        return None if value is None is parameter.default else conform(value, expected, f"'{name}'")
 
     def effect(self, arguments: Arguments) -> Effect:
         effect = self.traits.effect

@@ -2,12 +2,13 @@
 
 import builtins
 import re
+from typing import Any
 
-from ..capabilities.interface import Arguments
+from ..capabilities.interface import Arguments, Member
 from ..capabilities.refusals import Unreadable
 from ..sandbox import protocol, wire
 from ..sandbox.results import Err, UnwrapError
-from .call_log import add_to_log, describe_call, with_real_paths
+from .call_log import bounded_call, describe_call, with_real_paths
 from .handles import Handles, Held
 from .host_paths import without_host_paths
 from .job import Job
@@ -16,6 +17,7 @@ from .terms import Terms
 from .transcript import shortened
 
 _DATA_ROOT = re.compile(rf"\A{protocol.DATA_ROOT}(/+|\Z)")
+_MOST_LOGGED = 1000
 _CLOSED = "this handle is closed; open it again"
 
 
@@ -32,13 +34,14 @@ class Broker:
         self._terms = terms
         self._job = job
         self._calls = 0
+        self._is_log_full = False
 
     def call(
         self, number: int, name: str, args: tuple[object, ...], kwargs: Arguments, *, stale: bool
     ) -> bytes:
         """The frame that answers a call. If `stale`, an argument is a handle that was closed."""
-        self._count()
         held = self.handles.find(number)
+        self._count()
         if held is None or stale:
             return (
                 _returned(None) if name == "close" and not stale else _raised(ValueError, _CLOSED)
@@ -51,17 +54,17 @@ class Broker:
             label += f".{member.traits.logged_as or name}"
         issued = self.handles.issued
         try:
-            bound = member.bind(args, kwargs)
+            arguments = member.bind(args, kwargs)
             for parameter in member.traits.paths:  # as `os.path.abspath` gives them
-                bound.arguments[parameter] = _DATA_ROOT.sub("", bound.arguments[parameter])
-            denial = self._admit(describe_call(label, held, member, bound))
+                arguments[parameter] = _DATA_ROOT.sub("", arguments[parameter])
+            denial = self._admit(label, held, member, arguments)
             if denial is not None and not member.returns_result:
                 return _raised(PermissionError, self.reword(denial.error, args, kwargs))
             value = denial
             if denial is None:
                 if name == "close":
                     self.handles.forget(number)
-                value = self._job.settle(member.invoke(held.target, *bound.args, **bound.kwargs))
+                value = self._job.settle(member.call(held.target, arguments))
             if isinstance(value, Err):
                 value = Err(self.reword(value.error, args, kwargs), value.code)
             answer = _returned(value, self.handles.adapt)
@@ -78,17 +81,18 @@ class Broker:
         except (Exception, SystemExit) as error:  # argparse exits on a bad argument
             return _raised(type(error), f"{label}: {self.reword(_text_of(error), args, kwargs)}")
         finally:
-            self.handles.take_back(since=issued)
+            if issued != self.handles.issued:
+                self.handles.take_back(since=issued)
 
     def call_for_host(self, held: Held, name: str, args: tuple[object, ...]) -> object:
         """A tool's call: admitted and counted as a script's is. Any failure is a refusal."""
         self._count()
         member, label = held.interface.members[name], f"{held.label}.{name}"
-        bound = member.bind(args, {})
+        arguments = member.bind(args, {})
         try:
-            value = self._admit(describe_call(label, held, member, bound))
+            value = self._admit(label, held, member, arguments)
             if value is None:
-                value = member.invoke(held.target, *bound.args, **bound.kwargs)
+                value = member.call(held.target, arguments)
         except (UnwrapError, Unreadable) as refusal:
             value = Err(refusal.error, refusal.code)
         except (Exception, SystemExit) as error:  # from the application's reader or engine
@@ -114,12 +118,21 @@ class Broker:
         if self._calls > self._job.limits.calls:
             raise LimitPassed(f"A run may make {self._job.limits.calls} capability calls.")
 
-    def _admit(self, call: Call) -> Err | None:
+    def _admit(
+        self, label: str, held: Held, member: Member, arguments: dict[str, Any]
+    ) -> Err | None:
         """The Err that denies the call, if any does."""
-        on_call = self._terms.on_call
+        on_call, no_writes = self._terms.on_call, self._terms.no_writes
+        if self._is_log_full and not (on_call or no_writes):
+            return None
+        call = describe_call(label, held, member, arguments)
         if on_call and call.paths:
             call = with_real_paths(call, self._terms.directory)
-        add_to_log(self.log, call)
+        if len(self.log) < _MOST_LOGGED:
+            self.log.append(bounded_call(call, member, is_shared=on_call is not None))
+        elif not self._is_log_full:
+            self._is_log_full = True
+            self._job.budget.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
         try:
             verdict = self._job.settle(on_call(call)) if on_call else None
         except Exception as error:
@@ -127,8 +140,8 @@ class Broker:
             verdict = Err(f"{call.name} was denied.", "permission_denied")
         if isinstance(verdict, Err):
             return verdict
-        if call.effect == "write" and self._terms.no_writes:
-            return Err(self._terms.no_writes, "permission_denied")
+        if call.effect == "write" and no_writes:
+            return Err(no_writes, "permission_denied")
         return None
 
 

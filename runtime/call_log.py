@@ -2,14 +2,12 @@
 
 import contextlib
 import enum
-import inspect
 import posixpath
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
 from ..capabilities.annotations import fields_of
-from ..capabilities.budget import current_budget
 from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.interface import Member, is_secret
 from ..sandbox.results import UnwrapError
@@ -17,24 +15,22 @@ from .handles import Held
 from .outcome import Call
 from .transcript import shortened
 
-MOST_LOGGED = 1000
 _LONGEST_LOGGED = 200  # characters of one text
 _MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
 
 
-def describe_call(name: str, held: Held, member: Member, bound: inspect.BoundArguments) -> Call:
-    arguments: dict[str, Any] = {}
-    for parameter, value in bound.arguments.items():
-        if member.signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD:
-            arguments = value | arguments  # a keyword can't hide a positional-only argument
-        else:
-            arguments[parameter] = value
-    effect = member.effect(arguments)
-    paths = [_plain(arguments[parameter]) for parameter in member.traits.paths]
-    if effect and not paths and hasattr(held.target, "_path"):
-        paths = [held.target._path]
-    shown = {key: value for key, value in arguments.items() if "password" not in key.lower()}
-    return Call(name, shown, effect, tuple(paths))
+def describe_call(name: str, held: Held, member: Member, arguments: dict[str, Any]) -> Call:
+    shown = arguments.copy()
+    if member.keywords:
+        shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
+    effect, paths = member.effect(shown), member.traits.paths
+    if paths:
+        paths = tuple(_plain(shown[parameter]) for parameter in paths)
+    elif effect and hasattr(held.target, "_path"):
+        paths = (held.target._path,)
+    if member.secrets or member.keywords:
+        shown = {key: value for key, value in shown.items() if "password" not in key.lower()}
+    return Call(name, shown, effect, paths)
 
 
 def with_real_paths(call: Call, directory: DataDirectory) -> Call:
@@ -46,12 +42,21 @@ def with_real_paths(call: Call, directory: DataDirectory) -> Call:
     return Call(call.name, call.args, call.effect, tuple(paths))
 
 
-def add_to_log(log: list[Call], call: Call) -> None:
-    if len(log) >= MOST_LOGGED:
-        return current_budget().warn(f"Only the first {MOST_LOGGED} calls are in the log.")
+def bounded_call(call: Call, member: Member, *, is_shared: bool) -> Call:
+    """The call itself, if it is small, has no secret, and nobody else could change it."""
+    if (
+        not (is_shared or member.secrets or member.keywords)
+        and len(call.args) <= _MOST_ITEMS_LOGGED
+    ):
+        for value in (*call.args.values(), *call.paths):
+            is_short = type(value) is str and len(value) <= _LONGEST_LOGGED
+            if not (is_short or (type(value) is int and abs(value) < 1 << 64)):
+                break
+        else:
+            return call
     arguments = list(call.args.items())[:_MOST_ITEMS_LOGGED]
     shown = {_bounded(key): _bounded(value) for key, value in arguments if not _is_secret(key)}
-    log.append(Call(call.name, shown, call.effect, tuple(map(_bounded, call.paths))))
+    return Call(call.name, shown, call.effect, tuple(map(_bounded, call.paths)))
 
 
 def _is_secret(key: object) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, cast
 import attrs
 
 from ..sandbox import protocol, wire
-from ..sandbox.channel import Closed, Expired
+from ..sandbox.channel import Channel, Closed, Expired
 from ..sandbox.launcher import Worker, describe_exit
 from .broker import Broker, LimitPassed
 from .job import Job
@@ -35,15 +35,18 @@ class Conversation:
         self._budget = job.budget
         self._transcripts = {protocol.PRINTED: stdout, protocol.COMPLAINED: stderr}
         self._grace = grace
+        self._has_listener = job.has_listener
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
         self._sent_handles: list[bool] = []  # in the last message; whether each was open
 
-    def hold(self, worker: Worker, request: bytes) -> Failure | None:
+    def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
+        """`unsent` is as much of the request as the socket has not taken yet."""
         self.worker_is_lost = True
         try:
-            self._set_deadline(worker, self._budget.deadline)
             with self._budget.interruptible(worker.kill):
-                failure = self._follow(worker, request)
+                if unsent:
+                    _tell(worker.channel, unsent)
+                failure = self._follow(worker)
         except Expired:
             self._stop_and_drain(worker)
             return self._verdict or self._timeout()
@@ -66,34 +69,42 @@ class Conversation:
                     return Failure(cast(Kind, kind), _bounded(message), code, line, _bounded(trace))
         raise wire.Malformed("a senseless report")
 
-    def _follow(self, worker: Worker, frame: bytes | None) -> Failure | None:
+    def _follow(self, worker: Worker) -> Failure | None:
+        """Host code may hang, so before any runs the fork server takes over the deadline."""
+        channel = worker.channel
         while True:
-            if frame:
-                with contextlib.suppress(Closed):  # its last words may still be waiting
-                    worker.channel.send_frame(frame)
-            frame = None
             self._sent_handles.clear()
-            message = worker.channel.receive(self._revive)
+            message = channel.receive(self._revive)
             if not self._verdict and self._budget.is_out_of_time:
                 self._verdict = self._timeout()
             match message:
-                case (protocol.CALL, int(handle), str(name), tuple(args), dict(kwargs)):
-                    frame = self._call(worker, handle, name, args, kwargs)
+                case (protocol.CALL, handle, name, args, kwargs) if (
+                    type(handle),
+                    type(name),
+                    type(args),
+                    type(kwargs),
+                ) == (int, str, tuple, dict):
+                    worker.enforce_deadline()
+                    _tell(channel, self._call(worker, handle, name, args, kwargs))
                 case _ if self._sent_handles:
                     raise wire.Malformed("a handle outside a call")
-                case (protocol.ABANDON, int(handle)):
-                    frame = self._broker.abandon(handle)
-                case (protocol.RELEASE, int(handle)):
-                    self._broker.abandon(handle)
-                case (protocol.KEEPS, list(numbers)):
-                    self.handles_kept = {number for number in numbers if type(number) is int}
                 case (protocol.FINISHED, value):
                     self.value = value
                     return None
+                case (protocol.ABANDON | protocol.RELEASE as word, int(handle)):
+                    worker.enforce_deadline()
+                    answer = self._broker.abandon(handle)
+                    if word == protocol.ABANDON:
+                        _tell(channel, answer)
+                case (protocol.KEEPS, list(numbers)):
+                    self.handles_kept = {number for number in numbers if type(number) is int}
                 case (protocol.FAILED, *report):
                     return self.failure_in(report)
-                case _ if not self._keep_output(message):
-                    raise wire.Malformed("an unknown message")
+                case _:
+                    if self._has_listener:
+                        worker.enforce_deadline()
+                    if not self._keep_output(message):
+                        raise wire.Malformed("an unknown message")
 
     def _revive(self, tag: object, number: object) -> object:
         if tag != protocol.HANDLE or type(number) is not int:
@@ -103,20 +114,18 @@ class Conversation:
         return held and held.target
 
     def _call(self, worker: Worker, *call: Any) -> bytes:
-        self._broker.handles.find(call[0])  # it counts as used, even if the call is stopped
-        if not self._verdict:
+        if self._verdict:
+            self._broker.handles.find(call[0])  # it counts as used, even if the call is stopped
+        else:
             try:
                 answer = self._broker.call(*call, stale=not all(self._sent_handles))
                 if not self._budget.is_out_of_time:
                     return answer
             except LimitPassed as error:
                 self._verdict = Failure("limit", str(error))
-                self._set_deadline(worker, min(time.monotonic(), self._budget.deadline))
+                worker.set_deadline(min(time.monotonic(), self._budget.deadline) + self._grace)
+                worker.enforce_deadline()
         return _STOPPED
-
-    def _set_deadline(self, worker: Worker, deadline: float) -> None:
-        worker.channel.deadline = deadline + self._grace
-        worker.stop_after(worker.channel.deadline - time.monotonic())  # host code may hang
 
     def _keep_output(self, message: object) -> bool:
         match message:
@@ -156,6 +165,13 @@ class Conversation:
     def _out_of_memory(self) -> Failure:
         message = f"The script went past its memory limit of {self._limits.memory_mb} MB."
         return Failure("memory", f"{message} Work on less data at a time.")
+
+
+def _tell(channel: Channel, frame: bytes) -> None:
+    try:
+        channel.send_frame(frame)
+    except Closed:
+        return  # its last words may still be waiting
 
 
 def _bounded(text: str) -> str:

@@ -3,14 +3,18 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 
 class Gate:
     def __init__(self, width: int) -> None:
-        self._free = width
+        self._width = self._free = width
         self._waiting: deque[Callable[[], object]] = deque()
         self._lock = threading.Lock()
+
+    @property
+    def has_one_inside(self) -> bool:
+        return self._free == self._width - 1
 
     def enter(self, admit: Callable[[], object]) -> None:
         """`admit` is called when there is room, on whichever thread makes it. Then call `leave`."""
@@ -35,8 +39,11 @@ class Gate:
             admit = self._waiting.popleft()
         admit()
 
-    @contextlib.contextmanager
-    def passage(self) -> Iterator[None]:
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
         turn = threading.Lock()
         turn.acquire()
         self.enter(turn.release)
@@ -46,7 +53,6 @@ class Gate:
             if not self.withdraw(turn.release):
                 self.leave()
             raise
-        try:
-            yield
-        finally:
-            self.leave()
+
+    def __exit__(self, *_: object) -> None:
+        self.leave()

@@ -51,6 +51,10 @@ class Handles:
         self._used: set[int] = set()  # in this step
         self._doubtful: set[int] = set()  # last used in a step that failed
 
+    @property
+    def any_open(self) -> bool:
+        return len(self._held) > self._grants
+
     def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
         self._grants += 1
         return self._add(Held(name, target, interface, is_grant=True))

@@ -24,7 +24,6 @@ from .transcript import Transcript
 _STDERR_CHARS = 4000
 # A run only has to name its line. A step must unwind, or its session's state is lost.
 _GRACE_SECONDS = {protocol.RUN: 0.05, protocol.CHECK: 0.0, protocol.STEP: 0.5}
-_PAUSE_AFTER_SECONDS = 0.02  # steps that follow sooner save the time that waking takes
 
 
 class Interpreter:
@@ -38,12 +37,6 @@ class Interpreter:
         self._held_files: dict[int, os.stat_result] = {}
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
         self._stdout = Stdout()
-        self._grants = {
-            name: self._handles.grant(
-                name, self._stdout if type(g.target) is Stdout else g.target, g.interface
-            )
-            for name, g in terms.grants.items()
-        }
 
     @property
     def is_inherited(self) -> bool:
@@ -51,25 +44,31 @@ class Interpreter:
         return self._process != os.getpid()
 
     def perform(self, job: Job) -> Outcome:
+        """The request goes first, so that the rest is made ready while the worker compiles."""
         started = time.monotonic()
-        stdout = Transcript(job.limits.output_chars, job.listen)
-        stderr = Transcript(_STDERR_CHARS)
-        images: list[bytes] = []
-        self._stdout._direct(stdout.write, images)
-        with self._serving(job) as broker, job.following_its_caller():
-            shown = stdout if "stdout" in self._grants else None
-            conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
-            request = self._request(job)
-            try:
-                failure = self._dispatch(conversation, job, request)
-            except BaseException:  # Ctrl-C
+        request = self._request(job)
+        try:
+            sent = request if isinstance(request, Failure) else self._send(job, request)
+            return self._see_through(job, sent, started)
+        except BaseException:  # Ctrl-C
+            with self._serving(job) as broker:
                 self._end(broker, job, succeeded=False)
-                raise
+            raise
+
+    def _see_through(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
+        with self._serving(job) as broker, job.following_its_caller():
+            stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
+            stderr = Transcript(_STDERR_CHARS)
+            images: list[bytes] = []
+            self._stdout._direct(stdout.write, images)
+            shown = stdout if "stdout" in self._terms.grants else None
+            conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
+            failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
             succeeded = failure is None and not job.budget.is_cancelled
             if self._task != protocol.STEP or conversation.worker_is_lost:
                 failure = self._end(broker, job, succeeded=succeeded) or failure
             elif self._worker:
-                self._worker.pause_after(_PAUSE_AFTER_SECONDS)
+                self._worker.pause_soon()
                 self._handles.end_step(succeeded=succeeded)
                 if (kept := conversation.handles_kept) is not None:
                     failure = self._close_handles(broker, job, succeeded, but=kept) or failure
@@ -101,6 +100,8 @@ class Interpreter:
 
     @contextlib.contextmanager
     def _serving(self, job: Job) -> Iterator[Broker]:
+        if not self._handles.issued:
+            _grant_all(self._terms, self._handles, self._stdout)
         job.budget.held = self._held_files
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
@@ -113,41 +114,50 @@ class Interpreter:
 
     def _request(self, job: Job) -> bytes | Failure:
         """Raises TypeError for an input that can't cross."""
-        terms, limits = self._terms, job.limits
-        if len(job.source[: MAX_SCRIPT_BYTES + 1].encode(errors="replace")) > MAX_SCRIPT_BYTES:
+        source = job.source[: MAX_SCRIPT_BYTES + 1]
+        if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
-        refused = terms.refused_members() if self._task == protocol.CHECK else {}
-        setup = (self._grants, terms.withheld, terms.restricted, limits.memory_mb, refused)
-        request = (self._task, job.source, job.inputs, limits.seconds)
         try:
-            return wire.encode((*request, None if self._worker else setup), as_data)
+            request = wire.encode((self._task, source, job.inputs, job.limits.seconds), as_data)
         except wire.TooLarge as error:
             return Failure("limit", f"The inputs are too large: {error}.")
+        return request if self._worker else _setup(self._terms, self._task) + request
 
-    def _dispatch(
-        self, conversation: Conversation, job: Job, request: bytes | Failure
-    ) -> Failure | None:
-        if isinstance(request, Failure):
-            return request
+    def _send(self, job: Job, request: bytes) -> bytes | Failure:
+        """Gives what is left to send."""
         try:
-            self._worker = self._worker or self._terms.pool.take()
-            job.budget.deadline = time.monotonic() + job.limits.seconds
-            return conversation.hold(self._worker, request)
+            self._worker = worker = self._worker or self._terms.pool.take()
         except OSError as error:
-            reason = error.strerror or error
-            return Failure("crash", f"The host could not run the script: {reason}.")
+            return _host_failed(error)
+        job.budget.deadline = time.monotonic() + job.limits.seconds
+        worker.set_deadline(job.budget.deadline + _GRACE_SECONDS[self._task])
+        if self._task == protocol.STEP:
+            worker.wake()
+        return worker.channel.offer(request)
+
+    def _converse(self, conversation: Conversation, unsent: bytes) -> Failure | None:
+        assert self._worker
+        try:
+            if self._task != protocol.STEP:
+                self._terms.pool.prepare()
+            self._worker.channel.is_eager = self._terms.gate.has_one_inside
+            return conversation.hold(self._worker, unsent)
+        except OSError as error:
+            return _host_failed(error)
 
     def _end(self, broker: Broker, job: Job, *, succeeded: bool) -> Failure | None:
         self.has_ended = True
-        if self._worker:
-            self._worker.close()
-            self._terms.pool.refill()  # only now, so that the fork didn't slow the script
+        if worker := self._worker:
+            self._worker = None
+            self._terms.pool.replace(worker)  # only now, so that the fork didn't slow the script
         return self._close_handles(broker, job, succeeded)
 
     def _close_handles(
         self, broker: Broker, job: Job, succeeded: bool, but: Collection[int] = ()
     ) -> Failure | None:
         """With time of its own, since the run's may be up, or the run cancelled."""
+        if not self._handles.any_open:
+            return None
         now = time.monotonic()
         deadline = max(now + SECONDS_TO_FINISH, min(job.budget.deadline, now + job.limits.seconds))
         token = RUNNING.set(attrs.evolve(job.budget, deadline=deadline, is_cancelled=False))
@@ -160,3 +170,24 @@ class Interpreter:
         reason = broker.reword(unfinished.error)
         message = f"A file that was left open could not be written. {reason}"
         return Failure("err", message, unfinished.code)
+
+
+def _grant_all(terms: Terms, handles: Handles, stdout: Stdout) -> dict[str, wire.Tagged]:
+    return {
+        name: handles.grant(name, stdout if type(g.target) is Stdout else g.target, g.interface)
+        for name, g in terms.grants.items()
+    }
+
+
+def _setup(terms: Terms, task: str) -> bytes:
+    """The frame that a new worker gets first. The grants always have the same numbers."""
+    if task not in terms.setups:
+        grants = _grant_all(terms, Handles(0), Stdout())
+        refused = terms.refused_members() if task == protocol.CHECK else {}
+        setup = (grants, terms.withheld, terms.restricted, terms.limits.memory_mb, refused)
+        terms.setups[task] = wire.encode(setup)
+    return terms.setups[task]
+
+
+def _host_failed(error: OSError) -> Failure:
+    return Failure("crash", f"The host could not run the script: {error.strerror or error}.")

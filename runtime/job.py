@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import attrs
 
 from ..capabilities.budget import RUNNING, Budget
+from ..sandbox.results import Err, Ok
 from .gate import Gate
 from .terms import Terms, check_name
 from .vocabulary import GLOBALS
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SECONDS_TO_FINISH = 5.0  # at least, for closing handles and for an async `on_output`
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, Ok, Err})
 OnOutput = Callable[[str], object]
 
 
@@ -32,8 +34,9 @@ class Job:
         """Raises for the application's own mistakes."""
         if not isinstance(source, str):
             raise TypeError(f"source must be a str, not {type(source).__name__}")
+        taken = GLOBALS | terms.grants.keys() if inputs else GLOBALS
         for name in inputs or ():
-            check_name(name, "an input", taken=GLOBALS | terms.grants.keys())
+            check_name(name, "an input", taken=taken)
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
         self.source = source
         self.inputs = dict(inputs or {})
@@ -68,11 +71,15 @@ class Job:
 
     def settle(self, value: Any, least: float = 0) -> Any:
         """What the application's code gave, awaited if need be."""
-        if not inspect.isawaitable(value):
+        if type(value) in _PLAIN or not inspect.isawaitable(value):
             return value
         from .awaiting import wait_for
 
         return wait_for(value, self.loop, least)
+
+    @property
+    def has_listener(self) -> bool:
+        return self._on_output is not None
 
     def listen(self, text: str) -> None:
         """Past the deadline it is held back: a slow listener must not cost a session its state."""

@@ -112,7 +112,7 @@ class SandboxRuntime:
         """
         terms = self._terms
         job = Job(terms, source, inputs, seconds, on_output)
-        with job.gate.passage():
+        with job.gate:
             return Interpreter(terms, protocol.RUN).perform(job)
 
     async def arun(
@@ -155,7 +155,7 @@ class SandboxRuntime:
 
         terms = self._terms
         job = Job(terms, source, inputs)
-        with job.gate.passage():
+        with job.gate:
             outcome = Interpreter(terms, protocol.CHECK).perform(job)
             if outcome.error:
                 return [outcome.error]

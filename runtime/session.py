@@ -38,7 +38,7 @@ class Session:
     ) -> Outcome:
         """Run one step, with the arguments of `SandboxRuntime.run`."""
         job = self._job(source, inputs, seconds, on_output)
-        with self._turns.passage():
+        with self._turns:
             return self._step(job)
 
     async def arun(
@@ -81,7 +81,7 @@ class Session:
         return Job(self._terms, *request)
 
     def _step(self, job: Job) -> Outcome:
-        with job.gate.passage():
+        with job.gate:
             with self._lock:
                 self._require_open()
                 if job.is_unwanted:  # cancelled while it waited

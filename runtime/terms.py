@@ -37,6 +37,7 @@ class Terms:
     notes: tuple[str, ...]  # warnings for every outcome
     pool: Pool
     gate: Gate
+    setups: dict[str, bytes] = attrs.field(factory=dict, init=False)  # each task's first frame
 
     @property
     def own_file_system(self) -> FileSystem | None:

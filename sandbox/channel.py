@@ -1,15 +1,23 @@
 """Frames over a socket. With a deadline, no peer can make a call wait past it."""
 
+import os
 import select
 import socket
 import time
+from collections.abc import Callable
 from typing import Any
 
 from . import wire
 
 _READ_BYTES = 1 << 16
-_NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
+_NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
+_NO_WAIT = _NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
+_SLOW_MILLISECONDS = 3
+_START = wire.LENGTH.size
+# Waking a process takes longer than answering a call, so an eager end looks out for a moment.
+_WATCH_SECONDS = 0.0003
+_MOST_WAITS_UNWATCHED = 64
 
 
 class Closed(Exception):
@@ -22,10 +30,16 @@ class Expired(Exception):
 
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
-        connection.setblocking(True)  # whatever socket.setdefaulttimeout says
+        if connection.gettimeout() is not None:  # from socket.setdefaulttimeout
+            connection.setblocking(True)
         self.socket = connection
         self.deadline: float | None = None  # on time.monotonic's clock
+        self.is_eager = False
+        self.when_slow: Callable[[], object] | None = None  # called before a wait grows long
         self._received = bytearray()
+        self._poller = select.poll()
+        self._poller.register(connection, select.POLLIN)
+        self._unwatched = self._penalty = 0
 
     def send(self, value: object, adapt: wire.Adapt = wire.refuse) -> None:
         self.send_frame(wire.encode(value, adapt))
@@ -34,60 +48,99 @@ class Channel:
         return wire.decode(self.receive_body(), revive, self.check_deadline)
 
     def send_frame(self, frame: bytes) -> None:
-        flags = _NO_SIGPIPE if self.deadline is None else _NO_SIGPIPE | socket.MSG_DONTWAIT
-        rest = memoryview(frame)
-        while rest:
+        flags = _NO_SIGPIPE if self.deadline is None else _NO_WAIT
+        rest: bytes | memoryview = frame
+        while True:
             try:
-                rest = rest[self.socket.send(rest, flags) :]
+                if (sent := self.socket.send(rest, flags)) == len(rest):
+                    return
+                rest = memoryview(rest)[sent:]
             except BlockingIOError:
-                self._wait(select.POLLOUT)
+                writable = select.poll()
+                writable.register(self.socket, select.POLLOUT)
+                self._wait(writable)
             except ConnectionError:
                 raise Closed from None
 
-    def receive_body(self) -> bytearray:
+    def offer(self, frame: bytes) -> bytes:
+        """Send what can go at once, and give the rest."""
+        try:
+            return frame[self.socket.send(frame, _NO_WAIT) :] if len(frame) < _READ_BYTES else frame
+        except OSError:
+            return frame
+
+    def receive_body(self) -> bytes | bytearray:
         self.check_deadline()
-        self._fill(wire.LENGTH.size)
-        end = wire.LENGTH.size + wire.body_length(self._received)
-        self._fill(end)
-        if end == len(self._received):  # the usual case, and a large frame is not copied
+        if not self._received:
+            data = self._read()
+            if len(data) > _START and wire.body_length(data) == len(data) - _START:
+                return data[_START:]
+            self._received += data
+        while len(self._received) < _START:
+            self._received += self._read()
+        end = _START + wire.body_length(self._received)
+        while len(self._received) < end:
+            self._received += self._read()
+        if end == len(self._received):  # a large frame is not copied
             body, self._received = self._received, bytearray()
         else:
             body = self._received[:end]
             del self._received[:end]
-        del body[: wire.LENGTH.size]
+        del body[:_START]
         return body
 
-    def has_news(self) -> bool:
-        """Whether the peer has sent something or has gone."""
-        return bool(self._received) or self._poll(select.POLLIN, 0)
+    def has_news(self, within: float = 0) -> bool:
+        """Whether the peer has sent something or has gone, or does in so many seconds."""
+        return bool(self._received or self._poller.poll(within * 1000))
+
+    def skip(self, frame: bytes) -> bool:
+        """Whether this frame, and no more, has come. If so it is taken. Does not wait."""
+        if self._poller.poll(0):
+            self._received += self._read()
+        if is_it := self._received == frame:
+            self._received.clear()
+        return is_it
 
     def check_deadline(self) -> None:
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise Expired
 
-    def _fill(self, size: int) -> None:
-        while len(self._received) < size:
-            if self.deadline is not None:
-                self._wait(select.POLLIN)
-            try:
-                data = self.socket.recv(_READ_BYTES)
-            except ConnectionError:
-                raise Closed from None
-            if not data:
-                raise Closed
-            self._received += data
+    def _read(self) -> bytes:
+        if not (self.is_eager and self._watch()) and self.deadline is not None:
+            self._wait(self._poller)
+        try:
+            data = self.socket.recv(_READ_BYTES)
+        except ConnectionError:
+            raise Closed from None
+        if not data:
+            raise Closed
+        return data
 
-    def _wait(self, event: int) -> None:
+    def _watch(self) -> bool:
+        """Whether there is news soon. Each time that there is none, more waits go unwatched."""
+        if self._unwatched:
+            self._unwatched -= 1
+            return False
+        end = time.monotonic() + _WATCH_SECONDS
+        while time.monotonic() < end:
+            if self._poller.poll(0):
+                self._penalty = 0
+                return True
+            os.sched_yield()
+        self._unwatched = self._penalty
+        self._penalty = min(2 * self._penalty + 1, _MOST_WAITS_UNWATCHED)
+        return False
+
+    def _wait(self, poller: "select.poll") -> None:
+        if self.when_slow:
+            if poller.poll(_SLOW_MILLISECONDS):
+                return
+            self.when_slow()
         while True:
             left = (
                 _LONGEST_POLL_SECONDS if self.deadline is None else self.deadline - time.monotonic()
             )
             if left <= 0:
                 raise Expired
-            if self._poll(event, min(left, _LONGEST_POLL_SECONDS)):
+            if poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):
                 return
-
-    def _poll(self, event: int, seconds: float) -> bool:
-        poller = select.poll()
-        poller.register(self.socket, event)
-        return bool(poller.poll(seconds * 1000))

@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -18,6 +19,8 @@ from . import protocol
 from .channel import Channel, Closed, Expired
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
+_PAUSE_AFTER_SECONDS = 0.02
+_DESCRIPTOR = struct.Struct("i")
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # `site` is skipped, so that nothing of the application's runs; this finds capsand without it.
@@ -105,16 +108,19 @@ class ForkServer:
             raise cannot_confine(detail)
         return int(detail)
 
-    def fork(self) -> "Worker":
-        """Order a worker, without waiting for it."""
-        ours, theirs = socket.socketpair()
-        number = next(self._numbers)
-        worker = Worker(self, number, ours)
-        with theirs, contextlib.suppress(OSError):  # a dead server shows as a closed worker
-            theirs.setblocking(True)
-            order = protocol.ORDER.pack(protocol.FORK, number, 0)
-            socket.send_fds(self._control, [order], [theirs.fileno()])
-        return worker
+    def plan(self) -> "Worker":
+        """A worker that `fork` has yet to order."""
+        return Worker(self, next(self._numbers))
+
+    def fork(self, worker: "Worker", in_place_of: int = 0) -> None:
+        """Order a worker, without waiting for it, and stop the one that it replaces."""
+        order = protocol.ORDER.pack(protocol.FORK, worker.number, in_place_of)
+        try:
+            self._control.sendmsg([order], worker.far_end_to_send)
+        except OSError:
+            return  # a dead server shows as a closed worker
+        finally:
+            worker.far_end.close()
 
     def order(self, order: bytes, number: int, seconds: float = 0) -> None:
         with contextlib.suppress(OSError):
@@ -161,32 +167,64 @@ class ForkServer:
 class Worker:
     """One confined process, for one job."""
 
-    def __init__(self, server: ForkServer, number: int, connection: socket.socket) -> None:
+    def __init__(self, server: ForkServer, number: int) -> None:
+        connection, self.far_end = socket.socketpair()
+        self.far_end_to_send = [
+            (socket.SOL_SOCKET, socket.SCM_RIGHTS, _DESCRIPTOR.pack(self.far_end.fileno()))
+        ]
+        if self.far_end.gettimeout() is not None:  # from socket.setdefaulttimeout
+            self.far_end.setblocking(True)
         self.channel = Channel(connection)
-        self._server = server
-        self._number = number
-        self.close = weakref.finalize(self, _let_go, server, number, connection)
+        self.server = server
+        self.number = number
+        self.has_reported = False  # that it is confined
+        self._pause_due = 0.0
+        self._let_go = weakref.finalize(self, _let_go, server, number, connection, self.far_end)
 
-    def stop_after(self, seconds: float) -> None:
-        """Have the server stop it, even if the host is busy then."""
-        self._server.order(protocol.STOP_AFTER, self._number, seconds)
+    def set_deadline(self, deadline: float) -> None:
+        """The caller keeps it while the worker is quick: an order to the server has a cost."""
+        self.channel.deadline = deadline
+        self.channel.when_slow = self.enforce_deadline
+
+    def enforce_deadline(self) -> None:
+        """Have the server stop it on time, even if the host is busy then. Ends a pause."""
+        if self.channel.when_slow and self.channel.deadline is not None:
+            self.channel.when_slow, self._pause_due = None, 0
+            self.server.order(
+                protocol.STOP_AFTER, self.number, self.channel.deadline - time.monotonic()
+            )
 
     def kill(self) -> None:
         """End it without waiting. May come from any thread."""
-        self.stop_after(0)
+        self.server.order(protocol.STOP_AFTER, self.number, 0)
 
-    def pause_after(self, seconds: float) -> None:
-        """Have the server suspend it, until the next `stop_after`."""
-        self._server.order(protocol.PAUSE_AFTER, self._number, seconds)
+    def pause_soon(self) -> None:
+        """Have the server suspend it. Steps that follow quickly share one such order."""
+        self.channel.when_slow = None
+        if self._pause_due - (now := time.monotonic()) < _PAUSE_AFTER_SECONDS / 2:
+            self._pause_due = now + _PAUSE_AFTER_SECONDS
+            self.server.order(protocol.PAUSE_AFTER, self.number, _PAUSE_AFTER_SECONDS)
+
+    def wake(self) -> None:
+        """After `set_deadline`. Should it be paused later, the wait grows slow and wakes it."""
+        if self._pause_due - time.monotonic() < _PAUSE_AFTER_SECONDS / 4:
+            self.enforce_deadline()
 
     def stop(self) -> int:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""
-        return self._server.stop_and_report(self._number)
+        return self.server.stop_and_report(self.number)
+
+    def close(self, *, is_stopped: bool = False) -> None:
+        self.channel.when_slow = None
+        if is_stopped and self._let_go.detach():
+            self.channel.socket.close()
+        self._let_go()
 
 
-def _let_go(server: ForkServer, number: int, connection: socket.socket) -> None:
+def _let_go(server: ForkServer, number: int, *ends: socket.socket) -> None:
     server.order(protocol.STOP, number)
-    connection.close()
+    for end in ends:
+        end.close()
 
 
 def describe_exit(exit_code: int) -> str:

@@ -8,11 +8,12 @@ import time
 import weakref
 from collections import deque
 
-from . import protocol
+from . import protocol, wire
 from .channel import Closed, Expired
 from .launcher import START_SECONDS, ForkServer, Recipe, Worker, cannot_confine
 
 _ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
+_READY = wire.encode((protocol.READY, 0))
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
@@ -29,6 +30,7 @@ class Pool:
         self._recipe = recipe
         self._spares_wanted = spares
         self._spares: deque[Worker] = deque()
+        self._planned: Worker | None = None
         self._server: ForkServer | None = None
         self._lock = threading.Lock()
         self._proven = False
@@ -46,21 +48,42 @@ class Pool:
             return self._live_server().landlock_abi
 
     def take(self) -> Worker:
-        """A confined worker that has done no job. The caller closes it."""
+        """A confined worker that has done no job. The caller closes it, or has it replaced."""
         for _ in range(_ATTEMPTS):
             with self._lock:
                 server = self._live_server()
-                worker = self._spares.popleft() if self._spares else server.fork()
+                worker = self._spares.popleft() if self._spares else self._fork(server)
             if self._is_ready(worker):
                 if not self._spares:
                     self.refill()
                 return worker
         raise ChildProcessError("no worker process could be started")
 
+    def prepare(self) -> None:
+        """Do some of the next `replace` and `take` now, while the caller would only wait."""
+        with self._lock, contextlib.suppress(OSError, Closed):
+            if self._server and not self._planned:
+                self._planned = self._server.plan()
+            spare = self._spares[0] if self._spares else None
+            if spare and not spare.has_reported:
+                spare.has_reported = spare.channel.skip(_READY)
+
+    def replace(self, worker: Worker) -> None:
+        """Close a worker, and order another."""
+        is_stopped = False
+        with self._lock:
+            has_room = len(self._spares) < self._spares_wanted
+            if self._planned and has_room and worker.server is self._server:
+                self._spares.append(self._fork(worker.server, in_place_of=worker.number))
+                is_stopped = True
+        worker.close(is_stopped=is_stopped)
+        if len(self._spares) < self._spares_wanted:
+            self.refill()
+
     def refill(self) -> None:
         with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so
             while self._server and len(self._spares) < self._spares_wanted:
-                self._spares.append(self._server.fork())
+                self._spares.append(self._fork(self._server))
 
     def close(self) -> None:
         if server := self._let_go():
@@ -72,10 +95,15 @@ class Pool:
             self._server = ForkServer(self._recipe)
         return self._server
 
+    def _fork(self, server: ForkServer, in_place_of: int = 0) -> Worker:
+        worker, self._planned = self._planned or server.plan(), None
+        server.fork(worker, in_place_of)
+        return worker
+
     def _is_ready(self, worker: Worker) -> bool:
         worker.channel.deadline = time.monotonic() + START_SECONDS
         try:
-            word, detail = worker.channel.receive()
+            word, detail = (protocol.READY, "") if worker.has_reported else worker.channel.receive()
             if word == protocol.READY and not worker.channel.has_news():
                 return True
         except Closed:
@@ -91,6 +119,9 @@ class Pool:
 
     def _let_go(self) -> ForkServer | None:
         server, self._server = self._server, None
+        if self._planned:
+            self._spares.append(self._planned)
+            self._planned = None
         while self._spares:
             self._spares.pop().close()
         return server

@@ -4,7 +4,7 @@ from struct import Struct
 
 # Host to fork server: (order, worker number, seconds). Each is sent whole, in one system call.
 ORDER = Struct("<cQd")
-FORK = b"F"  # comes with the worker's end of a socket pair
+FORK = b"F"  # comes with the worker's end of a socket pair; for seconds, has a worker to stop
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"

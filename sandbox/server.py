@@ -20,6 +20,7 @@ from . import protocol, rlimits
 from .channel import Channel, Closed
 
 _REAP_EVERY_SECONDS = 0.05
+_IDLE_SECONDS = 0.0  # a worker that is wanted sooner would only lose time by rehearsing
 
 
 class Program(Protocol):
@@ -134,6 +135,7 @@ class _Server:
 
     def _obey(self, order: bytes, number: int, seconds: float, descriptor: int = -1) -> None:
         if order == protocol.FORK and descriptor >= 0:
+            self._stop(int(seconds))
             with contextlib.suppress(OSError):  # the host sees the socket close
                 self._pids[number] = os.fork() or self._be_worker(descriptor)
             os.close(descriptor)
@@ -185,7 +187,7 @@ class _Server:
                 channel.send((protocol.UNCONFINED, error.strerror))
                 raise
             channel.send((protocol.READY, 0))
-            if not channel.has_news():
+            if not channel.has_news(within=_IDLE_SECONDS):
                 self._program.warm()
             with contextlib.suppress(Closed):
                 self._program.serve(channel, self._cap_memory)

@@ -19,15 +19,20 @@ MAX_FRAME_BYTES = MAX_VALUE_BYTES + (64 << 10)  # the largest value, and the mes
 MAX_DEPTH = 128  # far below the recursion limit, wherever the application calls from
 MAX_ELEMENTS = 2_000_000  # five bytes on the wire can become two hundred in memory
 MAX_KEY_INT_BYTES = 256  # comparing a larger int with a Decimal key takes quadratic time
+_TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep, or contains itself"
 
 LENGTH = Struct("<I")
 _HEAD = Struct("<BI")
+_pack_head, _unpack_head, _HEAD_BYTES = _HEAD.pack, _HEAD.unpack_from, _HEAD.size
+_SHORT = 1 << 12  # characters
+_BYTES_BETWEEN_CHECKS = 1 << 14
 _DOUBLE = Struct("<d")
 _ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,30}(/[\w+-]{1,30}){0,2}", re.ASCII)
 
 NONE, BOOL, SMALL_INT, INT, FLOAT, STR, BYTES, DECIMAL = b"nbiIfsyc"
 LIST, TUPLE, SET, FROZENSET, DICT, OK, ERR, TAGGED = b"ltSFdoex"
 DATE, TIME, DATETIME, TIMEDELTA = b"DTWL"
+_BLOBS = frozenset({STR, FLOAT, BYTES, INT, DECIMAL})
 
 
 class TooLarge(Exception):
@@ -60,7 +65,10 @@ def refuse(value: object, is_key: bool = False) -> object:
 def encode(value: object, adapt: Adapt = refuse) -> bytes:
     """The frame for `value`, length included."""
     encoder = _Encoder(adapt)
-    encoder.write(value, 0, False)
+    if type(value) is tuple:
+        encoder.container(TUPLE, value, 0, False)
+    else:
+        encoder.write(value, 0, False)
     encoder.pieces[0] = LENGTH.pack(encoder.size)
     return b"".join(encoder.pieces)
 
@@ -81,7 +89,7 @@ def decode(
     """The value in a frame's body. `checkpoint` is called often, and may raise to give up."""
     decoder = _Decoder(body, revive, checkpoint)
     try:
-        value = decoder.read(0, False)
+        (value,) = decoder.values(1, 0, False)
     except (ValueError, TypeError, ArithmeticError, StructError) as error:
         raise Malformed(f"a damaged value ({type(error).__name__})") from None
     if decoder.at != len(body):
@@ -90,6 +98,8 @@ def decode(
 
 
 class _Encoder:
+    __slots__ = ("adapt", "elements", "pieces", "size")
+
     def __init__(self, adapt: Adapt) -> None:
         self.adapt = adapt
         self.pieces: list[bytes | bytearray] = [b""]
@@ -98,7 +108,7 @@ class _Encoder:
 
     def write(self, value: Any, depth: int, is_key: bool) -> None:
         if depth > MAX_DEPTH:
-            raise TooLarge(f"a value is nested more than {MAX_DEPTH} deep, or contains itself")
+            raise TooLarge(_TOO_DEEP)
         if isinstance(value, str):
             if len(value) > MAX_VALUE_BYTES:
                 raise TooLarge("a value is larger than 64 MiB")
@@ -111,6 +121,8 @@ class _Encoder:
             self.integer(value, is_key)
         elif isinstance(value, tuple):
             self.container(TUPLE, value, depth, is_key)
+        elif type(value) is Ok:
+            self.container(OK, (value.value,), depth, is_key)
         elif isinstance(value, float):
             self.blob(FLOAT, _DOUBLE.pack(value))
         elif isinstance(value, (bytes, bytearray)):
@@ -118,8 +130,8 @@ class _Encoder:
         elif isinstance(value, list) and not is_key:
             self.container(LIST, value, depth, False)
         elif isinstance(value, dict) and not is_key:
-            self.count(2 * len(value))
-            self.head(DICT, len(value))
+            self.elements += len(value)
+            self.begin(DICT, len(value), depth)
             for key, item in list(value.items()):
                 self.write(key, depth + 1, True)
                 self.write(item, depth + 1, False)
@@ -164,10 +176,23 @@ class _Encoder:
         self.blob(INT, value.to_bytes(size, "little", signed=True))
 
     def container(self, tag: int, items: Collection[object], depth: int, is_key: bool) -> None:
-        self.count(len(items))
-        self.head(tag, len(items))
-        for item in list(items):
-            self.write(item, depth + 1, is_key)
+        """The commonest items are written in the loop itself, which halves a message's cost."""
+        items = tuple(items)
+        self.begin(tag, len(items), depth)
+        pieces = self.pieces
+        for item in items:
+            if type(item) is int and 0 <= item <= 0xFFFF_FFFF:
+                pieces.append(_pack_head(SMALL_INT, item))
+                self.size += _HEAD_BYTES
+            elif type(item) is str and len(item) < _SHORT and item.isascii():
+                pieces += _pack_head(STR, len(item)), item.encode()
+                self.size += _HEAD_BYTES + len(item)
+            elif type(item) is tuple:
+                self.container(TUPLE, item, depth + 1, is_key)
+            else:
+                self.write(item, depth + 1, is_key)
+            if self.size > MAX_FRAME_BYTES:
+                raise TooLarge("a value is larger than 64 MiB")
 
     def blob(self, tag: int, data: bytes | bytearray) -> None:
         if len(data) > MAX_VALUE_BYTES:
@@ -177,15 +202,19 @@ class _Encoder:
         self.pieces.append(data)
 
     def head(self, tag: int, number: int) -> None:
-        self.size += _HEAD.size
+        self.size += _HEAD_BYTES
         if self.size > MAX_FRAME_BYTES:
             raise TooLarge("a value is larger than 64 MiB")
-        self.pieces.append(_HEAD.pack(tag, number))
+        self.pieces.append(_pack_head(tag, number))
 
-    def count(self, elements: int) -> None:
-        self.elements += elements
+    def begin(self, tag: int, length: int, depth: int) -> None:
+        self.elements += length
         if self.elements > MAX_ELEMENTS:
             raise TooLarge(f"a value has more than {MAX_ELEMENTS:,} elements")
+        if length and depth >= MAX_DEPTH:
+            raise TooLarge(_TOO_DEEP)
+        self.size += _HEAD_BYTES
+        self.pieces.append(_pack_head(tag, length))
 
 
 def _from_numpy(value: Any) -> object:
@@ -198,66 +227,83 @@ def _from_numpy(value: Any) -> object:
 
 
 class _Decoder:
+    __slots__ = ("at", "body", "checkpoint", "elements", "next_check", "revive")
+
     def __init__(
         self, body: bytes | bytearray, revive: Revive | None, checkpoint: Callable[[], None]
     ) -> None:
-        self.body = memoryview(body)
+        self.body = body if len(body) < _SHORT else memoryview(body)  # which slices with no copy
         self.revive = revive
         self.checkpoint = checkpoint
-        self.at = 0
-        self.elements = 0
-        self.values_read = 0
+        self.at = self.elements = 0
+        self.next_check = _BYTES_BETWEEN_CHECKS
 
-    def read(self, depth: int, is_key: bool) -> Any:
-        self.values_read += 1
-        if not self.values_read % 4096:
-            self.checkpoint()
-        tag, number = _HEAD.unpack_from(self.body, self.at)
-        self.at += _HEAD.size
-        if tag == STR:
-            return str(self.take(number), "utf-8", "surrogatepass")
-        if tag == SMALL_INT:
-            return number
-        if tag == NONE:
-            return None
-        if tag == BOOL:
-            return bool(number)
-        if tag == FLOAT:
-            return _DOUBLE.unpack(self.take(number))[0]
-        if tag == BYTES:
-            return bytes(self.take(number))
-        if tag == INT and not (is_key and number > MAX_KEY_INT_BYTES):
-            return int.from_bytes(self.take(number), "little", signed=True)
-        if tag == DECIMAL:
-            return Decimal(str(self.take(number), "ascii"))
-        return self.container(tag, number, depth + 1, is_key)
+    def values(self, count: int, depth: int, is_key: bool) -> list[Any]:
+        body, at = self.body, self.at
+        found: list[Any] = []
+        for _ in range(count):
+            if at > self.next_check:
+                self.next_check = at + _BYTES_BETWEEN_CHECKS
+                self.checkpoint()
+            tag, number = _unpack_head(body, at)
+            at += _HEAD_BYTES
+            if tag == SMALL_INT:
+                found.append(number)
+            elif tag in _BLOBS:
+                start, at = at, at + number
+                if at > len(body):
+                    raise Malformed("a value that runs past the end of its frame")
+                if tag == STR:
+                    found.append(str(body[start:at], "utf-8", "surrogatepass"))
+                else:
+                    found.append(_from_blob(tag, body[start:at], is_key))
+            elif tag == NONE:
+                found.append(None)
+            elif tag == BOOL:
+                found.append(bool(number))
+            else:
+                self.at = at
+                found.append(self.container(tag, number, depth + 1, is_key))
+                at = self.at
+        self.at = at
+        return found
 
     def container(self, tag: int, length: int, depth: int, is_key: bool) -> object:
         self.elements += 2 * length if tag == DICT else length
         if self.elements > MAX_ELEMENTS or (length and depth > MAX_DEPTH):
             raise Malformed("a value that is too deep or has too many elements")
+        if tag == TUPLE:
+            return tuple(self.values(length, depth, is_key))
+        if tag == LIST:
+            return self.values(length, depth, is_key)
         if tag == DICT:
-            return {self.key(depth): self.read(depth, False) for _ in range(length)}
+            mapping = {}
+            for _ in range(length):
+                key = self.key(depth)
+                (mapping[key],) = self.values(1, depth, False)
+            return mapping
         if tag in (SET, FROZENSET):
             members = {self.key(depth) for _ in range(length)}
             return members if tag == SET else frozenset(members)
-        build = self.revive if tag == TAGGED else _BUILDERS.get(tag)
-        if build is None and tag not in (LIST, TUPLE):
+        if (build := self.revive if tag == TAGGED else _BUILDERS.get(tag)) is None:
             raise Malformed(f"an unexpected tag, {tag}")
-        items = [self.read(depth, is_key) for _ in range(length)]
-        if build is not None:
-            return build(*items)
-        return items if tag == LIST else tuple(items)
+        return build(*self.values(length, depth, is_key))
 
     def key(self, depth: int) -> object:
         self.checkpoint()  # keys with colliding hashes make each insertion slow
-        return self.read(depth, True)
+        return self.values(1, depth, True)[0]
 
-    def take(self, size: int) -> memoryview:
-        start, self.at = self.at, self.at + size
-        if self.at > len(self.body):
-            raise Malformed("a value that runs past the end of its frame")
-        return self.body[start : self.at]
+
+def _from_blob(tag: int, data: bytes | bytearray | memoryview, is_key: bool) -> object:
+    if tag == FLOAT:
+        return _DOUBLE.unpack(data)[0]
+    if tag == BYTES:
+        return bytes(data)
+    if tag == DECIMAL:
+        return Decimal(str(data, "ascii"))
+    if is_key and len(data) > MAX_KEY_INT_BYTES:
+        raise Malformed("too large an int in a key")
+    return int.from_bytes(data, "little", signed=True)
 
 
 def _datetime(text: str, fold: int, zone: str) -> datetime:

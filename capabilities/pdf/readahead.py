@@ -52,7 +52,7 @@ class ReadAhead:
         self._seconds = seconds
         self._lanes: list[_Lane] = []
         self._pending: dict[Request, _Lane] = {}
-        self._kept: dict[Request, bytearray] = {}  # answers that came before a wanted one
+        self._kept: dict[Request, bytes | bytearray] = {}  # answers that came before a wanted one
         self._loop: dict[object, tuple[Request, int, int]] = {}  # last request, streak, page asked
 
     @property

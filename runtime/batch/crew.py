@@ -64,7 +64,7 @@ class Crew:
             self._perform(*order)
 
     def _perform(self, future: Future[Outcome], job: Job, context: contextvars.Context) -> None:
-        with job.gate.passage():
+        with job.gate:
             if future.set_running_or_notify_cancel():
                 try:
                     interpreter = Interpreter(self._terms(), protocol.RUN)

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
 
 class Script(NamedTuple):
-    body: CodeType
+    body: CodeType | None
     last_expression: CodeType | None
     entry: Entry | None
     last_line: int | None
@@ -62,7 +62,8 @@ def compile_script(source: str, filename: str, context: Context) -> Script:
             return Script(_compile(tree, filename), None, entry, None, unused)
         tree.body.pop()
         value = _compile(ast.Expression(last.value), filename)
-        return Script(_compile(tree, filename), value, None, last.lineno, None)
+        body = _compile(tree, filename) if tree.body else None
+        return Script(body, value, None, last.lineno, None)
 
 
 def _compile(tree: ast.Module | ast.Expression, filename: str) -> CodeType:

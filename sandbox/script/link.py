@@ -1,5 +1,6 @@
 """A script's line to the host: calls that wait for an answer, messages that don't, and the stop."""
 
+import _signal  # type: ignore[import-not-found]
 import builtins
 import gc
 import os
@@ -11,6 +12,7 @@ from typing import Any
 from .. import protocol, wire
 from ..channel import Channel
 
+_ALARM = int(signal.SIGALRM)
 _MOST_WARNINGS = 20
 _LONGEST_TIMER_SECONDS = 1e8
 _AGAIN_SECONDS = 0.025  # a stop can get lost, in a finalizer or inside an event loop
@@ -32,7 +34,7 @@ class Link:
     def begin(self, seconds: float) -> None:
         """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
         self._warned.clear()
-        signal.signal(signal.SIGALRM, self._on_alarm)
+        _signal.signal(_ALARM, self._on_alarm)  # `signal.signal` wraps it in slow enum look-ups
         signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
 
     def end(self) -> None:
@@ -42,10 +44,10 @@ class Link:
         self._undisturbed(self.channel.send_frame, frame)
 
     def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
-        word, *answer = self._undisturbed(self._exchange, frame, revive)
-        if word == protocol.RAISED:
-            raise getattr(builtins, answer[0])(answer[1])
-        return answer[0]
+        answer = self._undisturbed(self._exchange, frame, revive)
+        if answer[0] == protocol.RAISED:
+            raise getattr(builtins, answer[1])(answer[2])
+        return answer[1]
 
     def receive(self, revive: wire.Revive) -> Any:
         """A session's next request."""

@@ -38,7 +38,6 @@ class Request(NamedTuple):
     source: str
     inputs: dict[str, object]
     seconds: float
-    setup: Any  # comes with a worker's first request only
 
 
 class Stage:
@@ -138,7 +137,7 @@ class Stage:
         return wire.encode((protocol.FINISHED, value), _as_result)
 
     def _execute(self, script: Script) -> object:
-        parts = [script.body, *filter(None, [script.last_expression])]
+        parts = [part for part in (script.body, script.last_expression) if part]
         if any(map(_awaits, parts)):
             value = _run_async(self._evaluate_async(parts))
         else:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import protocol, rlimits, wire
 from ..channel import Channel
+from ..cores import usable_cores
 from ..results import Err, Ok, Result, UnwrapError
 from . import adaptations, audit, discards, failures, library, locations, packages, proxies
 from .files import install
@@ -58,31 +59,28 @@ class Program:
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line}
         self._globals |= proxies.declare(handles, records)
         _furnish_builtins()
-        setup: object = (
-            {"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)},
-            (),
-            True,
-            1,
-            {},
-        )
-        self._rehearsal = wire.encode((protocol.RUN, _REHEARSAL, {}, 60.0, setup))
+        grants = {"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)}
+        self._rehearsal = wire.encode((grants, (), True, 1, {}))
+        self._rehearsal += wire.encode((protocol.RUN, _REHEARSAL, {}, 60.0))
+        self._is_eager = usable_cores() > 1
 
     def warm(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.sendall(self._rehearsal)
             link.channel = Channel(ours)
-            request = Request(*link.channel.receive(proxies.revive))
-            link.tell(Stage(Setup(*request.setup), self._globals).perform(request))
+            stage = Stage(Setup(*link.channel.receive(proxies.revive)), self._globals)
+            link.tell(stage.perform(Request(*link.channel.receive(proxies.revive))))
         proxies.forget_all()
 
     def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
         if not self._may_open:
             sys.meta_path.insert(0, library.NoLandlock)
         link.channel = channel
+        setup = Setup(*channel.receive(proxies.revive))
         request = Request(*channel.receive(proxies.revive))
-        setup = Setup(*request.setup)
         stage = Stage(setup, self._globals)
+        channel.is_eager = self._is_eager
         cap_memory(setup.memory_mb + (RESERVE_BYTES >> 20))
         if request.task != protocol.STEP:
             rlimits.cap_cpu(request.seconds)
@@ -95,6 +93,8 @@ class Program:
         while request.task == protocol.STEP:
             request = Request(*link.receive(proxies.revive))
             link.tell(stage.perform(request))
+        channel.is_eager = False
+        channel.receive_body()  # to exit now would take the core from the host as it wakes
 
     def _show(self, png: bytes) -> None:
         if self._stdout is None:

@@ -10,13 +10,15 @@ import contextlib
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from . import allowed, guards, modules, names
 from .allowed import ALLOWED
 from .names import PolicyError
+
+N = TypeVar("N", bound=ast.AST)
 
 # Syntax that the stock policy refuses or rewrites. Any that it doesn't know stays refused.
 _ORDINARY = """
@@ -26,6 +28,7 @@ _ORDINARY = """
     ParamSpec TypeAlias TypeVar TypeVarTuple
 """
 _CATCHES_A_REFUSAL = {"ImportError", "ModuleNotFoundError", "AttributeError"}
+_MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop)
 _BY_NAME = {"getattr", "setattr", "delattr"}
 
 
@@ -48,6 +51,20 @@ class Policy(RestrictingNodeTransformer):
         for node, path in self._dotted_uses:
             self._check_dotted(node, path)
         return self._faults
+
+    def visit(self, node: ast.AST) -> Any:
+        """This and the next do as the stock ones, with fewer look-ups."""
+        visitor = _VISITORS.get(type(node))
+        return visitor(self, node) if visitor else self.generic_visit(node)
+
+    def node_contents_visit(self, node: N) -> N:
+        for field in node._fields:
+            value = getattr(node, field, None)
+            if type(value) is list:
+                value[:] = [self.visit(x) or x if isinstance(x, ast.AST) else x for x in value]
+            elif isinstance(value, ast.AST) and not isinstance(value, _MARKERS):
+                setattr(node, field, self.visit(value) or value)
+        return node
 
     def error(self, node: ast.AST, info: str) -> None:
         self._faults.append(PolicyError(info, getattr(node, "lineno", None)))
@@ -226,6 +243,11 @@ class Policy(RestrictingNodeTransformer):
 
 for _node in _ORDINARY.split():
     setattr(Policy, f"visit_{_node}", Policy._visit_ordinary)
+_VISITORS = {
+    kind: visitor
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and (visitor := getattr(Policy, f"visit_{kind.__name__}", None))
+}
 
 
 def _names_in(node: ast.expr) -> set[str]:
