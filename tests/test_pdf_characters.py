@@ -1,5 +1,7 @@
 """No marker or glyph number is given as text, and what can't be read is flagged for OCR."""
 
+from unicodedata import normalize
+
 import pytest
 from pdf_builder import DESCRIPTOR, Pdf, opened, show, text_of
 from PIL import Image
@@ -148,6 +150,25 @@ def test_a_font_with_no_unicode_map_needs_ocr_and_gives_no_garbage(kind, prose, 
         assert document.search("lemons").unwrap().pagesNeedingOcr == [1]
 
 
+def test_codes_that_pass_for_ascii_go_with_the_rest_of_their_font(tmp_path):
+    pdf = Pdf()
+    pdf.font("U", "/Subtype/Type1/BaseFont/Helvetica")  # PDFium knows its codes from 32 on
+    codes = in_order_of_use(f"{SENTENCE} {SENTENCE} JUMPY FOX", 14)
+    with opened(tmp_path, pdf.page(show(*PROSE) + show(codes, font="U", y=300))) as document:
+        assert document.needsOcr(1)
+        assert document.pageText(1).unwrap() == "\n".join(PROSE)
+
+
+@pytest.mark.parametrize(("before", "is_needed"), [("x = ", False), ("caf", True)])
+def test_many_lost_glyphs_need_ocr_in_words_but_not_in_formulas(before, is_needed, tmp_path):
+    pdf = Pdf()
+    pdf.type3_font("U")
+    drawn = "".join(f"/F1 9 Tf ( {before}) Tj /U 9 Tf <{code:x}> Tj " for code in range(128, 142))
+    with opened(tmp_path, pdf.page(show(*PROSE) + f"BT 72 300 Td {drawn} ET")) as document:
+        assert document.needsOcr(1) is is_needed
+        assert document.pageText(1).unwrap().count("\ufffd") == (0 if is_needed else 14)
+
+
 def test_a_composite_font_with_a_map_is_read(tmp_path):
     pdf = Pdf()
     codes = mapped_to(chr)(pdf, SENTENCE)
@@ -166,6 +187,23 @@ def test_one_lost_symbol_is_marked_and_is_not_worth_ocr(tmp_path):
     codes = glyph_numbers(pdf, "x")
     pdf.page(show(*PROSE) + show(codes, font="U", y=300))
     assert text_of(tmp_path, pdf) == "\n".join([*PROSE, "\ufffd"])
+
+
+@pytest.mark.parametrize(
+    ("meanings", "drawn", "read"),
+    [
+        ({1: "कि", 3: "ता", 4: "ब"}, "<0001000700030004>", "किताब"),
+        ({1: "น", 3: "้ำ"}, "<000100090003000a>", "น้ำ"),
+        ({1: "د", 3: "َّ", 4: "م"}, "<00010003> 600 <007e> 600 <0004>", "مَّد"),
+        ({1: "क", 3: "त", 4: "ब"}, "<0001000700030004>", "क\ufffdतब"),
+    ],
+    ids=["Devanagari", "Thai", "Arabic", "a letter that is lost"],
+)
+def test_the_unmapped_glyphs_of_a_mapped_syllable_are_no_loss(meanings, drawn, read, tmp_path):
+    pdf = Pdf()
+    composite(pdf, pdf.to_unicode(meanings, digits=4))
+    text = text_of(tmp_path, pdf.page(show(*PROSE) + f"BT /U 12 Tf 72 300 Td [{drawn}] TJ ET"))
+    assert normalize("NFC", text.split("\n")[-1]) == normalize("NFC", read)
 
 
 def strips(pdf):

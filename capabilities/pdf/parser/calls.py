@@ -77,6 +77,13 @@ def font_of(owner: int | None) -> int:
     return object_font(pointer(owner)) or 0 if owner else 0
 
 
+def origin(text_page: Any, index: int) -> tuple[float, float]:
+    """Where a character's glyph is set, with y growing upwards."""
+    x, y = ctypes.c_double(), ctypes.c_double()
+    char_origin(text_page, index, ctypes.byref(x), ctypes.byref(y))
+    return x.value, y.value
+
+
 def drawn_size(text_page: Any, index: int) -> float:
     """A character's font size, after every matrix."""
     char_matrix(text_page, index, matrix := Floats())

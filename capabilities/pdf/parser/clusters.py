@@ -8,6 +8,7 @@ import codecs
 import ctypes
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,8 +20,12 @@ from .sheet import Sheet
 
 _SYLLABIC = re.compile("[\u0900-\u109f\u1780-\u17ff]")  # from Devanagari to Myanmar, and Khmer
 VOWEL_MARK = re.compile("[\u0591-\u05c7\u064b-\u065f\u0670]")
+_SHAPED = "\u0591-\u06ff\u0900-\u109f\u1780-\u17ff"
+_IS_SHAPED = re.compile(f"[{_SHAPED}]")
+_BESIDE_SHAPED = re.compile(f"(?<=[{_SHAPED}])[^ {_SHAPED}]|[^ {_SHAPED}](?=[{_SHAPED}])")
 _LONGEST = 12  # characters; a longer ActualText stands for a word, or for a figure
 _NARROWEST_SPACE = 0.16  # ems
+_MOST_SPARE = 3  # glyphs of one syllable
 
 
 class Cluster(Box):
@@ -70,6 +75,43 @@ def find_spurious(sheet: Sheet) -> Iterator[int]:
         if is_in_doubt and left - edge < _NARROWEST_SPACE * calls.drawn_size(sheet.handle, index):
             yield space
         edge, space = right, -1
+
+
+def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
+    """Other writers map one glyph to the whole syllable, and the rest of its glyphs to nothing."""
+    units, handle = sheet.units, sheet.handle
+    for found in _BESIDE_SHAPED.finditer(units) if _IS_SHAPED.search(sheet.alphabet) else ():
+        index = found.start()
+        if calls.char_is_generated(handle, index):
+            continue
+        for step in (-1, 1):
+            if not _is_a_syllable(sheet, index + step, index + 2 * step):
+                continue
+            # In right-to-left text PDFium forgets what was unmapped, but marks sit on no sign.
+            is_marked = VOWEL_MARK.match(units[index + step]) and units[index] < "\u0100"
+            if is_marked and _are_one(sheet, index, index + step):
+                yield index
+            spare, font = index, _font_at(sheet, index + step)
+            while calls.char_is_unmapped(handle, spare) > 0 and _font_at(sheet, spare) == font:
+                yield spare
+                spare -= step
+                if abs(spare - index) == _MOST_SPARE:
+                    break
+
+
+def _is_a_syllable(sheet: Sheet, one: int, other: int) -> bool:
+    """Two characters of one glyph, at least one of them a mark."""
+    pair = sheet.units[max(min(one, other), 0) : max(one, other) + 1]
+    has_mark = any(unicodedata.category(unit).startswith("M") for unit in pair)
+    return has_mark and len(_IS_SHAPED.findall(pair)) == 2 and _are_one(sheet, one, other)
+
+
+def _are_one(sheet: Sheet, one: int, other: int) -> bool:
+    return math.dist(calls.origin(sheet.handle, one), calls.origin(sheet.handle, other)) < 0.01
+
+
+def _font_at(sheet: Sheet, index: int) -> int:
+    return calls.font_of(calls.char_object(sheet.handle, index))
 
 
 def _actual_text(mark: Any) -> str:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import pypdfium2.raw as raw
 
 from . import calls
+from .clusters import find_spare_glyphs
 from .sheet import Sheet
 
 # A map to private use, to the replacement character or to zero (given as U+FFFE) is no map either.
 _MEANINGLESS = re.compile("[\ue000-\uf8ff\ufffd\ufffe]")
 _MEANINGLESS_RUN = re.compile(f"{_MEANINGLESS.pattern}(?: ?{_MEANINGLESS.pattern}){{7,}} ?")
+_LOST_RUN = re.compile(r"\0(?:\s*\0)*")
 _NAMELESS = "\ufffd\ufffe"
 _FIRST_CODES = "!\"#$%&'()*+,-./"
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
@@ -40,7 +42,7 @@ class Unmapped(NamedTuple):
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
-    recovered = dict.fromkeys(_find_stretches(sheet), "\0")
+    recovered = dict.fromkeys([*_find_stretches(sheet), *find_spare_glyphs(sheet)], "\0")
     suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
@@ -57,9 +59,9 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
             else:
                 unreadable.append(indices)
     lost = set(itertools.chain(*unreadable))
-    variety = max(
-        (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
-    )
+    fonts = [font for font in unreadable if len(font) >= 12]
+    in_words = _in_words(units, lost) if fonts else set()
+    variety = max((len({units[i] for i in font if i in in_words}) for font in fonts), default=0)
     if sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8:
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         drawn = [index for index in runs if units[index] != " "]
@@ -71,7 +73,29 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
             lost.update(runs)
             variety = _LEAST_DIFFERENT
     is_much = len(lost) > _LEAST_SHARE * (len(units) - units.count(" "))
-    return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
+    needs_ocr = bool(lost) and (is_much or variety >= _LEAST_DIFFERENT)
+    return Unmapped(_whole_fonts(sheet, lost) if needs_ocr else lost, needs_ocr, recovered)
+
+
+def _in_words(units: str, lost: set[int]) -> set[int]:
+    """Those that follow one another or touch a word. A formula's symbols stand alone."""
+    masked = "".join("\0" if index in lost else unit for index, unit in enumerate(units))
+    found: set[int] = set()
+    for run in _LOST_RUN.finditer(masked):
+        start, end = run.span()
+        indices = lost.intersection(range(start, end))
+        sides = masked[max(start - 2, 0) : start], masked[end : end + 2]
+        touches_word = any(len(side) == 2 and side.isalpha() for side in sides)
+        if touches_word or len({units[index] for index in indices}) >= 3:
+            found |= indices
+    return found
+
+
+def _whole_fonts(sheet: Sheet, lost: set[int]) -> set[int]:
+    """Where much of a font is unmapped, the rest is PDFium's guess from the codes."""
+    drawn = (i for i, unit in enumerate(sheet.units) if i in lost or not unit.isspace())
+    fonts = _by_font(sheet, drawn)
+    return lost.union(*(font for font in fonts if 3 * len(lost.intersection(font)) > len(font)))
 
 
 def _find_stretches(sheet: Sheet) -> Iterator[int]:
