@@ -108,6 +108,16 @@ def test_a_checkbox_whose_state_was_not_changed_with_its_value(value, read, tmp_
         check(document, {"it": read}, "☒" if read == "Ja" else "☐")
 
 
+@pytest.mark.parametrize("bottom", [670, 696], ids=["with room", "full"])
+def test_a_field_of_two_lines_follows_a_label_that_is_set_lower(bottom, tmp_path):
+    form = Form()
+    form.widget(f"/T(it)/FT/Tx/Ff {MULTILINE}/V(Pier 4\\rOslo)", (150, bottom, 350, 722))
+    with opened(tmp_path, form.done()) as document:
+        check(document, {"it": "Pier 4\nOslo"}, "Pier 4\nOslo")
+        if bottom == 670:
+            assert document.pageMarkdown(1).unwrap().split()[1:5] == ["Label:", "Pier", "4", "Oslo"]
+
+
 def test_radio_buttons(tmp_path):
     form = Form()
     form.fields.append(group := form.add())
@@ -136,11 +146,12 @@ def test_nested_names_and_a_value_that_two_widgets_share(tmp_path):
     [
         ("/FT/Tx", {"it": ""}),
         ("/FT/Tx/V(unseen)/F 2", {"it": "unseen"}),
-        (f"/FT/Tx/V(unseen)/Ff {SECRET}", {"it": "unseen"}),
+        (f"/FT/Tx/V(unseen)/Ff {SECRET}", {"it": "********"}),
+        (f"/FT/Tx/Ff {SECRET}", {"it": ""}),
         (f"/FT/Btn/Ff {BUTTON}", {}),
         ("/FT/Sig", {}),
     ],
-    ids=["empty", "hidden", "password", "button", "signature"],
+    ids=["empty", "hidden", "password", "no password", "button", "signature"],
 )
 def test_what_the_page_does_not_show_is_not_in_its_text(entries, fields, tmp_path):
     form = Form()

@@ -127,3 +127,84 @@ def test_text_that_the_box_of_its_form_cuts_off_is_not_read(tmp_path):
     placed = pdf.form(show("Kept", y=400) + show("Trimmed", y=700), "/BBox[0 300 612 500]")
     pdf.page(show("Host page", y=750) + f"q .5 0 0 .5 50 50 cm {pdf.drawing(placed)} Q")
     assert text_of(tmp_path, pdf) == "Host page\nKept"
+
+
+def both(folder, content):
+    """The text and the Markdown. /C is Courier, whose letters are 7.2 points apart, as /D's are."""
+    pdf = Pdf()
+    pdf.font("C", "/Subtype/Type1/BaseFont/Courier")
+    pdf.font("D", "/Subtype/Type1/BaseFont/Courier-Oblique")
+    with opened(folder, pdf.page(content)) as document:
+        return document.pageText(1).unwrap(), document.pageMarkdown(1).unwrap()
+
+
+def by_letter(text, x=72, y=700, pitch=7.2, font="D"):
+    places = [(letter, x + pitch * n) for n, letter in enumerate(text) if letter != " "]
+    return "".join(show(letter, x=left, y=y, font=font) for letter, left in places)
+
+
+def whole(*lines, x=72):
+    return show(*lines, x=x, font="C")
+
+
+DRAWN_TWICE = {
+    "an outline": ("Stroked text", whole("Stroked text") + by_letter("Stroked text")),
+    "a shadow": ("All still", by_letter("All still", 73.5, 698.5) + whole("All still")),
+    "three times": ("Heavy", whole("Heavy") + by_letter("Heavy") + show("Heavy", font="D")),
+    "a word": (
+        "It is a very long way",
+        whole("It is a very") + by_letter("very", 129.6) + whole(" long way", x=158.4),
+    ),
+    "a line's end": ("It is a long way", whole("It is a long way") + by_letter("long way", 129.6)),
+    "a paragraph": (
+        "The first line\nand the second",
+        whole("The first line", "and the second")
+        + by_letter("The first line")
+        + by_letter("and the second", y=685.6),
+    ),
+    "only said twice": ("so so, bye bye\nso so, bye bye", whole(*["so so, bye bye"] * 2)),
+    "narrow letters": ("llll llll", by_letter("llll  llll", pitch=2.7, font="F1")),
+}
+
+
+@pytest.mark.parametrize("kind", DRAWN_TWICE)
+def test_text_that_is_drawn_twice_comes_once(kind, tmp_path):
+    read, drawn = DRAWN_TWICE[kind]
+    text, markdown = both(tmp_path, drawn)
+    assert text == read
+    assert markdown.strip("`#\n ").split() == read.split()
+
+
+def spaced(text, gap=250):
+    """As one run, with each letter moved on by thousandths of an em."""
+    return f"BT /F1 12 Tf 72 700 Td [{f' -{gap} '.join(f'({c})' for c in text)}] TJ ET"
+
+
+TEX = "BT /F1 12 Tf 72 600 Td [(Here) -333 (are) -333 (some) -333 (words)] TJ ET"
+LETTER_SPACED = {
+    "in one run": ("Spaced heading text", spaced("Spaced heading text")),
+    "by letter": ("Spaced heading text", by_letter("Spaced heading text", pitch=11)),
+    "one word": ("SUMMARY", spaced("SUMMARY", 400) + show("Here are some words", y=600)),
+    "with a number": ("Report 2024", spaced("Report 2024")),
+    "where no space is drawn": ("Spaced heading", by_letter("Spaced heading", pitch=11) + TEX),
+    "variables": ("x a n k", spaced("xank", 333) + TEX),
+    "typed spaces": ("w a s d", show("w a s d")),
+    "a series": ("A B C D E", spaced("ABCDE", 400)),
+    "cells": ("M T W T F", spaced("MTWTF", 700)),
+}
+
+
+@pytest.mark.parametrize("kind", LETTER_SPACED)
+def test_letter_spaced_words_are_whole_and_lone_letters_are_not_joined(kind, tmp_path):
+    read, drawn = LETTER_SPACED[kind]
+    text, markdown = both(tmp_path, drawn)
+    assert text.split("\n")[0] == read
+    assert read in " ".join(markdown.split())
+
+
+@pytest.mark.parametrize("step", [40, -40])
+@pytest.mark.parametrize("ticks", [["0", "1", "2", "3"], ["0", "5", "10", "15"]])
+def test_the_ticks_of_an_axis_are_not_one_number(ticks, step, tmp_path):
+    axis = "".join(show(tick, y=500 + step * n) for n, tick in enumerate(ticks))
+    for read in both(tmp_path, axis + turned(show("Bergen", x=0, y=0), 1, 120, 300)):
+        assert sorted(read.split()) == sorted([*ticks, "Bergen"])

@@ -85,3 +85,17 @@ def test_ideographs_get_no_spaces_from_gaps_or_line_ends(tmp_path):
         for n, letter in enumerate(line):
             page.seen(letter, x=72 + 10 * n, y=700 - 15 * row)
     assert page.read(tmp_path) == ("\n".join(lines), "".join(lines))
+
+
+@pytest.mark.parametrize("other", ["", "שלום"], ids=["alone", "beside Hebrew"])
+def test_vertical_writing_comes_a_column_to_a_line(other, tmp_path):
+    columns = "船は朝早く港を出る。", "積み荷は木材です。"
+    page = Page().seen(
+        "A line of prose that runs across the page, from its left to its right side."
+    )
+    for column, line in enumerate(columns):
+        for n, letter in enumerate(line):
+            page.seen(letter, x=300 - 18 * column, y=600 - 12 * n)
+    text, markdown = page.seen(other[::-1], y=300).read(tmp_path)
+    assert text.split("\n")[1:3] == list(columns)
+    assert "".join(columns) in markdown.replace("\n", "")

@@ -16,6 +16,7 @@ from .sheet import Rectangle
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+_MASK = "********"  # says that a password is filled in, and not how long it is
 
 
 class Entry(NamedTuple):
@@ -100,7 +101,7 @@ def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
         labels = ", ".join(string(raw.FPDFAnnot_GetOptionLabel, form, widget, n) for n in chosen)
         return name, labels if len(chosen) > 1 else value, labels or value
     is_secret = raw.FPDFAnnot_GetFormFieldFlags(form, widget) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
-    return name, value, "" if is_secret else value
+    return (name, value and _MASK, "") if is_secret else (name, value, value)
 
 
 @contextlib.contextmanager

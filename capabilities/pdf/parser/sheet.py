@@ -20,6 +20,8 @@ Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
 STRIDE = 16  # one character in so many is asked about, to learn whether all must be
 _LEAST_SHARE = 0.15  # of the text, for a direction to be read in a turn of its own
 _FAR = 1e7
+_ASCII_BYTES = bytes(range(128))
+_ASCII = _ASCII_BYTES.decode()
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -103,8 +105,8 @@ class Sheet:
         if len(self.units) != count:
             codes = map(calls.char_code, itertools.repeat(self.handle), range(count))
             self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
-        # Each unit once: to learn that a page has none of some kind, this is searched, not it.
-        self.alphabet = "".join(set(self.units))
+        # To learn that a page has none of some kind, this is searched, not it.
+        self.alphabet = alphabet_of(self.units)
         stride = max(1, min(STRIDE, count // STRIDE))
         sampled = zip(range(0, count, stride), self.units[::stride], strict=True)
         self.samples = [index for index, unit in sampled if unit not in " \r\n"]
@@ -131,6 +133,16 @@ class Sheet:
 def turning(page: Any) -> Iterator[Iterator[Sheet]]:
     with contextlib.closing(Sheet(page).turns()) as sheets:
         yield sheets
+
+
+def alphabet_of(units: str) -> str:
+    """Each unit once. Looking for each of ASCII's is much faster than making a set of all."""
+    rest = units.encode("utf-8", "surrogatepass").translate(None, _ASCII_BYTES)
+    if len(rest) > len(units):
+        return "".join(set(units))
+    return "".join(
+        [*filter(units.__contains__, _ASCII), *set(rest.decode("utf-8", "surrogatepass"))]
+    )
 
 
 def _as_surrogates(match: re.Match[str]) -> str:

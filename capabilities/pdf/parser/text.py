@@ -1,5 +1,6 @@
 """A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -10,7 +11,9 @@ from ..layout.characters import CJK, IS_CJK, cleaned, is_clean
 from ..layout.model import Box, Line, Style, Word, into_lines, is_level
 from . import calls, forms
 from .clusters import find_spurious
-from .sheet import Sheet
+from .copies import find_copies
+from .sheet import Sheet, alphabet_of
+from .spacing import find_letter_gaps
 from .unmapped import find_unmapped
 from .words import LINE, Words
 
@@ -30,8 +33,11 @@ _ACCENTS = dict(
 )
 _ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _LONE_LETTERS = re.compile(r"\r\n\S(?:\r\n\S){2,}")
+_LABELS = re.compile(r"[\dA-Z]{2,}")
+_LONGEST_CHART = 1500  # characters; PDFium never takes a page of prose for vertical
 _LEFT_OUT = "\x00"
 _FIELD_SIZE = 10.0
+_MOST_ROWS = 10
 
 
 class PageText:
@@ -53,7 +59,8 @@ class PageText:
         ):
             if kind.search(sheet.alphabet):
                 mend()
-        self._edits |= dict.fromkeys(find_spurious(sheet), _LEFT_OUT)
+        for find in (find_spurious, find_copies, find_letter_gaps):
+            self._edits |= dict.fromkeys(find(sheet), _LEFT_OUT)
         self._join_lone_letters()
         if sheet.others or sheet.clipped or sheet.has_text_outside():
             self._leave_out_the_rest()
@@ -63,14 +70,14 @@ class PageText:
             for index, text in self._edits.items():
                 units[index] = text
             self.units = "".join(units)
-        alphabet = "".join(set(self.units)) if self._edits else sheet.alphabet
+        alphabet = alphabet_of(self.units) if self._edits else sheet.alphabet
         self._is_clean = is_clean(_BREAK.sub("", alphabet))
         self._has_right_to_left = bool(bidi.IS_RIGHT_TO_LEFT.search(alphabet))
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
         self._typed = self._typed_lines(form) if sheet.is_main else []
 
     def plain(self) -> str:
-        if not self._typed and not self._has_right_to_left:
+        if not self._typed and not self._has_right_to_left and not self._has_stacked_labels():
             text = self.units.replace("\r\n", "\n").replace("\r", "\n")
             text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
             text = text if self._is_clean else cleaned(text)
@@ -86,19 +93,32 @@ class PageText:
                 if lines and _continues(lines[-1], line):
                     line = _together(lines.pop(), line)
                 lines.append(line)
-        for typed in self._typed:
-            _insert(typed, lines)
-        return "\n".join(line.text(self.leans_right) for line in lines)
+        for rows in self._typed:
+            _insert(rows, lines)
+        return "\n".join(line.text(self.leans_right).strip() for line in lines)
 
     def words(self, *, is_tagged: bool) -> list[Word]:
         words = Words(self._sheet, self.units, is_tagged=is_tagged).all()
         words = words if self._is_clean else _visible(words)
-        for typed in self._typed:
+        for typed in itertools.chain(*self._typed):
             for word in typed.words:
                 before = (w for w in words if w.top < word.y and w.left < word.right)
                 word.order = max(before, key=lambda w: (w.top, w.left), default=word).order + 0.5
             words += typed.words
         return sorted(words, key=lambda word: word.order) if self._typed else words
+
+    def _has_stacked_labels(self) -> bool:
+        """Where PDFium takes a chart for vertical writing, it makes one word of an axis's ticks."""
+        sheet = self._sheet
+        if len(self.units) > _LONGEST_CHART and not sheet.others:
+            return False
+        for word in _LABELS.finditer(self.units):
+            first, last = word.start(), word.end() - 1
+            if calls.char_object(sheet.handle, first) != calls.char_object(sheet.handle, last):
+                rise = calls.origin(sheet.handle, last)[1] - calls.origin(sheet.handle, first)[1]
+                if abs(rise) > 1.2 * calls.drawn_size(sheet.handle, first):
+                    return sheet.turn_of(first) == 0
+        return False
 
     def _leave_out_the_rest(self) -> None:
         """What lies off the page or is cut off, and what is read when the sheet is turned again."""
@@ -165,13 +185,20 @@ class PageText:
             if calls.char_is_generated(self._sheet.handle, found.start()):
                 a, b = (Box(*self._places.box_of(i)) for i in (found.start() - 1, found.end()))
                 is_next = is_level(a, b) and 0 <= b.x - a.x < 1.45 * a.width
-                is_below = abs(a.x - b.x) < a.width / 3 and 0 < b.y - a.y < 1.15 * a.width
-                if is_next or is_below:
+                if is_next or self._is_below(found.start() - 1, found.end()):
                     self._edits |= dict.fromkeys(range(*found.span()), _LEFT_OUT)
 
-    def _typed_lines(self, form: Any) -> list[Line]:
+    def _is_below(self, index: int, following: int) -> bool:
+        """By where they are set: the box of a full stop may be that of its ink, in a corner."""
+        (x0, y0), (x1, y1) = (calls.origin(self._sheet.handle, i) for i in (index, following))
+        size = calls.drawn_size(self._sheet.handle, index)
+        return abs(x1 - x0) < size / 3 and 0 < y0 - y1 < 1.15 * size
+
+    def _typed_lines(self, form: Any) -> list[list[Line]]:
+        """The rows of each field."""
         left, bottom, right, top = self._sheet.box
-        page, lines = Box(left, -top, right, -bottom), []
+        page = Box(left, -top, right, -bottom)
+        fields: list[list[Line]] = []
         for entry in forms.entries(form, self._sheet.page):
             left, bottom, right, top = self._sheet.matrix.on_rect(*entry.box)
             rows = [row for row in entry.shown.split("\n") if cleaned(row).strip()]
@@ -180,12 +207,24 @@ class PageText:
             height = (top - bottom) / len(rows)
             size = max(min(_FIELD_SIZE, height), 1)
             step = height if len(rows) == 1 and height < 3 * size else min(height, 1.2 * size)
-            for number, row in enumerate(rows):
+            skipped = self._rows_above_label(
+                left, top, step, int((top - bottom) / step) - len(rows)
+            )
+            fields.append([])
+            for number, row in enumerate(rows, skipped):
                 middle, text = -top + step * (number + 0.5), " ".join(row.split())
                 end = min(right, left + size * len(text) / 2)
                 box = (left, middle - size / 2, end, middle + size / 2)
-                lines.append(Line([Word(bidi.as_seen(text), box, Style(size), 0)]))
-        return lines
+                fields[-1].append(Line([Word(bidi.as_seen(text), box, Style(size), 0)]))
+        return fields
+
+    def _rows_above_label(self, left: float, top: float, step: float, spare: int) -> int:
+        """A tall field's label is often set at its middle. Its text starts there, if it fits."""
+        for row in range(min(spare, _MOST_ROWS) + 1):
+            middle = top - step * (row + 0.5)
+            if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):
+                return row
+        return 0
 
 
 def _visible(words: list[Word]) -> list[Word]:
@@ -195,23 +234,27 @@ def _visible(words: list[Word]) -> list[Word]:
 def _continues(before: Line, line: Line) -> bool:
     """PDFium often breaks a right-to-left line where its direction changes."""
     gap = max(line.left - before.right, before.left - line.right)
-    return is_level(before, line) and gap < line.size
+    is_vertical = any(one.height > 2 * one.size for one in (before, line))
+    return is_level(before, line) and gap < line.size and not is_vertical
 
 
 def _together(one: Line, other: Line) -> Line:
     return Line(sorted(one.words + other.words, key=lambda word: word.left))
 
 
-def _insert(typed: Line, lines: list[Line]) -> None:
-    """Into the line beside it, or else after the nearest one above."""
+def _insert(rows: list[Line], lines: list[Line]) -> None:
+    """The first row into a line beside the field, or else after the nearest one above."""
+    first = rows[0]
 
     def gap(line: Line) -> float:
-        return max(typed.left - line.right, line.left - typed.right, 0)
+        return max(first.left - line.right, line.left - first.right, 0)
 
-    if beside := [line for line in lines if is_level(line, typed)]:
-        nearest = min(beside, key=gap)
-        lines[lines.index(nearest)] = _together(nearest, typed)
-    else:
-        above = [line for line in lines if line.y < typed.y]
-        nearest_above = min(above, key=lambda line: typed.y - line.y + gap(line), default=None)
-        lines.insert(lines.index(nearest_above) + 1 if nearest_above else 0, typed)
+    for row in rows:
+        if beside := [line for line in lines if is_level(line, row)]:
+            at = lines.index(nearest := min(beside, key=gap))
+            lines[at : at + 1] = [_together(nearest, first), *rows[1:]]
+            return
+    above = [line for line in lines if line.y < first.y]
+    nearest_above = min(above, key=lambda line: first.y - line.y + gap(line), default=None)
+    at = lines.index(nearest_above) + 1 if nearest_above else 0
+    lines[at:at] = rows

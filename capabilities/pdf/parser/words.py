@@ -80,9 +80,7 @@ class Words:
                 right = right if right > left else left
                 box = (left, base - _ASCENT * size, right, base + _DESCENT * size)
                 words.append(Word(text, box, style, first))
-            elif (
-                abs(right - left - size) < size / 2 and top - base > size * (after - first - 2) > 0
-            ):
+            elif abs(right - left - size) < size / 2 and _fills(text, (top - base) / size):
                 words.append(
                     Word(text, self._around(first, after - 1), style._replace(turn=3), first)
                 )
@@ -115,14 +113,10 @@ class Words:
                     self._spoken.add(cluster)
                     letters.append(self._as_letter(cluster, index))
                 continue
-            left, _, right, _ = self.box_of(index)
+            left, _, right, _ = place = self.box_of(index)
             if unit.isspace() and left == right:
                 continue  # nor does that of one that was added between two glyphs
-            if last and (last.left, last.right, last.order) == (
-                left,
-                right,
-                index - len(last.text),
-            ):
+            if last and last.order == index - len(last.text) and place == self.box_of(index - 1):
                 last.text += unit  # one glyph, such as a ligature
                 continue
             style, base = self._style(index), self._origin(index)[1]
@@ -185,6 +179,12 @@ def _has_one_pitch(words: list[Word]) -> bool:
     pitches = pitches[len(pitches) // 8 : len(pitches) - len(pitches) // 8]
     is_varied = len(pitches) >= 3 and letters & set("ilft") and letters & set("acemnouw")
     return bool(is_varied) and pitches[-1] - pitches[0] < 0.012 and not words[0].style.is_mono
+
+
+def _fills(text: str, ems: float) -> bool:
+    """As vertical writing, from under its first letter to the top of its last."""
+    count = len(text) - text.count("\0")
+    return count > 2 and count - 2.5 < ems < 1.25 * count - 1.5
 
 
 def _with_hyphen(text: str) -> str:
