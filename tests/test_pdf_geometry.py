@@ -151,9 +151,9 @@ DRAWN_TWICE = {
     "an outline": ("Stroked text", whole("Stroked text") + by_letter("Stroked text")),
     "a shadow": ("All still", by_letter("All still", 73.5, 698.5) + whole("All still")),
     "three times": ("Heavy", whole("Heavy") + by_letter("Heavy") + show("Heavy", font="D")),
-    "a word": (
+    "a line's start": (
         "It is a very long way",
-        whole("It is a very") + by_letter("very", 129.6) + whole(" long way", x=158.4),
+        whole("It is a very") + by_letter("It is a very") + whole(" long way", x=158.4),
     ),
     "a line's end": ("It is a long way", whole("It is a long way") + by_letter("long way", 129.6)),
     "a paragraph": (

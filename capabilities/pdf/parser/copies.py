@@ -4,6 +4,7 @@ PDFium drops a copy only if it is cut into the same pieces, in the same font. Th
 one may be, and only there is PDFium asked about places.
 """
 
+import collections
 import itertools
 import math
 import operator
@@ -13,6 +14,7 @@ from . import calls
 from .sheet import Sheet
 
 _KEY = 8  # characters at a line's start or end that are looked for in the rest of it
+_HEAD, _TAIL = operator.itemgetter(slice(_KEY)), operator.itemgetter(slice(-_KEY, None))
 _FARTHEST = 0.25  # ems from the original
 _DRIFT = 0.06  # ems by which that may vary from letter to letter
 _LARGEST = 80  # points of font size; it spares asking for the size
@@ -21,44 +23,44 @@ _HYPHEN_MARKS = "\x02\ufffe"
 
 def find_copies(sheet: Sheet) -> set[int]:
     found: set[int] = set()
-    for original, copy in itertools.chain(_repeats_in_lines(sheet), _repeated_words(sheet.units)):
+    for original, copy in sorted(_repeats(sheet.units)):
         if copy not in found:
             found.update(_copy_around(sheet, original, copy))
     return found
 
 
-def _repeats_in_lines(sheet: Sheet) -> Iterator[tuple[int, int]]:
-    """Of a line's start, of its end, and of the whole of an earlier one."""
-    units = sheet.units
-    for mark in _HYPHEN_MARKS:
-        units = units.replace(mark, "\n") if mark in sheet.alphabet else units
-    starts: dict[str, int] = {}
-    start = 0
-    for line in units.replace("\r", "\n").split("\n"):
-        if (length := len(line)) > 2:
-            key = _KEY if length > 2 * _KEY else length // 2
-            head, at = line[:key], 0
-            while (at := line.find(head, at + key)) > 0 and key > 1:
-                yield start, start + at
-            if (at := line.rfind(line[-key:], 0, -key)) > 0 and key > 1:
-                yield start + at + key // 2, start + length - key + key // 2
-            if head in starts:
-                yield starts[head], start
-            starts[head] = start
-        start += length + 1
+def _repeats(units: str) -> Iterator[tuple[int, int]]:
+    """Places that read alike: a line's start or end and more of that line, or two whole lines."""
+    lines = units.replace("\x02", "\r\n").replace("\ufffe", "\r\n").split("\r\n")
+    keys: dict[str, str] = {}
+    for cut in _HEAD, _TAIL:  # this runs for every page, so the loops are C's
+        is_repeated = map((1).__lt__, map(str.count, lines, map(cut, lines)))
+        keys |= {cut(line): line for line in itertools.compress(lines, is_repeated)}
+    for line in lines:
+        if len(line) <= 2 * _KEY and line.count(line[:2]) > 1:
+            yield from _in_turn(units, line[:2], line)
+    for key, line in keys.items():
+        if len(set(key)) > 3:  # not a leader
+            yield from _in_turn(units, key, line)
+    if len(set(lines)) < len(lines):
+        for line, count in collections.Counter(lines).items():
+            if count > 1 and len(line) > 1:
+                yield from _in_turn(units, line, units)
 
 
-def _repeated_words(units: str) -> Iterator[tuple[int, int]]:
-    words = units.split(" ")
-    for word in set(itertools.compress(words, map(operator.eq, words, words[1:]))):
-        at = -1
-        while len(word) > 1 and (at := units.find(f"{word} {word}", at + 1)) >= 0:
-            yield at, at + len(word) + 1
+def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
+    """Each place of the key in that part of the text, with the next."""
+    start, at = units.find(within), within.find(key)
+    while (following := within.find(key, at + len(key))) > 0:
+        yield start + at, start + following
+        at = following
 
 
 def _copy_around(sheet: Sheet, original: int, copy: int) -> list[int]:
     """All of the copy and the white space before it, if the one character is drawn on the other."""
     units, handle = sheet.units, sheet.handle
+    if units[original].isspace():
+        original, copy = original + 1, copy + 1
     offset = _offset(sheet, original, copy)
     if math.hypot(*offset) > _FARTHEST * _LARGEST:
         return []

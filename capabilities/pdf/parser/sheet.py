@@ -21,6 +21,7 @@ STRIDE = 16  # one character in so many is asked about, to learn whether all mus
 _LEAST_SHARE = 0.15  # of the text, for a direction to be read in a turn of its own
 _FAR = 1e7
 _ASCII_BYTES = bytes(range(128))
+_IS_DRAWN = bytes(code not in b" \r\n" for code in range(256))
 _ASCII = _ASCII_BYTES.decode()
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
@@ -108,8 +109,8 @@ class Sheet:
         # To learn that a page has none of some kind, this is searched, not it.
         self.alphabet = alphabet_of(self.units)
         stride = max(1, min(STRIDE, count // STRIDE))
-        sampled = zip(range(0, count, stride), self.units[::stride], strict=True)
-        self.samples = [index for index, unit in sampled if unit not in " \r\n"]
+        is_drawn = self.units[::stride].encode("ascii", "replace").translate(_IS_DRAWN)
+        self.samples = list(itertools.compress(range(0, count, stride), is_drawn))
 
     def _unload(self) -> None:
         if self.text_page:

@@ -125,10 +125,12 @@ class PageText:
         sheet = self._sheet
         left, bottom, right, top = sheet.box
         is_kept = False
+        box = calls.Floats()
         for index, unit in enumerate(sheet.units):
             if not unit.isspace():
-                x0, y0, x1, y1 = self._places.box_of(index)
-                is_kept = left <= (x0 + x1) / 2 <= right and bottom <= -(y0 + y1) / 2 <= top
+                calls.char_box(sheet.handle, index, box)
+                x0, y0, x1, y1 = box[:4]
+                is_kept = left <= (x0 + x1) / 2 <= right and bottom <= (y0 + y1) / 2 <= top
                 if is_kept and sheet.clipped:
                     is_kept = calls.char_object(sheet.handle, index) not in sheet.clipped
                 if is_kept and sheet.others:

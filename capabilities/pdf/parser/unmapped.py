@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -126,7 +127,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     """Subsets that number their glyphs from "!" as they come, which PDFium takes for ASCII."""
     units, found = sheet.units, []
-    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]):
+    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]) or _is_source_code(sheet):
         return []
     for indices in _by_font(sheet, (i for i, unit in enumerate(units) if not unit.isspace())):
         codes = [units[index] for index in indices]
@@ -137,10 +138,23 @@ def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     return found
 
 
+def _is_source_code(sheet: Sheet) -> bool:
+    """The samples show that every font with a "#" is mostly letters."""
+    units = sheet.units
+    signs = [found.start() for found in re.finditer("#", units)]
+    for font in _by_font(sheet, [*signs, *sheet.samples]):
+        sampled = [units[index] for index in font if units[index] != "#"]
+        is_sparse = len(sampled) >= 12 and sum(map(_FIRST_CODES.count, sampled)) < len(sampled) / 4
+        if len(sampled) < len(font) and not is_sparse:
+            return False
+    return True
+
+
 def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
     fonts = collections.defaultdict(list)
+    font_of = functools.cache(calls.font_of)
     for index in indices:
-        fonts[calls.font_of(calls.char_object(sheet.handle, index))].append(index)
+        fonts[font_of(calls.char_object(sheet.handle, index))].append(index)
     return list(fonts.values())
 
 
