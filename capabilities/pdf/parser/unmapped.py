@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
@@ -10,11 +11,13 @@ from typing import NamedTuple
 import pypdfium2.raw as raw
 
 from . import calls
+from .clusters import find_spare_glyphs
 from .sheet import Sheet
 
 # A map to private use, to the replacement character or to zero (given as U+FFFE) is no map either.
 _MEANINGLESS = re.compile("[\ue000-\uf8ff\ufffd\ufffe]")
 _MEANINGLESS_RUN = re.compile(f"{_MEANINGLESS.pattern}(?: ?{_MEANINGLESS.pattern}){{7,}} ?")
+_LOST_RUN = re.compile(r"\0(?:\s*\0)*")
 _NAMELESS = "\ufffd\ufffe"
 _FIRST_CODES = "!\"#$%&'()*+,-./"
 _CONTROL = re.compile("[\x01\x03-\x08\x0b\x0c\x0e-\x1f]")
@@ -40,7 +43,7 @@ class Unmapped(NamedTuple):
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
-    recovered = dict.fromkeys(_find_stretches(sheet), "\0")
+    recovered = dict.fromkeys([*_find_stretches(sheet), *find_spare_glyphs(sheet)], "\0")
     suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
@@ -57,9 +60,9 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
             else:
                 unreadable.append(indices)
     lost = set(itertools.chain(*unreadable))
-    variety = max(
-        (len({units[i] for i in font}) for font in unreadable if len(font) >= 12), default=0
-    )
+    fonts = [font for font in unreadable if len(font) >= 12]
+    in_words = _in_words(units, lost) if fonts else set()
+    variety = max((len({units[i] for i in font if i in in_words}) for font in fonts), default=0)
     if sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8:
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         drawn = [index for index in runs if units[index] != " "]
@@ -71,7 +74,29 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
             lost.update(runs)
             variety = _LEAST_DIFFERENT
     is_much = len(lost) > _LEAST_SHARE * (len(units) - units.count(" "))
-    return Unmapped(lost, bool(lost) and (is_much or variety >= _LEAST_DIFFERENT), recovered)
+    needs_ocr = bool(lost) and (is_much or variety >= _LEAST_DIFFERENT)
+    return Unmapped(_whole_fonts(sheet, lost) if needs_ocr else lost, needs_ocr, recovered)
+
+
+def _in_words(units: str, lost: set[int]) -> set[int]:
+    """Those that follow one another or touch a word. A formula's symbols stand alone."""
+    masked = "".join("\0" if index in lost else unit for index, unit in enumerate(units))
+    found: set[int] = set()
+    for run in _LOST_RUN.finditer(masked):
+        start, end = run.span()
+        indices = lost.intersection(range(start, end))
+        sides = masked[max(start - 2, 0) : start], masked[end : end + 2]
+        touches_word = any(len(side) == 2 and side.isalpha() for side in sides)
+        if touches_word or len({units[index] for index in indices}) >= 3:
+            found |= indices
+    return found
+
+
+def _whole_fonts(sheet: Sheet, lost: set[int]) -> set[int]:
+    """Where much of a font is unmapped, the rest is PDFium's guess from the codes."""
+    drawn = (i for i, unit in enumerate(sheet.units) if i in lost or not unit.isspace())
+    fonts = _by_font(sheet, drawn)
+    return lost.union(*(font for font in fonts if 3 * len(lost.intersection(font)) > len(font)))
 
 
 def _find_stretches(sheet: Sheet) -> Iterator[int]:
@@ -102,7 +127,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     """Subsets that number their glyphs from "!" as they come, which PDFium takes for ASCII."""
     units, found = sheet.units, []
-    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]):
+    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]) or _is_source_code(sheet):
         return []
     for indices in _by_font(sheet, (i for i, unit in enumerate(units) if not unit.isspace())):
         codes = [units[index] for index in indices]
@@ -113,10 +138,23 @@ def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     return found
 
 
+def _is_source_code(sheet: Sheet) -> bool:
+    """The samples show that every font with a "#" is mostly letters."""
+    units = sheet.units
+    signs = [found.start() for found in re.finditer("#", units)]
+    for font in _by_font(sheet, [*signs, *sheet.samples]):
+        sampled = [units[index] for index in font if units[index] != "#"]
+        is_sparse = len(sampled) >= 12 and sum(map(_FIRST_CODES.count, sampled)) < len(sampled) / 4
+        if len(sampled) < len(font) and not is_sparse:
+            return False
+    return True
+
+
 def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
     fonts = collections.defaultdict(list)
+    font_of = functools.cache(calls.font_of)
     for index in indices:
-        fonts[calls.font_of(calls.char_object(sheet.handle, index))].append(index)
+        fonts[font_of(calls.char_object(sheet.handle, index))].append(index)
     return list(fonts.values())
 
 

@@ -1,0 +1,96 @@
+"""Text that is drawn twice, for an outline, a shadow or a bold look.
+
+PDFium drops a copy only if it is cut into the same pieces, in the same font. The text shows where
+one may be, and only there is PDFium asked about places.
+"""
+
+import collections
+import itertools
+import math
+import operator
+from collections.abc import Iterator
+
+from . import calls
+from .sheet import Sheet
+
+_KEY = 8  # characters at a line's start or end that are looked for in the rest of it
+_HEAD, _TAIL = operator.itemgetter(slice(_KEY)), operator.itemgetter(slice(-_KEY, None))
+_FARTHEST = 0.25  # ems from the original
+_DRIFT = 0.06  # ems by which that may vary from letter to letter
+_LARGEST = 80  # points of font size; it spares asking for the size
+_HYPHEN_MARKS = "\x02\ufffe"
+
+
+def find_copies(sheet: Sheet) -> set[int]:
+    found: set[int] = set()
+    for original, copy in sorted(_repeats(sheet.units)):
+        if copy not in found:
+            found.update(_copy_around(sheet, original, copy))
+    return found
+
+
+def _repeats(units: str) -> Iterator[tuple[int, int]]:
+    """Places that read alike: a line's start or end and more of that line, or two whole lines."""
+    lines = units.replace("\x02", "\r\n").replace("\ufffe", "\r\n").split("\r\n")
+    keys: dict[str, str] = {}
+    for cut in _HEAD, _TAIL:  # this runs for every page, so the loops are C's
+        is_repeated = map((1).__lt__, map(str.count, lines, map(cut, lines)))
+        keys |= {cut(line): line for line in itertools.compress(lines, is_repeated)}
+    for line in lines:
+        if len(line) <= 2 * _KEY and line.count(line[:2]) > 1:
+            yield from _in_turn(units, line[:2], line)
+    for key, line in keys.items():
+        if len(set(key)) > 3:  # not a leader
+            yield from _in_turn(units, key, line)
+    if len(set(lines)) < len(lines):
+        for line, count in collections.Counter(lines).items():
+            if count > 1 and len(line) > 1:
+                yield from _in_turn(units, line, units)
+
+
+def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
+    """Each place of the key in that part of the text, with the next."""
+    start, at = units.find(within), within.find(key)
+    while (following := within.find(key, at + len(key))) > 0:
+        yield start + at, start + following
+        at = following
+
+
+def _copy_around(sheet: Sheet, original: int, copy: int) -> list[int]:
+    """All of the copy and the white space before it, if the one character is drawn on the other."""
+    units, handle = sheet.units, sheet.handle
+    if units[original].isspace():
+        original, copy = original + 1, copy + 1
+    offset = _offset(sheet, original, copy)
+    if math.hypot(*offset) > _FARTHEST * _LARGEST:
+        return []
+    size = calls.drawn_size(handle, original)
+    owners = {calls.char_object(handle, index) for index in (original, copy)}
+    if math.hypot(*offset) > _FARTHEST * size or len(owners) == 1 or owners & sheet.clipped:
+        return []
+
+    def is_copied(pair: tuple[int, int]) -> bool:
+        is_alike = units[pair[0]] == units[pair[1]] or units[pair[1]] in _HYPHEN_MARKS
+        return is_alike and math.dist(_offset(sheet, *pair), offset) < _DRIFT * size
+
+    def matching(originals: range, copies: range) -> list[tuple[int, int]]:
+        drawn = ((i for i in indices if not units[i].isspace()) for indices in (originals, copies))
+        return list(itertools.takewhile(is_copied, zip(*drawn, strict=False)))
+
+    after = matching(range(original, copy), range(copy, len(units)))
+    if not after:
+        return []
+    pairs = matching(range(original - 1, -1, -1), range(copy - 1, after[-1][0], -1))[::-1] + after
+    if len(pairs) < 2:
+        return []  # narrow letters, such as "ll", stand as close
+    (_, start), (last, end) = pairs[0], pairs[-1]
+    follows = not units[last + 1 : start].strip()
+    indices = list(range(last + 1 if follows else start, end + 1))
+    if units[end] in _HYPHEN_MARKS and units[last] == "-":
+        indices[-1] = last  # the copy's hyphen is the one that ends the line
+    return indices
+
+
+def _offset(sheet: Sheet, original: int, copy: int) -> tuple[float, float]:
+    (x0, y0), (x1, y1) = calls.origin(sheet.handle, original), calls.origin(sheet.handle, copy)
+    return x1 - x0, y1 - y0
