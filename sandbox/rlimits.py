@@ -7,7 +7,6 @@ import resource
 _FIXED = {
     resource.RLIMIT_CORE: 0,  # a core file would hold the script's data
     resource.RLIMIT_FSIZE: 0,
-    resource.RLIMIT_NPROC: 0,
     resource.RLIMIT_MEMLOCK: 0,
     # Bounds the kernel's memory for socket buffers, too. matplotlib keeps up to 64 fonts open.
     resource.RLIMIT_NOFILE: 96,
@@ -16,8 +15,13 @@ _LARGEST = 1 << 62
 
 
 def apply_fixed() -> None:
+    """In the fork server, for its workers to inherit."""
     for kind, value in _FIXED.items():
         _lower(kind, value)
+
+
+def forbid_processes() -> None:
+    resource.setrlimit(resource.RLIMIT_NPROC, (0, 0))
 
 
 def cap_address_space(size: int) -> None:

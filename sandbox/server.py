@@ -3,24 +3,28 @@
 It has one thread and never sees a script or its data, so a worker inherits neither.
 """
 
-import contextlib
 import gc
 import importlib.machinery
 import os
 import select
 import signal
 import socket
+import struct
 import sys
 import time
 import types
 from collections.abc import Callable
 from typing import Any, NoReturn, Protocol
 
-from . import protocol, rlimits
+from . import protocol, rlimits, wire
 from .channel import Channel, Closed
 
+_READY = wire.encode((protocol.READY, 0))
+_DESCRIPTOR = struct.Struct("i")
+_ROOM_FOR_ONE = socket.CMSG_LEN(_DESCRIPTOR.size)
 _REAP_EVERY_SECONDS = 0.05
-_IDLE_SECONDS = 0.0  # a worker that is wanted sooner would only lose time by rehearsing
+_REHEARSALS = 10  # Python specialises code that has run eight times, and would in each worker
+_IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by rehearsing
 
 
 class Program(Protocol):
@@ -59,8 +63,10 @@ def main() -> None:
             enter_boundary = confine.Boundary(landlock_abi, program.readable).enter
         except OSError as error:
             return control.send((protocol.UNCONFINED, error.strerror or str(error)))
+    rlimits.apply_fixed()
     _silence(2)  # until now, the host was reading it for the cause of a failed start
-    program.warm()
+    for _ in range(_REHEARSALS):
+        program.warm()
     gc.collect()
     gc.freeze()  # or the first collection in each worker would copy every page
     server = _Server(control.socket, program, enter_boundary)
@@ -110,6 +116,7 @@ class _Server:
         self, control: socket.socket, program: Program, enter_boundary: Callable[[], None] | None
     ) -> None:
         self._control = control
+        self._channel = Channel(control)  # each worker's, once its socket is in that place
         self._program = program
         self._enter_boundary = enter_boundary
         self._size = rlimits.address_space_in_use()
@@ -122,9 +129,10 @@ class _Server:
         """Obey the host until it closes the socket, which its death does too."""
         while True:
             if select.select([self._control], [], [], self._tidy())[0]:
-                order, descriptors, _, _ = socket.recv_fds(self._control, protocol.ORDER.size, 1)
+                order, attached, _, _ = self._control.recvmsg(protocol.ORDER.size, _ROOM_FOR_ONE)
                 if not order:
                     return
+                descriptors = _DESCRIPTOR.unpack(attached[0][2]) if attached else ()
                 self._obey(*protocol.ORDER.unpack(order), *descriptors)
 
     def stop_all(self) -> None:
@@ -136,9 +144,12 @@ class _Server:
     def _obey(self, order: bytes, number: int, seconds: float, descriptor: int = -1) -> None:
         if order == protocol.FORK and descriptor >= 0:
             self._stop(int(seconds))
-            with contextlib.suppress(OSError):  # the host sees the socket close
+            try:
                 self._pids[number] = os.fork() or self._be_worker(descriptor)
-            os.close(descriptor)
+            except OSError:
+                pass  # the host sees the socket close
+            finally:
+                os.close(descriptor)
         elif order == protocol.STOP_AFTER and number in self._pids:
             self._timers[number] = (time.monotonic() + seconds, signal.SIGKILL)
             if number in self._paused:
@@ -178,19 +189,19 @@ class _Server:
             os.dup2(descriptor, self._control.fileno())
             os.close(descriptor)
             _silence(0, 1, 2)  # afresh: flags set on an inherited one would reach later workers
-            channel = Channel(self._control)
+            channel = self._channel
             try:
-                rlimits.apply_fixed()
+                rlimits.forbid_processes()
                 if self._enter_boundary:
                     self._enter_boundary()
             except OSError as error:
                 channel.send((protocol.UNCONFINED, error.strerror))
                 raise
-            channel.send((protocol.READY, 0))
+            channel.send_frame(_READY)
             if not channel.has_news(within=_IDLE_SECONDS):
                 self._program.warm()
-            with contextlib.suppress(Closed):
-                self._program.serve(channel, self._cap_memory)
+            self._program.serve(channel, self._cap_memory)
+        except Closed:
             exit_code = 0
         except MemoryError:
             exit_code = protocol.OUT_OF_MEMORY

@@ -11,7 +11,7 @@ ALLOW = 0x7FFF_0000
 KILL_PROCESS = 0x8000_0000
 _ERRNO = 0x0005_0000
 
-_LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
+_LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16  # offsets in struct seccomp_data
 _INSTRUCTION = struct.Struct("=HBBI")
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
@@ -45,12 +45,22 @@ def assemble(architecture: Architecture, rules: Iterable[Rule], default: int) ->
         (_RETURN, 0, 0, KILL_PROCESS),
         (_LOAD, 0, 0, _NUMBER_AT),
     ]
+    numbers: dict[tuple[tuple[Argument, ...], int], list[int]] = {}
     for rule in rules:
-        body = [step for argument in rule.when for step in _require(argument, default)]
-        body.append((_RETURN, 0, 0, rule.action))
-        for name in rule.names.split():
-            if (number := architecture.numbers[name]) is not None:
-                program += [(_JUMP_IF_EQUAL, 0, len(body), number), *body]
+        known = (architecture.numbers[name] for name in rule.names.split())
+        numbers.setdefault((rule.when, rule.action), []).extend(n for n in known if n is not None)
+    # The kernel tries the program on every call number as it installs it, in each worker.
+    # So numbers past the last go to the default at once, and rules that are alike share a body.
+    program += [
+        (_JUMP_IF_ABOVE, 0, 1, max(map(max, filter(None, numbers.values())))),
+        (_RETURN, 0, 0, default),
+    ]
+    for (when, action), calls in numbers.items():
+        body = [step for argument in when for step in _require(argument, default)]
+        body.append((_RETURN, 0, 0, action))
+        for left, number in zip(range(len(calls) - 1, -1, -1), calls, strict=True):
+            program.append((_JUMP_IF_EQUAL, left, 0 if left else len(body), number))
+        program += body if calls else []
     program.append((_RETURN, 0, 0, default))
     return b"".join(_INSTRUCTION.pack(*step) for step in program)
 

@@ -22,15 +22,18 @@ from .stage import RESERVE_BYTES, Request, Setup, Stage, awaitable
 
 _OUR_FRAMES = 13  # beneath the script's, and not to be taken from its recursion limit
 
-_REHEARSAL = """
+_REHEARSALS = (
+    """
 import json
 def runTask(stdout, limit=3):
     found = {f"{n}": [n * 1.5, str(n).upper()] for n in range(limit) if n != 1}
     match Ok(found):
         case Ok(value): print(len(value), json.dumps("a"))
     return found
-total = 1 + 1
-"""
+""",
+    "total = 1 + 1\nsum([n * total for n in range(3)])",
+)
+_NO_LIMIT = 1 << 62
 
 
 class Program:
@@ -59,9 +62,14 @@ class Program:
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line}
         self._globals |= proxies.declare(handles, records)
         _furnish_builtins()
-        grants = {"stdout": wire.Tagged(protocol.HANDLE, 0, "Stdout", None)}
-        self._rehearsal = wire.encode((grants, (), True, 1, {}))
-        self._rehearsal += wire.encode((protocol.RUN, _REHEARSAL, {}, 60.0))
+        kinds = {"stdout": "Stdout", "fs": "FileSystem", "pdfReader": "CheckedReader"}
+        grants = {
+            name: wire.Tagged(protocol.HANDLE, number, kind, None)
+            for number, (name, kind) in enumerate(kinds.items())
+        }
+        setup = wire.encode((grants, (), True, 1, {}))
+        requests = (wire.encode((protocol.RUN, source, {}, 60.0)) for source in _REHEARSALS)
+        self._rehearsal = b"".join(setup + request for request in requests)
         self._is_eager = usable_cores() > 1
 
     def warm(self) -> None:
@@ -69,8 +77,11 @@ class Program:
         with ours, theirs:
             theirs.sendall(self._rehearsal)
             link.channel = Channel(ours)
-            stage = Stage(Setup(*link.channel.receive(proxies.revive)), self._globals)
-            link.tell(stage.perform(Request(*link.channel.receive(proxies.revive))))
+            for _ in _REHEARSALS:
+                stage = Stage(Setup(*link.channel.receive(proxies.revive)), self._globals)
+                link.tell(stage.perform(Request(*link.channel.receive(proxies.revive))))
+        rlimits.cap_address_space(_NO_LIMIT)
+        rlimits.cap_cpu(_NO_LIMIT)
         proxies.forget_all()
 
     def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
