@@ -25,7 +25,8 @@ PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # `site` is skipped, so that nothing of the application's runs; this finds capsand without it.
 _BOOT = (
-    "import sys; package = sys.modules['capsand'] = type(sys)('capsand');"
+    "import gc, sys; gc.disable();"  # until it has loaded: imports leave little garbage
+    "package = sys.modules['capsand'] = type(sys)('capsand');"
     "package.__path__ = sys.argv[1:];"
     "from capsand.sandbox.server import main; main()"
 )

@@ -23,7 +23,6 @@ _READY = wire.encode((protocol.READY, 0))
 _DESCRIPTOR = struct.Struct("i")
 _ROOM_FOR_ONE = socket.CMSG_LEN(_DESCRIPTOR.size)
 _REAP_EVERY_SECONDS = 0.05
-_REHEARSALS = 10  # Python specialises code that has run eight times, and would in each worker
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by rehearsing
 
 
@@ -65,10 +64,9 @@ def main() -> None:
             return control.send((protocol.UNCONFINED, error.strerror or str(error)))
     rlimits.apply_fixed()
     _silence(2)  # until now, the host was reading it for the cause of a failed start
-    for _ in range(_REHEARSALS):
-        program.warm()
-    gc.collect()
+    program.warm()
     gc.freeze()  # or the first collection in each worker would copy every page
+    gc.enable()
     server = _Server(control.socket, program, enter_boundary)
     control.send((protocol.READY, landlock_abi))
     try:

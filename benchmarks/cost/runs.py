@@ -1,5 +1,6 @@
 """Runs, steps, calls and plain computing."""
 
+import compileall
 import contextlib
 import functools
 import shutil
@@ -154,6 +155,8 @@ def computing(folder: Path) -> Iterator[Row]:
 
 def first_result(folder: Path) -> Iterator[Row]:
     """In a new process. As a user's would, the time takes in Python's own start and exit."""
+    for layer in ("runtime", "capabilities", "sandbox"):  # as `pip install` does
+        compileall.compile_dir(Path(__file__).parents[2] / layer, quiet=1)
     contenders = {
         name: functools.partial(output_of, sys.executable, "-c", source, cwd=folder)
         for name, source in FIRST_RESULT.items()

@@ -1,7 +1,6 @@
 """The default engine. Each image is decoded and read in a confined worker that sees no other."""
 
 import functools
-import logging
 import os
 
 from ...sandbox.launcher import ConfinementError, Recipe, Worker, package_folders
@@ -74,6 +73,8 @@ class ConfinedOcr:
         try:
             return self._pool.take()
         except (ConfinementError, OSError, ValueError) as error:
+            import logging  # slow to load
+
             # The cause may name paths of the host, so a script is not told it.
             logging.getLogger("capsand").error("The OCR engine did not start: %s", error)
             refuse(

@@ -1,6 +1,5 @@
 """A reader's earlier answers, kept for later runs."""
 
-import hashlib
 import os
 import sys
 import threading
@@ -21,8 +20,14 @@ def version_of(descriptor: int, password: str | None) -> Hashable | None:
     tick = _TICK_NS if file.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     if now - file.st_ctime_ns < tick:
         return None
-    secret = hashlib.sha256(password.encode(errors="surrogatepass")).digest() if password else None
+    secret = _digest(password) if password else None
     return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns, secret
+
+
+def _digest(password: str) -> bytes:
+    import hashlib  # slow to load
+
+    return hashlib.sha256(password.encode(errors="surrogatepass")).digest()
 
 
 class Cache:

@@ -15,7 +15,6 @@ from .fallbacks import Fallbacks
 from .pdfium import PdfiumDocument
 from .protocols import Image
 from .recognition import OcrChoice, read_page
-from .search import search
 from .target import render_to
 
 
@@ -127,6 +126,8 @@ class PDF:
         if own := getattr(self._document, "search", None):
             found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
             return found
+        from .search import search  # its patterns are slow to compile
+
         return Ok(search(self, query, caseSensitive, limit))
 
     @property

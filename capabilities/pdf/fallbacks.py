@@ -8,7 +8,6 @@ from ..budget import RUNNING, Budget, current_budget
 from ..fs.directory import DataDirectory
 from ..fs.file import read_range
 from ..refusals import refuse
-from .layout import escaping
 from .protocols import PDF
 
 
@@ -21,6 +20,8 @@ class Fallbacks:
         self._document = document
 
     def pageMarkdown(self, page: int) -> Result[str]:
+        from .layout import escaping  # its patterns are slow to compile
+
         return self._document.pageText(page).map(escaping.plain_page)
 
     def pageLabel(self, page: int) -> str:

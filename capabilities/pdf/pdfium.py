@@ -17,7 +17,6 @@ from .connection import Allowance, Connection, Parsers, parser_pool
 from .png import size_of_png
 from .protocols import PDF, Image
 from .recognition import read_page
-from .search import search
 
 
 class PdfiumReader:
@@ -118,6 +117,8 @@ class PdfiumDocument:
     def search(
         self, query: str, caseSensitive: bool = False, limit: int = 200
     ) -> Result[PDF.Found]:
+        from .search import search  # its patterns are slow to compile
+
         return Ok(search(self, query, caseSensitive, limit))
 
     @property
