@@ -19,8 +19,8 @@ lint: $(VENV)/.installed-dev
 	cd build/typecheck && $(BIN)/mypy --strict --config-file ../../pyproject.toml \
 		-p capsand.runtime -p capsand.capabilities -p capsand.sandbox
 
-bench: $(VENV)/.installed
-	$(BIN)/python benchmarks/warm_run.py $(BENCH_FLAGS)
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks.cost $(BENCH_FLAGS)
 
 quality: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks.pdf_quality $(QUALITY_FLAGS)

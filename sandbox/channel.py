@@ -124,7 +124,7 @@ class Channel:
         end = time.monotonic() + _WATCH_SECONDS
         while time.monotonic() < end:
             if self._poller.poll(0):
-                self._penalty = 0
+                self._penalty -= self._penalty > 0
                 return True
             os.sched_yield()
         self._unwatched = self._penalty
