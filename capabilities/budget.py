@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 import attrs
 
+from ..sandbox import turns
 from .refusals import refuse
 
 _MOST_WARNINGS = 50
@@ -54,6 +55,7 @@ class Budget:
         return self.is_cancelled or time.monotonic() >= self.deadline
 
     def check_time(self) -> None:
+        turns.give_way()
         if self.is_out_of_time:
             refuse("resource_limit", "The run's time is up.")
 

@@ -13,14 +13,15 @@ from typing import Any, TypeVar
 
 from ..capabilities.budget import current_budget
 from ..capabilities.refusals import refuse
-from .gate import Gate
+from ..sandbox import forks
+from .gate import Ticket
 
 T = TypeVar("T")
 
-_starting = threading.Lock()
+_starting = forks.lock()
 
 
-async def in_thread(work: Callable[[], T], gate: Gate, cancel: Callable[[], None]) -> T:
+async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], None]) -> T:
     """Wait for the gate, then work on a new thread: the loop's own executor may be full."""
     loop = asyncio.get_running_loop()
     done: concurrent.futures.Future[T] = concurrent.futures.Future()
@@ -32,7 +33,7 @@ async def in_thread(work: Callable[[], T], gate: Gate, cancel: Callable[[], None
             try:
                 result = context.run(work)
             finally:
-                gate.leave()
+                ticket.leave()
         except BaseException as error:
             done.set_exception(error)
         else:
@@ -42,14 +43,14 @@ async def in_thread(work: Callable[[], T], gate: Gate, cancel: Callable[[], None
         try:
             threading.Thread(target=work_and_leave, name="capsand-run", daemon=True).start()
         except RuntimeError as error:
-            gate.leave()
+            ticket.leave()
             done.set_exception(error)
 
-    gate.enter(start)
+    ticket.enter(start)
     try:
         return await asyncio.wrap_future(done, loop=loop)
     except asyncio.CancelledError:
-        if not gate.withdraw(start):
+        if not ticket.withdraw():
             cancel()
         raise
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import attrs
 
-from ..sandbox import protocol, wire
+from ..sandbox import protocol, turns, wire
 from ..sandbox.channel import Channel, Closed, Expired
 from ..sandbox.launcher import Worker, describe_exit
 from .broker import Broker, LimitPassed
@@ -36,6 +36,7 @@ class Conversation:
         self._transcripts = {protocol.PRINTED: stdout, protocol.COMPLAINED: stderr}
         self._grace = grace
         self._has_listener = job.has_listener
+        self._has_last_word = False
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
         self._sent_handles: list[bool] = []  # in the last message; whether each was open
 
@@ -70,41 +71,47 @@ class Conversation:
         raise wire.Malformed("a senseless report")
 
     def _follow(self, worker: Worker) -> Failure | None:
-        """Host code may hang, so before any runs the fork server takes over the deadline."""
-        channel = worker.channel
-        while True:
+        while not self._has_last_word:
+            worker.channel.is_eager = turns.is_alone()  # or it would spin in other runs' time
             self._sent_handles.clear()
-            message = channel.receive(self._revive)
-            if not self._verdict and self._budget.is_out_of_time:
-                self._verdict = self._timeout()
-            match message:
-                case (protocol.CALL, handle, name, args, kwargs) if (
-                    type(handle),
-                    type(name),
-                    type(args),
-                    type(kwargs),
-                ) == (int, str, tuple, dict):
+            # No name holds a message, so a large one is freed before the next is decoded.
+            failure = self._answer(worker, worker.channel.receive(self._revive))
+        return failure
+
+    def _answer(self, worker: Worker, message: object) -> Failure | None:
+        """Host code may hang, so before any runs the fork server takes over the deadline."""
+        if not self._verdict and self._budget.is_out_of_time:
+            self._verdict = self._timeout()
+        match message:
+            case (protocol.CALL, handle, name, args, kwargs) if (
+                type(handle),
+                type(name),
+                type(args),
+                type(kwargs),
+            ) == (int, str, tuple, dict):
+                worker.enforce_deadline()
+                _tell(worker.channel, self._call(worker, handle, name, args, kwargs))
+            case _ if self._sent_handles:
+                raise wire.Malformed("a handle outside a call")
+            case (protocol.FINISHED, value):
+                self.value, self._has_last_word = value, True
+            case (protocol.ABANDON | protocol.RELEASE as word, int(handle)):
+                worker.enforce_deadline()
+                answer = self._broker.abandon(handle)
+                if word == protocol.ABANDON:
+                    _tell(worker.channel, answer)
+            case (protocol.KEEPS, list(numbers)):
+                numbers = numbers[: self._broker.handles.issued]
+                self.handles_kept = {number for number in numbers if type(number) is int}
+            case (protocol.FAILED, *report):
+                self._has_last_word = True
+                return self.failure_in(report)
+            case _:
+                if self._has_listener:
                     worker.enforce_deadline()
-                    _tell(channel, self._call(worker, handle, name, args, kwargs))
-                case _ if self._sent_handles:
-                    raise wire.Malformed("a handle outside a call")
-                case (protocol.FINISHED, value):
-                    self.value = value
-                    return None
-                case (protocol.ABANDON | protocol.RELEASE as word, int(handle)):
-                    worker.enforce_deadline()
-                    answer = self._broker.abandon(handle)
-                    if word == protocol.ABANDON:
-                        _tell(channel, answer)
-                case (protocol.KEEPS, list(numbers)):
-                    self.handles_kept = {number for number in numbers if type(number) is int}
-                case (protocol.FAILED, *report):
-                    return self.failure_in(report)
-                case _:
-                    if self._has_listener:
-                        worker.enforce_deadline()
-                    if not self._keep_output(message):
-                        raise wire.Malformed("an unknown message")
+                if not self._keep_output(message):
+                    raise wire.Malformed("an unknown message")
+        return None
 
     def _revive(self, tag: object, number: object) -> object:
         if tag != protocol.HANDLE or type(number) is not int:

@@ -1,57 +1,81 @@
 """A limit on how many may go on at once. The others wait in order."""
 
-import contextlib
 import threading
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
+from typing import TypeVar
+
+from ..sandbox import forks
+
+T = TypeVar("T")
+Admit = Callable[[], object]
 
 
 class Gate:
     def __init__(self, width: int) -> None:
-        self._width = self._free = width
-        self._waiting: deque[Callable[[], object]] = deque()
-        self._lock = threading.Lock()
+        self.width = width
+        self.inside: set[Ticket] = set()
+        self.waiting: OrderedDict[Ticket, Admit] = OrderedDict()
+        self.lock = forks.lock()
+        forks.watch(self)
 
-    @property
-    def has_one_inside(self) -> bool:
-        return self._free == self._width - 1
+    def after_fork(self) -> None:
+        self.inside.clear()
+        self.waiting.clear()
 
-    def enter(self, admit: Callable[[], object]) -> None:
+
+class Ticket:
+    """One caller's way through a gate."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    def enter(self, admit: Admit) -> None:
         """`admit` is called when there is room, on whichever thread makes it. Then call `leave`."""
-        with self._lock:
-            if not self._free:
-                return self._waiting.append(admit)
-            self._free -= 1
+        gate = self._gate
+        with gate.lock:
+            if len(gate.inside) >= gate.width:
+                gate.waiting[self] = admit
+                return
+            gate.inside.add(self)
         admit()
 
-    def withdraw(self, admit: Callable[[], object]) -> bool:
+    def withdraw(self) -> bool:
         """Give up waiting. False if it has been admitted already."""
-        with self._lock, contextlib.suppress(ValueError):
-            self._waiting.remove(admit)
-            return True
-        return False
+        with self._gate.lock:
+            return self._gate.waiting.pop(self, None) is not None
 
     def leave(self) -> None:
-        with self._lock:
-            if not self._waiting:
-                self._free += 1
+        """Whether it is inside, still waits, or has left already."""
+        gate = self._gate
+        with gate.lock:
+            gate.inside.discard(self)
+            if not gate.waiting:
                 return
-            admit = self._waiting.popleft()
+            gate.waiting.pop(self, None)
+            if not gate.waiting or len(gate.inside) >= gate.width:
+                return
+            follower, admit = gate.waiting.popitem(last=False)
+            gate.inside.add(follower)
         admit()
 
+    def around(self, work: Callable[[], T]) -> T:
+        """As `with`, which loses the place if Ctrl-C comes just as the block begins or ends."""
+        try:
+            with self:
+                return work()
+        except BaseException:
+            self.leave()
+            raise
+
     def __enter__(self) -> None:
-        with self._lock:
-            if self._free:
-                self._free -= 1
-                return
         turn = threading.Lock()
         turn.acquire()
-        self.enter(turn.release)
         try:
+            self.enter(turn.release)
             turn.acquire()
         except BaseException:  # Ctrl-C
-            if not self.withdraw(turn.release):
-                self.leave()
+            self.leave()
             raise
 
     def __exit__(self, *_: object) -> None:

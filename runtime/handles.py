@@ -12,7 +12,7 @@ from ..capabilities.annotations import fields_of, is_text_on_the_wire, name_of
 from ..capabilities.budget import current_budget
 from ..capabilities.interface import Interface, interface_of
 from ..capabilities.refusals import refuse
-from ..sandbox import protocol, wire
+from ..sandbox import protocol, turns, wire
 from ..sandbox.results import Err
 from .vocabulary import KNOWN_INTERFACES
 
@@ -61,6 +61,7 @@ class Handles:
 
     def adapt(self, value: Any, is_key: bool) -> object:
         """How a capability's answer crosses, where it is not plain data."""
+        turns.give_way()
         if interface := interface_of(type(value)):
             if id(value) in self._numbers:
                 return self._tag(self._numbers[id(value)])

@@ -10,7 +10,7 @@ import attrs
 
 from ..capabilities.budget import RUNNING
 from ..capabilities.stdout import Stdout
-from ..sandbox import protocol, wire
+from ..sandbox import protocol, turns, wire
 from ..sandbox.launcher import Worker
 from .broker import Broker
 from .conversation import Conversation
@@ -106,9 +106,12 @@ class Interpreter:
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
         token = RUNNING.set(job.budget)
+        has_joined = turns.join()
         try:
             yield Broker(self._terms, job, self._handles)
         finally:
+            if has_joined:
+                turns.leave()
             job.budget.end()
             RUNNING.reset(token)
 
@@ -140,7 +143,6 @@ class Interpreter:
         try:
             if self._task != protocol.STEP:
                 self._terms.pool.prepare()
-            self._worker.channel.is_eager = self._terms.gate.has_one_inside
             return conversation.hold(self._worker, unsent)
         except OSError as error:
             return _host_failed(error)

@@ -9,7 +9,7 @@ import attrs
 
 from ..capabilities.budget import RUNNING, Budget
 from ..sandbox.results import Err, Ok
-from .gate import Gate
+from .gate import Gate, Ticket
 from .terms import Terms, check_name
 from .vocabulary import GLOBALS
 
@@ -46,7 +46,7 @@ class Job:
         # A capability that runs a script must not wait for the place that its own run holds.
         outer = RUNNING.get()
         self._caller = None if outer is None or outer.is_over else outer
-        self.gate = Gate(1) if self._caller else terms.gate
+        self.gate = Ticket(Gate(1) if self._caller else terms.gate)
         self._on_output = on_output
         self._late_output: list[str] = []
         self.loop: asyncio.AbstractEventLoop | None = None
@@ -61,13 +61,13 @@ class Job:
             return contextlib.nullcontext()
         return self._caller.interruptible(self.budget.cancel)
 
-    async def in_thread(self, work: Callable[[], T], gate: Gate) -> T:
+    async def in_thread(self, work: Callable[[], T], ticket: Ticket) -> T:
         import asyncio
 
         from .awaiting import in_thread
 
         self.loop = asyncio.get_running_loop()
-        return await in_thread(work, gate, self.budget.cancel)
+        return await in_thread(work, ticket, self.budget.cancel)
 
     def settle(self, value: Any, least: float = 0) -> Any:
         """What the application's code gave, awaited if need be."""

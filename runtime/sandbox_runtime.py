@@ -112,8 +112,7 @@ class SandboxRuntime:
         """
         terms = self._terms
         job = Job(terms, source, inputs, seconds, on_output)
-        with job.gate:
-            return Interpreter(terms, protocol.RUN).perform(job)
+        return job.gate.around(lambda: Interpreter(terms, protocol.RUN).perform(job))
 
     async def arun(
         self,

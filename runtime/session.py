@@ -1,13 +1,12 @@
 """`Session`: scripts that share their names and handles, as the cells of a notebook do."""
 
-import threading
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
 from ..capabilities.budget import RUNNING
-from ..sandbox import protocol
-from .gate import Gate
+from ..sandbox import forks, protocol
+from .gate import Gate, Ticket
 from .interpreter import Interpreter
 from .job import Job, OnOutput
 from .outcome import Outcome
@@ -22,7 +21,7 @@ class Session:
     def __init__(self, terms: Terms) -> None:
         self._terms = terms
         self._turns = Gate(1)
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._interpreter: Interpreter | None = None
         self._running: Job | None = None
         self._lost_unseen = False  # no outcome could tell of it
@@ -38,8 +37,7 @@ class Session:
     ) -> Outcome:
         """Run one step, with the arguments of `SandboxRuntime.run`."""
         job = self._job(source, inputs, seconds, on_output)
-        with self._turns:
-            return self._step(job)
+        return Ticket(self._turns).around(lambda: self._step(job))
 
     async def arun(
         self,
@@ -51,14 +49,14 @@ class Session:
     ) -> Outcome:
         """As `run`. Cancelling it stops the worker, and so loses the session's state."""
         job = self._job(source, inputs, seconds, on_output)
-        return await job.in_thread(lambda: self._step(job), self._turns)
+        return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
     def close(self) -> None:
         """End the worker and close its handles. A step that is running is stopped."""
         with self._lock:
             self._closed = True
-            if self._running:
-                return self._running.budget.cancel()
+            if running := self._running:
+                return running.budget.cancel()
         self._let_go()
 
     def __enter__(self) -> Self:
@@ -72,7 +70,7 @@ class Session:
 
     async def __aexit__(self, *_: object) -> None:
         """Off the loop, so that the loop is free to await each handle's async `close`."""
-        await Job(self._terms, "").in_thread(self.close, Gate(1))
+        await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
 
     def _job(self, *request: Any) -> Job:
         self._require_open()
@@ -81,25 +79,28 @@ class Session:
         return Job(self._terms, *request)
 
     def _step(self, job: Job) -> Outcome:
-        with job.gate:
+        try:
+            return job.gate.around(lambda: self._perform(job))
+        finally:
+            self._running = None  # before the lock, the wait for which Ctrl-C may cut short
             with self._lock:
-                self._require_open()
-                if job.is_unwanted:  # cancelled while it waited
-                    return Outcome()
-                self._running = job
-            outcome = None
-            interpreter = self._live_interpreter(job)
-            try:
-                outcome = interpreter.perform(job)
-                return outcome
-            finally:
-                self._lost_unseen = interpreter.has_ended and (
-                    job.budget.is_cancelled or not outcome
-                )
-                with self._lock:
-                    self._running = None
-                if self._closed:
-                    self._let_go()
+                is_closed = self._closed
+            if is_closed:
+                self._let_go()
+
+    def _perform(self, job: Job) -> Outcome:
+        with self._lock:
+            self._require_open()
+            if job.is_unwanted:  # cancelled while it waited
+                return Outcome()
+            self._running = job
+        outcome = None
+        interpreter = self._live_interpreter(job)
+        try:
+            outcome = interpreter.perform(job)
+            return outcome
+        finally:
+            self._lost_unseen = interpreter.has_ended and (job.budget.is_cancelled or not outcome)
 
     def _live_interpreter(self, job: Job) -> Interpreter:
         old = self._interpreter

@@ -26,6 +26,7 @@ class Transcript:
         self._head_room -= len(head)
         if rest:
             self._past_head += len(rest)
+            rest = rest[-self._tail_limit - 1 :]  # or one huge piece would be kept whole
             self._tail.append(rest)
             self._tail_size += len(rest)
             while self._tail and self._tail_size - len(self._tail[0]) >= self._tail_limit:

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import wire
+from . import turns, wire
 
 _READ_BYTES = 1 << 16
-_NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
-_NO_WAIT = _NO_SIGPIPE | int(socket.MSG_DONTWAIT)
+NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
+_NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
 _START = wire.LENGTH.size
@@ -48,7 +48,7 @@ class Channel:
         return wire.decode(self.receive_body(), revive, self.check_deadline)
 
     def send_frame(self, frame: bytes) -> None:
-        flags = _NO_SIGPIPE if self.deadline is None else _NO_WAIT
+        flags = NO_SIGPIPE if self.deadline is None else _NO_WAIT
         rest: bytes | memoryview = frame
         while True:
             try:
@@ -80,6 +80,7 @@ class Channel:
             self._received += self._read()
         end = _START + wire.body_length(self._received)
         while len(self._received) < end:
+            self.check_deadline()  # a peer that drips bytes never makes `_read` wait
             self._received += self._read()
         if end == len(self._received):  # a large frame is not copied
             body, self._received = self._received, bytearray()
@@ -102,6 +103,7 @@ class Channel:
         return is_it
 
     def check_deadline(self) -> None:
+        turns.give_way()
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise Expired
 

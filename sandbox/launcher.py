@@ -10,13 +10,12 @@ import socket
 import struct
 import subprocess
 import sys
-import threading
 import time
 import weakref
 from typing import NamedTuple
 
-from . import protocol
-from .channel import Channel, Closed, Expired
+from . import forks, protocol
+from .channel import NO_SIGPIPE, Channel, Closed, Expired
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
 _PAUSE_AFTER_SECONDS = 0.02
@@ -64,11 +63,12 @@ class ForkServer:
         if recipe.isolation == "kernel" and sys.platform != "linux":
             raise cannot_confine(f"this is {sys.platform}, not Linux")
         self._numbers = itertools.count(1)
-        self._report_lock = threading.Lock()
-        self._control, theirs = socket.socketpair()
+        self._report_lock = forks.lock()
         options = ["-I", "-S", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
-        with theirs, contextlib.ExitStack() as on_failure:
+        with forks.put_off, contextlib.ExitStack() as on_failure:
+            self._control, theirs = socket.socketpair()
             on_failure.callback(self._control.close)
+            on_failure.callback(theirs.close)
             theirs.setblocking(True)
             self._process = subprocess.Popen(
                 [sys.executable, *options, "-c", _BOOT, PACKAGE_FOLDER],
@@ -80,9 +80,13 @@ class ForkServer:
                 start_new_session=True,  # no terminal, and one group to kill
             )
             theirs.close()
-            on_failure.callback(self.close)
-            self.landlock_abi = self._await_start(recipe)
+            forks.watch(self)
             on_failure.pop_all()
+        try:
+            self.landlock_abi = self._await_start(recipe)
+        except BaseException:
+            self.close()
+            raise
         self._control.settimeout(START_SECONDS)
 
     def _await_start(self, recipe: Recipe) -> int:
@@ -113,19 +117,23 @@ class ForkServer:
         """A worker that `fork` has yet to order."""
         return Worker(self, next(self._numbers))
 
-    def fork(self, worker: "Worker", in_place_of: int = 0) -> None:
-        """Order a worker, without waiting for it, and stop the one that it replaces."""
+    def fork(self, worker: "Worker", in_place_of: int = 0) -> bool:
+        """Order a worker, and the end of the one that it replaces. False if no order went out."""
         order = protocol.ORDER.pack(protocol.FORK, worker.number, in_place_of)
         try:
-            self._control.sendmsg([order], worker.far_end_to_send)
+            return bool(self._control.sendmsg([order], worker.far_end_to_send, NO_SIGPIPE))
         except OSError:
-            return  # a dead server shows as a closed worker
+            return False  # it shows as a closed worker
         finally:
             worker.far_end.close()
 
     def order(self, order: bytes, number: int, seconds: float = 0) -> None:
-        with contextlib.suppress(OSError):
-            self._control.sendall(protocol.ORDER.pack(order, number, seconds))
+        try:
+            self._control.sendall(protocol.ORDER.pack(order, number, seconds), NO_SIGPIPE)
+        except ConnectionError:
+            self._kill_all()  # only confined workers die with their server
+        except OSError:
+            return
 
     def stop_and_report(self, number: int) -> int:
         with self._report_lock, contextlib.suppress(OSError):
@@ -154,28 +162,33 @@ class ForkServer:
                 self._control.settimeout(1)
                 self._control.recv(1)  # it reaps its workers first, so that none is left to init
         self._control.close()
-        with contextlib.suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._kill_all()
         self._process.wait()
 
-    def disown(self) -> None:
-        """After the application forks: the server stays the parent's, and must die with it."""
+    def after_fork(self) -> None:
+        """The server stays the parent's, and must die with it."""
         self._control.close()
         self._process.returncode = 0
-        self._report_lock = threading.Lock()
+
+    def _kill_all(self) -> None:
+        if self._process.returncode is None:  # else its number may be another's by now
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
 
 
 class Worker:
     """One confined process, for one job."""
 
     def __init__(self, server: ForkServer, number: int) -> None:
-        connection, self.far_end = socket.socketpair()
+        with forks.put_off:
+            connection, self.far_end = socket.socketpair()
+            self.channel = Channel(connection)
+            forks.watch(self)
         self.far_end_to_send = [
             (socket.SOL_SOCKET, socket.SCM_RIGHTS, _DESCRIPTOR.pack(self.far_end.fileno()))
         ]
         if self.far_end.gettimeout() is not None:  # from socket.setdefaulttimeout
             self.far_end.setblocking(True)
-        self.channel = Channel(connection)
         self.server = server
         self.number = number
         self.has_reported = False  # that it is confined
@@ -220,6 +233,18 @@ class Worker:
         if is_stopped and self._let_go.detach():
             self.channel.socket.close()
         self._let_go()
+
+    def after_fork(self) -> None:
+        """To whatever holds it in the child, such as an open PDF, it is a worker that has died."""
+        self.far_end.close()
+        if (descriptor := self.channel.socket.fileno()) >= 0:
+            try:
+                dead, peer = socket.socketpair()
+            except OSError:
+                return self.channel.socket.close()
+            with dead, peer:
+                dead.setblocking(True)
+                os.dup2(dead.fileno(), descriptor, inheritable=False)
 
 
 def _let_go(server: ForkServer, number: int, *ends: socket.socket) -> None:

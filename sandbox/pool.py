@@ -2,13 +2,11 @@
 
 import atexit
 import contextlib
-import os
-import threading
 import time
 import weakref
 from collections import deque
 
-from . import protocol, wire
+from . import forks, protocol, wire
 from .channel import Closed, Expired
 from .launcher import START_SECONDS, ForkServer, Recipe, Worker, cannot_confine
 
@@ -32,9 +30,10 @@ class Pool:
         self._spares: deque[Worker] = deque()
         self._planned: Worker | None = None
         self._server: ForkServer | None = None
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._proven = False
         _pools.add(self)
+        forks.watch(self)
 
     def start(self) -> None:
         """Raises ConfinementError unless a worker has been confined on this machine."""
@@ -52,7 +51,7 @@ class Pool:
         for _ in range(_ATTEMPTS):
             with self._lock:
                 server = self._live_server()
-                worker = self._spares.popleft() if self._spares else self._fork(server)
+                worker = self._spares.popleft() if self._spares else self._fork(server)[0]
             if self._is_ready(worker):
                 if not self._spares:
                     self.refill()
@@ -64,9 +63,10 @@ class Pool:
         with self._lock, contextlib.suppress(OSError, Closed):
             if self._server and not self._planned:
                 self._planned = self._server.plan()
-            spare = self._spares[0] if self._spares else None
-            if spare and not spare.has_reported:
+            if self._spares and not self._spares[0].has_reported:
+                spare = self._spares.popleft()  # if Ctrl-C loses its report, it must not stay
                 spare.has_reported = spare.channel.skip(_READY)
+                self._spares.appendleft(spare)
 
     def replace(self, worker: Worker) -> None:
         """Close a worker, and order another."""
@@ -74,8 +74,8 @@ class Pool:
         with self._lock:
             has_room = len(self._spares) < self._spares_wanted
             if self._planned and has_room and worker.server is self._server:
-                self._spares.append(self._fork(worker.server, in_place_of=worker.number))
-                is_stopped = True
+                spare, is_stopped = self._fork(worker.server, in_place_of=worker.number)
+                self._spares.append(spare)
         worker.close(is_stopped=is_stopped)
         if len(self._spares) < self._spares_wanted:
             self.refill()
@@ -83,11 +83,16 @@ class Pool:
     def refill(self) -> None:
         with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so
             while self._server and len(self._spares) < self._spares_wanted:
-                self._spares.append(self._fork(self._server))
+                self._spares.append(self._fork(self._server)[0])
 
     def close(self) -> None:
         if server := self._let_go():
             server.close()
+
+    def after_fork(self) -> None:
+        if self._server:
+            self._server.after_fork()  # first, or closing the spares would stop the parent's
+        self._let_go()
 
     def _live_server(self) -> ForkServer:
         if self._server is None or not self._server.is_alive():
@@ -95,10 +100,9 @@ class Pool:
             self._server = ForkServer(self._recipe)
         return self._server
 
-    def _fork(self, server: ForkServer, in_place_of: int = 0) -> Worker:
+    def _fork(self, server: ForkServer, in_place_of: int = 0) -> tuple[Worker, bool]:
         worker, self._planned = self._planned or server.plan(), None
-        server.fork(worker, in_place_of)
-        return worker
+        return worker, server.fork(worker, in_place_of)
 
     def _is_ready(self, worker: Worker) -> bool:
         worker.channel.deadline = time.monotonic() + START_SECONDS
@@ -126,22 +130,10 @@ class Pool:
             self._spares.pop().close()
         return server
 
-    def _start_afresh(self) -> None:
-        self._lock = threading.Lock()
-        if self._server:
-            self._server.disown()
-        self._let_go()
-
-
-def _after_fork() -> None:
-    for pool in _pools:
-        pool._start_afresh()
-
 
 def _at_exit() -> None:
     for pool in _pools:
         pool.close()
 
 
-os.register_at_fork(after_in_child=_after_fork)
 atexit.register(_at_exit)

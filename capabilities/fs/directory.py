@@ -26,7 +26,19 @@ _EXPLANATIONS = {
     errno.EROFS: ("permission_denied", "The data directory is on a read-only disk: {}"),
     errno.ENAMETOOLONG: ("invalid_argument", "The name is too long: {}"),
     errno.ENOTEMPTY: ("io_error", "The directory is not empty: {}. Remove what is in it first."),
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT),
+        ("io_error", "The disk is full, so {} was left as it was. Remove files, or write less."),
+    ),
+    **dict.fromkeys(
+        (errno.EMFILE, errno.ENFILE),
+        ("resource_limit", "The host has too many files open to use {}. Close some, or try later."),
+    ),
 }
+_REMOVED = (
+    "The data directory has been removed, so no file can be read or written. "
+    "The application must make it again, and a new SandboxRuntime on it."
+)
 
 
 class DataDirectory:
@@ -38,6 +50,7 @@ class DataDirectory:
             advice = "capsand needs an existing folder as the data directory"
             raise type(error)(error.errno, f"{error.strerror}; {advice}", error.filename) from None
         weakref.finalize(self, os.close, self._root)
+        self._counts_links = os.fstat(self._root).st_nlink > 0  # not every file system does
         self.host_paths = (os.path.realpath(host_path), os.path.abspath(host_path))
         self._protected = [path.casefold() for path in protected_paths(self.host_paths[0])]
 
@@ -52,6 +65,8 @@ class DataDirectory:
             place = self._resolve(split_path(path), follow)
             place.ends_in_slash = path.endswith(("/", "/."))
             try:
+                if not (place.status and place.path):
+                    self._check_not_removed()
                 if writing:
                     self._check_writable(place)
                 yield place
@@ -125,6 +140,11 @@ class DataDirectory:
                 return "/".join(names[len(root) :])
         _outside()
 
+    def _check_not_removed(self) -> None:
+        """A folder that has its name now may be another user's, so that one is not opened."""
+        if self._counts_links and not os.fstat(self._root).st_nlink:
+            refuse("file_not_found", _REMOVED)
+
     def _check_writable(self, place: Place) -> None:
         path = place.path.casefold() + "/"
         for protected in self._protected:
@@ -146,6 +166,12 @@ def explained(path: str) -> Iterator[None]:
         shown = (path if len(path) < 200 else path[:200] + "...") or "."
         code, message = _EXPLANATIONS.get(error.errno or 0, ("io_error", None))
         refuse(code, message.format(shown) if message else f"{shown}: {error.strerror}")
+
+
+def unless_short_of_means(error: str, code: str) -> None:
+    """For where a refusal counts as "nothing is there", which a lack of descriptors is not."""
+    if code == "resource_limit":
+        refuse(code, error)
 
 
 def split_path(path: str) -> list[str]:

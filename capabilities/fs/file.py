@@ -74,7 +74,7 @@ class File:
                 self._original = os.fstat(self._source)
                 self._kept = self._original.st_size
             if mode != "r":
-                self._draft = held.enter_context(contextlib.closing(Draft(place)))
+                self._draft = held.enter_context(contextlib.closing(Draft(directory, place)))
             self._position = self._kept if mode[0] == "a" else 0
             self._release = weakref.finalize(self, held.pop_all().close)
 
@@ -169,8 +169,8 @@ class File:
         if self._appends:
             append_whole(self._directory, self._path, self._draft.descriptor)
         elif self._mode[0] == "w":
-            self._draft.commit(self._directory)
-        elif not self._draft.commit(self._directory, only_if=still(self._original)):
+            self._draft.commit()
+        elif not self._draft.commit(only_if=still(self._original)):
             refuse("io_error", f"{self._path} changed while it was open, so this was not written.")
         elif self._original and current_budget().is_held(self._original):
             self._copied = 0  # not given back

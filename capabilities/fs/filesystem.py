@@ -7,7 +7,7 @@ from typing import Self
 
 import attrs
 
-from ...sandbox.results import Ok, Result
+from ...sandbox.results import Err, Ok, Result
 from ..budget import current_budget
 from ..interface import Arguments, Effect, capability, traits
 from ..ocr.protocol import Ocr
@@ -17,7 +17,7 @@ from ..pdf.protocols import PDF, PdfReader
 from ..pdf.recognition import choose_ocr
 from ..refusals import refusals_as_err, refuse
 from . import listing, moving
-from .directory import DataDirectory
+from .directory import DataDirectory, unless_short_of_means
 from .draft import write_whole
 from .file import MODES, File, read_range
 from .listing import Entry
@@ -61,12 +61,12 @@ class FileSystem:
     @traits("read", "path")
     def exists(self, path: str) -> bool:
         """Whether there is a file or a directory at `path`."""
-        return self.stat(path).isOk
+        return self._info(path) is not None
 
     @traits("read", "path")
     def isFile(self, path: str) -> bool:
         """Whether there is a regular file at `path`."""
-        return self.stat(path).map(lambda info: info.isFile).unwrapOr(False)
+        return (info := self._info(path)) is not None and info.isFile
 
     @traits("read", "path")
     @refusals_as_err
@@ -187,3 +187,9 @@ class FileSystem:
     @refusals_as_err
     def _entries(self, path: str) -> Result[dict[str, int]]:
         return Ok(listing.kinds_in(self._directory, path))
+
+    def _info(self, path: str) -> Info | None:
+        if isinstance(found := self.stat(path), Err):
+            unless_short_of_means(found.error, found.code)
+            return None
+        return found.value

@@ -12,7 +12,7 @@ import attrs
 from ...sandbox.results import UnwrapError
 from ..budget import current_budget
 from ..refusals import refuse
-from .directory import MAX_DEPTH, DataDirectory, split_path
+from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
 
 MAX_ENTRIES = 200_000  # as records, about as many as fit in one message
 _LONGEST_PART = 255  # compiling a pattern can take quadratic time
@@ -131,8 +131,8 @@ def _scan(directory: DataDirectory, path: str) -> Iterator[os.DirEntry[str]]:
 def _scan_if_possible(directory: DataDirectory, path: str) -> Iterator[os.DirEntry[str]]:
     try:
         yield from _scan(directory, path)
-    except UnwrapError:
-        current_budget().check_time()
+    except UnwrapError as refusal:
+        unless_short_of_means(refusal.error, refusal.code)
 
 
 def _is_folder(directory: DataDirectory, prefix: str, found: os.DirEntry[str]) -> bool:
@@ -141,7 +141,8 @@ def _is_folder(directory: DataDirectory, prefix: str, found: os.DirEntry[str]) -
     try:
         with directory.locate(prefix + found.name) as place:
             return place.is_folder
-    except UnwrapError:
+    except UnwrapError as refusal:
+        unless_short_of_means(refusal.error, refusal.code)
         return False
 
 

@@ -1,0 +1,87 @@
+"""Many callers, and runtimes that share a process with runaway scripts."""
+
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from helpers import eventually, value_of
+
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox import channel, wire
+
+
+def test_threads_and_steps_wait_in_order_and_off_the_clock(data):
+    order, may_go_on = [], threading.Event()
+
+    def note(n: int) -> None:
+        order.append(n)
+        may_go_on.wait(60)
+
+    runtime = SandboxRuntime(data, capabilities={"note": note}, max_concurrent=1)
+    with ThreadPoolExecutor(6) as threads:
+        futures = [threads.submit(runtime.run, "note(0)")]
+        eventually(lambda: order)
+        for n in range(1, 6):
+            target = runtime.session() if n % 2 else runtime
+            futures.append(threads.submit(target.run, f"note({n})", seconds=1))
+            eventually(lambda n=n: len(runtime._terms.gate.waiting) == n)
+        time.sleep(1.1)
+        may_go_on.set()
+    assert [future.result().error for future in futures] == [None] * 6
+    assert order == list(range(6))
+
+
+def test_runaways_that_fill_one_runtime_hold_up_no_other(runtime, data):
+    sources = ["while True: pass", "while True: print(1)", "while True: fs.list()"] * 2
+    crowded = SandboxRuntime(data, max_concurrent=3)
+    with ThreadPoolExecutor(len(sources)) as threads, crowded:
+        sessions = [crowded.session() for _ in sources]
+        runaways = [
+            threads.submit(s.run, source) for s, source in zip(sessions, sources, strict=True)
+        ]
+        eventually(lambda: len(crowded._terms.gate.waiting) == 3)
+        for n in range(5):
+            assert value_of(runtime, "fs.writeText('a', str(n))\nfs.readText('a')", n=n) == str(n)
+        assert not any(runaway.done() for runaway in runaways)
+
+
+def test_a_run_that_keeps_the_host_busy_gives_way_to_others(runtime, data):
+    """With Python's own switching off, another thread runs only if the busy one lets it."""
+    busy = []
+
+    def is_decoding() -> bool:
+        frame = busy and sys._current_frames().get(busy[0])
+        while frame and frame.f_code is not wire.decode.__code__:
+            frame = frame.f_back
+        return bool(frame)
+
+    def flood():
+        busy.append(threading.get_ident())
+        session.run("big = [0] * 100_000\nwhile True:\n  try: fs.stat(big)\n  except TypeError: 0")
+
+    other = SandboxRuntime(data, capabilities={"is_decoding": is_decoding})
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        with ThreadPoolExecutor(1) as threads, runtime.session() as session:
+            threads.submit(flood)
+            assert other.run("while not is_decoding(): pass", seconds=20).ok
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_no_run_spins_for_an_answer_while_another_runtimes_is_under_way(runtime, data, monkeypatch):
+    spins = []
+    monkeypatch.setattr(channel.Channel, "_watch", lambda _: spins.append(1))
+
+    def run_another() -> int:
+        before = len(spins)
+        thread = threading.Thread(target=value_of, args=[runtime, "fs.exists('a')"])
+        thread.start()
+        thread.join()
+        return len(spins) - before
+
+    outer = SandboxRuntime(data, capabilities={"run_another": run_another})
+    assert value_of(outer, "run_another()") == 0
+    assert spins
