@@ -43,8 +43,7 @@ def try_writes(words):
     outcome = runtime.run(WRITES + "results")
     assert outcome.ok and not outcome.files, outcome
     assert all(words in result.error for result in outcome.value), outcome
-    outcome = runtime.run("open('note.txt', 'w').write('left open')")
-    assert words in outcome.text(), outcome
+    assert words in runtime.run("open('note.txt', 'w').write('never closed')").text()
     assert contents() == before
     print(*(result.code for result in outcome.value[:3]))
 """
