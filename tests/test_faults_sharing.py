@@ -66,7 +66,7 @@ def test_a_run_that_keeps_the_host_busy_gives_way_to_others(runtime, data):
     try:
         with ThreadPoolExecutor(1) as threads, runtime.session() as session:
             threads.submit(flood)
-            assert other.run("while not is_decoding(): pass", seconds=20).ok
+            assert other.run("while not is_decoding(): pass", seconds=10).ok
     finally:
         sys.setswitchinterval(interval)
 

@@ -87,8 +87,12 @@ def test_an_unconfined_worker_does_not_outlive_its_server_and_its_time(data):
     outcome = session.run(
         "print('go')\nsum(range(10**18))", seconds=0.1, on_output=lambda _: kill_and_wait(server)
     )
-    assert outcome.state_lost
-    eventually(lambda: not is_running(worker))
+    try:
+        assert outcome.state_lost
+        eventually(lambda: not is_running(worker))
+    finally:
+        if is_running(worker):
+            kill_and_wait(worker)
     assert value_of(runtime, "1") == 1
 
 
@@ -189,7 +193,8 @@ def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monke
     eventually(lambda: process_state(worker)[0] == "T")
 
 
-def test_a_finished_step_is_not_killed_at_its_deadline(unrestricted):
+def test_a_finished_step_is_not_killed_at_its_deadline(unrestricted, monkeypatch):
+    monkeypatch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 60)  # the steps would share one order
     session = unrestricted.session()
     assert session.run("kept = 7").ok
     eventually(lambda: session.run("fs.exists('a')", seconds=0.05).ok)
