@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..capabilities.annotations import fields_of
-from ..capabilities.fs.directory import DataDirectory
+from ..capabilities.fs.directory import MAX_PATH_CHARS, DataDirectory
 from ..capabilities.interface import Member, is_secret
 from ..sandbox.results import UnwrapError
 from .handles import Held
@@ -64,6 +64,8 @@ def _is_secret(key: object) -> bool:
 
 
 def _plain(path: str) -> str:
+    if len(path) > MAX_PATH_CHARS:  # it will be refused, and a copy may take 256 MB
+        return path
     return "" if (plain := posixpath.normpath(path)) == "." else plain
 
 

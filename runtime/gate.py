@@ -69,9 +69,13 @@ class Ticket:
             raise
 
     def __enter__(self) -> None:
-        turn = threading.Lock()
-        turn.acquire()
+        gate = self._gate
         try:
+            with gate.lock:
+                if len(gate.inside) < gate.width:
+                    return gate.inside.add(self)
+            turn = threading.Lock()
+            turn.acquire()
             self.enter(turn.release)
             turn.acquire()
         except BaseException:  # Ctrl-C

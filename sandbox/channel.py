@@ -45,7 +45,7 @@ class Channel:
         self.send_frame(wire.encode(value, adapt))
 
     def receive(self, revive: wire.Revive | None = None) -> Any:
-        return wire.decode(self.receive_body(), revive, self.check_deadline)
+        return wire.decode(self.receive_body(), revive, self._checkpoint)
 
     def send_frame(self, frame: bytes) -> None:
         flags = NO_SIGPIPE if self.deadline is None else _NO_WAIT
@@ -71,7 +71,9 @@ class Channel:
 
     def receive_body(self) -> bytes | bytearray:
         self.check_deadline()
-        if not self._received:
+        if self._received:  # the peer is ahead, so no wait lets other threads run
+            turns.give_way()
+        else:
             data = self._read()
             if len(data) > _START and wire.body_length(data) == len(data) - _START:
                 return data[_START:]
@@ -103,9 +105,12 @@ class Channel:
         return is_it
 
     def check_deadline(self) -> None:
-        turns.give_way()
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise Expired
+
+    def _checkpoint(self) -> None:
+        turns.give_way()
+        self.check_deadline()
 
     def _read(self) -> bytes:
         if not (self.is_eager and self._watch()) and self.deadline is not None:

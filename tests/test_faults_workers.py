@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import time
+import tracemalloc
 
 import pytest
 from helpers import descendants, eventually, is_running, process_state, python, value_of
@@ -222,6 +223,18 @@ for message in ["('keeps', [set()] * 10_000)", "('keeps', list(range(30_000)))"]
 """
     result = python(host, data)
     assert (result.stdout, result.stderr) == ("True\nTrue\n", "")
+
+
+def test_a_huge_path_is_not_copied_on_its_way_to_being_refused(runtime):
+    def peak(call):
+        tracemalloc.start()
+        try:
+            assert runtime.run(f"text = 'a/' * 500_000 + chr(0x1F600)\n{call}.isErr").value
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak("fs.stat(text)") < 1.3 * peak("fs.openFile('a', text)")
 
 
 def test_open_handles_bound_the_hosts_descriptors_and_processes(data):
