@@ -152,4 +152,4 @@ def test_ray_is_loaded_only_for_the_flag_and_is_named_when_missing(data):
     )
     result = python(source, "batch", "-c", "1", "--data", data, "--each", "*")
     assert result.returncode == 2
-    assert "pip install 'capsand[ray]'" in result.stderr
+    assert "pip install '.[ray]'" in result.stderr

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import functools
-import importlib.util
 import os
 import signal
 import sys
@@ -18,15 +17,21 @@ from ..batch.results import ROLES, beside
 from ..batch.resuming import resume
 from ..batch.tally import Tally
 from ..sandbox_runtime import SandboxRuntime
-from .options import add_command, add_runtime_options, open_runtime, parse_inputs, read_script
+from .options import (
+    add_command,
+    add_limit_options,
+    add_script_options,
+    open_runtime,
+    parse_inputs,
+    read_script,
+    require_extra,
+)
 from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "batch", "run a script once for each file", _batch)
-    script = parser.add_mutually_exclusive_group(required=True)
-    script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
-    script.add_argument("-c", dest="code", help="the script itself")
+    add_script_options(parser)
     add = parser.add_argument
     about = "files in --data, quoted, as in '**/*.pdf'; the script gets each as `path`"
     add("--each", required=True, metavar="GLOB", help=about)
@@ -35,8 +40,8 @@ def add_commands(commands: Any) -> None:
     add("--retry-failed", action="store_true", help="run again the files that failed in --out")
     add("--jobs", type=int, metavar="N", help="runs at once (default: from the cores)")
     add("--ray", metavar="ADDRESS", help="run on the Ray cluster at HOST:PORT, or auto")
-    add("--input", action="append", default=[], metavar="NAME=VALUE", help="a global, as text")
-    add_runtime_options(parser)
+    add("--data", required=True, metavar="DIR", help="the folder in which --each finds the files")
+    add_limit_options(parser)
 
 
 def _batch(options: Any) -> int:
@@ -57,16 +62,14 @@ def _batch(options: Any) -> int:
 
 
 def _check_flags(options: Any) -> None:
-    if options.data is None:
-        raise ValueError("pass --data DIR, the folder in which --each finds the files")
     if options.jobs is not None and options.jobs < 1:
         raise ValueError(f"--jobs must be above 0, not {options.jobs}")
     if options.out == "-":
         options.out = None
     if options.retry_failed and options.out is None:
         raise ValueError("--retry-failed needs --out, the results in which files failed")
-    if options.ray is not None and importlib.util.find_spec("ray") is None:
-        raise ValueError("--ray needs Ray. Install it with: pip install 'capsand[ray]'")
+    if options.ray is not None:
+        require_extra("ray", "--ray")
 
 
 def _compiles(runtime: SandboxRuntime, batch: Batch, bar: ProgressBar) -> bool:

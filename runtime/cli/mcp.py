@@ -1,12 +1,11 @@
 """`capsand mcp`."""
 
-import importlib.util
 import os
 import signal
 from typing import Any
 
 from ..sandbox_runtime import SandboxRuntime
-from .options import add_command, add_limit_options, open_runtime
+from .options import add_command, add_limit_options, open_runtime, require_extra
 from .terminal import DONE
 
 _CALLS_AT_ONCE = 32  # more than an agent makes, so that no call waits for a slow one
@@ -22,14 +21,13 @@ def add_commands(commands: Any) -> None:
 
 
 def _serve(options: Any) -> int:
-    if importlib.util.find_spec("mcp") is None:
-        options.wrong_use("this needs the extra `mcp`: run `pip install '.[mcp]'` in the clone")
     import asyncio
 
     from ..tools.toolbox import Toolbox
 
     options.data = os.path.expanduser(options.data)  # a client starts it with no shell
     with open_runtime(options, _CALLS_AT_ONCE) as runtime, runtime:
+        require_extra("mcp", "the server")
         groups = [group.strip() for group in options.tools.split(",")]
         toolbox = Toolbox(runtime, groups, shows_images=True)
         from ..integrations.mcp import serve

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import importlib.util
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -24,13 +25,12 @@ def add_command(
     return parser
 
 
-def add_script_options(parser: argparse.ArgumentParser, answer: str) -> None:
+def add_script_options(parser: argparse.ArgumentParser) -> None:
     script = parser.add_mutually_exclusive_group(required=True)
     script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
     script.add_argument("-c", dest="code", help="the script itself")
-    add = parser.add_argument
-    add("--json", action="store_true", help=f"print only {answer}, as JSON")
-    add("--input", action="append", default=[], metavar="NAME=VALUE", help="a global, as text")
+    about = "a global, as text"
+    parser.add_argument("--input", action="append", default=[], metavar="NAME=VALUE", help=about)
 
 
 def add_runtime_options(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +74,13 @@ def open_runtime(options: Any, max_concurrent: int | None = None) -> Iterator[Sa
             )
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    """Each of these extras brings the package of its own name."""
+    if importlib.util.find_spec(extra) is None:
+        advice = f"Run `pip install '.[{extra}]'` in capsand's clone."
+        raise ValueError(f"{needed_by} needs the extra `{extra}`. {advice}")
 
 
 def read_script(options: Any) -> str:

@@ -22,11 +22,13 @@ from .terminal import CANNOT_CONFINE, CONTROLS, DONE, SCRIPT_FAILED, write
 
 def add_commands(commands: Any) -> None:
     run = add_command(commands, "run", "run a script", _run)
-    add_script_options(run, "the outcome")
+    add_script_options(run)
+    run.add_argument("--json", action="store_true", help="print only the outcome, as JSON")
     add_runtime_options(run)
 
     check = add_command(commands, "check", "find a script's faults without running it", _check)
-    add_script_options(check, "the faults")
+    add_script_options(check)
+    check.add_argument("--json", action="store_true", help="print only the faults, as JSON")
     add_runtime_options(check)
 
     about = "print the prompt that teaches a model to write scripts"
