@@ -147,3 +147,13 @@ def test_a_capability_sees_the_callers_context_and_may_itself_map(data):
     grants = {"who": lambda: user.get(), "inner": inner}
     with SandboxRuntime(data, capabilities=grants, max_concurrent=1) as runtime:
         assert next(runtime.map("inner()", [{}])).value == ["", "ada", "adaada"]
+
+
+def test_a_generator_may_fill_one_list_again_for_each_run(runtime):
+    def chunks():
+        chunk = []
+        for n in range(30):
+            chunk[:] = n, n + 1
+            yield {"chunk": chunk}
+
+    assert [o.value for o in runtime.map("chunk", chunks())] == [[n, n + 1] for n in range(30)]

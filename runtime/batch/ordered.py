@@ -1,5 +1,6 @@
 """`SandboxRuntime.map`: outcomes in the order of their inputs, with few runs ahead."""
 
+import copy
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -47,8 +48,16 @@ def _submitted(
             if not isinstance(each, Mapping):
                 kind = type(each).__name__
                 raise TypeError(f"each of inputs must be a dict such as {{'n': 1}}, not {kind}")
-            yield crew.submit(source, each)
+            yield crew.submit(source, _as_it_is_now(each))
     except Exception as error:
         fault: Future[Outcome] = Future()
         fault.set_exception(error)
         yield fault
+
+
+def _as_it_is_now(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The run starts later, and by then a generator may have filled the same list anew."""
+    try:
+        return copy.deepcopy(dict(inputs))
+    except Exception:  # the run will say what is wrong with it
+        return inputs
