@@ -1,19 +1,23 @@
 """The cache and the reading ahead change no answer, and hold nothing past a run."""
 
+import gc
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from helpers import descendants, eventually, is_running, value_of
+from helpers import descendants, eventually, is_running, python, value_of
 from library import SLOW_PAGE, locked
 from make_report import build_pdf, text_page
 from pdf_builder import Pdf, show
 
-from capsand.capabilities import PdfiumReader
+from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.pdf import cache, connection, readahead
 from capsand.runtime import SandboxRuntime
+from capsand.sandbox import wire
+from capsand.sandbox.channel import Channel, Expired
 from capsand.sandbox.cores import usable_cores
 
 OPEN = "pdf = fs.openPDF('long.pdf').unwrap()\n"
@@ -210,3 +214,108 @@ def test_a_tool_reads_ahead_only_among_the_pages_asked_for(long, runtime, asked_
     tools["pdf_extract_text"]("long.pdf", "11-14")
     tools["pdf_render_page"]("long.pdf", "21-23", 72)
     assert set(asked_ahead) == {2, 3, 4, 5, 12, 13, 14, 22, 23}
+
+
+@pytest.mark.parametrize("page", [2, 3, 9])
+def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, monkeypatch):
+    original = Channel.send
+
+    def send(self, request):
+        original(self, request)
+        if request == ("text", page):
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        monkeypatch.setattr(Channel, "send", send)
+        with pytest.raises(KeyboardInterrupt):
+            list(map(pdf.pageText, range(1, 30)))
+        assert [pdf.pageText(n).value for n in range(1, 30)] == [f"Page {n}" for n in range(1, 30)]
+
+
+def test_a_document_that_is_open_across_a_fork_is_read_on_both_sides(long, data):
+    host = """
+import os, signal, sys
+from capsand.capabilities import PdfiumReader
+reader = PdfiumReader(sys.argv[1], seconds=5)
+pdf = reader.open("long.pdf").unwrap()
+def is_right(pages):
+    return all(pdf.pageText(n).unwrapOr("") == f"Page {n}" for n in pages)
+is_right(range(1, 9))
+locks = reader._parsers.cache._lock, pdf._parser._lock  # as another thread might hold them
+[lock.acquire() for lock in locks]
+if not (child := os.fork()):
+    signal.alarm(20)
+    sys.exit(not is_right(range(9, 60)))
+[lock.release() for lock in locks]
+print(os.waitpid(child, 0)[1], is_right(range(9, 121)))
+"""
+    result = python(host, data)
+    assert (result.stdout, result.stderr) == ("0 True\n", "")
+
+
+class Scripted:
+    """A worker whose answers each take `seconds`, on a clock of its own."""
+
+    now = 0.0
+
+    def __init__(self, answer, seconds=0.0):
+        self.channel, self._answer, self._seconds = self, answer, seconds
+        self.send = self.kill = self.close = lambda *_: None
+
+    def monotonic(self):
+        return self.now
+
+    def receive_body(self):
+        self.now += self._seconds
+        if self.now > self.deadline:
+            raise Expired
+        return wire.encode(self._answer)[4:]
+
+
+def reading_ahead(worker, pages, monkeypatch):
+    monkeypatch.setattr(readahead, "time", worker)
+    monkeypatch.setattr(readahead, "_MOST_WORKERS", 1)
+    ahead = readahead.ReadAhead(seconds=2)
+    ahead.start(worker, None)
+    for page in pages:
+        ahead.ask(("text", page))
+    return ahead
+
+
+def test_the_time_of_skipped_pages_is_not_held_against_the_next(monkeypatch):
+    assert reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(("text", 3)) == "a"
+    with pytest.raises(Expired):
+        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(("text", 1))
+
+
+@pytest.mark.parametrize(("size", "is_kept"), [(1 << 20, True), (5 << 20, False)])
+def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch):
+    ahead = reading_ahead(Scripted(bytes(size)), (1, 2), monkeypatch)
+    ahead.take(("text", 2))
+    assert ahead.has(("text", 1)) == is_kept
+
+
+def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        monkeypatch.setattr(connection, "exchange", lambda *_: Ok(("x" * (5 << 20), False)))
+        text = pdf.pageText(1).value
+        assert sys.getrefcount(text) <= 2  # this name, and the argument
+
+
+def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        assert all(pdf.pageText(n).isOk for n in (1, 2))
+        runtime = SandboxRuntime(data, capabilities={"read": lambda n: pdf.pageText(n)})
+        assert value_of(runtime, "read(3)") == "Page 3"
+        assert still_open(parsers) == []
+
+
+def test_a_document_that_is_dropped_frees_its_slots(long, data):
+    free = len(readahead._slots.free)
+    pdf = PdfiumReader(data).open("long.pdf").unwrap()
+    assert all(pdf.pageText(n).isOk for n in (1, 2))
+    assert len(readahead._slots.free) == max(free - 3, 0)
+    del pdf
+    gc.collect()
+    assert len(readahead._slots.free) >= free

@@ -8,7 +8,10 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
+from .forking import afresh_after_fork
+
 _MOST_BYTES = 32 << 20
+MOST_BYTES_OF_ONE = 4 << 20
 _BYTES_OF_A_KEY = 400
 # A file that changes twice within one tick of its file system's clock keeps its times.
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
@@ -34,6 +37,10 @@ class Cache:
     """Drops the least recently used. Its values are never changed, by it or by its callers."""
 
     def __init__(self) -> None:
+        self.start_afresh()
+        afresh_after_fork(self)
+
+    def start_afresh(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
@@ -48,7 +55,7 @@ class Cache:
             return entry and entry[0]
 
     def put(self, key: Hashable, value: object) -> None:
-        if (size := _BYTES_OF_A_KEY + _size_of(value)) > _MOST_BYTES // 8:
+        if (size := _BYTES_OF_A_KEY + size_of(value)) > MOST_BYTES_OF_ONE:
             return
         with self._lock:
             self._size += size - self._entries.pop(key, (None, 0))[1]
@@ -57,6 +64,6 @@ class Cache:
                 self._size -= self._entries.popitem(last=False)[1][1]
 
 
-def _size_of(value: object) -> int:
-    inside = sum(map(_size_of, value)) if isinstance(value, (list, tuple)) else 0
+def size_of(value: object) -> int:
+    inside = sum(map(size_of, value)) if isinstance(value, (list, tuple)) else 0
     return sys.getsizeof(value) + inside

@@ -17,7 +17,8 @@ from ..asking import Failures, believed, exchange
 from ..budget import current_budget
 from ..fs.directory import explained
 from ..refusals import refuse
-from .cache import Cache, version_of
+from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
+from .forking import afresh_after_fork
 from .readahead import ReadAhead, Request
 
 _LONGEST_PASSWORD = 4096
@@ -57,11 +58,15 @@ class Connection:
             refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
         self._version = version_of(file, password)
         self._failures = _failures(src, self._allowance)
+        self._last: tuple[Request, Any] = (), None  # text and needsOcr are one question
+        self._unhold = current_budget().hold(file)
+        self.start_afresh()
+        afresh_after_fork(self)
+
+    def start_afresh(self) -> None:
+        self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._ahead = ReadAhead(self._allowance.seconds)
-        self._last: tuple[Request, Any] = (), None  # text and needsOcr are one question
-        self._lock = threading.Lock()
-        self._unhold = current_budget().hold(file)
 
     def ask(self, shape: object, *request: object) -> Any:
         with self._lock:
@@ -74,7 +79,7 @@ class Connection:
                 value = believed(self._answer(request), shape, self._failures)
                 if key:
                     self._cache.put(key, value)
-            if is_kept:
+            if request[0] == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
                 self._last = request, value
             return value
 
@@ -84,8 +89,7 @@ class Connection:
 
     def close(self) -> None:
         with self._lock:
-            self._stop_reading_ahead()
-            self._drop_worker()
+            self._drop_workers()
             if self._close_file.alive:
                 self._unhold()
                 self._close_file()
@@ -93,39 +97,44 @@ class Connection:
     def _answer(self, request: Request) -> object:
         with explained(self._src):
             try:
-                if self._read_ahead(request):
-                    try:
-                        answer = self._ahead.take(request)
-                    except Expired:
-                        current_budget().check_time()
-                        refuse("resource_limit", self._failures.too_slow)
-                    if answer is not None:
-                        return answer
-                    current_budget().check_time()
-                if self._ahead.is_running and self._ahead.is_idle:
+                self._ask_ahead(request)
+                if self._ahead.has(request) and (answer := self._take(request)) is not None:
+                    return answer
+                if self._ahead.is_idle:
                     self._stop_reading_ahead()
                 if self._worker and self._worker.channel.has_news():  # it died while idle
                     self._drop_worker()
                 self._worker = self._worker or self._new_worker()
                 return exchange(self._worker, [request], self._allowance.seconds, self._failures)
-            except BaseException:
-                self._drop_worker()  # it may be halfway through an answer
+            except BaseException:  # any worker may be halfway through a question or an answer
+                self._drop_workers()
                 raise
 
-    def _read_ahead(self, request: Request) -> bool:
-        """Ask for the pages that a loop will want next. True if this one is being read so."""
+    def _take(self, request: Request) -> object:
+        try:
+            answer = self._ahead.take(request)
+        except Expired:
+            current_budget().check_time()
+            refuse("resource_limit", self._failures.too_slow)
+        if answer is None:
+            current_budget().check_time()
+        return answer
+
+    def _ask_ahead(self, request: Request) -> None:
+        """If this goes on a loop, ask for it and for the pages that will be wanted next."""
         match request:
             case (question, int(page), *rest):
                 pages = self._ahead.pages_to_ask(request, page)
                 due = [(question, n, *rest) for n in pages if n in self.pages_wanted]
                 due = [later for later in due if (self._version, later) not in self._cache]
-                if due and not self._ahead.is_running:
+                if not due:
+                    return
+                current_budget().at_end(self._rest)
+                if not self._ahead.is_running:
                     first, self._worker = self._worker, None
                     self._ahead.start(first, self._new_worker)
-                    current_budget().at_end(self._rest)
-                for wanted in [request, *due] if due else ():
+                for wanted in (request, *due):
                     self._ahead.ask(wanted)
-        return self._ahead.has(request)
 
     def _rest(self) -> None:
         """A session uses no CPU between its steps."""
@@ -134,9 +143,8 @@ class Connection:
 
     def _stop_reading_ahead(self) -> None:
         if self._ahead.is_running:
-            if idle := self._ahead.stop():
-                self._drop_worker()
-                self._worker = idle
+            self._worker = self._worker or self._ahead.give_back()
+            self._ahead.stop()
             self._pool.refill()
 
     def _new_worker(self) -> Worker:
@@ -146,6 +154,10 @@ class Connection:
             socket.send_fds(worker.channel.socket, [b"."], [self._file])
             worker.channel.send_frame(opening)
         return worker
+
+    def _drop_workers(self) -> None:
+        self._stop_reading_ahead()
+        self._drop_worker()
 
     def _drop_worker(self) -> None:
         if self._worker:

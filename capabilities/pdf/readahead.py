@@ -3,8 +3,7 @@
 Nothing here is needed for an answer: whatever goes wrong, the caller asks again in the plain way.
 """
 
-import os
-import threading
+import contextlib
 import time
 import weakref
 from collections import deque
@@ -15,6 +14,7 @@ from ...sandbox.channel import Closed, Expired
 from ...sandbox.cores import usable_cores
 from ...sandbox.launcher import ConfinementError, Worker
 from ..budget import current_budget
+from .forking import afresh_after_fork
 
 Request = tuple[object, ...]  # the question, the page, and the question's other arguments
 
@@ -26,25 +26,45 @@ _PATIENCE_SECONDS = 1.0  # with a page that nobody has asked for yet
 _MOST_KEPT_BYTES = 4 << 20
 
 
+class _HeldUp(Exception):
+    """By a page that nobody is waiting for."""
+
+
 class _Slots:
     """All documents together use no more further workers than there are further cores."""
 
     def __init__(self) -> None:
-        self.reset()
-        os.register_at_fork(after_in_child=self.reset)
+        self.start_afresh()
+        afresh_after_fork(self)
 
-    def reset(self) -> None:
-        self.free = threading.Semaphore(usable_cores() - 1)
+    def start_afresh(self) -> None:
+        # Not a Semaphore: the collector frees slots, perhaps while this thread holds its lock.
+        self.free = [None] * (usable_cores() - 1)
 
 
 _slots = _Slots()
 
 
 class _Lane:
-    def __init__(self, worker: Worker, release: Callable[[], object]) -> None:
+    def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.asked: deque[Request] = deque()
-        self.release = weakref.finalize(self, release)
+        self.release: Callable[[], object] = lambda: None
+
+
+def _further_lane(new_worker: Callable[[], Worker]) -> _Lane | None:
+    free = _slots.free
+    try:
+        slot = free.pop()
+    except IndexError:
+        return None
+    try:
+        lane = _Lane(new_worker())
+    except BaseException:
+        free.append(slot)
+        raise
+    lane.release = weakref.finalize(lane, free.append, slot)
+    return lane
 
 
 class ReadAhead:
@@ -80,65 +100,76 @@ class ReadAhead:
 
     def start(self, first: Worker | None, new_worker: Callable[[], Worker]) -> None:
         """Takes over the document's own worker, which has its fonts loaded already."""
-        try:
-            self._lanes.append(_Lane(first or new_worker(), lambda: None))
-            while len(self._lanes) < _MOST_WORKERS and (free := _slots.free).acquire(False):
-                try:
-                    self._lanes.append(_Lane(new_worker(), free.release))
-                except BaseException:
-                    free.release()
-                    raise
-        except (OSError, Closed, Expired, ConfinementError):
-            pass
+        with contextlib.suppress(OSError, Closed, Expired, ConfinementError):
+            self._lanes.append(_Lane(first or new_worker()))
+            while len(self._lanes) < _MOST_WORKERS and (lane := _further_lane(new_worker)):
+                self._lanes.append(lane)
 
     def ask(self, request: Request) -> None:
-        if self._lanes and not self.has(request):
-            lane = min(self._lanes, key=lambda lane: len(lane.asked))
-            if len(lane.asked) >= _MOST_ASKED:  # the loops that wanted those were left
-                self.stop()
-                return
-            lane.worker.channel.deadline = time.monotonic() + _PATIENCE_SECONDS
-            try:
-                lane.worker.channel.send(request)
-            except (Closed, Expired):
-                self.stop()
-                return
-            lane.asked.append(request)
-            self._pending[request] = lane
+        if not self._lanes or self.has(request):
+            return
+        lane = min(self._lanes, key=lambda lane: len(lane.asked))
+        if len(lane.asked) >= _MOST_ASKED:  # the loops that wanted those were left
+            return self.stop()
+        lane.asked.append(request)  # first, or Ctrl-C could leave a busy worker that seems idle
+        self._pending[request] = lane
+        lane.worker.channel.deadline = time.monotonic() + _PATIENCE_SECONDS
+        try:
+            lane.worker.channel.send(request)
+        except (Closed, Expired):
+            self.stop()
 
     def take(self, request: Request) -> object:
-        """The answer, or None. Raises Expired if this very page takes too long."""
-        budget = current_budget()
-        deadline = min(time.monotonic() + self._seconds, budget.deadline)
-        is_its_turn = False
+        """The answer, or None. Raises Expired if this very page takes too long.
+
+        If it raises anything, the caller must stop it.
+        """
         try:
-            while lane := self._pending.get(request):
-                is_its_turn = lane.asked[0] == request
-                patience = deadline if is_its_turn else time.monotonic() + _PATIENCE_SECONDS
-                lane.worker.channel.deadline = min(deadline, patience)
-                with budget.interruptible(lane.worker.kill):
-                    body = lane.worker.channel.receive_body()
-                del self._pending[answered := lane.asked.popleft()]
-                if not is_its_turn and sum(map(len, self._kept.values())) > _MOST_KEPT_BYTES:
-                    self._kept.clear()
-                self._kept[answered] = body
-            return wire.decode(self._kept.pop(request), None, budget.check_time)
-        except BaseException as error:
+            if not (lane := self._pending.get(request)):
+                body = self._kept.pop(request)
+            else:
+                self._await_turn(lane, request)
+                body = self._receive(lane, self._seconds)
+            return wire.decode(body, None, current_budget().check_time)
+        except (_HeldUp, Closed, wire.Malformed):
             self.stop()
-            is_ours = isinstance(error, Expired) and is_its_turn
-            if is_ours or not isinstance(error, (Closed, Expired, wire.Malformed)):
-                raise
             return None
 
-    def stop(self) -> Worker | None:
-        """Gives back a worker, if one has nothing left to do."""
-        idle = next((lane.worker for lane in self._lanes if not lane.asked), None)
-        while self._lanes:
-            lane = self._lanes.pop()
-            if lane.worker is not idle:
-                lane.worker.close()
-            lane.release()
+    def give_back(self) -> Worker | None:
+        """A worker that has nothing left to do, if there is one."""
+        for lane in self._lanes:
+            if not lane.asked:
+                self._lanes.remove(lane)
+                lane.release()
+                return lane.worker
+        return None
+
+    def stop(self) -> None:
         self._pending.clear()
         self._kept.clear()
         self._loop.clear()
-        return idle
+        while self._lanes:
+            lane = self._lanes.pop()
+            lane.worker.close()
+            lane.release()
+
+    def _await_turn(self, lane: _Lane, request: Request) -> None:
+        """Take the answers that come before it, whose time does not count against its own."""
+        end = time.monotonic() + self._seconds
+        while (earlier := lane.asked[0]) != request:
+            try:
+                body = self._receive(lane, min(_PATIENCE_SECONDS, end - time.monotonic()))
+            except Expired:
+                raise _HeldUp from None
+            if len(body) + sum(map(len, self._kept.values())) > _MOST_KEPT_BYTES:
+                self._kept.clear()
+            if len(body) <= _MOST_KEPT_BYTES:
+                self._kept[earlier] = body
+
+    def _receive(self, lane: _Lane, seconds: float) -> bytes | bytearray:
+        budget = current_budget()
+        lane.worker.channel.deadline = min(time.monotonic() + seconds, budget.deadline)
+        with budget.interruptible(lane.worker.kill):
+            body = lane.worker.channel.receive_body()
+        del self._pending[lane.asked.popleft()]
+        return body
