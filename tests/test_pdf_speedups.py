@@ -1,5 +1,6 @@
 """The cache and the reading ahead change no answer, and hold nothing past a run."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -15,6 +16,7 @@ from pdf_builder import Pdf, show
 
 from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.pdf import cache, connection, readahead
+from capsand.capabilities.pdf.parser.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import wire
 from capsand.sandbox.channel import Channel, Expired
@@ -319,3 +321,17 @@ def test_a_document_that_is_dropped_frees_its_slots(long, data):
     del pdf
     gc.collect()
     assert len(readahead._slots.free) >= free
+
+
+def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):
+    content = b"%PDF-1.4" + os.urandom(300_000)
+    (data / "a.pdf").write_bytes(content)
+    sizes, pread = [], os.pread
+    with (data / "a.pdf").open("rb") as file:
+        read = Source(file.fileno()).access.m_GetBlock
+        monkeypatch.setattr(os, "pread", lambda *args: (sizes.append(args[1]), pread(*args))[1])
+        target = (ctypes.c_ubyte * 300_000)()
+        assert read(None, 8, target, 300_000)
+        assert bytes(target) == content[8:]
+        assert not read(None, 9, target, 300_000)
+    assert max(sizes) <= 1 << 16

@@ -49,9 +49,15 @@ class Source:
         return size
 
     def _read(self, _: object, position: int, target: Any, size: int) -> int:
-        try:
-            block = os.pread(self._descriptor, size, self._start + position)
-        except (OSError, MemoryError):
-            return False
-        ctypes.memmove(target, block, len(block))
-        return len(block) == size
+        """In pieces: a whole picture would be copied through fresh memory, which is slow to get."""
+        address = ctypes.addressof(target.contents) if size else 0
+        for done in range(0, size, _PIECE):
+            wanted = min(_PIECE, size - done)
+            try:
+                piece = os.pread(self._descriptor, wanted, self._start + position + done)
+            except (OSError, MemoryError):
+                return False
+            if len(piece) < wanted:
+                return False
+            ctypes.memmove(address + done, piece, wanted)
+        return True
