@@ -21,7 +21,7 @@ def row_lines(row: Row) -> Iterator[str]:
         work, ratio, target = row.name if name == OURS else "", "", ""
         if name != OURS:
             ratio = f"{row.ratio(name):.2f}×"
-        if name == row.peer:
+        if name == row.peer and row.target:
             target = f"{row.target}×, {'met' if row.is_met else '**missed**'}"
         times = _number(row.median(name)), _number(row.p99(name))
         yield f"| {' | '.join((work, name, *times, ratio, target))} |"
@@ -30,8 +30,8 @@ def row_lines(row: Row) -> Iterator[str]:
 def figure_line(figure: Figure) -> str:
     unit = figure.unit if figure.unit == "×" else f" {figure.unit}"
     verdict = "met" if figure.is_met else "**missed**"
-    value = _number(round(figure.value, 2))
-    return f"| {figure.name} | {value}{unit} | {_number(figure.bound)}{unit}, {verdict} |"
+    bound = f"{_number(figure.bound)}{unit}, {verdict}" if figure.bound else ""
+    return f"| {figure.name} | {_number(round(figure.value, 2))}{unit} | {bound} |"
 
 
 def draw(rows: list[Row], path: Path) -> None:
@@ -45,7 +45,8 @@ def draw(rows: list[Row], path: Path) -> None:
     for place, row in enumerate(rows):
         ratio = row.ratio()
         axes.barh(place, ratio - 1, 0.6, 1, color="#2a7ab0" if ratio <= 1 else "#d9822b")
-        axes.plot(row.target, place, "k|", markersize=16, label="target" if not place else None)
+        if row.target:
+            axes.plot(row.target, place, "k|", markersize=16, label=None if place else "target")
         axes.text(1.01, place, f"{ratio:.2f}×", va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(rows)), [f"{row.name}\n({row.peer})" for row in rows], size=8)
     axes.axvline(1, color="black", linewidth=0.8)

@@ -3,6 +3,7 @@
 import compileall
 import contextlib
 import functools
+import operator
 import shutil
 import subprocess
 import sys
@@ -96,7 +97,8 @@ def small_run(folder: Path) -> Iterator[Row]:
         wrapped = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--die-with-parent", *bare)
         if shutil.which("bwrap") and not subprocess.run(wrapped, capture_output=True).returncode:
             contenders["bubblewrap and python -I -S -c"] = lambda: int(output_of(*wrapped))
-        yield Row("One small run", contenders, equal_to(SMALL_ANSWER), 1.5, 200)
+        name = "One small run, 20 ms after the last"
+        yield Row(name, contenders, equal_to(SMALL_ANSWER), 1.5, 200, before_each=operator.call)
 
 
 def back_to_back(folder: Path) -> Iterator[Row]:
@@ -129,6 +131,10 @@ def steps_and_calls(folder: Path) -> Iterator[Row]:
                 "Monty": lambda: steps(theirs.feed_run),
             }
             yield Row("A session step", contenders, equal_to(198), 1.5, 40, repeats=200)
+            contenders = {OURS: lambda: ours.run("x").value, "Monty": lambda: theirs.feed_run("x")}
+            yield Row(
+                "A session step after 50 ms", contenders, equal_to(198), None, 100, pause=0.05
+            )
 
         def monty_calling() -> object:
             with pool.checkout() as session:

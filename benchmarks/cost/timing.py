@@ -1,5 +1,6 @@
 """A row of the benchmark: the same work done in turn by capsand and its peers."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -20,16 +21,17 @@ class Row:
     samples: int
     pause: float = 0.02  # keeps one contender's clean-up out of the next one's time
     repeats: int = 1  # of the work, within one sample
-    before_each: Work = lambda: None
+    before_each: Callable[[Work], object] = lambda work: None
     times: dict[str, list[float]] = field(default_factory=dict)  # in milliseconds
 
     def measure(self, share: float) -> None:
-        """The first round is not counted. The order turns, so that none always follows another."""
-        names = list(self.contenders)
+        """The first round is not counted. The order is shuffled, so none always follows another."""
+        names, shuffle = list(self.contenders), random.Random(0).shuffle
         self.times = {name: [] for name in names}
         for turn in range(-1, max(round(self.samples * share), 2)):
-            for name in names[turn % len(names) :] + names[: turn % len(names)]:
-                self.before_each()
+            shuffle(names)
+            for name in names:
+                self.before_each(self.contenders[name])
                 time.sleep(self.pause)
                 started = time.perf_counter()
                 answer = self.contenders[name]()
@@ -61,16 +63,16 @@ class Row:
 
 @dataclass
 class Figure:
-    """A measure that has a bound and no peer."""
+    """A measure that is no race."""
 
     name: str
     value: float
-    bound: float
+    bound: float | None
     unit: str
 
     @property
     def is_met(self) -> bool:
-        return self.value <= self.bound
+        return self.bound is None or self.value <= self.bound
 
 
 def equal_to(expected: object) -> Callable[[object], bool]:

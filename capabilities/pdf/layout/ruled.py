@@ -120,14 +120,14 @@ class _Grid(Box):
             height = len({r for r, _ in places})
             is_stacked = height > 1 and (_are_apart(lines) or _is_one_for_each(lines, height))
             if is_parted or is_stacked:
-                self._keep_phrases_whole(contents, places, is_stacked or len(lines) > 1, home)
+                self._keep_phrases_whole(contents, places, home)
                 continue
             for place in places:
                 del contents[place]
             contents[home] = words + contents.get(home, [])
 
     def _keep_phrases_whole(
-        self, contents: dict[Place, list[Word]], places: list[Place], by_row: bool, home: Place
+        self, contents: dict[Place, list[Word]], places: list[Place], home: Place
     ) -> None:
         rows: dict[int, list[Word]] = collections.defaultdict(list)
         for place in places:
