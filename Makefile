@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+FUZZ_SECONDS ?= 30
+SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench quality clean
+.PHONY: demo test lint bench quality fuzz soak clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
@@ -25,6 +27,12 @@ bench: $(VENV)/.installed-bench
 quality: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks.pdf_quality $(QUALITY_FLAGS)
 
+fuzz: $(VENV)/.installed-fuzz
+	$(BIN)/python -m fuzz --seconds $(FUZZ_SECONDS) $(FUZZ_FLAGS)
+
+soak: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.soak --runs $(SOAK_RUNS) $(SOAK_FLAGS)
+
 clean:
 	rm -rf $(VENV) build *.egg-info
 
@@ -39,4 +47,8 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 
 $(VENV)/.installed-bench: $(VENV)/.installed
 	$(BIN)/python -m pip install -q -e '.[bench]'
+	touch $@
+
+$(VENV)/.installed-fuzz: $(VENV)/.installed
+	$(BIN)/python -m pip install -q -e '.[fuzz]'
 	touch $@
