@@ -1,6 +1,7 @@
 """A literal search, over the pages' text as any reader gives it."""
 
 import bisect
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ _MOST_MATCHES = 100_000
 _AROUND = 100  # characters of context on each side
 _WINDOW = 10_000  # of text that is searched between two looks at the clock
 _LONGEST_GAP = 16  # of white space, where the query has a space
+_PIECE, _LONGEST_CLUSTER = 200, 30  # characters that are normalized at once
+_MOST_COMPOSED = 4  # characters that normalizing makes one of
 _LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 _SPACES = re.compile(r"[^\S\n]+")
 
@@ -32,7 +35,8 @@ class Searchable(Protocol):
 
 class Query:
     def __init__(self, text: str, case_sensitive: bool, *, whole_line: bool = False) -> None:
-        self._text = " ".join(_folded(cleaned(text), case_sensitive).split())
+        is_huge = len(text) > _LONGEST_GAP * _LONGEST_QUERY  # folding it would take long
+        self._text = "" if is_huge else " ".join(_folded(cleaned(text), case_sensitive).split())
         if not 0 < len(self._text) <= _LONGEST_QUERY:
             refuse("invalid_argument", f"The query must have 1 to {_LONGEST_QUERY} characters.")
         self._case_sensitive = case_sensitive
@@ -70,16 +74,59 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
 
 
 def _folded(text: str, case_sensitive: bool) -> str:
-    text = unicodedata.normalize("NFC", text).replace("\u2010", "-").replace("\u2011", "-")
+    text = _composed(text).replace("\u2010", "-").replace("\u2011", "-")
     if not case_sensitive:
-        text = unicodedata.normalize("NFC", text.replace("İ", "i").casefold())
+        text = _composed(text.replace("İ", "i").casefold())
     return _SPACES.sub(" ", text)
 
 
-def _unfolded_column(line: str, column: int, case_sensitive: bool) -> int:
-    """Folding makes one character of an accent and its letter, and two of ß."""
-    ends = range(len(line))
-    return bisect.bisect_left(ends, column, key=lambda n: len(_folded(line[:n], case_sensitive)))
+def _composed(text: str) -> str:
+    """NFC, in pieces: Python sorts a run of accents in quadratic time, and holds the GIL."""
+    if text.isascii():
+        return text
+    pieces, start = [], 0
+    while start < len(text):
+        end = start + _PIECE
+        end += len([*itertools.takewhile(_joins_on, text[end : end + _LONGEST_CLUSTER])])
+        pieces.append(unicodedata.normalize("NFC", text[start:end]))
+        start = end
+    return "".join(pieces)
+
+
+def _joins_on(character: str) -> bool:
+    """An accent, or the middle or the end of a Korean syllable."""
+    return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
+
+
+class _Line:
+    """Places in a line, by their columns once it is folded. They are asked for from the left."""
+
+    def __init__(self, text: str, case_sensitive: bool) -> None:
+        self.text = _SPACES.sub(" ", text)
+        self._case_sensitive = case_sensitive
+        self._place = self._column = 0
+
+    def place_of(self, column: int) -> int:
+        """Folding makes one character of an accent and its letter, and two of ß."""
+        if column <= _AROUND or self.text.isascii():
+            return column
+        while True:  # a step at a time, so that each part of a long line is folded a few times only
+            step = min(column - self._column, _PIECE)
+            ahead = self.text[self._place : self._place + _MOST_COMPOSED * (step + 1)]
+            length = len(ahead[:step])
+            if not self._width(ahead[:length]) == step < self._width(ahead[: length + 1]):
+                length = self._most_within(ahead, step)
+            self._place += length
+            self._column += self._width(ahead[:length])
+            if step < _PIECE or not length:
+                return self._place
+
+    def _most_within(self, text: str, width: int) -> int:
+        ends = range(1, len(text) + 1)
+        return bisect.bisect_right(ends, width, key=lambda end: self._width(text[:end]))
+
+    def _width(self, text: str) -> int:
+        return len(_folded(text, self._case_sensitive))
 
 
 def _pattern(query: str) -> re.Pattern[str]:
@@ -97,7 +144,8 @@ def _find(
 ) -> Iterator[tuple[int, str]]:
     folded = _folded(text, case_sensitive)
     lines: list[str] = []
-    at = counted = line = 0
+    line: _Line | None = None
+    at = counted = number = line_start = 0
     while at < len(folded):
         current_budget().check_time()
         found = pattern.search(folded, at, at + _WINDOW + longest + 1)
@@ -105,11 +153,13 @@ def _find(
             at += _WINDOW
             continue
         lines = lines or text.split("\n")
-        line += folded.count("\n", counted, found.start())
+        if breaks := folded.count("\n", counted, found.start()):
+            number, line = number + breaks, None
+            line_start = folded.rfind("\n", counted, found.start()) + 1
+        line = line or _Line(lines[number], case_sensitive)
         counted, at = found.span()
-        column = found.start() - folded.rfind("\n", 0, found.start()) - 1
-        whole = _SPACES.sub(" ", "\n".join(lines[line : line + found[0].count("\n") + 1]))
-        if column > _AROUND and not whole.isascii():
-            column = _unfolded_column(whole, column, case_sensitive)
-        start = max(column - _AROUND, 0)
-        yield line + 1, " ".join(whole[start : column + len(found[0]) + _AROUND].split())
+        place = line.place_of(found.start() - line_start)
+        start, end = max(place - _AROUND, 0), place + len(found[0]) + _AROUND
+        below = lines[number + 1 : number + 1 + found[0].count("\n")]
+        whole = "\n".join([line.text[start:end], *(_SPACES.sub(" ", text) for text in below)])
+        yield number + 1, " ".join(whole[: end - start].split())
