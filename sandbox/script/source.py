@@ -6,9 +6,10 @@ import re
 import warnings
 
 RUN_FILENAME = "<script>"
-_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})[ \t]*([^\s`]*)[^`]*")
+_FENCE = re.compile(r"[ \t]*(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*")
 _PYTHON = re.compile(r"i?py(thon)?[\d.]*\b|\{python", re.IGNORECASE)
 _MOST_TRIES = 10
+_MOST_FENCES = 200  # pairing them takes quadratic time
 _FIRST_INDENT = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
 
 
@@ -45,18 +46,24 @@ def _unfenced(lines: list[str]) -> str | None:
     before = "\n".join(lines[: fences[0][0]]) if fences else '"""'
     if '"""' in before or "'''" in before:
         return None  # a broken script with a fence in a string, which is not the code to run
+    if len(fences) > _MOST_FENCES:
+        return None
     blocks: list[tuple[str, range]] = []
     while fences:
         start, opening = fences.pop(0)
         ends = [n for n, f in fences if not f[2] and f[1].startswith(opening[1])][:_MOST_TRIES]
         end = (ends or [len(lines)])[0]
         if not opening[2] or _PYTHON.match(opening[2]):  # an earlier one may be in a string
-            end = next((n for n in ends if _parses(_only(lines, [range(start + 1, n)]))), end)
+            end = next((n for n in ends if _parses(_whole(lines[start + 1 : n]))), end)
         fences = [(n, fence) for n, fence in fences if n > end]
         blocks.append((opening[2], range(start + 1, end)))
     code = [span for language, span in blocks if _PYTHON.match(language)]
     code = code or [span for language, span in blocks if not language][:1]
     return _only(lines, code) if any(lines[n].strip() for span in code for n in span) else None
+
+
+def _whole(lines: list[str]) -> str:
+    return _only(lines, [range(len(lines))])
 
 
 def _only(lines: list[str], spans: list[range]) -> str:
