@@ -28,4 +28,5 @@ def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) 
 
     root = "|".join(re.escape(root) for root in roots if root != "/") or "(?!)"
     inside = rf"(?<![\w.-])(?P<root>{root})(?:(?P<slash>/)|(?![\w-]))"
-    return re.sub(f"{inside}|(?!/+(?:{root})(?![\\w-])){_ABSOLUTE_PATH}", replace, message)
+    # Looking behind first spares a look ahead from each slash of a long run.
+    return re.sub(f"{inside}|(?<!/)(?!/+(?:{root})(?![\\w-])){_ABSOLUTE_PATH}", replace, message)
