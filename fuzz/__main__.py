@@ -50,7 +50,7 @@ def fuzz(name: str, flags: list[str]) -> bool:
     verdict = "FAILED" if done.returncode else "ok"
     print(f"{name:16}{int(count[1]) if count else 0:>12,} inputs  {verdict}", flush=True)
     if done.returncode:
-        noise = ("#", '"', "INFO:", "stat::", "MS:", "0x", "Base64:")
+        noise = ("#", '"', "INFO:", "stat::", "MS:", "0x", "Base64:", "WARNING: Failed to find")
         lines = [line[:400] for line in log.splitlines() if not line.startswith(noise)]
         print(*lines[-40:], sep="\n", flush=True)
     return done.returncode == 0

@@ -20,15 +20,17 @@ class Target:
     stretch: int  # the size at which more than linear time shows
 
     def inputs(self, data: bytes) -> Iterator[bytes]:
-        """`data`, and now and then a copy in which one piece is repeated many times.
+        """`data`, and now and then a copy in which a piece of it, or a word, is repeated at length.
 
         The choice is by checksum, so that a saved input replays and its mutations stay short.
         """
         yield data
         if data and (checksum := zlib.crc32(data)) % _ONE_IN == 0:
             chance = random.Random(checksum)
-            start = chance.randrange(len(data))
-            piece = data[start : start + chance.choice([1, 1, 2, 2, 3, 4, 4, 5, 6, 8, 8, 16, 64])]
+            start = chance.choice([0, len(data), *chance.choices(range(len(data)), k=4)])
+            piece = data[start : start + chance.choice([1, 1, 2, 2, 3, 4, 6, 8, 16, 64])]
+            if not piece or chance.random() < 0.5:
+                piece = b"".join(chance.choices(self.words, k=chance.choice([1, 1, 2, 3])))
             yield data[:start] + piece * (self.stretch // len(piece)) + data[start:]
 
 
@@ -36,7 +38,7 @@ TARGETS: dict[str, Target] = {}
 
 
 def target(
-    *seeds: str | bytes, words: Sequence[str | bytes] = (), stretch: int = 100_000
+    *seeds: str | bytes, words: Sequence[str | bytes], stretch: int = 100_000
 ) -> Callable[[Callable[[bytes], None]], None]:
     def register(check: Callable[[bytes], None]) -> None:
         TARGETS[check.__name__] = Target(check, _encoded(seeds), _encoded(words), stretch)

@@ -19,6 +19,9 @@ MAX_FRAME_BYTES = MAX_VALUE_BYTES + (64 << 10)  # the largest value, and the mes
 MAX_DEPTH = 128  # far below the recursion limit, wherever the application calls from
 MAX_ELEMENTS = 2_000_000  # five bytes on the wire can become two hundred in memory
 MAX_KEY_INT_BYTES = 256  # comparing a larger int with a Decimal key takes quadratic time
+_TOO_LARGE = f"a value is larger than {MAX_VALUE_BYTES >> 20} MiB"
+_TOO_MANY = f"a value has more than {MAX_ELEMENTS:,} elements"
+_KEY_TOO_LARGE = f"an int in a key or a set is larger than {MAX_KEY_INT_BYTES} bytes"
 _TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep, or contains itself"
 
 LENGTH = Struct("<I")
@@ -69,6 +72,8 @@ def encode(value: object, adapt: Adapt = refuse) -> bytes:
         encoder.container(TUPLE, value, 0, False)
     else:
         encoder.write(value, 0, False)
+    if encoder.size > MAX_FRAME_BYTES:  # the head of an empty container is not checked on its way
+        raise TooLarge(_TOO_LARGE)
     encoder.pieces[0] = LENGTH.pack(encoder.size)
     return b"".join(encoder.pieces)
 
@@ -111,7 +116,7 @@ class _Encoder:
             raise TooLarge(_TOO_DEEP)
         if isinstance(value, str):
             if len(value) > MAX_VALUE_BYTES:
-                raise TooLarge("a value is larger than 64 MiB")
+                raise TooLarge(_TOO_LARGE)
             self.blob(STR, str.encode(value, "utf-8", "surrogatepass"))
         elif value is None:
             self.head(NONE, 0)
@@ -172,7 +177,7 @@ class _Encoder:
             return self.head(SMALL_INT, value)
         size = value.bit_length() // 8 + 1
         if is_key and size > MAX_KEY_INT_BYTES:
-            raise TooLarge(f"an int in a key or a set is larger than {MAX_KEY_INT_BYTES} bytes")
+            raise TooLarge(_KEY_TOO_LARGE)
         self.blob(INT, value.to_bytes(size, "little", signed=True))
 
     def container(self, tag: int, items: Collection[object], depth: int, is_key: bool) -> None:
@@ -192,11 +197,11 @@ class _Encoder:
             else:
                 self.write(item, depth + 1, is_key)
             if self.size > MAX_FRAME_BYTES:
-                raise TooLarge("a value is larger than 64 MiB")
+                raise TooLarge(_TOO_LARGE)
 
     def blob(self, tag: int, data: bytes | bytearray) -> None:
         if len(data) > MAX_VALUE_BYTES:
-            raise TooLarge("a value is larger than 64 MiB")
+            raise TooLarge(_TOO_LARGE)
         self.size += len(data)
         self.head(tag, len(data))
         self.pieces.append(data)
@@ -204,13 +209,13 @@ class _Encoder:
     def head(self, tag: int, number: int) -> None:
         self.size += _HEAD_BYTES
         if self.size > MAX_FRAME_BYTES:
-            raise TooLarge("a value is larger than 64 MiB")
+            raise TooLarge(_TOO_LARGE)
         self.pieces.append(_pack_head(tag, number))
 
     def begin(self, tag: int, length: int, depth: int) -> None:
         self.elements += length
         if self.elements > MAX_ELEMENTS:
-            raise TooLarge(f"a value has more than {MAX_ELEMENTS:,} elements")
+            raise TooLarge(_TOO_MANY)
         if length and depth >= MAX_DEPTH:
             raise TooLarge(_TOO_DEEP)
         self.size += _HEAD_BYTES
@@ -251,6 +256,8 @@ class _Decoder:
                 found.append(number)
             elif tag in _BLOBS:
                 start, at = at, at + number
+                if number > MAX_VALUE_BYTES:
+                    raise Malformed(_TOO_LARGE)
                 if at > len(body):
                     raise Malformed("a value that runs past the end of its frame")
                 if tag == STR:
@@ -271,7 +278,7 @@ class _Decoder:
     def container(self, tag: int, length: int, depth: int, is_key: bool) -> object:
         self.elements += 2 * length if tag == DICT else length
         if self.elements > MAX_ELEMENTS or (length and depth > MAX_DEPTH):
-            raise Malformed("a value that is too deep or has too many elements")
+            raise Malformed(_TOO_MANY if self.elements > MAX_ELEMENTS else _TOO_DEEP)
         if tag == TUPLE:
             return tuple(self.values(length, depth, is_key))
         if tag == LIST:
@@ -287,7 +294,7 @@ class _Decoder:
             return members if tag == SET else frozenset(members)
         if (build := self.revive if tag == TAGGED else _BUILDERS.get(tag)) is None:
             raise Malformed(f"an unexpected tag, {tag}")
-        return build(*self.values(length, depth, is_key))
+        return build(*self.values(length, depth, is_key and tag == OK))  # as the encoder has it
 
     def key(self, depth: int) -> object:
         self.checkpoint()  # keys with colliding hashes make each insertion slow
@@ -302,7 +309,7 @@ def _from_blob(tag: int, data: bytes | bytearray | memoryview, is_key: bool) -> 
     if tag == DECIMAL:
         return Decimal(str(data, "ascii"))
     if is_key and len(data) > MAX_KEY_INT_BYTES:
-        raise Malformed("too large an int in a key")
+        raise Malformed(_KEY_TOO_LARGE)
     return int.from_bytes(data, "little", signed=True)
 
 

@@ -55,6 +55,7 @@ def glob_patterns(data: bytes) -> None:
         found = listing.glob(_tree(), pattern)
     except UnwrapError:
         return
-    assert all((root / name).resolve(strict=True).is_relative_to(root.resolve()) for name in found)
+    for path in ((root / name).resolve() for name in found):
+        assert path.exists() and path.is_relative_to(root.resolve())
     if pattern.isascii() and not {"", ".", "..", "**"} & set(pattern.split("/")):
         assert found == sorted(map(os.path.normpath, glob.glob(pattern, root_dir=root)))

@@ -11,6 +11,7 @@ _ROOT = "/srv/app data"
     f"No such file: '{_ROOT}/a.txt'\0a.txt",
     'see https://example.org/usr, "/usr/my files/x" and /nowhere/y.\0/nowhere/y',
     words=[_ROOT, "/usr", "//", "'", '"', ": "],
+    stretch=30_000,
 )
 def host_paths(data: bytes) -> None:
     """Whatever stands around them, the data directory and a real path are taken out."""
