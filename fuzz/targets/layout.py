@@ -30,6 +30,7 @@ _RULES = b"".join(
 @target(
     *(_grid(8, 8, 0, 4), _grid(4, 3, 7, 20), _grid(3, 3, 0, 20) + _RULES, _grid(3, 2, 12, 5)),
     _grid(4, 3, 21, 20) + bytes([_CELL, 0, 0, 0, 0, 0, 0, 0, _CELL, 0, 0, 0, 1, 0, 0, 1]),
+    words=[bytes([kind, 20, 30, 10, 0, 0, 0, 0]) for kind in range(6)],
     stretch=8000,
 )
 def layout(data: bytes) -> None:
