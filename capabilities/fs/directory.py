@@ -24,7 +24,7 @@ _EXPLANATIONS = {
     errno.EACCES: ("permission_denied", "Permission denied: {}"),
     errno.EPERM: ("permission_denied", "Permission denied: {}"),
     errno.EROFS: ("permission_denied", "The data directory is on a read-only disk: {}"),
-    errno.ENAMETOOLONG: ("invalid_argument", "The name is too long: {}"),
+    errno.ENAMETOOLONG: ("invalid_argument", "A name is too long (most disks take 255 bytes): {}"),
     errno.ENOTEMPTY: ("io_error", "The directory is not empty: {}. Remove what is in it first."),
 }
 
@@ -85,7 +85,7 @@ class DataDirectory:
                         missing.append(name)
                     elif place.is_link and (pending or follow):
                         if (links := links + 1) > _MAX_LINKS:
-                            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+                            raise OSError(errno.ELOOP, f"it leads through over {_MAX_LINKS} links")
                         target = os.readlink(place.name, dir_fd=place.folder)
                         if target.startswith("/"):
                             found, target = [], self._relative(target)
