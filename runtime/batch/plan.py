@@ -22,11 +22,11 @@ class Plan:
         try:
             with open(self._path, "rb") as file:
                 saved = json.load(file)
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, RecursionError):
             return None
         match saved:
             case {"paths": list(paths), **heading} if heading == self._heading:
-                return [str(path) for path in paths]
+                return paths if all(isinstance(path, str) for path in paths) else None
         return None
 
     def save(self, paths: list[str]) -> None:
