@@ -22,7 +22,7 @@ def _amount(*, whole: bool, zero: bool) -> Any:
 
 @attrs.frozen(kw_only=True)
 class Limits:
-    """Each applies to one run. docs/host-api.md says what happens past it."""
+    """Each applies to one run. docs/limits.md says what happens past it."""
 
     seconds: float = attrs.field(default=30, validator=_amount(whole=False, zero=False))
     memory_mb: int = attrs.field(default=512, validator=_amount(whole=True, zero=False))

@@ -75,7 +75,8 @@ def parse_pages(pages: Pages | None, code: str) -> Selection | None:
         parts = [_bounded(part) if isinstance(part, int) else part for part in parts]
         spelling = ",".join(map(str, parts))
     if len(parts) > MOST_PARTS or len(spelling) > _LONGEST_TEXT:
-        refuse("invalid_argument", f"A call may name {MOST_PARTS} pages or ranges.")
+        limits = f"{MOST_PARTS} pages or ranges, in {_LONGEST_TEXT} characters"
+        refuse("invalid_argument", f"A call may name {limits}.")
     ranges = [found for part in parts if (found := _range(part))]
     if not ranges or len(ranges) < len(parts):
         fail(code, f"Invalid page range: {shortened(spelling or '[]', 200)}", HOW_TO_NAME_PAGES)
