@@ -1,4 +1,4 @@
-"""Runs one target under atheris, which never returns. The arguments after its name are libFuzzer's."""
+"""Runs one target under atheris. The arguments after the target's name are libFuzzer's."""
 
 import sys
 import time

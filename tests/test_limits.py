@@ -33,7 +33,13 @@ NESTED = "x = 1\nfor _ in range(n): x = [x]\nx"
         (f"{PDF}.search('\\u0301\\u0316' * n).unwrap()", 500, 10**7, "invalid_argument", "1000"),
         (f"{PDF}.pagePng(1, n).unwrap()", 1, 15, "resource_limit", "100 megapixels"),
         ("fs.openPDF('report.pdf', 'p' * n).unwrap()", 4096, 4097, "invalid_argument", "4096"),
-        ("x = [fs.openFile('note.txt').unwrap() for _ in range(n)]", 64, 65, "resource_limit", "64"),
+        (
+            "x = [fs.openFile('note.txt').unwrap() for _ in range(n)]",
+            64,
+            65,
+            "resource_limit",
+            "64",
+        ),
         ("for i in range(n): fs.mkdir(f'{n}-{i}').unwrap()", 1, 1001, "resource_limit", "1000"),
         (
             f"png = {PDF}.pagePng(1, 0.01).unwrap()\nfor _ in range(n): stdout.image(png).unwrap()",

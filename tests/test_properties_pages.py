@@ -57,7 +57,9 @@ def test_a_selection_acts_as_the_list_of_its_pages(ranges, n):
     assert Selection(((0, 0), *ranges)).first_outside(40) == 0
 
 
-@for_all(RANGES, st.sampled_from(["", "2-1", "-1", "1-", "1-2-3", "1.5", "٣", "9" * 13]), examples=40)
+@for_all(
+    RANGES, st.sampled_from(["", "2-1", "-1", "1-", "1-2-3", "1.5", "٣", "9" * 13]), examples=40
+)
 def test_one_bad_part_refuses_them_all(ranges, bad):
     assert refusal_of(parse_pages, f"{Selection(tuple(ranges))},{bad}", "bad").startswith("bad: ")
 
@@ -92,7 +94,9 @@ def test_a_miscopied_cursor_is_refused(cursor, slip):
         assert "malformed" in refusal_of(cursors.decode, copy, cursor.tool)
 
 
-@for_all(st.lists(st.sampled_from([-1, 0, 1, 2, 3, 2**32, 1.0, True, "1"]), max_size=4), examples=60)
+@for_all(
+    st.lists(st.sampled_from([-1, 0, 1, 2, 3, 2**32, 1.0, True, "1"]), max_size=4), examples=60
+)
 def test_a_forged_cursor_gives_only_sound_places(values):
     def is_taken(ends, offset):
         fields = [1, "read_pages", int(time.time()), "", "", "", False, ends, offset, False]

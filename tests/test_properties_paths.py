@@ -1,4 +1,4 @@
-"""Paths through a tree of links: as a plain model has it, and inside even while the tree changes."""
+"""Paths through a tree of links: as a plain model has it, and inside even while it changes."""
 
 import contextlib
 import itertools
@@ -131,9 +131,8 @@ def swapping(victim, outside, script):
 
 
 def read(directory, path):
-    with contextlib.suppress(UnwrapError), directory.locate(path) as place:
-        with open(place.open_file()) as file:
-            return file.read()
+    with contextlib.suppress(UnwrapError), directory.locate(path) as p, open(p.open_file()) as file:
+        return file.read()
 
 
 @for_all(
@@ -147,7 +146,10 @@ def read(directory, path):
 @example("d/d/f", "d/d/f", True, 4)
 def test_a_changing_tree_leads_nowhere_else(path, victim, is_absolute, stay):
     with tree(["d/d", "d/d/f", "../d", "."]) as (root, _):
-        directory, outside = DataDirectory(root), root.parent / {"a": "d", "b": "f"}.get(victim, victim)
+        directory, outside = (
+            DataDirectory(root),
+            root.parent / {"a": "d", "b": "f"}.get(victim, victim),
+        )
         target = outside if is_absolute else os.path.relpath(outside, (root / victim).parent)
         descriptors = len(os.listdir("/proc/self/fd"))
         for step in itertools.count():

@@ -80,8 +80,6 @@ def test_a_body_that_is_cut_short_or_goes_on_is_malformed(value):
             wire.decode(damaged)
 
 
-
-
 @for_all(VALUES, examples=120)
 @example({"last": {}})
 @example({Tagged(1 << 70)})

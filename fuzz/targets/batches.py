@@ -12,7 +12,17 @@ _BATCH = Batch("1", {}, "/usr")  # any folder that exists
 _START = {"format": FORMAT, "batch": _BATCH.digest}
 _DONE = json.dumps(_START | {"path": "a.pdf", "ok": True, "files": ["b"], "data": _BATCH.data})
 _FAILED = _DONE.replace("true", 'false, "error": {"kind": "err", "message": "m"}')
-_WORDS = ["\n", "\0", "[", "1, ", "null", '"\\ud800"', "\\u0000", '"path_base64": "/w==", ', '"/", ']
+_WORDS = [
+    "\n",
+    "\0",
+    "[",
+    "1, ",
+    "null",
+    '"\\ud800"',
+    "\\u0000",
+    '"path_base64": "/w==", ',
+    '"/", ',
+]
 
 
 @target(f"{_DONE}\n{_FAILED}\n{_DONE[:50]}", _DONE, _DONE.replace(_BATCH.data, "/"), words=_WORDS)

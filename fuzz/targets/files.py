@@ -17,7 +17,13 @@ _FILES = ["a.pdf", "b.txt", ".hidden", "d/a.pdf", "d/e/[x].pdf", "d/.h/c", "a" *
 
 
 @target(
-    *("\nplain é\r\n", b"\ncaf\xe9 au lait", b"\n\xff\xfea\0", b"utf-16\na\0", b"shift_jis\n\x82\xa0"),
+    *(
+        "\nplain é\r\n",
+        b"\ncaf\xe9 au lait",
+        b"\n\xff\xfea\0",
+        b"utf-16\na\0",
+        b"shift_jis\n\x82\xa0",
+    ),
     words=["utf_7\n", "hex\n", "iso2022_jp\n", "hz\n", "rot13\n", "gb18030\n", "\x1b$B", "\ufeff"],
     stretch=2_000_000,
 )
