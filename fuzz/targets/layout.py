@@ -1,6 +1,5 @@
 """The layout engine, on words and rules that no typesetter would place."""
 
-import collections
 import struct
 
 from capsand.capabilities.pdf.layout.markdown import to_markdown
@@ -57,10 +56,12 @@ def layout(data: bytes) -> None:
             height, turn = _SIZES[size % 8], _TURNS[look >> 5]
             style = Style(height, bool(look & 1), bool(look & 2), turn, look & 4, mark % 16)
             box = (x, y, x + length / 3, y + height)
-            words.append(Word(texts[text % len(texts)], box, style, len(words)))
+            free = "".join(bytes([kind, size, mark]).decode("latin-1").split())
+            letters = free if text > 127 and free else texts[text % len(texts)]
+            words.append(Word(letters, box, style, len(words)))
     if words:
-        given = collections.Counter("".join(word.text for word in words))
+        given = "".join(word.text for word in words)
         tags, page = Tags({15: 2}, [rows] if rows[0] else []), Box(0, 0, 800, 800)
-        for leans_right in (False, True) if given["ש"] else (False,):
+        for leans_right in (False, True) if "ש" in given else (False,):
             written = to_markdown(words, marks, tags, page, lambda _: None, leans_right=leans_right)
-            assert written.count("ж") == given["ж"], written
+            assert written.count("ж") == given.count("ж"), written
