@@ -48,7 +48,7 @@ def fuzz(name: str, flags: list[str]) -> bool:
     log = (done.stdout + done.stderr).decode(errors="replace")
     count = re.search(r"number_of_executed_units: (\d+)", log)
     verdict = "FAILED" if done.returncode else "ok"
-    print(f"{name:16}{int(count[1]) if count else 0:>12,} inputs  {verdict}", flush=True)
+    print(f"{name:18}{int(count[1]) if count else 0:>12,} inputs  {verdict}", flush=True)
     if done.returncode:
         noise = ("#", '"', "INFO:", "stat::", "MS:", "0x", "Base64:", "WARNING: Failed to find")
         lines = [line[:400] for line in log.splitlines() if not line.startswith(noise)]

@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import pytest
+from helpers import PROJECT, python
 
 from capsand.capabilities.pdf.search import Query
 from capsand.runtime.batch.lines import FORMAT, Batch
@@ -11,6 +12,14 @@ from capsand.runtime.batch.plan import Plan
 from capsand.runtime.batch.results import beside
 from capsand.runtime.host_paths import without_host_paths
 from capsand.sandbox.script.source import clean
+
+
+def test_every_target_holds_on_its_seeds():
+    source = """from fuzz import target, targets
+print(len([one.check(seed) for one in target.TARGETS.values() for seed in one.seeds]))"""
+    result = python(source, cwd=PROJECT)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout) > 0
 
 
 def test_each_match_on_one_long_line_has_its_own_context():
