@@ -36,7 +36,7 @@ def test_a_long_run_of_accents_is_searched():
 
 @pytest.mark.parametrize("word", ["ệ", "각"])
 def test_a_letter_in_parts_is_found_wherever_it_stands(word):
-    for before in range(195, 203):
+    for before in range(200):
         assert any(Query(word, True).find(" " * before + unicodedata.normalize("NFD", word)))
 
 

@@ -18,7 +18,7 @@ _MOST_MATCHES = 100_000
 _AROUND = 100  # characters of context on each side
 _WINDOW = 10_000  # of text that is searched between two looks at the clock
 _LONGEST_GAP = 16  # of white space, where the query has a space
-_PIECE, _LONGEST_CLUSTER = 200, 30  # characters that are normalized at once
+_PIECE, _LONGEST_CLUSTER = 64, 30  # characters that are normalized at once
 _MOST_COMPOSED = 4  # characters that normalizing makes one of
 _LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 _SPACES = re.compile(r"[^\S\n]+")
@@ -82,10 +82,11 @@ def _folded(text: str, case_sensitive: bool) -> str:
 
 def _composed(text: str) -> str:
     """NFC, in pieces: Python sorts a run of accents in quadratic time, and holds the GIL."""
-    if text.isascii():
+    if text.isascii() or unicodedata.is_normalized("NFC", text):  # which stops at any disorder
         return text
-    pieces, start = [], 0
+    pieces, start, budget = [], 0, current_budget()
     while start < len(text):
+        budget.check_time()
         end = start + _PIECE
         end += len([*itertools.takewhile(_joins_on, text[end : end + _LONGEST_CLUSTER])])
         pieces.append(unicodedata.normalize("NFC", text[start:end]))
