@@ -1,5 +1,6 @@
 """Workers and fork servers that die, stall or flood, and the orders that keep their time."""
 
+import contextlib
 import errno
 import os
 import signal
@@ -11,6 +12,7 @@ from helpers import descendants, eventually, is_running, process_state, python, 
 from make_report import build_pdf, text_page
 
 from capsand.capabilities import capability
+from capsand.capabilities.pdf.connection import parser_pool
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.sandbox import channel, launcher
 from capsand.sandbox.cores import usable_cores
@@ -26,7 +28,8 @@ PID = "import os\nos.getpid()"
 
 def kill_and_wait(*pids):
     for pid in pids:
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     eventually(lambda: not any(map(is_running, pids)))
 
 
@@ -45,22 +48,29 @@ def test_a_worker_killed_in_a_call_leaves_its_file_unwritten(data):
 def test_a_parser_killed_while_idle_costs_no_call(victim, runtime):
     session = runtime.session()
     assert session.run("pdf = fs.openPDF('report.pdf').unwrap()").ok
-    parsers = [pid for pid in descendants(os.getpid()) if is_running(pid) and has_pdfium(pid)]
-    if not parsers:
-        pytest.skip("only root may look at a worker's libraries")
-    is_server = victim == "server"
-    kill_and_wait(*(pid for pid in parsers if (process_state(pid)[1] == os.getpid()) == is_server))
-    if is_server:
-        eventually(lambda: not any(map(is_running, parsers)))
+    workers = descendants(server := parser_server())
+    kill_and_wait(*([server] if victim == "server" else workers))
+    eventually(lambda: not any(map(is_running, workers)))
     assert session.run("pdf.pagePng(1, 0.1).isOk").value is True
 
 
-def has_pdfium(pid):
-    try:
-        with open(f"/proc/{pid}/maps") as maps:
-            return "libpdfium" in maps.read()
-    except OSError:
-        return False
+def parser_server():
+    return parser_pool("kernel")._server._process.pid
+
+
+def test_a_parsers_server_killed_in_a_call_costs_that_call(runtime, data, monkeypatch):
+    slow = "0 0 m 612 9 l 600 792 l 9 780 l f " * 100_000
+    (data / "a.pdf").write_bytes(build_pdf([slow, text_page("Fine")]))
+    send = channel.Channel.send
+
+    def send_and_kill(self, request):
+        send(self, request)
+        if request[0] == "render":
+            kill_and_wait(parser_server())
+
+    monkeypatch.setattr(channel.Channel, "send", send_and_kill)
+    source = "pdf = fs.openPDF('a.pdf').unwrap()\npdf.pagePng(1, 8).code, pdf.pageText(2).unwrap()"
+    assert value_of(runtime, source) == ("invalid_pdf", "Fine")
 
 
 def test_a_dead_server_sends_the_host_no_sigpipe(data):
