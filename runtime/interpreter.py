@@ -134,8 +134,6 @@ class Interpreter:
             return _host_failed(error)
         job.budget.deadline = time.monotonic() + job.limits.seconds
         worker.set_deadline(job.budget.deadline + _GRACE_SECONDS[self._task])
-        if self._task == protocol.STEP:
-            worker.wake()
         return worker.channel.offer(request)
 
     def _converse(self, conversation: Conversation, unsent: bytes) -> Failure | None:

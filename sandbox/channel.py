@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+import struct
 import time
 from collections.abc import Callable
 from typing import Any
@@ -61,6 +62,11 @@ class Channel:
                 self._wait(writable)
             except ConnectionError:
                 raise Closed from None
+
+    def send_descriptor(self, descriptor: int) -> None:
+        """With one byte. `socket.send_fds` drops its flags."""
+        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor)
+        self.socket.sendmsg([b"."], [rights], NO_SIGPIPE)
 
     def offer(self, frame: bytes) -> bytes:
         """Send what can go at once, and give the rest."""

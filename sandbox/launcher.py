@@ -196,9 +196,14 @@ class Worker:
         self._let_go = weakref.finalize(self, _let_go, server, number, connection, self.far_end)
 
     def set_deadline(self, deadline: float) -> None:
-        """The caller keeps it while the worker is quick: an order to the server has a cost."""
+        """The server keeps it, unless a pause is still due, which bounds a quick step as well.
+
+        If the step is not quick, the wait grows slow, and the deadline takes the pause's place.
+        """
         self.channel.deadline = deadline
         self.channel.when_slow = self.enforce_deadline
+        if self._pause_due - time.monotonic() < _PAUSE_AFTER_SECONDS / 4:
+            self.enforce_deadline()
 
     def enforce_deadline(self) -> None:
         """Have the server stop it on time, even if the host is busy then. Ends a pause."""
@@ -218,11 +223,6 @@ class Worker:
         if self._pause_due - (now := time.monotonic()) < _PAUSE_AFTER_SECONDS / 2:
             self._pause_due = now + _PAUSE_AFTER_SECONDS
             self.server.order(protocol.PAUSE_AFTER, self.number, _PAUSE_AFTER_SECONDS)
-
-    def wake(self) -> None:
-        """After `set_deadline`. Should it be paused later, the wait grows slow and wakes it."""
-        if self._pause_due - time.monotonic() < _PAUSE_AFTER_SECONDS / 4:
-            self.enforce_deadline()
 
     def stop(self) -> int:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import descendants, eventually, is_running, python, tree, value_of
+from helpers import descendants, eventually, is_running, process_state, python, tree, value_of
 
 KILLED_IN_A_WRITE = """
 import os, sys, time
@@ -205,3 +205,22 @@ print(wrong)
 """
     result = python(FORKING + host, data)
     assert (result.stdout, result.stderr) == ("9\n9\n9\n[]\n", "")
+
+
+def test_a_run_is_stopped_on_time_while_the_host_is_suspended(data):
+    host = """
+import os, signal, sys
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox.channel import Channel
+runtime, offer = SandboxRuntime(sys.argv[1], restricted=False), Channel.offer
+Channel.offer = lambda *arguments: (offer(*arguments), os.kill(os.getpid(), signal.SIGSTOP))[0]
+deaf = "import signal, time; signal.setitimer(signal.ITIMER_REAL, 0); time.sleep(99)"
+print(runtime.run(deaf, seconds=0.3).error.kind)
+"""
+    with subprocess.Popen([sys.executable, "-c", host, data], stdout=subprocess.PIPE) as process:
+        try:
+            eventually(lambda: process_state(process.pid)[0] == "T")
+            eventually(lambda: not all(map(is_running, descendants(process.pid))))
+        finally:
+            process.send_signal(signal.SIGCONT)
+        assert process.stdout.read() == b"timeout\n"

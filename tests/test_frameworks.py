@@ -1,5 +1,6 @@
 """Real frameworks with scripted models. The first script fails, and the second succeeds."""
 
+import asyncio
 import json
 
 import pytest
@@ -82,7 +83,7 @@ def test_pydantic_ai(library):
         return ModelResponse([ToolCallPart(*calls.pop(0)) if calls else TextPart(answers[-1])])
 
     runtime = SandboxRuntime(library)
-    result = Agent(FunctionModel(model), tools=runtime.tools()).run_sync("How many pages?")
+    result = asyncio.run(Agent(FunctionModel(model), tools=runtime.tools()).run("How many pages?"))
     assert result.output == "Value: 4"
     assert json.loads(answers[1])["error"] == "invalid_argument"
     assert json.loads(answers[2])["pages"][0]["markdown"].startswith("# 4. Outlook")

@@ -1,6 +1,7 @@
 """The group `text`, through a real MCP client and server."""
 
 import re
+import shutil
 
 import pytest
 from library import ANNUAL
@@ -119,6 +120,7 @@ def test_rendering(dpi, used, server, library):
 
 
 def test_rendering_a_range(server, library):
+    shutil.rmtree(library / "pdf-renders", ignore_errors=True)  # other tests render there too
     said = server.text("pdf_render_page", path="my [2025] papers/Résumé final.PDF", page="1-2")
     paths = re.findall("saved to: (.*)", said)
     assert paths == [f"pdf-renders/Résumé final-page{page}.png" for page in (1, 2)]

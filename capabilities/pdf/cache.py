@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-from .forking import afresh_after_fork
+from ...sandbox import forks
 
 _MOST_BYTES = 32 << 20
 MOST_BYTES_OF_ONE = 4 << 20
@@ -37,10 +37,13 @@ class Cache:
     """Drops the least recently used. Its values are never changed, by it or by its callers."""
 
     def __init__(self) -> None:
-        self.start_afresh()
-        afresh_after_fork(self)
+        self._start_afresh()
+        forks.watch(self)
 
-    def start_afresh(self) -> None:
+    def after_fork(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()

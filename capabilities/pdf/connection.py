@@ -3,13 +3,12 @@
 import contextlib
 import functools
 import os
-import socket
 import threading
 import weakref
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from ...sandbox import wire
+from ...sandbox import forks, wire
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.launcher import Recipe, Worker
 from ...sandbox.pool import Pool
@@ -18,7 +17,6 @@ from ..budget import current_budget
 from ..fs.directory import explained
 from ..refusals import refuse
 from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
-from .forking import afresh_after_fork
 from .readahead import ReadAhead, Request
 
 _LONGEST_PASSWORD = 4096
@@ -60,10 +58,13 @@ class Connection:
         self._failures = _failures(src, self._allowance)
         self._last: tuple[Request, Any] = (), None  # text and needsOcr are one question
         self._unhold = current_budget().hold(file)
-        self.start_afresh()
-        afresh_after_fork(self)
+        self._start_afresh()
+        forks.watch(self)
 
-    def start_afresh(self) -> None:
+    def after_fork(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._ahead = ReadAhead(self._allowance.seconds)
@@ -151,7 +152,7 @@ class Connection:
         worker = self._pool.take()
         opening = wire.encode((*self._allowance, self._password))
         with contextlib.suppress(ConnectionError, Closed):  # the first question will show it
-            socket.send_fds(worker.channel.socket, [b"."], [self._file])
+            worker.channel.send_descriptor(self._file)
             worker.channel.send_frame(opening)
         return worker
 

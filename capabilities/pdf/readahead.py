@@ -9,12 +9,11 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 
-from ...sandbox import wire
+from ...sandbox import forks, wire
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.cores import usable_cores
 from ...sandbox.launcher import ConfinementError, Worker
 from ..budget import current_budget
-from .forking import afresh_after_fork
 
 Request = tuple[object, ...]  # the question, the page, and the question's other arguments
 
@@ -34,10 +33,13 @@ class _Slots:
     """All documents together use no more further workers than there are further cores."""
 
     def __init__(self) -> None:
-        self.start_afresh()
-        afresh_after_fork(self)
+        self._start_afresh()
+        forks.watch(self)
 
-    def start_afresh(self) -> None:
+    def after_fork(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         # Not a Semaphore: the collector frees slots, perhaps while this thread holds its lock.
         self.free = [None] * (usable_cores() - 1)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from ...capabilities.refusals import refuse
+from ...sandbox import forks
 from ..outcome import Outcome
 from ..session import Session
 
@@ -29,7 +30,7 @@ class _Named:
 class Scripts:
     def __init__(self, runtime: "SandboxRuntime") -> None:
         self._runtime = runtime
-        self._lock = threading.Lock()
+        self._lock = forks.lock()
         self._open: OrderedDict[str, _Named] = OrderedDict()  # the longest idle first
         self._ended: deque[str] = deque(maxlen=1000)
 
