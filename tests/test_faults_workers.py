@@ -196,7 +196,15 @@ def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, 
 
 
 def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monkeypatch):
-    monkeypatch.setattr(launcher.Worker, "wake", lambda _: None)  # as if it had begun just in time
+    set_deadline = launcher.Worker.set_deadline
+
+    def just_in_time(worker, deadline):
+        """As if the pause that is due were still far off."""
+        if worker._pause_due:
+            worker._pause_due = float("inf")
+        set_deadline(worker, deadline)
+
+    monkeypatch.setattr(launcher.Worker, "set_deadline", just_in_time)
     session = unrestricted.session()
     worker = session.run(PID).value
     eventually(lambda: process_state(worker)[0] == "T")

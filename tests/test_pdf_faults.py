@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import descendants, eventually, is_running, process_state, value_of
+from helpers import descendants, eventually, is_running, process_state, python, value_of
 from make_report import build_pdf, report, text_page
 
 from capsand.capabilities import Ok, PdfiumReader
@@ -44,7 +44,12 @@ def test_pdfium_runs_confined_and_outside_the_host(data):
         )
         assert (int(status["Seccomp"]), int(status["CapEff"], 16)) == (2, 0)
         assert "libpdfium" in Path(f"/proc/{pid}/maps").read_text()
-        assert "libpdfium" not in Path("/proc/self/maps").read_text()
+        host = (
+            "import sys; from capsand.capabilities import PdfiumReader\n"
+            "print(PdfiumReader(sys.argv[1]).open('report.pdf').unwrap().pageMarkdown(1).isOk)\n"
+            "print('libpdfium' in open('/proc/self/maps').read())"
+        )
+    assert python(host, data).stdout == "True\nFalse\n"
     eventually(lambda: not is_running(pid))
 
 
