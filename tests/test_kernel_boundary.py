@@ -40,7 +40,7 @@ ATTEMPTS = {
     "spawn": "os.waitpid(os.posix_spawn(interpreter, [interpreter, '-c', ''], {}), 0)",
     "thread": "_thread.start_new_thread(int, ())",
     "kill": "os.kill(pid, signal.SIGWINCH)",
-    "pidfd": "os.pidfd_open(pid)",
+    "pidfd": "call('syscall', 434, pid, 0)",  # not every build has these two in `os`
     "signal by fcntl": "call('fcntl', socket.socketpair()[0].detach(), 8, pid)",
     "signal by ioctl": (
         "call('ioctl', socket.socketpair()[0].detach(), 0x8901, pid.to_bytes(4, 'little'))"
@@ -50,7 +50,7 @@ ATTEMPTS = {
     "environment": "open(f'/proc/{pid}/environ').read()",
     "outlive the host": "call('prctl', 1, 0, 0, 0, 0)",
     "shared memory": "mmap.mmap(-1, 4096)",
-    "memfd": "os.memfd_create('x')",
+    "memfd": "call('memfd_create', b'x', 0)",
 }
 PRELUDE = """
 import _thread, ctypes, mmap, os, resource, signal, socket

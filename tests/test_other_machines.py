@@ -53,8 +53,9 @@ def test_flags_that_the_kernel_refuses_are_dropped(flags, data, secret):
 def test_process_isolation_needs_nothing_that_only_linux_has(data):
     not_linux = (
         "import os, select, socket; sys.modules['capsand.sandbox.linux'] = None;"
-        "del os.O_PATH, os.O_TMPFILE, os.sched_getaffinity, os.memfd_create, os.copy_file_range;"
-        "del os.fdatasync, os.pipe2, os.eventfd, select.epoll, socket.MSG_NOSIGNAL;"
+        "del os.O_PATH, os.O_TMPFILE, os.sched_getaffinity, os.fdatasync, os.pipe2;"
+        "[vars(os).pop(name, None) for name in ('memfd_create', 'copy_file_range', 'eventfd')];"
+        "del select.epoll, socket.MSG_NOSIGNAL;"
     )
     host = f"""
 import sys; {not_linux}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from typing import Any
 
 from ..sandbox_runtime import SandboxRuntime
@@ -37,11 +38,18 @@ def _serve(options: Any) -> int:
                 asyncio.get_running_loop().add_signal_handler(number, _stop, runtime, number)
             await serve(toolbox)
 
+        sys.unraisablehook = _unless_the_client_went
         try:
             asyncio.run(serve_until_stopped())
         except* ConnectionError:
             pass  # the client went while an answer was on its way
     return DONE
+
+
+def _unless_the_client_went(unraisable: Any) -> None:
+    """From Python 3.13, the SDK's writer complains as it is dropped with an answer unsent."""
+    if not isinstance(unraisable.exc_value, BrokenPipeError):
+        sys.__unraisablehook__(unraisable)
 
 
 def _stop(runtime: SandboxRuntime, number: int) -> None:
