@@ -3,12 +3,11 @@
 import os
 import select
 import socket
-import struct
 import time
 from collections.abc import Callable
 from typing import Any
 
-from . import turns, wire
+from . import protocol, turns, wire
 
 _READ_BYTES = 1 << 16
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
@@ -27,6 +26,12 @@ class Closed(Exception):
 
 class Expired(Exception):
     """The deadline has passed."""
+
+
+def send_with_descriptor(connection: socket.socket, data: bytes, descriptor: int) -> None:
+    """`socket.send_fds` drops its flags."""
+    rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, protocol.DESCRIPTOR.pack(descriptor)
+    connection.sendmsg([data], [rights], NO_SIGPIPE)
 
 
 class Channel:
@@ -64,9 +69,7 @@ class Channel:
                 raise Closed from None
 
     def send_descriptor(self, descriptor: int) -> None:
-        """With one byte. `socket.send_fds` drops its flags."""
-        rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor)
-        self.socket.sendmsg([b"."], [rights], NO_SIGPIPE)
+        send_with_descriptor(self.socket, b".", descriptor)
 
     def offer(self, frame: bytes) -> bytes:
         """Send what can go at once, and give the rest."""

@@ -7,7 +7,6 @@ import os
 import select
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import time
@@ -15,11 +14,10 @@ import weakref
 from typing import NamedTuple
 
 from . import forks, protocol
-from .channel import NO_SIGPIPE, Channel, Closed, Expired
+from .channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptor
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
 _PAUSE_AFTER_SECONDS = 0.02
-_DESCRIPTOR = struct.Struct("i")
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # `site` is skipped, so that nothing of the application's runs; this finds capsand without it.
@@ -121,7 +119,8 @@ class ForkServer:
         """Order a worker, and the end of the one that it replaces. False if no order went out."""
         order = protocol.ORDER.pack(protocol.FORK, worker.number, in_place_of)
         try:
-            return bool(self._control.sendmsg([order], worker.far_end_to_send, NO_SIGPIPE))
+            send_with_descriptor(self._control, order, worker.far_end.fileno())
+            return True
         except OSError:
             return False  # it shows as a closed worker
         finally:
@@ -184,9 +183,6 @@ class Worker:
             connection, self.far_end = socket.socketpair()
             self.channel = Channel(connection)
             forks.watch(self)
-        self.far_end_to_send = [
-            (socket.SOL_SOCKET, socket.SCM_RIGHTS, _DESCRIPTOR.pack(self.far_end.fileno()))
-        ]
         if self.far_end.gettimeout() is not None:  # from socket.setdefaulttimeout
             self.far_end.setblocking(True)
         self.server = server

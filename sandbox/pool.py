@@ -6,12 +6,11 @@ import time
 import weakref
 from collections import deque
 
-from . import forks, protocol, wire
+from . import forks, protocol
 from .channel import Closed, Expired
 from .launcher import START_SECONDS, ForkServer, Recipe, Worker, cannot_confine
 
 _ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
-_READY = wire.encode((protocol.READY, 0))
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
@@ -65,7 +64,7 @@ class Pool:
                 self._planned = self._server.plan()
             if self._spares and not self._spares[0].has_reported:
                 spare = self._spares.popleft()  # if Ctrl-C loses its report, it must not stay
-                spare.has_reported = spare.channel.skip(_READY)
+                spare.has_reported = spare.channel.skip(protocol.WORKER_IS_READY)
                 self._spares.appendleft(spare)
 
     def replace(self, worker: Worker) -> None:

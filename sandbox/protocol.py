@@ -2,6 +2,8 @@
 
 from struct import Struct
 
+from . import wire
+
 # Host to fork server: (order, worker number, seconds). Each is sent whole, in one system call.
 ORDER = Struct("<cQd")
 FORK = b"F"  # comes with the worker's end of a socket pair; for seconds, has a worker to stop
@@ -10,9 +12,11 @@ PAUSE_AFTER = b"P"
 STOP = b"S"
 STOP_AND_REPORT = b"R"  # answered with a REPORT: (worker number, exit code or minus the signal)
 REPORT = Struct("<Qi")
+DESCRIPTOR = Struct("i")  # as a socket passes one
 
 # The first message of a server or a worker: (READY, Landlock ABI) or (UNCONFINED, cause).
 READY = "ready"
+WORKER_IS_READY = wire.encode((READY, 0))
 UNCONFINED = "unconfined"
 UNLOADABLE = "unloadable"  # a server's only: a package would not import
 NEEDS_LANDLOCK = "needs Landlock"  # likewise

@@ -9,19 +9,16 @@ import os
 import select
 import signal
 import socket
-import struct
 import sys
 import time
 import types
 from collections.abc import Callable
 from typing import Any, NoReturn, Protocol
 
-from . import protocol, rlimits, wire
+from . import protocol, rlimits
 from .channel import Channel, Closed
 
-_READY = wire.encode((protocol.READY, 0))
-_DESCRIPTOR = struct.Struct("i")
-_ROOM_FOR_ONE = socket.CMSG_LEN(_DESCRIPTOR.size)
+_ROOM_FOR_ONE = socket.CMSG_LEN(protocol.DESCRIPTOR.size)
 _REAP_EVERY_SECONDS = 0.05
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by rehearsing
 
@@ -130,7 +127,7 @@ class _Server:
                 order, attached, _, _ = self._control.recvmsg(protocol.ORDER.size, _ROOM_FOR_ONE)
                 if not order:
                     return
-                descriptors = _DESCRIPTOR.unpack(attached[0][2]) if attached else ()
+                descriptors = protocol.DESCRIPTOR.unpack(attached[0][2]) if attached else ()
                 self._obey(*protocol.ORDER.unpack(order), *descriptors)
 
     def stop_all(self) -> None:
@@ -195,7 +192,7 @@ class _Server:
             except OSError as error:
                 channel.send((protocol.UNCONFINED, error.strerror))
                 raise
-            channel.send_frame(_READY)
+            channel.send_frame(protocol.WORKER_IS_READY)
             if not channel.has_news(within=_IDLE_SECONDS):
                 self._program.warm()
             self._program.serve(channel, self._cap_memory)

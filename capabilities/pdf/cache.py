@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -37,16 +36,15 @@ class Cache:
     """Drops the least recently used. Its values are never changed, by it or by its callers."""
 
     def __init__(self) -> None:
-        self._start_afresh()
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._size = 0
+        self._lock = forks.lock()
         forks.watch(self)
 
     def after_fork(self) -> None:
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        """Another thread may have been halfway through a `put`."""
+        self._entries.clear()
         self._size = 0
-        self._lock = threading.Lock()
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._entries

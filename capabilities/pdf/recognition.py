@@ -1,7 +1,7 @@
 """A page through an OCR engine."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from ...sandbox.results import Result
 from ..ocr.checked import recognize
@@ -28,6 +28,10 @@ def choose_ocr(given: Ocr | None, isolation: str, *, is_withheld: bool = False) 
     return OcrChoice(default_engine(isolation), False) if given is None else OcrChoice(given, True)
 
 
+def refuse_without_engine() -> NoReturn:
+    refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
+
+
 def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
     """A page's sides in points, rounded up. No member of a reader gives them."""
     size = size_of_png(render(_THUMBNAIL).unwrapOr(b"")) or _LETTER
@@ -37,7 +41,7 @@ def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
 def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:
     """By the page's size, since a scanner may call a pixel a point, or a poster's text be large."""
     if engine is None:
-        refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
+        refuse_without_engine()
     short, long = sorted(rough_size(render))
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import functools
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +25,7 @@ from .options import (
     read_script,
     require_extra,
 )
-from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar
+from .terminal import BROKEN_PIPE, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note
 
 
 def add_commands(commands: Any) -> None:
@@ -163,7 +162,7 @@ def _print_line(stdout: TextIO, bar: ProgressBar, text: bytes) -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())  # for the flush at exit
         if isinstance(error, BrokenPipeError):
-            raise SystemExit(128 + signal.SIGPIPE) from None
+            raise SystemExit(BROKEN_PIPE) from None
         advice = "With --out, a batch can go on after such a stop."
         raise OSError(f"stdout can't be written: {error.strerror}. {advice}") from None
 
@@ -178,4 +177,4 @@ def _warn(bar: ProgressBar, text: str) -> None:
 
 def _say(bar: ProgressBar, text: str) -> None:
     bar.wipe()
-    print(text.translate(CONTROLS), file=sys.stderr)
+    note(text)

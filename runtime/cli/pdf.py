@@ -13,7 +13,7 @@ from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime
 from .options import add_command
-from .terminal import CONTROLS, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, write
+from .terminal import DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note, write
 
 # A person can press Ctrl-C. The parser still has its own limits for each page.
 _LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
@@ -116,14 +116,14 @@ def _perform(action: Callable[[_Reader, Any], int], options: Any) -> int:
         with ProgressBar("pages") as bar:
             return action(_Reader(options, bar), options)
     except OSError as error:
-        _note(f"capsand: {error}")
+        note(f"capsand: {error}")
         return SCRIPT_FAILED
     except _Failed as failure:
         (said,) = failure.args
         if options.json:
             _print_json(said)
         else:
-            _note(f"capsand: {said['message']}{_ADVICE.get(said['error'], '')}")
+            note(f"capsand: {said['message']}{_ADVICE.get(said['error'], '')}")
         return WRONG_USE if said["error"] in _WRONG_USES else SCRIPT_FAILED
 
 
@@ -141,9 +141,9 @@ def _text(reader: _Reader, options: Any) -> int:
         return _print_json(answer)
     write("\n".join(f"{page['text']}\n" for page in answer["pages"]))
     if not answer["pages"]:
-        _note("No text was found. For a scan, try markdown --ocr.")
-    for note in answer["notes"]:
-        _note(note)
+        note("No text was found. For a scan, try markdown --ocr.")
+    for line in answer["notes"]:
+        note(line)
     return DONE
 
 
@@ -161,9 +161,9 @@ def _markdown(reader: _Reader, options: Any) -> int:
             if page["markdown"]:
                 write(page["markdown"] + ("" if is_cut else "\n\n"))
             if "error" in page:
-                _note(f"Page {page['page']}: {page['error']}")
+                note(f"Page {page['page']}: {page['error']}")
             elif page["needsOcr"] and not (options.ocr or is_resumed):
-                _note(f"Page {page['page']} needs --ocr.")
+                note(f"Page {page['page']} needs --ocr.")
     if options.json:
         _print_json({"pageCount": answer["pageCount"], "pages": list(pages.values())})
     return DONE
@@ -189,9 +189,9 @@ def _search(reader: _Reader, options: Any) -> int:
         _print_json(whole | {"matches": matches, "pagesNeedingOcr": list(unread)})
     elif unread:
         advice = "" if options.ocr else " Try --ocr."
-        _note(f"These pages could not be searched: {', '.join(map(str, unread))}.{advice}")
+        note(f"These pages could not be searched: {', '.join(map(str, unread))}.{advice}")
     if not (matches or options.json):
-        _note("No match.")
+        note("No match.")
     return DONE
 
 
@@ -204,15 +204,11 @@ def _render(reader: _Reader, options: Any) -> int:
         _print_json(answer)
     else:
         write("".join(f"{file['path']}\n" for file in answer["files"]))
-        for note in answer["notes"]:
-            _note(note)
+        for line in answer["notes"]:
+            note(line)
     return SCRIPT_FAILED if answer["notes"] else DONE
 
 
 def _print_json(value: object) -> int:
     write(json.dumps(value) + "\n")
     return DONE
-
-
-def _note(text: str) -> None:
-    print(text.translate(CONTROLS), file=sys.stderr)

@@ -17,7 +17,7 @@ from .options import (
     parse_inputs,
     read_script,
 )
-from .terminal import CANNOT_CONFINE, CONTROLS, DONE, SCRIPT_FAILED, write
+from .terminal import CANNOT_CONFINE, DONE, SCRIPT_FAILED, note, write
 
 
 def add_commands(commands: Any) -> None:
@@ -82,5 +82,5 @@ def _report(outcome: Outcome, *, files_kept: bool) -> None:
         notes.append("warning: the files written are gone; pass --data DIR to keep them")
     if error := outcome.error:
         notes += filter(None, [error.traceback.rstrip(), f"failed ({error.kind}): {error}"])
-    for note in notes:
-        print(note.translate(CONTROLS), file=sys.stderr)
+    for line in notes:
+        note(line)

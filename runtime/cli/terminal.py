@@ -7,10 +7,10 @@ import time
 from typing import Self
 
 DONE, SCRIPT_FAILED, WRONG_USE, CANNOT_CONFINE = range(4)
-INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 # Shown as escapes on a terminal, which would otherwise obey a script's control sequences.
-CONTROLS = {c: f"\\x{c:02x}" for c in [*range(32), *range(127, 160)] if chr(c) not in "\t\n\r"}
+_CONTROLS = {c: f"\\x{c:02x}" for c in [*range(32), *range(127, 160)] if chr(c) not in "\t\n\r"}
 
 _QUIET_SECONDS = 0.3  # work that ends sooner gets no bar
 _REDRAW_SECONDS = 0.1
@@ -19,11 +19,15 @@ _BAR_WIDTH = 24
 
 def write(text: str) -> None:
     try:
-        sys.stdout.write(text.translate(CONTROLS) if sys.stdout.isatty() else text)
+        sys.stdout.write(text.translate(_CONTROLS) if sys.stdout.isatty() else text)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        raise SystemExit(_BROKEN_PIPE) from None
+        raise SystemExit(BROKEN_PIPE) from None
+
+
+def note(text: str) -> None:
+    print(text.translate(_CONTROLS), file=sys.stderr)
 
 
 class ProgressBar:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import attrs
 
-from ...capabilities.ocr.engine import INSTALL_ADVICE
 from ...capabilities.pdf.checked import PDF
+from ...capabilities.pdf.recognition import refuse_without_engine
 from ...capabilities.refusals import refuse
 from ...sandbox.results import UnwrapError
 from . import cursors
@@ -51,7 +51,7 @@ def opened_at(
             rest = existing(pages, pdf.pageCount)
             start = Cursor(tool=tool, file=file, stamp=stamp, query=query, ocr=ocr, rest=rest)
         if ocr and not pdf._can_read_scans:
-            refuse("ocr_unavailable", f"No OCR engine is granted. {INSTALL_ADVICE}")
+            refuse_without_engine()
         yield pdf, start
 
 

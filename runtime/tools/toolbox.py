@@ -83,8 +83,7 @@ class Toolbox:
             job = Job(self._runtime._terms, "")
         except RuntimeError as error:  # the runtime is closed
             return failure_answer(UnwrapError(str(error), "io_error"))
-        with job.gate:
-            return self._perform(job, name, arguments, progress)
+        return job.gate.around(lambda: self._perform(job, name, arguments, progress))
 
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
         """Cancelling it stops the workers that it uses."""
