@@ -446,3 +446,29 @@ def test_every_kind_of_file_without_landlock(engine, tmp_path):
         (tmp_path / kind).write_bytes(make())
     result = on_a_kernel_without("landlock", sys.executable, "-c", READ, "kernel", tmp_path)
     assert result.stdout == f"{{Ok('{WORDS}')}}\nset()\n", result.stderr
+
+
+WHEREVER_MEMORY_ENDS = """
+import io, os
+from PIL import Image
+from capsand.capabilities.ocr import decoding
+from capsand.sandbox import rlimits
+from capsand.sandbox.results import UnwrapError
+
+Image.new("L", (1 << 20, 1)).save(file := io.BytesIO(), "PNG")  # the decoder keeps whole rows
+size, endings = rlimits.address_space_in_use(), set()
+for room in range(0, 12 << 20, 1 << 18):
+    if not os.fork():
+        try:
+            rlimits.cap_address_space(size + room)
+            os._exit(0 * len(list(decoding.pages(file.getvalue()))))
+        except (MemoryError, UnwrapError) as error:
+            os._exit(1 if isinstance(error, MemoryError) else 2)
+    endings.add(["read", "memory", "damaged"][os.waitstatus_to_exitcode(os.wait()[1])])
+print(*sorted(endings))
+"""
+
+
+def test_a_decoder_that_runs_out_of_memory_does_not_blame_the_image():
+    result = python(WHEREVER_MEMORY_ENDS, env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"})
+    assert result.stdout == "memory read\n", result.stderr

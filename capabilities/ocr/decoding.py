@@ -12,6 +12,7 @@ from ..refusals import refuse
 
 MAX_PIXELS = 80_000_000  # A3 at 600 dpi
 MAX_PAGES = 50
+_ROOM_TO_DECODE = 8 << 20
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")  # not EPS, which runs a program
 _TOO_LARGE = f"An image may have {MAX_PIXELS // 10**6} million pixels. Use a smaller copy."
 
@@ -60,6 +61,7 @@ def _explained() -> Iterator[None]:
             "Use a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM file.",
         )
     except Exception:  # decoders raise all sorts, and some name a path of the host
+        bytearray(_ROOM_TO_DECODE)  # a MemoryError: their own errors don't tell of a lack of it
         refuse("ocr_failed", "The image is damaged or cut short. Try another copy of it.")
 
 
