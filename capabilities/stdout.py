@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from ..sandbox import protocol
+from ..sandbox import messages
 from ..sandbox.results import Ok, Result
-from .budget import current_budget
-from .interface import capability, traits
-from .pdf.png import size_of_png
-from .refusals import refusals_as_err, refuse
+from .core.budget import current_budget
+from .core.interface import capability, traits
+from .core.png import size_of_png
+from .core.refusals import refusals_as_err, refuse
 
 _MOST_IMAGES = 1000
 
@@ -21,12 +21,12 @@ class Stdout:
         self._write = write
         self._images = images
 
-    @traits(kind=protocol.PRINT)
+    @traits(kind=messages.PRINT)
     def println(self, *values: object) -> None:
         """Print the values, with spaces between them and a line end after."""
         self._write(" ".join(map(str, values)) + "\n")
 
-    @traits(kind=protocol.WRITE)
+    @traits(kind=messages.WRITE)
     def write(self, text: str) -> None:
         """Print text as it is."""
         self._write(text)

@@ -1,6 +1,6 @@
 """Run model-written Python on a data directory, inside a kernel sandbox."""
 
-from ..sandbox.launcher import ConfinementError
+from ..sandbox.host.launcher import ConfinementError
 from .limits import Limits
 from .outcome import Call, Failure, Outcome
 from .sandbox_runtime import SandboxRuntime

@@ -11,10 +11,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from ..capabilities.budget import current_budget
-from ..capabilities.refusals import refuse
-from ..sandbox import forks
-from .gate import Ticket
+from ..capabilities.core.budget import current_budget
+from ..capabilities.core.refusals import refuse
+from ..sandbox.host import forks
+from .admission import Ticket
 
 T = TypeVar("T")
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import attrs
 
-from ..capabilities.budget import RUNNING
+from ..capabilities.core.budget import RUNNING
 from ..capabilities.stdout import Stdout
-from ..sandbox import protocol, turns, wire
-from ..sandbox.launcher import Worker
-from .broker import Broker
-from .conversation import Conversation
-from .handles import Handles, as_data
+from ..sandbox import gil_fairness, messages, wire
+from ..sandbox.host.launcher import Worker
+from .broker.calls import Broker
+from .broker.conversation import Conversation
+from .broker.handles import Handles, as_data
+from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
 from .limits import MAX_SCRIPT_BYTES
 from .outcome import Failure, Outcome
-from .terms import Terms
 from .transcript import Transcript
 
 _STDERR_CHARS = 4000
 # A run only has to name its line. A step must unwind, or its session's state is lost.
-_GRACE_SECONDS = {protocol.RUN: 0.05, protocol.CHECK: 0.0, protocol.STEP: 0.5}
+_GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5}
 
 
 class Interpreter:
@@ -65,7 +65,7 @@ class Interpreter:
             conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
             failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
             succeeded = failure is None and not job.budget.is_cancelled
-            if self._task != protocol.STEP or conversation.worker_is_lost:
+            if self._task != messages.STEP or conversation.worker_is_lost:
                 failure = self._end(broker, job, succeeded=succeeded) or failure
             elif self._worker:
                 self._worker.pause_soon()
@@ -75,7 +75,7 @@ class Interpreter:
             printed = stdout.finish()
             job.deliver_output()
         value = None if failure else conversation.value
-        if self._task == protocol.CHECK and value:
+        if self._task == messages.CHECK and value:
             value = [conversation.failure_in(report) for report in value[0]], *value[1:]
         complaints = [f"stderr: {text}"] if (text := stderr.finish().strip()) else []
         return Outcome(
@@ -88,7 +88,7 @@ class Interpreter:
             calls=broker.log,
             warnings=job.budget.warnings + complaints,
             seconds=time.monotonic() - started,
-            state_lost=self._task == protocol.STEP and self.has_ended,
+            state_lost=self._task == messages.STEP and self.has_ended,
         )
 
     def close(self) -> Failure | None:
@@ -106,12 +106,12 @@ class Interpreter:
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
         token = RUNNING.set(job.budget)
-        has_joined = turns.join()
+        has_joined = gil_fairness.join()
         try:
             yield Broker(self._terms, job, self._handles)
         finally:
             if has_joined:
-                turns.leave()
+                gil_fairness.leave()
             job.budget.end()
             RUNNING.reset(token)
 
@@ -139,7 +139,7 @@ class Interpreter:
     def _converse(self, conversation: Conversation, unsent: bytes) -> Failure | None:
         assert self._worker
         try:
-            if self._task != protocol.STEP:
+            if self._task != messages.STEP:
                 self._terms.pool.prepare()
             return conversation.hold(self._worker, unsent)
         except OSError as error:
@@ -183,7 +183,7 @@ def _setup(terms: Terms, task: str) -> bytes:
     """The frame that a new worker gets first. The grants always have the same numbers."""
     if task not in terms.setups:
         grants = _grant_all(terms, Handles(0), Stdout())
-        refused = terms.refused_members() if task == protocol.CHECK else {}
+        refused = terms.refused_members() if task == messages.CHECK else {}
         setup = (grants, terms.withheld, terms.restricted, terms.limits.memory_mb, refused)
         terms.setups[task] = wire.encode(setup)
     return terms.setups[task]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from ..capabilities.budget import RUNNING, Budget
+from ..capabilities.core.budget import RUNNING, Budget
 from ..sandbox.results import Err, Ok
-from .gate import Gate, Ticket
-from .terms import Terms, check_name
-from .vocabulary import GLOBALS
+from .admission import Gate, Ticket
+from .grants import Terms, check_name
+from .script_pool import GLOBALS
 
 if TYPE_CHECKING:
     import asyncio

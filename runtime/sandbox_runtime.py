@@ -5,27 +5,27 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, Literal, Self
 
+from ..capabilities.filesystem import FileSystem
 from ..capabilities.fs.directory import DataDirectory
-from ..capabilities.fs.filesystem import FileSystem
-from ..capabilities.ocr.checked import CheckedOcr
+from ..capabilities.ocr.granted import CheckedOcr
 from ..capabilities.ocr.protocol import Ocr
-from ..capabilities.pdf.checked import CheckedReader
+from ..capabilities.pdf.granted import CheckedReader
 from ..capabilities.pdf.pdfium import PdfiumReader
 from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.pdf.recognition import choose_ocr
 from ..capabilities.stdout import Stdout
-from ..sandbox import protocol
+from ..sandbox import messages
 from ..sandbox.cores import usable_cores
-from ..sandbox.pool import check_isolation
-from .catalogue import Catalogue
-from .gate import Gate
+from ..sandbox.host.pool import check_isolation
+from .admission import Gate
+from .describe.catalogue import Catalogue
+from .grants import OnCall, Terms, choose_grants
 from .interpreter import Interpreter
 from .job import Job, OnOutput
 from .limits import Limits
 from .outcome import Failure, Outcome
+from .script_pool import script_pool
 from .session import Session
-from .terms import OnCall, Terms, choose_grants
-from .vocabulary import script_pool
 
 _NO_BOUNDARY = 'isolation="process": this run had limits and the policy, but no kernel boundary.'
 
@@ -112,7 +112,7 @@ class SandboxRuntime:
         """
         terms = self._terms
         job = Job(terms, source, inputs, seconds, on_output)
-        return job.gate.around(lambda: Interpreter(terms, protocol.RUN).perform(job))
+        return job.gate.around(lambda: Interpreter(terms, messages.RUN).perform(job))
 
     async def arun(
         self,
@@ -125,7 +125,7 @@ class SandboxRuntime:
         """As `run`, without blocking the event loop. Cancelling it stops the worker."""
         terms = self._terms
         job = Job(terms, source, inputs, seconds, on_output)
-        return await job.in_thread(lambda: Interpreter(terms, protocol.RUN).perform(job), job.gate)
+        return await job.in_thread(lambda: Interpreter(terms, messages.RUN).perform(job), job.gate)
 
     def session(self) -> Session:
         """A session, whose steps share names and handles. Its worker starts with the first."""
@@ -144,18 +144,18 @@ class SandboxRuntime:
 
     def describe(self) -> str:
         """The prompt text that teaches a model what scripts have here."""
-        from .prompt import describe
+        from .describe.prompt import describe
 
         return describe(self._terms)
 
     def check(self, source: str, *, inputs: Mapping[str, Any] | None = None) -> list[Failure]:
         """The faults that show without running a script: syntax, policy, grants and types."""
-        from .typecheck import check_types
+        from .describe.typecheck import check_types
 
         terms = self._terms
         job = Job(terms, source, inputs)
         with job.gate:
-            outcome = Interpreter(terms, protocol.CHECK).perform(job)
+            outcome = Interpreter(terms, messages.CHECK).perform(job)
             if outcome.error:
                 return [outcome.error]
             faults, annotated, guarded_lines = outcome.value

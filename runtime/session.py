@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..capabilities.budget import RUNNING
-from ..sandbox import forks, protocol
-from .gate import Gate, Ticket
+from ..capabilities.core.budget import RUNNING
+from ..sandbox import messages
+from ..sandbox.host import forks
+from .admission import Gate, Ticket
+from .grants import Terms
 from .interpreter import Interpreter
 from .job import Job, OnOutput
 from .outcome import Outcome
-from .terms import Terms
 
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
 
@@ -108,7 +109,7 @@ class Session:
             return old
         if self._lost_unseen or (old and not old.has_ended):
             job.budget.warn(_LOST_UNSEEN)
-        self._interpreter = Interpreter(self._terms, protocol.STEP)
+        self._interpreter = Interpreter(self._terms, messages.STEP)
         return self._interpreter
 
     def _let_go(self) -> None:

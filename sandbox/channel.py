@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import protocol, turns, wire
+from . import gil_fairness, messages, wire
 
 _READ_BYTES = 1 << 16
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
@@ -30,7 +30,7 @@ class Expired(Exception):
 
 def send_with_descriptor(connection: socket.socket, data: bytes, descriptor: int) -> None:
     """`socket.send_fds` drops its flags."""
-    rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, protocol.DESCRIPTOR.pack(descriptor)
+    rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, messages.DESCRIPTOR.pack(descriptor)
     connection.sendmsg([data], [rights], NO_SIGPIPE)
 
 
@@ -81,7 +81,7 @@ class Channel:
     def receive_body(self) -> bytes | bytearray:
         self.check_deadline()
         if self._received:  # the peer is ahead, so no wait lets other threads run
-            turns.give_way()
+            gil_fairness.give_way()
         else:
             data = self._read()
             if len(data) > _START and wire.body_length(data) == len(data) - _START:
@@ -118,7 +118,7 @@ class Channel:
             raise Expired
 
     def _checkpoint(self) -> None:
-        turns.give_way()
+        gil_fairness.give_way()
         self.check_deadline()
 
     def _read(self) -> bytes:

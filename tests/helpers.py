@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from capsand.capabilities.ocr.engine import default_engine
-from capsand.sandbox.linux import landlock
+from capsand.sandbox.server.linux import landlock
 
 PROJECT = Path(__file__).parent.parent
 SHARED = PROJECT.parent / "shared"

@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 
-from capsand.sandbox.linux import bpf, privileges, syscalls
+from capsand.sandbox.server.linux import bpf, privileges, syscalls
 
 MISSING = bpf.fail_with(errno.ENOSYS)
 RULES = {

@@ -10,7 +10,7 @@ from capsand.capabilities.pdf.search import Query
 from capsand.runtime.batch.lines import FORMAT, Batch
 from capsand.runtime.batch.plan import Plan
 from capsand.runtime.batch.results import beside
-from capsand.runtime.host_paths import without_host_paths
+from capsand.runtime.broker.host_paths import without_host_paths
 from capsand.sandbox.script.source import clean
 
 

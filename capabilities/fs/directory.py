@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator
 from typing import NoReturn
 
-from ..refusals import refuse
+from ..core.refusals import refuse
 from . import beneath
 from .installation import protected_paths
 from .place import Place

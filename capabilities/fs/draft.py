@@ -7,8 +7,8 @@ import stat
 import sys
 from collections.abc import Callable
 
-from ...sandbox import forks
-from ..budget import current_budget
+from ...sandbox.host import forks
+from ..core.budget import current_budget
 from .directory import DataDirectory
 from .janitor import janitor
 from .place import Place

@@ -8,9 +8,9 @@ from typing import Self
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ...sandbox.wire import MAX_VALUE_BYTES
-from ..budget import current_budget
-from ..interface import capability, traits
-from ..refusals import refusals_as_err, refuse
+from ..core.budget import current_budget
+from ..core.interface import capability, traits
+from ..core.refusals import refusals_as_err, refuse
 from .directory import DataDirectory, explained
 from .draft import Draft, append_whole, still
 from .text import detect

@@ -6,7 +6,7 @@ import site
 import sys
 import sysconfig
 
-from ...sandbox.launcher import PACKAGE_FOLDER, package_folders
+from ...sandbox.host.launcher import PACKAGE_FOLDER, package_folders
 
 _OUR_FOLDERS = ("runtime", "capabilities", "sandbox")
 _DEPENDENCIES = ("RestrictedPython", "attr", "attrs", "pypdfium2", "pypdfium2_raw")

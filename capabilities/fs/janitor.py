@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 
-from ...sandbox import forks
+from ...sandbox.host import forks
 
 _SLOT_BYTES = 1 << 15  # holds the deepest path
 

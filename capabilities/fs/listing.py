@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from ...sandbox.results import UnwrapError
-from ..budget import current_budget
-from ..refusals import refuse
+from ..core.budget import current_budget
+from ..core.refusals import refuse
 from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
 
 MAX_ENTRIES = 200_000  # as records, about as many as fit in one message

@@ -4,8 +4,8 @@ import contextlib
 import os
 
 from ...sandbox.results import UnwrapError
-from ..budget import current_budget
-from ..refusals import refuse
+from ..core.budget import current_budget
+from ..core.refusals import refuse
 from .directory import MAX_DEPTH, DataDirectory
 from .listing import levels_below
 from .place import Place

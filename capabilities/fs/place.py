@@ -7,7 +7,7 @@ import stat
 
 import attrs
 
-from ..refusals import refuse
+from ..core.refusals import refuse
 from . import beneath
 
 

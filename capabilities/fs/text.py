@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from ..budget import current_budget
-from ..refusals import refuse
+from ..core.budget import current_budget
+from ..core.refusals import refuse
 
 Read = Callable[[int, int], bytes]  # takes a start and a size
 

@@ -3,11 +3,11 @@
 import functools
 import os
 
-from ...sandbox.launcher import ConfinementError, Recipe, Worker, package_folders
-from ...sandbox.pool import Pool, check_isolation
+from ...sandbox.host.launcher import ConfinementError, Recipe, Worker, package_folders
+from ...sandbox.host.pool import Pool, check_isolation
 from ...sandbox.results import Ok, Result
-from ..asking import Failures, believed, exchange
-from ..refusals import refusals_as_err, refuse
+from ..core.refusals import refusals_as_err, refuse
+from ..core.worker_client import Failures, believed, exchange
 from .protocol import Ocr
 
 INSTALL_ADVICE = "Install an OCR engine with `pip install '.[ocr]'` in capsand's clone."
@@ -32,7 +32,7 @@ def _installed_models() -> tuple[str, ...]:
 
 @functools.cache
 def _pool(models: tuple[str, ...], isolation: str) -> Pool:
-    return Pool(Recipe(f"{__package__}.worker", _PACKAGES, models, isolation), spares=1)
+    return Pool(Recipe(f"{__package__}.worker.program", _PACKAGES, models, isolation), spares=1)
 
 
 class ConfinedOcr:

@@ -3,7 +3,7 @@
 import math
 
 from ...sandbox.results import UnwrapError
-from ..refusals import refuse
+from ..core.refusals import refuse
 
 
 def check_page(page: int, count: int) -> None:

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-from ...sandbox import forks
+from ...sandbox.host import forks
 
 _MOST_BYTES = 32 << 20
 MOST_BYTES_OF_ONE = 4 << 20

@@ -8,14 +8,15 @@ import weakref
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from ...sandbox import forks, wire
+from ...sandbox import wire
 from ...sandbox.channel import Closed, Expired
-from ...sandbox.launcher import Recipe, Worker
-from ...sandbox.pool import Pool
-from ..asking import Failures, believed, exchange
-from ..budget import current_budget
+from ...sandbox.host import forks
+from ...sandbox.host.launcher import Recipe, Worker
+from ...sandbox.host.pool import Pool
+from ..core.budget import current_budget
+from ..core.refusals import refuse
+from ..core.worker_client import Failures, believed, exchange
 from ..fs.directory import explained
-from ..refusals import refuse
 from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
 from .readahead import ReadAhead, Request
 
@@ -38,7 +39,7 @@ class Parsers(NamedTuple):
 @functools.cache
 def parser_pool(isolation: str) -> Pool:
     return Pool(
-        Recipe(f"{__package__}.parser.worker", ("pypdfium2", "isal"), None, isolation), spares=2
+        Recipe(f"{__package__}.worker.program", ("pypdfium2", "isal"), None, isolation), spares=2
     )
 
 

@@ -4,10 +4,10 @@ import contextlib
 import os
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
-from ..budget import RUNNING, Budget, current_budget
+from ..core.budget import RUNNING, Budget, current_budget
+from ..core.refusals import refuse
 from ..fs.directory import DataDirectory
 from ..fs.file import read_range
-from ..refusals import refuse
 from .protocols import PDF
 
 
@@ -20,7 +20,7 @@ class Fallbacks:
         self._document = document
 
     def pageMarkdown(self, page: int) -> Result[str]:
-        from .layout import escaping  # its patterns are slow to compile
+        from . import escaping  # its patterns are slow to compile
 
         return self._document.pageText(page).map(escaping.plain_page)
 

@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from ...sandbox.pool import check_isolation
+from ...sandbox.host.pool import check_isolation
 from ...sandbox.results import Ok, Result, UnwrapError
+from ..core.png import size_of_png
+from ..core.refusals import Unreadable, refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from ..fs.draft import write_whole
 from ..ocr.engine import default_engine
-from ..refusals import Unreadable, refusals_as_err, refuse
 from .arguments import check_page, check_scale, require_page
 from .cache import Cache
 from .connection import Allowance, Connection, Parsers, parser_pool
-from .png import size_of_png
 from .protocols import PDF, Image
 from .recognition import read_page
 

@@ -9,11 +9,12 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 
-from ...sandbox import forks, wire
+from ...sandbox import wire
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.cores import usable_cores
-from ...sandbox.launcher import ConfinementError, Worker
-from ..budget import current_budget
+from ...sandbox.host import forks
+from ...sandbox.host.launcher import ConfinementError, Worker
+from ..core.budget import current_budget
 
 Request = tuple[object, ...]  # the question, the page, and the question's other arguments
 

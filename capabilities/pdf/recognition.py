@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from ...sandbox.results import Result
-from ..ocr.checked import recognize
+from ..core.png import size_of_png
+from ..core.refusals import refuse
 from ..ocr.engine import INSTALL_ADVICE, default_engine
+from ..ocr.granted import recognize
 from ..ocr.protocol import Ocr
-from ..refusals import refuse
-from .png import size_of_png
 
 _LONG_SIDE = 2400  # pixels: about 210 dpi on A4
 _THUMBNAIL = 1 / 8

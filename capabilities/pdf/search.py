@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ...sandbox.results import Result
-from ..budget import current_budget
-from ..refusals import refuse
-from .layout.characters import IS_CJK, cleaned
+from ..core.budget import current_budget
+from ..core.refusals import refuse
+from .characters import IS_CJK, cleaned
 from .protocols import PDF
 
 _LONGEST_QUERY = 1000

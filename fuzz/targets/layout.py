@@ -2,9 +2,9 @@
 
 import struct
 
-from capsand.capabilities.pdf.layout.markdown import to_markdown
-from capsand.capabilities.pdf.layout.model import Box, Marks, Rule, Rules, Style, Word
-from capsand.capabilities.pdf.layout.tagged import TaggedCell, Tags
+from capsand.capabilities.pdf.worker.layout.markdown import to_markdown
+from capsand.capabilities.pdf.worker.layout.model import Box, Marks, Rule, Rules, Style, Word
+from capsand.capabilities.pdf.worker.layout.tagged import TaggedCell, Tags
 
 from ..target import target
 

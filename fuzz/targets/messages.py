@@ -1,6 +1,6 @@
 """What the application's own code says to a script."""
 
-from capsand.runtime.host_paths import without_host_paths
+from capsand.runtime.broker.host_paths import without_host_paths
 
 from ..target import as_text, target
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import attrs
 
-from ...sandbox.launcher import ConfinementError
+from ...sandbox.host.launcher import ConfinementError
 from ..sandbox_runtime import SandboxRuntime
 from .lines import Batch, Line
 

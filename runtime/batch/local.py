@@ -6,11 +6,11 @@ from concurrent.futures import Future
 
 import attrs
 
-from ..gate import Gate
+from ..admission import Gate
 from ..outcome import Outcome
 from ..sandbox_runtime import SandboxRuntime
-from .crew import Crew, usual_width
 from .lines import Batch, Line
+from .threads import Crew, usual_width
 
 
 def run_here(

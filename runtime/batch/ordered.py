@@ -6,9 +6,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any
 
+from ..grants import Terms
 from ..outcome import Outcome
-from ..terms import Terms
-from .crew import Crew, usual_width
+from .threads import Crew, usual_width
 
 _AHEAD = 8  # for each thread: work for the others during a slow run, and the bound on memory
 

@@ -5,7 +5,7 @@ import importlib.metadata
 import io
 import sys
 
-from ...sandbox.launcher import ConfinementError
+from ...sandbox.host.launcher import ConfinementError
 from . import batch, mcp, pdf, scripts
 from .terminal import CANNOT_CONFINE, INTERRUPTED
 

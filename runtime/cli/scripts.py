@@ -7,8 +7,8 @@ from typing import Any
 
 import attrs
 
-from ..doctor import examine
 from ..outcome import Outcome, show
+from .doctor import examine
 from .options import (
     add_command,
     add_runtime_options,

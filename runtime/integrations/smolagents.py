@@ -9,12 +9,12 @@ from smolagents.local_python_executor import CodeOutput, InterpreterError, Pytho
 
 from ...sandbox import wire
 from ...sandbox.results import Err, Ok
-from ..handles import as_data
+from ..broker.handles import as_data
+from ..grants import check_name, choose_grants
 from ..outcome import Outcome
 from ..sandbox_runtime import SandboxRuntime
+from ..script_pool import GLOBALS
 from ..session import Session
-from ..terms import check_name, choose_grants
-from ..vocabulary import GLOBALS
 
 __all__ = ["SandboxExecutor"]
 

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, cast
 
-from ...capabilities.budget import Budget
-from ...capabilities.fs.filesystem import FileSystem, Info
-from ...capabilities.interface import interface_of
-from ...capabilities.pdf.checked import PDF
-from ...capabilities.refusals import refuse
+from ...capabilities.core.budget import Budget
+from ...capabilities.core.interface import interface_of
+from ...capabilities.core.refusals import refuse
+from ...capabilities.filesystem import FileSystem, Info
+from ...capabilities.pdf.granted import PDF
 from ...sandbox.results import Err, UnwrapError
-from ..broker import Broker
-from ..handles import Handles, Held
+from ..broker.calls import Broker
+from ..broker.handles import Handles, Held
+from ..grants import Terms
 from ..job import Job
-from ..terms import Terms
 from .cursors import digest
 
 if TYPE_CHECKING:

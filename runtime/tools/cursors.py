@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import attrs
 
-from ...capabilities.refusals import refuse
+from ...capabilities.core.refusals import refuse
 from .selection import MOST_PARTS, Selection
 
 LIFETIME_SECONDS = 600

@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.annotations import UNIONS, bare, conform
-from ...sandbox.script.spelling import nearest
+from ...capabilities.core.annotations import UNIONS, bare, conform
+from ...sandbox.spelling import nearest
 from . import cursors
 from .answers import Answer, fail
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import attrs
 
-from ...capabilities.fs.filesystem import Info
-from ...capabilities.pdf.checked import PDF
+from ...capabilities.core.refusals import refuse
+from ...capabilities.filesystem import Info
+from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.protocols import PDF as Records
-from ...capabilities.refusals import refuse
 from ...sandbox.results import Ok, UnwrapError
 from ..transcript import shortened
 from .access import Access

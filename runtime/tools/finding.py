@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import attrs
 
-from ...capabilities.pdf.checked import PDF
+from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
 from .access import Access

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import attrs
 
-from ...capabilities.pdf.checked import PDF
+from ...capabilities.core.refusals import refuse
+from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.recognition import refuse_without_engine
-from ...capabilities.refusals import refuse
 from ...sandbox.results import UnwrapError
 from . import cursors
 from .access import Access

@@ -5,10 +5,10 @@ import os
 import posixpath
 import re
 
-from ...capabilities.pdf.checked import PDF
-from ...capabilities.pdf.png import size_of_png
+from ...capabilities.core.png import size_of_png
+from ...capabilities.core.refusals import refuse
+from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.recognition import rough_size
-from ...capabilities.refusals import refuse
 from ...sandbox.results import Err, UnwrapError
 from .access import Access
 from .answers import Answer, fail, json_answer, text_answer

@@ -4,8 +4,8 @@ import bisect
 import itertools
 from typing import Annotated, Any
 
-from ...capabilities.pdf.checked import PDF
-from ...capabilities.pdf.layout.escaping import plain_page
+from ...capabilities.pdf.escaping import plain_page
+from ...capabilities.pdf.granted import PDF
 from ...sandbox.results import UnwrapError
 from .access import Access
 from .answers import MAX_PAYLOAD_BYTES, Answer, encodable, json_answer, size_of

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from ...capabilities.refusals import refuse
-from ...sandbox import forks
+from ...capabilities.core.refusals import refuse
+from ...sandbox.host import forks
 from ..outcome import Outcome
 from ..session import Session
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from ...capabilities.refusals import refuse
+from ...capabilities.core.refusals import refuse
 from ..transcript import shortened
 from .answers import HOW_TO_NAME_PAGES, fail
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.pdf.png import size_of_png
+from ...capabilities.core.png import size_of_png
 from ..outcome import Outcome, show
 from ..transcript import printable, shortened
 from .access import Access

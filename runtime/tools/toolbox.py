@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ...capabilities.annotations import bare
-from ...capabilities.budget import RUNNING
+from ...capabilities.core.annotations import bare
+from ...capabilities.core.budget import RUNNING
 from ...sandbox.results import UnwrapError
-from ..broker import LimitPassed
+from ..broker.calls import LimitPassed
 from ..job import Job
 from .access import Access, Progress
 from .answers import Answer, ToolFailure, failure_answer

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from ..protocol import DATA_ROOT
+from ..messages import DATA_ROOT
 from .files import install
-from .link import Stopped
+from .host_client import Stopped
 from .policy import dynamic, guards, modules
 
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection, Iterator, Mapping
 
-from .. import protocol
+from .. import messages
 from . import proxies
 from .compiler import ENTRY
 from .failures import Report
@@ -64,7 +64,7 @@ def _with_annotated_entry(source: str, tree: ast.Module, grants: Collection[str]
     for parameter in reversed(_filled_parameters(tree, grants)):
         if parameter.annotation is None:
             line, end = lines[parameter.lineno - 1], parameter.end_col_offset
-            annotation = f": {protocol.TYPE_OF_GRANT}{parameter.arg}".encode()
+            annotation = f": {messages.TYPE_OF_GRANT}{parameter.arg}".encode()
             lines[parameter.lineno - 1] = line[:end] + annotation + line[end:]
     return b"\n".join(lines).decode()
 

@@ -9,7 +9,7 @@ import sys
 from types import FrameType
 
 from ..results import Err
-from .link import link
+from .host_client import link
 from .source import is_script
 
 _CACHE, _POP_TOP, _RETURN = (opcode.opmap[name] for name in ("CACHE", "POP_TOP", "RETURN_VALUE"))

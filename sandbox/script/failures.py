@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from .. import wire
 from ..results import UnwrapError
 from . import hints, locations
-from .link import Stopped
+from .host_client import Stopped
 from .policy import modules
 from .policy.names import PolicyError
 from .source import is_script

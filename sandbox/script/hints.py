@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Iterable
 from types import TracebackType
 
+from ..spelling import nearest
 from .policy import modules
 from .policy.names import list_grants
-from .spelling import nearest
 
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
 OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")

@@ -6,9 +6,9 @@ import io
 import sys
 from typing import Any
 
-from .. import protocol, wire
+from .. import messages, wire
 from . import locations
-from .link import link
+from .host_client import link
 
 _CHARS_IN_A_FRAME = 1 << 18
 _print, _input = print, input
@@ -30,7 +30,7 @@ class Stream(io.TextIOBase):
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
         size = len(text)
-        text = locations.hidden(text) if self._word == protocol.COMPLAINED else text
+        text = locations.hidden(text) if self._word == messages.COMPLAINED else text
         for start in range(0, len(text), _CHARS_IN_A_FRAME):
             link.tell(wire.encode((self._word, text[start : start + _CHARS_IN_A_FRAME])))
         return size
@@ -66,9 +66,9 @@ class _Withheld(Stream):
         raise PermissionError("stdout is not granted, so nothing can be printed. Return a value.")
 
 
-STDOUT = Stream(protocol.PRINTED, "<stdout>")
-STDERR = Stream(protocol.COMPLAINED, "<stderr>")
-_WITHHELD = _Withheld(protocol.PRINTED, "<stdout>")
+STDOUT = Stream(messages.PRINTED, "<stdout>")
+STDERR = Stream(messages.COMPLAINED, "<stderr>")
+_WITHHELD = _Withheld(messages.PRINTED, "<stdout>")
 
 
 def connect(*, is_granted: bool) -> None:

@@ -12,14 +12,14 @@ from collections import deque
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from typing import Any
 
-from .. import protocol, wire
+from .. import messages, wire
 from ..results import Err, Frozen, fields
+from ..spelling import nearest
 from . import hints
 from .discards import warn_if_discarded
 from .files.mount import mount
-from .link import link
+from .host_client import link
 from .output import STDOUT
-from .spelling import nearest
 
 _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
@@ -81,14 +81,14 @@ def declare(
 
 
 def revive(tag: str, *parts: Any) -> object:
-    if tag == protocol.RECORD:
+    if tag == messages.RECORD:
         name, names, values = parts
         return _record_class(name, names)(*values)
     number, name, members = parts
     if (handle := _handles.get(number)) is None:
         kind = _handle_classes[name] if members is None else _handle_class(name, *members.items())
         handle = _handles[number] = kind(number)
-    return _function(handle, name) if members and protocol.FUNCTION in members else handle
+    return _function(handle, name) if members and messages.FUNCTION in members else handle
 
 
 def numbers_held() -> list[int]:
@@ -108,7 +108,7 @@ def forget_all() -> None:
 def abandon(handle: Handle) -> None:
     """Let it go without finishing its work."""
     handle._constants.clear()
-    link.ask(wire.encode((protocol.ABANDON, handle._number)))
+    link.ask(wire.encode((messages.ABANDON, handle._number)))
 
 
 def as_dict(value: Any) -> dict[str, object] | None:
@@ -122,7 +122,7 @@ def as_dict(value: Any) -> dict[str, object] | None:
 
 def _as_argument(value: object, is_key: bool) -> object:
     if isinstance(value, Handle):
-        return wire.Tagged(protocol.HANDLE, value._number)
+        return wire.Tagged(messages.HANDLE, value._number)
     if isinstance(value, os.PathLike):
         return mount.relative(os.fsdecode(value))
     if isinstance(value, enum.Enum):
@@ -138,7 +138,7 @@ def _as_argument(value: object, is_key: bool) -> object:
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     for prepare in () if member.startswith("_") else before_a_call:
         prepare(member, args)
-    message = (protocol.CALL, handle._number, member, args, kwargs)
+    message = (messages.CALL, handle._number, member, args, kwargs)
     answer = link.ask(wire.encode(message, _as_argument), revive)
     if type(answer) is Err:
         warn_if_discarded(answer, sys._getframe(2))
@@ -158,7 +158,7 @@ def _method(name: str) -> Callable[..., object]:
 
 def _function(handle: Handle, name: str) -> Callable[..., object]:
     def function(*args: object, **kwargs: object) -> object:
-        return _call(handle, protocol.FUNCTION, args, kwargs)
+        return _call(handle, messages.FUNCTION, args, kwargs)
 
     function.__name__ = function.__qualname__ = name
     return function
@@ -195,19 +195,19 @@ def _leave(self: Handle, error_type: type | None, *_: object) -> None:
 
 
 def _release(self: Handle) -> None:
-    link.tell(wire.encode((protocol.RELEASE, self._number)))
+    link.tell(wire.encode((messages.RELEASE, self._number)))
 
 
 @functools.cache
 def _handle_class(name: str, *members: tuple[str, str], is_built_in: bool = False) -> type:
     body: dict[str, object] = {"__slots__": (), "__module__": "builtins"}
     for member, kind in members:
-        if kind == protocol.METHOD:
+        if kind == messages.METHOD:
             body[member] = _method(member)
-        elif kind in (protocol.PRINT, protocol.WRITE):
-            body[member] = println if kind == protocol.PRINT else write
+        elif kind in (messages.PRINT, messages.WRITE):
+            body[member] = println if kind == messages.PRINT else write
         else:
-            body[member] = _property(member, is_constant=kind == protocol.CONSTANT)
+            body[member] = _property(member, is_constant=kind == messages.CONSTANT)
     if "close" in body:
         body |= {"__enter__": lambda self: self, "__exit__": _leave}
     elif not is_built_in:  # nothing else could make room under the limit on handles

@@ -5,7 +5,7 @@ import itertools
 import os
 from typing import Any
 
-from ..link import link
+from ..host_client import link
 from . import system
 from .mount import error, mount
 from .raw import SCRIPTS_OWN, RawFile

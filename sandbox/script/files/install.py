@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ...protocol import DATA_ROOT
+from ...messages import DATA_ROOT
 from .. import proxies
 from . import descriptors, raw, streams, system
 from .mount import mount

@@ -4,9 +4,9 @@ import errno
 import os
 from typing import Any
 
-from ...protocol import DATA_ROOT
+from ...messages import DATA_ROOT
 from ...results import Err
-from ..link import link
+from ..host_client import link
 
 _USUAL = {
     "file_not_found": errno.ENOENT,

@@ -13,7 +13,7 @@ import weakref
 from typing import Any
 
 from .. import proxies
-from ..link import link
+from ..host_client import link
 from ..source import is_script
 from .mount import error, mount, value_of
 

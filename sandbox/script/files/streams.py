@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ..link import Stopped, link
+from ..host_client import Stopped, link
 from . import descriptors, system
 from .mount import mount, value_of
 from .raw import RawFile, decide_handled, losses, writers

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, Self
 
-from ...protocol import DATA_ROOT
+from ...messages import DATA_ROOT
 from .mount import error, mount, value_of
 from .raw import RawFile, writers
 

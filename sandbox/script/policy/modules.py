@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from ..spelling import nearest
+from ...spelling import nearest
 from . import allowed
 from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport

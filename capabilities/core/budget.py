@@ -1,0 +1,115 @@
+"""What one run may still spend, and what it has written. Capabilities find it in their context."""
+
+import functools
+import math
+import os
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+
+import attrs
+
+from ...sandbox import gil_fairness
+from .refusals import refuse
+
+_MOST_WARNINGS = 50
+
+
+@attrs.define
+class Budget:
+    deadline: float = math.inf  # on time.monotonic's clock
+    write_mb: float = math.inf
+    files: float = math.inf
+    may_write: bool = True
+    bytes_written: int = 0
+    files_made: int = 0
+    written: dict[str, None] = attrs.Factory(dict)  # paths, in order
+    held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
+    made: set[tuple[int, int]] = attrs.Factory(set)  # inodes that hold only this run's work
+    warnings: list[str] = attrs.Factory(list)
+    is_cancelled: bool = False
+    is_over: bool = False  # a task that a capability started may outlive the run
+    _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
+    _at_end: dict[Callable[[], object], None] = attrs.field(factory=dict, init=False)
+
+    def at_end(self, action: Callable[[], object]) -> None:
+        self._at_end[action] = None
+
+    def end(self) -> None:
+        self.is_over = True
+        while self._at_end:
+            self._at_end.popitem()[0]()
+
+    def cancel(self) -> None:
+        """End the run's time now, and whatever it is waiting for. May come from any thread."""
+        self.is_cancelled = True
+        for interrupt in self._interrupts[:]:
+            interrupt()
+
+    def interruptible(self, interrupt: Callable[[], object]) -> "_Interruptible":
+        """If the run is cancelled during this block, `interrupt` must make the block end."""
+        return _Interruptible(self, interrupt)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.is_cancelled or time.monotonic() >= self.deadline
+
+    def check_time(self) -> None:
+        gil_fairness.give_way()
+        if self.is_out_of_time:
+            refuse("resource_limit", "The run's time is up.")
+
+    def check_room(self, size: int = 0, files: int = 0) -> None:
+        if self.bytes_written + size > self.write_mb * (1 << 20):
+            refuse("resource_limit", f"A run may write {self.write_mb:g} MB in all. Write less.")
+        if self.files_made + files > self.files:
+            message = f"A run may make {self.files} files and folders. Put more in each file."
+            refuse("resource_limit", message)
+
+    def spend(self, size: int = 0, files: int = 0) -> None:
+        self.check_room(size, files)
+        self.bytes_written += size
+        self.files_made += files
+
+    def hold(self, descriptor: int) -> Callable[[], object]:
+        """Note that a handle has this file open. Gives the function that takes the note back."""
+        self.held[descriptor] = os.fstat(descriptor)
+        return functools.partial(self.held.pop, descriptor, None)
+
+    def is_held(self, file: os.stat_result) -> bool:
+        """If so, replacing the file frees no disk, and its copy must be counted."""
+        return any(os.path.samestat(file, other) for other in list(self.held.values()))
+
+    def note_written(self, path: str) -> None:
+        self.written[path] = None
+
+    def note_gone(self, path: str, moved_to: str | None = None) -> None:
+        for old in [old for old in self.written if old == path or old.startswith(path + "/")]:
+            del self.written[old]
+            if moved_to is not None:
+                self.note_written(moved_to + old.removeprefix(path))
+
+    def warn(self, warning: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+class _Interruptible:
+    def __init__(self, budget: Budget, interrupt: Callable[[], object]) -> None:
+        self._budget, self._interrupt = budget, interrupt
+
+    def __enter__(self) -> None:
+        self._budget._interrupts.append(self._interrupt)
+        if self._budget.is_cancelled:
+            self._interrupt()
+
+    def __exit__(self, *_: object) -> None:
+        self._budget._interrupts.remove(self._interrupt)
+
+
+RUNNING: ContextVar[Budget | None] = ContextVar("capsand_budget", default=None)
+
+
+def current_budget() -> Budget:
+    """The calling run's budget; outside a run, one without limits."""
+    return RUNNING.get() or Budget()

@@ -1,0 +1,195 @@
+"""The `fs` capability."""
+
+import builtins
+import os
+from datetime import UTC, datetime
+from typing import Self
+
+import attrs
+
+from ..sandbox.results import Err, Ok, Result
+from .core.budget import current_budget
+from .core.interface import Arguments, Effect, capability, traits
+from .core.refusals import refusals_as_err, refuse
+from .fs import listing, moving
+from .fs.directory import DataDirectory, unless_short_of_means
+from .fs.draft import write_whole
+from .fs.file import MODES, File, read_range
+from .fs.listing import Entry
+from .fs.text import decode_text
+from .ocr.protocol import Ocr
+from .pdf.granted import CheckedReader
+from .pdf.pdfium import PdfiumReader
+from .pdf.protocols import PDF, PdfReader
+from .pdf.recognition import choose_ocr
+
+
+@attrs.frozen
+class Info:
+    isFile: bool
+    sizeBytes: int
+    modifiedAt: datetime
+
+
+def _effect_of_opening(arguments: Arguments) -> Effect:
+    return "read" if arguments["mode"] in ("r", "rb") else "write"
+
+
+@capability
+class FileSystem:
+    """The data directory. Paths are relative to it."""
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        pdf_reader: PdfReader | None = None,
+        ocr: Ocr | None = None,
+    ) -> None:
+        self._directory = DataDirectory(root)
+        choice = choose_ocr(ocr, "kernel")
+        reader = PdfiumReader(root) if pdf_reader is None else pdf_reader
+        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader, choice)
+
+    @classmethod
+    def _of(cls, directory: DataDirectory, pdf_reader: CheckedReader | None) -> Self:
+        """For a runtime, which may withhold the reader, and shares both with its other grants."""
+        fs = cls.__new__(cls)
+        fs._directory, fs._pdf_reader = directory, pdf_reader
+        return fs
+
+    @traits("read", "path")
+    def exists(self, path: str) -> bool:
+        """Whether there is a file or a directory at `path`."""
+        return self._info(path) is not None
+
+    @traits("read", "path")
+    def isFile(self, path: str) -> bool:
+        """Whether there is a regular file at `path`."""
+        return (info := self._info(path)) is not None and info.isFile
+
+    @traits("read", "path")
+    @refusals_as_err
+    def stat(self, path: str) -> Result[Info]:
+        """Kind, size and time of last change."""
+        with self._directory.locate(path) as place:
+            status = place.require()
+            seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
+            return Ok(Info(place.is_file, status.st_size, datetime.fromtimestamp(seconds, UTC)))
+
+    @traits("read", "path")
+    @refusals_as_err
+    def list(self, path: str = "") -> Result[builtins.list[Entry]]:
+        """What a directory holds, sorted."""
+        return Ok(listing.list_folder(self._directory, path))
+
+    @traits("read", "pattern")
+    @refusals_as_err
+    def glob(self, pattern: str) -> Result[builtins.list[str]]:
+        """The paths that match a pattern such as "**/*.pdf", sorted."""
+        return Ok(listing.glob(self._directory, pattern))
+
+    @traits("read", "path")
+    @refusals_as_err
+    def readText(self, path: str, encoding: str | None = None) -> Result[str]:
+        """A file's text, with "\\n" line ends."""
+        return Ok(decode_text(self.readBytes(path).unwrap(), path, encoding))
+
+    @traits("read", "path")
+    @refusals_as_err
+    def readBytes(self, path: str, offset: int = 0, length: int | None = None) -> Result[bytes]:
+        """A file's bytes, or `length` of them from `offset`."""
+        if offset < 0 or (length or 0) < 0:
+            refuse("invalid_argument", "offset and length can't be negative.")
+        with self._directory.locate(path) as place:
+            descriptor = place.open_file()
+            try:
+                return Ok(read_range(descriptor, path, offset, length))
+            finally:
+                os.close(descriptor)
+
+    @traits("write", "path")
+    @refusals_as_err
+    def writeText(self, path: str, text: str) -> Result[None]:
+        """Make or replace a UTF-8 file, and the folders on the way to it."""
+        try:
+            data = text.encode()
+        except UnicodeEncodeError as error:
+            refuse("encoding", f"Character {error.start} is half a surrogate pair, not UTF-8 text.")
+        return self.writeBytes(path, data)
+
+    @traits("write", "path")
+    @refusals_as_err
+    def writeBytes(self, path: str, data: bytes) -> Result[None]:
+        """Make or replace a file, and the folders on the way to it."""
+        write_whole(self._directory, path, data)
+        return Ok(None)
+
+    @traits("write", "path")
+    @refusals_as_err
+    def mkdir(self, path: str) -> Result[None]:
+        """Make a directory and its parents. It may exist already."""
+        with self._directory.locate(path) as place:
+            if place.is_folder:
+                return Ok(None)
+        with self._directory.locate(path, writing=True) as place:
+            if place.status and not place.is_folder:
+                refuse("not_a_directory", f"Not a directory: {path} is a file")
+            place.missing.append(place.name)
+            current_budget().spend(files=len(place.missing))
+            place.make_folders()
+        return Ok(None)
+
+    @traits("write", "path")
+    @refusals_as_err
+    def remove(self, path: str) -> Result[None]:
+        """Remove a file, a link or an empty directory."""
+        with self._directory.locate(path, follow=False, writing=True) as place:
+            place.require()
+            if not place.path:
+                refuse("invalid_argument", "The data directory itself can't be removed.")
+            (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.folder)
+            current_budget().note_gone(place.path)
+        return Ok(None)
+
+    @traits("write", "src", "target")
+    @refusals_as_err
+    def move(self, src: str, target: str) -> Result[None]:
+        """Rename a file or a directory. A file at `target` is replaced."""
+        moving.move(self._directory, src, target)
+        return Ok(None)
+
+    @traits(_effect_of_opening, "path")
+    @refusals_as_err
+    def openFile(self, path: str, mode: str = "r") -> Result[File]:
+        """Open a file of bytes, with one of Python's modes: r, w, a or x, and perhaps a +."""
+        if mode.replace("b", "", 1) not in MODES:
+            refuse("invalid_argument", f"The mode must be one of {', '.join(MODES)}.")
+        return Ok(File(self._directory, path, mode.replace("b", "")))
+
+    @traits("read", "path")
+    @refusals_as_err
+    def openPDF(self, path: str, password: str | None = None) -> Result[PDF]:
+        """Open a PDF with pdfReader."""
+        if self._pdf_reader is None:
+            refuse("permission_denied", "pdfReader is not granted, so no PDF can be opened.")
+        return self._pdf_reader.open(path, password)
+
+    @traits("read", "path", logged_as="stat")
+    @refusals_as_err
+    def _status(self, path: str, follow: bool) -> Result[tuple[int, int, int, str]]:
+        """Mode, size, time in nanoseconds and real path. `os` must tell a link from its target."""
+        with self._directory.locate(path, follow=follow) as place:
+            status = place.require()
+            return Ok((status.st_mode, status.st_size, status.st_mtime_ns, place.path))
+
+    @traits("read", "path", logged_as="list")
+    @refusals_as_err
+    def _entries(self, path: str) -> Result[dict[str, int]]:
+        return Ok(listing.kinds_in(self._directory, path))
+
+    def _info(self, path: str) -> Info | None:
+        if isinstance(found := self.stat(path), Err):
+            unless_short_of_means(found.error, found.code)
+            return None
+        return found.value

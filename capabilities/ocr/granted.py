@@ -1,0 +1,66 @@
+"""What scripts hold of any OCR engine. The path is checked first, and the answer afterwards."""
+
+import os
+
+from ...sandbox.results import Err, Ok, Result
+from ..core.budget import current_budget
+from ..core.interface import capability, traits
+from ..core.refusals import refusals_as_err, refuse
+from ..fs.directory import DataDirectory
+from ..fs.file import read_range
+from .protocol import Ocr
+
+MAX_IMAGE_BYTES = 60 << 20  # an uncompressed A4 scan at 400 dpi fits, and so does one message
+
+
+@capability
+class CheckedOcr:
+    """Reads the text in images."""
+
+    def __init__(self, directory: DataDirectory, engine: Ocr) -> None:
+        self._directory = directory
+        self._engine = engine
+
+    @traits("read", "src")
+    @refusals_as_err
+    def text(self, src: str) -> Result[str]:
+        """The text in an image file, such as a PNG, JPEG or TIFF. For a PDF, use pdf.pageOcr."""
+        with self._directory.locate(src) as place:
+            descriptor = place.open_file()
+            try:
+                # Before the size: a scanned PDF is often large, and shrinking it is no help.
+                if os.pread(descriptor, 1024, 0).lstrip().startswith(b"%PDF-"):
+                    refuse(
+                        "invalid_argument",
+                        f"{src} is a PDF, not an image. Open it with fs.openPDF, "
+                        "and call pdf.pageOcr(page).",
+                    )
+                if (size := os.fstat(descriptor).st_size) > MAX_IMAGE_BYTES:
+                    refuse(
+                        "resource_limit",
+                        f"An image file may have {MAX_IMAGE_BYTES >> 20} MiB, and {src} has "
+                        f"{size} bytes. Use a smaller or a compressed copy.",
+                    )
+                image = read_range(descriptor, src, 0, size)
+            finally:
+                os.close(descriptor)
+        return recognize(self._engine, image)
+
+
+@refusals_as_err
+def recognize(engine: Ocr, image: bytes) -> Result[str]:
+    """Ask an engine, which may be the application's own, and hold it to the protocol."""
+    current_budget().check_time()
+    answer: object = engine.recognize(image)
+    match answer:
+        case Ok(str()) | Err():
+            return answer
+        case Ok(value):
+            given = f"Ok({type(value).__name__})"
+        case _:
+            given = type(answer).__name__
+    refuse(
+        "ocr_failed",
+        f"The application's OCR engine is at fault: {type(engine).__name__}.recognize must "
+        f"return Ok(str) or Err, and returned {given}.",
+    )

@@ -1,0 +1,1 @@
+"""The default OCR engine. It runs inside a confined worker, and the host trusts none of it."""

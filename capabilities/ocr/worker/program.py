@@ -1,0 +1,39 @@
+"""The program of an OCR worker: take one image file, and answer with its text."""
+
+from . import environment  # noqa: F401
+
+# isort: split
+
+from collections.abc import Callable
+
+from ....sandbox.channel import Channel
+from ....sandbox.results import Ok, Result
+from ...core.refusals import refusals_as_err
+from . import decoding
+from .detection import Detector
+from .page import read_page
+from .recognition import Recognizer
+
+
+class Program:
+    def __init__(self, models: tuple[str, str], *, confined: bool, may_open: bool) -> None:
+        # All is loaded here, so a worker opens no file, and needs no Landlock to choose them.
+        self.readable: list[str] = []
+        self._detector = Detector(models[0])
+        self._recognizer = Recognizer(models[1])
+        first, *others = decoding.samples()
+        self._read(first).unwrap()
+        for sample in others:
+            list(decoding.pages(sample))
+
+    def warm(self) -> None:
+        """Nothing to do: beside reading an image, the page faults are small."""
+
+    def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
+        cap_memory(channel.receive())
+        channel.send(self._read(channel.receive()))
+
+    @refusals_as_err
+    def _read(self, file: bytes) -> Result[str]:
+        texts = [read_page(page, self._detector, self._recognizer) for page in decoding.pages(file)]
+        return Ok("\n\n".join(filter(None, texts)))

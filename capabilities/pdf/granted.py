@@ -1,0 +1,202 @@
+"""What scripts hold of any reader. Paths, pages and room to write are checked first."""
+
+import inspect
+from collections.abc import Callable, Container
+from typing import Any
+
+from ...sandbox import messages
+from ...sandbox.results import Err, Ok, Result
+from ..core.interface import capability, traits
+from ..core.refusals import refusals_as_err, refuse
+from ..fs.directory import DataDirectory
+from . import protocols
+from .arguments import check_page, check_scale, require_page
+from .fallbacks import Fallbacks
+from .pdfium import PdfiumDocument
+from .protocols import Image
+from .recognition import OcrChoice, read_page
+from .render_target import render_to
+
+
+@capability
+class PDF:
+    """An open document. Pages count from 1."""
+
+    Heading = protocols.PDF.Heading
+    PageContent = protocols.PDF.PageContent
+    Match = protocols.PDF.Match
+    Found = protocols.PDF.Found
+
+    def __init__(
+        self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: OcrChoice
+    ) -> None:
+        self._directory = directory
+        self._path = path
+        self._document = document
+        self._ocr = ocr
+        self._is_open = True
+
+    @property
+    @traits(kind=messages.CONSTANT)
+    def pageCount(self) -> int:
+        """The number of pages."""
+        return self._document.pageCount
+
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def outline(self) -> list[protocols.PDF.Heading]:
+        """The table of contents, in order. Level 0 is the top; page 0 points nowhere."""
+        return list(self._document.outline)
+
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def metadata(self) -> dict[str, str]:
+        """Title, Author and so on. Empty ones are left out."""
+        return dict(self._document.metadata)
+
+    @traits("read")
+    @refusals_as_err
+    def pageText(self, page: int) -> Result[str]:
+        """A page's text. Empty for a scan."""
+        check_page(page, self.pageCount)
+        return self._document.pageText(page)
+
+    @traits("read")
+    def pageContent(self, page: int) -> protocols.PDF.PageContent:
+        """How many texts, images and paths a page draws."""
+        require_page(page, self.pageCount)
+        return self._document.pageContent(page)
+
+    @traits("write", "target")
+    @refusals_as_err
+    def pageImage(self, page: int, target: str, scale: float = 2) -> Result[Image.Size]:
+        """Render a page to a PNG file. Scale 1 is 72 dpi."""
+        check_page(page, self.pageCount)
+        check_scale(scale)
+        return render_to(
+            self._directory, target, lambda path: self._document.pageImage(page, path, scale)
+        )
+
+    @traits("read")
+    @refusals_as_err
+    def pagePng(self, page: int, scale: float = 2) -> Result[bytes]:
+        """Render a page to the bytes of a PNG. Writes nothing."""
+        check_page(page, self.pageCount)
+        check_scale(scale)
+        png: Result[bytes] = self._added("pagePng")(page, scale)
+        return png
+
+    @traits("read")
+    @refusals_as_err
+    def pageMarkdown(self, page: int) -> Result[str]:
+        """A page with its headings, lists and tables, in reading order."""
+        check_page(page, self.pageCount)
+        markdown: Result[str] = self._added("pageMarkdown")(page)
+        return markdown
+
+    @traits("read")
+    def pageLabel(self, page: int) -> str:
+        """The number that is printed on a page, such as "iv"."""
+        require_page(page, self.pageCount)
+        return str(self._added("pageLabel")(page))
+
+    @traits("read")
+    def needsOcr(self, page: int) -> bool:
+        """Whether a page is a scan, or has text that pageText can't read."""
+        require_page(page, self.pageCount)
+        return bool(self._added("needsOcr")(page))
+
+    @traits("read")
+    @refusals_as_err
+    def pageOcr(self, page: int) -> Result[str]:
+        """A page's text, read from its picture. Takes seconds."""
+        check_page(page, self.pageCount)
+        own = getattr(self._document, "pageOcr", None)
+        if own and not self._ocr.is_the_applications:
+            text: Result[str] = own(page)
+            return text
+        return read_page(self._ocr.engine, lambda scale: self.pagePng(page, scale))
+
+    @traits("read")
+    @refusals_as_err
+    def search(
+        self, query: str, caseSensitive: bool = False, limit: int = 200
+    ) -> Result[protocols.PDF.Found]:
+        """Find a literal phrase, even across lines."""
+        if own := getattr(self._document, "search", None):
+            found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
+            return found
+        from .search import search  # its patterns are slow to compile
+
+        return Ok(search(self, query, caseSensitive, limit))
+
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def formFields(self) -> dict[str, str]:
+        """The values of a form, by field name."""
+        return dict(self._added("formFields"))
+
+    def close(self) -> None:
+        """Let the document go. Closing twice is harmless."""
+        if self._is_open:
+            self._is_open = False
+            self._document.close()
+
+    def __enter__(self) -> "PDF":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _read_ahead_only(self, pages: Container[int]) -> None:
+        if isinstance(self._document, PdfiumDocument):
+            self._document._parser.pages_wanted = pages
+
+    @property
+    def _can_read_scans(self) -> bool:
+        has_own = hasattr(self._document, "pageOcr") and type(self._document) is not PdfiumDocument
+        return self._ocr.engine is not None or (has_own and not self._ocr.is_the_applications)
+
+    def _added(self, member: str) -> Any:
+        """The reader's own, if it has one."""
+        own = getattr(self._document, member, None)
+        return getattr(Fallbacks(self._directory, self._document), member) if own is None else own
+
+
+@capability
+class CheckedReader:
+    """Opens PDFs in the data directory."""
+
+    def __init__(
+        self, directory: DataDirectory, reader: protocols.PdfReader, ocr: OcrChoice
+    ) -> None:
+        if not isinstance(reader, protocols.PdfReader):
+            raise TypeError("pdf_reader must be an object with a method open(src)")
+        self._directory = directory
+        self._reader = reader
+        self._ocr = ocr
+
+    @traits("read", "src")
+    @refusals_as_err
+    def open(self, src: str, password: str | None = None) -> Result[protocols.PDF]:
+        """Open a PDF."""
+        with self._directory.locate(src) as place:
+            place.require_file()
+            src = place.path
+        options = {"password": password} if password else {}
+        if options and not _takes(self._reader.open, src, **options):
+            refuse("unsupported", "This PDF reader takes no password.")
+        match self._reader.open(src, **options):
+            case Ok(document):
+                return Ok(PDF(self._directory, src, document, self._ocr))
+            case Err() as failure:
+                return failure
+        raise TypeError("the PDF reader's open() must return Ok or Err")
+
+
+def _takes(function: Callable[..., object], *args: object, **kwargs: object) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,106 @@
+"""Lists: which paragraphs are items, and how deep each is."""
+
+import bisect
+import collections
+import re
+
+from ... import escaping
+from . import bidi
+from .model import Box, Word, into_lines
+from .paragraphs import Paragraph
+from .phrases import BULLET, LEADER, into_phrases
+
+_NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
+_DASHED = re.compile(r"[-–] +(\S.*)")
+_LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}\)) +\S")
+_GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # as it is seen
+_SYMBOL = re.compile("[\ue000-\uf8ff\ufffd]")
+_MOST_DOTS = 300  # more make a plot, or a dotted line
+
+
+def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool) -> list[Word]:
+    """A dot that is drawn just before a phrase becomes a word of it."""
+    if not 0 < len(dots) <= _MOST_DOTS:
+        return words
+    dots = sorted(dots, key=lambda dot: dot.y)
+    heights = [dot.y for dot in dots]
+    bullets = {}
+    for phrase in into_phrases(words):
+        level = dots[bisect.bisect(heights, phrase.top) : bisect.bisect(heights, phrase.bottom)]
+        size = phrase.size
+        before = [dot for dot in level if 0.2 * size < phrase.left - dot.right < 2 * size]
+        after = [dot for dot in level if 0.2 * size < dot.left - phrase.right < 2 * size]
+        is_mirrored = not before and (leans_right or bidi.lean(phrase.words[-1].text) > 0)
+        near = after if is_mirrored else before
+        if len(near) == 1 and near[0].width < 0.55 * size:
+            word = phrase.words[-1 if is_mirrored else 0]
+            left = phrase.right + 0.3 * size if is_mirrored else phrase.left - 0.6 * size
+            box = (left, word.top, left + 0.3 * size, word.bottom)
+            bullets[id(word)] = Word("•", box, word.style._replace(is_mono=False), word.order)
+    return [w for word in words for w in (bullets.get(id(word)), word) if w]
+
+
+def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
+    """A glyph with no meaning that begins several lines, each time at the same indent."""
+    if not any(len(word.text) == 1 and _SYMBOL.match(word.text) for word in words):
+        return words
+    places = collections.defaultdict(list)
+    for line in into_lines(words):
+        first, *rest = line.words
+        if (
+            _SYMBOL.fullmatch(first.text)
+            and rest
+            and len(rest[0].text) > 1
+            and rest[0].text.isalpha()
+        ):
+            places[first.text, round(first.left)].append(first)
+    bullets = {word for column in places.values() if len(column) > 1 for word in column}
+    return [
+        Word("•", (w.left, w.top, w.right, w.bottom), w.style, w.order) if w in bullets else w
+        for w in words
+    ]
+
+
+def with_markers_apart(words: list[Word]) -> list[Word]:
+    """In right-to-left text, some writers leave no space after an item's marker."""
+    parted = []
+    for word in words:
+        found = _GLUED.fullmatch(word.text)
+        if not found or not bidi.IS_RIGHT_TO_LEFT.match(found[1][-1]):
+            parted.append(word)
+            continue
+        cut = word.right - word.width * len(found[2]) / len(word.text)
+        spans = (word.left, cut - 0.1 * word.size), (cut, word.right)
+        for text, (left, right) in zip(found.groups(), spans, strict=True):
+            parted.append(Word(text, (left, word.top, right, word.bottom), word.style, word.order))
+    return parted
+
+
+def as_item(block: Paragraph) -> tuple[str, str] | None:
+    """Its marker in Markdown, and its text."""
+    if block.level or block.is_code or LEADER.search(block.text):
+        return None
+    if block.is_bulleted and block.text[1:].strip():
+        return "-", block.text[1:]
+    if dashed := _DASHED.fullmatch(block.text):
+        return "-", dashed[1]
+    if _LETTERED.match(block.text):
+        return "-", block.text  # Markdown has no such marker, and the text may refer to it
+    return (found[1], found[2]) if (found := _NUMBERED.fullmatch(block.text)) else None
+
+
+def write_list(items: list[tuple[Paragraph, tuple[str, str]]]) -> str:
+    lines: list[str] = []
+    parents: list[tuple[float, str]] = []  # where each stands on the page, and its marker
+    for block, (marker, text) in items:
+        before = None
+        while parents and not block.size < block.indent - parents[-1][0] < 8 * block.size:
+            before = parents.pop()[1]
+        starts_a_list = before is None or before[-1] != marker[-1]
+        # Only a list that starts at 1 may follow a line of text directly.
+        if lines and starts_a_list and (not parents or marker[:-1] not in ("", "1")):
+            lines.append("")
+        indent = " " * sum(len(parent) + 1 for _, parent in parents)
+        lines.append(f"{indent}{marker} {escaping.paragraph(text)}")
+        parents.append((block.indent, marker))
+    return "\n".join(lines)

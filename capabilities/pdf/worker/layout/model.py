@@ -1,0 +1,193 @@
+"""What is on a page. Distances are points; x grows to the right, and y downwards."""
+
+import operator
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from ...characters import IS_CJK, cleaned
+from . import bidi
+
+_NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
+_NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+_COMMENTS = ("#", "##", "//")
+_LEFT = operator.attrgetter("left")
+
+
+class Box:
+    __slots__ = ("bottom", "left", "right", "top")
+
+    def __init__(self, left: float, top: float, right: float, bottom: float) -> None:
+        self.left, self.top, self.right, self.bottom = left, top, right, bottom
+
+    @property
+    def x(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def y(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    def holds(self, other: "Box") -> bool:
+        return (
+            self.top <= (other.top + other.bottom) / 2 <= self.bottom
+            and self.left <= (other.left + other.right) / 2 <= self.right
+        )
+
+    def is_near(self, other: "Box", reach: float) -> bool:
+        across = max(self.left - other.right, other.left - self.right)
+        return max(across, self.top - other.bottom, other.top - self.bottom) < reach
+
+    def _surround(self, boxes: Sequence["Box"]) -> None:
+        self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
+        self.top, self.bottom = min(b.top for b in boxes), max(b.bottom for b in boxes)
+
+
+class Style(NamedTuple):
+    size: float
+    is_bold: bool = False
+    is_mono: bool = False
+    turn: int | None = 0  # quarters anticlockwise; None if it is slanted
+    font: int = 0
+    mark: int = -1  # its marked content, which the structure tree refers to
+
+
+class Word(Box):
+    """Its text is as it is seen, from left to right."""
+
+    __slots__ = ("order", "size", "style", "text")
+
+    def __init__(
+        self, text: str, box: tuple[float, float, float, float], style: Style, order: float
+    ) -> None:
+        self.left, self.top, self.right, self.bottom = box
+        self.text, self.style, self.size = text, style, style.size
+        self.order = order  # in which the page draws it
+
+
+class Line(Box):
+    """Words side by side."""
+
+    __slots__ = ("size", "words")
+
+    def __init__(self, words: list[Word]) -> None:
+        main = words[0]  # the longest: not a superscript, or a large initial
+        right, longest = main.right, 0
+        for word in words:
+            if word.right > right:
+                right = word.right
+            if len(word.text) > longest:
+                main, longest = word, len(word.text)
+        self.words, self.left, self.right = words, words[0].left, right
+        self.top, self.bottom, self.size = main.top, main.bottom, main.size
+
+    @property
+    def is_typed(self) -> bool:
+        """In one pitch, up to a comment: manuals set those in the font of their text."""
+        for word in self.words:
+            if not word.style.is_mono:
+                return word.text in _COMMENTS and word is not self.words[0]
+            if word.text in _COMMENTS:
+                break
+        return True
+
+    def text(self, page_leans_right: bool = False) -> str:
+        return cleaned(bidi.as_read(joined(self.words), page_leans_right))
+
+
+T = TypeVar("T", Word, Line)
+
+
+class Rule(NamedTuple):
+    at: float
+    start: float
+    end: float
+
+
+class Rules(NamedTuple):
+    across: list[Rule]
+    down: list[Rule]
+
+
+class Marks(NamedTuple):
+    """What is drawn beside the text."""
+
+    rules: Rules
+    dots: list[Box]
+    plots: list[Box]  # the curves of charts
+
+
+class Table(Box):
+    __slots__ = ("rows", "words")
+
+    def __init__(self, rows: list[list[list[Word]]]) -> None:
+        self.rows = rows  # a cell that spans others stands in the first of them
+        self.words = [word for row in rows for cell in row for word in cell]
+        self._surround(self.words)
+
+
+def joined(words: Sequence[Word]) -> str:
+    before = words[0]
+    text = before.text
+    for word in words[1:]:
+        gap = (word.left - before.right) / word.size
+        text += word.text if -0.1 < gap < 0.35 and _are_one(before, word, gap) else f" {word.text}"
+        before = word
+    return text
+
+
+def _are_one(before: Word, word: Word, gap: float) -> bool:
+    is_touching = gap < 0.03 or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
+    return bool(is_touching) and before.style.turn == 0 and not _has_space(before, word)
+
+
+def _has_space(before: Word, word: Word) -> bool:
+    """Letters that merely touch are two words if the page's text has them so."""
+    return before.text[-1].isascii() and before.text[-1].isalnum() and word.text[0].isalnum()
+
+
+def into_lines(words: Iterable[Word]) -> list[Line]:
+    """From the top down, however far apart the words of a line are."""
+    if len(words := list(words)) < 2:  # as most cells of a table are
+        return [Line(words)] if words else []
+    return [Line(row) for row in level_groups(words)]
+
+
+def level_groups(items: Iterable[T]) -> list[list[T]]:
+    rows: list[list[T]] = []
+    anchor = None
+    for item in sorted(items, key=lambda item: item.top + item.bottom):
+        if anchor is None or not is_level(anchor, item):
+            rows.append([])
+            anchor = item
+        elif item.size > 1.15 * anchor.size and item.width > item.size:  # that was a superscript
+            anchor = item
+        rows[-1].append(item)
+    for row in rows:
+        row.sort(key=_LEFT)
+    return rows
+
+
+def is_level(one: Box, other: Box) -> bool:
+    """They share over half of the shorter one's height, so its middle lies within the other."""
+    return (
+        one.top < (other.top + other.bottom) / 2 < one.bottom
+        or other.top < (one.top + one.bottom) / 2 < other.bottom
+    )
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def is_value(text: str) -> bool:
+    """A number, or what a table has in place of one."""
+    return bool(_NUMBER.fullmatch(text) or _NO_NUMBER.fullmatch(text))

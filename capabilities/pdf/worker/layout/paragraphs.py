@@ -1,0 +1,223 @@
+"""From the lines of a column to paragraphs, list items and code."""
+
+import itertools
+import re
+import statistics
+
+from ...characters import IS_CJK, cleaned
+from .model import Line
+from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
+
+_KEEPS_ITS_HYPHEN = re.compile(
+    r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
+)
+
+
+_IS_A_WORD = re.compile(r"(based|related|specific|oriented|driven|known|free|wide|old)\b")
+_BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
+_DISPLAY_SIZE = 14
+_ENDINGS = tuple(".:;!?。：")
+
+
+class Prose:
+    """What a page's paragraphs have in common."""
+
+    def __init__(self, vocabulary: set[str], *, leans_right: bool, has_code: bool) -> None:
+        self.leans_right, self.has_code = leans_right, has_code
+        self._vocabulary = vocabulary
+
+    def join(self, lines: list[Line]) -> str:
+        text = ""
+        for line in filter(None, (line.text(self.leans_right).strip() for line in lines)):
+            before = re.search(r"([\w-]*\w)-$", text[-80:]) if text.endswith("-") else None
+            if before and line[0].islower() and self._is_one_word(before[1], line):
+                text = text[:-1] + line
+            else:
+                is_tight = (
+                    not text
+                    or (text[-1] in "-–—/_=" and _BREAKS_TIGHT.search(text[-200:]))
+                    or (IS_CJK.match(text[-1]) and IS_CJK.match(line[0]))
+                )
+                text += line if is_tight else f" {line}"
+        return text
+
+    def _is_one_word(self, start: str, line: str) -> bool:
+        """Whether the hyphen is only there to break the line."""
+        rest = re.split(r"[^\w-]", line, maxsplit=1)[0]
+        if (start + rest).lower() in self._vocabulary:
+            return True
+        is_compound = "-" in start + rest or f"{start}-{rest}".lower() in self._vocabulary
+        is_compound |= len(start) > 3 and bool(_IS_A_WORD.match(rest))
+        is_suspended = rest in ("and", "or", "und", "oder", "to")
+        return start.isalpha() and not (
+            is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start)
+        )
+
+
+class Paragraph:
+    def __init__(self, lines: list[Line], prose: Prose, *, is_code: bool, is_apart: bool) -> None:
+        self.lines, self.is_code, self.is_apart = lines, is_code, is_apart
+        self.text = _verbatim(lines) if is_code else prose.join(lines)
+        self.size = max(line.size for line in lines)
+        self.is_bold = all(map(_is_bold, lines))
+        self.is_bulleted = bool(BULLET.match(self.text)) or _has_letter_for_bullet(lines[0])
+        self.indent = -lines[0].right if prose.leans_right else lines[0].left
+        self.level = 0  # of a heading
+
+    @property
+    def may_be_running_head(self) -> bool:
+        """As against the end of the page before."""
+        is_text = (self.text[:1].islower() and " " in self.text) or re.search(
+            r"\w{4}[.:]$", self.text
+        )
+        return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
+
+    def runs_into(self, other: "Paragraph") -> bool:
+        """Whether `other`, at the top of the next column, is the rest of it."""
+        last, first = self.lines[-1], other.lines[0]
+        if first.y > last.y - last.size / 2 or self.is_code or other.is_code:
+            return False
+        is_alike = abs(last.size - first.size) < 0.3 and self.is_bold == other.is_bold
+        goes_on = other.text[:1].islower()
+        widest = max(line.width for line in self.lines + other.lines)
+        is_full = last.width > (0.6 if goes_on else 0.8) * widest
+        is_open = goes_on or not self.text.endswith(_ENDINGS)
+        is_item = other.is_bulleted or MARKER.fullmatch(other.text.partition(" ")[0])
+        is_prose = count_words(last.words) >= 3 - goes_on and len(self.lines + other.lines) > 2
+        return is_alike and is_full and is_open and is_prose and not is_item
+
+
+def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> list[Paragraph]:
+    if not lines:
+        return []
+    gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
+    usual = [
+        gap / line.size
+        for gap, line in zip(gaps, lines[1:], strict=True)
+        if -0.25 < gap / line.size < 1.3 and not (prose.has_code and line.is_typed)
+    ]
+    leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
+    column = _Column(lines, prose, leading, least_width)
+    groups = [[lines[0]]]
+    for gap, line, after in zip(gaps, lines[1:], [*lines[2:], None], strict=False):
+        if column.starts_anew(groups[-1], line, gap, after):
+            groups.append([])
+        groups[-1].append(line)
+    tops = [group[0].top for group in groups]
+    bottoms = [group[-1].bottom for group in groups]
+    return [
+        Paragraph(
+            group, prose, is_code=column.is_code(group), is_apart=top - above > 0.5 * group[0].size
+        )
+        for group, top, above in zip(groups, tops, [-1e9, *bottoms], strict=False)
+    ]
+
+
+class _Column:
+    def __init__(self, lines: list[Line], prose: Prose, leading: float, least_width: float) -> None:
+        self._prose, self._leading = prose, leading
+        self._is_an_index = sum(map(is_index_entry, lines)) > max(len(lines) / 2, 2)
+        self._start = min(map(self._start_of, lines))
+        self._end = max(map(self._end_of, lines))
+        if max(line.size for line in lines) < _DISPLAY_SIZE:
+            self._end = max(self._end, self._start + least_width)
+
+    def is_code(self, lines: list[Line]) -> bool:
+        return self._prose.has_code and all(line.is_typed for line in lines)
+
+    def starts_anew(self, group: list[Line], line: Line, gap: float, after: Line | None) -> bool:
+        last, size = group[-1], line.size
+        is_spaced = gap > (self._leading + 0.28) * max(size, last.size)
+        if self.is_code([line]) and self.is_code(group):
+            return gap > 2.5 * size
+        is_broken = last.words[-1].text.endswith("-") and line.words[0].text[0].islower()
+        is_spaced = is_spaced and not (is_broken and gap < size)
+        if is_spaced or max(size, last.size) > 1.1 * min(size, last.size):
+            return True
+        first = line.words[-1 if self._prose.leans_right else 0]
+        room = self._end - self._end_of(last)
+        had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
+        ends = last.words[0 if self._prose.leans_right else -1].text.endswith(_ENDINGS)
+        if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
+            return True
+        if had_room and self.is_code(group) != self.is_code([line]) and len(line.words) > 1:
+            return True
+        if self._is_an_index and is_index_entry(last) and not first.text[0].isdigit():
+            return True
+        if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
+            return True
+        tail = " ".join([word.text for word in last.words[-9:]])
+        if LEADER.search(tail) or ends_in_page_number(last):
+            return True
+        if BLANK.search(tail) and not (first.text[0].islower() and gap < 0.5 * size):
+            return True
+        if _is_tabbed(last) and _is_tabbed(line):
+            return True
+        if ends and first.size < 0.85 * size:
+            return True  # the next footnote
+        if MARKER.fullmatch(self._opening(line)) and len(line.words) > 1:
+            return had_room or ends or bool(MARKER.fullmatch(self._opening(group[0])))
+        shift = self._start_of(line) - self._start_of(last)
+        is_centred = abs(line.x - last.x) < 1 and abs(shift) > 1
+        is_marked = bool(MARKER.match(self._opening(group[0])))
+        if shift > 0.8 * size and not is_centred and not (len(group) == 1 and is_marked):
+            goes_back = (
+                after is not None and self._start_of(after) < self._start_of(line) - size / 2
+            )
+            if ends and (goes_back or len(group) > 1):
+                return True
+        if shift < -0.8 * size and len(group) > 1 and not is_centred:
+            return True  # the next entry of a list with hanging lines
+        if first.text[0].islower() and not ends and not self.is_code([line]):
+            return False
+        if not ends and last.width > 10 * size and self._is_flush(last, [*group[-2:-1], line]):
+            return False  # a block that is narrower than its column
+        is_short = room > 0.25 * (self._end - self._start)
+        return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
+
+    def _opening(self, line: Line) -> str:
+        return line.text(True).partition(" ")[0] if self._prose.leans_right else line.words[0].text
+
+    def _is_flush(self, line: Line, neighbours: list[Line]) -> bool:
+        slack = line.size if IS_CJK.match(line.words[-1].text[-1]) else 0.5
+        return any(abs(self._end_of(line) - self._end_of(other)) < slack for other in neighbours)
+
+    def _start_of(self, line: Line) -> float:
+        return -line.right if self._prose.leans_right else line.left
+
+    def _end_of(self, line: Line) -> float:
+        return -line.left if self._prose.leans_right else line.right
+
+
+def _is_tabbed(line: Line) -> bool:
+    """One gap is wide and another is not, so it was not stretched to fill the line."""
+    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
+    return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
+
+
+def _has_letter_for_bullet(line: Line) -> bool:
+    """Word's second level has an "o" in Courier."""
+    first, *rest = line.words
+    return first.text == "o" and bool(rest) and first.style.font != rest[0].style.font
+
+
+def _is_bold(line: Line) -> bool:
+    return all(word.style.is_bold for word in line.words if word.text[0].isalpha()) and any(
+        word.style.is_bold for word in line.words
+    )
+
+
+def _verbatim(lines: list[Line]) -> str:
+    left = min(line.left for line in lines)
+    typed = (word for line in lines for word in line.words if word.style.is_mono)
+    pitch = statistics.median(word.width / len(word.text) for word in typed) or 1
+    rows: list[str] = []
+    for before, line in zip([lines[0], *lines], lines, strict=False):
+        rows += [""] * (line.top - before.bottom > line.size)
+        text = ""
+        for word in line.words:
+            column = min(round((word.left - left) / pitch), 200)
+            column = column if word.style.is_mono or word.text[0] in "#/" else 0
+            text = text.ljust(max(column, len(text) + bool(text))) + word.text
+        rows.append(cleaned(text))
+    return "\n".join(rows)

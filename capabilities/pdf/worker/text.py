@@ -1,0 +1,262 @@
+"""A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
+
+import itertools
+import math
+import re
+import unicodedata
+from typing import Any
+
+from ..characters import CJK, IS_CJK, cleaned, is_clean
+from . import calls, forms
+from .clusters import find_spurious
+from .copies import find_copies
+from .layout import bidi
+from .layout.model import Box, Line, Style, Word, into_lines, is_level
+from .sheet import Sheet, alphabet_of
+from .spacing import find_letter_gaps
+from .unmapped import find_unmapped
+from .words import LINE, Words
+
+_HYPHEN_MARK = re.compile("[\x02\ufffe]")
+_BREAK = re.compile("[\r\x02\ufffe]")
+_HYPHEN_LIKE = re.compile("[\x02\ufffe\xad]")
+# Where Apple's and Microsoft's fonts keep fi and fl. Away from letters, these are icons.
+_PRIVATE_GLYPH = re.compile("[\uf001\uf002]")
+_PRIVATE_LIGATURE = re.compile(f"{_PRIVATE_GLYPH.pattern}(?:(?=[a-z])|(?<=[a-z].))")
+_BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
+_ACCENTS = dict(
+    zip(
+        "´`¨ˆ˜ˇ˘˚˝˙¯¸˛",
+        "\u0301\u0300\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0307\u0304\u0327\u0328",
+        strict=True,
+    )
+)
+_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
+_LONE_LETTERS = re.compile(r"\r\n\S(?:\r\n\S){2,}")
+_LABELS = re.compile(r"[\dA-Z]{2,}")
+_LONGEST_CHART = 1500  # characters; PDFium never takes a page of prose for vertical
+_LEFT_OUT = "\x00"
+_FIELD_SIZE = 10.0
+_MOST_ROWS = 10
+
+
+class PageText:
+    def __init__(self, sheet: Sheet, form: Any) -> None:
+        self._sheet = sheet
+        self._places = Words(sheet, sheet.units)
+        self._edits: dict[int, str] = {}
+        unmapped = find_unmapped(sheet)
+        self.needs_ocr = unmapped.needs_ocr
+        for index in unmapped.indices:  # where only a symbol is lost, its place is shown
+            is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
+            self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
+        self._edits |= unmapped.recovered
+        for kind, mend in (
+            (_HYPHEN_LIKE, self._sort_out_hyphens),
+            (_PRIVATE_GLYPH, self._part_ligatures),
+            (_ACCENT, self._join_accents),
+            (IS_CJK, self._join_ideographs),
+        ):
+            if kind.search(sheet.alphabet):
+                mend()
+        for find in (find_spurious, find_copies, find_letter_gaps):
+            self._edits |= dict.fromkeys(find(sheet), _LEFT_OUT)
+        self._join_lone_letters()
+        if sheet.others or sheet.clipped or sheet.has_text_outside():
+            self._leave_out_the_rest()
+        self.units = sheet.units
+        if self._edits:
+            units = list(sheet.units)
+            for index, text in self._edits.items():
+                units[index] = text
+            self.units = "".join(units)
+        alphabet = alphabet_of(self.units) if self._edits else sheet.alphabet
+        self._is_clean = is_clean(_BREAK.sub("", alphabet))
+        self._has_right_to_left = bool(bidi.IS_RIGHT_TO_LEFT.search(alphabet))
+        self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
+        self._typed = self._typed_lines(form) if sheet.is_main else []
+
+    def plain(self) -> str:
+        if not self._typed and not self._has_right_to_left and not self._has_stacked_labels():
+            text = self.units.replace("\r\n", "\n").replace("\r", "\n")
+            text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
+            text = text if self._is_clean else cleaned(text)
+            if not self._edits:
+                return text
+            return "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip()
+        finder = Words(self._sheet, self.units)
+        lines: list[Line] = []
+        for found in LINE.finditer(self.units):
+            words = _visible(finder.between(*found.span()))
+            is_turned = any(word.style.turn != 0 for word in words)
+            for line in [Line(words)] if is_turned else into_lines(words):
+                if lines and _continues(lines[-1], line):
+                    line = _together(lines.pop(), line)
+                lines.append(line)
+        for rows in self._typed:
+            _insert(rows, lines)
+        return "\n".join(line.text(self.leans_right).strip() for line in lines)
+
+    def words(self, *, is_tagged: bool) -> list[Word]:
+        words = Words(self._sheet, self.units, is_tagged=is_tagged).all()
+        words = words if self._is_clean else _visible(words)
+        for typed in itertools.chain(*self._typed):
+            for word in typed.words:
+                before = (w for w in words if w.top < word.y and w.left < word.right)
+                word.order = max(before, key=lambda w: (w.top, w.left), default=word).order + 0.5
+            words += typed.words
+        return sorted(words, key=lambda word: word.order) if self._typed else words
+
+    def _has_stacked_labels(self) -> bool:
+        """Where PDFium takes a chart for vertical writing, it makes one word of an axis's ticks."""
+        sheet = self._sheet
+        if len(self.units) > _LONGEST_CHART and not sheet.others:
+            return False
+        for word in _LABELS.finditer(self.units):
+            first, last = word.start(), word.end() - 1
+            if calls.char_object(sheet.handle, first) != calls.char_object(sheet.handle, last):
+                rise = calls.origin(sheet.handle, last)[1] - calls.origin(sheet.handle, first)[1]
+                if abs(rise) > 1.2 * calls.drawn_size(sheet.handle, first):
+                    return sheet.turn_of(first) == 0
+        return False
+
+    def _leave_out_the_rest(self) -> None:
+        """What lies off the page or is cut off, and what is read when the sheet is turned again."""
+        sheet = self._sheet
+        left, bottom, right, top = sheet.box
+        is_kept = False
+        box = calls.Floats()
+        for index, unit in enumerate(sheet.units):
+            if not unit.isspace():
+                calls.char_box(sheet.handle, index, box)
+                x0, y0, x1, y1 = box[:4]
+                is_kept = left <= (x0 + x1) / 2 <= right and bottom <= (y0 + y1) / 2 <= top
+                if is_kept and sheet.clipped:
+                    is_kept = calls.char_object(sheet.handle, index) not in sheet.clipped
+                if is_kept and sheet.others:
+                    is_kept = sheet.is_read_now(sheet.turn_of(index))
+            if not is_kept and unit not in "\r\n":
+                self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
+
+    def _sort_out_hyphens(self) -> None:
+        """A font may give PDFium's mark by chance, or call its ordinary hyphen a soft one."""
+        for found in _HYPHEN_LIKE.finditer(self._sheet.units):
+            if (index := found.start()) in self._edits:
+                continue
+            if found[0] == "\xad":
+                if self._takes_room(index):
+                    self._edits[index] = "-"
+            elif not calls.char_is_hyphen(self._sheet.handle, index):
+                self._edits[index] = _LEFT_OUT
+
+    def _takes_room(self, index: int) -> bool:
+        if self._sheet.units[index + 1 : index + 2] in "\r\n":
+            return True
+        box, following = (Box(*self._places.box_of(i)) for i in (index, index + 1))
+        return math.dist((box.left, box.y), (following.left, following.y)) > box.width / 2 > 0
+
+    def _part_ligatures(self) -> None:
+        for found in _PRIVATE_LIGATURE.finditer(self._sheet.units):
+            self._edits.setdefault(found.start(), "ﬁ" if found[0] == "\uf001" else "ﬂ")
+
+    def _join_accents(self) -> None:
+        """Old TeX draws an accent and its letter one over the other."""
+        units = self._sheet.units
+        for found in _ACCENT.finditer(units):
+            accent = Box(*self._places.box_of(found.start()))
+            for index in (found.start() + 1, found.start() - 1):
+                letter = units[index : index + 1].replace("ı", "i")
+                whole = unicodedata.normalize("NFC", letter + _ACCENTS[found[0]])
+                if letter.isalpha() and len(whole) == 1:
+                    left, _, right, _ = self._places.box_of(index)
+                    if left < accent.x < right:
+                        self._edits |= {found.start(): _LEFT_OUT, index: whole}
+                        break
+
+    def _join_lone_letters(self) -> None:
+        """Where PDFium takes a page for vertical writing, each glyph drawn alone gets a line."""
+        for run in _LONE_LETTERS.finditer(self._sheet.units):
+            for index in range(run.start() + 2, run.end() - 1, 3):
+                a, b = (Box(*self._places.box_of(i)) for i in (index, index + 3))
+                if is_level(a, b) and abs(b.left - a.right) < 0.1 * (a.bottom - a.top):
+                    self._edits |= dict.fromkeys((index + 1, index + 2), _LEFT_OUT)
+
+    def _join_ideographs(self) -> None:
+        """PDFium takes the gaps of justified or vertical text for spaces and line ends."""
+        for found in _BREAK_IN_CJK.finditer(self._sheet.units):
+            if calls.char_is_generated(self._sheet.handle, found.start()):
+                a, b = (Box(*self._places.box_of(i)) for i in (found.start() - 1, found.end()))
+                is_next = is_level(a, b) and 0 <= b.x - a.x < 1.45 * a.width
+                if is_next or self._is_below(found.start() - 1, found.end()):
+                    self._edits |= dict.fromkeys(range(*found.span()), _LEFT_OUT)
+
+    def _is_below(self, index: int, following: int) -> bool:
+        """By where they are set: the box of a full stop may be that of its ink, in a corner."""
+        (x0, y0), (x1, y1) = (calls.origin(self._sheet.handle, i) for i in (index, following))
+        size = calls.drawn_size(self._sheet.handle, index)
+        return abs(x1 - x0) < size / 3 and 0 < y0 - y1 < 1.15 * size
+
+    def _typed_lines(self, form: Any) -> list[list[Line]]:
+        """The rows of each field."""
+        left, bottom, right, top = self._sheet.box
+        page = Box(left, -top, right, -bottom)
+        fields: list[list[Line]] = []
+        for entry in forms.entries(form, self._sheet.page):
+            left, bottom, right, top = self._sheet.matrix.on_rect(*entry.box)
+            rows = [row for row in entry.shown.split("\n") if cleaned(row).strip()]
+            if not rows or not page.holds(Box(left, -top, right, -bottom)):
+                continue
+            height = (top - bottom) / len(rows)
+            size = max(min(_FIELD_SIZE, height), 1)
+            step = height if len(rows) == 1 and height < 3 * size else min(height, 1.2 * size)
+            skipped = self._rows_above_label(
+                left, top, step, int((top - bottom) / step) - len(rows)
+            )
+            fields.append([])
+            for number, row in enumerate(rows, skipped):
+                middle, text = -top + step * (number + 0.5), " ".join(row.split())
+                end = min(right, left + size * len(text) / 2)
+                box = (left, middle - size / 2, end, middle + size / 2)
+                fields[-1].append(Line([Word(bidi.as_seen(text), box, Style(size), 0)]))
+        return fields
+
+    def _rows_above_label(self, left: float, top: float, step: float, spare: int) -> int:
+        """A tall field's label is often set at its middle. Its text starts there, if it fits."""
+        for row in range(min(spare, _MOST_ROWS) + 1):
+            middle = top - step * (row + 0.5)
+            if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):
+                return row
+        return 0
+
+
+def _visible(words: list[Word]) -> list[Word]:
+    return [word for word in words if word.text.isalnum() or cleaned(word.text).strip()]
+
+
+def _continues(before: Line, line: Line) -> bool:
+    """PDFium often breaks a right-to-left line where its direction changes."""
+    gap = max(line.left - before.right, before.left - line.right)
+    is_vertical = any(one.height > 2 * one.size for one in (before, line))
+    return is_level(before, line) and gap < line.size and not is_vertical
+
+
+def _together(one: Line, other: Line) -> Line:
+    return Line(sorted(one.words + other.words, key=lambda word: word.left))
+
+
+def _insert(rows: list[Line], lines: list[Line]) -> None:
+    """The first row into a line beside the field, or else after the nearest one above."""
+    first = rows[0]
+
+    def gap(line: Line) -> float:
+        return max(first.left - line.right, line.left - first.right, 0)
+
+    for row in rows:
+        if beside := [line for line in lines if is_level(line, row)]:
+            at = lines.index(nearest := min(beside, key=gap))
+            lines[at : at + 1] = [_together(nearest, first), *rows[1:]]
+            return
+    above = [line for line in lines if line.y < first.y]
+    nearest_above = min(above, key=lambda line: first.y - line.y + gap(line), default=None)
+    at = lines.index(nearest_above) + 1 if nearest_above else 0
+    lines[at:at] = rows

@@ -1,0 +1,73 @@
+"""Threads that see runs through, several at once, and stop them all on leaving."""
+
+import contextvars
+import queue
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from typing import Any, Self
+
+from ...sandbox import messages
+from ...sandbox.cores import usable_cores
+from ..grants import Terms
+from ..interpreter import Interpreter
+from ..job import SECONDS_TO_FINISH, Job
+from ..outcome import Outcome
+
+_Order = tuple[Future[Outcome], Job, contextvars.Context]
+
+
+def usual_width() -> int:
+    """`seconds` is wall time, so runs must not crowd the cores. One more covers their waits."""
+    return usable_cores() + 1
+
+
+class Crew:
+    """Not a ThreadPoolExecutor, whose queued work would hold up the application's exit."""
+
+    def __init__(self, terms: Callable[[], Terms], width: int) -> None:
+        """`terms` raises once the runtime is closed."""
+        self._terms = terms
+        self._width = width
+        self._threads = 0
+        self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
+        self._unfinished: dict[Future[Outcome], Job] = {}
+
+    def submit(self, source: str, inputs: Mapping[str, Any]) -> Future[Outcome]:
+        job = Job(self._terms(), source, inputs)
+        if self._threads < self._width:
+            self._threads += 1
+            threading.Thread(target=self._work, name="capsand-batch", daemon=True).start()
+        future: Future[Outcome] = Future()
+        self._unfinished[future] = job
+        future.add_done_callback(self._unfinished.pop)
+        self._orders.put((future, job, contextvars.copy_context()))
+        return future
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if sys.is_finalizing():  # the threads are frozen, and the workers have been ended
+            return
+        # Those that wait go first, or one would start in the place of a run that was stopped.
+        running = {f: job for f, job in self._unfinished.copy().items() if not f.cancel()}
+        for job in running.values():
+            job.budget.cancel()
+        for _thread in range(self._threads):
+            self._orders.put(None)
+        wait(running, SECONDS_TO_FINISH)  # not for ever: a capability may hang
+
+    def _work(self) -> None:
+        while order := self._orders.get():
+            self._perform(*order)
+
+    def _perform(self, future: Future[Outcome], job: Job, context: contextvars.Context) -> None:
+        with job.gate:
+            if future.set_running_or_notify_cancel():
+                try:
+                    interpreter = Interpreter(self._terms(), messages.RUN)
+                    future.set_result(context.run(interpreter.perform, job))
+                except BaseException as error:
+                    future.set_exception(error)

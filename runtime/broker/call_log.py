@@ -1,0 +1,97 @@
+"""A call as the application sees it: whole in `on_call`, and bounded in `Outcome.calls`."""
+
+import contextlib
+import enum
+import posixpath
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from ...capabilities.core.annotations import fields_of
+from ...capabilities.core.interface import Member, is_secret
+from ...capabilities.fs.directory import MAX_PATH_CHARS, DataDirectory
+from ...sandbox.results import UnwrapError
+from ..outcome import Call
+from ..transcript import shortened
+from .handles import Held
+
+_LONGEST_LOGGED = 200  # characters of one text
+_MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
+
+
+def describe_call(name: str, held: Held, member: Member, arguments: dict[str, Any]) -> Call:
+    shown = arguments.copy()
+    if member.keywords:
+        shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
+    effect, paths = member.effect(shown), member.traits.paths
+    if paths:
+        paths = tuple(_plain(shown[parameter]) for parameter in paths)
+    elif effect and hasattr(held.target, "_path"):
+        paths = (held.target._path,)
+    if member.secrets or member.keywords:
+        shown = {key: value for key, value in shown.items() if "password" not in key.lower()}
+    return Call(name, shown, effect, paths)
+
+
+def with_real_paths(call: Call, directory: DataDirectory) -> Call:
+    """Adds where links lead, or a rule on paths in `on_call` would be easy to step around."""
+    paths = dict.fromkeys(call.paths)
+    for path in (*call.paths, *(v for v in call.args.values() if _is_spelling(v, call.paths))):
+        with contextlib.suppress(UnwrapError), directory.locate(path) as place:
+            paths[place.path] = None
+    return Call(call.name, call.args, call.effect, tuple(paths))
+
+
+def bounded_call(call: Call, member: Member, *, is_shared: bool) -> Call:
+    """The call itself, if it is small, has no secret, and nobody else could change it."""
+    if (
+        not (is_shared or member.secrets or member.keywords)
+        and len(call.args) <= _MOST_ITEMS_LOGGED
+    ):
+        for value in (*call.args.values(), *call.paths):
+            is_short = type(value) is str and len(value) <= _LONGEST_LOGGED
+            if not (is_short or (type(value) is int and abs(value) < 1 << 64)):
+                break
+        else:
+            return call
+    arguments = list(call.args.items())[:_MOST_ITEMS_LOGGED]
+    shown = {_bounded(key): _bounded(value) for key, value in arguments if not _is_secret(key)}
+    return Call(call.name, shown, call.effect, tuple(map(_bounded, call.paths)))
+
+
+def _is_secret(key: object) -> bool:
+    return isinstance(key, str) and is_secret(key[:_LONGEST_LOGGED])
+
+
+def _plain(path: str) -> str:
+    if len(path) > MAX_PATH_CHARS:  # it will be refused, and a copy may take 256 MB
+        return path
+    return "" if (plain := posixpath.normpath(path)) == "." else plain
+
+
+def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
+    """`link/..` is not where its plain form is."""
+    return isinstance(value, str) and ".." in value and _plain(value) in paths
+
+
+def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    elif not isinstance(value, tuple) and (fields := fields_of(type(value))):
+        value = {name: getattr(value, name, None) for name in fields}
+    if isinstance(value, Decimal) and len(str(value)) <= _LONGEST_LOGGED:
+        return value
+    if isinstance(value, str):
+        return shortened(value, _LONGEST_LOGGED)
+    if type(value) in (list, tuple, dict) and len(value) <= room:
+        room = (room - len(value)) // (len(value) or 1)
+        if isinstance(value, dict):
+            pairs = (pair for pair in value.items() if not _is_secret(pair[0]))
+            return {_bounded(key, 0): _bounded(item, room) for key, item in pairs}
+        return type(value)(_bounded(item, room) for item in value)
+    if isinstance(value, (bytes, list, tuple, set, frozenset, dict)):
+        return f"<{type(value).__name__} of length {len(value)}>"
+    if isinstance(value, (int, float)):
+        return f"<{type(value).__name__}>" if abs(value) > 1e300 else value
+    is_small = value is None or isinstance(value, (date, time, timedelta))
+    return value if is_small else f"<{type(value).__name__}>"

@@ -1,0 +1,185 @@
+"""One run or step, from the request to the worker's last word. Nothing that it says is trusted."""
+
+import contextlib
+import signal
+import time
+from typing import Any, cast
+
+import attrs
+
+from ...sandbox import gil_fairness, messages, wire
+from ...sandbox.channel import Channel, Closed, Expired
+from ...sandbox.host.launcher import Worker, describe_exit
+from ..job import Job
+from ..outcome import Failure, Kind
+from ..transcript import Transcript, printable, shortened
+from .calls import Broker, LimitPassed
+
+_KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memory", "limit")
+_LONGEST_TEXT = 21_000
+_LONGEST_WARNING = 400
+_SECONDS_TO_DRAIN = 2
+_STOPPED = wire.encode((messages.STOPPED,))
+
+
+class Conversation:
+    def __init__(
+        self, broker: Broker, job: Job, stdout: Transcript | None, stderr: Transcript, grace: float
+    ) -> None:
+        """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
+        self.value: Any = None
+        self.worker_is_lost = False
+        self.handles_kept: set[int] | None = None
+        self._broker = broker
+        self._limits = job.limits
+        self._budget = job.budget
+        self._transcripts = {messages.PRINTED: stdout, messages.COMPLAINED: stderr}
+        self._grace = grace
+        self._has_listener = job.has_listener
+        self._has_last_word = False
+        self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
+        self._sent_handles: list[bool] = []  # in the last message; whether each was open
+
+    def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
+        """`unsent` is as much of the request as the socket has not taken yet."""
+        self.worker_is_lost = True
+        try:
+            with self._budget.interruptible(worker.kill):
+                if unsent:
+                    _tell(worker.channel, unsent)
+                failure = self._follow(worker)
+        except Expired:
+            self._stop_and_drain(worker)
+            return self._verdict or self._timeout()
+        except Closed:
+            return self._verdict or self._explain_exit(worker.stop())
+        except wire.Malformed as error:
+            return Failure("crash", f"The worker broke the protocol: it sent {error}.")
+        self.worker_is_lost = self._budget.is_cancelled
+        if self._verdict and failure:
+            return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
+        return self._verdict or failure
+
+    def failure_in(self, report: object) -> Failure:
+        match report:
+            case [str(kind), str(message), str() | None as code, int() | None as line, str(trace)]:
+                if kind in _KINDS_FROM_WORKERS and 0 <= (line or 0) < 1 << 31:
+                    ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(kind)
+                    message = ours().message if ours else message
+                    code = code and printable(code[:100])
+                    return Failure(cast(Kind, kind), _bounded(message), code, line, _bounded(trace))
+        raise wire.Malformed("a senseless report")
+
+    def _follow(self, worker: Worker) -> Failure | None:
+        while not self._has_last_word:
+            worker.channel.is_eager = gil_fairness.is_alone()  # else it spins in others' time
+            self._sent_handles.clear()
+            # No name holds a message, so a large one is freed before the next is decoded.
+            failure = self._answer(worker, worker.channel.receive(self._revive))
+        return failure
+
+    def _answer(self, worker: Worker, message: object) -> Failure | None:
+        """Host code may hang, so before any runs the fork server takes over the deadline."""
+        if not self._verdict and self._budget.is_out_of_time:
+            self._verdict = self._timeout()
+        match message:
+            case (messages.CALL, handle, name, args, kwargs) if (
+                type(handle),
+                type(name),
+                type(args),
+                type(kwargs),
+            ) == (int, str, tuple, dict):
+                worker.enforce_deadline()
+                _tell(worker.channel, self._call(worker, handle, name, args, kwargs))
+            case _ if self._sent_handles:
+                raise wire.Malformed("a handle outside a call")
+            case (messages.FINISHED, value):
+                self.value, self._has_last_word = value, True
+            case (messages.ABANDON | messages.RELEASE as word, int(handle)):
+                worker.enforce_deadline()
+                answer = self._broker.abandon(handle)
+                if word == messages.ABANDON:
+                    _tell(worker.channel, answer)
+            case (messages.KEEPS, list(numbers)):
+                numbers = numbers[: self._broker.handles.issued]
+                self.handles_kept = {number for number in numbers if type(number) is int}
+            case (messages.FAILED, *report):
+                self._has_last_word = True
+                return self.failure_in(report)
+            case _:
+                if self._has_listener:
+                    worker.enforce_deadline()
+                if not self._keep_output(message):
+                    raise wire.Malformed("an unknown message")
+        return None
+
+    def _revive(self, tag: object, number: object) -> object:
+        if tag != messages.HANDLE or type(number) is not int:
+            raise wire.Malformed("a tagged value")
+        held = self._broker.handles.find(number)
+        self._sent_handles.append(held is not None)
+        return held and held.target
+
+    def _call(self, worker: Worker, *call: Any) -> bytes:
+        if self._verdict:
+            self._broker.handles.find(call[0])  # it counts as used, even if the call is stopped
+        else:
+            try:
+                answer = self._broker.call(*call, stale=not all(self._sent_handles))
+                if not self._budget.is_out_of_time:
+                    return answer
+            except LimitPassed as error:
+                self._verdict = Failure("limit", str(error))
+                worker.set_deadline(min(time.monotonic(), self._budget.deadline) + self._grace)
+                worker.enforce_deadline()
+        return _STOPPED
+
+    def _keep_output(self, message: object) -> bool:
+        match message:
+            case (messages.WARNED, str(text)):
+                self._budget.warn(printable(shortened(text, _LONGEST_WARNING)))
+                return True
+            case (str(word), str(text)) if word in self._transcripts:
+                if transcript := self._transcripts[word]:
+                    transcript.write(text)
+                return True
+        return False
+
+    def _stop_and_drain(self, worker: Worker) -> None:
+        """Keep what it printed in its last moments, which is at most a socket's buffer."""
+        worker.stop()
+        worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
+        unread = []
+        with contextlib.suppress(Closed, Expired, wire.Malformed):
+            while True:
+                unread.append(worker.channel.receive(lambda *_: None))
+        for message in unread:  # afterwards, since `on_output` may be slow
+            self._keep_output(message)
+
+    def _explain_exit(self, exit_code: int) -> Failure:
+        if exit_code == messages.OUT_OF_MEMORY:
+            return self._out_of_memory()
+        if exit_code == -signal.SIGKILL and self._budget.is_out_of_time:
+            return self._timeout()
+        return Failure("crash", f"The script's process {describe_exit(exit_code)}.")
+
+    def _timeout(self) -> Failure:
+        if self._budget.is_cancelled:
+            return Failure("timeout", "The script was stopped by the application.")
+        message = f"The script was stopped at its time limit of {self._limits.seconds:g} s."
+        return Failure("timeout", f"{message} Do less in one run.")
+
+    def _out_of_memory(self) -> Failure:
+        message = f"The script went past its memory limit of {self._limits.memory_mb} MB."
+        return Failure("memory", f"{message} Work on less data at a time.")
+
+
+def _tell(channel: Channel, frame: bytes) -> None:
+    try:
+        channel.send_frame(frame)
+    except Closed:
+        return  # its last words may still be waiting
+
+
+def _bounded(text: str) -> str:
+    return printable(shortened(text, _LONGEST_TEXT))

@@ -1,0 +1,136 @@
+"""The host's objects that one script holds, by number."""
+
+import enum
+import itertools
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, MappingView
+from typing import Any, cast
+
+import attrs
+
+from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, name_of
+from ...capabilities.core.budget import current_budget
+from ...capabilities.core.interface import Interface, interface_of
+from ...capabilities.core.refusals import refuse
+from ...sandbox import gil_fairness, messages, wire
+from ...sandbox.results import Err
+from ..script_pool import KNOWN_INTERFACES
+
+
+@attrs.frozen
+class Held:
+    label: str  # as in the log: "fs" for a grant, "PDF" for a handle
+    target: Any
+    interface: Interface
+    is_grant: bool
+
+
+def as_data(value: Any, is_key: bool) -> object:
+    """How the host's enums and records cross."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if names := tuple(fields_of(type(value))):
+        values = tuple(getattr(value, name) for name in names)
+        return wire.Tagged(messages.RECORD, name_of(type(value)), names, values)
+    if is_text_on_the_wire(type(value)):
+        return str(value)
+    if isinstance(value, (Iterator, MappingView, range, deque)) and not is_key:
+        return list(itertools.islice(cast(Iterable[object], value), wire.MAX_ELEMENTS + 1))
+    return wire.refuse(value)
+
+
+class Handles:
+    settle: Callable[[Any], Any]  # awaits what an async `close` gives
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._held: dict[int, Held] = {}
+        self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
+        self.issued = 0
+        self._grants = 0
+        self._used: set[int] = set()  # in this step
+        self._doubtful: set[int] = set()  # last used in a step that failed
+
+    @property
+    def any_open(self) -> bool:
+        return len(self._held) > self._grants
+
+    def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
+        self._grants += 1
+        return self._add(Held(name, target, interface, is_grant=True))
+
+    def adapt(self, value: Any, is_key: bool) -> object:
+        """How a capability's answer crosses, where it is not plain data."""
+        gil_fairness.give_way()
+        if interface := interface_of(type(value)):
+            if id(value) in self._numbers:
+                return self._tag(self._numbers[id(value)])
+            held = Held(interface.name, value, interface, is_grant=False)
+            if len(self._held) - self._grants >= self._limit:
+                self._let_go(held, succeeded=False)
+                refuse("resource_limit", f"A run may have {self._limit} handles open. Close some.")
+            return self._add(held)
+        return as_data(value, is_key)
+
+    def find(self, number: int) -> Held | None:
+        """None if it has been closed."""
+        if not 0 <= number < self.issued:
+            raise wire.Malformed("a handle that it was never given")
+        if number in self._held:
+            self._used.add(number)
+        return self._held.get(number)
+
+    def forget(self, number: int) -> None:
+        if not self._held[number].is_grant:
+            del self._numbers[id(self._held.pop(number).target)]
+            self._used.discard(number)
+            self._doubtful.discard(number)
+
+    def abandon(self, number: int) -> None:
+        if (held := self.find(number)) and not held.is_grant:
+            self.forget(number)
+            self._let_go(held, succeeded=False)
+
+    def take_back(self, since: int) -> None:
+        """Those of an answer that will not be sent."""
+        for number in range(since, self.issued):
+            self.abandon(number)
+
+    def end_step(self, *, succeeded: bool) -> None:
+        self._doubtful = self._doubtful - self._used if succeeded else self._doubtful | self._used
+        self._used.clear()
+
+    def close_all(self, *, succeeded: bool, but: Collection[int] = ()) -> Err | None:
+        """Gives the Err of a handle that could not finish its work, such as an unwritten file."""
+        failure = None
+        for number, held in list(self._held.items()):
+            if not held.is_grant and number not in but:
+                finishes = succeeded and number not in self._doubtful
+                self.forget(number)
+                result = self._let_go(held, succeeded=finishes)
+                if finishes and isinstance(result, Err):
+                    failure, succeeded = result, False
+        return failure
+
+    def _add(self, held: Held) -> wire.Tagged:
+        number, self.issued = self.issued, self.issued + 1
+        self._held[number] = held
+        self._used.add(number)
+        self._numbers[id(held.target)] = number
+        return self._tag(number)
+
+    def _tag(self, number: int) -> wire.Tagged:
+        interface = self._held[number].interface
+        members = None if interface in KNOWN_INTERFACES else interface.kinds()
+        return wire.Tagged(messages.HANDLE, number, interface.name, members)
+
+    def _let_go(self, held: Held, *, succeeded: bool) -> object:
+        """A file that a failed script was writing may be half done: it is dropped, not closed."""
+        if "close" not in held.interface.members:
+            return None
+        drop = None if succeeded else getattr(held.target, "_abandon", None)
+        try:
+            return self.settle((drop or held.target.close)())
+        except Exception as error:
+            current_budget().warn(f"Closing a {held.label} raised {type(error).__name__}.")
+            return None

@@ -1,0 +1,94 @@
+"""`capsand doctor`: what this machine enforces, found by trying it with the policy switched off.
+
+Every attempt is aimed at a file, a listener or a process that the doctor made for it.
+"""
+
+import os
+import platform
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...capabilities.fs.beneath import find_openat2
+from ..limits import Limits
+from ..sandbox_runtime import SandboxRuntime
+from ..script_pool import script_pool
+
+_FORBIDDEN = {
+    "reading a host file": "open(secret).read()",
+    "writing a host file": "open(secret, 'a').close()",
+    "changing a file's mode": "os.chmod(secret, 0o600)",
+    "reaching the network": "socket.socket().connect(('127.0.0.1', port))",
+    "starting a process": "os.fork() or os._exit(0)",
+    "signalling a process": "os.kill(pid, 0)",
+    "reading another process": "open(f'/proc/{pid}/environ').read()",
+}
+# Only the kernel's refusal counts: a script that fails for another reason proves nothing.
+_ATTEMPT = """
+import os, socket
+try:
+    {}
+    refused = False
+except PermissionError:
+    refused = True
+refused
+"""
+_ONE_PAGE = (
+    b"%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n"
+    b"2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+    b"3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]>>endobj\ntrailer<</Root 1 0 R>>"
+)
+
+
+def examine() -> bool:
+    """Print the findings. Raises ConfinementError if no worker can be confined at all."""
+    print(f"Python {platform.python_version()}, {platform.system()} {platform.release()}", end="")
+    print(f", {platform.machine()}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="capsand-") as scratch:
+        data = Path(scratch, "data")
+        data.mkdir()
+        with SandboxRuntime(data, restricted=False, limits=Limits(memory_mb=64)) as runtime:
+            abi = script_pool("kernel", ()).landlock_abi
+            print("seccomp: on")
+            print(f"Landlock: {f'ABI {abi}' if abi else 'missing, so workers open no file at all'}")
+            print(f"openat2: {'on' if find_openat2() else 'missing, so paths are walked'}\n")
+            failed = []
+            for claim, holds in _findings(runtime, data):
+                print(f"{'ok    ' if holds else 'FAILED'}  {claim}", flush=True)
+                failed += [] if holds else [claim]
+    print("\nDon't run untrusted scripts here." if failed else "\nScripts are confined here.")
+    return not failed
+
+
+def _findings(runtime: SandboxRuntime, data: Path) -> Iterator[tuple[str, bool]]:
+    wrote = runtime.run("fs.writeText('a', 'b').unwrap()\nfs.readText('a')")
+    yield "a script runs, and uses its data directory", wrote.value == "b"
+    (data / "a.pdf").write_bytes(_ONE_PAGE)
+    opened = runtime.run("fs.openPDF('a.pdf').unwrap().pageCount")
+    yield "a PDF opens in a confined worker", opened.value == 1
+
+    secret = data.with_name("secret")
+    secret.write_text("secret")
+    waiting = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        subprocess.Popen(waiting, stdin=subprocess.PIPE) as bystander,
+    ):
+        targets = {"secret": str(secret), "port": listener.getsockname()[1], "pid": bystander.pid}
+        for action, line in _FORBIDDEN.items():
+            refused = runtime.run(_ATTEMPT.format(line), inputs=targets).value
+            yield f"{action} is refused", refused is True
+
+    os.symlink(secret, data / "link")
+    followed = runtime.run("fs.readText('link').code")
+    yield "a link out of the data directory is refused", followed.value == "path_outside_root"
+    yield "the environment is empty", runtime.run("import os\ndict(os.environ)").value == {}
+    for kind, source, seconds in [
+        ("memory", "bytearray(128 << 20)", 30),
+        ("timeout", "while True: pass", 0.2),
+    ]:
+        error = runtime.run(source, seconds=seconds).error
+        yield f"a runaway script ends as {kind}", error is not None and error.kind == kind

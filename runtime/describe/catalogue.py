@@ -1,0 +1,67 @@
+"""Everything that a runtime's grants lead to, for the prompt and the type checker's stub."""
+
+import enum
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...capabilities.core.annotations import bare, fields_of, is_text_on_the_wire, name_of
+from ...capabilities.core.interface import Interface, Member, interface_of
+from ...capabilities.pdf import granted, protocols
+from ..grants import Grant
+
+
+class Catalogue:
+    def __init__(
+        self, grants: Mapping[str, Grant], omits: Callable[[Member], object] = lambda _: False
+    ) -> None:
+        self.handles: dict[str, Interface] = {}
+        self.records: dict[str, type] = {}
+        self.enums: dict[str, type[enum.Enum]] = {}
+        self._omits = omits
+        self._names: dict[type, str] = {}
+        self._seen: dict[int, object] = {}  # an alias may contain itself
+        for grant in grants.values():
+            self._add(type(grant.target))
+            self._add_members(grant.interface)
+
+    def members(self, interface: Interface) -> dict[str, Member]:
+        found = interface.members.items()
+        return {n: m for n, m in found if m.traits.logged_as is None and not self._omits(m)}
+
+    def name(self, cls: type) -> str:
+        """As a script sees it. Two classes of one name are told apart."""
+        if is_text_on_the_wire(cls):
+            return "str"
+        return self._names.get(granted.PDF if cls is protocols.PDF else cls) or name_of(cls)
+
+    def _add_members(self, interface: Interface) -> None:
+        for member in self.members(interface).values():
+            for parameter in member.signature.parameters.values():
+                self._add(parameter.annotation)
+            self._add(member.signature.return_annotation)
+
+    def _add(self, annotation: Any) -> None:
+        annotation = bare(granted.PDF if annotation is protocols.PDF else annotation)
+        if id(annotation) in self._seen:
+            return
+        self._seen[id(annotation)] = annotation
+        cls = typing.get_origin(annotation) or annotation
+        inner = list(typing.get_args(annotation)) if cls is not typing.Literal else []
+        if isinstance(cls, type) and cls not in self._names:
+            if interface := interface_of(cls):
+                self.handles[self._claim(cls, interface.name)] = interface
+                self._add_members(interface)
+            elif issubclass(cls, enum.Enum):
+                self.enums[self._claim(cls, name_of(cls))] = cls
+            elif fields := fields_of(cls):
+                self.records[self._claim(cls, name_of(cls))] = cls
+                inner += fields.values()
+        for part in inner:
+            self._add(part)
+
+    def _claim(self, cls: type, name: str) -> str:
+        while name in self._names.values():
+            name += "_"
+        self._names[cls] = name
+        return name

@@ -1,0 +1,120 @@
+"""`describe()`: what a model must know to write a script, from the grants' own signatures."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ...capabilities.core.annotations import fields_of, required_fields, spell
+from ...capabilities.core.interface import Interface, Member
+from ...sandbox import messages
+from ..grants import Terms
+from .catalogue import Catalogue
+
+_RESULTS = """\
+A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
+(raises on an Err) or .unwrapOr(default). Check every Result."""
+_PDF_EXAMPLE = """\
+match pdfReader.open("report.pdf"):
+    case Ok(pdf):
+        text = pdf.pageText(1).unwrapOr("")
+    case Err(error):
+        text = error
+text[:200]"""
+_FILE_EXAMPLE = """\
+match fs.list():
+    case Ok(entries):
+        found = [entry.path for entry in entries]
+    case Err(error):
+        found = error
+found"""
+_PLAIN_EXAMPLE = "import statistics\nstatistics.mean([3, 4, 8])"
+
+
+def describe(terms: Terms) -> str:
+    catalogue = Catalogue(terms.grants, terms.why_refused)
+    granted = {grant.interface for grant in terms.grants.values()}
+    parts = [_introduction(terms), _RESULTS]
+    parts += [_section(name, g.interface, catalogue) for name, g in terms.grants.items()]
+    parts += [_section(n, i, catalogue) for n, i in catalogue.handles.items() if i not in granted]
+    parts += ["\n".join(_data_types(catalogue)), _limits(terms)]
+    parts.append(f"Example:\n```python\n{_example(terms)}\n```")
+    return "\n\n".join(filter(None, parts))
+
+
+def _introduction(terms: Terms) -> str:
+    names = ", ".join(terms.grants)
+    sentences = [
+        f"Write a Python {sys.version_info.major}.{sys.version_info.minor} script.",
+        "Its result is its last expression, or what `def runTask(...)` returns; that is called "
+        "for you, with globals of its parameters' names.",
+        f"These globals need no import and no await: {names}." if names else "",
+        "You can import the standard modules that compute, "
+        + (f"and {', '.join(terms.modules)}." if terms.modules else "and no other package."),
+        "There is no network, subprocess, thread or input().",
+    ]
+    sentences.append("print() works." if "stdout" in terms.grants else "Nothing can be printed.")
+    if "stdout" in terms.grants and any(
+        name.startswith(("matplotlib", "seaborn")) for name in terms.modules
+    ):
+        sentences.append("plt.show() shows a chart.")
+    if "fs" in terms.grants:
+        sentences.append("open(), pathlib, glob and os.path work too, on relative paths.")
+        sentences.append("The data directory is read-only." if terms.no_writes else "")
+    else:
+        sentences.append("open() and other uses of files fail.")
+    return " ".join(filter(None, sentences))
+
+
+def _section(name: str, interface: Interface, catalogue: Catalogue) -> str:
+    if function := interface.members.get(messages.FUNCTION):
+        return _line(name, function, catalogue)
+    lines = [f"# {name}: {_flat(interface.doc)}" if interface.doc else f"# {name}"]
+    lines += [
+        _line(f"{name}.{n}", member, catalogue)
+        for n, member in catalogue.members(interface).items()
+    ]
+    return "\n".join(lines)
+
+
+def _line(name: str, member: Member, catalogue: Catalogue) -> str:
+    returns = member.signature.return_annotation
+    spelled = "" if returns is Any or returns is type(None) else spell(returns, catalogue.name)
+    if member.is_property:
+        line = f"{name}: {spelled or 'Any'}"
+    else:
+        line = f"{name}({member.spell_parameters(catalogue.name)})" + (spelled and f" -> {spelled}")
+    return f"{line}  # {_flat(member.doc)}" if member.doc else line
+
+
+def _data_types(catalogue: Catalogue) -> Iterator[str]:
+    if catalogue.records:
+        yield "# Records: the fields are attributes. To pass one, give a dict with those keys."
+    for name, cls in catalogue.records.items():
+        required = required_fields(cls)
+        fields = ", ".join(
+            f"{field}: {spell(kind, catalogue.name)}{'' if field in required else ' = ...'}"
+            for field, kind in fields_of(cls).items()
+        )
+        plain = "dict" if issubclass(cls, dict) else "tuple" if issubclass(cls, tuple) else ""
+        yield f"{name}({fields})" + (plain and f"  # a plain {plain}, with no attributes")
+    for name, kind in catalogue.enums.items():
+        yield f"{name} = {' | '.join(repr(member.value) for member in kind)}"
+
+
+def _limits(terms: Terms) -> str:
+    limits = terms.limits
+    each = [f"{limits.seconds:g} s", f"{limits.memory_mb} MB of memory"]
+    each += [f"{limits.output_chars} characters of output", f"{limits.calls} calls"]
+    if not terms.no_writes:
+        each += [f"{limits.write_mb:g} MB written", f"{limits.files} new files"]
+    return f"Limits: {', '.join(each)}, {limits.handles} open handles."
+
+
+def _example(terms: Terms) -> str:
+    if "pdfReader" not in terms.withheld:
+        return _PDF_EXAMPLE
+    return _PLAIN_EXAMPLE if "fs" in terms.withheld else _FILE_EXAMPLE
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())

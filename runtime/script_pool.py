@@ -1,0 +1,37 @@
+"""The built-in classes. The fork server is told them once, so that no run has to be."""
+
+import functools
+
+import attrs
+
+from ..capabilities.core.interface import interface_of
+from ..capabilities.filesystem import FileSystem, Info
+from ..capabilities.fs.file import File
+from ..capabilities.fs.listing import Entry
+from ..capabilities.ocr.granted import CheckedOcr
+from ..capabilities.pdf import granted
+from ..capabilities.pdf.protocols import PDF, Image
+from ..capabilities.stdout import Stdout
+from ..sandbox.host.launcher import Recipe
+from ..sandbox.host.pool import Pool
+
+_CLASSES = (Stdout, FileSystem, File, granted.CheckedReader, granted.PDF, CheckedOcr)
+_RECORDS = (PDF.Heading, PDF.PageContent, PDF.Match, PDF.Found, Image.Size, Info, Entry)
+
+KNOWN_INTERFACES = [found for cls in _CLASSES if (found := interface_of(cls))]
+GLOBALS = frozenset({"Ok", "Err", "PDF", "Image", "print", "println"})
+
+
+@functools.cache
+def script_pool(isolation: str, modules: tuple[str, ...]) -> Pool:
+    handles = {interface.name: interface.kinds() for interface in KNOWN_INTERFACES}
+    records = {cls.__qualname__: tuple(attrs.fields_dict(cls)) for cls in _RECORDS}
+    packages = ("RestrictedPython", "tzdata")  # tzdata serves where the system has no time zones
+    granted = None
+    if modules:
+        from .packages import find_packages  # importlib.metadata is slow to load
+
+        granted = find_packages(modules)
+    settings = (handles, records, granted)
+    recipe = Recipe("capsand.sandbox.script.program", packages, settings, isolation)
+    return Pool(recipe, spares=3)

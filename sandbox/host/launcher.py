@@ -1,0 +1,256 @@
+"""The host's end of a fork server."""
+
+import contextlib
+import importlib.util
+import itertools
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+import weakref
+from typing import NamedTuple
+
+from .. import messages
+from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptor
+from . import forks
+
+START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
+_PAUSE_AFTER_SECONDS = 0.02
+PACKAGE_FOLDER = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
+
+# `site` is skipped, so that nothing of the application's runs; this finds capsand without it.
+_BOOT = (
+    "import gc, sys; gc.disable();"  # until it has loaded: imports leave little garbage
+    "package = sys.modules['capsand'] = type(sys)('capsand');"
+    "package.__path__ = sys.argv[1:];"
+    "from capsand.sandbox.server.main import main; main()"
+)
+
+
+class ConfinementError(RuntimeError):
+    """The sandbox can't be set up on this machine. No script has run."""
+
+
+def cannot_confine(cause: str) -> ConfinementError:
+    return ConfinementError(
+        f"capsand can't set up its kernel sandbox here: {cause}. Use Linux with seccomp, on "
+        'x86-64 or arm64. Or pass isolation="process" (--isolation process) to run scripts with '
+        "limits and the language policy, but no kernel boundary."
+    )
+
+
+class Recipe(NamedTuple):
+    """What a fork server runs."""
+
+    module: str  # has a class `Program`
+    packages: tuple[str, ...]  # the installed packages that it imports while it loads
+    settings: object
+    isolation: str
+
+
+def package_folders(names: tuple[str, ...]) -> list[str]:
+    """Where those of the named packages that are installed lie."""
+    specs = [importlib.util.find_spec(name) for name in names]
+    return [os.path.dirname(spec.origin) for spec in specs if spec and spec.origin]
+
+
+class ForkServer:
+    def __init__(self, recipe: Recipe) -> None:
+        if recipe.isolation == "kernel" and sys.platform != "linux":
+            raise cannot_confine(f"this is {sys.platform}, not Linux")
+        self._numbers = itertools.count(1)
+        self._report_lock = forks.lock()
+        options = ["-I", "-S", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
+        with forks.put_off, contextlib.ExitStack() as on_failure:
+            self._control, theirs = socket.socketpair()
+            on_failure.callback(self._control.close)
+            on_failure.callback(theirs.close)
+            theirs.setblocking(True)
+            self._process = subprocess.Popen(
+                [sys.executable, *options, "-c", _BOOT, PACKAGE_FOLDER],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                env={},
+                cwd="/",
+                start_new_session=True,  # no terminal, and one group to kill
+            )
+            theirs.close()
+            forks.watch(self)
+            on_failure.pop_all()
+        try:
+            self.landlock_abi = self._await_start(recipe)
+        except BaseException:
+            self.close()
+            raise
+        self._control.settimeout(START_SECONDS)
+
+    def _await_start(self, recipe: Recipe) -> int:
+        folders = tuple(map(os.path.dirname, package_folders(recipe.packages)))
+        channel = Channel(self._control)
+        channel.deadline = time.monotonic() + START_SECONDS
+        assert self._process.stderr
+        with self._process.stderr as stderr:
+            try:
+                channel.send((recipe.module, folders, recipe.settings, recipe.isolation))
+                word, detail = channel.receive()
+            except (Closed, Expired):
+                self.close()
+                said = stderr.read().decode(errors="replace").strip()[-2000:] or "no message"
+                raise ConfinementError(
+                    f"capsand's fork server did not start. {sys.executable} must be a Python "
+                    f"that runs with an empty environment. It said: {said}"
+                ) from None
+        if word == messages.UNLOADABLE:
+            raise ValueError(detail)
+        if word == messages.NEEDS_LANDLOCK:
+            raise ConfinementError(detail)
+        if word != messages.READY:
+            raise cannot_confine(detail)
+        return int(detail)
+
+    def plan(self) -> "Worker":
+        """A worker that `fork` has yet to order."""
+        return Worker(self, next(self._numbers))
+
+    def fork(self, worker: "Worker", in_place_of: int = 0) -> bool:
+        """Order a worker, and the end of the one that it replaces. False if no order went out."""
+        order = messages.ORDER.pack(messages.FORK, worker.number, in_place_of)
+        try:
+            send_with_descriptor(self._control, order, worker.far_end.fileno())
+            return True
+        except OSError:
+            return False  # it shows as a closed worker
+        finally:
+            worker.far_end.close()
+
+    def order(self, order: bytes, number: int, seconds: float = 0) -> None:
+        try:
+            self._control.sendall(messages.ORDER.pack(order, number, seconds), NO_SIGPIPE)
+        except ConnectionError:
+            self._kill_all()  # only confined workers die with their server
+        except OSError:
+            return
+
+    def stop_and_report(self, number: int) -> int:
+        with self._report_lock, contextlib.suppress(OSError):
+            self.order(messages.STOP_AND_REPORT, number)
+            while report := self._control.recv(messages.REPORT.size):
+                reported, exit_code = messages.REPORT.unpack(report)
+                if reported == number:  # else it answers a call that Ctrl-C cut short
+                    return int(exit_code)
+        return -signal.SIGKILL
+
+    def is_alive(self) -> bool:
+        """Leaves a dead server unreaped, so that `close` can still name its process group."""
+        if self._control.fileno() < 0:
+            return False
+        poller = select.poll()
+        poller.register(self._control, select.POLLHUP)
+        return not poller.poll(0)
+
+    def close(self) -> None:
+        """End the server and all its workers."""
+        if self._control.fileno() < 0:
+            return
+        if self.is_alive():
+            with contextlib.suppress(OSError):
+                self._control.shutdown(socket.SHUT_WR)
+                self._control.settimeout(1)
+                self._control.recv(1)  # it reaps its workers first, so that none is left to init
+        self._control.close()
+        self._kill_all()
+        self._process.wait()
+
+    def after_fork(self) -> None:
+        """The server stays the parent's, and must die with it."""
+        self._control.close()
+        self._process.returncode = 0
+
+    def _kill_all(self) -> None:
+        if self._process.returncode is None:  # else its number may be another's by now
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+
+class Worker:
+    """One confined process, for one job."""
+
+    def __init__(self, server: ForkServer, number: int) -> None:
+        with forks.put_off:
+            connection, self.far_end = socket.socketpair()
+            self.channel = Channel(connection)
+            forks.watch(self)
+        if self.far_end.gettimeout() is not None:  # from socket.setdefaulttimeout
+            self.far_end.setblocking(True)
+        self.server = server
+        self.number = number
+        self.has_reported = False  # that it is confined
+        self._pause_due = 0.0
+        self._let_go = weakref.finalize(self, _let_go, server, number, connection, self.far_end)
+
+    def set_deadline(self, deadline: float) -> None:
+        """The server keeps it, unless a pause is still due, which bounds a quick step as well.
+
+        If the step is not quick, the wait grows slow, and the deadline takes the pause's place.
+        """
+        self.channel.deadline = deadline
+        self.channel.when_slow = self.enforce_deadline
+        if self._pause_due - time.monotonic() < _PAUSE_AFTER_SECONDS / 4:
+            self.enforce_deadline()
+
+    def enforce_deadline(self) -> None:
+        """Have the server stop it on time, even if the host is busy then. Ends a pause."""
+        if self.channel.when_slow and self.channel.deadline is not None:
+            self.channel.when_slow, self._pause_due = None, 0
+            self.server.order(
+                messages.STOP_AFTER, self.number, self.channel.deadline - time.monotonic()
+            )
+
+    def kill(self) -> None:
+        """End it without waiting. May come from any thread."""
+        self.server.order(messages.STOP_AFTER, self.number, 0)
+
+    def pause_soon(self) -> None:
+        """Have the server suspend it. Steps that follow quickly share one such order."""
+        self.channel.when_slow = None
+        if self._pause_due - (now := time.monotonic()) < _PAUSE_AFTER_SECONDS / 2:
+            self._pause_due = now + _PAUSE_AFTER_SECONDS
+            self.server.order(messages.PAUSE_AFTER, self.number, _PAUSE_AFTER_SECONDS)
+
+    def stop(self) -> int:
+        """End it now, and give its exit code or minus the signal. Its frames stay readable."""
+        return self.server.stop_and_report(self.number)
+
+    def close(self, *, is_stopped: bool = False) -> None:
+        self.channel.when_slow = None
+        if is_stopped and self._let_go.detach():
+            self.channel.socket.close()
+        self._let_go()
+
+    def after_fork(self) -> None:
+        """To whatever holds it in the child, such as an open PDF, it is a worker that has died."""
+        self.far_end.close()
+        if (descriptor := self.channel.socket.fileno()) >= 0:
+            try:
+                dead, peer = socket.socketpair()
+            except OSError:
+                return self.channel.socket.close()
+            with dead, peer:
+                dead.setblocking(True)
+                os.dup2(dead.fileno(), descriptor, inheritable=False)
+
+
+def _let_go(server: ForkServer, number: int, *ends: socket.socket) -> None:
+    server.order(messages.STOP, number)
+    for end in ends:
+        end.close()
+
+
+def describe_exit(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"exited with status {exit_code}"
+    return f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"

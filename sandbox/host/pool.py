@@ -1,0 +1,139 @@
+"""Warm workers, forked ahead of need and shared by every runtime in the process."""
+
+import atexit
+import contextlib
+import time
+import weakref
+from collections import deque
+
+from .. import messages
+from ..channel import Closed, Expired
+from . import forks
+from .launcher import START_SECONDS, ForkServer, Recipe, Worker, cannot_confine
+
+_ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
+_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+
+
+def check_isolation(isolation: str) -> str:
+    if isolation not in ("kernel", "process"):
+        raise ValueError(f'isolation must be "kernel" or "process", not {isolation!r}')
+    return isolation
+
+
+class Pool:
+    """Starts its fork server on first use, and again if that dies."""
+
+    def __init__(self, recipe: Recipe, spares: int) -> None:
+        self._recipe = recipe
+        self._spares_wanted = spares
+        self._spares: deque[Worker] = deque()
+        self._planned: Worker | None = None
+        self._server: ForkServer | None = None
+        self._lock = forks.lock()
+        self._proven = False
+        _pools.add(self)
+        forks.watch(self)
+
+    def start(self) -> None:
+        """Raises ConfinementError unless a worker has been confined on this machine."""
+        if not self._proven:
+            self.take().close()
+            self._proven = True
+
+    @property
+    def landlock_abi(self) -> int:
+        with self._lock:
+            return self._live_server().landlock_abi
+
+    def take(self) -> Worker:
+        """A confined worker that has done no job. The caller closes it, or has it replaced."""
+        for _ in range(_ATTEMPTS):
+            with self._lock:
+                server = self._live_server()
+                worker = self._spares.popleft() if self._spares else self._fork(server)[0]
+            if self._is_ready(worker):
+                if not self._spares:
+                    self.refill()
+                return worker
+        raise ChildProcessError("no worker process could be started")
+
+    def prepare(self) -> None:
+        """Do some of the next `replace` and `take` now, while the caller would only wait."""
+        with self._lock, contextlib.suppress(OSError, Closed):
+            if self._server and not self._planned:
+                self._planned = self._server.plan()
+            if self._spares and not self._spares[0].has_reported:
+                spare = self._spares.popleft()  # if Ctrl-C loses its report, it must not stay
+                spare.has_reported = spare.channel.skip(messages.WORKER_IS_READY)
+                self._spares.appendleft(spare)
+
+    def replace(self, worker: Worker) -> None:
+        """Close a worker, and order another."""
+        is_stopped = False
+        with self._lock:
+            has_room = len(self._spares) < self._spares_wanted
+            if self._planned and has_room and worker.server is self._server:
+                spare, is_stopped = self._fork(worker.server, in_place_of=worker.number)
+                self._spares.append(spare)
+        worker.close(is_stopped=is_stopped)
+        if len(self._spares) < self._spares_wanted:
+            self.refill()
+
+    def refill(self) -> None:
+        with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so
+            while self._server and len(self._spares) < self._spares_wanted:
+                self._spares.append(self._fork(self._server)[0])
+
+    def close(self) -> None:
+        if server := self._let_go():
+            server.close()
+
+    def after_fork(self) -> None:
+        if self._server:
+            self._server.after_fork()  # first, or closing the spares would stop the parent's
+        self._let_go()
+
+    def _live_server(self) -> ForkServer:
+        if self._server is None or not self._server.is_alive():
+            self.close()
+            self._server = ForkServer(self._recipe)
+        return self._server
+
+    def _fork(self, server: ForkServer, in_place_of: int = 0) -> tuple[Worker, bool]:
+        worker, self._planned = self._planned or server.plan(), None
+        return worker, server.fork(worker, in_place_of)
+
+    def _is_ready(self, worker: Worker) -> bool:
+        worker.channel.deadline = time.monotonic() + START_SECONDS
+        try:
+            word, detail = (messages.READY, "") if worker.has_reported else worker.channel.receive()
+            if word == messages.READY and not worker.channel.has_news():
+                return True
+        except Closed:
+            word = None
+        except Expired:
+            word = None
+            with self._lock:
+                self.close()  # the server is stuck
+        worker.close()
+        if word == messages.UNCONFINED:
+            raise cannot_confine(detail)
+        return False
+
+    def _let_go(self) -> ForkServer | None:
+        server, self._server = self._server, None
+        if self._planned:
+            self._spares.append(self._planned)
+            self._planned = None
+        while self._spares:
+            self._spares.pop().close()
+        return server
+
+
+def _at_exit() -> None:
+    for pool in _pools:
+        pool.close()
+
+
+atexit.register(_at_exit)

@@ -1,0 +1,106 @@
+"""A script's line to the host: calls that wait for an answer, messages that don't, and the stop."""
+
+import _signal  # type: ignore[import-not-found]
+import builtins
+import gc
+import os
+import signal
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .. import messages, wire
+from ..channel import Channel
+
+_ALARM = int(signal.SIGALRM)
+_MOST_WARNINGS = 20
+_LONGEST_TIMER_SECONDS = 1e8
+_AGAIN_SECONDS = 0.025  # a stop can get lost, in a finalizer or inside an event loop
+
+
+class Stopped(KeyboardInterrupt):
+    """The run is past a limit. As a KeyboardInterrupt, it gets through asyncio and unittest."""
+
+
+class Link:
+    channel: Channel
+
+    def __init__(self) -> None:
+        self._unanswered = 0
+        self._is_busy = False
+        self._stop_is_due = False
+        self._warned: set[str] = set()
+
+    def begin(self, seconds: float) -> None:
+        """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
+        self._warned.clear()
+        _signal.signal(_ALARM, self._on_alarm)  # `signal.signal` wraps it in slow enum look-ups
+        signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
+
+    def end(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def tell(self, frame: bytes) -> None:
+        self._undisturbed(self.channel.send_frame, frame)
+
+    def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
+        answer = self._undisturbed(self._exchange, frame, revive)
+        if answer[0] == messages.RAISED:
+            raise getattr(builtins, answer[1])(answer[2])
+        return answer[1]
+
+    def receive(self, revive: wire.Revive) -> Any:
+        """A session's next request."""
+        while self._unanswered:
+            self.channel.receive_body()
+            self._unanswered -= 1
+        return self._undisturbed(self.channel.receive, revive)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(text)
+            self.tell(wire.encode((messages.WARNED, text[:1000])))
+
+    def _exchange(self, frame: bytes, revive: wire.Revive | None) -> Any:
+        try:
+            self.channel.send_frame(frame)
+            self._unanswered += 1
+            while self._unanswered:  # more than one, if an exception cut an earlier call short
+                body = self.channel.receive_body()
+                self._unanswered -= 1
+        except MemoryError:
+            os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
+        answer = wire.decode(body, revive)
+        if answer[0] == messages.STOPPED:
+            signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
+            self._stop_is_due = True
+        return answer
+
+    def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
+        """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""
+        if self._is_busy:
+            raise RuntimeError("a signal handler can't print or use a capability")
+        self._is_busy = True
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return action(*arguments)
+        finally:
+            self._is_busy = False
+            if was_collecting:
+                gc.enable()
+            if self._stop_is_due:
+                self._stop_is_due = False
+                raise Stopped
+
+    def _on_alarm(self, _: int, frame: FrameType | None) -> None:
+        while frame:
+            if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+                return  # half an import would break the session; the alarm comes again
+            frame = frame.f_back
+        if not self._is_busy:
+            raise Stopped
+        self._stop_is_due = True
+
+
+link = Link()

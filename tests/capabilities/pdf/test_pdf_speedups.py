@@ -1,0 +1,337 @@
+"""The cache and the reading ahead change no answer, and hold nothing past a run."""
+
+import ctypes
+import gc
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import descendants, eventually, is_running, python, value_of
+from library import SLOW_PAGE, locked
+from make_report import build_pdf, text_page
+from pdf_builder import Pdf, show
+
+from capsand.capabilities import Ok, PdfiumReader
+from capsand.capabilities.pdf import cache, connection, readahead
+from capsand.capabilities.pdf.worker.source import Source
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox import wire
+from capsand.sandbox.channel import Channel, Expired
+from capsand.sandbox.cores import usable_cores
+
+OPEN = "pdf = fs.openPDF('long.pdf').unwrap()\n"
+PAGES = 120
+
+
+def settled(path, content):
+    """A file that has only just changed is not cached."""
+    path.write_bytes(content)
+    with path.open("rb") as file:
+        eventually(lambda: cache.version_of(file.fileno(), None))
+
+
+@pytest.fixture
+def long(data):
+    settled(data / "long.pdf", build_pdf([text_page(f"Page {n + 1}") for n in range(PAGES)]))
+    return data / "long.pdf"
+
+
+@pytest.fixture
+def parsers(monkeypatch):
+    """Each worker that a document has been given."""
+    started, original = [], connection.Connection._new_worker
+
+    def new_worker(self):
+        started.append(original(self))
+        return started[-1]
+
+    monkeypatch.setattr(connection.Connection, "_new_worker", new_worker)
+    return started
+
+
+@pytest.fixture
+def asked_ahead(monkeypatch):
+    pages, original = [], readahead.ReadAhead.ask
+    monkeypatch.setattr(
+        readahead.ReadAhead, "ask", lambda self, r: (pages.append(r[1]), original(self, r))
+    )
+    return pages
+
+
+def still_open(parsers):
+    return [worker for worker in parsers if worker.channel.socket.fileno() >= 0]
+
+
+def holders_of(path):
+    if os.geteuid() != 0:
+        pytest.skip("only root may look at a worker's descriptors")
+    found = []
+    for pid in filter(is_running, descendants(os.getpid())):
+        try:
+            found += [pid for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.readlink() == path]
+        except OSError:
+            continue
+    return found
+
+
+def test_a_later_run_needs_no_parser_but_another_runtime_does(long, runtime, data, parsers):
+    source = OPEN + "pdf.outline, pdf.metadata, [pdf.pageText(n).unwrap() for n in (3, 9)]"
+    first = value_of(runtime, source)
+    assert (value_of(runtime, source), len(parsers)) == (first, 1)
+    assert (value_of(SandboxRuntime(data), source), len(parsers)) == (first, 2)
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_changed_file_gets_no_hit(in_place, long, runtime):
+    source = OPEN + "pdf.pageText(1).unwrap()"
+    assert value_of(runtime, source) == "Page 1"
+    before, target = long.stat(), long if in_place else long.with_name("new")
+    settled(target, long.read_bytes().replace(b"(Page 1)", b"(Leaf 1)"))
+    os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
+    target.rename(long)
+    time.sleep(0.03)
+    assert value_of(runtime, source) == "Leaf 1"
+
+
+def test_a_file_is_not_cached_within_a_tick_of_its_last_change(long, runtime, parsers, monkeypatch):
+    monkeypatch.setattr(time, "time_ns", lambda: long.stat().st_ctime_ns + 1000)
+    assert [value_of(runtime, OPEN + "pdf.pageCount") for _ in range(2)] == [PAGES] * 2
+    assert len(parsers) == 2
+
+
+def test_a_wrong_password_gets_no_hit(data, parsers):
+    settled(data / "locked.pdf", locked())
+    reader = PdfiumReader(data)
+    for _ in range(2):
+        reader.open("locked.pdf", "sesame").unwrap().close()
+    assert len(parsers) == 1
+    assert {reader.open("locked.pdf", wrong).code for wrong in (None, "", "a")} == {"encrypted_pdf"}
+
+
+def test_what_a_caller_does_to_an_answer_reaches_no_other(long, data):
+    reader = PdfiumReader(data)
+    for _ in range(2):
+        with reader.open("report.pdf").unwrap() as pdf:
+            assert (len(pdf.outline), len(pdf.metadata)) == (4, 1)
+            pdf.outline.clear()
+            pdf.metadata.clear()
+
+
+def test_the_cache_is_bounded_in_bytes_and_keeps_what_is_used():
+    kept = cache.Cache()
+    for number in range(100):
+        kept.put(number, ("x" * (1 << 20), False))
+        kept.get(0)
+    kept.put("huge", "x" * (5 << 20))
+    assert [key for key in (*range(100), "huge") if key in kept] == [0, *range(70, 100)]
+
+
+def test_only_a_loop_is_read_ahead_and_within_the_cores(long, runtime, parsers, asked_ahead):
+    value_of(runtime, OPEN + "[pdf.pageText(n) for n in (1, 1, 50, 7, 5, 4)]")
+    assert (asked_ahead, len(parsers)) == ([], 1)
+    parsers.clear()
+    texts = value_of(runtime, OPEN + "[pdf.pageText(n).unwrap() for n in range(60, 121)]")
+    assert texts == [f"Page {n}" for n in range(60, 121)]
+    assert set(asked_ahead) == set(range(61, 121))
+    assert len(parsers) == min(usable_cores(), 4)
+    assert still_open(parsers) == []
+
+
+def test_many_loops_share_the_further_cores(long, data, parsers):
+    documents = [PdfiumReader(data).open("long.pdf").unwrap() for _ in range(5)]
+    for pdf in documents:
+        assert [pdf.pageText(n).value for n in (1, 2, 3)] == ["Page 1", "Page 2", "Page 3"]
+    assert len(still_open(parsers)) <= 5 + usable_cores() - 1
+    for pdf in documents:
+        pdf.close()
+    assert still_open(parsers) == []
+
+
+def test_mixed_and_broken_loops_get_their_own_answers(long, data):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        for page in [*range(1, 30), *range(90, 121), *range(25, 40), *range(60, 50, -1)]:
+            assert pdf.pageMarkdown(page).value == f"# Page {page}"
+            assert (pdf.pageText(page).value, pdf.pageLabel(page)) == (f"Page {page}", str(page))
+            scale = 0.1 + page // 10 / 100
+            assert pdf.pageImage(page, "a.png", scale).value.height == -(-792 * scale // 1)
+
+
+def test_a_damaged_page_in_a_loop_is_the_only_one_to_fail(data):
+    pdf = Pdf()
+    for _ in range(9):
+        pdf.page(show("Fine"))
+    pdf.put(pdf.pages[5], "null")
+    (data / "a.pdf").write_bytes(pdf.bytes())
+    with PdfiumReader(data).open("a.pdf").unwrap() as document:
+        assert [n for n in range(1, 10) if document.pageText(n).isErr] == [6]
+
+
+@pytest.fixture
+def hanging(data):
+    """Page 4 takes minutes to paint."""
+    pages = [SLOW_PAGE if n == 4 else text_page("Fine") for n in range(1, 9)]
+    (data / "long.pdf").write_bytes(build_pdf(pages))
+    return data / "long.pdf"
+
+
+def test_a_page_that_hangs_ahead_is_blamed_alone(hanging, data):
+    for pages, failing in [(range(1, 9), [4]), ([1, 2, 3, 5, 6, 7, 8], [])]:
+        with PdfiumReader(data, seconds=1.2).open("long.pdf").unwrap() as pdf:
+            assert [n for n in pages if pdf.pagePng(n, 1).isErr] == failing
+
+
+def test_reading_ahead_stops_with_the_step(hanging, runtime, parsers):
+    with runtime.session() as session:
+        assert session.run(OPEN + "pdf.pagePng(1, 1), pdf.pagePng(2, 1)").ok
+        assert len(still_open(parsers)) <= 1
+        assert not any(worker.channel.has_news(0.1) for worker in still_open(parsers))
+        assert len(still_open(parsers)) < len(parsers)
+        assert session.run("pdf.pageText(3)").value == "Fine"
+
+
+def test_outside_a_run_a_page_that_nobody_asks_for_is_given_up(hanging, data):
+    with PdfiumReader(data, seconds=0.5).open("long.pdf").unwrap() as pdf:
+        assert all(pdf.pagePng(page, 1).isOk for page in (1, 2))
+        before = len(holders_of(hanging))
+        eventually(lambda: len(holders_of(hanging)) < before)
+        assert pdf.pageText(5).value == "Fine"
+
+
+def test_workers_that_are_killed_while_reading_ahead_cost_no_page(long, data):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        texts = [pdf.pageText(n).value for n in range(1, 11)]
+        for pid in (killed := holders_of(long)):
+            os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not any(map(is_running, killed)))
+        texts += [pdf.pageText(n).unwrap() for n in range(11, PAGES + 1)]
+    assert texts == [f"Page {n + 1}" for n in range(PAGES)]
+
+
+def test_a_tool_reads_ahead_only_among_the_pages_asked_for(long, runtime, asked_ahead):
+    tools = {tool.__name__: tool for tool in runtime.tools()}
+    tools["read_pages"]("long.pdf", maxPages=5)
+    tools["pdf_extract_text"]("long.pdf", "11-14")
+    tools["pdf_render_page"]("long.pdf", "21-23", 72)
+    assert set(asked_ahead) == {2, 3, 4, 5, 12, 13, 14, 22, 23}
+
+
+@pytest.mark.parametrize("page", [2, 3, 9])
+def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, monkeypatch):
+    original = Channel.send
+
+    def send(self, request):
+        original(self, request)
+        if request == ("text", page):
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        monkeypatch.setattr(Channel, "send", send)
+        with pytest.raises(KeyboardInterrupt):
+            list(map(pdf.pageText, range(1, 30)))
+        assert [pdf.pageText(n).value for n in range(1, 30)] == [f"Page {n}" for n in range(1, 30)]
+
+
+def test_a_document_that_is_open_across_a_fork_is_read_on_both_sides(long, data):
+    host = """
+import os, signal, sys
+from capsand.capabilities import PdfiumReader
+reader = PdfiumReader(sys.argv[1], seconds=5)
+pdf = reader.open("long.pdf").unwrap()
+def is_right(pages):
+    return all(pdf.pageText(n).unwrapOr("") == f"Page {n}" for n in pages)
+is_right(range(1, 9))
+locks = reader._parsers.cache._lock, pdf._parser._lock  # as another thread might hold them
+[lock.acquire() for lock in locks]
+if not (child := os.fork()):
+    signal.alarm(20)
+    sys.exit(not is_right(range(9, 60)))
+[lock.release() for lock in locks]
+print(os.waitpid(child, 0)[1], is_right(range(9, 121)))
+"""
+    result = python(host, data)
+    assert (result.stdout, result.stderr) == ("0 True\n", "")
+
+
+class Scripted:
+    """A worker whose answers each take `seconds`, on a clock of its own."""
+
+    now = 0.0
+
+    def __init__(self, answer, seconds=0.0):
+        self.channel, self._answer, self._seconds = self, answer, seconds
+        self.send = self.kill = self.close = lambda *_: None
+
+    def monotonic(self):
+        return self.now
+
+    def receive_body(self):
+        self.now += self._seconds
+        if self.now > self.deadline:
+            raise Expired
+        return wire.encode(self._answer)[4:]
+
+
+def reading_ahead(worker, pages, monkeypatch):
+    monkeypatch.setattr(readahead, "time", worker)
+    monkeypatch.setattr(readahead, "_MOST_WORKERS", 1)
+    ahead = readahead.ReadAhead(seconds=2)
+    ahead.start(worker, None)
+    for page in pages:
+        ahead.ask(("text", page))
+    return ahead
+
+
+def test_the_time_of_skipped_pages_is_not_held_against_the_next(monkeypatch):
+    assert reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(("text", 3)) == "a"
+    with pytest.raises(Expired):
+        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(("text", 1))
+
+
+@pytest.mark.parametrize(("size", "is_kept"), [(1 << 20, True), (5 << 20, False)])
+def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch):
+    ahead = reading_ahead(Scripted(bytes(size)), (1, 2), monkeypatch)
+    ahead.take(("text", 2))
+    assert ahead.has(("text", 1)) == is_kept
+
+
+def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        monkeypatch.setattr(connection, "exchange", lambda *_: Ok(("x" * (5 << 20), False)))
+        text = pdf.pageText(1).value
+        assert sys.getrefcount(text) <= 2  # this name, and the argument
+
+
+def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
+    with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
+        assert all(pdf.pageText(n).isOk for n in (1, 2))
+        runtime = SandboxRuntime(data, capabilities={"read": lambda n: pdf.pageText(n)})
+        assert value_of(runtime, "read(3)") == "Page 3"
+        assert still_open(parsers) == []
+
+
+def test_a_document_that_is_dropped_frees_its_slots(long, data):
+    free = len(readahead._slots.free)
+    pdf = PdfiumReader(data).open("long.pdf").unwrap()
+    assert all(pdf.pageText(n).isOk for n in (1, 2))
+    assert len(readahead._slots.free) == max(free - 3, 0)
+    del pdf
+    gc.collect()
+    assert len(readahead._slots.free) >= free
+
+
+def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):
+    content = b"%PDF-1.4" + os.urandom(300_000)
+    (data / "a.pdf").write_bytes(content)
+    sizes, pread = [], os.pread
+    with (data / "a.pdf").open("rb") as file:
+        read = Source(file.fileno()).access.m_GetBlock
+        monkeypatch.setattr(os, "pread", lambda *args: (sizes.append(args[1]), pread(*args))[1])
+        target = (ctypes.c_ubyte * 300_000)()
+        assert read(None, 8, target, 300_000)
+        assert bytes(target) == content[8:]
+        assert not read(None, 9, target, 300_000)
+    assert max(sizes) <= 1 << 16

@@ -1,0 +1,226 @@
+"""The application is killed, interrupted or forked at the worst moment."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from helpers import descendants, eventually, is_running, process_state, python, tree, value_of
+
+KILLED_IN_A_WRITE = """
+import os, sys, time
+from capsand.capabilities.fs import draft
+from capsand.runtime import SandboxRuntime
+if sys.argv[2] == "named":  # as on a file system without O_TMPFILE
+    draft._UNNAMED = 0
+def wait_for_the_kill(*_, **__):
+    print(os.fork() or time.sleep(60) or os._exit(0), flush=True)  # a child must not delay it
+    time.sleep(60)
+runtime = SandboxRuntime(sys.argv[1])
+runtime.run("fs.writeText('note.txt', 'inside')")
+os.rename = wait_for_the_kill
+runtime.run('''
+with open("other.txt", "w") as unfinished:
+    fs.writeText("folder/old.txt", "new")
+''')
+"""
+
+
+@pytest.mark.parametrize("drafts", ["unnamed", "named"])
+def test_a_host_killed_while_it_replaces_a_file_leaves_no_name(drafts, runtime, data):
+    (data / "folder").mkdir()
+    (data / "folder" / "old.txt").write_text("old")
+    before = tree(data)
+    command = [sys.executable, "-c", KILLED_IN_A_WRITE, data, drafts]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as host:
+        bystander = int(host.stdout.readline())
+        try:
+            ours = set(descendants(host.pid)) - {bystander}
+            assert list(data.glob("folder/.capsand-*"))
+            host.kill()
+            eventually(lambda: not any(map(is_running, ours)))
+        finally:
+            host.kill()
+            os.kill(bystander, signal.SIGKILL)
+    assert tree(data) == before
+    assert value_of(runtime, "fs.readText('folder/old.txt')") == "old"
+
+
+# Python runs a signal's handler as a function begins and after a call into C.
+CTRL_C_EVERYWHERE = """
+import itertools, os, sys
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox.host import pool
+sys.unraisablehook = lambda _: None  # Ctrl-C in a finalizer
+runtime = SandboxRuntime(sys.argv[1], max_concurrent=1)
+target = runtime.session() if sys.argv[2] == "step" else runtime
+bystander = runtime.session()
+bystander.run("kept = 7")
+pool.START_SECONDS = 10
+
+def interrupt(frame, event, _):
+    global left
+    if event in ("call", "c_return") and frame.f_code.co_filename.endswith(tuple(sys.argv[4:])):
+        if (left := left - 1) < 0:
+            raise KeyboardInterrupt
+
+for moment in itertools.count():
+    left = moment
+    try:
+        sys.setprofile(interrupt)
+        target.run(sys.argv[3])
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        pass
+    for n in range(2):
+        outcome = target.run("n", inputs={"n": n})
+        assert outcome.value == n, (moment, outcome)
+    assert sorted(os.listdir(sys.argv[1])) == ["note.txt", "report.pdf"], moment
+    if left >= 0:
+        break
+print(moment > 20, bystander.run("kept").value)
+"""
+CORE = "gate.py session.py interpreter.py conversation.py pool.py launcher.py channel.py forks.py"
+
+
+@pytest.mark.parametrize(
+    ("task", "source", "files"),
+    [
+        ("run", "fs.exists('a')", CORE),
+        ("step", "fs.exists('a')", CORE),
+        ("run", "fs.writeText('note.txt', 'new')", "draft.py janitor.py"),
+    ],
+    ids=["run", "step", "write"],
+)
+def test_ctrl_c_at_any_moment_costs_only_that_run(task, source, files, data):
+    result = python(CTRL_C_EVERYWHERE, data, task, source, *files.split())
+    assert (result.stdout, result.stderr) == ("True 7\n", "")
+
+
+FORKING = """
+import os, signal, sys, threading, time, warnings
+from capsand.runtime import SandboxRuntime
+warnings.simplefilter("ignore", DeprecationWarning)  # of a fork among threads
+
+def in_a_child(work):
+    if not (child := os.fork()):
+        signal.alarm(30)
+        print(work(), flush=True)
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_a_child_is_free_of_the_places_and_locks_that_other_threads_held(data):
+    host = """
+from capsand.capabilities.fs import draft
+from capsand.runtime import awaiting
+inside, done = threading.Event(), threading.Event()
+def hold() -> None:
+    terms = runtime._terms
+    with terms.gate.lock, terms.pool._lock, session._lock, draft._renaming, awaiting._starting:
+        inside.set()
+        done.wait()
+async def later() -> int:
+    return 1
+capabilities = {"hold": hold, "later": later}
+runtime = SandboxRuntime(sys.argv[1], capabilities=capabilities, max_concurrent=1)
+session = runtime.session()
+step = threading.Thread(target=session.run, args=["kept = 7\\nhold()"])
+step.start()
+inside.wait()
+source = "fs.writeText('note.txt', 'new').unwrap()\\nlater()"
+in_a_child(lambda: (runtime.run(source).value, session.run(source).value, session.close()))
+done.set()
+step.join()
+print(session.run("kept").value, runtime.run(source).value)
+"""
+    result = python(FORKING + host, data)
+    assert (result.stdout, result.stderr) == ("(1, 1, None)\n7 1\n", "")
+
+
+def test_a_child_leaves_the_parents_documents_and_drafts_alone(data):
+    host = """
+from capsand.capabilities import FileSystem, PdfiumReader
+from capsand.capabilities.fs import draft
+draft._UNNAMED = 0
+pdf = PdfiumReader(sys.argv[1]).open("report.pdf").unwrap()
+file = FileSystem(sys.argv[1]).openFile("new.txt", "w").unwrap()
+def line_to_worker():
+    return os.fstat(pdf._parser._worker.channel.socket.fileno()).st_ino
+line = line_to_worker()
+in_a_child(lambda: (pdf.pageText(2).isOk, line_to_worker() != line))
+print(pdf.pageText(4).isOk, line_to_worker() == line, file.close())
+"""
+    result = python(FORKING + host, data)
+    assert (result.stdout, result.stderr) == ("(True, True)\nTrue True Ok(None)\n", "")
+
+
+def test_a_child_forked_while_a_server_starts_does_not_keep_it_alive(data):
+    host = """
+from capsand.sandbox.host.launcher import ForkServer
+await_start = ForkServer._await_start
+def fork_first(*arguments):
+    global bystander
+    bystander = os.fork() or time.sleep(60) or os._exit(0)
+    return await_start(*arguments)
+ForkServer._await_start = fork_first
+assert SandboxRuntime(sys.argv[1]).run("1").ok
+print(bystander, flush=True)
+time.sleep(60)
+"""
+    command = [sys.executable, "-c", FORKING + host, data]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as host:
+        bystander = int(host.stdout.readline())
+        try:
+            ours = set(descendants(host.pid)) - {bystander}
+            host.kill()
+            assert ours
+            eventually(lambda: not any(map(is_running, ours)))
+        finally:
+            os.kill(bystander, signal.SIGKILL)
+
+
+def test_forks_among_busy_threads_cost_neither_side_a_run(data):
+    host = """
+runtime = SandboxRuntime(sys.argv[1], max_concurrent=2)
+source = "fs.writeText('note.txt', 'new').unwrap()\\nn"
+wrong, done = [], threading.Event()
+def work(n):
+    while not done.is_set():
+        if (outcome := runtime.run(source, inputs={"n": n})).value != n:
+            wrong.append(outcome)
+runtime.run(source, inputs={"n": 0})
+threads = [threading.Thread(target=work, args=[n], daemon=True) for n in range(4)]
+for thread in threads:
+    thread.start()
+for _ in range(3):
+    time.sleep(0.02)
+    in_a_child(lambda: runtime.run(source, inputs={"n": 9}).value)
+done.set()
+for thread in threads:
+    thread.join()
+print(wrong)
+"""
+    result = python(FORKING + host, data)
+    assert (result.stdout, result.stderr) == ("9\n9\n9\n[]\n", "")
+
+
+def test_a_run_is_stopped_on_time_while_the_host_is_suspended(data):
+    host = """
+import os, signal, sys
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox.channel import Channel
+runtime, offer = SandboxRuntime(sys.argv[1], restricted=False), Channel.offer
+Channel.offer = lambda *arguments: (offer(*arguments), os.kill(os.getpid(), signal.SIGSTOP))[0]
+deaf = "import signal, time; signal.setitimer(signal.ITIMER_REAL, 0); time.sleep(99)"
+print(runtime.run(deaf, seconds=0.3).error.kind)
+"""
+    with subprocess.Popen([sys.executable, "-c", host, data], stdout=subprocess.PIPE) as process:
+        try:
+            eventually(lambda: process_state(process.pid)[0] == "T")
+            eventually(lambda: not all(map(is_running, descendants(process.pid))))
+        finally:
+            process.send_signal(signal.SIGCONT)
+        assert process.stdout.read() == b"timeout\n"

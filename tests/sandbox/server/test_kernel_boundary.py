@@ -1,0 +1,216 @@
+"""Guarantees 1 and 2 in the kernel. Each attempt also runs unconfined, where it must succeed."""
+
+import json
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+
+import attrs
+import pytest
+from helpers import failure_of, needs_landlock, python, value_of
+
+from capsand.sandbox.server.linux import landlock, syscalls
+
+ATTEMPTS = {
+    "read": "open(secret).read()",
+    "list": "os.listdir(folder)",
+    "read a link": "os.readlink(link)",
+    "hold a path": "os.open(secret, os.O_PATH)",
+    "append": "open(secret, 'a')",
+    "create": "open(folder + '/new', 'w')",
+    "empty by opening": "os.open(secret, os.O_RDONLY | os.O_TRUNC)",
+    "truncate": "os.truncate(secret, 0)",
+    "chmod": "os.chmod(secret, 0o600)",
+    "chown": "os.chown(secret, os.getuid(), os.getgid())",
+    "utime": "os.utime(secret, (1, 1))",
+    "xattr": "os.listxattr(secret)",
+    "remove": "os.remove(secret)",
+    "rename": "os.rename(secret, secret + '2')",
+    "link": "os.link(secret, secret + '2')",
+    "mkdir": "os.mkdir(folder + '/new')",
+    "tcp": "socket.socket().connect(('127.0.0.1', port))",
+    "udp": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', port))",
+    "datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', mailbox)",
+    "any datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
+    "fork": "os.waitpid(os.fork() or os._exit(0), 0)",
+    "spawn": "os.waitpid(os.posix_spawn(interpreter, [interpreter, '-c', ''], {}), 0)",
+    "thread": "_thread.start_new_thread(int, ())",
+    "kill": "os.kill(pid, signal.SIGWINCH)",
+    "pidfd": "call('syscall', 434, pid, 0)",  # not every build has these two in `os`
+    "signal by fcntl": "call('fcntl', socket.socketpair()[0].detach(), 8, pid)",
+    "signal by ioctl": (
+        "call('ioctl', socket.socketpair()[0].detach(), 0x8901, pid.to_bytes(4, 'little'))"
+    ),
+    "prlimit": "resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))",
+    "priority": "os.setpriority(os.PRIO_PROCESS, pid, 19)",
+    "environment": "open(f'/proc/{pid}/environ').read()",
+    "outlive the host": "call('prctl', 1, 0, 0, 0, 0)",
+    "shared memory": "mmap.mmap(-1, 4096)",
+    "memfd": "call('memfd_create', b'x', 0)",
+}
+PRELUDE = """
+import _thread, ctypes, mmap, os, resource, signal, socket
+
+def call(name, *arguments):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) < 0:
+        raise OSError(ctypes.get_errno(), name)
+
+def attempt(line):
+    try:
+        exec(line)
+    except (PermissionError, RuntimeError):
+        return "refused"
+    return "done"
+"""
+
+
+@pytest.fixture
+def targets(tmp_path, secret):
+    (tmp_path / "link").symlink_to(secret)
+    waiting = [sys.executable, "-I", "-S", "-c", "input()"]
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as mailbox,
+        subprocess.Popen(waiting, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as bystander,
+    ):
+        mailbox.bind("")  # the kernel picks a free abstract name
+        yield {
+            "secret": str(secret),
+            "folder": str(tmp_path),
+            "link": str(tmp_path / "link"),
+            "port": listener.getsockname()[1],
+            "mailbox": mailbox.getsockname().decode(),
+            "pid": bystander.pid,
+            "interpreter": sys.executable,
+        }
+
+
+def attempt_in_new_python(line, targets, setup=""):
+    source = f"{PRELUDE}\nglobals().update({targets!r})\n{setup}\nprint(attempt({line!r}))"
+    result = python(source)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def entering(abi, readable=()):
+    return (
+        "from capsand.sandbox.server.linux.confine import Boundary\n"
+        f"boundary = Boundary({abi}, {list(readable)})\n"
+        "boundary._server = os.getppid()\n"
+        "boundary.enter()"
+    )
+
+
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_a_script_is_refused_what_plain_python_may_do(name, unrestricted, targets, secret):
+    before = secret.stat()
+    source = PRELUDE + "attempt(line)"
+    assert value_of(unrestricted, source, line=ATTEMPTS[name], **targets) == "refused"
+    assert secret.stat() == before
+    assert attempt_in_new_python(ATTEMPTS[name], targets) == "done"
+
+
+@needs_landlock
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_the_first_landlock_abi_is_enough(name, targets):
+    assert attempt_in_new_python(ATTEMPTS[name], targets, entering(1)) == "refused"
+
+
+@needs_landlock
+@pytest.mark.parametrize("abi", range(1, min(landlock.abi(), 7) + 1))
+def test_a_library_file_can_be_read_and_not_emptied(abi, targets, secret):
+    setup = entering(abi, [str(secret)])
+    assert attempt_in_new_python(ATTEMPTS["read"], targets, setup) == "done"
+    assert attempt_in_new_python(ATTEMPTS["empty by opening"], targets, setup) == "refused"
+    assert secret.read_text() == "outside"
+
+
+def test_a_worker_has_no_way_of_its_own_to_the_data_directory(unrestricted, data):
+    assert value_of(unrestricted, "fs.readText('note.txt')") == "inside"
+    failure = failure_of(unrestricted, "open(path).read()", path=str(data / "note.txt"))
+    assert failure.message.startswith("PermissionError")
+
+
+@needs_landlock
+def test_the_standard_library_is_readable_and_installed_packages_are_not(unrestricted):
+    assert "def " in value_of(unrestricted, "open(path).read()", path=json.__file__)
+    beside_the_library = os.path.join(sysconfig.get_path("stdlib"), "site-packages")
+    attempts = [("open(path).read()", attrs.__file__)]
+    attempts += [("import os; os.listdir(path)", beside_the_library)] * os.path.isdir(
+        beside_the_library
+    )
+    for source, path in attempts:
+        assert failure_of(unrestricted, source, path=path).message.startswith("PermissionError")
+
+
+def test_root_keeps_no_capability(unrestricted):
+    pid_and_wait = "import os, time\nprint(os.getpid())\ntime.sleep(0.2)"
+    seen = []
+
+    def look(text):
+        with open(f"/proc/{int(text)}/status") as status:
+            seen.append(dict(line.split(":", 1) for line in status))
+
+    assert unrestricted.run(pid_and_wait, on_output=look).ok
+    assert [int(seen[0][name], 16) for name in ("CapEff", "CapPrm", "CapInh")] == [0, 0, 0]
+
+
+def test_the_fixed_limits_are_set_and_cannot_be_raised(unrestricted):
+    source = """
+import resource, socket
+pairs = []
+try:
+    while len(pairs) < 100: pairs.append(socket.socketpair())
+except OSError:
+    pass
+len(pairs), [resource.getrlimit(kind) for kind in kinds]
+"""
+    kinds = [resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC]
+    assert value_of(unrestricted, source, kinds=kinds) == (46, [(0, 0)] * 3)
+    raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
+    assert not unrestricted.run(raising, inputs={"n": 97}).ok
+    assert unrestricted.run(raising, inputs={"n": 16}).ok
+
+
+def test_a_confined_process_is_not_dumpable():
+    # The filter refuses the question, so it is asked just before the filter would be installed.
+    ask = "print(libc.call('prctl', 3, 0, 0, 0, 0))"
+    start = f"import os\nfrom capsand.sandbox.server.linux import bpf, libc\n{ask}\n"
+    assert python(f"{start}bpf.install = lambda _: {ask}\n{entering(0)}").stdout == "1\n0\n"
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="x86 machine code")
+def test_a_call_through_the_32_bit_abi_kills_the_worker(unrestricted):
+    # mov eax, 20 (getpid there, and the allowed writev here); int 0x80; ret
+    source = """
+import ctypes, mmap
+page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)
+page.write(bytes.fromhex("b814000000cd80c3"))
+print(ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))() > 0)
+"""
+    if python(source).stdout != "True\n":
+        pytest.skip("this kernel runs no 32-bit calls")
+    failure = failure_of(unrestricted, source)
+    assert failure.kind == "crash"
+    assert f"signal {signal.SIGSYS.value}" in failure.message
+
+
+@pytest.mark.parametrize("machine", syscalls.ARCHITECTURES)
+def test_call_numbers_agree_with_libseccomp(machine):
+    import ctypes
+
+    try:
+        library = ctypes.CDLL("libseccomp.so.2")
+    except OSError:
+        pytest.skip("libseccomp is not installed")
+    architecture = syscalls.ARCHITECTURES[machine]
+    library.seccomp_arch_resolve_name.restype = ctypes.c_uint32
+    assert library.seccomp_arch_resolve_name(machine.encode()) == architecture.audit_code
+    code = ctypes.c_uint32(architecture.audit_code)
+    for name, number in architecture.numbers.items():
+        theirs = library.seccomp_syscall_resolve_name_arch(code, name.encode())
+        assert number == (theirs if theirs >= 0 else None), name

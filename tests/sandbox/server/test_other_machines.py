@@ -1,0 +1,77 @@
+"""Older kernels, and systems that are not Linux, as far as this one can imitate them."""
+
+import json
+import sys
+
+import pytest
+from helpers import PROJECT, needs_landlock, on_a_kernel_without, python
+
+from capsand.sandbox.server.linux import landlock
+
+# The host of these tests: `boot` is code that its fork servers run first.
+HOST = """
+import json, sys
+from capsand.sandbox.host import launcher
+start = "from capsand.sandbox.server.main"
+launcher._BOOT = launcher._BOOT.replace(start, sys.argv[1] + start)
+from capsand.runtime import SandboxRuntime
+"""
+LANDLOCK = "from capsand.sandbox.server.linux import landlock;"
+TRY_IT = """
+runtime = SandboxRuntime(sys.argv[2], restricted=False)
+sources = ["import statistics; statistics.mean([1, 3])", "open(path).read()"]
+sources += ["fs.openPDF('report.pdf').unwrap().pageText(2).unwrap()[:5]"]
+outcomes = [runtime.run(source, inputs={"path": sys.argv[3]}) for source in sources]
+said = [o.value if o.ok else o.error.message.split(":")[0] for o in outcomes]
+print(json.dumps([runtime._terms.pool.landlock_abi, *said]))
+"""
+
+
+def test_the_readmes_example_runs_without_landlock_and_openat2():
+    result = on_a_kernel_without("landlock,openat2", sys.executable, "examples/first_page.py")
+    assert result.stdout.startswith("4 pages\nHarbour report\nThe harbour handled 412 ships")
+
+
+@needs_landlock
+def test_a_runtime_works_and_confines_with_landlock_held_to_abi_1(data, secret):
+    result = python(HOST + TRY_IT, f"{LANDLOCK}landlock.abi = lambda: 1;", data, secret)
+    assert json.loads(result.stdout) == [1, 2, "PermissionError", "Cargo"], result.stderr
+
+
+@needs_landlock
+@pytest.mark.parametrize("flags", ["1 << 60, 0, 0", "0, 1 << 60, 0", "0, 0, 1 << 60"])
+def test_flags_that_the_kernel_refuses_are_dropped(flags, data, secret):
+    """As on RHEL 9.7, the reported ABI has a flag that the real kernel answers with EINVAL."""
+    claimed = max(landlock._ADDED_BY_ABI) + 1
+    boot = (
+        f"{LANDLOCK}landlock._ADDED_BY_ABI[{claimed}] = {flags};landlock.abi = lambda: {claimed};"
+    )
+    result = python(HOST + TRY_IT, boot, data, secret)
+    assert json.loads(result.stdout) == [claimed, 2, "PermissionError", "Cargo"], result.stderr
+
+
+def test_process_isolation_needs_nothing_that_only_linux_has(data):
+    not_linux = (
+        "import os, select, socket; sys.modules['capsand.sandbox.server.linux'] = None;"
+        "del os.O_PATH, os.O_TMPFILE, os.sched_getaffinity, os.fdatasync, os.pipe2;"
+        "[vars(os).pop(name, None) for name in ('memfd_create', 'copy_file_range', 'eventfd')];"
+        "del select.epoll, socket.MSG_NOSIGNAL;"
+    )
+    host = f"""
+import sys; {not_linux}
+{HOST}
+import sysconfig; sysconfig.get_config_vars()  # which goes by the platform's name
+sys.platform = "darwin"
+runtime = SandboxRuntime(sys.argv[2], isolation="process")
+outcome = runtime.run('''
+pdf = fs.openPDF("report.pdf").unwrap()
+fs.mkdir("out").unwrap()
+for page in (1, 2, 3):
+    with open("out/a.txt", "a") as file:
+        file.write(pdf.pageText(page).unwrap()[:5])
+pdf.pageImage(1, "out/a.png", 1).unwrap().width, fs.readText("out/a.txt").unwrap()
+''')
+print(outcome.value or outcome.text(), "ctypes" in sys.modules)
+"""
+    result = python(host, not_linux, data, cwd=PROJECT)
+    assert (result.stdout, result.stderr) == ("(612, 'HarboCargoPlans') False\n", "")
