@@ -19,9 +19,8 @@ from .fs.listing import Entry
 from .fs.text import decode_text
 from .ocr.protocol import Ocr
 from .pdf.granted import CheckedReader
-from .pdf.pdfium import PdfiumReader
 from .pdf.protocols import PDF, PdfReader
-from .pdf.recognition import choose_ocr
+from .pdf.page_ocr import choose_ocr
 
 
 @attrs.frozen
@@ -48,8 +47,8 @@ class FileSystem:
     ) -> None:
         self._directory = DataDirectory(root)
         choice = choose_ocr(ocr, "kernel")
-        reader = PdfiumReader(root) if pdf_reader is None else pdf_reader
-        self._pdf_reader: CheckedReader | None = CheckedReader(self._directory, reader, choice)
+        reader = CheckedReader(self._directory, pdf_reader, choice, "kernel")
+        self._pdf_reader: CheckedReader | None = reader
 
     @classmethod
     def _of(cls, directory: DataDirectory, pdf_reader: CheckedReader | None) -> Self:

@@ -10,9 +10,8 @@ from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.ocr.granted import CheckedOcr
 from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.granted import CheckedReader
-from ..capabilities.pdf.pdfium import PdfiumReader
 from ..capabilities.pdf.protocols import PdfReader
-from ..capabilities.pdf.recognition import choose_ocr
+from ..capabilities.pdf.page_ocr import choose_ocr
 from ..capabilities.stdout import Stdout
 from ..sandbox import messages
 from ..sandbox.cores import usable_cores
@@ -61,12 +60,10 @@ class SandboxRuntime:
             raise TypeError(f"modules must be a list of names, such as [{modules!r}]")
         if on_call is not None and not callable(on_call):
             raise TypeError("on_call must be a function that takes a Call")
-        if pdf_reader is None:
-            pdf_reader = PdfiumReader(root, isolation=isolation)
         withheld = {name for name, target in (capabilities or {}).items() if target is None}
         directory = DataDirectory(root)
         choice = choose_ocr(ocr, isolation, is_withheld="ocr" in withheld)
-        reader = CheckedReader(directory, pdf_reader, choice)
+        reader = CheckedReader(directory, pdf_reader, choice, isolation)
         built_in: dict[str, object] = {
             "stdout": Stdout(),
             "fs": FileSystem._of(directory, None if "pdfReader" in withheld else reader),

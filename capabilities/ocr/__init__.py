@@ -1,1 +1,8 @@
-"""Text from images: the `ocr` capability, and the engine that the extra of that name installs."""
+"""The host's side of reading text from images.
+
+A script holds a `granted.CheckedOcr`, which reads a file from the data directory and gives its
+bytes to an engine: the application's own (`protocol`), or the one that the extra `ocr` installs
+(`engine`). That one sends each image to a confined worker of its own (`worker/`).
+
+This code is trusted, and decodes no image. It knows nothing of PDFs: `pdf/` builds on it.
+"""

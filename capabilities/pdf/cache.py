@@ -42,7 +42,7 @@ class Cache:
         forks.watch(self)
 
     def after_fork(self) -> None:
-        """Another thread may have been halfway through a `put`."""
+        """Start empty: another thread may have been halfway through a `put`."""
         self._entries.clear()
         self._size = 0
 

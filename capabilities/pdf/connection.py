@@ -1,4 +1,4 @@
-"""The line to one document's workers. After a crash or a hang, the next call gets a new one."""
+"""Asks one document's workers. After a crash or a hang, the next request gets a new worker."""
 
 import contextlib
 import functools
@@ -12,14 +12,16 @@ from ...sandbox import wire
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import Recipe, Worker
-from ...sandbox.host.pool import Pool
+from ...sandbox.host.pool import Pool, check_isolation
 from ..core.budget import current_budget
 from ..core.refusals import refuse
 from ..core.worker_client import Failures, believed, exchange
 from ..fs.directory import explained
 from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
-from .readahead import ReadAhead, Request
+from .messages import Request
+from .readahead import ReadAhead
 
+DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
 _LONGEST_PASSWORD = 4096
 
 
@@ -43,11 +45,17 @@ def parser_pool(isolation: str) -> Pool:
     )
 
 
+def new_parsers(isolation: str, allowance: Allowance | None = None) -> Parsers:
+    """Starts no process: the pool does that when a document first needs a worker."""
+    allowance = allowance or Allowance(DEFAULT_SECONDS, DEFAULT_MEMORY_MB)
+    return Parsers(parser_pool(check_isolation(isolation)), allowance, Cache())
+
+
 class Connection:
     def __init__(self, parsers: Parsers, src: str, file: int, password: str | None) -> None:
         """Takes over the descriptor `file`."""
         self._close_file = weakref.finalize(self, os.close, file)
-        self.pages_wanted: Container[int] = ()  # those that may be read ahead
+        self._pages_wanted: Container[int] = ()
         self._pool, self._allowance, self._cache = parsers
         self._src = src
         self._file = file
@@ -57,7 +65,8 @@ class Connection:
             refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
         self._version = version_of(file, password)
         self._failures = _failures(src, self._allowance)
-        self._last: tuple[Request, Any] = (), None  # text and needsOcr are one question
+        # pageText and needsOcr send the same request, often one after the other.
+        self._last_text: dict[Request, Any] = {}
         self._unhold = current_budget().hold(file)
         self._start_afresh()
         forks.watch(self)
@@ -70,19 +79,23 @@ class Connection:
         self._worker: Worker | None = None
         self._ahead = ReadAhead(self._allowance.seconds)
 
-    def ask(self, shape: object, *request: object) -> Any:
+    def read_ahead_only(self, pages: Container[int]) -> None:
+        self._pages_wanted = pages
+
+    def ask(self, shape: object, request: Request) -> Any:
+        """The answer, from the cache or from a worker. It is refused unless it has `shape`."""
         with self._lock:
             self.require_open()
-            if request == self._last[0]:
-                return self._last[1]
-            is_kept = request[0] != "render"  # a few pictures would push out all the text
+            if request in self._last_text:
+                return self._last_text[request]
+            is_kept = request.question != "render"  # a few pictures would push out all the text
             key = (self._version, request) if self._version and is_kept else None
             if key is None or (value := self._cache.get(key)) is None:
                 value = believed(self._answer(request), shape, self._failures)
                 if key:
                     self._cache.put(key, value)
-            if request[0] == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
-                self._last = request, value
+            if request.question == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
+                self._last_text = {request: value}
             return value
 
     def require_open(self) -> None:
@@ -123,23 +136,21 @@ class Connection:
         return answer
 
     def _ask_ahead(self, request: Request) -> None:
-        """If this goes on a loop, ask for it and for the pages that will be wanted next."""
-        match request:
-            case (question, int(page), *rest):
-                pages = self._ahead.pages_to_ask(request, page)
-                due = [(question, n, *rest) for n in pages if n in self.pages_wanted]
-                due = [later for later in due if (self._version, later) not in self._cache]
-                if not due:
-                    return
-                current_budget().at_end(self._rest)
-                if not self._ahead.is_running:
-                    first, self._worker = self._worker, None
-                    self._ahead.start(first, self._new_worker)
-                for wanted in (request, *due):
-                    self._ahead.ask(wanted)
+        """If the request continues a loop over pages, send it and those that will come next."""
+        pages = self._ahead.pages_to_ask(request)
+        due = [request._replace(page=page) for page in pages if page in self._pages_wanted]
+        due = [later for later in due if (self._version, later) not in self._cache]
+        if not due:
+            return
+        current_budget().at_end(self._rest)
+        if not self._ahead.is_running:
+            first, self._worker = self._worker, None
+            self._ahead.start(first, self._new_worker)
+        for wanted in (request, *due):
+            self._ahead.ask(wanted)
 
     def _rest(self) -> None:
-        """A session uses no CPU between its steps."""
+        """Stop reading ahead when a run ends, so that a session uses no CPU between steps."""
         with self._lock:
             self._stop_reading_ahead()
 

@@ -1,4 +1,4 @@
-"""The added members of a PDF, made from the seven that every reader has."""
+"""The optional members of a PDF, made from the seven that every reader has."""
 
 import contextlib
 import os
@@ -32,7 +32,7 @@ class Fallbacks:
         return not has_text and self._document.pageContent(page).images > 0
 
     def pagePng(self, page: int, scale: float) -> Result[bytes]:
-        """Through a file that is removed at once, and so is not counted as the run's."""
+        """Render to a temporary file, which is removed at once and not counted as the run's."""
         budget = current_budget()
         if not budget.may_write:
             refuse("unsupported", "This PDF reader renders only to files, and none may be written.")

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Container
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 from ...sandbox import messages
 from ...sandbox.results import Err, Ok, Result
@@ -10,11 +11,12 @@ from ..core.interface import capability, traits
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from . import protocols
-from .arguments import check_page, check_scale, require_page
+from .argument_checks import check_page, check_scale, require_page
+from .connection import Connection, Parsers, new_parsers
 from .fallbacks import Fallbacks
-from .pdfium import PdfiumDocument
+from .page_ocr import OcrChoice, read_page
+from .pdfium_document import PdfiumDocument
 from .protocols import Image
-from .recognition import OcrChoice, read_page
 from .render_target import render_to
 
 
@@ -28,12 +30,18 @@ class PDF:
     Found = protocols.PDF.Found
 
     def __init__(
-        self, directory: DataDirectory, path: str, document: protocols.PDF, ocr: OcrChoice
+        self,
+        directory: DataDirectory,
+        path: str,
+        document: protocols.PDF,
+        ocr: OcrChoice,
+        limit_read_ahead: Callable[[Container[int]], None] | None = None,
     ) -> None:
         self._directory = directory
         self._path = path
         self._document = document
         self._ocr = ocr
+        self._limit_read_ahead = limit_read_ahead
         self._is_open = True
 
     @property
@@ -83,7 +91,7 @@ class PDF:
         """Render a page to the bytes of a PNG. Writes nothing."""
         check_page(page, self.pageCount)
         check_scale(scale)
-        png: Result[bytes] = self._added("pagePng")(page, scale)
+        png: Result[bytes] = self._optional("pagePng")(page, scale)
         return png
 
     @traits("read")
@@ -91,20 +99,20 @@ class PDF:
     def pageMarkdown(self, page: int) -> Result[str]:
         """A page with its headings, lists and tables, in reading order."""
         check_page(page, self.pageCount)
-        markdown: Result[str] = self._added("pageMarkdown")(page)
+        markdown: Result[str] = self._optional("pageMarkdown")(page)
         return markdown
 
     @traits("read")
     def pageLabel(self, page: int) -> str:
         """The number that is printed on a page, such as "iv"."""
         require_page(page, self.pageCount)
-        return str(self._added("pageLabel")(page))
+        return str(self._optional("pageLabel")(page))
 
     @traits("read")
     def needsOcr(self, page: int) -> bool:
         """Whether a page is a scan, or has text that pageText can't read."""
         require_page(page, self.pageCount)
-        return bool(self._added("needsOcr")(page))
+        return bool(self._optional("needsOcr")(page))
 
     @traits("read")
     @refusals_as_err
@@ -126,7 +134,7 @@ class PDF:
         if own := getattr(self._document, "search", None):
             found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
             return found
-        from .search import search  # its patterns are slow to compile
+        from .search import search  # imported late: its patterns are slow to compile
 
         return Ok(search(self, query, caseSensitive, limit))
 
@@ -134,7 +142,7 @@ class PDF:
     @traits("read", kind=messages.CONSTANT)
     def formFields(self) -> dict[str, str]:
         """The values of a form, by field name."""
-        return dict(self._added("formFields"))
+        return dict(self._optional("formFields"))
 
     def close(self) -> None:
         """Let the document go. Closing twice is harmless."""
@@ -148,19 +156,60 @@ class PDF:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read_ahead_only(self, pages: Container[int]) -> None:
-        if isinstance(self._document, PdfiumDocument):
-            self._document._parser.pages_wanted = pages
-
-    @property
-    def _can_read_scans(self) -> bool:
-        has_own = hasattr(self._document, "pageOcr") and type(self._document) is not PdfiumDocument
-        return self._ocr.engine is not None or (has_own and not self._ocr.is_the_applications)
-
-    def _added(self, member: str) -> Any:
-        """The reader's own, if it has one."""
+    def _optional(self, member: str) -> Any:
+        """A member beyond the seven that all readers have: the reader's own, or a fallback."""
         own = getattr(self._document, member, None)
         return getattr(Fallbacks(self._directory, self._document), member) if own is None else own
+
+
+# These two are for the agent tools. They are functions, so that no script can reach them and no
+# member of an application's document can be taken for them. A document is itself a PDF where it
+# came from the application's PdfiumReader.
+
+
+def read_ahead_only(pdf: PDF, pages: Container[int]) -> None:
+    """Spend no time on reading ahead any page but these."""
+    if isinstance(pdf._document, PDF):
+        read_ahead_only(pdf._document, pages)
+    elif pdf._limit_read_ahead:
+        pdf._limit_read_ahead(pages)
+
+
+def can_read_scans(pdf: PDF) -> bool:
+    """Whether pageOcr has an engine: the runtime's, or the reader's own."""
+    if pdf._ocr.engine is not None or pdf._ocr.is_the_applications:
+        return pdf._ocr.engine is not None
+    if isinstance(pdf._document, PDF):
+        return can_read_scans(pdf._document)
+    return hasattr(pdf._document, "pageOcr")
+
+
+def open_with_pdfium(
+    parsers: Parsers,
+    directory: DataDirectory,
+    src: str,
+    password: str | None,
+    ocr: OcrChoice,
+    *,
+    is_resolved: bool = False,
+) -> PDF:
+    """With `is_resolved`, `src` had no link in it when it was checked, and may have none now."""
+    with directory.locate(src) as place:
+        if is_resolved and place.path != src:
+            refuse("io_error", f"{src} changed while it was being opened. Open it again.")
+        parser = Connection(parsers, place.path, place.open_file(), password)
+    document = PdfiumDocument(directory, parser)
+    return PDF(directory, place.path, document, ocr, parser.read_ahead_only)
+
+
+class CheckedPath(NamedTuple):
+    directory: DataDirectory
+    path: str
+
+
+# Set while an application's reader is asked to open a file. `open(src)` has no room for the
+# directory, and this reaches a PdfiumReader through any subclass or wrapper.
+BEING_OPENED: ContextVar[CheckedPath | None] = ContextVar("being_opened", default=None)
 
 
 @capability
@@ -168,25 +217,38 @@ class CheckedReader:
     """Opens PDFs in the data directory."""
 
     def __init__(
-        self, directory: DataDirectory, reader: protocols.PdfReader, ocr: OcrChoice
+        self,
+        directory: DataDirectory,
+        reader: protocols.PdfReader | None,
+        ocr: OcrChoice,
+        isolation: str,
     ) -> None:
-        if not isinstance(reader, protocols.PdfReader):
+        """With no `reader`, PDFium reads the files, in workers under `isolation`."""
+        if not (reader is None or isinstance(reader, protocols.PdfReader)):
             raise TypeError("pdf_reader must be an object with a method open(src)")
         self._directory = directory
         self._reader = reader
         self._ocr = ocr
+        self._parsers = new_parsers(isolation)
 
     @traits("read", "src")
     @refusals_as_err
     def open(self, src: str, password: str | None = None) -> Result[protocols.PDF]:
         """Open a PDF."""
+        if self._reader is None:
+            return Ok(open_with_pdfium(self._parsers, self._directory, src, password, self._ocr))
         with self._directory.locate(src) as place:
             place.require_file()
             src = place.path
         options = {"password": password} if password else {}
         if options and not _takes(self._reader.open, src, **options):
             refuse("unsupported", "This PDF reader takes no password.")
-        match self._reader.open(src, **options):
+        token = BEING_OPENED.set(CheckedPath(self._directory, src))
+        try:
+            opened = self._reader.open(src, **options)
+        finally:
+            BEING_OPENED.reset(token)
+        match opened:
             case Ok(document):
                 return Ok(PDF(self._directory, src, document, self._ocr))
             case Err() as failure:

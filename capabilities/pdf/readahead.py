@@ -8,6 +8,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ...sandbox import wire
 from ...sandbox.channel import Closed, Expired
@@ -15,23 +16,22 @@ from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker
 from ..core.budget import current_budget
-
-Request = tuple[object, ...]  # the question, the page, and the question's other arguments
+from .messages import Request
 
 # How many pages each worker may be ahead, for the questions that are worth it.
 _DEPTHS = {"text": 16, "markdown": 6, "render": 2}
 _MOST_ASKED = 2 * sum(_DEPTHS.values())
 _MOST_WORKERS = 4  # for one document
-_PATIENCE_SECONDS = 1.0  # with a page that nobody has asked for yet
+_PATIENCE_SECONDS = 1.0  # how long to wait for a page that no caller wants yet
 _MOST_KEPT_BYTES = 4 << 20
 
 
 class _HeldUp(Exception):
-    """By a page that nobody is waiting for."""
+    """A worker is stuck on an earlier page, which nobody is waiting for."""
 
 
 class _Slots:
-    """All documents together use no more further workers than there are further cores."""
+    """One for each core but the first. A document takes one for each worker but its first."""
 
     def __init__(self) -> None:
         self._start_afresh()
@@ -48,7 +48,17 @@ class _Slots:
 _slots = _Slots()
 
 
+class _Loop(NamedTuple):
+    """How far a caller has come in asking one question of page after page."""
+
+    last: Request | None = None
+    streak: int = 0  # requests in a row that were each for the next page
+    asked_up_to: int = 0  # the last page that was read ahead
+
+
 class _Lane:
+    """One worker, and the requests that it has yet to answer, oldest first."""
+
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.asked: deque[Request] = deque()
@@ -76,7 +86,7 @@ class ReadAhead:
         self._lanes: list[_Lane] = []
         self._pending: dict[Request, _Lane] = {}
         self._kept: dict[Request, bytes | bytearray] = {}  # answers that came before a wanted one
-        self._loop: dict[object, tuple[Request, int, int]] = {}  # last request, streak, page asked
+        self._loops: dict[str, _Loop] = {}  # by question
 
     @property
     def is_running(self) -> bool:
@@ -89,16 +99,17 @@ class ReadAhead:
     def has(self, request: Request) -> bool:
         return request in self._pending or request in self._kept
 
-    def pages_to_ask(self, request: Request, page: int) -> range:
-        """Note a request. Gives the pages after it that are now due, if it goes on a loop."""
-        question, rest = request[0], request[2:]
-        last, streak, asked = self._loop.get(question, (None, 0, 0))
-        if question not in _DEPTHS or request == last:
+    def pages_to_ask(self, request: Request) -> range:
+        """Note a request. Gives the pages after it that are now due, if it continues a loop."""
+        question, page = request.question, request.page
+        last, streak, asked = self._loops.get(question, _Loop())
+        if page is None or question not in _DEPTHS or request == last:
             return range(0)
-        streak, asked = (streak + 1, asked) if last == (question, page - 1, *rest) else (0, page)
+        is_next = last == request._replace(page=page - 1)
+        streak, asked = (streak + 1, asked) if is_next else (0, page)
         width = len(self._lanes) or 2
-        furthest = page + min(3 * streak, width * _DEPTHS[str(question)])
-        self._loop[question] = request, streak, max(asked, furthest)
+        furthest = page + min(3 * streak, width * _DEPTHS[question])
+        self._loops[question] = _Loop(request, streak, max(asked, furthest))
         return range(max(asked, page) + 1, furthest + 1)
 
     def start(self, first: Worker | None, new_worker: Callable[[], Worker]) -> None:
@@ -125,7 +136,7 @@ class ReadAhead:
     def take(self, request: Request) -> object:
         """The answer, or None. Raises Expired if this very page takes too long.
 
-        If it raises anything, the caller must stop it.
+        After any exception, the caller must call `stop`.
         """
         try:
             if not (lane := self._pending.get(request)):
@@ -150,14 +161,14 @@ class ReadAhead:
     def stop(self) -> None:
         self._pending.clear()
         self._kept.clear()
-        self._loop.clear()
+        self._loops.clear()
         while self._lanes:
             lane = self._lanes.pop()
             lane.worker.close()
             lane.release()
 
     def _await_turn(self, lane: _Lane, request: Request) -> None:
-        """Take the answers that come before it, whose time does not count against its own."""
+        """Receive the answers that come before `request`'s. Their time is not held against it."""
         end = time.monotonic() + self._seconds
         while (earlier := lane.asked[0]) != request:
             try:

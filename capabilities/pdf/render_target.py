@@ -1,4 +1,4 @@
-"""The file that a reader renders to. It may write by means of its own, which nothing counts."""
+"""Checks and counts the file that pageImage writes, since a reader may write it by any means."""
 
 import contextlib
 import os

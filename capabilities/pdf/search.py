@@ -95,12 +95,12 @@ def _composed(text: str) -> str:
 
 
 def _joins_on(character: str) -> bool:
-    """An accent, or the middle or the end of a Korean syllable."""
+    """Whether it combines with what precedes it: an accent, or part of a Korean syllable."""
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
 
 
 class _Line:
-    """Places in a line, by their columns once it is folded. They are asked for from the left."""
+    """Maps columns of a folded line back to the original. Ask for them from left to right."""
 
     def __init__(self, text: str, case_sensitive: bool) -> None:
         self.text = _SPACES.sub(" ", text)
@@ -108,7 +108,7 @@ class _Line:
         self._place = self._column = 0
 
     def place_of(self, column: int) -> int:
-        """Folding makes one character of an accent and its letter, and two of ß."""
+        """The index in the line of a folded column. Folding joins accents, and doubles ß."""
         if column <= _AROUND or self.text.isascii():
             return column
         while True:  # a step at a time, so that each part of a long line is folded a few times only

@@ -11,7 +11,7 @@ import attrs
 
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import Info
-from ...capabilities.pdf.granted import PDF
+from ...capabilities.pdf.granted import PDF, can_read_scans
 from ...capabilities.pdf.protocols import PDF as Records
 from ...sandbox.results import Ok, UnwrapError
 from ..transcript import shortened
@@ -87,7 +87,7 @@ def describe_document(access: Access, filePath: str, password: str | None = None
             "outlineTruncated": len(outline) > _MOST_HEADINGS,
         }
         kinds = _sample(access, pdf, count)
-        reads_scans = pdf._can_read_scans
+        reads_scans = can_read_scans(pdf)
 
     def pages(*wanted: str) -> list[int]:
         return [page for page, (kind, _) in kinds.items() if kind in wanted]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import attrs
 
 from ...capabilities.core.refusals import refuse
-from ...capabilities.pdf.granted import PDF
-from ...capabilities.pdf.recognition import refuse_without_engine
+from ...capabilities.pdf.granted import PDF, can_read_scans
+from ...capabilities.pdf.page_ocr import refuse_without_engine
 from ...sandbox.results import UnwrapError
 from . import cursors
 from .access import Access
@@ -50,7 +50,7 @@ def opened_at(
         else:
             rest = existing(pages, pdf.pageCount)
             start = Cursor(tool=tool, file=file, stamp=stamp, query=query, ocr=ocr, rest=rest)
-        if ocr and not pdf._can_read_scans:
+        if ocr and not can_read_scans(pdf):
             refuse_without_engine()
         yield pdf, start
 

@@ -7,8 +7,8 @@ import re
 
 from ...capabilities.core.png import size_of_png
 from ...capabilities.core.refusals import refuse
-from ...capabilities.pdf.granted import PDF
-from ...capabilities.pdf.recognition import rough_size
+from ...capabilities.pdf.granted import PDF, read_ahead_only
+from ...capabilities.pdf.page_ocr import rough_size
 from ...sandbox.results import Err, UnwrapError
 from .access import Access
 from .answers import Answer, fail, json_answer, text_answer
@@ -37,7 +37,7 @@ def view_pages(access: Access, filePath: str, pages: Pages, password: str | None
         if chosen is None or len(chosen := existing(chosen, pdf.pageCount)) > _MOST_VIEWED:
             fail("invalid_argument", "pages must name one to four pages.", "Ask for fewer at once.")
         answer = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
-        pdf._read_ahead_only(chosen)
+        read_ahead_only(pdf, chosen)
         images, sizes = [], []
         for page in chosen:
             images.append(_picture(pdf, page))
@@ -64,7 +64,7 @@ def pdf_render_page(
     parts, notes = [], []
     with access.open_pdf(path, password) as pdf:
         chosen, stem = in_range(chosen, pdf.pageCount), _stem(access.shown(path))
-        pdf._read_ahead_only(chosen)
+        read_ahead_only(pdf, chosen)
         for number in chosen:
             target = f"pdf-renders/{stem}-page{number}.png"
             try:

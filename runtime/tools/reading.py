@@ -5,7 +5,7 @@ import itertools
 from typing import Annotated, Any
 
 from ...capabilities.pdf.escaping import plain_page
-from ...capabilities.pdf.granted import PDF
+from ...capabilities.pdf.granted import PDF, read_ahead_only
 from ...sandbox.results import UnwrapError
 from .access import Access
 from .answers import MAX_PAYLOAD_BYTES, Answer, encodable, json_answer, size_of
@@ -44,7 +44,7 @@ def read_pages(
         room = MAX_PAYLOAD_BYTES - _SPARE_BYTES - size_of(answer) - len(start.encode())
         entries: list[dict[str, Any]] = []
         reason, offset = "maxPages", 0
-        pdf._read_ahead_only(numbers := list(itertools.islice(start.rest, maxPages)))
+        read_ahead_only(pdf, numbers := list(itertools.islice(start.rest, maxPages)))
         for number in numbers:
             try:
                 entry = _read(access, pdf, number, ocr, 0 if entries else start.offset)

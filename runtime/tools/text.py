@@ -6,7 +6,8 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import Annotated
 
-from ...capabilities.pdf.arguments import check_page
+from ...capabilities.pdf.argument_checks import check_page
+from ...capabilities.pdf.granted import read_ahead_only
 from ...sandbox.results import UnwrapError
 from ..transcript import shortened
 from .access import Access
@@ -64,7 +65,7 @@ def pdf_extract_text(
     with access.open_pdf(path, password) as pdf:
         count, room = pdf.pageCount, max_chars
         chosen = Selection.whole(count) if asked is None else in_range(asked, count)
-        pdf._read_ahead_only(chosen)
+        read_ahead_only(pdf, chosen)
         for done, page in enumerate(chosen):
             try:
                 text = pdf.pageText(page).unwrap().strip("\n")

@@ -20,7 +20,7 @@ Image.init()  # a worker could not import a plugin
 
 
 def pages(file: bytes) -> Iterator[Image.Image]:
-    """Each page of a TIFF. Other formats' further frames are previews or animation."""
+    """Each page of a TIFF, or another format's first frame: the rest are not pages."""
     with _explained():
         image = Image.open(io.BytesIO(file), formats=_FORMATS)
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
@@ -34,7 +34,7 @@ def pages(file: bytes) -> Iterator[Image.Image]:
 
 
 def samples() -> list[bytes]:
-    """A line in several formats. Reading them loads what the libraries import only on use."""
+    """A line of text in several formats. Reading these loads the libraries' late imports."""
     image = Image.new("RGB", (560, 32), "white")
     ImageDraw.Draw(image).text(
         (8, 4), "Long enough to be searched for a gutter between two columns", "black", font_size=18
@@ -79,7 +79,7 @@ def _grey(image: Image.Image) -> Image.Image:
 
 
 def _stretched(image: Image.Image) -> Image.Image:
-    """Pillow would clip deep samples at 255, and a scanner may use only 12 bits of the 16."""
+    """Scale deep samples to 8 bits. Pillow would clip them, and a scanner may use only 12."""
     samples = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
     samples -= samples.min()
     samples *= 255 / (samples.max() or 1)
@@ -87,7 +87,7 @@ def _stretched(image: Image.Image) -> Image.Image:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    """On white paper, unless all the ink is pale."""
+    """Lay a transparent image on white paper, or on black if all its ink is pale."""
     grey, alpha = image.split()
     shades = grey.histogram(alpha)
     paper = Image.new("L", image.size, 255 if sum(shades[:192]) > sum(shades) / 100 else 0)

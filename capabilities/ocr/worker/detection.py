@@ -17,10 +17,10 @@ _MOST_PIXELS = 1_500_000  # time and memory grow with these; 6-point print on A4
 _LONGEST_SIDE = 4000
 _MOST_ENLARGEMENT = 1.5
 _MARGIN = 16  # the network overlooks text that touches the edge
-_STRIDE = 32  # it takes only multiples of this
+_STRIDE = 32  # the network takes only sides that are multiples of this
 _IS_CORE = 0.3
-_IS_TEXT = 0.5  # on average, over a core
-_GROWTH = 1.6  # undoes the shrinking that it was trained to do
+_IS_TEXT = 0.5  # the least mean score of a core that counts as text
+_GROWTH = 1.6  # undoes the shrinking that the network was trained to do
 _ELONGATED = 3  # a core this many times longer than high shows which way its text runs
 
 
@@ -94,7 +94,7 @@ def _connected(mask: NDArray[np.bool_]) -> list[list[list[int]]]:
 
 
 def _axis(core: Core) -> float | None:
-    """The angle of its long side, if it has one."""
+    """The angle of a core's long side, or None if it is not clearly longer than high."""
     x, y = core - core.mean(axis=1, keepdims=True)
     # Squaring doubles each pixel's angle, so that the two ends of a line add up.
     stretch = complex(((x + 1j * y) ** 2).sum())
@@ -105,7 +105,7 @@ def _axis(core: Core) -> float | None:
 
 
 def _commonest(axes: list[tuple[float | None, int]]) -> float:
-    """A weighted median, which a stamp or a chart's labels don't move."""
+    """The angle of most text: a weighted median, which a stamp or a few labels don't move."""
     known = [(axis, weight) for axis, weight in axes if axis is not None]
     is_sideways = sum(weight * math.cos(2 * axis) for axis, weight in known) < 0
     rest = sum(weight for _, weight in known) / 2

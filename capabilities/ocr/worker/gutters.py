@@ -14,7 +14,7 @@ _ROWS = 16  # a line is looked at this small, which evens out its grain
 _NARROWEST = 0.6  # in line heights; wider than a space between words
 _STUB = 1.5  # in line heights: a letter or two
 _NEARBY = 4  # lines above and below
-_WITNESSES = 3  # so many of those must start where a gap ends, the line itself included
+_WITNESSES = 3  # nearby lines, this one included, that must start where a gap ends
 
 
 def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Iterator[Box]:

@@ -7,7 +7,7 @@ from PIL import Image
 
 from .network import Network
 
-_HEIGHT = 48  # the network's own
+_HEIGHT = 48  # in pixels, as the network takes a line
 _NARROWEST = 16
 _WIDEST = 8000  # some 500 letters; the output takes 9 kB for each pixel of width
 
@@ -18,7 +18,7 @@ class Reading(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        """For choosing among ways to read one line. A wrong way gives few letters, or doubtful."""
+        """A score to choose among readings of a line. A wrong one has few or unsure letters."""
         return len(self.text) * self.confidence**4
 
 
@@ -31,7 +31,7 @@ class Recognizer:
         width = min(max(round(line.width * _HEIGHT / line.height), _NARROWEST), _WIDEST)
         chances = self._network.run(line.resize((width, _HEIGHT), Image.Resampling.BILINEAR))
         best = chances.argmax(axis=1)
-        # A letter spans several slices of the line, and 0 parts two that are the same.
+        # A letter spans several slices of the line, and a 0 separates two equal letters.
         starts = (best != 0) & (np.diff(best, prepend=0) != 0)
         text = " ".join("".join(self._alphabet[letter] for letter in best[starts]).split())
         return Reading(text, float(chances[starts, best[starts]].mean()) if text else 0.0)

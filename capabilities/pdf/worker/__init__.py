@@ -1,1 +1,9 @@
-"""All use of PDFium. Runs only inside a worker."""
+"""All use of PDFium. It runs in a confined worker, and the host trusts none of it.
+
+`program` takes one open file and passes each request to a `Document`. For text, a page is turned
+upright (`sheet`), and `text` mends PDFium's characters with one module for each kind of fault. For
+Markdown, `words`, `drawings` and `tags` describe the page to `layout/`.
+
+A page's "units" are its text with one character for each of PDFium's, so that an index into them
+is also an index for PDFium. An "em" is the font's size.
+"""

@@ -15,7 +15,7 @@ _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
 def string(getter: Any, *arguments: object) -> str:
-    """pypdfium2's own helpers raise on half a surrogate pair."""
+    """The text from one of PDFium's getters. pypdfium2's helpers raise on half a surrogate."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
     getter(*arguments, ctypes.cast(buffer, getter.argtypes[-2]), len(buffer))
     return decode_utf16(buffer.raw, "replace")[0].rstrip("\0")
@@ -31,7 +31,7 @@ def pointer(at: int) -> Any:
 
 
 def _bare(name: str, returns: Any = _INT) -> Any:
-    """Without ctypes' conversion of each argument, which is most of the cost of a call.
+    """A PDFium function without ctypes' conversion of arguments, most of a call's cost.
 
     A pointer must be passed as a `pointer` or a ctypes object: an int is taken for a C int.
     """

@@ -18,7 +18,7 @@ _MOST_POINTS = 16  # a box has five; what an odd shape hides is not worked out
 
 
 def find_clipped(page: Any) -> set[int]:
-    """The addresses of text objects. The page must not have been turned."""
+    """The addresses of text objects that are cut off. Call it before the page is turned."""
     forms = [o for o in calls.page_objects(page) if calls.object_type(o) == raw.FPDF_PAGEOBJ_FORM]
     return {text for form in forms for text in _inside(form, pdfium.PdfMatrix(), _EVERYWHERE, 0)}
 
@@ -45,7 +45,7 @@ def _is_hidden(text: Any, matrix: Any, window: Rectangle) -> bool:
 
 
 def _narrowed(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
-    """PDFium has dropped the clips that plainly hide nothing, so most objects have none."""
+    """The part of `window` that an object's clip leaves visible. Most objects have no clip."""
     clip = raw.FPDFPageObj_GetClipPath(item)
     x, y = ctypes.c_float(), ctypes.c_float()
     for path in range(raw.FPDFClipPath_CountPaths(clip)):

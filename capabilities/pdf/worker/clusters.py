@@ -38,7 +38,7 @@ class Cluster(Box):
 
 
 def find_clusters(page: Any) -> dict[int, Cluster]:
-    """By the address of each text object that is part of one."""
+    """Each cluster, by the address of each text object that is part of it."""
     spans: dict[int, tuple[str, dict[int, tuple[Box, float]]]] = {}
     for item, outer in drawings.objects(page, raw.FPDF_PAGEOBJ_TEXT):
         for number in range(raw.FPDFPageObj_CountMarks(item)):
@@ -53,7 +53,7 @@ def find_clusters(page: Any) -> dict[int, Cluster]:
 
 
 def find_spurious(sheet: Sheet) -> Iterator[int]:
-    """The repeats and the spaces that PDFium has added, in scripts that run from left to right."""
+    """The indices of repeats and spaces that PDFium added to a left-to-right script."""
     if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.page)):
         return
     speakers: dict[Cluster, int] = {}
@@ -78,7 +78,7 @@ def find_spurious(sheet: Sheet) -> Iterator[int]:
 
 
 def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
-    """Other writers map one glyph to the whole syllable, and the rest of its glyphs to nothing."""
+    """The indices of unmapped glyphs whose syllable is given whole by a neighbouring glyph."""
     units, handle = sheet.units, sheet.handle
     for found in _BESIDE_SHAPED.finditer(units) if _IS_SHAPED.search(sheet.alphabet) else ():
         index = found.start()
@@ -100,7 +100,7 @@ def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_a_syllable(sheet: Sheet, one: int, other: int) -> bool:
-    """Two characters of one glyph, at least one of them a mark."""
+    """Whether two characters come from one glyph, and at least one of them is a mark."""
     pair = sheet.units[max(min(one, other), 0) : max(one, other) + 1]
     has_mark = any(unicodedata.category(unit).startswith("M") for unit in pair)
     return has_mark and len(_IS_SHAPED.findall(pair)) == 2 and _are_one(sheet, one, other)

@@ -17,7 +17,7 @@ _KEY = 8  # characters at a line's start or end that are looked for in the rest 
 _HEAD, _TAIL = operator.itemgetter(slice(_KEY)), operator.itemgetter(slice(-_KEY, None))
 _FARTHEST = 0.25  # ems from the original
 _DRIFT = 0.06  # ems by which that may vary from letter to letter
-_LARGEST = 80  # points of font size; it spares asking for the size
+_LARGEST = 80  # the largest font size assumed, which spares asking PDFium for it
 _HYPHEN_MARKS = "\x02\ufffe"
 
 
@@ -30,17 +30,17 @@ def find_copies(sheet: Sheet) -> set[int]:
 
 
 def _repeats(units: str) -> Iterator[tuple[int, int]]:
-    """Places that read alike: a line's start or end and more of that line, or two whole lines."""
+    """Pairs of indices that read alike: a line's start or end and more of it, or two lines."""
     lines = units.replace("\x02", "\r\n").replace("\ufffe", "\r\n").split("\r\n")
     keys: dict[str, str] = {}
-    for cut in _HEAD, _TAIL:  # this runs for every page, so the loops are C's
+    for cut in _HEAD, _TAIL:  # `map` and not a loop, for speed: this runs for every page
         is_repeated = map((1).__lt__, map(str.count, lines, map(cut, lines)))
         keys |= {cut(line): line for line in itertools.compress(lines, is_repeated)}
     for line in lines:
         if len(line) <= 2 * _KEY and line.count(line[:2]) > 1:
             yield from _in_turn(units, line[:2], line)
     for key, line in keys.items():
-        if len(set(key)) > 3:  # not a leader
+        if len(set(key)) > 3:  # not a row of dots
             yield from _in_turn(units, key, line)
     if len(set(lines)) < len(lines):
         for line, count in collections.Counter(lines).items():
@@ -49,7 +49,7 @@ def _repeats(units: str) -> Iterator[tuple[int, int]]:
 
 
 def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
-    """Each place of the key in that part of the text, with the next."""
+    """The index of each occurrence of `key` in the part `within`, paired with the next."""
     start, at = units.find(within), within.find(key)
     while (following := within.find(key, at + len(key))) > 0:
         yield start + at, start + following
@@ -57,7 +57,7 @@ def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
 
 
 def _copy_around(sheet: Sheet, original: int, copy: int) -> list[int]:
-    """All of the copy and the white space before it, if the one character is drawn on the other."""
+    """The indices of a whole copy and the space before it, if `copy` is drawn on `original`."""
     units, handle = sheet.units, sheet.handle
     if units[original].isspace():
         original, copy = original + 1, copy + 1

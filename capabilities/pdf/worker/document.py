@@ -31,7 +31,7 @@ from .text import PageText
 
 MAX_PIXELS = 100_000_000
 _MAX_SIDE = 1 << 20  # in pixels; a page can be a long, thin strip
-_MAX_NESTING = 200  # of forms
+_MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
 _METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
 
@@ -67,7 +67,7 @@ class Document:
         return cleaned(string(raw.FPDF_GetPageLabel, self._pdf, number - 1)) or str(number)
 
     def fields(self) -> list[tuple[str, str]]:
-        """PDFium finds fields only through the pages that show them."""
+        """Each field's name and value. PDFium finds fields only through their pages."""
         found: dict[str, str] = {}
         for number in range(1, len(self._pdf) + 1):
             if number > _PAGES_TO_FIND_A_FORM and not (self._has_form or found):
@@ -79,7 +79,7 @@ class Document:
         return list(found.items())
 
     def text(self, number: int) -> tuple[str, bool]:
-        """And whether the page needs OCR."""
+        """A page's text, and whether the page needs OCR."""
         parts, needs_ocr = [], False
         with self._page(number) as page, turning(page) as sheets:
             for sheet in sheets:

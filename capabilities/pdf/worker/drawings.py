@@ -59,7 +59,7 @@ def find_marks(page: Any) -> Marks:
                 elif fill.value and len(points) <= 6:
                     shades.append((box, _fill_colour(path)))
             elif stroke.value and [x for x, _ in points] in (xs, xs[::-1]):
-                plots.append(box)  # it never turns back, as a frame would
+                plots.append(box)  # a chart's curve: unlike a frame, it never turns back
     _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
     return Marks(rules, dots, plots)
 
@@ -76,7 +76,7 @@ def share_of_images(page: Any, visible: Rectangle) -> float:
 
 
 def count_curved_paths(page: Any) -> int:
-    """Text that was turned into outlines is many of these."""
+    """About how many curved shapes a page draws. Text turned into outlines has many."""
     paths = itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
     return sum(calls.path_length(path) // 12 for path, _ in paths)
 
@@ -164,7 +164,7 @@ def _add_thin(box: Box, rules: Rules) -> None:
 
 
 def _add_shades(shades: list[tuple[Box, object]], rules: Rules) -> None:
-    """Word shades each line of a cell again, inside the cell's own shade."""
+    """Add the edges of shaded cells as rules. A shade within one of its colour adds none."""
     kept: dict[object, list[Box]] = {}
     for box, colour in sorted(shades, key=lambda s: -s[0].width * s[0].height):
         if not any(larger.holds(box) for larger in kept.setdefault(colour, [])):

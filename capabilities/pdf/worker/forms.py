@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 
 def start(pdf: Any) -> None:
-    """Without this, fields render blank. pypdfium2 would not do it for a copied page's fields."""
+    """Start PDFium's form support, or fields render blank. pypdfium2 skips copied pages."""
     config = raw.FPDF_FORMFILLINFO(version=2)
     if handle := raw.FPDFDOC_InitFormFillEnvironment(pdf, config):
         pdf.formenv = pdfium.PdfFormEnv(handle, config)
@@ -38,9 +38,9 @@ def has_widgets(page: Any) -> bool:
     return raw.FPDF_ANNOT_WIDGET in _kinds(page)
 
 
-@functools.lru_cache(maxsize=1)  # it is asked twice about a loaded page, which may have many links
+@functools.lru_cache(maxsize=1)  # asked twice for each page, which may have many links
 def _kinds(page: Any) -> list[int]:
-    """Of each annotation."""
+    """The type of each of the page's annotations."""
     handle, kinds = page.raw, []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = calls.page_annotation(handle, index)
@@ -50,7 +50,7 @@ def _kinds(page: Any) -> list[int]:
 
 
 def tick_boxes(form: Any, page: Any) -> None:
-    """A program that fills a form often sets a box's value, and not the state that is drawn."""
+    """Make each tick box show its value. Programs that fill forms often set only the value."""
     for index in range(raw.FPDFPage_GetAnnotCount(page) if form else 0):
         with _annotation(page, index) as widget:
             is_box = raw.FPDFAnnot_GetFormFieldType(form, widget) == raw.FPDF_FORMFIELD_CHECKBOX
@@ -84,7 +84,7 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
 
 
 def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
-    """Its name, its value, and what the page shows of that."""
+    """A field's name, its value, and what the page shows of that value."""
     kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
     if kind < 0:  # it has no name or no type
         name, value = (string(raw.FPDFAnnot_GetStringValue, widget, k) for k in (b"T\0", b"V\0"))

@@ -19,7 +19,7 @@ class Outline:
         self._pdf = pdf
 
     def rows(self) -> list[tuple[str, int, int]]:
-        """Each entry once, even where the links form a loop."""
+        """Each entry's title, page and level. No entry comes twice, even if the links loop."""
         rows, seen = [], set[int]()
         waiting = [(raw.FPDFBookmark_GetFirstChild(self._pdf, None), 0)]
         while waiting:
@@ -33,7 +33,7 @@ class Outline:
         return rows
 
     def level_of(self, page: int, title: str) -> int | None:
-        """From 1, if an entry of that title leads to that page."""
+        """The level, from 1, of the entry with this title that leads to this page, if any."""
         entries = self._by_title.get(title_key(title), ())
         return next((level for entry, level in entries if self._page_of(entry) == page), None)
 

@@ -21,5 +21,5 @@ def spellings(password: str | None) -> list[bytes | None]:
         found.append(composed.translate(_PDF_DOC).encode("latin-1"))
     with contextlib.suppress(UnicodeError):
         found.append(_WINDOWS(composed)[0])
-    # Last, none: a file with an owner's password only opens without one.
+    # No password is tried last: a file that has only an owner's password opens without one.
     return [*(secret + b"\0" for secret in dict.fromkeys(found)), None]

@@ -11,6 +11,7 @@ import pypdfium2 as pdfium
 from ....sandbox import wire
 from ....sandbox.channel import Channel
 from ....sandbox.results import Err, Ok, Result, UnwrapError
+from ..messages import Request
 from .document import Document
 
 _FONT_FOLDERS = [
@@ -49,13 +50,13 @@ class Program:
         cap_memory(memory_mb)
         document = None
         while True:
-            question, *arguments = channel.receive()
+            request = Request(*channel.receive())
             answer: Result[Any]
             # Ends the process: nobody may be waiting for a page that is read ahead.
             signal.setitimer(signal.ITIMER_REAL, min(seconds + 1, 1e8))
             try:
                 document = document or Document(files[0], password)
-                answer = Ok(getattr(document, question)(*arguments))
+                answer = Ok(getattr(document, request.question)(*request.arguments))
             except UnwrapError as refusal:
                 answer = Err(refusal.error, refusal.code)
             signal.setitimer(signal.ITIMER_REAL, 0)

@@ -29,7 +29,7 @@ def is_a_scan(sheet: Sheet, text: str) -> bool:
 
 
 def _has_been_recognized(sheet: Sheet) -> bool:
-    """OCR programs lay their text invisibly over the picture."""
+    """Whether the page has invisible text, which OCR programs lay over the picture."""
     owners = filter(None, (calls.char_object(sheet.handle, index) for index in sheet.samples))
     texts = (ctypes.cast(owner, raw.FPDF_PAGEOBJECT) for owner in owners)
     return raw.FPDF_TEXTRENDERMODE_INVISIBLE in map(raw.FPDFTextObj_GetTextRenderMode, texts)

@@ -17,7 +17,7 @@ from .clipped import find_clipped
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
 
-STRIDE = 16  # one character in so many is asked about, to learn whether all must be
+STRIDE = 16  # one character in so many is sampled, to learn whether all need a look
 _LEAST_SHARE = 0.15  # of the text, for a direction to be read in a turn of its own
 _FAR = 1e7
 _ASCII_BYTES = bytes(range(128))
@@ -27,20 +27,20 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 class Sheet:
-    """PDFium orders text by its position on the unturned page, so the contents are turned."""
+    """A page whose contents can be turned, since PDFium orders text as if it were upright."""
 
     def __init__(self, page: Any) -> None:
         self.page = page
         self.matrix = pdfium.PdfMatrix()  # from the page's own space
         self.box: Rectangle = page.get_bbox()
-        self.turn = 0  # quarters
+        self.turn = 0  # in quarter turns
         self.clipped = find_clipped(page)
         self.text_page: Any = None
         self.others: set[int] = set()  # turns of text that is read when the sheet is turned again
         self.is_main = True
 
     def turns(self) -> Generator["Sheet", None, None]:
-        """Itself, once for each direction that has much text, the main one first."""
+        """Yield this sheet turned to each direction that has much text, the main one first."""
         shown = raw.FPDFPage_GetRotation(self.page)
         try:
             if shown:
@@ -69,7 +69,7 @@ class Sheet:
         return collections.Counter({0: len(self.samples)})
 
     def turn_of(self, index: int) -> int | None:
-        """Quarter turns anticlockwise from upright. None: it is slanted."""
+        """A character's quarter turns anticlockwise from upright, or None if it is slanted."""
         if not calls.char_angle(self.handle, index):
             return 0
         matrix = calls.Floats()
@@ -106,7 +106,7 @@ class Sheet:
         if len(self.units) != count:
             codes = map(calls.char_code, itertools.repeat(self.handle), range(count))
             self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
-        # To learn that a page has none of some kind, this is searched, not it.
+        # Far shorter than `units`, so a quick way to see that a page has no character of a kind.
         self.alphabet = alphabet_of(self.units)
         stride = max(1, min(STRIDE, count // STRIDE))
         is_drawn = self.units[::stride].encode("ascii", "replace").translate(_IS_DRAWN)
@@ -137,7 +137,7 @@ def turning(page: Any) -> Iterator[Iterator[Sheet]]:
 
 
 def alphabet_of(units: str) -> str:
-    """Each unit once. Looking for each of ASCII's is much faster than making a set of all."""
+    """Each distinct character once. Looking for each of ASCII's is faster than a set of all."""
     rest = units.encode("utf-8", "surrogatepass").translate(None, _ASCII_BYTES)
     if len(rest) > len(units):
         return "".join(set(units))

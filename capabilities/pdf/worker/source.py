@@ -16,7 +16,7 @@ _TOLERATED_AFTER = 1024  # PDFium looks a little further than this by itself
 
 
 class Source:
-    """PDFium reads through this, a block at a time. It must live as long as the document."""
+    """Gives PDFium the file a block at a time. It must live as long as the document."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -49,7 +49,7 @@ class Source:
         return size
 
     def _read(self, _: object, position: int, target: Any, size: int) -> int:
-        """In pieces: a whole picture would be copied through fresh memory, which is slow to get."""
+        """Fill PDFium's buffer in pieces: memory for a whole picture would be slow to get."""
         address = ctypes.addressof(target.contents) if size else 0
         for done in range(0, size, _PIECE):
             wanted = min(_PIECE, size - done)

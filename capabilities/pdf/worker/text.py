@@ -108,7 +108,7 @@ class PageText:
         return sorted(words, key=lambda word: word.order) if self._typed else words
 
     def _has_stacked_labels(self) -> bool:
-        """Where PDFium takes a chart for vertical writing, it makes one word of an axis's ticks."""
+        """Whether PDFium took a chart for vertical writing, and made a word of its ticks."""
         sheet = self._sheet
         if len(self.units) > _LONGEST_CHART and not sheet.others:
             return False
@@ -121,7 +121,7 @@ class PageText:
         return False
 
     def _leave_out_the_rest(self) -> None:
-        """What lies off the page or is cut off, and what is read when the sheet is turned again."""
+        """Drop text that is off the page, cut off, or read in another turn of the sheet."""
         sheet = self._sheet
         left, bottom, right, top = sheet.box
         is_kept = False
@@ -139,7 +139,7 @@ class PageText:
                 self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
 
     def _sort_out_hyphens(self) -> None:
-        """A font may give PDFium's mark by chance, or call its ordinary hyphen a soft one."""
+        """Tell PDFium's mark for a line-end hyphen from a font's own characters like it."""
         for found in _HYPHEN_LIKE.finditer(self._sheet.units):
             if (index := found.start()) in self._edits:
                 continue
@@ -160,7 +160,7 @@ class PageText:
             self._edits.setdefault(found.start(), "ﬁ" if found[0] == "\uf001" else "ﬂ")
 
     def _join_accents(self) -> None:
-        """Old TeX draws an accent and its letter one over the other."""
+        """Make one character of an accent and its letter, which old TeX draws apart."""
         units = self._sheet.units
         for found in _ACCENT.finditer(units):
             accent = Box(*self._places.box_of(found.start()))
@@ -174,7 +174,7 @@ class PageText:
                         break
 
     def _join_lone_letters(self) -> None:
-        """Where PDFium takes a page for vertical writing, each glyph drawn alone gets a line."""
+        """Rejoin letters that each got a line because PDFium took them for vertical text."""
         for run in _LONE_LETTERS.finditer(self._sheet.units):
             for index in range(run.start() + 2, run.end() - 1, 3):
                 a, b = (Box(*self._places.box_of(i)) for i in (index, index + 3))
@@ -182,7 +182,7 @@ class PageText:
                     self._edits |= dict.fromkeys((index + 1, index + 2), _LEFT_OUT)
 
     def _join_ideographs(self) -> None:
-        """PDFium takes the gaps of justified or vertical text for spaces and line ends."""
+        """Drop the spaces and line ends that PDFium adds to justified or vertical CJK."""
         for found in _BREAK_IN_CJK.finditer(self._sheet.units):
             if calls.char_is_generated(self._sheet.handle, found.start()):
                 a, b = (Box(*self._places.box_of(i)) for i in (found.start() - 1, found.end()))
@@ -191,13 +191,13 @@ class PageText:
                     self._edits |= dict.fromkeys(range(*found.span()), _LEFT_OUT)
 
     def _is_below(self, index: int, following: int) -> bool:
-        """By where they are set: the box of a full stop may be that of its ink, in a corner."""
+        """Whether `following` is set just under `index`. A full stop's box would mislead."""
         (x0, y0), (x1, y1) = (calls.origin(self._sheet.handle, i) for i in (index, following))
         size = calls.drawn_size(self._sheet.handle, index)
         return abs(x1 - x0) < size / 3 and 0 < y0 - y1 < 1.15 * size
 
     def _typed_lines(self, form: Any) -> list[list[Line]]:
-        """The rows of each field."""
+        """The lines of text in each form field or typed note."""
         left, bottom, right, top = self._sheet.box
         page = Box(left, -top, right, -bottom)
         fields: list[list[Line]] = []
@@ -221,7 +221,7 @@ class PageText:
         return fields
 
     def _rows_above_label(self, left: float, top: float, step: float, spare: int) -> int:
-        """A tall field's label is often set at its middle. Its text starts there, if it fits."""
+        """How many rows of a tall field to skip, so that its text starts beside its label."""
         for row in range(min(spare, _MOST_ROWS) + 1):
             middle = top - step * (row + 0.5)
             if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):
@@ -234,7 +234,7 @@ def _visible(words: list[Word]) -> list[Word]:
 
 
 def _continues(before: Line, line: Line) -> bool:
-    """PDFium often breaks a right-to-left line where its direction changes."""
+    """Whether two lines are one, which PDFium broke where the text's direction changes."""
     gap = max(line.left - before.right, before.left - line.right)
     is_vertical = any(one.height > 2 * one.size for one in (before, line))
     return is_level(before, line) and gap < line.size and not is_vertical
@@ -245,7 +245,7 @@ def _together(one: Line, other: Line) -> Line:
 
 
 def _insert(rows: list[Line], lines: list[Line]) -> None:
-    """The first row into a line beside the field, or else after the nearest one above."""
+    """Put a field's rows among the lines: into one beside it, or after the nearest above."""
     first = rows[0]
 
     def gap(line: Line) -> float:

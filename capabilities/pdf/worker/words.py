@@ -107,7 +107,7 @@ class Words:
         for index in range(start, end):
             unit, last = _with_hyphen(self._units[index]), letters[-1] if letters else None
             if unit.isspace() and calls.char_is_generated(self._handle, index):
-                continue  # its place means nothing
+                continue  # PDFium added this space, so its box means nothing
             if cluster := clusters and clusters.get(calls.char_object(self._handle, index)):
                 if cluster not in self._spoken:
                     self._spoken.add(cluster)
@@ -115,7 +115,7 @@ class Words:
                 continue
             left, _, right, _ = place = self.box_of(index)
             if unit.isspace() and left == right:
-                continue  # nor does that of one that was added between two glyphs
+                continue  # a space with no width was added between two glyphs
             if last and last.order == index - len(last.text) and place == self.box_of(index - 1):
                 last.text += unit  # one glyph, such as a ligature
                 continue
@@ -172,7 +172,7 @@ def _describe(font: int) -> tuple[bool, bool]:
 
 
 def _has_one_pitch(words: list[Word]) -> bool:
-    """Most fonts don't say that they are monospaced."""
+    """Whether the words are monospaced, by their widths. Most fonts don't say so."""
     sample = [word for word in words[:40] if word.text.isascii() and word.style.turn == 0]
     letters = {letter for word in sample for letter in word.text}
     pitches = sorted(word.width / word.size / len(word.text) for word in sample)
@@ -182,7 +182,7 @@ def _has_one_pitch(words: list[Word]) -> bool:
 
 
 def _fills(text: str, ems: float) -> bool:
-    """As vertical writing, from under its first letter to the top of its last."""
+    """Whether the text, written vertically, would be about `ems` long."""
     count = len(text) - text.count("\0")
     return count > 2 and count - 2.5 < ems < 1.25 * count - 1.5
 

@@ -16,7 +16,7 @@ _MOST_SINGLE = 4  # lines in a row that have one cell only
 def split_off_tables(
     lines: list[Line], rules: Sequence[Rule], *, has_code: bool
 ) -> Iterator[Line | Table]:
-    """The lines of one region, with each table in the place of its own."""
+    """The lines of one region, with each table's lines replaced by a Table."""
     done = 0
     for start, end in _candidates(lines):
         if start >= done and (found := _table(lines, start, end, done, rules)):
@@ -32,7 +32,7 @@ def split_off_tables(
 def split_from_the_right(
     lines: list[Line], rules: Sequence[Rule], *, has_code: bool
 ) -> Iterator[Line | Table]:
-    """The same where the first column is on the right: the lines are judged in a mirror."""
+    """`split_off_tables` for right-to-left pages, whose lines are mirrored first."""
     originals: dict[Word, Word] = {}
 
     def mirrored(word: Word) -> Word:
@@ -63,7 +63,7 @@ def _has_cells(line: Line, neighbours: list[Line]) -> bool:
 
 
 def _lines_up(pieces: list[list[Word]], other: Line) -> bool:
-    """Cells that stand close, as against the wide spaces of prose, which fall anywhere."""
+    """Whether the pieces align with the other line's, as cells do and prose's gaps don't."""
     theirs = cells.pieces(other, 0.5)
     return len(pieces) == len(theirs) > 2 and all(
         abs(a[0].left - b[0].left) < 0.5 or abs(a[-1].right - b[-1].right) < 0.5
@@ -76,7 +76,7 @@ def _is_marker(text: str) -> bool:
 
 
 def _is_justified(line: Line) -> bool:
-    """Prose that was stretched: its gaps are wide, and all alike."""
+    """Whether a line is stretched prose, whose gaps are wide and all alike."""
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
     is_exact = len(gaps) >= 2 and max(gaps) - min(gaps) < 0.03 * line.size
@@ -84,7 +84,7 @@ def _is_justified(line: Line) -> bool:
 
 
 def _is_set_as_prose(lines: list[Line]) -> bool:
-    """A narrow, justified column, where some lines hold only two words."""
+    """Whether the lines are a narrow, justified column, where some hold only two words."""
     is_flush = all(abs(line.right - lines[0].right) < 1 for line in lines)
     longer = [line for line in lines if len(line.words) > 2]
     return is_flush and bool(longer) and all(map(_is_justified, longer))
@@ -121,13 +121,13 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
 
 
 def _share_columns(one: Line, other: Line) -> bool:
-    """Several, so that a heading between the two lines is that of a group of rows."""
+    """Whether two lines have several columns in common, and so are rows of one table."""
     ours, theirs = ([piece[-1].right for piece in cells.pieces(ln, 0.5)] for ln in (one, other))
     return sum(any(abs(a - b) < one.size / 2 for b in theirs) for a in ours) >= 4
 
 
 def _is_caption(line: Line) -> bool:
-    """As against a row whose first cell is "Source" or "Table salt"."""
+    """Whether a line is a caption, and not a row whose first cell is "Table salt"."""
     first, *rest = line.words
     if not cells.is_caption(first.text) or not (first.text.isalpha() and rest):
         return cells.is_caption(first.text)
@@ -182,7 +182,7 @@ def _leads_to_a_page(line: Line) -> bool:
 
 
 def _is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
-    """Lines with long words that were stretched to the margin at which the others end."""
+    """Whether `some` are prose that was stretched to the margin at which other lines end."""
     flush = [line for line in lines if abs(line.right - some[0].right) < 1]
     gaps = (b.left - a.right for line in some for a, b in itertools.pairwise(line.words))
     return (
@@ -193,7 +193,7 @@ def _is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
 
 
 def _count_above_frame(lines: list[Line], rules: list[float]) -> int:
-    """The end of a caption and a note on units, which lie over the table's top rule."""
+    """How many lines lie over the table's top rule: a caption's end, or a note on units."""
     within = [at for at in rules if lines[0].top - lines[0].size < at < lines[-1].y]
     above = [line for line in lines if within and line.y < within[0]]
     is_sparse = all(len(cells.pieces(line, 0.9)) <= 2 for line in above)
@@ -203,7 +203,7 @@ def _count_above_frame(lines: list[Line], rules: list[float]) -> int:
 
 
 def _is_stray(line: Line, neighbour: Line, gutters: list[float]) -> bool:
-    """A running head, a footer or a note, which stands apart and keeps to no column."""
+    """Whether a line stands apart and keeps to no column, as a running head or a note does."""
     gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
     row, spans = cells.place(line, gutters)
     is_sparse = sum(map(bool, row)) <= 2 and (spans or len(row) > 3)
@@ -219,7 +219,7 @@ def _is_heading_above(line: Line, below: Line, gutters: list[float]) -> bool:
 def _wraps_below(
     line: Line, above: Line, gutters: list[float], rules: Sequence[Rule], gaps: list[float]
 ) -> bool:
-    """`gaps` are those between the table's lines so far."""
+    """Whether a line continues the cells above. `gaps` are those between the lines so far."""
     gap, size = line.top - above.bottom, line.size
     is_tighter = gap < min(gaps) + 0.1 * size and gap < max(gaps) - 0.25 * size
     is_closed = gap < max(gaps) + 0.1 * size and any(
@@ -267,14 +267,14 @@ def _is_a_table(table: Table, *, is_ruled: bool, is_by_cell: bool) -> bool:
 
 
 def _is_spread(row: cells.Row) -> bool:
-    """Two lines of prose may have a few wide spaces in the same places by chance."""
+    """Whether all cells are filled and far apart. Prose may have a few wide gaps by chance."""
     return all(row) and all(
         b[0].left - a[-1].right > 1.5 * b[0].size for a, b in itertools.pairwise(row)
     )
 
 
 def _is_contents(texts: list[list[str]], rows: int) -> bool:
-    """No heading row, and titles with page numbers that never fall."""
+    """Whether this is a table of contents: no header, and page numbers that never fall."""
     *_, titles, last = texts
     pages = [int(text) for text in last if text.isdecimal() and len(text) < 5]
     is_paged = len(pages) >= max(4, 0.7 * rows) and pages == sorted(pages)
@@ -285,7 +285,7 @@ def _is_contents(texts: list[list[str]], rows: int) -> bool:
 
 
 def _is_code(table: Table, lines: list[Line]) -> bool:
-    """Typewriter text that is lined up with spaces is best kept so, unless it is figures."""
+    """Whether this is monospaced text lined up with spaces, and not a table of figures."""
     is_typed = sum(word.style.is_mono for word in table.words) > 0.7 * len(table.words)
     is_typed = is_typed or all(line.is_typed for line in lines)
     are_figures = sum(is_value(word.text) for word in table.words) >= 0.5 * len(table.words)

@@ -16,7 +16,7 @@ _UNFINISHED = re.compile(r"([,&/(-]|\b(and|or|of|the|for|in|to|with|by|per|as))$
 
 
 def pieces(line: Line, gap: float) -> list[list[Word]]:
-    """Its words, parted where they stand more than `gap` ems apart."""
+    """A line's words in groups, parted where they stand more than `gap` ems apart."""
     before = line.words[0]
     found = [[before]]
     least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
@@ -31,7 +31,7 @@ def pieces(line: Line, gap: float) -> list[list[Word]]:
 
 
 def find_gutters(lines: Sequence[Line]) -> list[float]:
-    """Strips that many lines have a gap in, and that few cross: a heading may span columns."""
+    """The x of each strip that many lines leave blank. A few may cross it, as headings do."""
     spans = [[(piece[0].left, piece[-1].right) for piece in _narrowly(line)] for line in lines]
     edges = sorted({edge for line in spans for span in line for edge in span})
     crossed, parted = [0] * len(edges), [0] * len(edges)
@@ -50,7 +50,7 @@ def find_gutters(lines: Sequence[Line]) -> list[float]:
 
 
 def _narrowly(line: Line) -> list[list[Word]]:
-    """Numbers may stand as close as words do."""
+    """A line's pieces, with each number on its own: columns of them may be a space apart."""
     found = []
     for piece in pieces(line, 0.55):
         piece = [word for word in piece if not LEADER.fullmatch(word.text)] or piece
@@ -60,7 +60,7 @@ def _narrowly(line: Line) -> list[list[Word]]:
 
 
 def _is_whole_number(text: str) -> bool:
-    """As against a part of 1 234 567."""
+    """Whether the text is a complete number, and not one group of digits from 1 234 567."""
     return is_number(text) and bool(re.search(r"\d[.,]\d", text)) and text[0] != "("
 
 
@@ -69,7 +69,7 @@ def _gaps(spans: list[tuple[float, float]]) -> list[tuple[float, float]]:
 
 
 def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[float]:
-    """One gutter, or several if a sparse column lies within the strip."""
+    """The gutter within a strip, or several if a sparse column lies within it."""
     least = min(crossed[index] for index in run)
     strips = []
     for is_clear, group in itertools.groupby(run, lambda index: crossed[index] == least):
@@ -81,7 +81,7 @@ def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[fl
 
 
 def place(line: Line, gutters: Sequence[float]) -> tuple[Row, bool]:
-    """Its words in their columns, and whether any cell spans several."""
+    """A line's words in their columns, and whether any cell spans several."""
     row: Row = [[] for _ in range(len(gutters) + 1)]
     spans = False
     for piece in _narrowly_with_leaders(line):
@@ -114,7 +114,7 @@ def join_wrapped(
     gutters: Sequence[float] = (),
     rules: Sequence[Rule] = (),
 ) -> list[Row]:
-    """Joins the lines of a cell that wraps."""
+    """The table's rows, in which the lines of each cell that wraps are joined."""
     texts = [[joined(cell) if cell else "" for cell in row] for row, _ in placed]
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
     ruled = [any(a.y < rule.at < b.y for rule in rules) for a, b in itertools.pairwise(lines)]
@@ -157,7 +157,10 @@ def join_wrapped(
 
 
 def drawn_with_the_line_above(lines: Sequence[Line]) -> set[int]:
-    """Most writers draw a cell whole, so its second line comes before the next cell's first."""
+    """The indices of lines that continue a cell, going by the order of drawing.
+
+    Most writers draw a cell whole, so its second line comes before the next cell's first.
+    """
     found, latest = set(), -1.0
     for number, line in enumerate(lines):
         orders = [word.order for word in line.words]
@@ -169,7 +172,7 @@ def drawn_with_the_line_above(lines: Sequence[Line]) -> set[int]:
 
 
 def _had_room(above: list[Word], below: list[Word], edge: float) -> bool:
-    """A cell does not wrap where its next word would have fitted."""
+    """Whether the first word below would have fitted above. If so, the cell did not wrap."""
     return bool(above and below) and above[-1].right + below[0].width + below[0].size / 2 < edge
 
 
@@ -182,7 +185,7 @@ def count_values(texts: Sequence[str]) -> int:
 
 
 def _header_height(texts: list[list[str]], lines: Sequence[Line], ruled: list[bool]) -> int:
-    """The lines above the first row of numbers, less any that head a group of rows."""
+    """How many lines the header has: those above the numbers, less any group's heading."""
 
     def is_data(row: list[str]) -> bool:
         filled = [text for text in row[1:] if text]

@@ -11,13 +11,13 @@ from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
 
-_MOST_GUTTERS = 12  # that are tried for each cut
+_MOST_GUTTERS = 12  # candidates tried for each cut of the page
 _DEEPEST = 12
 _TALLEST_ROW = 5  # lines
 
 
 class _Drawn(NamedTuple):
-    """Places in the order of drawing, and what is right of the gutter."""
+    """When each side of a gutter is drawn, as places in the page's order of drawing."""
 
     middle_left: float
     first_right: float
@@ -25,7 +25,7 @@ class _Drawn(NamedTuple):
 
 
 def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
-    """Regions, each to be read from the top down."""
+    """The page's regions in reading order. Each is to be read from the top down."""
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
     for gutter in _gutters(items) if depth < _DEEPEST else ():
@@ -58,7 +58,7 @@ def _bands(items: list[Item]) -> list[list[Item]]:
 
 
 def _gutters(items: list[Item]) -> list[float]:
-    """Just left of where many lines start, and just right of where many end."""
+    """Where gutters may be: just left of where many lines start, or right of where many end."""
     lines = [
         i for i in items if isinstance(i, Table) or count_words(i.words) >= 2 or is_index_entry(i)
     ]
@@ -78,7 +78,7 @@ def _gutters(items: list[Item]) -> list[float]:
 
 
 def _clearest(items: list[Item], start: float, end: float) -> list[float]:
-    """The middle of the widest strip that the fewest lines cross, which ragged lines miss."""
+    """The middle of the widest strip that the fewest lines cross: a gutter of ragged text."""
     edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
     counts = itertools.accumulate(step for _, step in edges)
     strips = [
@@ -115,7 +115,7 @@ def _clear_runs(
 def _trimmed(
     bands: list[list[Item]], start: int, end: int, gutter: float, leans_right: bool
 ) -> tuple[int, int]:
-    """Without the short last line of a paragraph above, or a heading and short lines below."""
+    """`start` and `end`, moved past short lines that lie above or below the columns."""
 
     def is_in_first(band: list[Item]) -> bool:
         return all((item.x < gutter) != leans_right for item in band)
@@ -145,7 +145,7 @@ def _is_paired(
     drawn: Callable[[], _Drawn | None],
     part: tuple[int, int],
 ) -> bool:
-    """Not a running head, a footer or a heading that happens to leave the gutter clear."""
+    """Whether these bands belong to the columns. A footer may clear the gutter by chance."""
     start, end = part
     left, right = _sides(bands[start:end], gutter)
     if min(len(left), len(right)) >= 2 and len(_bands(left)) >= 2 and len(_bands(right)) >= 2:
@@ -168,7 +168,7 @@ def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> 
 
 
 def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
-    """If, on the whole, what is left of the gutter is drawn before what is right of it."""
+    """None unless, on the whole, the left of the gutter is drawn before the right."""
     left, right = _sides(bands, gutter)
     lefts = [_order(item) for item in left if item.right <= gutter]
     rights = [_order(item) for item in right if item.left >= gutter]
@@ -178,7 +178,7 @@ def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:
-    """As against the two sides of a table."""
+    """Whether these are two columns of text, and not the two sides of a table."""
     if not left or not right:
         return False
     on_left = set(left)
@@ -202,7 +202,7 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
 
 
 def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
-    """A row's wrapped cells look like short columns, but the lines around are drawn across too."""
+    """Whether these bands are one row of a table, whose wrapped cells look like columns."""
     if end - start > _TALLEST_ROW:
         return False
     left, right = _sides(bands[start:end], gutter)
@@ -217,7 +217,7 @@ def _is_an_index(side: list[Item]) -> bool:
 
 
 def _share_of_prose(side: list[Item]) -> float:
-    """Of its words, those that are in a line with several."""
+    """The share of a side's words that stand in lines of three or more."""
     counts = [len(i.words) if isinstance(i, Table) else count_words(i.words) for i in side]
     total = sum(max(len(item.words), count) for item, count in zip(side, counts, strict=True))
     return sum(count for count in counts if count >= 3) / total
@@ -231,7 +231,7 @@ def _share_level(left: list[Item], right: list[Item]) -> float:
 
 
 def _is_set_full(side: list[Item]) -> bool:
-    """Most lines run on to the next, as in a paragraph."""
+    """Whether most lines fill the column's width, as in a paragraph."""
     lines = [item for item in side if isinstance(item, Line)]
     if len(lines) < len(side) or any(LEADER.search(line.words[-1].text) for line in lines):
         return False

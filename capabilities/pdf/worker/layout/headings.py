@@ -26,7 +26,7 @@ _MOST_WORDS, _MOST_LINES = 25, 4
 
 
 def title_key(title: str) -> str:
-    """An outline and its page differ in numbering, case and punctuation."""
+    """A title without numbering, case and punctuation, in which outline and page differ."""
     title = title.strip()
     numbering = _NAMED_NUMBERING.match(title) or _NUMBERING.match(title)
     return "".join(filter(str.isalnum, title[numbering.end() if numbering else 0 :].casefold()))
@@ -90,13 +90,13 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
 
 
 def _is_section(paragraph: Paragraph, body: float) -> bool:
-    """A number such as 8.6.2 marks it, though it is set as the text is."""
+    """Whether a number such as 8.6.2 marks this as a heading, though it is set as body text."""
     is_alone = paragraph.is_apart and len(paragraph.lines) == 1 and paragraph.size >= body
     return is_alone and bool(_SECTION.fullmatch(paragraph.text))
 
 
 def _without_bylines(seen: list[Paragraph], paragraphs: list[Paragraph]) -> list[Paragraph]:
-    """Authors, a place and a date are set large too, and centred beneath the title."""
+    """`seen` without the authors, place and date beneath a title, which are set large too."""
     title = max(paragraphs[:3], key=lambda paragraph: paragraph.size, default=None)
     if title is None or not (title.level or title in seen):
         return seen

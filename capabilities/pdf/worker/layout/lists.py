@@ -13,13 +13,13 @@ from .phrases import BULLET, LEADER, into_phrases
 _NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
 _DASHED = re.compile(r"[-–] +(\S.*)")
 _LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}\)) +\S")
-_GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # as it is seen
+_GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # marker last, as seen
 _SYMBOL = re.compile("[\ue000-\uf8ff\ufffd]")
 _MOST_DOTS = 300  # more make a plot, or a dotted line
 
 
 def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool) -> list[Word]:
-    """A dot that is drawn just before a phrase becomes a word of it."""
+    """The words, with a "•" added for each dot that is drawn just before a phrase."""
     if not 0 < len(dots) <= _MOST_DOTS:
         return words
     dots = sorted(dots, key=lambda dot: dot.y)
@@ -41,7 +41,7 @@ def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool)
 
 
 def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
-    """A glyph with no meaning that begins several lines, each time at the same indent."""
+    """The words, with "•" for an unknown glyph that begins several lines at one indent."""
     if not any(len(word.text) == 1 and _SYMBOL.match(word.text) for word in words):
         return words
     places = collections.defaultdict(list)
@@ -62,7 +62,7 @@ def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
 
 
 def with_markers_apart(words: list[Word]) -> list[Word]:
-    """In right-to-left text, some writers leave no space after an item's marker."""
+    """Split a list's marker from its word: right-to-left text may have no space between."""
     parted = []
     for word in words:
         found = _GLUED.fullmatch(word.text)
@@ -77,7 +77,7 @@ def with_markers_apart(words: list[Word]) -> list[Word]:
 
 
 def as_item(block: Paragraph) -> tuple[str, str] | None:
-    """Its marker in Markdown, and its text."""
+    """A list item's marker in Markdown, and its text. None if the block is no item."""
     if block.level or block.is_code or LEADER.search(block.text):
         return None
     if block.is_bulleted and block.text[1:].strip():

@@ -60,7 +60,7 @@ def to_markdown(
 
 
 def _has_code(words: list[Word]) -> bool:
-    """As against a page that is all typed in one pitch."""
+    """Whether monospaced text means code here. On a page that is all typewritten it doesn't."""
     typed = [word.text for word in words if word.style.is_mono]
     is_technical = sum(map(bool, map(_SYMBOL.search, typed))) > 0.1 * len(typed)
     return len(typed) < (len(words) if is_technical else 0.95 * len(words))
@@ -102,7 +102,7 @@ def _with_tables(lines: list[Line], marks: Marks, prose: Prose) -> Iterator[Item
 
 
 def _labels_a_chart(table: Table, plots: list[Box]) -> bool:
-    """As against a table with small curves in its cells, or one cell that is struck through."""
+    """Whether what looks like a table is only the labels of a chart."""
     size = table.words[0].size
     near = [plot for plot in plots if plot.is_near(table, 2 * size)]
     is_beside = len(table.rows) == 2 and bool(near)
@@ -110,7 +110,7 @@ def _labels_a_chart(table: Table, plots: list[Box]) -> bool:
 
 
 def _rejoined(blocks: Iterable[Block], prose: Prose) -> list[Block]:
-    """With each paragraph whole that runs on into the next column, past any footnotes."""
+    """Join each paragraph that runs on into the next column, past any footnotes."""
     whole: list[Block] = []
     for block in blocks:
         at = len(whole) - 1
@@ -136,7 +136,7 @@ def _is_smaller(note: Block, text: Block) -> bool:
 def _each_run(
     items: Iterable[Item], change: Callable[[list[Line]], Iterable[T]]
 ) -> Iterator[T | Table]:
-    """Changes each run of lines, and leaves the tables between them."""
+    """Apply `change` to each run of lines, and leave the tables between them as they are."""
     run: list[Line] = []
     for item in items:
         if isinstance(item, Line):
@@ -160,7 +160,7 @@ def _upright(word: Word) -> Word:
 
 
 def _put_title_first(blocks: list[Block], page: Box) -> None:
-    """Ahead of a running head, which is kept."""
+    """Move the page's title ahead of a running head, which is kept."""
     margin = page.top + _TOP_MARGIN * (page.bottom - page.top)
     for number, block in enumerate(blocks[:4]):
         if isinstance(block, Paragraph) and block.level:
@@ -204,7 +204,7 @@ def _table(table: Table, prose: Prose) -> str:
 
 
 def _compacted(columns: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Shading or an indent can part one column into two that have no row in common."""
+    """Merge neighbouring columns that share no row. Shading or an indent can part one in two."""
     kept: list[tuple[str, ...]] = []
     for column in filter(any, columns):
         pairs = list(zip(kept[-1], column, strict=True)) if kept else []

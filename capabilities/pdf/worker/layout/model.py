@@ -61,7 +61,7 @@ class Style(NamedTuple):
 
 
 class Word(Box):
-    """Its text is as it is seen, from left to right."""
+    """A word and its box. The text runs from left to right, even in Hebrew or Arabic."""
 
     __slots__ = ("order", "size", "style", "text")
 
@@ -70,7 +70,7 @@ class Word(Box):
     ) -> None:
         self.left, self.top, self.right, self.bottom = box
         self.text, self.style, self.size = text, style, style.size
-        self.order = order  # in which the page draws it
+        self.order = order  # its place in the order in which the page draws
 
 
 class Line(Box):
@@ -91,7 +91,7 @@ class Line(Box):
 
     @property
     def is_typed(self) -> bool:
-        """In one pitch, up to a comment: manuals set those in the font of their text."""
+        """Whether the line is monospaced, up to a comment: manuals set those as prose."""
         for word in self.words:
             if not word.style.is_mono:
                 return word.text in _COMMENTS and word is not self.words[0]
@@ -150,12 +150,12 @@ def _are_one(before: Word, word: Word, gap: float) -> bool:
 
 
 def _has_space(before: Word, word: Word) -> bool:
-    """Letters that merely touch are two words if the page's text has them so."""
+    """Whether a space belongs between two words whose boxes touch."""
     return before.text[-1].isascii() and before.text[-1].isalnum() and word.text[0].isalnum()
 
 
 def into_lines(words: Iterable[Word]) -> list[Line]:
-    """From the top down, however far apart the words of a line are."""
+    """Group words into lines from the top down, however far apart a line's words are."""
     if len(words := list(words)) < 2:  # as most cells of a table are
         return [Line(words)] if words else []
     return [Line(row) for row in level_groups(words)]
@@ -177,7 +177,7 @@ def level_groups(items: Iterable[T]) -> list[list[T]]:
 
 
 def is_level(one: Box, other: Box) -> bool:
-    """They share over half of the shorter one's height, so its middle lies within the other."""
+    """Whether two boxes are on one line: the middle of one is within the other's height."""
     return (
         one.top < (other.top + other.bottom) / 2 < one.bottom
         or other.top < (one.top + one.bottom) / 2 < other.bottom
@@ -189,5 +189,5 @@ def is_number(text: str) -> bool:
 
 
 def is_value(text: str) -> bool:
-    """A number, or what a table has in place of one."""
+    """Whether the text is a number, or what a table has in place of one."""
     return bool(_NUMBER.fullmatch(text) or _NO_NUMBER.fullmatch(text))

@@ -66,14 +66,14 @@ class Paragraph:
 
     @property
     def may_be_running_head(self) -> bool:
-        """As against the end of the page before."""
+        """Whether this could be a running head, and is not the end of the previous page's text."""
         is_text = (self.text[:1].islower() and " " in self.text) or re.search(
             r"\w{4}[.:]$", self.text
         )
         return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
 
     def runs_into(self, other: "Paragraph") -> bool:
-        """Whether `other`, at the top of the next column, is the rest of it."""
+        """Whether `other`, at the top of the next column, is the rest of this paragraph."""
         last, first = self.lines[-1], other.lines[0]
         if first.y > last.y - last.size / 2 or self.is_code or other.is_code:
             return False
@@ -190,13 +190,13 @@ class _Column:
 
 
 def _is_tabbed(line: Line) -> bool:
-    """One gap is wide and another is not, so it was not stretched to fill the line."""
+    """Whether a line has a tab: one gap is wide and another is not, unlike justified text."""
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
 
 
 def _has_letter_for_bullet(line: Line) -> bool:
-    """Word's second level has an "o" in Courier."""
+    """Whether a line starts with an "o" in another font, Microsoft Word's second bullet."""
     first, *rest = line.words
     return first.text == "o" and bool(rest) and first.style.font != rest[0].style.font
 

@@ -17,7 +17,7 @@ _PAGE_NUMBER = re.compile(r"\d{1,4}|[ivx]{1,5}")
 
 
 def into_phrases(words: Iterable[Word]) -> list[Line]:
-    """The order of drawing keeps columns apart even where their lines are level and close."""
+    """Group words in the order of drawing, which keeps even close, level columns apart."""
     runs: list[list[Word]] = []
     for word in words:
         last = runs[-1][-1] if runs else None
@@ -41,13 +41,13 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
 
 
 def reach(before: Word, after: Word) -> float:
-    """The widest gap that is still a space."""
+    """The widest gap between these two words that still counts as a space."""
     size = before.size if before.size > after.size else after.size
     return size * (1.1 if before.style.is_mono else 0.8)
 
 
 def ends_in_page_number(line: Line) -> bool:
-    """As a running head does, or an entry of a table of contents."""
+    """Whether a page number ends the line, as in a running head or a table of contents."""
     if len(line.words) < 2 or not _PAGE_NUMBER.fullmatch(line.words[-1].text):
         return False
     before, number = line.words[-2:]
@@ -56,7 +56,7 @@ def ends_in_page_number(line: Line) -> bool:
 
 
 def is_index_entry(line: Line) -> bool:
-    """A term, and page numbers after a leader or a comma."""
+    """Whether the line is a term, and page numbers after a row of dots or a comma."""
     if not line.words[-1].text[-1].isdigit():
         return False
     text = " ".join(word.text for word in line.words)
@@ -64,7 +64,7 @@ def is_index_entry(line: Line) -> bool:
 
 
 def count_words(words: list[Word]) -> float:
-    """Two ideographs say about as much as a word."""
+    """How many words of prose there are. Numbers don't count, and two ideographs are one."""
     count = 0.0
     for word in words:
         first = word.text[0]

@@ -17,7 +17,7 @@ Place = tuple[int, int]
 
 
 def merged(rules: list[Rule]) -> list[Rule]:
-    """Many writers draw a rule a cell at a time, or double."""
+    """Join the pieces of each rule: many writers draw one a cell at a time, or double."""
     groups: list[list[Rule]] = []
     for rule in sorted(rules):
         if not groups or rule.at - groups[-1][0].at > _NEAR:
@@ -46,7 +46,7 @@ def ruled_tables(words: list[Word], rules: Rules) -> Iterator[Table]:
 
 
 def _grids(rules: Rules) -> Iterator["_Grid"]:
-    """Each set of rules that meet."""
+    """A grid for each set of rules that meet."""
     owners = list(range(len(rules.across) + len(rules.down)))
 
     def owner(index: int) -> int:
@@ -92,7 +92,7 @@ class _Grid(Box):
         return None if is_text or sum(sum(map(bool, r)) > 1 for r in rows) < 2 else Table(rows)
 
     def _homes(self) -> dict[Place, Place]:
-        """For each place, the first of those that no rule parts it from."""
+        """For each place in the grid, the first place of the merged cell that it lies in."""
         across, down = _by_position(self._rules.across), _by_position(self._rules.down)
         homes: dict[Place, Place] = {}
         for r, (top, bottom) in enumerate(itertools.pairwise(self._ys)):
@@ -106,7 +106,7 @@ class _Grid(Box):
         return homes
 
     def _gather_spans(self, contents: dict[Place, list[Word]], homes: dict[Place, Place]) -> None:
-        """Unless rules were only left out, as between banded rows, and each place has its own."""
+        """Move a merged cell's words to its first place, unless its rules were only left out."""
         spans = collections.defaultdict(list)
         for place in sorted(contents):
             spans[homes[place]].append(place)
@@ -141,7 +141,7 @@ class _Grid(Box):
     def _is_a_drawing(
         self, words: list[Word], rows: list[cells.Row], homes: dict[Place, Place]
     ) -> bool:
-        """A chart's grid is mostly empty, and its labels lie across the lines."""
+        """Whether the grid is a chart's: mostly empty, or with labels across its lines."""
         filled = sum(bool(cell) for row in rows for cell in row)
         cut = sum(
             any(w.left + 2 < r.at < w.right - 2 and r.start < w.y < r.end for r in self._rules.down)
@@ -151,7 +151,7 @@ class _Grid(Box):
 
 
 def _stops(rules: list[Rule], crossing: list[Rule]) -> list[float]:
-    """Where the rules lie, and where the others end if the table has no frame."""
+    """The edges of rows or columns: at each rule, and where a frameless table ends."""
     stops = sorted({rule.at for rule in rules})
     start, end = min(rule.start for rule in crossing), max(rule.end for rule in crossing)
     return [start] * (start < stops[0] - 2 * _NEAR) + stops + [end] * (end > stops[-1] + 2 * _NEAR)
@@ -166,19 +166,19 @@ def _covers(rules: list[Rule], start: float, end: float) -> bool:
 
 
 def _are_apart(lines: list[Line]) -> bool:
-    """As against the lines of one cell, which follow closely and are not all numbers."""
+    """Whether the lines are separate rows. One cell's lines are close, and not all numbers."""
     gaps = [b.top - a.bottom > 0.7 * b.size for a, b in itertools.pairwise(lines)]
     numbers = sum(is_value(joined(line.words)) for line in lines)
     return (any(gaps) and sum(gaps) >= len(gaps) / 2) or numbers > 1
 
 
 def _is_one_for_each(lines: list[Line], rows: int) -> bool:
-    """Labels, each level with a row that only the other columns rule."""
+    """Whether the lines are one label for each row, where only other columns have rules."""
     return len(lines) == rows > 3 and not any(line.words[0].text[0].islower() for line in lines)
 
 
 def _trimmed(rows: list[cells.Row]) -> list[cells.Row]:
-    """Without empty rows and columns, or a caption and notes that share the frame."""
+    """The rows without empty rows and columns, or a caption and notes inside the frame."""
 
     def is_prose(row: cells.Row) -> bool:
         filled = [cell for cell in row if cell]
@@ -193,7 +193,7 @@ def _trimmed(rows: list[cells.Row]) -> list[cells.Row]:
 
 
 def _with_inner_columns(rows: list[cells.Row]) -> list[cells.Row]:
-    """Between two rules there may be several columns of numbers."""
+    """Split each ruled column that holds several columns of numbers."""
     parts: list[cells.Row] = [[] for _ in rows]
     for column in zip(*rows, strict=True):
         if max(map(len, column)) < 2:
@@ -216,7 +216,7 @@ def _has_several_values(line: Line) -> bool:
 
 
 def _inner_rows(row: cells.Row, rows_in_all: int) -> list[cells.Row]:
-    """Between two rules there may be many rows."""
+    """Split a ruled row that holds several rows."""
     columns = [into_lines(cell) for cell in row]
     if max(map(len, columns)) < 2:
         return [row]
@@ -242,6 +242,6 @@ def _inner_rows(row: cells.Row, rows_in_all: int) -> list[cells.Row]:
 
 
 def _is_plain_value(line: Line) -> bool:
-    """Not one in brackets, which belongs to the number above it."""
+    """Whether the line is a number with no brackets. One in brackets belongs to that above."""
     text = joined(line.words)
     return is_value(text) and text[0] not in "(["

@@ -56,7 +56,7 @@ def tagged_tables(words: list[Word], tags: Tags) -> Iterator[Table]:
 
 
 def _unslipped(cells: dict[Place, list[Word]]) -> dict[Place, list[Word]]:
-    """PDFium leaves out a cell that has no content, so those of a short row are placed by eye."""
+    """Place a short row's cells by their position, since PDFium leaves out empty cells."""
     widths = collections.Counter(row for row, _ in cells)
     full = max(widths.values(), default=0)
     middles = collections.defaultdict(list)
@@ -78,7 +78,7 @@ def _middle(words: list[Word]) -> float:
 
 
 def _is_as_drawn(table: Table) -> bool:
-    """Tags can be wrong. The columns must stand side by side."""
+    """Whether the tagged columns stand side by side on the page. Tags can be wrong."""
     ranges = []
     for column in zip(*table.rows, strict=True):
         starts = [

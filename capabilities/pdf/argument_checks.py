@@ -15,7 +15,7 @@ def check_page(page: int, count: int) -> None:
 
 
 def require_page(page: int, count: int) -> None:
-    """For members that return no Result."""
+    """`check_page` for members that return no Result: it raises IndexError."""
     try:
         check_page(page, count)
     except UnwrapError as refusal:

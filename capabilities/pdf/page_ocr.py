@@ -1,4 +1,4 @@
-"""A page through an OCR engine."""
+"""Which OCR engine reads a PDF's pages, and the picture of a page that it is given."""
 
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
@@ -12,12 +12,12 @@ from ..ocr.protocol import Ocr
 
 _LONG_SIDE = 2400  # pixels: about 210 dpi on A4
 _THUMBNAIL = 1 / 8
-_LETTER = (77, 99)  # as a thumbnail
+_LETTER = (77, 99)  # a US Letter page's thumbnail, assumed where none can be rendered
 
 
 class OcrChoice(NamedTuple):
     engine: Ocr | None
-    is_the_applications: bool  # then it goes before a reader's own pageOcr
+    is_the_applications: bool  # given or withheld by it, which overrides a reader's own pageOcr
 
 
 def choose_ocr(given: Ocr | None, isolation: str, *, is_withheld: bool = False) -> OcrChoice:
@@ -39,7 +39,7 @@ def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
 
 
 def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:
-    """By the page's size, since a scanner may call a pixel a point, or a poster's text be large."""
+    """The scale follows the page's size: a scan may have a point for a pixel, or be a poster."""
     if engine is None:
         refuse_without_engine()
     short, long = sorted(rough_size(render))
