@@ -11,7 +11,7 @@ import attrs
 from ..capabilities.core.budget import RUNNING
 from ..capabilities.stdout import Stdout
 from ..sandbox import gil_fairness, messages, wire
-from ..sandbox.host.launcher import Worker
+from ..sandbox.host.launcher import Worker, pack_allowance
 from .broker.calls import Broker
 from .broker.conversation import Conversation
 from .broker.handles import Handles, as_data
@@ -76,7 +76,9 @@ class Interpreter:
             job.deliver_output()
         value = None if failure else conversation.value
         if self._task == messages.CHECK and value:
-            value = [conversation.failure_in(report) for report in value[0]], *value[1:]
+            found = messages.Findings(*value)
+            faults = [conversation.failure_in(messages.Report(*each)) for each in found.faults]
+            value = faults, found.annotated_source, found.guarded_lines
         complaints = [f"stderr: {text}"] if (text := stderr.finish().strip()) else []
         return Outcome(
             error=failure,
@@ -120,11 +122,18 @@ class Interpreter:
         source = job.source[: MAX_SCRIPT_BYTES + 1]
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
+        seconds = float(job.limits.seconds)
         try:
-            request = wire.encode((self._task, source, job.inputs, job.limits.seconds), as_data)
+            request = messages.frame(
+                messages.Request(self._task, source, job.inputs, seconds), as_data
+            )
         except wire.TooLarge as error:
             return Failure("limit", f"The inputs are too large: {error}.")
-        return request if self._worker else _setup(self._terms, self._task) + request
+        if self._worker:
+            return request
+        cpu_seconds = 0 if self._task == messages.STEP else seconds
+        allowance = pack_allowance(messages.Allowance(job.limits.memory_mb, cpu_seconds))
+        return allowance + request + _setup(self._terms, self._task)
 
     def _send(self, job: Job, request: bytes) -> bytes | Failure:
         """Gives what is left to send."""
@@ -180,12 +189,12 @@ def _grant_all(terms: Terms, handles: Handles, stdout: Stdout) -> dict[str, wire
 
 
 def _setup(terms: Terms, task: str) -> bytes:
-    """The frame that a new worker gets first. The grants always have the same numbers."""
+    """The frame that follows a worker's first request. The grants always have the same numbers."""
     if task not in terms.setups:
         grants = _grant_all(terms, Handles(0), Stdout())
         refused = terms.refused_members() if task == messages.CHECK else {}
-        setup = (grants, terms.withheld, terms.restricted, terms.limits.memory_mb, refused)
-        terms.setups[task] = wire.encode(setup)
+        setup = messages.Setup(grants, terms.withheld, terms.restricted, refused)
+        terms.setups[task] = messages.frame(setup)
     return terms.setups[task]
 
 

@@ -12,8 +12,9 @@ from ..capabilities.ocr.granted import CheckedOcr
 from ..capabilities.pdf import granted
 from ..capabilities.pdf.protocols import PDF, Image
 from ..capabilities.stdout import Stdout
-from ..sandbox.host.launcher import Recipe
+from ..sandbox.host.launcher import homes_of
 from ..sandbox.host.pool import Pool
+from ..sandbox.messages import Recipe, Vocabulary
 
 _CLASSES = (Stdout, FileSystem, File, granted.CheckedReader, granted.PDF, CheckedOcr)
 _RECORDS = (PDF.Heading, PDF.PageContent, PDF.Match, PDF.Found, Image.Size, Info, Entry)
@@ -26,12 +27,18 @@ GLOBALS = frozenset({"Ok", "Err", "PDF", "Image", "print", "println"})
 def script_pool(isolation: str, modules: tuple[str, ...]) -> Pool:
     handles = {interface.name: interface.kinds() for interface in KNOWN_INTERFACES}
     records = {cls.__qualname__: tuple(attrs.fields_dict(cls)) for cls in _RECORDS}
-    packages = ("RestrictedPython", "tzdata")  # tzdata serves where the system has no time zones
     granted = None
     if modules:
         from .packages import find_packages  # importlib.metadata is slow to load
 
         granted = find_packages(modules)
-    settings = (handles, records, granted)
-    recipe = Recipe("capsand.sandbox.script.program", packages, settings, isolation)
+    kinds = {"stdout": "Stdout", "fs": "FileSystem", "pdfReader": "CheckedReader"}
+    recipe = Recipe(
+        "capsand.sandbox.script.program",
+        homes_of(("RestrictedPython", "tzdata")),
+        isolation,
+        reads=("standard library", "time zones"),
+        settings=Vocabulary(handles, records, kinds),
+        packages=granted,
+    )
     return Pool(recipe, spares=3)

@@ -14,8 +14,9 @@ NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
 _NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
+_ROOM_FOR_A_DESCRIPTOR = socket.CMSG_LEN(messages.DESCRIPTOR.size)
 _START = wire.LENGTH.size
-# Waking a process takes longer than answering a call, so an eager end looks out for a moment.
+# Waking a process takes longer than answering a call, so an eager end spins before it sleeps.
 _WATCH_SECONDS = 0.0003
 _MOST_WAITS_UNWATCHED = 64
 
@@ -29,9 +30,20 @@ class Expired(Exception):
 
 
 def send_with_descriptor(connection: socket.socket, data: bytes, descriptor: int) -> None:
-    """`socket.send_fds` drops its flags."""
+    """Not `socket.send_fds`, which drops its flags."""
     rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, messages.DESCRIPTOR.pack(descriptor)
     connection.sendmsg([data], [rights], NO_SIGPIPE)
+
+
+def receive_with_descriptor(connection: socket.socket, size: int) -> tuple[bytes, int | None]:
+    """Not `socket.recv_fds`, which imports a module on first use; a worker may be unable to."""
+    try:
+        data, attached, _, _ = connection.recvmsg(size, _ROOM_FOR_A_DESCRIPTOR)
+    except ConnectionError:
+        raise Closed from None
+    if not data:
+        raise Closed
+    return data, messages.DESCRIPTOR.unpack(attached[0][2])[0] if attached else None
 
 
 class Channel:
@@ -67,9 +79,6 @@ class Channel:
                 self._wait(writable)
             except ConnectionError:
                 raise Closed from None
-
-    def send_descriptor(self, descriptor: int) -> None:
-        send_with_descriptor(self.socket, b".", descriptor)
 
     def offer(self, frame: bytes) -> bytes:
         """Send what can go at once, and give the rest."""
@@ -133,7 +142,7 @@ class Channel:
         return data
 
     def _watch(self) -> bool:
-        """Whether there is news soon. Each time that there is none, more waits go unwatched."""
+        """Spin for a moment, and say whether data came. Each miss makes later waits skip this."""
         if self._unwatched:
             self._unwatched -= 1
             return False

@@ -1,58 +1,201 @@
-"""The words that the host, the fork server and the workers agree on."""
+"""Every message between the host, a fork server and a worker, as a named record.
+
+On the wire a message is a tuple: the word for its class, and then its fields.
+"""
 
 from struct import Struct
+from typing import Any, NamedTuple, get_origin
 
 from . import wire
 
-# Host to fork server: (order, worker number, seconds). Each is sent whole, in one system call.
-ORDER = Struct("<cQd")
-FORK = b"F"  # comes with the worker's end of a socket pair; for seconds, has a worker to stop
+DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
+DESCRIPTOR = Struct("i")  # as a socket passes one
+OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
+
+# From the host to a fork server.
+
+
+class Packages(NamedTuple):
+    """What `modules=` grants."""
+
+    preloaded: list[str]  # the modules that the application named
+    importable: dict[str, tuple[str | None, list[str]]]  # top-level name: its file, its folders
+    readable: list[str]
+    metadata: list[str]  # .dist-info folders
+
+
+class Recipe(NamedTuple):
+    """A fork server's first message: what its workers run, and what they may read."""
+
+    module: str  # has a class `Program`
+    import_from: tuple[str, ...]  # the folders that hold that module's dependencies
+    isolation: str
+    reads: tuple[str, ...] = ()  # names from the table in server/readable.py
+    settings: Any = None  # for the program
+    packages: Any = None  # Packages
+
+
+class Order(NamedTuple):
+    """Sent as ORDER, and so whole, in one system call."""
+
+    action: bytes
+    worker: int
+    seconds: float = 0
+    replaces: int = 0  # with FORK, a worker to stop
+
+
+ORDER = Struct("<cQdQ")
+FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"
-STOP_AND_REPORT = b"R"  # answered with a REPORT: (worker number, exit code or minus the signal)
-REPORT = Struct("<Qi")
-DESCRIPTOR = Struct("i")  # as a socket passes one
+STOP_AND_REPORT = b"R"  # answered with an EXIT
+EXIT = Struct("<Qi")  # the worker's number, and its exit code or minus the signal
 
-# The first message of a server or a worker: (READY, Landlock ABI) or (UNCONFINED, cause).
-READY = "ready"
-WORKER_IS_READY = wire.encode((READY, 0))
-UNCONFINED = "unconfined"
-UNLOADABLE = "unloadable"  # a server's only: a package would not import
-NEEDS_LANDLOCK = "needs Landlock"  # likewise
+# The first message of a fork server or a worker.
 
 
-class Unloadable(Exception):
-    """A program can't load what its settings ask for. Has one of those words, and the cause."""
+class Ready(NamedTuple):
+    landlock_abi: int = 0
 
 
-OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
+class Unconfined(NamedTuple):
+    cause: str
 
-DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
 
-# What a script worker is asked to do.
+class Unloadable(NamedTuple):
+    """The packages of `modules=` can't be had."""
+
+    cause: str
+    needs_landlock: bool = False
+
+
+# To any worker, and from any.
+
+
+class Allowance(NamedTuple):
+    """Sent as ALLOWANCE before a worker's first frame, with the file that it is to read, if any."""
+
+    memory_mb: int
+    cpu_seconds: float = 0  # 0: no limit
+
+
+ALLOWANCE = Struct("<Qd")
+
+
+class Fault(NamedTuple):
+    """capsand's own code has raised, and the worker is ending."""
+
+    trace: str
+
+
+# From the host to a script worker.
+
 RUN = "run"
 STEP = "step"  # run, and then wait for more
-CHECK = "check"  # its value: a report of each fault, the source for ty, and its guarded lines
+CHECK = "check"  # its value is Findings
+
+
+class Vocabulary(NamedTuple):
+    """The built-in classes. The fork server is told them once, so that no run has to be."""
+
+    handles: dict[str, dict[str, str]]  # the kind of each member, by class
+    records: dict[str, tuple[str, ...]]  # the fields, by class
+    grants: dict[str, str]  # the class of each global
+
+
+class Request(NamedTuple):
+    task: str
+    source: str
+    inputs: dict[str, object]
+    seconds: float
+
+
+class Setup(NamedTuple):
+    """Follows a worker's first request."""
+
+    grants: dict[str, Any]
+    withheld: tuple[str, ...]
+    restricted: bool
+    refused: dict[str, str]  # for a check: members that are sure to be denied, and why
+
+
+class Returned(NamedTuple):
+    value: Any
+
+
+class Raised(NamedTuple):
+    exception: str  # the name of a built-in class
+    message: str
+
+
+class Stopped(NamedTuple):
+    """The run is past a limit, so the call was not made."""
+
+
+# From a script worker to the host.
+
+
+class Printed(NamedTuple):
+    text: str
+
+
+class Complained(NamedTuple):
+    text: str  # written to stderr
+
+
+class Warned(NamedTuple):
+    text: str  # for Outcome.warnings
+
+
+class Call(NamedTuple):
+    handle: int
+    member: str
+    args: tuple[object, ...]
+    kwargs: dict[str, object]
+
+
+class Abandon(NamedTuple):
+    """The handle's `with` block has ended in an exception."""
+
+    handle: int
+
+
+class Release(NamedTuple):
+    """The script has dropped a handle that has no `close`. It waits for no answer."""
+
+    handle: int
+
+
+class Keeps(NamedTuple):
+    """The handles that a session still has, at the end of a step."""
+
+    handles: list[int]
+
+
+class Finished(NamedTuple):
+    value: Any
+
+
+class Report(NamedTuple):
+    """Why a script failed."""
+
+    kind: str
+    message: str
+    code: str | None = None
+    line: int | None = None
+    traceback: str = ""
+
+
+class Findings(NamedTuple):
+    faults: list[Report]
+    annotated_source: str  # for the type checker
+    guarded_lines: set[int]  # where the script is ready for an exception
+
+
 TYPE_OF_GRANT = "Granted_"  # with a grant's name, an annotation in that source
 
-# Script worker to host.
-PRINTED = "printed"  # text
-COMPLAINED = "complained"  # text written to stderr
-CALL = "call"  # handle, member, args, kwargs
-ABANDON = "abandon"  # handle; its `with` block ended in an exception
-RELEASE = "release"  # handle; it has no `close`, and the script has dropped it
-KEEPS = "keeps"  # the handles that a session still has, at the end of a step
-WARNED = "warned"  # text for Outcome.warnings
-FINISHED = "finished"  # value
-FAILED = "failed"  # kind, message, code, line, traceback
-
-# Host to script worker, in answer to CALL and ABANDON.
-RETURNED = "returned"  # value
-RAISED = "raised"  # name of a built-in exception, message
-STOPPED = "stopped"  # the run is past a limit
-
-# Tagged values. A worker may send only (HANDLE, number), and only in a CALL.
+# Tagged values. A worker may send only (HANDLE, number), and only in a Call.
 HANDLE = "handle"  # number, class name, {member: kind} or None if the fork server was told them
 RECORD = "record"  # class name, field names, values
 
@@ -62,5 +205,37 @@ FUNCTION = "__call__"  # the one member of a granted function
 METHOD = "method"
 PROPERTY = "property"
 CONSTANT = "constant"  # a property that is asked for once
-PRINT = "print"  # PRINT and WRITE become PRINTED messages, which wait for no answer
+PRINT = "print"  # PRINT and WRITE become Printed messages, which wait for no answer
 WRITE = "write"
+
+_CLASSES: tuple[Any, ...] = (
+    *(Recipe, Ready, Unconfined, Unloadable, Fault, Request, Setup, Returned, Raised, Stopped),
+    *(Printed, Complained, Warned, Call, Abandon, Release, Keeps, Finished),
+)
+_WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}
+
+
+def _outer_types(cls: type) -> tuple[Any, ...]:
+    def outer(kind: Any) -> Any:
+        return get_origin(kind) if get_origin(kind) in (tuple, list, dict) else kind
+
+    return tuple(object if kind is Any else outer(kind) for kind in cls.__annotations__.values())
+
+
+_SHAPES = {word: (cls, _outer_types(cls)) for cls, word in _WORDS.items()}
+
+
+def frame(message: tuple[object, ...], adapt: wire.Adapt = wire.refuse) -> bytes:
+    return wire.encode((_WORDS[type(message)], *message), adapt)
+
+
+def recognize(value: object) -> Any:
+    """The record for a decoded frame. The outer type of each field is checked, and no more."""
+    if type(value) is tuple and value and type(value[0]) is str and value[0] in _SHAPES:
+        (cls, kinds), fields = _SHAPES[value[0]], value[1:]
+        if len(fields) == len(kinds) and all(map(isinstance, fields, kinds)):
+            return tuple.__new__(cls, fields)
+    raise wire.Malformed("an unknown message")
+
+
+WORKER_IS_READY = frame(Ready())

@@ -1,17 +1,21 @@
 """Asking a confined worker, which may hang, die or lie."""
 
+import contextlib
 import time
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ...sandbox import messages, wire
 from ...sandbox.channel import Closed, Expired
-from ...sandbox.host.launcher import Worker, describe_exit
+from ...sandbox.host.launcher import Worker, describe_exit, log_fault
 from ...sandbox.results import Err, Ok
 from .budget import current_budget
 from .refusals import refuse
 
 _LONGEST_ERROR = 500
+_OUR_FAULT = (
+    "capsand's own code failed here, which says nothing against the file. The application's log "
+    "has the cause. Other calls may still work."
+)
 
 
 class Failures(NamedTuple):
@@ -25,17 +29,15 @@ class Failures(NamedTuple):
     senseless: str
 
 
-def exchange(
-    worker: Worker, questions: Iterable[object], seconds: float, failures: Failures
-) -> object:
-    """The answer to the last question. If this raises, the worker is of no more use."""
+def exchange(worker: Worker, question: object, seconds: float, failures: Failures) -> object:
+    """The worker's answer. If this raises, the worker is of no more use."""
     budget = current_budget()
     worker.channel.deadline = min(time.monotonic() + seconds, budget.deadline)
     try:
         with budget.interruptible(worker.kill):
-            for question in questions:
+            with contextlib.suppress(Closed):  # a worker that has died may have said why
                 worker.channel.send(question)
-            return worker.channel.receive()
+            return unless_a_fault(worker.channel.receive())
     except wire.TooLarge as error:
         refuse("resource_limit", f"The input is too large: {error}. Use a smaller one.")
     except Expired:
@@ -46,6 +48,15 @@ def exchange(
         if (exit_code := worker.stop()) == messages.OUT_OF_MEMORY:
             refuse("resource_limit", failures.out_of_memory)
         refuse(failures.code, failures.crashed.format(describe_exit(exit_code)))
+
+
+def unless_a_fault(answer: object) -> object:
+    """A worker that sends a Fault is ending, so the caller must not use it again."""
+    with contextlib.suppress(wire.Malformed):
+        if type(fault := messages.recognize(answer)) is messages.Fault:
+            log_fault(fault)
+            refuse("internal_error", _OUR_FAULT)
+    return answer
 
 
 def believed(answer: object, shape: object, failures: Failures) -> Any:

@@ -3,8 +3,9 @@
 import functools
 import os
 
-from ...sandbox.host.launcher import ConfinementError, Recipe, Worker, package_folders
+from ...sandbox.host.launcher import ConfinementError, Worker, homes_of, package_folders
 from ...sandbox.host.pool import Pool, check_isolation
+from ...sandbox.messages import Allowance, Recipe
 from ...sandbox.results import Ok, Result
 from ..core.refusals import refusals_as_err, refuse
 from ..core.worker_client import Failures, believed, exchange
@@ -32,7 +33,8 @@ def _installed_models() -> tuple[str, ...]:
 
 @functools.cache
 def _pool(models: tuple[str, ...], isolation: str) -> Pool:
-    return Pool(Recipe(f"{__package__}.worker.program", _PACKAGES, models, isolation), spares=1)
+    module = f"{__package__}.worker.program"
+    return Pool(Recipe(module, homes_of(_PACKAGES), isolation, settings=models), spares=1)
 
 
 class ConfinedOcr:
@@ -64,7 +66,8 @@ class ConfinedOcr:
     def recognize(self, image: bytes) -> Result[str]:
         worker = self._take_worker()
         try:
-            answer = exchange(worker, [self._memory_mb, image], self._seconds, self._failures)
+            worker.allow(Allowance(self._memory_mb))
+            answer = exchange(worker, image, self._seconds, self._failures)
         finally:
             worker.close()
         return Ok(believed(answer, str, self._failures))

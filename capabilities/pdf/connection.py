@@ -8,14 +8,14 @@ import weakref
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from ...sandbox import wire
+from ...sandbox import messages
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import Recipe, Worker
+from ...sandbox.host.launcher import Worker, homes_of
 from ...sandbox.host.pool import Pool, check_isolation
 from ..core.budget import current_budget
 from ..core.refusals import refuse
-from ..core.worker_client import Failures, believed, exchange
+from ..core.worker_client import Failures, believed, exchange, unless_a_fault
 from ..fs.directory import explained
 from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
 from .messages import Request
@@ -40,9 +40,9 @@ class Parsers(NamedTuple):
 
 @functools.cache
 def parser_pool(isolation: str) -> Pool:
-    return Pool(
-        Recipe(f"{__package__}.worker.program", ("pypdfium2", "isal"), None, isolation), spares=2
-    )
+    homes = homes_of(("pypdfium2", "isal"))
+    recipe = messages.Recipe(f"{__package__}.worker.program", homes, isolation, reads=("fonts",))
+    return Pool(recipe, spares=2)
 
 
 def new_parsers(isolation: str, allowance: Allowance | None = None) -> Parsers:
@@ -120,7 +120,7 @@ class Connection:
                 if self._worker and self._worker.channel.has_news():  # it died while idle
                     self._drop_worker()
                 self._worker = self._worker or self._new_worker()
-                return exchange(self._worker, [request], self._allowance.seconds, self._failures)
+                return exchange(self._worker, request, self._allowance.seconds, self._failures)
             except BaseException:  # any worker may be halfway through a question or an answer
                 self._drop_workers()
                 raise
@@ -133,7 +133,7 @@ class Connection:
             refuse("resource_limit", self._failures.too_slow)
         if answer is None:
             current_budget().check_time()
-        return answer
+        return unless_a_fault(answer)
 
     def _ask_ahead(self, request: Request) -> None:
         """If the request continues a loop over pages, send it and those that will come next."""
@@ -162,10 +162,9 @@ class Connection:
 
     def _new_worker(self) -> Worker:
         worker = self._pool.take()
-        opening = wire.encode((*self._allowance, self._password))
-        with contextlib.suppress(ConnectionError, Closed):  # the first question will show it
-            worker.channel.send_descriptor(self._file)
-            worker.channel.send_frame(opening)
+        worker.allow(messages.Allowance(self._allowance.memory_mb), self._file)
+        with contextlib.suppress(Closed):  # the first question will show it
+            worker.channel.send((self._allowance.seconds, self._password))
         return worker
 
     def _drop_workers(self) -> None:

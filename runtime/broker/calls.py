@@ -36,10 +36,9 @@ class Broker:
         self._calls = 0
         self._is_log_full = False
 
-    def call(
-        self, number: int, name: str, args: tuple[object, ...], kwargs: Arguments, *, stale: bool
-    ) -> bytes:
+    def call(self, call: messages.Call, *, stale: bool) -> bytes:
         """The frame that answers a call. If `stale`, an argument is a handle that was closed."""
+        number, name, args, kwargs = call
         held = self.handles.find(number)
         self._count()
         if held is None or stale:
@@ -159,7 +158,7 @@ def _text_of(error: BaseException) -> str:
 
 
 def _returned(value: object, adapt: wire.Adapt = wire.refuse) -> bytes:
-    return wire.encode((messages.RETURNED, value), adapt)
+    return messages.frame(messages.Returned(value), adapt)
 
 
 def _raised(kind: type[BaseException], message: str) -> bytes:
@@ -167,4 +166,4 @@ def _raised(kind: type[BaseException], message: str) -> bytes:
     kind = kind if issubclass(kind, Exception) else RuntimeError
     simple = (c for c in kind.__mro__ if getattr(builtins, c.__name__, None) is c)
     nearest = next(c for c in simple if not issubclass(c, (UnicodeError, BaseExceptionGroup)))
-    return wire.encode((messages.RAISED, nearest.__name__, message))
+    return messages.frame(messages.Raised(nearest.__name__, message))

@@ -9,7 +9,7 @@ import attrs
 
 from ...sandbox import gil_fairness, messages, wire
 from ...sandbox.channel import Channel, Closed, Expired
-from ...sandbox.host.launcher import Worker, describe_exit
+from ...sandbox.host.launcher import Worker, describe_exit, log_fault
 from ..job import Job
 from ..outcome import Failure, Kind
 from ..transcript import Transcript, printable, shortened
@@ -19,7 +19,11 @@ _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memor
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
-_STOPPED = wire.encode((messages.STOPPED,))
+_STOPPED = messages.frame(messages.Stopped())
+
+
+class _OurFault(Exception):
+    """The worker has ended with a Fault."""
 
 
 class Conversation:
@@ -33,7 +37,7 @@ class Conversation:
         self._broker = broker
         self._limits = job.limits
         self._budget = job.budget
-        self._transcripts = {messages.PRINTED: stdout, messages.COMPLAINED: stderr}
+        self._stdout, self._stderr = stdout, stderr
         self._grace = grace
         self._has_listener = job.has_listener
         self._has_last_word = False
@@ -53,6 +57,9 @@ class Conversation:
             return self._verdict or self._timeout()
         except Closed:
             return self._verdict or self._explain_exit(worker.stop())
+        except _OurFault:
+            cause = "The script's process failed in capsand's own code"
+            return self._verdict or Failure("crash", f"{cause}. The application's log says why.")
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
         self.worker_is_lost = self._budget.is_cancelled
@@ -60,22 +67,21 @@ class Conversation:
             return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
         return self._verdict or failure
 
-    def failure_in(self, report: object) -> Failure:
-        match report:
-            case [str(kind), str(message), str() | None as code, int() | None as line, str(trace)]:
-                if kind in _KINDS_FROM_WORKERS and 0 <= (line or 0) < 1 << 31:
-                    ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(kind)
-                    message = ours().message if ours else message
-                    code = code and printable(code[:100])
-                    return Failure(cast(Kind, kind), _bounded(message), code, line, _bounded(trace))
-        raise wire.Malformed("a senseless report")
+    def failure_in(self, report: messages.Report) -> Failure:
+        if report.kind not in _KINDS_FROM_WORKERS or not 0 <= (report.line or 0) < 1 << 31:
+            raise wire.Malformed("a senseless report")
+        ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(report.kind)
+        message = _bounded(ours().message if ours else report.message)
+        code = report.code and printable(report.code[:100])
+        kind = cast(Kind, report.kind)
+        return Failure(kind, message, code, report.line, _bounded(report.traceback))
 
     def _follow(self, worker: Worker) -> Failure | None:
         while not self._has_last_word:
             worker.channel.is_eager = gil_fairness.is_alone()  # else it spins in others' time
             self._sent_handles.clear()
             # No name holds a message, so a large one is freed before the next is decoded.
-            failure = self._answer(worker, worker.channel.receive(self._revive))
+            failure = self._answer(worker, messages.recognize(worker.channel.receive(self._revive)))
         return failure
 
     def _answer(self, worker: Worker, message: object) -> Failure | None:
@@ -83,29 +89,27 @@ class Conversation:
         if not self._verdict and self._budget.is_out_of_time:
             self._verdict = self._timeout()
         match message:
-            case (messages.CALL, handle, name, args, kwargs) if (
-                type(handle),
-                type(name),
-                type(args),
-                type(kwargs),
-            ) == (int, str, tuple, dict):
+            case messages.Call():
                 worker.enforce_deadline()
-                _tell(worker.channel, self._call(worker, handle, name, args, kwargs))
+                _tell(worker.channel, self._call(worker, message))
             case _ if self._sent_handles:
                 raise wire.Malformed("a handle outside a call")
-            case (messages.FINISHED, value):
+            case messages.Finished(value):
                 self.value, self._has_last_word = value, True
-            case (messages.ABANDON | messages.RELEASE as word, int(handle)):
+            case messages.Abandon(handle) | messages.Release(handle):
                 worker.enforce_deadline()
                 answer = self._broker.abandon(handle)
-                if word == messages.ABANDON:
+                if type(message) is messages.Abandon:
                     _tell(worker.channel, answer)
-            case (messages.KEEPS, list(numbers)):
+            case messages.Keeps(numbers):
                 numbers = numbers[: self._broker.handles.issued]
                 self.handles_kept = {number for number in numbers if type(number) is int}
-            case (messages.FAILED, *report):
+            case messages.Report():
                 self._has_last_word = True
-                return self.failure_in(report)
+                return self.failure_in(message)
+            case messages.Fault():
+                log_fault(message)
+                raise _OurFault
             case _:
                 if self._has_listener:
                     worker.enforce_deadline()
@@ -120,12 +124,12 @@ class Conversation:
         self._sent_handles.append(held is not None)
         return held and held.target
 
-    def _call(self, worker: Worker, *call: Any) -> bytes:
+    def _call(self, worker: Worker, call: messages.Call) -> bytes:
         if self._verdict:
-            self._broker.handles.find(call[0])  # it counts as used, even if the call is stopped
+            self._broker.handles.find(call.handle)  # it counts as used, even if the call is stopped
         else:
             try:
-                answer = self._broker.call(*call, stale=not all(self._sent_handles))
+                answer = self._broker.call(call, stale=not all(self._sent_handles))
                 if not self._budget.is_out_of_time:
                     return answer
             except LimitPassed as error:
@@ -136,14 +140,16 @@ class Conversation:
 
     def _keep_output(self, message: object) -> bool:
         match message:
-            case (messages.WARNED, str(text)):
+            case messages.Warned(text):
                 self._budget.warn(printable(shortened(text, _LONGEST_WARNING)))
-                return True
-            case (str(word), str(text)) if word in self._transcripts:
-                if transcript := self._transcripts[word]:
-                    transcript.write(text)
-                return True
-        return False
+            case messages.Complained(text):
+                self._stderr.write(text)
+            case messages.Printed(text):
+                if self._stdout:
+                    self._stdout.write(text)
+            case _:
+                return False
+        return True
 
     def _stop_and_drain(self, worker: Worker) -> None:
         """Keep what it printed in its last moments, which is at most a socket's buffer."""
@@ -152,7 +158,7 @@ class Conversation:
         unread = []
         with contextlib.suppress(Closed, Expired, wire.Malformed):
             while True:
-                unread.append(worker.channel.receive(lambda *_: None))
+                unread.append(messages.recognize(worker.channel.receive(lambda *_: None)))
         for message in unread:  # afterwards, since `on_output` may be slow
             self._keep_output(message)
 

@@ -29,6 +29,7 @@ _RECOVERIES = {
     "resource_limit": "Ask for less in one call.",
     "ocr_unavailable": "Call again without ocr, and look at a picture of the page.",
     "ocr_failed": "Look at a picture of the page.",
+    "internal_error": "The file is not at fault. Try another tool, and tell the user.",
     "unsupported": "This PDF reader can't do that. Use another tool.",
 }
 _LAST_RESORT = "Call again. If it fails in the same way, tell the user."

@@ -11,10 +11,10 @@ import subprocess
 import sys
 import time
 import weakref
-from typing import NamedTuple
 
 from .. import messages
 from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptor
+from ..messages import Order, Recipe
 from . import forks
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
@@ -42,19 +42,15 @@ def cannot_confine(cause: str) -> ConfinementError:
     )
 
 
-class Recipe(NamedTuple):
-    """What a fork server runs."""
-
-    module: str  # has a class `Program`
-    packages: tuple[str, ...]  # the installed packages that it imports while it loads
-    settings: object
-    isolation: str
-
-
 def package_folders(names: tuple[str, ...]) -> list[str]:
     """Where those of the named packages that are installed lie."""
     specs = [importlib.util.find_spec(name) for name in names]
     return [os.path.dirname(spec.origin) for spec in specs if spec and spec.origin]
+
+
+def homes_of(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The folders from which those packages can be imported."""
+    return tuple(map(os.path.dirname, package_folders(names)))
 
 
 class ForkServer:
@@ -89,14 +85,13 @@ class ForkServer:
         self._control.settimeout(START_SECONDS)
 
     def _await_start(self, recipe: Recipe) -> int:
-        folders = tuple(map(os.path.dirname, package_folders(recipe.packages)))
         channel = Channel(self._control)
         channel.deadline = time.monotonic() + START_SECONDS
         assert self._process.stderr
         with self._process.stderr as stderr:
             try:
-                channel.send((recipe.module, folders, recipe.settings, recipe.isolation))
-                word, detail = channel.receive()
+                channel.send_frame(messages.frame(recipe))
+                answer = messages.recognize(channel.receive())
             except (Closed, Expired):
                 self.close()
                 said = stderr.read().decode(errors="replace").strip()[-2000:] or "no message"
@@ -104,13 +99,12 @@ class ForkServer:
                     f"capsand's fork server did not start. {sys.executable} must be a Python "
                     f"that runs with an empty environment. It said: {said}"
                 ) from None
-        if word == messages.UNLOADABLE:
-            raise ValueError(detail)
-        if word == messages.NEEDS_LANDLOCK:
-            raise ConfinementError(detail)
-        if word != messages.READY:
-            raise cannot_confine(detail)
-        return int(detail)
+        match answer:
+            case messages.Ready(landlock_abi):
+                return landlock_abi
+            case messages.Unloadable(cause, needs_landlock):
+                raise (ConfinementError if needs_landlock else ValueError)(cause)
+        raise cannot_confine(answer.cause)
 
     def plan(self) -> "Worker":
         """A worker that `fork` has yet to order."""
@@ -118,7 +112,7 @@ class ForkServer:
 
     def fork(self, worker: "Worker", in_place_of: int = 0) -> bool:
         """Order a worker, and the end of the one that it replaces. False if no order went out."""
-        order = messages.ORDER.pack(messages.FORK, worker.number, in_place_of)
+        order = messages.ORDER.pack(*Order(messages.FORK, worker.number, replaces=in_place_of))
         try:
             send_with_descriptor(self._control, order, worker.far_end.fileno())
             return True
@@ -127,9 +121,9 @@ class ForkServer:
         finally:
             worker.far_end.close()
 
-    def order(self, order: bytes, number: int, seconds: float = 0) -> None:
+    def order(self, action: bytes, number: int, seconds: float = 0) -> None:
         try:
-            self._control.sendall(messages.ORDER.pack(order, number, seconds), NO_SIGPIPE)
+            self._control.sendall(messages.ORDER.pack(*Order(action, number, seconds)), NO_SIGPIPE)
         except ConnectionError:
             self._kill_all()  # only confined workers die with their server
         except OSError:
@@ -138,8 +132,8 @@ class ForkServer:
     def stop_and_report(self, number: int) -> int:
         with self._report_lock, contextlib.suppress(OSError):
             self.order(messages.STOP_AND_REPORT, number)
-            while report := self._control.recv(messages.REPORT.size):
-                reported, exit_code = messages.REPORT.unpack(report)
+            while report := self._control.recv(messages.EXIT.size):
+                reported, exit_code = messages.EXIT.unpack(report)
                 if reported == number:  # else it answers a call that Ctrl-C cut short
                     return int(exit_code)
         return -signal.SIGKILL
@@ -192,10 +186,20 @@ class Worker:
         self._pause_due = 0.0
         self._let_go = weakref.finalize(self, _let_go, server, number, connection, self.far_end)
 
-    def set_deadline(self, deadline: float) -> None:
-        """The server keeps it, unless a pause is still due, which bounds a quick step as well.
+    def allow(self, allowance: messages.Allowance, file: int | None = None) -> None:
+        """Before the worker's first frame. If it has died, that frame's answer will show it."""
+        data = pack_allowance(allowance)
+        with contextlib.suppress(ConnectionError):
+            if file is None:
+                self.channel.socket.send(data, NO_SIGPIPE)
+            else:
+                send_with_descriptor(self.channel.socket, data, file)
 
-        If the step is not quick, the wait grows slow, and the deadline takes the pause's place.
+    def set_deadline(self, deadline: float) -> None:
+        """Both the host and the fork server stop the worker at the deadline.
+
+        Telling the server costs a message, which a session's quick step can do without: the pause
+        that the last step ordered stops it soon enough. If the step turns out slow, it is told.
         """
         self.channel.deadline = deadline
         self.channel.when_slow = self.enforce_deadline
@@ -203,7 +207,7 @@ class Worker:
             self.enforce_deadline()
 
     def enforce_deadline(self) -> None:
-        """Have the server stop it on time, even if the host is busy then. Ends a pause."""
+        """Have the server kill the worker on time, even if the host is busy. Ends a pause."""
         if self.channel.when_slow and self.channel.deadline is not None:
             self.channel.when_slow, self._pause_due = None, 0
             self.server.order(
@@ -248,6 +252,18 @@ def _let_go(server: ForkServer, number: int, *ends: socket.socket) -> None:
     server.order(messages.STOP, number)
     for end in ends:
         end.close()
+
+
+def pack_allowance(allowance: messages.Allowance) -> bytes:
+    return messages.ALLOWANCE.pack(min(allowance.memory_mb, 1 << 40), allowance.cpu_seconds)
+
+
+def log_fault(fault: messages.Fault) -> None:
+    """The trace names paths of the host, so it is for the application alone."""
+    import logging  # slow to load
+
+    trace = "\n".join(ascii(line)[1:-1] for line in fault.trace[-5000:].split("\n"))
+    logging.getLogger("capsand").error("A worker failed in capsand's own code:\n%s", trace)
 
 
 def describe_exit(exit_code: int) -> str:

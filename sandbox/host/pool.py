@@ -9,7 +9,7 @@ from collections import deque
 from .. import messages
 from ..channel import Closed, Expired
 from . import forks
-from .launcher import START_SECONDS, ForkServer, Recipe, Worker, cannot_confine
+from .launcher import START_SECONDS, ForkServer, Worker, cannot_confine, log_fault
 
 _ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
@@ -24,7 +24,7 @@ def check_isolation(isolation: str) -> str:
 class Pool:
     """Starts its fork server on first use, and again if that dies."""
 
-    def __init__(self, recipe: Recipe, spares: int) -> None:
+    def __init__(self, recipe: messages.Recipe, spares: int) -> None:
         self._recipe = recipe
         self._spares_wanted = spares
         self._spares: deque[Worker] = deque()
@@ -107,18 +107,23 @@ class Pool:
     def _is_ready(self, worker: Worker) -> bool:
         worker.channel.deadline = time.monotonic() + START_SECONDS
         try:
-            word, detail = (messages.READY, "") if worker.has_reported else worker.channel.receive()
-            if word == messages.READY and not worker.channel.has_news():
-                return True
+            said = messages.Ready() if worker.has_reported else _next_message(worker)
+            if type(said) is messages.Ready:
+                if not worker.channel.has_news():
+                    return True
+                said = _next_message(worker)
         except Closed:
-            word = None
+            said = None
         except Expired:
-            word = None
+            said = None
             with self._lock:
                 self.close()  # the server is stuck
         worker.close()
-        if word == messages.UNCONFINED:
-            raise cannot_confine(detail)
+        match said:
+            case messages.Unconfined(cause):
+                raise cannot_confine(cause)
+            case messages.Fault():
+                log_fault(said)
         return False
 
     def _let_go(self) -> ForkServer | None:
@@ -129,6 +134,10 @@ class Pool:
         while self._spares:
             self._spares.pop().close()
         return server
+
+
+def _next_message(worker: Worker) -> object:
+    return messages.recognize(worker.channel.receive())
 
 
 def _at_exit() -> None:

@@ -8,6 +8,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from ..messages import DATA_ROOT
+from . import charts
 from .files import install
 from .host_client import Stopped
 from .policy import dynamic, guards, modules
@@ -91,6 +92,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "concurrent.futures.thread": _run_tasks_in_turn,
     "dataclasses": _know_the_scripts_typing,
     "glob": lambda module: install.refuse_loudly(module, "glob", "iglob"),
+    "matplotlib.pyplot": charts.show_through_stdout,
     "mimetypes": lambda module: module.knownfiles.clear(),  # they are the host's
     "os": lambda module: install.refuse_loudly(module, "walk"),
     "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Collection, Iterator, Mapping
 
 from .. import messages
+from ..messages import Findings, Report, Setup
 from . import proxies
 from .compiler import ENTRY
-from .failures import Report
 from .policy.names import list_grants
 
 _MOST_FAULTS = 50
@@ -14,17 +14,12 @@ _NEEDS = {"open": "fs", "print": "stdout", "println": "stdout"}
 _EXPECTS_AN_EXCEPTION = ("suppress", "assertRaises", "assertRaisesRegex")
 
 
-def check(
-    source: str,
-    refusals: list[Report],
-    grants: Mapping[str, object],
-    withheld: Collection[str],
-    refused: Mapping[str, str],
-) -> tuple[list[Report], str, set[int]]:
+def check(source: str, refusals: list[Report], setup: Setup) -> Findings:
     tree = ast.parse(source)
-    faults = dict.fromkeys([*refusals, *_misuses_of_grants(tree, grants, withheld, refused)])
-    ordered = sorted(faults, key=lambda fault: fault.line or 0)[:_MOST_FAULTS]
-    return ordered, _with_annotated_entry(source, tree, grants), _guarded_lines(tree)
+    misuses = _misuses_of_grants(tree, setup.grants, setup.withheld, setup.refused)
+    faults = sorted(dict.fromkeys([*refusals, *misuses]), key=lambda fault: fault.line or 0)
+    annotated = _with_annotated_entry(source, tree, setup.grants)
+    return Findings(faults[:_MOST_FAULTS], annotated, _guarded_lines(tree))
 
 
 def _misuses_of_grants(

@@ -9,7 +9,7 @@ import sys
 from types import FrameType
 
 from ..results import Err
-from .host_client import link
+from .host_client import host
 from .source import is_script
 
 _CACHE, _POP_TOP, _RETURN = (opcode.opmap[name] for name in ("CACHE", "POP_TOP", "RETURN_VALUE"))
@@ -21,7 +21,7 @@ def warn_if_discarded(result: Err, frame: FrameType | None) -> None:
         following = frame.f_code.co_code[frame.f_lasti + 2 : frame.f_lasti + 40 : 2]
         instruction = next((code for code in following if code != _CACHE), None)
         if instruction == _POP_TOP:
-            link.warn(f"line {frame.f_lineno}: an Err was ignored: {result.error}")
+            host.warn(f"line {frame.f_lineno}: an Err was ignored: {result.error}")
         frame = frame.f_back if instruction == _RETURN else None
 
 

@@ -9,38 +9,21 @@ import sys
 import traceback
 from collections.abc import Awaitable
 from types import CodeType, CoroutineType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import messages, wire
-from ..messages import DATA_ROOT
+from .. import messages
+from ..messages import DATA_ROOT, Finished, Report, Request, Setup
+from ..program import RESERVE_MB
 from ..results import Err, Ok
 from . import checks, failures, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
-from .failures import Report
 from .files import streams
 from .files.raw import RawFile
-from .host_client import Stopped, link
+from .host_client import Stopped, host
 from .policy import dynamic
 
-RESERVE_BYTES = 2 << 20
 
-
-class Setup(NamedTuple):
-    grants: dict[str, Any]
-    withheld: tuple[str, ...]
-    restricted: bool
-    memory_mb: int
-    refused: dict[str, str]  # for a check: members that are sure to be denied, and why
-
-
-class Request(NamedTuple):
-    task: str
-    source: str
-    inputs: dict[str, object]
-    seconds: float
-
-
-class Stage:
+class Execution:
     def __init__(self, setup: Setup, names: dict[str, object]) -> None:
         self._reserve: object = None  # given back when a script fails, so there is room to say why
         self._setup = setup
@@ -63,24 +46,25 @@ class Stage:
         RawFile.is_failing = False
         try:
             try:
-                link.begin(request.seconds)
+                host.begin(request.seconds)
                 frame = self._attempt(request, filename)
             finally:
-                link.end()
+                host.end()
         except Stopped:  # outside the script's own lines
-            frame = _failed(Report("timeout", ""))
-        return wire.encode((messages.KEEPS, proxies.numbers_held())) + frame if is_step else frame
+            frame = messages.frame(Report("timeout", ""))
+        return messages.frame(messages.Keeps(proxies.numbers_held())) + frame if is_step else frame
 
     def _attempt(self, request: Request, filename: str) -> bytes:
         try:
             frame = self._compile_and_run(request, filename)
         except BaseException as error:
             self._reserve = None
-            link.end()
+            host.end()
             RawFile.is_failing = True
-            report = failures.report_exception(error, filename, *self._setup[:2])
+            setup = self._setup
+            report = failures.report_exception(error, filename, setup.grants, setup.withheld)
             traceback.clear_frames(error.__traceback__)
-            frame = _failed(report)
+            frame = messages.frame(report)
         output.flush()
         if RawFile.is_failing and request.task == messages.STEP:
             if streams.any_unfinished():
@@ -95,15 +79,13 @@ class Stage:
         try:
             script = compile_script(text, filename, self._context())
         except SyntaxError as error:
-            return _failed(failures.report_refusal(error))
+            return messages.frame(failures.report_refusal(error))
         except Refused as refusal:
             faults = [failures.report_refusal(fault) for fault in refusal.faults]
         if request.task == messages.CHECK:
-            grants, withheld, refused = *self._setup[:2], self._setup.refused
-            found = checks.check(text, faults, grants, withheld, refused)
-            return wire.encode((messages.FINISHED, found))
+            return messages.frame(Finished(checks.check(text, faults, self._setup)))
         if faults:
-            return _failed(faults[0])
+            return messages.frame(faults[0])
         self._reserve = self._reserve or _reserve()  # only now: a full session must still compile
         frame = self._run(script, is_step=request.task == messages.STEP)
         if RawFile.is_failing:
@@ -119,7 +101,7 @@ class Stage:
 
     def _run(self, script: Script, *, is_step: bool) -> bytes:
         if script.never_called and not is_step:
-            link.warn(
+            host.warn(
                 f"{script.never_called} was never called. Call it, or name it {ENTRY}, which is "
                 "called for you."
             )
@@ -132,9 +114,9 @@ class Stage:
         if isinstance(value, Err):
             RawFile.is_failing = True
             line = script.entry.line if script.entry else script.last_line
-            return _failed(Report("err", value.error, value.code, line))
+            return messages.frame(Report("err", value.error, value.code, line))
         value = value.value if isinstance(value, Ok) else value
-        return wire.encode((messages.FINISHED, value), _as_result)
+        return messages.frame(Finished(value), _as_result)
 
     def _execute(self, script: Script) -> object:
         parts = [part for part in (script.body, script.last_expression) if part]
@@ -170,7 +152,7 @@ async def awaitable(value: object) -> object:
 
 
 def _reserve() -> mmap.mmap | None:
-    for size in (RESERVE_BYTES, RESERVE_BYTES // 2, RESERVE_BYTES // 4):
+    for size in (RESERVE_MB << 20, RESERVE_MB << 19, RESERVE_MB << 18):
         with contextlib.suppress(OSError, MemoryError):  # a session's memory may be full
             return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     return None
@@ -186,17 +168,13 @@ def _run_async(coroutine: Any) -> object:
     return asyncio.run(coroutine)
 
 
-def _failed(report: Report) -> bytes:
-    return wire.encode((messages.FAILED, *report))
-
-
 # A task's repr names the file of its coroutine.
-for _coroutine in (Stage._evaluate_async, awaitable):
+for _coroutine in (Execution._evaluate_async, awaitable):
     _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
 
 
 def _as_result(item: object, is_key: bool) -> object:
     if not is_key and (record := proxies.as_dict(item)) is not None:
         return record
-    link.warn(f"A {type(item).__name__} can't leave the sandbox, so the value holds its repr.")
+    host.warn(f"A {type(item).__name__} can't leave the sandbox, so the value holds its repr.")
     return repr(item)

@@ -8,9 +8,10 @@ import traceback
 import warnings
 from collections.abc import Collection, Iterator
 from types import FrameType, TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import wire
+from ..messages import Report
 from ..results import UnwrapError
 from . import hints, locations
 from .host_client import Stopped
@@ -20,14 +21,6 @@ from .source import is_script
 
 _LONGEST_TEXT = 20_000
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
-
-
-class Report(NamedTuple):
-    kind: str
-    message: str
-    code: str | None = None
-    line: int | None = None
-    traceback: str = ""
 
 
 def hide_libraries() -> None:

@@ -22,7 +22,7 @@ class Stopped(KeyboardInterrupt):
     """The run is past a limit. As a KeyboardInterrupt, it gets through asyncio and unittest."""
 
 
-class Link:
+class HostClient:
     channel: Channel
 
     def __init__(self) -> None:
@@ -40,26 +40,29 @@ class Link:
     def end(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def tell(self, frame: bytes) -> None:
+    def send(self, frame: bytes) -> None:
         self._undisturbed(self.channel.send_frame, frame)
+
+    def tell(self, message: tuple[object, ...]) -> None:
+        self.send(messages.frame(message))
 
     def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
         answer = self._undisturbed(self._exchange, frame, revive)
-        if answer[0] == messages.RAISED:
-            raise getattr(builtins, answer[1])(answer[2])
-        return answer[1]
+        if type(answer) is messages.Raised:
+            raise getattr(builtins, answer.exception)(answer.message)
+        return answer.value
 
     def receive(self, revive: wire.Revive) -> Any:
-        """A session's next request."""
+        """The host's next message that is not the answer to a call."""
         while self._unanswered:
             self.channel.receive_body()
             self._unanswered -= 1
-        return self._undisturbed(self.channel.receive, revive)
+        return messages.recognize(self._undisturbed(self.channel.receive, revive))
 
     def warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
             self._warned.add(text)
-            self.tell(wire.encode((messages.WARNED, text[:1000])))
+            self.tell(messages.Warned(text[:1000]))
 
     def _exchange(self, frame: bytes, revive: wire.Revive | None) -> Any:
         try:
@@ -70,8 +73,8 @@ class Link:
                 self._unanswered -= 1
         except MemoryError:
             os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
-        answer = wire.decode(body, revive)
-        if answer[0] == messages.STOPPED:
+        answer = messages.recognize(wire.decode(body, revive))
+        if type(answer) is messages.Stopped:
             signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
             self._stop_is_due = True
         return answer
@@ -103,4 +106,4 @@ class Link:
         self._stop_is_due = True
 
 
-link = Link()
+host = HostClient()

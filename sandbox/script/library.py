@@ -1,11 +1,9 @@
-"""The standard library in a worker: what is loaded before the fork, and what is readable."""
+"""The standard library in a worker: what is loaded before the fork."""
 
 import contextlib
 import importlib
-import os
 import sys
 import warnings
-import zoneinfo
 
 from .policy import modules
 from .policy.allowed import ALLOWED
@@ -45,24 +43,6 @@ def prepare_views() -> None:
     for name in ALLOWED.intersection(_COMMON.split()):
         modules.view(name)
     modules.view("os.path")
-
-
-def readable() -> list[str]:
-    """Entry by entry: site-packages, and the application with it, often lies in the same folder."""
-    paths = list(zoneinfo.TZPATH)
-    if "tzdata" in sys.modules:
-        paths += sys.modules["tzdata"].__path__
-    for folder in sys.path:
-        if os.path.isfile(folder):  # the library as a zip file
-            paths.append(folder)
-        elif os.path.isdir(folder):
-            paths += [os.path.join(folder, n) for n in os.listdir(folder) if _is_standard(n)]
-    return paths
-
-
-def _is_standard(entry: str) -> bool:
-    name = entry.partition(".")[0]
-    return name in sys.stdlib_module_names or name.startswith(("__pycache__", "_sysconfigdata"))
 
 
 class NoLandlock:

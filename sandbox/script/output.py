@@ -6,9 +6,9 @@ import io
 import sys
 from typing import Any
 
-from .. import messages, wire
+from .. import messages
 from . import locations
-from .host_client import link
+from .host_client import host
 
 _CHARS_IN_A_FRAME = 1 << 18
 _print, _input = print, input
@@ -18,10 +18,10 @@ class Stream(io.TextIOBase):
     encoding = "utf-8"
     errors = "strict"
 
-    def __init__(self, word: str, name: str) -> None:
+    def __init__(self, kind: type[messages.Printed | messages.Complained], name: str) -> None:
         self.name = name
         self.buffer = _Bytes(self)
-        self._word = word
+        self._kind = kind
 
     def writable(self) -> bool:
         return True
@@ -30,9 +30,9 @@ class Stream(io.TextIOBase):
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
         size = len(text)
-        text = locations.hidden(text) if self._word == messages.COMPLAINED else text
+        text = locations.hidden(text) if self._kind is messages.Complained else text
         for start in range(0, len(text), _CHARS_IN_A_FRAME):
-            link.tell(wire.encode((self._word, text[start : start + _CHARS_IN_A_FRAME])))
+            host.tell(self._kind(text[start : start + _CHARS_IN_A_FRAME]))
         return size
 
     def reconfigure(self, **_: object) -> None:
@@ -42,7 +42,7 @@ class Stream(io.TextIOBase):
         return self.buffer
 
     def close(self) -> None:
-        """A session's next step needs it still."""
+        """Stays open, since a session's next step needs it."""
 
 
 class _Bytes(io.BufferedIOBase):
@@ -58,7 +58,7 @@ class _Bytes(io.BufferedIOBase):
         return view.nbytes
 
     def close(self) -> None:
-        """As for the stream."""
+        """Stays open, since a session's next step needs it."""
 
 
 class _Withheld(Stream):
@@ -66,9 +66,9 @@ class _Withheld(Stream):
         raise PermissionError("stdout is not granted, so nothing can be printed. Return a value.")
 
 
-STDOUT = Stream(messages.PRINTED, "<stdout>")
-STDERR = Stream(messages.COMPLAINED, "<stderr>")
-_WITHHELD = _Withheld(messages.PRINTED, "<stdout>")
+STDOUT = Stream(messages.Printed, "<stdout>")
+STDERR = Stream(messages.Complained, "<stderr>")
+_WITHHELD = _Withheld(messages.Printed, "<stdout>")
 
 
 def connect(*, is_granted: bool) -> None:
@@ -77,7 +77,7 @@ def connect(*, is_granted: bool) -> None:
 
 
 def flush() -> None:
-    """A script may have put buffered streams of its own in their place."""
+    """A script may have replaced `sys.stdout` or `sys.stderr` by a buffered stream."""
     for stream in (sys.stdout, sys.stderr):
         if not isinstance(stream, Stream):
             with contextlib.suppress(Exception):

@@ -5,19 +5,19 @@ import builtins
 import os
 import socket
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from .. import messages, wire
 from ..channel import Channel
 from ..cores import usable_cores
+from ..messages import Request, Setup
+from ..program import Surroundings
 from ..results import Err, Ok, Result, UnwrapError
-from ..server import packages, rlimits
-from . import adaptations, discards, failures, library, locations, proxies
-from .execution import RESERVE_BYTES, Request, Setup, Stage, awaitable
+from . import adaptations, charts, discards, failures, library, locations, proxies
+from .execution import Execution, awaitable
 from .files import install
 from .files.mount import mount
-from .host_client import link
+from .host_client import host
 from .output import print_line, read_line
 from .policy import audit, dynamic, modules, names
 
@@ -34,84 +34,65 @@ def runTask(stdout, limit=3):
 """,
     "total = 1 + 1\nsum([n * total for n in range(3)])",
 )
-_NO_LIMIT = 1 << 62
 
 
 class Program:
-    def __init__(self, settings: Any, *, confined: bool, may_open: bool) -> None:
-        handles, records, granted = settings
-        granted = packages.Packages(*granted or ([], {}, [], []))
-        self._confined = confined
-        self._may_open = may_open
-        self._stdout: Any = None
+    def __init__(self, settings: Any, surroundings: Surroundings) -> None:
+        vocabulary = messages.Vocabulary(*settings)
+        self.revive = proxies.revive
+        self._surroundings = surroundings
         install.install()
         adaptations.install_all()
-        if granted.preloaded:
-            packages.load(granted, self._show, may_open=may_open)
-        library.preload(everything=not may_open)
-        self.readable = library.readable() + granted.readable
-        mount.library = tuple(path + "/" for path in self.readable)
-        locations.know([*map(os.path.dirname, self.readable), *sys.modules["capsand"].__path__])
+        library.preload(everything=not surroundings.may_open)
+        mount.library = tuple(path + "/" for path in surroundings.readable)
+        homes = map(os.path.dirname, surroundings.readable)
+        locations.know([*homes, *sys.modules["capsand"].__path__])
         failures.hide_libraries()
-        modules.packages.update(
-            granted.importable, (n.partition(".")[0] for n in granted.preloaded)
-        )
+        modules.packages.update(surroundings.packages)
         discards.watch_the_scripts_own()
         _hide_our_frames()
         library.prepare_views()
-        atexit._clear()  # those of the libraries that were loaded here are not a script's
-        self._globals = {"Ok": Ok, "Err": Err, "println": print_line}
-        self._globals |= proxies.declare(handles, records)
+        self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
         _furnish_builtins()
-        kinds = {"stdout": "Stdout", "fs": "FileSystem", "pdfReader": "CheckedReader"}
         grants = {
             name: wire.Tagged(messages.HANDLE, number, kind, None)
-            for number, (name, kind) in enumerate(kinds.items())
+            for number, (name, kind) in enumerate(vocabulary.grants.items())
         }
-        setup = wire.encode((grants, (), True, 1, {}))
-        requests = (wire.encode((messages.RUN, source, {}, 60.0)) for source in _REHEARSALS)
+        setup = messages.frame(Setup(grants, (), True, {}))
+        requests = (messages.frame(Request(messages.RUN, text, {}, 60.0)) for text in _REHEARSALS)
         self._rehearsal = b"".join(setup + request for request in requests)
         self._is_eager = usable_cores() > 1
 
     def warm(self) -> None:
+        atexit._clear()  # the exit handlers of libraries that the server loaded are not a script's
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.sendall(self._rehearsal)
-            link.channel = Channel(ours)
+            host.channel = Channel(ours)
             for _ in _REHEARSALS:
-                stage = Stage(Setup(*link.channel.receive(proxies.revive)), self._globals)
-                link.tell(stage.perform(Request(*link.channel.receive(proxies.revive))))
-        rlimits.cap_address_space(_NO_LIMIT)
-        rlimits.cap_cpu(_NO_LIMIT)
+                execution = Execution(host.receive(proxies.revive), self._globals)
+                host.send(execution.perform(host.receive(proxies.revive)))
         proxies.forget_all()
 
-    def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
-        if not self._may_open:
+    def serve(self, channel: Channel, job: object, file: int | None) -> None:
+        if not self._surroundings.may_open:
             sys.meta_path.insert(0, library.NoLandlock)
-        link.channel = channel
-        setup = Setup(*channel.receive(proxies.revive))
-        request = Request(*channel.receive(proxies.revive))
-        stage = Stage(setup, self._globals)
+        host.channel = channel
+        request: Request = messages.recognize(job)
+        setup: Setup = host.receive(proxies.revive)
+        execution = Execution(setup, self._globals)
         channel.is_eager = self._is_eager
-        cap_memory(setup.memory_mb + (RESERVE_BYTES >> 20))
-        if request.task != messages.STEP:
-            rlimits.cap_cpu(request.seconds)
-        self._stdout = setup.grants.get("stdout")
+        charts.stdout = setup.grants.get("stdout")
         mount.activate(setup.grants.get("fs"), restricted=setup.restricted)
         dynamic.is_enforced = setup.restricted
-        if not self._confined:
-            audit.refuse_effects(self.readable)
-        link.tell(stage.perform(request))
+        if not self._surroundings.is_confined:
+            audit.refuse_effects(self._surroundings.readable)
+        host.send(execution.perform(request))
         while request.task == messages.STEP:
-            request = Request(*link.receive(proxies.revive))
-            link.tell(stage.perform(request))
+            request = host.receive(proxies.revive)
+            host.send(execution.perform(request))
         channel.is_eager = False
         channel.receive_body()  # to exit now would take the core from the host as it wakes
-
-    def _show(self, png: bytes) -> None:
-        if self._stdout is None:
-            raise PermissionError("stdout is not granted, so no chart can be shown. Use savefig.")
-        self._stdout.image(png).unwrap()
 
 
 def _hide_our_frames() -> None:

@@ -18,7 +18,7 @@ from ..spelling import nearest
 from . import hints
 from .discards import warn_if_discarded
 from .files.mount import mount
-from .host_client import link
+from .host_client import host
 from .output import STDOUT
 
 _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
@@ -64,14 +64,12 @@ class Record(Frozen):
         raise AttributeError(no_such_member(self, name))
 
 
-def declare(
-    handles: dict[str, dict[str, str]], records: dict[str, tuple[str, ...]]
-) -> dict[str, type]:
+def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
     """Build classes ahead of need. Gives the names under which records are found, like `PDF`."""
-    for name, members in handles.items():
+    for name, members in vocabulary.handles.items():
         _handle_classes[name] = _handle_class(name, *members.items(), is_built_in=True)
     owners: dict[str, type] = {}
-    for name, names in records.items():
+    for name, names in vocabulary.records.items():
         owner, _, own_name = name.rpartition(".")
         record = _record_class(name, names)
         if owner:
@@ -106,9 +104,9 @@ def forget_all() -> None:
 
 
 def abandon(handle: Handle) -> None:
-    """Let it go without finishing its work."""
+    """Have the host drop the handle's unfinished work, such as a half-written file."""
     handle._constants.clear()
-    link.ask(wire.encode((messages.ABANDON, handle._number)))
+    host.ask(messages.frame(messages.Abandon(handle._number)))
 
 
 def as_dict(value: Any) -> dict[str, object] | None:
@@ -138,8 +136,8 @@ def _as_argument(value: object, is_key: bool) -> object:
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     for prepare in () if member.startswith("_") else before_a_call:
         prepare(member, args)
-    message = (messages.CALL, handle._number, member, args, kwargs)
-    answer = link.ask(wire.encode(message, _as_argument), revive)
+    message = messages.Call(handle._number, member, args, kwargs)
+    answer = host.ask(messages.frame(message, _as_argument), revive)
     if type(answer) is Err:
         warn_if_discarded(answer, sys._getframe(2))
     if member == "close":  # the host forgets the handle, so a second close gets the first's answer
@@ -195,7 +193,7 @@ def _leave(self: Handle, error_type: type | None, *_: object) -> None:
 
 
 def _release(self: Handle) -> None:
-    link.tell(wire.encode((messages.RELEASE, self._number)))
+    host.tell(messages.Release(self._number))
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """The packages of `modules=`, loaded once in the fork server."""
 
 import contextlib
-import functools
 import gc
 import importlib
 import importlib.machinery
@@ -9,10 +8,10 @@ import importlib.util
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from .. import messages
+from ..messages import Packages
 
 # Read as these libraries load. A worker has one thread, and can't read the system's fonts.
 _ENVIRONMENT = {
@@ -29,27 +28,17 @@ _ASSUMED_BY_WHEELS = """
 _REHEARSED_CSV = "a,b,c\nx,1,2026-01-02\ny,2.5,2026-01-03\n"
 
 
-class Packages(NamedTuple):
-    preloaded: list[str]  # the modules that the application named
-    importable: dict[str, tuple[str | None, list[str]]]  # top-level name: its file, its folders
-    readable: list[str]
-    metadata: list[str]  # .dist-info folders
-
-
-def load(packages: Packages, show: Callable[[bytes], object], *, may_open: bool) -> None:
-    """`show` takes a chart, as a PNG."""
-    if packages.importable and not may_open:
-        cause = "modules= needs Landlock, and this kernel has none: its workers can open no file."
-        raise messages.Unloadable(messages.NEEDS_LANDLOCK, cause)
+def load(packages: Packages) -> None:
+    """Raises ImportError, with a message for the application."""
+    if not packages.preloaded:
+        return
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
     with _environment():
         for name in packages.preloaded:
             with _loading(name):
                 importlib.import_module(name)
-        charts = functools.partial(_charts, show)
-        preparations: dict[str, Callable[[], None]]
-        preparations = {"numpy": _numpy, "pandas": _pandas, "matplotlib": charts}
+        preparations = {"numpy": _numpy, "pandas": _pandas, "matplotlib": _charts}
         preparations["threadpoolctl"] = _no_thread_pools
         for name, prepare in preparations.items():
             if name in packages.importable:
@@ -114,7 +103,7 @@ def _loading(name: str) -> Iterator[None]:
         yield
     except BaseException as error:
         cause = f"'{name}' in modules could not be imported. {type(error).__name__}: {error}"
-        raise messages.Unloadable(messages.UNLOADABLE, cause) from None
+        raise ImportError(cause) from None
 
 
 def _numpy() -> None:
@@ -135,22 +124,10 @@ def _pandas() -> None:
     repr(table.groupby("a")["b"].sum()), repr(table), table.to_csv()  # loads what these need
 
 
-def _charts(show: Callable[[bytes], object]) -> None:
+def _charts() -> None:
     pyplot: Any = importlib.import_module("matplotlib.pyplot")
-
-    def png_of(figure: Any) -> bytes:
-        figure.savefig(image := io.BytesIO(), format="png")
-        return image.getvalue()
-
-    def show_all(*_: object, **__: object) -> None:
-        for number in pyplot.get_fignums():
-            show(png_of(pyplot.figure(number)))
-        pyplot.close("all")
-
-    pyplot.show = show_all
-    pyplot.Figure.show = lambda figure, warn=True: show(png_of(figure))
     pyplot.plot([0, 1])
-    png_of(pyplot.gcf())
+    pyplot.savefig(io.BytesIO(), format="png")
     pyplot.close("all")
     if "pandas" in sys.modules:
         sys.modules["pandas"].Series([0, 1]).plot()

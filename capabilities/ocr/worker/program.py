@@ -4,9 +4,9 @@ from . import environment  # noqa: F401
 
 # isort: split
 
-from collections.abc import Callable
 
 from ....sandbox.channel import Channel
+from ....sandbox.program import Surroundings
 from ....sandbox.results import Ok, Result
 from ...core.refusals import refusals_as_err
 from . import decoding
@@ -16,9 +16,10 @@ from .recognition import Recognizer
 
 
 class Program:
-    def __init__(self, models: tuple[str, str], *, confined: bool, may_open: bool) -> None:
+    revive = None
+
+    def __init__(self, models: tuple[str, str], surroundings: Surroundings) -> None:
         # All is loaded here, so a worker opens no file, and needs no Landlock to choose them.
-        self.readable: list[str] = []
         self._detector = Detector(models[0])
         self._recognizer = Recognizer(models[1])
         first, *others = decoding.samples()
@@ -29,9 +30,8 @@ class Program:
     def warm(self) -> None:
         """Nothing to do: beside reading an image, the page faults are small."""
 
-    def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
-        cap_memory(channel.receive())
-        channel.send(self._read(channel.receive()))
+    def serve(self, channel: Channel, image: bytes, file: None) -> None:
+        channel.send(self._read(image))
 
     @refusals_as_err
     def _read(self, file: bytes) -> Result[str]:

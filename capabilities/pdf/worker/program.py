@@ -2,23 +2,17 @@
 
 import heapq  # noqa: F401 (Counter imports it late, and a worker can import nothing)
 import signal
-import socket
-from collections.abc import Callable
 from typing import Any
 
 import pypdfium2 as pdfium
 
 from ....sandbox import wire
 from ....sandbox.channel import Channel
+from ....sandbox.program import Surroundings
 from ....sandbox.results import Err, Ok, Result, UnwrapError
 from ..messages import Request
 from .document import Document
 
-_FONT_FOLDERS = [
-    "/usr/share/fonts",
-    "/usr/share/X11/fonts",
-    "/usr/local/share/fonts",
-]
 _REHEARSAL = b"""%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
 2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
@@ -32,9 +26,10 @@ trailer <</Root 1 0 R>>
 
 
 class Program:
-    def __init__(self, settings: None, *, confined: bool, may_open: bool) -> None:
-        self.readable = _FONT_FOLDERS
-        self._may_open = may_open
+    revive = None
+
+    def __init__(self, settings: None, surroundings: Surroundings) -> None:
+        self._may_open = surroundings.may_open
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
     def warm(self) -> None:
@@ -44,10 +39,8 @@ class Program:
                 document[0].get_textpage().get_text_range()
                 document[0].render().close()
 
-    def serve(self, channel: Channel, cap_memory: Callable[[int], None]) -> None:
-        files = socket.recv_fds(channel.socket, 1, 1)[1]
-        seconds, memory_mb, password = channel.receive()
-        cap_memory(memory_mb)
+    def serve(self, channel: Channel, job: tuple[float, str | None], file: int) -> None:
+        seconds, password = job
         document = None
         while True:
             request = Request(*channel.receive())
@@ -55,7 +48,7 @@ class Program:
             # Ends the process: nobody may be waiting for a page that is read ahead.
             signal.setitimer(signal.ITIMER_REAL, min(seconds + 1, 1e8))
             try:
-                document = document or Document(files[0], password)
+                document = document or Document(file, password)
                 answer = Ok(getattr(document, request.question)(*request.arguments))
             except UnwrapError as refusal:
                 answer = Err(refusal.error, refusal.code)

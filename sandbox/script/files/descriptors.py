@@ -5,7 +5,7 @@ import itertools
 import os
 from typing import Any
 
-from ..host_client import link
+from ..host_client import host
 from . import system
 from .mount import error, mount
 from .raw import SCRIPTS_OWN, RawFile
@@ -19,7 +19,7 @@ _FLAGS["x"] = os.O_CREAT | os.O_EXCL
 def is_ours(number: object) -> bool:
     if not isinstance(number, int):
         return False
-    if mount.is_restricted and number == link.channel.socket.fileno():
+    if mount.is_restricted and number == host.channel.socket.fileno():
         raise error(errno.EBADF)
     return number in _files or number == SCRIPTS_OWN
 

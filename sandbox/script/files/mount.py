@@ -6,7 +6,7 @@ from typing import Any
 
 from ...messages import DATA_ROOT
 from ...results import Err
-from ..host_client import link
+from ..host_client import host
 
 _USUAL = {
     "file_not_found": errno.ENOENT,
@@ -41,7 +41,7 @@ class Mount:
     @property
     def fs(self) -> Any:
         if self._fs is None:
-            link.warn(f"{_NOT_GRANTED}.")  # in case the exception is swallowed
+            host.warn(f"{_NOT_GRANTED}.")  # in case the exception is swallowed
             raise PermissionError(errno.EACCES, _NOT_GRANTED)
         return self._fs
 

@@ -13,7 +13,7 @@ import weakref
 from typing import Any
 
 from .. import proxies
-from ..host_client import link
+from ..host_client import host
 from ..source import is_script
 from .mount import error, mount, value_of
 
@@ -189,7 +189,7 @@ class RawFile(io.RawIOBase):
             self._is_spoiled = True
             if isinstance(failure, OSError):
                 losses[:] = [OSError(*failure.args)]
-                link.warn(f"{self.path} was not written: {failure.strerror}")
+                host.warn(f"{self.path} was not written: {failure.strerror}")
             raise
 
     def _require(self, is_allowed: bool, use: str) -> None:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from ..host_client import Stopped, link
+from ..host_client import Stopped, host
 from . import descriptors, system
 from .mount import mount, value_of
 from .raw import RawFile, decide_handled, losses, writers
@@ -106,7 +106,7 @@ def _settle_encoding(raw: RawFile, encoding: str | None, errors: str | None) -> 
             chosen, raw.skipped = value_of(raw.handle._encoding(), raw.name)
         except UnicodeError:
             if not raw.readable():
-                link.warn(f"Can't tell the encoding of {raw.path}, so only ASCII can be added.")
+                host.warn(f"Can't tell the encoding of {raw.path}, so only ASCII can be added.")
                 return "ascii"
             if errors in (None, "strict"):
                 raise
@@ -132,7 +132,7 @@ def end_step() -> None:
         if file.is_fresh:
             file.is_fresh, file.is_doubtful = False, RawFile.is_failing
         fate = "is lost unless it is closed" if file.is_doubtful else "shows once it is closed"
-        link.warn(f"{path} is still open. What was written {fate}.")
+        host.warn(f"{path} is still open. What was written {fate}.")
 
 
 @contextlib.contextmanager

@@ -1,0 +1,32 @@
+"""What a fork server asks of the program that its workers run, and what it tells that program."""
+
+from typing import Any, NamedTuple, Protocol
+
+from . import wire
+from .channel import Channel
+
+RESERVE_MB = 2  # above a worker's allowance, so that it has room to say that it ran out
+
+
+class Surroundings(NamedTuple):
+    """The server has settled these. Nothing that a program does can change them."""
+
+    is_confined: bool
+    may_open: bool  # False without Landlock: a worker then opens no file, not even to import it
+    readable: list[str]
+    packages: set[str]  # the top-level names that `modules=` grants
+
+
+class Program(Protocol):
+    """A recipe's module has a class of this name and shape."""
+
+    revive: wire.Revive | None  # builds the tagged values in a job
+
+    def __init__(self, settings: Any, surroundings: Surroundings) -> None:
+        """Load what workers need. This runs in the fork server."""
+
+    def warm(self) -> None:
+        """Touch the memory that real work will, so that its page faults are paid in advance."""
+
+    def serve(self, channel: Channel, job: Any, file: int | None) -> None:
+        """Do one job, in a confined worker. `file` is the descriptor that came with the job."""

@@ -1,0 +1,44 @@
+"""All that a worker may read, beside the granted packages. Landlock refuses any other file."""
+
+import os
+import sys
+import zoneinfo
+from collections.abc import Callable
+from importlib.machinery import PathFinder
+
+from ..messages import Recipe
+
+_FONT_FOLDERS = ["/usr/share/fonts", "/usr/share/X11/fonts", "/usr/local/share/fonts"]
+
+
+def paths_for(recipe: Recipe) -> list[str]:
+    return [path for name in recipe.reads for path in _FINDERS[name](recipe)]
+
+
+def _standard_library(_: Recipe) -> list[str]:
+    """Entry by entry: site-packages, and the application with it, often lies in the same folder."""
+    paths = []
+    for folder in sys.path:
+        if os.path.isfile(folder):  # the library as a zip file
+            paths.append(folder)
+        elif os.path.isdir(folder):
+            paths += [os.path.join(folder, n) for n in os.listdir(folder) if _is_standard(n)]
+    return paths
+
+
+def _is_standard(entry: str) -> bool:
+    name = entry.partition(".")[0]
+    return name in sys.stdlib_module_names or name.startswith(("__pycache__", "_sysconfigdata"))
+
+
+def _time_zones(recipe: Recipe) -> list[str]:
+    """The package tzdata serves where the system has none."""
+    tzdata = PathFinder.find_spec("tzdata", list(recipe.import_from))
+    return [*zoneinfo.TZPATH, *((tzdata and tzdata.submodule_search_locations) or ())]
+
+
+_FINDERS: dict[str, Callable[[Recipe], list[str]]] = {
+    "standard library": _standard_library,
+    "time zones": _time_zones,
+    "fonts": lambda _: _FONT_FOLDERS,
+}
