@@ -1,18 +1,24 @@
-"""From the names in `modules=` to the installed packages that they are and need."""
+"""From the names in `modules=` to the installed packages that they are and need.
 
+Loaded only by a runtime that has `modules`, since these imports are slow.
+"""
+
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib.machinery import PathFinder
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from ..sandbox.messages import Packages
 
 _NAME = re.compile(r"[A-Za-z0-9_][\w.-]*", re.ASCII)
 _FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # of each path in a RECORD
-_ONLY_FOR_AN_EXTRA = re.compile(r";.*\bextra\s*==")
 
 
 def find_packages(names: tuple[str, ...]) -> Packages:
@@ -73,25 +79,34 @@ def _add(top: str, found: Packages, home: str | None = None) -> bool:
 
 
 def _tops_of(distribution: str, owners: Mapping[str, list[str]]) -> list[str]:
-    wanted = _normal(distribution)
-    return [top for top, names in owners.items() if wanted in map(_normal, filter(None, names))]
+    wanted = canonicalize_name(distribution)
+    return [
+        t for t, names in owners.items() if wanted in map(canonicalize_name, filter(None, names))
+    ]
 
 
-def _with_requirements(pending: list[str]) -> Iterator[importlib.metadata.Distribution]:
-    seen = set()
+def _with_requirements(names: list[str]) -> Iterable[importlib.metadata.Distribution]:
+    """Those distributions, and the installed ones that they require on this machine."""
+    found = {}
+    pending, seen = [(canonicalize_name(name), "") for name in names], set()
     while pending:
-        if (name := _normal(pending.pop())) in seen:
+        name, extra = wanted = pending.pop()
+        if wanted in seen:
             continue
-        seen.add(name)
-        try:
-            distribution = importlib.metadata.distribution(name)
-        except importlib.metadata.PackageNotFoundError:  # needed on another platform only
-            continue
-        yield distribution
-        for requirement in distribution.requires or ():
-            if not _ONLY_FOR_AN_EXTRA.search(requirement) and (match := _NAME.match(requirement)):
-                pending.append(match[0])
+        seen.add(wanted)
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.distribution(name)
+            for line in found[name].requires or ():
+                if needed := _requirement(line, extra):
+                    pending += [(canonicalize_name(needed.name), e) for e in ("", *needed.extras)]
+    return found.values()
 
 
-def _normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+def _requirement(line: str, extra: str) -> Requirement | None:
+    """None if its marker does not hold here, for a package that was asked for with `extra`."""
+    try:
+        needed = Requirement(line)
+        return needed if not needed.marker or needed.marker.evaluate({"extra": extra}) else None
+    except ValueError:  # old packages have lines, such as `pytz>dev`, that today's rules refuse
+        name = re.match(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", line, re.ASCII)
+        return Requirement(name[0]) if name and "extra" not in line.partition(";")[2] else None
