@@ -19,8 +19,8 @@ from .fs.listing import Entry
 from .fs.text import decode_text
 from .ocr.protocol import Ocr
 from .pdf.granted import CheckedReader
-from .pdf.protocols import PDF, PdfReader
 from .pdf.page_ocr import choose_ocr
+from .pdf.protocols import PDF, PdfReader
 
 
 @attrs.frozen

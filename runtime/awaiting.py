@@ -1,4 +1,7 @@
-"""Between threads and event loops. Imported on first need, since asyncio is slow to load."""
+"""Lets an event loop wait for a run, and a run wait for an async capability.
+
+Imported on first need, since asyncio is slow to load.
+"""
 
 import asyncio
 import concurrent.futures
@@ -22,7 +25,7 @@ _starting = forks.lock()
 
 
 async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], None]) -> T:
-    """Wait for the gate, then work on a new thread: the loop's own executor may be full."""
+    """Wait for admission, then work on a new thread: the loop's own executor may be full."""
     loop = asyncio.get_running_loop()
     done: concurrent.futures.Future[T] = concurrent.futures.Future()
     done.set_running_or_notify_cancel()
@@ -56,9 +59,9 @@ async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], 
 
 
 def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:
-    """Await on `loop`, or else on a shared one, until the run's time is up and `least` seconds."""
+    """Await on `loop` or a shared one, for the run's remaining time but `least` seconds or more."""
     budget = current_budget()
-    if loop is None or not loop.is_running() or loop is asyncio._get_running_loop():
+    if loop is None or not loop.is_running() or loop is _loop_of_this_thread():
         loop = _shared_loop()
     future = asyncio.run_coroutine_threadsafe(_outcome_of(awaitable), loop)
     seconds = min(max(budget.deadline - time.monotonic(), least), threading.TIMEOUT_MAX)
@@ -74,6 +77,13 @@ def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, le
     if error:
         raise error
     return value  # type: ignore[no-any-return]
+
+
+def _loop_of_this_thread() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 async def _outcome_of(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:

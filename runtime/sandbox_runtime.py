@@ -10,8 +10,8 @@ from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.ocr.granted import CheckedOcr
 from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.granted import CheckedReader
-from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.pdf.page_ocr import choose_ocr
+from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.stdout import Stdout
 from ..sandbox import messages
 from ..sandbox.cores import usable_cores

@@ -89,6 +89,8 @@ def test_commands_in_the_docs_succeed(page, code, printed, examples):
 
 def test_the_docs_list_the_allowed_modules():
     listing = (PROJECT / "docs/python.md").read_text().partition("has the public names of:")[2]
+    if sys.version_info < (3, 14):
+        listing = listing.partition("From Python 3.14")[0]
     assert set(re.findall(r"`(.+?)`", listing)) == {name.split(".")[0] for name in ALLOWED}
 
 

@@ -1,10 +1,15 @@
-"""An application may fork at any moment, as gunicorn does. Its other threads vanish in the child,
-with whatever they held, and its workers stay the parent's."""
+"""Keeps capsand usable in the child when the application forks, as gunicorn does at any moment.
+
+The other threads vanish in the child, so the locks that they held are freed here. The workers stay
+the parent's, so each object that is watched lets go of them.
+"""
 
 import os
 import threading
 import weakref
 from typing import Any, Protocol
+
+from .. import cpython
 
 
 class Inherited(Protocol):
@@ -12,7 +17,8 @@ class Inherited(Protocol):
         """In the child: let go of what is the parent's."""
 
 
-# Held while descriptors are made that a child must not keep, until they are closed or watched.
+# A fork waits for this lock. Hold it from making a descriptor that a child must not keep, until
+# that descriptor is closed or its owner is watched.
 put_off = threading.RLock()
 _watched: "weakref.WeakSet[Inherited]" = weakref.WeakSet()
 _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
@@ -31,7 +37,7 @@ def lock() -> threading.Lock:
 def _in_child() -> None:
     put_off.release()
     for each in _locks:
-        each._at_fork_reinit()  # as `logging` does; `release` fails on one that is half taken
+        cpython.free_after_fork(each)
     for inherited in list(_watched):  # the list keeps finalizers from running before all are done
         inherited.after_fork()
 

@@ -3,24 +3,46 @@
 import importlib.machinery
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from .. import cpython
 from ..messages import DATA_ROOT
 from . import charts
 from .files import install
 from .host_client import Stopped
-from .policy import dynamic, guards, modules
+from .policy import annotations, dynamic, guards, modules
 
 
 def _run_tasks_in_turn(module: Any) -> None:
+    """A worker has one thread, so a ThreadPoolExecutor does each task as it is submitted."""
+    from concurrent.futures import Future
+
+    executor = module.ThreadPoolExecutor
+    construct, shut_down = executor.__init__, executor.shutdown
+
+    def __init__(
+        self: Any,
+        max_workers: int | None = None,
+        thread_name_prefix: str = "",
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[object] = (),
+    ) -> None:
+        construct(self, max_workers, thread_name_prefix, initializer, initargs)
+        self._takes_tasks = True
+        self._before_first_task = initializer and (lambda: initializer(*initargs))
+
+    def shutdown(self: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._takes_tasks = False
+        shut_down(self, wait, cancel_futures=cancel_futures)
+
     def submit(self: Any, fn: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
-        if self._shutdown:
+        if not self._takes_tasks:
             raise RuntimeError("cannot schedule new futures after shutdown")
-        if initializer := vars(self).pop("_initializer", None):
-            initializer(*self._initargs)
-        future = module._base.Future()
+        if initialize := vars(self).pop("_before_first_task", None):
+            initialize()
+        future: Future[object] = Future()
         future.set_running_or_notify_cancel()
         try:
             future.set_result(fn(*args, **kwargs))
@@ -30,18 +52,18 @@ def _run_tasks_in_turn(module: Any) -> None:
             future.set_exception(error)
         return future
 
-    module.ThreadPoolExecutor.submit = submit
+    executor.__init__, executor.shutdown, executor.submit = __init__, shutdown, submit
 
 
 def _end_a_loop_without_a_thread(module: Any) -> None:
     async def shutdown_default_executor(self: object, timeout: float | None = None) -> None:
-        """Its tasks were done as they came."""
+        """The original starts a thread to wait for tasks, which here are done already."""
 
     module.BaseEventLoop.shutdown_default_executor = shutdown_default_executor
 
 
 def _copy_contents_only(shutil: Any) -> None:
-    """`fs` sets no mode and no time."""
+    """The data directory has no modes or times to set, so a copy leaves them out."""
     shutil.copymode = shutil.copystat = lambda src, dst, *, follow_symlinks=True: None
 
 
@@ -64,22 +86,16 @@ def _keep_databases_in_memory(module: Any) -> None:
     module.connect = connect
 
 
-def _know_the_scripts_typing(dataclasses: Any) -> None:
-    """The text "typing.ClassVar" counts only if the script's `typing` is the real module."""
-    original = dataclasses._is_type
-
-    def is_type(annotation: str, cls: type, module: ModuleType, kind: object, test: Any) -> bool:
-        copies = [modules.view(module.__name__)] if dynamic.is_enforced else []
-        return any(
-            original(annotation, cls, each, kind, lambda found, _: test(found, module))
-            for each in (module, *copies)
-        )
-
-    dataclasses._is_type = is_type
+def _know_the_scripts_typing(dataclasses: ModuleType) -> None:
+    cpython.let_dataclasses_accept(
+        dataclasses, lambda real: modules.view(real.__name__) if dynamic.is_enforced else real
+    )
     dynamic.guard_library(dataclasses)
 
 
 def _patch_through_the_policy(mock: Any) -> None:
+    """`mock.patch("os.system")` names its target in a string, which must pass the policy too."""
+
     def resolve_name(name: str) -> Any:
         return (guards.resolve_name if dynamic.is_enforced else original)(name)
 
@@ -88,12 +104,13 @@ def _patch_through_the_policy(mock: Any) -> None:
 
 
 _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
+    "annotationlib": annotations.guard,
     "asyncio.base_events": _end_a_loop_without_a_thread,
     "concurrent.futures.thread": _run_tasks_in_turn,
     "dataclasses": _know_the_scripts_typing,
     "glob": lambda module: install.refuse_loudly(module, "glob", "iglob"),
     "matplotlib.pyplot": charts.show_through_stdout,
-    "mimetypes": lambda module: module.knownfiles.clear(),  # they are the host's
+    "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
     "os": lambda module: install.refuse_loudly(module, "walk"),
     "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),
     "shutil": _copy_contents_only,
@@ -112,6 +129,8 @@ def install_all() -> None:
 
 
 class _Adapting:
+    """An import finder that adapts a module as soon as its code has run."""
+
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
         if name not in _AFTER_IMPORT:

@@ -12,20 +12,20 @@ from ..results import Err
 from .host_client import host
 from .source import is_script
 
-_CACHE, _POP_TOP, _RETURN = (opcode.opmap[name] for name in ("CACHE", "POP_TOP", "RETURN_VALUE"))
-
 
 def warn_if_discarded(result: Err, frame: FrameType | None) -> None:
     """`frame` is waiting for the call that gives `result`."""
     while frame and is_script(frame.f_code.co_filename):
         following = frame.f_code.co_code[frame.f_lasti + 2 : frame.f_lasti + 40 : 2]
-        instruction = next((code for code in following if code != _CACHE), None)
-        if instruction == _POP_TOP:
+        names = (opcode.opname[code] for code in following)
+        instruction = next((name for name in names if name != "CACHE"), None)
+        if instruction == "POP_TOP":
             host.warn(f"line {frame.f_lineno}: an Err was ignored: {result.error}")
-        frame = frame.f_back if instruction == _RETURN else None
+        frame = frame.f_back if instruction == "RETURN_VALUE" else None
 
 
 def watch_the_scripts_own() -> None:
+    """Also warn of an Err that the script made itself, and then threw away."""
     construct = Err.__init__
 
     def __init__(self: Err, error: str, code: str = "error") -> None:

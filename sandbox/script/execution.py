@@ -1,6 +1,5 @@
 """The globals of one run or one session, and the scripts that are run in them."""
 
-import atexit
 import builtins
 import contextlib
 import gc
@@ -11,7 +10,7 @@ from collections.abc import Awaitable
 from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
-from .. import messages
+from .. import cpython, messages
 from ..messages import DATA_ROOT, Finished, Report, Request, Setup
 from ..program import RESERVE_MB
 from ..results import Err, Ok
@@ -140,7 +139,7 @@ class Execution:
     def _shut_down(self, *, has_finalizers: bool) -> None:
         """What the interpreter does as it exits."""
         with streams.closing_all():
-            atexit._run_exitfuncs()
+            cpython.run_exit_functions()
             if has_finalizers or streams.any_unfinished():
                 output.flush()
                 del self._scope, sys.modules["__main__"]

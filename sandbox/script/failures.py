@@ -24,7 +24,7 @@ _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE
 
 
 def hide_libraries() -> None:
-    """In every traceback and warning, logging's and unittest's included."""
+    """Leave the libraries' frames out of every traceback and warning, whoever formats it."""
     format_frame, read_source = traceback.StackSummary.format_frame_summary, linecache.updatecache
 
     def format_own(self: Any, frame: traceback.FrameSummary, **options: Any) -> str | None:
@@ -103,7 +103,7 @@ def _format(error: BaseException) -> str:
     try:
         whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
         return _presentable(_OUR_PACKAGE.sub(r"\1", "".join(whole.format())))
-    except Exception:  # too little memory, or an exception class that fights back
+    except Exception:  # too little memory, or an exception whose own methods raise
         return ""
 
 

@@ -1,6 +1,5 @@
 """A script's line to the host: calls that wait for an answer, messages that don't, and the stop."""
 
-import _signal  # type: ignore[import-not-found]
 import builtins
 import gc
 import os
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .. import messages, wire
+from .. import cpython, messages, wire
 from ..channel import Channel
 
 _ALARM = int(signal.SIGALRM)
@@ -34,7 +33,7 @@ class HostClient:
     def begin(self, seconds: float) -> None:
         """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
         self._warned.clear()
-        _signal.signal(_ALARM, self._on_alarm)  # `signal.signal` wraps it in slow enum look-ups
+        cpython.set_signal_handler(_ALARM, self._on_alarm)
         signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
 
     def end(self) -> None:

@@ -17,7 +17,7 @@ _COMMON = """
     operator os random re string sys textwrap time typing unicodedata
 """
 # These need shared libraries from outside the Python installation, which a worker can't read.
-_LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 binascii pyexpat zlib"
+_LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 _zstd binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
 _HELPERS = """
     _pydatetime _pylong concurrent.futures.thread sqlite3.dump unittest._log unittest.async_case

@@ -1,13 +1,12 @@
 """The program of a script worker: take one script or a session's steps, and say how each ended."""
 
-import atexit
 import builtins
 import os
 import socket
 import sys
 from typing import Any
 
-from .. import messages, wire
+from .. import cpython, messages, wire
 from ..channel import Channel
 from ..cores import usable_cores
 from ..messages import Request, Setup
@@ -64,7 +63,7 @@ class Program:
         self._is_eager = usable_cores() > 1
 
     def warm(self) -> None:
-        atexit._clear()  # the exit handlers of libraries that the server loaded are not a script's
+        cpython.forget_exit_functions()  # those of libraries that the server loaded
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.sendall(self._rehearsal)

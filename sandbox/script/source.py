@@ -30,13 +30,13 @@ def clean(source: str) -> str:
 
 
 def remember(filename: str, source: str) -> None:
-    """For tracebacks."""
+    """Keep the script's lines where tracebacks look for them."""
     lines = [line + "\n" for line in source.split("\n")]
     linecache.cache[filename] = (len(source), None, lines, filename)
 
 
 def _dedented(source: str) -> str:
-    """By the first statement's indent. A line with less, as in a long string, stays as it is."""
+    """Remove the first statement's indent. A line with less, as in a long string, stays."""
     indent = first[1] if (first := _FIRST_INDENT.search(source)) else ""
     return re.sub(f"(?m)^{indent}", "", source) if indent else source
 
@@ -53,7 +53,7 @@ def _unfenced(lines: list[str]) -> str | None:
         start, opening = fences.pop(0)
         ends = [n for n, f in fences if not f[2] and f[1].startswith(opening[1])][:_MOST_TRIES]
         end = (ends or [len(lines)])[0]
-        if not opening[2] or _PYTHON.match(opening[2]):  # an earlier one may be in a string
+        if not opening[2] or _PYTHON.match(opening[2]):  # a fence may be inside a string
             end = next((n for n in ends if _parses(_whole(lines[start + 1 : n]))), end)
         fences = [(n, fence) for n, fence in fences if n > end]
         blocks.append((opening[2], range(start + 1, end)))

@@ -1,1 +1,7 @@
-"""The language layer. It gives early, helpful errors; the kernel is the boundary."""
+"""The language layer. It gives early, helpful errors; the kernel is the boundary.
+
+`transformer` checks a script's names and imports while it compiles, against the lists in `names`
+and `allowed`. A name that is only known at run time is checked by `guards`, and text that is
+evaluated by `dynamic` and `annotations`. `modules` gives a script copies of the standard modules
+that hold only their harmless names.
+"""

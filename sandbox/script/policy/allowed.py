@@ -1,5 +1,8 @@
 """Which standard modules a restricted script may import, and why not the others. Data only."""
 
+import sys
+
+# A script gets all the public names of these, but for those in EXCEPT.
 _WHOLE = """
     __future__ __main__ abc argparse array ast asyncio asyncio.exceptions asyncio.locks
     asyncio.queues atexit base64 binascii bisect builtins bz2 calendar cmath cmd codecs collections
@@ -19,11 +22,19 @@ _WHOLE = """
     xml.etree xml.etree.ElementTree xml.parsers xml.parsers.expat xml.sax xml.sax.handler
     xml.sax.saxutils zipfile zlib zoneinfo
 """
-# Names left out of those: they act on the system, or give frames and code.
+# Modules that only newer Pythons have, by the version that brought them.
+_NEWER = {
+    (3, 14): """
+        annotationlib compression compression.bz2 compression.gzip compression.lzma compression.zlib
+        compression.zstd string.templatelib
+    """,
+    (3, 15): "math.integer xml.utils",
+}
+# Names left out of the modules above: they act on the system, or give frames and code.
 EXCEPT = {
     "asyncio": """
         create_subprocess_exec create_subprocess_shell open_connection open_unix_connection
-        start_server start_unix_server
+        start_server start_unix_server capture_call_graph format_call_graph print_call_graph
     """,
     "concurrent.futures": "ProcessPoolExecutor InterpreterPoolExecutor",
     "doctest": "debug debug_script debug_src",
@@ -35,6 +46,7 @@ EXCEPT = {
     "uuid": "getnode uuid1 uuid6",
     "zoneinfo": "TZPATH reset_tzpath",
 }
+# Of these modules a script gets only the names listed.
 ONLY = {
     "gc": "collect disable enable garbage get_count get_threshold is_tracked isenabled",
     "inspect": """
@@ -42,7 +54,7 @@ ONLY = {
         getdoc cleandoc getmembers getmro getsource unwrap isabstract isasyncgen isasyncgenfunction
         isawaitable isbuiltin isclass iscoroutine iscoroutinefunction isdatadescriptor isfunction
         isgenerator isgeneratorfunction ismethod ismodule isroutine getgeneratorstate
-        getcoroutinestate GEN_CREATED GEN_RUNNING GEN_SUSPENDED GEN_CLOSED _empty
+        getcoroutinestate GEN_CREATED GEN_RUNNING GEN_SUSPENDED GEN_CLOSED ispackage _empty
     """,
     "logging.handlers": "BufferingHandler MemoryHandler QueueHandler RotatingFileHandler",
     "os": """
@@ -59,17 +71,19 @@ ONLY = {
         getdefaultencoding getfilesystemencoding get_int_max_str_digits set_int_max_str_digits
         getrecursionlimit setrecursionlimit getrefcount getsizeof hexversion implementation int_info
         intern maxsize maxunicode platform stdlib_module_names version version_info
-        stdin stdout stderr __stdin__ __stdout__ __stderr__
+        abi_info stdin stdout stderr __stdin__ __stdout__ __stderr__
     """,
     "threading": """
         Lock RLock Condition Event Semaphore BoundedSemaphore local active_count current_thread
-        get_ident main_thread
+        get_ident main_thread concurrent_tee serialize_iterator synchronized_iterator
     """,
     "tracemalloc": "clear_traces get_traced_memory is_tracing reset_peak start stop",
 }
-# Not public, but in every answer on how to make a max-heap.
+# Private names that scripts get too, where they exist: the usual recipe for a max-heap.
 ALSO = {"heapq": "_heapify_max _heappop_max _heapreplace_max _siftdown _siftdown_max _siftup"}
-ALLOWED = frozenset(_WHOLE.split()) | ONLY.keys()
+ALLOWED = frozenset(_WHOLE.split()).union(
+    ONLY, *(names.split() for version, names in _NEWER.items() if sys.version_info >= version)
+)
 
 _REASONS = {
     "scripts have no network": """
@@ -79,6 +93,7 @@ _REASONS = {
     "scripts start no process": "pty subprocess os.system os.popen os.fork",
     "scripts have one thread. A ThreadPoolExecutor works, and runs its tasks in turn": """
         _thread multiprocessing threading concurrent.futures.ProcessPoolExecutor
+        concurrent.interpreters concurrent.futures.InterpreterPoolExecutor
     """,
     "loading a pickle runs any code. Use json, or copy.deepcopy": "_pickle marshal pickle shelve",
     "it leads to the interpreter's insides": """

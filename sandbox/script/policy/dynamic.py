@@ -11,12 +11,12 @@ from . import guards, modules
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
 from .transformer import Policy
 
-BUILTINS = vars(modules.view("builtins"))  # the worker fills it
-is_enforced = False
+BUILTINS = vars(modules.view("builtins"))  # a restricted script's; filled as the worker starts
+is_enforced = False  # true once this worker has been given a restricted script
 
 
 class Code:
-    """Stands for a code object, whose `replace` would undo the policy."""
+    """What a script's `compile` gives. With a real code object, `replace` would undo the policy."""
 
     __slots__ = ("_mode", "_text")
 
@@ -47,7 +47,7 @@ def _compile(
     if flags & ast.PyCF_ONLY_AST:
         return compile(source, filename, mode, flags, *rest, **options)
     text = ast.unparse(source) if isinstance(source, ast.AST) else source
-    _checked(text, str(filename), mode)  # for its errors
+    _checked(text, str(filename), mode)  # raises now if the text is wrong or refused
     return Code(text, mode)
 
 
@@ -62,7 +62,7 @@ def _code(source: Any, mode: str) -> CodeType:
 
 
 def _script_frame() -> FrameType | None:
-    """Not the caller's: a library may be calling, with one of these as its callback."""
+    """The script's innermost frame. The direct caller may be a library that was handed `eval`."""
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_builtins is not BUILTINS:
         frame = frame.f_back
@@ -83,7 +83,7 @@ def _locals() -> Any:
 def _vars(*owner: object) -> Any:
     if not owner:
         return _locals()
-    vars(*owner)  # for its errors
+    vars(*owner)  # raises the usual TypeError
     return guards.attribute(owner[0], "__dict__")
 
 
@@ -92,6 +92,7 @@ def _run(code: CodeType, globals: Any, locals: Any) -> Any:
         raise TypeError("globals must be a dict")
     given = dict.setdefault(globals, "__builtins__", BUILTINS)
     if given is not BUILTINS and _checks_late(code):
+        # The script chose built-ins of its own, but the compiled code calls the late check.
         names = vars(given) if isinstance(given, ModuleType) else given or {}
         dict.__setitem__(globals, "__builtins__", {**names, LATE_CHECK: guards.attribute})
     return eval(code, globals, locals)
@@ -130,10 +131,10 @@ def _for_library(original: Callable[..., Any]) -> Callable[..., Any]:
         if not is_enforced or modules.packages.intersection(map(_owner, (globals, locals))):
             return original(source, globals, locals)
         code = source if isinstance(source, CodeType) else _code(source, original.__name__)
-        globals = _without_modules(globals)
+        globals = as_the_script_sees(globals)
         if globals.get("__builtins__", BUILTINS) is not BUILTINS:
             globals = globals | {"__builtins__": BUILTINS}
-        return _run(code, globals, _without_modules(locals))
+        return _run(code, globals, as_the_script_sees(locals))
 
     return evaluate
 
@@ -142,14 +143,26 @@ def _owner(names: Mapping[str, Any] | None) -> str:
     return str((names or {}).get("__name__")).partition(".")[0]
 
 
-def _without_modules(names: Any) -> Any:
-    """A class can claim any `__module__`, and so have its text read among that module's names."""
+def as_the_script_sees(names: Any) -> Any:
+    """The namespace in which a library may evaluate a script's text, given the one it chose.
+
+    A class can claim any `__module__`, and so have its annotations read among that module's names.
+    A standard module's names are therefore swapped for the script's copy of them, or for none.
+    """
+    if _owner(names) in sys.stdlib_module_names and modules.may_import(names["__name__"]):
+        return dict(vars(modules.view(names["__name__"])))
     is_foreign = _owner(names) in sys.stdlib_module_names or _owner(names) == "capsand"
     return {"__name__": names["__name__"]} if is_foreign else names
 
 
+def _import_at_once(*args: Any, **kwargs: Any) -> ModuleType | None:
+    """Makes `lazy import` eager. Python's own would take names from a real, loaded module."""
+    return modules.restricted_import(*args, **kwargs)
+
+
 GUARDED: dict[str, Any] = guards.BUILTINS | {
     "__import__": modules.restricted_import,
+    "__lazy_import__": _import_at_once,
     "compile": _compile,
     "eval": _eval,
     "exec": _exec,

@@ -24,7 +24,7 @@ def closed_field(template: str) -> str | None:
             if name := _closed_in_path(field or "") or (spec and closed_field(spec)):
                 return name
     except ValueError:
-        pass  # `format` stops at the same fault, and words it
+        pass  # a malformed template, which `format` itself will report
     return None
 
 
@@ -33,6 +33,7 @@ def _closed_in_path(field: str) -> str | None:
 
 
 def _open(name: str) -> str:
+    """Gives an attribute's name as a plain string, or refuses it if it is closed."""
     if not isinstance(name, str):
         raise TypeError(f"attribute name must be string, not '{type(name).__name__}'")
     name = str.__str__(name)  # a subclass could answer one thing here and another to the lookup
@@ -48,6 +49,7 @@ def _check_template(template: object) -> None:
 
 
 def attribute(owner: object, name: str) -> Any:
+    """`getattr` under the policy. Names in CHECKED_LATE are compiled to a call of this."""
     if type(name) is not str or is_closed(name):
         name = _open(name)
     value = getattr(owner, name)
@@ -57,6 +59,7 @@ def attribute(owner: object, name: str) -> Any:
 
 
 def _screen(owner: Any, name: str, value: Any) -> Any:
+    """What a script gets for `owner.name`: the value, a guarded stand-in for it, or a refusal."""
     if name in ("format", "format_map"):
         if value is _STR_FORMAT or value is _STR_FORMAT_MAP:
             return _unbound_format(value)
@@ -68,7 +71,7 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
         return modules.screen(value)
     elif name == "__dict__" and _has_insides(owner):
         kept = [key for key in value if not is_closed(key) and key not in CHECKED_LATE]
-        return {key: value[key] for key in kept if not isinstance(value[key], types.ModuleType)}
+        return {key: value[key] for key in kept if not isinstance(value[key], modules.IMPORTED)}
     elif name == "__subclasses__" and isinstance(owner, type) and owner.__module__ == "__main__":
         return lambda: type.__subclasses__(owner)
     elif name == "__getattribute__":
@@ -79,6 +82,7 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
 
 
 def _has_insides(owner: object) -> bool:
+    """Whether it is a class written in C or a real module, whose `__dict__` must be filtered."""
     if issubclass(type(owner), type):
         return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
     return issubclass(type(owner), types.ModuleType) and "__file__" in vars(owner)
@@ -102,7 +106,7 @@ def _guarded_lookup(lookup: Any) -> Callable[..., object]:
 
 
 def _getattr(owner: object, name: str, /, *default: object) -> Any:
-    if name in ("__reduce__", "__reduce_ex__"):  # every `dir` has them, and loops get each name
+    if name in ("__reduce__", "__reduce_ex__"):  # loops over `dir` get these; refuse only a call
         return lambda *_: _open("__reduce__")
     try:
         return attribute(owner, name)
@@ -142,7 +146,7 @@ def _update_wrapper(
     assigned: Iterable[str] = functools.WRAPPER_ASSIGNMENTS,
     updated: Iterable[str] = functools.WRAPPER_UPDATES,
 ) -> Any:
-    # The original hands the attributes that it is asked for to an object of the caller's choice.
+    # `functools.update_wrapper` would copy any attribute named, even `__globals__`, to `wrapper`.
     for name in assigned:
         for value in _if_present(wrapped, name):
             setattr(wrapper, name, value)
@@ -169,7 +173,7 @@ def _getmembers(object: object, predicate: Callable[[Any], object] | None = None
 
 
 def guard_formatter(is_enforced: Callable[[], bool]) -> None:
-    """On the class itself, since a subclass could call the original through `super`."""
+    """Patches `string.Formatter` itself: a subclass could reach the original through `super`."""
     original = string.Formatter.get_field
 
     def get_field(self: string.Formatter, field_name: str, args: Any, kwargs: Any) -> Any:

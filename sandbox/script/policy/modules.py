@@ -7,6 +7,7 @@ A package that the application named is given as it is.
 import builtins
 import importlib
 import sys
+import types
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -17,8 +18,10 @@ from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport
 
 packages: set[str] = set()  # the top-level names from `modules=`
-instead: dict[str, dict[str, object]] = {}  # guarded versions, by module
+instead: dict[str, dict[str, object]] = {}  # by module and name, what a copy holds instead
 _copies: dict[str, ModuleType] = {"builtins": ModuleType("builtins")}
+# What an import leaves in a namespace: a module, or from Python 3.15 an unresolved `lazy import`.
+IMPORTED = (ModuleType, getattr(types, "LazyImportType", ModuleType))
 _STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
 
 
@@ -54,7 +57,7 @@ def why_refused(name: str) -> str:
 
 
 def why_hidden(module: str, name: str) -> str | None:
-    """Why a script doesn't get this name of an allowed module; None if it does, or nobody does."""
+    """Why this name of an allowed module is withheld; None if it isn't, or doesn't exist."""
     if module.partition(".")[0] in packages or f"{module}.{name}" in ALLOWED:
         return None
     try:
@@ -92,7 +95,7 @@ def restricted_import(
         if f"{name}.{item}" in ALLOWED:
             view(f"{name}.{item}")
         elif item != "*" and not hasattr(module, item):
-            # Left to itself, the statement would go on to look in sys.modules.
+            # Raise here, or `from a import b` would fall back on the real sys.modules["a.b"].
             if why := why_hidden(name, item):
                 raise RefusedImport(why)
             raise ImportError(f"cannot import name '{item}' from '{name}'", name=name)
@@ -110,6 +113,7 @@ def screen(module: ModuleType) -> ModuleType:
 
 
 def view(name: str) -> ModuleType:
+    """The module as a restricted script gets it. Each standard one is copied on first use."""
     if name == "__main__" or name.partition(".")[0] in packages:
         return importlib.import_module(name)
     if name not in _copies:
@@ -141,12 +145,14 @@ def _public_names(name: str, module: ModuleType) -> list[str]:
         return allowed.ONLY[name].split()
     if not hasattr(module, "__all__") and not str(getattr(module, "__file__", "")).endswith(".py"):
         return [public for public in vars(module) if public[0] != "_"]
-    top = module.__name__.partition(".")[0]
-    # Beyond `__all__`, what it defines itself; what it imported may be a guard's original.
+    # `xml.parsers.expat` and the like of `compression.zlib` only pass on another module's names.
+    homes = (module.__name__.partition(".")[0], "pyexpat", name.removeprefix("compression."))
+    # Add what the module defines outside `__all__`. What it imported may be an unguarded function.
     own = [
         public
         for public, value in vars(module).items()
-        if public[0] != "_" and (not callable(value) or _home(value) in (top, "pyexpat"))
+        if public[0] != "_" and not isinstance(value, IMPORTED)
+        if not callable(value) or _home(value) in homes
     ]
     return [*getattr(module, "__all__", ()), *own, "__version__"]
 

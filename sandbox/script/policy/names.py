@@ -16,16 +16,17 @@ _HARMLESS = _special("""
     name qualname doc module class mro base bases annotations type_params defaults kwdefaults func
     new init init_subclass class_getitem prepare call get set delete setattr delattr dir del
     instancecheck subclasscheck subclasshook abstractmethods text_signature getstate package
-    repr str format hash sizeof eq ne lt le gt ge or ror iter next aiter anext await
+    repr str format hash sizeof eq ne lt le gt ge or ror iter next aiter anext await annotate
 """)
 _KINDS = (
     *(object, type, super, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
     *(types.ModuleType, types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
     *(types.CodeType, types.FrameType, types.TracebackType, types.GetSetDescriptorType),
 )
-_OF_MODULES = _special("builtins import build_class loader spec file path cached forward_code")
+_OF_MODULES = _special("builtins import lazy_import build_class loader spec file path cached")
+_OF_FORWARD_REFERENCES = _special("forward_code cell stringifier_dict")
 
-# Safe on some objects only, so these few are checked when the script runs.
+# These attributes are safe on some objects only, so they are checked when the script runs.
 _MODULES = "os _os sys _sys builtins bltns posix subprocess socket importlib ctypes pickle"
 MODULE_NAMES = frozenset(_MODULES.split())
 _LATE_SPECIAL = _special("dict subclasses getattribute self")
@@ -35,20 +36,22 @@ _CLOSED = (
     {name for kind in _KINDS for name in dir(kind) if name.startswith("__")}
     - (_HARMLESS | _LATE_SPECIAL)
     | _OF_MODULES
-    # A line number and the next entry are harmless once no frame can be had.
+    | _OF_FORWARD_REFERENCES
+    # A traceback's next entry is harmless, since `tb_frame` is closed.
     | INSPECT_ATTRIBUTES - {"tb_next"}
     | {"_getframe"}
 )
-# Text and numbers. `f.__code__.co_name` is allowed, since the script never holds the code.
+# A code object's plain facts. `f.__code__.co_name` is allowed, as the script never holds the code.
 _OF_CODE = """
     name qualname argcount posonlyargcount kwonlyargcount varnames freevars cellvars nlocals
     firstlineno
 """
 CODE_FACTS = frozenset(f"co_{name}" for name in _OF_CODE.split())
 
+# Built-ins that compiled scripts rely on. A script may neither name nor rebind one.
 LATE_CHECK = "__checked_attribute__"
 AWAITABLE = "__awaitable__"
-RESERVED = _special("builtins import build_class loader spec") | {LATE_CHECK, AWAITABLE}
+RESERVED = _special("builtins import lazy_import build_class loader spec") | {LATE_CHECK, AWAITABLE}
 
 
 class PolicyError(Exception):
@@ -67,7 +70,7 @@ class RefusedImport(PolicyError, ModuleNotFoundError):
     pass
 
 
-# As a script that catches one knows it.
+# A script that catches and prints a refused import sees the name that it expects.
 RefusedImport.__name__ = RefusedImport.__qualname__ = ModuleNotFoundError.__name__
 is_closed = _CLOSED.__contains__
 

@@ -23,7 +23,7 @@ N = TypeVar("N", bound=ast.AST)
 # Syntax that the stock policy refuses or rewrites. Any that it doesn't know stays refused.
 _ORDINARY = """
     AnnAssign AsyncFor AsyncFunctionDef AsyncWith AugAssign Await For FunctionDef Interactive
-    Module Nonlocal Subscript TryStar comprehension
+    DictComp GeneratorExp ListComp SetComp Module Nonlocal Subscript TryStar comprehension
     Match match_case MatchAs MatchMapping MatchOr MatchSequence MatchSingleton MatchStar
     ParamSpec TypeAlias TypeVar TypeVarTuple
 """
@@ -39,10 +39,10 @@ class Policy(RestrictingNodeTransformer):
         self._granted = "" if grants is None else f" {names.list_grants(grants)}"
         self._scope = scope
         self._faults: list[PolicyError] = []
-        self._is_optional = False  # a refusal waits until the line runs, for the script to catch
-        self._catches_all = False  # likewise, for a package that is simply not there
+        self._is_optional = False  # the script expects a refusal here, so it comes at run time
+        self._catches_all = False  # under `except Exception`: so does that of an absent package
         self._class_depth = 0
-        self._bound: dict[str, str | None] = {}  # to the module, for a name that is nothing else
+        self._bound: dict[str, str | None] = {}  # for each name, the module it always means
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
@@ -53,7 +53,7 @@ class Policy(RestrictingNodeTransformer):
         return self._faults
 
     def visit(self, node: ast.AST) -> Any:
-        """This and the next do as the stock ones, with fewer look-ups."""
+        """This and `node_contents_visit` do as RestrictedPython's do, with fewer look-ups."""
         visitor = _VISITORS.get(type(node))
         return visitor(self, node) if visitor else self.generic_visit(node)
 
@@ -203,7 +203,7 @@ class Policy(RestrictingNodeTransformer):
         self._is_optional = before
 
     def _is_plain_escape(self, node: ast.Attribute) -> bool:
-        """These are for a script's own classes. Most other uses can be told at sight."""
+        """Whether an attribute meant for a script's own classes is plainly used on another."""
         name = getattr(node.value, "id", None)
         if node.attr == "__subclasses__":
             match node.value:
@@ -219,19 +219,20 @@ class Policy(RestrictingNodeTransformer):
             self.error(node, names.why_closed(name))
 
     def _check_pattern(self, node: ast.AST, dotted: ast.expr, attributes: list[str]) -> None:
-        """Patterns read attributes too, and can't hold the call that checks late."""
+        """A pattern reads attributes too, but can't hold a call that checks them at run time."""
         for name in (_dotted(dotted) or [])[1:] + attributes:
             if names.is_closed(name) or (name in names.CHECKED_LATE and name.startswith("_")):
                 self.error(node, names.why_closed(name))
 
     def _check_module(self, node: ast.AST, name: str) -> bool:
-        """Whether its names are to be checked too."""
+        """Refuses a forbidden import. Gives whether to check the names taken from the module."""
         is_absent = self._catches_all and name.partition(".")[0] not in sys.stdlib_module_names
         if not modules.may_import(name) and not self._is_optional and not is_absent:
             self.error(node, modules.why_refused(name) + self._granted)
         return modules.may_import(name) and not self._is_optional
 
     def _check_dotted(self, node: ast.Attribute, path: list[str]) -> None:
+        """Refuses the like of `os.system` while compiling, where `os` can only be the module."""
         root, *between, name = path
         earlier = self._scope.get(root)
         module = self._bound.get(root, earlier.__name__ if type(earlier) is ModuleType else None)

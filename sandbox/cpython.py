@@ -1,0 +1,58 @@
+"""The undocumented names of the standard library that capsand uses, for the host and for workers.
+
+Any Python may drop one. So each is looked up when it is needed, and each function says what is lost
+without it. Names that Python documents, such as `sys._getframe` and `os._exit`, are not here.
+"""
+
+import atexit
+import contextlib
+import signal
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+
+def forget_exit_functions() -> None:
+    """Without it, those that libraries registered run when a script ends, beside its own."""
+    getattr(atexit, "_clear", lambda: None)()
+
+
+def run_exit_functions() -> None:
+    """Without it, what a script gives to `atexit.register` is never called."""
+    getattr(atexit, "_run_exitfuncs", lambda: None)()
+
+
+def set_signal_handler(number: int, handler: Callable[..., object]) -> None:
+    """Without it, each run is a little slower: `signal.signal` seeks the old handler in an enum."""
+    sys.modules.get("_signal", signal).signal(number, handler)
+
+
+def free_after_fork(lock: Any) -> None:
+    """Without it, a lock stays taken if another thread was halfway into it during the fork."""
+    with contextlib.suppress(RuntimeError):  # `release` found it free
+        getattr(lock, "_at_fork_reinit", lock.release)()
+
+
+def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], ModuleType]) -> None:
+    """Until Python 3.14, the text "typing.ClassVar" counts only if `typing` is the real module.
+
+    Without it, such an annotation makes an ordinary field in a restricted script.
+    """
+    if original := getattr(dataclasses, "_is_type", None):
+
+        def is_type(text: str, cls: type, module: ModuleType, kind: object, test: Any) -> bool:
+            return any(
+                original(text, cls, each, kind, lambda found, _: test(found, module))
+                for each in (module, copy_of(module))
+            )
+
+        dataclasses._is_type = is_type
+
+
+def origin_of(forward_ref: object) -> tuple[Any, Any]:
+    """The object and the globals that an `annotationlib.ForwardRef` was made for, or None.
+
+    Without them, a restricted script must pass `owner` or `globals` to its `evaluate`.
+    """
+    return getattr(forward_ref, "__owner__", None), getattr(forward_ref, "__globals__", None)
