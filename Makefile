@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -n auto --dist loadfile
+	$(BIN)/python -m pytest -q -rsfE -n auto --dist loadfile
 
 # mypy needs to see the three folders under their installed name, `capsand`.
 lint: $(VENV)/.installed-dev
@@ -42,7 +42,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/python -m pip install -q -e '.[dev,ocr,ray]'
+	$(BIN)/python -m pip install -q -e '.[dev]'
 	touch $@
 
 $(VENV)/.installed-bench: $(VENV)/.installed
