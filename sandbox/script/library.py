@@ -16,6 +16,8 @@ _COMMON = """
     _strptime collections copy csv dataclasses datetime decimal functools itertools json math
     operator os random re string sys textwrap time typing unicodedata
 """
+# `traceback` imports this on first use, which can take longer than a stopped script has to report.
+_FOR_TRACEBACKS = "_colorize"
 # These need shared libraries from outside the Python installation, which a worker can't read.
 _LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 _zstd binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
@@ -27,7 +29,7 @@ _HELPERS = """
 
 def preload(*, everything: bool) -> None:
     """With `everything`, all that scripts may import: their worker will open no file."""
-    names = _COMMON.split() + _LINKED.split()
+    names = [*_COMMON.split(), _FOR_TRACEBACKS, *_LINKED.split()]
     if everything:
         import pkgutil
 

@@ -134,3 +134,11 @@ def test_the_policy_covers_what_is_new(source, runtime, unrestricted):
     assert failure and failure.line > 2
     assert failure.kind == "policy" or failure.message.startswith("NameError")
     assert unrestricted.run(source).error is None
+
+
+def test_reporting_a_failure_loads_no_module(unrestricted):
+    """A script that is stopped has only moments to say where, and an import can use them up."""
+    with unrestricted.session() as session:
+        session.run("import sys\nbefore = set(sys.modules)")
+        assert "ZeroDivisionError" in session.run("1 + 1 / 0").error.traceback
+        assert session.run("sorted(set(sys.modules) - before)").value == []
