@@ -1,4 +1,8 @@
-"""What a script is handed. Each capability also works with no script at all."""
+"""What a script is handed. Each capability also works with no script at all.
+
+A capability is an object in the application's process, whose members the broker calls for a
+script. One that must parse a user's file passes it to a confined worker, kept in `worker/`.
+"""
 
 from ..sandbox.results import Err, Ok, Result
 from .core.interface import capability

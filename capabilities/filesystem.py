@@ -8,7 +8,7 @@ from typing import Self
 import attrs
 
 from ..sandbox.results import Err, Ok, Result
-from .core.budget import current_budget
+from .core.budget import Spender, current_budget
 from .core.interface import Arguments, Effect, capability, traits
 from .core.refusals import refusals_as_err, refuse
 from .fs import listing, moving
@@ -35,7 +35,7 @@ def _effect_of_opening(arguments: Arguments) -> Effect:
 
 
 @capability
-class FileSystem:
+class FileSystem(Spender):
     """The data directory. Paths are relative to it."""
 
     def __init__(
@@ -166,7 +166,7 @@ class FileSystem:
             refuse("invalid_argument", f"The mode must be one of {', '.join(MODES)}.")
         return Ok(File(self._directory, path, mode.replace("b", "")))
 
-    @traits("read", "path")
+    @traits("read", "path", needs="pdfReader.open")
     @refusals_as_err
     def openPDF(self, path: str, password: str | None = None) -> Result[PDF]:
         """Open a PDF with pdfReader."""

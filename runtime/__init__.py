@@ -1,4 +1,8 @@
-"""Run model-written Python on a data directory, inside a kernel sandbox."""
+"""Run model-written Python on a data directory, inside a kernel sandbox.
+
+A `SandboxRuntime` fixes the terms: grants, limits and a directory. Each script is a `Job`, which an
+`Interpreter` sends to a worker. The broker answers that worker's calls until there is an `Outcome`.
+"""
 
 from ..sandbox.host.launcher import ConfinementError
 from .limits import Limits

@@ -1,27 +1,33 @@
 """What a runtime grants, and on what terms. All its runs and sessions share them."""
 
+import copy
 import keyword
 from collections.abc import Callable, Mapping
 
 import attrs
 
+from ..capabilities.built_in import RECORD_OWNERS
 from ..capabilities.core.interface import Interface, Member, function_interface, interface_of
 from ..capabilities.filesystem import FileSystem
 from ..capabilities.fs.directory import DataDirectory
-from ..capabilities.pdf import granted
 from ..sandbox.host.pool import Pool
 from .admission import Gate
 from .limits import Limits
 from .outcome import Call
-from .script_pool import GLOBALS
 
 OnCall = Callable[[Call], object]
+GLOBALS = frozenset({"Ok", "Err", "print", "println", *RECORD_OWNERS})  # of every script
 
 
 @attrs.frozen
 class Grant:
     target: object
     interface: Interface
+    is_built_in: bool
+
+    def for_a_run(self) -> object:
+        """A built-in capability remembers the run that holds it, so runs can't share one."""
+        return copy.copy(self.target) if self.is_built_in else self.target
 
 
 @attrs.frozen(kw_only=True)
@@ -41,16 +47,14 @@ class Terms:
 
     @property
     def own_file_system(self) -> FileSystem | None:
-        """Unless `fs` is withheld, or is something else of the application's."""
+        """None if `fs` is withheld, or the application has put another kind of object there."""
         grant = self.grants.get("fs")
         return grant.target if grant and isinstance(grant.target, FileSystem) else None
 
     def why_refused(self, member: Member) -> str | None:
-        """If every call of it would be."""
-        if member.invoke is FileSystem.openPDF and "pdfReader" in self.withheld:
-            return "pdfReader is not granted, so no PDF can be opened."
-        if member.invoke is granted.PDF.pageOcr and "ocr" in self.withheld:
-            return "ocr is not granted."
+        """The reason, if every call of the member would be refused."""
+        if (needed := member.traits.needs.partition(".")[0]) in self.withheld:
+            return f"{needed} is not granted."
         return self.no_writes if member.traits.effect == "write" else None
 
     def refused_members(self) -> dict[str, str]:
@@ -68,7 +72,11 @@ def choose_grants(built_in: dict[str, object], changes: Mapping[str, object]) ->
         if target is None and name not in built_in:
             raise ValueError(f"there is no '{name}' to withhold, only {', '.join(built_in)}")
     chosen = {**built_in, **changes}
-    return {name: _grant(name, target) for name, target in chosen.items() if target is not None}
+    return {
+        name: Grant(target, _interface(name, target), is_built_in=name not in changes)
+        for name, target in chosen.items()
+        if target is not None
+    }
 
 
 def check_name(name: object, role: str, taken: frozenset[str] | set[str]) -> None:
@@ -79,11 +87,11 @@ def check_name(name: object, role: str, taken: frozenset[str] | set[str]) -> Non
         raise ValueError(f"{name!r} can't name {role}: scripts already have that name")
 
 
-def _grant(name: str, target: object) -> Grant:
+def _interface(name: str, target: object) -> Interface:
     if interface := interface_of(type(target)):
-        return Grant(target, interface)
+        return interface
     if callable(target):
-        return Grant(target, function_interface(name, target))
+        return function_interface(name, target)
     raise TypeError(
         f"capability '{name}' must be a function, an object of a @capability class, or None. "
         "Pass plain data as inputs."

@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 
 from ..capabilities.core.budget import RUNNING
-from ..capabilities.stdout import Stdout
 from ..sandbox import gil_fairness, messages, wire
 from ..sandbox.host.launcher import Worker, pack_allowance
 from .broker.calls import Broker
@@ -36,7 +35,6 @@ class Interpreter:
         self._handles = Handles(terms.limits.handles)
         self._held_files: dict[int, os.stat_result] = {}
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
-        self._stdout = Stdout()
 
     @property
     def is_inherited(self) -> bool:
@@ -59,8 +57,7 @@ class Interpreter:
         with self._serving(job) as broker, job.following_its_caller():
             stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
             stderr = Transcript(_STDERR_CHARS)
-            images: list[bytes] = []
-            self._stdout._direct(stdout.write, images)
+            job.budget.print = stdout.write
             shown = stdout if "stdout" in self._terms.grants else None
             conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
             failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
@@ -85,7 +82,7 @@ class Interpreter:
             value=value,
             stdout=printed,
             truncated=stdout.truncated,
-            images=images,
+            images=job.budget.images,
             files=list(job.budget.written),
             calls=broker.log,
             warnings=job.budget.warnings + complaints,
@@ -103,7 +100,7 @@ class Interpreter:
     @contextlib.contextmanager
     def _serving(self, job: Job) -> Iterator[Broker]:
         if not self._handles.issued:
-            _grant_all(self._terms, self._handles, self._stdout)
+            _grant_all(self._terms, self._handles)
         job.budget.held = self._held_files
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
@@ -136,7 +133,7 @@ class Interpreter:
         return allowance + request + _setup(self._terms, self._task)
 
     def _send(self, job: Job, request: bytes) -> bytes | Failure:
-        """Gives what is left to send."""
+        """Gives the part of the request that the socket has not taken yet."""
         try:
             self._worker = worker = self._worker or self._terms.pool.take()
         except OSError as error:
@@ -164,7 +161,7 @@ class Interpreter:
     def _close_handles(
         self, broker: Broker, job: Job, succeeded: bool, but: Collection[int] = ()
     ) -> Failure | None:
-        """With time of its own, since the run's may be up, or the run cancelled."""
+        """Closing gets time of its own, since the run may be out of time or cancelled."""
         if not self._handles.any_open:
             return None
         now = time.monotonic()
@@ -181,17 +178,14 @@ class Interpreter:
         return Failure("err", message, unfinished.code)
 
 
-def _grant_all(terms: Terms, handles: Handles, stdout: Stdout) -> dict[str, wire.Tagged]:
-    return {
-        name: handles.grant(name, stdout if type(g.target) is Stdout else g.target, g.interface)
-        for name, g in terms.grants.items()
-    }
+def _grant_all(terms: Terms, handles: Handles) -> dict[str, wire.Tagged]:
+    return {n: handles.grant(n, g.for_a_run(), g.interface) for n, g in terms.grants.items()}
 
 
 def _setup(terms: Terms, task: str) -> bytes:
     """The frame that follows a worker's first request. The grants always have the same numbers."""
     if task not in terms.setups:
-        grants = _grant_all(terms, Handles(0), Stdout())
+        grants = _grant_all(terms, Handles(0))
         refused = terms.refused_members() if task == messages.CHECK else {}
         setup = messages.Setup(grants, terms.withheld, terms.restricted, refused)
         terms.setups[task] = messages.frame(setup)

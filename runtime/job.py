@@ -10,8 +10,7 @@ import attrs
 from ..capabilities.core.budget import RUNNING, Budget
 from ..sandbox.results import Err, Ok
 from .admission import Gate, Ticket
-from .grants import Terms, check_name
-from .script_pool import GLOBALS
+from .grants import GLOBALS, Terms, check_name
 
 if TYPE_CHECKING:
     import asyncio
@@ -38,6 +37,7 @@ class Job:
         for name in inputs or ():
             check_name(name, "an input", taken=taken)
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
+        self.terms = terms
         self.source = source
         self.inputs = dict(inputs or {})
         self.limits = limits
@@ -56,7 +56,7 @@ class Job:
         return self.budget.is_cancelled or bool(self._caller and self._caller.is_cancelled)
 
     def following_its_caller(self) -> contextlib.AbstractContextManager[None]:
-        """In this block it is cancelled with the run or the tool that asked for it."""
+        """In this block, the job is cancelled with the run or the tool that asked for it."""
         if self._caller is None:
             return contextlib.nullcontext()
         return self._caller.interruptible(self.budget.cancel)
@@ -70,7 +70,7 @@ class Job:
         return await in_thread(work, ticket, self.budget.cancel)
 
     def settle(self, value: Any, least: float = 0) -> Any:
-        """What the application's code gave, awaited if need be."""
+        """Await what the application's code gave, if it is awaitable."""
         if type(value) in _PLAIN or not inspect.isawaitable(value):
             return value
         from .awaiting import wait_for
@@ -82,7 +82,7 @@ class Job:
         return self._on_output is not None
 
     def listen(self, text: str) -> None:
-        """Past the deadline it is held back: a slow listener must not cost a session its state."""
+        """Holds text back past the deadline, so that a slow listener costs no session its state."""
         self._late_output.append(text)
         if not self.budget.is_out_of_time:
             self.deliver_output()

@@ -1,18 +1,13 @@
 """`SandboxRuntime`: a data directory, what is granted on it, and the limits of each run."""
 
 import os
-import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, Literal, Self
 
-from ..capabilities.filesystem import FileSystem
+from ..capabilities.built_in import BUILT_IN, Bindings
 from ..capabilities.fs.directory import DataDirectory
-from ..capabilities.ocr.granted import CheckedOcr
 from ..capabilities.ocr.protocol import Ocr
-from ..capabilities.pdf.granted import CheckedReader
-from ..capabilities.pdf.page_ocr import choose_ocr
 from ..capabilities.pdf.protocols import PdfReader
-from ..capabilities.stdout import Stdout
 from ..sandbox import messages
 from ..sandbox.cores import usable_cores
 from ..sandbox.host.pool import check_isolation
@@ -23,6 +18,7 @@ from .interpreter import Interpreter
 from .job import Job, OnOutput
 from .limits import Limits
 from .outcome import Failure, Outcome
+from .runner import Runner
 from .script_pool import script_pool
 from .session import Session
 
@@ -62,14 +58,8 @@ class SandboxRuntime:
             raise TypeError("on_call must be a function that takes a Call")
         withheld = {name for name, target in (capabilities or {}).items() if target is None}
         directory = DataDirectory(root)
-        choice = choose_ocr(ocr, isolation, is_withheld="ocr" in withheld)
-        reader = CheckedReader(directory, pdf_reader, choice, isolation)
-        built_in: dict[str, object] = {
-            "stdout": Stdout(),
-            "fs": FileSystem._of(directory, None if "pdfReader" in withheld else reader),
-            "pdfReader": reader,
-            "ocr": None if choice.engine is None else CheckedOcr(directory, choice.engine),
-        }
+        bindings = Bindings(directory, isolation, withheld, pdf_reader, ocr)
+        built_in = {name: each.make(bindings) for name, each in BUILT_IN.items()}
         grants = choose_grants(built_in, capabilities or {})
         if any(target is not None for target in (capabilities or {}).values()):
             Catalogue(grants)  # a fault in the annotations of a further handle shows now
@@ -79,8 +69,7 @@ class SandboxRuntime:
         elif "fs" not in grants:
             no_writes = "fs is not granted, so no file can be written."
         modules = tuple(sorted(set(modules)))
-        self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
-        self._open_terms: Terms | None = Terms(
+        terms = Terms(
             grants=grants,
             withheld=tuple(name for name in built_in if name not in grants),
             no_writes=no_writes,
@@ -93,7 +82,8 @@ class SandboxRuntime:
             gate=Gate(_width(max_concurrent)),
             pool=script_pool(isolation, modules),
         )
-        self._terms.pool.start()
+        terms.pool.start()
+        self._runner = Runner(terms)
 
     def run(
         self,
@@ -107,9 +97,7 @@ class SandboxRuntime:
 
         Each key of `inputs` becomes a global. `on_output` gets the text as it is printed.
         """
-        terms = self._terms
-        job = Job(terms, source, inputs, seconds, on_output)
-        return job.gate.around(lambda: Interpreter(terms, messages.RUN).perform(job))
+        return self._runner.run(Job(self._runner.terms, source, inputs, seconds, on_output))
 
     async def arun(
         self,
@@ -120,13 +108,11 @@ class SandboxRuntime:
         on_output: OnOutput | None = None,
     ) -> Outcome:
         """As `run`, without blocking the event loop. Cancelling it stops the worker."""
-        terms = self._terms
-        job = Job(terms, source, inputs, seconds, on_output)
-        return await job.in_thread(lambda: Interpreter(terms, messages.RUN).perform(job), job.gate)
+        return await self._runner.arun(Job(self._runner.terms, source, inputs, seconds, on_output))
 
     def session(self) -> Session:
         """A session, whose steps share names and handles. Its worker starts with the first."""
-        return self._session_on(self._terms)
+        return self._runner.session()
 
     def map(
         self, source: str, inputs: Iterable[Mapping[str, Any]]
@@ -137,19 +123,19 @@ class SandboxRuntime:
         """
         from .batch.ordered import map_in_order
 
-        return map_in_order(lambda: self._terms, source, inputs)
+        return map_in_order(self._runner, source, inputs)
 
     def describe(self) -> str:
         """The prompt text that teaches a model what scripts have here."""
         from .describe.prompt import describe
 
-        return describe(self._terms)
+        return describe(self._runner.terms)
 
     def check(self, source: str, *, inputs: Mapping[str, Any] | None = None) -> list[Failure]:
         """The faults that show without running a script: syntax, policy, grants and types."""
         from .describe.typecheck import check_types
 
-        terms = self._terms
+        terms = self._runner.terms
         job = Job(terms, source, inputs)
         with job.gate:
             outcome = Interpreter(terms, messages.CHECK).perform(job)
@@ -165,13 +151,11 @@ class SandboxRuntime:
         """
         from .tools.toolbox import Toolbox
 
-        return Toolbox(self, groups).functions()
+        return Toolbox(self._runner, groups).functions()
 
     def close(self) -> None:
         """Close its sessions, and let go of the data directory. The warm workers stay."""
-        self._open_terms = None
-        for session in list(self._sessions):
-            session.close()
+        self._runner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -179,16 +163,10 @@ class SandboxRuntime:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _session_on(self, terms: Terms) -> Session:
-        session = Session(terms)
-        self._sessions.add(session)
-        return session
 
-    @property
-    def _terms(self) -> Terms:
-        if (terms := self._open_terms) is None:
-            raise RuntimeError("this SandboxRuntime is closed")
-        return terms
+def runner_of(runtime: SandboxRuntime) -> Runner:
+    """For capsand's own commands and integrations, which need more than is public."""
+    return runtime._runner
 
 
 def _width(max_concurrent: int | None) -> int:

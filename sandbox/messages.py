@@ -102,6 +102,7 @@ class Vocabulary(NamedTuple):
     handles: dict[str, dict[str, str]]  # the kind of each member, by class
     records: dict[str, tuple[str, ...]]  # the fields, by class
     grants: dict[str, str]  # the class of each global
+    aliases: dict[str, str]  # other names by which annotations may call a class
 
 
 class Request(NamedTuple):

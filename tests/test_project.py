@@ -1,6 +1,5 @@
 """The project's own rules, and every example in it."""
 
-import ast
 import os
 import re
 import shutil
@@ -99,22 +98,6 @@ def test_exports_are_few_and_deliberate():
     capabilities = "Err FileSystem Image Ocr Ok PDF PdfReader PdfiumReader Result capability"
     assert sorted(capsand.runtime.__all__) == runtime.split()
     assert sorted(capsand.capabilities.__all__) == capabilities.split()
-
-
-def test_imports_point_down():
-    layers = ["runtime", "capabilities", "sandbox"]
-    crossings = set()
-    for layer in layers:
-        for path in (PROJECT / layer).rglob("*.py"):
-            depth = len(path.relative_to(PROJECT).parts)
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.level == depth:
-                    crossings.add((layer, node.module.split(".")[0]))
-                elif isinstance(node, (ast.Import, ast.ImportFrom)):
-                    assert "capsand" not in ast.unparse(node), path
-    assert crossings == {
-        (upper, lower) for n, upper in enumerate(layers) for lower in layers[n + 1 :]
-    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,11 +1,13 @@
-"""What one run may still spend, and what it has written. Capabilities find it in their context."""
+"""What one run may still spend, and what it has made. Capabilities find it in their context."""
 
 import functools
+import inspect
 import math
 import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any, Self
 
 import attrs
 
@@ -27,6 +29,8 @@ class Budget:
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
     made: set[tuple[int, int]] = attrs.Factory(set)  # inodes that hold only this run's work
     warnings: list[str] = attrs.Factory(list)
+    print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
+    images: list[bytes] = attrs.Factory(list)
     is_cancelled: bool = False
     is_over: bool = False  # a task that a capability started may outlive the run
     _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
@@ -113,3 +117,43 @@ RUNNING: ContextVar[Budget | None] = ContextVar("capsand_budget", default=None)
 def current_budget() -> Budget:
     """The calling run's budget; outside a run, one without limits."""
     return RUNNING.get() or Budget()
+
+
+class Spender:
+    """A built-in capability, which keeps to its run's budget on any thread.
+
+    A script can pass a handle to the application's code, and that may use it on a thread whose
+    context has no budget. So the object remembers the run that made it or last passed it on.
+    """
+
+    _budget: Budget | None
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        self = super().__new__(cls)
+        self._budget = RUNNING.get()
+        return self
+
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()) if Spender in cls.__bases__ else ():
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, _within_its_run(member))
+
+
+def pass_on(target: object) -> None:
+    """The calling run's script is giving this object to a capability."""
+    if isinstance(target, Spender):
+        target._budget = RUNNING.get()
+
+
+def _within_its_run(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def wrapper(self: Spender, /, *args: object, **kwargs: object) -> object:
+        if RUNNING.get() or self._budget is None or self._budget.is_over:
+            return method(self, *args, **kwargs)
+        token = RUNNING.set(self._budget)
+        try:
+            return method(self, *args, **kwargs)
+        finally:
+            RUNNING.reset(token)
+
+    return wrapper

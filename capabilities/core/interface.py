@@ -19,9 +19,11 @@ C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["read", "write"] | None
 Arguments = Mapping[str, Any]
+# "abandon" takes the place of `close` when the script has failed. "path" gives the handle's file.
+Hook = Literal["abandon", "path"]
 
 _SECRET = re.compile(r"passw(or)?d|secret|api_?key|(^|_)token$", re.IGNORECASE)
-_TRAITS = "__capsand_traits__"
+_TRAITS, _HOOK = "__capsand_traits__", "__capsand_hook__"
 _LONGEST_DEFAULT = 40
 
 
@@ -31,6 +33,9 @@ class Traits:
     paths: tuple[str, ...] = ()  # the parameters that hold paths
     kind: str = messages.METHOD
     logged_as: str | None = None  # for a private member that serves `open` and `os`
+    # A built-in grant that it relies on. With a member, as in "pdfReader.open", it passes its
+    # arguments on to that member, and `on_call` must allow both.
+    needs: str = ""
 
 
 @attrs.frozen
@@ -120,6 +125,7 @@ class Interface:
     name: str
     doc: str
     members: dict[str, Member]
+    hooks: dict[Hook, Callable[[Any], Any]] = attrs.Factory(dict)
 
     def kinds(self) -> dict[str, str]:
         return {name: member.traits.kind for name, member in self.members.items()}
@@ -150,6 +156,16 @@ def traits(
     return mark
 
 
+def hook(role: Hook) -> Callable[[F], F]:
+    """Mark a private method that the broker calls, and no script can."""
+
+    def mark(function: F) -> F:
+        setattr(function, _HOOK, role)
+        return function
+
+    return mark
+
+
 def interface_of(cls: type) -> Interface | None:
     """A subclass that is not itself marked offers the members of the class that is."""
     describe = getattr(cls, CAPABILITY_MARK, None)
@@ -171,10 +187,13 @@ def function_interface(name: str, function: Callable[..., Any]) -> Interface:
 
 def _describe(marked: type, cls: type) -> Interface:
     members = {}
+    hooks: dict[Hook, Callable[[Any], Any]] = {}
     bases = [base for base in marked.__mro__[:-1] if not base.__module__.startswith("pydantic")]
     for name in dict.fromkeys(name for base in bases for name in vars(base)):
         declared = _function_in(inspect.getattr_static(marked, name))
         marks = getattr(declared, _TRAITS, None)
+        if inspect.isfunction(declared) and (role := getattr(declared, _HOOK, None)):
+            hooks[role] = declared
         if name.startswith("_") and not (marks and marks.logged_as):
             continue
         found = inspect.getattr_static(cls, name)
@@ -189,7 +208,7 @@ def _describe(marked: type, cls: type) -> Interface:
             members[name] = _member(functools.partial(_call_method, name), shown, Traits())
     doc = inspect.cleandoc(marked.__doc__ or "")
     is_generated = doc.startswith(f"{marked.__name__}(")  # a dataclass's, which lists its fields
-    return Interface(marked.__name__, "" if is_generated else doc, members)
+    return Interface(marked.__name__, "" if is_generated else doc, members, hooks)
 
 
 def _function_in(attribute: Any) -> Any:

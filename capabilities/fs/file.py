@@ -8,8 +8,8 @@ from typing import Self
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ...sandbox.wire import MAX_VALUE_BYTES
-from ..core.budget import current_budget
-from ..core.interface import capability, traits
+from ..core.budget import Spender, current_budget
+from ..core.interface import capability, hook, traits
 from ..core.refusals import refusals_as_err, refuse
 from .directory import DataDirectory, explained
 from .draft import Draft, append_whole, still
@@ -49,7 +49,7 @@ def _read(descriptor: int, start: int, end: int) -> bytes:
 
 
 @capability
-class File:
+class File(Spender):
     """An open file of bytes. What is written shows under its name when it is closed."""
 
     def __init__(self, directory: DataDirectory, path: str, mode: str) -> None:
@@ -154,6 +154,11 @@ class File:
     def __exit__(self, error_type: type | None, *_: object) -> None:
         self._abandon() if error_type else self.close().unwrap()
 
+    @hook("path")
+    def _where(self) -> str:
+        return self._path
+
+    @hook("abandon")
     def _abandon(self) -> None:
         if self._has_work_to_lose():
             current_budget().warn(f"{self._path} was not finished, so it was left as it was.")

@@ -3,7 +3,7 @@
 import os
 
 from ...sandbox.results import Err, Ok, Result
-from ..core.budget import current_budget
+from ..core.budget import Spender, current_budget
 from ..core.interface import capability, traits
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
@@ -14,7 +14,7 @@ MAX_IMAGE_BYTES = 60 << 20  # an uncompressed A4 scan at 400 dpi fits, and so do
 
 
 @capability
-class CheckedOcr:
+class CheckedOcr(Spender):
     """Reads the text in images."""
 
     def __init__(self, directory: DataDirectory, engine: Ocr) -> None:

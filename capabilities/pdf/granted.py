@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable, Container
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...sandbox import messages
 from ...sandbox.results import Err, Ok, Result
-from ..core.interface import capability, traits
+from ..core.budget import Spender
+from ..core.interface import capability, hook, traits
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from . import protocols
@@ -21,7 +22,7 @@ from .render_target import render_to
 
 
 @capability
-class PDF:
+class PDF(Spender):
     """An open document. Pages count from 1."""
 
     Heading = protocols.PDF.Heading
@@ -114,7 +115,7 @@ class PDF:
         require_page(page, self.pageCount)
         return bool(self._optional("needsOcr")(page))
 
-    @traits("read")
+    @traits("read", needs="ocr")
     @refusals_as_err
     def pageOcr(self, page: int) -> Result[str]:
         """A page's text, read from its picture. Takes seconds."""
@@ -155,6 +156,10 @@ class PDF:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @hook("path")
+    def _where(self) -> str:
+        return self._path
 
     def _optional(self, member: str) -> Any:
         """A member beyond the seven that all readers have: the reader's own, or a fallback."""
@@ -199,7 +204,7 @@ def open_with_pdfium(
             refuse("io_error", f"{src} changed while it was being opened. Open it again.")
         parser = Connection(parsers, place.path, place.open_file(), password)
     document = PdfiumDocument(directory, parser)
-    return PDF(directory, place.path, document, ocr, parser.read_ahead_only)
+    return PDF(directory, place.path, cast(protocols.PDF, document), ocr, parser.read_ahead_only)
 
 
 class CheckedPath(NamedTuple):
@@ -213,7 +218,7 @@ BEING_OPENED: ContextVar[CheckedPath | None] = ContextVar("being_opened", defaul
 
 
 @capability
-class CheckedReader:
+class CheckedReader(Spender):
     """Opens PDFs in the data directory."""
 
     def __init__(

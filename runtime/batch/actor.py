@@ -9,14 +9,15 @@ from collections.abc import Callable
 import attrs
 
 from ...sandbox.host.launcher import ConfinementError
-from ..sandbox_runtime import SandboxRuntime
+from ..job import Job
+from ..runner import Runner
 from .lines import Batch, Line
 
 
 @attrs.frozen
 class Assignment:
     batch: Batch
-    open_runtime: Callable[[], contextlib.AbstractContextManager[SandboxRuntime]]
+    open_runner: Callable[[], contextlib.AbstractContextManager[Runner]]
     version: str = attrs.Factory(lambda: importlib.metadata.version("capsand"))
 
 
@@ -31,7 +32,7 @@ class BatchActor:
         if (version := importlib.metadata.version("capsand")) != assignment.version:
             return ValueError(f"{node}, capsand is {version}. Install {assignment.version} there.")
         try:
-            self._runtime = self._held.enter_context(assignment.open_runtime())
+            self._runner = self._held.enter_context(assignment.open_runner())
         except ConfinementError as error:
             return ConfinementError(f"{node}: {error}")
         except ValueError as error:
@@ -42,5 +43,6 @@ class BatchActor:
         """The line; and this node's name, if the file is not to be seen here."""
         path = os.fsdecode(name)
         is_here = os.path.lexists(os.path.join(self._batch.data, path))
-        outcome = self._runtime.run(self._batch.source, inputs=self._batch.inputs_for(path))
+        job = Job(self._runner.terms, self._batch.source, self._batch.inputs_for(path))
+        outcome = self._runner.run(job)
         return self._batch.line(path, outcome), None if is_here else socket.gethostname()

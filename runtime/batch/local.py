@@ -8,13 +8,13 @@ import attrs
 
 from ..admission import Gate
 from ..outcome import Outcome
-from ..sandbox_runtime import SandboxRuntime
+from ..runner import Runner
 from .lines import Batch, Line
 from .threads import Crew, usual_width
 
 
 def run_here(
-    runtime: SandboxRuntime, batch: Batch, paths: Iterable[str], jobs: int | None
+    runner: Runner, batch: Batch, paths: Iterable[str], jobs: int | None
 ) -> Generator[Line, None, None]:
     """Each line as its run ends: in order, a slow file would idle the cores and risk more work."""
     width = jobs or usual_width()
@@ -25,8 +25,8 @@ def run_here(
         future = ended.get()
         return batch.line(running.pop(future), future.result())
 
-    terms = attrs.evolve(runtime._terms, gate=Gate(width))  # `jobs` may be above the usual limit
-    with Crew(lambda: terms, width) as crew:
+    terms = attrs.evolve(runner.terms, gate=Gate(width))  # `jobs` may be above the usual limit
+    with Crew(Runner(terms), width) as crew:
         for path in paths:
             future = crew.submit(batch.source, batch.inputs_for(path))
             running[future] = path

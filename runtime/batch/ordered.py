@@ -2,35 +2,35 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from ..grants import Terms
 from ..outcome import Outcome
+from ..runner import Runner
 from .threads import Crew, usual_width
 
 _AHEAD = 8  # for each thread: work for the others during a slow run, and the bound on memory
 
 
 def map_in_order(
-    terms: Callable[[], Terms], source: str, inputs: Iterable[Mapping[str, Any]]
+    runner: Runner, source: str, inputs: Iterable[Mapping[str, Any]]
 ) -> Generator[Outcome, None, None]:
     """Not itself a generator, so that a mistake in the call raises at the call."""
-    terms()
+    _ = runner.terms  # raises if the runtime is closed
     if not isinstance(source, str):
         raise TypeError(f"source must be a str, not {type(source).__name__}")
     if isinstance(inputs, Mapping | str):
         raise TypeError("inputs must hold one dict for each run, such as [{'path': 'a.pdf'}]")
-    return _outcomes(terms, source, iter(inputs))
+    return _outcomes(runner, source, iter(inputs))
 
 
 def _outcomes(
-    terms: Callable[[], Terms], source: str, inputs: Iterator[Mapping[str, Any]]
+    runner: Runner, source: str, inputs: Iterator[Mapping[str, Any]]
 ) -> Generator[Outcome, None, None]:
     width = usual_width()
     ahead: deque[Future[Outcome]] = deque()
-    with Crew(terms, width) as crew:
+    with Crew(runner, width) as crew:
         for future in _submitted(crew, source, inputs):
             ahead.append(future)
             while ahead and (ahead[0].done() or len(ahead) >= _AHEAD * width):

@@ -4,16 +4,16 @@ import contextvars
 import queue
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from typing import Any, Self
 
 from ...sandbox import messages
 from ...sandbox.cores import usable_cores
-from ..grants import Terms
 from ..interpreter import Interpreter
 from ..job import SECONDS_TO_FINISH, Job
 from ..outcome import Outcome
+from ..runner import Runner
 
 _Order = tuple[Future[Outcome], Job, contextvars.Context]
 
@@ -26,16 +26,15 @@ def usual_width() -> int:
 class Crew:
     """Not a ThreadPoolExecutor, whose queued work would hold up the application's exit."""
 
-    def __init__(self, terms: Callable[[], Terms], width: int) -> None:
-        """`terms` raises once the runtime is closed."""
-        self._terms = terms
+    def __init__(self, runner: Runner, width: int) -> None:
+        self._runner = runner
         self._width = width
         self._threads = 0
         self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
         self._unfinished: dict[Future[Outcome], Job] = {}
 
     def submit(self, source: str, inputs: Mapping[str, Any]) -> Future[Outcome]:
-        job = Job(self._terms(), source, inputs)
+        job = Job(self._runner.terms, source, inputs)
         if self._threads < self._width:
             self._threads += 1
             threading.Thread(target=self._work, name="capsand-batch", daemon=True).start()
@@ -67,7 +66,7 @@ class Crew:
         with job.gate:
             if future.set_running_or_notify_cancel():
                 try:
-                    interpreter = Interpreter(self._terms(), messages.RUN)
+                    interpreter = Interpreter(self._runner.terms, messages.RUN)
                     future.set_result(context.run(interpreter.perform, job))
                 except BaseException as error:
                     future.set_exception(error)

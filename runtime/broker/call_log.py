@@ -26,8 +26,8 @@ def describe_call(name: str, held: Held, member: Member, arguments: dict[str, An
     effect, paths = member.effect(shown), member.traits.paths
     if paths:
         paths = tuple(_plain(shown[parameter]) for parameter in paths)
-    elif effect and hasattr(held.target, "_path"):
-        paths = (held.target._path,)
+    elif effect and (path_of := held.interface.hooks.get("path")):
+        paths = (path_of(held.target),)
     if member.secrets or member.keywords:
         shown = {key: value for key, value in shown.items() if "password" not in key.lower()}
     return Call(name, shown, effect, paths)
@@ -70,7 +70,7 @@ def _plain(path: str) -> str:
 
 
 def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
-    """`link/..` is not where its plain form is."""
+    """Whether the value is one of the paths, spelled with a `..` that a link could lead astray."""
     return isinstance(value, str) and ".." in value and _plain(value) in paths
 
 

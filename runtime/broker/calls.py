@@ -4,6 +4,7 @@ import builtins
 import re
 from typing import Any
 
+from ...capabilities.built_in import member_named
 from ...capabilities.core.interface import Arguments, Member
 from ...capabilities.core.refusals import Unreadable
 from ...sandbox import messages, wire
@@ -23,6 +24,10 @@ _CLOSED = "this handle is closed; open it again"
 
 class LimitPassed(Exception):
     """Ends the run as `limit`."""
+
+
+class _Denied(UnwrapError):
+    """By `on_call` or `read_only`, whatever the code."""
 
 
 class Broker:
@@ -48,24 +53,10 @@ class Broker:
         member = held.interface.members.get(name)
         if member is None:
             raise wire.Malformed("a member that was never granted")
-        label = held.label
-        if name != messages.FUNCTION:
-            label += f".{member.traits.logged_as or name}"
+        label = _label(held, name, member)
         issued = self.handles.issued
         try:
-            arguments = member.bind(args, kwargs)
-            for parameter in member.traits.paths:  # as `os.path.abspath` gives them
-                arguments[parameter] = _DATA_ROOT.sub("", arguments[parameter])
-            denial = self._admit(label, held, member, arguments)
-            if denial is not None and not member.returns_result:
-                return _raised(PermissionError, self.reword(denial.error, args, kwargs))
-            value = denial
-            if denial is None:
-                if name == "close":
-                    self.handles.forget(number)
-                value = self._job.settle(member.call(held.target, arguments))
-            if isinstance(value, Err):
-                value = Err(self.reword(value.error, args, kwargs), value.code)
+            value = self._dispatch(held, name, args, kwargs, number)
             answer = _returned(value, self.handles.adapt)
             issued = self.handles.issued
             return answer
@@ -73,9 +64,9 @@ class Broker:
             raise LimitPassed(f"{label} gave too much: {error}.") from None
         except UnwrapError as refusal:
             message = self.reword(refusal.error, args, kwargs)
-            if member.returns_result:
+            if member.returns_result:  # a handle in the answer could not be issued
                 return _returned(Err(message, refusal.code))
-            denied = refusal.code == "permission_denied"
+            denied = isinstance(refusal, _Denied) or refusal.code == "permission_denied"
             return _raised(PermissionError if denied else RuntimeError, message)
         except (Exception, SystemExit) as error:  # argparse exits on a bad argument
             return _raised(type(error), f"{label}: {self.reword(_text_of(error), args, kwargs)}")
@@ -86,20 +77,14 @@ class Broker:
     def call_for_host(self, held: Held, name: str, args: tuple[object, ...]) -> object:
         """A tool's call: admitted and counted as a script's is. Any failure is a refusal."""
         self._count()
-        member, label = held.interface.members[name], f"{held.label}.{name}"
-        arguments = member.bind(args, {})
         try:
-            value = self._admit(label, held, member, arguments)
-            if value is None:
-                value = member.call(held.target, arguments)
+            return self._dispatch(held, name, args, {})
         except (UnwrapError, Unreadable) as refusal:
-            value = Err(refusal.error, refusal.code)
-        except (Exception, SystemExit) as error:  # from the application's reader or engine
-            value = Err(f"{label} raised {type(error).__name__}: {error}", "io_error")
-        if isinstance(value, Err):
-            value = Err(self.reword(value.error, args), value.code)
-            return value if member.returns_result else value.unwrap()
-        return value
+            error, code = refusal.error, refusal.code
+        except (Exception, SystemExit) as cause:  # from the application's reader or engine
+            error, code = f"{held.label}.{name} raised {type(cause).__name__}: {cause}", "io_error"
+        failure = Err(self.reword(error, args), code)
+        return failure if held.interface.members[name].returns_result else failure.unwrap()
 
     def abandon(self, number: int) -> bytes:
         self.handles.abandon(number)
@@ -117,6 +102,29 @@ class Broker:
         if self._calls > self._job.limits.calls:
             raise LimitPassed(f"A run may make {self._job.limits.calls} capability calls.")
 
+    def _dispatch(
+        self, held: Held, name: str, args: tuple[object, ...], kwargs: Arguments, number: int = -1
+    ) -> object:
+        """The one place that calls a capability. A refusal is an Err, if the member gives those."""
+        member = held.interface.members[name]
+        try:
+            arguments = member.bind(args, kwargs)
+            for parameter in member.traits.paths:  # as `os.path.abspath` gives them
+                arguments[parameter] = _DATA_ROOT.sub("", arguments[parameter])
+            denial = self._admit(_label(held, name, member), held, member, arguments)
+            if denial is not None:
+                raise _Denied(denial.error, denial.code)
+            if name == "close" and number >= 0:
+                self.handles.forget(number)
+            value = self._job.settle(member.call(held.target, arguments))
+        except UnwrapError as refusal:
+            if not member.returns_result:
+                raise
+            value = Err(refusal.error, refusal.code)
+        if isinstance(value, Err):
+            return Err(self.reword(value.error, args, kwargs), value.code)
+        return value
+
     def _admit(
         self, label: str, held: Held, member: Member, arguments: dict[str, Any]
     ) -> Err | None:
@@ -132,16 +140,30 @@ class Broker:
         elif not self._is_log_full:
             self._is_log_full = True
             self._job.budget.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
+        denial = self._ask(call)
+        if denial is None and on_call and "." in (needed := member.traits.needs):
+            delegate = member_named(needed)
+            passed_on = dict(zip(delegate.signature.parameters, arguments.values(), strict=False))
+            args = describe_call(needed, held, delegate, passed_on).args
+            denial = self._ask(Call(needed, args, call.effect, call.paths))
+        if denial is None and call.effect == "write" and no_writes:
+            return Err(no_writes, "permission_denied")
+        return denial
+
+    def _ask(self, call: Call) -> Err | None:
+        if (on_call := self._terms.on_call) is None:
+            return None
         try:
-            verdict = self._job.settle(on_call(call)) if on_call else None
+            verdict = self._job.settle(on_call(call))
         except Exception as error:
             self._job.budget.warn(f"on_call raised {type(error).__name__}, which denies the call.")
-            verdict = Err(f"{call.name} was denied.", "permission_denied")
-        if isinstance(verdict, Err):
-            return verdict
-        if call.effect == "write" and no_writes:
-            return Err(no_writes, "permission_denied")
-        return None
+            return Err(f"{call.name} was denied.", "permission_denied")
+        return verdict if isinstance(verdict, Err) else None
+
+
+def _label(held: Held, name: str, member: Member) -> str:
+    is_function = name == messages.FUNCTION
+    return held.label if is_function else f"{held.label}.{member.traits.logged_as or name}"
 
 
 def _text_of(error: BaseException) -> str:

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import attrs
 
+from ...capabilities.core.budget import pass_on
 from ...sandbox import gil_fairness, messages, wire
 from ...sandbox.channel import Channel, Closed, Expired
 from ...sandbox.host.launcher import Worker, describe_exit, log_fault
@@ -78,7 +79,7 @@ class Conversation:
 
     def _follow(self, worker: Worker) -> Failure | None:
         while not self._has_last_word:
-            worker.channel.is_eager = gil_fairness.is_alone()  # else it spins in others' time
+            worker.channel.is_eager = gil_fairness.is_alone()  # spinning would hold up other runs
             self._sent_handles.clear()
             # No name holds a message, so a large one is freed before the next is decoded.
             failure = self._answer(worker, messages.recognize(worker.channel.receive(self._revive)))
@@ -122,7 +123,8 @@ class Conversation:
             raise wire.Malformed("a tagged value")
         held = self._broker.handles.find(number)
         self._sent_handles.append(held is not None)
-        return held and held.target
+        pass_on(target := held and held.target)
+        return target
 
     def _call(self, worker: Worker, call: messages.Call) -> bytes:
         if self._verdict:

@@ -8,13 +8,13 @@ from typing import Any, cast
 
 import attrs
 
+from ...capabilities.built_in import INTERFACES
 from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, name_of
 from ...capabilities.core.budget import current_budget
 from ...capabilities.core.interface import Interface, interface_of
 from ...capabilities.core.refusals import refuse
 from ...sandbox import gil_fairness, messages, wire
 from ...sandbox.results import Err
-from ..script_pool import KNOWN_INTERFACES
 
 
 @attrs.frozen
@@ -73,7 +73,7 @@ class Handles:
         return as_data(value, is_key)
 
     def find(self, number: int) -> Held | None:
-        """None if it has been closed."""
+        """None if the handle has been closed."""
         if not 0 <= number < self.issued:
             raise wire.Malformed("a handle that it was never given")
         if number in self._held:
@@ -92,7 +92,7 @@ class Handles:
             self._let_go(held, succeeded=False)
 
     def take_back(self, since: int) -> None:
-        """Those of an answer that will not be sent."""
+        """Close the handles that were issued for an answer which will not be sent."""
         for number in range(since, self.issued):
             self.abandon(number)
 
@@ -121,16 +121,16 @@ class Handles:
 
     def _tag(self, number: int) -> wire.Tagged:
         interface = self._held[number].interface
-        members = None if interface in KNOWN_INTERFACES else interface.kinds()
+        members = None if interface in INTERFACES else interface.kinds()
         return wire.Tagged(messages.HANDLE, number, interface.name, members)
 
     def _let_go(self, held: Held, *, succeeded: bool) -> object:
         """A file that a failed script was writing may be half done: it is dropped, not closed."""
         if "close" not in held.interface.members:
             return None
-        drop = None if succeeded else getattr(held.target, "_abandon", None)
+        drop = None if succeeded else held.interface.hooks.get("abandon")
         try:
-            return self.settle((drop or held.target.close)())
+            return self.settle(drop(held.target) if drop else held.target.close())
         except Exception as error:
             current_budget().warn(f"Closing a {held.label} raised {type(error).__name__}.")
             return None

@@ -15,7 +15,8 @@ from ..batch.matching import matching_files
 from ..batch.results import ROLES, beside
 from ..batch.resuming import resume
 from ..batch.tally import Tally
-from ..sandbox_runtime import SandboxRuntime
+from ..runner import Runner
+from ..sandbox_runtime import SandboxRuntime, runner_of
 from .options import (
     add_command,
     add_limit_options,
@@ -100,7 +101,7 @@ def _perform(options: Any, runtime: SandboxRuntime, batch: Batch, bar: ProgressB
         if paths and options.ray is not None:
             lines = stack.enter_context(_on_cluster(options, batch, paths, warn))
         elif paths:
-            running = run_here(runtime, batch, paths, options.jobs)
+            running = run_here(runner_of(runtime), batch, paths, options.jobs)
             lines = stack.enter_context(contextlib.closing(running))
         _record(lines, len(paths), keep, tally, bar)
     if tally.failures and options.out is not None and not options.retry_failed:
@@ -131,7 +132,7 @@ def _on_cluster(
 
     # Each node makes its runtime from the same flags, with the same function.
     flags = {**vars(options), "data": batch.data, "command": None, "wrong_use": _raise}
-    assignment = Assignment(batch, functools.partial(open_runtime, argparse.Namespace(**flags)))
+    assignment = Assignment(batch, functools.partial(_open_runner, argparse.Namespace(**flags)))
     with connected(options.ray):
         yield Cluster(assignment, options.jobs, warn).run(paths)
 
@@ -178,3 +179,9 @@ def _warn(bar: ProgressBar, text: str) -> None:
 def _say(bar: ProgressBar, text: str) -> None:
     bar.wipe()
     note(text)
+
+
+@contextlib.contextmanager
+def _open_runner(options: Any) -> Iterator[Runner]:
+    with open_runtime(options) as runtime:
+        yield runner_of(runtime)

@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import Any
 
-from ..sandbox_runtime import SandboxRuntime
+from ..sandbox_runtime import SandboxRuntime, runner_of
 from .options import add_command, add_limit_options, open_runtime, require_extra
 from .terminal import DONE
 
@@ -30,7 +30,7 @@ def _serve(options: Any) -> int:
     with open_runtime(options, _CALLS_AT_ONCE) as runtime, runtime:
         require_extra("mcp", "the server")
         groups = [group.strip() for group in options.tools.split(",")]
-        toolbox = Toolbox(runtime, groups, shows_images=True)
+        toolbox = Toolbox(runner_of(runtime), groups, shows_images=True)
         from ..integrations.mcp import serve
 
         async def serve_until_stopped() -> None:

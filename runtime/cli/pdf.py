@@ -11,7 +11,7 @@ from ...capabilities.core.refusals import refuse
 from ...capabilities.fs.directory import explained
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
-from ..sandbox_runtime import SandboxRuntime
+from ..sandbox_runtime import SandboxRuntime, runner_of
 from .options import add_command
 from .terminal import DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note, write
 
@@ -61,7 +61,7 @@ class _Reader:
 
         self.folder, self._name = os.path.split(_real_file(options.file))
         runtime = SandboxRuntime(self.folder, limits=_LIMITS, isolation=options.isolation)
-        self._toolbox = Toolbox(runtime, ("pages", "text"), is_patient=True)
+        self._toolbox = Toolbox(runner_of(runtime), ("pages", "text"), is_patient=True)
         self._password = options.password
         self._bar = bar
 

@@ -5,9 +5,9 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ...capabilities.built_in import PROTOCOLS
 from ...capabilities.core.annotations import bare, fields_of, is_text_on_the_wire, name_of
 from ...capabilities.core.interface import Interface, Member, interface_of
-from ...capabilities.pdf import granted, protocols
 from ..grants import Grant
 
 
@@ -33,7 +33,7 @@ class Catalogue:
         """As a script sees it. Two classes of one name are told apart."""
         if is_text_on_the_wire(cls):
             return "str"
-        return self._names.get(granted.PDF if cls is protocols.PDF else cls) or name_of(cls)
+        return self._names.get(_as_held(cls)) or name_of(cls)
 
     def _add_members(self, interface: Interface) -> None:
         for member in self.members(interface).values():
@@ -42,7 +42,7 @@ class Catalogue:
             self._add(member.signature.return_annotation)
 
     def _add(self, annotation: Any) -> None:
-        annotation = bare(granted.PDF if annotation is protocols.PDF else annotation)
+        annotation = bare(_as_held(annotation))
         if id(annotation) in self._seen:
             return
         self._seen[id(annotation)] = annotation
@@ -65,3 +65,7 @@ class Catalogue:
             name += "_"
         self._names[cls] = name
         return name
+
+
+def _as_held(annotation: Any) -> Any:
+    return PROTOCOLS.get(annotation, annotation) if isinstance(annotation, type) else annotation

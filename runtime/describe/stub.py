@@ -5,6 +5,7 @@ import datetime
 import decimal
 from collections.abc import Collection, Iterator, Mapping
 
+from ...capabilities.built_in import INTERFACES, PROTOCOLS, RECORD_OWNERS, RECORDS
 from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, spell
 from ...capabilities.core.interface import Interface, Member
 from ...sandbox import messages
@@ -64,7 +65,11 @@ _AS_THEY_ARE = (
     *(collections.abc.Mapping, collections.abc.Sequence),
 )
 _ALWAYS = "Ok Err Result UnwrapError println"
-_BUILT_IN = "PDF Image FileSystem File Stdout PdfReader Entry Info"
+_CLASS_NAMES = sorted(
+    {each.name for each in INTERFACES}
+    | {name.partition(".")[0] for name in RECORDS}
+    | {public.__name__ for public in PROTOCOLS}
+)
 _TAKES_MORE: dict[type, str] = {str: "str | PathLike[str]", bytes: "bytes | bytearray"}
 
 
@@ -73,8 +78,8 @@ def stubs(
 ) -> dict[str, str]:
     """By file name. The application's classes are known to the checker, but are no globals."""
     lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(), *(f"{name}: Any" for name in inputs)]
-    classes = [name for name in _BUILT_IN.split() if name not in {*grants, *inputs}]
-    known = {*catalogue.handles, *catalogue.records, "PDF", "Image"}
+    classes = [name for name in _CLASS_NAMES if name not in {*grants, *inputs}]
+    known = {*catalogue.handles, *catalogue.records, *RECORD_OWNERS}
     lines += [f"{name}: Any" for name in classes if name not in known]
     kinds = [messages.TYPE_OF_GRANT + name for name in grants]
     exported = [*_ALWAYS.split(), *classes, *grants, *kinds, *inputs]
@@ -95,7 +100,7 @@ class _Writer:
 
     def lines(self) -> Iterator[str]:
         bodies = {name: list(self._members(handle)) for name, handle in self._handles.items()}
-        for owner in ("PDF", "Image"):  # globals, whatever is granted
+        for owner in RECORD_OWNERS:  # globals, whatever is granted
             bodies.setdefault(owner, [])
         for name, cls in self._records.items():
             owner, _, own_name = name.rpartition(".")

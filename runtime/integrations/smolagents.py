@@ -10,10 +10,9 @@ from smolagents.local_python_executor import CodeOutput, InterpreterError, Pytho
 from ...sandbox import wire
 from ...sandbox.results import Err, Ok
 from ..broker.handles import as_data
-from ..grants import check_name, choose_grants
+from ..grants import GLOBALS, check_name, choose_grants
 from ..outcome import Outcome
-from ..sandbox_runtime import SandboxRuntime
-from ..script_pool import GLOBALS
+from ..sandbox_runtime import SandboxRuntime, runner_of
 from ..session import Session
 
 __all__ = ["SandboxExecutor"]
@@ -37,7 +36,7 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
 
     def __init__(self, runtime: SandboxRuntime) -> None:
         self.state = {"_print_outputs": ""}  # where the agent looks for them after an error
-        self._runtime = runtime
+        self._runner = runner_of(runtime)
         self._tools: dict[str, Callable[..., Any]] = {}
         self._variables: dict[str, Any] = {}
         self._unsent: dict[str, Any] = {}
@@ -86,12 +85,11 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
             session.close()
 
     def _taken_names(self) -> frozenset[str]:
-        return GLOBALS | self._runtime._terms.grants.keys()
+        return GLOBALS | self._runner.terms.grants.keys()
 
     def _start(self) -> Session:
-        terms = self._runtime._terms
         grants = choose_grants({}, {name: self._caller_of(name) for name in self._tools})
-        session = self._runtime._session_on(attrs.evolve(terms, grants=terms.grants | grants))
+        session = self._runner.session(grants)
         if _FINAL_ANSWER in grants and (failure := session.run(_PRELUDE).error):
             session.close()
             raise InterpreterError(str(failure))

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from ...capabilities.core.budget import Budget
 from ...capabilities.core.interface import interface_of
@@ -19,9 +19,7 @@ from ..broker.handles import Handles, Held
 from ..grants import Terms
 from ..job import Job
 from .cursors import digest
-
-if TYPE_CHECKING:
-    from .scripts import Scripts
+from .scripts import Scripts
 
 Progress = Callable[[int, int], object]  # done, of how many
 
@@ -31,7 +29,7 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 class Access:
     def __init__(
-        self, terms: Terms, job: Job, scripts: "Scripts", progress: Progress, *, shows_images: bool
+        self, terms: Terms, job: Job, scripts: Scripts, progress: Progress, *, shows_images: bool
     ) -> None:
         self.terms = terms
         self.budget: Budget = job.budget

@@ -2,17 +2,15 @@
 
 import threading
 from collections import OrderedDict, deque
-from typing import TYPE_CHECKING
 
 import attrs
 
 from ...capabilities.core.refusals import refuse
 from ...sandbox.host import forks
+from ..job import Job
 from ..outcome import Outcome
+from ..runner import Runner
 from ..session import Session
-
-if TYPE_CHECKING:
-    from ..sandbox_runtime import SandboxRuntime
 
 MOST_SESSIONS = 8
 IDLE_SECONDS = 15 * 60.0
@@ -28,15 +26,15 @@ class _Named:
 
 
 class Scripts:
-    def __init__(self, runtime: "SandboxRuntime") -> None:
-        self._runtime = runtime
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
         self._lock = forks.lock()
         self._open: OrderedDict[str, _Named] = OrderedDict()  # the longest idle first
         self._ended: deque[str] = deque(maxlen=1000)
 
     def run(self, code: str, name: str | None) -> Outcome:
         if not name:
-            return self._runtime.run(code)
+            return self._runner.run(Job(self._runner.terms, code))
         if len(name) > _LONGEST_NAME:
             refuse("invalid_argument", f"A session's name may have {_LONGEST_NAME} characters.")
         named, had_ended = self._enter(name)
@@ -55,7 +53,7 @@ class Scripts:
                     if not idle:
                         refuse("resource_limit", f"{MOST_SESSIONS} sessions are running. Wait.")
                     evicted = self._remove(idle[0])
-                self._open[name] = _Named(self._runtime.session())
+                self._open[name] = _Named(self._runner.session())
             named = self._open[name]
             named.users += 1
             if named.expiry:

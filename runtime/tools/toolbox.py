@@ -15,7 +15,9 @@ from ...capabilities.core.annotations import bare
 from ...capabilities.core.budget import RUNNING
 from ...sandbox.results import UnwrapError
 from ..broker.calls import LimitPassed
+from ..describe.prompt import describe
 from ..job import Job
+from ..runner import Runner
 from .access import Access, Progress
 from .answers import Answer, ToolFailure, failure_answer
 from .definition import Tool
@@ -29,8 +31,6 @@ from .text import pdf_extract_text, pdf_info
 
 if TYPE_CHECKING:
     import asyncio
-
-    from ..sandbox_runtime import SandboxRuntime
 
 GROUPS = ("task", "pages", "text")
 _TOOLS = [
@@ -49,7 +49,7 @@ _TOOLS = [
 class Toolbox:
     def __init__(
         self,
-        runtime: "SandboxRuntime",
+        runner: Runner,
         groups: Collection[str] = (),
         *,
         shows_images: bool = False,
@@ -58,18 +58,16 @@ class Toolbox:
         for group in groups:
             if group not in GROUPS:
                 raise ValueError(f"there is no tool group {group!r}, only {', '.join(GROUPS)}")
-        terms = runtime._terms
-        self._runtime = runtime
-        self._scripts = Scripts(runtime)
+        terms = runner.terms
+        self._runner = runner
+        self._scripts = Scripts(runner)
         self._shows_images = shows_images
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self.tools: dict[str, Tool] = {}
         reads_pdfs = terms.own_file_system is not None and "pdfReader" not in terms.withheld
         for tool in (tool for tool in _TOOLS if tool.group in (groups or GROUPS)):
             if tool.function is run_task:
-                tool = attrs.evolve(
-                    tool, description=runtime.describe(), writes=not terms.no_writes
-                )
+                tool = attrs.evolve(tool, description=describe(terms), writes=not terms.no_writes)
             elif not reads_pdfs or (tool.writes and terms.no_writes):
                 continue
             if shows_images or tool.function is not view_pages:
@@ -80,7 +78,7 @@ class Toolbox:
     ) -> Answer:
         """Never raises."""
         try:
-            job = Job(self._runtime._terms, "")
+            job = Job(self._runner.terms, "")
         except RuntimeError as error:  # the runtime is closed
             return failure_answer(UnwrapError(str(error), "io_error"))
         return job.gate.around(lambda: self._perform(job, name, arguments, progress))
@@ -88,7 +86,7 @@ class Toolbox:
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
         """Cancelling it stops the workers that it uses."""
         async with self._turn_in(arguments.get("session")):
-            job = Job(self._runtime._terms, "")
+            job = Job(self._runner.terms, "")
             return await job.in_thread(
                 lambda: self._perform(job, name, arguments, progress), job.gate
             )
@@ -116,7 +114,7 @@ class Toolbox:
             if tool.function is not run_task:  # a script has a clock of its own
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
             job.budget.deadline = time.monotonic() + seconds
-            terms = self._runtime._terms
+            terms = self._runner.terms
             access = Access(terms, job, self._scripts, progress, shows_images=self._shows_images)
             with job.following_its_caller():
                 return tool.function(access, **tool.bind(arguments))

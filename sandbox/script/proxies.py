@@ -68,6 +68,7 @@ def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
     """Build classes ahead of need. Gives the names under which records are found, like `PDF`."""
     for name, members in vocabulary.handles.items():
         _handle_classes[name] = _handle_class(name, *members.items(), is_built_in=True)
+    _handle_classes.update({new: _handle_classes[old] for new, old in vocabulary.aliases.items()})
     owners: dict[str, type] = {}
     for name, names in vocabulary.records.items():
         owner, _, own_name = name.rpartition(".")
@@ -96,7 +97,7 @@ def numbers_held() -> list[int]:
 def built_in_classes() -> dict[str, type]:
     """For annotations, such as `def runTask(fs: FileSystem)`."""
     records = {name: cls for (name, _), cls in _record_classes.items() if "." not in name}
-    return {**records, **_handle_classes, "PdfReader": _handle_classes["CheckedReader"]}
+    return records | _handle_classes
 
 
 def forget_all() -> None:

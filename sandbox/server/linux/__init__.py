@@ -1,1 +1,4 @@
-"""The kernel layer: one file for each mechanism. Never loaded under `isolation="process"`."""
+"""The kernel layer: one file for each mechanism, and `confine` to apply them in order.
+
+It is never loaded under `isolation="process"`.
+"""
