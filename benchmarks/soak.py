@@ -2,11 +2,9 @@
 
 import argparse
 import collections
-import contextlib
 import gc
 import hashlib
 import itertools
-import os
 import random
 import re
 import sys
@@ -19,7 +17,8 @@ from typing import NamedTuple
 
 from capsand.runtime import Limits, Outcome, SandboxRuntime
 
-sys.path.append(str(Path(__file__).parents[1] / "examples"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("examples", "tests/support")]
+import processes
 from make_report import build_pdf, text_page
 
 ROUNDS = 20
@@ -212,40 +211,19 @@ SLACK = Sample(0, 0, 4, 0, 16, 2)
 def sample() -> Sample:
     """At rest, when the fork servers have replaced and reaped the workers that were used."""
     gc.collect()
-    host, before = os.getpid(), None
-    while (parents := _descendants(host)) != before:
-        before = parents
+    before = None
+    while (family := processes.descendants()) != before:
+        before = family
         time.sleep(0.15)
-    servers = [pid for pid, parent in parents.items() if parent == host]
+    servers = processes.fork_servers()
     return Sample(
-        len(parents),
-        _entries(host, "task"),
-        _entries(host, "fd"),
-        sum(_entries(pid, "fd") for pid in servers),
-        _resident_mb(host),
-        sum(map(_resident_mb, servers)),
+        len(family),
+        int(processes.status("self")["Threads"]),
+        processes.descriptor_count(),
+        sum(map(processes.descriptor_count, servers)),
+        processes.megabytes(),
+        sum(map(processes.megabytes, servers)),
     )
-
-
-def _descendants(ancestor: int) -> dict[int, int]:
-    """Each one's parent. Zombies count."""
-    parents = {}
-    for path in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            parents[int(path.name)] = int((path / "stat").read_text().rpartition(")")[2].split()[1])
-    found = [ancestor]
-    for pid in found:
-        found += [child for child, parent in parents.items() if parent == pid]
-    return {pid: parents[pid] for pid in found[1:]}
-
-
-def _entries(pid: int, folder: str) -> int:
-    return len(os.listdir(f"/proc/{pid}/{folder}"))
-
-
-def _resident_mb(pid: int) -> float:
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def growth(samples: list[Sample]) -> Iterator[str]:

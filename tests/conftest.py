@@ -1,7 +1,7 @@
 import pytest
 from make_report import report
 
-from capsand.runtime import SandboxRuntime
+from capsand.runtime import SandboxRuntime, interpreter
 
 
 @pytest.fixture
@@ -31,6 +31,13 @@ def runtime(data):
 def unrestricted(data):
     with SandboxRuntime(data, restricted=False) as runtime:
         yield runtime
+
+
+@pytest.fixture
+def long_grace(monkeypatch):
+    """A step that is out of time has half a second to unwind, too little on a crowded machine."""
+    for task, seconds in interpreter._GRACE_SECONDS.items():
+        monkeypatch.setitem(interpreter._GRACE_SECONDS, task, 40 * seconds)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import eventually, is_running, tree, value_of
+from helpers import tree, value_of
+from processes import is_running
+from waiting import eventually, time_limits
 
 from capsand.capabilities import capability
 from capsand.runtime import SandboxRuntime
@@ -90,7 +92,7 @@ def test_runs_past_max_concurrent_wait_in_order_and_off_the_clock(data):
 
     def work(n: int) -> int:
         running.append(n), order.append(n)
-        time.sleep(0.25)
+        time.sleep(seconds / 4)
         together = len(running)
         running.remove(n)
         return together
@@ -98,12 +100,18 @@ def test_runs_past_max_concurrent_wait_in_order_and_off_the_clock(data):
     runtime = SandboxRuntime(data, capabilities={"work": work}, max_concurrent=1)
 
     async def main():
-        tasks = [asyncio.create_task(runtime.arun(f"work({n})", seconds=1)) for n in range(7)]
+        runs = [runtime.arun(f"work({n})", seconds=seconds) for n in range(7)]
+        tasks = list(map(asyncio.create_task, runs))
         await asyncio.sleep(0)
         tasks.pop(3).cancel()
         return await asyncio.gather(*tasks)
 
-    assert [outcome.value for outcome in asyncio.run(main())] == [1] * 6
+    for seconds in time_limits(0.2):  # noqa: B007
+        order.clear()
+        outcomes = asyncio.run(main())
+        if all(outcome.ok for outcome in outcomes):
+            break
+    assert [outcome.value for outcome in outcomes] == [1] * 6
     assert order == [0, 1, 2, 4, 5, 6]
     with ThreadPoolExecutor(3) as pool:
         assert [outcome.value for outcome in pool.map(runtime.run, ["work(0)"] * 3)] == [1] * 3
@@ -144,7 +152,10 @@ def test_an_async_close_finishes_on_the_callers_loop_however_the_run_ends(data):
 
 
 def test_on_output_gets_everything_despite_a_timeout(runtime):
-    pieces = []
-    outcome = asyncio.run(runtime.arun("while 1: print(1)", seconds=0.2, on_output=pieces.append))
+    for seconds in time_limits():
+        pieces = []
+        run = runtime.arun("while 1: print(1)", seconds=seconds, on_output=pieces.append)
+        if (outcome := asyncio.run(run)).stdout:
+            break
     assert (outcome.error.kind, outcome.warnings) == ("timeout", [])
     assert "".join(pieces) == outcome.stdout

@@ -6,7 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import descendants, eventually, is_running, process_state, python, tree, value_of
+from helpers import python, tree, value_of
+from processes import IMPORT, descendants, is_running, state, wait_until_gone
+from waiting import eventually
 
 KILLED_IN_A_WRITE = """
 import os, sys, time
@@ -39,7 +41,7 @@ def test_a_host_killed_while_it_replaces_a_file_leaves_no_name(drafts, runtime, 
             ours = set(descendants(host.pid)) - {bystander}
             assert list(data.glob("folder/.capsand-*"))
             host.kill()
-            eventually(lambda: not any(map(is_running, ours)))
+            wait_until_gone(*ours)
         finally:
             host.kill()
             os.kill(bystander, signal.SIGKILL)
@@ -118,7 +120,7 @@ from capsand.capabilities.fs import draft
 from capsand.runtime import awaiting
 inside, done = threading.Event(), threading.Event()
 def hold() -> None:
-    terms = runtime._terms
+    terms = processes.terms_of(runtime)
     with terms.gate.lock, terms.pool._lock, session._lock, draft._renaming, awaiting._starting:
         inside.set()
         done.wait()
@@ -136,7 +138,7 @@ done.set()
 step.join()
 print(session.run("kept").value, runtime.run(source).value)
 """
-    result = python(FORKING + host, data)
+    result = python(IMPORT + FORKING + host, data)
     assert (result.stdout, result.stderr) == ("(1, 1, None)\n7 1\n", "")
 
 
@@ -177,7 +179,7 @@ time.sleep(60)
             ours = set(descendants(host.pid)) - {bystander}
             host.kill()
             assert ours
-            eventually(lambda: not any(map(is_running, ours)))
+            wait_until_gone(*ours)
         finally:
             os.kill(bystander, signal.SIGKILL)
 
@@ -219,7 +221,7 @@ print(runtime.run(deaf, seconds=0.3).error.kind)
 """
     with subprocess.Popen([sys.executable, "-c", host, data], stdout=subprocess.PIPE) as process:
         try:
-            eventually(lambda: process_state(process.pid)[0] == "T")
+            eventually(lambda: state(process.pid) == "T")
             eventually(lambda: not all(map(is_running, descendants(process.pid))))
         finally:
             process.send_signal(signal.SIGCONT)

@@ -5,7 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from helpers import eventually, value_of
+from helpers import value_of
+from processes import waiting_runs
+from waiting import eventually, time_limits
 
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import channel, wire
@@ -19,16 +21,20 @@ def test_threads_and_steps_wait_in_order_and_off_the_clock(data):
         may_go_on.wait(60)
 
     runtime = SandboxRuntime(data, capabilities={"note": note}, max_concurrent=1)
-    with ThreadPoolExecutor(6) as threads:
-        futures = [threads.submit(runtime.run, "note(0)")]
-        eventually(lambda: order)
-        for n in range(1, 6):
-            target = runtime.session() if n % 2 else runtime
-            futures.append(threads.submit(target.run, f"note({n})", seconds=1))
-            eventually(lambda n=n: len(runtime._terms.gate.waiting) == n)
-        time.sleep(1.1)
-        may_go_on.set()
-    assert [future.result().error for future in futures] == [None] * 6
+    for seconds in time_limits(0.2):
+        order.clear()
+        may_go_on.clear()
+        with ThreadPoolExecutor(6) as threads:
+            futures = [threads.submit(runtime.run, "note(0)")]
+            eventually(lambda: order)
+            for n in range(1, 6):
+                target = runtime.session() if n % 2 else runtime
+                futures.append(threads.submit(target.run, f"note({n})", seconds=seconds))
+                eventually(lambda n=n: waiting_runs(runtime) == n)
+            time.sleep(1.1 * seconds)
+            may_go_on.set()
+        if all(future.result().ok for future in futures):
+            break
     assert order == list(range(6))
 
 
@@ -40,7 +46,7 @@ def test_runaways_that_fill_one_runtime_hold_up_no_other(runtime, data):
         runaways = [
             threads.submit(s.run, source) for s, source in zip(sessions, sources, strict=True)
         ]
-        eventually(lambda: len(crowded._terms.gate.waiting) == 3)
+        eventually(lambda: waiting_runs(crowded) == 3)
         for n in range(5):
             assert value_of(runtime, "fs.writeText('a', str(n))\nfs.readText('a')", n=n) == str(n)
         assert not any(runaway.done() for runaway in runaways)

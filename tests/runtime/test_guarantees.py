@@ -2,6 +2,7 @@
 
 import os
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -9,11 +10,15 @@ import time
 import venv
 
 import pytest
-from helpers import eventually, failure_of, is_running, python, tree, value_of
+from forging import forging
+from helpers import failure_of, python, tree, value_of
 from make_report import report
+from processes import descriptor_count, is_running, wait_until_gone
+from waiting import eventually, run_out, time_limits
 
 from capsand.capabilities import Err, capability
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox import wire
 
 
 def limited(data, **limits):
@@ -173,7 +178,7 @@ def test_each_run_has_its_own_process_and_random_state(unrestricted):
     ]
     pids, numbers = zip(*runs, strict=True)
     assert len(set(pids)) == len(set(numbers)) == 8
-    eventually(lambda: not any(map(is_running, pids)))
+    wait_until_gone(*pids)
 
 
 # 4. Limits hold
@@ -193,22 +198,32 @@ def test_each_run_has_its_own_process_and_random_state(unrestricted):
 )
 def test_time_is_limited_and_output_is_kept(endless, unrestricted):
     start = "import os\nprint(os.getpid(), end='')\n"
-    outcome = unrestricted.run(start + endless, seconds=0.4)
+    outcome = run_out(unrestricted, start + endless)
     assert outcome.error.kind == "timeout"
-    eventually(lambda: not is_running(int(outcome.stdout)))
-    assert unrestricted.run(start + "import time; time.sleep(0.4)", seconds=20).ok
+    wait_until_gone(int(outcome.stdout))
+    assert unrestricted.run(start + "import time; time.sleep(0.2)", seconds=20).ok
+
+
+def taking(seconds):
+    return lambda _: time.sleep(seconds)
 
 
 def test_output_that_was_not_yet_read_at_the_stop_is_kept(unrestricted):
     source = "print('first')\nprint('last')\nwhile True: pass"
-    outcome = unrestricted.run(source, seconds=0.3, on_output=lambda _: time.sleep(0.4))
-    assert (outcome.error.kind, outcome.stdout) == ("timeout", "first\nlast\n")
+    for seconds in time_limits():
+        outcome = unrestricted.run(source, seconds=seconds, on_output=taking(seconds + 0.1))
+        if outcome.stdout == "first\nlast\n":
+            break
+    assert outcome.error.kind == "timeout"
 
 
 def test_a_slow_listener_loses_no_output(unrestricted):
     source = "for n in range(60): print(n)\nwhile True: pass"
-    outcome = unrestricted.run(source, seconds=0.3, on_output=lambda _: time.sleep(0.05))
-    assert outcome.stdout.split() == [str(n) for n in range(60)]
+    for seconds in time_limits(0.3):
+        outcome = unrestricted.run(source, seconds=seconds, on_output=taking(seconds / 6))
+        if outcome.stdout.split() == [str(n) for n in range(60)]:
+            break
+    assert outcome.error.kind == "timeout"
 
 
 def test_the_worker_is_stopped_while_host_code_hangs(data):
@@ -219,7 +234,7 @@ def test_the_worker_is_stopped_while_host_code_hangs(data):
 
     slow = Slow()
     runtime = SandboxRuntime(data, restricted=False, capabilities={"slow": slow})
-    outcome = runtime.run("import os\nslow.wait_for_death(os.getpid())", seconds=0.3)
+    outcome = run_out(runtime, "import os\nslow.wait_for_death(os.getpid())", lambda o: o.calls)
     assert outcome.error.kind == "timeout"
     assert slow.saw_death
 
@@ -255,11 +270,9 @@ len(held)
 
 
 def test_endless_output_keeps_its_head(data):
-    outcome = limited(data, output_chars=1000).run(
-        "print('head')\nwhile 1: print('x' * 99)", seconds=0.5
-    )
+    source = "print('head')\nwhile 1: print('x' * 99)"
+    outcome = run_out(limited(data, output_chars=1000), source, lambda o: o.truncated)
     assert outcome.error.kind == "timeout"
-    assert outcome.truncated
     assert outcome.stdout.startswith("head\n")
     assert len(outcome.stdout) < 1100
 
@@ -356,8 +369,6 @@ def test_scripts_and_values_are_limited_in_size(unrestricted):
 
 # 5. Nothing raises from `run` (test_pdf_faults.py has the PDFs)
 
-FRAME = "import os, struct, sys, time\nwire = sys.modules['capsand.sandbox.wire']\n"
-
 
 @pytest.mark.parametrize(
     "misdeed",
@@ -365,41 +376,38 @@ FRAME = "import os, struct, sys, time\nwire = sys.modules['capsand.sandbox.wire'
         "import ctypes; ctypes.string_at(0)",
         "os.abort()",
         "os._exit(0)",
-        "os.close(3)",
-        "os.write(3, b'\\xff' * 4)",
-        "os.write(3, struct.pack('<I', 3) + b'abc')",
-        "os.write(3, struct.pack('<I', 99)); os._exit(0)",
-        "os.write(3, wire.encode('nonsense'))",
-        "os.write(3, wire.encode(('call', 99, 'close', (), {})))",
-        "os.write(3, wire.encode(('call', 1, '__init__', ('.',), {})))",
-        "os.write(3, wire.encode(('call', 1, '_directory', (), {})))",
-        "os.write(3, wire.encode(('abandon', -1)))",
-        "os.write(3, wire.encode(('failed', 'fine', '', None, None, '')))",
-        "os.write(3, wire.encode(('finished', wire.Tagged('handle', 1, 'PDF', None))))",
+        "os.close(LINE)",
+        "announce(2**32 - 1)",
+        "announce(3); send_bytes(b'abc')",
+        "announce(99); os._exit(0)",
+        "send_bytes(wire.encode('nonsense'))",
+        "send('call', 99, 'close', (), {})",
+        "send('call', 1, '__init__', ('.',), {})",
+        "send('call', 1, '_directory', (), {})",
+        "send('abandon', -1)",
+        "send('failed', 'fine', '', None, None, '')",
+        "send('finished', wire.Tagged('handle', 1, 'PDF', None))",
     ],
 )
 def test_a_worker_that_breaks_is_a_crash(misdeed, unrestricted):
-    outcome = unrestricted.run(f"{FRAME}print('before')\n{misdeed}\ntime.sleep(99)")
+    outcome = unrestricted.run(forging(f"print('before')\n{misdeed}\ntime.sleep(99)"))
     assert (outcome.error.kind, outcome.stdout) == ("crash", "before\n")
-    well_formed = "os.write(3, wire.encode(('finished', 7)))\ntime.sleep(99)"
-    assert value_of(unrestricted, FRAME + well_formed) == 7
+    well_formed = "send('finished', 7)\ntime.sleep(99)"
+    assert value_of(unrestricted, forging(well_formed)) == 7
 
 
 def test_a_worker_that_stops_reading_holds_nothing_up(unrestricted, data):
     (data / "big").write_bytes(bytes(8 << 20))
-    ask = "os.write(3, wire.encode(('call', 1, 'readBytes', ('big',), {})))\ntime.sleep(99)"
-    assert unrestricted.run(FRAME + ask, seconds=0.3).error.kind == "timeout"
+    ask = "send('call', 1, 'readBytes', ('big',), {})\ntime.sleep(99)"
+    assert run_out(unrestricted, forging(ask), lambda o: o.calls).error.kind == "timeout"
 
 
 def test_a_frame_that_is_slow_to_decode_ends_with_the_run(unrestricted):
-    colliding = """
-items = b"".join(wire.encode(n * (2**61 - 1))[4:] for n in range(1, 100_001))
-body = struct.pack("<BI", ord("S"), 100_000) + items
-with open(3, "wb", closefd=False) as line:
-    line.write(struct.pack("<I", len(body)) + body)
-time.sleep(99)
-"""
-    assert unrestricted.run(FRAME + colliding, seconds=1.5).error.kind == "timeout"
+    colliding = b"".join(wire.encode(n * (2**61 - 1))[4:] for n in range(1, 100_001))
+    body = struct.pack("<BI", wire.SET, 100_000) + colliding
+    source = forging("announce(len(body))\nsend_bytes(body)\nprint('sent')\ntime.sleep(99)")
+    outcome = run_out(unrestricted, source, inputs={"body": body})
+    assert outcome.error.kind == "timeout"
 
 
 @pytest.mark.parametrize(
@@ -421,14 +429,15 @@ def test_odd_exceptions_are_outcomes(source, unrestricted):
 
 
 def test_a_run_holds_no_descriptor_afterwards(data):
-    runtime = limited(data, seconds=0.5)
+    runtime = limited(data)
     opening = "a = fs.openPDF('report.pdf'), fs.openFile('note.txt'), fs.openFile('new', 'w')\n"
     for _ in range(3):
         runtime.run(opening)
-    before = len(os.listdir("/proc/self/fd"))
-    for ending in ["", "1 / 0", "import os; os.abort()", "while True: pass"]:
+    before = descriptor_count()
+    for ending in ["", "1 / 0", "import os; os.abort()"]:
         runtime.run(opening + ending)
-    assert len(os.listdir("/proc/self/fd")) <= before
+    run_out(runtime, opening + "print('open')\nwhile True: pass")
+    assert descriptor_count() <= before
 
 
 # 6. Whole or not at all
@@ -461,13 +470,14 @@ def test_a_reader_never_sees_half_a_file(unrestricted, data):
     ["1 / 0", "while True: pass", "import os; os.abort()", "f.write(bytes(2 << 20)); f.close()"],
 )
 def test_an_unfinished_write_changes_nothing(mode, ending, data):
-    runtime = limited(data, seconds=0.3, write_mb=1)
+    runtime = limited(data, write_mb=1)
     before = tree(data)
     start = f"f = fs.openFile('note.txt', {mode!r}).unwrap()\nf.write(b'half').unwrap()\n"
-    outcome = runtime.run(start + ending)
+    source = f"{start}print('begun')\n{ending}"
+    outcome = run_out(runtime, source) if ending == "while True: pass" else runtime.run(source)
     assert not outcome.ok
     assert (tree(data), outcome.files) == (before, [])
-    assert runtime.run(start, seconds=20).files == ["note.txt"]
+    assert runtime.run(start).files == ["note.txt"]
     assert "half" in (data / "note.txt").read_text()
 
 

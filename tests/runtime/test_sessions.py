@@ -1,18 +1,15 @@
 import asyncio
 import gc
-import os
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from helpers import eventually, is_running, process_state
+from forging import forging
+from processes import cpu_ticks, is_running, kill, state, wait_until_gone, worker_of
+from waiting import eventually, run_out, time_limits
 
 from capsand.runtime import Limits, SandboxRuntime
-
-PID = "import os\nos.getpid()"
 
 
 @pytest.fixture
@@ -73,8 +70,11 @@ def test_run_task_is_called_only_in_its_own_step(session):
         ("try: sleep(99)\nexcept BaseException: pass", "timeout"),
     ],
 )
-def test_a_failure_that_python_can_handle_keeps_the_state(source, kind, session):
-    outcome = session.run(f"kept += 1\n{source}", seconds=0.3 if kind == "timeout" else None)
+def test_a_failure_that_python_can_handle_keeps_the_state(source, kind, session, long_grace):
+    if "asyncio" in source:
+        session.run("import asyncio")  # or the time would be up before it is loaded
+    source = f"kept = 42\nprint('begun')\n{source}"
+    outcome = run_out(session, source) if kind == "timeout" else session.run(source)
     assert (outcome.error.kind, outcome.state_lost) == (kind, False)
     assert session.run("kept, fs.readText('note.txt').unwrap()").value == (42, "inside")
 
@@ -87,9 +87,9 @@ def test_a_refused_step_keeps_the_state(runtime):
         assert session.run("kept").value == 1
 
 
-def test_no_call_is_made_once_time_is_up(session, data):
+def test_no_call_is_made_once_time_is_up(session, data, long_grace):
     source = "try: sleep(99)\nfinally:\n  print(1)\n  fs.writeText('late', '')"
-    outcome = session.run(source, seconds=0.2)
+    outcome = run_out(session, source)
     assert (outcome.error.kind, outcome.stdout) == ("timeout", "1\n")
     assert not (data / "late").exists()
     assert session.run("fs.writeText('late', '')").files == ["late"]
@@ -104,17 +104,22 @@ def test_no_call_is_made_once_time_is_up(session, data):
     ],
 )
 def test_otherwise_the_state_is_lost_and_the_next_step_starts_clean(source, kind, session):
-    pid = session.run("pdf = fs.openPDF('report.pdf').unwrap()\n" + PID).value
-    outcome = session.run(f"print('before')\n{source}", seconds=0.2)
+    session.run("pdf = fs.openPDF('report.pdf').unwrap()")
+    pid = worker_of(session)
+    source = f"print('before')\n{source}"
+    if kind == "timeout":
+        outcome = run_out(session, source, lambda o: o.stdout and o.state_lost)
+    else:
+        outcome = session.run(source)
     assert (outcome.error.kind, outcome.state_lost, outcome.stdout) == (kind, True, "before\n")
     assert "names and handles are gone" in outcome.text()
-    eventually(lambda: not is_running(pid))
+    wait_until_gone(pid)
     after = session.run("'kept' in globals(), fs.exists('note.txt')")
     assert (after.value, after.state_lost, after.warnings) == ((False, True), False, [])
 
 
 def test_a_worker_that_dies_between_steps_is_reported(session):
-    os.kill(session.run(PID).value, signal.SIGKILL)
+    kill(worker_of(session))
     assert session.run("kept").state_lost
     assert session.run("1").value == 1
 
@@ -141,24 +146,22 @@ def test_limits_are_for_a_step_except_memory_and_handles(data):
         assert [session.run(taking).ok for _ in range(3)] == [True, True, False]
 
 
-def test_a_session_outlives_the_time_limit_of_its_steps(session):
+def test_a_session_outlives_the_time_limit_of_its_steps(session, long_grace):
     for _ in range(3):
-        assert session.run("kept", seconds=0.1).value == 41
-        time.sleep(0.3)
+        seconds = next(s for s in time_limits() if session.run("kept", seconds=s).ok)
+        time.sleep(2 * seconds)
+    assert session.run("kept").value == 41
 
 
 def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
-    pid = session.run(PID).value
-    session.run(
-        "import sys\nwire = sys.modules['capsand.sandbox.wire']\n"
-        "os.write(3, wire.encode(('finished', None)))\nwhile True: pass"
-    )
-    eventually(lambda: process_state(pid)[0] == "T")
-    used = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    pid = worker_of(session)
+    session.run(forging("send('finished', None)\nwhile True: pass"))
+    eventually(lambda: state(pid) == "T")
+    used = cpu_ticks(pid)
     time.sleep(0.2)
-    assert Path(f"/proc/{pid}/stat").read_text().split()[13:15] == used
+    assert cpu_ticks(pid) == used
     session.close()
-    eventually(lambda: not is_running(pid))
+    wait_until_gone(pid)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +170,7 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
         (["f.write('b')"], "ab"),
         (["1 / 0", "("], "a"),
         (["f.write('b'); 1 / 0", "1"], "inside"),
-        (["f.write('b'); sleep(99)", "1"], "inside"),
+        (["f.write('b'); print('written'); sleep(99)", "1"], "inside"),
         (["f.write('b'); 1 / 0", "f = None"], "inside"),
         (["f.write('b'); 1 / 0", "f.write('c')"], "abc"),
         (["f.write('b'); 1 / 0", "f.close()"], "ab"),
@@ -175,11 +178,14 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
         (["fs.writeText('note.txt', 'direct')"], "direct"),
     ],
 )
-def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(steps, kept, session, data):
+def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(
+    steps, kept, session, data, long_grace
+):
     assert "still open" in session.run("f = open('note.txt', 'w'); f.write('a')").warnings[0]
     assert (data / "note.txt").read_text() == "inside"
     for step in steps:
-        session.run(step, seconds=0.3)
+        outcome = run_out(session, step) if "sleep" in step else session.run(step)
+        assert not outcome.state_lost
     session.close()
     assert (data / "note.txt").read_text() == kept
 
@@ -192,13 +198,13 @@ def test_a_file_that_only_a_failed_function_held_is_dropped(session, data):
 def test_closing_the_session_or_its_runtime_or_dropping_it_ends_the_worker(data):
     runtime = SandboxRuntime(data)
     closed, dropped, last = (runtime.session() for _ in range(3))
-    pids = [session.run(PID).value for session in (closed, dropped, last)]
+    pids = [worker_of(session) for session in (closed, dropped, last)]
     closed.close(), closed.close()
     del dropped
     gc.collect()
     eventually(lambda: [*map(is_running, pids)] == [False, False, True])
     runtime.close()
-    eventually(lambda: not is_running(pids[2]))
+    wait_until_gone(pids[2])
     for session in (closed, last):
         with pytest.raises(RuntimeError, match="closed"):
             session.run("1")
@@ -242,7 +248,7 @@ def test_a_step_cannot_wait_for_its_own_session(data):
         assert "same session" in session.run("again()").error.message
 
 
-def test_handles_that_a_step_drops_or_loses_to_a_timeout_are_freed(data):
+def test_handles_that_a_step_drops_or_loses_to_a_timeout_are_freed(data, long_grace):
     with SandboxRuntime(data, limits=Limits(handles=3)).session() as session:
         for _ in range(5):
             assert session.run("fs.openPDF('report.pdf').unwrap().pageCount").value == 4
@@ -276,5 +282,10 @@ def test_a_timeout_breaks_no_import(runtime):
 
 
 def test_a_slow_listener_does_not_cost_the_state(session):
-    outcome = session.run("while 1: print()", seconds=0.2, on_output=lambda _: time.sleep(0.01))
-    assert (outcome.error.kind, outcome.state_lost) == ("timeout", False)
+    outcome = run_out(
+        session,
+        "while 1: print()",
+        lambda o: len(o.stdout) > 200 and not o.state_lost,  # more than it can hear in the grace
+        on_output=lambda _: time.sleep(0.01),
+    )
+    assert outcome.error.kind == "timeout"

@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 from hypothesis import example
 from hypothesis import strategies as st
+from processes import descriptor_count
 from properties import for_all
 
 from capsand.capabilities.fs import beneath
@@ -151,7 +152,7 @@ def test_a_changing_tree_leads_nowhere_else(path, victim, is_absolute, stay):
             root.parent / {"a": "d", "b": "f"}.get(victim, victim),
         )
         target = outside if is_absolute else os.path.relpath(outside, (root / victim).parent)
-        descriptors = len(os.listdir("/proc/self/fd"))
+        descriptors = descriptor_count()
         for step in itertools.count():
             with swapping(root / victim, target, {step, step + stay}) as steps:
                 assert read(directory, path) in ("inside", None)
@@ -161,4 +162,4 @@ def test_a_changing_tree_leads_nowhere_else(path, victim, is_absolute, stay):
             if next(steps) <= step:  # every step has been interrupted
                 break
         assert read(directory, path) == "inside"
-        assert len(os.listdir("/proc/self/fd")) <= descriptors
+        assert descriptor_count() <= descriptors

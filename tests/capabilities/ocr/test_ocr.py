@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 import zlib
-from pathlib import Path
 
 import pytest
-from helpers import descendants, eventually, is_running, on_a_kernel_without, python
+from helpers import on_a_kernel_without, python
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from processes import is_running, kill, server_behind, status, workers_of
+from waiting import eventually
 
 from capsand.capabilities import Err, Ok
 from capsand.capabilities.core.budget import RUNNING, Budget
@@ -123,8 +124,9 @@ def slow():
     return saved(page, "TIFF", save_all=True, append_images=[page] * 29, compression="tiff_lzw")
 
 
-def workers_of(engine):
-    return descendants(engine._pool._server._process.pid)
+@pytest.fixture
+def server(engine):
+    return server_behind(lambda: engine.recognize(b""))
 
 
 # The capability
@@ -341,9 +343,8 @@ def test_the_engine_has_a_deadline(limited, slow):
     assert "over 0.1 s" in refusal(limited(seconds=0.1).recognize(slow), "resource_limit")
 
 
-def test_the_deadline_of_the_run_stops_the_worker(engine, slow):
-    engine.recognize(b"")
-    spares = eventually(lambda: workers_of(engine))
+def test_the_deadline_of_the_run_stops_the_worker(engine, server, slow):
+    spares = eventually(lambda: workers_of(server))
     with running(Budget(deadline=time.monotonic() + 0.2)):
         assert "time is up" in refusal(engine.recognize(slow), "resource_limit")
     eventually(lambda: not all(map(is_running, spares)))
@@ -356,14 +357,11 @@ def test_cancelling_stops_the_worker(engine, slow):
     assert engine.recognize(saved(label())) == Ok(WORDS)
 
 
-def test_a_crash_is_an_err(engine, slow, monkeypatch):
+def test_a_crash_is_an_err(engine, server, slow, monkeypatch):
     def send_and_crash(channel, value):
         send(channel, value)
         if value is slow:
-            for pid in workers_of(engine):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSEGV)
-                eventually(lambda pid=pid: not is_running(pid))
+            kill(*workers_of(server), how=signal.SIGSEGV)
 
     send = Channel.send
     monkeypatch.setattr(Channel, "send", send_and_crash)
@@ -385,18 +383,12 @@ def test_the_error_of_a_worker_is_cut_short(engine, monkeypatch):
 # Processes
 
 
-def test_workers_are_confined_and_their_server_has_one_thread(engine):
-    def status(pid):
-        with contextlib.suppress(OSError):
-            return Path(f"/proc/{pid}/status").read_text()
-
+def test_workers_are_confined_and_their_server_has_one_thread(server):
     def filters(pid):
-        return (status(pid) or "").partition("Seccomp")[2].partition("Spec")[0]
+        return tuple(value for name, value in status(pid).items() if name.startswith("Seccomp"))
 
-    engine.recognize(b"")
-    server = engine._pool._server._process.pid
-    assert "Threads:\t1\n" in status(server)
-    eventually(lambda: {filters(pid) for pid in workers_of(engine)} - {"", filters(server)})
+    assert status(server)["Threads"] == "1"
+    eventually(lambda: set(map(filters, workers_of(server))) - {(), filters(server)})
 
 
 def test_telemetry_is_off_before_onnxruntime_loads():

@@ -4,11 +4,12 @@ import os
 import random
 import signal
 import threading
-from pathlib import Path
 
 import pytest
-from helpers import descendants, eventually, is_running, process_state, python, value_of
+from helpers import needs_root, python, value_of
 from make_report import build_pdf, report, text_page
+from processes import IMPORT, has_loaded, holders_of, state, status, wait_until_gone
+from waiting import eventually, run_out, time_limits
 
 from capsand.capabilities import Ok, PdfiumReader
 from capsand.runtime import SandboxRuntime
@@ -23,58 +24,48 @@ def slow(data):
     (data / "a.pdf").write_bytes(build_pdf([page, text_page("Fine")]))
 
 
-def parser_of(path):
-    """The worker that has this file open, among this test's own processes."""
-    if os.geteuid() != 0:
-        pytest.skip("only root may look at a worker's descriptors")
-    for pid in descendants(os.getpid()):
-        try:
-            if any(os.readlink(link) == str(path) for link in Path(f"/proc/{pid}/fd").iterdir()):
-                return pid
-        except OSError:
-            continue
-    return None
-
-
+@needs_root
 def test_pdfium_runs_confined_and_outside_the_host(data):
     with PdfiumReader(data, memory_mb=300).open("report.pdf").unwrap():
-        pid = parser_of(data / "report.pdf")
-        status = dict(
-            line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-        )
-        assert (int(status["Seccomp"]), int(status["CapEff"], 16)) == (2, 0)
-        assert "libpdfium" in Path(f"/proc/{pid}/maps").read_text()
+        [pid] = holders_of(data / "report.pdf")
+        assert (int(status(pid)["Seccomp"]), int(status(pid)["CapEff"], 16)) == (2, 0)
+        assert has_loaded("libpdfium", pid)
         host = (
             "import sys; from capsand.capabilities import PdfiumReader\n"
             "print(PdfiumReader(sys.argv[1]).open('report.pdf').unwrap().pageMarkdown(1).isOk)\n"
-            "print('libpdfium' in open('/proc/self/maps').read())"
+            "print(processes.has_loaded('libpdfium'))"
         )
-    assert python(host, data).stdout == "True\nFalse\n"
-    eventually(lambda: not is_running(pid))
+    assert python(IMPORT + host, data).stdout == "True\nFalse\n"
+    wait_until_gone(pid)
 
 
 def test_a_hang_costs_that_call(data, slow):
-    runtime = SandboxRuntime(data, restricted=False, pdf_reader=PdfiumReader(data, seconds=1))
-    hung, fine = value_of(runtime, READ_BOTH)
+    for seconds in time_limits(0.4):
+        runtime = SandboxRuntime(data, pdf_reader=PdfiumReader(data, seconds=seconds))
+        if (outcome := runtime.run(READ_BOTH)).ok and outcome.value[1].isOk:
+            break
+    hung, fine = outcome.value
     assert (hung.code, fine) == ("resource_limit", Ok("Fine"))
 
 
+@needs_root
 def test_a_hang_ends_with_the_run(data, slow):
     runtime = SandboxRuntime(data, restricted=False, pdf_reader=PdfiumReader(data, seconds=3600))
     source = "fs.openPDF('a.pdf').unwrap().pageImage(1, 'late.png', 8)"
-    outcome = runtime.run(source, seconds=1)
+    outcome = run_out(runtime, source, lambda o: len(o.calls) == 2)
     assert (outcome.error.kind, outcome.files) == ("timeout", [])
-    eventually(lambda: parser_of(data / "a.pdf") is None)
+    eventually(lambda: not holders_of(data / "a.pdf"))
 
 
+@needs_root
 def test_a_crash_costs_that_call_and_no_other_document(data, slow):
     reader = PdfiumReader(data)
     with reader.open("a.pdf").unwrap() as pdf, reader.open("report.pdf").unwrap() as other:
-        pid = parser_of(data / "a.pdf")
-        eventually(lambda: process_state(pid)[0] == "S")
+        [pid] = holders_of(data / "a.pdf")
+        eventually(lambda: state(pid) == "S")
 
         def crash_it():
-            eventually(lambda: process_state(pid)[0] == "R")
+            eventually(lambda: state(pid) == "R")
             os.kill(pid, signal.SIGSEGV)
 
         threading.Thread(target=crash_it).start()

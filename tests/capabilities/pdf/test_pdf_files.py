@@ -7,6 +7,7 @@ import pypdf
 import pytest
 from helpers import SHARED, needs_shared, python
 from pdf_builder import Pdf, opened, show, string, text_of
+from processes import IMPORT
 
 from capsand.capabilities import PdfiumReader
 
@@ -168,17 +169,17 @@ def test_a_long_and_large_file_is_read_into_neither_process(tmp_path):
         file.seek(120 << 20)
         file.write(whole[end:].replace(b"startxref\n%d" % end, b"startxref\n%d" % (120 << 20)))
     host = """
-import re, sys
+import sys
 from capsand.capabilities import PdfiumReader
 from capsand.runtime import SandboxRuntime
 def peak():
-    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    return processes.megabytes(figure="VmHWM")
 runtime = SandboxRuntime(sys.argv[1], pdf_reader=PdfiumReader(sys.argv[1], memory_mb=48))
 before = peak()
 script = "p = fs.openPDF('a.pdf').unwrap()\\np.pageCount, p.pageText(2400).value, p.formFields"
-print(runtime.run(script).value, peak() - before < 20_000)
+print(runtime.run(script).value, peak() - before < 20)
 """
-    assert python(host, tmp_path).stdout == "(2400, 'Page 2400', {}) True\n"
+    assert python(IMPORT + host, tmp_path).stdout == "(2400, 'Page 2400', {}) True\n"
 
 
 def shared_tool(tool, folder, *arguments):

@@ -1,11 +1,13 @@
 """`search` finds what a person would say is there."""
 
+import unicodedata
+
 import pytest
 from pdf_builder import Pdf, opened, show
 from PIL import Image
 
 from capsand.capabilities import PDF, Err, Ok
-from capsand.capabilities.pdf.search import search
+from capsand.capabilities.pdf.search import Query, search
 
 
 class Pages:
@@ -80,3 +82,22 @@ def test_the_context_of_a_long_line_is_the_text_around_the_match(filler):
 def test_only_a_match_that_is_left_out_truncates(limit, count, truncated):
     found = search(Pages("ab ab", None, "ab", ""), "ab", False, limit)
     assert (len(found.matches), found.truncated, found.pagesNeedingOcr) == (count, truncated, [2])
+
+
+def test_each_match_on_one_long_line_has_its_own_context():
+    line = "".join(f"Straße e\u0301 key{n:04} " for n in range(3000))
+    contexts = [context for _, context in Query("key", False).find(line)]
+    assert len(contexts) == 3000
+    for n, context in enumerate(contexts[10:], 10):
+        assert context.index(f"key{n:04}") in (99, 100)
+
+
+def test_a_long_run_of_accents_is_searched():
+    """At this size, quadratic code would take many minutes."""
+    assert len(list(Query("key", False).find("a" + "\u0301\u0316" * 250_000 + " key"))) == 1
+
+
+@pytest.mark.parametrize("word", ["ệ", "각"])
+def test_a_letter_in_parts_is_found_wherever_it_stands(word):
+    for before in range(200):
+        assert any(Query(word, True).find(" " * before + unicodedata.normalize("NFD", word)))

@@ -3,16 +3,16 @@
 import ctypes
 import gc
 import os
-import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
-from helpers import descendants, eventually, is_running, python, value_of
+from helpers import needs_root, python, value_of
 from library import SLOW_PAGE, locked
 from make_report import build_pdf, text_page
 from pdf_builder import Pdf, show
+from processes import holders_of, kill
+from waiting import eventually, time_limits
 
 from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.pdf import cache, connection, readahead
@@ -20,10 +20,19 @@ from capsand.capabilities.pdf.worker.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import wire
 from capsand.sandbox.channel import Channel, Expired
-from capsand.sandbox.cores import usable_cores
 
 OPEN = "pdf = fs.openPDF('long.pdf').unwrap()\n"
 PAGES = 120
+CORES = 3
+
+
+@pytest.fixture(autouse=True)
+def cores(request, monkeypatch):
+    """Reading ahead takes a worker for each core, so the machine's own count is replaced."""
+    count = getattr(request, "param", CORES)
+    monkeypatch.setattr(readahead, "usable_cores", lambda: count)
+    monkeypatch.setattr(readahead, "_slots", readahead._Slots())
+    return count
 
 
 def settled(path, content):
@@ -63,18 +72,6 @@ def asked_ahead(monkeypatch):
 
 def still_open(parsers):
     return [worker for worker in parsers if worker.channel.socket.fileno() >= 0]
-
-
-def holders_of(path):
-    if os.geteuid() != 0:
-        pytest.skip("only root may look at a worker's descriptors")
-    found = []
-    for pid in filter(is_running, descendants(os.getpid())):
-        try:
-            found += [pid for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.readlink() == path]
-        except OSError:
-            continue
-    return found
 
 
 def test_a_later_run_needs_no_parser_but_another_runtime_does(long, runtime, data, parsers):
@@ -129,14 +126,15 @@ def test_the_cache_is_bounded_in_bytes_and_keeps_what_is_used():
     assert [key for key in (*range(100), "huge") if key in kept] == [0, *range(70, 100)]
 
 
-def test_only_a_loop_is_read_ahead_and_within_the_cores(long, runtime, parsers, asked_ahead):
+@pytest.mark.parametrize("cores", [1, 3, 8], indirect=True)
+def test_only_a_loop_is_read_ahead_and_within_the_cores(cores, long, runtime, parsers, asked_ahead):
     value_of(runtime, OPEN + "[pdf.pageText(n) for n in (1, 1, 50, 7, 5, 4)]")
     assert (asked_ahead, len(parsers)) == ([], 1)
     parsers.clear()
     texts = value_of(runtime, OPEN + "[pdf.pageText(n).unwrap() for n in range(60, 121)]")
     assert texts == [f"Page {n}" for n in range(60, 121)]
     assert set(asked_ahead) == set(range(61, 121))
-    assert len(parsers) == min(usable_cores(), 4)
+    assert len(parsers) == min(cores, 4)
     assert still_open(parsers) == []
 
 
@@ -144,22 +142,23 @@ def test_many_loops_share_the_further_cores(long, data, parsers):
     documents = [PdfiumReader(data).open("long.pdf").unwrap() for _ in range(5)]
     for pdf in documents:
         assert [pdf.pageText(n).value for n in (1, 2, 3)] == ["Page 1", "Page 2", "Page 3"]
-    assert len(still_open(parsers)) <= 5 + usable_cores() - 1
+    assert len(still_open(parsers)) == 5 + CORES - 1
     for pdf in documents:
         pdf.close()
     assert still_open(parsers) == []
 
 
-def test_mixed_and_broken_loops_get_their_own_answers(long, data):
+def test_mixed_and_broken_loops_get_their_own_answers(long, data, parsers):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         for page in [*range(1, 30), *range(90, 121), *range(25, 40), *range(60, 50, -1)]:
             assert pdf.pageMarkdown(page).value == f"# Page {page}"
             assert (pdf.pageText(page).value, pdf.pageLabel(page)) == (f"Page {page}", str(page))
             scale = 0.1 + page // 10 / 100
             assert pdf.pageImage(page, "a.png", scale).value.height == -(-792 * scale // 1)
+    assert len(parsers) >= CORES
 
 
-def test_a_damaged_page_in_a_loop_is_the_only_one_to_fail(data):
+def test_a_damaged_page_in_a_loop_is_the_only_one_to_fail(data, asked_ahead):
     pdf = Pdf()
     for _ in range(9):
         pdf.page(show("Fine"))
@@ -167,6 +166,7 @@ def test_a_damaged_page_in_a_loop_is_the_only_one_to_fail(data):
     (data / "a.pdf").write_bytes(pdf.bytes())
     with PdfiumReader(data).open("a.pdf").unwrap() as document:
         assert [n for n in range(1, 10) if document.pageText(n).isErr] == [6]
+    assert 6 in asked_ahead
 
 
 @pytest.fixture
@@ -177,10 +177,14 @@ def hanging(data):
     return data / "long.pdf"
 
 
-def test_a_page_that_hangs_ahead_is_blamed_alone(hanging, data):
-    for pages, failing in [(range(1, 9), [4]), ([1, 2, 3, 5, 6, 7, 8], [])]:
-        with PdfiumReader(data, seconds=1.2).open("long.pdf").unwrap() as pdf:
-            assert [n for n in pages if pdf.pagePng(n, 1).isErr] == failing
+@pytest.mark.parametrize(("pages", "failing"), [(range(1, 9), [4]), ([1, 2, 3, 5, 6, 7, 8], [])])
+def test_a_page_that_hangs_ahead_is_blamed_alone(pages, failing, hanging, data, asked_ahead):
+    for seconds in time_limits(1.2):
+        if opened := PdfiumReader(data, seconds=seconds).open("long.pdf"):
+            with opened.value as pdf:
+                if [n for n in pages if pdf.pagePng(n, 1).isErr] == failing:
+                    break
+    assert 4 in asked_ahead
 
 
 def test_reading_ahead_stops_with_the_step(hanging, runtime, parsers):
@@ -192,20 +196,24 @@ def test_reading_ahead_stops_with_the_step(hanging, runtime, parsers):
         assert session.run("pdf.pageText(3)").value == "Fine"
 
 
+@needs_root
 def test_outside_a_run_a_page_that_nobody_asks_for_is_given_up(hanging, data):
-    with PdfiumReader(data, seconds=0.5).open("long.pdf").unwrap() as pdf:
-        assert all(pdf.pagePng(page, 1).isOk for page in (1, 2))
-        before = len(holders_of(hanging))
-        eventually(lambda: len(holders_of(hanging)) < before)
-        assert pdf.pageText(5).value == "Fine"
+    for seconds in time_limits(0.5):
+        if opened := PdfiumReader(data, seconds=seconds).open("long.pdf"):
+            with opened.value as pdf:
+                if all(pdf.pagePng(n, 1) for n in (1, 2, 3)) and len(holders_of(hanging)) == CORES:
+                    eventually(lambda: len(holders_of(hanging)) < CORES, 20 + 10 * seconds)
+                    if pdf.pageText(5) == Ok("Fine"):
+                        break
 
 
+@needs_root
 def test_workers_that_are_killed_while_reading_ahead_cost_no_page(long, data):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         texts = [pdf.pageText(n).value for n in range(1, 11)]
-        for pid in (killed := holders_of(long)):
-            os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not any(map(is_running, killed)))
+        reading = holders_of(long)
+        assert len(reading) == CORES
+        kill(*reading)
         texts += [pdf.pageText(n).unwrap() for n in range(11, PAGES + 1)]
     assert texts == [f"Page {n + 1}" for n in range(PAGES)]
 
@@ -219,7 +227,7 @@ def test_a_tool_reads_ahead_only_among_the_pages_asked_for(long, runtime, asked_
 
 
 @pytest.mark.parametrize("page", [2, 3, 9])
-def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, monkeypatch):
+def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, parsers, monkeypatch):
     original = Channel.send
 
     def send(self, request):
@@ -233,17 +241,21 @@ def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, monkeypatc
         with pytest.raises(KeyboardInterrupt):
             list(map(pdf.pageText, range(1, 30)))
         assert [pdf.pageText(n).value for n in range(1, 30)] == [f"Page {n}" for n in range(1, 30)]
+    assert len(parsers) > CORES
 
 
 def test_a_document_that_is_open_across_a_fork_is_read_on_both_sides(long, data):
     host = """
 import os, signal, sys
 from capsand.capabilities import PdfiumReader
-reader = PdfiumReader(sys.argv[1], seconds=5)
+from capsand.capabilities.pdf import readahead
+readahead.usable_cores = lambda: 3
+readahead._slots = readahead._Slots()
+reader = PdfiumReader(sys.argv[1])
 pdf = reader.open("long.pdf").unwrap()
 def is_right(pages):
     return all(pdf.pageText(n).unwrapOr("") == f"Page {n}" for n in pages)
-is_right(range(1, 9))
+assert is_right(range(1, 9)) and not readahead._slots.free
 locks = reader._parsers.cache._lock, pdf._parser._lock  # as another thread might hold them
 [lock.acquire() for lock in locks]
 if not (child := os.fork()):
@@ -308,19 +320,19 @@ def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
 def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         assert all(pdf.pageText(n).isOk for n in (1, 2))
+        assert len(still_open(parsers)) == CORES
         runtime = SandboxRuntime(data, capabilities={"read": lambda n: pdf.pageText(n)})
         assert value_of(runtime, "read(3)") == "Page 3"
         assert still_open(parsers) == []
 
 
 def test_a_document_that_is_dropped_frees_its_slots(long, data):
-    free = len(readahead._slots.free)
     pdf = PdfiumReader(data).open("long.pdf").unwrap()
     assert all(pdf.pageText(n).isOk for n in (1, 2))
-    assert len(readahead._slots.free) == max(free - 3, 0)
+    assert not readahead._slots.free
     del pdf
     gc.collect()
-    assert len(readahead._slots.free) >= free
+    assert len(readahead._slots.free) == CORES - 1
 
 
 def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):

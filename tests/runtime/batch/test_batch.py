@@ -11,10 +11,14 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from helpers import CAPSAND, eventually, tree
+from helpers import CAPSAND, tree
+from waiting import eventually
 
 from capsand.capabilities import FileSystem
 from capsand.capabilities.fs import listing
+from capsand.runtime.batch.lines import FORMAT, Batch
+from capsand.runtime.batch.plan import Plan
+from capsand.runtime.batch.results import beside
 from capsand.runtime.cli import main
 
 READ = "fs.readText(path)"
@@ -306,3 +310,16 @@ def test_wrong_use_exits_with_2_and_makes_no_file(flags, options, said, batch, o
     result = batch(READ, *flags, **options)
     assert (result.status, os.listdir()) == (2, ["data"])
     assert said in result.said.splitlines()[-1]
+
+
+def test_a_damaged_plan_is_passed_over(tmp_path):
+    results, batch = str(tmp_path / "out"), Batch("1", {}, str(tmp_path))
+    heading = {"format": FORMAT, "batch": batch.digest, "each": "*"}
+    for text, paths in [
+        (json.dumps(heading | {"paths": ["a"]}), ["a"]),
+        (json.dumps(heading | {"paths": ["a", None]}), None),
+        ("[" * 100_000, None),
+    ]:
+        with open(beside(results, "plan"), "w") as file:
+            file.write(text)
+        assert Plan(results, batch, "*").load() == paths

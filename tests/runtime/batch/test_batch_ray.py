@@ -1,11 +1,9 @@
 """`--ray`, on a real cluster of two nodes on loopback."""
 
-import contextlib
 import importlib.util
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +11,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import CAPSAND, descendants, eventually, is_running, python
+from helpers import CAPSAND, python
+from processes import command_of, descendants, kill
+from waiting import eventually
 
 needs_ray = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the extra `ray`")
 
@@ -74,19 +74,12 @@ def cluster():
             ready = next(line for line in process.stdout if line.startswith("ready "))
             yield ready.split()[1], process.pid, int(ready.split()[2]), environment
         finally:
-            kill(descendants(process.pid))
+            kill(*descendants(process.pid))
     shutil.rmtree(home, ignore_errors=True)
 
 
-def kill(processes):
-    for pid in processes:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-
-
 def is_actor(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ray::BatchActor")
+    return command_of(pid).startswith(b"ray::BatchActor")
 
 
 def results(text):
@@ -111,10 +104,8 @@ def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
             # Each node has one CPU, so each holds one of the two.
             eventually(lambda: driver.poll() or len(list(data.glob("held/*.txt"))) == 2, 90)
             assert driver.poll() is None, driver.stderr.read()
-            on_second = descendants(second_node)
-            kill([second_node, *on_second])
-            eventually(lambda: not any(map(is_running, on_second)))
-            kill(filter(is_actor, descendants(whole)))  # of which Ray tells on stdout
+            kill(second_node, *descendants(second_node))
+            kill(*filter(is_actor, descendants(whole)))  # of which Ray tells on stdout
             (data / "go").touch()
             printed, said = driver.communicate(timeout=120)
         finally:

@@ -6,7 +6,9 @@ import sys
 import threading
 
 import pytest
-from helpers import descendants, eventually, process_state, python
+from helpers import python
+from processes import descendants, state
+from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.sandbox.cores import usable_cores
@@ -90,8 +92,7 @@ except KeyboardInterrupt:
         eventually((data / "began").exists)
         host.send_signal(signal.SIGINT)
         assert host.stdout.readline() == b"2\n"
-        states = lambda: [process_state(pid) for pid in descendants(host.pid)]  # noqa: E731
-        eventually(lambda: not any(state and state[0] == "R" for state in states()))
+        eventually(lambda: "R" not in map(state, descendants(host.pid)))
 
 
 def test_an_unfinished_map_does_not_hold_up_the_exit(data):

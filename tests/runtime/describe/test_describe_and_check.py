@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from helpers import CAPSAND, PROJECT, SHARED, needs_shared, python, tree
-from test_capabilities import Database, Order, Query
+from shop import Database, Order, Query
 
 from capsand.capabilities import Result
 from capsand.runtime import Limits, SandboxRuntime

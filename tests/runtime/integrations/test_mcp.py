@@ -8,12 +8,13 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
-from helpers import CAPSAND, PROJECT, descendants, eventually, is_running, process_state, python
+from helpers import CAPSAND, PROJECT, python
 from library import ANNUAL
 from mcp_client import BareServer, serving
+from processes import busy_worker, descendants, is_running, wait_until_gone
+from waiting import eventually
 
 from capsand.runtime import SandboxRuntime
 
@@ -51,7 +52,8 @@ def test_flags_pick_tools_and_set_limits(library):
         assert list(tools) == ["run_task", "pdf_info", "pdf_extract_text"]
         assert tools["run_task"].annotations.read_only_hint
         assert server.code("pdf_render_page", path=ANNUAL, page=1) == "invalid_argument"
-        assert "read-only" in server.text("run_task", code="fs.writeText('a', '')")
+        write = "fs.writeText('a', '')"  # which may run out of time on a crowded machine
+        eventually(lambda: "read-only" in server.text("run_task", code=write))
         assert "time limit of 0.5 s" in server.text("run_task", code="while True: pass")
 
 
@@ -151,13 +153,6 @@ def test_sessions_share_state_by_name_and_are_few(server):
     assert "session had expired" in said
 
 
-def busy_worker(known):
-    """A process that is seen running on ten looks in a row."""
-    for pid in set(descendants(os.getpid())) - known:
-        if all((process_state(pid) or "?")[0] == "R" and not time.sleep(0.03) for _ in range(10)):
-            return pid
-
-
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [
@@ -174,16 +169,16 @@ def test_a_slow_call_reports_holds_up_no_other_and_stops_when_cancelled(tool, ar
 
     with serving(library, "--timeout", "600") as server:
         server.text("pdf_info", path=ANNUAL)
-        servers = {pid for pid in descendants(os.getpid()) if descendants(pid)}
+        servers = descendants().values()
         slow = server.start(tool, note, **arguments)
-        worker = eventually(lambda: busy_worker(servers))
+        worker = eventually(lambda: busy_worker(but=servers))
         assert server.text("run_task", code="1 + 1") == "Value: 2"
         assert server.json("read_pages", filePath=ANNUAL)["pageCount"] == 4
         eventually(lambda: len(reports) > 1)
         assert reports == sorted(set(reports))
         assert is_running(worker)
         slow.cancel()
-        eventually(lambda: not is_running(worker), 10)  # the parser's own limit is later
+        wait_until_gone(worker, seconds=10)  # the parser's own limit is later
         assert server.text("run_task", code="2 + 2", session="s").startswith("Value: 4")
 
 
@@ -210,7 +205,7 @@ def test_leaving_mid_call_is_quiet_and_keeps_only_finished_work(number, data):
             server.stdout.close()
             server.stdin.close()
         assert (server.wait(60), server.stderr.read()) == (-number, "")
-    eventually(lambda: not any(map(is_running, workers)))
+    wait_until_gone(*workers)
     assert (data / "kept.txt").read_text() == "a"
     assert not (data / "half.txt").exists()
 

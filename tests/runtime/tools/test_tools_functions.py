@@ -8,9 +8,10 @@ import types
 import typing
 
 import pytest
-from helpers import eventually, tree
+from helpers import tree
 from library import ANNUAL
 from replacement_reader import ExtractedPdf
+from waiting import eventually, time_limits
 
 from capsand.capabilities import Err, Ok
 from capsand.runtime import Limits, SandboxRuntime
@@ -98,15 +99,25 @@ def test_a_render_that_takes_too_long_is_stopped(library):
     assert json.loads(said)["message"] == "pdf_render_page was stopped after 0.5 s."
 
 
+def cut_short(data, pages, tool, *arguments):
+    """What the tool says when its time runs out on the first page that it reads after page 1."""
+    for seconds in time_limits():
+        reader = Made(pages, 1.2 * seconds)
+        tools = tools_of(data, pdf_reader=reader, limits=Limits(seconds=seconds))
+        said = tools[tool]("report.pdf", *arguments)
+        if set(reader.read) > {1}:
+            return said
+
+
 def test_what_was_read_before_the_time_limit_is_kept(data):
-    tools = tools_of(data, pdf_reader=Made(["word"] * 9, 0.6), limits=Limits(seconds=0.5))
-    answer = json.loads(tools["read_pages"]("report.pdf"))
+    pages = ["word"] * 9
+    answer = json.loads(cut_short(data, pages, "read_pages"))
     assert (answer["returnedPages"], answer["truncationReason"]) == ([1], "timeLimit")
-    answer = json.loads(tools["find_in_document"]("report.pdf", "word"))
+    answer = json.loads(cut_short(data, pages, "find_in_document", "word"))
     assert (len(answer["matches"]), answer["truncated"]) == (1, True)
-    said = tools["pdf_extract_text"]("report.pdf")
+    said = cut_short(data, pages, "pdf_extract_text")
     assert said.endswith('word\n\n[Stopped at the time limit. Go on at page 2, with pages="2-9".]')
-    assert json.loads(tools["describe_document"]("report.pdf"))["sampled"]
+    assert json.loads(cut_short(data, pages, "describe_document"))["sampled"]
 
 
 def test_only_the_pages_asked_for_are_parsed(data):
@@ -175,8 +186,7 @@ def test_a_pattern_may_be_written_as_for_a_shell(data):
 
 
 def test_a_document_is_not_said_to_have_no_text_before_all_of_it_is_read(data):
-    tools = tools_of(data, pdf_reader=Made(["", "word", "word"], 0.4), limits=Limits(seconds=0.3))
-    said = tools["pdf_extract_text"]("report.pdf")
+    said = cut_short(data, ["", "word", "word"], "pdf_extract_text")
     assert said.startswith("Extracted text")
     assert "Go on at page 2" in said
 

@@ -1,73 +1,70 @@
 """Workers and fork servers that die, stall or flood, and the orders that keep their time."""
 
-import contextlib
 import errno
-import os
-import signal
 import time
 import tracemalloc
 
 import pytest
-from helpers import descendants, eventually, is_running, process_state, python, value_of
+from forging import forging
+from helpers import python, value_of
 from make_report import build_pdf, text_page
+from processes import (
+    IMPORT,
+    descendants,
+    descriptor_count,
+    is_running,
+    kill,
+    parser_server,
+    script_server,
+    state,
+    wait_until_gone,
+    worker_of,
+    workers_of,
+)
+from waiting import eventually, run_out, time_limits
 
 from capsand.capabilities import capability
-from capsand.capabilities.pdf.connection import parser_pool
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.sandbox import channel
 from capsand.sandbox.cores import usable_cores
 from capsand.sandbox.host import launcher
 
-# Without its alarm, only the host or the fork server can stop it.
-DEAF = """
-import os, signal, struct, sys, time
-wire = sys.modules['capsand.sandbox.wire']
-signal.setitimer(signal.ITIMER_REAL, 0)
-"""
-PID = "import os\nos.getpid()"
 
-
-def kill_and_wait(*pids):
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    eventually(lambda: not any(map(is_running, pids)))
+def deaf(source):
+    return forging(f"go_deaf()\n{source}")
 
 
 def test_a_worker_killed_in_a_call_leaves_its_file_unwritten(data):
-    def kill(pid: int) -> bytes:
-        kill_and_wait(pid)
+    def kill_me(pid: int) -> bytes:
+        kill(pid)
         return bytes(1 << 20)
 
-    runtime = SandboxRuntime(data, restricted=False, capabilities={"kill": kill})
-    outcome = runtime.run(f"{DEAF}file = open('note.txt', 'w')\nfile.write('x')\nkill(os.getpid())")
+    runtime = SandboxRuntime(data, restricted=False, capabilities={"kill": kill_me})
+    outcome = runtime.run(deaf("file = open('note.txt', 'w')\nfile.write('x')\nkill(os.getpid())"))
     assert (outcome.error.kind, outcome.files) == ("crash", [])
     assert value_of(runtime, "fs.readText('note.txt')") == "inside"
 
 
 @pytest.mark.parametrize("victim", ["worker", "server"])
-def test_a_parser_killed_while_idle_costs_no_call(victim, runtime):
+def test_a_parser_killed_while_idle_costs_no_call(victim, runtime, data):
+    server = parser_server(data)
     session = runtime.session()
     assert session.run("pdf = fs.openPDF('report.pdf').unwrap()").ok
-    workers = descendants(server := parser_server())
-    kill_and_wait(*([server] if victim == "server" else workers))
-    eventually(lambda: not any(map(is_running, workers)))
+    workers = workers_of(server)
+    kill(*([server] if victim == "server" else workers))
+    wait_until_gone(*workers)
     assert session.run("pdf.pagePng(1, 0.1).isOk").value is True
-
-
-def parser_server():
-    return parser_pool("kernel")._server._process.pid
 
 
 def test_a_parsers_server_killed_in_a_call_costs_that_call(runtime, data, monkeypatch):
     slow = "0 0 m 612 9 l 600 792 l 9 780 l f " * 100_000
     (data / "a.pdf").write_bytes(build_pdf([slow, text_page("Fine")]))
-    send = channel.Channel.send
+    server, send = parser_server(data), channel.Channel.send
 
     def send_and_kill(self, request):
         send(self, request)
         if request[0] == "render":
-            kill_and_wait(parser_server())
+            kill(server)
 
     monkeypatch.setattr(channel.Channel, "send", send_and_kill)
     source = "pdf = fs.openPDF('a.pdf').unwrap()\npdf.pagePng(1, 8).code, pdf.pageText(2).unwrap()"
@@ -76,35 +73,35 @@ def test_a_parsers_server_killed_in_a_call_costs_that_call(runtime, data, monkey
 
 def test_a_dead_server_sends_the_host_no_sigpipe(data):
     host = """
-import os, signal, sys
+import signal, sys
 from capsand.runtime import SandboxRuntime
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as many command-line programs do
 def kill_server() -> None:
-    os.kill(server := runtime._terms.pool._server._process.pid, signal.SIGKILL)
-    os.waitid(os.P_PID, server, os.WEXITED | os.WNOWAIT)
+    processes.kill(*processes.fork_servers())
 runtime = SandboxRuntime(sys.argv[1], capabilities={"kill_server": kill_server})
 print(runtime.run("kill_server()\\nwhile True: pass").error.kind)
 print(runtime.run("1").value)
 kill_server()  # while it is idle
 print(runtime.run("1").value)
 """
-    assert python(host, data).stdout == "crash\n1\n1\n"
+    assert python(IMPORT + host, data).stdout == "crash\n1\n1\n"
 
 
 def test_an_unconfined_worker_does_not_outlive_its_server_and_its_time(data):
     runtime = SandboxRuntime(data, isolation="process")
-    session = runtime.session()
-    worker = session.run(PID).value
-    server = process_state(worker)[1]
-    outcome = session.run(
-        "print('go')\nsum(range(10**18))", seconds=0.1, on_output=lambda _: kill_and_wait(server)
-    )
+    session, server = runtime.session(), script_server(runtime)
+    for seconds in time_limits():
+        worker = worker_of(session)
+        source = "print('go')\nsum(range(10**18))"
+        outcome = session.run(source, seconds=seconds, on_output=lambda _: kill(server))
+        if outcome.stdout:
+            break
     try:
         assert outcome.state_lost
-        eventually(lambda: not is_running(worker))
+        wait_until_gone(worker)
     finally:
         if is_running(worker):
-            kill_and_wait(worker)
+            kill(worker)
     assert value_of(runtime, "1") == 1
 
 
@@ -115,14 +112,14 @@ def test_a_worker_is_stopped_though_its_successor_cannot_be_ordered(unrestricted
         monkeypatch.setattr(launcher.socket.socket, "sendmsg", send)
         raise OSError(errno.ETOOMANYREFS, "")
 
-    source = f"{DEAF}print(1)\nos.write(3, wire.encode(('finished', os.getpid())))\ntime.sleep(99)"
+    source = deaf("print(1)\nsend('finished', os.getpid())\ntime.sleep(99)")
     for _ in range(2):  # the second takes a spare, and leaves room for another
         outcome = unrestricted.run(
             source,
             seconds=99,
             on_output=lambda _: monkeypatch.setattr(launcher.socket.socket, "sendmsg", refuse),
         )
-        eventually(lambda pid=outcome.value: not is_running(pid))
+        wait_until_gone(outcome.value)
     monkeypatch.undo()
     assert value_of(unrestricted, "1") == 1
 
@@ -130,16 +127,16 @@ def test_a_worker_is_stopped_though_its_successor_cannot_be_ordered(unrestricted
 @pytest.mark.parametrize(
     "misdeed",
     [
-        "os.write(3, struct.pack('<I', 99) + b'half'); time.sleep(99)",
-        "os.write(3, b'\\1\\0'); time.sleep(99)",
-        "while True: os.write(3, wire.encode(('printed', 'x')) * 1000)",
-        "while True: os.write(3, wire.encode(('warned', os.urandom(8).hex())))",
-        "while True: os.write(3, wire.encode(('keeps', [0] * 1000)))",
-        "while True: os.write(3, wire.encode(('call', 1, 'exists', ('a',), {})) * 100)",
+        "announce(99); send_bytes(b'half'); time.sleep(99)",
+        "send_bytes(b'\\1\\0'); time.sleep(99)",
+        "while True: send('printed', 'x', times=1000)",
+        "while True: send('warned', os.urandom(8).hex())",
+        "while True: send('keeps', [0] * 1000)",
+        "while True: send('call', 1, 'exists', ('a',), {}, times=100)",
     ],
 )
 def test_half_a_frame_or_a_flood_ends_with_the_run(misdeed, unrestricted):
-    outcome = unrestricted.run(DEAF + misdeed, seconds=0.1)
+    outcome = run_out(unrestricted, deaf(f"print('deaf')\n{misdeed}"))
     assert outcome.error.kind == "timeout"
     assert len(outcome.text()) < 50_000
     assert value_of(unrestricted, "1") == 1
@@ -148,12 +145,13 @@ def test_half_a_frame_or_a_flood_ends_with_the_run(misdeed, unrestricted):
 def test_a_frame_that_drips_ends_with_the_run(unrestricted, monkeypatch):
     monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)  # the machine never stalls it
     drip = """
-for byte in wire.encode(('printed', 'x' * 10_000)):
-    os.write(3, bytes([byte]))
+print('deaf')
+for byte in wire.encode(('printed', 'x' * 50_000)):
+    send_bytes(bytes([byte]))
     time.sleep(0.001)
 """
-    outcome = unrestricted.run(DEAF + drip, seconds=0.1)
-    assert (outcome.error.kind, outcome.stdout) == ("timeout", "")
+    outcome = run_out(unrestricted, deaf(drip))
+    assert (outcome.error.kind, outcome.stdout) == ("timeout", "deaf\n")
     monkeypatch.undo()
     assert value_of(unrestricted, "1") == 1
 
@@ -162,7 +160,7 @@ for byte in wire.encode(('printed', 'x' * 10_000)):
 def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, monkeypatch):
     monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)
     monkeypatch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 60)  # so that a step sends no order
-    deaths = []
+    deaths, worker = [], None
 
     def hang(where):
         if where == host_code and worker:
@@ -177,20 +175,20 @@ def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, 
         def close(self) -> None:
             hang("close")
 
-    worker = None
     options = {"capabilities": {"thing": Thing()}, "on_call": lambda _: hang("on_call")}
     session = SandboxRuntime(data, restricted=False, **options).session()
-    worker = session.run(f"{DEAF}held = thing.another()\nos.getpid()").value
-    source = {
-        "on_output": "print(1)",
-        "close": "os.write(3, wire.encode(('release', held_number)))",
-    }.get(host_code, "thing.another()")
-    outcome = session.run(
-        f"{DEAF}{source}\ntime.sleep(99)",
-        inputs={"held_number": session._interpreter._handles.issued - 1},
-        seconds=0.2,
-        on_output=lambda _: hang("on_output"),
-    )
+    sources = {"on_output": "print(1)", "close": "send('release', held_number)"}
+    for seconds in time_limits():
+        worker = None
+        worker = session.run(deaf("held = thing.another()\nos.getpid()")).value
+        outcome = session.run(
+            deaf(sources.get(host_code, "thing.another()") + "\ntime.sleep(99)"),
+            inputs={"held_number": session._interpreter._handles.issued - 1},
+            seconds=seconds,
+            on_output=lambda _: hang("on_output"),
+        )
+        if deaths:
+            break
     assert (outcome.error.kind, deaths[:1]) == ("timeout", [True])
     worker = None
     assert session.run("1").value == 1
@@ -207,18 +205,20 @@ def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monke
 
     monkeypatch.setattr(launcher.Worker, "set_deadline", just_in_time)
     session = unrestricted.session()
-    worker = session.run(PID).value
-    eventually(lambda: process_state(worker)[0] == "T")
+    worker = worker_of(session)
+    eventually(lambda: state(worker) == "T")
     assert session.run("1").value == 1
-    eventually(lambda: process_state(worker)[0] == "T")
+    eventually(lambda: state(worker) == "T")
 
 
 def test_a_finished_step_is_not_killed_at_its_deadline(unrestricted, monkeypatch):
     monkeypatch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 60)  # the steps would share one order
     session = unrestricted.session()
-    assert session.run("kept = 7").ok
-    eventually(lambda: session.run("fs.exists('a')", seconds=0.05).ok)
-    time.sleep(0.7)
+    for seconds in time_limits(0.05):
+        assert session.run("kept = 7").ok
+        if session.run("fs.exists('a')", seconds=seconds).ok:
+            break
+    time.sleep(seconds + 0.65)  # past its grace too
     assert session.run("kept").value == 7
 
 
@@ -228,16 +228,13 @@ import sys, tracemalloc
 from capsand.runtime import SandboxRuntime
 runtime = SandboxRuntime(sys.argv[1], restricted=False)
 def peak(message, count):
-    source = {DEAF!r} + f'''
-with open(3, "wb", closefd=False) as line:
-    line.write(wire.encode({{message}}) * {{count}})
-'''
+    source = {deaf("")!r} + f"send({{message}}, times={{count}})"
     tracemalloc.start()
     assert runtime.run(source).ok
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
-for message in ["('keeps', [set()] * 10_000)", "('keeps', list(range(30_000)))"]:
+for message in ["'keeps', [set()] * 10_000", "'keeps', list(range(30_000))"]:
     print(peak(message, 3) < 1.3 * peak(message, 1))
 """
     result = python(host, data)
@@ -261,8 +258,8 @@ def test_open_handles_bound_the_hosts_descriptors_and_processes(data):
     counts = []
 
     def count() -> None:
-        processes = sum(map(is_running, descendants(os.getpid())))
-        counts.append((len(os.listdir("/proc/self/fd")), processes))
+        processes = sum(map(is_running, descendants()))
+        counts.append((descriptor_count(), processes))
 
     limits = Limits(handles=8)
     runtime = SandboxRuntime(data, capabilities={"count": count}, limits=limits)

@@ -7,7 +7,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import descendants, eventually, is_running, process_state, python, tree, value_of
+from helpers import python, tree, value_of
+from processes import descendants, kill, script_server, wait_until_gone, workers_of
+from waiting import eventually
 
 BUSY_HOST = """
 import os, sys, time
@@ -34,34 +36,22 @@ def test_workers_die_with_the_host_and_leave_no_file(how, isolation, data):
             ours = set(descendants(host.pid)) - {bystander}
             assert len(ours) >= 4  # two servers, and a worker of each
             host.send_signal(how)
-            eventually(lambda: not any(map(is_running, ours)), seconds=10)
+            wait_until_gone(*ours, seconds=10)
         finally:
             os.kill(bystander, signal.SIGKILL)
     assert tree(data) == before
 
 
 def test_a_killed_server_takes_its_workers_along_and_is_replaced(unrestricted):
-    def kill_server(text):
-        os.kill(process_state(int(text))[1], signal.SIGKILL)
-
-    outcome = unrestricted.run(
-        "import os\nprint(os.getpid())\nwhile 1: pass", on_output=kill_server
-    )
+    server = script_server(unrestricted)
+    outcome = unrestricted.run("print()\nwhile 1: pass", on_output=lambda _: kill(server))
     assert outcome.error.kind == "crash"
     assert value_of(unrestricted, "1") == 1
 
 
 def test_workers_killed_while_idle_cost_no_run(unrestricted):
-    servers = []
-    unrestricted.run(
-        "import os, time\nprint(os.getpid())\ntime.sleep(0.2)",
-        on_output=lambda text: servers.append(process_state(int(text))[1]),
-    )
-    idle = eventually(lambda: [pid for pid in descendants(servers[0]) if is_running(pid)])
-    for pid in idle:
-        if is_running(pid):
-            os.kill(pid, signal.SIGKILL)
-    eventually(lambda: not any(map(is_running, idle)))
+    server = script_server(unrestricted)
+    kill(*eventually(lambda: workers_of(server)))
     assert value_of(unrestricted, "1") == 1
 
 

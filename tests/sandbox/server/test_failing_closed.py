@@ -60,10 +60,10 @@ def test_process_isolation_needs_the_language_layer(data):
 
 
 def test_process_isolation_has_limits_and_always_warns(data, runtime):
-    loose = SandboxRuntime(data, isolation="process", limits=Limits(memory_mb=64, seconds=1))
+    loose = SandboxRuntime(data, isolation="process", limits=Limits(memory_mb=64))
     sources = ["import asyncio, statistics\nasyncio.run(asyncio.sleep(0))", "(", "import socket"]
     sources += ["bytearray(99 << 20)", "while True: pass", "#" * (2 << 20)]
-    outcomes = [loose.run(source) for source in sources]
+    outcomes = [loose.run(s, seconds=0.1 if s == "while True: pass" else None) for s in sources]
     kinds = [outcome.error and outcome.error.kind for outcome in outcomes]
     assert kinds == [None, "syntax", "policy", "memory", "timeout", "limit"]
     assert all("no kernel boundary" in outcome.warnings[0] for outcome in outcomes)

@@ -12,6 +12,7 @@ import sysconfig
 import attrs
 import pytest
 from helpers import failure_of, needs_landlock, python, value_of
+from processes import status, worker_of
 
 from capsand.sandbox.server.linux import landlock, syscalls
 
@@ -148,15 +149,9 @@ def test_the_standard_library_is_readable_and_installed_packages_are_not(unrestr
 
 
 def test_root_keeps_no_capability(unrestricted):
-    pid_and_wait = "import os, time\nprint(os.getpid())\ntime.sleep(0.2)"
-    seen = []
-
-    def look(text):
-        with open(f"/proc/{int(text)}/status") as status:
-            seen.append(dict(line.split(":", 1) for line in status))
-
-    assert unrestricted.run(pid_and_wait, on_output=look).ok
-    assert [int(seen[0][name], 16) for name in ("CapEff", "CapPrm", "CapInh")] == [0, 0, 0]
+    with unrestricted.session() as session:
+        seen = status(worker_of(session))
+    assert [int(seen[name], 16) for name in ("CapEff", "CapPrm", "CapInh")] == [0, 0, 0]
 
 
 def test_the_fixed_limits_are_set_and_cannot_be_raised(unrestricted):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from helpers import PROJECT, needs_landlock, on_a_kernel_without, python
+from processes import IMPORT
 
 from capsand.sandbox.server.linux import landlock
 
@@ -17,14 +18,17 @@ launcher._BOOT = launcher._BOOT.replace(start, sys.argv[1] + start)
 from capsand.runtime import SandboxRuntime
 """
 LANDLOCK = "from capsand.sandbox.server.linux import landlock;"
-TRY_IT = """
+TRY_IT = (
+    IMPORT
+    + """
 runtime = SandboxRuntime(sys.argv[2], restricted=False)
 sources = ["import statistics; statistics.mean([1, 3])", "open(path).read()"]
 sources += ["fs.openPDF('report.pdf').unwrap().pageText(2).unwrap()[:5]"]
 outcomes = [runtime.run(source, inputs={"path": sys.argv[3]}) for source in sources]
 said = [o.value if o.ok else o.error.message.split(":")[0] for o in outcomes]
-print(json.dumps([runtime._terms.pool.landlock_abi, *said]))
+print(json.dumps([processes.terms_of(runtime).pool.landlock_abi, *said]))
 """
+)
 
 
 def test_the_readmes_example_runs_without_landlock_and_openat2():

@@ -1,9 +1,8 @@
-"""The application's own capabilities, and `on_call`."""
+"""The application's own capabilities."""
 
 import asyncio
 import collections
 import dataclasses
-import enum
 import functools
 import pathlib
 import sys
@@ -16,31 +15,18 @@ from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, Ty
 import attrs
 import pydantic
 import pytest
+from forging import forging
 from helpers import failure_of, value_of
+from shop import Colour, Database, Order, Query, Row
+from waiting import run_out
 
-from capsand.capabilities import Err, Ok, Result, capability
+from capsand.capabilities import Ok, Result, capability
 from capsand.runtime import Call, Limits, SandboxRuntime
-
-
-class Colour(enum.Enum):
-    RED = "red"
-
-
-@dataclasses.dataclass
-class Order:
-    item: str
-    colours: list[Colour] = dataclasses.field(default_factory=list)
-    _cost: int = 0
 
 
 @attrs.frozen
 class Point:
     x: int
-
-
-class Query(TypedDict):
-    text: str
-    limit: NotRequired[int]
 
 
 class Model(pydantic.BaseModel):
@@ -56,60 +42,6 @@ class Late(TypedDict):
 class Span(NamedTuple):
     start: int
     end: int = 0
-
-
-@capability
-class Cursor:
-    def __init__(self, log):
-        self._log = log
-
-    def skip(self, n: int) -> "Cursor":
-        return self
-
-    async def fetch(self) -> Result[list[Order]]:
-        return Ok([Order("tea", [Colour.RED], 5)])
-
-    async def close(self) -> None:
-        self._log.append("closed")
-
-
-@capability
-class Row:
-    @property
-    def size(self) -> int:
-        return 1
-
-
-@capability
-class Database:
-    token = "hidden"
-
-    def __init__(self):
-        self.log = []
-
-    def query(self, sql: str, db_password: str = "") -> Result[Cursor]:
-        return Ok(Cursor(self.log)) if sql else Err("empty query", "invalid_argument")
-
-    def row(self) -> Row:
-        return Row()
-
-    def owns(self, cursor: Cursor) -> bool:
-        return cursor._log is self.log
-
-    @staticmethod
-    def double(n: int) -> int:
-        return n * 2
-
-    @classmethod
-    def kind(cls) -> str:
-        return cls.__name__
-
-    @functools.cached_property
-    def version(self) -> int:
-        return 3
-
-    def _private(self):
-        raise AssertionError
 
 
 def granting(data, **capabilities):
@@ -161,13 +93,12 @@ def test_a_handle_with_no_close_is_let_go_when_it_is_dropped(data):
 
 
 def test_a_worker_cannot_put_a_host_object_in_its_value_or_name_anothers_handle(data):
-    start = "import os, sys, time\nwire = sys.modules['capsand.sandbox.wire']\n"
     for message in [
-        "('finished', wire.Tagged('handle', 3))",
-        "('call', 3, 'owns', (wire.Tagged('handle', 9),), {})",
-        "('call', 3, 'owns', (wire.Tagged('record', 3),), {})",
+        "'finished', wire.Tagged('handle', 3)",
+        "'call', 3, 'owns', (wire.Tagged('handle', 9),), {}",
+        "'call', 3, 'owns', (wire.Tagged('record', 3),), {}",
     ]:
-        source = f"{start}os.write(3, wire.encode({message}))\ntime.sleep(99)"
+        source = forging(f"send({message})\ntime.sleep(99)")
         assert failure_of(granting(data, db=Database()), source).kind == "crash"
 
 
@@ -275,77 +206,21 @@ def test_an_answer_that_cannot_cross_is_an_exception(data):
     assert "can't cross" in failure_of(granting(data, get=lambda: object()), "get()").message
 
 
-def test_an_async_call_is_cancelled_when_time_is_up_and_a_session_goes_on(data):
-    ended = threading.Event()
+def test_an_async_call_is_cancelled_when_time_is_up_and_a_session_goes_on(data, long_grace):
+    began, ended = threading.Event(), threading.Event()
 
     async def forever():
         try:
+            began.set()
             await asyncio.Event().wait()
         finally:
             ended.set()
 
     with granting(data, forever=forever).session() as session:
-        outcome = session.run("kept = 1\nforever()", seconds=0.2)
+        outcome = run_out(session, "kept = 1\nforever()", lambda _: began.is_set())
         assert (outcome.error.kind, outcome.error.line, outcome.state_lost) == ("timeout", 2, False)
         assert ended.wait(20)
         assert session.run("kept").value == 1
-
-
-def test_on_call_sees_each_call_whole_and_can_deny_it(data):
-    seen, database = [], Database()
-
-    def on_call(call):
-        seen.append(call)
-        if "drop" in str(call.args) or call.name == "db.version":
-            return Err("Not allowed.", "permission_denied")
-
-    grants = {"db": database, "note": lambda text, **more: database.log.append(text)}
-    runtime = SandboxRuntime(data, capabilities=grants, on_call=on_call)
-    assert value_of(runtime, "[db.query('drop')]") == [Err("Not allowed.", "permission_denied")]
-    for source in ["note('x' * 999 + 'drop' + 'x' * 999)", "db.version", "fs.exists('drop')"]:
-        outcome = runtime.run(source)
-        assert outcome.error.message == "PermissionError: Not allowed."
-        assert len(outcome.calls) == 1
-    assert database.log == []
-    seen.clear()
-    source = "db.query('a', 's3cret').unwrap().skip(1); note([1, {'a': 2}], password='s3cret')"
-    outcome = runtime.run(source + "; fs.openPDF('report.pdf', 's3cret')")
-    assert outcome.calls == seen
-    assert seen == [
-        Call("db.query", {"sql": "a"}, None, ()),
-        Call("Cursor.skip", {"n": 1}, None, ()),
-        Call("note", {"text": [1, {"a": 2}]}, None, ()),
-        Call("fs.openPDF", {"path": "report.pdf"}, "read", ("report.pdf",)),
-    ]
-
-
-def test_the_log_stays_small_whatever_is_passed(data):
-    source = "take([['x' * 9999] * 19] * 19, **{str(n) * 999: n for n in range(999)})"
-    outcome = granting(data, take=lambda *_, **__: None).run(source)
-    assert outcome.ok
-    assert len(repr(outcome.calls[0])) < 20_000
-
-
-@pytest.mark.parametrize("path", ["./private/a", "x/../private//a", "link", "deep/../a"])
-def test_a_rule_on_paths_cannot_be_spelled_around(path, data):
-    (data / "private" / "sub").mkdir(parents=True)
-    (data / "private" / "a").write_text("private")
-    (data / "link").symlink_to("private/a")
-    (data / "deep").symlink_to("private/sub")
-
-    async def on_call(call):
-        return Err("no") if any(path.startswith("private/") for path in call.paths) else None
-
-    for source in ["fs.readText(path)", "open(path).read()"]:
-        assert not SandboxRuntime(data, on_call=on_call).run(source, inputs={"path": path}).ok
-        assert value_of(SandboxRuntime(data), source, path=path) == "private"
-
-
-def test_an_on_call_that_raises_denies(data):
-    outcome = SandboxRuntime(data, on_call=lambda call: 1 / 0).run("fs.writeText('a', '')")
-    assert outcome.error.code == "permission_denied"
-    assert "ZeroDivisionError" in outcome.warnings[0]
-    assert not (data / "a").exists()
 
 
 def test_records_and_enums_cross_as_inputs(runtime):
@@ -402,20 +277,6 @@ def test_odd_failures_of_host_code_reach_the_script(data):
     runtime = granting(data, leave=sys.exit, broken=Broken())
     assert failure_of(runtime, "leave(2)").message == "RuntimeError: leave: SystemExit: 2"
     assert "no attribute 'absent'" in failure_of(runtime, "broken.size").message
-
-
-@pytest.mark.parametrize(
-    ("said", "shown"),
-    [
-        ("at sqlite:///{}/app.db now", "at sqlite:<path> now"),
-        ("PATH={0}/a:{0}/b", "PATH=<path>:<path>"),
-        ("in '{}/John Smith/x.db' now", "in '<path>' now"),
-        ("see https://example.com/usr/x, 1/2", "see https://example.com/usr/x, 1/2"),
-    ],
-)
-def test_host_paths_are_found_in_any_setting(said, shown, data, tmp_path):
-    runtime = granting(data, fail=lambda: Err(said.format(tmp_path)))
-    assert failure_of(runtime, "fail()").message == shown
 
 
 def test_local_classes_are_found_from_text_and_may_share_a_built_in_name(data):

@@ -1,0 +1,25 @@
+import pytest
+from helpers import failure_of
+
+from capsand.capabilities import Err
+from capsand.runtime import SandboxRuntime
+from capsand.runtime.broker.host_paths import without_host_paths
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("at sqlite:///{}/app.db now", "at sqlite:<path> now"),
+        ("PATH={0}/a:{0}/b", "PATH=<path>:<path>"),
+        ("in '{}/John Smith/x.db' now", "in '<path>' now"),
+        ("see https://example.com/usr/x, 1/2", "see https://example.com/usr/x, 1/2"),
+    ],
+)
+def test_host_paths_are_found_in_any_setting(said, shown, data, tmp_path):
+    runtime = SandboxRuntime(data, capabilities={"fail": lambda: Err(said.format(tmp_path))})
+    assert failure_of(runtime, "fail()").message == shown
+
+
+def test_a_long_run_of_slashes_is_no_path():
+    """At this size, quadratic code would take many minutes."""
+    assert without_host_paths("/" * 500_000, ["/srv/data"], []) == "/" * 500_000

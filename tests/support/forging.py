@@ -1,0 +1,26 @@
+"""Scripts that write their own frames to the host, as a subverted worker would."""
+
+_TOOLS = """
+import os, signal, struct, sys, time
+wire = sys.modules["capsand.sandbox.wire"]
+LINE = 3  # the descriptor of the worker's socket
+
+def send_bytes(data):
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(LINE, rest):]
+
+def send(*message, times=1):
+    send_bytes(wire.encode(message) * times)
+
+def announce(length):
+    send_bytes(struct.pack("<I", length))
+
+def go_deaf():  # without its alarm, only the host or the fork server can stop the worker
+    signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+def forging(source):
+    """That source, with the tools above. It needs `restricted=False`."""
+    return _TOOLS + source

@@ -1,0 +1,157 @@
+"""Finds a runtime's processes from outside, in /proc.
+
+A host's children are its fork servers, and their children are the workers. A child host, which is
+run from a source string, starts that with `IMPORT`.
+"""
+
+import collections
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+
+from waiting import eventually
+
+from capsand.capabilities import PdfiumReader
+
+IMPORT = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import processes\n"
+_MORE_THAN_ANY_SPARES = 6
+
+# One process
+
+
+def _stat(pid):
+    """The fields that follow the name, or none once it is gone."""
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    return []
+
+
+def state(pid):
+    """R if it runs, S if it waits, T if it is paused, Z if it is dead, None once it is reaped."""
+    return next(iter(_stat(pid)), None)
+
+
+def is_running(pid):
+    return state(pid) not in (None, "Z", "X")
+
+
+def cpu_ticks(pid):
+    return sum(map(int, _stat(pid)[11:13]))
+
+
+def status(pid):
+    """The lines of its `status` file by name, or none once it is gone."""
+    with contextlib.suppress(OSError):
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        return {name: value.strip() for name, value in (line.split(":", 1) for line in lines)}
+    return {}
+
+
+def megabytes(pid="self", figure="VmRSS"):
+    return int(status(pid)[figure].split()[0]) * 1024 / 1e6
+
+
+def descriptor_count(pid="self"):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def has_loaded(library, pid="self"):
+    return library in Path(f"/proc/{pid}/maps").read_text()
+
+
+def command_of(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    return b""
+
+
+# Families
+
+
+def descendants(ancestor=None):
+    """The processes below that one, or below this one, each with its parent. Zombies count."""
+    stats = {int(name): _stat(name) for name in os.listdir("/proc") if name.isdigit()}
+    parents = {pid: int(stat[1]) for pid, stat in stats.items() if stat}
+    found = [ancestor or os.getpid()]
+    for pid in found:
+        found += [child for child, parent in parents.items() if parent == pid]
+    return {pid: parents[pid] for pid in found[1:]}
+
+
+def fork_servers():
+    return [pid for pid, parent in descendants().items() if parent == os.getpid()]
+
+
+def workers_of(server):
+    """Spare and busy alike."""
+    return [pid for pid in descendants(server) if is_running(pid)]
+
+
+def worker_of(session):
+    return session.run("import os\nos.getpid()").value
+
+
+def server_behind(use_a_worker):
+    """The fork server that makes a new worker whenever that function has used one up."""
+    known, new = descendants(), {}
+
+    def found():
+        use_a_worker()
+        new.update(descendants().items() - known.items())
+        forks = collections.Counter(parent for parent in new.values() if parent != os.getpid())
+        return next((pid for pid, n in forks.items() if n >= _MORE_THAN_ANY_SPARES), None)
+
+    return eventually(found)
+
+
+def script_server(runtime):
+    with runtime.session() as session:
+        return int(status(worker_of(session))["PPid"])
+
+
+def parser_server(data):
+    """`data` holds report.pdf. Each reader is new, so that no cache answers."""
+    return server_behind(lambda: PdfiumReader(data).open("report.pdf").unwrap().close())
+
+
+def holders_of(path):
+    """The workers that have that file open. Only root may look."""
+
+    def holds(pid):
+        with contextlib.suppress(OSError):
+            return any(link.readlink() == path for link in Path(f"/proc/{pid}/fd").iterdir())
+
+    return list(filter(holds, descendants()))
+
+
+def busy_worker(but=()):
+    """A process below this one that is seen running on ten looks in a row."""
+    for pid in descendants().keys() - set(but):
+        if all(state(pid) == "R" and not time.sleep(0.03) for _ in range(10)):
+            return pid
+
+
+def wait_until_gone(*pids, seconds=20):
+    eventually(lambda: not any(map(is_running, pids)), seconds)
+
+
+def kill(*pids, how=signal.SIGKILL):
+    """Returns when they are dead."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, how)
+    wait_until_gone(*pids)
+
+
+# What can't be seen from outside
+
+
+def terms_of(runtime):
+    """The tests' one way into a runtime: to its pool of workers, and its queue of runs."""
+    return runtime._terms
+
+
+def waiting_runs(runtime):
+    return len(terms_of(runtime).gate.waiting)
