@@ -1,7 +1,8 @@
 """Errors that a model can act on at the first try."""
 
 import pytest
-from helpers import eventually, failure_of
+from helpers import failure_of
+from waiting import run_out
 
 from capsand.capabilities import Err
 from capsand.runtime import SandboxRuntime
@@ -102,13 +103,10 @@ def test_an_entry_under_another_name_is_pointed_out(runtime):
         assert runtime.run(source).warnings == []
 
 
-def test_a_timeout_names_the_line(runtime):
-    def stopped_at():
-        failure = runtime.run("import time\ndef wait():\n    time.sleep(99)\nwait()", seconds=0.2)
-        assert failure.error.kind == "timeout"
-        return failure.error.line
-
-    assert eventually(stopped_at) == 3  # a busy machine may give it no turn in which to say
+def test_a_timeout_names_the_line(runtime, long_grace):
+    source = "import time\ndef wait():\n    print('begun'); time.sleep(99)\nwait()"
+    failure = run_out(runtime, source).error
+    assert (failure.kind, failure.line) == ("timeout", 3)
 
 
 def test_logged_tracebacks_have_only_the_scripts_frames(runtime):
