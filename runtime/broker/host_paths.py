@@ -1,32 +1,58 @@
-"""The application's own code may name paths of the host, in an Err or an exception."""
+"""Takes the host's paths out of what the application's own code says in an Err or an exception."""
 
 import os
 import re
 from collections.abc import Sequence
 
-# To the closing quote if it is quoted, since a folder's name may have spaces.
-_ABSOLUTE_PATH = (
-    r"(?<![\w./~-])(?P<quoted>(?<=['\"]))?/+(?P<top>[^\s/'\":]+)"
-    r"(?:/(?(quoted)[^'\"\n]*|[^\s'\",:)]*))?"
-)
+_FIRST_SLASH = re.compile(r"(?<![\w.-])/")  # not the one in `1/2` or `../x`
+_NAME_CHARACTER = re.compile(r"[\w-]")
+_SLASHES = re.compile("/+")
+_TOP_FOLDER = re.compile(r"""[^\s/'":]+""")
+_REST = re.compile(r"""/[^\s'",:)]*""")
+_QUOTED_REST = re.compile(r"""/[^\n'"]*""")  # a folder's name may have spaces
 
 
 def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) -> str:
-    """Paths under `roots` become relative, and others go. What the script `sent` is its own."""
-    if "/" not in message:
-        return message
+    """A path under `roots` becomes relative, and any other `<path>` unless the script `sent` it."""
+    roots = [root for root in roots if root != "/"]
     own = "\0".join(text[:5000] for text in sent)
+    parts, done = [], 0
+    while slash := _FIRST_SLASH.search(message, done):
+        start = slash.start()
+        if root := _root_at(message, start, roots):
+            end = start + len(root)
+            end, shown = (end + 1, "") if message.startswith("/", end) else (end, ".")
+        else:
+            end = _end_of_path(message, start, roots) or start + 1
+            path = message[start:end]
+            shown = "<path>" if _is_of_the_host(path) and path.rstrip(".") not in own else path
+        parts += [message[done:start], shown]
+        done = end
+    return "".join(parts) + message[done:]
 
-    def replace(match: re.Match[str]) -> str:
-        if match["root"]:
-            return "" if match["slash"] else "."
-        is_url = match[0][1] == "/" != match[0][2]  # what follows two slashes is a host name
-        is_real = (
-            not is_url and match[0].rstrip(".") not in own and os.path.lexists(f"/{match['top']}")
-        )
-        return "<path>" if is_real else match[0]
 
-    root = "|".join(re.escape(root) for root in roots if root != "/") or "(?!)"
-    inside = rf"(?<![\w.-])(?P<root>{root})(?:(?P<slash>/)|(?![\w-]))"
-    # Looking behind first spares a look ahead from each slash of a long run.
-    return re.sub(f"{inside}|(?<!/)(?!/+(?:{root})(?![\\w-])){_ABSOLUTE_PATH}", replace, message)
+def _root_at(message: str, start: int, roots: Sequence[str]) -> str | None:
+    for root in roots:
+        end = start + len(root)
+        if message.startswith(root, start) and not _NAME_CHARACTER.match(message, end):
+            return root
+    return None
+
+
+def _end_of_path(message: str, start: int, roots: Sequence[str]) -> int | None:
+    """None if no path starts here, or if spare slashes lead up to a root, as in `file:///root`."""
+    before = message[start - 1 : start]
+    if before in ("/", "~") or not (slashes := _SLASHES.match(message, start)):
+        return None
+    if any(_root_at(message, later, roots) for later in range(start + 1, slashes.end())):
+        return None
+    if not (top := _TOP_FOLDER.match(message, slashes.end())):
+        return None
+    rest = _QUOTED_REST if before in ("'", '"') else _REST
+    return (rest.match(message, top.end()) or top).end()
+
+
+def _is_of_the_host(path: str) -> bool:
+    top = path.lstrip("/").partition("/")[0]
+    is_url = path.startswith(f"//{top}")  # what follows exactly two slashes is a host name
+    return bool(top) and not is_url and os.path.lexists(f"/{top}")
