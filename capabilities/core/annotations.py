@@ -8,6 +8,7 @@ import enum
 import functools
 import inspect
 import os
+import sys
 import types
 import typing
 from typing import Any
@@ -16,11 +17,11 @@ import attrs
 
 from ...sandbox.results import Err, Ok
 from .budget import current_budget
-from .scopes import resolve
+from .scopes import is_remade, resolve
 
-CAPABILITY_MARK = "__capsand_interface__"  # such a class is never a record, or one could be forged
+CAPABILITY_MARK = "__capsand_interface__"  # never taken for a record, which a script could forge
 UNIONS = (typing.Union, types.UnionType)
-# Only plain containers cross, so these are rebuilt from the plain one that they were.
+# Only plain containers cross the wire. Each type here is rebuilt from the plain ones beside it.
 _REBUILT: dict[type, tuple[type, ...]] = {
     list: (list, tuple),
     tuple: (list, tuple),
@@ -42,7 +43,7 @@ class Misfit(TypeError):
     def __init__(self, where: str, problem: str, *, is_inside: bool = False) -> None:
         super().__init__(f"{where} {problem}")
         self.where = where
-        self.is_inside = is_inside  # the outer type was right
+        self.is_inside = is_inside  # the value had the right type, and a part of it did not
 
 
 def conform(value: Any, annotation: Any, where: str) -> Any:
@@ -73,10 +74,9 @@ def conform(value: Any, annotation: Any, where: str) -> Any:
         if not typing.is_typeddict(origin) and isinstance(value, origin):
             return value
     elif isinstance(value, _REBUILT.get(origin, ())):
-        rebuilt = typing.cast(Any, origin)(value)
         if origin is tuple and parts and parts[-1] is not Ellipsis:
-            return _fixed_tuple(rebuilt, parts, where)
-        return _with_items(rebuilt, parts, where)
+            return _fixed_tuple(value, parts, where)
+        return _with_items(typing.cast(Any, origin)(value), parts, where)
     elif _is_instance(value, origin):
         return _with_items(value, parts, where)
     raise Misfit(where, f"must be {spell(annotation)}, not {type(value).__name__}")
@@ -92,7 +92,7 @@ def bare(annotation: Any) -> Any:
             annotation = annotation.__supertype__
         elif isinstance(annotation, typing.TypeVar):
             return annotation.__bound__ or Any
-        elif type(annotation).__name__ == "TypeAliasType":
+        elif type(annotation) in _loaded("TypeAliasType", "typing", "typing_extensions"):
             annotation = annotation.__value__
         else:
             return type(None) if annotation is None else annotation
@@ -104,9 +104,9 @@ def fields_of(cls: Any) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _fields_of(cls: type) -> dict[str, Any]:
-    if is_model(cls):
-        return {name: field.annotation for name, field in cls.model_fields.items()}  # type: ignore[attr-defined]
+def _fields_of(cls: Any) -> dict[str, Any]:
+    if _is_pydantic(cls):
+        return {name: field.annotation for name, field in cls.model_fields.items()}
     if attrs.has(cls):
         names = list(attrs.fields_dict(cls))
     elif dataclasses.is_dataclass(cls):
@@ -126,22 +126,26 @@ def _fields_of(cls: type) -> dict[str, Any]:
 
 
 def required_fields(cls: Any) -> set[str]:
-    if is_model(cls):
+    if _is_pydantic(cls):
         return {name for name, field in cls.model_fields.items() if field.is_required()}
-    if typing.is_typeddict(cls):  # its own account is wrong where annotations are text
+    if typing.is_typeddict(cls):  # __required_keys__ misses marks in annotations that are text
         marks = {name: typing.get_origin(kind) for name, kind in fields_of(cls).items()}
         required = {name for name in marks if marks[name] is typing.Required}
         return required | {n for n in cls.__required_keys__ if marks.get(n) != typing.NotRequired}
     return {p.name for p in inspect.signature(cls).parameters.values() if p.default is p.empty}
 
 
-def is_model(cls: type) -> bool:
-    """Of pydantic."""
+def _is_pydantic(cls: type) -> bool:
     return hasattr(cls, "model_validate") and hasattr(cls, "model_fields")
 
 
 def is_text_on_the_wire(cls: type) -> bool:
-    return issubclass(cls, os.PathLike) or (cls.__module__, cls.__name__) == ("uuid", "UUID")
+    return issubclass(cls, os.PathLike) or cls in _loaded("UUID", "uuid")
+
+
+def _loaded(name: str, *modules: str) -> list[object]:
+    """The class `name` of each module. One that nobody imported can be in no annotation."""
+    return [getattr(sys.modules.get(module), name, None) for module in modules]
 
 
 def name_of(cls: type) -> str:
@@ -169,10 +173,8 @@ def spell(annotation: Any, name: typing.Callable[[type], str] = name_of, depth: 
 
 
 def _is_instance(value: object, cls: type) -> bool:
-    if "<locals>" in cls.__qualname__:  # a factory makes the class anew on each call
-        twins = ((base.__module__, base.__qualname__) for base in type(value).__mro__)
-        if (cls.__module__, cls.__qualname__) in twins:
-            return True
+    if any(is_remade(base, cls) for base in type(value).__mro__):
+        return True
     try:
         return isinstance(value, cls)
     except TypeError:  # a Protocol that is not runtime_checkable
@@ -204,14 +206,14 @@ def _plain(choice: object) -> object:
     return choice.value if isinstance(choice, enum.Enum) else choice
 
 
-def _record(value: Any, cls: type, fields: dict[str, Any], where: str) -> object:
+def _record(value: Any, cls: Any, fields: dict[str, Any], where: str) -> object:
     """Records and dataclasses leave a script as dicts, and named tuples as tuples."""
     if isinstance(value, tuple) and issubclass(cls, tuple) and len(value) <= len(fields):
         value = dict(zip(fields, value, strict=False))
     current_budget().check_time()
-    if is_model(cls) and isinstance(value, dict):
+    if _is_pydantic(cls) and isinstance(value, dict):
         try:
-            return typing.cast(Any, cls).model_validate(value)
+            return cls.model_validate(value)
         except ValueError as error:
             raise Misfit(where, f"is not valid: {error}", is_inside=True) from None
     required = required_fields(cls)
@@ -221,7 +223,7 @@ def _record(value: Any, cls: type, fields: dict[str, Any], where: str) -> object
     return cls(**{k: conform(v, fields[k], f"{where}[{k!r}]") for k, v in value.items()})
 
 
-def _fixed_tuple(value: tuple[object, ...], parts: tuple[Any, ...], where: str) -> object:
+def _fixed_tuple(value: Any, parts: tuple[Any, ...], where: str) -> object:
     if len(value) != len(parts):
         raise Misfit(where, f"must have {len(parts)} items, not {len(value)}", is_inside=True)
     return tuple(conform(item, parts[n], f"{where}[{n}]") for n, item in enumerate(value))
@@ -239,11 +241,9 @@ def _with_items(value: Any, parts: tuple[Any, ...], where: str) -> object:
         conform(value[:1] if isinstance(value, str) else 0, parts[0], f"each item of {where}")
         return value
     if isinstance(value, dict):
-        item = parts[1] if len(parts) > 1 else Any
+        key, item = parts[0], parts[1] if len(parts) > 1 else Any
         key_of, item_of = f"each key of {where}", f"each value of {where}"
-        pairs = (
-            (conform(k, parts[0], key_of), conform(v, item, item_of)) for k, v in value.items()
-        )
-        return type(value)(dict(pairs))
+        pairs = {conform(k, key, key_of): conform(v, item, item_of) for k, v in value.items()}
+        return type(value)(pairs)
     each = f"each item of {where}"
     return type(value)(conform(item, parts[0], each) for item in value)

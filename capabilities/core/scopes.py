@@ -1,5 +1,10 @@
-"""Annotations that are text, and the places in which their names may be found."""
+"""Finds the classes that annotations name in text, also those defined inside a function.
 
+Python keeps no link from such text to a local class. So the class is sought in the call that
+defined it, while that still runs, and otherwise among the `@capability` classes.
+"""
+
+import inspect
 import sys
 import types
 import typing
@@ -8,26 +13,29 @@ from typing import Any
 
 from ...sandbox.results import Err, Ok, Result
 
-# Capability classes, since one that was made inside a function is in no module.
 marked: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
 
 
 def resolve(annotation: Any, owner: Any) -> Any:
-    """`owner` is the function or class that has it. Raises NameError."""
+    """Evaluate an annotation of the function or class `owner`. Raises NameError."""
     module = sys.modules.get(getattr(owner, "__module__", None) or "builtins")
     known: dict[str, Any] = {"Ok": Ok, "Err": Err, "Result": Result, **marked}
     known |= getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
-    known |= _enclosing_names(owner.__qualname__)
+    known |= _local_classes(owner.__qualname__.rpartition(".<locals>.")[0])
     known |= {owner.__name__: owner} if isinstance(owner, type) else {}
     known |= {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
     holder = types.SimpleNamespace(__annotations__={"it": annotation})
     return typing.get_type_hints(holder, known, {}, include_extras=True)["it"]
 
 
-def _enclosing_names(qualname: str) -> dict[str, Any]:
-    """The classes of the function in which it was defined, if that is still running."""
-    enclosing = qualname.rpartition(".<locals>.")[0]
-    frame: types.FrameType | None = sys._getframe() if enclosing else None
-    while frame and frame.f_code.co_qualname != enclosing:
+def is_remade(cls: type, original: type) -> bool:
+    """Whether both come from one `class` statement in a function, which each call runs anew."""
+    place = original.__module__, original.__qualname__
+    return "<locals>" in original.__qualname__ and (cls.__module__, cls.__qualname__) == place
+
+
+def _local_classes(function: str) -> dict[str, type]:
+    frame = inspect.currentframe() if function else None
+    while frame and frame.f_code.co_qualname != function:
         frame = frame.f_back
     return {k: v for k, v in frame.f_locals.items() if isinstance(v, type)} if frame else {}
