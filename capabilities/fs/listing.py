@@ -61,7 +61,7 @@ def glob(directory: DataDirectory, pattern: str) -> list[str]:
         if part == "..":
             refuse("path_outside_root", "A pattern can't have '..' after its fixed start.")
         is_last = position == len(parts)
-        accepts = _matcher(part)
+        accepts = name_matcher(part)
         found: set[str] = set()
         for prefix in sorted(matches):
             if part == "**":
@@ -84,7 +84,7 @@ def levels_below(directory: DataDirectory, folder: str) -> int:
     return deepest
 
 
-def _matcher(part: str) -> Callable[[str], object]:
+def name_matcher(part: str) -> Callable[[str], object]:
     not_hidden = "" if part.startswith(".") else r"(?!\.)"
     return re.compile(not_hidden + fnmatch.translate(unicodedata.normalize("NFC", part))).match
 

@@ -25,7 +25,7 @@ class BatchActor:
     """Paths come as bytes, since Ray can't send a str that holds a name which is not UTF-8."""
 
     def open(self, assignment: Assignment) -> Exception | None:
-        """The fault is returned: Ray would wrap one that is raised in its own traceback."""
+        """Start the runtime. A fault is returned, since Ray wraps a raised one in a traceback."""
         self._batch = assignment.batch
         self._held = contextlib.ExitStack()
         node = f"On the node {socket.gethostname()}"
@@ -40,7 +40,7 @@ class BatchActor:
         return None
 
     def run(self, name: bytes) -> tuple[Line, str | None]:
-        """The line; and this node's name, if the file is not to be seen here."""
+        """The file's line of results, and this node's name if the file is missing here."""
         path = os.fsdecode(name)
         is_here = os.path.lexists(os.path.join(self._batch.data, path))
         job = Job(self._runner.terms, self._batch.source, self._batch.inputs_for(path))

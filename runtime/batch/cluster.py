@@ -18,15 +18,15 @@ from .lines import Line
 
 _ATTEMPTS = 3  # a file that takes its node down each time must not stop the batch
 _CONNECT_SECONDS = 10
-_LOOK_SECONDS = 2  # between looks for nodes that have joined
-_PATIENCE_SECONDS = 15  # with no actor at work, before saying so
+_LOOK_SECONDS = 2  # between checks for nodes that have joined
+_PATIENCE_SECONDS = 15  # with no actor at work, before the user is warned
 
 
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[None]:
     if address != "auto":
         _knock(address)
-    with contextlib.redirect_stdout(sys.stderr):  # Ray prints its news, which is no result
+    with contextlib.redirect_stdout(sys.stderr):  # keeps Ray's messages out of the results
         try:
             ray.init(address, logging_level="ERROR", log_to_driver=False)
         except (OSError, RuntimeError, RayError) as error:
@@ -38,7 +38,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def _knock(address: str) -> None:
-    """Ray itself would try a wrong address for many minutes."""
+    """Fail at once on a wrong address, which Ray would retry for many minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
         raise ValueError(f"--ray takes the head node's HOST:PORT, or auto, not {address!r}")
@@ -52,7 +52,7 @@ def _knock(address: str) -> None:
 
 
 class Cluster:
-    """One actor for each CPU, each with one file at a time, so that a loss has one suspect."""
+    """One actor for each CPU. Each has one file at a time, so a lost actor points to one file."""
 
     def __init__(
         self, assignment: Assignment, jobs: int | None, warn: Callable[[str], object]
@@ -94,7 +94,7 @@ class Cluster:
             self._running[actor.run.remote(os.fsencode(path))] = actor, path
 
     def _staff(self) -> None:
-        """An actor gets no file until it answers, so one that finds no CPU holds nothing up."""
+        """Start more actors. Each gets a file only once it is up, as it may never find a CPU."""
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_SECONDS
             self._wanted = self._jobs or max(1, int(ray.cluster_resources().get("CPU", 0)))
@@ -127,7 +127,7 @@ class Cluster:
         try:
             line, blind_node = ray.get(call)
         except RayError as error:
-            ray.kill(actor)  # it may only be out of reach
+            ray.kill(actor)  # an actor that is out of reach may still be running
             return self._lost(path, error)
         data = self._assignment.batch.data
         if blind_node and os.path.lexists(os.path.join(data, path)):

@@ -18,11 +18,11 @@ _FIELDS = ("ok", "value", "error", "stdout", "truncated", "files", "images", "wa
 
 @attrs.frozen
 class Line:
-    """A line, with the parts that a batch itself looks at."""
+    """One run's JSON line, with the fields that resuming and the summary need."""
 
     text: bytes
     path: str
-    failure: str | None  # its kind
+    failure: str | None  # the error's kind
     message: str
     files: list[str]
     batch: str
@@ -52,13 +52,13 @@ class Batch:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Limits are no part of it, so that a timeout can be tried again with more time."""
+        """Identifies the batch. Limits are left out, so a timeout can be retried with more time."""
         identity = json.dumps([self.source, self.inputs], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
     @property
     def opening(self) -> bytes:
-        """How each of its lines begins."""
+        """The bytes with which every line of this batch begins."""
         return json.dumps({"format": FORMAT, "batch": self.digest}).encode()[:-1]
 
     def inputs_for(self, path: str) -> dict[str, str]:

@@ -16,7 +16,7 @@ from .threads import Crew, usual_width
 def run_here(
     runner: Runner, batch: Batch, paths: Iterable[str], jobs: int | None
 ) -> Generator[Line, None, None]:
-    """Each line as its run ends: in order, a slow file would idle the cores and risk more work."""
+    """Yield lines as their runs end, so that a slow file keeps no other from being saved."""
     width = jobs or usual_width()
     running: dict[Future[Outcome], str] = {}
     ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()

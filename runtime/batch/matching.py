@@ -4,13 +4,13 @@ import os
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
 
-from ...capabilities.fs.listing import _matcher
+from ...capabilities.fs.listing import name_matcher
 
 
 def matching_files(
     root: str, pattern: str, but: Collection[os.stat_result], warn: Callable[[str], object]
 ) -> list[str]:
-    """Sorted, and relative to `root`, which has no link in it. Leaves out the files `but`."""
+    """Sorted paths relative to `root`, a real path. The files in `but` are left out."""
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     if not parts or pattern.startswith("/") or ".." in parts:
         raise ValueError(f"--each takes a pattern inside --data, like '**/*.pdf', not {pattern!r}")
@@ -24,7 +24,7 @@ def matching_files(
 
 
 class _Walk:
-    """A folder is a prefix: empty, or ending in a slash."""
+    """Folders are relative to the root, and written as prefixes: empty, or ending in a slash."""
 
     def __init__(self, root: str, warn: Callable[[str], object]) -> None:
         self._root = os.path.join(root, "")
@@ -54,14 +54,14 @@ class _Walk:
     def files(self, folders: set[str], part: str, but: Collection[os.stat_result]) -> Iterator[str]:
         inodes = {status.st_ino for status in but}
         for path, entry in self._entries(folders, part):
-            # The listing tells most files apart, which saves a round trip each on a network disk.
+            # Try the listing's type and inode first: a stat is a round trip on a network disk.
             if (entry.is_file(follow_symlinks=False) and entry.inode() not in inodes) or (
                 os.path.isfile(entry) and not any(os.path.samestat(entry.stat(), s) for s in but)
             ):
                 yield path
 
     def _entries(self, folders: set[str], part: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        accepts = _matcher(part)
+        accepts = name_matcher(part)
         for folder in folders:
             try:
                 with os.scandir(self._root + folder) as entries:

@@ -10,7 +10,7 @@ from ..outcome import Outcome
 from ..runner import Runner
 from .threads import Crew, usual_width
 
-_AHEAD = 8  # for each thread: work for the others during a slow run, and the bound on memory
+_AHEAD = 8  # runs queued for each thread: enough to outlast a slow run, few enough to bound memory
 
 
 def map_in_order(
@@ -56,8 +56,8 @@ def _submitted(
 
 
 def _as_it_is_now(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The run starts later, and by then a generator may have filled the same list anew."""
+    """Copy the inputs, which the caller's generator may change before the run starts."""
     try:
         return copy.deepcopy(dict(inputs))
-    except Exception:  # the run will say what is wrong with it
+    except Exception:  # the run itself reports an input that can't be sent
         return inputs

@@ -1,7 +1,7 @@
 """The files that an unfinished batch set out to do, kept beside its results.
 
-A run that is killed may have written files, and has no line that names them. To match the pattern
-afresh would take those for inputs.
+A run that is killed may have written files, and has no line that names them. Matching the pattern
+again would take those files for inputs.
 """
 
 import contextlib

@@ -34,7 +34,7 @@ class ResultsFile:
             raise
 
     def read(self) -> Iterator[Line]:
-        """Its lines. Once all have proved to be this batch's, a torn last one is cut off."""
+        """Yield the lines. A half-written last one is cut off, if the rest are this batch's."""
         end, is_ended, folders = 0, True, {printable(self._batch.data)}
         with self._reader() as file:
             if file.read(1) not in b"{\n":  # before a line of any length is read into memory
@@ -76,7 +76,7 @@ class ResultsFile:
             descriptor = os.open(draft, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
             on_failure.callback(os.close, descriptor)
             on_failure.callback(os.unlink, draft)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)  # before it has the name that others open
+            fcntl.flock(descriptor, fcntl.LOCK_EX)  # before the rename lets another batch open it
             os.fchmod(descriptor, stat.S_IMODE(os.fstat(self._descriptor).st_mode))
             with open(descriptor, "ab", closefd=False) as file:
                 file.writelines(line.text for line in self.read() if line.path not in paths)
@@ -141,7 +141,7 @@ class ResultsFile:
         )
 
     def _check_moved(self, folder: str) -> None:
-        """A data directory that is gone was moved. One that is still there is another."""
+        """Lines may name another data directory only if it is gone, and so was likely moved."""
         if os.path.isdir(folder) and not os.path.samefile(folder, self._batch.data):
             self._refuse(f"holds the results for another data directory, {folder}")
 
@@ -155,7 +155,7 @@ class ResultsFile:
             return False
 
     def _rescue(self) -> NoReturn:
-        """Inside the data directory, a script can replace the file. The lines are still open."""
+        """Save the lines from the open descriptor, after a script replaced or removed the file."""
         folder, name = os.path.split(self._path)
         with self._explained("found"):
             descriptor, copy = tempfile.mkstemp(prefix=f"{name}.saved-", dir=folder)

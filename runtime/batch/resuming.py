@@ -20,7 +20,7 @@ def resume(
     Each step leaves the files such that a kill straight after it loses nothing.
     """
     plan = Plan(out, batch, pattern)
-    if not os.path.exists(out):  # it was removed, so as to start again
+    if not os.path.exists(out):  # the user removed the results, to start again
         plan.discard()
     with ResultsFile(out, batch) as results:
         done: set[str] = set()

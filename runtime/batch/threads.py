@@ -1,4 +1,4 @@
-"""Threads that see runs through, several at once, and stop them all on leaving."""
+"""A pool of threads that performs runs. Leaving its `with` block stops those unfinished."""
 
 import contextvars
 import queue
@@ -19,8 +19,8 @@ _Order = tuple[Future[Outcome], Job, contextvars.Context]
 
 
 def usual_width() -> int:
-    """`seconds` is wall time, so runs must not crowd the cores. One more covers their waits."""
-    return usable_cores() + 1
+    """Runs at once. Time limits are wall time, so more than a core each would cause timeouts."""
+    return usable_cores() + 1  # the one more uses the time in which the others wait
 
 
 class Crew:
@@ -50,7 +50,7 @@ class Crew:
     def __exit__(self, *_: object) -> None:
         if sys.is_finalizing():  # the threads are frozen, and the workers have been ended
             return
-        # Those that wait go first, or one would start in the place of a run that was stopped.
+        # Cancel the queued runs first, or each stopped run would let a queued one start.
         running = {f: job for f, job in self._unfinished.copy().items() if not f.cancel()}
         for job in running.values():
             job.budget.cancel()

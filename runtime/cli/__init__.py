@@ -1,4 +1,9 @@
-"""The `capsand` command."""
+"""The `capsand` command.
+
+Each module with `add_commands` registers subcommands, which take the parsed flags and return an
+exit status. Results go to stdout, and notes for a person to stderr. Every command loads all these
+modules, so what is slow or optional is imported inside the function that needs it.
+"""
 
 import argparse
 import importlib.metadata
@@ -13,7 +18,7 @@ from .terminal import CANNOT_CONFINE, INTERRUPTED
 def main(argv: list[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # ASCII means that no locale is set, not that the reader wants escapes.
+        # An ASCII stdout means that no locale is set. UTF-8 then reads better than escapes.
         encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:

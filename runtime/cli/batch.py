@@ -56,7 +56,7 @@ def _batch(options: Any) -> int:
                 return SCRIPT_FAILED
             try:
                 return _perform(options, runtime, batch, bar)
-            except (OSError, ValueError) as error:  # the list of flags would be no help
+            except (OSError, ValueError) as error:  # reported here, without argparse's usage text
                 _say(bar, f"capsand: {error}")
                 return WRONG_USE
 
@@ -73,7 +73,7 @@ def _check_flags(options: Any) -> None:
 
 
 def _compiles(runtime: SandboxRuntime, batch: Batch, bar: ProgressBar) -> bool:
-    """Other faults only warn, since they may lie on a branch that no file takes."""
+    """Only a syntax error stops the batch. Other faults may lie on a branch that no file takes."""
     for fault in runtime.check(batch.source, inputs=batch.inputs_for("")):
         if fault.kind == "syntax":
             _say(bar, f"failed (syntax): {fault}")
@@ -155,13 +155,13 @@ def _no_match(options: Any) -> ValueError:
 
 
 def _print_line(stdout: TextIO, bar: ProgressBar, text: bytes) -> None:
-    """Is handed the stream, since `sys.stdout` leads to stderr while Ray is connected."""
+    """`stdout` is passed in, since `sys.stdout` leads to stderr while Ray is connected."""
     if stdout.isatty():
         bar.wipe()
     try:
         print(text.decode(), end="", file=stdout, flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())  # for the flush at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())  # or the flush at exit fails too
         if isinstance(error, BrokenPipeError):
             raise SystemExit(BROKEN_PIPE) from None
         advice = "With --out, a batch can go on after such a stop."

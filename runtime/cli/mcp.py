@@ -26,7 +26,7 @@ def _serve(options: Any) -> int:
 
     from ..tools.toolbox import Toolbox
 
-    options.data = os.path.expanduser(options.data)  # a client starts it with no shell
+    options.data = os.path.expanduser(options.data)  # MCP clients use no shell to expand ~
     with open_runtime(options, _CALLS_AT_ONCE) as runtime, runtime:
         require_extra("mcp", "the server")
         groups = [group.strip() for group in options.tools.split(",")]
@@ -53,7 +53,7 @@ def _unless_the_client_went(unraisable: Any) -> None:
 
 
 def _stop(runtime: SandboxRuntime, number: int) -> None:
-    """Keep the sessions' open files, and die: the SDK's reading thread would wait for a line."""
+    """Save the sessions' open files, and die of the signal. The SDK would wait on stdin at exit."""
     for each in _STOPPING_SIGNALS:
         signal.signal(each, signal.SIG_DFL)
     try:

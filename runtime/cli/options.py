@@ -1,4 +1,4 @@
-"""The flags that several commands share, and what they make."""
+"""The flags that several commands share, and the runtime that is made from them."""
 
 import argparse
 import contextlib
@@ -77,7 +77,7 @@ def open_runtime(options: Any, max_concurrent: int | None = None) -> Iterator[Sa
 
 
 def require_extra(extra: str, needed_by: str) -> None:
-    """Each of these extras brings the package of its own name."""
+    """For an extra that installs the package of the same name."""
     if importlib.util.find_spec(extra) is None:
         advice = f"Run `pip install '.[{extra}]'` in capsand's clone."
         raise ValueError(f"{needed_by} needs the extra `{extra}`. {advice}")

@@ -15,7 +15,7 @@ from ..sandbox_runtime import SandboxRuntime, runner_of
 from .options import add_command
 from .terminal import DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note, write
 
-# A person can press Ctrl-C. The parser still has its own limits for each page.
+# In effect no limits, since a person can press Ctrl-C. The parser keeps its own for each page.
 _LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
 _WRONG_USES = ("invalid_argument", "invalid_page", "invalid_page_range")
 _ADVICE = {"encrypted_pdf": " Use --password."}
@@ -50,7 +50,7 @@ def add_commands(commands: Any) -> None:
 
 
 class _Failed(Exception):
-    """Has the failure's JSON."""
+    """Its one argument is a tool's failure: a dict of error, message and recovery."""
 
 
 class _Reader:
@@ -75,11 +75,11 @@ class _Reader:
         return answer.data
 
     def follow(self, tool: str, pages: str | None = None, **arguments: object) -> Iterator[Any]:
-        """Each answer, to the end of the cursors."""
+        """Yield the tool's answers, calling it again with each nextCursor until none is left."""
         from ..tools.cursors import decode
 
         start: dict[str, Any] = {} if pages is None else {"pages": pages}
-        behind = whole = 0  # pages
+        behind = whole = 0  # the pages in earlier answers, and in all
 
         def progress(done: int, total: int) -> None:
             self._bar(behind + done, whole or total)
@@ -94,7 +94,7 @@ class _Reader:
             if not whole:
                 whole = len(cursor.rest) + answer.get("searchedPages", len(answer.get("pages", ())))
             behind = whole - len(cursor.rest)
-            start = {"cursor": cursor.encode()}  # anew, as a pager may have held us for long
+            start = {"cursor": cursor.encode()}  # renewed: it may have expired behind a pager
 
 
 def _real_file(path: str) -> str:

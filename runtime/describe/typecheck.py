@@ -1,4 +1,4 @@
-"""Types, by `ty` where the extra `check` has installed it. It gets a time and a memory limit."""
+"""Checks a script's types with `ty`, which runs unconfined but with time and memory limits."""
 
 import contextlib
 import difflib
@@ -24,7 +24,7 @@ _MOST_FAULTS = 50
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 _DIAGNOSTIC = re.compile(r"^script\.py:(\d+):\d+: \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
 
-# Rules whose findings are faults in a script, and not matters of style or of proof.
+# The rules of ty that find what would fail at run time. The others are about style or strictness.
 _RULES = frozenset(
     {
         *("invalid-argument-type", "invalid-assignment", "invalid-context-manager"),
@@ -35,16 +35,16 @@ _RULES = frozenset(
     }
 )
 _RESULT = re.compile(r"\bOk\[|\bErr\b")
-# Working code is full of values that may be None or anything, as far as a checker can tell.
+# Types that ty could not narrow, such as `str | None`. Working code has many, so they are let pass.
 _UNPROVEN = re.compile(r"[|&~@]|`_|`[^`]*\b(None|object|Exception|Unknown|Self|Top|Never)\b[^ `]*`")
-_INVARIANT = ("`list[", "`dict[", "`set[")  # a list[int] does as a list[float] when it runs
+_INVARIANT = ("`list[", "`dict[", "`set[")  # ty refuses a list[int] for a list[float], which works
 _NO_MEMBER = re.compile(r"Object of type `(\w+)` has no attribute `(\w+)`")
 
 
 def check_types(
     source: str, guarded_lines: Collection[int], terms: Terms, inputs: Collection[str]
 ) -> list[Failure]:
-    """On `guarded_lines` the script is ready for an exception, and may mean to cause one."""
+    """On `guarded_lines`, which are inside a `try`, only misuse of a capability is reported."""
     if importlib.util.find_spec("ty") is None:
         return []
     catalogue = Catalogue(terms.grants)
@@ -72,11 +72,11 @@ def check_types(
 
 
 def _is_beyond_a_checker(rule: str, text: str, source: str) -> bool:
-    """Names and attributes that the script makes as it runs, and annotations that it quotes."""
+    """Whether the finding is about a name that is made at run time, or a quoted annotation."""
     quoted = [re.escape(name) for name in re.findall(r"`(\w+)`", text)] or [""]
     if rule == "unresolved-reference":
         return bool(re.search(rf"\b(exec|globals)\(|(:|->) *['\"]{quoted[0]}\b", source))
-    if rule == "missing-union-attribute":  # after a test that was kept in a variable
+    if rule == "missing-union-attribute":  # ty can't follow `ok = result.isOk; if ok:`
         return quoted[0] in ("value", "error", "code")
     name = quoted[0] if text.startswith("Unresolved") else quoted[-1]
     is_made = re.search(rf"\.{name} *=(?!=)|\bsetattr\(", source)
@@ -95,7 +95,7 @@ def _advice(text: str, members: dict[str, list[str]]) -> str:
 
 
 def _run_ty(source: str, files: dict[str, str], seconds: float) -> str:
-    """In a folder and an environment that are empty but for the script, so it reads no others."""
+    """Give ty an empty folder and environment, so that it finds none of the host's modules."""
     with tempfile.TemporaryDirectory(prefix="capsand-") as name:
         folder = Path(name)
         # A "/// script" comment could give the checker settings, and with them paths of the host.
@@ -117,7 +117,7 @@ def _run_ty(source: str, files: dict[str, str], seconds: float) -> str:
         ) as process:
             try:
                 if sys.platform == "linux":
-                    with contextlib.suppress(OSError):  # it has ended, or has a lower limit
+                    with contextlib.suppress(OSError):  # ty has ended, or has a lower limit
                         resource.prlimit(process.pid, resource.RLIMIT_AS, (_MEMORY_BYTES,) * 2)
                 report = process.communicate(timeout=seconds)[0]
             finally:

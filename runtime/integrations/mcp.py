@@ -1,7 +1,7 @@
 """The tools, served over MCP on standard input and output.
 
-On the SDK's low-level server: its high-level one checks arguments itself, ignores unknown ones and
-words failures its own way.
+This uses the SDK's low-level server. The high-level one would check arguments itself, ignore
+unknown ones and word failures its own way.
 """
 
 import asyncio
@@ -72,7 +72,7 @@ def _result(answer: Answer, tool: Tool | None) -> types.CallToolResult:
 
 
 class _Progress:
-    """Noted on the tool's thread, and sent from the event loop."""
+    """A call's progress, which the tool's thread records and the event loop sends to the client."""
 
     def __init__(self) -> None:
         self._state = 0, 0
@@ -92,6 +92,6 @@ class _Progress:
                 beats = beats + 1 if (done, total) == sent else 0
                 sent, sent_at = (done, total), now
                 message = f"{done} of {total}" if total else f"Running for {now - started:.0f} s"
-                # The protocol has each value larger than the last.
+                # MCP requires progress to rise each time, so a heartbeat adds a fraction.
                 value = done + beats / (beats + 1)
                 await context.session.report_progress(value, total or None, message)

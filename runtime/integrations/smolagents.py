@@ -26,7 +26,7 @@ def final_answer(*args, _give=final_answer, **kwargs):
 
 _final_answer = final_answer
 """
-# Models like the name for a variable, and could then never end the run.
+# Models often assign to `final_answer`. Unless it is restored, they can never end the run.
 _REBINDING = re.compile(r"\bfinal_answer\b(?!\()|\bdef +final_answer\b")
 _RESTORING = "final_answer = _final_answer"
 
@@ -35,7 +35,7 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
     """Runs an agent's code in one session of `runtime`. Its tools run in this process."""
 
     def __init__(self, runtime: SandboxRuntime) -> None:
-        self.state = {"_print_outputs": ""}  # where the agent looks for them after an error
+        self.state = {"_print_outputs": ""}  # the agent reads a failed step's output here
         self._runner = runner_of(runtime)
         self._tools: dict[str, Callable[..., Any]] = {}
         self._variables: dict[str, Any] = {}

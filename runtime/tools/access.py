@@ -23,7 +23,7 @@ from .scripts import Scripts
 
 Progress = Callable[[int, int], object]  # done, of how many
 
-# As answers spell a byte of a file's name that is not UTF-8.
+# Answers write a file name's byte that is not UTF-8 as \udcXX, and a model may send that back.
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
@@ -55,7 +55,7 @@ class Access:
         return path
 
     def shown(self, path: str) -> str:
-        """As answers spell it."""
+        """The path as an answer gives it: relative, and normalised unless it has `..`."""
         path = self.relative(path)
         return path if ".." in path.split("/") else posixpath.normpath(path)
 
@@ -64,7 +64,7 @@ class Access:
             return self.fs.stat(self.relative(path)).unwrap()
 
     def identify(self, path: str) -> tuple[str, str]:
-        """Digests of where a path leads, and of the state of what is there, if anything is."""
+        """For a cursor: digests of the resolved path, and of the file's size, times and inode."""
         path = self.relative(path)
         if isinstance(found := self.fs.stat(path), Err) and found.code == "permission_denied":
             found.unwrap()

@@ -44,7 +44,7 @@ class Answer:
 
 
 class ToolFailure(UnwrapError):
-    """A refusal with better advice than its code has."""
+    """A refusal with advice of its own, in place of the usual advice for its code."""
 
     def __init__(self, code: str, message: str, recovery: str) -> None:
         super().__init__(message, code)
@@ -80,7 +80,7 @@ def failure_answer(refusal: UnwrapError) -> Answer:
 
 
 def encodable(value: Any) -> Any:
-    """A file's name, or a reader's text, may hold what UTF-8 can't."""
+    """Escape the lone surrogates that a file's name or text may hold, which UTF-8 can't encode."""
     if isinstance(value, dict):
         return {encodable(key): encodable(item) for key, item in value.items()}
     if isinstance(value, list):

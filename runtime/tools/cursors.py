@@ -1,4 +1,4 @@
-"""Cursors. Each holds its own position, so any process can go on from it.
+"""A cursor says where a truncated answer stopped. It holds all its state, so servers keep none.
 
 A cursor is untrusted, and is not secret. It names no file, only the digest of a path that the call
 must give again, so a forged one reaches no more than the call's other arguments could.
@@ -46,7 +46,7 @@ def digest(*parts: object) -> str:
 
 
 def sealed(body: bytes) -> str:
-    """With a checksum, since a model may miscopy one character and still have a valid cursor."""
+    """Encode with a checksum, or a cursor that a model miscopied could name another position."""
     check = hashlib.sha256(body).digest()[:_CHECK_BYTES]
     return base64.urlsafe_b64encode(check + body).decode().rstrip("=")
 
@@ -54,7 +54,7 @@ def sealed(body: bytes) -> str:
 def decode(text: str, tool: str) -> Cursor:
     try:
         body = base64.urlsafe_b64decode(text[:_LONGEST] + "===")[_CHECK_BYTES:]
-        # No nesting is valid, and the parser would recurse into it.
+        # A cursor has exactly two lists. Counting them keeps deep nesting from the parser.
         fields = json.loads(body) if sealed(body) == text and body.count(b"[") == 2 else None
     except (ValueError, RecursionError):
         fields = None

@@ -1,4 +1,4 @@
-"""A tool, from its function: the signature gives schema and checks, the docstring the words."""
+"""Makes a tool of a function: schema and checks from its signature, text from its docstring."""
 
 import inspect
 import re
@@ -76,7 +76,7 @@ class Tool:
         parameters = {parameter.name: parameter for parameter in self.parameters}
         given = {name: value for name, value in arguments.items() if value is not None}
         if "cursor" in parameters and isinstance(cursor := given.get("cursor"), str) and cursor:
-            cursors.decode(cursor, self.name)  # its faults come before all others
+            cursors.decode(cursor, self.name)  # a bad cursor is reported before other faults
         takes = f"{self.name} takes {', '.join(parameters)}."
         for name in arguments:
             if name not in parameters:

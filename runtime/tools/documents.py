@@ -126,7 +126,7 @@ def _is_named(path: str, pattern: str) -> bool:
     path, pattern = (unicodedata.normalize("NFC", text).casefold() for text in (path, pattern))
     name = path if "/" in pattern.removeprefix("**/") else posixpath.basename(path)
     pattern = pattern.removeprefix("./")
-    forms = {pattern, pattern.replace("**/", "")}  # which may stand for no folder at all
+    forms = {pattern, pattern.replace("**/", "")}  # `**/` also matches no folder at all
     return any(fnmatch.fnmatchcase(name, form + end) for form in forms for end in ("", ".pdf"))
 
 

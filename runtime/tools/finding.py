@@ -86,7 +86,7 @@ def find_in_document(
 
 
 def _text(access: Access, pdf: PDF, page: int, wanted: Query, ocr: bool) -> tuple[str, bool]:
-    """And whether that is all that the page says."""
+    """The page's text, and whether it is complete: not so for an unread scan or a damaged page."""
     text = ""
     try:
         text = pdf.pageText(page).unwrap()
@@ -94,7 +94,7 @@ def _text(access: Access, pdf: PDF, page: int, wanted: Query, ocr: bool) -> tupl
             return text, True
         if not ocr:
             return text, False
-        # The readable part of a page may hold what the engine misreads, or lacks the script for.
+        # OCR can misread what the text layer has right, so use whichever has more matches.
         texts = pdf.pageOcr(page).unwrap(), text
         return max(texts, key=lambda each: sum(1 for _ in wanted.find(each))), True
     except UnwrapError as refusal:

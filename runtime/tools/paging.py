@@ -69,7 +69,7 @@ def advanced(start: Cursor, pages: int, offset: int = 0) -> Cursor:
 
 
 def spares_other_pages(access: Access, refusal: UnwrapError) -> bool:
-    """Whether the rest of the document may still be read after this."""
+    """Whether the refusal concerns one page alone, so that the others can still be read."""
     return refusal.code in _OF_ONE_PAGE and not access.budget.is_out_of_time
 
 

@@ -1,4 +1,4 @@
-"""Running scripts for `run_task`, in sessions that go by name. Those are few, and expire."""
+"""The named sessions of `run_task`. One ends when it is long idle, or to make room for another."""
 
 import threading
 from collections import OrderedDict, deque
@@ -76,7 +76,7 @@ class Scripts:
 
     def _expire(self, name: str, named: _Named) -> None:
         with self._lock:
-            if named.expiry is not threading.current_thread():  # it was used just now
+            if named.expiry is not threading.current_thread():  # a call cancelled this timer
                 return
             session = self._remove(name)
         session.close()

@@ -19,7 +19,7 @@ _PART = re.compile(r"([0-9]{1,12})(?: *[-–] *([0-9]{1,12}))?")
 
 @attrs.frozen
 class Selection:
-    """Ranges, so that `1-999999999` costs nothing before it is checked."""
+    """Pages in order, kept as ranges so that `1-999999999` costs nothing before it is checked."""
 
     ranges: tuple[tuple[int, int], ...]
     spelling: str = attrs.field(default="", eq=False)
@@ -36,7 +36,7 @@ class Selection:
         return next((n for ends in self.ranges for n in ends if not 1 <= n <= page_count), None)
 
     def after(self, count: int) -> "Selection":
-        """Without its first `count` pages."""
+        """The selection without its first `count` pages."""
         rest = []
         for first, last in self.ranges:
             if count <= last - first:
@@ -45,7 +45,7 @@ class Selection:
         return Selection(tuple(rest))
 
     def once_each(self) -> "Selection":
-        """Only after `first_outside` has found none."""
+        """Drop repeated pages. Check the selection with `first_outside` first."""
         return attrs.evolve(self, ranges=_joined(_unseen(self.ranges)))
 
     def __iter__(self) -> Iterator[int]:
@@ -62,7 +62,7 @@ class Selection:
 
 
 def parse_pages(pages: Pages | None, code: str) -> Selection | None:
-    """None if they were left out. Bad spelling is refused with `code`."""
+    """None if no pages were given. A malformed range is refused with `code`."""
     if pages is None or (isinstance(pages, str) and not pages.strip()):
         return None
     if isinstance(pages, str):
@@ -97,7 +97,7 @@ def _range(part: int | str) -> tuple[int, int] | None:
 
 
 def _unseen(ranges: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    seen: list[tuple[int, int]] = []  # sorted, and apart
+    seen: list[tuple[int, int]] = []  # sorted, with no overlaps
     for first, last in ranges:
         start, apart = first, []
         whole = first, last

@@ -36,7 +36,7 @@ def run_task(access: Access, code: str, session: str | None = None) -> Answer:
 
 
 def _images(access: Access, outcome: Outcome) -> tuple[list[bytes], int]:
-    """Those shown and those written, and how many more there were."""
+    """The PNGs that the script showed or wrote, and the number left out as too many or large."""
     images: list[bytes] = []
     left_out = 0
     sources: list[bytes | str] = [*outcome.images]

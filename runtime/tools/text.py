@@ -113,7 +113,7 @@ def in_range(pages: Selection, count: int) -> Selection:
 
 
 def iso_date(text: str) -> str:
-    """A date that is not written as PDF's are stays as it is."""
+    """A PDF date, such as D:20240229, in ISO 8601. Any other text is returned unchanged."""
     if found := _PDF_DATE.fullmatch(text.strip()):
         year, month, day, hour, minute, second, sign, hours, minutes = found.groups()
         with contextlib.suppress(ValueError):

@@ -53,7 +53,7 @@ class Toolbox:
         groups: Collection[str] = (),
         *,
         shows_images: bool = False,
-        is_patient: bool = False,  # then only the runtime's limit on time holds
+        is_patient: bool = False,  # drops each tool's own time limit, leaving the runtime's
     ) -> None:
         for group in groups:
             if group not in GROUPS:
@@ -76,7 +76,7 @@ class Toolbox:
     def call(
         self, name: str, arguments: Mapping[str, Any], progress: Progress = lambda *_: None
     ) -> Answer:
-        """Never raises."""
+        """Call a tool. A failure is an Answer too, so this never raises."""
         try:
             job = Job(self._runner.terms, "")
         except RuntimeError as error:  # the runtime is closed
@@ -84,7 +84,7 @@ class Toolbox:
         return job.gate.around(lambda: self._perform(job, name, arguments, progress))
 
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
-        """Cancelling it stops the workers that it uses."""
+        """As `call`. Cancelling the task stops the workers that the tool is using."""
         async with self._turn_in(arguments.get("session")):
             job = Job(self._runner.terms, "")
             return await job.in_thread(
@@ -95,7 +95,7 @@ class Toolbox:
         return [self._as_function(tool) for tool in self.tools.values()]
 
     def _turn_in(self, session: object) -> contextlib.AbstractAsyncContextManager[None]:
-        """On threads, a session's calls would lose their order, and take other calls' places."""
+        """Queue a session's calls here. On threads they would lose order and block other calls."""
         import asyncio
 
         if not (session and isinstance(session, str)):
