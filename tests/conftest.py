@@ -1,7 +1,14 @@
+import signal
+
 import pytest
 from make_report import report
 
 from capsand.runtime import SandboxRuntime, interpreter
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the hosts that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

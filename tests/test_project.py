@@ -103,7 +103,7 @@ def test_exports_are_few_and_deliberate():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs_name_only_places_that_exist(page):
     text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-    for path in re.findall(r"`((?:runtime|capabilities|sandbox|benchmarks)/[\w/.]*)`", text):
+    for path in re.findall(r"`((?:runtime|capabilities|sandbox|benchmarks|tests)/[\w/.]*)`", text):
         assert (PROJECT / path).exists(), path
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
         target = page.parent / path if path else page

@@ -116,12 +116,14 @@ def in_a_child(work):
 
 def test_a_child_is_free_of_the_places_and_locks_that_other_threads_held(data):
     host = """
+import contextlib
 from capsand.capabilities.fs import draft
 from capsand.runtime import awaiting
 inside, done = threading.Event(), threading.Event()
 def hold() -> None:
-    terms = processes.terms_of(runtime)
-    with terms.gate.lock, terms.pool._lock, session._lock, draft._renaming, awaiting._starting:
+    with contextlib.ExitStack() as held:
+        for lock in *processes.locks_of_runs(runtime, session), draft._renaming, awaiting._starting:
+            held.enter_context(lock)
         inside.set()
         done.wait()
 async def later() -> int:
@@ -150,12 +152,12 @@ draft._UNNAMED = 0
 pdf = PdfiumReader(sys.argv[1]).open("report.pdf").unwrap()
 file = FileSystem(sys.argv[1]).openFile("new.txt", "w").unwrap()
 def line_to_worker():
-    return os.fstat(pdf._parser._worker.channel.socket.fileno()).st_ino
+    return os.fstat(processes.channel_to_parser(pdf).socket.fileno()).st_ino
 line = line_to_worker()
 in_a_child(lambda: (pdf.pageText(2).isOk, line_to_worker() != line))
 print(pdf.pageText(4).isOk, line_to_worker() == line, file.close())
 """
-    result = python(FORKING + host, data)
+    result = python(IMPORT + FORKING + host, data)
     assert (result.stdout, result.stderr) == ("(True, True)\nTrue True Ok(None)\n", "")
 
 

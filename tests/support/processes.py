@@ -14,6 +14,7 @@ from pathlib import Path
 from waiting import eventually
 
 from capsand.capabilities import PdfiumReader
+from capsand.runtime.sandbox_runtime import runner_of
 
 IMPORT = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import processes\n"
 _MORE_THAN_ANY_SPARES = 6
@@ -145,13 +146,30 @@ def kill(*pids, how=signal.SIGKILL):
     wait_until_gone(*pids)
 
 
-# What can't be seen from outside
+# What /proc can't show. No test knows these private names but through the functions below.
 
 
-def terms_of(runtime):
-    """The tests' one way into a runtime: to its pool of workers, and its queue of runs."""
-    return runtime._terms
+def _terms_of(runtime):
+    return runner_of(runtime).terms
 
 
 def waiting_runs(runtime):
-    return len(terms_of(runtime).gate.waiting)
+    return len(_terms_of(runtime).gate.waiting)
+
+
+def landlock_abi(runtime):
+    """The version that its workers are confined with."""
+    return _terms_of(runtime).pool.landlock_abi
+
+
+def channel_to_parser(pdf):
+    return pdf._document._parser._worker.channel
+
+
+def locks_of_runs(runtime, session):
+    terms = _terms_of(runtime)
+    return [terms.gate.lock, terms.pool._lock, session._lock]
+
+
+def locks_of_reading(reader, pdf):
+    return [reader._parsers.cache._lock, pdf._document._parser._lock]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import failure_of, tree, value_of
+from waiting import run_out
 
 from capsand.capabilities import FileSystem, Ok
 from capsand.capabilities.fs import draft
@@ -153,7 +154,8 @@ def test_stat_list_and_glob(runtime, data, secret):
 def test_a_glob_through_looping_links_ends_with_the_run(runtime, data):
     for name in "abc":
         (data / name).symlink_to(".")
-    assert runtime.run("fs.glob('*/' * 30 + 'x')", seconds=0.3).error.kind == "timeout"
+    outcome = run_out(runtime, "fs.glob('*/' * 30 + 'x')", lambda o: o.calls)
+    assert outcome.error.kind == "timeout"
 
 
 def test_read_bytes_takes_a_range(fs, data):

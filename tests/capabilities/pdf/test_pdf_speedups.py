@@ -11,11 +11,12 @@ from helpers import needs_root, python, value_of
 from library import SLOW_PAGE, locked
 from make_report import build_pdf, text_page
 from pdf_builder import Pdf, show
-from processes import holders_of, kill
+from processes import IMPORT, holders_of, kill
 from waiting import eventually, time_limits
 
 from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.pdf import cache, connection, readahead
+from capsand.capabilities.pdf.messages import Request
 from capsand.capabilities.pdf.worker.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import wire
@@ -65,7 +66,7 @@ def parsers(monkeypatch):
 def asked_ahead(monkeypatch):
     pages, original = [], readahead.ReadAhead.ask
     monkeypatch.setattr(
-        readahead.ReadAhead, "ask", lambda self, r: (pages.append(r[1]), original(self, r))
+        readahead.ReadAhead, "ask", lambda self, r: (pages.append(r.page), original(self, r))
     )
     return pages
 
@@ -232,8 +233,8 @@ def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, parsers, m
 
     def send(self, request):
         original(self, request)
-        if request == ("text", page):
-            monkeypatch.undo()
+        if request == Request("text", page):
+            monkeypatch.setattr(Channel, "send", original)
             raise KeyboardInterrupt
 
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
@@ -256,7 +257,7 @@ pdf = reader.open("long.pdf").unwrap()
 def is_right(pages):
     return all(pdf.pageText(n).unwrapOr("") == f"Page {n}" for n in pages)
 assert is_right(range(1, 9)) and not readahead._slots.free
-locks = reader._parsers.cache._lock, pdf._parser._lock  # as another thread might hold them
+locks = processes.locks_of_reading(reader, pdf)  # as another thread might hold them
 [lock.acquire() for lock in locks]
 if not (child := os.fork()):
     signal.alarm(20)
@@ -264,7 +265,7 @@ if not (child := os.fork()):
 [lock.release() for lock in locks]
 print(os.waitpid(child, 0)[1], is_right(range(9, 121)))
 """
-    result = python(host, data)
+    result = python(IMPORT + host, data)
     assert (result.stdout, result.stderr) == ("0 True\n", "")
 
 
@@ -293,21 +294,21 @@ def reading_ahead(worker, pages, monkeypatch):
     ahead = readahead.ReadAhead(seconds=2)
     ahead.start(worker, None)
     for page in pages:
-        ahead.ask(("text", page))
+        ahead.ask(Request("text", page))
     return ahead
 
 
 def test_the_time_of_skipped_pages_is_not_held_against_the_next(monkeypatch):
-    assert reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(("text", 3)) == "a"
+    assert reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(Request("text", 3)) == "a"
     with pytest.raises(Expired):
-        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(("text", 1))
+        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(Request("text", 1))
 
 
 @pytest.mark.parametrize(("size", "is_kept"), [(1 << 20, True), (5 << 20, False)])
 def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch):
     ahead = reading_ahead(Scripted(bytes(size)), (1, 2), monkeypatch)
-    ahead.take(("text", 2))
-    assert ahead.has(("text", 1)) == is_kept
+    ahead.take(Request("text", 2))
+    assert ahead.has(Request("text", 1)) == is_kept
 
 
 def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):

@@ -11,9 +11,15 @@ from processes import descendants, state
 from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.cores import usable_cores
+from capsand.runtime.batch import threads
 
-CORES = usable_cores()
+CORES = 3
+
+
+@pytest.fixture(autouse=True)
+def cores(monkeypatch):
+    """With the machine's own count, one core would show nothing of runs side by side."""
+    monkeypatch.setattr(threads, "usable_cores", lambda: CORES)
 
 
 def numbers(count=None):

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from helpers import CAPSAND, PROJECT, SHARED, needs_shared, python, tree
 from shop import Database, Order, Query
+from waiting import time_limits
 
 from capsand.capabilities import Result
 from capsand.runtime import Limits, SandboxRuntime
@@ -158,8 +159,12 @@ def test_the_type_checker_reads_nothing_of_the_host(runtime, tmp_path):
 
 def test_the_type_checker_is_stopped_in_time(data):
     source = "x = 0\n" + "if x: x = [x, 1]\n" * 2500
-    (fault,) = SandboxRuntime(data, restricted=False, limits=Limits(seconds=0.5)).check(source)
-    assert (fault.kind, fault.message[:18]) == ("timeout", "Checking the types")
+    for seconds in time_limits(0.5):  # a worker has to compile it first, under the same limit
+        runtime = SandboxRuntime(data, restricted=False, limits=Limits(seconds=seconds))
+        (fault,) = runtime.check(source)
+        assert fault.kind == "timeout"
+        if fault.message.startswith(f"Checking the types took over {seconds:g} s"):
+            break
 
 
 def test_without_the_extra_check_does_the_rest():

@@ -177,13 +177,12 @@ def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, 
 
     options = {"capabilities": {"thing": Thing()}, "on_call": lambda _: hang("on_call")}
     session = SandboxRuntime(data, restricted=False, **options).session()
-    sources = {"on_output": "print(1)", "close": "send('release', held_number)"}
+    sources = {"on_output": "print(1)", "close": "send('release', held._number)"}
     for seconds in time_limits():
         worker = None
         worker = session.run(deaf("held = thing.another()\nos.getpid()")).value
         outcome = session.run(
             deaf(sources.get(host_code, "thing.another()") + "\ntime.sleep(99)"),
-            inputs={"held_number": session._interpreter._handles.issued - 1},
             seconds=seconds,
             on_output=lambda _: hang("on_output"),
         )

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from helpers import failure_of, tree, value_of
+from waiting import run_out
 
 from capsand.capabilities import Err
 from capsand.runtime import Limits, SandboxRuntime
@@ -152,7 +153,7 @@ lines
         "f = open('note.txt', 'w'); f.write('half'); f.flush(); 1 / 0",
         "def g():\n  f = open('note.txt', 'w'); f.write('half'); 1 / 0\ng()",
         "import json\njson.dump([1, object()], open('note.txt', 'w'))",
-        "f = open('note.txt', 'r+'); f.write('half'); f.flush()\nwhile True: pass",
+        "f = open('note.txt', 'r+'); f.write('half'); f.flush()\nprint('begun')\nwhile 1: pass",
         "f = open('note.txt', 'w'); f.write('half')\nErr('gave up')",
         "with open('note.txt', 'a') as f: f.write('x' * (2 << 20))",
         "f = open('note.txt', 'w'); f.write('x' * (1 << 20)); f.write('and more')",
@@ -160,7 +161,8 @@ lines
 )
 def test_an_unfinished_write_changes_nothing_and_is_reported(source, data):
     before = tree(data)
-    outcome = SandboxRuntime(data, limits=Limits(seconds=0.4, write_mb=1)).run(source)
+    runtime = SandboxRuntime(data, limits=Limits(write_mb=1))
+    outcome = run_out(runtime, source) if "while 1" in source else runtime.run(source)
     assert (tree(data), outcome.files) == (before, [])
     assert not outcome.ok
     assert any("note.txt was not" in warning for warning in outcome.warnings)

@@ -26,7 +26,7 @@ sources = ["import statistics; statistics.mean([1, 3])", "open(path).read()"]
 sources += ["fs.openPDF('report.pdf').unwrap().pageText(2).unwrap()[:5]"]
 outcomes = [runtime.run(source, inputs={"path": sys.argv[3]}) for source in sources]
 said = [o.value if o.ok else o.error.message.split(":")[0] for o in outcomes]
-print(json.dumps([processes.terms_of(runtime).pool.landlock_abi, *said]))
+print(json.dumps([processes.landlock_abi(runtime), *said]))
 """
 )
 
