@@ -27,6 +27,7 @@ def test_on_call_sees_each_call_whole_and_can_deny_it(data):
     seen.clear()
     source = "db.query('a', 's3cret').unwrap().skip(1); note([1, {'a': 2}], password='s3cret')"
     outcome = runtime.run(source + "; fs.openPDF('report.pdf', 's3cret')")
+    assert seen.pop() == Call("pdfReader.open", {"src": "report.pdf"}, "read", ("report.pdf",))
     assert outcome.calls == seen
     assert seen == [
         Call("db.query", {"sql": "a"}, None, ()),
