@@ -110,7 +110,7 @@ def _refuse_text(problem: str) -> NoReturn:
 
 
 def _codec(encoding: str) -> str:
-    name = encodings.normalize_encoding(encoding[:40].lower())
+    name = encodings.normalize_encoding(encoding[:40].lower().encode("ascii", "replace"))
     if name not in _KNOWN:
         refuse("invalid_argument", f"Unknown encoding {encoding[:40]!r}. Try 'utf-8' or 'cp1252'.")
     return name
