@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import CAPSAND, PROJECT, python
+from helpers import CAPSAND, GRANTED, PROJECT, python
 from make_annual_report import annual_report
 from make_report import report
 
@@ -67,6 +67,8 @@ def test_the_example_pdfs_are_those_that_their_scripts_make():
 
 @pytest.mark.parametrize(("page", "code", "printed"), blocks("python"))
 def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples):
+    if "ocr" not in GRANTED and (page == "ocr.md" or ", ocr." in printed):
+        pytest.skip("the extra `ocr` is not installed")
     if page in ("script-api.md", "python.md"):
         got = SandboxRuntime(examples / "data").run(code).text()
     else:

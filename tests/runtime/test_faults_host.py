@@ -49,7 +49,8 @@ def test_a_host_killed_while_it_replaces_a_file_leaves_no_name(drafts, runtime, 
     assert value_of(runtime, "fs.readText('folder/old.txt')") == "old"
 
 
-# Python runs a signal's handler as a function begins and after a call into C.
+# Python runs a signal's handler as a function begins and after a call into C, but not between a
+# lock's `__enter__` and its block. Python 3.14 does that too, a fault that docs/security.md states.
 CTRL_C_EVERYWHERE = """
 import itertools, os, sys
 from capsand.runtime import SandboxRuntime
@@ -61,8 +62,10 @@ bystander = runtime.session()
 bystander.run("kept = 7")
 pool.START_SECONDS = 10
 
-def interrupt(frame, event, _):
+def interrupt(frame, event, function):
     global left
+    if event == "c_return" and function.__name__ == "__enter__":
+        return
     if event in ("call", "c_return") and frame.f_code.co_filename.endswith(tuple(sys.argv[4:])):
         if (left := left - 1) < 0:
             raise KeyboardInterrupt

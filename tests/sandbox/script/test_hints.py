@@ -1,5 +1,7 @@
 """Errors that a model can act on at the first try."""
 
+import sys
+
 import pytest
 from helpers import failure_of
 from waiting import run_out
@@ -8,6 +10,11 @@ from capsand.capabilities import Err
 from capsand.runtime import SandboxRuntime
 
 PDF = "pdf = fs.openPDF('report.pdf').unwrap()\n"
+NOT_AWAITABLE = (
+    "'int' object can't be awaited"
+    if sys.version_info >= (3, 14)
+    else "object int can't be used in 'await' expression"
+)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +68,7 @@ def test_a_common_slip_gets_advice(source, advice, runtime):
         ("qqqq", "NameError: name 'qqqq' is not defined"),
         ("n = 1\nn()", "TypeError: 'int' object is not callable"),
         ("import os\nos.path()", "TypeError: 'module' object is not callable"),
-        ("await len('')", "TypeError: object int can't be used in 'await' expression"),
+        ("await len('')", f"TypeError: {NOT_AWAITABLE}"),
         ("raise KeyError('a')", "KeyError: 'a'"),
     ],
 )
