@@ -23,7 +23,7 @@ _LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 _zstd binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
 _HELPERS = """
     _pydatetime _pylong concurrent.futures.thread sqlite3.dump unittest._log unittest.async_case
-    xml.dom.expatbuilder xml.sax.expatreader
+    xml.dom.expatbuilder xml.sax.expatreader _ast_unparse importlib.resources.readers tomllib._re
 """
 
 

@@ -32,6 +32,11 @@ class Point:
     x: int = 4
 print(Point(), [(field.name, field.kw_only) for field in dataclasses.fields(Point)], Point.__doc__)
 """
+# Newer Pythons import the helpers for these on first use, when a worker may be unable to.
+LATE_HELPERS = """
+import ast, tomllib
+print(ast.unparse(ast.parse("a  +  1")), tomllib.loads("day = 2020-01-02\\nsize = 1.5"))
+"""
 TEMPLATES = """
 from string.templatelib import Interpolation, Template
 name, width = "quay", 8
@@ -83,6 +88,7 @@ print(frozendict(a=1), sentinel("MISSING"), math.integer.isqrt(17))
 PROGRAMS = [
     since(11, "thread_pool", THREAD_POOL),
     since(11, "class_variables", CLASS_VARIABLES),
+    since(11, "late_helpers", LATE_HELPERS),
     since(14, "templates", TEMPLATES),
     since(14, "bare_except", BARE_EXCEPT),
     since(14, "compression", COMPRESSION),

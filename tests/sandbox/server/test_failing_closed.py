@@ -37,6 +37,7 @@ def test_without_seccomp_the_commands_exit_with_3_and_process_isolation_works(da
 
 def test_the_guarantees_hold_without_landlock_and_openat2():
     names = ["guarantees", "kernel_boundary", "fs", "pdf", "language", "policy", "open"]
+    names.append("newer_pythons")
     files = [next(PROJECT.glob(f"tests/**/test_{name}.py")) for name in names]
     tests = [sys.executable, "-m", "pytest", "-q", "-x", *files]
     result = on_a_kernel_without("landlock,openat2", *tests)
