@@ -216,6 +216,7 @@ sys.path.insert(0, sys.argv[2])
 from replacement_reader import ExtractedPdf, ExtractedReader
 from capsand.runtime import SandboxRuntime
 from capsand.runtime.integrations.mcp import serve
+from capsand.runtime.sandbox_runtime import runner_of
 from capsand.runtime.tools.toolbox import Toolbox
 
 def slowly(self, page, read=ExtractedPdf.pageText):
@@ -227,7 +228,7 @@ def slowly(self, page, read=ExtractedPdf.pageText):
 
 ExtractedPdf.pageText = slowly
 runtime = SandboxRuntime(sys.argv[1], pdf_reader=ExtractedReader(sys.argv[1]))
-asyncio.run(serve(Toolbox(runtime, shows_images=True)))
+asyncio.run(serve(Toolbox(runner_of(runtime), shows_images=True)))
 """
 
 
