@@ -13,6 +13,7 @@ from ...capabilities.core.interface import interface_of
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import FileSystem, Info
 from ...capabilities.pdf.granted import PDF
+from ...sandbox.messages import DATA_ROOT
 from ...sandbox.results import Err, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
@@ -45,13 +46,16 @@ class Access:
         return cast(FileSystem, _Brokered(self, "fs", own))
 
     def relative(self, path: str) -> str:
-        """An absolute path outside the directory is left for `fs` to refuse."""
+        """An absolute path is the host's. One outside the directory is left for `fs` to refuse."""
         path = _ESCAPED_BYTE.sub(lambda found: chr(int(found[1], 16)), path)
         if path.startswith("/"):
             names = PurePosixPath(path.lstrip("/")).parts
             for root in (PurePosixPath(root).parts[1:] for root in self.terms.directory.host_paths):
                 if names[: len(root)] == root:
                     return "/".join(names[len(root) :])
+            if names[:1] == PurePosixPath(DATA_ROOT).parts[1:]:
+                # The broker would take it for a script's name for the directory: another file.
+                refuse("path_outside_root", "The path leads outside the data directory.")
         return path
 
     def shown(self, path: str) -> str:

@@ -207,3 +207,11 @@ def test_ocr_never_loses_a_match_that_is_found_without_it(data):
     find = tools_of(data, pdf_reader=reader)["find_in_document"]
     for word in ("ميناء", "harbour"):
         assert len(json.loads(find("report.pdf", word, ocr=True))["matches"]) == 1
+
+
+@pytest.mark.parametrize("mount", ["/data", "/mnt/data"])
+def test_an_absolute_path_is_the_hosts_and_never_a_scripts(data, mount):
+    tools = tools_of(data)
+    for name in ("read_pages", "describe_document", "pdf_info"):
+        assert "path_outside_root" not in tools[name](f"{data}/report.pdf")
+        assert json.loads(tools[name](f"{mount}/report.pdf"))["error"] == "path_outside_root"
