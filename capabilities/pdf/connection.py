@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...sandbox import messages
 from ...sandbox.channel import Closed, Expired
@@ -18,24 +18,11 @@ from ..core.refusals import refuse
 from ..core.worker_client import Failures, believed, exchange, unless_a_fault
 from ..fs.directory import explained
 from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
-from .messages import Request
+from .messages import Opening, Request
 from .readahead import ReadAhead
 
 DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
 _LONGEST_PASSWORD = 4096
-
-
-class Allowance(NamedTuple):
-    seconds: float  # for each call
-    memory_mb: int
-
-
-class Parsers(NamedTuple):
-    """What the documents of one reader share."""
-
-    pool: Pool
-    allowance: Allowance
-    cache: Cache
 
 
 @functools.cache
@@ -45,10 +32,16 @@ def parser_pool(isolation: str) -> Pool:
     return Pool(recipe, spares=2)
 
 
-def new_parsers(isolation: str, allowance: Allowance | None = None) -> Parsers:
-    """Starts no process: the pool does that when a document first needs a worker."""
-    allowance = allowance or Allowance(DEFAULT_SECONDS, DEFAULT_MEMORY_MB)
-    return Parsers(parser_pool(check_isolation(isolation)), allowance, Cache())
+class Parsers:
+    """What the documents of one reader share. No process starts until a document needs one."""
+
+    def __init__(
+        self, isolation: str, seconds: float = DEFAULT_SECONDS, memory_mb: int = DEFAULT_MEMORY_MB
+    ) -> None:
+        self.pool = parser_pool(check_isolation(isolation))
+        self.seconds = seconds  # for each call
+        self.memory_mb = memory_mb
+        self.cache = Cache()
 
 
 class Connection:
@@ -56,7 +49,7 @@ class Connection:
         """Takes over the descriptor `file`."""
         self._close_file = weakref.finalize(self, os.close, file)
         self._pages_wanted: Container[int] = ()
-        self._pool, self._allowance, self._cache = parsers
+        self._parsers = parsers
         self._src = src
         self._file = file
         self._password = password
@@ -64,20 +57,19 @@ class Connection:
             self._close_file()
             refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
         self._version = version_of(file, password)
-        self._failures = _failures(src, self._allowance)
+        self._failures = _failures(src, self._parsers)
         # pageText and needsOcr send the same request, often one after the other.
         self._last_text: dict[Request, Any] = {}
         self._unhold = current_budget().hold(file)
         self._start_afresh()
         forks.watch(self)
 
-    def after_fork(self) -> None:
-        self._start_afresh()
-
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
-        self._ahead = ReadAhead(self._allowance.seconds)
+        self._ahead = ReadAhead(self._parsers.seconds)
+
+    after_fork = _start_afresh
 
     def read_ahead_only(self, pages: Container[int]) -> None:
         self._pages_wanted = pages
@@ -90,10 +82,10 @@ class Connection:
                 return self._last_text[request]
             is_kept = request.question != "render"  # a few pictures would push out all the text
             key = (self._version, request) if self._version and is_kept else None
-            if key is None or (value := self._cache.get(key)) is None:
+            if key is None or (value := self._parsers.cache.get(key)) is None:
                 value = believed(self._answer(request), shape, self._failures)
                 if key:
-                    self._cache.put(key, value)
+                    self._parsers.cache.put(key, value)
             if request.question == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
                 self._last_text = {request: value}
             return value
@@ -120,7 +112,7 @@ class Connection:
                 if self._worker and self._worker.channel.has_news():  # it died while idle
                     self._drop_worker()
                 self._worker = self._worker or self._new_worker()
-                return exchange(self._worker, request, self._allowance.seconds, self._failures)
+                return exchange(self._worker, request, self._parsers.seconds, self._failures)
             except BaseException:  # any worker may be halfway through a question or an answer
                 self._drop_workers()
                 raise
@@ -139,7 +131,7 @@ class Connection:
         """If the request continues a loop over pages, send it and those that will come next."""
         pages = self._ahead.pages_to_ask(request)
         due = [request._replace(page=page) for page in pages if page in self._pages_wanted]
-        due = [later for later in due if (self._version, later) not in self._cache]
+        due = [later for later in due if (self._version, later) not in self._parsers.cache]
         if not due:
             return
         current_budget().at_end(self._rest)
@@ -158,13 +150,13 @@ class Connection:
         if self._ahead.is_running:
             self._worker = self._worker or self._ahead.give_back()
             self._ahead.stop()
-            self._pool.refill()
+            self._parsers.pool.refill()
 
     def _new_worker(self) -> Worker:
-        worker = self._pool.take()
-        worker.allow(messages.Allowance(self._allowance.memory_mb), self._file)
+        worker = self._parsers.pool.take()
+        worker.allow(messages.Allowance(self._parsers.memory_mb), self._file)
         with contextlib.suppress(Closed):  # the first question will show it
-            worker.channel.send((self._allowance.seconds, self._password))
+            worker.channel.send(Opening(self._parsers.seconds, self._password))
         return worker
 
     def _drop_workers(self) -> None:
@@ -175,15 +167,15 @@ class Connection:
         if self._worker:
             self._worker.close()
             self._worker = None
-            self._pool.refill()
+            self._parsers.pool.refill()
 
 
-def _failures(src: str, allowance: Allowance) -> Failures:
-    memory = f"more than {allowance.memory_mb} MB of memory"
+def _failures(src: str, parsers: Parsers) -> Failures:
+    memory = f"more than {parsers.memory_mb} MB of memory"
     return Failures(
         code="invalid_pdf",
         other_codes=("encrypted_pdf", "invalid_argument", "resource_limit"),
-        too_slow=f"Reading {src} took over {allowance.seconds:g} s, and was stopped.",
+        too_slow=f"Reading {src} took over {parsers.seconds:g} s, and was stopped.",
         out_of_memory=f"Reading {src} needs {memory}.",
         crashed="Failed to read PDF: the parser {}. The file is damaged here, or needs "
         f"{memory}. Other pages may still work.",

@@ -13,7 +13,7 @@ from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from . import protocols
 from .argument_checks import check_page, check_scale, require_page
-from .connection import Connection, Parsers, new_parsers
+from .connection import Connection, Parsers
 from .fallbacks import Fallbacks
 from .page_ocr import OcrChoice, read_page
 from .pdfium_document import PdfiumDocument
@@ -234,7 +234,7 @@ class CheckedReader(Spender):
         self._directory = directory
         self._reader = reader
         self._ocr = ocr
-        self._parsers = new_parsers(isolation)
+        self._parsers = Parsers(isolation)
 
     @traits("read", "src")
     @refusals_as_err

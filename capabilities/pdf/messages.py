@@ -3,6 +3,13 @@
 from typing import NamedTuple
 
 
+class Opening(NamedTuple):
+    """The first message. It comes with the descriptor of the document."""
+
+    seconds: float  # for each request
+    password: str | None
+
+
 class Request(NamedTuple):
     """One question about the document. The answer is an Ok or an Err."""
 

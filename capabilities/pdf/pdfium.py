@@ -6,7 +6,7 @@ from typing import Literal
 from ...sandbox.results import Ok, Result
 from ..core.refusals import refusals_as_err
 from ..fs.directory import DataDirectory
-from .connection import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, Allowance, new_parsers
+from .connection import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, Parsers
 from .granted import BEING_OPENED, PDF, open_with_pdfium
 from .page_ocr import choose_ocr
 
@@ -26,7 +26,7 @@ class PdfiumReader:
             raise ValueError("seconds and memory_mb must be above 0")
         self._directory = DataDirectory(root)
         self._isolation = isolation
-        self._parsers = new_parsers(isolation, Allowance(seconds, int(memory_mb)))
+        self._parsers = Parsers(isolation, seconds, int(memory_mb))
 
     @refusals_as_err
     def open(self, src: str, password: str | None = None) -> Result[PDF]:

@@ -37,12 +37,11 @@ class _Slots:
         self._start_afresh()
         forks.watch(self)
 
-    def after_fork(self) -> None:
-        self._start_afresh()
-
     def _start_afresh(self) -> None:
         # Not a Semaphore: the collector frees slots, perhaps while this thread holds its lock.
         self.free = [None] * (usable_cores() - 1)
+
+    after_fork = _start_afresh
 
 
 _slots = _Slots()

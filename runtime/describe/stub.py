@@ -112,7 +112,7 @@ class _Writer:
             yield from (f"    {line}" for line in body or ["..."])
         for name, grant in self._grants.items():
             kind = messages.TYPE_OF_GRANT + name
-            if function := _function_of(grant.interface):
+            if function := grant.interface.members.get(messages.FUNCTION):
                 yield self._def(name, "", function)
                 yield f"class {kind}:\n    {self._def('__call__', '__self, ', function)}"
             else:
@@ -159,10 +159,6 @@ class _Writer:
         if cls in (tuple, set, frozenset, dict) or is_text_on_the_wire(cls):
             return "Any"
         return _TAKES_MORE.get(cls) or self._answer(cls)
-
-
-def _function_of(interface: Interface) -> Member | None:
-    return interface.members.get(messages.FUNCTION)
 
 
 def _flat(name: str) -> str:

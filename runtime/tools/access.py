@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, cast
 
-from ...capabilities.core.budget import Budget
 from ...capabilities.core.interface import interface_of
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import FileSystem, Info
@@ -17,7 +16,6 @@ from ...sandbox.messages import DATA_ROOT
 from ...sandbox.results import Err, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
-from ..grants import Terms
 from ..job import Job
 from .cursors import digest
 from .scripts import Scripts
@@ -30,14 +28,13 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 class Access:
     def __init__(
-        self, terms: Terms, job: Job, scripts: Scripts, progress: Progress, *, shows_images: bool
+        self, job: Job, scripts: Scripts, progress: Progress, *, shows_images: bool
     ) -> None:
-        self.terms = terms
-        self.budget: Budget = job.budget
+        self.terms, self.budget = job.terms, job.budget
         self.scripts = scripts
         self.progress = progress
         self.shows_images = shows_images
-        self.broker = Broker(terms, job, Handles(terms.limits.handles))
+        self.broker = Broker(job.terms, job, Handles(job.limits.handles))
 
     @property
     def fs(self) -> FileSystem:

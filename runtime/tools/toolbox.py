@@ -114,8 +114,8 @@ class Toolbox:
             if tool.function is not run_task:  # a script has a clock of its own
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
             job.budget.deadline = time.monotonic() + seconds
-            terms = self._runner.terms
-            access = Access(terms, job, self._scripts, progress, shows_images=self._shows_images)
+            _ = self._runner.terms  # raises if the runtime was closed while this call waited
+            access = Access(job, self._scripts, progress, shows_images=self._shows_images)
             with job.following_its_caller():
                 return tool.function(access, **tool.bind(arguments))
         except UnwrapError as refusal:

@@ -10,7 +10,7 @@ from ....sandbox import wire
 from ....sandbox.channel import Channel
 from ....sandbox.program import Surroundings
 from ....sandbox.results import Err, Ok, Result, UnwrapError
-from ..messages import Request
+from ..messages import Opening, Request
 from .document import Document
 
 _REHEARSAL = b"""%PDF-1.4
@@ -39,16 +39,16 @@ class Program:
                 document[0].get_textpage().get_text_range()
                 document[0].render().close()
 
-    def serve(self, channel: Channel, job: tuple[float, str | None], file: int) -> None:
-        seconds, password = job
+    def serve(self, channel: Channel, job: tuple[Any, ...], file: int) -> None:
+        opening = Opening(*job)
         document = None
         while True:
             request = Request(*channel.receive())
             answer: Result[Any]
             # Ends the process: nobody may be waiting for a page that is read ahead.
-            signal.setitimer(signal.ITIMER_REAL, min(seconds + 1, 1e8))
+            signal.setitimer(signal.ITIMER_REAL, min(opening.seconds + 1, 1e8))
             try:
-                document = document or Document(file, password)
+                document = document or Document(file, opening.password)
                 answer = Ok(getattr(document, request.question)(*request.arguments))
             except UnwrapError as refusal:
                 answer = Err(refusal.error, refusal.code)
