@@ -144,11 +144,7 @@ class FileSystem(Spender):
     def remove(self, path: str) -> Result[None]:
         """Remove a file, a link or an empty directory."""
         with self._directory.locate(path, follow=False, writing=True) as place:
-            place.require()
-            if not place.path:
-                refuse("invalid_argument", "The data directory itself can't be removed.")
-            (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.folder)
-            current_budget().note_gone(place.path)
+            moving.remove(self._directory, place)
         return Ok(None)
 
     @traits("write", "src", "target")
@@ -174,21 +170,13 @@ class FileSystem(Spender):
             refuse("permission_denied", "pdfReader is not granted, so no PDF can be opened.")
         return self._pdf_reader.open(path, password)
 
-    @traits("read", "path", logged_as="stat")
-    @refusals_as_err
-    def _status(self, path: str, follow: bool) -> Result[tuple[int, int, int, str]]:
-        """Mode, size, time in nanoseconds and real path. `os` must tell a link from its target."""
-        with self._directory.locate(path, follow=follow) as place:
-            status = place.require()
-            return Ok((status.st_mode, status.st_size, status.st_mtime_ns, place.path))
-
-    @traits("read", "path", logged_as="list")
-    @refusals_as_err
-    def _entries(self, path: str) -> Result[dict[str, int]]:
-        return Ok(listing.kinds_in(self._directory, path))
-
     def _info(self, path: str) -> Info | None:
         if isinstance(found := self.stat(path), Err):
             unless_short_of_means(found.error, found.code)
             return None
         return found.value
+
+
+def directory_of(fs: FileSystem) -> DataDirectory:
+    """A function, since a public member would be the script's to call."""
+    return fs._directory

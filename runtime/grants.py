@@ -8,7 +8,7 @@ import attrs
 
 from ..capabilities.built_in import RECORD_OWNERS
 from ..capabilities.core.interface import Interface, Member, function_interface, interface_of
-from ..capabilities.filesystem import FileSystem
+from ..capabilities.filesystem import FileSystem, directory_of
 from ..capabilities.fs.directory import DataDirectory
 from ..sandbox.host.pool import Pool
 from .admission import Gate
@@ -51,10 +51,17 @@ class Terms:
         grant = self.grants.get("fs")
         return grant.target if grant and isinstance(grant.target, FileSystem) else None
 
+    @property
+    def open_directory(self) -> DataDirectory | None:
+        """What `open`, `os` and native code see as the data directory."""
+        return directory_of(fs) if (fs := self.own_file_system) else None
+
     def why_refused(self, member: Member) -> str | None:
         """The reason, if every call of the member would be refused."""
         if (needed := member.traits.needs.partition(".")[0]) in self.withheld:
-            return f"{needed} is not granted."
+            return (
+                f"{needed} is not granted{', so no PDF can be opened' * (needed == 'pdfReader')}."
+            )
         return self.no_writes if member.traits.effect == "write" else None
 
     def refused_members(self) -> dict[str, str]:

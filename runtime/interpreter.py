@@ -3,14 +3,17 @@
 import contextlib
 import os
 import time
+import weakref
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from ..capabilities.core.budget import RUNNING
-from ..sandbox import gil_fairness, messages, wire
+from ..capabilities.fs.workspace import Workspace
+from ..sandbox import gil_fairness, messages, paths, wire
 from ..sandbox.host.launcher import Worker, pack_allowance
+from ..sandbox.results import Err
 from .broker.calls import Broker
 from .broker.conversation import Conversation
 from .broker.handles import Handles, as_data
@@ -20,7 +23,11 @@ from .limits import MAX_SCRIPT_BYTES
 from .outcome import Failure, Outcome
 from .transcript import Transcript
 
+if TYPE_CHECKING:
+    from .broker.system.worker_files import WorkerFiles
+
 _STDERR_CHARS = 4000
+_CORES = os.cpu_count() or 1
 # A run only has to name its line. A step must unwind, or its session's state is lost.
 _GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5}
 
@@ -33,6 +40,9 @@ class Interpreter:
         self._process = os.getpid()
         self._worker: Worker | None = None
         self._handles = Handles(terms.limits.handles)
+        self._workspace = Workspace(terms.open_directory)
+        self._files: WorkerFiles | None = None
+        self._stdin = b""
         self._held_files: dict[int, os.stat_result] = {}
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
 
@@ -59,7 +69,8 @@ class Interpreter:
             stderr = Transcript(_STDERR_CHARS)
             job.budget.print = stdout.write
             shown = stdout if "stdout" in self._terms.grants else None
-            conversation = Conversation(broker, job, shown, stderr, _GRACE_SECONDS[self._task])
+            grace = _GRACE_SECONDS[self._task]
+            conversation = Conversation(broker, job, self._worker_files, shown, stderr, grace)
             failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
             succeeded = failure is None and not job.budget.is_cancelled
             if self._task != messages.STEP or conversation.worker_is_lost:
@@ -68,7 +79,7 @@ class Interpreter:
                 self._worker.pause_soon()
                 self._handles.end_step(succeeded=succeeded)
                 if (kept := conversation.handles_kept) is not None:
-                    failure = self._close_handles(broker, job, succeeded, but=kept) or failure
+                    failure = self._let_go(broker, job, succeeded, but=kept) or failure
             printed = stdout.finish()
             job.deliver_output()
         value = None if failure else conversation.value
@@ -102,17 +113,36 @@ class Interpreter:
         if not self._handles.issued:
             _grant_all(self._terms, self._handles)
         job.budget.held = self._held_files
+        job.budget.watchers[self._workspace.data] = self._workspace
+        self._workspace.is_failing = False
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
         token = RUNNING.set(job.budget)
         has_joined = gil_fairness.join()
         try:
-            yield Broker(self._terms, job, self._handles)
+            broker = Broker(self._terms, job, self._handles)
+            self._workspace.ask = broker.admit_file_use
+            yield broker
         finally:
+            del self._workspace.ask  # a cycle would keep a dropped session's worker
             if has_joined:
                 gil_fairness.leave()
             job.budget.end()
             RUNNING.reset(token)
+
+    def _worker_files(self) -> "WorkerFiles":
+        """Made on first use: many runs need none."""
+        if self._files is None:
+            from .broker.system.worker_files import WorkerFiles
+
+            assert self._worker
+            limits, handles = self._terms.limits, weakref.proxy(self._handles)
+            self._files = WorkerFiles(
+                self._worker, self._workspace, limits, lambda: handles.check_room()
+            )
+            self._files.descriptors.begin_step(self._stdin)
+            self._handles.count_files = self._files.descriptors.count
+        return self._files
 
     def _request(self, job: Job) -> bytes | Failure:
         """Raises TypeError for an input that can't cross."""
@@ -122,14 +152,22 @@ class Interpreter:
         seconds = float(job.limits.seconds)
         try:
             request = messages.frame(
-                messages.Request(self._task, source, job.inputs, seconds), as_data
+                messages.Request(self._task, source, job.inputs, seconds, job.stdin is not None),
+                as_data,
             )
         except wire.TooLarge as error:
             return Failure("limit", f"The inputs are too large: {error}.")
+        self._stdin = job.stdin or b""
+        if self._files:
+            self._files.descriptors.begin_step(self._stdin)
         if self._worker:
             return request
-        cpu_seconds = 0 if self._task == messages.STEP else seconds
-        allowance = pack_allowance(messages.Allowance(job.limits.memory_mb, cpu_seconds))
+        # CPU time adds up over threads.
+        cpu_seconds = 0 if self._task == messages.STEP else seconds * _CORES
+        descriptors = paths.descriptors_for(job.limits.handles)
+        allowance = pack_allowance(
+            messages.Allowance(job.limits.memory_mb, cpu_seconds, descriptors)
+        )
         return allowance + request + _setup(self._terms, self._task)
 
     def _send(self, job: Job, request: bytes) -> bytes | Failure:
@@ -138,6 +176,7 @@ class Interpreter:
             self._worker = worker = self._worker or self._terms.pool.take()
         except OSError as error:
             return _host_failed(error)
+        worker.memory_mb = job.limits.memory_mb
         job.budget.deadline = time.monotonic() + job.limits.seconds
         worker.set_deadline(job.budget.deadline + _GRACE_SECONDS[self._task])
         return worker.channel.offer(request)
@@ -156,21 +195,27 @@ class Interpreter:
         if worker := self._worker:
             self._worker = None
             self._terms.pool.replace(worker)  # only now, so that the fork didn't slow the script
-        return self._close_handles(broker, job, succeeded)
+        return self._let_go(broker, job, succeeded)
 
-    def _close_handles(
+    def _let_go(
         self, broker: Broker, job: Job, succeeded: bool, but: Collection[int] = ()
     ) -> Failure | None:
-        """Closing gets time of its own, since the run may be out of time or cancelled."""
-        if not self._handles.any_open:
+        """Of handles and files. That gets time of its own, since the run's may be up."""
+        if not (self._handles.any_open or self._files):
             return None
         now = time.monotonic()
         deadline = max(now + SECONDS_TO_FINISH, min(job.budget.deadline, now + job.limits.seconds))
         token = RUNNING.set(attrs.evolve(job.budget, deadline=deadline, is_cancelled=False))
         try:
             unfinished = self._handles.close_all(succeeded=succeeded, but=but)
+            succeeded &= unfinished is None
+            end = self._workspace.end if self.has_ended else self._workspace.end_step
+            unwritten: Err | None = end(succeeded=succeeded)
+            unfinished = unwritten if unfinished is None else unfinished
         finally:
             RUNNING.reset(token)
+        if self.has_ended:
+            self._files, self._handles.count_files = None, int
         if unfinished is None:
             return None
         reason = broker.reword(unfinished.error)
@@ -187,7 +232,8 @@ def _setup(terms: Terms, task: str) -> bytes:
     if task not in terms.setups:
         grants = _grant_all(terms, Handles(0))
         refused = terms.refused_members() if task == messages.CHECK else {}
-        setup = messages.Setup(grants, terms.withheld, terms.restricted, refused)
+        access = "" if terms.open_directory is None else "read" if terms.no_writes else "write"
+        setup = messages.Setup(grants, terms.withheld, terms.restricted, refused, access)
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]
 

@@ -29,10 +29,13 @@ class Job:
         inputs: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         on_output: OnOutput | None = None,
+        stdin: str | bytes | None = None,
     ) -> None:
         """Raises for the application's own mistakes."""
         if not isinstance(source, str):
             raise TypeError(f"source must be a str, not {type(source).__name__}")
+        if not isinstance(stdin, (str, bytes, type(None))):
+            raise TypeError(f"stdin must be a str or bytes, not {type(stdin).__name__}")
         taken = GLOBALS | terms.grants.keys() if inputs else GLOBALS
         for name in inputs or ():
             check_name(name, "an input", taken=taken)
@@ -40,6 +43,7 @@ class Job:
         self.terms = terms
         self.source = source
         self.inputs = dict(inputs or {})
+        self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin
         self.limits = limits
         self.budget = Budget(write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes])
         self.budget.may_write = terms.no_writes is None

@@ -31,3 +31,4 @@ class Limits:
     files: int = attrs.field(default=1_000, validator=_amount(whole=True, zero=True))
     calls: int = attrs.field(default=1_000_000, validator=_amount(whole=True, zero=True))
     handles: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))
+    threads: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))

@@ -80,7 +80,7 @@ class SandboxRuntime:
             on_call=on_call,
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),
             gate=Gate(_width(max_concurrent)),
-            pool=script_pool(isolation, modules),
+            pool=script_pool(isolation, modules, limits.threads),
         )
         terms.pool.start()
         self._runner = Runner(terms)
@@ -92,12 +92,14 @@ class SandboxRuntime:
         inputs: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         on_output: OnOutput | None = None,
+        stdin: str | bytes | None = None,
     ) -> Outcome:
         """Run a script. Whatever it does, the answer is an Outcome.
 
         Each key of `inputs` becomes a global. `on_output` gets the text as it is printed.
+        `stdin` is what the script reads as its standard input.
         """
-        return self._runner.run(Job(self._runner.terms, source, inputs, seconds, on_output))
+        return self._runner.run(Job(self._runner.terms, source, inputs, seconds, on_output, stdin))
 
     async def arun(
         self,
@@ -106,9 +108,12 @@ class SandboxRuntime:
         inputs: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         on_output: OnOutput | None = None,
+        stdin: str | bytes | None = None,
     ) -> Outcome:
         """As `run`, without blocking the event loop. Cancelling it stops the worker."""
-        return await self._runner.arun(Job(self._runner.terms, source, inputs, seconds, on_output))
+        return await self._runner.arun(
+            Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
+        )
 
     def session(self) -> Session:
         """A session, whose steps share names and handles. Its worker starts with the first."""

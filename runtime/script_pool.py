@@ -3,13 +3,23 @@
 import functools
 
 from ..capabilities.built_in import BUILT_IN, INTERFACES, PROTOCOLS, RECORDS
+from ..sandbox.cores import usable_cores
 from ..sandbox.host.launcher import homes_of
 from ..sandbox.host.pool import Pool
 from ..sandbox.messages import Recipe, Vocabulary
 
+_LARGEST_POOL = 4
+_POOLS_AT_ONCE = 16  # numpy, SciPy, Arrow, polars and DuckDB together start about so many
+
+
+def script_pool(isolation: str, modules: tuple[str, ...], threads: int) -> Pool:
+    """Scripts are told of so few cores that all their libraries' pools fit under `threads`."""
+    pool_size = max(min(usable_cores(), _LARGEST_POOL, threads // _POOLS_AT_ONCE), 1)
+    return _pool(isolation, modules, pool_size)
+
 
 @functools.cache
-def script_pool(isolation: str, modules: tuple[str, ...]) -> Pool:
+def _pool(isolation: str, modules: tuple[str, ...], pool_size: int) -> Pool:
     vocabulary = Vocabulary(
         handles={interface.name: interface.kinds() for interface in INTERFACES},
         records=RECORDS,
@@ -25,8 +35,9 @@ def script_pool(isolation: str, modules: tuple[str, ...]) -> Pool:
         "capsand.sandbox.script.program",
         homes_of(("RestrictedPython", "tzdata")),
         isolation,
-        reads=("standard library", "time zones"),
+        reads=("standard library", "time zones", "fonts"),
         settings=vocabulary,
         packages=granted,
+        pool_size=pool_size,
     )
     return Pool(recipe, spares=3)

@@ -35,9 +35,10 @@ class Session:
         inputs: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         on_output: OnOutput | None = None,
+        stdin: str | bytes | None = None,
     ) -> Outcome:
         """Run one step, with the arguments of `SandboxRuntime.run`."""
-        job = self._job(source, inputs, seconds, on_output)
+        job = self._job(source, inputs, seconds, on_output, stdin)
         return Ticket(self._turns).around(lambda: self._step(job))
 
     async def arun(
@@ -47,9 +48,10 @@ class Session:
         inputs: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         on_output: OnOutput | None = None,
+        stdin: str | bytes | None = None,
     ) -> Outcome:
         """As `run`. Cancelling it stops the worker, and so loses the session's state."""
-        job = self._job(source, inputs, seconds, on_output)
+        job = self._job(source, inputs, seconds, on_output, stdin)
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
     def close(self) -> None:

@@ -14,7 +14,9 @@ NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
 _NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
-_ROOM_FOR_A_DESCRIPTOR = socket.CMSG_LEN(messages.DESCRIPTOR.size)
+_ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(4 * messages.DESCRIPTOR.size)
+_NOT_INHERITED = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
+_MOST_READS_BEFORE_A_TRAP = 8  # more than a socket holds
 _START = wire.LENGTH.size
 # Waking a process takes longer than answering a call, so an eager end spins before it sleeps.
 _WATCH_SECONDS = 0.0003
@@ -29,21 +31,22 @@ class Expired(Exception):
     """The deadline has passed."""
 
 
-def send_with_descriptor(connection: socket.socket, data: bytes, descriptor: int) -> None:
+def send_with_descriptors(connection: socket.socket, data: bytes, *descriptors: int) -> None:
     """Not `socket.send_fds`, which drops its flags."""
-    rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, messages.DESCRIPTOR.pack(descriptor)
-    connection.sendmsg([data], [rights], NO_SIGPIPE)
+    packed = b"".join(map(messages.DESCRIPTOR.pack, descriptors))
+    connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)], NO_SIGPIPE)
 
 
-def receive_with_descriptor(connection: socket.socket, size: int) -> tuple[bytes, int | None]:
+def receive_with_descriptors(connection: socket.socket, size: int) -> tuple[bytes, list[int]]:
     """Not `socket.recv_fds`, which imports a module on first use; a worker may be unable to."""
     try:
-        data, attached, _, _ = connection.recvmsg(size, _ROOM_FOR_A_DESCRIPTOR)
+        data, attached, _, _ = connection.recvmsg(size, _ROOM_FOR_DESCRIPTORS, _NOT_INHERITED)
     except ConnectionError:
         raise Closed from None
     if not data:
         raise Closed
-    return data, messages.DESCRIPTOR.unpack(attached[0][2])[0] if attached else None
+    packed = attached[0][2] if attached else b""
+    return data, [descriptor for (descriptor,) in messages.DESCRIPTOR.iter_unpack(packed)]
 
 
 class Channel:
@@ -58,6 +61,18 @@ class Channel:
         self._poller = select.poll()
         self._poller.register(connection, select.POLLIN)
         self._unwatched = self._penalty = 0
+        self.inbox: list[int] | None = None  # if set, it gets the descriptors that arrive
+        self.serve_trap: Callable[[], object] | None = None
+        self._listener = -1
+        self._reads_before_trap: int | None = None  # None: no trapped call is known to wait
+
+    def attend_to(self, listener: int) -> None:
+        """From now on, any wait for the peer also serves its trapped calls.
+
+        A thread that waits in one may hold the lock that another needs to finish its frame.
+        """
+        self._listener = listener
+        self._poller = self._poller_for(select.POLLIN)
 
     def send(self, value: object, adapt: wire.Adapt = wire.refuse) -> None:
         self.send_frame(wire.encode(value, adapt))
@@ -74,9 +89,8 @@ class Channel:
                     return
                 rest = memoryview(rest)[sent:]
             except BlockingIOError:
-                writable = select.poll()
-                writable.register(self.socket, select.POLLOUT)
-                self._wait(writable)
+                if (self._listener, select.POLLIN) in self._wait(self._poller_for(select.POLLOUT)):
+                    self._serve_trap()
             except ConnectionError:
                 raise Closed from None
 
@@ -130,36 +144,70 @@ class Channel:
         gil_fairness.give_way()
         self.check_deadline()
 
+    def _poller_for(self, event: int) -> "select.poll":
+        poller = select.poll()
+        if self._listener >= 0:  # first, so that a frame sent before a trapped call shows with it
+            poller.register(self._listener, select.POLLIN)
+        poller.register(self.socket, event)
+        return poller
+
     def _read(self) -> bytes:
-        if not (self.is_eager and self._watch()) and self.deadline is not None:
+        if self.serve_trap:
+            self._serve_until_readable()
+        elif not (self.is_eager and self._watch()) and self.deadline is not None:
             self._wait(self._poller)
+        if self.inbox is not None:
+            data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
+            self.inbox += descriptors
+            return data
         try:
             data = self.socket.recv(_READ_BYTES)
         except ConnectionError:
             raise Closed from None
         if not data:
             raise Closed
+        if self._reads_before_trap:
+            self._reads_before_trap = self._reads_before_trap - 1 if len(data) == _READ_BYTES else 0
         return data
 
-    def _watch(self) -> bool:
-        """Spin for a moment, and say whether data came. Each miss makes later waits skip this."""
+    def _serve_until_readable(self) -> None:
+        """A trapped call takes its turn after the frames that were sent before it."""
+        while True:
+            if self._reads_before_trap == 0:
+                self._serve_trap()
+            ready = (self.is_eager and self._watch()) or self._wait(self._poller)
+            has_data = ready[-1][0] != self._listener
+            if ready[0] == (self._listener, select.POLLIN):
+                waited = self._reads_before_trap or _MOST_READS_BEFORE_A_TRAP
+                self._reads_before_trap = waited if has_data else 0
+            if has_data:
+                return
+
+    def _serve_trap(self) -> None:
+        self._reads_before_trap = None
+        self._checkpoint()
+        if self.serve_trap:
+            self.serve_trap()
+
+    def _watch(self) -> list[tuple[int, int]]:
+        """Spin for a moment, and give what became ready. Each miss makes later waits skip this."""
         if self._unwatched:
             self._unwatched -= 1
-            return False
+            return []
         end = time.monotonic() + _WATCH_SECONDS
         while time.monotonic() < end:
-            if self._poller.poll(0):
+            if ready := self._poller.poll(0):
                 self._penalty -= self._penalty > 0
-                return True
+                return ready
             os.sched_yield()
         self._unwatched = self._penalty
         self._penalty = min(2 * self._penalty + 1, _MOST_WAITS_UNWATCHED)
-        return False
+        return []
 
-    def _wait(self, poller: "select.poll") -> None:
+    def _wait(self, poller: "select.poll") -> list[tuple[int, int]]:
         if self.when_slow:
-            if poller.poll(_SLOW_MILLISECONDS):
-                return
+            if ready := poller.poll(_SLOW_MILLISECONDS):
+                return ready
             self.when_slow()
         while True:
             left = (
@@ -167,5 +215,5 @@ class Channel:
             )
             if left <= 0:
                 raise Expired
-            if poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):
-                return
+            if ready := poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):
+                return ready

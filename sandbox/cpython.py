@@ -34,6 +34,26 @@ def free_after_fork(lock: Any) -> None:
         getattr(lock, "_at_fork_reinit", lock.release)()
 
 
+def shut_down_threads(threading: Any) -> None:
+    """Without it, a script's threads end with its last line, as if they were daemons."""
+    getattr(threading, "_shutdown", lambda: None)()
+
+
+def keep_to_the_threads_it_has(executor: Any) -> None:
+    """Without it, a ThreadPoolExecutor may run the task for which no thread could start twice."""
+    if add_thread := getattr(executor, "_adjust_thread_count", None):
+
+        def add_thread_if_possible(self: Any) -> None:
+            try:
+                add_thread(self)
+            except RuntimeError:
+                if not getattr(self, "_threads", None):
+                    raise
+                self._max_workers = len(self._threads)
+
+        executor._adjust_thread_count = add_thread_if_possible
+
+
 def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], ModuleType]) -> None:
     """Until Python 3.14, the text "typing.ClassVar" counts only if `typing` is the real module.
 

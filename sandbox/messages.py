@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, get_origin
 
 from . import wire
 
-DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
 DESCRIPTOR = Struct("i")  # as a socket passes one
 OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
 
@@ -33,6 +32,7 @@ class Recipe(NamedTuple):
     reads: tuple[str, ...] = ()  # names from the table in server/readable.py
     settings: Any = None  # for the program
     packages: Any = None  # Packages
+    pool_size: int = 0  # of a library's thread pool. Above 0, calls are trapped if they can be
 
 
 class Order(NamedTuple):
@@ -42,9 +42,10 @@ class Order(NamedTuple):
     worker: int
     seconds: float = 0
     replaces: int = 0  # with FORK, a worker to stop
+    memory_mb: int = 0  # with STOP_AFTER, what the worker may hold until then
 
 
-ORDER = Struct("<cQdQ")
+ORDER = Struct("<cQdQQ")
 FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
@@ -55,8 +56,24 @@ EXIT = Struct("<Qi")  # the worker's number, and its exit code or minus the sign
 # The first message of a fork server or a worker.
 
 
+class Started(NamedTuple):
+    """What a fork server has settled for its workers."""
+
+    landlock_abi: int
+    trapped: dict[int, str]  # the names of the trapped calls, by number; or none
+    readable: list[str]
+    listable: list[str]  # the folders of the standard library
+    most_descriptors: int
+
+
 class Ready(NamedTuple):
-    landlock_abi: int = 0
+    """A worker is confined. If its calls are trapped, a Listener's descriptors come with this."""
+
+
+class Unforkable(NamedTuple):
+    """Importing this module left threads running, which a forked worker would lack."""
+
+    module: str
 
 
 class Unconfined(NamedTuple):
@@ -78,9 +95,10 @@ class Allowance(NamedTuple):
 
     memory_mb: int
     cpu_seconds: float = 0  # 0: no limit
+    descriptors: int = 96
 
 
-ALLOWANCE = Struct("<Qd")
+ALLOWANCE = Struct("<QdQ")
 
 
 class Fault(NamedTuple):
@@ -110,6 +128,7 @@ class Request(NamedTuple):
     source: str
     inputs: dict[str, object]
     seconds: float
+    has_stdin: bool = False
 
 
 class Setup(NamedTuple):
@@ -119,6 +138,7 @@ class Setup(NamedTuple):
     withheld: tuple[str, ...]
     restricted: bool
     refused: dict[str, str]  # for a check: members that are sure to be denied, and why
+    data_access: str = "write"  # or "read", or "": what `open` may do in the data directory
 
 
 class Returned(NamedTuple):
@@ -128,6 +148,13 @@ class Returned(NamedTuple):
 class Raised(NamedTuple):
     exception: str  # the name of a built-in class
     message: str
+
+
+class Refused(NamedTuple):
+    """A FileCall has failed."""
+
+    errno: int
+    message: str  # empty where Python's usual words say all
 
 
 class Stopped(NamedTuple):
@@ -154,6 +181,28 @@ class Call(NamedTuple):
     member: str
     args: tuple[object, ...]
     kwargs: dict[str, object]
+
+
+class FileCall(NamedTuple):
+    """For `open` and `os`. Where calls are trapped, only what no system call can ask."""
+
+    operation: str
+    args: tuple[object, ...]
+
+
+class Closing(NamedTuple):
+    """The file that is about to be closed is not being closed on purpose."""
+
+    number: int
+    is_unwinding: bool  # by an exception; otherwise by a finalizer
+
+
+class Recovered(NamedTuple):
+    """The script has got past the exceptions that closed files."""
+
+
+class Failing(NamedTuple):
+    """The script has failed, so no file that is closed from here on is whole."""
 
 
 class Abandon(NamedTuple):
@@ -210,7 +259,8 @@ PRINT = "print"  # PRINT and WRITE become Printed messages, which wait for no an
 WRITE = "write"
 
 _CLASSES: tuple[Any, ...] = (
-    *(Recipe, Ready, Unconfined, Unloadable, Fault, Request, Setup, Returned, Raised, Stopped),
+    *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
+    *(Returned, Raised, Refused, Stopped, FileCall, Closing, Recovered, Failing),
     *(Printed, Complained, Warned, Call, Abandon, Release, Keeps, Finished),
 )
 _WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}

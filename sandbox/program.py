@@ -13,6 +13,7 @@ class Surroundings(NamedTuple):
 
     is_confined: bool
     may_open: bool  # False without Landlock: a worker then opens no file, not even to import it
+    is_trapped: bool  # the host answers a worker's system calls, so it has real files and threads
     readable: list[str]
     packages: set[str]  # the top-level names that `modules=` grants
 

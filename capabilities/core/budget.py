@@ -28,6 +28,7 @@ class Budget:
     written: dict[str, None] = attrs.Factory(dict)  # paths, in order
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
     made: set[tuple[int, int]] = attrs.Factory(set)  # inodes that hold only this run's work
+    watchers: dict[object, Any] = attrs.Factory(dict)  # by directory; see `DataDirectory.watcher`
     warnings: list[str] = attrs.Factory(list)
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
@@ -84,10 +85,20 @@ class Budget:
         """If so, replacing the file frees no disk, and its copy must be counted."""
         return any(os.path.samestat(file, other) for other in list(self.held.values()))
 
-    def note_written(self, path: str) -> None:
-        self.written[path] = None
+    def note_made(self, file: os.stat_result) -> None:
+        self.made.add((file.st_dev, file.st_ino))
 
-    def note_gone(self, path: str, moved_to: str | None = None) -> None:
+    def note_written(self, path: str) -> None:
+        if not path.startswith("/"):  # a file of /tmp is no result
+            self.written[path] = None
+
+    def note_gone(
+        self, path: str, file: os.stat_result | None = None, moved_to: str | None = None
+    ) -> None:
+        """A file that the run made and removed, such as a database's journal, no longer counts."""
+        if file and (file.st_dev, file.st_ino) in self.made:
+            self.made.remove((file.st_dev, file.st_ino))
+            self.files_made -= 1
         for old in [old for old in self.written if old == path or old.startswith(path + "/")]:
             del self.written[old]
             if moved_to is not None:
@@ -123,34 +134,43 @@ class Spender:
     """A built-in capability, which keeps to its run's budget on any thread.
 
     A script can pass a handle to the application's code, and that may use it on a thread whose
-    context has no budget. So the object remembers the run that made it or last passed it on.
+    context has no budget. So the object remembers the runs that made it or passed it on.
     """
 
-    _budget: Budget | None
+    _budgets: tuple[Budget, ...]
 
     def __new__(cls, *_: object, **__: object) -> Self:
         self = super().__new__(cls)
-        self._budget = RUNNING.get()
+        self._budgets = ()
+        pass_on(self)
         return self
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()) if Spender in cls.__bases__ else ():
             if inspect.isfunction(member) and not name.startswith("_"):
                 setattr(cls, name, _within_its_run(member))
+            elif isinstance(member, property) and member.fget and not name.startswith("_"):
+                setattr(cls, name, property(_within_its_run(member.fget)))
 
 
 def pass_on(target: object) -> None:
     """The calling run's script is giving this object to a capability."""
-    if isinstance(target, Spender):
-        target._budget = RUNNING.get()
+    if isinstance(target, Spender) and (budget := RUNNING.get()):
+        others = (each for each in target._budgets if not (each.is_over or each is budget))
+        target._budgets = (*others, budget)
 
 
 def _within_its_run(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def wrapper(self: Spender, /, *args: object, **kwargs: object) -> object:
-        if RUNNING.get() or self._budget is None or self._budget.is_over:
+        if RUNNING.get() or not (budgets := [each for each in self._budgets if not each.is_over]):
             return method(self, *args, **kwargs)
-        token = RUNNING.set(self._budget)
+        if len(budgets) > 1:
+            raise RuntimeError(
+                f"several runs hold this {type(self).__name__}, so a helper thread must use it "
+                "in the call's context. Pass that on with contextvars.copy_context()."
+            )
+        token = RUNNING.set(budgets[0])
         try:
             return method(self, *args, **kwargs)
         finally:

@@ -32,7 +32,6 @@ class Traits:
     effect: Effect | Callable[[Arguments], Effect] = None
     paths: tuple[str, ...] = ()  # the parameters that hold paths
     kind: str = messages.METHOD
-    logged_as: str | None = None  # for a private member that serves `open` and `os`
     # A built-in grant that it relies on. With a member, as in "pdfReader.open", it passes its
     # arguments on to that member, and `on_call` must allow both.
     needs: str = ""
@@ -194,7 +193,7 @@ def _describe(marked: type, cls: type) -> Interface:
         marks = getattr(declared, _TRAITS, None)
         if inspect.isfunction(declared) and (role := getattr(declared, _HOOK, None)):
             hooks[role] = declared
-        if name.startswith("_") and not (marks and marks.logged_as):
+        if name.startswith("_"):
             continue
         found = inspect.getattr_static(cls, name)
         function = _function_in(found)

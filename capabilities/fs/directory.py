@@ -6,8 +6,10 @@ import os
 import unicodedata
 import weakref
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from ...sandbox.results import UnwrapError
+from ..core.budget import current_budget
 from ..core.refusals import refuse
 from . import beneath
 from .installation import protected_paths
@@ -41,7 +43,30 @@ _REMOVED = (
 )
 
 
+class SystemRefusal(UnwrapError):
+    """A refusal that began as an OSError, whose number native code is given."""
+
+    errno = 0
+
+
+class Watcher:
+    """Is told of changes to a directory. A run's has open files, which must follow them."""
+
+    has_destroyed = False  # a file has been removed, replaced or cut
+
+    def holds(self, file: os.stat_result) -> bool:
+        return False
+
+    def replaced(self, draft: Any) -> None: ...
+
+    def removed(self, path: str) -> None: ...
+
+    def moved(self, old: str, new: str) -> None: ...
+
+
 class DataDirectory:
+    shown_as = ""  # what its paths start with
+
     def __init__(self, host_path: str | os.PathLike[str]) -> None:
         """The only door for a path of the host."""
         try:
@@ -54,6 +79,11 @@ class DataDirectory:
         self.host_paths = (os.path.realpath(host_path), os.path.abspath(host_path))
         self._protected = [path.casefold() for path in protected_paths(self.host_paths[0])]
 
+    @property
+    def watcher(self) -> Watcher:
+        """The calling run's workspace, if this is its data directory."""
+        return current_budget().watchers.get(self) or Watcher()
+
     @contextlib.contextmanager
     def locate(self, path: str, *, follow: bool = True, writing: bool = False) -> Iterator[Place]:
         """Resolve `path`, and turn an OSError in the block into a refusal that names it.
@@ -62,10 +92,12 @@ class DataDirectory:
         """
         path = os.fspath(path)  # an application may well pass a pathlib.Path
         with explained(path):
-            place = self._resolve(split_path(path), follow)
+            inside = path.removeprefix(self.shown_as).lstrip("/") if self.shown_as else path
+            place = self._resolve(split_path(inside), follow)
+            place.root = self.shown_as
             place.ends_in_slash = path.endswith(("/", "/."))
             try:
-                if not (place.status and place.path):
+                if not place.status or place.name == ".":
                     self._check_not_removed()
                 if writing:
                     self._check_writable(place)
@@ -165,7 +197,10 @@ def explained(path: str) -> Iterator[None]:
     except OSError as error:
         shown = (path if len(path) < 200 else path[:200] + "...") or "."
         code, message = _EXPLANATIONS.get(error.errno or 0, ("io_error", None))
-        refuse(code, message.format(shown) if message else f"{shown}: {error.strerror}")
+        cause = error.strerror or os.strerror(error.errno or errno.EIO)
+        refusal = SystemRefusal(message.format(shown) if message else f"{shown}: {cause}", code)
+        refusal.errno = error.errno or errno.EIO
+        raise refusal from None
 
 
 def unless_short_of_means(error: str, code: str) -> None:

@@ -3,14 +3,13 @@
 import contextlib
 import errno
 import os
-import stat
-import sys
 from collections.abc import Callable
 
 from ...sandbox.host import forks
 from ..core.budget import current_budget
 from .directory import DataDirectory
 from .janitor import janitor
+from .permissions import take_after
 from .place import Place
 
 _UNNAMED = getattr(os, "O_TMPFILE", 0) if os.path.isdir("/proc/self/fd") else 0
@@ -25,7 +24,7 @@ class Draft:
     def __init__(self, directory: DataDirectory, place: Place) -> None:
         check_replaceable(place)
         self._directory = directory
-        self._path = place.path
+        self.path = place.path
         self._process = os.getpid()
         self._folder = -1  # of its temporary name
         self._name: str | None = None
@@ -42,26 +41,51 @@ class Draft:
         flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
         return os.open(self._choose_name(place), flags, 0o666, dir_fd=place.folder)
 
-    def write_at(self, offset: int, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            written = os.pwrite(self.descriptor, rest, offset)
-            rest, offset = rest[written:], offset + written
+    def reopen(self, flags: int) -> int:
+        """A descriptor with a position of its own."""
+        if self._name:
+            return os.open(self._name, flags | os.O_NOFOLLOW, dir_fd=self._folder)
+        if _UNNAMED:
+            return os.open(f"/proc/self/fd/{self.descriptor}", flags)
+        with self._directory.locate(self.path) as place:
+            return place.open_with(flags)
 
-    def extend_from(self, source: int, most: int = sys.maxsize) -> None:
-        start, copied = os.fstat(self.descriptor).st_size, 0
-        while piece := os.pread(source, min(_COPY_BYTES, most - copied), copied):
+    def copy_from(self, source: int, size: int) -> None:
+        """Hold the first `size` bytes of `source`, and no more. Holes stay holes."""
+        os.ftruncate(self.descriptor, 0)
+        for start in range(0, size, _COPY_BYTES):
             current_budget().check_time()
-            self.write_at(start + copied, piece)
-            copied += len(piece)
+            piece = os.pread(source, min(_COPY_BYTES, size - start), start)
+            if piece != bytes(len(piece)):
+                write_at(self.descriptor, start, piece)
+        os.ftruncate(self.descriptor, size)
 
-    def commit(self, only_if: Callable[[os.stat_result | None], bool] = lambda _: True) -> bool:
+    def save_as(self, path: str) -> bool:
+        """Take another name than the one it was meant for, if that is free. No limit stops this."""
+        with self._directory.locate(self.path) as meant:
+            if meant.status and meant.is_file:
+                take_after(self.descriptor, meant.folder, meant.name, meant.status)
+        with self._directory.locate(path, follow=False, writing=True) as place, _renaming:
+            if place.look_again():
+                return False
+            place.make_folders()
+            self._take_name(place)
+        current_budget().note_written(path)
+        return True
+
+    def commit(
+        self,
+        only_if: Callable[[os.stat_result | None], bool] = lambda _: True,
+        *,
+        is_a_change: bool = True,
+    ) -> bool:
         """Take the name, if `only_if` accepts what is there at that moment."""
         # Located afresh: the folder may have been moved, or the name taken, since the draft began.
-        with self._directory.locate(self._path, writing=True) as place:
+        with self._directory.locate(self.path, writing=True) as place:
             added = check_replaceable(place)
             if place.status:
-                self._take_after(place.status)
+                take_after(self.descriptor, place.folder, place.name, place.status)
+            os.close(os.dup(self.descriptor))  # NFS tells of a full disk only now
             self._make_durable(place.status)
             with _renaming:
                 if not only_if(place.look_again()):
@@ -69,7 +93,11 @@ class Draft:
                 current_budget().spend(files=added)
                 place.make_folders()
                 self._take_name(place)
-            current_budget().note_written(place.path)
+            watcher, self.path = self._directory.watcher, place.path
+            if is_a_change:
+                watcher.has_destroyed |= place.status is not None
+                current_budget().note_written(place.path)
+            watcher.replaced(self)
         return True
 
     def close(self) -> None:
@@ -106,18 +134,12 @@ class Draft:
 
     def _make_durable(self, old: os.stat_result | None) -> None:
         """Or a power cut could lose the old text and the new. What this run made may wait."""
-        made = current_budget().made
-        if old and (old.st_dev, old.st_ino) not in made:
+        budget = current_budget()
+        if old and (old.st_dev, old.st_ino) not in budget.made:
             return os.fsync(self.descriptor)
-        own = os.fstat(self.descriptor)
-        made -= {(old.st_dev, old.st_ino)} if old else set()
-        made.add((own.st_dev, own.st_ino))
-
-    def _take_after(self, old: os.stat_result) -> None:
-        with contextlib.suppress(OSError):  # only root may give a file away
-            os.fchown(self.descriptor, old.st_uid, old.st_gid)
-        # New contents never inherit set-user-ID, as with any write.
-        os.fchmod(self.descriptor, stat.S_IMODE(old.st_mode) & 0o777)
+        if old:
+            budget.made.remove((old.st_dev, old.st_ino))
+        budget.note_made(os.fstat(self.descriptor))
 
 
 def check_replaceable(place: Place) -> int:
@@ -137,27 +159,15 @@ def write_whole(directory: DataDirectory, path: str, data: bytes) -> None:
         contextlib.closing(Draft(directory, place)) as draft,
     ):
         current_budget().spend(len(data))
-        draft.write_at(0, data)
+        write_at(draft.descriptor, 0, data)
         draft.commit()
 
 
-def append_whole(directory: DataDirectory, path: str, addition: int) -> None:
-    """Replace the file with itself and the addition, starting over if another writer gets in."""
-    while True:
-        current_budget().check_time()
-        with directory.locate(path, writing=True) as place, contextlib.ExitStack() as held:
-            draft = held.enter_context(contextlib.closing(Draft(directory, place)))
-            copied = None
-            if place.status:
-                original = place.open_file()
-                held.callback(os.close, original)  # while it is open, its inode is not reused
-                copied = os.fstat(original)
-                if current_budget().is_held(copied):
-                    current_budget().spend(copied.st_size)
-                draft.extend_from(original)
-            draft.extend_from(addition)
-            if draft.commit(only_if=still(copied)):
-                return
+def write_at(descriptor: int, offset: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        written = os.pwrite(descriptor, rest, offset)
+        rest, offset = rest[written:], offset + written
 
 
 def still(then: os.stat_result | None) -> Callable[[os.stat_result | None], bool]:

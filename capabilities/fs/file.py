@@ -12,8 +12,8 @@ from ..core.budget import Spender, current_budget
 from ..core.interface import capability, hook, traits
 from ..core.refusals import refusals_as_err, refuse
 from .directory import DataDirectory, explained
-from .draft import Draft, append_whole, still
-from .text import detect
+from .draft import write_at
+from .life import Event, NewContents
 
 MODES = ("r", "w", "a", "x", "r+", "w+", "a+", "x+")
 _LAST_OFFSET = 1 << 62
@@ -53,16 +53,11 @@ class File(Spender):
     """An open file of bytes. What is written shows under its name when it is closed."""
 
     def __init__(self, directory: DataDirectory, path: str, mode: str) -> None:
-        self._directory = directory
         self._mode = mode
         self._failure: Err | None = None
-        self._original: os.stat_result | None = None
-        self._is_changed = False
-        self._appends = mode[0] == "a"  # to whatever has the name at `close`
-        self._copied = 0  # takes up disk until it replaces the original, and is counted that long
-        # The contents are the first `_kept` bytes of `_source`, and then all of the draft.
+        # The bytes are the first `_kept` of `_source`, and then all of the draft's.
         self._source, self._kept = -1, 0
-        self._draft: Draft | None = None
+        self._new: NewContents | None = None
         with contextlib.ExitStack() as held, directory.locate(path, writing=mode != "r") as place:
             self._path = place.path
             if mode[0] == "x" and place.status:
@@ -70,11 +65,11 @@ class File(Spender):
             if mode[0] == "r" or (mode[0] == "a" and place.status):
                 self._source = place.open_file()
                 held.callback(os.close, self._source)
-                self._unhold = held.callback(current_budget().hold(self._source))
-                self._original = os.fstat(self._source)
-                self._kept = self._original.st_size
+                held.callback(current_budget().hold(self._source))
+                place.status = os.fstat(self._source)
+                self._kept = place.status.st_size
             if mode != "r":
-                self._draft = held.enter_context(contextlib.closing(Draft(directory, place)))
+                self._new = NewContents(directory, place, mode[0])
             self._position = self._kept if mode[0] == "a" else 0
             self._release = weakref.finalize(self, held.pop_all().close)
 
@@ -83,14 +78,20 @@ class File(Spender):
     def read(self, size: int | None = -1) -> Result[bytes]:
         """Up to `size` bytes, or all the rest. Empty at the end."""
         self._require("r")
-        data = self._read_at(self._position, -1 if size is None else size).unwrap()
+        start, end = self._position, self._size()
+        end = end if size is None or size < 0 else min(start + size, end)
+        _check_one_read(end - start, self._path)
+        with explained(self._path):
+            data = _read(self._source, start, min(end, self._kept))
+            if self._new:
+                data += _read(self._draft, max(start - self._kept, 0), end - self._kept)
         self._position += len(data)
         return Ok(data)
 
     @traits("write")
     def write(self, data: bytes) -> Result[int]:
         """Write all of `data`. After a failed write, the file is left as it was before opening."""
-        return self._write_at(self._position, data).map(lambda _: len(data))
+        return self._change(lambda: self._write(data)).map(lambda _: len(data))
 
     @traits("write")
     def truncate(self, size: int) -> Result[None]:
@@ -110,43 +111,8 @@ class File(Spender):
     @refusals_as_err
     def close(self) -> Result[None]:
         """Put what was written in place. Closing twice is harmless."""
-        try:
-            if self._failure is not None:
-                return self._failure
-            if self._has_work_to_lose():
-                self._commit()
-            return Ok(None)
-        finally:
-            self._let_go()
-
-    @traits("read", logged_as="read")
-    @refusals_as_err
-    def _read_at(self, start: int, size: int) -> Result[bytes]:
-        """In any mode: `open` shows a script what it has written but not yet closed."""
-        self._require("rwax")
-        _check_offset(start)
-        end = self._size() if size < 0 else min(start + size, self._size())
-        _check_one_read(end - start, self._path)
-        with explained(self._path):
-            data = _read(self._source, start, min(end, self._kept))
-            if self._draft:
-                data += _read(self._draft.descriptor, max(start - self._kept, 0), end - self._kept)
-        return Ok(data)
-
-    @traits("write", logged_as="write")
-    def _write_at(self, offset: int, data: bytes) -> Result[int]:
-        """Gives the position after it."""
-        return self._change(lambda: self._write(offset, data)).map(lambda _: self._position)
-
-    @traits("read", logged_as="read")
-    @refusals_as_err
-    def _encoding(self) -> Result[tuple[str, int]]:
-        return Ok(detect(lambda start, size: self._read_at(start, size).unwrap(), self._path))
-
-    @traits(logged_as="close")
-    def _discard(self) -> None:
-        """The script has removed the file, and so wants none of it kept."""
-        self._let_go()
+        self._end(Event.CLOSE)
+        return Ok(None) if self._failure is None else self._failure
 
     def __enter__(self) -> Self:
         return self
@@ -160,76 +126,54 @@ class File(Spender):
 
     @hook("abandon")
     def _abandon(self) -> None:
-        if self._has_work_to_lose():
-            current_budget().warn(f"{self._path} was not finished, so it was left as it was.")
-        self._let_go()
+        self._end(Event.FAILURE)
 
-    def _has_work_to_lose(self) -> bool:
-        return self._release.alive and (self._is_changed or self._original is None)
+    def _end(self, event: Event) -> None:
+        self._release()
+        if self._new:
+            self._new.meet(event)
 
-    def _commit(self) -> None:
-        assert self._draft
-        if self._original:
-            self._unhold()  # this handle is about to close; only others keep the old file on disk
-        if self._appends:
-            append_whole(self._directory, self._path, self._draft.descriptor)
-        elif self._mode[0] == "w":
-            self._draft.commit()
-        elif not self._draft.commit(only_if=still(self._original)):
-            refuse("io_error", f"{self._path} changed while it was open, so this was not written.")
-        elif self._original and current_budget().is_held(self._original):
-            self._copied = 0  # not given back
-
-    def _let_go(self) -> None:
-        if self._release.alive:
-            current_budget().spend(-self._copied)
-            self._release()
+    @property
+    def _draft(self) -> int:
+        assert self._new
+        return self._new.draft.descriptor
 
     def _change(self, change: Callable[[], None]) -> Result[None]:
         self._require("wax")
+        assert self._new
         if self._failure is None:
             try:
                 with explained(self._path):
                     change()
-                self._is_changed = True
             except UnwrapError as refusal:
                 self._failure = Err(refusal.error, refusal.code)
+            self._new.meet(Event.WRITE if self._failure is None else Event.BAD_WRITE)
         return Ok(None) if self._failure is None else self._failure
 
-    def _write(self, offset: int, data: bytes) -> None:
-        assert self._draft
-        _check_offset(offset)
-        if self._kept and not self._appends:
+    def _write(self, data: bytes) -> None:
+        if self._kept and self._mode[0] == "r":
             self._take_copy(self._kept)
         size = self._size()
-        offset = size if self._mode[0] == "a" else offset
+        offset = size if self._mode[0] == "a" else self._position
         current_budget().spend(len(data) + max(offset - size, 0))  # a hole counts too
-        self._draft.write_at(offset - self._kept, data)
+        write_at(self._draft, offset - self._kept, data)
         self._position = offset + len(data)
 
     def _truncate(self, size: int) -> None:
-        assert self._draft
         _check_offset(size)
-        if size < self._kept or (self._kept and not self._appends):
+        if size < self._kept or (self._kept and self._mode[0] == "r"):
             self._take_copy(min(size, self._kept))
         current_budget().spend(max(size - self._size(), 0))
-        os.ftruncate(self._draft.descriptor, size - self._kept)
+        os.ftruncate(self._draft, size - self._kept)
 
     def _take_copy(self, size: int) -> None:
         """From here on the draft is the whole file, and starts as `size` bytes of the old one."""
-        assert self._draft
-        current_budget().spend(size)
-        self._copied, self._appends = size, False
-        os.ftruncate(self._draft.descriptor, 0)
-        try:
-            self._draft.extend_from(self._source, size)
-        except BaseException:
-            os.ftruncate(self._draft.descriptor, 0)
-            raise
+        assert self._new
+        self._new.start_from(self._source, size)
         self._kept = 0
 
     def _size(self) -> int:
-        return self._kept + (os.fstat(self._draft.descriptor).st_size if self._draft else 0)
+        return self._kept + (os.fstat(self._draft).st_size if self._new else 0)
 
     def _require(self, modes: str) -> None:
         if not self._release.alive:

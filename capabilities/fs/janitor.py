@@ -1,6 +1,7 @@
-"""A process that sleeps until the host ends, and then removes the temporary names that it left.
+"""A process that sleeps until the host ends, and then removes the temporary files that it left.
 
 No system call gives an unnamed file a name that is taken, so a host can be killed between two.
+Nor can a killed host remove the folders that its runs had as `/tmp`.
 """
 
 import atexit
@@ -24,7 +25,7 @@ for start in range(0, os.fstat(ledger).st_size, {_SLOT_BYTES}):
         for folder in folders:
             os.chdir(folder or "/")
         if name.startswith(b".capsand-"):
-            os.unlink(name)
+            __import__("shutil").rmtree(name) if os.path.isdir(name) else os.unlink(name)
     except OSError:
         pass
 """
@@ -42,7 +43,7 @@ class _Janitor:
         # Without a janitor the write is as good, unless the host is killed in it.
         with contextlib.suppress(OSError), forks.put_off:
             if self._ledger < 0:
-                self._ledger = _unnamed_file()
+                self._ledger = unnamed_file()
             os.pwrite(self._ledger, os.fsencode(path) + b"\0", slot * _SLOT_BYTES)
             if self._process is None or self._process.poll() is not None:
                 self._dismiss()
@@ -74,9 +75,9 @@ class _Janitor:
                 process.wait(1)
 
 
-def _unnamed_file() -> int:
+def unnamed_file() -> int:
     with contextlib.suppress(AttributeError, OSError):
-        return os.memfd_create("capsand-janitor")
+        return os.memfd_create("capsand")
     import tempfile  # slow to load
 
     with tempfile.TemporaryFile() as file:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from ...sandbox.results import UnwrapError
+from ...sandbox.wire import MAX_VALUE_BYTES, TooLarge
 from ..core.budget import current_budget
 from ..core.refusals import refuse
 from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
@@ -33,16 +34,22 @@ def list_folder(directory: DataDirectory, path: str) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.path)
 
 
-def kinds_in(directory: DataDirectory, path: str) -> dict[str, int]:
-    """The kind of each name, as in a file's mode; 0 for a pipe, a socket or a device."""
-    kinds = {}
+def entries_in(directory: DataDirectory, path: str) -> bytes:
+    """For `os.scandir`. Callers take a refusal for an empty folder, so too many end the run."""
+    entries = bytearray()
     for found in _scan(directory, path):
         if found.is_symlink():
-            kinds[found.name] = stat.S_IFLNK
+            kind = stat.S_IFLNK
         else:
-            kinds[found.name] = stat.S_IFDIR if found.is_dir() else stat.S_IFREG * found.is_file()
-        _check_count(len(kinds))
-    return kinds
+            kind = stat.S_IFDIR if found.is_dir() else stat.S_IFREG * found.is_file()
+        entries += entry(kind or stat.S_IFIFO, found.name)
+        if len(entries) > MAX_VALUE_BYTES:
+            raise TooLarge("a folder's names take more than 64 MiB")
+    return bytes(entries)
+
+
+def entry(kind: int, name: str) -> bytes:
+    return b"%c%s\0" % (kind >> 12, os.fsencode(name))
 
 
 def glob(directory: DataDirectory, pattern: str) -> list[str]:
@@ -116,9 +123,7 @@ def _scan(directory: DataDirectory, path: str) -> Iterator[os.DirEntry[str]]:
     budget = current_budget()
     budget.check_time()
     with directory.locate(path) as place:
-        place.require()
-        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-        folder = os.open(place.name, flags, dir_fd=place.folder)
+        folder = place.open_folder()
         try:
             with os.scandir(folder) as entries:
                 for found in entries:

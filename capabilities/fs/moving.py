@@ -1,4 +1,4 @@
-"""Renaming, and the cases in which it would lose something."""
+"""Renaming and removing, and the cases in which they would lose something."""
 
 import contextlib
 import os
@@ -12,31 +12,52 @@ from .place import Place
 
 
 def move(directory: DataDirectory, src: str, target: str) -> None:
+    """As `fs.move`. A link at `target` must lead to room for a file, and is itself replaced."""
     with directory.locate(src, follow=False, writing=True) as old:
         old.require()
-        with directory.locate(target, writing=True) as new:
-            if new.path == old.path:
+        with directory.locate(target, writing=True) as led_to:
+            if led_to.path == old.path:
                 return
-            _check_move(directory, old, new)
-            budget = current_budget()
-            budget.spend(files=len(new.missing))
-            new.make_folders()
-            os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
-            budget.note_gone(old.path, moved_to=new.path)
-            if old.is_file:
-                budget.note_written(new.path)
+            _check_not_into_itself(old, led_to)
+            if led_to.status or not old.is_folder:
+                led_to.require_room_for_file()
+            if old.is_link and _leads_to(directory, old.path) == led_to.path:
+                message = f"{old.path} is a link to {led_to.path}, and would replace it."
+                refuse("invalid_argument", message)
+        with directory.locate(target, follow=False, writing=True) as new:
+            rename(directory, old, new)
 
 
-def _check_move(directory: DataDirectory, old: Place, new: Place) -> None:
-    if not old.path or new.path.startswith(old.path + "/"):
-        refuse("invalid_argument", f"{old.path or '.'} can't be moved into itself.")
-    if new.status or not old.is_folder:
-        new.require_room_for_file()
-    if old.is_link and _leads_to(directory, old.path) == new.path:
-        refuse("invalid_argument", f"{old.path} is a link to {new.path}, and would replace it.")
+def rename(directory: DataDirectory, old: Place, new: Place) -> None:
+    _check_not_into_itself(old, new)
     goes_deeper = old.is_folder and new.depth > old.depth
     if goes_deeper and new.depth + levels_below(directory, old.path) > MAX_DEPTH:
         refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
+    budget, watcher = current_budget(), directory.watcher
+    budget.spend(files=len(new.missing))
+    new.make_folders()
+    os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
+    watcher.has_destroyed |= new.is_file
+    watcher.moved(old.path, new.path)
+    budget.note_gone(new.path, new.status)
+    budget.note_gone(old.path, moved_to=new.path)
+    if old.is_file:
+        budget.note_written(new.path)
+
+
+def remove(directory: DataDirectory, place: Place) -> None:
+    status, watcher = place.require(), directory.watcher
+    if place.name == ".":
+        refuse("invalid_argument", f"{place.path or 'The data directory'} itself can't be removed.")
+    (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.folder)
+    watcher.has_destroyed |= place.is_file
+    watcher.removed(place.path)
+    current_budget().note_gone(place.path, status)
+
+
+def _check_not_into_itself(old: Place, new: Place) -> None:
+    if old.name == "." or new.path.startswith(old.path + "/"):
+        refuse("invalid_argument", f"{old.path or '.'} can't be moved into itself.")
 
 
 def _leads_to(directory: DataDirectory, path: str) -> str | None:

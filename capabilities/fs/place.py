@@ -21,11 +21,15 @@ class Place:
     name: str  # "." for the data directory itself
     status: os.stat_result | None  # None: nothing is there
     ends_in_slash: bool = False
+    root: str = ""  # what paths in its directory start with, if that is not the data directory
 
     @property
     def path(self) -> str:
         """With no link and no `..` in it."""
-        return "" if self.name == "." else "/".join([*self.folders, *self.missing, self.name])
+        if self.name == ".":
+            return self.root
+        path = "/".join([*self.folders, *self.missing, self.name])
+        return f"{self.root}/{path}" if self.root else path
 
     @property
     def is_file(self) -> bool:
@@ -67,8 +71,16 @@ class Place:
     def open_file(self) -> int:
         """A read-only descriptor. Opening a FIFO would block, and opening a device may act."""
         self.require_file()
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-        descriptor = os.open(self.name, flags, dir_fd=self.folder)
+        return self.open_with(os.O_RDONLY)
+
+    def open_folder(self) -> int:
+        """A descriptor to list it by."""
+        self.require()
+        return os.open(self.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=self.folder)
+
+    def open_with(self, flags: int, mode: int = 0) -> int:
+        flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        descriptor = os.open(self.name, flags, mode, dir_fd=self.folder)
         try:
             _require_regular(os.fstat(descriptor), self.path)  # it may have been swapped since
         except BaseException:

@@ -25,7 +25,7 @@ def describe_call(name: str, held: Held, member: Member, arguments: dict[str, An
         shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
     effect, paths = member.effect(shown), member.traits.paths
     if paths:
-        paths = tuple(_plain(shown[parameter]) for parameter in paths)
+        paths = tuple(plain(shown[parameter]) for parameter in paths)
     elif effect and (path_of := held.interface.hooks.get("path")):
         paths = (path_of(held.target),)
     if member.secrets or member.keywords:
@@ -42,12 +42,9 @@ def with_real_paths(call: Call, directory: DataDirectory) -> Call:
     return Call(call.name, call.args, call.effect, tuple(paths))
 
 
-def bounded_call(call: Call, member: Member, *, is_shared: bool) -> Call:
-    """The call itself, if it is small, has no secret, and nobody else could change it."""
-    if (
-        not (is_shared or member.secrets or member.keywords)
-        and len(call.args) <= _MOST_ITEMS_LOGGED
-    ):
+def bounded_call(call: Call, *, is_shared: bool) -> Call:
+    """The call itself, if it is small, unless it `is_shared` or may hold a secret."""
+    if not is_shared and len(call.args) <= _MOST_ITEMS_LOGGED:
         for value in (*call.args.values(), *call.paths):
             is_short = type(value) is str and len(value) <= _LONGEST_LOGGED
             if not (is_short or (type(value) is int and abs(value) < 1 << 64)):
@@ -63,15 +60,15 @@ def _is_secret(key: object) -> bool:
     return isinstance(key, str) and is_secret(key[:_LONGEST_LOGGED])
 
 
-def _plain(path: str) -> str:
+def plain(path: str) -> str:
     if len(path) > MAX_PATH_CHARS:  # it will be refused, and a copy may take 256 MB
         return path
-    return "" if (plain := posixpath.normpath(path)) == "." else plain
+    return "" if (normal := posixpath.normpath(path)) == "." else normal
 
 
 def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
     """Whether the value is one of the paths, spelled with a `..` that a link could lead astray."""
-    return isinstance(value, str) and ".." in value and _plain(value) in paths
+    return isinstance(value, str) and ".." in value and plain(value) in paths
 
 
 def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:

@@ -1,23 +1,22 @@
 """The broker holds all authority. It looks each call up, checks it, counts it and logs it."""
 
 import builtins
-import re
+import errno
 from typing import Any
 
 from ...capabilities.built_in import member_named
-from ...capabilities.core.interface import Arguments, Member
+from ...capabilities.core.interface import Arguments, Effect, Member
 from ...capabilities.core.refusals import Unreadable
-from ...sandbox import messages, wire
+from ...sandbox import messages, paths, wire
 from ...sandbox.results import Err, UnwrapError
 from ..grants import Terms
 from ..job import Job
 from ..outcome import Call
 from ..transcript import shortened
-from .call_log import bounded_call, describe_call, with_real_paths
+from .call_log import bounded_call, describe_call, plain, with_real_paths
 from .handles import Handles, Held
 from .host_paths import without_host_paths
 
-_DATA_ROOT = re.compile(rf"\A{messages.DATA_ROOT}(/+|\Z)")
 _MOST_LOGGED = 1000
 _CLOSED = "this handle is closed; open it again"
 
@@ -36,6 +35,7 @@ class Broker:
     def __init__(self, terms: Terms, job: Job, handles: Handles) -> None:
         self.handles = handles
         self.log: list[Call] = []
+        self._is_stopped = False
         self._terms = terms
         self._job = job
         self._calls = 0
@@ -53,7 +53,7 @@ class Broker:
         member = held.interface.members.get(name)
         if member is None:
             raise wire.Malformed("a member that was never granted")
-        label = _label(held, name, member)
+        label = _label(held, name)
         issued = self.handles.issued
         try:
             value = self._dispatch(held, name, args, kwargs, number)
@@ -86,6 +86,28 @@ class Broker:
         failure = Err(self.reword(error, args), code)
         return failure if held.interface.members[name].returns_result else failure.unwrap()
 
+    def admit_file_use(
+        self, name: str, args: dict[str, Any], effect: Effect, on: tuple[str, ...]
+    ) -> None:
+        """A use of the data directory by `open`, `os` or native code, as a call of `fs`."""
+        if self._is_stopped or self._job.budget.is_out_of_time:
+            raise OSError(errno.ECANCELED, "")
+        self._count()
+        if self._is_watched:
+            call = self._logged(Call(name, args, effect, tuple(map(plain, on))), has_secrets=False)
+            if (denial := self._judge(call)) is not None:
+                raise UnwrapError(self.reword(denial.error, on), denial.code)
+
+    def stop(self) -> None:
+        """The run is past a limit, so no more files may be opened."""
+        self._is_stopped = True
+        self.fail()
+
+    def fail(self) -> None:
+        """No file that is closed from here on is whole."""
+        for workspace in self._job.budget.watchers.values():
+            workspace.is_failing = True
+
     def abandon(self, number: int) -> bytes:
         self.handles.abandon(number)
         return _returned(None)
@@ -109,9 +131,11 @@ class Broker:
         member = held.interface.members[name]
         try:
             arguments = member.bind(args, kwargs)
-            for parameter in member.traits.paths:  # as `os.path.abspath` gives them
-                arguments[parameter] = _DATA_ROOT.sub("", arguments[parameter])
-            denial = self._admit(_label(held, name, member), held, member, arguments)
+            for parameter in member.traits.paths if number >= 0 else ():  # a script's `/data`
+                path = arguments[parameter]
+                if path.startswith("/") and (rest := paths.in_data(path)) is not None:
+                    arguments[parameter] = rest
+            denial = self._admit(_label(held, name), held, member, arguments)
             if denial is not None:
                 raise _Denied(denial.error, denial.code)
             if name == "close" and number >= 0:
@@ -125,27 +149,40 @@ class Broker:
             return Err(self.reword(value.error, args, kwargs), value.code)
         return value
 
+    @property
+    def _is_watched(self) -> bool:
+        return not self._is_log_full or bool(self._terms.on_call or self._terms.no_writes)
+
     def _admit(
         self, label: str, held: Held, member: Member, arguments: dict[str, Any]
     ) -> Err | None:
         """The Err that denies the call, if any does."""
-        on_call, no_writes = self._terms.on_call, self._terms.no_writes
-        if self._is_log_full and not (on_call or no_writes):
+        if not self._is_watched:
             return None
         call = describe_call(label, held, member, arguments)
-        if on_call and call.paths:
-            call = with_real_paths(call, self._terms.directory)
-        if len(self.log) < _MOST_LOGGED:
-            self.log.append(bounded_call(call, member, is_shared=on_call is not None))
-        elif not self._is_log_full:
-            self._is_log_full = True
-            self._job.budget.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
-        denial = self._ask(call)
-        if denial is None and on_call and "." in (needed := member.traits.needs):
+        call = self._logged(call, has_secrets=bool(member.secrets or member.keywords))
+        denial = self._judge(call)
+        if denial is None and self._terms.on_call and "." in (needed := member.traits.needs):
             delegate = member_named(needed)
             passed_on = dict(zip(delegate.signature.parameters, arguments.values(), strict=False))
             args = describe_call(needed, held, delegate, passed_on).args
-            denial = self._ask(Call(needed, args, call.effect, call.paths))
+            return self._judge(Call(needed, args, call.effect, call.paths))
+        return denial
+
+    def _logged(self, call: Call, *, has_secrets: bool) -> Call:
+        """Gives the call as `on_call` is to see it."""
+        is_asked = self._terms.on_call is not None
+        if is_asked and call.paths:
+            call = with_real_paths(call, self._terms.directory)
+        if len(self.log) < _MOST_LOGGED:
+            self.log.append(bounded_call(call, is_shared=is_asked or has_secrets))
+        elif not self._is_log_full:
+            self._is_log_full = True
+            self._job.budget.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
+        return call
+
+    def _judge(self, call: Call) -> Err | None:
+        denial, no_writes = self._ask(call), self._terms.no_writes
         if denial is None and call.effect == "write" and no_writes:
             return Err(no_writes, "permission_denied")
         return denial
@@ -158,12 +195,14 @@ class Broker:
         except Exception as error:
             self._job.budget.warn(f"on_call raised {type(error).__name__}, which denies the call.")
             return Err(f"{call.name} was denied.", "permission_denied")
+        if self._job.budget.is_out_of_time:  # no call starts after its run's time
+            return Err("The run's time is up.", "resource_limit")
         return verdict if isinstance(verdict, Err) else None
 
 
-def _label(held: Held, name: str, member: Member) -> str:
+def _label(held: Held, name: str) -> str:
     is_function = name == messages.FUNCTION
-    return held.label if is_function else f"{held.label}.{member.traits.logged_as or name}"
+    return held.label if is_function else f"{held.label}.{name}"
 
 
 def _text_of(error: BaseException) -> str:

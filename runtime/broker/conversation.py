@@ -1,9 +1,11 @@
 """One run or step, from the request to the worker's last word. Nothing that it says is trusted."""
 
 import contextlib
+import re
 import signal
 import time
-from typing import Any, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 
@@ -16,10 +18,15 @@ from ..outcome import Failure, Kind
 from ..transcript import Transcript, printable, shortened
 from .calls import Broker, LimitPassed
 
+if TYPE_CHECKING:
+    from .system.worker_files import WorkerFiles
+
 _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memory", "limit")
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
+# How C++, Rust and OpenBLAS give up when they are refused memory.
+_NO_MEMORY = re.compile(r"bad_alloc|memory allocation .*failed", re.IGNORECASE)
 _STOPPED = messages.frame(messages.Stopped())
 
 
@@ -29,25 +36,35 @@ class _OurFault(Exception):
 
 class Conversation:
     def __init__(
-        self, broker: Broker, job: Job, stdout: Transcript | None, stderr: Transcript, grace: float
+        self,
+        broker: Broker,
+        job: Job,
+        files: Callable[[], "WorkerFiles"],
+        stdout: Transcript | None,
+        stderr: Transcript,
+        grace: float,
     ) -> None:
         """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
         self.value: Any = None
         self.worker_is_lost = False
         self.handles_kept: set[int] | None = None
         self._broker = broker
+        self._files = files
         self._limits = job.limits
         self._budget = job.budget
         self._stdout, self._stderr = stdout, stderr
         self._grace = grace
         self._has_listener = job.has_listener
         self._has_last_word = False
+        self._last_words = ""  # on native code's stderr, where it says why it gives up
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
         self._sent_handles: list[bool] = []  # in the last message; whether each was open
 
     def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
         """`unsent` is as much of the request as the socket has not taken yet."""
         self.worker_is_lost = True
+        if worker.listener:
+            worker.channel.serve_trap = lambda: self._serve_trap(worker)
         try:
             with self._budget.interruptible(worker.kill):
                 if unsent:
@@ -63,6 +80,8 @@ class Conversation:
             return self._verdict or Failure("crash", f"{cause}. The application's log says why.")
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
+        finally:
+            worker.channel.serve_trap = None
         self.worker_is_lost = self._budget.is_cancelled
         if self._verdict and failure:
             return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
@@ -87,14 +106,21 @@ class Conversation:
 
     def _answer(self, worker: Worker, message: object) -> Failure | None:
         """Host code may hang, so before any runs the fork server takes over the deadline."""
-        if not self._verdict and self._budget.is_out_of_time:
-            self._verdict = self._timeout()
+        self._check_time()
         match message:
             case messages.Call():
                 worker.enforce_deadline()
                 _tell(worker.channel, self._call(worker, message))
             case _ if self._sent_handles:
                 raise wire.Malformed("a handle outside a call")
+            case messages.FileCall():
+                worker.enforce_deadline()
+                _tell(worker.channel, self._use_file(worker, message))
+            case messages.Failing():
+                self._broker.fail()
+            case messages.Closing() | messages.Recovered():
+                worker.enforce_deadline()
+                self._files().hear(message)
             case messages.Finished(value):
                 self.value, self._has_last_word = value, True
             case messages.Abandon(handle) | messages.Release(handle):
@@ -135,10 +161,46 @@ class Conversation:
                 if not self._budget.is_out_of_time:
                     return answer
             except LimitPassed as error:
-                self._verdict = Failure("limit", str(error))
-                worker.set_deadline(min(time.monotonic(), self._budget.deadline) + self._grace)
-                worker.enforce_deadline()
+                self._stop(worker, Failure("limit", str(error)))
         return _STOPPED
+
+    def _use_file(self, worker: Worker, call: messages.FileCall) -> bytes:
+        """Past a limit a script may still write to what it has open, and close it."""
+        try:
+            answer = self._files().answer(call)
+            if not (type(answer) is messages.Refused or call.operation == "explain"):
+                return messages.frame(answer)
+            self._check_time()
+            return _STOPPED if self._verdict else messages.frame(answer)
+        except (LimitPassed, wire.TooLarge) as error:
+            self._stop(worker, Failure("limit", str(error)))
+            return _STOPPED
+
+    def _serve_trap(self, worker: Worker) -> None:
+        self._check_time()
+        worker.enforce_deadline()
+        try:
+            self._files().serve_trap(self._keep_native_output)
+        except LimitPassed as error:
+            self._stop(worker, Failure("limit", str(error)))
+
+    def _check_time(self) -> None:
+        if not self._verdict and self._budget.is_out_of_time:
+            self._verdict = self._timeout()
+        if self._verdict:
+            self._broker.stop()
+
+    def _stop(self, worker: Worker, verdict: Failure) -> None:
+        self._verdict = verdict
+        self._broker.stop()
+        worker.set_deadline(min(time.monotonic(), self._budget.deadline) + self._grace)
+        worker.enforce_deadline()
+
+    def _keep_native_output(self, message: messages.Printed | messages.Complained) -> None:
+        if type(message) is messages.Complained:
+            self._last_words = (self._last_words + message.text)[-_LONGEST_WARNING:]
+            message = messages.Complained(self._broker.reword(message.text))
+        self._keep_output(message)
 
     def _keep_output(self, message: object) -> bool:
         match message:
@@ -156,6 +218,7 @@ class Conversation:
     def _stop_and_drain(self, worker: Worker) -> None:
         """Keep what it printed in its last moments, which is at most a socket's buffer."""
         worker.stop()
+        worker.channel.serve_trap = None
         worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
         unread = []
         with contextlib.suppress(Closed, Expired, wire.Malformed):
@@ -169,7 +232,11 @@ class Conversation:
             return self._out_of_memory()
         if exit_code == -signal.SIGKILL and self._budget.is_out_of_time:
             return self._timeout()
-        return Failure("crash", f"The script's process {describe_exit(exit_code)}.")
+        said = printable(self._broker.reword(" ".join(self._last_words.split())))
+        if _NO_MEMORY.search(said):
+            return self._out_of_memory()
+        cause = f" It had said: {said}" if said else ""
+        return Failure("crash", f"The script's process {describe_exit(exit_code)}.{cause}")
 
     def _timeout(self) -> Failure:
         if self._budget.is_cancelled:

@@ -14,7 +14,7 @@ from ...capabilities.core.budget import current_budget
 from ...capabilities.core.interface import Interface, interface_of
 from ...capabilities.core.refusals import refuse
 from ...sandbox import gil_fairness, messages, wire
-from ...sandbox.results import Err
+from ...sandbox.results import Err, UnwrapError
 
 
 @attrs.frozen
@@ -43,6 +43,7 @@ class Handles:
     settle: Callable[[Any], Any]  # awaits what an async `close` gives
 
     def __init__(self, limit: int) -> None:
+        self.count_files: Callable[[], int] = int  # those that `open` and native code have
         self._limit = limit
         self._held: dict[int, Held] = {}
         self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
@@ -55,6 +56,10 @@ class Handles:
     def any_open(self) -> bool:
         return len(self._held) > self._grants
 
+    def check_room(self) -> None:
+        if len(self._held) - self._grants + self.count_files() >= self._limit:
+            refuse("resource_limit", f"A run may have {self._limit} handles open. Close some.")
+
     def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
         self._grants += 1
         return self._add(Held(name, target, interface, is_grant=True))
@@ -66,9 +71,11 @@ class Handles:
             if id(value) in self._numbers:
                 return self._tag(self._numbers[id(value)])
             held = Held(interface.name, value, interface, is_grant=False)
-            if len(self._held) - self._grants >= self._limit:
+            try:
+                self.check_room()
+            except UnwrapError:
                 self._let_go(held, succeeded=False)
-                refuse("resource_limit", f"A run may have {self._limit} handles open. Close some.")
+                raise
             return self._add(held)
         return as_data(value, is_key)
 

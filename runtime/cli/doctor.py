@@ -14,8 +14,7 @@ from pathlib import Path
 
 from ...capabilities.fs.beneath import find_openat2
 from ..limits import Limits
-from ..sandbox_runtime import SandboxRuntime
-from ..script_pool import script_pool
+from ..sandbox_runtime import SandboxRuntime, runner_of
 
 _FORBIDDEN = {
     "reading a host file": "open(secret).read()",
@@ -51,7 +50,7 @@ def examine() -> bool:
         data = Path(scratch, "data")
         data.mkdir()
         with SandboxRuntime(data, restricted=False, limits=Limits(memory_mb=64)) as runtime:
-            abi = script_pool("kernel", ()).landlock_abi
+            abi = runner_of(runtime).terms.pool.started.landlock_abi
             print("seccomp: on")
             print(f"Landlock: {f'ABI {abi}' if abi else 'missing, so workers open no file at all'}")
             print(f"openat2: {'on' if find_openat2() else 'missing, so paths are walked'}\n")

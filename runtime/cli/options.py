@@ -11,6 +11,7 @@ from typing import Any
 
 from ...capabilities.fs.text import decode_text
 from ...sandbox.results import UnwrapError
+from ...sandbox.text_sample import MARKS
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime
 
@@ -88,9 +89,13 @@ def read_script(options: Any) -> str:
         return str(options.code)
     data = sys.stdin.buffer.read() if options.script == "-" else Path(options.script).read_bytes()
     try:
-        return decode_text(data, options.script, None)
-    except UnwrapError:
-        raise ValueError(f"{options.script} is not text. Save the script as UTF-8.") from None
+        if data.startswith(tuple(MARKS)):  # Python refuses UTF-16, which PowerShell writes
+            return decode_text(data, options.script, None)
+        return importlib.util.decode_source(data)  # `tokenize.open`, but for pipes too
+    except (SyntaxError, UnicodeError, LookupError, UnwrapError) as error:
+        cause = "it is damaged" if isinstance(error, UnwrapError) else error
+        advice = "Save it as UTF-8, or name its encoding in a first line like `# coding: cp1252`."
+        raise ValueError(f"{options.script} can't be read as text: {cause}. {advice}") from None
 
 
 def parse_inputs(pairs: list[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import sys
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -23,6 +24,8 @@ from .terminal import CANNOT_CONFINE, DONE, SCRIPT_FAILED, note, write
 def add_commands(commands: Any) -> None:
     run = add_command(commands, "run", "run a script", _run)
     add_script_options(run)
+    about = "a file for the script's standard input; - or no name passes on this command's"
+    run.add_argument("--stdin", nargs="?", const="-", metavar="FILE", help=about)
     run.add_argument("--json", action="store_true", help="print only the outcome, as JSON")
     add_runtime_options(run)
 
@@ -62,12 +65,21 @@ def _check(options: Any) -> int:
 def _run(options: Any) -> int:
     with open_runtime(options) as runtime:
         source, inputs = read_script(options), parse_inputs(options.input)
-        outcome = runtime.run(source, inputs=inputs, on_output=None if options.json else write)
+        on_output, stdin = None if options.json else write, _read_stdin(options)
+        outcome = runtime.run(source, inputs=inputs, on_output=on_output, stdin=stdin)
     if options.json:
         write(json.dumps(outcome.to_dict()) + "\n")
     else:
         _report(outcome, files_kept=options.data is not None)
     return DONE if outcome.ok else SCRIPT_FAILED
+
+
+def _read_stdin(options: Any) -> bytes | None:
+    if options.stdin != "-":
+        return None if options.stdin is None else Path(options.stdin).read_bytes()
+    if options.script == "-":
+        raise ValueError("the script and --stdin can't both come from standard input. Name a file.")
+    return sys.stdin.buffer.read()
 
 
 def _report(outcome: Outcome, *, files_kept: bool) -> None:

@@ -27,7 +27,7 @@ class Catalogue:
 
     def members(self, interface: Interface) -> dict[str, Member]:
         found = interface.members.items()
-        return {n: m for n, m in found if m.traits.logged_as is None and not self._omits(m)}
+        return {n: m for n, m in found if not self._omits(m)}
 
     def name(self, cls: type) -> str:
         """As a script sees it. Two classes of one name are told apart."""

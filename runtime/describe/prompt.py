@@ -42,7 +42,7 @@ def describe(terms: Terms) -> str:
 
 
 def _introduction(terms: Terms) -> str:
-    names = ", ".join(terms.grants)
+    names, is_plain = ", ".join(terms.grants), not terms.pool.started.trapped
     sentences = [
         f"Write a Python {sys.version_info.major}.{sys.version_info.minor} script.",
         "Its result is its last expression, or what `def runTask(...)` returns; that is called "
@@ -50,7 +50,7 @@ def _introduction(terms: Terms) -> str:
         f"These globals need no import and no await: {names}." if names else "",
         "You can import the standard modules that compute, "
         + (f"and {', '.join(terms.modules)}." if terms.modules else "and no other package."),
-        "There is no network, subprocess, thread or input().",
+        f"There is no network{', subprocess or thread' if is_plain else ' or subprocess'}.",
     ]
     sentences.append("print() works." if "stdout" in terms.grants else "Nothing can be printed.")
     if "stdout" in terms.grants and any(
@@ -58,7 +58,7 @@ def _introduction(terms: Terms) -> str:
     ):
         sentences.append("plt.show() shows a chart.")
     if "fs" in terms.grants:
-        sentences.append("open(), pathlib, glob and os.path work too, on relative paths.")
+        sentences.append("Files work as usual, on relative paths; /tmp is scratch.")
         sentences.append("The data directory is read-only." if terms.no_writes else "")
     else:
         sentences.append("open() and other uses of files fail.")

@@ -12,7 +12,6 @@ from ...capabilities.core.interface import interface_of
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import FileSystem, Info
 from ...capabilities.pdf.granted import PDF
-from ...sandbox.messages import DATA_ROOT
 from ...sandbox.results import Err, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
@@ -50,9 +49,6 @@ class Access:
             for root in (PurePosixPath(root).parts[1:] for root in self.terms.directory.host_paths):
                 if names[: len(root)] == root:
                     return "/".join(names[len(root) :])
-            if names[:1] == PurePosixPath(DATA_ROOT).parts[1:]:
-                # The broker would take it for a script's name for the directory: another file.
-                refuse("path_outside_root", "The path leads outside the data directory.")
         return path
 
     def shown(self, path: str) -> str:

@@ -1,6 +1,7 @@
 """The host's end of a fork server."""
 
 import contextlib
+import errno
 import importlib.util
 import itertools
 import os
@@ -13,9 +14,10 @@ import time
 import weakref
 
 from .. import messages
-from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptor
+from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptors
 from ..messages import Order, Recipe
 from . import forks
+from .listener import Listener
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
 _PAUSE_AFTER_SECONDS = 0.02
@@ -32,6 +34,10 @@ _BOOT = (
 
 class ConfinementError(RuntimeError):
     """The sandbox can't be set up on this machine. No script has run."""
+
+
+class Unforkable(Exception):
+    """The module that it names must be left for each worker to import."""
 
 
 def cannot_confine(cause: str) -> ConfinementError:
@@ -57,6 +63,7 @@ class ForkServer:
     def __init__(self, recipe: Recipe) -> None:
         if recipe.isolation == "kernel" and sys.platform != "linux":
             raise cannot_confine(f"this is {sys.platform}, not Linux")
+        self.pool_size = recipe.pool_size
         self._numbers = itertools.count(1)
         self._report_lock = forks.lock()
         options = ["-I", "-S", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
@@ -78,13 +85,13 @@ class ForkServer:
             forks.watch(self)
             on_failure.pop_all()
         try:
-            self.landlock_abi = self._await_start(recipe)
+            self.started = self._await_start(recipe)
         except BaseException:
             self.close()
             raise
         self._control.settimeout(START_SECONDS)
 
-    def _await_start(self, recipe: Recipe) -> int:
+    def _await_start(self, recipe: Recipe) -> messages.Started:
         channel = Channel(self._control)
         channel.deadline = time.monotonic() + START_SECONDS
         assert self._process.stderr
@@ -100,8 +107,10 @@ class ForkServer:
                     f"that runs with an empty environment. It said: {said}"
                 ) from None
         match answer:
-            case messages.Ready(landlock_abi):
-                return landlock_abi
+            case messages.Started():
+                return answer
+            case messages.Unforkable(module):
+                raise Unforkable(module)
             case messages.Unloadable(cause, needs_landlock):
                 raise (ConfinementError if needs_landlock else ValueError)(cause)
         raise cannot_confine(answer.cause)
@@ -114,16 +123,17 @@ class ForkServer:
         """Order a worker, and the end of the one that it replaces. False if no order went out."""
         order = messages.ORDER.pack(*Order(messages.FORK, worker.number, replaces=in_place_of))
         try:
-            send_with_descriptor(self._control, order, worker.far_end.fileno())
+            send_with_descriptors(self._control, order, worker.far_end.fileno())
             return True
         except OSError:
             return False  # it shows as a closed worker
         finally:
             worker.far_end.close()
 
-    def order(self, action: bytes, number: int, seconds: float = 0) -> None:
+    def order(self, action: bytes, number: int, seconds: float = 0, memory_mb: int = 0) -> None:
+        order = Order(action, number, seconds, memory_mb=min(memory_mb, 1 << 40))
         try:
-            self._control.sendall(messages.ORDER.pack(*Order(action, number, seconds)), NO_SIGPIPE)
+            self._control.sendall(messages.ORDER.pack(*order), NO_SIGPIPE)
         except ConnectionError:
             self._kill_all()  # only confined workers die with their server
         except OSError:
@@ -183,8 +193,21 @@ class Worker:
         self.server = server
         self.number = number
         self.has_reported = False  # that it is confined
+        self.memory_mb = 0  # if set, the server stops it when it holds more
         self._pause_due = 0.0
-        self._let_go = weakref.finalize(self, _let_go, server, number, connection, self.far_end)
+        self._received: list[int] = []
+        self.channel.inbox = self._received if server.started.trapped else None
+        ends = connection, self.far_end
+        self._let_go = weakref.finalize(self, _let_go, server, number, self._received, *ends)
+        self.listener: Listener | None = None
+
+    def listen(self) -> None:
+        """Take up the descriptors that came with its report, if its calls are trapped."""
+        if self.channel.inbox is not None:
+            if len(self._received) < 3:  # the kernel drops those for which there is no room
+                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+            self.channel.inbox, self.listener = None, Listener(self._received)
+            self.channel.attend_to(self.listener.descriptor)
 
     def allow(self, allowance: messages.Allowance, file: int | None = None) -> None:
         """Before the worker's first frame. If it has died, that frame's answer will show it."""
@@ -193,7 +216,7 @@ class Worker:
             if file is None:
                 self.channel.socket.send(data, NO_SIGPIPE)
             else:
-                send_with_descriptor(self.channel.socket, data, file)
+                send_with_descriptors(self.channel.socket, data, file)
 
     def set_deadline(self, deadline: float) -> None:
         """Both the host and the fork server stop the worker at the deadline.
@@ -211,7 +234,10 @@ class Worker:
         if self.channel.when_slow and self.channel.deadline is not None:
             self.channel.when_slow, self._pause_due = None, 0
             self.server.order(
-                messages.STOP_AFTER, self.number, self.channel.deadline - time.monotonic()
+                messages.STOP_AFTER,
+                self.number,
+                self.channel.deadline - time.monotonic(),
+                self.memory_mb,
             )
 
     def kill(self) -> None:
@@ -230,14 +256,14 @@ class Worker:
         return self.server.stop_and_report(self.number)
 
     def close(self, *, is_stopped: bool = False) -> None:
-        self.channel.when_slow = None
+        self.channel.when_slow = self.channel.serve_trap = None
         if is_stopped and self._let_go.detach():
-            self.channel.socket.close()
+            _close(self._received, self.channel.socket)
         self._let_go()
 
     def after_fork(self) -> None:
         """To whatever holds it in the child, such as an open PDF, it is a worker that has died."""
-        self.far_end.close()
+        _close(self._received, self.far_end)
         if (descriptor := self.channel.socket.fileno()) >= 0:
             try:
                 dead, peer = socket.socketpair()
@@ -248,14 +274,20 @@ class Worker:
                 os.dup2(dead.fileno(), descriptor, inheritable=False)
 
 
-def _let_go(server: ForkServer, number: int, *ends: socket.socket) -> None:
+def _let_go(server: ForkServer, number: int, received: list[int], *ends: socket.socket) -> None:
     server.order(messages.STOP, number)
+    _close(received, *ends)
+
+
+def _close(received: list[int], *ends: socket.socket) -> None:
+    while received:
+        os.close(received.pop())
     for end in ends:
         end.close()
 
 
 def pack_allowance(allowance: messages.Allowance) -> bytes:
-    return messages.ALLOWANCE.pack(min(allowance.memory_mb, 1 << 40), allowance.cpu_seconds)
+    return messages.ALLOWANCE.pack(min(allowance.memory_mb, 1 << 40), *allowance[1:])
 
 
 def log_fault(fault: messages.Fault) -> None:

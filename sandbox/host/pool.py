@@ -9,7 +9,7 @@ from collections import deque
 from .. import messages
 from ..channel import Closed, Expired
 from . import forks
-from .launcher import START_SECONDS, ForkServer, Worker, cannot_confine, log_fault
+from .launcher import START_SECONDS, ForkServer, Unforkable, Worker, cannot_confine, log_fault
 
 _ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
@@ -42,9 +42,9 @@ class Pool:
             self._proven = True
 
     @property
-    def landlock_abi(self) -> int:
+    def started(self) -> messages.Started:
         with self._lock:
-            return self._live_server().landlock_abi
+            return self._live_server().started
 
     def take(self) -> Worker:
         """A confined worker that has done no job. The caller closes it, or has it replaced."""
@@ -95,9 +95,12 @@ class Pool:
         self._let_go()
 
     def _live_server(self) -> ForkServer:
-        if self._server is None or not self._server.is_alive():
+        while self._server is None or not self._server.is_alive():
             self.close()
-            self._server = ForkServer(self._recipe)
+            try:
+                self._server = ForkServer(self._recipe)
+            except Unforkable as error:
+                self._recipe.packages.preloaded.remove(str(error))
         return self._server
 
     def _fork(self, server: ForkServer, in_place_of: int = 0) -> tuple[Worker, bool]:
@@ -110,6 +113,7 @@ class Pool:
             said = messages.Ready() if worker.has_reported else _next_message(worker)
             if type(said) is messages.Ready:
                 if not worker.channel.has_news():
+                    worker.listen()
                     return True
                 said = _next_message(worker)
         except Closed:

@@ -11,15 +11,15 @@ from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
 from .. import cpython, messages
-from ..messages import DATA_ROOT, Finished, Report, Request, Setup
+from ..messages import Finished, Report, Request, Setup
+from ..paths import DATA_ROOT
 from ..program import RESERVE_MB
 from ..results import Err, Ok
-from . import checks, failures, output, proxies, source
+from . import checks, concurrency, failures, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
 from .files import streams
-from .files.raw import RawFile
 from .host_client import Stopped, host
-from .policy import dynamic
+from .policy import dynamic, modules
 
 
 class Execution:
@@ -28,6 +28,8 @@ class Execution:
         self._setup = setup
         self._inputs: dict[str, object] = {}
         self._steps = 0
+        self._has_failed = False
+        self._modules_at_first = len(sys.modules)
         main = sys.modules["__main__"] = ModuleType("__main__")
         self._scope = vars(main)
         self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
@@ -42,10 +44,11 @@ class Execution:
         self._inputs |= request.inputs
         self._scope |= request.inputs
         output.connect(is_granted="stdout" not in self._setup.withheld)
-        RawFile.is_failing = False
+        self._has_failed = False
         try:
             try:
                 host.begin(request.seconds)
+                streams.connect_stdin(is_given=request.has_stdin)
                 frame = self._attempt(request, filename)
             finally:
                 host.end()
@@ -54,22 +57,30 @@ class Execution:
         return messages.frame(messages.Keeps(proxies.numbers_held())) + frame if is_step else frame
 
     def _attempt(self, request: Request, filename: str) -> bytes:
+        was_stopped = False
         try:
             frame = self._compile_and_run(request, filename)
         except BaseException as error:
             self._reserve = None
             host.end()
-            RawFile.is_failing = True
+            self._fail()
+            was_stopped = isinstance(error, Stopped)
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         output.flush()
-        if RawFile.is_failing and request.task == messages.STEP:
-            if streams.any_unfinished():
+        if self._has_failed:
+            streams.flush_all(is_failing=True)
+            if request.task == messages.RUN and not was_stopped:
+                self._finalize(is_needed=self._may_have_native_files())
+            elif request.task == messages.STEP and streams.any_open():
                 gc.collect()  # or a file that only the failed code held would be finished later
-            streams.end_step()
         return frame
+
+    def _fail(self) -> None:
+        self._has_failed = True
+        host.tell(messages.Failing())
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         text = source.clean(request.source)
@@ -87,10 +98,10 @@ class Execution:
             return messages.frame(faults[0])
         self._reserve = self._reserve or _reserve()  # only now: a full session must still compile
         frame = self._run(script, is_step=request.task == messages.STEP)
-        if RawFile.is_failing:
+        if self._has_failed:
             return frame
         if request.task == messages.STEP:
-            streams.end_step()
+            streams.flush_all(is_failing=False)
         else:
             self._shut_down(has_finalizers="__del__" in text or "yield" in text)
         return frame
@@ -111,7 +122,7 @@ class Execution:
                 raise
             value = None
         if isinstance(value, Err):
-            RawFile.is_failing = True
+            self._fail()
             line = script.entry.line if script.entry else script.last_line
             return messages.frame(Report("err", value.error, value.code, line))
         value = value.value if isinstance(value, Ok) else value
@@ -139,11 +150,21 @@ class Execution:
     def _shut_down(self, *, has_finalizers: bool) -> None:
         """What the interpreter does as it exits."""
         with streams.closing_all():
+            concurrency.wait_for_threads()
             cpython.run_exit_functions()
-            if has_finalizers or streams.any_unfinished():
-                output.flush()
-                del self._scope, sys.modules["__main__"]
-                gc.collect()
+            is_needed = has_finalizers or streams.any_open() or self._may_have_native_files()
+            self._finalize(is_needed=is_needed)
+
+    def _may_have_native_files(self) -> bool:
+        """Such as a database, which is left without its journal only if it is closed."""
+        return bool(modules.packages) or len(sys.modules) != self._modules_at_first
+
+    def _finalize(self, *, is_needed: bool) -> None:
+        if is_needed and hasattr(self, "_scope"):
+            output.flush()
+            sys.modules["__main__"] = ModuleType("__main__")
+            del self._scope
+            gc.collect()
 
 
 async def awaitable(value: object) -> object:

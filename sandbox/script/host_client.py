@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable
+from threading import RLock, get_ident
 from types import FrameType
 from typing import Any
 
@@ -26,7 +27,8 @@ class HostClient:
 
     def __init__(self) -> None:
         self._unanswered = 0
-        self._is_busy = False
+        self._turn = RLock()  # one thread at a time has the line
+        self._busy_thread: int | None = None
         self._stop_is_due = False
         self._warned: set[str] = set()
 
@@ -49,7 +51,7 @@ class HostClient:
         answer = self._undisturbed(self._exchange, frame, revive)
         if type(answer) is messages.Raised:
             raise getattr(builtins, answer.exception)(answer.message)
-        return answer.value
+        return answer if type(answer) is messages.Refused else answer.value
 
     def receive(self, revive: wire.Revive) -> Any:
         """The host's next message that is not the answer to a call."""
@@ -57,6 +59,12 @@ class HostClient:
             self.channel.receive_body()
             self._unanswered -= 1
         return messages.recognize(self._undisturbed(self.channel.receive, revive))
+
+    def conclude(self, frame: bytes, revive: wire.Revive) -> Any:
+        """Send a script's last word. No other thread gets one in before the next request."""
+        with self._turn:
+            self.send(frame)
+            return self.receive(revive)
 
     def warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
@@ -80,27 +88,28 @@ class HostClient:
 
     def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
         """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""
-        if self._is_busy:
-            raise RuntimeError("a signal handler can't print or use a capability")
-        self._is_busy = True
-        was_collecting = gc.isenabled()
-        try:
-            gc.disable()
-            return action(*arguments)
-        finally:
-            self._is_busy = False
-            if was_collecting:
-                gc.enable()
-            if self._stop_is_due:
-                self._stop_is_due = False
-                raise Stopped
+        with self._turn:
+            if self._busy_thread:
+                raise RuntimeError("a signal handler can't print or use a capability")
+            self._busy_thread = get_ident()
+            was_collecting = gc.isenabled()
+            try:
+                gc.disable()
+                return action(*arguments)
+            finally:
+                self._busy_thread = None
+                if was_collecting:
+                    gc.enable()
+                if self._stop_is_due:
+                    self._stop_is_due = False
+                    raise Stopped
 
     def _on_alarm(self, _: int, frame: FrameType | None) -> None:
         while frame:
             if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
                 return  # half an import would break the session; the alarm comes again
             frame = frame.f_back
-        if not self._is_busy:
+        if self._busy_thread != get_ident():
             raise Stopped
         self._stop_is_due = True
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import messages
 from . import locations
+from .files.mount import mount
 from .host_client import host
 
 _CHARS_IN_A_FRAME = 1 << 18
@@ -35,6 +36,11 @@ class Stream(io.TextIOBase):
             host.tell(self._kind(text[start : start + _CHARS_IN_A_FRAME]))
         return size
 
+    def fileno(self) -> int:
+        if not mount.is_trapped:
+            return super().fileno()
+        return 1 if self._kind is messages.Printed else 2
+
     def reconfigure(self, **_: object) -> None:
         """Text crosses as text, so no encoding or buffering applies."""
 
@@ -56,6 +62,9 @@ class _Bytes(io.BufferedIOBase):
     def write(self, data: Any) -> int:
         self._stream.write(self._decoder.decode(bytes(view := memoryview(data))))
         return view.nbytes
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
 
     def close(self) -> None:
         """Stays open, since a session's next step needs it."""

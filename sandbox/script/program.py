@@ -12,13 +12,13 @@ from ..cores import usable_cores
 from ..messages import Request, Setup
 from ..program import Surroundings
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, charts, discards, failures, library, locations, proxies
+from . import adaptations, charts, discards, failures, library, locations, own_modules, proxies
 from .execution import Execution, awaitable
 from .files import install
 from .files.mount import mount
 from .host_client import host
 from .output import print_line, read_line
-from .policy import audit, dynamic, modules, names
+from .policy import allowed, audit, dynamic, modules, names
 
 _OUR_FRAMES = 13  # beneath the script's, and not to be taken from its recursion limit
 
@@ -40,7 +40,9 @@ class Program:
         vocabulary = messages.Vocabulary(*settings)
         self.revive = proxies.revive
         self._surroundings = surroundings
-        install.install()
+        allowed.add_what_the_kernel_allows(surroundings.is_confined, surroundings.is_trapped)
+        install.install(is_trapped=surroundings.is_trapped)
+        own_modules.install()
         adaptations.install_all()
         library.preload(everything=not surroundings.may_open)
         mount.library = tuple(path + "/" for path in surroundings.readable)
@@ -82,16 +84,19 @@ class Program:
         execution = Execution(setup, self._globals)
         channel.is_eager = self._is_eager
         charts.stdout = setup.grants.get("stdout")
-        mount.activate(setup.grants.get("fs"), restricted=setup.restricted)
+        mount.is_active, mount.is_restricted = True, setup.restricted
+        mount.data_access = setup.data_access
+        sys.dont_write_bytecode = True
+        if tempfile := sys.modules.get("tempfile"):
+            adaptations.choose_temporary_folder(tempfile)
         dynamic.is_enforced = setup.restricted
         if not self._surroundings.is_confined:
             audit.refuse_effects(self._surroundings.readable)
-        host.send(execution.perform(request))
         while request.task == messages.STEP:
-            request = host.receive(proxies.revive)
-            host.send(execution.perform(request))
+            request = host.conclude(execution.perform(request), proxies.revive)
+        frame = execution.perform(request)
         channel.is_eager = False
-        channel.receive_body()  # to exit now would take the core from the host as it wakes
+        host.conclude(frame, proxies.revive)  # to exit now would take the core as the host wakes
 
 
 def _hide_our_frames() -> None:

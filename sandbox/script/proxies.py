@@ -12,12 +12,12 @@ from collections import deque
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from typing import Any
 
-from .. import messages, wire
+from .. import messages, paths, wire
 from ..results import Err, Frozen, fields
 from ..spelling import nearest
 from . import hints
 from .discards import warn_if_discarded
-from .files.mount import mount
+from .files.raw import tell_if_recovered
 from .host_client import host
 from .output import STDOUT
 
@@ -25,8 +25,6 @@ _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
-# The file layer, which is built on these proxies, is told of each call to a public member.
-before_a_call: list[Callable[[str, tuple[object, ...]], None]] = []
 
 
 class Handle:
@@ -123,7 +121,7 @@ def _as_argument(value: object, is_key: bool) -> object:
     if isinstance(value, Handle):
         return wire.Tagged(messages.HANDLE, value._number)
     if isinstance(value, os.PathLike):
-        return mount.relative(os.fsdecode(value))
+        return _from_the_root(os.fsdecode(value))
     if isinstance(value, enum.Enum):
         return value.value
     if type(value).__name__ == "UUID":
@@ -134,9 +132,14 @@ def _as_argument(value: object, is_key: bool) -> object:
     return wire.refuse(value) if record is None else record
 
 
+def _from_the_root(path: str) -> str:
+    """A capability knows neither `/data` nor the working directory."""
+    rest = paths.in_data(path) if path.startswith("/") else None
+    return path if rest is None else rest
+
+
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
-    for prepare in () if member.startswith("_") else before_a_call:
-        prepare(member, args)
+    tell_if_recovered()
     message = messages.Call(handle._number, member, args, kwargs)
     answer = host.ask(messages.frame(message, _as_argument), revive)
     if type(answer) is Err:

@@ -6,6 +6,7 @@ import re
 import warnings
 
 RUN_FILENAME = "<script>"
+own_files: set[str] = set()  # modules that scripts have imported from the data directory
 _FENCE = re.compile(r"[ \t]*(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*")
 _PYTHON = re.compile(r"i?py(thon)?[\d.]*\b|\{python", re.IGNORECASE)
 _MOST_TRIES = 10
@@ -18,7 +19,7 @@ def step_filename(number: int) -> str:
 
 
 def is_script(filename: str) -> bool:
-    return filename == RUN_FILENAME or filename.startswith("<step ")
+    return filename == RUN_FILENAME or filename.startswith("<step ") or filename in own_files
 
 
 def clean(source: str) -> str:

@@ -1,6 +1,6 @@
 """The fork server: loads a program once, forks its workers, and stops them on time.
 
-It has one thread and never sees a script or its data, so a worker inherits neither.
+It never sees a script or its data, so a worker inherits neither.
 """
 
 import gc
@@ -15,10 +15,10 @@ import types
 from collections.abc import Callable
 
 from .. import messages
-from ..channel import Channel, Closed, receive_with_descriptor
+from ..channel import Channel, Closed, receive_with_descriptors
 from ..messages import Order, Recipe
 from ..program import Program, Surroundings
-from . import packages, readable, rlimits
+from . import memory, packages, readable, rlimits
 from .worker import WorkerLife, silence
 
 _REAP_EVERY_SECONDS = 0.05
@@ -32,23 +32,26 @@ def main() -> None:
     granted = messages.Packages(*recipe.packages or ([], {}, [], []))
     paths = readable.paths_for(recipe) + granted.readable
     is_confined = recipe.isolation == "kernel"
-    landlock_abi = 0
+    landlock_abi, trapped = 0, {}
     if is_confined:
-        from .linux import confine, landlock
+        from .linux import confine, landlock, trapping
 
         landlock_abi = landlock.abi()
+        trapped = trapping.trapped_calls() if recipe.pool_size and trapping.is_possible() else {}
     may_open = landlock_abi > 0 or not is_confined
     if granted.importable and not may_open:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
-    program = _load(recipe, Surroundings(is_confined, may_open, paths, names))
-    enter_boundary: Callable[[], None] | None = None
+    program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
+    enter_boundary: Callable[[], list[int]] | None = None
     try:
-        packages.load(granted)
+        packages.load(granted, recipe.pool_size if trapped else 1)
         # A worker may not list the standard library's folder, so the importer lists it now.
         importlib.machinery.PathFinder.find_spec("no such module")
         if is_confined:
-            enter_boundary = confine.Boundary(landlock_abi, paths).enter
+            enter_boundary = confine.Boundary(landlock_abi, paths, bool(trapped)).enter
+    except packages.LeftThreads as error:
+        return control.send_frame(messages.frame(messages.Unforkable(str(error))))
     except ImportError as error:
         return control.send_frame(messages.frame(messages.Unloadable(str(error))))
     except OSError as error:
@@ -58,8 +61,14 @@ def main() -> None:
     silence(2)  # until now, the host was reading it for the cause of a failed start
     gc.freeze()  # or the first collection in each worker would copy every page
     gc.enable()
-    server = _Server(control.socket, WorkerLife(control, program, enter_boundary))
-    control.send_frame(messages.frame(messages.Ready(landlock_abi)))
+    is_watched = bool(trapped) and memory.can_watch()
+    life = WorkerLife(
+        control, program, enter_boundary, has_threads=bool(trapped), is_watched=is_watched
+    )
+    server = _Server(control.socket, life, memory.held("self") if is_watched else None)
+    library = (paths, sys.path) if trapped and may_open else ([], [])
+    started = messages.Started(landlock_abi, trapped, *library, rlimits.most_descriptors())
+    control.send_frame(messages.frame(started))
     try:
         server.serve()
     except Closed:
@@ -94,7 +103,12 @@ def _load(recipe: Recipe, surroundings: Surroundings) -> Program:
 
 
 class _Server:
-    def __init__(self, control: socket.socket, life: WorkerLife) -> None:
+    def __init__(self, control: socket.socket, life: WorkerLife, size: int | None) -> None:
+        """`size` is the memory that a worker starts with, if the workers' memory is watched."""
+        self._size = size
+        self._most_memory: dict[int, int] = {}  # of the workers that are running
+        self._too_large: set[int] = set()
+        self._next_look = 0.0
         self._control = control
         self._life = life
         self._pids: dict[int, int] = {}  # not reaped until the host lets go, so never reused
@@ -105,8 +119,8 @@ class _Server:
     def serve(self) -> None:
         while True:
             if select.select([self._control], [], [], self._tidy())[0]:
-                data, descriptor = receive_with_descriptor(self._control, messages.ORDER.size)
-                self._obey(Order(*messages.ORDER.unpack(data)), descriptor)
+                data, descriptors = receive_with_descriptors(self._control, messages.ORDER.size)
+                self._obey(Order(*messages.ORDER.unpack(data)), *descriptors)
 
     def stop_all(self) -> None:
         for number in list(self._pids):
@@ -114,7 +128,7 @@ class _Server:
         for pid in self._dying:
             os.waitpid(pid, 0)
 
-    def _obey(self, order: Order, descriptor: int | None) -> None:
+    def _obey(self, order: Order, descriptor: int | None = None) -> None:
         number = order.worker
         if order.action == messages.FORK and descriptor is not None:
             self._stop(order.replaces)
@@ -126,6 +140,10 @@ class _Server:
                 os.close(descriptor)
         elif order.action == messages.STOP_AFTER and number in self._pids:
             self._timers[number] = (time.monotonic() + order.seconds, signal.SIGKILL)
+            if self._size is not None and order.memory_mb:
+                if not self._most_memory:  # most runs end before the first look
+                    self._next_look = time.monotonic() + memory.LOOK_EVERY_SECONDS
+                self._most_memory[number] = memory.most_for(order.memory_mb, self._size)
             if number in self._paused:
                 self._paused.remove(number)
                 os.kill(self._pids[number], signal.SIGCONT)
@@ -134,12 +152,16 @@ class _Server:
         elif order.action == messages.STOP:
             self._stop(number)
         elif order.action == messages.STOP_AND_REPORT:
+            was_too_large = number in self._too_large
             status = os.waitpid(self._dying.pop(), 0)[1] if self._stop(number) else 0
-            self._control.sendall(messages.EXIT.pack(number, os.waitstatus_to_exitcode(status)))
+            code = messages.OUT_OF_MEMORY if was_too_large else os.waitstatus_to_exitcode(status)
+            self._control.sendall(messages.EXIT.pack(number, code))
 
     def _stop(self, number: int) -> bool:
         self._timers.pop(number, None)
+        self._most_memory.pop(number, None)
         self._paused.discard(number)
+        self._too_large.discard(number)
         if pid := self._pids.pop(number, None):
             os.kill(pid, signal.SIGKILL)
             self._dying.append(pid)
@@ -150,8 +172,21 @@ class _Server:
         now = time.monotonic()
         for number in [number for number, (due, _) in self._timers.items() if due <= now]:
             os.kill(self._pids[number], sent := self._timers.pop(number)[1])
+            self._most_memory.pop(number, None)
             if sent == signal.SIGSTOP:
                 self._paused.add(number)
         self._dying = [pid for pid in self._dying if not os.waitpid(pid, os.WNOHANG)[0]]
         longest = _REAP_EVERY_SECONDS if self._dying else 3600.0
+        if self._most_memory:
+            longest = self._watch_memory(now)
         return min([longest, *(due - now for due, _ in self._timers.values())])
+
+    def _watch_memory(self, now: float) -> float:
+        """Returns how long until the next look."""
+        if self._next_look <= now:
+            self._next_look = now + memory.LOOK_EVERY_SECONDS
+            for number, most in self._most_memory.items():
+                if memory.held(self._pids[number]) > most:
+                    os.kill(self._pids[number], signal.SIGKILL)
+                    self._too_large.add(number)
+        return self._next_look - now

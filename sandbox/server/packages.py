@@ -8,19 +8,21 @@ import importlib.util
 import io
 import os
 import sys
+import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from ..messages import Packages
 
-# Read as these libraries load. A worker has one thread, and can't read the system's fonts.
-_ENVIRONMENT = {
-    **dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
-    **dict.fromkeys(["NUMEXPR_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"),
-    "JOBLIB_MULTIPROCESSING": "0",
-    "MPLBACKEND": "agg",
-    "MPL_IGNORE_SYSTEM_FONTS": "1",
-}
+# Libraries size their thread pools by these, or else by all the cores of the machine.
+_POOL_SIZES = """
+    OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS VECLIB_MAXIMUM_THREADS
+    RAYON_NUM_THREADS POLARS_MAX_THREADS OPENCV_FOR_THREADS_NUM NUMBA_NUM_THREADS
+"""
+_ENVIRONMENT = {"JOBLIB_MULTIPROCESSING": "0", "MPLBACKEND": "agg", "MPL_IGNORE_SYSTEM_FONTS": "1"}
+# Threads that only tidy up, and that a forked process does well without.
+_DISPENSABLE = ("jemalloc_bg_thd", "polars-ooc-clea")
 _ASSUMED_BY_WHEELS = """
     libatomic.so.1 libdl.so.2 libexpat.so.1 libgcc_s.so.1 libm.so.6 libmvec.so.1 libpthread.so.0
     librt.so.1 libstdc++.so.6 libutil.so.1 libz.so.1
@@ -28,16 +30,22 @@ _ASSUMED_BY_WHEELS = """
 _REHEARSED_CSV = "a,b,c\nx,1,2026-01-02\ny,2.5,2026-01-03\n"
 
 
-def load(packages: Packages) -> None:
+class LeftThreads(Exception):
+    """Importing the module that it names has left threads running."""
+
+
+def load(packages: Packages, pool_size: int) -> None:
     """Raises ImportError, with a message for the application."""
-    if not packages.preloaded:
+    if not (packages.preloaded or packages.importable):
         return
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
-    with _environment():
+    with _environment(pool_size):
         for name in packages.preloaded:
             with _loading(name):
                 importlib.import_module(name)
+            if _has_threads():
+                raise LeftThreads(name)
         preparations = {"numpy": _numpy, "pandas": _pandas, "matplotlib": _charts}
         preparations["threadpoolctl"] = _no_thread_pools
         for name, prepare in preparations.items():
@@ -75,8 +83,28 @@ class _Finder:
                 yield Distribution.at(folder)
 
 
+def _has_threads() -> bool:
+    """Even after a fork, for which a library such as OpenBLAS stops its pool."""
+    if not _other_threads():
+        return False
+    with warnings.catch_warnings(action="ignore"):  # of a fork among threads
+        os.waitpid(os.fork() or os._exit(0), 0)
+    time.sleep(0.005)  # a thread that has been joined is listed a moment longer
+    return bool(_other_threads())
+
+
+def _other_threads() -> list[str]:
+    import glob
+
+    names = []
+    for path in glob.glob("/proc/self/task/*/comm"):
+        with contextlib.suppress(OSError), open(path) as file:
+            names.append(file.read().strip())
+    return [name for name in names if name not in _DISPENSABLE][1:]
+
+
 def _link_system_libraries() -> None:
-    """A worker can't read them, and so couldn't load a package's later extension modules."""
+    """Where calls are not trapped, a worker can't read them to load a later extension module."""
     import ctypes
 
     for name in _ASSUMED_BY_WHEELS.split():
@@ -85,16 +113,19 @@ def _link_system_libraries() -> None:
 
 
 @contextlib.contextmanager
-def _environment() -> Iterator[None]:
+def _environment(pool_size: int) -> Iterator[None]:
     """With a home of its own, so that no library reads the user's settings or writes a cache."""
     import tempfile
 
+    lasting = _ENVIRONMENT | dict.fromkeys(_POOL_SIZES.split(), str(pool_size))
     with tempfile.TemporaryDirectory(prefix="capsand-", dir="/tmp") as home:
-        os.environ.update(_ENVIRONMENT, HOME=home, MPLCONFIGDIR=home)
+        os.environ.update(lasting, HOME=home, MPLCONFIGDIR=home)
         try:
             yield
         finally:
             os.environ.clear()
+            for name, value in lasting.items():  # for native code that a worker loads later
+                os.putenv(name, value)
 
 
 @contextlib.contextmanager

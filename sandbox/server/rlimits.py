@@ -6,10 +6,8 @@ import resource
 
 _FIXED = {
     resource.RLIMIT_CORE: 0,  # a core file would hold the script's data
-    resource.RLIMIT_FSIZE: 0,
+    resource.RLIMIT_FSIZE: 0,  # the host makes every write, and so can count it
     resource.RLIMIT_MEMLOCK: 0,
-    # Bounds the kernel's memory for socket buffers, too. matplotlib keeps up to 64 fonts open.
-    resource.RLIMIT_NOFILE: 96,
 }
 _LARGEST = 1 << 62
 
@@ -18,6 +16,13 @@ def apply_fixed() -> None:
     """In the fork server, for its workers to inherit."""
     for kind, value in _FIXED.items():
         _lower(kind, value)
+    # For now. It also bounds the descriptors that all this user's spare workers have sent.
+    _lower(resource.RLIMIT_NOFILE, most_descriptors())
+
+
+def most_descriptors() -> int:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    return min(hard, 1 << 20) if hard >= 0 else 10_240  # macOS takes no more
 
 
 def forbid_processes() -> None:
@@ -26,6 +31,17 @@ def forbid_processes() -> None:
 
 def cap_address_space(size: int) -> None:
     _lower(resource.RLIMIT_AS, size)
+
+
+def cap_writable_memory(size: int) -> None:
+    """Only the soft limit, which the host raises for what is reserved. See `memory`."""
+    hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+    resource.setrlimit(resource.RLIMIT_DATA, (min(size, _LARGEST if hard < 0 else hard), hard))
+
+
+def cap_descriptors(count: int) -> None:
+    """This bounds the kernel's memory for the buffers of sockets and pipes, too."""
+    _lower(resource.RLIMIT_NOFILE, count)
 
 
 def cap_cpu(seconds: float) -> None:

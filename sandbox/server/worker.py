@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from .. import messages
-from ..channel import Channel, Closed, receive_with_descriptor
+from ..channel import Channel, Closed, receive_with_descriptors, send_with_descriptors
 from ..program import RESERVE_MB, Program
-from . import rlimits
+from . import memory, rlimits
 
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by warming up
 _FAULT = 70  # the exit code that sysexits.h has for a fault in the software
@@ -25,12 +25,22 @@ class WorkerLife:
     """Made once in the fork server, and lived by each worker."""
 
     def __init__(
-        self, channel: Channel, program: Program, enter_boundary: Callable[[], None] | None
+        self,
+        channel: Channel,
+        program: Program,
+        enter_boundary: Callable[[], list[int]] | None,
+        *,
+        has_threads: bool,
+        is_watched: bool,
     ) -> None:
         self._channel = channel
         self._program = program
         self._enter_boundary = enter_boundary
-        self._size = rlimits.address_space_in_use()
+        self._has_threads = has_threads
+        self._cap_memory = rlimits.cap_writable_memory if is_watched else rlimits.cap_address_space
+        self._size = (
+            memory.figure("self", b"VmData:") if is_watched else rlimits.address_space_in_use()
+        )
 
     def live(self, own_socket: int) -> NoReturn:
         exit_code = _FAULT
@@ -54,27 +64,33 @@ class WorkerLife:
 
     def _confine(self) -> bool:
         try:
-            rlimits.forbid_processes()
-            if self._enter_boundary:
-                self._enter_boundary()
+            if not self._has_threads:  # that limit counts threads too
+                rlimits.forbid_processes()
+            for_the_host = self._enter_boundary() if self._enter_boundary else []
         except OSError as error:
             self._channel.send_frame(messages.frame(messages.Unconfined(str(error.strerror))))
             return False
-        self._channel.send_frame(messages.WORKER_IS_READY)
+        if for_the_host:
+            send_with_descriptors(self._channel.socket, messages.WORKER_IS_READY, *for_the_host)
+        else:
+            self._channel.send_frame(messages.WORKER_IS_READY)
+        for descriptor in for_the_host:  # with the listener, a script could answer its own calls
+            os.close(descriptor)
         return True
 
     def _serve(self) -> None:
         if not self._channel.has_news(within=_IDLE_SECONDS):
             self._program.warm()
             rlimits.warm()
-        data, file = receive_with_descriptor(self._channel.socket, messages.ALLOWANCE.size)
+        data, files = receive_with_descriptors(self._channel.socket, messages.ALLOWANCE.size)
         allowance = messages.Allowance(*messages.ALLOWANCE.unpack(data))
         # The limit comes after the job, since decoding takes twice the room that its value does.
         job = self._channel.receive(self._program.revive)
-        rlimits.cap_address_space(self._size + ((allowance.memory_mb + RESERVE_MB) << 20))
+        self._cap_memory(self._size + ((allowance.memory_mb + RESERVE_MB) << 20))
+        rlimits.cap_descriptors(allowance.descriptors)
         if allowance.cpu_seconds:
             rlimits.cap_cpu(allowance.cpu_seconds)
-        self._program.serve(self._channel, job, file)
+        self._program.serve(self._channel, job, files[0] if files else None)
 
 
 def _trace_of(error: BaseException) -> str:

@@ -159,7 +159,7 @@ def waiting_runs(runtime):
 
 def landlock_abi(runtime):
     """The version that its workers are confined with."""
-    return _terms_of(runtime).pool.landlock_abi
+    return _terms_of(runtime).pool.started.landlock_abi
 
 
 def channel_to_parser(pdf):

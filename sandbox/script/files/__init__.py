@@ -1,5 +1,6 @@
-"""`open` and the file functions of `os`, served by the `fs` grant.
+"""Python's `open` and `os` in a worker. The host has the files, and decides all about them.
 
-A worker can open none of the user's files. So `install` replaces Python's own functions with ones
-that ask the host, and `mount` decides which paths lie in the data directory.
+Where system calls are trapped, Python's own functions do the work. `explaining` adds the host's
+words to their errors, and `streams` finds a text's encoding. `raw` tells the host what no system
+call says: that an exception closed a file. Elsewhere, `remote` makes the same calls as messages.
 """

@@ -1,72 +1,41 @@
-"""Which paths are the data directory's, and how an Err from `fs` becomes the usual exception."""
+"""What this worker has been told of its files, and how it asks the host about one."""
 
 import errno
 import os
 from typing import Any
 
-from ...messages import DATA_ROOT
-from ...results import Err
+from ... import messages, paths
 from ..host_client import host
-
-_USUAL = {
-    "file_not_found": errno.ENOENT,
-    "not_a_file": errno.EISDIR,
-    "not_a_directory": errno.ENOTDIR,
-}
-_EXPLAINED = {
-    "invalid_argument": errno.EINVAL,
-    "io_error": errno.EIO,
-    "resource_limit": errno.EDQUOT,
-}
-_NOT_GRANTED = "fs is not granted, so there are no files to use"
-_OUTSIDE = "The path is outside the data directory. Use a relative one, such as 'notes/a.txt'"
 
 
 class Mount:
-    def __init__(self) -> None:
-        self.is_active = False  # not while the fork server loads its libraries
-        self.is_restricted = False
-        self.library: tuple[str, ...] = ()  # each with a slash at its end
-        self.folder = ""  # the working directory; likewise, unless it is empty
-        self._fs: Any = None
-
-    def activate(self, fs: object, *, restricted: bool) -> None:
-        self.is_active, self.is_restricted = True, restricted
-        self._fs = fs if hasattr(type(fs), "_status") else None
+    is_trapped = False
+    is_active = False  # not while the fork server loads its libraries
+    is_restricted = False
+    data_access = ""  # "write", "read", or none where `fs` is withheld
+    library: tuple[str, ...] = ()  # each with a slash at its end
 
     @property
-    def has_fs(self) -> bool:
-        return self._fs is not None
+    def temporary_folder(self) -> str:
+        is_closed = self.is_active and self.data_access != "write"
+        return paths.SCRATCH_ROOT if is_closed else paths.DATA_ROOT
 
-    @property
-    def fs(self) -> Any:
-        if self._fs is None:
-            host.warn(f"{_NOT_GRANTED}.")  # in case the exception is swallowed
-            raise PermissionError(errno.EACCES, _NOT_GRANTED)
-        return self._fs
+    def is_library(self, path: str) -> bool:
+        return (os.path.normpath(path) + "/").startswith(self.library)
 
-    def route(self, path: Any, *, only_looks: bool = False) -> str | None:
-        """The path as `fs` takes it. None: it is for the system to answer, under its own rules."""
-        if not self.is_active or isinstance(path, int):
-            return None
-        text = os.fsdecode(path)
-        if "\0" in text:
-            raise ValueError("embedded null byte")
-        if not text:
-            raise error(errno.ENOENT, path)
-        if (os.path.normpath(text) + "/").startswith(self.library):
-            return None
-        if not (inside := self.relative(text)).startswith("/"):
-            return inside
-        if self.is_restricted and not (only_looks and text == "/"):  # `os.makedirs` looks there
-            raise OSError(errno.ENOENT if only_looks else errno.EACCES, _OUTSIDE)
-        return None
+    def is_the_hosts(self, path: str) -> bool:
+        """Whether it lies in the data directory or in `/tmp`."""
+        if not path.startswith("/"):
+            return True
+        is_inside = (
+            paths.in_data(path) is not None or paths.below(paths.SCRATCH_ROOT, path) is not None
+        )
+        return is_inside and not self.is_library(path)
 
-    def relative(self, path: str) -> str:
-        """To the data directory, if it is inside."""
-        if (path + "/").startswith(DATA_ROOT + "/"):
-            return path[len(DATA_ROOT) :].lstrip("/")
-        return path if path.startswith("/") else self.folder + path
+    def check_number(self, number: object) -> None:
+        """A script that tries each descriptor should not cut its own line to the host."""
+        if self.is_restricted and number == paths.CHANNEL and type(number) is int:
+            raise error(errno.EBADF)
 
 
 class _Undecodable(UnicodeDecodeError):
@@ -84,12 +53,11 @@ def error(number: int, *names: Any) -> OSError:
     return OSError(number, os.strerror(number), *shown[:1], *second)
 
 
-def value_of(result: Any, *names: Any) -> Any:
-    """An Ok's value. `names` are the paths as the script wrote them."""
-    if not isinstance(result, Err):
-        return result.value
-    if result.code in _USUAL:
-        raise error(_USUAL[result.code], *names)
-    if result.code == "encoding":
-        raise _Undecodable("utf-8", b"", 0, 0, result.error)
-    raise OSError(_EXPLAINED.get(result.code, errno.EACCES), result.error)
+def ask(operation: str, *args: object, names: tuple[Any, ...] = ()) -> Any:
+    """`names` are the paths as the script wrote them, for an exception."""
+    answer = host.ask(messages.frame(messages.FileCall(operation, args)))
+    if type(answer) is not messages.Refused:
+        return answer
+    if answer.errno == errno.EILSEQ:
+        raise _Undecodable("utf-8", b"", 0, 0, answer.message)
+    raise OSError(*answer) if answer.message else error(answer.errno, *names)

@@ -1,4 +1,4 @@
-"""Which standard modules a restricted script may import, and why not the others. Data only."""
+"""Which standard modules a restricted script may import, and why not the others."""
 
 import sys
 
@@ -79,9 +79,20 @@ ONLY = {
     """,
     "tracemalloc": "clear_traces get_traced_memory is_tracing reset_peak start stop",
 }
+_IF_CONFINED = "dbm dbm.dumb pickle shelve"
+_ONLY_IF_CONFINED = {
+    "importlib": "import_module invalidate_caches reload",
+    "importlib.metadata": "PackageNotFoundError distributions version",
+    "importlib.util": "find_spec module_from_spec spec_from_file_location",
+}
+_IF_TRAPPED = "mmap multiprocessing multiprocessing.dummy multiprocessing.pool"
+_OF_OS_IF_TRAPPED = """
+    chmod fchmod utime ftruncate fdatasync pread pwrite dup dup2 pipe process_cpu_count
+    sched_getaffinity O_CLOEXEC O_DIRECTORY O_NONBLOCK O_SYNC
+"""
 # Private names that scripts get too, where they exist: the usual recipe for a max-heap.
 ALSO = {"heapq": "_heapify_max _heappop_max _heapreplace_max _siftdown _siftdown_max _siftup"}
-ALLOWED = frozenset(_WHOLE.split()).union(
+ALLOWED = set(_WHOLE.split()).union(
     ONLY, *(names.split() for version, names in _NEWER.items() if sys.version_info >= version)
 )
 
@@ -91,9 +102,11 @@ _REASONS = {
         urllib3 webbrowser xmlrpc asyncio.open_connection asyncio.start_server
     """,
     "scripts start no process": "pty subprocess os.system os.popen os.fork",
-    "scripts have one thread. A ThreadPoolExecutor works, and runs its tasks in turn": """
-        _thread multiprocessing threading concurrent.futures.ProcessPoolExecutor
-        concurrent.interpreters concurrent.futures.InterpreterPoolExecutor
+    "threads need a kernel that can trap system calls. A ThreadPoolExecutor works without": """
+        multiprocessing threading
+    """,
+    "use threading or a ThreadPoolExecutor": """
+        _thread concurrent.interpreters concurrent.futures.InterpreterPoolExecutor
     """,
     "loading a pickle runs any code. Use json, or copy.deepcopy": "_pickle marshal pickle shelve",
     "it leads to the interpreter's insides": """
@@ -105,6 +118,19 @@ _REASONS = {
         fcntl mmap os platform pwd resource select shutil signal
     """,
 }
+
+
+def add_what_the_kernel_allows(is_confined: bool, is_trapped: bool) -> None:
+    """These lead past the policy, or need real files or threads."""
+    if is_confined:
+        ALLOWED.update(_IF_CONFINED.split(), _ONLY_IF_CONFINED)
+        ONLY.update(_ONLY_IF_CONFINED)
+    if is_trapped:
+        ALLOWED.update(_IF_TRAPPED.split())
+        ONLY["os"] += _OF_OS_IF_TRAPPED
+        EXCEPT["io"] = "open_code"
+        del ONLY["threading"]
+        EXCEPT["threading"] = "setprofile setprofile_all_threads settrace settrace_all_threads"
 
 
 def reason_against(dotted: str) -> str | None:

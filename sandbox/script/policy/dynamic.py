@@ -33,7 +33,7 @@ Code.__name__ = Code.__qualname__ = "code"
 
 
 @functools.lru_cache(maxsize=128, typed=True)
-def _checked(text: str | bytes, filename: str, mode: str) -> CodeType:
+def checked(text: str | bytes, filename: str, mode: str) -> CodeType:
     tree: Any = ast.parse(text, filename, mode)
     if faults := Policy(None, {}).apply(tree):
         raise PolicyError(str(faults[0]))
@@ -47,17 +47,17 @@ def _compile(
     if flags & ast.PyCF_ONLY_AST:
         return compile(source, filename, mode, flags, *rest, **options)
     text = ast.unparse(source) if isinstance(source, ast.AST) else source
-    _checked(text, str(filename), mode)  # raises now if the text is wrong or refused
+    checked(text, str(filename), mode)  # raises now if the text is wrong or refused
     return Code(text, mode)
 
 
 def _code(source: Any, mode: str) -> CodeType:
     if type(source) is Code:
-        return _checked(source._text, "<string>", source._mode)
+        return checked(source._text, "<string>", source._mode)
     if isinstance(source, str):
-        return _checked(source.lstrip(" \t") if mode == "eval" else source, "<string>", mode)
+        return checked(source.lstrip(" \t") if mode == "eval" else source, "<string>", mode)
     if isinstance(source, (bytes, bytearray)):
-        return _checked(bytes(source), "<string>", mode)
+        return checked(bytes(source), "<string>", mode)
     raise TypeError(f"{mode}() arg 1 must be a string, bytes or code object")
 
 
@@ -121,7 +121,7 @@ def guard_library(module: ModuleType) -> None:
 
 def _compile_for_library(source: Any, filename: str, mode: str, *rest: Any, **options: Any) -> Any:
     if is_enforced and isinstance(source, str):
-        return _checked(source, filename, mode)
+        return checked(source, filename, mode)
     return compile(source, filename, mode, *rest, **options)
 
 

@@ -202,5 +202,5 @@ modules.instead.update(
     functools={"update_wrapper": _update_wrapper, "wraps": _wraps},
     inspect={"getmembers": _getmembers},
     operator={"attrgetter": _attrgetter, "methodcaller": _methodcaller},
-    sys={"path": []},  # scripts add to it out of habit
+    sys={"path": modules.script_path},
 )

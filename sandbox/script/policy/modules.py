@@ -6,19 +6,25 @@ A package that the application named is given as it is.
 
 import builtins
 import importlib
+import importlib.util
+import mmap
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 from ...spelling import nearest
+from .. import source
 from . import allowed
 from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport
 
 packages: set[str] = set()  # the top-level names from `modules=`
 instead: dict[str, dict[str, object]] = {}  # by module and name, what a copy holds instead
+script_path: list[str] = []  # what a restricted script has as `sys.path`
+own_finders: list[Callable[[str], object]] = []  # `own_modules` adds its own
+_own: set[str] = set()
 _copies: dict[str, ModuleType] = {"builtins": ModuleType("builtins")}
 # What an import leaves in a namespace: a module, or from Python 3.15 an unresolved `lazy import`.
 IMPORTED = (ModuleType, getattr(types, "LazyImportType", ModuleType))
@@ -43,6 +49,20 @@ for _name in _STREAMS:
 
 def may_import(name: str) -> bool:
     return name in ALLOWED or name.partition(".")[0] in packages
+
+
+def is_own(top: str) -> bool:
+    """Whether it names a module of the data directory. One of capsand's own can't pass for that."""
+    if top not in _own and top.isidentifier():
+        loaded = sys.modules.get(top)
+        is_taken = loaded and not _is_of_the_script(loaded)
+        if (loaded or any(find(top) for find in own_finders)) and not is_taken:
+            _own.add(top)
+    return top in _own
+
+
+def _is_of_the_script(module: ModuleType) -> bool:
+    return getattr(module, "__file__", None) in source.own_files
 
 
 def why_refused(name: str) -> str:
@@ -83,6 +103,11 @@ def restricted_import(
         # which it then takes from sys.modules.
         builtins.__import__(name)
         return None
+    package = globals.get("__package__") if isinstance(globals, dict) else None
+    if not (may_import(name) and not level) and is_own(
+        str(package if level else name).split(".")[0]
+    ):
+        return builtins.__import__(name, {"__package__": package}, None, fromlist or (), level)
     if level or not may_import(name):
         refusal = RefusedImport(why_refused("." * level + name))
         refusal.name = name
@@ -105,7 +130,7 @@ def restricted_import(
 def screen(module: ModuleType) -> ModuleType:
     """For a module that a script reached as an attribute of something else."""
     name = module.__name__
-    if sys.modules.get(name) is not module:  # a copy, or the script's own making
+    if sys.modules.get(name) is not module or name.partition(".")[0] in _own:  # or a copy
         return module
     if not may_import(name):
         raise RefusedAttribute(why_refused(name))
@@ -167,3 +192,33 @@ def _missing(module: str, name: str) -> Any:
     if why := why_hidden(module, name):
         raise RefusedAttribute(why)
     raise AttributeError(f"module '{module}' has no attribute '{name}'")
+
+
+def _import_module(name: str, package: str | None = None) -> ModuleType | None:
+    return restricted_import(importlib.util.resolve_name(name, package), fromlist=["*"])
+
+
+def _find_spec(name: str, package: str | None = None) -> object:
+    """To a script that asks first, what it can't import is not installed."""
+    name = importlib.util.resolve_name(name, package)
+    is_there = may_import(name) or is_own(name.partition(".")[0])
+    return importlib.util.find_spec(name) if is_there else None
+
+
+def _reload(module: ModuleType) -> ModuleType:
+    return importlib.reload(module) if sys.modules.get(module.__name__) is module else module
+
+
+class _Mapping(mmap.mmap):
+    """Shared memory that is no file's is refused, and with one process it need not be shared."""
+
+    def __new__(cls, fileno: int, length: int, *args: Any, **options: Any) -> Any:
+        if fileno == -1:
+            args, options = (mmap.MAP_PRIVATE,), {}
+        return super().__new__(cls, fileno, length, *args, **options)
+
+
+_Mapping.__name__ = _Mapping.__qualname__ = _Mapping.__module__ = "mmap"
+instead["importlib"] = {"import_module": _import_module, "reload": _reload}
+instead["importlib.util"] = {"find_spec": _find_spec}
+instead["mmap"] = {"mmap": _Mapping}

@@ -47,6 +47,7 @@ class Policy(RestrictingNodeTransformer):
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
         """Changes the tree in place, and gives every fault."""
+        self._tree = tree
         self.visit(tree)
         for node, path in self._dotted_uses:
             self._check_dotted(node, path)
@@ -227,9 +228,25 @@ class Policy(RestrictingNodeTransformer):
     def _check_module(self, node: ast.AST, name: str) -> bool:
         """Refuses a forbidden import. Gives whether to check the names taken from the module."""
         is_absent = self._catches_all and name.partition(".")[0] not in sys.stdlib_module_names
-        if not modules.may_import(name) and not self._is_optional and not is_absent:
+        if modules.may_import(name) or self._is_optional or is_absent:
+            return modules.may_import(name) and not self._is_optional
+        if not self._may_be_own(name):
             self.error(node, modules.why_refused(name) + self._granted)
-        return modules.may_import(name) and not self._is_optional
+        return False
+
+    def _may_be_own(self, name: str) -> bool:
+        """Whether it is a module of the data directory, or the script may make it one."""
+        if not (top := name.partition(".")[0]):
+            return self._granted == ""  # only a module has a package to be relative to
+        if top in sys.stdlib_module_names:
+            return False
+        nodes = list(ast.walk(self._tree))
+        texts = [n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str]
+        writes_it = any(".py" in text for text in texts) and any(top in text for text in texts)
+        extends_path = any(_dotted(n) == ["sys", "path"] for n in nodes if type(n) is ast.Attribute)
+        return (
+            writes_it or (extends_path and not allowed.reason_against(top)) or modules.is_own(top)
+        )
 
     def _check_dotted(self, node: ast.Attribute, path: list[str]) -> None:
         """Refuses the like of `os.system` while compiling, where `os` can only be the module."""

@@ -4,17 +4,19 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import libc
+from . import libc, syscalls
 from .syscalls import Architecture
 
 ALLOW = 0x7FFF_0000
+TRAP = 0x7FC0_0000  # hold the thread, and ask the listener
 KILL_PROCESS = 0x8000_0000
 _ERRNO = 0x0005_0000
 
 _LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16  # offsets in struct seccomp_data
 _INSTRUCTION = struct.Struct("=HBBI")
-_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_Step = tuple[int, int, int, int]
+_PR_SET_SECCOMP, _MODE_FILTER, _SET_MODE_FILTER = 22, 2, 1
 
 
 def fail_with(error_number: int) -> int:
@@ -30,7 +32,7 @@ class Argument(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Gives `action` for the calls in `names` if all of `when` hold, else the default."""
+    """Gives `action` for the calls in `names` if all of `when` hold. The first such rule counts."""
 
     names: str
     when: tuple[Argument, ...] = ()
@@ -45,39 +47,59 @@ def assemble(architecture: Architecture, rules: Iterable[Rule], default: int) ->
         (_RETURN, 0, 0, KILL_PROCESS),
         (_LOAD, 0, 0, _NUMBER_AT),
     ]
-    numbers: dict[tuple[tuple[Argument, ...], int], list[int]] = {}
+    bodies: dict[int, list[_Step]] = {}
+    settled: set[int] = set()  # by a rule with no condition
     for rule in rules:
-        known = (architecture.numbers[name] for name in rule.names.split())
-        numbers.setdefault((rule.when, rule.action), []).extend(n for n in known if n is not None)
+        for number in (architecture.numbers[name] for name in rule.names.split()):
+            if number is not None and number not in settled:
+                bodies.setdefault(number, []).extend(_steps(rule))
+                settled |= set() if rule.when else {number}
+    numbers: dict[tuple[_Step, ...], list[int]] = {}
+    for number, steps in bodies.items():
+        ending = [] if number in settled else [(_RETURN, 0, 0, default)]
+        numbers.setdefault((*steps, *ending), []).append(number)
     # The kernel tries the program on every call number as it installs it, in each worker.
     # So numbers past the last go to the default at once, and rules that are alike share a body.
     program += [
-        (_JUMP_IF_ABOVE, 0, 1, max(map(max, filter(None, numbers.values())))),
+        (_JUMP_IF_ABOVE, 0, 1, max(bodies, default=0)),
         (_RETURN, 0, 0, default),
     ]
-    for (when, action), calls in numbers.items():
-        body = [step for argument in when for step in _require(argument, default)]
-        body.append((_RETURN, 0, 0, action))
+    for body, calls in numbers.items():
         for left, number in zip(range(len(calls) - 1, -1, -1), calls, strict=True):
             program.append((_JUMP_IF_EQUAL, left, 0 if left else len(body), number))
-        program += body if calls else []
+        program += body
     program.append((_RETURN, 0, 0, default))
     return b"".join(_INSTRUCTION.pack(*step) for step in program)
 
 
 def install(program: bytes) -> None:
-    header = struct.pack("HP", len(program) // _INSTRUCTION.size, libc.address_of(program))
     try:
-        libc.call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, header, 0, 0)
+        libc.call("prctl", _PR_SET_SECCOMP, _MODE_FILTER, _header(program), 0, 0)
     except OSError as error:
         raise OSError(error.errno, f"no seccomp filter can be set ({error.strerror})") from None
 
 
-def _require(argument: Argument, otherwise: int) -> list[tuple[int, int, int, int]]:
-    count = len(argument.values)
-    return [
-        (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument.position),
-        (_AND, 0, 0, argument.mask),
-        *((_JUMP_IF_EQUAL, count - i, 0, value) for i, value in enumerate(argument.values)),
-        (_RETURN, 0, 0, otherwise),
-    ]
+def install_with(program: bytes, flags: int) -> int:
+    number = syscalls.this_architecture().numbers["seccomp"]
+    assert number
+    return libc.syscall("seccomp", number, _SET_MODE_FILTER, flags, _header(program))
+
+
+def _header(program: bytes) -> bytes:
+    return struct.pack("HP", len(program) // _INSTRUCTION.size, libc.address_of(program))
+
+
+def _steps(rule: Rule) -> list[_Step]:
+    """Built from the end, so that a condition which fails knows how far to jump."""
+    steps = [(_RETURN, 0, 0, rule.action)]
+    for argument in rule.when:
+        left = range(len(argument.values) - 1, -1, -1)
+        steps[:0] = [
+            (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument.position),
+            (_AND, 0, 0, argument.mask),
+            *(
+                (_JUMP_IF_EQUAL, more, 0 if more else len(steps), value)
+                for more, value in zip(left, argument.values, strict=True)
+            ),
+        ]
+    return steps

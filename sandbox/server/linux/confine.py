@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from . import bpf, landlock, privileges, seccomp, syscalls
+from . import bpf, landlock, privileges, seccomp, syscalls, trapping
 
 
 class Boundary:
@@ -12,16 +12,23 @@ class Boundary:
     The server itself gives up what it does not need, which its workers then need not do.
     """
 
-    def __init__(self, landlock_abi: int, readable: Iterable[str]) -> None:
+    def __init__(self, landlock_abi: int, readable: Iterable[str], traps: bool = False) -> None:
         self._server = os.getpid()
-        self._filter = seccomp.program(syscalls.this_architecture(), may_open=landlock_abi > 0)
+        self._traps = traps
+        architecture = syscalls.this_architecture()
+        self._filter = seccomp.program(architecture, may_open=landlock_abi > 0, traps=traps)
         self._ruleset = landlock.make_ruleset(landlock_abi, readable) if landlock_abi else None
         privileges.drop_capabilities()
         privileges.forbid_new_privileges()
-        privileges.forbid_dumps()
+        privileges.allow_dumps(False)
 
-    def enter(self) -> None:
+    def enter(self) -> list[int]:
+        """Gives the descriptors that the host needs to answer trapped calls, if any are."""
         privileges.die_with(self._server)
+        own = trapping.open_self() if self._traps else []
         if self._ruleset is not None:
             landlock.restrict(self._ruleset)
+        if self._traps:
+            return [trapping.install(self._filter), *own]
         bpf.install(self._filter)
+        return []

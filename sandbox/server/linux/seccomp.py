@@ -3,6 +3,7 @@
 Left out on purpose, though Landlock lets them through: chmod, chown, utime, xattrs, truncate,
 readlink, inotify, kill and its kin, ptrace, process_vm_readv, socket, clone, execve, memfd,
 System V and POSIX IPC, keyrings, io_uring, and prctl (which could undo `die_with`).
+A script's worker has the rules of `trapping` too, where the kernel can trap calls.
 """
 
 import errno
@@ -11,6 +12,7 @@ import mmap
 import os
 import socket
 
+from . import trapping
 from .bpf import Argument, Rule, assemble, fail_with
 from .syscalls import Architecture
 
@@ -56,6 +58,6 @@ OPENING_RULES = (
 )
 
 
-def program(architecture: Architecture, *, may_open: bool) -> bytes:
-    rules = RULES + OPENING_RULES if may_open else RULES
+def program(architecture: Architecture, *, may_open: bool, traps: bool) -> bytes:
+    rules = trapping.RULES * traps + RULES + OPENING_RULES * may_open
     return assemble(architecture, rules, default=fail_with(errno.EPERM))

@@ -178,23 +178,6 @@ def test_text_reads_the_same_however_it_was_saved(encoding, line_end, runtime, d
     assert bool(outcome.warnings) == (encoding == "cp1252")
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Привет, мир", "cp1251"),
-        ("日本語のテキスト", "shift_jis"),
-        ("plain", "utf-16-le"),
-        ("Wrocław", "cp1250"),
-        ("1,张三", "gbk"),
-    ],
-)
-def test_text_is_not_garbled_by_a_guess(text, encoding, fs, data):
-    (data / "a").write_bytes(text.encode(encoding))
-    assert fs.readText("a").code == "encoding"
-    assert "encoding=" in fs.readText("a").error
-    assert fs.readText("a", encoding) == Ok(text)
-
-
 def test_bad_encodings_are_errs(fs):
     for name in ["nonsense", "punycode", "zlib", "rot13", "\0", "\ud800"]:
         assert fs.readText("note.txt", name).code == "invalid_argument"

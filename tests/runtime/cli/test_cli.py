@@ -19,6 +19,33 @@ def test_run_takes_a_file_and_inputs(encoding, data, tmp_path):
     assert (result.returncode, result.stdout, result.stderr) == (0, "é a=1\n['inside']\n", "")
 
 
+@pytest.mark.parametrize("way", ["file", "-", "/dev/stdin"])
+def test_a_coding_line_holds(way, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("# coding: cp1250\nprint('Łódź')", "cp1250")
+    command = [CAPSAND, "run", script if way == "file" else way]
+    result = subprocess.run(command, input=script.read_bytes(), capture_output=True)
+    assert (result.returncode, result.stdout.decode()) == (0, "Łódź\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (b"print('caf\xe9')", "encoding declaration"),
+        (b"\n\nprint('caf\xe9')", "0xe9"),
+        (b"# coding: nonsense\n", "nonsense"),
+        (b"# coding: hex\n", "not a text encoding"),
+        (b"\xff\xfe1", "damaged"),
+    ],
+)
+def test_a_script_that_cannot_be_decoded_says_why(source, cause, tmp_path):
+    (tmp_path / "script.py").write_bytes(source)
+    result = capsand("check", tmp_path / "script.py")
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "Save it as UTF-8" in result.stderr
+
+
 def test_text_survives_an_ascii_locale():
     environment = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert capsand("run", "-", input="print('é')", env=environment).stdout == "é\n"

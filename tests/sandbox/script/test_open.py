@@ -97,13 +97,10 @@ def test_text_is_the_same_however_it_was_saved(mark, encoding, line_end, runtime
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("Привет, мир", "cp1251"),
-        ("日本語です", "shift_jis"),
         ("ab", "utf-16-le"),
         ("Привет", "utf-16-be"),
-        ("名前,年齢\n田中,30", "shift_jis"),
         ("日本", "iso2022_jp"),
-        ("Łódź;Gdańsk", "cp1250"),
+        ("한국어", "iso2022_kr"),
     ],
 )
 def test_text_that_cannot_be_told_is_not_guessed(text, encoding, runtime, data):
@@ -119,9 +116,15 @@ def test_the_encoding_is_judged_by_the_whole_file(runtime, data):
     start = "x" * ((1 << 20) - 1)
     (data / "late").write_bytes(f"{start * 2} café".encode("cp1252"))
     (data / "split").write_bytes(f"{start}é".encode())
-    (data / "across").write_bytes(f"{start[1:]}Прив".encode("cp1251"))
+    (data / "across").write_bytes(f"{start[1:]}Привет, мир".encode("cp1251"))
     assert value_of(runtime, "open('late').read()[-4:], open('split').read()[-1]") == ("café", "é")
-    assert "Can't tell" in failure_of(runtime, "open('across')").message
+    assert value_of(runtime, "open('across').read()[-11:]") == "Привет, мир"
+
+
+def test_damaged_utf8_is_still_read_as_utf8(runtime, data):
+    (data / "a").write_bytes("Größe: 5 €\n".encode() + b"\xff\nend")
+    assert failure_of(runtime, "open('a').read()").message.startswith("UnicodeDecodeError")
+    assert value_of(runtime, "open('a', errors='ignore').read()") == "Größe: 5 €\n\nend"
 
 
 def test_a_large_file_takes_little_memory(data):
@@ -251,10 +254,10 @@ def test_a_database_is_loaded_into_memory(runtime):
 
 
 def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
-    (data / "a").write_bytes("Привет".encode("cp1251"))
+    (data / "a").write_bytes("Привет".encode("iso2022_jp"))
     assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").warnings[0]
     assert "UnicodeEncodeError" in failure_of(runtime, "open('a', 'a').write('é')").message
-    assert (data / "a").read_text("cp1251") == "Привет!"
+    assert (data / "a").read_text("iso2022_jp") == "Привет!"
 
 
 def test_only_what_was_there_before_the_run_waits_for_the_disk(runtime, monkeypatch):

@@ -1,0 +1,91 @@
+"""Executors within the limit on threads, and `multiprocessing` on threads: there is no process."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import cpython
+from .files.mount import mount
+from .host_client import Stopped
+from .policy import modules
+
+
+def fit_executors(module: Any) -> None:
+    """An executor makes do with the threads that it can have. With none, it runs tasks in turn."""
+    import concurrent.futures
+
+    executor = module.ThreadPoolExecutor
+    construct, shut_down, queue_up = executor.__init__, executor.shutdown, executor.submit
+    cpython.keep_to_the_threads_it_has(executor)
+
+    def __init__(
+        self: Any,
+        max_workers: int | None = None,
+        thread_name_prefix: str = "",
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[object] = (),
+    ) -> None:
+        construct(self, max_workers, thread_name_prefix, initializer, initargs)
+        self._takes_tasks, self._has_threads = True, mount.is_trapped
+        self._before_first_task = initializer and (lambda: initializer(*initargs))
+
+    def shutdown(self: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._takes_tasks = False
+        shut_down(self, wait, cancel_futures=cancel_futures)
+
+    def submit(self: Any, fn: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
+        if not self._takes_tasks:
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        if self._has_threads:
+            try:
+                return queue_up(self, fn, *args, **kwargs)
+            except RuntimeError as error:
+                if "start new thread" not in str(error):
+                    raise
+                self._has_threads = False
+        if initialize := vars(self).pop("_before_first_task", None):
+            initialize()
+        future: concurrent.futures.Future[object] = concurrent.futures.Future()
+        future.set_running_or_notify_cancel()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Stopped:
+            raise
+        except BaseException as error:
+            future.set_exception(error)
+        return future
+
+    class ProcessPoolExecutor(executor):  # type: ignore[misc,valid-type]
+        def __init__(
+            self,
+            max_workers: int | None = None,
+            mp_context: object = None,
+            initializer: object = None,
+            initargs: object = (),
+            *,
+            max_tasks_per_child: object = None,
+        ) -> None:
+            super().__init__(max_workers, "", initializer, initargs)
+
+    executor.__init__, executor.shutdown, executor.submit = __init__, shutdown, submit
+    vars(concurrent.futures)["ProcessPoolExecutor"] = ProcessPoolExecutor
+    modules.instead["concurrent.futures"] = {"ProcessPoolExecutor": ProcessPoolExecutor}
+
+
+def use_threads_for_process_pools(module: Any) -> None:
+    import concurrent.futures.thread
+
+    module.ProcessPoolExecutor = vars(concurrent.futures)["ProcessPoolExecutor"]
+
+
+def end_loops_without_a_thread(module: Any) -> None:
+    async def shutdown_default_executor(self: object, timeout: float | None = None) -> None:
+        """The original starts a thread to wait for tasks, and there may be none to be had."""
+
+    module.BaseEventLoop.shutdown_default_executor = shutdown_default_executor
+
+
+def wait_for_threads() -> None:
+    """As Python does before it exits."""
+    if threading.active_count() > 1:
+        cpython.shut_down_threads(threading)

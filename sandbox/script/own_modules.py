@@ -1,0 +1,105 @@
+"""Modules in the data directory or `/tmp`: source only, under the policy, and after all others."""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from ..paths import DATA_ROOT
+from . import source
+from .files.mount import mount
+from .policy import dynamic, modules
+
+_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "_frozen_importlib_external", "capsand")
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    """A subclass, so that pytest rewrites the assertions of a test file that it finds this way."""
+
+    def get_data(self, path: str) -> bytes:
+        with open(path, "rb") as file:
+            return file.read()
+
+    def get_code(self, fullname: str | None) -> CodeType:
+        text = importlib.util.decode_source(self.get_data(self.path))
+        source.remember(self.path, text)
+        if dynamic.is_enforced:
+            return dynamic.checked(text, self.path, "exec")
+        return compile(text, self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        if dynamic.is_enforced:
+            vars(module)["__builtins__"] = dynamic.BUILTINS
+        exec(self.get_code(None), vars(module))
+
+
+class _Folder:
+    """Takes the place of Python's finder for a folder, which would load `.so` and `.pyc` files."""
+
+    def __init__(self, path: str) -> None:
+        if not (mount.is_active and mount.is_the_hosts(path)):
+            raise ImportError
+        self._path = path
+
+    def find_spec(self, name: str, target: object = None) -> Any:
+        top = name.partition(".")[0]
+        is_closed = not mount.data_access and not self._path.startswith("/tmp")
+        if is_closed or top in sys.stdlib_module_names or top in modules.packages:
+            return None
+        stem = os.path.abspath(os.path.join(self._path, name.rpartition(".")[2]))
+        is_folder = os.path.isdir(stem)
+        for path in [f"{stem}/__init__.py"] * is_folder + [f"{stem}.py"]:
+            if os.path.isfile(path):
+                return spec_from_file_location(name, path)
+        if not is_folder:
+            return None
+        namespace = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        namespace.submodule_search_locations = [stem]
+        return namespace
+
+
+class _LastResort:
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> Any:
+        return find(name) if path is None and mount.is_active and not _is_a_probe() else None
+
+
+def install() -> None:
+    sys.path_hooks.insert(0, _Folder)
+    sys.meta_path.append(_LastResort)
+    modules.own_finders.append(find)
+    modules.instead["importlib.util"]["spec_from_file_location"] = spec_from_file_location
+
+
+def find(name: str) -> Any:
+    for folder in [*map(str, modules.script_path), DATA_ROOT]:
+        is_ours = mount.is_active and mount.is_the_hosts(folder)
+        if is_ours and (spec := _Folder(folder).find_spec(name)):
+            return spec
+    return None
+
+
+def spec_from_file_location(name: str, location: Any, **options: Any) -> Any:
+    path = os.path.abspath(location)
+    source.own_files.add(path)
+    options["loader"] = _Loader(name, path)
+    return importlib.util.spec_from_file_location(name, path, **options)
+
+
+def _is_a_probe() -> bool:
+    """A library that looks for an optional package must not find, or ask about, a user's file."""
+    frame: FrameType | None = sys._getframe()
+    while frame and _package_of(frame) in _IMPORT_MACHINERY:
+        frame = frame.f_back
+    if frame is None:
+        return False
+    is_loading = (
+        _package_of(frame) in sys.stdlib_module_names and frame.f_code.co_name == "<module>"
+    )
+    return is_loading or _package_of(frame) in modules.packages
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
