@@ -51,7 +51,9 @@ def files(folder: Path) -> Iterator[Row]:
         (folder / "out").mkdir()
 
     with open(folder / "large.csv", "w") as file:
-        file.writelines(f"{n:07},2026-03-14,North harbour,{n % 97:02}.50,grain\n" for n in range(ROWS))
+        file.writelines(
+            f"{n:07},2026-03-14,North harbour,{n % 97:02}.50,grain\n" for n in range(ROWS)
+        )
     with SandboxRuntime(folder) as runtime:
         for name, source, answer, target in WORK:
             contenders = {

@@ -107,10 +107,10 @@ class DataDirectory:
 
     def _resolve(self, names: list[str], follow: bool) -> Place:
         """Links are read here and never followed by the kernel, so a swapped one only fails."""
-        if names and ".." not in names:
-            with contextlib.suppress(OSError):
+        if 0 < len(names) <= MAX_DEPTH and ".." not in names:
+            with contextlib.suppress(OSError):  # a link or a missing folder is on the way
                 place = self._place(names[:-1], names[-1])
-                if place.status and not place.is_link:
+                if not (follow and place.is_link):
                     return place
                 os.close(place.folder)
         pending = names[::-1]

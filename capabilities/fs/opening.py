@@ -126,7 +126,12 @@ def _open_to_write(space: Workspace, place: Place, flags: int, kind: str, mode: 
     if directory is space.data and (kind[0] == "w" or (kind[0] == "x" and by_python)):
         contents = NewContents(directory, place, kind[0])
         with _or_else_let_go(contents):
-            file = OpenFile(contents.draft.reopen(flags & _OF_A_DESCRIPTOR), flags, place.path)
+            draft = contents.draft
+            is_plain = not flags & os.O_APPEND  # then it can do without a description of its own
+            descriptor = (
+                os.dup(draft.descriptor) if is_plain else draft.reopen(flags & _OF_A_DESCRIPTOR)
+            )
+            file = OpenFile(descriptor, flags, place.path)
             file.contents = contents
             space.add_draft(contents, lambda other: other.may_write)
         return file
