@@ -11,6 +11,8 @@ from capsand.runtime import Limits, SandboxRuntime
 
 pytestmark = needs_landlock
 SCIENCE = ["numpy", "pandas", "matplotlib"]
+# What lies under the host's /tmp is not found, since a script has a /tmp of its own.
+REFUSALS = ("PermissionError", "FileNotFoundError", "OSError: Cannot save file into a non-existent")
 IMPORTS = "import numpy as np, pandas as pd, matplotlib.pyplot as plt\n"
 
 
@@ -96,9 +98,10 @@ found, np.random.rand(), np.random.default_rng().random()
 def test_the_boundary_and_the_limits_are_the_same(data, secret):
     runtime = SandboxRuntime(data, modules=SCIENCE, restricted=False, limits=Limits(memory_mb=64))
     for use in ["pd.read_csv(path)", "np.fromfile(path)", "pd.Series([1]).to_csv(path)"]:
-        assert "PermissionError" in failure_of(runtime, IMPORTS + use, path=str(secret)).message
+        assert failure_of(runtime, IMPORTS + use, path=str(secret)).message.startswith(REFUSALS)
+        assert runtime.run(IMPORTS + use, inputs={"path": "note.txt"}).ok
     assert secret.read_text() == "outside"
-    assert "PermissionError" in failure_of(runtime, "open(path)", path=pytest.__file__).message
+    assert failure_of(runtime, "open(path)", path=pytest.__file__).message.startswith(REFUSALS)
     assert "No module" in failure_of(runtime, "import pytest").message
     assert failure_of(runtime, IMPORTS + "np.ones(100 << 17)").kind == "memory"
     assert value_of(runtime, IMPORTS + "(np.ones((900, 900)) @ np.ones((900, 900)))[0, 0]") == 900
@@ -144,11 +147,11 @@ import sys
 from capsand.runtime import SandboxRuntime
 runtime = SandboxRuntime(sys.argv[1], modules=["helpful"], restricted=False)
 print(runtime.run("import helpful; helpful.answer").value, "helpful" in sys.modules)
-print(runtime.run("open(helpful)", inputs={"helpful": sys.argv[2]}).error.message[:15])
+print(runtime.run("open(helpful)", inputs={"helpful": sys.argv[2]}).error.message)
 SandboxRuntime(sys.argv[1], modules=["broken"])
 """
     result = python(host, data, tmp_path / "settings.py", cwd=tmp_path, env=os.environ)
-    assert result.stdout == "42 False\nPermissionError\n"
+    assert result.stdout.startswith(tuple(f"42 False\n{refusal}" for refusal in REFUSALS))
     assert "'broken' in modules could not be imported. RuntimeError: no GPU" in result.stderr
 
 

@@ -95,6 +95,7 @@ ALSO = {"heapq": "_heapify_max _heappop_max _heapreplace_max _siftdown _siftdown
 ALLOWED = set(_WHOLE.split()).union(
     ONLY, *(names.split() for version, names in _NEWER.items() if sys.version_info >= version)
 )
+WITH_THE_KERNEL = {*_IF_CONFINED.split(), *_ONLY_IF_CONFINED, *_IF_TRAPPED.split()}
 
 _REASONS = {
     "scripts have no network": """
@@ -105,6 +106,7 @@ _REASONS = {
     "threads need a kernel that can trap system calls. A ThreadPoolExecutor works without": """
         multiprocessing threading
     """,
+    "it needs a kernel that can trap system calls. Use open": "mmap io.FileIO",
     "use threading or a ThreadPoolExecutor": """
         _thread concurrent.interpreters concurrent.futures.InterpreterPoolExecutor
     """,
@@ -115,7 +117,7 @@ _REASONS = {
     "PDFs are read with pdfReader.open": "PyPDF2 fitz pdfminer pdfplumber pymupdf pypdf pypdfium2",
     "what is granted is a global already": "capsand fs pdfReader stdout",
     "it acts on the system, and scripts have only their data directory": """
-        fcntl mmap os platform pwd resource select shutil signal
+        fcntl os platform pwd resource select shutil signal
     """,
 }
 

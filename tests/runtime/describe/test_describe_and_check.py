@@ -185,9 +185,9 @@ def test_the_commands(runtime):
 
     assert capsand("describe").stdout == runtime.describe() + "\n"
     assert "Limits: 5 s" in capsand("describe", "--timeout", "5").stdout
-    assert capsand("check", "--allow", "pickle", "-c", "import pickle").returncode == 0
-    refused = capsand("check", "-c", "import pickle")
-    assert (refused.returncode, refused.stdout[:16]) == (1, "line 1: 'pickle'")
+    assert capsand("check", "--allow", "socket", "-c", "import socket").returncode == 0
+    refused = capsand("check", "-c", "import socket")
+    assert (refused.returncode, refused.stdout[:16]) == (1, "line 1: 'socket'")
     assert json.loads(capsand("check", "--json", "-c", "(").stdout)[0]["kind"] == "syntax"
     assert capsand("check", "absent.py").returncode == 2
     assert capsand("run", "--allow", "no_such_package", "-c", "1").returncode == 2

@@ -5,14 +5,22 @@ import sys
 import pytest
 from helpers import GRANTED, failure_of, value_of
 
-from capsand.sandbox.script.policy.allowed import ALLOWED
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox.script.policy.allowed import ALLOWED, WITH_THE_KERNEL
 
+EVERY_ALLOWED = ALLOWED | WITH_THE_KERNEL
 START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
 MODULES = """
-    _thread code ctypes fcntl ftplib http.client importlib json.tool logging.config marshal mmap
-    multiprocessing pdb pickle pkgutil posix pty resource runpy shelve signal smtplib socket
+    _thread code ctypes fcntl ftplib http.client importlib.machinery json.tool logging.config marshal
+    multiprocessing.connection pdb pkgutil posix pty resource runpy signal smtplib socket
     subprocess urllib.request webbrowser
 """
+ONLY_INSIDE_THE_BOUNDARY = [
+    *(f"import {name}" for name in ["importlib", "mmap", "multiprocessing", "pickle", "shelve"]),
+    "import io; io.FileIO",
+    "import threading; threading.Thread",
+    "import os; os.dup2",
+]
 AT_SIGHT = [
     # The object graph.
     "f.__globals__",
@@ -61,12 +69,12 @@ AT_SIGHT = [
     "sys.settrace",
     "from json import scanner",
     "import random; random._os",
-    "import io; io.FileIO",
+    "import io; io.open_code",
+    "import importlib; importlib.__import__",
     "import gc; gc.get_objects",
     "import inspect; inspect.currentframe",
-    "import threading; threading.Thread",
+    "import threading; threading.settrace",
     "import types; types.CodeType",
-    "from concurrent import futures; futures.ProcessPoolExecutor",
     "import asyncio; asyncio.create_subprocess_shell",
     "lambda: breakpoint()",
 ]
@@ -97,6 +105,8 @@ WHEN_USED = [
     "class F(string.Formatter):\n  def g(self): super().get_field('0.__code__', [f], {})\nF().g()",
     "import collections\ntry: collections.UserString('{0.__globals__.x}').format(f)\n"
     "except AttributeError as error: error.obj",
+    "import importlib\nimportlib.import_module('socket')",
+    "import importlib\nimportlib.import_module('os').system",
     # Text that is run.
     "eval('f.__globals__')",
     "exec('import socket')",
@@ -144,7 +154,14 @@ def test_a_module_that_acts_on_the_system_is_refused(name, runtime):
     assert runtime.run(optional).stdout == "absent\n"
 
 
-@pytest.mark.parametrize("name", sorted(ALLOWED - {"__main__", "builtins"}))
+@pytest.mark.parametrize("line", ONLY_INSIDE_THE_BOUNDARY)
+def test_more_is_refused_where_the_policy_is_all_there_is(line, runtime, data):
+    outcome = SandboxRuntime(data, isolation="process").run(f"print('ran')\n{line}")
+    assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 2, "")
+    assert runtime.run(line).error is None
+
+
+@pytest.mark.parametrize("name", sorted(EVERY_ALLOWED - {"__main__", "builtins"}))
 def test_an_allowed_module_imports_and_shows_no_other_module_or_unguarded_name(name, runtime):
     source = f"""
 import {name} as module, functools, operator
@@ -157,7 +174,7 @@ names = [guard.__name__.strip("_") for guard in guarded]
 )
 """
     modules, unguarded = value_of(runtime, source)
-    assert set(modules) <= ALLOWED
+    assert set(modules) <= EVERY_ALLOWED
     assert unguarded == []
 
 
@@ -187,7 +204,7 @@ def test_a_script_cannot_write_on_its_line_to_the_host(runtime):
         ),
         ("import numpy", "'numpy' can't be imported: scripts have the standard library only."),
         ("import os; os.system('ls')", "'os.system' can't be used: scripts start no process."),
-        ("from threading import Thread", "'threading.Thread' can't be used: scripts have one"),
+        ("import _thread", "'_thread' can't be imported: use threading or a ThreadPoolExecutor."),
     ],
 )
 def test_a_refusal_says_why(source, message, runtime):
