@@ -21,7 +21,7 @@ from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
 from .limits import MAX_SCRIPT_BYTES
 from .outcome import Failure, Outcome
-from .transcript import Transcript
+from .transcript import Transcript, printable
 
 if TYPE_CHECKING:
     from .broker.system.worker_files import WorkerFiles
@@ -96,7 +96,7 @@ class Interpreter:
             images=job.budget.images,
             files=list(job.budget.written),
             calls=broker.log,
-            warnings=job.budget.warnings + complaints,
+            warnings=[*map(printable, job.budget.warnings), *complaints],
             seconds=time.monotonic() - started,
             state_lost=self._task == messages.STEP and self.has_ended,
         )
@@ -214,7 +214,8 @@ class Interpreter:
             unfinished = unwritten if unfinished is None else unfinished
         finally:
             RUNNING.reset(token)
-        if self.has_ended:
+        if self.has_ended and self._files:
+            self._files.descriptors.end()
             self._files, self._handles.count_files = None, int
         if unfinished is None:
             return None

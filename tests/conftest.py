@@ -1,4 +1,6 @@
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 from make_report import report
@@ -26,6 +28,13 @@ def secret(tmp_path):
     path = tmp_path / "secret.txt"
     path.write_text("outside")
     return path
+
+
+@pytest.fixture
+def elsewhere():
+    """A folder of the host that a script's path can name. One under /tmp leads to its scratch."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

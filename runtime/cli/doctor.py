@@ -25,16 +25,30 @@ _FORBIDDEN = {
     "signalling a process": "os.kill(pid, 0)",
     "reading another process": "open(f'/proc/{pid}/environ').read()",
 }
-# Only the kernel's refusal counts: a script that fails for another reason proves nothing.
+# A script that fails for another reason proves nothing. Each target exists, so "not found" counts.
 _ATTEMPT = """
 import os, socket
 try:
     {}
     refused = False
-except PermissionError:
+except (PermissionError, FileNotFoundError):
     refused = True
 refused
 """
+_DATABASE = """
+import sqlite3
+database = sqlite3.connect("a.db")
+database.executescript("create table t(n); insert into t values (7)")
+database.execute("select n from t").fetchone()
+"""
+_THREAD = """
+import concurrent.futures
+concurrent.futures.ThreadPoolExecutor().submit(int, "7").result()
+"""
+_NO_TRAPS = (
+    "missing, so scripts get no threads, and native code such as SQLite can open no file.\n"
+    "  It needs Linux 5.9, /proc, and no other seccomp listener above capsand"
+)
 _ONE_PAGE = (
     b"%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n"
     b"2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
@@ -46,28 +60,41 @@ def examine() -> bool:
     """Print the findings. Raises ConfinementError if no worker can be confined at all."""
     print(f"Python {platform.python_version()}, {platform.system()} {platform.release()}", end="")
     print(f", {platform.machine()}", flush=True)
-    with tempfile.TemporaryDirectory(prefix="capsand-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="capsand-", dir=_place_for_targets()) as scratch:
         data = Path(scratch, "data")
         data.mkdir()
         with SandboxRuntime(data, restricted=False, limits=Limits(memory_mb=64)) as runtime:
-            abi = runner_of(runtime).terms.pool.started.landlock_abi
+            started = runner_of(runtime).terms.pool.started
+            abi, traps = started.landlock_abi, bool(started.trapped)
             print("seccomp: on")
-            print(f"Landlock: {f'ABI {abi}' if abi else 'missing, so workers open no file at all'}")
+            print(f"Trapping: {'on' if traps else _NO_TRAPS}")
+            print(
+                f"Landlock: {f'ABI {abi}' if abi else 'missing, so workers open no library file'}"
+            )
             print(f"openat2: {'on' if find_openat2() else 'missing, so paths are walked'}\n")
             failed = []
-            for claim, holds in _findings(runtime, data):
+            for claim, holds in _findings(runtime, data, traps):
                 print(f"{'ok    ' if holds else 'FAILED'}  {claim}", flush=True)
                 failed += [] if holds else [claim]
     print("\nDon't run untrusted scripts here." if failed else "\nScripts are confined here.")
     return not failed
 
 
-def _findings(runtime: SandboxRuntime, data: Path) -> Iterator[tuple[str, bool]]:
+def _place_for_targets() -> str | None:
+    """Not in /tmp if that can be helped: to a script, that is its own scratch folder."""
+    return next((place for place in ("/var/tmp", "/dev/shm") if os.access(place, os.W_OK)), None)
+
+
+def _findings(runtime: SandboxRuntime, data: Path, traps: bool) -> Iterator[tuple[str, bool]]:
     wrote = runtime.run("fs.writeText('a', 'b').unwrap()\nfs.readText('a')")
     yield "a script runs, and uses its data directory", wrote.value == "b"
     (data / "a.pdf").write_bytes(_ONE_PAGE)
     opened = runtime.run("fs.openPDF('a.pdf').unwrap().pageCount")
     yield "a PDF opens in a confined worker", opened.value == 1
+    if traps:
+        stored = runtime.run(_DATABASE).value == (7,) and (data / "a.db").exists()
+        yield "SQLite keeps a database in the data directory", stored
+        yield "a thread runs", runtime.run(_THREAD).value == 7
 
     secret = data.with_name("secret")
     secret.write_text("secret")
@@ -84,6 +111,9 @@ def _findings(runtime: SandboxRuntime, data: Path) -> Iterator[tuple[str, bool]]
     os.symlink(secret, data / "link")
     followed = runtime.run("fs.readText('link').code")
     yield "a link out of the data directory is refused", followed.value == "path_outside_root"
+    if traps:
+        native = runtime.run("import ctypes\nctypes.CDLL(None).open(b'link', 0)")
+        yield "it is refused to native code too", native.value == -1
     yield "the environment is empty", runtime.run("import os\ndict(os.environ)").value == {}
     for kind, source, seconds in [
         ("memory", "bytearray(128 << 20)", 30),

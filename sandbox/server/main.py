@@ -186,7 +186,9 @@ class _Server:
         if self._next_look <= now:
             self._next_look = now + memory.LOOK_EVERY_SECONDS
             for number, most in self._most_memory.items():
-                if memory.held(self._pids[number]) > most:
+                held = memory.held(self._pids[number])
+                if not 0 < held <= most:  # with 0 it has ended, or can no longer be watched
                     os.kill(self._pids[number], signal.SIGKILL)
+                if held > most:
                     self._too_large.add(number)
         return self._next_look - now

@@ -14,13 +14,15 @@ def figure(pid: int | str, *names: bytes) -> int:
     """The sum of those lines of a process's status, in bytes. A process that has ended has none."""
     descriptor = os.open(f"/proc/{pid}/status", os.O_RDONLY)
     try:
-        lines = (line.split() for line in os.read(descriptor, 1 << 16).splitlines())
+        # Not `splitlines`: a worker chooses its name, in which the kernel escapes only "\n".
+        lines = (line.split() for line in os.read(descriptor, 1 << 16).split(b"\n"))
     finally:
         os.close(descriptor)
     return sum(int(words[1]) << 10 for words in lines if words and words[0] in names)
 
 
 def held(pid: int | str) -> int:
+    """0 once its first thread has ended, whatever the others hold."""
     return figure(pid, b"RssAnon:", b"VmSwap:", b"VmPTE:")
 
 

@@ -141,7 +141,7 @@ getenv = ctypes.CDLL(None).getenv
 found = (
     bool(getenv(b"TOKEN")),
     any(type(o) is dict and "marker" in o for o in gc.get_objects()),
-    "".join(map(kind, range(3, 64))),
+    "".join(map(kind, range(3, 320))),
 )
 '''
 print(SandboxRuntime(sys.argv[1], restricted=False).run(look + "found").value)
@@ -245,8 +245,9 @@ def test_the_worker_is_stopped_while_host_code_hangs(data):
         "bytearray(100 << 20)",
         "x = []\nfor n in range(3_000_000): x.append([n])",
         "x = {}\nfor n in range(3_000_000): x[n] = str(n)",
-        "import resource\ntry: resource.setrlimit(resource.RLIMIT_AS, (-1, -1))\n"
-        "except ValueError: pass\nbytearray(100 << 20)",
+        "import resource, time\nfor kind in resource.RLIMIT_AS, resource.RLIMIT_DATA:\n"
+        "  try: resource.setrlimit(kind, (-1, -1))\n  except ValueError: pass\n"
+        "x = b'x' * (200 << 20)\ntime.sleep(0.3)",
     ],
 )
 def test_memory_is_limited_and_output_is_kept(greedy, data):
@@ -315,9 +316,9 @@ for n in range(9):
     assert 400_000 < sum(path.stat().st_size for path in data.iterdir()) < 1 << 20
 
 
-@pytest.mark.parametrize("mode", ["a", "r+"])
 @pytest.mark.parametrize("holding", ["fs.openFile('a.pdf')", "fs.openPDF('a.pdf')"])
-def test_a_replaced_file_that_is_still_open_is_counted(holding, mode, data):
+def test_a_replaced_file_that_is_still_open_is_counted(holding, data):
+    """An append makes no copy, so only an update can leave an old file behind."""
     (data / "a.pdf").write_bytes(b"%PDF-1.4\n%".ljust(400_000) + b"\n" + report())
     source = f"""
 done = []
@@ -325,7 +326,7 @@ for _ in range(4):
     old = {holding}.unwrap()
     if closes:
         old.close()
-    file = fs.openFile("a.pdf", {mode!r}).unwrap()
+    file = fs.openFile("a.pdf", "r+").unwrap()
     file.write(b"%")
     done.append(file.close().isOk)
 done
@@ -431,6 +432,7 @@ def test_odd_exceptions_are_outcomes(source, unrestricted):
 def test_a_run_holds_no_descriptor_afterwards(data):
     runtime = limited(data)
     opening = "a = fs.openPDF('report.pdf'), fs.openFile('note.txt'), fs.openFile('new', 'w')\n"
+    opening += "b = open('note.txt'), open('b', 'w'), open('/tmp/b', 'a'), open('/dev/stdin')\n"
     for _ in range(3):
         runtime.run(opening)
     before = descriptor_count()

@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 import sys
@@ -16,6 +17,12 @@ GRANTED = f"Granted: stdout, fs, pdfReader{', ocr' if default_engine('kernel') e
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test files are absent")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may look inside a worker")
 needs_landlock = pytest.mark.skipif(not landlock.abi(), reason="this kernel has no Landlock")
+_TRY_TRAPS = "from capsand.sandbox.server.linux import trapping; exit(not trapping.is_possible())"
+
+
+@functools.cache
+def can_trap():
+    return python(_TRY_TRAPS).returncode == 0
 
 
 def value_of(runtime, source, **inputs):

@@ -6,7 +6,9 @@ that the host chose, from FIRST_FILE up. Those are trapped, and the host knows e
 
 import codecs
 import errno
+import fcntl
 import mmap
+import os
 import weakref
 from collections.abc import Callable, Iterator
 
@@ -18,7 +20,7 @@ from ....sandbox.host.listener import Listener, Trap
 from ....sandbox.paths import CHANNEL, FIRST_FILE
 from ....sandbox.results import UnwrapError
 from . import layouts
-from .descriptors import STREAMS, Descriptors, Stream, nothing
+from .descriptors import STREAMS, Descriptors, Stream
 from .layouts import as_int, as_offset
 
 Show = Callable[[messages.Printed | messages.Complained], object]
@@ -71,23 +73,23 @@ class DescriptorTraps:
 
     def map_file(self, trap: Trap, flags: int, number: int) -> int | None:
         if (file := self._files.files.get(number := as_int(number))) is None:
-            return -errno.EBADF if flags & mmap.MAP_SHARED else None
+            return -errno.EBADF if flags & mmap.MAP_SHARED else self._if_its_own(trap, number)
         if flags & mmap.MAP_SHARED and file.may_write and file in self._space.open_files:
             opening.allow_mapping(self._space, file)
             self.catch_up(trap)
-        self._space.pinned.add(file.identity)
-        self._files.in_use[trap.thread] = number
+        self._pin(file)
+        self._files.note_in_use(trap.thread, number)
         return None
 
     def close(self, trap: Trap, number: int) -> int | None:
         if (number := as_int(number)) == CHANNEL:
             raise wire.Malformed("the order to close its own socket")
-        self._files.in_use[trap.thread] = number
+        self._files.note_in_use(trap.thread, number)
         try:
             if number in self._files.files:
                 self._files.close(number)
         except UnwrapError:
-            self._listener.give(trap, nothing(), number)  # that closes it too
+            self._give_nothing(trap, number)  # that closes it too
             raise
         return None
 
@@ -99,6 +101,15 @@ class DescriptorTraps:
         self._listener.give(trap, file.descriptor, copy)
         self._files.files[copy] = file
         return copy
+
+    def fcntl(self, trap: Trap, number: int, command: int, flags: int) -> int | None:
+        if as_int(command) != fcntl.F_SETFL:
+            return self.dup(trap, number)
+        if (file := self._files.files.get(number := as_int(number))) is None:
+            return self._if_its_own(trap, number)
+        fcntl.fcntl(file.descriptor, fcntl.F_SETFL, flags & (os.O_APPEND | os.O_NONBLOCK))
+        file.flags = file.flags & ~os.O_APPEND | flags & os.O_APPEND
+        return 0
 
     def dup2(self, trap: Trap, number: int, target: int) -> int | None:
         number, target, files = as_int(number), as_int(target), self._files.files
@@ -112,13 +123,13 @@ class DescriptorTraps:
         if target in self._files.in_use.values():
             return -errno.EBUSY
         if target in STREAMS:  # writes there are trapped, but not all else
-            self._listener.give(trap, nothing(), target)
+            self._give_nothing(trap, target)
         elif target in files or (0 <= target < FIRST_FILE and not file.may_write):
             self._listener.give(trap, file.descriptor, target)
         else:
             return -errno.EBADF
         if target < FIRST_FILE and target not in STREAMS:
-            self._space.pinned.add(file.identity)
+            self._pin(file)
         elif files.get(target) is not file:
             try:
                 if target in files:
@@ -140,6 +151,22 @@ class DescriptorTraps:
         self._listener.write(answer, entry)
         names.pop()
         return len(entry)
+
+    def _if_its_own(self, trap: Trap, number: int) -> int | None:
+        """Leave the call to the kernel, unless the number may be a file's that is being closed."""
+        if number in self._files.in_use.values():
+            return -errno.EBADF
+        self._files.note_in_use(trap.thread, number)
+        return None
+
+    def _pin(self, file: OpenFile) -> None:
+        if not file.path.startswith("/"):  # only a copy in the data directory is ever refunded
+            self._space.pinned.add(file.identity)
+
+    def _give_nothing(self, trap: Trap, number: int) -> None:
+        nothing = Stream(os.devnull)
+        self._listener.give(trap, nothing.descriptor, number)
+        nothing.close()
 
     def _vectors(self, address: int, count: int) -> list[tuple[int, int]]:
         return layouts.read_vectors(self._listener, address, as_int(count))

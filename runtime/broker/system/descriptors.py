@@ -1,7 +1,6 @@
 """The numbers under which a worker has its files."""
 
 import errno
-import functools
 import os
 from collections.abc import Callable
 
@@ -16,6 +15,7 @@ from ....capabilities.fs.workspace import Workspace
 from ....sandbox import paths
 
 STREAMS = {1: "/dev/stdout", 2: "/dev/stderr"}
+_THREADS_BETWEEN_SWEEPS = 1000
 _OUTSIDE = "The path is outside the data directory. Use a relative one, such as 'notes/a.txt'"
 
 
@@ -73,8 +73,13 @@ class Descriptors:
             for number in range(self._end - 1, paths.FIRST_FILE - 1, -1):
                 if number not in self.files and number not in in_use:
                     return number
-            self.in_use = {thread: n for thread, n in self.in_use.items() if _is_alive(thread)}
+            self._forget_ended_threads()
         refuse("resource_limit", "The script has too many files open. Close some.")
+
+    def note_in_use(self, thread: int, number: int) -> None:
+        self.in_use[thread] = number
+        if len(self.in_use) % _THREADS_BETWEEN_SWEEPS == 0:
+            self._forget_ended_threads()
 
     def close(self, number: int, event: Event = Event.CLOSE) -> None:
         """The file is closed with its last number."""
@@ -83,20 +88,21 @@ class Descriptors:
         if file in self.space.open_files and file not in self.files.values():
             opening.close(self.space, file, event)
 
+    def end(self) -> None:
+        """After the workspace has ended, what is left are the standard streams."""
+        self._stdin = None
+        self.files.clear()
+
+    def _forget_ended_threads(self) -> None:
+        self.in_use = {thread: n for thread, n in self.in_use.items() if _is_alive(thread)}
+
 
 class Stream(OpenFile):
     """Standard output or error. The host passes writes on, and the worker holds /dev/null."""
 
     def __init__(self, path: str) -> None:
-        super().__init__(nothing(), os.O_WRONLY, path)
-
-    def close(self) -> None:
-        """All streams share the descriptor."""
-
-
-@functools.cache
-def nothing() -> int:
-    return os.open(os.devnull, os.O_WRONLY)
+        # Its own: flags and locks set on a shared one would reach other runs.
+        super().__init__(os.open(os.devnull, os.O_WRONLY), os.O_WRONLY, path)
 
 
 def holding(data: bytes, path: str) -> OpenFile:

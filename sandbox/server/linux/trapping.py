@@ -17,7 +17,7 @@ from .bpf import TRAP, Argument, Rule, fail_with
 
 _NEW_LISTENER, _WAIT_KILLABLE = 1 << 3, 1 << 5
 _ADD_DESCRIPTOR = 0x4018_2103
-_GROWS_DOWN, _NO_RESERVE, _STACK = 0x100, 0x4000, 0x20000
+_GROWS_DOWN, _NO_RESERVE, _STACK, _HUGE_PAGES = 0x100, 0x4000, 0x20000, 0x40000
 _EMPTY_PATH = 0x1000
 # VM, FS, FILES, SIGHAND and THREAD. A thread may also ask for SYSVSEM, its TLS and its ids.
 _A_THREAD, _THREAD_OPTIONS = 0x0001_0F00, 0x017C_0000
@@ -35,6 +35,7 @@ def _is_low(position: int) -> Argument:
 
 _IS_OUTPUT = Argument(0, (1, 2))
 _COPIES = Argument(1, (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC))
+_SETS_FLAGS = Argument(1, (fcntl.F_SETFL,))
 _WRITES = "write writev pwrite64 pwritev"
 _IS_ANONYMOUS = _has(3, mmap.MAP_ANONYMOUS)
 
@@ -59,10 +60,14 @@ RULES = (
     Rule("fcntl", (_COPIES, _is_low(0))),
     Rule(f"{_WRITES} close dup dup2 dup3 getdents64", action=TRAP),
     Rule("fcntl", (_COPIES,), TRAP),
+    # The host writes through the same open file, so it must know whether that appends.
+    Rule("fcntl", (_SETS_FLAGS, _is_low(0))),
+    Rule("fcntl", (_SETS_FLAGS,), TRAP),
     Rule("fcntl", (Argument(1, _LOCKS),)),
     Rule("preadv flock fsync fdatasync msync fadvise64 fstatfs umask"),
     # Memory that no limit would count is refused. What is only reserved is added to the limit.
     Rule("mmap", (_has(3, _GROWS_DOWN),), fail_with(errno.EPERM)),
+    Rule("mmap", (_has(3, _HUGE_PAGES),), fail_with(errno.EPERM)),
     Rule("mmap", (_IS_ANONYMOUS, _has(3, mmap.MAP_SHARED)), fail_with(errno.EPERM)),
     Rule("mmap", (_IS_ANONYMOUS, _has(3, _STACK)), TRAP),
     Rule("mmap", (_IS_ANONYMOUS, _has(3, _NO_RESERVE), _has(2, mmap.PROT_WRITE)), TRAP),

@@ -35,18 +35,36 @@ def test_without_seccomp_the_commands_exit_with_3_and_process_isolation_works(da
     assert "no kernel boundary" in way_out.stderr
 
 
-def test_the_guarantees_hold_without_landlock_and_openat2():
-    names = ["guarantees", "kernel_boundary", "fs", "pdf", "language", "policy", "open"]
-    names.append("newer_pythons")
-    files = [next(PROJECT.glob(f"tests/**/test_{name}.py")) for name in names]
-    tests = [sys.executable, "-m", "pytest", "-q", "-x", *files]
-    result = on_a_kernel_without("landlock,openat2", *tests)
+# Left out of the runs below: what the host or the fork server does alike on every kernel.
+ALIKE = "not (time_is or slow or hangs or in_size or odd_ or sees_half or first_landlock)"
+
+
+@pytest.mark.parametrize(
+    ("missing", "names"),
+    [
+        ("landlock,openat2", "guarantees kernel_boundary native_paths fs pdf open"),
+        ("landlock", "language policy newer_pythons"),
+        ("traps", "guarantees kernel_boundary"),
+    ],
+)
+def test_the_guarantees_hold_on_an_older_kernel(missing, names):
+    files = [file for name in names.split() for file in PROJECT.glob(f"tests/**/test_{name}.py")]
+    tests = [sys.executable, "-m", "pytest", "-q", "-k", ALIKE, *files]
+    result = on_a_kernel_without(missing, *tests)
     assert result.returncode == 0, result.stdout
+
+
+def test_without_trapping_the_doctor_says_what_is_lost():
+    doctor = on_a_kernel_without("traps", CAPSAND, "doctor")
+    assert doctor.returncode == 0, doctor.stdout
+    assert "Trapping: missing, so scripts get no threads" in doctor.stdout
+    assert "SQLite keeps" not in doctor.stdout
 
 
 def test_without_landlock_the_doctor_and_a_late_import_say_so():
     doctor = on_a_kernel_without("landlock,openat2", CAPSAND, "doctor")
-    assert doctor.returncode == 0
+    assert doctor.returncode == 0, doctor.stdout
+    assert "ok      SQLite keeps a database" in doctor.stdout
     assert "Landlock: missing" in doctor.stdout
     assert "openat2: missing" in doctor.stdout
     run = on_a_kernel_without("landlock", CAPSAND, "run", "--unrestricted", "-c", "import smtplib")

@@ -11,9 +11,10 @@ import sysconfig
 
 import attrs
 import pytest
-from helpers import failure_of, needs_landlock, python, value_of
+from helpers import can_trap, failure_of, needs_landlock, python, tree, value_of
 from processes import status, worker_of
 
+from capsand.runtime import SandboxRuntime
 from capsand.sandbox.server.linux import landlock, syscalls
 
 ATTEMPTS = {
@@ -39,7 +40,7 @@ ATTEMPTS = {
     "any datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
     "fork": "os.waitpid(os.fork() or os._exit(0), 0)",
     "spawn": "os.waitpid(os.posix_spawn(interpreter, [interpreter, '-c', ''], {}), 0)",
-    "thread": "_thread.start_new_thread(int, ())",
+    "process that shares memory": "call('clone', START, STACK, 0x4111, 0)",  # as vfork
     "kill": "os.kill(pid, signal.SIGWINCH)",
     "pidfd": "call('syscall', 434, pid, 0)",  # not every build has these two in `os`
     "signal by fcntl": "call('fcntl', socket.socketpair()[0].detach(), 8, pid)",
@@ -54,7 +55,10 @@ ATTEMPTS = {
     "memfd": "call('memfd_create', b'x', 0)",
 }
 PRELUDE = """
-import _thread, ctypes, mmap, os, resource, signal, socket
+import _thread, ctypes, errno, mmap, os, resource, signal, socket
+
+START, room = ctypes.CDLL(None)._exit, ctypes.create_string_buffer(1 << 16)
+STACK = ctypes.byref(room, 1 << 15)
 
 def call(name, *arguments):
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) < 0:
@@ -63,15 +67,25 @@ def call(name, *arguments):
 def attempt(line):
     try:
         exec(line)
-    except (PermissionError, RuntimeError):
+    except RuntimeError:
         return "refused"
+    except OSError as error:  # the control shows that the target is there
+        if error.errno in (errno.EPERM, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP):
+            return "refused"
+        raise
     return "done"
 """
 
 
 @pytest.fixture
-def targets(tmp_path, secret):
-    (tmp_path / "link").symlink_to(secret)
+def secret(elsewhere):
+    (elsewhere / "secret.txt").write_text("outside")
+    return elsewhere / "secret.txt"
+
+
+@pytest.fixture
+def targets(elsewhere, secret):
+    (elsewhere / "link").symlink_to(secret)
     waiting = [sys.executable, "-I", "-S", "-c", "input()"]
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
@@ -81,8 +95,8 @@ def targets(tmp_path, secret):
         mailbox.bind("")  # the kernel picks a free abstract name
         yield {
             "secret": str(secret),
-            "folder": str(tmp_path),
-            "link": str(tmp_path / "link"),
+            "folder": str(elsewhere),
+            "link": str(elsewhere / "link"),
             "port": listener.getsockname()[1],
             "mailbox": mailbox.getsockname().decode(),
             "pid": bystander.pid,
@@ -115,6 +129,23 @@ def test_a_script_is_refused_what_plain_python_may_do(name, unrestricted, target
     assert attempt_in_new_python(ATTEMPTS[name], targets) == "done"
 
 
+def test_the_hosts_tmp_is_not_the_scripts(unrestricted, tmp_path):
+    (tmp_path / "secret").write_text("outside")
+    before = tree(tmp_path)
+    targets = {"secret": str(tmp_path / "secret"), "folder": str(tmp_path)}
+    lines = [line for line in ATTEMPTS.values() if "secret" in line or "folder" in line]
+    source = PRELUDE + "set(map(attempt, lines))"
+    assert value_of(unrestricted, source, lines=lines, **targets) == {"refused"}
+    assert tree(tmp_path) == before
+
+
+def test_a_thread_starts_only_where_the_host_can_count_it(unrestricted, targets):
+    line = "_thread.start_new_thread(int, ())"
+    expected = "done" if can_trap() else "refused"
+    assert value_of(unrestricted, PRELUDE + "attempt(line)", line=line) == expected
+    assert attempt_in_new_python(line, targets, entering(0)) == "refused"
+
+
 @needs_landlock
 @pytest.mark.parametrize("name", ATTEMPTS)
 def test_the_first_landlock_abi_is_enough(name, targets):
@@ -130,9 +161,10 @@ def test_a_library_file_can_be_read_and_not_emptied(abi, targets, secret):
     assert secret.read_text() == "outside"
 
 
-def test_a_worker_has_no_way_of_its_own_to_the_data_directory(unrestricted, data):
-    assert value_of(unrestricted, "fs.readText('note.txt')") == "inside"
-    failure = failure_of(unrestricted, "open(path).read()", path=str(data / "note.txt"))
+def test_a_worker_has_no_way_of_its_own_to_the_data_directory(elsewhere, secret):
+    runtime = SandboxRuntime(elsewhere, restricted=False)
+    assert value_of(runtime, "open('secret.txt').read()") == "outside"
+    failure = failure_of(runtime, "open(path).read()", path=str(secret))
     assert failure.message.startswith("PermissionError")
 
 
@@ -159,15 +191,16 @@ def test_the_fixed_limits_are_set_and_cannot_be_raised(unrestricted):
 import resource, socket
 pairs = []
 try:
-    while len(pairs) < 100: pairs.append(socket.socketpair())
+    while len(pairs) < 1000: pairs.append(socket.socketpair())
 except OSError:
     pass
 len(pairs), [resource.getrlimit(kind) for kind in kinds]
 """
-    kinds = [resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC]
-    assert value_of(unrestricted, source, kinds=kinds) == (46, [(0, 0)] * 3)
+    kinds = [resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_MEMLOCK]
+    kinds += [] if can_trap() else [resource.RLIMIT_NPROC]  # it counts threads too
+    assert value_of(unrestricted, source, kinds=kinds) == (158, [(0, 0)] * len(kinds))
     raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
-    assert not unrestricted.run(raising, inputs={"n": 97}).ok
+    assert not unrestricted.run(raising, inputs={"n": 321}).ok
     assert unrestricted.run(raising, inputs={"n": 16}).ok
 
 

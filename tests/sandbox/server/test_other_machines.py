@@ -31,6 +31,12 @@ print(json.dumps([processes.landlock_abi(runtime), *said]))
 )
 
 
+@pytest.fixture
+def secret(elsewhere):
+    (elsewhere / "secret.txt").write_text("outside")
+    return elsewhere / "secret.txt"
+
+
 def test_the_readmes_example_runs_without_landlock_and_openat2():
     result = on_a_kernel_without("landlock,openat2", sys.executable, "examples/first_page.py")
     assert result.stdout.startswith("4 pages\nHarbour report\nThe harbour handled 412 ships")
