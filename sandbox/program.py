@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 from . import wire
 from .channel import Channel
 
-RESERVE_MB = 2  # above a worker's allowance, so that it has room to say that it ran out
+HEADROOM_MB = 8  # above a worker's allowance, so that it has room to say that it ran out
 
 
 class Surroundings(NamedTuple):

@@ -1,9 +1,7 @@
 """The globals of one run or one session, and the scripts that are run in them."""
 
 import builtins
-import contextlib
 import gc
-import mmap
 import sys
 import traceback
 from collections.abc import Awaitable
@@ -13,9 +11,8 @@ from typing import Any
 from .. import cpython, messages
 from ..messages import Finished, Report, Request, Setup
 from ..paths import DATA_ROOT
-from ..program import RESERVE_MB
 from ..results import Err, Ok
-from . import checks, concurrency, failures, output, proxies, source
+from . import checks, concurrency, failures, headroom, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
 from .files import streams
 from .host_client import Stopped, host
@@ -24,7 +21,6 @@ from .policy import dynamic, modules
 
 class Execution:
     def __init__(self, setup: Setup, names: dict[str, object]) -> None:
-        self._reserve: object = None  # given back when a script fails, so there is room to say why
         self._setup = setup
         self._inputs: dict[str, object] = {}
         self._steps = 0
@@ -61,7 +57,7 @@ class Execution:
         try:
             frame = self._compile_and_run(request, filename)
         except BaseException as error:
-            self._reserve = None
+            headroom.give_back()
             host.end()
             self._fail()
             was_stopped = isinstance(error, Stopped)
@@ -69,6 +65,7 @@ class Execution:
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
+        headroom.give_back()
         output.flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
@@ -96,7 +93,6 @@ class Execution:
             return messages.frame(Finished(checks.check(text, faults, self._setup)))
         if faults:
             return messages.frame(faults[0])
-        self._reserve = self._reserve or _reserve()  # only now: a full session must still compile
         frame = self._run(script, is_step=request.task == messages.STEP)
         if self._has_failed:
             return frame
@@ -115,8 +111,12 @@ class Execution:
                 f"{script.never_called} was never called. Call it, or name it {ENTRY}, which is "
                 "called for you."
             )
+        headroom.withhold()
         try:
             value = self._execute(script)
+        except MemoryError:
+            headroom.give_back()  # at once: Python can loop for ever as it unwinds with no memory
+            raise
         except SystemExit as exit:
             if exit.code not in (None, 0):
                 raise
@@ -169,13 +169,6 @@ class Execution:
 
 async def awaitable(value: object) -> object:
     return await value if isinstance(value, Awaitable) else value
-
-
-def _reserve() -> mmap.mmap | None:
-    for size in (RESERVE_MB << 20, RESERVE_MB << 19, RESERVE_MB << 18):
-        with contextlib.suppress(OSError, MemoryError):  # a session's memory may be full
-            return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    return None
 
 
 def _awaits(code: CodeType) -> bool:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from .. import messages
 from ..channel import Channel, Closed, receive_with_descriptors, send_with_descriptors
-from ..program import RESERVE_MB, Program
+from ..program import HEADROOM_MB, Program
 from . import memory, rlimits
 
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by warming up
@@ -86,7 +86,7 @@ class WorkerLife:
         allowance = messages.Allowance(*messages.ALLOWANCE.unpack(data))
         # The limit comes after the job, since decoding takes twice the room that its value does.
         job = self._channel.receive(self._program.revive)
-        self._cap_memory(self._size + ((allowance.memory_mb + RESERVE_MB) << 20))
+        self._cap_memory(self._size + ((allowance.memory_mb + HEADROOM_MB) << 20))
         rlimits.cap_descriptors(allowance.descriptors)
         if allowance.cpu_seconds:
             rlimits.cap_cpu(allowance.cpu_seconds)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _REFUSED = """
-    os. socket. subprocess. _posixsubprocess. pty. ctypes. resource. signal. fcntl.
+    os. socket. subprocess. _posixsubprocess. pty. ctypes. resource.prlimit signal. fcntl.
     sqlite3. syslog. gc. _thread.start sys.settrace sys.setprofile sys._current_frames
 """
 _UNAUDITED = ("mkfifo", "mknod")

@@ -1,0 +1,30 @@
+"""Memory for capsand's own code in a worker: to report a MemoryError, and to take the next step.
+
+The soft limit is lower while the script runs. So however full a script leaves its memory, there is
+room above it afterwards.
+"""
+
+import resource
+
+from ..program import HEADROOM_MB
+
+_lowered: list[tuple[int, tuple[int, int]]] = []  # each kind of limit, and what it was
+
+
+def withhold() -> None:
+    for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+        soft, hard = limits = resource.getrlimit(kind)
+        if soft > HEADROOM_MB << 20:
+            _lowered.append((kind, limits))
+            resource.setrlimit(kind, (soft - (HEADROOM_MB << 20), hard))
+
+
+def give_back() -> None:
+    while _lowered:
+        kind, limits = _lowered.pop()
+        try:
+            soft, hard = resource.getrlimit(kind)  # the host raises it for threads' stacks
+            soft += HEADROOM_MB << 20
+            resource.setrlimit(kind, (soft if hard < 0 else min(soft, hard), hard))
+        except MemoryError:
+            resource.setrlimit(kind, limits)

@@ -1,0 +1,23 @@
+"""However a script fills its memory, the run says so and a session goes on."""
+
+import pytest
+
+from capsand.runtime import Limits, SandboxRuntime
+
+HOGS = [
+    "x = {}\nwhile True: x[len(x)] = str(len(x))",
+    "x = None\nwhile True: x = (x, 1.5 * len([x]))",
+]
+
+
+@pytest.mark.parametrize("isolation", ["kernel", "process"])
+@pytest.mark.parametrize("hog", HOGS)
+def test_a_session_keeps_its_state_through_many_memory_errors(hog, isolation, data):
+    for memory_mb in range(8, 14):
+        runtime = SandboxRuntime(data, isolation=isolation, limits=Limits(memory_mb=memory_mb))
+        with runtime.session() as session:
+            session.run("kept = 7")
+            for name in "abc":
+                outcome = session.run(hog.replace("x", name))
+                assert (outcome.error.kind, outcome.state_lost) == ("memory", False)
+            assert session.run("del a\nkept").value == 7
