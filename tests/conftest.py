@@ -49,6 +49,12 @@ def unrestricted(data):
         yield runtime
 
 
+@pytest.fixture(params=["kernel", "process"])
+def isolation(request):
+    """Each has its own door to files: trapped system calls, and messages."""
+    return request.param
+
+
 @pytest.fixture
 def long_grace(monkeypatch):
     """A step that is out of time has half a second to unwind, too little on a crowded machine."""

@@ -14,16 +14,16 @@ from .draft import Draft
 from .life import Event
 from .open_file import identity
 from .place import Place
-from .workspace import Workspace, require_parent
+from .workspace import Workspace, ends_in_dot
 
 
 def status(space: Workspace, path: str, follow: bool = True) -> os.stat_result:
     space.admit("stat", "read", {"path": path}, follow=follow)
-    with space.locate(path, follow=follow or path.endswith(("/", "/."))) as place:
+    with space.locate(path, follow=follow or path.endswith("/")) as place:
+        if place.ends_in_slash:
+            space.require_folder(place)
         if contents := space.draft_at(place.path):
             return os.fstat(contents.draft.descriptor)
-        if place.ends_in_slash and place.status and not place.is_folder:
-            raise NotADirectoryError(errno.ENOTDIR, "")
         return place.require()
 
 
@@ -56,6 +56,7 @@ def names_in(space: Workspace, path: str) -> bytes:
     """Each name after a byte for its kind, as `d_type` has it, and before a NUL."""
     space.admit("list", "read", {"path": path})
     with space.locate(path) as place:
+        space.require_folder(place)
         new = space.names_to_come(place.path)
     drafts = b"".join(listing.entry(stat.S_IFREG, name) for name in new)
     return listing.entries_in(space.directory_of(path), path) + drafts
@@ -67,7 +68,6 @@ def make_folder(space: Workspace, path: str) -> None:
         raise FileExistsError(errno.EEXIST, "")
     space.admit("mkdir", "write", {"path": path})
     with space.locate(path, follow=False, writing=True) as place:
-        require_parent(place)
         current_budget().check_room(files=1)
         os.mkdir(place.name, dir_fd=place.folder)
         current_budget().spend(files=1)
@@ -77,6 +77,10 @@ def make_folder(space: Workspace, path: str) -> None:
 def remove(space: Workspace, path: str, is_folder: bool) -> None:
     if stat.S_ISDIR(_look_first(space, path).st_mode) != is_folder:
         raise OSError(errno.ENOTDIR if is_folder else errno.EISDIR, "")
+    if not is_folder and path.endswith("/"):
+        raise NotADirectoryError(errno.ENOTDIR, "")
+    if ends_in_dot(path):
+        raise OSError(errno.EINVAL, "")
     space.admit("remove", "write", {"path": path})
     with space.locate(path, follow=False, writing=True) as place:
         if is_folder and space.names_to_come(place.path):
@@ -92,29 +96,42 @@ def remove(space: Workspace, path: str, is_folder: bool) -> None:
 def rename(space: Workspace, src: str, target: str, replaces: bool = True) -> None:
     space.admit("move", "write", {"src": src, "target": target})
     directory = space.directory_of(target)
-    with space.locate(src, follow=False, writing=True) as old:
-        contents = space.draft_at(old.path)
-        if not contents:
-            old.require()
-        with space.locate(target, follow=False, writing=True) as new:
-            require_parent(new)
-            if not replaces and (new.status or space.draft_at(new.path)):
-                raise FileExistsError(errno.EEXIST, "")
-            if old.path == new.path:
-                return
-            if old.is_folder and space.draft_at(new.path):
-                raise NotADirectoryError(errno.ENOTDIR, "")
-            if new.is_folder and (not old.is_folder or space.names_to_come(new.path)):
-                raise OSError(errno.ENOTEMPTY if old.is_folder else errno.EISDIR, "")
-            if contents:
-                contents.meet(Event.CLOSE)
-                old.status = old.look_again()
-            if directory is space.directory_of(src):
-                moving.rename(directory, old, new)
-            else:
-                _carry_over(space, old, new)
-            if directory is not space.data or directory is not space.directory_of(src):
-                space.moved(old.path, new.path)
+    with (
+        space.locate(src, follow=False, writing=True) as old,
+        space.locate(target, follow=False, writing=True) as new,
+    ):
+        if ends_in_dot(src) or ends_in_dot(target):
+            raise OSError(errno.EBUSY, "a path that ends in a dot can't be renamed")
+        if number := _obstacle_to_renaming(space, old, new, replaces):
+            raise OSError(number, "")
+        if old.path == new.path:
+            return
+        if contents := space.draft_at(old.path):
+            contents.meet(Event.CLOSE)
+            old.status = old.look_again()
+        if directory is space.directory_of(src):
+            moving.rename(directory, old, new)
+        else:
+            _carry_over(space, old, new)
+        if directory is not space.data or directory is not space.directory_of(src):
+            space.moved(old.path, new.path)
+
+
+def _obstacle_to_renaming(space: Workspace, old: Place, new: Place, replaces: bool) -> int:
+    """An errno or 0. The kernel would not count drafts, and it looks in this order."""
+    if not space.has_something_at(old):
+        return errno.ENOENT
+    if not replaces and space.has_something_at(new):
+        return errno.EEXIST
+    if not old.is_folder and (old.ends_in_slash or new.ends_in_slash):
+        return errno.ENOTDIR
+    if old.path.startswith(new.path + "/"):
+        return errno.ENOTEMPTY
+    if old.path == new.path or new.path.startswith(old.path + "/"):  # `moving` words the latter
+        return 0
+    if space.has_something_at(new) and old.is_folder != new.is_folder:
+        return errno.ENOTDIR if old.is_folder else errno.EISDIR
+    return errno.ENOTEMPTY if new.is_folder and space.names_to_come(new.path) else 0
 
 
 def set_mode(space: Workspace, path: str, mode: int) -> None:

@@ -15,7 +15,7 @@ from .in_place import append, open_in_place, overwrite
 from .life import Event, NewContents, State
 from .open_file import OpenFile
 from .place import Place
-from .workspace import Workspace, require_parent
+from .workspace import Workspace, ends_in_dot
 
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _OF_A_DESCRIPTOR = os.O_ACCMODE | os.O_APPEND
@@ -28,9 +28,14 @@ def open_file(space: Workspace, path: str, flags: int, mode: int = 0o666) -> Ope
     else:
         space.admit("openFile", "read" if kind == "r" else "write", {"path": path}, mode=kind)
     follow = not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
+    if path.endswith("/"):
+        follow = not flags & os.O_CREAT
     with space.locate(path, follow=follow, writing=kind != "r") as place:
-        require_parent(place)
-        if flags & _EXCLUSIVE == _EXCLUSIVE and (place.status or space.draft_at(place.path)):
+        if flags & os.O_CREAT and path.endswith("/") and not ends_in_dot(path):
+            raise IsADirectoryError(errno.EISDIR, "")
+        if place.ends_in_slash or flags & os.O_DIRECTORY:
+            space.require_folder(place)
+        if flags & _EXCLUSIVE == _EXCLUSIVE and space.has_something_at(place):
             raise FileExistsError(errno.EEXIST, "")
         if place.is_link:
             raise OSError(errno.ELOOP, "it is a link")
@@ -180,7 +185,8 @@ def _start_a_copy(space: Workspace, file: OpenFile, keeping: int) -> None:
         contents.start_from(file.descriptor, min(keeping, original.st_size))
         if file.has_name:
             return space.add_draft(contents, lambda _: True)
-        file.move_to(contents.draft, contents)  # it may still have a name outside
+        for each in [each for each in space.open_files if each.identity == file.identity]:
+            each.move_to(contents.draft, contents)  # it may still have a name outside
     contents.meet(Event.REMOVAL)
 
 

@@ -7,7 +7,7 @@ and `naming` act on a workspace as the system calls of their names would.
 import contextlib
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...sandbox import paths
@@ -64,8 +64,25 @@ class Workspace(Watcher):
         assert directory
         return directory
 
-    def locate(self, path: str, **how: bool) -> contextlib.AbstractContextManager[Place]:
-        return self.directory_of(path).locate(path, **how)
+    @contextlib.contextmanager
+    def locate(self, path: str, *, follow: bool = True, writing: bool = False) -> Iterator[Place]:
+        """As a system call does: each folder on the way must exist, where `fs` would make it."""
+        is_itself = ends_in_dot(path)
+        directory = self.directory_of(path)
+        with directory.locate(path, follow=follow or is_itself, writing=writing) as place:
+            if place.missing:
+                first = place.path.rsplit("/", len(place.missing))[0]
+                raise OSError(errno.ENOTDIR if self.draft_at(first) else errno.ENOENT, "")
+            if is_itself:
+                self.require_folder(place)
+            yield place
+
+    def require_folder(self, place: Place) -> None:
+        if not place.is_folder:
+            raise OSError(errno.ENOTDIR if self.has_something_at(place) else errno.ENOENT, "")
+
+    def has_something_at(self, place: Place) -> bool:
+        return bool(place.status or self.draft_at(place.path))
 
     def draft_at(self, path: str) -> NewContents | None:
         if (contents := self._drafts.get(path)) and contents.has_ended:
@@ -161,7 +178,6 @@ class Workspace(Watcher):
             earlier.meet(Event.REMOVAL)
 
 
-def require_parent(place: Place) -> None:
-    """`fs` would make the folders on the way, where a system call fails."""
-    if place.missing:
-        raise FileNotFoundError(errno.ENOENT, "")
+def ends_in_dot(path: str) -> bool:
+    """Such a path leads to a folder, and has no name that could be removed or changed."""
+    return path.rstrip("/").rpartition("/")[2] in (".", "..")

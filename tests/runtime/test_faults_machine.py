@@ -35,12 +35,13 @@ results = [
     fs.writeText("note.txt", "x" * 9000),
     fs.writeText("new/a.txt", "x" * 9000),
     fs.openPDF("report.pdf").unwrap().pageImage(1, "page.png", 0.3),
-    *map(through_open, ["w", "a", "r+"]),
+    *map(through_open, modes),
 ]
 '''
-def try_writes(words):
+MODES = ["w", "r+", "a"]
+def try_writes(words, modes=MODES):
     before = contents()
-    outcome = runtime.run(WRITES + "results")
+    outcome = runtime.run(WRITES + "results", inputs={"modes": modes})
     assert outcome.ok and not outcome.files, outcome
     assert all(words in result.error for result in outcome.value), outcome
     assert words in runtime.run("open('note.txt', 'w').write('never closed')").text()
@@ -53,7 +54,8 @@ def on_a_small_disk(source, data):
     for flags in ("-m", "-Urm"):
         probe = ["unshare", flags, "mount", "-t", "tmpfs", "tmpfs", data]
         if shutil.which("unshare") and not subprocess.run(probe, capture_output=True).returncode:
-            source = f"{ON_A_SMALL_DISK}{source}print(runtime.run(WRITES + 'all(results)').value)"
+            again = "print(runtime.run(WRITES + 'all(results)', inputs={'modes': MODES}).value)"
+            source = ON_A_SMALL_DISK + source + again
             command = ["unshare", flags, sys.executable, "-c", source, data]
             result = subprocess.run(command, capture_output=True, text=True, timeout=120)
             assert not result.stderr, result.stderr
@@ -68,7 +70,7 @@ with open(f"{data}/filler", "wb", buffering=0) as filler:
 try_writes("disk is full")
 assert runtime.run("fs.remove('filler')").ok
 assert runtime.run("for n in range(99): fs.writeText(str(n), '').unwrap()").error
-try_writes("disk is full")  # of inodes
+try_writes("disk is full", ["w", "r+"])  # of inodes, of which an append needs none
 assert runtime.run("for name in fs.glob('[0-9]*').unwrap(): fs.remove(name)").ok
 """
     assert on_a_small_disk(source, data) == "io_error io_error io_error\n" * 2 + "True\n"

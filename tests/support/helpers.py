@@ -38,6 +38,11 @@ def failure_of(runtime, source, **inputs):
     return outcome.error
 
 
+def warnings_of(outcome):
+    """Without the one that each run under process isolation has."""
+    return [warning for warning in outcome.warnings if not warning.startswith("isolation=")]
+
+
 def python(source, *arguments, **options):
     command = [sys.executable, "-c", source, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)

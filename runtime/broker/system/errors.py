@@ -11,7 +11,10 @@ _NEED_NO_WORDS = {
     "not_a_file": errno.EISDIR,
     "not_a_directory": errno.ENOTDIR,
 }
-_AS_THEY_ARE = (errno.EEXIST, errno.ENOTEMPTY, errno.EXDEV, errno.EBADF, errno.EOPNOTSUPP)
+_AS_THEY_ARE = (
+    *(errno.EEXIST, errno.ENOTEMPTY, errno.EXDEV, errno.EBADF, errno.EOPNOTSUPP),
+    *(errno.ELOOP, errno.EBUSY),
+)
 _BY_CODE = {
     "invalid_argument": errno.EINVAL,
     "encoding": errno.EILSEQ,

@@ -60,6 +60,8 @@ def functions() -> dict[str, Callable[..., Any]]:
 class FileIO(io.RawIOBase):
     def __init__(self, file: Any, mode: str, closefd: bool = True, opener: Any = None) -> None:
         self._number = opener(file, 0) if opener else file
+        if not opener and stat.S_ISDIR(os.fstat(file).st_mode):
+            raise error(errno.EISDIR, file)
         self.name, self.mode, self.closefd = file, mode[0] + "b" + mode[1:], closefd
         if mode[0] == "a":
             self.seek(0, os.SEEK_END)

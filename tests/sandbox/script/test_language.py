@@ -2,7 +2,17 @@ import subprocess
 import sys
 
 import pytest
-from helpers import PROJECT, SHARED, failure_of, needs_landlock, needs_shared, tree, value_of
+from helpers import (
+    PROJECT,
+    SHARED,
+    failure_of,
+    needs_landlock,
+    needs_shared,
+    on_a_kernel_without,
+    tree,
+    value_of,
+    warnings_of,
+)
 
 from capsand.runtime import SandboxRuntime
 
@@ -83,6 +93,8 @@ print("\\N{BULLET}")
     "deep recursion": "def f(n): return n and 1 + f(n - 1)\nprint(f(990))",
 }
 PROGRAMS |= {path.stem: path.read_text() for path in PROJECT.glob("tests/programs/*.py")}
+# The audit hook refuses sqlite3, the tracing of doctest, and a descriptor of /dev/null.
+REFUSED_WITHOUT_A_BOUNDARY = ["data_formats", "self_tests", "streams_and_errors"]
 
 
 def contents(folder):
@@ -90,19 +102,31 @@ def contents(folder):
     return {k: k.endswith((".gz", ".zip")) or v for k, v in tree(folder).items()}
 
 
-@pytest.mark.parametrize("restricted", [True, False])
+@pytest.mark.parametrize("options", [{}, {"restricted": False}, {"isolation": "process"}], ids=str)
 @pytest.mark.parametrize("name", sorted(PROGRAMS))
-def test_a_program_prints_and_writes_what_it_does_on_cpython(name, restricted, tmp_path):
+def test_a_program_prints_and_writes_what_it_does_on_cpython(name, options, tmp_path):
+    if "isolation" in options and name in REFUSED_WITHOUT_A_BOUNDARY:
+        outcome = SandboxRuntime(tmp_path, **options).run(PROGRAMS[name])
+        assert outcome.error.message == "PermissionError: [Errno 1] Operation not permitted"
+        return
     ours, theirs, script = tmp_path / "ours", tmp_path / "theirs", tmp_path / "script.py"
     ours.mkdir(), theirs.mkdir(), script.write_text(PROGRAMS[name])
     command = [sys.executable, "-I", "-S", "-X", "utf8", script]
     expected = subprocess.run(command, cwd=theirs, input="", capture_output=True, text=True)
     assert expected.returncode == 0, expected.stderr
-    outcome = SandboxRuntime(ours, restricted=restricted).run(PROGRAMS[name])
+    outcome = SandboxRuntime(ours, **options).run(PROGRAMS[name])
     assert outcome.ok, outcome.text()
     assert outcome.stdout == expected.stdout
     assert contents(ours) == contents(theirs)
-    assert [warning for warning in outcome.warnings if not warning.startswith("stderr")] == []
+    assert [warning for warning in warnings_of(outcome) if not warning.startswith("stderr")] == []
+
+
+@needs_landlock
+def test_what_needs_a_boundary_needs_no_traps():
+    test = test_a_program_prints_and_writes_what_it_does_on_cpython.__name__
+    tests = [f"{__file__}::{test}[{name}-{{}}]" for name in REFUSED_WITHOUT_A_BOUNDARY]
+    result = on_a_kernel_without("traps", sys.executable, "-m", "pytest", "-q", *tests)
+    assert "3 passed" in result.stdout, result.stdout
 
 
 @needs_shared

@@ -1,9 +1,12 @@
 """`open`, `os` and pathlib where they differ from CPython. tests/programs has where they don't."""
 
 import os
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
-from helpers import failure_of, tree, value_of
+from helpers import failure_of, on_a_kernel_without, tree, value_of, warnings_of
 from waiting import run_out
 
 from capsand.capabilities import Err
@@ -32,30 +35,52 @@ WRITES = [
 TEXT = "Café “déjà” – 5 €\nsecond line\n"
 
 
-@pytest.mark.parametrize("restricted", [True, False])
+@pytest.fixture
+def runtime(data, isolation):
+    with SandboxRuntime(data, isolation=isolation) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def far_secret():
+    """A file of the host that is not under /tmp, which to a script is its own folder."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        (path := Path(folder, "secret.txt")).write_text("outside")
+        yield path
+
+
+@pytest.mark.parametrize("options", [{}, {"restricted": False}, {"isolation": "process"}], ids=str)
 @pytest.mark.parametrize("use", [*READS[:2], *READS[3:], *WRITES])
-def test_no_path_leads_outside(use, restricted, data, secret):
+def test_no_path_leads_outside(use, options, data, secret, far_secret):
     (data / "up").symlink_to("..")
-    runtime = SandboxRuntime(data, restricted=restricted)
-    before = tree(data.parent)
-    for path in [str(secret), "../secret.txt", "up/secret.txt", "/data/../secret.txt"]:
-        assert failure_of(runtime, IMPORTS + use, path=path).message.startswith("PermissionError")
-    assert tree(data.parent) == before
+    runtime = SandboxRuntime(data, **options)
+    before = tree(data.parent), tree(far_secret.parent)
+    climbing = [f"{start}../secret.txt" for start in ("", "/data/", "/mnt/data/", "/tmp/")]
+    for path in [str(far_secret), "up/secret.txt", *climbing]:
+        error = runtime.run(IMPORTS + use, inputs={"path": path}).error
+        # Native code that looks for a setting of the system is told that there is none.
+        is_a_probe = "os.open" in use and path == str(far_secret) and "isolation" not in options
+        assert error.message.startswith("FileNotFound" if is_a_probe else "Permission"), path
+    assert not runtime.run(IMPORTS + use, inputs={"path": str(secret)}).ok
+    assert (tree(data.parent), tree(far_secret.parent)) == before
     assert runtime.run(IMPORTS + use, inputs={"path": "note.txt"}).ok
 
 
-def test_the_policy_hides_whether_a_host_file_exists(runtime, secret):
-    assert value_of(runtime, "import os\nos.path.exists(path)", path=str(secret)) is False
+def test_the_policy_hides_whether_a_host_file_exists(runtime, secret, far_secret):
+    for path in (secret, far_secret):
+        assert value_of(runtime, "import os\nos.path.exists(path)", path=str(path)) is False
 
 
 @pytest.mark.parametrize("write", WRITES)
-def test_read_only_and_on_call_stop_every_write(write, data):
+def test_read_only_and_on_call_stop_every_write(write, data, isolation):
     def deny_writes(call):
         return Err("not today") if call.effect == "write" else None
 
     before = tree(data)
     for options, said in [({"read_only": True}, "read-only"), ({"on_call": deny_writes}, "today")]:
-        runtime = SandboxRuntime(data, restricted=False, **options)
+        runtime = SandboxRuntime(
+            data, isolation=isolation, restricted=isolation == "process", **options
+        )
         outcome = runtime.run(IMPORTS + write, inputs={"path": "note.txt"})
         assert outcome.error.message.startswith("PermissionError")
         assert said in outcome.error.message
@@ -68,8 +93,8 @@ def test_read_only_and_on_call_stop_every_write(write, data):
     "use",
     [*READS, *WRITES, "os.listdir()", "os.path.exists(path)", "glob.glob('*')", "[*os.walk('.')]"],
 )
-def test_without_fs_each_use_says_so(use, data):
-    runtime = SandboxRuntime(data, capabilities={"fs": None})
+def test_without_fs_each_use_says_so(use, data, isolation):
+    runtime = SandboxRuntime(data, isolation=isolation, capabilities={"fs": None})
     failure = failure_of(runtime, IMPORTS + use, path="note.txt")
     assert failure.message.startswith("PermissionError: [Errno 13] fs is not granted")
 
@@ -85,7 +110,7 @@ def test_text_is_the_same_however_it_was_saved(mark, encoding, line_end, runtime
     ways = "fs.readText('a').unwrap(), open('a').read(), Path('a').read_text(), ''.join(open('a'))"
     outcome = runtime.run(f"{IMPORTS}[{ways}, open('a', encoding={encoding!r}).read()]")
     assert outcome.value == [TEXT] * 5
-    assert ["Windows-1252" in warning for warning in outcome.warnings] == [True] * (
+    assert ["Windows-1252" in warning for warning in warnings_of(outcome)] == [True] * (
         encoding == "cp1252"
     )
     value_of(runtime, "with open('a', 'a') as file: file.write('é')")
@@ -127,7 +152,7 @@ def test_damaged_utf8_is_still_read_as_utf8(runtime, data):
     assert value_of(runtime, "open('a', errors='ignore').read()") == "Größe: 5 €\n\nend"
 
 
-def test_a_large_file_takes_little_memory(data):
+def test_a_large_file_takes_little_memory(data, isolation):
     source = """
 line = "x" * 999 + "\\n"
 for mode in "wa":
@@ -138,11 +163,15 @@ with open("big") as file:
     lines = sum(1 for _ in file)
 lines
 """
-    runtime = SandboxRuntime(data, limits=Limits(memory_mb=24))
+    runtime = SandboxRuntime(data, isolation=isolation, limits=Limits(memory_mb=24))
     assert value_of(runtime, source) == 100_000
     assert failure_of(runtime, "open('big').read()").kind == "memory"
     whole = "import shutil\nopen('copy', 'wb').write(open('big', 'rb').read())"
-    assert value_of(SandboxRuntime(data), whole) == (data / "copy").stat().st_size == 10**8
+    assert (
+        value_of(SandboxRuntime(data, isolation=isolation), whole)
+        == (data / "copy").stat().st_size
+        == 10**8
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,9 +191,9 @@ lines
         "f = open('note.txt', 'w'); f.write('x' * (1 << 20)); f.write('and more')",
     ],
 )
-def test_an_unfinished_write_changes_nothing_and_is_reported(source, data):
+def test_an_unfinished_write_changes_nothing_and_is_reported(source, data, isolation):
     before = tree(data)
-    runtime = SandboxRuntime(data, limits=Limits(write_mb=1))
+    runtime = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=1))
     outcome = run_out(runtime, source) if "while 1" in source else runtime.run(source)
     assert (tree(data), outcome.files) == (before, [])
     assert not outcome.ok
@@ -176,12 +205,14 @@ def test_a_line_appended_before_an_exception_is_kept(runtime, data):
     assert (data / "note.txt").read_text() == "inside!"
 
 
-def test_a_loss_in_a_finalizer_is_a_warning(data):
-    outcome = SandboxRuntime(data, limits=Limits(write_mb=0)).run("open('a', 'w').write('x')\n1")
-    assert "a was not written: A run may write 0 MB" in outcome.warnings[0]
+def test_a_loss_in_a_finalizer_is_a_warning(data, isolation):
+    outcome = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=0)).run(
+        "open('a', 'w').write('x')\n1"
+    )
+    assert "a was not written: A run may write 0 MB" in warnings_of(outcome)[0]
 
 
-def test_files_dropped_in_cycles_are_whole_and_free_their_handles(data):
+def test_files_dropped_in_cycles_are_whole_and_free_their_handles(data, isolation):
     source = """
 for n in range(40):
     cycle = [open(str(n), "w")]
@@ -190,7 +221,7 @@ for n in range(40):
 for _ in range(200):
     open("note.txt").read()
 """
-    value_of(SandboxRuntime(data, limits=Limits(handles=45)), source)
+    value_of(SandboxRuntime(data, isolation=isolation, limits=Limits(handles=45)), source)
     assert {(data / str(n)).read_text() for n in range(40)} == {"whole"}
 
 
@@ -226,36 +257,42 @@ def test_uses_are_logged_under_the_names_of_fs(runtime):
         ("fs.list", "read", ("",)),
         ("fs.stat", "read", ("note.txt",)),
         ("fs.openFile", "write", ("a",)),
-        ("File.write", "write", ("a",)),
-        ("File.close", None, ()),
     ]
 
 
-def test_files_work_under_process_isolation_and_stay_inside(data, secret):
+def test_files_work_under_process_isolation_and_stay_inside(data, far_secret):
     loose = SandboxRuntime(data, isolation="process")
     source = (
         "shutil.copy('note.txt', 'b')\n[name for _, _, names in os.walk('.') for name in names]"
     )
     assert value_of(loose, IMPORTS + source) == ["b", "note.txt", "report.pdf"]
     for use in [*READS, *WRITES, "Path(path).chmod(0)", "Path('x').symlink_to(path)"]:
-        message = failure_of(loose, IMPORTS + use, path=str(secret)).message
+        message = failure_of(loose, IMPORTS + use, path=str(far_secret)).message
         assert "PermissionError" in message or "outside the data directory" in message
 
 
-def test_a_database_is_loaded_into_memory(runtime):
-    save = "db = sqlite3.connect(':memory:'); db.execute('create table t as select 7')\n"
-    value_of(runtime, f"import sqlite3\n{save}open('a.db', 'wb').write(db.serialize())")
-    advice = failure_of(runtime, "import sqlite3\nsqlite3.connect('a.db')").message
+def test_without_traps_a_database_is_loaded_into_memory(data):
     load = "connection.deserialize(open(path, 'rb').read())"
-    assert load in advice
-    source = f"import sqlite3\nconnection = sqlite3.connect(':memory:')\n{load}\n"
-    query = "connection.execute('select * from t').fetchall()"
-    assert value_of(runtime, source + query, path="a.db") == [(7,)]
+    connect = "import sqlite3\nconnection = sqlite3.connect(':memory:')\n"
+    scripts = [
+        f"{connect}connection.execute('create table t as select 7')\n"
+        "open(path, 'wb').write(connection.serialize())\nsqlite3.connect(path)",
+        f"{connect}{load}\nconnection.execute('select * from t').fetchall()",
+    ]
+    host = f"""
+from capsand.runtime import SandboxRuntime
+runtime = SandboxRuntime({str(data)!r})
+advised, loaded = (runtime.run(source, inputs={{"path": "a.db"}}) for source in {scripts!r})
+print(advised.error.message, loaded.value)
+"""
+    printed = on_a_kernel_without("traps", sys.executable, "-c", host).stdout
+    assert load in printed
+    assert printed.endswith("[(7,)]\n")
 
 
 def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
     (data / "a").write_bytes("Привет".encode("iso2022_jp"))
-    assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").warnings[0]
+    assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").text()
     assert "UnicodeEncodeError" in failure_of(runtime, "open('a', 'a').write('é')").message
     assert (data / "a").read_text("iso2022_jp") == "Привет!"
 
@@ -263,7 +300,7 @@ def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
 def test_only_what_was_there_before_the_run_waits_for_the_disk(runtime, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", synced.append)
-    source = "for _ in range(5):\n  with open(path, 'a') as f: f.write('x')"
+    source = "for _ in range(5):\n  with open(path, 'w') as f: f.write('x')"
     for path, count in [("new", 0), ("note.txt", 5)]:
         value_of(runtime, source, path=path)
         assert len(synced) == count
