@@ -74,7 +74,7 @@ class DataDirectory:
         except (FileNotFoundError, NotADirectoryError) as error:
             advice = "capsand needs an existing folder as the data directory"
             raise type(error)(error.errno, f"{error.strerror}; {advice}", error.filename) from None
-        weakref.finalize(self, os.close, self._root)
+        self._close_root = weakref.finalize(self, os.close, self._root)
         self._counts_links = os.fstat(self._root).st_nlink > 0  # not every file system does
         self.host_paths = (os.path.realpath(host_path), os.path.abspath(host_path))
         self._protected = [path.casefold() for path in protected_paths(self.host_paths[0])]

@@ -70,6 +70,7 @@ class Draft:
                 return False
             place.make_folders()
             self._take_name(place)
+        current_budget().files_made += 1
         current_budget().note_written(path)
         return True
 

@@ -43,6 +43,11 @@ def open_file(space: Workspace, path: str, flags: int, mode: int = 0o666) -> Ope
             raise OSError(errno.EOPNOTSUPP, "")
         if kind == "r":
             file = _open_to_read(space, place, flags)
+        elif kind[0] in "wx" and flags & os.O_ACCMODE == os.O_RDONLY:  # so it is whole at once
+            empty = _open_to_write(space, place, flags | os.O_RDWR, kind, mode & 0o777 | 0o600)
+            close(space, empty, Event.CLOSE)
+            place.status = place.look_again()
+            file = _open_to_read(space, place, os.O_RDONLY)
         else:
             file = _open_to_write(space, place, flags, kind, mode & 0o777 | 0o600)
     space.open_files.add(file)
@@ -65,6 +70,8 @@ def write(
 
 
 def resize(space: Workspace, file: OpenFile, size: int) -> None:
+    if size < 0:
+        raise OSError(errno.EINVAL, "")
     with _changing(space, file, keeping=size):
         growth = size - os.fstat(file.descriptor).st_size
         _count(file, max(growth, 0))

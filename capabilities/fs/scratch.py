@@ -13,10 +13,16 @@ class Scratch(DataDirectory):
         import tempfile  # slow to load
 
         path = tempfile.mkdtemp(prefix=".capsand-")
-        self.remove = weakref.finalize(self, _remove, path, os.getpid())
+        self._remove = weakref.finalize(self, _remove, path, os.getpid())
         super().__init__(path)
         self.shown_as = SCRATCH_ROOT
         janitor.note(self._root, self.host_paths[0])
+
+    def remove(self) -> None:
+        """Its descriptor goes too, without waiting for the garbage collector."""
+        self._remove()
+        self._root = -1
+        self._close_root()
 
 
 def _remove(path: str, owner: int) -> None:

@@ -1,3 +1,3 @@
 """Importing this fills `TARGETS`."""
 
-from . import batches, files, frames, layout, messages, pdfs, scripts, tools  # noqa: F401
+from . import batches, files, frames, layout, messages, pdfs, scripts, system_calls, tools  # noqa: F401
