@@ -1,16 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
+LIBRARIES_VENV ?= build/libraries
 FUZZ_SECONDS ?= 30
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench quality fuzz soak clean
+.PHONY: demo test libraries lint bench quality fuzz soak clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -rsfE -n auto --dist loadfile
+
+# In a venv of its own: with these installed, pandas and others behave differently.
+libraries: $(LIBRARIES_VENV)/.installed-libraries
+	$(LIBRARIES_VENV)/bin/python -m pytest -q -rsfE tests/libraries
 
 # mypy needs to see the three folders under their installed name, `capsand`.
 lint: $(VENV)/.installed-dev
@@ -51,4 +56,9 @@ $(VENV)/.installed-bench: $(VENV)/.installed
 
 $(VENV)/.installed-fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install -q -e '.[fuzz]'
+	touch $@
+
+$(LIBRARIES_VENV)/.installed-libraries: pyproject.toml
+	$(PYTHON) -m venv $(LIBRARIES_VENV)
+	$(LIBRARIES_VENV)/bin/python -m pip install -q -e '.[libraries]'
 	touch $@

@@ -54,6 +54,12 @@ def keep_to_the_threads_it_has(executor: Any) -> None:
         executor._adjust_thread_count = add_thread_if_possible
 
 
+def set_no_modes(dumb_dbm: Any) -> None:
+    """Without it, `shelve` fails where a file's mode can't be set."""
+    if database := getattr(dumb_dbm, "_Database", None):
+        database._chmod = lambda self, file: None
+
+
 def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], ModuleType]) -> None:
     """Until Python 3.14, the text "typing.ClassVar" counts only if `typing` is the real module.
 

@@ -4,6 +4,7 @@ import os
 
 DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
 DATA_ROOTS = (DATA_ROOT, "/mnt/data")
+SCRIPT = f"{DATA_ROOT}/script.py"  # its `__file__`
 SCRATCH_ROOT = "/tmp"
 STDIN = "/dev/stdin"
 

@@ -107,6 +107,8 @@ def _limits(terms: Terms) -> str:
     each += [f"{limits.output_chars} characters of output", f"{limits.calls} calls"]
     if not terms.no_writes:
         each += [f"{limits.write_mb:g} MB written", f"{limits.files} new files"]
+    if terms.pool.started.trapped:
+        each.append(f"{limits.threads} threads")
     return f"Limits: {', '.join(each)}, {limits.handles} open handles."
 
 

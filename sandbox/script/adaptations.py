@@ -25,6 +25,14 @@ def _copy_contents_only(shutil: Any) -> None:
     shutil.copymode = shutil.copystat = lambda src, dst, *, follow_symlinks=True: None
 
 
+def _keep_shelves_in_python(dbm: ModuleType) -> None:
+    """The other kinds open their files from native code, which needs trapped calls."""
+    if not mount.is_trapped:
+        native: dict[str, Any] = dict.fromkeys(["dbm.gnu", "dbm.ndbm", "dbm.sqlite3"])
+        sys.modules.update(native)  # with None there, importing one fails
+        cpython.set_no_modes(importlib.import_module("dbm.dumb"))
+
+
 def _keep_databases_in_memory(module: Any) -> None:
     if mount.is_trapped:
         return
@@ -70,6 +78,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "concurrent.futures.process": concurrency.use_threads_for_process_pools,
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
+    "dbm": _keep_shelves_in_python,
     "glob": lambda module: install.refuse_loudly(module, "glob", "iglob"),
     "matplotlib.pyplot": charts.show_through_stdout,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import cpython, messages
 from ..messages import Finished, Report, Request, Setup
-from ..paths import DATA_ROOT
+from ..paths import SCRIPT
 from ..results import Err, Ok
 from . import checks, concurrency, failures, headroom, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
@@ -29,7 +29,7 @@ class Execution:
         main = sys.modules["__main__"] = ModuleType("__main__")
         self._scope = vars(main)
         self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
-        self._scope["__file__"] = f"{DATA_ROOT}/script.py"  # for Path(__file__).parent
+        self._scope["__file__"] = SCRIPT  # for Path(__file__).parent
         self._scope |= names | setup.grants
 
     def perform(self, request: Request) -> bytes:

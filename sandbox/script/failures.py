@@ -4,6 +4,7 @@ import contextlib
 import linecache
 import re
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Collection, Iterator
@@ -38,6 +39,13 @@ def hide_libraries() -> None:
     vars(linecache)["updatecache"] = read_if_absolute
     modules.instead["traceback"] = {"extract_tb": _extract_tb, "extract_stack": _extract_stack}
     vars(warnings)["formatwarning"] = _format_warning
+    threading.excepthook = _report_thread
+
+
+def _report_thread(failure: threading.ExceptHookArgs) -> None:
+    if failure.exc_value is not None and not isinstance(failure.exc_value, SystemExit):
+        name = (failure.thread or threading.current_thread()).name
+        sys.stderr.write(f"Exception in thread {name}:\n{_format(failure.exc_value)}")
 
 
 def report_refusal(error: SyntaxError | PolicyError) -> Report:

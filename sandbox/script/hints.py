@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from types import TracebackType
 
 from ..spelling import nearest
-from .policy import modules
+from .files.mount import mount
+from .policy import allowed, modules
 from .policy.names import list_grants
 
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
@@ -62,6 +63,8 @@ def for_exception(
             return "A script can install nothing, so do without it."
         case UnicodeDecodeError() if "encoding" not in text and ".decode(" not in _line(at):
             return "Name the file's encoding, or read it with a plain open(path), which finds it."
+        case RuntimeError() if "start new thread" in text and not mount.is_trapped:
+            return f"Here, {allowed.reason_against('threading')}."
         case TypeError():
             return _for_type(text, at, grants)
     return None

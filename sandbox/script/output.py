@@ -118,3 +118,5 @@ def print_line(
 # Another type's `__str__` may print or raise, after the values before it have been printed.
 _SAFE_TO_JOIN = frozenset({str, int, float, bool, type(None), bytes})
 print_line.__name__ = print_line.__qualname__ = "print"
+read_line.__name__ = read_line.__qualname__ = "input"
+print_line.__module__ = read_line.__module__ = "builtins"  # pickle and numba look them up by these

@@ -1,6 +1,7 @@
 """What `multiprocessing` gives a script. Its "processes" are threads, and share all their data."""
 
 import atexit
+import itertools
 import os
 import queue
 import threading
@@ -12,11 +13,15 @@ from .files.mount import mount
 _LOCKS = "Barrier BoundedSemaphore Condition Event Lock RLock Semaphore"
 _LARGEST_POOL = 16  # a script that asks for more would only use up its threads
 _TERMINATED = -15
+_numbers = itertools.count(1)
 
 
 class Process(threading.Thread):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self, group: None = None, target: Any = None, name: str = "", *args: Any, **kwargs: Any
+    ) -> None:
+        number = next(_numbers)
+        super().__init__(group, target, name or f"Process-{number}", *args, **kwargs)
         self.exitcode: int | None = None
         self.pid: int | None = None
 
@@ -119,12 +124,24 @@ def Pool(
     return ThreadPool(min(size, _LARGEST_POOL), initializer, initargs)
 
 
+def active_children() -> list[Process]:
+    return [each for each in threading.enumerate() if isinstance(each, Process) and each.is_alive()]
+
+
+def current_process() -> Any:
+    from multiprocessing import process
+
+    thread = threading.current_thread()
+    return thread if isinstance(thread, Process) else process.current_process()
+
+
 def install(context: Any) -> None:
     """In `multiprocessing.context`, from which the package takes its names."""
     if not mount.is_trapped:
         return
     makers = {name: getattr(threading, name) for name in _LOCKS.split()}
     makers |= {each.__name__: each for each in (Array, Manager, Pool, Queue, Value)}
+    makers |= {each.__name__: each for each in (active_children, current_process)}
     for name, maker in (makers | {"JoinableQueue": Queue}).items():
         setattr(context.BaseContext, name, staticmethod(maker))
     for kind in context.BaseContext.__subclasses__():

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..messages import Packages
+from ..paths import SCRIPT
 
 # Libraries size their thread pools by these, or else by all the cores of the machine.
 _POOL_SIZES = """
@@ -40,6 +41,7 @@ def load(packages: Packages, pool_size: int) -> None:
         return
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
+    sys.modules["__main__"].__file__ = SCRIPT  # or libraries think that a person is at a prompt
     with _environment(pool_size):
         for name in packages.preloaded:
             with _loading(name):

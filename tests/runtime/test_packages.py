@@ -139,7 +139,10 @@ def test_other_kinds_of_name(data):
 
 
 def test_a_module_of_the_applications_is_readable_alone(data, tmp_path):
-    (tmp_path / "helpful.py").write_text("answer = 42")
+    # Where `__main__` has no file, libraries act as at a prompt: DuckDB prints progress bars.
+    (tmp_path / "helpful.py").write_text(
+        "import __main__\nanswer = 42 * hasattr(__main__, '__file__')"
+    )
     (tmp_path / "broken.py").write_text("raise RuntimeError('no GPU')")
     (tmp_path / "settings.py").write_text("key = 1")
     host = """

@@ -13,6 +13,7 @@ class Mount:
     is_active = False  # not while the fork server loads its libraries
     is_restricted = False
     data_access = ""  # "write", "read", or none where `fs` is withheld
+    stdin = 0  # where calls are not trapped, the host's number for what it gave
     library: tuple[str, ...] = ()  # each with a slash at its end
 
     @property

@@ -217,6 +217,7 @@ def _by_path(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[.
 def _by_number(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
     def function(fd: Any, *args: Any) -> Any:
         mount.check_number(fd)
+        fd = mount.stdin if fd == 0 else fd
         is_the_hosts = mount.is_active and type(fd) is int and fd >= paths.FIRST_FILE
         return (ours if is_the_hosts else theirs)(fd, *args)
 

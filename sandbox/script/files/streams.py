@@ -153,6 +153,8 @@ def connect_stdin(*, is_given: bool) -> None:
         if mount.is_trapped:  # for `open(0)` and native code
             os.dup2(number, 0)
             os.close(number)
+        else:
+            mount.stdin = number
         buffer = io.BufferedReader(
             io.FileIO(0, closefd=False) if mount.is_trapped else kinds.plain(number, "r")
         )

@@ -43,7 +43,7 @@ RULES = (
     Rule("socketpair", (Argument(0, (socket.AF_UNIX,)), Argument(1, (socket.SOCK_STREAM,), 0xF))),
     # The worker's own signals, identity and end.
     Rule("rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack alarm setitimer getitimer"),
-    Rule("getpid gettid getuid geteuid getgid getegid getcwd uname sched_getaffinity"),
+    Rule("getpid gettid getuid geteuid getgid getegid getcwd umask uname sched_getaffinity"),
     Rule("prlimit64", (Argument(0, (0,)),)),  # its own limits, which it can only lower
     Rule("getrlimit setrlimit exit exit_group"),
     # The C library makes fstat out of these, and the importer needs them.

@@ -64,7 +64,7 @@ RULES = (
     Rule("fcntl", (_SETS_FLAGS, _is_low(0))),
     Rule("fcntl", (_SETS_FLAGS,), TRAP),
     Rule("fcntl", (Argument(1, _LOCKS),)),
-    Rule("preadv flock fsync fdatasync msync fadvise64 fstatfs umask"),
+    Rule("preadv flock fsync fdatasync msync fadvise64 fstatfs"),
     # Memory that no limit would count is refused. What is only reserved is added to the limit.
     Rule("mmap", (_has(3, _GROWS_DOWN),), fail_with(errno.EPERM)),
     Rule("mmap", (_has(3, _HUGE_PAGES),), fail_with(errno.EPERM)),

@@ -11,8 +11,8 @@ from capsand.sandbox.script.policy.allowed import ALLOWED, WITH_THE_KERNEL
 EVERY_ALLOWED = ALLOWED | WITH_THE_KERNEL
 START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
 MODULES = """
-    _thread code ctypes fcntl ftplib http.client importlib.machinery json.tool logging.config marshal
-    multiprocessing.connection pdb pkgutil posix pty resource runpy signal smtplib socket
+    _thread code ctypes fcntl ftplib http.client importlib.machinery json.tool logging.config
+    marshal multiprocessing.connection pdb pkgutil posix pty resource runpy signal smtplib socket
     subprocess urllib.request webbrowser
 """
 ONLY_INSIDE_THE_BOUNDARY = [
