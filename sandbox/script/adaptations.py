@@ -55,6 +55,16 @@ def _keep_databases_in_memory(module: Any) -> None:
     module.connect = connect
 
 
+def _keep_no_compiled_code(caching: Any) -> None:
+    """numba's `cache=True` wants to write beside a source file, and a script has none."""
+
+    class NoCache(caching.NullCache):  # type: ignore[misc]
+        def __init__(self, py_func: object) -> None:
+            pass
+
+    caching.FunctionCache, caching.make_library_cache = NoCache, lambda prefix: NoCache
+
+
 def _know_the_scripts_typing(dataclasses: ModuleType) -> None:
     cpython.let_dataclasses_accept(
         dataclasses, lambda real: modules.view(real.__name__) if dynamic.is_enforced else real
@@ -83,6 +93,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "matplotlib.pyplot": charts.show_through_stdout,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
     "multiprocessing.context": processes_as_threads.install,
+    "numba.core.caching": _keep_no_compiled_code,
     "os": lambda module: install.refuse_loudly(module, "walk"),
     "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),
     "shutil": _copy_contents_only,

@@ -42,7 +42,7 @@ def load(packages: Packages, pool_size: int) -> None:
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
     sys.modules["__main__"].__file__ = SCRIPT  # or libraries think that a person is at a prompt
-    with _environment(pool_size):
+    with _environment(pool_size), _only_cores(pool_size):
         for name in packages.preloaded:
             with _loading(name):
                 importlib.import_module(name)
@@ -128,6 +128,23 @@ def _environment(pool_size: int) -> Iterator[None]:
             os.environ.clear()
             for name, value in lasting.items():  # for native code that a worker loads later
                 os.putenv(name, value)
+
+
+@contextlib.contextmanager
+def _only_cores(count: int) -> Iterator[None]:
+    """As a worker is told, for the libraries that count cores once, when they are imported."""
+    import random
+
+    cores, cpu_count = os.sched_getaffinity(0), os.cpu_count
+    os.cpu_count = lambda: count
+    with contextlib.suppress(OSError):
+        os.sched_setaffinity(0, random.sample(sorted(cores), min(count, len(cores))))
+    try:
+        yield
+    finally:
+        os.cpu_count = cpu_count
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, cores)
 
 
 @contextlib.contextmanager

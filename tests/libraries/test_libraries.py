@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from helpers import CAPSAND, SHARED
 
-from capsand.runtime import SandboxRuntime
+from capsand.runtime import SandboxRuntime, script_pool
 
 OURS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 PUBLIC = sorted(SHARED.glob("libraries/*.py"))
@@ -41,7 +41,9 @@ def case(request, tmp_path_factory):
         stdin = given.read_text() if given.exists() else ""
         return script, stdin, script.with_suffix(".out").read_text(), None
     folder = tmp_path_factory.mktemp("cpython")
-    options = {"cwd": folder, "env": {"LANG": "C.UTF-8", "PYTHONPATH": folder}}
+    cache = tmp_path_factory.mktemp("numba")  # or it would write beside the script
+    environment = {"LANG": "C.UTF-8", "PYTHONPATH": folder, "NUMBA_CACHE_DIR": cache}
+    options = {"cwd": folder, "env": environment}
     plain = subprocess.run([sys.executable, script], capture_output=True, text=True, **options)
     assert (plain.returncode, bool(plain.stdout)) == (0, True), plain.stderr
     return script, "", plain.stdout, files_in(folder)
@@ -65,7 +67,8 @@ def test_with_only_its_own_packages_named(case, tmp_path):
     compare(json.loads(host.stdout), tmp_path, case)
 
 
-def test_with_every_package_named(case, tmp_path):
+def test_with_every_package_named_on_a_large_machine(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(script_pool, "usable_cores", lambda: 64)
     script, stdin, _, _ = case
     modules = sorted({name for each in OURS + PUBLIC for name in modules_of(each)})
     with SandboxRuntime(tmp_path, modules=modules) as runtime:

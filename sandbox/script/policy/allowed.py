@@ -56,7 +56,9 @@ ONLY = {
         isgenerator isgeneratorfunction ismethod ismodule isroutine getgeneratorstate
         getcoroutinestate GEN_CREATED GEN_RUNNING GEN_SUSPENDED GEN_CLOSED ispackage _empty
     """,
-    "logging.handlers": "BufferingHandler MemoryHandler QueueHandler RotatingFileHandler",
+    "logging.handlers": """
+        BufferingHandler MemoryHandler QueueHandler RotatingFileHandler TimedRotatingFileHandler
+    """,
     "os": """
         access chdir getcwd listdir scandir walk stat lstat readlink mkdir makedirs remove unlink
         rmdir removedirs rename renames replace truncate open fdopen close read write lseek fstat
@@ -130,6 +132,7 @@ def add_what_the_kernel_allows(is_confined: bool, is_trapped: bool) -> None:
     if is_trapped:
         ALLOWED.update(_IF_TRAPPED.split())
         ONLY["os"] += _OF_OS_IF_TRAPPED
+        ONLY["logging.handlers"] += " QueueListener"
         EXCEPT["io"] = "open_code"
         del ONLY["threading"]
         EXCEPT["threading"] = "setprofile setprofile_all_threads settrace settrace_all_threads"

@@ -1,9 +1,9 @@
 # modules: numba
 import numpy as np
-from numba import njit, prange
+from numba import guvectorize, njit, prange
 
 
-@njit
+@njit(cache=True)
 def collatz(n):
     steps = 0
     while n > 1:
@@ -20,4 +20,9 @@ def total(values):
     return found
 
 
-print(collatz(27), round(total(np.arange(1000.0))))
+@guvectorize(["void(f8[:], f8[:])"], "(n)->(n)", cache=True)
+def backwards(values, out):
+    out[:] = values[::-1]
+
+
+print(collatz(27), round(total(np.arange(1000.0))), backwards(np.arange(3.0)))

@@ -248,6 +248,21 @@ for most in (64, 8):
     assert result.stdout == "Value: {4}\nValue: {1}\n", result.stderr
 
 
+@needs_landlock
+def test_a_package_that_counts_cores_as_it_loads_is_told_what_a_script_is(data, tmp_path):
+    (tmp_path / "sized.py").write_text(
+        "import os\nn = os.cpu_count(), len(os.sched_getaffinity(0))"
+    )
+    host = """
+import sys
+from capsand.runtime import Limits, SandboxRuntime
+runtime = SandboxRuntime(sys.argv[1], modules=["sized"], limits=Limits(threads=8))
+print(runtime.run("import sized; sized.n").text())
+"""
+    result = python(host, data, cwd=tmp_path, env=os.environ)
+    assert result.stdout == "Value: (1, 1)\n", result.stderr
+
+
 def test_without_traps_executors_take_turns_and_threads_name_what_is_missing():
     pooled = "from concurrent.futures import *\nprint(*ThreadPoolExecutor().map(abs, [-1, -2]))"
     assert on_a_kernel_without("traps", CAPSAND, "run", "-c", pooled).stdout == "1 2\n"
