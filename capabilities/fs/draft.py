@@ -50,6 +50,10 @@ class Draft:
         with self._directory.locate(self.path) as place:
             return place.open_with(flags)
 
+    def narrow(self, mode: int) -> None:
+        with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+            os.fchmod(self.descriptor, os.fstat(self.descriptor).st_mode & mode)
+
     def copy_from(self, source: int, size: int) -> None:
         """Hold the first `size` bytes of `source`, and no more. Holes stay holes."""
         os.ftruncate(self.descriptor, 0)
@@ -86,7 +90,7 @@ class Draft:
             added = check_replaceable(place)
             if place.status:
                 take_after(self.descriptor, place.folder, place.name, place.status)
-            os.close(os.dup(self.descriptor))  # NFS tells of a full disk only now
+            check_written(self.descriptor)
             self._make_durable(place.status)
             with _renaming:
                 if not only_if(place.look_again()):
@@ -105,7 +109,8 @@ class Draft:
         try:
             self._drop_name()
         finally:
-            os.close(self.descriptor)
+            with contextlib.suppress(OSError):  # if it was wanted, `commit` has checked it
+                os.close(self.descriptor)
 
     def _take_name(self, place: Place) -> None:
         if self._name is None:
@@ -152,6 +157,11 @@ def check_replaceable(place: Place) -> int:
     added = 0 if place.status else len(place.missing) + 1
     current_budget().check_room(files=added)
     return added
+
+
+def check_written(descriptor: int) -> None:
+    """NFS tells of a full disk only when a descriptor is closed."""
+    os.close(os.dup(descriptor))
 
 
 def write_whole(directory: DataDirectory, path: str, data: bytes) -> None:

@@ -3,11 +3,11 @@
 import contextlib
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..core.budget import current_budget
 from .directory import DataDirectory
-from .draft import Draft, check_replaceable, still, write_at
+from .draft import Draft, check_replaceable, check_written, still, write_at
 from .place import Place
 
 _APPEND_BYTES = 8 << 20  # in one write, into which no other writer can cut
@@ -52,7 +52,7 @@ def append(descriptor: int, pieces: Iterable[bytes]) -> None:
                 rest = rest[written:]
     except BaseException:
         with contextlib.suppress(OSError):
-            if added and os.fstat(descriptor).st_size == size + added:  # nobody else has added
+            if size < os.fstat(descriptor).st_size <= size + added:  # nobody else has added
                 os.ftruncate(descriptor, size)
         raise
 
@@ -65,11 +65,17 @@ def overwrite(descriptor: int, offset: int, pieces: Iterable[bytes]) -> None:
 
 def append_whole(directory: DataDirectory, path: str, addition: int) -> None:
     """Add all that the descriptor `addition` holds, or nothing."""
-    starts = range(0, os.fstat(addition).st_size, _APPEND_BYTES)
+
+    def pieces() -> Iterator[bytes]:
+        check_written(addition)
+        for start in range(0, os.fstat(addition).st_size, _APPEND_BYTES):
+            yield os.pread(addition, _APPEND_BYTES, start)
+        check_written(descriptor)
+
     with directory.locate(path, writing=True) as place:
         descriptor = open_in_place(directory, place, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         try:
-            append(descriptor, (os.pread(addition, _APPEND_BYTES, start) for start in starts))
+            append(descriptor, pieces())
         finally:
             os.close(descriptor)
         current_budget().note_written(place.path)

@@ -63,7 +63,9 @@ def write(
             _count(file, size)
             return append(file.descriptor, pieces)
         start = os.lseek(file.descriptor, 0, os.SEEK_CUR) if offset is None else offset
-        _count(file, size + max(start - os.fstat(file.descriptor).st_size, 0))  # a hole counts too
+        hole = start - os.fstat(file.descriptor).st_size
+        _count(file, size + max(hole, 0))
+        space.has_destroyed |= hole < 0 and _is_the_users(file)
         overwrite(file.descriptor, start, pieces)
         if offset is None:
             os.lseek(file.descriptor, start + size, os.SEEK_SET)
@@ -91,6 +93,7 @@ def allow_mapping(space: Workspace, file: OpenFile) -> None:
     """A shared mapping can grow, and be made writable later, so it counts as the whole file."""
     with _changing(space, file):
         _count(file, max(os.fstat(file.descriptor).st_size - file.bytes_counted, 0))
+        space.has_destroyed |= _is_the_users(file)
 
 
 def close(space: Workspace, file: OpenFile, event: Event) -> None:
@@ -139,6 +142,8 @@ def _open_to_write(space: Workspace, place: Place, flags: int, kind: str, mode: 
         contents = NewContents(directory, place, kind[0])
         with _or_else_let_go(contents):
             draft = contents.draft
+            if mode & 0o666 != 0o666 and not (place.status or earlier):
+                draft.narrow(mode)
             is_plain = not flags & os.O_APPEND  # then it can do without a description of its own
             descriptor = (
                 os.dup(draft.descriptor) if is_plain else draft.reopen(flags & _OF_A_DESCRIPTOR)

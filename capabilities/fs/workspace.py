@@ -159,11 +159,14 @@ class Workspace(Watcher):
 
     def end(self, *, succeeded: bool) -> Err | None:
         try:
-            while self.open_files:
-                with contextlib.suppress(OSError):
-                    self.open_files.pop().close()
             return self.tell_drafts(Event.SUCCESS if succeeded else Event.FAILURE)
         finally:
+            while self.open_files:
+                file = self.open_files.pop()
+                try:
+                    file.close()
+                except OSError as error:
+                    current_budget().warn(f"{file.path} was not all written: {error.strerror}.")
             if self._scratch:
                 self._scratch.remove()
                 self._scratch = None

@@ -70,3 +70,10 @@ attempt(lambda: open(b"log.txt").read())
 attempt(file.read)
 left_open = open("left.txt", "w")
 left_open.write("written as the script ends")
+
+with open("shown.bin", "w+b") as file:
+    print(file.mode)
+try:
+    open("shown.bin", closefd=False)
+except ValueError as error:
+    print(error)

@@ -51,7 +51,7 @@ class DescriptorTraps:
             for number, each in self._files.files.items():
                 if each is file and number >= FIRST_FILE:
                     self._listener.give(trap, file.descriptor, number)
-            file.has_moved = False
+            file.finish_moving()
 
     def write(self, _: Trap, number: int, address: int, size: int) -> int | None:
         return self._write(number, [(address, size)], None)

@@ -67,4 +67,9 @@ def perform(files: Descriptors, operation: str, args: tuple[Any, ...]) -> object
     function, kinds = _OPERATIONS.get(operation, (None, None))
     if function is None or tuple(map(type, args)) != kinds:
         raise wire.Malformed("an unknown use of a file")
-    return function(files, *args)
+    try:
+        return function(files, *args)
+    finally:
+        for file in files.space.open_files:
+            if file.has_moved:  # this worker has only a number, so nothing has to follow
+                file.finish_moving()

@@ -62,6 +62,7 @@ class FileIO(io.RawIOBase):
         self._number = opener(file, 0) if opener else file
         if not opener and stat.S_ISDIR(os.fstat(file).st_mode):
             raise error(errno.EISDIR, file)
+        mode = "r+" if mode == "w+" else mode  # as Python's own shows it
         self.name, self.mode, self.closefd = file, mode[0] + "b" + mode[1:], closefd
         if mode[0] == "a":
             self.seek(0, os.SEEK_END)

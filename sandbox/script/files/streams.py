@@ -53,6 +53,8 @@ def open(
     if isinstance(file, int):
         mount.check_number(number := file)
         options: dict[str, Any] = {"closefd": closefd}
+    elif not closefd:
+        raise ValueError("Cannot use closefd=False with file name")
     else:
         access = os.O_RDWR if "+" in mode else os.O_RDONLY if plain_mode == "r" else os.O_WRONLY
         flags = _FLAGS[plain_mode[0]] | access | os.O_CLOEXEC | paths.BY_PYTHON
