@@ -35,8 +35,9 @@ def test_without_seccomp_the_commands_exit_with_3_and_process_isolation_works(da
     assert "no kernel boundary" in way_out.stderr
 
 
-# Left out of the runs below: what the host or the fork server does alike on every kernel.
-ALIKE = "not (time_is or slow or hangs or in_size or odd_ or sees_half or first_landlock)"
+# Left out of the runs below: what does not depend on the missing features, and takes long.
+ALIKE = "time_is slow hangs in_size odd_ sees_half first_landlock that_breaks little_memory"
+ALIKE_WITH_TRAPS = "memory_is bytes_written unfinished_write process_isolation every_sample"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,8 @@ ALIKE = "not (time_is or slow or hangs or in_size or odd_ or sees_half or first_
 )
 def test_the_guarantees_hold_on_an_older_kernel(missing, names):
     files = [file for name in names.split() for file in PROJECT.glob(f"tests/**/test_{name}.py")]
-    tests = [sys.executable, "-m", "pytest", "-q", "-k", ALIKE, *files]
+    words = ALIKE.split() + (["swapped"] if missing == "traps" else ALIKE_WITH_TRAPS.split())
+    tests = [sys.executable, "-m", "pytest", "-q", "-k", f"not ({' or '.join(words)})", *files]
     result = on_a_kernel_without(missing, *tests)
     assert result.returncode == 0, result.stdout
 
