@@ -22,6 +22,15 @@ def descriptors_for(handles: int) -> int:
     return FIRST_FILE + min(handles, 1 << 20) + SPARE_FILES
 
 
+def new_draft_name() -> str:
+    """For a file that is being written, where the disk has no unnamed files (NFS, CIFS)."""
+    return f".capsand-{os.urandom(8).hex()}.tmp"
+
+
+def is_a_draft_name(name: str | bytes) -> bool:
+    return len(name) == 29 and (text := os.fsdecode(name))[:9] + text[25:] == ".capsand-.tmp"
+
+
 def below(root: str, path: str) -> str | None:
     """The rest of an absolute path, if it is in `root`."""
     path = "/" + path.lstrip("/")

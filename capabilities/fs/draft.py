@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 
 from ...sandbox.host import forks
+from ...sandbox.paths import new_draft_name
 from ..core.budget import current_budget
 from .directory import DataDirectory
 from .janitor import janitor
@@ -126,7 +127,7 @@ class Draft:
     def _choose_name(self, place: Place) -> str:
         """It is noted before it is made, since Ctrl-C or a kill may come right after."""
         self._folder = os.dup(place.folder)
-        self._name = f".capsand-{os.urandom(8).hex()}.tmp"
+        self._name = new_draft_name()
         path = "/".join([self._directory.host_paths[0], *place.folders, self._name])
         janitor.note(self._folder, path)  # no other draft has that descriptor while this one does
         return self._name

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import errno
 import os
 import random
 import sys
@@ -15,6 +16,7 @@ from helpers import warnings_of
 from capsand.runtime import SandboxRuntime
 
 FILES = ["a", "a", "b", "b", "new", "new", "d/c", "d/new", "e/c", "link", "dangling", "to_d/c"]
+FILES += ["/tmp/a", "/tmp/new"]
 FOLDERS = ["d", "d", "e", "e", "d/sub", "to_d"]
 ODD = ["a/", "d/", "new/", "a/x", "./b", "d/.", "z/../a", "to_d/", "link/", "a/.", "loop"]
 MODES = ["r", "w", "w", "a", "x", "r+", "r+", "w+", "a+", "x+"]
@@ -62,7 +64,13 @@ def whole(path, mode, action):
     with opened(path, mode) as file:
         return action(file)
 """
-END = "for slot in sorted(held): attempt(lambda: close(slot))\n"
+END = """\
+for slot in range(3):
+    attempt(lambda: close(slot))
+for path in ['/tmp/a', '/tmp/new']:
+    attempt(lambda: whole(path, 'rb', lambda f: f.read()))
+"""
+CROSS_DEVICE = f"OSError {errno.EXDEV}"
 
 
 def fill(folder):
@@ -132,13 +140,16 @@ def difference(sequence, isolation):
     with tempfile.TemporaryDirectory() as parent:
         ours, theirs, scope = Path(parent, "ours"), Path(parent, "theirs"), {}
         fill(ours), fill(theirs)
+        (scratch := Path(parent, "scratch")).mkdir()
         with contextlib.chdir(theirs):
-            exec(source, scope)
+            exec(source.replace("'/tmp/", f"'{scratch}/"), scope)
         with SandboxRuntime(ours, isolation=isolation) as runtime:
             outcome = runtime.run(source + "log")
         if not outcome.ok:
             return outcome.text()
-        for number, (got, expected) in enumerate(zip(outcome.value, scope["log"], strict=False)):
+        for number, (got, expected) in enumerate(zip(outcome.value, scope["log"], strict=True)):
+            if got == CROSS_DEVICE and "/tmp/" in sequence[number]:  # only a file is carried over
+                return difference(sequence[:number] + sequence[number + 1 :], isolation)
             if got != expected:
                 return f"step {number} gave {got!r}, not {expected!r}"
         got, expected = contents(ours), contents(theirs)

@@ -3,9 +3,11 @@
 import errno
 import os
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from threading import get_native_id
 from typing import Any, Self
 
+from ...paths import is_a_draft_name
 from .mount import ask, mount
 
 _EXPLAINED = """
@@ -30,15 +32,17 @@ def functions() -> dict[str, Callable[..., Any]]:
     return {
         **{name: _explaining(getattr(os, name)) for name in _EXPLAINED.split()},
         **{name: _by_number(_explaining(getattr(os, name))) for name in ("read", "write", "close")},
-        # In order, so that a script does the same on every disk.
-        "listdir": lambda path=None: sorted(listdir(path)),
-        "scandir": lambda path=None: Scan(sorted(scandir(path), key=lambda entry: entry.name)),
+        "listdir": lambda path=None: sorted(filterfalse(is_a_draft_name, listdir(path))),
+        "scandir": lambda path=None: Scan(scandir(path)),
     }
 
 
 class Scan:
+    """In order and without drafts' own names, so that a script does the same on every disk."""
+
     def __init__(self, entries: Iterable[Any]) -> None:
-        self._entries = iter(entries)
+        shown = (entry for entry in entries if not is_a_draft_name(entry.name))
+        self._entries = iter(sorted(shown, key=lambda entry: entry.name))
 
     def __iter__(self) -> Self:
         return self

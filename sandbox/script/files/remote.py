@@ -192,8 +192,7 @@ def _rename(path: Any, dst: Any) -> None:
 
 def _scandir(path: Any) -> Scan:
     entries = _on("list", path).split(b"\0")[:-1]
-    found = (DirEntry(os.fspath(path), entry[1:], entry[0] << 12) for entry in entries)
-    return Scan(sorted(found, key=lambda entry: entry.name))
+    return Scan(DirEntry(os.fspath(path), entry[1:], entry[0] << 12) for entry in entries)
 
 
 def _by_path(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:

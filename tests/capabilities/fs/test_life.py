@@ -266,8 +266,25 @@ def test_a_crowded_folder_never_passes_for_empty(crowded, isolation):
 
 
 @pytest.fixture
-def full_at_close(data, monkeypatch):
-    """As NFS: no unnamed files, and only `close` says that all past 100 bytes did not fit."""
+def no_unnamed_files(monkeypatch):
+    monkeypatch.setattr(draft, "_UNNAMED", os.O_DIRECTORY)  # with which the open fails
+
+
+def test_a_drafts_own_name_is_not_listed(runtime, data, no_unnamed_files):
+    (data / "d").mkdir()
+    source = """
+file = open('d/b', 'w')
+found = os.listdir('d'), [*os.walk('d')]
+shutil.rmtree('d')
+found
+"""
+    assert value_of(runtime, IMPORTS + source) == (["b"], [("d", [], ["b"])])
+    assert tree(data) == {"a": b"old"}
+
+
+@pytest.fixture
+def full_at_close(data, monkeypatch, no_unnamed_files):
+    """As on NFS, only `close` says that all past 100 bytes did not fit."""
     close = os.close
 
     def cutting_close(descriptor):
@@ -280,7 +297,6 @@ def full_at_close(data, monkeypatch):
             os.truncate(path, 100)
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(draft, "_UNNAMED", 0)
     monkeypatch.setattr(os, "close", cutting_close)
 
 
