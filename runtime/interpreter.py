@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ..capabilities.core.budget import RUNNING
+from ..capabilities.core.changes import MOST_CHANGES
 from ..capabilities.fs.workspace import Workspace
 from ..sandbox import gil_fairness, messages, paths, wire
 from ..sandbox.host.launcher import Worker, pack_allowance
@@ -24,6 +25,7 @@ from .outcome import Failure, Outcome
 from .transcript import Transcript, printable
 
 if TYPE_CHECKING:
+    from ..capabilities.fs.staging.stage import Stage
     from .broker.system.worker_files import WorkerFiles
 
 _STDERR_CHARS = 4000
@@ -33,14 +35,15 @@ _GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5}
 
 
 class Interpreter:
-    def __init__(self, terms: Terms, task: str) -> None:
+    def __init__(self, terms: Terms, task: str, stage: "Stage | None" = None) -> None:
         self.has_ended = False
+        self._stage = stage
         self._terms = terms
         self._task = task
         self._process = os.getpid()
         self._worker: Worker | None = None
         self._handles = Handles(terms.limits.handles)
-        self._workspace = Workspace(terms.open_directory)
+        self.workspace = Workspace(terms.open_directory)
         self._files: WorkerFiles | None = None
         self._stdin = b""
         self._held_files: dict[int, os.stat_result] = {}
@@ -53,6 +56,7 @@ class Interpreter:
 
     def perform(self, job: Job) -> Outcome:
         """The request goes first, so that the rest is made ready while the worker compiles."""
+        job.await_commits()
         started = time.monotonic()
         request = self._request(job)
         try:
@@ -87,6 +91,8 @@ class Interpreter:
             found = messages.Findings(*value)
             faults = [conversation.failure_in(messages.Report(*each)) for each in found.faults]
             value = faults, found.annotated_source, found.guarded_lines
+        if job.budget.changes.is_cut:
+            job.budget.warn(f"Only the first {MOST_CHANGES} changes are listed.")
         complaints = [f"stderr: {text}"] if (text := stderr.finish().strip()) else []
         return Outcome(
             error=failure,
@@ -95,6 +101,7 @@ class Interpreter:
             truncated=stdout.truncated,
             images=job.budget.images,
             files=list(job.budget.written),
+            changes=job.budget.changes.changes(),
             calls=broker.log,
             warnings=[*map(printable, job.budget.warnings), *complaints],
             seconds=time.monotonic() - started,
@@ -112,19 +119,20 @@ class Interpreter:
     def _serving(self, job: Job) -> Iterator[Broker]:
         if not self._handles.issued:
             _grant_all(self._terms, self._handles)
+        job.budget.stage = self._stage
         job.budget.held = self._held_files
-        job.budget.watchers[self._workspace.data] = self._workspace
-        self._workspace.is_failing = False
+        job.budget.watchers[self.workspace.data] = self.workspace
+        self.workspace.is_failing = False
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
         token = RUNNING.set(job.budget)
         has_joined = gil_fairness.join()
         try:
             broker = Broker(self._terms, job, self._handles)
-            self._workspace.ask = broker.admit_file_use
+            self.workspace.ask = broker.admit_file_use
             yield broker
         finally:
-            del self._workspace.ask  # a cycle would keep a dropped session's worker
+            del self.workspace.ask  # a cycle would keep a dropped session's worker
             if has_joined:
                 gil_fairness.leave()
             job.budget.end()
@@ -138,7 +146,7 @@ class Interpreter:
             assert self._worker
             limits, handles = self._terms.limits, weakref.proxy(self._handles)
             self._files = WorkerFiles(
-                self._worker, self._workspace, limits, lambda: handles.check_room()
+                self._worker, self.workspace, limits, lambda: handles.check_room()
             )
             self._files.descriptors.begin_step(self._stdin)
             self._handles.count_files = self._files.descriptors.count
@@ -209,7 +217,7 @@ class Interpreter:
         try:
             unfinished = self._handles.close_all(succeeded=succeeded, but=but)
             succeeded &= unfinished is None
-            end = self._workspace.end if self.has_ended else self._workspace.end_step
+            end = self.workspace.end if self.has_ended else self.workspace.end_step
             unwritten: Err | None = end(succeeded=succeeded)
             unfinished = unwritten if unfinished is None else unfinished
         finally:

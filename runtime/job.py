@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import attrs
 
 from ..capabilities.core.budget import RUNNING, Budget
-from ..sandbox.results import Err, Ok
+from ..sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .grants import GLOBALS, Terms, check_name
 
@@ -58,6 +58,17 @@ class Job:
     @property
     def is_unwanted(self) -> bool:
         return self.budget.is_cancelled or bool(self._caller and self._caller.is_cancelled)
+
+    def await_commits(self) -> None:
+        """Nothing is read from a directory that has only half of a commit."""
+        directory = self.terms.open_directory or self.terms.directory
+        if directory.has_a_commit_under_way:
+            from ..capabilities.fs.staging.journal import recover
+
+            try:
+                recover(directory)
+            except UnwrapError as refusal:
+                self.budget.warn(refusal.error)
 
     def following_its_caller(self) -> contextlib.AbstractContextManager[None]:
         """In this block, the job is cancelled with the run or the tool that asked for it."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import attrs
 
+from ..capabilities.core.changes import Change
 from ..sandbox.results import Err, Ok
 from .transcript import printable, shortened
 
@@ -45,6 +46,7 @@ class Outcome:
     truncated: bool = False
     images: list[bytes] = attrs.field(factory=list, repr=lambda images: f"<{len(images)} PNG>")
     files: list[str] = attrs.Factory(list)
+    changes: list[Change] = attrs.Factory(list)
     calls: list[Call] = attrs.field(factory=list, repr=lambda calls: f"<{len(calls)} logged>")
     warnings: list[str] = attrs.Factory(list)
     seconds: float = 0.0
@@ -111,7 +113,7 @@ def _as_json(value: Any) -> Any:
             return {"ok": _as_json(inner)}
         case Err(error, code):
             return {"error": printable(error), "code": printable(code)}
-        case Outcome() | Failure() | Call():
+        case Outcome() | Failure() | Call() | Change():
             return _as_object(attrs.asdict(value, recurse=False))
     return str(value)
 

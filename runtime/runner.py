@@ -24,21 +24,30 @@ class Runner:
             raise RuntimeError("this SandboxRuntime is closed")
         return terms
 
-    def run(self, job: Job) -> Outcome:
-        return job.gate.around(lambda: Interpreter(job.terms, messages.RUN).perform(job))
+    def run(self, job: Job, *, atomic: bool = False) -> Outcome:
+        return job.gate.around(lambda: _perform(job, atomic))
 
-    async def arun(self, job: Job) -> Outcome:
-        interpreter = Interpreter(job.terms, messages.RUN)
-        return await job.in_thread(lambda: interpreter.perform(job), job.gate)
+    async def arun(self, job: Job, *, atomic: bool = False) -> Outcome:
+        return await job.in_thread(lambda: _perform(job, atomic), job.gate)
 
-    def session(self, more_grants: Mapping[str, Grant] | None = None) -> Session:
+    def session(
+        self, more_grants: Mapping[str, Grant] | None = None, *, staged: bool = False
+    ) -> Session:
         terms = self.terms
         if more_grants:
             terms = attrs.evolve(terms, grants={**terms.grants, **more_grants})
-        self._sessions.add(session := Session(terms))
+        self._sessions.add(session := Session(terms, staged))
         return session
 
     def close(self) -> None:
         self._terms = None
         for session in list(self._sessions):
             session.close()
+
+
+def _perform(job: Job, atomic: bool) -> Outcome:
+    if not atomic:
+        return Interpreter(job.terms, messages.RUN).perform(job)
+    from .staged import perform_atomically
+
+    return perform_atomically(job)

@@ -93,13 +93,16 @@ class SandboxRuntime:
         seconds: float | None = None,
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
+        atomic: bool = False,
     ) -> Outcome:
         """Run a script. Whatever it does, the answer is an Outcome.
 
         Each key of `inputs` becomes a global. `on_output` gets the text as it is printed.
-        `stdin` is what the script reads as its standard input.
+        `stdin` is what the script reads as its standard input. With `atomic`, its changes to files
+        all land if it succeeds, and none does if it fails.
         """
-        return self._runner.run(Job(self._runner.terms, source, inputs, seconds, on_output, stdin))
+        job = Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
+        return self._runner.run(job, atomic=atomic)
 
     async def arun(
         self,
@@ -109,15 +112,18 @@ class SandboxRuntime:
         seconds: float | None = None,
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
+        atomic: bool = False,
     ) -> Outcome:
         """As `run`, without blocking the event loop. Cancelling it stops the worker."""
-        return await self._runner.arun(
-            Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
-        )
+        job = Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
+        return await self._runner.arun(job, atomic=atomic)
 
-    def session(self) -> Session:
-        """A session, whose steps share names and handles. Its worker starts with the first."""
-        return self._runner.session()
+    def session(self, *, staged: bool = False) -> Session:
+        """A session, whose steps share names and handles. Its worker starts with the first.
+
+        If it is `staged`, only it sees its changes to files, until they are committed.
+        """
+        return self._runner.session(staged=staged)
 
     def map(
         self, source: str, inputs: Iterable[Mapping[str, Any]]

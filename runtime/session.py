@@ -1,25 +1,33 @@
 """`Session`: scripts that share their names and handles, as the cells of a notebook do."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..capabilities.core.budget import RUNNING
+from ..capabilities.core.changes import Change
 from ..sandbox import messages
 from ..sandbox.host import forks
+from ..sandbox.results import Ok, Result
 from .admission import Gate, Ticket
 from .grants import Terms
 from .interpreter import Interpreter
 from .job import Job, OnOutput
 from .outcome import Outcome
 
+if TYPE_CHECKING:
+    from ..capabilities.fs.workspace import Workspace
+    from .staged import Staged
+
+T = TypeVar("T")
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
 
 
 class Session:
     """From `SandboxRuntime.session()`. Steps run one at a time, in the order they were asked."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, staged: bool = False) -> None:
+        self._staged = _new_stage(terms) if staged else None
         self._terms = terms
         self._turns = Gate(1)
         self._lock = forks.lock()
@@ -54,8 +62,26 @@ class Session:
         job = self._job(source, inputs, seconds, on_output, stdin)
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
+    @property
+    def changes(self) -> list[Change]:
+        """What `commit` would do. Empty unless the session is staged."""
+        return self._between_steps(lambda staged: staged.changes(), [])
+
+    def diff(self) -> str:
+        """Those changes as a unified diff."""
+        return self._between_steps(lambda staged: staged.diff(), "")
+
+    def commit(self) -> Result[None]:
+        """Let them all land. If another has changed one of those files, none does: `conflict`."""
+        done: Result[None] = Ok(None)
+        return self._between_steps(lambda staged: staged.commit(self._workspace), done)
+
+    def discard(self) -> None:
+        """Forget those changes. The session's names stay."""
+        self._between_steps(lambda staged: staged.discard(self._workspace), None)
+
     def close(self) -> None:
-        """End the worker and close its handles. A step that is running is stopped."""
+        """End the worker and close its handles. A running step is stopped, a stage discarded."""
         with self._lock:
             self._closed = True
             if running := self._running:
@@ -74,6 +100,15 @@ class Session:
     async def __aexit__(self, *_: object) -> None:
         """Off the loop, so that the loop is free to await each handle's async `close`."""
         await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
+
+    @property
+    def _workspace(self) -> "Workspace | None":
+        return self._interpreter.workspace if self._interpreter else None
+
+    def _between_steps(self, action: Callable[["Staged"], T], otherwise: T) -> T:
+        self._job("")  # raises if that would wait for ever, or the session is closed
+        staged = self._staged
+        return Ticket(self._turns).around(lambda: action(staged)) if staged else otherwise
 
     def _job(self, *request: Any) -> Job:
         self._require_open()
@@ -111,7 +146,8 @@ class Session:
             return old
         if self._lost_unseen or (old and not old.has_ended):
             job.budget.warn(_LOST_UNSEEN)
-        self._interpreter = Interpreter(self._terms, messages.STEP)
+        stage = self._staged.stage if self._staged else None
+        self._interpreter = Interpreter(self._terms, messages.STEP, stage)
         return self._interpreter
 
     def _let_go(self) -> None:
@@ -120,7 +156,15 @@ class Session:
         is_live = interpreter and not interpreter.has_ended and not interpreter.is_inherited
         if interpreter and is_live and (failure := interpreter.close()):
             warnings.warn(failure.message, RuntimeWarning, stacklevel=3)
+        if self._staged:
+            self._staged.discard(None)
 
     def _require_open(self) -> None:
         if self._closed:
             raise RuntimeError("this Session is closed")
+
+
+def _new_stage(terms: Terms) -> "Staged":
+    from .staged import Staged
+
+    return Staged(terms)

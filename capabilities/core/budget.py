@@ -12,6 +12,7 @@ from typing import Any, Self
 import attrs
 
 from ...sandbox import gil_fairness
+from .changes import ChangeLog
 from .refusals import refuse
 
 _MOST_WARNINGS = 50
@@ -29,6 +30,8 @@ class Budget:
     held: dict[int, os.stat_result] = attrs.Factory(dict)  # open files, by descriptor
     made: set[tuple[int, int]] = attrs.Factory(set)  # inodes that hold only this run's work
     watchers: dict[object, Any] = attrs.Factory(dict)  # by directory; see `DataDirectory.watcher`
+    stage: Any = None  # holds the run's changes back; see `DataDirectory.stage`
+    changes: ChangeLog = attrs.Factory(ChangeLog)
     warnings: list[str] = attrs.Factory(list)
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
@@ -88,7 +91,8 @@ class Budget:
     def note_made(self, file: os.stat_result) -> None:
         self.made.add((file.st_dev, file.st_ino))
 
-    def note_written(self, path: str) -> None:
+    def note_written(self, path: str, *, is_new: bool = False) -> None:
+        self.changes.note(path, not is_new, True)
         if not path.startswith("/"):  # a file of /tmp is no result
             self.written[path] = None
 
@@ -102,7 +106,7 @@ class Budget:
         for old in [old for old in self.written if old == path or old.startswith(path + "/")]:
             del self.written[old]
             if moved_to is not None:
-                self.note_written(moved_to + old.removeprefix(path))
+                self.written[moved_to + old.removeprefix(path)] = None
 
     def warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ...sandbox.results import UnwrapError
-from ..core.budget import current_budget
+from ..core.budget import RUNNING, current_budget
 from ..core.refusals import refuse
 from . import beneath
 from .installation import protected_paths
@@ -17,6 +17,7 @@ from .place import Place
 
 MAX_PATH_CHARS = 4096
 MAX_DEPTH = 100
+COMMIT_FOLDER = ".capsand-commit"  # holds the journal of a commit, so no path may lead there
 _MAX_LINKS = 40  # as the kernel has it
 
 _EXPLANATIONS = {
@@ -70,12 +71,13 @@ class DataDirectory:
     def __init__(self, host_path: str | os.PathLike[str]) -> None:
         """The only door for a path of the host."""
         try:
-            self._root = os.open(host_path, beneath.FOLDER)
+            self.root = os.open(host_path, beneath.FOLDER)
         except (FileNotFoundError, NotADirectoryError) as error:
             advice = "capsand needs an existing folder as the data directory"
             raise type(error)(error.errno, f"{error.strerror}; {advice}", error.filename) from None
-        self._close_root = weakref.finalize(self, os.close, self._root)
-        self._counts_links = os.fstat(self._root).st_nlink > 0  # not every file system does
+        self._close_root = weakref.finalize(self, os.close, self.root)
+        self.root_status = os.fstat(self.root)
+        self._counts_links = self.root_status.st_nlink > 0  # not every file system does
         self.host_paths = (os.path.realpath(host_path), os.path.abspath(host_path))
         self._protected = [path.casefold() for path in protected_paths(self.host_paths[0])]
 
@@ -83,6 +85,16 @@ class DataDirectory:
     def watcher(self) -> Watcher:
         """The calling run's workspace, if this is its data directory."""
         return current_budget().watchers.get(self) or Watcher()
+
+    @property
+    def stage(self) -> "DataDirectory | None":
+        """The calling run's, if its changes to this directory are held back."""
+        stage = (budget := RUNNING.get()) and budget.stage
+        return stage if stage and os.path.samestat(stage.root_status, self.root_status) else None
+
+    @property
+    def has_a_commit_under_way(self) -> bool:
+        return os.access(COMMIT_FOLDER, os.F_OK, dir_fd=self.root)
 
     @contextlib.contextmanager
     def locate(self, path: str, *, follow: bool = True, writing: bool = False) -> Iterator[Place]:
@@ -93,17 +105,20 @@ class DataDirectory:
         path = os.fspath(path)  # an application may well pass a pathlib.Path
         with explained(path):
             inside = path.removeprefix(self.shown_as).lstrip("/") if self.shown_as else path
-            place = self._resolve(split_path(inside), follow)
+            view = self.stage or self
+            place = view._resolve(split_path(inside), follow)
             place.root = self.shown_as
             place.ends_in_slash = path.endswith(("/", "/."))
             try:
                 if not place.status or place.name == ".":
                     self._check_not_removed()
+                if COMMIT_FOLDER in place.path.casefold():
+                    refuse("permission_denied", f"{COMMIT_FOLDER} is capsand's. Use another name.")
                 if writing:
-                    self._check_writable(place)
+                    view._prepare_to_write(place)
                 yield place
             finally:
-                os.close(place.folder)
+                place.close()
 
     def _resolve(self, names: list[str], follow: bool) -> Place:
         """Links are read here and never followed by the kernel, so a swapped one only fails."""
@@ -112,7 +127,7 @@ class DataDirectory:
                 place = self._place(names[:-1], names[-1])
                 if not (follow and place.is_link):
                     return place
-                os.close(place.folder)
+                place.close()
         pending = names[::-1]
         found: list[str] = []
         missing: list[str] = []
@@ -133,7 +148,8 @@ class DataDirectory:
                     elif place.is_link and (pending or follow):
                         if (links := links + 1) > _MAX_LINKS:
                             raise OSError(errno.ELOOP, f"it leads through over {_MAX_LINKS} links")
-                        target = os.readlink(place.name, dir_fd=place.folder)
+                        with place.holder() as (folder, own_name):
+                            target = os.readlink(own_name, dir_fd=folder)
                         if target.startswith("/"):
                             found, target = [], self._relative(target)
                         pending += _names(target)[::-1]
@@ -142,21 +158,21 @@ class DataDirectory:
                     else:
                         found.append(place.name)
                 finally:
-                    os.close(place.folder)
+                    place.close()
         if missing:
-            return Place(
-                beneath.open_folder(self._root, found), found, missing[:-1], missing[-1], None
-            )
+            place = self._place(found, missing[0])
+            place.missing, place.name, place.status = missing[:-1], missing[-1], None
+            return place
         place = self._place(found[:-1], found[-1] if found else ".")
         if follow and place.is_link:  # swapped just now
-            os.close(place.folder)
+            place.close()
             raise OSError(errno.ELOOP, "it changed while it was being opened")
         return place
 
     def _place(self, folders: list[str], name: str) -> Place:
-        folder = beneath.open_folder(self._root, folders)
+        folder = beneath.open_folder(self.root, folders)
         try:
-            for spelling in _spellings(name):
+            for spelling in spellings(name):
                 with contextlib.suppress(FileNotFoundError):
                     status = os.stat(spelling, dir_fd=folder, follow_symlinks=False)
                     return Place(folder, folders[:], [], spelling, status)
@@ -174,10 +190,10 @@ class DataDirectory:
 
     def _check_not_removed(self) -> None:
         """A folder that has its name now may be another user's, so that one is not opened."""
-        if self._counts_links and not os.fstat(self._root).st_nlink:
+        if self._counts_links and not os.fstat(self.root).st_nlink:
             refuse("file_not_found", _REMOVED)
 
-    def _check_writable(self, place: Place) -> None:
+    def _prepare_to_write(self, place: Place) -> None:
         path = place.path.casefold() + "/"
         for protected in self._protected:
             within = not protected or path.startswith(protected + "/")
@@ -228,7 +244,7 @@ def _names(path: str) -> list[str]:
     return [name for name in path.split("/") if name not in ("", ".")]
 
 
-def _spellings(name: str) -> list[str]:
+def spellings(name: str) -> list[str]:
     """A file saved on a Mac has its accents as separate characters; a model types them joined."""
     if name.isascii():
         return [name]

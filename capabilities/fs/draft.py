@@ -24,6 +24,7 @@ class Draft:
 
     def __init__(self, directory: DataDirectory, place: Place) -> None:
         check_replaceable(place)
+        place.about_to_change()
         self._directory = directory
         self.path = place.path
         self._process = os.getpid()
@@ -56,27 +57,23 @@ class Draft:
             os.fchmod(self.descriptor, os.fstat(self.descriptor).st_mode & mode)
 
     def copy_from(self, source: int, size: int) -> None:
-        """Hold the first `size` bytes of `source`, and no more. Holes stay holes."""
+        """Hold the first `size` bytes of `source`, and no more."""
         os.ftruncate(self.descriptor, 0)
-        for start in range(0, size, _COPY_BYTES):
-            current_budget().check_time()
-            piece = os.pread(source, min(_COPY_BYTES, size - start), start)
-            if piece != bytes(len(piece)):
-                write_at(self.descriptor, start, piece)
-        os.ftruncate(self.descriptor, size)
+        copy_contents(source, self.descriptor, size)
 
     def save_as(self, path: str) -> bool:
         """Take another name than the one it was meant for, if that is free. No limit stops this."""
         with self._directory.locate(self.path) as meant:
             if meant.status and meant.is_file:
-                take_after(self.descriptor, meant.folder, meant.name, meant.status)
+                with meant.holder() as (folder, name):
+                    take_after(self.descriptor, folder, name, meant.status)
         with self._directory.locate(path, follow=False, writing=True) as place, _renaming:
             if place.look_again():
                 return False
             place.make_folders()
             self._take_name(place)
         current_budget().files_made += 1
-        current_budget().note_written(path)
+        current_budget().note_written(path, is_new=True)
         return True
 
     def commit(
@@ -90,7 +87,8 @@ class Draft:
         with self._directory.locate(self.path, writing=True) as place:
             added = check_replaceable(place)
             if place.status:
-                take_after(self.descriptor, place.folder, place.name, place.status)
+                with place.holder() as (folder, name):
+                    take_after(self.descriptor, folder, name, place.status)
             check_written(self.descriptor)
             self._make_durable(place.status)
             with _renaming:
@@ -102,7 +100,7 @@ class Draft:
             watcher, self.path = self._directory.watcher, place.path
             if is_a_change:
                 watcher.has_destroyed |= place.status is not None
-                current_budget().note_written(place.path)
+                current_budget().note_written(place.path, is_new=place.status is None)
             watcher.replaced(self)
         return True
 
@@ -114,6 +112,7 @@ class Draft:
                 os.close(self.descriptor)
 
     def _take_name(self, place: Place) -> None:
+        place.about_to_change()
         if self._name is None:
             itself = f"/proc/self/fd/{self.descriptor}"
             if not place.status:
@@ -152,7 +151,7 @@ class Draft:
 def check_replaceable(place: Place) -> int:
     """Refuses unless a file may be put here. Gives the number of files and folders it would add."""
     place.require_room_for_file()
-    if place.status and not os.access(place.name, os.W_OK, dir_fd=place.folder):
+    if place.status and not place.may_be_written():
         is_read_only = os.fstatvfs(place.folder).f_flag & os.ST_RDONLY
         raise OSError(errno.EROFS if is_read_only else errno.EACCES, "")
     added = 0 if place.status else len(place.missing) + 1
@@ -173,6 +172,16 @@ def write_whole(directory: DataDirectory, path: str, data: bytes) -> None:
         current_budget().spend(len(data))
         write_at(draft.descriptor, 0, data)
         draft.commit()
+
+
+def copy_contents(source: int, empty: int, size: int) -> None:
+    """Holes stay holes."""
+    for start in range(0, size, _COPY_BYTES):
+        current_budget().check_time()
+        piece = os.pread(source, min(_COPY_BYTES, size - start), start)
+        if piece != bytes(len(piece)):
+            write_at(empty, start, piece)
+    os.ftruncate(empty, size)
 
 
 def write_at(descriptor: int, offset: int, data: bytes) -> None:

@@ -25,7 +25,7 @@ def open_in_place(directory: DataDirectory, place: Place, flags: int, mode: int 
                 descriptor = place.open_with(flags | os.O_EXCL, mode)
                 budget.spend(files=added)
                 budget.note_made(os.fstat(descriptor))
-                budget.note_written(place.path)
+                budget.note_written(place.path, is_new=True)
                 return descriptor
         elif flags & os.O_CREAT and flags & os.O_EXCL:
             raise FileExistsError(errno.EEXIST, "")

@@ -1,11 +1,13 @@
 """Listing folders, and matching patterns against them."""
 
+import contextlib
 import fnmatch
 import os
 import re
 import stat
 import unicodedata
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import attrs
 
@@ -13,7 +15,7 @@ from ...sandbox.results import UnwrapError
 from ...sandbox.wire import MAX_VALUE_BYTES, TooLarge
 from ..core.budget import current_budget
 from ..core.refusals import refuse
-from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
+from .directory import COMMIT_FOLDER, MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
 
 MAX_ENTRIES = 200_000  # as records, about as many as fit in one message
 _LONGEST_PART = 255  # compiling a pattern can take quadratic time
@@ -23,6 +25,11 @@ _LONGEST_PART = 255  # compiling a pattern can take quadratic time
 class Entry:
     path: str
     isDirectory: bool
+
+
+class _Found(NamedTuple):
+    name: str
+    kind: int  # as in a mode
 
 
 def list_folder(directory: DataDirectory, path: str) -> list[Entry]:
@@ -38,11 +45,7 @@ def entries_in(directory: DataDirectory, path: str) -> bytes:
     """For `os.scandir`. Callers take a refusal for an empty folder, so too many end the run."""
     entries = bytearray()
     for found in _scan(directory, path):
-        if found.is_symlink():
-            kind = stat.S_IFLNK
-        else:
-            kind = stat.S_IFDIR if found.is_dir() else stat.S_IFREG * found.is_file()
-        entries += entry(kind or stat.S_IFIFO, found.name)
+        entries += entry(found.kind, found.name)
         if len(entries) > MAX_VALUE_BYTES:
             raise TooLarge("a folder's names take more than 64 MiB")
     return bytes(entries)
@@ -80,13 +83,23 @@ def glob(directory: DataDirectory, pattern: str) -> list[str]:
     return sorted(matches - {""})
 
 
+def files_below(directory: DataDirectory, folder: str, rest: str = "") -> Iterator[str]:
+    """Each as the rest of its path. It never raises, since it describes what is done already."""
+    with contextlib.suppress(UnwrapError):
+        for found in list(_scan(directory, folder + rest)):
+            below = f"{rest}/{found.name}"
+            yield from (
+                files_below(directory, folder, below) if found.kind == stat.S_IFDIR else [below]
+            )
+
+
 def levels_below(directory: DataDirectory, folder: str) -> int:
     deepest, pending = 0, [(folder, 1)]
     while pending:
         path, level = pending.pop()
         for found in _scan(directory, path):
             deepest = max(deepest, level)
-            if found.is_dir(follow_symlinks=False):
+            if found.kind == stat.S_IFDIR:
                 pending.append((f"{path}/{found.name}", level + 1))
     return deepest
 
@@ -115,34 +128,30 @@ def _descend(directory: DataDirectory, start: str, seen: set[str]) -> None:
             seen.add(prefix)
             _check_count(len(seen))
             for found in _scan_if_possible(directory, prefix):
-                if found.is_dir(follow_symlinks=False) and not found.name.startswith("."):
+                if found.kind == stat.S_IFDIR and not found.name.startswith("."):
                     pending.append(f"{prefix}{found.name}/")
 
 
-def _scan(directory: DataDirectory, path: str) -> Iterator[os.DirEntry[str]]:
+def _scan(directory: DataDirectory, path: str) -> Iterator[_Found]:
     budget = current_budget()
     budget.check_time()
     with directory.locate(path) as place:
-        folder = place.open_folder()
-        try:
-            with os.scandir(folder) as entries:
-                for found in entries:
-                    budget.check_time()
-                    yield found
-        finally:
-            os.close(folder)
+        for name, kind in place.scan():
+            budget.check_time()
+            if name != COMMIT_FOLDER:
+                yield _Found(name, kind)
 
 
-def _scan_if_possible(directory: DataDirectory, path: str) -> Iterator[os.DirEntry[str]]:
+def _scan_if_possible(directory: DataDirectory, path: str) -> Iterator[_Found]:
     try:
         yield from _scan(directory, path)
     except UnwrapError as refusal:
         unless_short_of_means(refusal.error, refusal.code)
 
 
-def _is_folder(directory: DataDirectory, prefix: str, found: os.DirEntry[str]) -> bool:
-    if not found.is_symlink():
-        return found.is_dir(follow_symlinks=False)
+def _is_folder(directory: DataDirectory, prefix: str, found: _Found) -> bool:
+    if found.kind != stat.S_IFLNK:
+        return found.kind == stat.S_IFDIR
     try:
         with directory.locate(prefix + found.name) as place:
             return place.is_folder

@@ -1,13 +1,12 @@
 """Renaming and removing, and the cases in which they would lose something."""
 
 import contextlib
-import os
 
 from ...sandbox.results import UnwrapError
 from ..core.budget import current_budget
 from ..core.refusals import refuse
 from .directory import MAX_DEPTH, DataDirectory
-from .listing import levels_below
+from .listing import files_below, levels_below
 from .place import Place
 
 
@@ -36,11 +35,16 @@ def rename(directory: DataDirectory, old: Place, new: Place) -> None:
     budget, watcher = current_budget(), directory.watcher
     budget.spend(files=len(new.missing))
     new.make_folders()
-    os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
+    old.rename_to(new)
     watcher.has_destroyed |= new.is_file
     watcher.moved(old.path, new.path)
     budget.note_gone(new.path, new.status)
     budget.note_gone(old.path, moved_to=new.path)
+    for rest in files_below(directory, new.path) if old.is_folder else [""]:
+        budget.changes.note(old.path + rest, True, False)
+        budget.changes.note(new.path + rest, not rest and new.status is not None, True)
+        if budget.changes.is_cut:
+            break
     if old.is_file:
         budget.note_written(new.path)
 
@@ -49,7 +53,9 @@ def remove(directory: DataDirectory, place: Place) -> None:
     status, watcher = place.require(), directory.watcher
     if place.name == ".":
         refuse("invalid_argument", f"{place.path or 'The data directory'} itself can't be removed.")
-    (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.folder)
+    place.remove()
+    if not place.is_folder:
+        current_budget().changes.note(place.path, True, False)
     watcher.has_destroyed |= place.is_file
     watcher.removed(place.path)
     current_budget().note_gone(place.path, status)

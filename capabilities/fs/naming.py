@@ -62,6 +62,14 @@ def names_in(space: Workspace, path: str) -> bytes:
     return listing.entries_in(space.directory_of(path), path) + drafts
 
 
+def entries_beyond_the_kernels(space: Workspace, folder: str) -> tuple[list[bytes], bool]:
+    """Those of drafts; and under a stage all others too, which the second value then says."""
+    directory = space.directory_of(folder)
+    entries = [listing.entry(stat.S_IFREG, name) for name in space.names_to_come(folder)]
+    entries += [listing.entries_in(directory, folder)] if directory.stage else []
+    return b"".join(entries).split(b"\0")[:-1], directory.stage is not None
+
+
 def make_folder(space: Workspace, path: str) -> None:
     with contextlib.suppress(FileNotFoundError):  # so that `exist_ok` asks for no write
         _look_first(space, path)
@@ -69,6 +77,7 @@ def make_folder(space: Workspace, path: str) -> None:
     space.admit("mkdir", "write", {"path": path})
     with space.locate(path, follow=False, writing=True) as place:
         current_budget().check_room(files=1)
+        place.about_to_change()
         os.mkdir(place.name, dir_fd=place.folder)
         current_budget().spend(files=1)
         current_budget().note_made(os.stat(place.name, dir_fd=place.folder, follow_symlinks=False))
@@ -195,7 +204,7 @@ def _carry_over(space: Workspace, old: Place, new: Place) -> None:
                 replaced.has_name = False
             draft.commit()
             for file in followers:
-                file.move_to(draft, None)
+                file.move_to(draft.reopen, None)
             moving.remove(space.directory_of(old.path), old)
             for file in followers:
                 file.has_name = True

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 
-from .draft import Draft
 from .life import NewContents
 
 Identity = tuple[int, int]
@@ -23,6 +23,7 @@ class OpenFile:
         self.has_name = True  # `path` still leads to it
         self.contents: NewContents | None = None  # if it is a draft, or was one
         self.copies_first = False  # Python's r+: the first change starts a draft
+        self.is_discarded = False  # with the stage that it was opened in
         self.bytes_counted = 0
         self.has_moved = False  # to another file, and the worker's descriptor has yet to follow
         self._left = -1  # until then, the descriptor whose position the worker shares
@@ -37,9 +38,9 @@ class OpenFile:
     def is_folder(self) -> bool:
         return bool(self.flags & os.O_DIRECTORY)
 
-    def move_to(self, draft: Draft, contents: NewContents | None) -> None:
+    def move_to(self, reopen: Callable[[int], int], contents: NewContents | None) -> None:
         """Under CPython the file would have been changed in place, and this would have seen it."""
-        descriptor = draft.reopen(self.flags & (os.O_ACCMODE | os.O_APPEND))
+        descriptor = reopen(self.flags & (os.O_ACCMODE | os.O_APPEND))
         position = os.lseek(descriptor, os.lseek(self.descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
         if self.has_moved:
             os.close(self.descriptor)

@@ -13,7 +13,7 @@ from .directory import explained
 from .draft import check_replaceable
 from .in_place import append, open_in_place, overwrite
 from .life import Event, NewContents, State
-from .open_file import OpenFile
+from .open_file import OpenFile, identity
 from .place import Place
 from .workspace import Workspace, ends_in_dot
 
@@ -49,7 +49,18 @@ def open_file(space: Workspace, path: str, flags: int, mode: int = 0o666) -> Ope
             place.status = place.look_again()
             file = _open_to_read(space, place, os.O_RDONLY)
         else:
+            before = place.status
             file = _open_to_write(space, place, flags, kind, mode & 0o777 | 0o600)
+            if (
+                before
+                and place.is_staged
+                and not file.contents
+                and identity(before) != file.identity
+            ):
+                for reader in [
+                    each for each in space.open_files if each.identity == identity(before)
+                ]:
+                    reader.move_to(place.open_with, None)  # to the stage's copy
     space.open_files.add(file)
     return file
 
@@ -173,6 +184,8 @@ def _changing(space: Workspace, file: OpenFile, keeping: int = 1 << 62) -> Itera
         raise OSError(errno.EBADF, "")
     try:
         with _reporting(file):
+            if file.is_discarded:
+                refuse("io_error", "Its changes were discarded. Open it again.")
             if file.contents and file.contents.state is State.DROPPED:
                 refuse("io_error", "It was dropped unfinished. Open it again.")
             if file.copies_first:
@@ -198,7 +211,7 @@ def _start_a_copy(space: Workspace, file: OpenFile, keeping: int) -> None:
         if file.has_name:
             return space.add_draft(contents, lambda _: True)
         for each in [each for each in space.open_files if each.identity == file.identity]:
-            each.move_to(contents.draft, contents)  # it may still have a name outside
+            each.move_to(contents.draft.reopen, contents)  # it may still have a name outside
     contents.meet(Event.REMOVAL)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterator
 
 import attrs
 
@@ -47,6 +48,41 @@ class Place:
     def depth(self) -> int:
         return len(self.folders) + len(self.missing) + 1
 
+    @property
+    def is_staged(self) -> bool:
+        """Whether the real directory has something else under this path."""
+        return False
+
+    def holder(self) -> contextlib.AbstractContextManager[tuple[int, str]]:
+        """The folder that really has what is here, and its name there."""
+        return contextlib.nullcontext((self.folder, self.name))
+
+    def close(self) -> None:
+        if self.folder >= 0:
+            os.close(self.folder)
+
+    def about_to_change(self) -> None:
+        """A stage notes what is here, to tell later whether another has changed it."""
+
+    def may_be_written(self) -> bool:
+        with self.holder() as (folder, name):
+            return os.access(name, os.W_OK, dir_fd=folder)
+
+    def remove(self) -> None:
+        (os.rmdir if self.is_folder else os.unlink)(self.name, dir_fd=self.folder)
+
+    def rename_to(self, new: "Place") -> None:
+        os.rename(self.name, new.name, src_dir_fd=self.folder, dst_dir_fd=new.folder)
+
+    def scan(self) -> Iterator[tuple[str, int]]:
+        """Each name in this folder, with its kind as a mode has it."""
+        folder = self.open_folder()
+        try:
+            with os.scandir(folder) as entries:
+                yield from ((entry.name, _kind(entry)) for entry in entries)
+        finally:
+            os.close(folder)
+
     def look_again(self) -> os.stat_result | None:
         try:
             path = "/".join([*self.missing, self.name])
@@ -76,11 +112,13 @@ class Place:
     def open_folder(self) -> int:
         """A descriptor to list it by."""
         self.require()
-        return os.open(self.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=self.folder)
+        with self.holder() as (folder, name):
+            return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
 
     def open_with(self, flags: int, mode: int = 0) -> int:
         flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-        descriptor = os.open(self.name, flags, mode, dir_fd=self.folder)
+        with self.holder() as (folder, name):
+            descriptor = os.open(name, flags, mode, dir_fd=folder)
         try:
             _require_regular(os.fstat(descriptor), self.path)  # it may have been swapped since
         except BaseException:
@@ -96,6 +134,13 @@ class Place:
             parent, self.folder = self.folder, beneath.open_folder(self.folder, [name])
             os.close(parent)
             self.folders.append(self.missing.pop(0))
+
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    """A socket or a device is given as a pipe, which takes no system call to tell."""
+    if entry.is_symlink():
+        return stat.S_IFLNK
+    return stat.S_IFDIR if entry.is_dir() else stat.S_IFREG if entry.is_file() else stat.S_IFIFO
 
 
 def _require_regular(status: os.stat_result, path: str) -> None:

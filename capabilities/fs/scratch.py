@@ -16,12 +16,12 @@ class Scratch(DataDirectory):
         self._remove = weakref.finalize(self, _remove, path, os.getpid())
         super().__init__(path)
         self.shown_as = SCRATCH_ROOT
-        janitor.note(self._root, self.host_paths[0])
+        janitor.note(self.root, self.host_paths[0])
 
     def remove(self) -> None:
         """Its descriptor goes too, without waiting for the garbage collector."""
         self._remove()
-        self._root = -1
+        self.root = -1
         self._close_root()
 
 

@@ -106,6 +106,19 @@ class Workspace(Watcher):
     def files_at(self, path: str) -> list[OpenFile]:
         return [file for file in self.open_files if file.has_name and file.path == path]
 
+    def being_changed(self) -> list[OpenFile]:
+        """The files of the data directory that are open for writing in place."""
+        named = (each for each in self.open_files if each.has_name and each.may_write)
+        in_place = (each for each in named if not each.contents or each.contents.has_ended)
+        return [each for each in in_place if not each.path.startswith("/")]
+
+    def discard(self) -> None:
+        """A stage is being emptied, so nothing that is open may write to it any more."""
+        for file in self.open_files:
+            if file.may_write and not file.path.startswith("/"):
+                file.is_discarded, file.has_name = True, False
+        self.tell_drafts(Event.REMOVAL)
+
     # What `Watcher` is told, by whichever door the change came.
 
     def holds(self, file: os.stat_result) -> bool:
@@ -176,7 +189,7 @@ class Workspace(Watcher):
     ) -> None:
         for file in self.files_at(draft.path):
             if followers(file) and not (file.contents and file.contents.draft is draft):
-                file.move_to(draft, contents)
+                file.move_to(draft.reopen, contents)
         if (earlier := self.draft_at(draft.path)) and earlier.draft is not draft:
             earlier.meet(Event.REMOVAL)
 

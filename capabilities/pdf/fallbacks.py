@@ -48,6 +48,6 @@ class Fallbacks:
                 finally:
                     os.close(descriptor)
         finally:
-            RUNNING.reset(token)
             with contextlib.suppress(UnwrapError), self._directory.locate(target) as place:
-                os.unlink(place.name, dir_fd=place.folder)
+                place.remove()
+            RUNNING.reset(token)

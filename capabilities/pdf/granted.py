@@ -9,8 +9,10 @@ from ...sandbox import messages
 from ...sandbox.results import Err, Ok, Result
 from ..core.budget import Spender
 from ..core.interface import capability, hook, traits
+from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
+from ..fs.draft import write_whole
 from . import protocols
 from .argument_checks import check_page, check_scale, require_page
 from .connection import Connection, Parsers
@@ -82,6 +84,10 @@ class PDF(Spender):
         """Render a page to a PNG file. Scale 1 is 72 dpi."""
         check_page(page, self.pageCount)
         check_scale(scale)
+        if self._directory.stage:  # a reader of the application's would write past the stage
+            png = self.pagePng(page, scale).unwrap()
+            write_whole(self._directory, target, png)
+            return Ok(Image.Size(*size_of_png(png) or (0, 0)))
         return render_to(
             self._directory, target, lambda path: self._document.pageImage(page, path, scale)
         )
@@ -244,7 +250,7 @@ class CheckedReader(Spender):
             return Ok(open_with_pdfium(self._parsers, self._directory, src, password, self._ocr))
         with self._directory.locate(src) as place:
             place.require_file()
-            src = place.path
+            src, is_staged = place.path, place.is_staged
         options = {"password": password} if password else {}
         if options and not _takes(self._reader.open, src, **options):
             refuse("unsupported", "This PDF reader takes no password.")
@@ -253,6 +259,9 @@ class CheckedReader(Spender):
             opened = self._reader.open(src, **options)
         finally:
             BEING_OPENED.reset(token)
+        if is_staged and not isinstance(opened.unwrapOr(None), PDF):
+            opened.map(lambda document: document.close())
+            refuse("unsupported", f"This PDF reader can't open {src} until that is committed.")
         match opened:
             case Ok(document):
                 return Ok(PDF(self._directory, src, document, self._ocr))

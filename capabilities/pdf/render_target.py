@@ -43,9 +43,9 @@ def _count(directory: DataDirectory, target: str, is_new: bool) -> None:
         except UnwrapError:
             budget.bytes_written += place.status.st_size  # so that no later call gets this far
             if is_new:
-                os.unlink(place.name, dir_fd=place.folder)
+                place.remove()
             raise
-        budget.note_written(target)
+        budget.note_written(target, is_new=is_new)
 
 
 def _take_back_folders(directory: DataDirectory, path: str, count: int) -> None:
@@ -54,5 +54,5 @@ def _take_back_folders(directory: DataDirectory, path: str, count: int) -> None:
             path = os.path.dirname(path)
             with directory.locate(path, follow=False, writing=True) as place:
                 place.require()
-                os.rmdir(place.name, dir_fd=place.folder)
+                place.remove()
             current_budget().files_made -= 1

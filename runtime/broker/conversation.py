@@ -181,7 +181,7 @@ class Conversation:
         worker.enforce_deadline()
         try:
             self._files().serve_trap(self._keep_native_output)
-        except LimitPassed as error:
+        except (LimitPassed, wire.TooLarge) as error:
             self._stop(worker, Failure("limit", str(error)))
 
     def _check_time(self) -> None:

@@ -8,7 +8,10 @@ from typing import Any
 
 import attrs
 
+from ..job import Job
 from ..outcome import Outcome, show
+from ..sandbox_runtime import SandboxRuntime, runner_of
+from ..transcript import printable
 from .doctor import examine
 from .options import (
     add_command,
@@ -26,6 +29,9 @@ def add_commands(commands: Any) -> None:
     add_script_options(run)
     about = "a file for the script's standard input; - or no name passes on this command's"
     run.add_argument("--stdin", nargs="?", const="-", metavar="FILE", help=about)
+    held_back = run.add_mutually_exclusive_group().add_argument
+    held_back("--atomic", action="store_true", help="change no file unless the script succeeds")
+    held_back("--dry-run", action="store_true", help="change no file; print the changes and a diff")
     run.add_argument("--json", action="store_true", help="print only the outcome, as JSON")
     add_runtime_options(run)
 
@@ -66,12 +72,26 @@ def _run(options: Any) -> int:
     with open_runtime(options) as runtime:
         source, inputs = read_script(options), parse_inputs(options.input)
         on_output, stdin = None if options.json else write, _read_stdin(options)
-        outcome = runtime.run(source, inputs=inputs, on_output=on_output, stdin=stdin)
+        given: dict[str, Any] = {"inputs": inputs, "on_output": on_output, "stdin": stdin}
+        if options.dry_run:
+            outcome, diff = _dry_run(runtime, source, given)
+        else:
+            outcome, diff = runtime.run(source, atomic=options.atomic, **given), None
     if options.json:
-        write(json.dumps(outcome.to_dict()) + "\n")
+        write(json.dumps(outcome.to_dict() | ({} if diff is None else {"diff": diff})) + "\n")
     else:
-        _report(outcome, files_kept=options.data is not None)
+        _report(outcome, files_kept=options.data is not None or options.dry_run)
+        if diff is not None:
+            listed = "".join(f"{change.kind} {change.path}\n" for change in outcome.changes)
+            is_mid_line = outcome.value is None and outcome.stdout[-1:] not in ("", "\n")
+            write(printable("\n" * is_mid_line + (listed or "No file would change.\n") + diff))
     return DONE if outcome.ok else SCRIPT_FAILED
+
+
+def _dry_run(runtime: SandboxRuntime, source: str, given: dict[str, Any]) -> tuple[Outcome, str]:
+    from ..staged import perform_dry
+
+    return perform_dry(Job(runner_of(runtime).terms, source, **given))
 
 
 def _read_stdin(options: Any) -> bytes | None:

@@ -113,6 +113,7 @@ class Toolbox:
                 raise ToolFailure("invalid_argument", f"There is no tool '{name[:100]}'.", known)
             if tool.function is not run_task:  # a script has a clock of its own
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
+            job.await_commits()
             job.budget.deadline = time.monotonic() + seconds
             _ = self._runner.terms  # raises if the runtime was closed while this call waited
             access = Access(job, self._scripts, progress, shows_images=self._shows_images)

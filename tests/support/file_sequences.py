@@ -134,41 +134,54 @@ def contents(folder):
     return found
 
 
-def difference(sequence, isolation):
+def difference(sequence, isolation, atomic=False):
     """The first thing that a script sees or leaves, and CPython does not. None if there is none."""
     source = START + "".join(f"attempt(lambda: {step})\n" for step in sequence) + END
     with tempfile.TemporaryDirectory() as parent:
         ours, theirs, scope = Path(parent, "ours"), Path(parent, "theirs"), {}
         fill(ours), fill(theirs)
         (scratch := Path(parent, "scratch")).mkdir()
+        before = contents(ours)
         with contextlib.chdir(theirs):
             exec(source.replace("'/tmp/", f"'{scratch}/"), scope)
         with SandboxRuntime(ours, isolation=isolation) as runtime:
-            outcome = runtime.run(source + "log")
+            outcome = runtime.run(source + "log", atomic=atomic)
         if not outcome.ok:
             return outcome.text()
         for number, (got, expected) in enumerate(zip(outcome.value, scope["log"], strict=True)):
             if got == CROSS_DEVICE and "/tmp/" in sequence[number]:  # only a file is carried over
-                return difference(sequence[:number] + sequence[number + 1 :], isolation)
+                return difference(sequence[:number] + sequence[number + 1 :], isolation, atomic)
             if got != expected:
                 return f"step {number} gave {got!r}, not {expected!r}"
         got, expected = contents(ours), contents(theirs)
         for name in sorted(got | expected):
             if got.get(name) != expected.get(name):
                 return f"{name} holds {got.get(name)!r}, not {expected.get(name)!r}"
+        # A run that is not atomic does not compare, so it calls any file that it wrote modified.
+        listed = {change.path: change.kind for change in outcome.changes}
+        for name in sorted(before | got | listed):
+            old, new = (
+                side.get(name) if side.get(name) is not True else None for side in (before, got)
+            )
+            kind = "created" if old is None else "removed" if new is None else "modified"
+            allowed = (
+                [kind] if old != new else [None] + ["modified"] * (not atomic and old is not None)
+            )
+            if listed.get(name) not in allowed:
+                return f"{name} is listed as {listed.get(name)}, and not as {allowed[0]}"
         return "\n".join(warnings_of(outcome)) or None
 
 
-def fault(seed, isolation):
+def fault(seed, isolation, atomic=False):
     """A difference, after the few steps that it needs."""
     sequence = steps(seed, has_descriptors=isolation == "kernel")
-    if not (found := difference(sequence, isolation)):
+    if not (found := difference(sequence, isolation, atomic)):
         return None
     if found.startswith("step"):
         sequence = sequence[: int(found.split()[1]) + 1]
     for number in reversed(range(len(sequence))):
         shorter = sequence[:number] + sequence[number + 1 :]
-        if still := difference(shorter, isolation):
+        if still := difference(shorter, isolation, atomic):
             sequence, found = shorter, still
     return "\n    ".join([f"seed {seed}, {isolation}: {found}", *sequence])
 
@@ -176,5 +189,8 @@ def fault(seed, isolation):
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     seeds = range(first, first + count)
-    found = (fault(seed, isolation) for seed in seeds for isolation in ("kernel", "process"))
+    doors = ("kernel", "process")
+    found = (
+        fault(seed, door, atomic) for seed in seeds for door in doors for atomic in (False, True)
+    )
     sys.exit(bool([print(each, flush=True) for each in found if each]))

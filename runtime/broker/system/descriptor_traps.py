@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterator
 
 from ....capabilities.core.budget import current_budget
-from ....capabilities.fs import opening
+from ....capabilities.fs import naming, opening
 from ....capabilities.fs.open_file import OpenFile
 from ....sandbox import messages, wire
 from ....sandbox.host.listener import Listener, Trap
@@ -40,7 +40,9 @@ class DescriptorTraps:
         self._listener = listener
         self._files = files
         self._space = files.space
-        self._listed: weakref.WeakKeyDictionary[OpenFile, list[str]] = weakref.WeakKeyDictionary()
+        self._listed: weakref.WeakKeyDictionary[OpenFile, tuple[list[bytes], bool]] = (
+            weakref.WeakKeyDictionary()
+        )
         decoder = codecs.getincrementaldecoder("utf-8")
         self._decoders = {path: decoder("backslashreplace") for path in _KINDS}
         files.files |= {number: Stream(path) for number, path in STREAMS.items()}
@@ -139,18 +141,24 @@ class DescriptorTraps:
         return target
 
     def getdents64(self, _: Trap, number: int, answer: int, room: int) -> int | None:
-        """First the names that drafts will take, and then the kernel's own."""
+        """First the names that only the host knows of, and then the kernel's own."""
         if (file := self._files.files.get(as_int(number))) is None or not file.is_folder:
             return None
         if file not in self._listed:
-            self._listed[file] = self._space.names_to_come(file.path)
-        if not (names := self._listed[file]):
-            return None
-        if len(entry := layouts.pack_entry(names[-1])) > room:
-            return -errno.EINVAL
-        self._listener.write(answer, entry)
-        names.pop()
-        return len(entry)
+            self._listed[file] = naming.entries_beyond_the_kernels(self._space, file.path)
+        entries, is_all = self._listed[file]
+        batch = b""
+        while entries and len(batch + (entry := layouts.pack_entry(entries[-1]))) <= min(
+            room, 1 << 15
+        ):
+            batch += entry
+            entries.pop()
+        if batch or entries:
+            self._listener.write(answer, batch)
+            return len(batch) or -errno.EINVAL
+        if is_all:
+            del self._listed[file]  # for a caller that rewinds
+        return 0 if is_all else None
 
     def _if_its_own(self, trap: Trap, number: int) -> int | None:
         """Leave the call to the kernel, unless the number may be a file's that is being closed."""

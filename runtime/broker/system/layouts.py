@@ -14,7 +14,6 @@ _VECTOR = struct.Struct("=2Q")
 _ENTRY = struct.Struct("=QqHB")
 _MOST_VECTORS = 1024
 _NOW, _OMIT = (1 << 30) - 1, (1 << 30) - 2
-_REGULAR = 8
 
 
 def as_int(register: int) -> int:
@@ -38,10 +37,11 @@ def pack_status(s: os.stat_result) -> bytes:
     )
 
 
-def pack_entry(name: str) -> bytes:
-    spelled = os.fsencode(name)
+def pack_entry(entry: bytes) -> bytes:
+    """From a byte for its kind, and its name."""
+    kind, spelled = entry[0], entry[1:]
     size = (_ENTRY.size + len(spelled) + 8) // 8 * 8
-    return (_ENTRY.pack(1, 0, size, _REGULAR) + spelled).ljust(size, b"\0")
+    return (_ENTRY.pack(1, 0, size, kind) + spelled).ljust(size, b"\0")
 
 
 def read_vectors(listener: Listener, address: int, count: int) -> list[tuple[int, int]]:

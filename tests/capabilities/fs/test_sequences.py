@@ -8,3 +8,8 @@ from file_sequences import fault
 def test_the_results_the_errors_and_the_directory_are_those_of_cpython(first, isolation):
     for seed in range(first, first + 20):
         assert not (found := fault(seed, isolation)), found
+
+
+def test_an_atomic_run_gives_the_same(isolation):
+    for seed in range(60, 90):
+        assert not (found := fault(seed, isolation, atomic=True)), found
