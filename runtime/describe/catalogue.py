@@ -2,7 +2,7 @@
 
 import enum
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...capabilities.built_in import PROTOCOLS
@@ -23,7 +23,7 @@ class Catalogue:
         self._seen: dict[int, object] = {}  # an alias may contain itself
         for grant in grants.values():
             self._add(type(grant.target))
-            self._add_members(grant.interface)
+            self._add_members(self.members(grant.interface).values())
 
     def members(self, interface: Interface) -> dict[str, Member]:
         found = interface.members.items()
@@ -35,8 +35,16 @@ class Catalogue:
             return "str"
         return self._names.get(_as_held(cls)) or name_of(cls)
 
-    def _add_members(self, interface: Interface) -> None:
-        for member in self.members(interface).values():
+    def reached_from(self, members: Iterable[Member] = (), types: Iterable[type] = ()) -> set[str]:
+        """The names of the classes that these lead to, at any depth."""
+        part = Catalogue({}, self._omits)
+        part._add_members(members)
+        for cls in types:
+            part._add(cls)
+        return {self.name(cls) for cls in part._names}
+
+    def _add_members(self, members: Iterable[Member]) -> None:
+        for member in members:
             for parameter in member.signature.parameters.values():
                 self._add(parameter.annotation)
             self._add(member.signature.return_annotation)
@@ -51,7 +59,7 @@ class Catalogue:
         if isinstance(cls, type) and cls not in self._names:
             if interface := interface_of(cls):
                 self.handles[self._claim(cls, interface.name)] = interface
-                self._add_members(interface)
+                self._add_members(self.members(interface).values())
             elif issubclass(cls, enum.Enum):
                 self.enums[self._claim(cls, name_of(cls))] = cls
             elif fields := fields_of(cls):

@@ -1,7 +1,7 @@
 """`describe()`: what a model must know to write a script, from the grants' own signatures."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
@@ -32,13 +32,41 @@ _PLAIN_EXAMPLE = "import statistics\nstatistics.mean([3, 4, 8])"
 
 def describe(terms: Terms) -> str:
     catalogue = Catalogue(terms.grants, terms.why_refused)
-    granted = {grant.interface for grant in terms.grants.values()}
     parts = [_introduction(terms), _RESULTS]
     parts += [_section(name, g.interface, catalogue) for name, g in terms.grants.items()]
-    parts += [_section(n, i, catalogue) for n, i in catalogue.handles.items() if i not in granted]
-    parts += ["\n".join(_data_types(catalogue)), _limits(terms)]
-    parts.append(f"Example:\n```python\n{_example(terms)}\n```")
+    parts += _classes({*catalogue.handles, *catalogue.records, *catalogue.enums}, terms, catalogue)
+    parts += [_limits(terms), f"Example:\n```python\n{_example(terms)}\n```"]
     return "\n\n".join(filter(None, parts))
+
+
+def help_on(terms: Terms, name: str) -> str | None:
+    """What a script's `help` prints for a grant, a class or a member, or for "" of everything."""
+    if not name:
+        return describe(terms)
+    catalogue = Catalogue(terms.grants, terms.why_refused)
+    interfaces = catalogue.handles | {n: grant.interface for n, grant in terms.grants.items()}
+    owner, _, own_name = name.rpartition(".")
+    if name in interfaces:
+        text = _section(name, interfaces[name], catalogue)
+        reached = catalogue.reached_from(catalogue.members(interfaces[name]).values()) - {name}
+    elif cls := catalogue.records.get(name) or catalogue.enums.get(name):
+        text, reached = "", catalogue.reached_from(types=[cls])
+    elif owner in interfaces and (member := interfaces[owner].members.get(own_name)):
+        text = _line(name, member, catalogue)
+        if reason := terms.why_refused(member):
+            return f"{text}\nIt can't be used here. {reason}"
+        reached = catalogue.reached_from([member])
+    else:
+        return None
+    return "\n\n".join(filter(None, [text, *_classes(reached, terms, catalogue)]))
+
+
+def _classes(names: Collection[str], terms: Terms, catalogue: Catalogue) -> Iterator[str]:
+    granted = {grant.interface for grant in terms.grants.values()}
+    for name, interface in catalogue.handles.items():
+        if name in names and interface not in granted:
+            yield _section(name, interface, catalogue)
+    yield "\n".join(_data_types(names, catalogue))
 
 
 def _introduction(terms: Terms) -> str:
@@ -86,10 +114,11 @@ def _line(name: str, member: Member, catalogue: Catalogue) -> str:
     return f"{line}  # {_flat(member.doc)}" if member.doc else line
 
 
-def _data_types(catalogue: Catalogue) -> Iterator[str]:
-    if catalogue.records:
+def _data_types(names: Collection[str], catalogue: Catalogue) -> Iterator[str]:
+    records = {name: cls for name, cls in catalogue.records.items() if name in names}
+    if records:
         yield "# Records: the fields are attributes. To pass one, give a dict with those keys."
-    for name, cls in catalogue.records.items():
+    for name, cls in records.items():
         required = required_fields(cls)
         fields = ", ".join(
             f"{field}: {spell(kind, catalogue.name)}{'' if field in required else ' = ...'}"
@@ -98,7 +127,8 @@ def _data_types(catalogue: Catalogue) -> Iterator[str]:
         plain = "dict" if issubclass(cls, dict) else "tuple" if issubclass(cls, tuple) else ""
         yield f"{name}({fields})" + (plain and f"  # a plain {plain}, with no attributes")
     for name, kind in catalogue.enums.items():
-        yield f"{name} = {' | '.join(repr(member.value) for member in kind)}"
+        if name in names:
+            yield f"{name} = {' | '.join(repr(member.value) for member in kind)}"
 
 
 def _limits(terms: Terms) -> str:
