@@ -1,3 +1,4 @@
+import os
 import signal
 import tempfile
 from pathlib import Path
@@ -8,9 +9,13 @@ from make_report import report
 from capsand.runtime import SandboxRuntime, interpreter
 
 
-def pytest_configure():
+def pytest_configure(config):
     """A shell's background job ignores Ctrl-C, and so would the hosts that tests interrupt."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # DSPy reads these as it is imported. It must fetch no price list, and leave no cache behind.
+    cache = tempfile.TemporaryDirectory()
+    config.add_cleanup(cache.cleanup)
+    os.environ.update(DSPY_CACHEDIR=cache.name, LITELLM_LOCAL_MODEL_COST_MAP="True")
 
 
 @pytest.fixture
