@@ -11,10 +11,10 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from ..capabilities.core.budget import current_budget
+from ..capabilities.core.budget import Budget, current_budget
 from ..capabilities.core.refusals import refuse
 from ..sandbox.host import forks
 from .admission import Ticket
@@ -59,15 +59,27 @@ async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], 
 
 
 def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:
-    """Await on `loop` or a shared one, for the run's remaining time but `least` seconds or more."""
-    budget = current_budget()
+    """Await for the run's remaining time, but `least` seconds or more."""
+    future = start(awaitable, loop, is_a_call=not least)
+    seconds = max(current_budget().deadline - time.monotonic(), least)
+    return result_of(future, seconds)  # type: ignore[no-any-return]
+
+
+def start(
+    awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None, *, is_a_call: bool
+) -> concurrent.futures.Future[Any]:
+    """On `loop` or a shared one. A call is dropped if its run has ended before the loop is free."""
     if loop is None or not loop.is_running() or loop is _loop_of_this_thread():
         loop = _shared_loop()
-    future = asyncio.run_coroutine_threadsafe(_outcome_of(awaitable), loop)
-    seconds = min(max(budget.deadline - time.monotonic(), least), threading.TIMEOUT_MAX)
+    budget = current_budget() if is_a_call else Budget()
+    return asyncio.run_coroutine_threadsafe(_outcome_of(awaitable, budget), loop)
+
+
+def result_of(future: concurrent.futures.Future[Any], seconds: float) -> Any:
+    budget = current_budget()
     try:
         with budget.interruptible(future.cancel):
-            value, error = future.result(seconds)
+            value, error = future.result(min(seconds, threading.TIMEOUT_MAX))
     except (TimeoutError, concurrent.futures.CancelledError):
         budget.check_time()
         refuse("io_error", "The call was cancelled.")
@@ -76,7 +88,7 @@ def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, le
             future.cancel()
     if error:
         raise error
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 def _loop_of_this_thread() -> asyncio.AbstractEventLoop | None:
@@ -86,8 +98,14 @@ def _loop_of_this_thread() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-async def _outcome_of(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+async def _outcome_of(
+    awaitable: Awaitable[Any], budget: Budget
+) -> tuple[Any, BaseException | None]:
     """Exceptions come back as values, so that a TimeoutError is not taken for the run's own."""
+    if budget.is_out_of_time or budget.is_over:
+        if isinstance(awaitable, Coroutine):
+            awaitable.close()
+        raise asyncio.CancelledError
     try:
         return await awaitable, None
     except (Exception, SystemExit, KeyboardInterrupt) as error:

@@ -158,9 +158,10 @@ class Interpreter:
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
         seconds = float(job.limits.seconds)
+        has_stdin, may_wait = job.stdin is not None, job.limits.waiting_seconds > 0
         try:
             request = messages.frame(
-                messages.Request(self._task, source, job.inputs, seconds, job.stdin is not None),
+                messages.Request(self._task, source, job.inputs, seconds, has_stdin, may_wait),
                 as_data,
             )
         except wire.TooLarge as error:
@@ -213,7 +214,10 @@ class Interpreter:
             return None
         now = time.monotonic()
         deadline = max(now + SECONDS_TO_FINISH, min(job.budget.deadline, now + job.limits.seconds))
-        token = RUNNING.set(attrs.evolve(job.budget, deadline=deadline, is_cancelled=False))
+        fresh = attrs.evolve(
+            job.budget, deadline=deadline, is_cancelled=False, is_interrupted=False, is_over=False
+        )
+        token = RUNNING.set(fresh)
         try:
             unfinished = self._handles.close_all(succeeded=succeeded, but=but)
             succeeded &= unfinished is None

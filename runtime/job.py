@@ -10,6 +10,7 @@ import attrs
 from ..capabilities.core.budget import RUNNING, Budget
 from ..sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
+from .clock import Clock
 from .grants import GLOBALS, Terms, check_name
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Job:
         self.limits = limits
         self.budget = Budget(write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes])
         self.budget.may_write = terms.no_writes is None
+        self.clock = Clock(self.budget, limits.waiting_seconds)
         # A capability that runs a script must not wait for the place that its own run holds.
         outer = RUNNING.get()
         self._caller = None if outer is None or outer.is_over else outer
@@ -57,7 +59,7 @@ class Job:
 
     @property
     def is_unwanted(self) -> bool:
-        return self.budget.is_cancelled or bool(self._caller and self._caller.is_cancelled)
+        return self.budget.is_cancelled or bool(self._caller and self._caller.is_interrupted)
 
     def await_commits(self) -> None:
         """Nothing is read from a directory that has only half of a commit."""

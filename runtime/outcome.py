@@ -12,7 +12,9 @@ from ..capabilities.core.changes import Change
 from ..sandbox.results import Err, Ok
 from .transcript import printable, shortened
 
-Kind = Literal["syntax", "policy", "exception", "err", "timeout", "memory", "limit", "crash"]
+Kind = Literal[
+    "syntax", "policy", "exception", "err", "timeout", "memory", "limit", "crash", "interrupted"
+]
 
 _OUTPUT_SHOWN, _PART_SHOWN = 20_000, 4_000
 _LONGEST_INT_BITS = 14_000  # Python refuses to write more than 4,300 decimal digits

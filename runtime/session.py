@@ -62,6 +62,11 @@ class Session:
         job = self._job(source, inputs, seconds, on_output, stdin)
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
+    def interrupt(self) -> None:
+        """End the step that is running, if one is, as a timeout would. May come from any thread."""
+        if running := self._running:
+            running.budget.interrupt()
+
     @property
     def changes(self) -> list[Change]:
         """What `commit` would do. Empty unless the session is staged."""

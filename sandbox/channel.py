@@ -63,6 +63,8 @@ class Channel:
         self._unwatched = self._penalty = 0
         self.inbox: list[int] | None = None  # if set, it gets the descriptors that arrive
         self.serve_trap: Callable[[], object] | None = None
+        self.bell: socket.socket | None = None  # `on_bell` is called if it is readable in a wait
+        self.on_bell: Callable[[], object] = int
         self._listener = -1
         self._reads_before_trap: int | None = None  # None: no trapped call is known to wait
 
@@ -124,6 +126,11 @@ class Channel:
         del body[:_START]
         return body
 
+    @property
+    def has_unread(self) -> bool:
+        """Whether something has been taken off the socket, and not yet received."""
+        return bool(self._received)
+
     def has_news(self, within: float = 0) -> bool:
         """Whether the peer has sent something or has gone, or does in so many seconds."""
         return bool(self._received or self._poller.poll(within * 1000))
@@ -155,7 +162,7 @@ class Channel:
         if self.serve_trap:
             self._serve_until_readable()
         elif not (self.is_eager and self._watch()) and self.deadline is not None:
-            self._wait(self._poller)
+            self._wait_to_read()
         if self.inbox is not None:
             data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
             self.inbox += descriptors
@@ -175,7 +182,7 @@ class Channel:
         while True:
             if self._reads_before_trap == 0:
                 self._serve_trap()
-            ready = (self.is_eager and self._watch()) or self._wait(self._poller)
+            ready = (self.is_eager and self._watch()) or self._wait_to_read()
             has_data = ready[-1][0] != self._listener
             if ready[0] == (self._listener, select.POLLIN):
                 waited = self._reads_before_trap or _MOST_READS_BEFORE_A_TRAP
@@ -203,6 +210,15 @@ class Channel:
         self._unwatched = self._penalty
         self._penalty = min(2 * self._penalty + 1, _MOST_WAITS_UNWATCHED)
         return []
+
+    def _wait_to_read(self) -> list[tuple[int, int]]:
+        if self.bell is None:
+            return self._wait(self._poller)
+        poller = self._poller_for(select.POLLIN)
+        poller.register(self.bell, select.POLLIN)
+        while (ready := self._wait(poller))[-1][0] == self.bell.fileno():
+            self.on_bell()
+        return ready
 
     def _wait(self, poller: "select.poll") -> list[tuple[int, int]]:
         if self.when_slow:

@@ -50,8 +50,13 @@ FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"
-STOP_AND_REPORT = b"R"  # answered with an EXIT
-EXIT = Struct("<Qi")  # the worker's number, and its exit code or minus the signal
+ALARM = b"I"  # signal the worker again and again, and stop it after so long
+BEGIN_WAIT = b"W"  # put its stop off while it is idle, by at most so long
+# These are answered with an ANSWER.
+STOP_AND_REPORT = b"R"  # its exit code, or minus the signal
+END_WAIT = b"E"  # the microseconds for which it was idle
+END_ALARM = b"C"  # nothing but that no more signals will come
+ANSWER = Struct("<Qq")  # the worker's number comes first
 
 # The first message of a fork server or a worker.
 
@@ -129,6 +134,7 @@ class Request(NamedTuple):
     inputs: dict[str, object]
     seconds: float
     has_stdin: bool = False
+    may_wait: bool = False  # then `seconds` may grow, which only the host knows
 
 
 class Setup(NamedTuple):
@@ -157,6 +163,18 @@ class Refused(NamedTuple):
     message: str  # empty where Python's usual words say all
 
 
+class Pending(NamedTuple):
+    """Answers a Begin whose call is async, and under way."""
+
+    ticket: int
+
+
+class Done(NamedTuple):
+    """That call's answer can be collected. The only message that a worker has not asked for."""
+
+    ticket: int
+
+
 class Stopped(NamedTuple):
     """The run is past a limit, so the call was not made."""
 
@@ -181,6 +199,31 @@ class Call(NamedTuple):
     member: str
     args: tuple[object, ...]
     kwargs: dict[str, object]
+
+
+class Begin(Call):
+    """A call during which the script has other things to do."""
+
+
+MOST_CALLS_AT_ONCE = 64  # one more is answered only when it has ended
+
+
+class Collect(NamedTuple):
+    ticket: int
+
+
+class Cancel(NamedTuple):
+    """It waits for no answer."""
+
+    ticket: int
+
+
+class TimeLeft(NamedTuple):
+    """Answered with the seconds, or with Stopped."""
+
+
+class Help(NamedTuple):
+    name: str
 
 
 class FileCall(NamedTuple):
@@ -253,6 +296,7 @@ FUNCTION = "__call__"  # the one member of a granted function
 
 # Kinds of member.
 METHOD = "method"
+ASYNC_METHOD = "async method"
 PROPERTY = "property"
 CONSTANT = "constant"  # a property that is asked for once
 PRINT = "print"  # PRINT and WRITE become Printed messages, which wait for no answer
@@ -261,6 +305,7 @@ WRITE = "write"
 _CLASSES: tuple[Any, ...] = (
     *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
     *(Returned, Raised, Refused, Stopped, FileCall, Closing, Recovered, Failing),
+    *(Begin, Pending, Done, Collect, Cancel, TimeLeft, Help),
     *(Printed, Complained, Warned, Call, Abandon, Release, Keeps, Finished),
 )
 _WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}
@@ -270,7 +315,8 @@ def _outer_types(cls: type) -> tuple[Any, ...]:
     def outer(kind: Any) -> Any:
         return get_origin(kind) if get_origin(kind) in (tuple, list, dict) else kind
 
-    return tuple(object if kind is Any else outer(kind) for kind in cls.__annotations__.values())
+    kinds = (Call if cls is Begin else cls).__annotations__.values()
+    return tuple(object if kind is Any else outer(kind) for kind in kinds)
 
 
 _SHAPES = {word: (cls, _outer_types(cls)) for cls, word in _WORDS.items()}
@@ -290,3 +336,4 @@ def recognize(value: object) -> Any:
 
 
 WORKER_IS_READY = frame(Ready())
+START_OF_DONE = b"".join(frame(Done(0))[wire.LENGTH.size :].partition(b"done")[:2])

@@ -36,6 +36,7 @@ class Budget:
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
     is_cancelled: bool = False
+    is_interrupted: bool = False  # unless it is cancelled too, its script may still unwind
     is_over: bool = False  # a task that a capability started may outlive the run
     _interrupts: list[Callable[[], object]] = attrs.field(factory=list, init=False)
     _at_end: dict[Callable[[], object], None] = attrs.field(factory=dict, init=False)
@@ -51,16 +52,20 @@ class Budget:
     def cancel(self) -> None:
         """End the run's time now, and whatever it is waiting for. May come from any thread."""
         self.is_cancelled = True
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        self.is_interrupted = True
         for interrupt in self._interrupts[:]:
             interrupt()
 
     def interruptible(self, interrupt: Callable[[], object]) -> "_Interruptible":
-        """If the run is cancelled during this block, `interrupt` must make the block end."""
+        """If the run is interrupted during this block, `interrupt` must make the block end."""
         return _Interruptible(self, interrupt)
 
     @property
     def is_out_of_time(self) -> bool:
-        return self.is_cancelled or time.monotonic() >= self.deadline
+        return self.is_interrupted or time.monotonic() >= self.deadline
 
     def check_time(self) -> None:
         gil_fairness.give_way()
@@ -119,7 +124,7 @@ class _Interruptible:
 
     def __enter__(self) -> None:
         self._budget._interrupts.append(self._interrupt)
-        if self._budget.is_cancelled:
+        if self._budget.is_interrupted:
             self._interrupt()
 
     def __exit__(self, *_: object) -> None:

@@ -44,6 +44,7 @@ class Member:
     signature: inspect.Signature  # without `self`; annotations are resolved, and Any if absent
     doc: str
     returns_result: bool
+    is_async: bool = False
     keywords: str | None = attrs.field(init=False)  # the name of its `**` parameter
     secrets: frozenset[str] = attrs.field(init=False)  # the parameters that are not logged
     # Names, annotations and defaults, if all are positional: `Signature.bind` is most of a call.
@@ -127,7 +128,12 @@ class Interface:
     hooks: dict[Hook, Callable[[Any], Any]] = attrs.Factory(dict)
 
     def kinds(self) -> dict[str, str]:
-        return {name: member.traits.kind for name, member in self.members.items()}
+        return {
+            name: messages.ASYNC_METHOD
+            if each.is_async and not each.is_property
+            else each.traits.kind
+            for name, each in self.members.items()
+        }
 
 
 class _Text(str):
@@ -255,6 +261,7 @@ def _member(
         inspect.Signature(parameters, return_annotation=returns),
         inspect.cleandoc(origin.__doc__ or ""),
         returns_result=Err in typing.get_args(bare(returns)),
+        is_async=inspect.iscoroutinefunction(shown) or inspect.iscoroutinefunction(origin),
     )
 
 

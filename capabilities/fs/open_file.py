@@ -16,6 +16,9 @@ def identity(status: os.stat_result) -> Identity:
 class OpenFile:
     """The host's copy of the descriptor. It shares its position with the worker's."""
 
+    descriptor = -1  # for `__del__`, if a subclass could not open one
+    has_moved = False  # to another file, and the worker's descriptor has yet to follow
+
     def __init__(self, descriptor: int, flags: int, path: str) -> None:
         self.descriptor = descriptor
         self.flags = flags
@@ -25,8 +28,7 @@ class OpenFile:
         self.copies_first = False  # Python's r+: the first change starts a draft
         self.is_discarded = False  # with the stage that it was opened in
         self.bytes_counted = 0
-        self.has_moved = False  # to another file, and the worker's descriptor has yet to follow
-        self._left = -1  # until then, the descriptor whose position the worker shares
+        self._left = -1  # while it has moved, the descriptor whose position the worker shares
         self._left_at = 0
         self.identity = identity(os.fstat(descriptor))
 

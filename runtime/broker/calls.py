@@ -1,10 +1,14 @@
 """The broker holds all authority. It looks each call up, checks it, counts it and logs it."""
 
 import builtins
+import contextlib
 import errno
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from ...capabilities.built_in import member_named
+from ...capabilities.built_in import INTERFACES, member_named
 from ...capabilities.core.interface import Arguments, Effect, Member
 from ...capabilities.core.refusals import Unreadable
 from ...sandbox import messages, paths, wire
@@ -16,6 +20,9 @@ from ..transcript import shortened
 from .call_log import bounded_call, describe_call, plain, with_real_paths
 from .handles import Handles, Held
 from .host_paths import without_host_paths
+
+if TYPE_CHECKING:
+    from .overlap import Overlap
 
 _MOST_LOGGED = 1000
 _CLOSED = "this handle is closed; open it again"
@@ -35,13 +42,14 @@ class Broker:
     def __init__(self, terms: Terms, job: Job, handles: Handles) -> None:
         self.handles = handles
         self.log: list[Call] = []
+        self.overlap: Overlap | None = None  # made for the first call that needs it
         self._is_stopped = False
         self._terms = terms
         self._job = job
         self._calls = 0
         self._is_log_full = False
 
-    def call(self, call: messages.Call, *, stale: bool) -> bytes:
+    def call(self, call: messages.Call, *, stale: bool, may_overlap: bool = False) -> bytes:
         """The frame that answers a call. If `stale`, an argument is a handle that was closed."""
         number, name, args, kwargs = call
         held = self.handles.find(number)
@@ -50,35 +58,44 @@ class Broker:
             return (
                 _returned(None) if name == "close" and not stale else _raised(ValueError, _CLOSED)
             )
-        member = held.interface.members.get(name)
-        if member is None:
+        if name not in held.interface.members:
             raise wire.Malformed("a member that was never granted")
-        label = _label(held, name)
+        settle: Callable[[Any], object] = self._job.settle
+        if may_overlap and name != "close":
+            settle = functools.partial(self._leave_running, held, call)
+        return self._answer(
+            held, call, lambda: self._dispatch(held, name, args, kwargs, settle, number)
+        )
+
+    def collect(self, ticket: int) -> bytes:
+        answer = None if self.overlap is None else self.overlap.take(ticket)
+        return answer or _raised(RuntimeError, "the call was cancelled when its step ended")
+
+    def cancel(self, ticket: int) -> None:
         issued = self.handles.issued
-        try:
-            value = self._dispatch(held, name, args, kwargs, number)
-            answer = _returned(value, self.handles.adapt)
-            issued = self.handles.issued
-            return answer
-        except wire.TooLarge as error:
-            raise LimitPassed(f"{label} gave too much: {error}.") from None
-        except UnwrapError as refusal:
-            message = self.reword(refusal.error, args, kwargs)
-            if member.returns_result:  # a handle in the answer could not be issued
-                return _returned(Err(message, refusal.code))
-            denied = isinstance(refusal, _Denied) or refusal.code == "permission_denied"
-            return _raised(PermissionError if denied else RuntimeError, message)
-        except (Exception, SystemExit) as error:  # argparse exits on a bad argument
-            return _raised(type(error), f"{label}: {self.reword(_text_of(error), args, kwargs)}")
-        finally:
-            if issued != self.handles.issued:
-                self.handles.take_back(since=issued)
+        with contextlib.suppress(LimitPassed):
+            self.collect(ticket)
+        self.handles.take_back(since=issued)
+
+    def end_calls(self) -> None:
+        if (overlap := self.overlap) is not None:
+            for ticket in overlap.tickets():
+                self.cancel(ticket)
+            self.overlap = None
+            overlap.close()
+
+    def help(self, name: str) -> bytes:
+        from ..describe.prompt import help_on
+
+        self._count()
+        return _returned(help_on(self._terms, name))
 
     def call_for_host(self, held: Held, name: str, args: tuple[object, ...]) -> object:
         """A tool's call: admitted and counted as a script's is. Any failure is a refusal."""
         self._count()
         try:
-            return self._dispatch(held, name, args, {})
+            value = self._dispatch(held, name, args, {}, self._job.settle)
+            return Err(self.reword(value.error, args), value.code) if type(value) is Err else value
         except (UnwrapError, Unreadable) as refusal:
             error, code = refusal.error, refusal.code
         except (Exception, SystemExit) as cause:  # from the application's reader or engine
@@ -124,30 +141,70 @@ class Broker:
         if self._calls > self._job.limits.calls:
             raise LimitPassed(f"A run may make {self._job.limits.calls} capability calls.")
 
-    def _dispatch(
-        self, held: Held, name: str, args: tuple[object, ...], kwargs: Arguments, number: int = -1
-    ) -> object:
-        """The one place that calls a capability. A refusal is an Err, if the member gives those."""
-        member = held.interface.members[name]
+    def _answer(self, held: Held, call: messages.Call, perform: Callable[[], object]) -> bytes:
+        _, name, args, kwargs = call
+        member, issued = held.interface.members[name], self.handles.issued
         try:
-            arguments = member.bind(args, kwargs)
-            for parameter in member.traits.paths if number >= 0 else ():  # a script's `/data`
-                path = arguments[parameter]
-                if path.startswith("/") and (rest := paths.in_data(path)) is not None:
-                    arguments[parameter] = rest
-            denial = self._admit(_label(held, name), held, member, arguments)
-            if denial is not None:
-                raise _Denied(denial.error, denial.code)
-            if name == "close" and number >= 0:
-                self.handles.forget(number)
-            value = self._job.settle(member.call(held.target, arguments))
+            if type(value := perform()) is messages.Pending:
+                return messages.frame(value)
+            if isinstance(value, Err):
+                value = Err(self.reword(value.error, args, kwargs), value.code)
+            answer = _returned(value, self.handles.adapt)
+            issued = self.handles.issued
+            return answer
+        except wire.TooLarge as error:
+            raise LimitPassed(f"{_label(held, name)} gave too much: {error}.") from None
         except UnwrapError as refusal:
-            if not member.returns_result:
-                raise
-            value = Err(refusal.error, refusal.code)
-        if isinstance(value, Err):
-            return Err(self.reword(value.error, args, kwargs), value.code)
-        return value
+            message = self.reword(refusal.error, args, kwargs)
+            if member.returns_result:
+                return _returned(Err(message, refusal.code))
+            denied = isinstance(refusal, _Denied) or refusal.code == "permission_denied"
+            return _raised(PermissionError if denied else RuntimeError, message)
+        except (Exception, SystemExit) as error:  # argparse exits on a bad argument
+            text = self.reword(_text_of(error), args, kwargs)
+            return _raised(type(error), f"{_label(held, name)}: {text}")
+        finally:
+            if issued != self.handles.issued:
+                self.handles.take_back(since=issued)
+
+    def _dispatch(
+        self,
+        held: Held,
+        name: str,
+        args: tuple[object, ...],
+        kwargs: Arguments,
+        settle: Callable[[Any], object],
+        number: int = -1,
+    ) -> object:
+        """The one place that calls a capability. `settle` gets what that gives."""
+        member = held.interface.members[name]
+        arguments = member.bind(args, kwargs)
+        for parameter in member.traits.paths if number >= 0 else ():  # a script's `/data`
+            path = arguments[parameter]
+            if path.startswith("/") and (rest := paths.in_data(path)) is not None:
+                arguments[parameter] = rest
+        denial = self._admit(_label(held, name), held, member, arguments)
+        if denial is not None:
+            raise _Denied(denial.error, denial.code)
+        if name == "close" and number >= 0:
+            self.handles.forget(number)
+        if not self._job.limits.waiting_seconds or held.interface in INTERFACES:
+            return settle(member.call(held.target, arguments))
+        with self._job.clock.waiting():
+            return settle(member.call(held.target, arguments))
+
+    def _leave_running(self, held: Held, call: messages.Call, value: Any) -> object:
+        if not inspect.isawaitable(value):
+            return value
+        if self.overlap is None:
+            from .overlap import Overlap
+
+            self.overlap = Overlap(self._job)
+        if len(self.overlap) >= messages.MOST_CALLS_AT_ONCE:
+            return self._job.settle(value)
+        return messages.Pending(
+            self.overlap.start(value, functools.partial(self._answer, held, call))
+        )
 
     @property
     def _is_watched(self) -> bool:
@@ -190,13 +247,18 @@ class Broker:
     def _ask(self, call: Call) -> Err | None:
         if (on_call := self._terms.on_call) is None:
             return None
+        budget, raised = self._job.budget, None
         try:
-            verdict = self._job.settle(on_call(call))
+            with self._job.clock.waiting():
+                verdict = self._job.settle(on_call(call))
         except Exception as error:
-            self._job.budget.warn(f"on_call raised {type(error).__name__}, which denies the call.")
-            return Err(f"{call.name} was denied.", "permission_denied")
-        if self._job.budget.is_out_of_time:  # no call starts after its run's time
+            raised = type(error).__name__
+        if budget.is_out_of_time:  # no call starts after its run's time
+            budget.warn(f"The run ended before on_call answered, so {call.name} was not called.")
             return Err("The run's time is up.", "resource_limit")
+        if raised:
+            budget.warn(f"on_call raised {raised}, which denies the call.")
+            return Err(f"{call.name} was denied.", "permission_denied")
         return verdict if isinstance(verdict, Err) else None
 
 

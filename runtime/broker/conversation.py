@@ -3,6 +3,7 @@
 import contextlib
 import re
 import signal
+import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
@@ -52,10 +53,12 @@ class Conversation:
         self._files = files
         self._limits = job.limits
         self._budget = job.budget
+        self._clock = job.clock
         self._stdout, self._stderr = stdout, stderr
         self._grace = grace
         self._has_listener = job.has_listener
         self._has_last_word = False
+        self._alarming = threading.Lock()  # held for good once no more alarms may be ordered
         self._last_words = ""  # on native code's stderr, where it says why it gives up
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
         self._sent_handles: list[bool] = []  # in the last message; whether each was open
@@ -65,15 +68,18 @@ class Conversation:
         self.worker_is_lost = True
         if worker.listener:
             worker.channel.serve_trap = lambda: self._serve_trap(worker)
+        self._clock.worker, self._clock.grace = worker, self._grace
         try:
-            with self._budget.interruptible(worker.kill):
+            with self._budget.interruptible(lambda: self._interrupt(worker)):
                 if unsent:
                     _tell(worker.channel, unsent)
                 failure = self._follow(worker)
         except Expired:
+            self._clock.end_waiting()
             self._stop_and_drain(worker)
             return self._verdict or self._timeout()
         except Closed:
+            self._clock.end_waiting()
             return self._verdict or self._explain_exit(worker.stop())
         except _OurFault:
             cause = "The script's process failed in capsand's own code"
@@ -81,7 +87,12 @@ class Conversation:
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
         finally:
-            worker.channel.serve_trap = None
+            worker.channel.serve_trap = worker.channel.bell = self._clock.worker = None
+            worker.channel.on_bell = int
+            self._broker.end_calls()
+        self._alarming.acquire()
+        if self._budget.is_interrupted:
+            worker.end_alarm()
         self.worker_is_lost = self._budget.is_cancelled
         if self._verdict and failure:
             return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
@@ -91,18 +102,45 @@ class Conversation:
         if report.kind not in _KINDS_FROM_WORKERS or not 0 <= (report.line or 0) < 1 << 31:
             raise wire.Malformed("a senseless report")
         ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(report.kind)
-        message = _bounded(ours().message if ours else report.message)
+        kind, message = (ours().kind, ours().message) if ours else (report.kind, report.message)
         code = report.code and printable(report.code[:100])
-        kind = cast(Kind, report.kind)
-        return Failure(kind, message, code, report.line, _bounded(report.traceback))
+        return Failure(
+            cast(Kind, kind), _bounded(message), code, report.line, _bounded(report.traceback)
+        )
 
     def _follow(self, worker: Worker) -> Failure | None:
         while not self._has_last_word:
             worker.channel.is_eager = gil_fairness.is_alone()  # spinning would hold up other runs
+            if self._broker.overlap is not None:
+                self._attend_to_calls(worker)
             self._sent_handles.clear()
             # No name holds a message, so a large one is freed before the next is decoded.
             failure = self._answer(worker, messages.recognize(worker.channel.receive(self._revive)))
         return failure
+
+    def _interrupt(self, worker: Worker) -> None:
+        """On the thread that cancels or interrupts the run."""
+        if self._budget.is_cancelled:
+            worker.kill()
+        elif self._alarming.acquire(blocking=False):
+            try:
+                worker.alarm(self._grace)
+            finally:
+                self._alarming.release()
+
+    def _attend_to_calls(self, worker: Worker) -> None:
+        """Say which async calls have ended. Until all have, the host waits for the application."""
+        if (overlap := self._broker.overlap) is None:
+            return
+        channel = worker.channel
+        channel.is_eager = False
+        channel.bell, channel.on_bell = overlap.bell, lambda: self._attend_to_calls(worker)
+        for ticket in overlap.newly_done():
+            _tell(channel, messages.frame(messages.Done(ticket)))
+        if overlap.is_awaiting and not self._verdict:
+            self._clock.begin_waiting()
+        else:
+            self._clock.end_waiting()
 
     def _answer(self, worker: Worker, message: object) -> Failure | None:
         """Host code may hang, so before any runs the fork server takes over the deadline."""
@@ -116,6 +154,12 @@ class Conversation:
             case messages.FileCall():
                 worker.enforce_deadline()
                 _tell(worker.channel, self._use_file(worker, message))
+            case messages.Collect() | messages.Help() | messages.TimeLeft():
+                worker.enforce_deadline()
+                _tell(worker.channel, self._call(worker, message))
+            case messages.Cancel(ticket):
+                worker.enforce_deadline()
+                self._broker.cancel(ticket)
             case messages.Failing():
                 self._broker.fail()
             case messages.Closing() | messages.Recovered():
@@ -152,17 +196,30 @@ class Conversation:
         pass_on(target := held and held.target)
         return target
 
-    def _call(self, worker: Worker, call: messages.Call) -> bytes:
-        if self._verdict:
-            self._broker.handles.find(call.handle)  # it counts as used, even if the call is stopped
-        else:
+    def _call(self, worker: Worker, message: tuple[object, ...]) -> bytes:
+        if not self._verdict:
             try:
-                answer = self._broker.call(call, stale=not all(self._sent_handles))
+                answer = self._ask_the_broker(message)
                 if not self._budget.is_out_of_time:
                     return answer
             except LimitPassed as error:
                 self._stop(worker, Failure("limit", str(error)))
+        elif isinstance(message, messages.Call):
+            self._broker.handles.find(message.handle)  # it counts as used, though it is stopped
         return _STOPPED
+
+    def _ask_the_broker(self, message: tuple[object, ...]) -> bytes:
+        match message:
+            case messages.Call():
+                # A handle is not made to be used by the script and a capability at once.
+                may_overlap = type(message) is messages.Begin and not self._sent_handles
+                stale = not all(self._sent_handles)
+                return self._broker.call(message, stale=stale, may_overlap=may_overlap)
+            case messages.Collect(ticket):
+                return self._broker.collect(ticket)
+            case messages.Help(name):
+                return self._broker.help(name)
+        return messages.frame(messages.Returned(self._budget.deadline - time.monotonic()))
 
     def _use_file(self, worker: Worker, call: messages.FileCall) -> bytes:
         """Past a limit a script may still write to what it has open, and close it."""
@@ -183,8 +240,15 @@ class Conversation:
             self._files().serve_trap(self._keep_native_output)
         except (LimitPassed, wire.TooLarge) as error:
             self._stop(worker, Failure("limit", str(error)))
+        if (
+            self._broker.overlap is not None
+            and self._broker.overlap.is_awaiting
+            and not self._verdict
+        ):
+            self._clock.begin_waiting()
 
     def _check_time(self) -> None:
+        self._clock.end_waiting()
         if not self._verdict and self._budget.is_out_of_time:
             self._verdict = self._timeout()
         if self._verdict:
@@ -218,7 +282,7 @@ class Conversation:
     def _stop_and_drain(self, worker: Worker) -> None:
         """Keep what it printed in its last moments, which is at most a socket's buffer."""
         worker.stop()
-        worker.channel.serve_trap = None
+        worker.channel.serve_trap = worker.channel.bell = None
         worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
         unread = []
         with contextlib.suppress(Closed, Expired, wire.Malformed):
@@ -241,6 +305,8 @@ class Conversation:
     def _timeout(self) -> Failure:
         if self._budget.is_cancelled:
             return Failure("timeout", "The script was stopped by the application.")
+        if self._budget.is_interrupted:
+            return Failure("interrupted", "The script was interrupted by the application.")
         message = f"The script was stopped at its time limit of {self._limits.seconds:g} s."
         return Failure("timeout", f"{message} Do less in one run.")
 

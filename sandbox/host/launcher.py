@@ -139,14 +139,15 @@ class ForkServer:
         except OSError:
             return
 
-    def stop_and_report(self, number: int) -> int:
+    def ask(self, action: bytes, number: int, otherwise: int = 0) -> int:
+        """Give an order that is answered. `otherwise` stands for the answer of a dead server."""
         with self._report_lock, contextlib.suppress(OSError):
-            self.order(messages.STOP_AND_REPORT, number)
-            while report := self._control.recv(messages.EXIT.size):
-                reported, exit_code = messages.EXIT.unpack(report)
+            self.order(action, number)
+            while report := self._control.recv(messages.ANSWER.size):
+                reported, answer = messages.ANSWER.unpack(report)
                 if reported == number:  # else it answers a call that Ctrl-C cut short
-                    return int(exit_code)
-        return -signal.SIGKILL
+                    return int(answer)
+        return otherwise
 
     def is_alive(self) -> bool:
         """Leaves a dead server unreaped, so that `close` can still name its process group."""
@@ -240,6 +241,24 @@ class Worker:
                 self.memory_mb,
             )
 
+    def begin_wait(self, most_seconds: float) -> None:
+        """Until `end_wait`, the deadline is put off by the time for which it is idle."""
+        self.enforce_deadline()
+        self.channel.deadline = (self.channel.deadline or 0) + most_seconds
+        self.server.order(messages.BEGIN_WAIT, self.number, most_seconds)
+
+    def end_wait(self) -> float:
+        """Gives that time. The deadline must then be set again."""
+        return self.server.ask(messages.END_WAIT, self.number) / 1e6
+
+    def alarm(self, grace: float) -> None:
+        """Interrupt its script, and kill it unless `end_alarm` comes in time. From any thread."""
+        self.server.order(messages.ALARM, self.number, grace)
+
+    def end_alarm(self) -> None:
+        self.server.ask(messages.END_ALARM, self.number)
+        self._pause_due = 0  # the alarm took the place of any pause
+
     def kill(self) -> None:
         """End it without waiting. May come from any thread."""
         self.server.order(messages.STOP_AFTER, self.number, 0)
@@ -253,7 +272,7 @@ class Worker:
 
     def stop(self) -> int:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""
-        return self.server.stop_and_report(self.number)
+        return self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
 
     def close(self, *, is_stopped: bool = False) -> None:
         self.channel.when_slow = self.channel.serve_trap = None

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from types import CodeType
 from typing import NamedTuple
 
-from .policy.names import AWAITABLE, PolicyError, list_grants
+from .deferring import defer_calls
+from .policy.names import PolicyError, list_grants
 from .policy.transformer import Policy
 
 ENTRY = "runTask"
@@ -54,8 +55,8 @@ def compile_script(source: str, filename: str, context: Context) -> Script:
             faults.append(fault)
         if faults:
             raise Refused(faults)
-        if "await" in source:
-            _allow_awaiting_grants(tree, context.grants)
+        if "await" in source or "async" in source:
+            defer_calls(tree, context.grants)
         last = tree.body[-1] if tree.body else None
         if entry or not isinstance(last, ast.Expr):
             unused = None if entry else _never_called(tree, context.grants)
@@ -89,17 +90,6 @@ def _room_to_compile(source: str) -> Iterator[None]:
         raise SyntaxError(str(error)) from None
     finally:
         sys.setrecursionlimit(usual_limit)
-
-
-def _allow_awaiting_grants(tree: ast.Module, grants: Collection[str]) -> None:
-    """A call gives its answer at once, but a model that knows it to be async will await it."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Await(ast.Call(ast.Name(name) | ast.Attribute(ast.Name(name)))) if (
-                name in grants
-            ):
-                node.value = ast.Call(ast.Name(AWAITABLE, ast.Load()), [node.value], [])
-                ast.fix_missing_locations(node)
 
 
 def _is_used(tree: ast.Module, name: str) -> bool:

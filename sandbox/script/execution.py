@@ -4,7 +4,6 @@ import builtins
 import gc
 import sys
 import traceback
-from collections.abc import Awaitable
 from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..paths import SCRIPT
 from ..results import Err, Ok
 from . import checks, concurrency, failures, headroom, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
+from .deferring import awaitable
 from .files import streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
@@ -43,7 +43,7 @@ class Execution:
         self._has_failed = False
         try:
             try:
-                host.begin(request.seconds)
+                host.begin(request.seconds, request.may_wait)
                 streams.connect_stdin(is_given=request.has_stdin)
                 frame = self._attempt(request, filename)
             finally:
@@ -167,10 +167,6 @@ class Execution:
             gc.collect()
 
 
-async def awaitable(value: object) -> object:
-    return await value if isinstance(value, Awaitable) else value
-
-
 def _awaits(code: CodeType) -> bool:
     return bool(code.co_flags & 0x80)  # CO_COROUTINE
 
@@ -182,7 +178,7 @@ def _run_async(coroutine: Any) -> object:
 
 
 # A task's repr names the file of its coroutine.
-for _coroutine in (Execution._evaluate_async, awaitable):
+for _coroutine in (Execution._evaluate_async, awaitable, proxies.call_later):
     _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
 
 

@@ -16,6 +16,8 @@ _ALARM = int(signal.SIGALRM)
 _MOST_WARNINGS = 20
 _LONGEST_TIMER_SECONDS = 1e8
 _AGAIN_SECONDS = 0.025  # a stop can get lost, in a finalizer or inside an event loop
+_SOONEST_SECONDS = 0.001
+_TIME_LEFT = messages.frame(messages.TimeLeft())
 
 
 class Stopped(KeyboardInterrupt):
@@ -26,20 +28,29 @@ class HostClient:
     channel: Channel
 
     def __init__(self) -> None:
+        self.has_called = False  # a capability, in this run or step
         self._unanswered = 0
         self._turn = RLock()  # one thread at a time has the line
         self._busy_thread: int | None = None
-        self._stop_is_due = False
+        self._is_timed = self._may_wait = False
+        self._stop_is_due = self._question_is_due = False
         self._warned: set[str] = set()
+        self._done: set[int] = set()  # tickets for which nobody is waiting yet
+        self._waiting: dict[int, Callable[[], None]] = {}
 
-    def begin(self, seconds: float) -> None:
+    def begin(self, seconds: float, may_wait: bool) -> None:
         """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
         self._warned.clear()
+        self._done.clear()
+        while self._waiting:  # an earlier step's thread, whose call was cancelled with that step
+            self._waiting.popitem()[1]()
+        self._is_timed, self._may_wait, self.has_called = True, may_wait, False
         cpython.set_signal_handler(_ALARM, self._on_alarm)
-        signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
+        _set_alarm(seconds)
 
     def end(self) -> None:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._is_timed = self._question_is_due = False
+        _set_alarm(0)
 
     def send(self, frame: bytes) -> None:
         self._undisturbed(self.channel.send_frame, frame)
@@ -51,14 +62,22 @@ class HostClient:
         answer = self._undisturbed(self._exchange, frame, revive)
         if type(answer) is messages.Raised:
             raise getattr(builtins, answer.exception)(answer.message)
-        return answer if type(answer) is messages.Refused else answer.value
+        return answer.value if type(answer) is messages.Returned else answer
 
     def receive(self, revive: wire.Revive) -> Any:
         """The host's next message that is not the answer to a call."""
-        while self._unanswered:
-            self.channel.receive_body()
-            self._unanswered -= 1
-        return messages.recognize(self._undisturbed(self.channel.receive, revive))
+        return self._undisturbed(self._next_request, revive)
+
+    def when_done(self, ticket: int, action: Callable[[], None]) -> None:
+        """It is called on whichever thread reads the news that this call has ended."""
+        with self._turn:
+            self._waiting[ticket] = action
+            if ticket in self._done:
+                self._done.remove(ticket)
+                self._waiting.pop(ticket)()
+
+    def take_news(self) -> None:
+        self._undisturbed(self._read_while, self.channel.has_news)
 
     def conclude(self, frame: bytes, revive: wire.Revive) -> Any:
         """Send a script's last word. No other thread gets one in before the next request."""
@@ -76,15 +95,36 @@ class HostClient:
             self.channel.send_frame(frame)
             self._unanswered += 1
             while self._unanswered:  # more than one, if an exception cut an earlier call short
-                body = self.channel.receive_body()
-                self._unanswered -= 1
+                body = self._read()
+            if self.channel.has_unread:  # no event loop would be woken for it
+                self._read_while(lambda: self.channel.has_unread)
         except MemoryError:
             os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
         answer = messages.recognize(wire.decode(body, revive))
         if type(answer) is messages.Stopped:
-            signal.setitimer(signal.ITIMER_REAL, _AGAIN_SECONDS, _AGAIN_SECONDS)
-            self._stop_is_due = True
+            _set_alarm(_AGAIN_SECONDS)
+            self._stop_is_due, self._may_wait = True, False
         return answer
+
+    def _next_request(self, revive: wire.Revive) -> Any:
+        while True:
+            is_late_answer, body = self._unanswered, self._read()
+            if not (is_late_answer or body.startswith(messages.START_OF_DONE)):
+                return messages.recognize(wire.decode(body, revive))
+
+    def _read_while(self, has_more: Callable[[], bool]) -> None:
+        while has_more():
+            self._read()
+
+    def _read(self) -> bytes | bytearray:
+        body = self.channel.receive_body()
+        if not body.startswith(messages.START_OF_DONE):
+            self._unanswered -= self._unanswered > 0
+        elif (ticket := messages.recognize(wire.decode(body)).ticket) in self._waiting:
+            self._waiting.pop(ticket)()
+        else:
+            self._done.add(ticket)
+        return body
 
     def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
         """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""
@@ -103,15 +143,33 @@ class HostClient:
                 if self._stop_is_due:
                     self._stop_is_due = False
                     raise Stopped
+                if self._question_is_due:
+                    self._ask_the_time()
+
+    def _ask_the_time(self) -> None:
+        self._question_is_due = False
+        _set_alarm(max(self.ask(_TIME_LEFT), _SOONEST_SECONDS))
 
     def _on_alarm(self, _: int, frame: FrameType | None) -> None:
         while frame:
             if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
                 return  # half an import would break the session; the alarm comes again
             frame = frame.f_back
-        if self._busy_thread != get_ident():
+        if not self._is_timed:  # the host's interrupt has come too early or too late
+            return
+        is_busy = self._busy_thread == get_ident()
+        if self._may_wait:
+            _set_alarm(0)
+            self._question_is_due = True
+            return None if is_busy else self._ask_the_time()
+        if not is_busy:
             raise Stopped
         self._stop_is_due = True
+
+
+def _set_alarm(seconds: float) -> None:
+    """With 0, none."""
+    signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
 
 
 host = HostClient()

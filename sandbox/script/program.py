@@ -13,9 +13,11 @@ from ..messages import Request, Setup
 from ..program import Surroundings
 from ..results import Err, Ok, Result, UnwrapError
 from . import adaptations, charts, discards, failures, library, locations, own_modules, proxies
-from .execution import Execution, awaitable
+from .deferring import awaitable, gathering
+from .execution import Execution
 from .files import install
 from .files.mount import mount
+from .helping import print_help
 from .host_client import host
 from .output import print_line, read_line
 from .policy import allowed, audit, dynamic, modules, names
@@ -107,7 +109,8 @@ def _hide_our_frames() -> None:
 
 
 def _furnish_builtins() -> None:
-    vars(builtins).update(print=print_line, exit=sys.exit, quit=sys.exit)
+    vars(builtins).update(print=print_line, exit=sys.exit, quit=sys.exit, help=print_help)
+    vars(builtins).update({names.DEFERRED: proxies.deferred, names.GATHERING: gathering})
     vars(builtins).update(
         {"UnwrapError": UnwrapError, "Result": Result, names.AWAITABLE: awaitable}
     )

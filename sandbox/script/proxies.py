@@ -7,15 +7,17 @@ import enum
 import functools
 import os
 import sys
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
+from types import FunctionType, MethodType
 from typing import Any
 
 from .. import messages, paths, wire
 from ..results import Err, Frozen, fields
 from ..spelling import nearest
-from . import hints
+from . import hints, overlap
 from .discards import warn_if_discarded
 from .files.raw import tell_if_recovered
 from .host_client import host
@@ -25,6 +27,9 @@ _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
+# What each proxy calls: the handle, unless it is a method; the member; whether that is async.
+_targets: "weakref.WeakKeyDictionary[Any, tuple[Handle | None, str, bool]]"
+_targets = weakref.WeakKeyDictionary()
 
 
 class Handle:
@@ -85,7 +90,9 @@ def revive(tag: str, *parts: Any) -> object:
     if (handle := _handles.get(number)) is None:
         kind = _handle_classes[name] if members is None else _handle_class(name, *members.items())
         handle = _handles[number] = kind(number)
-    return _function(handle, name) if members and messages.FUNCTION in members else handle
+    if members and messages.FUNCTION in members:
+        return _function(handle, name, members[messages.FUNCTION] == messages.ASYNC_METHOD)
+    return handle
 
 
 def numbers_held() -> list[int]:
@@ -138,31 +145,85 @@ def _from_the_root(path: str) -> str:
     return path if rest is None else rest
 
 
+def deferred(callee: Any, only_if_async: bool) -> Any:
+    """A capability's function or method, as one that gives a coroutine. Anything else as it is."""
+    handle, member, is_async = _target_of(callee)
+    if handle is None or (only_if_async and not is_async):
+        return callee
+
+    def start(*args: object, **kwargs: object) -> object:
+        coroutine: Any = call_later(handle, member, args, kwargs)
+        coroutine.__name__ = coroutine.__qualname__ = callee.__name__
+        return coroutine
+
+    return start
+
+
+def name_of(topic: Any) -> str | None:
+    """The host's name for a handle, a class of handles, a record or a member."""
+    handle, member, _ = _target_of(topic)
+    if handle is not None:
+        owner = type(handle).__qualname__
+        return owner if member == messages.FUNCTION else f"{owner}.{member}"
+    kind = topic if isinstance(topic, type) else type(topic)
+    return kind.__qualname__ if issubclass(kind, (Handle, Record)) else None
+
+
+def _target_of(callee: Any) -> tuple[Handle | None, str, bool]:
+    function = callee.__func__ if type(callee) is MethodType else callee
+    if type(function) is not FunctionType or function not in _targets:
+        return None, "", False
+    handle, member, is_async = _targets[function]
+    return handle or getattr(callee, "__self__", None), member, is_async
+
+
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
-    tell_if_recovered()
-    message = messages.Call(handle._number, member, args, kwargs)
-    answer = host.ask(messages.frame(message, _as_argument), revive)
+    if threading.active_count() > 1:
+        begin = _request(messages.Begin(handle._number, member, args, kwargs))
+        answer = overlap.call_beside_threads(begin, revive)
+    else:
+        answer = host.ask(_request(messages.Call(handle._number, member, args, kwargs)), revive)
     if type(answer) is Err:
         warn_if_discarded(answer, sys._getframe(2))
-    if member == "close":  # the host forgets the handle, so a second close gets the first's answer
-        answer = handle._constants.get(member) if answer is None else answer
-        handle._constants = {member: answer}
+    return _closed(handle, answer) if member == "close" else answer
+
+
+async def call_later(
+    handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Any:
+    begin = _request(messages.Begin(handle._number, member, args, kwargs))
+    answer = await overlap.call_beside_tasks(begin, revive)
+    return _closed(handle, answer) if member == "close" else answer
+
+
+def _request(call: messages.Call) -> bytes:
+    tell_if_recovered()
+    host.has_called = True
+    return messages.frame(call, _as_argument)
+
+
+def _closed(handle: Handle, answer: object) -> object:
+    """The host forgets the handle, so a second close gets the first's answer."""
+    answer = handle._constants.get("close") if answer is None else answer
+    handle._constants = {"close": answer}
     return answer
 
 
-def _method(name: str) -> Callable[..., object]:
+def _method(name: str, is_async: bool) -> Callable[..., object]:
     def method(self: Handle, /, *args: object, **kwargs: object) -> object:
         return _call(self, name, args, kwargs)
 
     method.__name__ = method.__qualname__ = name
+    _targets[method] = None, name, is_async
     return method
 
 
-def _function(handle: Handle, name: str) -> Callable[..., object]:
+def _function(handle: Handle, name: str, is_async: bool) -> Callable[..., object]:
     def function(*args: object, **kwargs: object) -> object:
         return _call(handle, messages.FUNCTION, args, kwargs)
 
     function.__name__ = function.__qualname__ = name
+    _targets[function] = handle, messages.FUNCTION, is_async
     return function
 
 
@@ -204,8 +265,8 @@ def _release(self: Handle) -> None:
 def _handle_class(name: str, *members: tuple[str, str], is_built_in: bool = False) -> type:
     body: dict[str, object] = {"__slots__": (), "__module__": "builtins"}
     for member, kind in members:
-        if kind == messages.METHOD:
-            body[member] = _method(member)
+        if kind in (messages.METHOD, messages.ASYNC_METHOD):
+            body[member] = _method(member, is_async=kind == messages.ASYNC_METHOD)
         elif kind in (messages.PRINT, messages.WRITE):
             body[member] = println if kind == messages.PRINT else write
         else:

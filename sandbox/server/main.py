@@ -19,9 +19,12 @@ from ..channel import Channel, Closed, receive_with_descriptors
 from ..messages import Order, Recipe
 from ..program import Program, Surroundings
 from . import memory, packages, readable, rlimits
+from .waiting import Wait
 from .worker import WorkerLife, silence
 
 _REAP_EVERY_SECONDS = 0.05
+_ALARM_EVERY_SECONDS = 0.025
+_LEAST_EXTENSION_SECONDS = 0.001
 _NEEDS_LANDLOCK = "modules= needs Landlock, and this kernel has none: its workers can open no file."
 
 
@@ -114,6 +117,8 @@ class _Server:
         self._pids: dict[int, int] = {}  # not reaped until the host lets go, so never reused
         self._timers: dict[int, tuple[float, int]] = {}  # when, and which signal
         self._paused: set[int] = set()
+        self._waits: dict[int, Wait] = {}
+        self._alarms: dict[int, float] = {}  # when each is next signalled
         self._dying: list[int] = []
 
     def serve(self) -> None:
@@ -138,8 +143,15 @@ class _Server:
                 pass  # the host sees the socket close
             finally:
                 os.close(descriptor)
-        elif order.action == messages.STOP_AFTER and number in self._pids:
-            self._timers[number] = (time.monotonic() + order.seconds, signal.SIGKILL)
+        elif order.action in (messages.STOP_AFTER, messages.ALARM) and number in self._pids:
+            due = time.monotonic() + order.seconds
+            if number in self._alarms and number in self._timers:
+                due = min(due, self._timers[number][0])
+            self._timers[number] = (due, signal.SIGKILL)
+            if number in self._waits:
+                self._waits[number].end()
+            if order.action == messages.ALARM:
+                self._alarms[number] = 0
             if self._size is not None and order.memory_mb:
                 if not self._most_memory:  # most runs end before the first look
                     self._next_look = time.monotonic() + memory.LOOK_EVERY_SECONDS
@@ -155,11 +167,21 @@ class _Server:
             was_too_large = number in self._too_large
             status = os.waitpid(self._dying.pop(), 0)[1] if self._stop(number) else 0
             code = messages.OUT_OF_MEMORY if was_too_large else os.waitstatus_to_exitcode(status)
-            self._control.sendall(messages.EXIT.pack(number, code))
+            self._control.sendall(messages.ANSWER.pack(number, code))
+        elif order.action == messages.BEGIN_WAIT and number in self._timers:
+            self._waits[number] = Wait(self._pids[number], order.seconds)
+        elif order.action == messages.END_WAIT:
+            if number in self._timers:  # or it could fall due before the host has set it anew
+                self._put_off(number)
+            idle = wait.idle_seconds() if (wait := self._waits.pop(number, None)) else 0
+            self._control.sendall(messages.ANSWER.pack(number, round(idle * 1e6)))
+        elif order.action == messages.END_ALARM:
+            self._alarms.pop(number, None)
+            self._control.sendall(messages.ANSWER.pack(number, 0))
 
     def _stop(self, number: int) -> bool:
-        self._timers.pop(number, None)
-        self._most_memory.pop(number, None)
+        for table in (self._timers, self._most_memory, self._waits, self._alarms):
+            table.pop(number, None)
         self._paused.discard(number)
         self._too_large.discard(number)
         if pid := self._pids.pop(number, None):
@@ -171,15 +193,30 @@ class _Server:
         """Signal the overdue and reap the dead. Returns how long until there may be more."""
         now = time.monotonic()
         for number in [number for number, (due, _) in self._timers.items() if due <= now]:
+            if self._put_off(number) >= _LEAST_EXTENSION_SECONDS:
+                continue
+            if number in self._waits:
+                self._waits[number].end()
             os.kill(self._pids[number], sent := self._timers.pop(number)[1])
             self._most_memory.pop(number, None)
             if sent == signal.SIGSTOP:
                 self._paused.add(number)
+        for number in [number for number, due in self._alarms.items() if due <= now]:
+            self._alarms[number] = now + _ALARM_EVERY_SECONDS
+            os.kill(self._pids[number], signal.SIGALRM)
         self._dying = [pid for pid in self._dying if not os.waitpid(pid, os.WNOHANG)[0]]
         longest = _REAP_EVERY_SECONDS if self._dying else 3600.0
         if self._most_memory:
             longest = self._watch_memory(now)
-        return min([longest, *(due - now for due, _ in self._timers.values())])
+        times = [*(due for due, _ in self._timers.values()), *self._alarms.values()]
+        return max(min([longest, *(due - now for due in times)]), 0)
+
+    def _put_off(self, number: int) -> float:
+        """Move its timer by the time that it has been idle in a wait, and give that."""
+        more = self._waits[number].extension() if number in self._waits else 0
+        due, action = self._timers[number]
+        self._timers[number] = due + more, action
+        return more
 
     def _watch_memory(self, now: float) -> float:
         """Returns how long until the next look."""

@@ -51,7 +51,10 @@ CODE_FACTS = frozenset(f"co_{name}" for name in _OF_CODE.split())
 # Built-ins that compiled scripts rely on. A script may neither name nor rebind one.
 LATE_CHECK = "__checked_attribute__"
 AWAITABLE = "__awaitable__"
-RESERVED = _special("builtins import lazy_import build_class loader spec") | {LATE_CHECK, AWAITABLE}
+DEFERRED = "__deferred_call__"
+GATHERING = "__gathering__"
+RESERVED = _special("builtins import lazy_import build_class loader spec")
+RESERVED |= {LATE_CHECK, AWAITABLE, DEFERRED, GATHERING}
 
 
 class PolicyError(Exception):

@@ -1,0 +1,293 @@
+"""Atomic runs and staged sessions. test_sequences.py holds them to CPython on random scripts."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import subprocess
+
+import pytest
+from helpers import CAPSAND, python, tree, value_of
+
+from capsand.capabilities import Ok
+from capsand.runtime import Change, SandboxRuntime
+
+DATABASE = """
+import sqlite3
+db = sqlite3.connect("rows.db")
+db.execute("pragma journal_mode=wal")
+db.execute("insert into t values (2)")
+db.commit()
+db.close()
+"""
+DOORS = {
+    "fs.writeText('note.txt', 'new').unwrap()": [("note.txt", "modified")],
+    "fs.appendText('note.txt', '!').unwrap()": [("note.txt", "modified")],
+    "fs.writeText('a/b/c.txt', 'new').unwrap()": [("a/b/c.txt", "created")],
+    "fs.copy('note.txt', 'copy.txt').unwrap()": [("copy.txt", "created")],
+    "fs.move('note.txt', 'd/n.txt').unwrap()": [("d/n.txt", "created"), ("note.txt", "removed")],
+    "fs.remove('note.txt').unwrap()": [("note.txt", "removed")],
+    "with fs.openFile('note.txt', 'a').unwrap() as f: f.writeText('!')": [("note.txt", "modified")],
+    "with open('note.txt', 'a') as f: f.write('!')": [("note.txt", "modified")],
+    "with open('note.txt', 'r+') as f: f.write('!')": [("note.txt", "modified")],
+    "import shutil\nshutil.rmtree('old')": [("old/deep/x", "removed")],
+    "import os\nos.rename('old', 'new')": [("new/deep/x", "created"), ("old/deep/x", "removed")],
+    "import mmap\nwith open('note.txt', 'r+b') as f, mmap.mmap(f.fileno(), 0) as m: m[0] = 33": [
+        ("note.txt", "modified")
+    ],
+    "fs.openPDF('report.pdf').unwrap().pageImage(1, 'p/1.png').unwrap()": [("p/1.png", "created")],
+    DATABASE: [("rows.db", "modified")],
+}
+
+
+@pytest.fixture
+def data(data):
+    (data / "old/deep").mkdir(parents=True)
+    (data / "old/deep/x").write_text("x")
+    db = sqlite3.connect(data / "rows.db")
+    db.executescript("create table t(n); insert into t values (1)")
+    db.close()
+    return data
+
+
+def changes(*pairs):
+    return [Change(*pair) for pair in pairs]
+
+
+@pytest.mark.parametrize("source", DOORS)
+def test_every_door_lands_whole_or_not_at_all(runtime, data, source):
+    before = tree(data)
+    failed = runtime.run(f"{source}\n1 / 0", atomic=True)
+    assert "ZeroDivisionError" in failed.error.message, failed.text()
+    assert (tree(data), failed.changes, failed.files) == (before, [], [])
+    with runtime.session(staged=True) as session:
+        assert session.run(source).changes == session.changes == changes(*DOORS[source])
+        assert tree(data) == before
+    assert tree(data) == before
+    assert runtime.run(source, atomic=True).changes == changes(*DOORS[source])
+    after = tree(data)
+    differing = {name for name in before | after if before.get(name) != after.get(name)}
+    assert differing == {path for path, _ in DOORS[source]}
+
+
+@pytest.mark.parametrize("source", DOORS)
+def test_a_plain_run_lists_the_same_changes(runtime, source):
+    assert runtime.run(source).changes == changes(*DOORS[source])
+
+
+@pytest.mark.parametrize("ending", ["while True: pass", "Err('no')", "import os\nos._exit(3)"])
+def test_no_kind_of_failure_lands(unrestricted, data, ending):
+    before = tree(data)
+    source = f"fs.remove('note.txt')\nfile = open('new', 'w')\nfile.write('a')\n{ending}"
+    outcome = asyncio.run(unrestricted.arun(source, atomic=True, seconds=0.3))
+    assert not outcome.ok and tree(data) == before
+
+
+def test_the_script_and_the_readers_see_the_stage_and_nobody_else_does(runtime):
+    session = runtime.session(staged=True)
+    session.run("fs.copy('report.pdf', 'copy.pdf'); fs.writeText('report.pdf', 'no PDF')")
+    looking = """
+import os
+[fs.glob("*.pdf").unwrap(), "copy.pdf" in os.listdir(), pdfReader.open("report.pdf").isOk,
+ fs.openPDF("copy.pdf").isOk]
+"""
+    assert session.run(looking).value == [["copy.pdf", "report.pdf"], True, False, True]
+    assert value_of(runtime, looking) == [["report.pdf"], False, True, False]
+    session.discard()
+    assert (session.run(looking).value, session.changes) == (
+        [["report.pdf"], False, True, False],
+        [],
+    )
+
+
+def test_a_copy_that_was_not_changed_is_no_change(runtime, data):
+    session, inode = runtime.session(staged=True), (data / "note.txt").stat().st_ino
+    source = """
+import sqlite3
+sqlite3.connect("rows.db").execute("select * from t").fetchall()
+open("old/deep/x", "a").close()
+fs.writeText("note.txt", "inside")
+"""
+    assert session.run(source).ok and (session.changes, session.diff()) == ([], "")
+    (data / "old/deep/x").write_text("theirs")
+    assert (session.changes, session.commit()) == ([], Ok(None))
+    assert (data / "note.txt").stat().st_ino == inode
+    assert (data / "old/deep/x").read_text() == "theirs"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("fs.appendText('note.txt', '!')", "fs.appendText('note.txt', '?')"),
+        ("fs.writeText('note.txt', '!')", "fs.remove('note.txt')"),
+        ("fs.remove('note.txt')", "fs.writeText('note.txt', '?')"),
+        ("fs.move('note.txt', 'moved')", "fs.writeText('note.txt', '?')"),
+        ("fs.writeText('new', '!')", "fs.writeText('new', '?')"),
+        ("import shutil; shutil.rmtree('old')", "fs.writeText('old/deep/y', '?')"),
+        ("fs.writeText('old/deep/y', '!')", "import shutil; shutil.rmtree('old')"),
+    ],
+)
+def test_a_conflict_lets_nothing_land(runtime, data, ours, theirs):
+    session = runtime.session(staged=True)
+    assert session.run(f"fs.writeText('also', '')\n{ours}").ok and runtime.run(theirs).ok
+    before = tree(data)
+    result = session.commit()
+    if "deep/y', '!'" in ours and result.isOk:  # its folder is made again, and nothing is lost
+        assert (data / "old/deep/y").read_text() == "!"
+        return
+    assert (result.code, tree(data)) == ("conflict", before)
+    assert Change("also", "created") in session.changes
+
+
+def test_an_atomic_run_fails_on_a_conflict(data):
+    meddle = {"meddle": lambda: (data / "note.txt").write_text("theirs")}
+    source = "text = open('note.txt').read()\nmeddle()\nfs.writeText('note.txt', text + '!')"
+    outcome = SandboxRuntime(data, capabilities=meddle).run(source, atomic=True)
+    assert (outcome.error.code, (data / "note.txt").read_text()) == ("conflict", "theirs")
+
+
+def test_others_may_change_other_files_and_a_session_goes_on_after_a_commit(runtime, data):
+    session = runtime.session(staged=True)
+    session.run("log = open('log', 'a')\nprint(1, file=log, flush=True)")
+    (data / "note.txt").write_text("theirs")
+    assert session.commit() == Ok(None) and session.changes == []
+    assert session.run("print(2, file=log, flush=True)\nopen('note.txt').read()").value == "theirs"
+    assert (data / "log").read_text() == "1\n"
+    assert session.commit() == Ok(None) and (data / "log").read_text() == "1\n2\n"
+    session.run("print(3, file=log, flush=True)")
+    session.discard()
+    assert "discarded" in session.run("print(4, file=log, flush=True)").text()
+    session.close()
+    assert (data / "log").read_text() == "1\n2\n"
+
+
+def test_the_stage_outlasts_the_sessions_state(unrestricted, data):
+    session = unrestricted.session(staged=True)
+    assert session.run("fs.writeText('kept', 'a')\nimport os\nos._exit(1)").state_lost
+    assert session.run("open('kept').read()").value == "a" and session.commit() == Ok(None)
+    assert (data / "kept").read_text() == "a"
+
+
+def test_a_commit_keeps_permissions_and_spares_other_names(runtime, data, secret):
+    os.link(secret, data / "linked")
+    (data / "note.txt").chmod(0o640)
+    assert runtime.run("for n in 'linked', 'note.txt': fs.appendText(n, '!')", atomic=True).ok
+    assert (secret.read_text(), (data / "linked").read_text()) == ("outside", "outside!")
+    assert (data / "note.txt").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("path", ["../secret.txt", "out", "up/secret.txt"])
+def test_a_stage_leads_nowhere_else(runtime, data, secret, path):
+    (data / "out").symlink_to(secret)
+    (data / "up").symlink_to("..")
+    source = "[fs.readText(p).isOk, fs.appendText(p, '!').isOk, fs.readText('note.txt').isOk]"
+    assert runtime.run(source, inputs={"p": path}, atomic=True).value == [False, False, True]
+    assert secret.read_text() == "outside"
+
+
+def test_read_only_holds_in_a_stage(data):
+    outcome = SandboxRuntime(data, read_only=True).run("open('a', 'w')", atomic=True)
+    assert "read-only" in outcome.error.message
+
+
+KILLED = """
+import os, sys
+from capsand.runtime import SandboxRuntime
+session = SandboxRuntime(sys.argv[1]).session(staged=True)
+assert session.run(sys.argv[2]).ok
+left = [int(sys.argv[3])]
+def count(event, _):
+    if event in ("os.rename", "os.mkdir", "os.rmdir", "os.remove") and left:
+        left[0] -= 1
+        if left[0] < 0:
+            os.kill(os.getpid(), 9)
+sys.addaudithook(count)
+assert session.commit().isOk
+"""
+SHUFFLE = (
+    "fs.move('a', 'n'); fs.move('b', 'a'); fs.writeText('d/e', 'new'); fs.appendText('c', '!')"
+)
+
+
+def killed_in_a_commit(folder, step):
+    folder.mkdir()
+    for name in "abc":
+        (folder / name).write_text(name)
+    return python(KILLED, folder, SHUFFLE, step).returncode
+
+
+def test_a_commit_that_is_killed_is_finished_or_undone(tmp_path):
+    old = {"a": b"a", "b": b"b", "c": b"c"}
+    new = {"a": b"b", "n": b"a", "c": b"c!", "d": None, "d/e": b"new"}
+    ends = []
+    while killed_in_a_commit(folder := tmp_path / str(len(ends)), len(ends)):
+        names = value_of(SandboxRuntime(folder), "import os\nos.listdir()")
+        ends.append(tree(folder))
+        assert ends[-1] in (old, new) and names == sorted(os.listdir(folder))
+    assert ends[1] == old and ends.count(new) > 5
+
+
+def test_a_file_that_changed_after_the_kill_is_left_alone(tmp_path):
+    assert killed_in_a_commit(folder := tmp_path / "d", 3)
+    assert json.loads((folder / ".capsand-commit/departing.json").read_text())["format"] == 1
+    (folder / "c").write_text("theirs")
+    outcome = SandboxRuntime(folder).run("open('c').read()")
+    assert outcome.value == "theirs" and ".unfinished" in outcome.warnings[0]
+    assert b"c!" in tree(folder).values()
+
+
+def test_a_journal_of_a_later_version_is_kept(runtime, data):
+    (data / ".capsand-commit").mkdir()
+    (journal := data / ".capsand-commit/departing.json").write_text('{"format": 2}')
+    assert "can't read" in runtime.run("1").warnings[0] and journal.exists()
+    assert not runtime.run("fs.writeText('a', '')", atomic=True).ok
+
+
+@pytest.mark.parametrize("atomic", [False, True])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "fs.writeText(N + '/departing.json', '').unwrap()",
+        "os.mkdir(N)",
+        "os.rename('old', N)",
+        "fs.move('old', N).unwrap()",
+        "open(N, 'w').close()",
+        "os.mkdir('old/../' + N)",
+        "os.mkdir('link')",
+        "fs.writeText('link/departing.json', '').unwrap()",
+        "os.mkdir(N.upper())",
+        "os.mkdir('old/' + N)",  # `old` may be another runtime's directory
+    ],
+)
+def test_no_script_can_make_a_journal(runtime, data, attempt, atomic):
+    (data / "link").symlink_to(".capsand-commit")
+    before = tree(data)
+    outcome = runtime.run(f"import os\n{attempt}", inputs={"N": ".capsand-commit"}, atomic=atomic)
+    assert not outcome.ok and tree(data) == before
+    if "link" not in attempt:
+        assert runtime.run(f"import os\n{attempt}", inputs={"N": ".other"}, atomic=atomic).ok
+
+
+def test_no_script_can_see_or_read_one(runtime, data):
+    (data / ".capsand-commit").mkdir()
+    (data / ".capsand-commit/departing.json").write_text('{"format": 2}')
+    source = """
+import os
+listed = os.listdir() + [entry.name for entry in fs.list().unwrap()] + fs.glob("**/*").unwrap()
+"commit" in str(listed), fs.readText(".capsand-commit/departing.json").isOk
+"""
+    assert value_of(runtime, source) == (False, False)
+
+
+def test_the_command(data):
+    def run(*flags):
+        command = [CAPSAND, "run", "--data", data, *flags]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    before, source = tree(data), "fs.writeText('note.txt', 'new\\n'); x = fs.remove('rows.db')"
+    assert run("--dry-run", "-c", source).stdout == (
+        "modified note.txt\nremoved rows.db\n--- a/note.txt\n+++ b/note.txt\n@@ -1 +1 @@\n"
+        "-inside\n\\ No newline at end of file\n+new\nFiles a/rows.db and /dev/null differ\n"
+    )
+    assert run("--atomic", "-c", f"{source}; 1 / 0").returncode == 1 and tree(data) == before
+    assert run("--atomic", "-c", source).returncode == 0 and not (data / "rows.db").exists()
