@@ -17,7 +17,7 @@ from ..sandbox.host.launcher import Worker, pack_allowance
 from ..sandbox.results import Err
 from .broker.calls import Broker
 from .broker.conversation import Conversation
-from .broker.handles import Handles, as_data
+from .broker.handles import Handles
 from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
 from .limits import MAX_SCRIPT_BYTES
@@ -42,7 +42,7 @@ class Interpreter:
         self._task = task
         self._process = os.getpid()
         self._worker: Worker | None = None
-        self._handles = Handles(terms.limits.handles)
+        self._handles = Handles(terms.limits.handles, terms.pool.packages)
         self.workspace = Workspace(terms.open_directory)
         self._files: WorkerFiles | None = None
         self._stdin = b""
@@ -162,7 +162,7 @@ class Interpreter:
         try:
             request = messages.frame(
                 messages.Request(self._task, source, job.inputs, seconds, has_stdin, may_wait),
-                as_data,
+                self._handles.as_data,
             )
         except wire.TooLarge as error:
             return Failure("limit", f"The inputs are too large: {error}.")

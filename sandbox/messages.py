@@ -291,6 +291,7 @@ TYPE_OF_GRANT = "Granted_"  # with a grant's name, an annotation in that source
 # Tagged values. A worker may send only (HANDLE, number), and only in a Call.
 HANDLE = "handle"  # number, class name, {member: kind} or None if the fork server was told them
 RECORD = "record"  # class name, field names, values
+FRAME = "frame"  # the pickle of a pandas or polars frame
 
 FUNCTION = "__call__"  # the one member of a granted function
 

@@ -25,8 +25,8 @@ class Held:
     is_grant: bool
 
 
-def as_data(value: Any, is_key: bool) -> object:
-    """How the host's enums and records cross."""
+def as_data(value: Any, is_key: bool, packages: Collection[str] | None = None) -> object:
+    """How the host's enums, records and frames cross. `packages` are those that the script has."""
     if isinstance(value, enum.Enum):
         return value.value
     if names := tuple(fields_of(type(value))):
@@ -36,13 +36,16 @@ def as_data(value: Any, is_key: bool) -> object:
         return str(value)
     if isinstance(value, (Iterator, MappingView, range, deque)) and not is_key:
         return list(itertools.islice(cast(Iterable[object], value), wire.MAX_ELEMENTS + 1))
-    return wire.refuse(value)
+    from . import frames
+
+    return frames.as_tagged(value, packages) or wire.refuse(value)
 
 
 class Handles:
     settle: Callable[[Any], Any]  # awaits what an async `close` gives
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, packages: Collection[str] = ()) -> None:
+        self._packages = packages
         self.count_files: Callable[[], int] = int  # those that `open` and native code have
         self._limit = limit
         self._held: dict[int, Held] = {}
@@ -77,7 +80,10 @@ class Handles:
                 self._let_go(held, succeeded=False)
                 raise
             return self._add(held)
-        return as_data(value, is_key)
+        return self.as_data(value, is_key)
+
+    def as_data(self, value: Any, is_key: bool) -> object:
+        return as_data(value, is_key, self._packages)
 
     def find(self, number: int) -> Held | None:
         """None if the handle has been closed."""

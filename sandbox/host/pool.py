@@ -25,6 +25,7 @@ class Pool:
     """Starts its fork server on first use, and again if that dies."""
 
     def __init__(self, recipe: messages.Recipe, spares: int) -> None:
+        self.packages = frozenset(recipe.packages.importable if recipe.packages else ())
         self._recipe = recipe
         self._spares_wanted = spares
         self._spares: deque[Worker] = deque()

@@ -86,6 +86,10 @@ def revive(tag: str, *parts: Any) -> object:
     if tag == messages.RECORD:
         name, names, values = parts
         return _record_class(name, names)(*values)
+    if tag == messages.FRAME:
+        import pickle
+
+        return pickle.loads(parts[0])
     number, name, members = parts
     if (handle := _handles.get(number)) is None:
         kind = _handle_classes[name] if members is None else _handle_class(name, *members.items())
