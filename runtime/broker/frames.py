@@ -5,10 +5,10 @@ the worker reads it. A pickle can carry more than a frame shows, such as the app
 or the rest of a sliced buffer, so those are refused or left behind.
 """
 
+import inspect
 import io
 import pickle
 import sys
-import types
 from collections.abc import Collection
 from typing import Any
 
@@ -67,7 +67,7 @@ class _Pickler(pickle.Pickler):
         self._kind, self._packages = kind, packages
 
     def reducer_override(self, value: Any) -> Any:
-        is_named = isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType))
+        is_named = isinstance(value, type) or inspect.isroutine(value)  # Cython's too
         self._admit(value if is_named else type(value))
         if _is_of(value, "pandas", "StringDtype"):  # the worker may lack pyarrow, its usual store
             pandas = sys.modules["pandas"]
@@ -81,7 +81,7 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
     def _admit(self, named: Any) -> None:
-        package = str(named.__module__ or "builtins").partition(".")[0].lstrip("_")
+        package = str(getattr(named, "__module__", None) or "builtins").partition(".")[0].lstrip("_")
         if package not in (*_OF_A_FRAME, *_OF_VALUES):
             raise TypeError(
                 f"this {self._kind} holds a {named.__name__}, which can't cross the sandbox's "
@@ -104,6 +104,6 @@ def _compact_pandas(array: Any) -> Any:
         return type(array), (array.to_numpy(zero.dtype, na_value=zero), array.isna())
     if isinstance(array.dtype, pandas.ArrowDtype):
         arrow = sys.modules["pyarrow"]
-        scalars = list(arrow.chunked_array(array))
+        scalars = list(array.__arrow_array__())
         return type(array), (arrow.array(scalars, array.dtype.pyarrow_dtype),)
     return NotImplemented
