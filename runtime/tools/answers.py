@@ -9,6 +9,9 @@ from ...sandbox.results import UnwrapError
 from ..transcript import printable, shortened
 
 MAX_PAYLOAD_BYTES = 512 << 10
+MOST_RESULT_BYTES = 990_000  # Claude Desktop refuses a result of over 1 MB
+# MCP carries a JSON answer twice: as it is, and as a text, in which it is escaped again.
+ROOM_FOR_JSON = MOST_RESULT_BYTES // 2
 _LONGEST_MESSAGE = 1000
 
 HOW_TO_NAME_PAGES = "Write pages like 3, 1-5 or 1,3,5-7."
@@ -61,6 +64,11 @@ def as_json(value: object) -> str:
 
 def size_of(value: object) -> int:
     return len(as_json(value).encode(errors="backslashreplace"))
+
+
+def room_taken(value: object) -> int:
+    """Of ROOM_FOR_JSON, by a part of a JSON answer: the mean of its two forms' sizes."""
+    return (size_of(value) + size_of(as_json(value)) + 1) // 2
 
 
 def json_answer(data: dict[str, Any], images: list[bytes] | None = None) -> Answer:

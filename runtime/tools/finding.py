@@ -9,7 +9,7 @@ from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
 from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, json_answer, size_of
+from .answers import ROOM_FOR_JSON, Answer, json_answer, room_taken
 from .cursors import digest
 from .definition import Between
 from .paging import advanced, opened_at, spares_other_pages
@@ -49,19 +49,19 @@ def find_in_document(
         answer: dict[str, Any] = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
         matches: list[dict[str, Any]] = []
         unread: list[int] = []
-        room = MAX_PAYLOAD_BYTES - _SPARE_BYTES
+        room = ROOM_FOR_JSON - _SPARE_BYTES
         done, offset, is_full = 0, start.offset, False
         try:
             for page in start.rest:
                 text, is_whole = _text(access, pdf, page, wanted, ocr)
                 if not is_whole:
                     unread.append(page)
-                    room -= size_of(page) + 2
+                    room -= room_taken(page) + 2
                 for line, context in itertools.islice(wanted.find(text), offset, None):
                     if is_full := len(matches) == maxResults or room < 0:
                         break
                     matches.append({"page": page, "line": line, "context": context})
-                    room, offset = room - size_of(matches[-1]), offset + 1
+                    room, offset = room - room_taken(matches[-1]), offset + 1
                 if is_full:
                     break
                 done, offset = done + 1, 0

@@ -8,7 +8,7 @@ from ...capabilities.pdf.escaping import plain_page
 from ...capabilities.pdf.granted import PDF, read_ahead_only
 from ...sandbox.results import UnwrapError
 from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, encodable, json_answer, size_of
+from .answers import ROOM_FOR_JSON, Answer, encodable, json_answer, room_taken
 from .definition import Between
 from .paging import advanced, opened_at, spares_other_pages
 from .selection import Pages, parse_pages
@@ -41,7 +41,7 @@ def read_pages(
     )
     with place as (pdf, start):
         answer: dict[str, Any] = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
-        room = MAX_PAYLOAD_BYTES - _SPARE_BYTES - size_of(answer) - len(start.encode())
+        room = ROOM_FOR_JSON - _SPARE_BYTES - room_taken(answer) - len(start.encode())
         entries: list[dict[str, Any]] = []
         reason, offset = "maxPages", 0
         read_ahead_only(pdf, numbers := list(itertools.islice(start.rest, maxPages)))
@@ -53,7 +53,7 @@ def read_pages(
                     raise
                 reason = "timeLimit"
                 break
-            if (size := size_of(entry)) > room:
+            if (size := room_taken(entry)) > room:
                 reason = "maxPayloadBytes"
                 if not entries:
                     entries.append(_cut(entry, room))
@@ -89,7 +89,7 @@ def _read(access: Access, pdf: PDF, number: int, ocr: bool, offset: int) -> dict
 def _cut(entry: dict[str, Any], room: int) -> dict[str, Any]:
     markdown = entry["markdown"][:room]
     entry |= {"markdown": "", "truncatedMarkdown": True}
-    room -= size_of(entry)
-    fits = bisect.bisect_right(range(len(markdown)), room, key=lambda n: size_of(markdown[:n]))
+    room -= room_taken(entry)
+    fits = bisect.bisect_right(range(len(markdown)), room, key=lambda n: room_taken(markdown[:n]))
     entry["markdown"] = markdown[: fits - 1]
     return entry
