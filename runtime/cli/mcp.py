@@ -1,13 +1,16 @@
 """`capsand mcp`."""
 
+import contextlib
 import os
 import signal
 import sys
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from ..sandbox_runtime import SandboxRuntime, runner_of
+from ..sandbox_runtime import runner_of
 from .options import add_command, add_limit_options, open_runtime, require_extra
-from .terminal import DONE
+from .terminal import DONE, note
 
 _CALLS_AT_ONCE = 32  # more than an agent makes, so that no call waits for a slow one
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -18,6 +21,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("data", metavar="DIR", help="the data directory")
     about = "the groups to serve (default: %(default)s)"
     parser.add_argument("--tools", default="task,pages,text", metavar="GROUPS", help=about)
+    about = "an mcpServers file, whose servers' tools scripts may call"
+    parser.add_argument("--connect", metavar="CONFIG", help=about)
+    about = "leave out structuredContent, for which some clients drop text and pictures"
+    parser.add_argument("--no-structured-content", action="store_true", help=about)
     add_limit_options(parser)
 
 
@@ -27,16 +34,22 @@ def _serve(options: Any) -> int:
     from ..tools.toolbox import Toolbox
 
     options.data = os.path.expanduser(options.data)  # MCP clients use no shell to expand ~
-    with open_runtime(options, _CALLS_AT_ONCE) as runtime, runtime:
-        require_extra("mcp", "the server")
-        groups = [group.strip() for group in options.tools.split(",")]
-        toolbox = Toolbox(runner_of(runtime), groups, shows_images=True)
+    groups = [group.strip() for group in options.tools.split(",")]
+    with contextlib.ExitStack() as stack:
+        try:
+            require_extra("mcp", "the server")
+            servers = _connect(options, groups, stack) if options.connect is not None else None
+        except (OSError, ValueError) as error:
+            options.wrong_use(str(error))
+        runtime = stack.enter_context(open_runtime(options, _CALLS_AT_ONCE, servers))
+        stack.enter_context(runtime)
+        toolbox = Toolbox(runner_of(runtime), groups, over_mcp=True)
         from ..integrations.mcp import serve
 
         async def serve_until_stopped() -> None:
             for number in _STOPPING_SIGNALS:
-                asyncio.get_running_loop().add_signal_handler(number, _stop, runtime, number)
-            await serve(toolbox)
+                asyncio.get_running_loop().add_signal_handler(number, _stop, stack, number)
+            await serve(toolbox, is_structured=not options.no_structured_content)
 
         sys.unraisablehook = _unless_the_client_went
         try:
@@ -46,17 +59,32 @@ def _serve(options: Any) -> int:
     return DONE
 
 
+def _connect(options: Any, groups: list[str], stack: contextlib.ExitStack) -> Mapping[str, object]:
+    from ..integrations.mcp_servers import connect
+
+    if "task" not in groups:
+        raise ValueError("--connect gives tools to scripts, so --tools must have the group task")
+    config, data = Path(options.connect).expanduser(), Path(options.data).resolve()
+    places = config.resolve(), config.parent.resolve()
+    if not options.read_only and any(place.is_relative_to(data) for place in places):
+        note(
+            f"capsand: scripts can change {config}, whose commands run outside the sandbox. "
+            "Move it out of the data directory, or use --read-only."
+        )
+    return stack.enter_context(connect(config))
+
+
 def _unless_the_client_went(unraisable: Any) -> None:
     """From Python 3.13, the SDK's writer complains as it is dropped with an answer unsent."""
     if not isinstance(unraisable.exc_value, BrokenPipeError):
         sys.__unraisablehook__(unraisable)
 
 
-def _stop(runtime: SandboxRuntime, number: int) -> None:
-    """Save the sessions' open files, and die of the signal. The SDK would wait on stdin at exit."""
+def _stop(opened: contextlib.ExitStack, number: int) -> None:
+    """Close sessions and servers, and die of the signal. The SDK would wait on stdin at exit."""
     for each in _STOPPING_SIGNALS:
         signal.signal(each, signal.SIG_DFL)
     try:
-        runtime.close()
+        opened.close()
     finally:
         signal.raise_signal(number)

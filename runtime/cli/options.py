@@ -5,7 +5,7 @@ import contextlib
 import importlib.util
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,11 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def open_runtime(options: Any, max_concurrent: int | None = None) -> Iterator[SandboxRuntime]:
+def open_runtime(
+    options: Any,
+    max_concurrent: int | None = None,
+    capabilities: Mapping[str, object] | None = None,
+) -> Iterator[SandboxRuntime]:
     """An OSError or a ValueError, here or in the block, is the user's mistake."""
     with contextlib.ExitStack() as stack:
         data = options.data
@@ -66,6 +70,7 @@ def open_runtime(options: Any, max_concurrent: int | None = None) -> Iterator[Sa
             )
             yield SandboxRuntime(
                 data,
+                capabilities=capabilities,
                 read_only=options.read_only,
                 limits=limits,
                 modules=[name for names in options.allow for name in names.split(",")],

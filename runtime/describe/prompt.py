@@ -9,10 +9,14 @@ from ...capabilities.core.interface import Interface, Member
 from ...sandbox import messages
 from ..grants import Terms
 from .catalogue import Catalogue
+from .outline import outline
 
 _RESULTS = """\
 A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
 (raises on an Err) or .unwrapOr(default). Check every Result."""
+_HELP_FIRST = """\
+In a script, help(x) prints the signatures, records and notes of a global, class or member, and \
+help() prints all, with the limits."""
 _PDF_EXAMPLE = """\
 match pdfReader.open("report.pdf"):
     case Ok(pdf):
@@ -32,11 +36,25 @@ _PLAIN_EXAMPLE = "import statistics\nstatistics.mean([3, 4, 8])"
 
 def describe(terms: Terms) -> str:
     catalogue = Catalogue(terms.grants, terms.why_refused)
-    parts = [_introduction(terms), _RESULTS]
+    helps = " help(x) explains x." * ("stdout" in terms.grants)
+    parts = [_introduction(terms) + helps, _RESULTS, _overlap(terms, catalogue)]
     parts += [_section(name, g.interface, catalogue) for name, g in terms.grants.items()]
     parts += _classes({*catalogue.handles, *catalogue.records, *catalogue.enums}, terms, catalogue)
-    parts += [_limits(terms), f"Example:\n```python\n{_example(terms)}\n```"]
+    parts += [_limits(terms), _example(terms)]
     return "\n\n".join(filter(None, parts))
+
+
+def describe_briefly(terms: Terms, most: int) -> str:
+    """The essentials in `most` characters, and the way to the rest."""
+    catalogue = Catalogue(terms.grants, terms.why_refused)
+    helps = _HELP_FIRST * ("stdout" in terms.grants)
+    head = "\n".join(
+        filter(None, [_introduction(terms), helps, _RESULTS, _overlap(terms, catalogue)])
+    )
+    tail = f"A run has {terms.limits.seconds:g} s. {_example(terms)}"
+    if (room := most - len(head) - len(tail) - 2) < 0:  # for the names of very many packages
+        return f"{helps}\n{_RESULTS}\n{_introduction(terms)}"[: most - 1] + "…"
+    return "\n".join(filter(None, [head, outline(terms, room), tail]))
 
 
 def help_on(terms: Terms, name: str) -> str | None:
@@ -93,6 +111,23 @@ def _introduction(terms: Terms) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _overlap(terms: Terms, catalogue: Catalogue) -> str:
+    """Which calls are worth a `gather`. Without threads, a script has no asyncio."""
+    granted = {name: grant.interface for name, grant in terms.grants.items()}
+    held = {name: each for name, each in catalogue.handles.items() if each not in granted.values()}
+    names = []
+    for name, interface in (granted | held).items():
+        methods = {n: m for n, m in catalogue.members(interface).items() if not m.is_property}
+        found = [f"{name}.{n}" for n, member in methods.items() if member.is_async]
+        names += [name] if found and len(found) == len(methods) else found
+    if not (names and terms.pool.started.trapped):
+        return ""
+    return (
+        f"Calls of {', '.join(names)} can overlap: `import asyncio`, and "
+        "`await asyncio.gather(*[f(x) for x in items])`."
+    )
+
+
 def _section(name: str, interface: Interface, catalogue: Catalogue) -> str:
     if function := interface.members.get(messages.FUNCTION):
         return _line(name, function, catalogue)
@@ -143,9 +178,9 @@ def _limits(terms: Terms) -> str:
 
 
 def _example(terms: Terms) -> str:
-    if "pdfReader" not in terms.withheld:
-        return _PDF_EXAMPLE
-    return _PLAIN_EXAMPLE if "fs" in terms.withheld else _FILE_EXAMPLE
+    without_pdfs = _PLAIN_EXAMPLE if "fs" in terms.withheld else _FILE_EXAMPLE
+    code = without_pdfs if "pdfReader" in terms.withheld else _PDF_EXAMPLE
+    return f"Example:\n```python\n{code}\n```"
 
 
 def _flat(text: str) -> str:

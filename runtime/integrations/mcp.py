@@ -22,9 +22,12 @@ from ..tools.toolbox import Toolbox
 
 _PROGRESS_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 1.0  # a client may reset its timeout on each notification
+# Claude Code gives its model only a preview of a result of over 50,000 characters, unless told so.
+_META = {"anthropic/maxResultSizeChars": 500_000}
 
 
-async def serve(toolbox: Toolbox) -> None:
+async def serve(toolbox: Toolbox, *, is_structured: bool = True) -> None:
+    """Where a result has structured content, some clients give their model nothing else."""
     listing = types.ListToolsResult(tools=[_listed(tool) for tool in toolbox.tools.values()])
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -39,7 +42,8 @@ async def serve(toolbox: Toolbox) -> None:
             answer = await toolbox.acall(request.name, request.arguments or {}, progress)
         finally:
             reporting.cancel()
-        return _result(answer, toolbox.tools.get(request.name))
+        tool = toolbox.tools.get(request.name)
+        return _result(answer, is_structured and tool is not None and tool.group != "text")
 
     server: Server[Any] = Server(
         "capsand",
@@ -52,21 +56,25 @@ async def serve(toolbox: Toolbox) -> None:
 
 
 def _listed(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=not tool.writes, open_world_hint=False)
+    hints = types.ToolAnnotations(read_only_hint=not tool.writes, open_world_hint=tool.is_open)
     if tool.writes:
         hints.destructive_hint = tool.group == "task"  # a render replaces only an earlier one
     return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.schema(), annotations=hints
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.schema(),
+        annotations=hints,
+        _meta=_META,
     )
 
 
-def _result(answer: Answer, tool: Tool | None) -> types.CallToolResult:
+def _result(answer: Answer, is_structured: bool) -> types.CallToolResult:
     content: list[types.ContentBlock] = [types.TextContent(type="text", text=answer.text)]
-    for png in answer.images:
-        data = base64.b64encode(png).decode()
-        content.append(types.ImageContent(type="image", data=data, mime_type="image/png"))
+    for picture in answer.images:
+        data = base64.b64encode(picture.data).decode()
+        content.append(types.ImageContent(type="image", data=data, mime_type=picture.mime_type))
     result = types.CallToolResult(content=content, is_error=answer.is_error)
-    if tool and tool.group != "text" and not answer.is_error:
+    if is_structured and not answer.is_error:
         result.structured_content = answer.data
     return result
 

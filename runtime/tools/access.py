@@ -26,13 +26,11 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class Access:
-    def __init__(
-        self, job: Job, scripts: Scripts, progress: Progress, *, shows_images: bool
-    ) -> None:
+    def __init__(self, job: Job, scripts: Scripts, progress: Progress, *, over_mcp: bool) -> None:
         self.terms, self.budget = job.terms, job.budget
         self.scripts = scripts
         self.progress = progress
-        self.shows_images = shows_images
+        self.over_mcp = over_mcp
         self.broker = Broker(job.terms, job, Handles(job.limits.handles))
 
     @property

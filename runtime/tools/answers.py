@@ -5,13 +5,14 @@ from typing import Any, NoReturn
 
 import attrs
 
+from ...capabilities.image.shrinking import Picture
 from ...sandbox.results import UnwrapError
 from ..transcript import printable, shortened
 
 MAX_PAYLOAD_BYTES = 512 << 10
-MOST_RESULT_BYTES = 990_000  # Claude Desktop refuses a result of over 1 MB
+_MOST_RESULT_BYTES = 990_000  # Claude Desktop refuses a result of over 1 MB
 # MCP carries a JSON answer twice: as it is, and as a text, in which it is escaped again.
-ROOM_FOR_JSON = MOST_RESULT_BYTES // 2
+ROOM_FOR_JSON = _MOST_RESULT_BYTES // 2
 _LONGEST_MESSAGE = 1000
 
 HOW_TO_NAME_PAGES = "Write pages like 3, 1-5 or 1,3,5-7."
@@ -42,7 +43,7 @@ _LAST_RESORT = "Call again. If it fails in the same way, tell the user."
 class Answer:
     text: str
     data: dict[str, Any]
-    images: list[bytes] = attrs.Factory(list)
+    images: list[Picture] = attrs.Factory(list)
     is_error: bool = False
 
 
@@ -71,7 +72,12 @@ def room_taken(value: object) -> int:
     return (size_of(value) + size_of(as_json(value)) + 1) // 2
 
 
-def json_answer(data: dict[str, Any], images: list[bytes] | None = None) -> Answer:
+def room_for_pictures(*parts: object) -> int:
+    """In bytes before base64, beside an answer's other parts."""
+    return max(_MOST_RESULT_BYTES - sum(map(size_of, parts)), 0) * 3 // 4
+
+
+def json_answer(data: dict[str, Any], images: list[Picture] | None = None) -> Answer:
     data = encodable(data)
     return Answer(as_json(data), data, images or [])
 

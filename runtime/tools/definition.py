@@ -36,6 +36,7 @@ class Tool:
     group: str
     seconds: float | None = None  # its own limit, beside the runtime's
     writes: bool = False
+    is_open: bool = False  # it reaches the application's capabilities, which may do anything
     description: str = attrs.field()
 
     @description.default

@@ -16,7 +16,7 @@ from ...capabilities.pdf.protocols import PDF as Records
 from ...sandbox.results import Ok, UnwrapError
 from ..transcript import shortened
 from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, json_answer, size_of
+from .answers import MAX_PAYLOAD_BYTES, ROOM_FOR_JSON, Answer, json_answer, room_taken
 from .cursors import LIFETIME_SECONDS
 from .definition import Between
 from .finding import MAX_RESULTS
@@ -59,13 +59,13 @@ def list_documents(
         if any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
     ]
     files: list[dict[str, Any]] = []
-    total, room = 0, MAX_PAYLOAD_BYTES - 4096
+    total, room = 0, ROOM_FOR_JSON - 4096
     for done, path in enumerate(paths, 1):
         if isinstance(found := access.fs.stat(path), Ok) and found.value.isFile:
             total += 1
             if total <= maxResults:
                 entry = _about_file(path, found.value)
-                if (room := room - size_of(entry)) > 0:
+                if (room := room - room_taken(entry)) > 0:
                     files.append(entry)
         access.progress(done, len(paths))
     return json_answer({"files": files, "total": total, "truncated": total > len(files)})

@@ -5,20 +5,19 @@ import os
 import posixpath
 import re
 
-from ...capabilities.core.png import size_of_png
 from ...capabilities.core.refusals import refuse
+from ...capabilities.image.shrinking import fitted
 from ...capabilities.pdf.granted import PDF, read_ahead_only
 from ...capabilities.pdf.page_ocr import rough_size
 from ...sandbox.results import Err, UnwrapError
 from .access import Access
-from .answers import Answer, fail, json_answer, text_answer
+from .answers import Answer, fail, json_answer, room_for_pictures, text_answer
 from .cursors import digest
 from .paging import existing
 from .selection import Pages, parse_pages
 from .text import in_range
 
-# Models' APIs shrink a picture with a longer side, and refuse one of over 5 MB as base64.
-_LONG_SIDE, MOST_IMAGE_BYTES = 1568, 3_700_000
+_LONG_SIDE = 1568  # models' APIs shrink a picture with a longer side
 _MOST_VIEWED = 4
 _LARGEST_SCALE = 4
 _LEAST_DPI, _MOST_DPI = 72, 300
@@ -38,12 +37,16 @@ def view_pages(access: Access, filePath: str, pages: Pages, password: str | None
             fail("invalid_argument", "pages must name one to four pages.", "Ask for fewer at once.")
         answer = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
         read_ahead_only(pdf, chosen)
-        images, sizes = [], []
+        pngs = []
         for page in chosen:
-            images.append(_picture(pdf, page))
-            width, height = size_of_png(images[-1]) or refuse("unsupported", "No PNG came of it.")
-            sizes.append({"page": page, "width": width, "height": height})
-            access.progress(len(images), len(chosen))
+            pngs.append(_picture(pdf, page))
+            access.progress(len(pngs), len(chosen))
+    room = room_for_pictures(answer, answer)  # as text, and as structure
+    images = [each.unwrap() for each in fitted(pngs, room, access.terms.pool.isolation)]
+    sizes = [
+        {"page": page, "width": image.width, "height": image.height}
+        for page, image in zip(chosen, images, strict=True)
+    ]
     return json_answer(answer | {"pages": sizes}, images)
 
 
@@ -103,10 +106,7 @@ def _stem(path: str) -> str:
 
 def _picture(pdf: PDF, page: int) -> bytes:
     size = rough_size(lambda scale: pdf.pagePng(page, scale))
-    scale = min(_LONG_SIDE / max(size), _LARGEST_SCALE)
-    while len(png := pdf.pagePng(page, scale).unwrap()) > MOST_IMAGE_BYTES:
-        scale *= 0.8
-    return png
+    return pdf.pagePng(page, min(_LONG_SIDE / max(size), _LARGEST_SCALE)).unwrap()
 
 
 def _render(pdf: PDF, page: int, target: str, dpi: int) -> tuple[int, int]:

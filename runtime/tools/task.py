@@ -5,17 +5,19 @@ from typing import Any
 import attrs
 
 from ...capabilities.core.png import size_of_png
+from ...capabilities.image.shrinking import fitted
+from ...sandbox.results import Err, Ok
 from ..outcome import Outcome, show
 from ..transcript import printable, shortened
 from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, size_of
-from .pictures import MOST_IMAGE_BYTES
+from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, room_for_pictures, size_of
 
 _MOST_IMAGES = 8
-_LONGEST_SIDE = 8000  # models' APIs refuse the whole request for a larger picture
+_LARGEST_PNG_FILE = 32 << 20
 _MOST_CALLS, _MOST_FILES = 50, 100
 _DEEPEST = 40  # clients' JSON parsers have limits of their own
 _LONGEST_PART = 20_000
+_CUT = "The outcome is too large, so its longest parts are cut."
 
 
 def run_task(access: Access, code: str, session: str | None = None) -> Answer:
@@ -27,32 +29,33 @@ def run_task(access: Access, code: str, session: str | None = None) -> Answer:
             of a notebook do. Without it, each call starts clean.
     """
     outcome = access.scripts.run(code, session)
-    images, left_out = _images(access, outcome) if access.shows_images else ([], 0)
-    text = outcome.text()
-    if left_out:
-        limits = f"{_MOST_IMAGES} images of {MOST_IMAGE_BYTES} bytes and {_LONGEST_SIDE} pixels"
-        text += f"\nImages not attached: {left_out}. An answer may have {limits} a side."
-    return Answer(text, _structured(outcome), images)
+    text, data = outcome.text(), _structured(outcome)
+    pngs, reasons = _pngs(access, outcome) if access.over_mcp else ([], [])
+    pictures = fitted(pngs, room_for_pictures(text, data), access.terms.pool.isolation)
+    if reasons := reasons + [each.error for each in pictures if isinstance(each, Err)]:
+        text += f"\nImages not attached: {len(reasons)}. {' '.join(dict.fromkeys(reasons))}"
+    return Answer(text, data, [each.value for each in pictures if isinstance(each, Ok)])
 
 
-def _images(access: Access, outcome: Outcome) -> tuple[list[bytes], int]:
-    """The PNGs that the script showed or wrote, and the number left out as too many or large."""
-    images: list[bytes] = []
-    left_out = 0
+def _pngs(access: Access, outcome: Outcome) -> tuple[list[bytes], list[str]]:
+    """The PNGs that the script showed or wrote, and the reason for each that is left out."""
+    pngs: list[bytes] = []
+    reasons = []
     sources: list[bytes | str] = [*outcome.images]
     sources += [path for path in outcome.files if path.lower().endswith(".png")]
     for png in sources:
         if isinstance(png, str):
-            length = MOST_IMAGE_BYTES + 1 if len(images) < _MOST_IMAGES else 64
+            length = _LARGEST_PNG_FILE + 1 if len(pngs) < _MOST_IMAGES else 64
             png = access.fs.readBytes(png, 0, length).unwrapOr(b"")
-        if png in images or not (size := size_of_png(png)):
+        if png in pngs or not size_of_png(png):
             continue
-        fits = len(png) <= MOST_IMAGE_BYTES and max(size) <= _LONGEST_SIDE
-        if fits and len(images) < _MOST_IMAGES:
-            images.append(png)
+        if len(pngs) == _MOST_IMAGES or len(png) > _LARGEST_PNG_FILE:
+            reasons.append(
+                f"An answer may have {_MOST_IMAGES}, of {_LARGEST_PNG_FILE >> 20} MiB each."
+            )
         else:
-            left_out += 1
-    return images, left_out
+            pngs.append(png)
+    return pngs, reasons
 
 
 def _structured(outcome: Outcome) -> dict[str, Any]:
@@ -67,8 +70,21 @@ def _structured(outcome: Outcome) -> dict[str, Any]:
         data["truncated"] |= len(data["stdout"]) > _LONGEST_PART
         data["stdout"] = shortened(data["stdout"], _LONGEST_PART)
         data["calls"], data["files"] = data["calls"][:_MOST_CALLS], data["files"][:_MOST_FILES]
-        data["warnings"].append("The outcome is too large, so its longest parts are cut.")
+        while size_of(data) > MAX_PAYLOAD_BYTES - len(_CUT) - 3:
+            data = _halved(data)
+        data["warnings"].append(_CUT)
     return data
+
+
+def _halved(part: dict[str, Any]) -> dict[str, Any]:
+    """With the first half of its largest field, or of that field's own if it is the failure."""
+    key = max(part, key=lambda key: size_of(part[key]))
+    field = part[key]
+    if key == "error":
+        return part | {key: _halved(field)}
+    if key == "value" and not isinstance(field, str):  # half of it could pass for the whole
+        return part | {key: shortened(as_json(field), _LONGEST_PART)}
+    return part | {key: field[: len(field) // 2]}
 
 
 def _is_deeper(value: object, levels: int) -> bool:

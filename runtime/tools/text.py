@@ -1,5 +1,6 @@
 """`pdf_info` and `pdf_extract_text`."""
 
+import bisect
 import contextlib
 import posixpath
 import re
@@ -11,7 +12,7 @@ from ...capabilities.pdf.granted import read_ahead_only
 from ...sandbox.results import UnwrapError
 from ..transcript import shortened
 from .access import Access
-from .answers import Answer, text_answer
+from .answers import Answer, size_of, text_answer
 from .definition import Between
 from .documents import LONGEST_METADATA
 from .paging import spares_other_pages
@@ -23,6 +24,8 @@ _PDF_DATE = re.compile(
     r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:([-+Z])(?:(\d\d)['’:]?(?:(\d\d)'?)?)?'*)?"
 )
 _BETWEEN_PAGES = "\n\n"
+_MOST_BYTES_OVER_MCP = 850_000  # with the notices, that is under a result's 1 MB
+_USE_READ_PAGES = "read_pages gives so long a page in pieces."
 _NO_TEXT = (
     "No text content found. This may be a scanned document. "
     "Use pdf_render_page to get a picture of a page."
@@ -63,7 +66,7 @@ def pdf_extract_text(
     damaged: dict[int, UnwrapError] = {}
     notes, is_unfinished = [], False
     with access.open_pdf(path, password) as pdf:
-        count, room = pdf.pageCount, max_chars
+        count, room, bytes_left = pdf.pageCount, max_chars, _MOST_BYTES_OVER_MCP
         chosen = Selection.whole(count) if asked is None else in_range(asked, count)
         read_ahead_only(pdf, chosen)
         for done, page in enumerate(chosen):
@@ -79,6 +82,12 @@ def pdf_extract_text(
                     raise
                 text, damaged[page] = "", refusal
             if text.strip():
+                if access.over_mcp and size_of(text[: max(room, 0)]) > max(bytes_left, 2):
+                    texts[page] = _head(text, bytes_left)
+                    advice = _go_on(chosen, done) if len(texts) > 1 else _USE_READ_PAGES
+                    given = max_chars - room + len(texts[page])
+                    notes.append(f"[Truncated at {given} characters. An answer is full. {advice}]")
+                    break
                 if len(text) > room:
                     advice = _go_on(chosen, done)
                     if not texts:
@@ -88,6 +97,7 @@ def pdf_extract_text(
                     break
                 texts[page] = text
                 room -= len(text) + len(_BETWEEN_PAGES)
+                bytes_left -= size_of(text + _BETWEEN_PAGES)
             access.progress(done + 1, len(chosen))
     if damaged and len(damaged) == len(chosen):
         raise next(iter(damaged.values()))
@@ -125,6 +135,10 @@ def iso_date(text: str) -> str:
             at = date.replace(hour=int(hour), minute=int(minute or 0), second=int(second or 0))
             return at.isoformat()
     return text
+
+
+def _head(text: str, most_bytes: int) -> str:
+    return text[: bisect.bisect(range(1, len(text)), most_bytes, key=lambda n: size_of(text[:n]))]
 
 
 def _go_on(chosen: Selection, done: int) -> str:

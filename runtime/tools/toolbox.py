@@ -15,7 +15,7 @@ from ...capabilities.core.annotations import bare
 from ...capabilities.core.budget import RUNNING
 from ...sandbox.results import UnwrapError
 from ..broker.calls import LimitPassed
-from ..describe.prompt import describe
+from ..describe.prompt import describe, describe_briefly
 from ..job import Job
 from ..runner import Runner
 from .access import Access, Progress
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import asyncio
 
 GROUPS = ("task", "pages", "text")
+_LONGEST_DESCRIPTION = 2048  # Claude Code drops the rest
 _TOOLS = [
     Tool(run_task, "task"),
     Tool(read_pages, "pages"),
@@ -52,7 +53,7 @@ class Toolbox:
         runner: Runner,
         groups: Collection[str] = (),
         *,
-        shows_images: bool = False,
+        over_mcp: bool = False,  # answers have pictures, and all keeps to the sizes that clients take
         is_patient: bool = False,  # drops each tool's own time limit, leaving the runtime's
     ) -> None:
         for group in groups:
@@ -61,16 +62,21 @@ class Toolbox:
         terms = runner.terms
         self._runner = runner
         self._scripts = Scripts(runner)
-        self._shows_images = shows_images
+        self._over_mcp = over_mcp
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self.tools: dict[str, Tool] = {}
         reads_pdfs = terms.own_file_system is not None and "pdfReader" not in terms.withheld
         for tool in (tool for tool in _TOOLS if tool.group in (groups or GROUPS)):
             if tool.function is run_task:
-                tool = attrs.evolve(tool, description=describe(terms), writes=not terms.no_writes)
+                about = (
+                    describe_briefly(terms, _LONGEST_DESCRIPTION) if over_mcp else describe(terms)
+                )
+                is_open = not all(grant.is_built_in for grant in terms.grants.values())
+                writes = is_open or not terms.no_writes
+                tool = attrs.evolve(tool, description=about, writes=writes, is_open=is_open)
             elif not reads_pdfs or (tool.writes and terms.no_writes):
                 continue
-            if shows_images or tool.function is not view_pages:
+            if over_mcp or tool.function is not view_pages:
                 self.tools[tool.name] = attrs.evolve(tool, seconds=None) if is_patient else tool
 
     def call(
@@ -116,7 +122,7 @@ class Toolbox:
             job.await_commits()
             job.budget.deadline = time.monotonic() + seconds
             _ = self._runner.terms  # raises if the runtime was closed while this call waited
-            access = Access(job, self._scripts, progress, shows_images=self._shows_images)
+            access = Access(job, self._scripts, progress, over_mcp=self._over_mcp)
             with job.following_its_caller():
                 return tool.function(access, **tool.bind(arguments))
         except UnwrapError as refusal:

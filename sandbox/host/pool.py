@@ -43,6 +43,10 @@ class Pool:
             self._proven = True
 
     @property
+    def isolation(self) -> str:
+        return self._recipe.isolation
+
+    @property
     def started(self) -> messages.Started:
         with self._lock:
             return self._live_server().started

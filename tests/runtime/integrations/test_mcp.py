@@ -228,7 +228,7 @@ def slowly(self, page, read=ExtractedPdf.pageText):
 
 ExtractedPdf.pageText = slowly
 runtime = SandboxRuntime(sys.argv[1], pdf_reader=ExtractedReader(sys.argv[1]))
-asyncio.run(serve(Toolbox(runner_of(runtime), shows_images=True)))
+asyncio.run(serve(Toolbox(runner_of(runtime), over_mcp=True)))
 """
 
 
