@@ -1,7 +1,7 @@
 """`describe()`: what a model must know to write a script, from the grants' own signatures."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
@@ -54,7 +54,9 @@ def describe_briefly(terms: Terms, most: int) -> str:
     tail = f"A run has {terms.limits.seconds:g} s. {_example(terms)}"
     if (room := most - len(head) - len(tail) - 2) < 0:  # for the names of very many packages
         return f"{helps}\n{_RESULTS}\n{_introduction(terms)}"[: most - 1] + "…"
-    return "\n".join(filter(None, [head, outline(terms, room), tail]))
+    members = outline(terms, room + len(tail))
+    parts = [head, members, tail] if len(members) <= room else [head, members]
+    return "\n".join(filter(None, parts))
 
 
 def help_on(terms: Terms, name: str) -> str | None:
@@ -65,18 +67,24 @@ def help_on(terms: Terms, name: str) -> str | None:
     interfaces = catalogue.handles | {n: grant.interface for n, grant in terms.grants.items()}
     owner, _, own_name = name.rpartition(".")
     if name in interfaces:
-        text = _section(name, interfaces[name], catalogue)
+        text = _section(_global_for(name, interfaces, terms), interfaces[name], catalogue)
         reached = catalogue.reached_from(catalogue.members(interfaces[name]).values()) - {name}
     elif cls := catalogue.records.get(name) or catalogue.enums.get(name):
         text, reached = "", catalogue.reached_from(types=[cls])
     elif owner in interfaces and (member := interfaces[owner].members.get(own_name)):
-        text = _line(name, member, catalogue)
+        text = _line(f"{_global_for(owner, interfaces, terms)}.{own_name}", member, catalogue)
         if reason := terms.why_refused(member):
             return f"{text}\nIt can't be used here. {reason}"
         reached = catalogue.reached_from([member])
     else:
         return None
     return "\n\n".join(filter(None, [text, *_classes(reached, terms, catalogue)]))
+
+
+def _global_for(name: str, interfaces: Mapping[str, Interface], terms: Terms) -> str:
+    """A worker names an object by its class, but a script calls a grant's members on the global."""
+    held = [n for n, grant in terms.grants.items() if grant.interface is interfaces[name]]
+    return held[0] if len(held) == 1 else name
 
 
 def _classes(names: Collection[str], terms: Terms, catalogue: Catalogue) -> Iterator[str]:

@@ -53,7 +53,7 @@ class Toolbox:
         runner: Runner,
         groups: Collection[str] = (),
         *,
-        over_mcp: bool = False,  # answers have pictures, and all keeps to the sizes that clients take
+        over_mcp: bool = False,  # with pictures, and within the sizes that clients take
         is_patient: bool = False,  # drops each tool's own time limit, leaving the runtime's
     ) -> None:
         for group in groups:

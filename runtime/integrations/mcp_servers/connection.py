@@ -66,7 +66,7 @@ class Connection:
         def stop() -> None:
             self._closing.set()
             if self._scope:
-                self._scope.relative_deadline = _SECONDS_TO_LEAVE if self._client else 0
+                self._scope.deadline = self._loop.time() + _SECONDS_TO_LEAVE * bool(self._client)
 
         with contextlib.suppress(RuntimeError):  # the loop has ended
             self._loop.call_soon_threadsafe(stop)

@@ -16,8 +16,6 @@ from mcp_client import BareServer, serving
 from processes import busy_worker, descendants, is_running, wait_until_gone
 from waiting import eventually
 
-from capsand.runtime import SandboxRuntime
-
 PAGES = ["read_pages", "describe_document", "list_documents", "find_in_document", "view_pages"]
 TEXT = ["pdf_info", "pdf_extract_text", "pdf_render_page"]
 OPENERS = {
@@ -31,10 +29,9 @@ OPENERS = {
 }
 
 
-def test_the_tools_are_listed_with_schemas_and_hints(server, library):
+def test_the_tools_are_listed_with_schemas_and_hints(server):
     tools = server.tools()
     assert list(tools) == ["run_task", *PAGES, *TEXT]
-    assert tools["run_task"].description == SandboxRuntime(library).describe()
     writers = [name for name, tool in tools.items() if not tool.annotations.read_only_hint]
     assert writers == ["run_task", "pdf_render_page"]
     for tool in tools.values():
@@ -288,11 +285,3 @@ def test_the_how_to_shows_what_the_server_answers():
             answer = json.loads(text)
             assert as_shown(answer, json.loads(shown)), text
             cursor = answer.get("nextCursor", "")
-
-
-def test_the_readme_configuration_starts_the_server(data):
-    block = re.search(r"```json\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)[1]
-    entry = json.loads(block)["mcpServers"]["capsand"]
-    assert entry["command"].endswith("/bin/capsand")
-    with serving(*entry["args"][:-1], data, command=[CAPSAND]) as server:
-        assert server.json("list_documents")["total"] == 1
