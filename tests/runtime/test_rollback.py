@@ -22,12 +22,11 @@ db.close()
 """
 DOORS = {
     "fs.writeText('note.txt', 'new').unwrap()": [("note.txt", "modified")],
-    "fs.appendText('note.txt', '!').unwrap()": [("note.txt", "modified")],
     "fs.writeText('a/b/c.txt', 'new').unwrap()": [("a/b/c.txt", "created")],
-    "fs.copy('note.txt', 'copy.txt').unwrap()": [("copy.txt", "created")],
+    "import shutil\nshutil.copy('note.txt', 'copy.txt')": [("copy.txt", "created")],
     "fs.move('note.txt', 'd/n.txt').unwrap()": [("d/n.txt", "created"), ("note.txt", "removed")],
     "fs.remove('note.txt').unwrap()": [("note.txt", "removed")],
-    "with fs.openFile('note.txt', 'a').unwrap() as f: f.writeText('!')": [("note.txt", "modified")],
+    "with fs.openFile('note.txt', 'a').unwrap() as f: f.write('!')": [("note.txt", "modified")],
     "with open('note.txt', 'a') as f: f.write('!')": [("note.txt", "modified")],
     "with open('note.txt', 'r+') as f: f.write('!')": [("note.txt", "modified")],
     "import shutil\nshutil.rmtree('old')": [("old/deep/x", "removed")],
@@ -85,7 +84,7 @@ def test_no_kind_of_failure_lands(unrestricted, data, ending):
 
 def test_the_script_and_the_readers_see_the_stage_and_nobody_else_does(runtime):
     session = runtime.session(staged=True)
-    session.run("fs.copy('report.pdf', 'copy.pdf'); fs.writeText('report.pdf', 'no PDF')")
+    assert session.run("fs.move('report.pdf', 'copy.pdf'); fs.writeText('report.pdf', 'no PDF')").ok
     looking = """
 import os
 [fs.glob("*.pdf").unwrap(), "copy.pdf" in os.listdir(), pdfReader.open("report.pdf").isOk,
@@ -118,13 +117,12 @@ fs.writeText("note.txt", "inside")
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        ("fs.appendText('note.txt', '!')", "fs.appendText('note.txt', '?')"),
+        ("open('note.txt', 'a').write('!')", "open('note.txt', 'a').write('?')"),
         ("fs.writeText('note.txt', '!')", "fs.remove('note.txt')"),
         ("fs.remove('note.txt')", "fs.writeText('note.txt', '?')"),
         ("fs.move('note.txt', 'moved')", "fs.writeText('note.txt', '?')"),
         ("fs.writeText('new', '!')", "fs.writeText('new', '?')"),
         ("import shutil; shutil.rmtree('old')", "fs.writeText('old/deep/y', '?')"),
-        ("fs.writeText('old/deep/y', '!')", "import shutil; shutil.rmtree('old')"),
     ],
 )
 def test_a_conflict_lets_nothing_land(runtime, data, ours, theirs):
@@ -132,11 +130,15 @@ def test_a_conflict_lets_nothing_land(runtime, data, ours, theirs):
     assert session.run(f"fs.writeText('also', '')\n{ours}").ok and runtime.run(theirs).ok
     before = tree(data)
     result = session.commit()
-    if "deep/y', '!'" in ours and result.isOk:  # its folder is made again, and nothing is lost
-        assert (data / "old/deep/y").read_text() == "!"
-        return
     assert (result.code, tree(data)) == ("conflict", before)
     assert Change("also", "created") in session.changes
+
+
+def test_a_folder_that_was_removed_meanwhile_is_made_again(runtime, data):
+    session = runtime.session(staged=True)
+    assert session.run("fs.writeText('old/deep/y', '!')").ok
+    assert runtime.run("import shutil; shutil.rmtree('old')").ok
+    assert session.commit() == Ok(None) and tree(data / "old") == {"deep": None, "deep/y": b"!"}
 
 
 def test_an_atomic_run_fails_on_a_conflict(data):
@@ -171,7 +173,7 @@ def test_the_stage_outlasts_the_sessions_state(unrestricted, data):
 def test_a_commit_keeps_permissions_and_spares_other_names(runtime, data, secret):
     os.link(secret, data / "linked")
     (data / "note.txt").chmod(0o640)
-    assert runtime.run("for n in 'linked', 'note.txt': fs.appendText(n, '!')", atomic=True).ok
+    assert runtime.run("for n in 'linked', 'note.txt': open(n, 'a').write('!')", atomic=True).ok
     assert (secret.read_text(), (data / "linked").read_text()) == ("outside", "outside!")
     assert (data / "note.txt").stat().st_mode & 0o777 == 0o640
 
@@ -180,7 +182,7 @@ def test_a_commit_keeps_permissions_and_spares_other_names(runtime, data, secret
 def test_a_stage_leads_nowhere_else(runtime, data, secret, path):
     (data / "out").symlink_to(secret)
     (data / "up").symlink_to("..")
-    source = "[fs.readText(p).isOk, fs.appendText(p, '!').isOk, fs.readText('note.txt').isOk]"
+    source = "[fs.readText(p).isOk, fs.writeText(p, '!').isOk, fs.readText('note.txt').isOk]"
     assert runtime.run(source, inputs={"p": path}, atomic=True).value == [False, False, True]
     assert secret.read_text() == "outside"
 
@@ -205,7 +207,7 @@ sys.addaudithook(count)
 assert session.commit().isOk
 """
 SHUFFLE = (
-    "fs.move('a', 'n'); fs.move('b', 'a'); fs.writeText('d/e', 'new'); fs.appendText('c', '!')"
+    "fs.move('a', 'n'); fs.move('b', 'a'); fs.writeText('d/e', 'new'); open('c', 'a').write('!')"
 )
 
 
@@ -213,7 +215,9 @@ def killed_in_a_commit(folder, step):
     folder.mkdir()
     for name in "abc":
         (folder / name).write_text(name)
-    return python(KILLED, folder, SHUFFLE, step).returncode
+    ended = python(KILLED, folder, SHUFFLE, step)
+    assert ended.returncode in (0, -9), ended.stderr
+    return ended.returncode != 0
 
 
 def test_a_commit_that_is_killed_is_finished_or_undone(tmp_path):
@@ -228,7 +232,8 @@ def test_a_commit_that_is_killed_is_finished_or_undone(tmp_path):
 
 
 def test_a_file_that_changed_after_the_kill_is_left_alone(tmp_path):
-    assert killed_in_a_commit(folder := tmp_path / "d", 3)
+    folder = tmp_path / "d"
+    assert killed_in_a_commit(folder, 3)
     assert json.loads((folder / ".capsand-commit/departing.json").read_text())["format"] == 1
     (folder / "c").write_text("theirs")
     outcome = SandboxRuntime(folder).run("open('c').read()")
@@ -273,7 +278,7 @@ def test_no_script_can_see_or_read_one(runtime, data):
     (data / ".capsand-commit/departing.json").write_text('{"format": 2}')
     source = """
 import os
-listed = os.listdir() + [entry.name for entry in fs.list().unwrap()] + fs.glob("**/*").unwrap()
+listed = os.listdir() + [entry.path for entry in fs.list().unwrap()] + fs.glob("**/*").unwrap()
 "commit" in str(listed), fs.readText(".capsand-commit/departing.json").isOk
 """
     assert value_of(runtime, source) == (False, False)
@@ -281,7 +286,7 @@ listed = os.listdir() + [entry.name for entry in fs.list().unwrap()] + fs.glob("
 
 def test_the_command(data):
     def run(*flags):
-        command = [CAPSAND, "run", "--data", data, *flags]
+        command = [CAPSAND, "run", "--data", str(data), *flags]
         return subprocess.run(command, capture_output=True, text=True)
 
     before, source = tree(data), "fs.writeText('note.txt', 'new\\n'); x = fs.remove('rows.db')"
