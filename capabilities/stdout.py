@@ -33,4 +33,5 @@ class Stdout(Spender):
             refuse("resource_limit", f"A run may show {_MOST_IMAGES} images.")
         current_budget().spend(len(png))
         current_budget().images.append(png)
+        current_budget().displays.append({"image/png": png})
         return Ok(None)

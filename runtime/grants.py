@@ -11,6 +11,7 @@ from ..capabilities.core.interface import Interface, Member, function_interface,
 from ..capabilities.filesystem import FileSystem, directory_of
 from ..capabilities.fs.directory import DataDirectory
 from ..sandbox.host.pool import Pool
+from ..sandbox.messages import TimeZone
 from .admission import Gate
 from .limits import Limits
 from .outcome import Call
@@ -39,6 +40,8 @@ class Terms:
     limits: Limits
     modules: tuple[str, ...]
     restricted: bool
+    notebook: bool
+    time_zone: TimeZone | None
     on_call: OnCall | None
     notes: tuple[str, ...]  # warnings for every outcome
     pool: Pool

@@ -21,8 +21,8 @@ from .broker.handles import Handles
 from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
 from .limits import MAX_SCRIPT_BYTES
-from .outcome import Failure, Outcome
-from .transcript import Transcript, printable
+from .outcome import Failure, Outcome, exit_code_for
+from .transcript import Transcript, printable, shortened
 
 if TYPE_CHECKING:
     from ..capabilities.fs.staging.stage import Stage
@@ -70,7 +70,7 @@ class Interpreter:
     def _see_through(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
         with self._serving(job) as broker, job.following_its_caller():
             stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
-            stderr = Transcript(_STDERR_CHARS)
+            stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS))
             job.budget.print = stdout.write
             shown = stdout if "stdout" in self._terms.grants else None
             grace = _GRACE_SECONDS[self._task]
@@ -93,19 +93,26 @@ class Interpreter:
             value = faults, found.annotated_source, found.guarded_lines
         if job.budget.changes.is_cut:
             job.budget.warn(f"Only the first {MOST_CHANGES} changes are listed.")
-        complaints = [f"stderr: {text}"] if (text := stderr.finish().strip()) else []
+        written = stderr.finish()
+        brief = shortened(written, _STDERR_CHARS).strip()
+        complaints = [f"stderr: {brief}"] if brief else []
+        last_words, exit_code = _ending(failure, conversation.exit_code)
         return Outcome(
             error=failure,
             value=value,
             stdout=printed,
+            stderr=written + last_words,
+            exit_code=exit_code,
             truncated=stdout.truncated,
             images=job.budget.images,
+            displays=job.budget.displays,
             files=list(job.budget.written),
             changes=job.budget.changes.changes(),
             calls=broker.log,
             warnings=[*map(printable, job.budget.warnings), *complaints],
             seconds=time.monotonic() - started,
             state_lost=self._task == messages.STEP and self.has_ended,
+            value_text=conversation.value_text,
         )
 
     def close(self) -> Failure | None:
@@ -247,8 +254,18 @@ def _setup(terms: Terms, task: str) -> bytes:
         refused = terms.refused_members() if task == messages.CHECK else {}
         access = "" if terms.open_directory is None else "read" if terms.no_writes else "write"
         setup = messages.Setup(grants, terms.withheld, terms.restricted, refused, access)
+        setup = setup._replace(is_notebook=terms.notebook, time_zone=terms.time_zone)
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]
+
+
+def _ending(failure: Failure | None, exit_code: int | None) -> tuple[str, int]:
+    """What `python script.py` would write to stderr as it ends, and its exit code."""
+    if failure is None or failure.kind in ("timeout", "interrupted"):
+        return "", exit_code_for(failure)
+    if exit_code is not None:
+        return "", exit_code
+    return failure.traceback or f"{failure}\n", exit_code_for(failure)
 
 
 def _host_failed(error: OSError) -> Failure:

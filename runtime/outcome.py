@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import signal
 from datetime import date, time, timedelta
 from typing import Any, Literal
 
@@ -45,14 +46,18 @@ class Outcome:
     error: Failure | None = None
     value: Any = None
     stdout: str = ""
+    stderr: str = ""
+    exit_code: int = attrs.Factory(lambda self: exit_code_for(self.error), takes_self=True)
     truncated: bool = False
     images: list[bytes] = attrs.field(factory=list, repr=lambda images: f"<{len(images)} PNG>")
+    displays: list[dict[str, Any]] = attrs.field(factory=list, repr=lambda d: f"<{len(d)} shown>")
     files: list[str] = attrs.Factory(list)
     changes: list[Change] = attrs.Factory(list)
     calls: list[Call] = attrs.field(factory=list, repr=lambda calls: f"<{len(calls)} logged>")
     warnings: list[str] = attrs.Factory(list)
     seconds: float = 0.0
     state_lost: bool = False
+    _value_text: str | None = attrs.field(default=None, repr=False, eq=False)  # see `value_text`
 
     @property
     def ok(self) -> bool:
@@ -61,8 +66,8 @@ class Outcome:
     def text(self) -> str:
         """What to show a model: under 50,000 characters, whatever the script did."""
         parts = []
-        if self.value is not None:
-            parts.append(f"Value: {show(self.value)}")
+        if value := value_text(self):
+            parts.append(f"Value:\n{value}" if "\n" in value else f"Value: {value}")
         if self.error:
             parts += [self.error.traceback.rstrip(), f"Failed ({self.error.kind}): {self.error}"]
         if self.state_lost:
@@ -78,17 +83,30 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, and `ok`, as strict JSON."""
-        return {"ok": self.ok, **_as_json(self)}
+        return {"ok": self.ok, **as_json(self)}
+
+
+def exit_code_for(error: Failure | None) -> int:
+    """Unless the script chose one. As in `subprocess`, a negative one is a signal."""
+    stopped_by = {"timeout": -signal.SIGKILL, "interrupted": -signal.SIGINT}
+    return stopped_by.get(error.kind, 1) if error else 0
+
+
+def value_text(outcome: Outcome) -> str:
+    """How the value reads. Empty if there is none, or if a cell has dealt with it."""
+    if outcome.value is None:
+        return ""
+    return show(outcome.value) if outcome._value_text is None else outcome._value_text
 
 
 def show(value: object) -> str:
     try:
         return repr(value)
     except ValueError:  # it holds an int with too many digits
-        return repr(_as_json(value))
+        return repr(as_json(value))
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     match value:
         case None | bool():
             return value
@@ -101,9 +119,9 @@ def _as_json(value: Any) -> Any:
         case bytes():
             return base64.b64encode(value).decode()
         case list() | tuple():
-            return [_as_json(item) for item in value]
+            return [as_json(item) for item in value]
         case set() | frozenset():
-            items = [_as_json(item) for item in value]
+            items = [as_json(item) for item in value]
             return sorted(items, key=None if {*map(type, items)} <= {int, float} else json.dumps)
         case dict():
             return _as_object(value)
@@ -112,15 +130,16 @@ def _as_json(value: Any) -> Any:
         case timedelta():
             return value.total_seconds()
         case Ok(inner):
-            return {"ok": _as_json(inner)}
+            return {"ok": as_json(inner)}
         case Err(error, code):
             return {"error": printable(error), "code": printable(code)}
         case Outcome() | Failure() | Call() | Change():
-            return _as_object(attrs.asdict(value, recurse=False))
+            fields = attrs.asdict(value, recurse=False)
+            return _as_object({name: fields[name] for name in fields if name[0] != "_"})
     return str(value)
 
 
 def _as_object(mapping: dict[Any, Any]) -> object:
-    pairs = [[_as_json(key), _as_json(value)] for key, value in mapping.items()]
+    pairs = [[as_json(key), as_json(value)] for key, value in mapping.items()]
     named = {key if isinstance(key, str) else json.dumps(key): value for key, value in pairs}
     return named if len(named) == len(pairs) else pairs  # 1 and "1" must not become one key

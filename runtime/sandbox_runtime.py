@@ -10,6 +10,7 @@ from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.protocols import PdfReader
 from ..sandbox import messages
 from ..sandbox.cores import usable_cores
+from ..sandbox.host.launcher import ConfinementError
 from ..sandbox.host.pool import check_isolation
 from .admission import Gate
 from .describe.catalogue import Catalogue
@@ -21,6 +22,7 @@ from .outcome import Failure, Outcome
 from .runner import Runner
 from .script_pool import script_pool
 from .session import Session
+from .time_zones import find_time_zone
 
 _NO_BOUNDARY = 'isolation="process": this run had limits and the policy, but no kernel boundary.'
 
@@ -42,7 +44,11 @@ class SandboxRuntime:
         isolation: Literal["kernel", "process"] = "kernel",
         on_call: OnCall | None = None,
         max_concurrent: int | None = None,
+        notebook: bool = False,
+        timezone: str | None = None,
     ) -> None:
+        if not isinstance(notebook, bool):
+            raise TypeError(f"notebook must be True or False, not {notebook!r}")
         if not isinstance(restricted, bool):  # an unset setting must not switch a layer off
             raise TypeError(f"restricted must be True or False, not {restricted!r}")
         if check_isolation(isolation) == "process" and not restricted:
@@ -77,12 +83,19 @@ class SandboxRuntime:
             limits=limits,
             modules=modules,
             restricted=restricted,
+            notebook=notebook,
+            time_zone=None if timezone is None else find_time_zone(timezone),
             on_call=on_call,
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),
             gate=Gate(_width(max_concurrent)),
             pool=script_pool(isolation, modules, limits.threads),
         )
         terms.pool.start()
+        if timezone and isolation == "kernel" and not terms.pool.started.landlock_abi:
+            raise ConfinementError(
+                "timezone= needs Landlock, without which a worker can read no file, not even a "
+                "time zone's. This kernel has none, so leave it out."
+            )
         self._runner = Runner(terms)
 
     def run(

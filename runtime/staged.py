@@ -56,7 +56,7 @@ def perform_atomically(job: Job) -> Outcome:
             landed = attempt.commit(None)
             if not isinstance(landed, Err):
                 return outcome
-            outcome = attrs.evolve(outcome, error=Failure("err", landed.error, landed.code))
+            outcome = _failed(outcome, landed)
     note = ["The run was atomic, so no file was changed."] * bool(outcome.changes)
     warnings = outcome.warnings + note
     return attrs.evolve(outcome, value=None, files=[], changes=[], warnings=warnings)
@@ -78,10 +78,14 @@ class _Attempt(Staged):
         try:
             return attrs.evolve(outcome, changes=self.changes())
         except UnwrapError as refusal:
-            return attrs.evolve(outcome, error=Failure("err", refusal.error, refusal.code))
+            return _failed(outcome, refusal)
 
     def close(self) -> None:
         self.discard(None)
+
+
+def _failed(outcome: Outcome, cause: Err | UnwrapError) -> Outcome:
+    return attrs.evolve(outcome, error=Failure("err", cause.error, cause.code), exit_code=1)
 
 
 def _outside_any_run(action: Callable[[], T]) -> T:

@@ -137,6 +137,11 @@ class Request(NamedTuple):
     may_wait: bool = False  # then `seconds` may grow, which only the host knows
 
 
+class TimeZone(NamedTuple):
+    name: str
+    folder: str  # that has a file of that name
+
+
 class Setup(NamedTuple):
     """Follows a worker's first request."""
 
@@ -145,6 +150,8 @@ class Setup(NamedTuple):
     restricted: bool
     refused: dict[str, str]  # for a check: members that are sure to be denied, and why
     data_access: str = "write"  # or "read", or "": what `open` may do in the data directory
+    is_notebook: bool = False
+    time_zone: Any = None  # TimeZone
 
 
 class Returned(NamedTuple):
@@ -192,6 +199,31 @@ class Complained(NamedTuple):
 
 class Warned(NamedTuple):
     text: str  # for Outcome.warnings
+
+
+class Displayed(NamedTuple):
+    forms: dict[str, str]  # by MIME type; JSON too is text here
+    is_of_last_image: bool  # its PNG has just gone to `stdout.image`
+
+
+# In the order in which they get what room there is.
+DISPLAYED_AS_TEXT = (
+    *("text/plain", "text/markdown", "text/latex"),
+    *("application/json", "text/html", "image/svg+xml"),
+)
+MOST_DISPLAYED_CHARS = 8_000_000  # in a run. Parsed, JSON can take thirty times its length
+
+
+class Described(NamedTuple):
+    """How the value that is about to come reads, where its repr would not do."""
+
+    text: str  # empty if it has been displayed, or is not to be
+
+
+class Exited(NamedTuple):
+    """The Report that is about to come is of `sys.exit`."""
+
+    code: int
 
 
 class Call(NamedTuple):
@@ -306,6 +338,7 @@ WRITE = "write"
 _CLASSES: tuple[Any, ...] = (
     *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
     *(Returned, Raised, Refused, Stopped, FileCall, Closing, Recovered, Failing),
+    *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, TimeLeft, Help),
     *(Printed, Complained, Warned, Call, Abandon, Release, Keeps, Finished),
 )

@@ -35,6 +35,7 @@ class Budget:
     warnings: list[str] = attrs.Factory(list)
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
+    displays: list[dict[str, Any]] = attrs.Factory(list)  # each image is in one of these too
     is_cancelled: bool = False
     is_interrupted: bool = False  # unless it is cancelled too, its script may still unwind
     is_over: bool = False  # a task that a capability started may outlive the run

@@ -13,7 +13,10 @@ from ..outcome import Outcome
 from ..transcript import printable
 
 FORMAT = 1
-_FIELDS = ("ok", "value", "error", "stdout", "truncated", "files", "images", "warnings", "seconds")
+_FIELDS = (
+    *("ok", "value", "error", "stdout", "stderr", "exit_code", "truncated"),
+    *("files", "images", "displays", "warnings", "seconds"),
+)
 
 
 @attrs.frozen

@@ -18,6 +18,7 @@ from ..job import Job
 from ..outcome import Failure, Kind
 from ..transcript import Transcript, printable, shortened
 from .calls import Broker, LimitPassed
+from .displays import Displays
 
 if TYPE_CHECKING:
     from .system.worker_files import WorkerFiles
@@ -47,6 +48,8 @@ class Conversation:
     ) -> None:
         """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
         self.value: Any = None
+        self.value_text: str | None = None
+        self.exit_code: int | None = None  # if the script exited, or its process died
         self.worker_is_lost = False
         self.handles_kept: set[int] | None = None
         self._broker = broker
@@ -55,6 +58,7 @@ class Conversation:
         self._budget = job.budget
         self._clock = job.clock
         self._stdout, self._stderr = stdout, stderr
+        self._displays = Displays(job.budget, job.limits.output_chars)
         self._grace = grace
         self._has_listener = job.has_listener
         self._has_last_word = False
@@ -165,6 +169,10 @@ class Conversation:
             case messages.Closing() | messages.Recovered():
                 worker.enforce_deadline()
                 self._files().hear(message)
+            case messages.Described(text):
+                self.value_text = _bounded(text)
+            case messages.Exited(code):
+                self.exit_code = code & 0xFF
             case messages.Finished(value):
                 self.value, self._has_last_word = value, True
             case messages.Abandon(handle) | messages.Release(handle):
@@ -275,6 +283,9 @@ class Conversation:
             case messages.Printed(text):
                 if self._stdout:
                     self._stdout.write(text)
+            case messages.Displayed():
+                if self._stdout:
+                    self._displays.add(message)
             case _:
                 return False
         return True
@@ -288,8 +299,9 @@ class Conversation:
         with contextlib.suppress(Closed, Expired, wire.Malformed):
             while True:
                 unread.append(messages.recognize(worker.channel.receive(lambda *_: None)))
-        for message in unread:  # afterwards, since `on_output` may be slow
-            self._keep_output(message)
+        with contextlib.suppress(wire.Malformed):
+            for message in unread:  # afterwards, since `on_output` may be slow
+                self._keep_output(message)
 
     def _explain_exit(self, exit_code: int) -> Failure:
         if exit_code == messages.OUT_OF_MEMORY:
@@ -299,6 +311,7 @@ class Conversation:
         said = printable(self._broker.reword(" ".join(self._last_words.split())))
         if _NO_MEMORY.search(said):
             return self._out_of_memory()
+        self.exit_code = exit_code
         cause = f" It had said: {said}" if said else ""
         return Failure("crash", f"The script's process {describe_exit(exit_code)}.{cause}")
 

@@ -50,6 +50,8 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     about = "an installed package that scripts may import"
     add("--allow", action="append", default=[], metavar="MODULE", help=about)
     add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
+    add("--notebook", action="store_true", help="run a script as a notebook's cell")
+    add("--timezone", metavar="NAME", help="the script's local time, such as Europe/Oslo")
     add("--isolation", choices=["kernel", "process"], default="kernel", help=shown)
 
 
@@ -77,6 +79,8 @@ def open_runtime(
                 restricted=not options.unrestricted,
                 isolation=options.isolation,
                 max_concurrent=max_concurrent,
+                notebook=options.notebook,
+                timezone=options.timezone,
             )
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))

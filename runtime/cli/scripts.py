@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ..job import Job
-from ..outcome import Outcome, show
+from ..outcome import Outcome, value_text
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from ..transcript import printable
 from .doctor import examine
@@ -83,7 +83,7 @@ def _run(options: Any) -> int:
         _report(outcome, files_kept=options.data is not None or options.dry_run)
         if diff is not None:
             listed = "".join(f"{change.kind} {change.path}\n" for change in outcome.changes)
-            is_mid_line = outcome.value is None and outcome.stdout[-1:] not in ("", "\n")
+            is_mid_line = not value_text(outcome) and outcome.stdout[-1:] not in ("", "\n")
             write(printable("\n" * is_mid_line + (listed or "No file would change.\n") + diff))
     return DONE if outcome.ok else SCRIPT_FAILED
 
@@ -103,9 +103,9 @@ def _read_stdin(options: Any) -> bytes | None:
 
 
 def _report(outcome: Outcome, *, files_kept: bool) -> None:
-    if outcome.value is not None:
+    if value := value_text(outcome):
         ends_line = outcome.stdout.endswith("\n") or not outcome.stdout
-        value = outcome.value if isinstance(outcome.value, str) else show(outcome.value)
+        value = outcome.value if isinstance(outcome.value, str) else value
         write(("" if ends_line else "\n") + value + "\n")
     notes = [f"warning: {warning}" for warning in outcome.warnings]
     if outcome.images:

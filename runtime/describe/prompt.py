@@ -111,6 +111,8 @@ def _introduction(terms: Terms) -> str:
         name.startswith(("matplotlib", "seaborn")) for name in terms.modules
     ):
         sentences.append("plt.show() shows a chart.")
+    if "stdout" in terms.grants and terms.notebook:
+        sentences.append("As in Jupyter, display(x), the last expression and figures are shown.")
     if "fs" in terms.grants:
         sentences.append("Files work as usual, on relative paths; /tmp is scratch.")
         sentences.append("The data directory is read-only." if terms.no_writes else "")

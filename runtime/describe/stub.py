@@ -65,6 +65,8 @@ _AS_THEY_ARE = (
     *(collections.abc.Mapping, collections.abc.Sequence),
 )
 _ALWAYS = "Ok Err Result UnwrapError println"
+# Globals that give way to an input or a capability of the same name.
+_YIELDING = {"display": "def display(*objs: object, **options: Any) -> Any: ..."}
 _CLASS_NAMES = sorted(
     {each.name for each in INTERFACES}
     | {name.partition(".")[0] for name in RECORDS}
@@ -78,11 +80,13 @@ def stubs(
 ) -> dict[str, str]:
     """By file name. The application's classes are known to the checker, but are no globals."""
     lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(), *(f"{name}: Any" for name in inputs)]
+    yielding = [name for name in _YIELDING if name not in {*grants, *inputs}]
+    lines += [_YIELDING[name] for name in yielding]
     classes = [name for name in _CLASS_NAMES if name not in {*grants, *inputs}]
     known = {*catalogue.handles, *catalogue.records, *RECORD_OWNERS}
     lines += [f"{name}: Any" for name in classes if name not in known]
     kinds = [messages.TYPE_OF_GRANT + name for name in grants]
-    exported = [*_ALWAYS.split(), *classes, *grants, *kinds, *inputs]
+    exported = [*_ALWAYS.split(), *yielding, *classes, *grants, *kinds, *inputs]
     return {
         "_grants.pyi": "\n".join(lines) + "\n",
         "__builtins__.pyi": "".join(f"from _grants import {n} as {n}\n" for n in exported),

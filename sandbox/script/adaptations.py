@@ -3,12 +3,14 @@
 import importlib.machinery
 import os
 import sys
+import time
 from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from .. import cpython
-from . import charts, concurrency, processes_as_threads
+from . import concurrency, processes_as_threads
+from .display import showing, stand_in
 from .files import install
 from .files.mount import mount
 from .policy import annotations, dynamic, guards, modules
@@ -16,6 +18,14 @@ from .policy import annotations, dynamic, guards, modules
 
 def choose_temporary_folder(tempfile: Any) -> None:
     tempfile.tempdir = mount.temporary_folder
+
+
+def set_time_zone(name: str, folder: str) -> None:
+    os.putenv("TZDIR", folder)  # not in `os.environ`, where a script would see a path of the host
+    os.environ["TZ"] = name
+    time.tzset()
+    for fact in ("altzone", "daylight", "timezone", "tzname"):
+        setattr(modules.view("time"), fact, getattr(time, fact))
 
 
 def _copy_contents_only(shutil: Any) -> None:
@@ -90,11 +100,15 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,
     "glob": lambda module: install.refuse_loudly(module, "glob", "iglob"),
-    "matplotlib.pyplot": charts.show_through_stdout,
+    "IPython.core.display_functions": stand_in.adapt_the_real,
+    "matplotlib.pyplot": showing.adapt_pyplot,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
     "multiprocessing.context": processes_as_threads.install,
     "numba.core.caching": _keep_no_compiled_code,
     "os": lambda module: install.refuse_loudly(module, "walk"),
+    "PIL.Image": showing.adapt_pillow,
+    "plotly.basedatatypes": showing.adapt_plotly_figures,
+    "plotly.io": showing.adapt_plotly_io,
     "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),
     "shutil": _copy_contents_only,
     "sqlite3": _keep_databases_in_memory,

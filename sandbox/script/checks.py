@@ -10,13 +10,13 @@ from .compiler import ENTRY
 from .policy.names import list_grants
 
 _MOST_FAULTS = 50
-_NEEDS = {"open": "fs", "print": "stdout", "println": "stdout"}
+_NEEDS = {"open": "fs", "print": "stdout", "println": "stdout", "display": "stdout"}
 _EXPECTS_AN_EXCEPTION = ("suppress", "assertRaises", "assertRaisesRegex")
 
 
-def check(source: str, refusals: list[Report], setup: Setup) -> Findings:
+def check(source: str, refusals: list[Report], setup: Setup, inputs: Collection[str]) -> Findings:
     tree = ast.parse(source)
-    misuses = _misuses_of_grants(tree, setup.grants, setup.withheld, setup.refused)
+    misuses = _misuses_of_grants(tree, setup.grants, setup.withheld, setup.refused, inputs)
     faults = sorted(dict.fromkeys([*refusals, *misuses]), key=lambda fault: fault.line or 0)
     annotated = _with_annotated_entry(source, tree, setup.grants)
     return Findings(faults[:_MOST_FAULTS], annotated, _guarded_lines(tree))
@@ -27,12 +27,14 @@ def _misuses_of_grants(
     grants: Mapping[str, object],
     withheld: Collection[str],
     refused: Mapping[str, str],
+    inputs: Collection[str],
 ) -> Iterator[Report]:
     nodes = list(ast.walk(tree))
     filled = _filled_parameters(tree, grants)
     rebound = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
     rebound |= {getattr(n, "asname", None) or getattr(n, "name", "") for n in nodes}
     rebound |= {n.arg for n in nodes if isinstance(n, ast.arg) and n not in filled}
+    rebound |= {"display"} & {*grants, *inputs}  # it gives way to the application's
     for node in nodes:
         match node:
             case ast.Name(name) if name in withheld and name not in rebound:

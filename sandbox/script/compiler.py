@@ -29,6 +29,7 @@ class Script(NamedTuple):
     entry: Entry | None
     last_line: int | None
     never_called: str | None  # a function that was probably meant to be the entry
+    is_silenced: bool = False  # its last expression ends in a semicolon
 
 
 class Context(NamedTuple):
@@ -64,7 +65,14 @@ def compile_script(source: str, filename: str, context: Context) -> Script:
         tree.body.pop()
         value = _compile(ast.Expression(last.value), filename)
         body = _compile(tree, filename) if tree.body else None
-        return Script(body, value, None, last.lineno, None)
+        return Script(body, value, None, last.lineno, None, _has_semicolon(last, source))
+
+
+def _has_semicolon(last: ast.stmt, source: str) -> bool:
+    if ";" not in source:
+        return False
+    line = source.split("\n")[(last.end_lineno or 0) - 1].encode()
+    return line[last.end_col_offset :].lstrip().startswith(b";")
 
 
 def _compile(tree: ast.Module | ast.Expression, filename: str) -> CodeType:

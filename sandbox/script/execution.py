@@ -1,22 +1,26 @@
 """The globals of one run or one session, and the scripts that are run in them."""
 
 import builtins
+import contextlib
 import gc
 import sys
 import traceback
 from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
-from .. import cpython, messages
+from .. import cpython, messages, wire
 from ..messages import Finished, Report, Request, Setup
 from ..paths import SCRIPT
 from ..results import Err, Ok
 from . import checks, concurrency, failures, headroom, output, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_script
 from .deferring import awaitable
+from .display import cells, showing
 from .files import streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
+
+_LONGEST_DESCRIPTION = 1 << 20
 
 
 class Execution:
@@ -81,6 +85,7 @@ class Execution:
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         text = source.clean(request.source)
+        text = cells.without_magics(text) if self._setup.is_notebook else text
         source.remember(filename, text)
         faults: list[Report] = []
         try:
@@ -90,7 +95,7 @@ class Execution:
         except Refused as refusal:
             faults = [failures.report_refusal(fault) for fault in refusal.faults]
         if request.task == messages.CHECK:
-            return messages.frame(Finished(checks.check(text, faults, self._setup)))
+            return messages.frame(Finished(checks.check(text, faults, self._setup, self._inputs)))
         if faults:
             return messages.frame(faults[0])
         frame = self._run(script, is_step=request.task == messages.STEP)
@@ -113,12 +118,13 @@ class Execution:
             )
         headroom.withhold()
         try:
-            value = self._execute(script)
+            value = (self._execute_cell if self._setup.is_notebook else self._execute)(script)
         except MemoryError:
             headroom.give_back()  # at once: Python can loop for ever as it unwinds with no memory
             raise
         except SystemExit as exit:
             if exit.code not in (None, 0):
+                _tell_of_exit(exit.code)
                 raise
             value = None
         if isinstance(value, Err):
@@ -126,7 +132,18 @@ class Execution:
             line = script.entry.line if script.entry else script.last_line
             return messages.frame(Report("err", value.error, value.code, line))
         value = value.value if isinstance(value, Ok) else value
-        return messages.frame(Finished(value), _as_result)
+        if self._setup.is_notebook and script.last_expression and showing.stdout is not None:
+            return _frame_of_displayed(value)
+        return _frame_of(value)
+
+    def _execute_cell(self, script: Script) -> object:
+        with cells.figures_shown_after():
+            value = self._execute(script)
+            shown = value.value if isinstance(value, Ok) else value
+            is_wanted = script.last_expression and not script.is_silenced
+            if is_wanted and showing.stdout is not None and not isinstance(shown, Err | None):
+                showing.display(shown)
+        return value
 
     def _execute(self, script: Script) -> object:
         parts = [part for part in (script.body, script.last_expression) if part]
@@ -182,8 +199,42 @@ for _coroutine in (Execution._evaluate_async, awaitable, proxies.call_later):
     _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
 
 
+def _tell_of_exit(code: object) -> None:
+    """As the interpreter does, with anything but a number."""
+    if not isinstance(code, int):
+        with contextlib.suppress(Exception):
+            print(code, file=sys.stderr)
+    host.tell(messages.Exited(code & 0xFF if isinstance(code, int) else 1))
+
+
+def _frame_of(value: object) -> bytes:
+    has_lines = False
+
+    def as_result(item: object, is_key: bool) -> object:
+        nonlocal has_lines
+        if isinstance(result := _as_result(item, is_key), str):
+            kind = type(item).__name__
+            host.warn(f"A {kind} can't leave the sandbox, so the value holds its repr.")
+            has_lines |= "\n" in result
+        return result
+
+    frame = messages.frame(Finished(value), as_result)
+    if has_lines:  # which the host's repr of that text would escape
+        with contextlib.suppress(Exception):
+            host.tell(messages.Described(repr(value)[:_LONGEST_DESCRIPTION]))
+    return frame
+
+
+def _frame_of_displayed(value: object) -> bytes:
+    """A cell ends in an expression to show it, so one that can't cross is no fault."""
+    host.tell(messages.Described(""))
+    try:
+        return messages.frame(Finished(value), _as_result)
+    except wire.TooLarge as error:
+        host.warn(f"The value is None, since {error}.")
+        return messages.frame(Finished(None))
+
+
 def _as_result(item: object, is_key: bool) -> object:
-    if not is_key and (record := proxies.as_dict(item)) is not None:
-        return record
-    host.warn(f"A {type(item).__name__} can't leave the sandbox, so the value holds its repr.")
-    return repr(item)
+    record = None if is_key else proxies.as_dict(item)
+    return repr(item) if record is None else record

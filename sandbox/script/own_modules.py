@@ -63,7 +63,7 @@ class _Folder:
 class _LastResort:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> Any:
-        return find(name) if path is None and mount.is_active and not _is_a_probe() else None
+        return find(name) if path is None and mount.is_active and not is_a_probe() else None
 
 
 def install() -> None:
@@ -88,7 +88,7 @@ def spec_from_file_location(name: str, location: Any, **options: Any) -> Any:
     return importlib.util.spec_from_file_location(name, path, **options)
 
 
-def _is_a_probe() -> bool:
+def is_a_probe() -> bool:
     """A library that looks for an optional package must not find, or ask about, a user's file."""
     frame: FrameType | None = sys._getframe()
     while frame and _package_of(frame) in _IMPORT_MACHINERY:

@@ -12,8 +12,9 @@ from ..cores import usable_cores
 from ..messages import Request, Setup
 from ..program import Surroundings
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, charts, discards, failures, library, locations, own_modules, proxies
+from . import adaptations, discards, failures, library, locations, own_modules, proxies
 from .deferring import awaitable, gathering
+from .display import showing, stand_in
 from .execution import Execution
 from .files import install
 from .files.mount import mount
@@ -52,6 +53,7 @@ class Program:
         locations.know([*homes, *sys.modules["capsand"].__path__])
         failures.hide_libraries()
         modules.packages.update(surroundings.packages)
+        stand_in.install()
         discards.watch_the_scripts_own()
         _hide_our_frames()
         library.prepare_views()
@@ -85,7 +87,10 @@ class Program:
         setup: Setup = host.receive(proxies.revive)
         execution = Execution(setup, self._globals)
         channel.is_eager = self._is_eager
-        charts.stdout = setup.grants.get("stdout")
+        showing.stdout = setup.grants.get("stdout")
+        showing.is_notebook = mount.is_notebook = setup.is_notebook
+        if setup.time_zone:
+            adaptations.set_time_zone(*setup.time_zone)
         mount.is_active, mount.is_restricted = True, setup.restricted
         mount.data_access = setup.data_access
         sys.dont_write_bytecode = True
@@ -114,7 +119,7 @@ def _furnish_builtins() -> None:
     vars(builtins).update(
         {"UnwrapError": UnwrapError, "Result": Result, names.AWAITABLE: awaitable}
     )
-    vars(builtins).update(proxies.built_in_classes(), input=read_line)
+    vars(builtins).update(proxies.built_in_classes(), input=read_line, display=showing.display)
     closed = {"__loader__", "__spec__", "breakpoint"}
     dynamic.BUILTINS.update({k: v for k, v in vars(builtins).items() if k not in closed})
     dynamic.BUILTINS.update(dynamic.GUARDED)

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..messages import Packages
 from ..paths import SCRIPT
+from . import fonts
 
 # Libraries size their thread pools by these, or else by all the cores of the machine.
 _POOL_SIZES = """
@@ -176,6 +177,7 @@ def _pandas() -> None:
 
 def _charts() -> None:
     pyplot: Any = importlib.import_module("matplotlib.pyplot")
+    fonts.lend_to_matplotlib()
     pyplot.plot([0, 1])
     pyplot.savefig(io.BytesIO(), format="png")
     pyplot.close("all")

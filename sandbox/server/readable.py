@@ -8,7 +8,7 @@ from importlib.machinery import PathFinder
 
 from ..messages import Recipe
 
-_FONT_FOLDERS = ["/usr/share/fonts", "/usr/share/X11/fonts", "/usr/local/share/fonts"]
+FONT_FOLDERS = ["/usr/share/fonts", "/usr/share/X11/fonts", "/usr/local/share/fonts"]
 
 
 def paths_for(recipe: Recipe) -> list[str]:
@@ -40,5 +40,5 @@ def _time_zones(recipe: Recipe) -> list[str]:
 _FINDERS: dict[str, Callable[[Recipe], list[str]]] = {
     "standard library": _standard_library,
     "time zones": _time_zones,
-    "fonts": lambda _: _FONT_FOLDERS,
+    "fonts": lambda _: FONT_FOLDERS,
 }

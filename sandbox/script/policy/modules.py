@@ -21,6 +21,7 @@ from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport
 
 packages: set[str] = set()  # the top-level names from `modules=`
+stand_ins: set[str] = set()  # modules that capsand supplies, for a package that is not granted
 instead: dict[str, dict[str, object]] = {}  # by module and name, what a copy holds instead
 script_path: list[str] = []  # what a restricted script has as `sys.path`
 own_finders: list[Callable[[str], object]] = []  # `own_modules` adds its own
@@ -48,7 +49,7 @@ for _name in _STREAMS:
 
 
 def may_import(name: str) -> bool:
-    return name in ALLOWED or name.partition(".")[0] in packages
+    return name in ALLOWED or name in stand_ins or name.partition(".")[0] in packages
 
 
 def is_own(top: str) -> bool:
@@ -78,7 +79,7 @@ def why_refused(name: str) -> str:
 
 def why_hidden(module: str, name: str) -> str | None:
     """Why this name of an allowed module is withheld; None if it isn't, or doesn't exist."""
-    if module.partition(".")[0] in packages or f"{module}.{name}" in ALLOWED:
+    if module.partition(".")[0] in packages or module in stand_ins or f"{module}.{name}" in ALLOWED:
         return None
     try:
         if name in vars(view(module)) or name in dir(type(view(module))):
@@ -113,7 +114,7 @@ def restricted_import(
         refusal.name = name
         raise refusal
     top = name.partition(".")[0]
-    if top in packages:
+    if top in packages or name in stand_ins:
         return builtins.__import__(name, fromlist=fromlist or ())
     module = view(name)
     for item in fromlist or ():
@@ -139,7 +140,7 @@ def screen(module: ModuleType) -> ModuleType:
 
 def view(name: str) -> ModuleType:
     """The module as a restricted script gets it. Each standard one is copied on first use."""
-    if name == "__main__" or name.partition(".")[0] in packages:
+    if name == "__main__" or name in stand_ins or name.partition(".")[0] in packages:
         return importlib.import_module(name)
     if name not in _copies:
         _copies[name] = _copy(name)

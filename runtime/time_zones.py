@@ -1,0 +1,27 @@
+"""From the name in `timezone=` to what a worker's C library needs in order to find it."""
+
+import importlib.util
+import os
+import re
+import zoneinfo
+
+from ..sandbox.messages import TimeZone
+
+_NAME = re.compile(r"[\w+-]{1,30}(/[\w+-]{1,30}){0,3}", re.ASCII)
+
+
+def find_time_zone(name: str) -> TimeZone:
+    """The C library would take a name that it can't find for UTC, and say nothing."""
+    if not isinstance(name, str):
+        raise TypeError(f'timezone must be a name such as "Europe/Oslo", not {name!r}')
+    tzdata = importlib.util.find_spec("tzdata")
+    packaged = (tzdata and tzdata.submodule_search_locations) or ()
+    for folder in [*zoneinfo.TZPATH, *(os.path.join(each, "zoneinfo") for each in packaged)]:
+        if _NAME.fullmatch(name) and os.path.isfile(path := os.path.join(folder, name)):
+            with open(path, "rb") as file:
+                if file.read(4) == b"TZif":
+                    return TimeZone(name, folder)
+    raise ValueError(
+        f'there is no time zone {name!r}. Give a name such as "Europe/Oslo", and install the '
+        "package tzdata if this machine has no time zones."
+    )
