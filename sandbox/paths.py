@@ -7,6 +7,7 @@ DATA_ROOTS = (DATA_ROOT, "/mnt/data")
 SCRIPT = f"{DATA_ROOT}/script.py"  # its `__file__`
 SCRATCH_ROOT = "/tmp"
 STDIN = "/dev/stdin"
+COMMIT_FOLDER = ".capsand-commit"  # holds the journal of a commit, so no path may lead there
 
 CHANNEL = 3  # the descriptor of a worker's socket
 # The host gives a script's files numbers from here up. So the filter can trap a write, a copy or a
@@ -27,8 +28,10 @@ def new_draft_name() -> str:
     return f".capsand-{os.urandom(8).hex()}.tmp"
 
 
-def is_a_draft_name(name: str | bytes) -> bool:
-    return len(name) == 29 and (text := os.fsdecode(name))[:9] + text[25:] == ".capsand-.tmp"
+def is_unlisted(name: str | bytes) -> bool:
+    """Whether it is a draft's own name, or that of the folder for commits."""
+    text = os.fsdecode(name)
+    return text == COMMIT_FOLDER or (len(text) == 29 and text[:9] + text[25:] == ".capsand-.tmp")
 
 
 def below(root: str, path: str) -> str | None:

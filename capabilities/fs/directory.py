@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from ...sandbox.paths import COMMIT_FOLDER
 from ...sandbox.results import UnwrapError
 from ..core.budget import RUNNING, current_budget
 from ..core.refusals import refuse
@@ -17,7 +18,6 @@ from .place import Place
 
 MAX_PATH_CHARS = 4096
 MAX_DEPTH = 100
-COMMIT_FOLDER = ".capsand-commit"  # holds the journal of a commit, so no path may lead there
 _MAX_LINKS = 40  # as the kernel has it
 
 _EXPLANATIONS = {

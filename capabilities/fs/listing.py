@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import attrs
 
+from ...sandbox.paths import COMMIT_FOLDER
 from ...sandbox.results import UnwrapError
 from ...sandbox.wire import MAX_VALUE_BYTES, TooLarge
 from ..core.budget import current_budget
 from ..core.refusals import refuse
-from .directory import COMMIT_FOLDER, MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
+from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means
 
 MAX_ENTRIES = 200_000  # as records, about as many as fit in one message
 _LONGEST_PART = 255  # compiling a pattern can take quadratic time

@@ -26,7 +26,7 @@ DOORS = {
     "import shutil\nshutil.copy('note.txt', 'copy.txt')": [("copy.txt", "created")],
     "fs.move('note.txt', 'd/n.txt').unwrap()": [("d/n.txt", "created"), ("note.txt", "removed")],
     "fs.remove('note.txt').unwrap()": [("note.txt", "removed")],
-    "with fs.openFile('note.txt', 'a').unwrap() as f: f.write('!')": [("note.txt", "modified")],
+    "with fs.openFile('note.txt', 'a').unwrap() as f: f.write(b'!')": [("note.txt", "modified")],
     "with open('note.txt', 'a') as f: f.write('!')": [("note.txt", "modified")],
     "with open('note.txt', 'r+') as f: f.write('!')": [("note.txt", "modified")],
     "import shutil\nshutil.rmtree('old')": [("old/deep/x", "removed")],

@@ -15,8 +15,8 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ....sandbox.paths import COMMIT_FOLDER as FOLDER
 from ...core.refusals import refuse
-from ..directory import COMMIT_FOLDER as FOLDER
 from ..directory import DataDirectory, explained
 from ..draft import write_at
 from .stage import Layer

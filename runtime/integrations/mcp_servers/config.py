@@ -47,7 +47,7 @@ class Entry:
 def read_config(config: Config) -> dict[str, Entry]:
     """The servers that are switched on, by name. Raises ValueError or OSError."""
     file = None if isinstance(config, Mapping) else Path(config).expanduser()
-    whole = _parse(file) if file else config
+    whole: Any = _parse(file) if file else config
     servers = whole.get("mcpServers", whole.get("servers", whole)) if _is_object(whole) else None
     if not isinstance(servers, Mapping) or not all(map(_is_object, servers.values())):
         example = '{"mcpServers": {"NAME": {"command": "...", "args": []}}}'

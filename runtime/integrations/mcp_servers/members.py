@@ -62,7 +62,7 @@ def _method(
 
     whole = [Parameter("_self", Parameter.POSITIONAL_ONLY), *parameters]
     whole += [Parameter("_others", Parameter.VAR_KEYWORD)] * fields.takes_others
-    cast(Any, method).__signature__ = Signature(whole, return_annotation=Result[returns])  # type: ignore[valid-type]
+    cast(Any, method).__signature__ = Signature(whole, return_annotation=cast(Any, Result)[returns])
     method.__doc__ = " ".join(about)
     return method
 
@@ -93,10 +93,11 @@ def _returns(tool: types.Tool, records: dict[str, type]) -> tuple[Any, bool]:
     """The type, and whether it comes as {"result": ...}, as Python's servers send a non-object."""
     schema = tool.output_schema or {}
     reader = Reader(schema, records)
-    fields = reader.fields(schema).schemas
-    is_marked = schema.get("x-fastmcp-wrap-result") or str(schema.get("title")).endswith("Output")
-    is_wrapped = bool(is_marked) and list(fields) == ["result"]
-    inner = fields["result"] if is_wrapped else schema
+    fields = reader.fields(schema)
+    # Not every version of those servers marks the wrapping, so its shape decides.
+    is_wrapped = list(fields.schemas) == ["result"] == list(fields.required)
+    is_wrapped &= not fields.takes_others
+    inner = fields.schemas["result"] if is_wrapped else schema
     return reader.annotation(inner, f"{tool.name} result"), is_wrapped
 
 

@@ -7,7 +7,7 @@ from itertools import filterfalse
 from threading import get_native_id
 from typing import Any, Self
 
-from ...paths import is_a_draft_name
+from ...paths import is_unlisted
 from .mount import ask, mount
 
 _EXPLAINED = """
@@ -32,16 +32,16 @@ def functions() -> dict[str, Callable[..., Any]]:
     return {
         **{name: _explaining(getattr(os, name)) for name in _EXPLAINED.split()},
         **{name: _by_number(_explaining(getattr(os, name))) for name in ("read", "write", "close")},
-        "listdir": lambda path=None: sorted(filterfalse(is_a_draft_name, listdir(path))),
+        "listdir": lambda path=None: sorted(filterfalse(is_unlisted, listdir(path))),
         "scandir": lambda path=None: Scan(scandir(path)),
     }
 
 
 class Scan:
-    """In order and without drafts' own names, so that a script does the same on every disk."""
+    """In order and without capsand's own names, so that a script does the same on every disk."""
 
     def __init__(self, entries: Iterable[Any]) -> None:
-        shown = (entry for entry in entries if not is_a_draft_name(entry.name))
+        shown = (entry for entry in entries if not is_unlisted(entry.name))
         self._entries = iter(sorted(shown, key=lambda entry: entry.name))
 
     def __iter__(self) -> Self:
