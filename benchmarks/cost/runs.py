@@ -1,5 +1,6 @@
 """Runs, steps, calls and plain computing."""
 
+import asyncio
 import compileall
 import contextlib
 import functools
@@ -143,6 +144,23 @@ def steps_and_calls(folder: Path) -> Iterator[Row]:
         contenders = {OURS: lambda: runtime.run(CALLING).value, "Monty": monty_calling}
         answer = equal_to(sum(range(CALLS)))
         yield Row("A call to a host function", contenders, answer, 1.0, 40, repeats=CALLS)
+
+
+def calls_at_once(folder: Path) -> Iterator[Row]:
+    async def slow(number: int) -> int:
+        await asyncio.sleep(0.2)
+        return number
+
+    async def plain() -> object:
+        return await asyncio.gather(*map(slow, range(8)))
+
+    source = "import asyncio\nawait asyncio.gather(*[slow(n) for n in range(8)])"
+    with SandboxRuntime(folder, capabilities={"slow": slow}) as runtime:
+        contenders = {
+            OURS: lambda: runtime.run(source).value,
+            "plain CPython": lambda: asyncio.run(plain()),
+        }
+        yield Row("Eight calls of 0.2 s, gathered", contenders, equal_to([*range(8)]), 1.25, 15)
 
 
 def computing(folder: Path) -> Iterator[Row]:
