@@ -96,7 +96,7 @@ class Interpreter:
         written = stderr.finish()
         brief = shortened(written, _STDERR_CHARS).strip()
         complaints = [f"stderr: {brief}"] if brief else []
-        last_words, exit_code = _ending(failure, conversation.exit_code)
+        last_words, exit_code = _ending(failure, conversation)
         return Outcome(
             error=failure,
             value=value,
@@ -259,13 +259,16 @@ def _setup(terms: Terms, task: str) -> bytes:
     return terms.setups[task]
 
 
-def _ending(failure: Failure | None, exit_code: int | None) -> tuple[str, int]:
+def _ending(failure: Failure | None, conversation: Conversation) -> tuple[str, int]:
     """What `python script.py` would write to stderr as it ends, and its exit code."""
     if failure is None or failure.kind in ("timeout", "interrupted"):
         return "", exit_code_for(failure)
-    if exit_code is not None:
-        return "", exit_code
-    return failure.traceback or f"{failure}\n", exit_code_for(failure)
+    if conversation.exit_code is not None:
+        return conversation.exit_text, conversation.exit_code
+    written = failure.traceback or f"{failure}\n"
+    if failure.kind == "syntax":  # no line has run
+        written = written.removeprefix("Traceback (most recent call last):\n")
+    return written, exit_code_for(failure)
 
 
 def _host_failed(error: OSError) -> Failure:

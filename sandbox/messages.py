@@ -224,6 +224,7 @@ class Exited(NamedTuple):
     """The Report that is about to come is of `sys.exit`."""
 
     code: int
+    text: str  # what Python would write to stderr, for anything but a number
 
 
 class Call(NamedTuple):

@@ -50,6 +50,7 @@ class Conversation:
         self.value: Any = None
         self.value_text: str | None = None
         self.exit_code: int | None = None  # if the script exited, or its process died
+        self.exit_text = ""
         self.worker_is_lost = False
         self.handles_kept: set[int] | None = None
         self._broker = broker
@@ -171,8 +172,8 @@ class Conversation:
                 self._files().hear(message)
             case messages.Described(text):
                 self.value_text = _bounded(text)
-            case messages.Exited(code):
-                self.exit_code = code & 0xFF
+            case messages.Exited(code, text):
+                self.exit_code, self.exit_text = code & 0xFF, _bounded(text)
             case messages.Finished(value):
                 self.value, self._has_last_word = value, True
             case messages.Abandon(handle) | messages.Release(handle):

@@ -81,9 +81,8 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
     def _admit(self, named: Any) -> None:
-        package = (
-            str(getattr(named, "__module__", None) or "builtins").partition(".")[0].lstrip("_")
-        )
+        module = str(getattr(named, "__module__", None) or "builtins")
+        package = module.partition(".")[0].lstrip("_")
         if package not in (*_OF_A_FRAME, *_OF_VALUES):
             raise TypeError(
                 f"this {self._kind} holds a {named.__name__}, which can't cross the sandbox's "

@@ -18,6 +18,7 @@ _MOST_CALLS, _MOST_FILES = 50, 100
 _DEEPEST = 40  # clients' JSON parsers have limits of their own
 _LONGEST_PART = 20_000
 _CUT = "The outcome is too large, so its longest parts are cut."
+_NO_DISPLAYS = "The displays are too large, and are left out."
 
 
 def run_task(access: Access, code: str, session: str | None = None) -> Answer:
@@ -60,20 +61,35 @@ def _pngs(access: Access, outcome: Outcome) -> tuple[list[bytes], list[str]]:
 
 def _structured(outcome: Outcome) -> dict[str, Any]:
     """`Outcome.to_dict()`, with the images' sizes for their bytes, and cut if it is too large."""
-    data = attrs.evolve(outcome, images=[]).to_dict()
-    sizes = (size_of_png(png) or (0, 0) for png in outcome.images)
-    data["images"] = [{"width": width, "height": height} for width, height in sizes]
+    displays = [
+        {kind: _sides(form) if isinstance(form, bytes) else form for kind, form in forms.items()}
+        for forms in outcome.displays
+    ]
+    data = attrs.evolve(outcome, images=[], displays=[]).to_dict()
+    data["images"] = [_sides(png) for png in outcome.images]
     if _is_deeper(data["value"], _DEEPEST) or size_of(data["value"]) > MAX_PAYLOAD_BYTES // 2:
         data["value"] = printable(shortened(show(outcome.value), _LONGEST_PART))
         data["warnings"].append("The value is too large, and is given as a text that is cut.")
     if size_of(data) > MAX_PAYLOAD_BYTES:
+        data["stderr"] = shortened(data["stderr"], _LONGEST_PART)
         data["truncated"] |= len(data["stdout"]) > _LONGEST_PART
         data["stdout"] = shortened(data["stdout"], _LONGEST_PART)
         data["calls"], data["files"] = data["calls"][:_MOST_CALLS], data["files"][:_MOST_FILES]
         while size_of(data) > MAX_PAYLOAD_BYTES - len(_CUT) - 3:
             data = _halved(data)
         data["warnings"].append(_CUT)
+    if displays:  # last, since the other fields have what they say as text
+        room = MAX_PAYLOAD_BYTES - size_of(data)
+        if not _is_deeper(displays, _DEEPEST) and size_of(displays) <= room:
+            data["displays"] = displays
+        elif len(_NO_DISPLAYS) + 4 <= room:
+            data["warnings"].append(_NO_DISPLAYS)
     return data
+
+
+def _sides(png: bytes) -> dict[str, int]:
+    width, height = size_of_png(png) or (0, 0)
+    return {"width": width, "height": height}
 
 
 def _halved(part: dict[str, Any]) -> dict[str, Any]:

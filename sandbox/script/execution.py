@@ -200,11 +200,11 @@ for _coroutine in (Execution._evaluate_async, awaitable, proxies.call_later):
 
 
 def _tell_of_exit(code: object) -> None:
-    """As the interpreter does, with anything but a number."""
+    text = ""
     if not isinstance(code, int):
         with contextlib.suppress(Exception):
-            print(code, file=sys.stderr)
-    host.tell(messages.Exited(code & 0xFF if isinstance(code, int) else 1))
+            text = str(code)[:_LONGEST_DESCRIPTION] + "\n"
+    host.tell(messages.Exited(code & 0xFF if isinstance(code, int) else 1, text))
 
 
 def _frame_of(value: object) -> bytes:

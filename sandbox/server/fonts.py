@@ -1,6 +1,7 @@
 """The system's Chinese, Japanese and Korean fonts, for the letters that matplotlib's own lack."""
 
 import contextlib
+import dataclasses
 import importlib
 import os
 from typing import Any
@@ -9,6 +10,11 @@ from .readable import FONT_FOLDERS
 
 _SAMPLES = "图圖あ한"  # simplified and traditional Chinese, Japanese, Korean
 _SMALLEST_BYTES = 1 << 20  # thousands of glyphs take more, so most fonts need not be opened
+# What models ask for, from Windows and macOS.
+_USUAL_NAMES = (
+    *("SimHei", "SimSun", "Microsoft YaHei", "Microsoft JhengHei", "PingFang SC"),
+    *("Arial Unicode MS", "MS Gothic", "Meiryo", "Malgun Gothic", "AppleGothic"),
+)
 
 
 def lend_to_matplotlib() -> None:
@@ -25,6 +31,15 @@ def lend_to_matplotlib() -> None:
     if paths := list(dict.fromkeys(fallbacks[each] for each in _SAMPLES if each in fallbacks)):
         find = manager.fontManager._find_fonts_by_props
         manager.fontManager._find_fonts_by_props = lambda *a, **k: [*find(*a, **k), *paths]
+        _answer_to_usual_names(manager, paths[0])
+
+
+def _answer_to_usual_names(manager: Any, path: str) -> None:
+    """Or matplotlib would complain of the missing family once for each piece of text."""
+    fonts = manager.fontManager.ttflist
+    stand_in = next(font for font in fonts if font.fname == path)
+    missing = sorted({*_USUAL_NAMES} - {font.name for font in fonts})
+    fonts += [dataclasses.replace(stand_in, name=name) for name in missing]
 
 
 def _plainest_first(path: str) -> tuple[bool, bool, str]:

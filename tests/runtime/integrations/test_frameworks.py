@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 
+import pandas as pd
 import pytest
 from library import ANNUAL
 from PIL import Image
@@ -225,3 +226,18 @@ def test_a_steps_pictures_take_bounded_memory(runtime):
         agent.run("Show.", additional_args={"png": file.getvalue()})
         assert pictures_seen(agent) == [(6000, 6000)]
         assert "6000 x 6000 pixels is too much" in agent.memory.steps[1].observations
+
+
+def test_frames_enter_as_variables_and_as_a_tools_answer(data):
+    days = pd.DataFrame({"day": pd.to_datetime(["2026-01-02"]), "kind": pd.Categorical(["a"])})
+
+    @tool
+    def query() -> object:
+        """Give the table."""
+        return days
+
+    scripts = ["query()", "final_answer([df.day.dt.year.item(), query().kind.dtype.name])"]
+    runtime = SandboxRuntime(data, modules=["numpy", "pandas", "matplotlib"])
+    with agent_of(runtime, *scripts, tools=[query]) as agent:
+        assert agent.run("Look.", additional_args={"df": days}) == [2026, "category"]
+        assert agent.memory.steps[1].observations.endswith(f"\n{days}")

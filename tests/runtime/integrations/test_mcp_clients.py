@@ -149,3 +149,13 @@ def test_long_texts_fit_and_say_how_to_go_on(data):
     answer = toolbox.call("read_pages", {"filePath": "report.pdf"})
     assert 900_000 < len(json.dumps([answer.text, answer.data])) < MOST_BYTES
     assert answer.data["nextCursor"]
+
+
+def test_displays_hold_no_pictures_bytes_and_displace_no_other_field(structured):
+    code = "stdout.image(fs.readBytes('dot.png').unwrap())\nprint('x' * 50_000)\n"
+    data = structured.call("run_task", code=code).structured_content
+    assert data["displays"] == [{"image/png": {"width": 1, "height": 1}}]
+    code += "display({'text/html': 'h' * 600_000}, raw=True)"
+    data = structured.call("run_task", code=code).structured_content
+    assert (data["displays"], len(data["stdout"])) == ([], 50_001)
+    assert data["warnings"] == ["The displays are too large, and are left out."]
