@@ -64,7 +64,7 @@ def usable(bundle: Mapping[str, Any]) -> Forms:
     """Those of the given forms that an outcome can hold."""
     if not isinstance(bundle, Mapping):
         raise TypeError(f"raw=True takes a dict of MIME types, not a {type(bundle).__name__}")
-    found = {}
+    found: Forms = {}
     for kind, data in bundle.items():
         if data is not None and (kind != _JPEG or bundle.get(PNG) is None):
             found |= attempt(f"The {kind} form", _converted, kind, data) or {}

@@ -109,7 +109,9 @@ def test_each_file_gets_a_line_and_a_failure_stops_nothing(batch, out):
     found = lines(out)
     assert [line["value"] for line in found] == [*NAMES[:3], None, None, *NAMES[5:]]
     assert (found[0]["stdout"], found[3]["error"]["kind"]) == ("hi\n", "memory")
-    assert list(found[0]) == list(json.loads(STORED.splitlines()[0]))
+    added = {"stderr": "", "exit_code": 0, "displays": []}
+    assert added.items() <= found[0].items()
+    assert [key for key in found[0] if key not in added] == [*json.loads(STORED.splitlines()[0])]
     assert sorted(os.listdir(out.parent)) == ["data", out.name]
 
 
