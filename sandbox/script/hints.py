@@ -66,7 +66,7 @@ def for_exception(
         case RuntimeError() if "start new thread" in text and not mount.is_trapped:
             return f"Here, {allowed.reason_against('threading')}."
         case TypeError():
-            return _for_type(text, at, grants)
+            return _for_type(text, at)
     return None
 
 
@@ -91,11 +91,9 @@ def _for_key(key: str, at: TracebackType) -> str | None:
     return None
 
 
-def _for_type(text: str, at: TracebackType, grants: Collection[str]) -> str | None:
-    if re.search(r"\b(gather|create_task|wait_for|await)\b", line := _line(at)):
-        uses_a_grant = not set(grants).isdisjoint(re.findall(r"\w+", line))
-        if uses_a_grant or ("await" in text and _NAMES_A_RESULT.search(text)):
-            return "A capability gives its answer directly, so call it without await."
+def _for_type(text: str, at: TracebackType) -> str | None:
+    if re.search("await|coroutine was expected", text) and _NAMES_A_RESULT.search(text):
+        return "The call has answered already. To defer it, write it inside the await or the task."
     if re.fullmatch(r"'(?!module|NoneType)[\w.]+' object is not callable", text):
         match _failing(ast.Call, at):
             case ast.Call(ast.Attribute(attr=name)):

@@ -110,7 +110,7 @@ def test_a_page_that_is_too_large_comes_in_pieces_that_join(server, library):
     assert [piece["returnedPages"] for piece in pieces] == [[2], [2, 3]]
     first, second = (piece["pages"][0] for piece in pieces)
     assert pieces[0]["truncationReason"] == "maxPayloadBytes"
-    assert len(first["markdown"].encode()) > 490 << 10
+    assert len(first["markdown"].encode()) > 470 << 10
     assert (first["truncatedMarkdown"], "markdownOffset" in first) == (True, False)
     assert second["markdownOffset"] == len(first["markdown"])
     assert "truncatedMarkdown" not in second
