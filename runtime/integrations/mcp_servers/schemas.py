@@ -113,8 +113,9 @@ class Reader:
     def _record(self, schema: Schema, fields: Fields, name: str, depth: int) -> Any:
         name = class_name(name if "$ref" in schema else _text(schema.get("title")) or name)
         name += "_" * (name in _TAKEN)
-        # One tool's result is not to be named after another tool, however alike the two are.
-        identity = self._identity(fields) + ("" if depth else name)
+        identity = self._identity(fields)
+        if not depth and identity in self._records and self._records[identity].__name__ != name:
+            identity += name  # a tool's result is not named after another tool, however alike
         if identity not in self._records:
             # The class comes before its fields, which may lead back to it.
             record = self._records[identity] = cast(Any, typing.TypedDict)(name, {}, total=False)
