@@ -11,6 +11,7 @@ import functools
 import os
 import threading
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -72,7 +73,10 @@ def start(
     if loop is None or not loop.is_running() or loop is _loop_of_this_thread():
         loop = _shared_loop()
     budget = current_budget() if is_a_call else Budget()
-    return asyncio.run_coroutine_threadsafe(_outcome_of(awaitable, budget), loop)
+    outcome = _outcome_of(awaitable, budget)
+    if isinstance(awaitable, Coroutine):  # or one that is dropped would warn of a missing `await`
+        weakref.finalize(outcome, awaitable.close).atexit = False
+    return asyncio.run_coroutine_threadsafe(outcome, loop)
 
 
 def result_of(future: concurrent.futures.Future[Any], seconds: float) -> Any:
@@ -103,8 +107,6 @@ async def _outcome_of(
 ) -> tuple[Any, BaseException | None]:
     """Exceptions come back as values, so that a TimeoutError is not taken for the run's own."""
     if budget.is_out_of_time or budget.is_over:
-        if isinstance(awaitable, Coroutine):
-            awaitable.close()
         raise asyncio.CancelledError
     try:
         return await awaitable, None

@@ -58,11 +58,14 @@ def functions() -> dict[str, Callable[..., Any]]:
 
 
 class FileIO(io.RawIOBase):
+    closefd = False  # until it is open
+
     def __init__(self, file: Any, mode: str, closefd: bool = True, opener: Any = None) -> None:
         self._number = opener(file, 0) if opener else file
         if not opener and stat.S_ISDIR(os.fstat(file).st_mode):
             raise error(errno.EISDIR, file)
-        mode = "r+" if mode == "w+" else mode  # as Python's own shows it
+        if mode == "w+" and sys.version_info < (3, 15):  # as Python's own shows it
+            mode = "r+"
         self.name, self.mode, self.closefd = file, mode[0] + "b" + mode[1:], closefd
         if mode[0] == "a":
             self.seek(0, os.SEEK_END)

@@ -55,6 +55,8 @@ def open(
         options: dict[str, Any] = {"closefd": closefd}
     elif not closefd:
         raise ValueError("Cannot use closefd=False with file name")
+    elif "\0" in os.fsdecode(file):
+        raise ValueError("embedded null byte")  # `os.open` has other words for it
     else:
         access = os.O_RDWR if "+" in mode else os.O_RDONLY if plain_mode == "r" else os.O_WRONLY
         flags = _FLAGS[plain_mode[0]] | access | os.O_CLOEXEC | paths.BY_PYTHON

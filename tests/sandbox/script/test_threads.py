@@ -175,7 +175,8 @@ thread.start()
 def test_multiprocessing_prints_what_it_does_with_processes(runtime):
     outcome = runtime.run(ON_PROCESSES)
     assert (outcome.error, outcome.warnings) == (None, [])
-    assert outcome.stdout == python(ON_PROCESSES, env={"PYTHONUNBUFFERED": "1"}).stdout
+    forking = "import multiprocessing; multiprocessing.set_start_method('fork')" + ON_PROCESSES
+    assert outcome.stdout == python(forking, env={"PYTHONUNBUFFERED": "1"}).stdout
 
 
 def test_memory_is_counted_over_all_threads(data):

@@ -172,12 +172,13 @@ def test_a_worker_has_no_way_of_its_own_to_the_data_directory(elsewhere, secret)
 def test_the_standard_library_is_readable_and_installed_packages_are_not(unrestricted):
     assert "def " in value_of(unrestricted, "open(path).read()", path=json.__file__)
     beside_the_library = os.path.join(sysconfig.get_path("stdlib"), "site-packages")
-    attempts = [("open(path).read()", attrs.__file__)]
-    attempts += [("import os; os.listdir(path)", beside_the_library)] * os.path.isdir(
-        beside_the_library
-    )
-    for source, path in attempts:
-        assert failure_of(unrestricted, source, path=path).message.startswith("PermissionError")
+    # Under /tmp or a folder of the system, such as /opt, what is withheld is not found.
+    refusals = ("PermissionError", "FileNotFoundError")
+    attempts = {"open(path).read()": attrs.__file__}
+    if os.path.isdir(beside_the_library):
+        attempts["import os; os.listdir(path)"] = beside_the_library
+    for source, path in attempts.items():
+        assert failure_of(unrestricted, source, path=path).message.startswith(refusals)
 
 
 def test_root_keeps_no_capability(unrestricted):
