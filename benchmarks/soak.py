@@ -204,8 +204,9 @@ class Sample(NamedTuple):
     server_mb: float
 
 
-# A pool may have one more worker planned than before, and an allocator keeps some of what it frees.
-SLACK = Sample(0, 0, 4, 0, 16, 2)
+# A pool may have one more worker planned than before, and hold the three descriptors for the next
+# one's trapped calls. An allocator keeps some of what it frees.
+SLACK = Sample(0, 0, 7, 0, 16, 2)
 
 
 def sample() -> Sample:
