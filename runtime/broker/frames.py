@@ -105,6 +105,15 @@ def _compact_pandas(array: Any) -> Any:
         return type(array), (array.to_numpy(zero.dtype, na_value=zero), array.isna())
     if isinstance(array.dtype, pandas.ArrowDtype):
         arrow = sys.modules["pyarrow"]
-        scalars = list(array.__arrow_array__())
+        scalars = list(map(_without_null_lists, array.__arrow_array__()))
         return type(array), (arrow.array(scalars, array.dtype.pyarrow_dtype),)
     return NotImplemented
+
+
+def _without_null_lists(scalar: Any) -> Any:
+    """pyarrow can't build an array from the scalar of a missing list."""
+    if not scalar.is_valid:
+        return None
+    if _is_of(scalar, "pyarrow", "ListScalar") and not _is_of(scalar, "pyarrow", "MapScalar"):
+        return list(map(_without_null_lists, scalar.values))
+    return scalar

@@ -66,6 +66,22 @@ def test_pandas_text_needs_no_pyarrow_in_the_script_but_an_arrow_column_does(tmp
     assert value_of(runtime, "repr(s)", s=arrow) == repr(arrow)
 
 
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([[[1, None], None], None], pa.list_(pa.large_list(pa.int8()))),
+        ([[1, None], None], pa.list_(pa.time64("ns"), 2)),
+        ([{"a": None}, None, {"a": [1]}], pa.struct([("a", pa.list_(pa.int8()))])),
+        ([[("a", 1)], None], pa.map_(pa.string(), pa.int8())),
+    ],
+)
+def test_a_nested_arrow_column_keeps_its_gaps(values, kind, tmp_path):
+    column = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values, kind)))
+    runtime = SandboxRuntime(tmp_path, modules=["pandas", "pyarrow"])
+    shown = value_of(runtime, "import pyarrow\nstr(pyarrow.array(s))", s=column)
+    assert shown == str(pa.array(values, kind))
+
+
 def test_rows_that_were_filtered_out_are_not_sent():
     rows = ["a long text that is kept", "a long text that is FILTERED"]
     whole = pl.DataFrame({"text": rows, "kind": pl.Series(rows, dtype=pl.Categorical)})

@@ -71,6 +71,7 @@ def open_beside(path: str, flags: int) -> int:
 
 def is_a_probe(path: str, *, by_python: bool) -> bool:
     """Libraries look for these, and go on without them if they are told "not found"."""
-    is_a_setting = path.startswith(_OF_THE_SYSTEM)
-    is_probed = path.startswith(_OF_THE_KERNEL) or (is_a_setting and not by_python)
+    # The bytecode of a package that is one file lies in a folder that others share.
+    is_optional = path.startswith(_OF_THE_SYSTEM) or path.endswith(".pyc")
+    is_probed = path.startswith(_OF_THE_KERNEL) or (is_optional and not by_python)
     return is_probed and not _OF_A_PROCESS.match(path)

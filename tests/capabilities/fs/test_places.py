@@ -160,8 +160,10 @@ def test_python_can_be_read_and_not_changed(runtime):
         == Path(os.__file__).read_text()[:3]
     )
     new = os.path.join(os.path.dirname(os.__file__), "made_by_a_test")
+    # A script's /tmp is its own, and has no such folder.
+    refusal = "FileNotFoundError" if new.startswith("/tmp/") else "PermissionError"
     for change in ["open(path, 'x')", "os.mkdir(path)"]:
-        assert "PermissionError" in failure_of(runtime, IMPORTS + change, path=new).message
+        assert refusal in failure_of(runtime, IMPORTS + change, path=new).message
     assert not os.path.exists(new)
 
 

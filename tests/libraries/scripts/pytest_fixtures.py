@@ -32,7 +32,8 @@ def test_raises():
         prices.total(None)
 """)
 with contextlib.redirect_stdout(io.StringIO()) as report:
-    status = pytest.main(["-q"])
+    # A package that was loaded ahead, such as zarr, may be a plugin too.
+    status = pytest.main(["-q", "-W", "ignore::pytest.PytestAssertRewriteWarning"])
 lines = report.getvalue().splitlines()
 print(
     int(status),
