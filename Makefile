@@ -4,14 +4,19 @@ LIBRARIES_VENV ?= build/libraries
 FUZZ_SECONDS ?= 30
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
+# One more than there are cores, since many tests wait.
+JOBS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 
-.PHONY: demo test libraries lint bench quality fuzz soak clean
+.PHONY: demo test sweeps libraries lint bench quality fuzz soak clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -rsfE -n auto --dist loadfile
+	$(BIN)/python -m pytest -q -rsfE -n $(JOBS) --dist loadfile -m "not sweep"
+
+sweeps: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -rsfE -n auto -m sweep
 
 # In a venv of its own: with these installed, pandas and others behave differently.
 libraries: $(LIBRARIES_VENV)/.installed-libraries

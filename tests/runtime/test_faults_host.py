@@ -98,6 +98,7 @@ CORE = "gate.py session.py interpreter.py conversation.py pool.py launcher.py ch
     ],
     ids=["run", "step", "write"],
 )
+@pytest.mark.sweep
 def test_ctrl_c_at_any_moment_costs_only_that_run(task, source, files, data):
     result = python(CTRL_C_EVERYWHERE, data, task, source, *files.split())
     assert (result.stdout, result.stderr) == ("True 7\n", "")

@@ -220,6 +220,7 @@ def killed_in_a_commit(folder, step):
     return ended.returncode != 0
 
 
+@pytest.mark.sweep
 def test_a_commit_that_is_killed_is_finished_or_undone(tmp_path):
     old = {"a": b"a", "b": b"b", "c": b"c"}
     new = {"a": b"b", "n": b"a", "c": b"c!", "d": None, "d/e": b"new"}

@@ -173,6 +173,7 @@ def test_nobody_gains_or_loses_when_another_user_writes(writer, mode, acl, group
 
 
 @pytest.mark.parametrize("refused", ["", "fsetxattr"])
+@pytest.mark.sweep
 def test_nobody_gains_whatever_the_acl(refused, file, acls):
     chance, tried = random.Random(1), 0
     entries = [f"u:{OWNER}", f"u:{WRITER}", f"u:{GUEST}", f"g:{WRITERS}", f"g:{AUDIT}", "m:"]

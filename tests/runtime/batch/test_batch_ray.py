@@ -88,6 +88,7 @@ def results(text):
 
 
 @needs_ray
+@pytest.mark.sweep
 def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
     cluster, data, secret, tmp_path
 ):

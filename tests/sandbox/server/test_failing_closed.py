@@ -48,6 +48,7 @@ ALIKE_WITH_TRAPS = "memory_is bytes_written unfinished_write process_isolation e
         ("traps", "guarantees kernel_boundary"),
     ],
 )
+@pytest.mark.sweep
 def test_the_guarantees_hold_on_an_older_kernel(missing, names):
     files = [file for name in names.split() for file in PROJECT.glob(f"tests/**/test_{name}.py")]
     words = ALIKE.split() + (["swapped"] if missing == "traps" else ALIKE_WITH_TRAPS.split())
