@@ -28,6 +28,27 @@ def set_signal_handler(number: int, handler: Callable[..., object]) -> None:
     sys.modules.get("_signal", signal).signal(number, handler)
 
 
+def hold_back_during_imports(number: int) -> None:
+    """Without it, that signal can make an import's trapped call fail, and leave half a package."""
+
+    def holding_back(lock_manager: Any) -> type:
+        class HoldingBack(lock_manager):  # type: ignore[misc]
+            def __enter__(self) -> None:
+                super().__enter__()
+                self.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+
+            def __exit__(self, *error: object) -> None:
+                super().__exit__(*error)
+                signal.pthread_sigmask(signal.SIG_SETMASK, self.mask)
+
+        return HoldingBack
+
+    bootstrap = sys.modules.get("_frozen_importlib")
+    for name in ("_ModuleLockManager", "_HierarchicalLockManager"):
+        if lock_manager := getattr(bootstrap, name, None):
+            setattr(bootstrap, name, holding_back(lock_manager))
+
+
 def free_after_fork(lock: Any) -> None:
     """Without it, a lock stays taken if another thread was halfway into it during the fork."""
     with contextlib.suppress(RuntimeError):  # `release` found it free

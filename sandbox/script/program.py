@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import signal
 import socket
 import sys
 from typing import Any
@@ -48,6 +49,7 @@ class Program:
         own_modules.install()
         adaptations.install_all()
         library.preload(everything=not surroundings.may_open)
+        cpython.hold_back_during_imports(signal.SIGALRM)
         mount.library = tuple(path + "/" for path in surroundings.readable)
         homes = map(os.path.dirname, surroundings.readable)
         locations.know([*homes, *sys.modules["capsand"].__path__])

@@ -281,6 +281,19 @@ def test_a_timeout_breaks_no_import(runtime):
             assert session.run("import asyncio\nasyncio.run(asyncio.sleep(0, 1))").value == 1
 
 
+def test_the_alarm_fails_no_file_call_of_an_import(session, data, long_grace):
+    (data / "looking.py").write_text(
+        "import os, time\n"
+        "end = time.monotonic() + 1.5\n"
+        "while time.monotonic() < end:\n"
+        "    os.stat(os.__file__)\n"
+        "is_whole = True"
+    )
+    outcome = session.run("import looking\nwhile True: pass", seconds=0.5)
+    assert (outcome.error.kind, outcome.state_lost) == ("timeout", False)
+    assert session.run("looking.is_whole").value is True
+
+
 def test_a_slow_listener_does_not_cost_the_state(session):
     outcome = run_out(
         session,

@@ -18,10 +18,12 @@ del atexit._clear, atexit._run_exitfuncs, sys.modules["_signal"]
 """
 HOST = """
 import sys
-from capsand.runtime import Limits, SandboxRuntime
+from capsand.runtime import Limits, SandboxRuntime, interpreter
+from capsand.sandbox import messages
 from capsand.sandbox.host import launcher
 
 folder, script, first = sys.argv[1:]
+interpreter._GRACE_SECONDS[messages.RUN] = 2  # to report its line on a crowded machine
 launcher._BOOT = first + launcher._BOOT
 print(SandboxRuntime(folder).run(script).text().split())
 stopped = SandboxRuntime(folder, limits=Limits(seconds=1)).run("while True: pass").error
