@@ -1,5 +1,6 @@
 """A pool of threads that performs runs. Leaving its `with` block stops those unfinished."""
 
+import contextlib
 import contextvars
 import queue
 import sys
@@ -31,6 +32,7 @@ class Crew:
         self._width = width
         self._threads = 0
         self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
+        self._turn = threading.Lock()  # so that runs get their places in the order given
         self._unfinished: dict[Future[Outcome], Job] = {}
 
     def submit(self, source: str, inputs: Mapping[str, Any]) -> Future[Outcome]:
@@ -59,14 +61,19 @@ class Crew:
         wait(running, SECONDS_TO_FINISH)  # not for ever: a capability may hang
 
     def _work(self) -> None:
-        while order := self._orders.get():
-            self._perform(*order)
+        while True:
+            with contextlib.ExitStack() as place:
+                with self._turn:
+                    if not (order := self._orders.get()):
+                        return
+                    future, job, context = order
+                    place.enter_context(job.gate)
+                self._perform(future, job, context)
 
     def _perform(self, future: Future[Outcome], job: Job, context: contextvars.Context) -> None:
-        with job.gate:
-            if future.set_running_or_notify_cancel():
-                try:
-                    interpreter = Interpreter(self._runner.terms, messages.RUN)
-                    future.set_result(context.run(interpreter.perform, job))
-                except BaseException as error:
-                    future.set_exception(error)
+        if future.set_running_or_notify_cancel():
+            try:
+                interpreter = Interpreter(self._runner.terms, messages.RUN)
+                future.set_result(context.run(interpreter.perform, job))
+            except BaseException as error:
+                future.set_exception(error)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from helpers import python
@@ -11,6 +12,7 @@ from processes import descendants, state
 from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.runtime.admission import Ticket
 from capsand.runtime.batch import threads
 
 CORES = 3
@@ -80,6 +82,20 @@ def test_closing_stops_the_runs_and_frees_their_places(is_dropped, data):
         eventually(lambda: not any(t.name == "capsand-batch" for t in threading.enumerate()))
     assert len(list(data.glob("*.began"))) <= 2
     assert not list(data.glob("*.left"))
+
+
+def test_runs_get_their_places_in_order(data, monkeypatch):
+    delays = iter([0.3])
+    enter = Ticket.__enter__
+    monkeypatch.setattr(
+        Ticket, "__enter__", lambda self: time.sleep(next(delays, 0)) or enter(self)
+    )
+    begun = []
+    with SandboxRuntime(
+        data, capabilities={"note": lambda n: begun.append(n)}, max_concurrent=1
+    ) as runtime:
+        assert all(outcome.ok for outcome in runtime.map("note(n)", [{"n": n} for n in range(6)]))
+    assert begun == list(range(6))
 
 
 def test_ctrl_c_stops_the_workers(data):
