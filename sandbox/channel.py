@@ -1,5 +1,6 @@
 """Frames over a socket. With a deadline, no peer can make a call wait past it."""
 
+import errno
 import os
 import select
 import socket
@@ -34,7 +35,12 @@ class Expired(Exception):
 def send_with_descriptors(connection: socket.socket, data: bytes, *descriptors: int) -> None:
     """Not `socket.send_fds`, which drops its flags."""
     packed = b"".join(map(messages.DESCRIPTOR.pack, descriptors))
-    connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)], NO_SIGPIPE)
+    try:
+        connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)], NO_SIGPIPE)
+    except OSError as error:
+        if error.errno == errno.ETOOMANYREFS:  # all that a user has in transit count as open files
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE)) from None
+        raise
 
 
 def receive_with_descriptors(connection: socket.socket, size: int) -> tuple[bytes, list[int]]:

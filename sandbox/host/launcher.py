@@ -125,7 +125,8 @@ class ForkServer:
         try:
             send_with_descriptors(self._control, order, worker.far_end.fileno())
             return True
-        except OSError:
+        except OSError as error:
+            worker.lacks_a_descriptor = error.errno == errno.EMFILE
             return False  # it shows as a closed worker
         finally:
             worker.far_end.close()
@@ -193,6 +194,7 @@ class Worker:
             self.far_end.setblocking(True)
         self.server = server
         self.number = number
+        self.lacks_a_descriptor = False  # so its fork was never ordered
         self.has_reported = False  # that it is confined
         self.memory_mb = 0  # if set, the server stops it when it holds more
         self._pause_due = 0.0

@@ -2,6 +2,8 @@
 
 import atexit
 import contextlib
+import errno
+import os
 import time
 import weakref
 from collections import deque
@@ -61,6 +63,8 @@ class Pool:
                 if not self._spares:
                     self.refill()
                 return worker
+        if worker.lacks_a_descriptor:
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
         raise ChildProcessError("no worker process could be started")
 
     def prepare(self) -> None:

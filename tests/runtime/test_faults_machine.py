@@ -1,5 +1,6 @@
 """The machine runs short of disk or descriptors, or the data directory fails."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -104,6 +105,26 @@ def test_a_removed_data_directory_is_named_and_its_successor_is_not_entered(runt
     assert SandboxRuntime(data).run("fs.writeText('a', '')").files == ["a"]
 
 
+def test_too_many_descriptors_in_transit_are_named_as_the_cause(data):
+    host = """
+import resource, socket, sys
+from capsand.runtime import SandboxRuntime
+runtime = SandboxRuntime(sys.argv[1])
+assert runtime.run("1").ok
+ours, unread = socket.socketpair()
+socket.send_fds(ours, [b"x"], [0] * 200)
+resource.setrlimit(resource.RLIMIT_NOFILE, (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+print([runtime.run("1") for _ in range(10)][-1].error.message)
+"""
+    command = [sys.executable, "-c", host, data]
+    if os.getuid() == 0:  # with either of these, the kernel sets no such limit
+        command = ["setpriv", "--bounding-set=-sys_admin,-sys_resource", *command]
+    result = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
+    )
+    assert "Too many open files" in result.stdout, result.stderr
+
+
 def test_too_few_descriptors_give_a_failure_or_the_right_answer(data):
     host = """
 import contextlib, os, resource, sys
@@ -118,7 +139,8 @@ ANSWERS = {
     "with open('note.txt', 'a') as file: file.write('more')": None,
     "fs.openPDF('report.pdf').unwrap().pageText(4)": "",
 }
-resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+resource.setrlimit(resource.RLIMIT_NOFILE, (100, usual[1]))
 def use_up(spared):
     held = []
     with contextlib.suppress(OSError):
@@ -140,6 +162,7 @@ for spared in range(9):
             else:
                 assert "too many" in outcome.error.message.lower(), (spared, source, outcome)
                 failures.add(source)
+resource.setrlimit(resource.RLIMIT_NOFILE, usual)  # other tests' descriptors in transit count too
 for source, answer in ANSWERS.items():
     outcome = runtime.run(source)
     assert (outcome.error, outcome.value) == (None, answer), outcome
