@@ -23,6 +23,6 @@ def test_a_session_keeps_its_state_through_many_memory_errors(hog, isolation, da
                 outcome = session.run(hog.replace("x", name))
                 assert (outcome.error.kind, outcome.state_lost) == ("memory", False)
             assert session.run("kept").value == 7
-            # From 3.14, freeing a long chain needs stack, which a full address space can't give.
-            if hog is HOGS[0] or isolation == "kernel" or sys.version_info < (3, 14):
+            # From 3.13, freeing a long chain needs stack, which a full address space can't give.
+            if hog is HOGS[0] or isolation == "kernel" or sys.version_info < (3, 13):
                 assert session.run("del a\nkept").value == 7
