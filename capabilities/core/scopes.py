@@ -19,7 +19,8 @@ marked: "weakref.WeakValueDictionary[str, type]" = weakref.WeakValueDictionary()
 def resolve(annotation: Any, owner: Any) -> Any:
     """Evaluate an annotation of the function or class `owner`. Raises NameError."""
     module = sys.modules.get(getattr(owner, "__module__", None) or "builtins")
-    known: dict[str, Any] = {"Ok": Ok, "Err": Err, "Result": Result, **marked}
+    known: dict[str, Any] = {"Ok": Ok, "Err": Err, "Result": Result}
+    known.update(marked.items())  # by key, a class could be collected before it is fetched
     known |= getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
     known |= _local_classes(owner.__qualname__.rpartition(".<locals>.")[0])
     known |= {owner.__name__: owner} if isinstance(owner, type) else {}
