@@ -2,9 +2,9 @@
 
 import struct
 
-from capsand.capabilities.pdf.worker.layout.markdown import to_markdown
+from capsand.capabilities.pdf.worker.layout.markdown import Layout
 from capsand.capabilities.pdf.worker.layout.model import Box, Marks, Rule, Rules, Style, Word
-from capsand.capabilities.pdf.worker.layout.tagged import TaggedCell, Tags
+from capsand.capabilities.pdf.worker.layout.tables.tagged import TaggedCell, Tags
 
 from ..target import target
 
@@ -63,5 +63,6 @@ def layout(data: bytes) -> None:
         given = "".join(word.text for word in words)
         tags, page = Tags({15: 2}, [rows] if rows[0] else []), Box(0, 0, 800, 800)
         for leans_right in (False, True) if "ש" in given else (False,):
-            written = to_markdown(words, marks, tags, page, lambda _: None, leans_right=leans_right)
+            found = Layout(words, [], marks, tags, page, lambda _: None, leans_right=leans_right)
+            written = found.markdown()
             assert written.count("ж") == given.count("ж"), written

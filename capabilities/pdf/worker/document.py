@@ -15,19 +15,14 @@ from ....sandbox.wire import MAX_VALUE_BYTES
 from ...core.refusals import refuse
 from .. import escaping
 from ..characters import cleaned
-from . import drawings, forms
+from . import forms
 from .calls import string
+from .contents import read_text
 from .encoder import encode_png
-from .layout.markdown import to_markdown
-from .layout.model import Box
-from .layout.tagged import Tags
 from .outline import Outline
 from .passwords import spellings
-from .scans import is_a_scan
-from .sheet import turning
 from .source import MOST_JUNK, Source
-from .tags import read_tags
-from .text import PageText
+from .structure import Structure
 
 MAX_PIXELS = 100_000_000
 _MAX_SIDE = 1 << 20  # in pixels; a page can be a long, thin strip
@@ -80,39 +75,20 @@ class Document:
 
     def text(self, number: int) -> tuple[str, bool]:
         """A page's text, and whether the page needs OCR."""
-        parts, needs_ocr = [], False
-        with self._page(number) as page, turning(page) as sheets:
-            for sheet in sheets:
-                found = PageText(sheet, self._pdf.formenv)
-                parts.append(found.plain())
-                needs_ocr |= found.needs_ocr or (sheet.is_main and is_a_scan(sheet, parts[0]))
-        return "\n".join(filter(str.strip, parts)), needs_ocr
+        with self._page(number) as page:
+            return read_text(self._pdf, page)[:2]
 
     def markdown(self, number: int) -> str:
         try:
-            return self._laid_out(number)
+            return self._structure(number).markdown(margins=True)
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # a page that the layout did not foresee still has its text
             return escaping.plain_page(self.text(number)[0])
 
-    def _laid_out(self, number: int) -> str:
-        parts = []
-        in_outline = functools.partial(self._outline.level_of, number)
-        with self._page(number) as page, turning(page) as sheets:
-            tags = read_tags(page) if raw.FPDFCatalog_IsTagged(self._pdf) else Tags({}, [])
-            for sheet in sheets:
-                text = PageText(sheet, self._pdf.formenv)
-                if words := text.words(is_tagged=any(tags)):
-                    left, bottom, right, top = sheet.box
-                    contents = (
-                        words,
-                        drawings.find_marks(page),
-                        tags,
-                        Box(left, -top, right, -bottom),
-                    )
-                    parts.append(to_markdown(*contents, in_outline, leans_right=text.leans_right))
-        return "\n\n".join(parts)
+    def _structure(self, number: int) -> Structure:
+        with self._page(number) as page:
+            return Structure(self._pdf, page, functools.partial(self._outline.level_of, number))
 
     def content(self, number: int) -> tuple[int, int, int]:
         with self._page(number) as page:

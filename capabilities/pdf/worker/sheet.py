@@ -14,6 +14,7 @@ import pypdfium2.raw as raw
 
 from . import calls
 from .clipped import find_clipped
+from .layout.model import Box
 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
 
@@ -72,11 +73,14 @@ class Sheet:
         """A character's quarter turns anticlockwise from upright, or None if it is slanted."""
         if not calls.char_angle(self.handle, index):
             return 0
-        matrix = calls.Floats()
-        calls.char_matrix(self.handle, index, matrix)
-        quarters = math.atan2(matrix[1], matrix[0]) / (math.pi / 2)
-        quarters += 2 * (calls.char_size(self.handle, index) < 0)
+        quarters = self.angle_of(index) / 90
         return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.15 else None
+
+    def angle_of(self, index: int) -> float:
+        """A character's degrees anticlockwise from upright, from 0 to 360."""
+        calls.char_matrix(self.handle, index, matrix := calls.Floats())
+        degrees = math.degrees(math.atan2(matrix[1], matrix[0]))
+        return float(degrees + 180 * (calls.char_size(self.handle, index) < 0)) % 360
 
     def is_read_now(self, turn: int | None) -> bool:
         return turn not in self.others if self.is_main else turn == 0
@@ -134,6 +138,14 @@ class Sheet:
 def turning(page: Any) -> Iterator[Iterator[Sheet]]:
     with contextlib.closing(Sheet(page).turns()) as sheets:
         yield sheets
+
+
+def on_page(box: Box, matrix: Any) -> Rectangle:
+    """A box on a sheet, in the page's own space. `matrix` was the sheet's at that turn."""
+    a, b, c, d, e, f = matrix.get()  # quarter turns and a shift, so its transpose undoes it
+    back = pdfium.PdfMatrix().translate(-e, -f).multiply(pdfium.PdfMatrix(a, c, b, d))
+    rectangle: Rectangle = back.on_rect(box.left, -box.bottom, box.right, -box.top)
+    return rectangle
 
 
 def alphabet_of(units: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from .calls import string
-from .layout.tagged import TaggedCell, Tags
+from .layout.tables.tagged import TaggedCell, Tags
 
 _DEEPEST = 60
 _WIDEST_SPAN = 100

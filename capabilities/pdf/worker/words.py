@@ -156,7 +156,8 @@ class Words:
         is_bold, is_mono, scale = self._fonts[font]
         mark = calls.object_mark(calls.pointer(owner)) if self._is_tagged and owner else -1
         size = round(size * scale, 1) if 0.5 < size * scale < 1e4 else 1.0
-        self._styles[owner] = style = Style(size, is_bold, is_mono, turn, font, mark)
+        angle = 90.0 * turn if turn is not None else self._sheet.angle_of(index)
+        self._styles[owner] = style = Style(size, is_bold, is_mono, turn, font, mark, angle)
         return style
 
 

@@ -58,6 +58,7 @@ class Style(NamedTuple):
     turn: int | None = 0  # quarters anticlockwise; None if it is slanted
     font: int = 0
     mark: int = -1  # its marked content, which the structure tree refers to
+    angle: float = 0.0  # degrees anticlockwise, from 0 to 360
 
 
 class Word(Box):
@@ -126,12 +127,21 @@ class Marks(NamedTuple):
 
 
 class Table(Box):
-    __slots__ = ("rows", "words")
+    __slots__ = ("header_rows", "rows", "words")
 
-    def __init__(self, rows: list[list[list[Word]]]) -> None:
+    def __init__(self, rows: list[list[list[Word]]], header_rows: int = 1) -> None:
+        self.header_rows = header_rows
         self.rows = rows  # a cell that spans others stands in the first of them
         self.words = [word for row in rows for cell in row for word in cell]
         self._surround(self.words)
+
+
+def upright(word: Word) -> Word:
+    """A word that runs up or down, as it stands when the page is turned to read it."""
+    left, top, right, bottom = word.left, word.top, word.right, word.bottom
+    for _ in range(word.style.turn or 0):
+        left, top, right, bottom = -bottom, left, -top, right
+    return Word(word.text, (left, top, right, bottom), word.style, word.order)
 
 
 def joined(words: Sequence[Word]) -> str:

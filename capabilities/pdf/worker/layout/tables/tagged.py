@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .model import Table, Word
+from ..model import Table, Word
 
 _LONGEST_CELL = 150  # words; a table with more lays out a page, and holds no data
 _MOST_CELLS = 50_000

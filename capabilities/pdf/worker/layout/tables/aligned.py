@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from ..model import Line, Rule, Table, Word, is_value, joined
+from ..phrases import LEADER, MARKER, count_words
 from . import cells
-from .model import Line, Rule, Table, Word, is_value, joined
-from .phrases import LEADER, MARKER, count_words
 
 _WIDEST_GAP = 3.0  # between the lines of one table, in ems
 _FORMULA = re.compile("^=$|[⇒⇔∑∏∫∂∈∀\ufffd]")

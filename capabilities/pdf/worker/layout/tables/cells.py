@@ -6,8 +6,8 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from .model import Line, Rule, Word, is_number, is_value, joined
-from .phrases import BULLET, LEADER
+from ..model import Line, Rule, Word, is_number, is_value, joined
+from ..phrases import BULLET, LEADER
 
 Row = list[list[Word]]
 

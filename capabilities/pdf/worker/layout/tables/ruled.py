@@ -5,9 +5,9 @@ import collections
 import itertools
 from collections.abc import Iterator
 
+from ..model import Box, Line, Rule, Rules, Table, Word, into_lines, is_value, joined
+from ..phrases import BULLET
 from . import cells
-from .model import Box, Line, Rule, Rules, Table, Word, into_lines, is_value, joined
-from .phrases import BULLET
 
 _NEAR = 3.0  # rules that are closer are one, or meet
 _MOST_RULES = 1500
