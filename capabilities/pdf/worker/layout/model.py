@@ -124,6 +124,7 @@ class Marks(NamedTuple):
     rules: Rules
     dots: list[Box]
     plots: list[Box]  # the curves of charts
+    shades: Sequence[tuple[Box, object]] = ()  # filled rectangles with their colours, as drawn
 
 
 class Table(Box):
