@@ -2,7 +2,7 @@
 
     python -m benchmarks.pdf_quality --tables DIR --scorer FILE --manual PDF --samples DIR
 
-Needs the extra `bench`. The generated set is always run, typeset by whichever of chromium,
+Needs the extra `bench`. The generated sets are typeset by whichever of chromium,
 soffice and pdflatex are installed, with the Liberation, DejaVu and Noto fonts.
 """
 
@@ -18,7 +18,8 @@ def arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--seed", type=int, default=1, help="of the generated documents")
+    add("--generated", nargs="*", choices=suites.GENERATED, default=list(suites.GENERATED))
+    add("--seed", type=int, nargs="+", default=[1], help="of the generated documents")
     add("--count", type=int, default=30, help="generated documents for each producer")
     add("--tables", type=Path, help="a folder of ICDAR 2013 PDFs with their labels")
     add("--scorer", type=Path, help="a script whose score(pdf, pages) gives their table F1")
@@ -39,7 +40,10 @@ def arguments() -> argparse.Namespace:
 
 
 def cases(options: argparse.Namespace, folder: Path) -> list[suites.Case]:
-    found = list(suites.generated(options.seed, options.count, folder / "generated"))
+    found: list[suites.Case] = []
+    for name in options.generated:
+        for seed in options.seed:
+            found += suites.GENERATED[name](seed, options.count, folder / "generated")
     if options.tables:
         found += suites.labelled_tables(options.tables, options.scorer)
     for path in options.manual:
@@ -55,6 +59,9 @@ def measure(case: suites.Case, names: list[str], folder: Path) -> report.Result:
         pages = zip(case.pages, reading.markdown, strict=True)
         text = "".join(f"<!-- page {page} -->\n{markdown}\n\n" for page, markdown in pages)
         (folder / "markdown" / f"{case.path.stem}.{name}.md").write_text(text, encoding="utf-8")
+    if case.faults:
+        faults = case.faults(readings["capsand"].markdown) + "\n"
+        (folder / "markdown" / f"{case.path.stem}.faults.md").write_text(faults, encoding="utf-8")
     scores = {name: case.score(reading.markdown) for name, reading in readings.items()}
     return report.Result(case, readings, scores)
 
@@ -67,7 +74,7 @@ def main() -> None:
         (folder / "markdown").mkdir(parents=True, exist_ok=True)
         results = [measure(case, names, folder) for case in cases(options, folder)]
     print(
-        f"Seed {options.seed};",
+        f"Seed {', '.join(map(str, options.seed))};",
         ", ".join(f"{name} {engines.version(name)}" for name in names),
         "\n",
     )

@@ -11,6 +11,8 @@ from .documents import Block, Code, Document, Heading, Items, Paragraph, Table
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
+Rows = list[list[str]]
+
 
 def words(text: str) -> list[str]:
     """Runs of letters and digits. A Chinese character is a word by itself."""
@@ -23,14 +25,14 @@ def key(text: str) -> str:
 
 @dataclass
 class Content:
-    """`text` is everything, in order. The other members hold keys."""
+    """`text` is everything, in order. `tables` holds texts, and the other members keys."""
 
     text: str = ""
     headings: list[tuple[str, int]] = field(default_factory=list)  # with the level
     items: list[tuple[str, int]] = field(default_factory=list)  # with the depth
     paragraphs: list[str] = field(default_factory=list)
     code_lines: list[str] = field(default_factory=list)
-    tables: list[list[list[str]]] = field(default_factory=list)
+    tables: list[Rows] = field(default_factory=list)
 
 
 def parse(markdown: str) -> Content:
@@ -53,7 +55,7 @@ def parse(markdown: str) -> Content:
             case "inline":
                 text, parent = _plain(token), tokens[at - 1].tag
                 if parent in ("td", "th"):
-                    content.tables[-1][-1].append(key(text))
+                    content.tables[-1][-1].append(text)
                 elif not key(text):
                     continue
                 elif parent != "p":
@@ -71,7 +73,7 @@ def _plain(inline: Token) -> str:
     for child in inline.children or ():
         if child.type in ("text", "code_inline"):
             text += child.content
-        elif child.type.endswith("break") or child.content.startswith("<br"):
+        elif child.type.endswith("break") or child.content.startswith(("<br", "<sup")):
             text += " "
     return text
 
@@ -99,7 +101,7 @@ def truth(document: Document) -> Content:
                 content.code_lines += map(key, lines)
             case Table(_, rows):
                 content.text += "".join(" ".join(row) + "\n" for row in rows)
-                content.tables.append([list(map(key, row)) for row in rows])
+                content.tables.append(rows)
 
     for block in document.blocks:
         add(block)

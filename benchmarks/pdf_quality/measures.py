@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
-from .content import Content, key, parse, truth, words
+from .amounts import placements
+from .content import Content, Rows, key, parse, truth, words
 from .documents import Document
+from .grids import Grid
 
 EDGE = 24  # letters that identify a paragraph's start or end
+WRONG_AMOUNTS = "amounts in a wrong place (lower is better)"
 
 
 class Score(NamedTuple):
-    """Higher is better. With a `total` of 0 there was nothing to get right or wrong."""
+    """With a `total` of 0 there was nothing to get right or wrong."""
 
     right: float
     total: float
@@ -54,9 +57,33 @@ def against_truth(markdown: str, document: Document) -> dict[str, Score]:
         "list item F1, with depth": f1(found.items, wanted.items),
         "paragraph boundary F1": f1(_edges(paragraphs), _edges(wanted.paragraphs)),
         "code line F1": f1(found.code_lines, wanted.code_lines),
-        "table F1": f1(_neighbours(found), _neighbours(wanted)),
+        "table F1": f1(_neighbours(found.tables), _neighbours(wanted.tables)),
         "prose pages with no table invented": Score(prose and not found.tables, prose),
     }
+
+
+def against_grids(markdown: str, grids: list[Grid]) -> dict[str, Score]:
+    tables = parse(markdown).tables
+    verdicts = Counter(placement.verdict for placement in placements(tables, grids))
+    conventions = zip(*map(_conventions, grids), strict=True)
+    scores = (f1(_neighbours(tables), _neighbours(list(wanted))) for wanted in conventions)
+    return {
+        "table F1": max(scores, key=lambda score: score.share),
+        "amounts in the right place": Score(verdicts["right"], verdicts.total()),
+        WRONG_AMOUNTS: Score(verdicts["wrong"], verdicts.total()),
+    }
+
+
+def _conventions(grid: Grid) -> Iterator[Rows]:
+    """A spanning cell stands once or is repeated; a header's rows are apart or joined."""
+    once, repeated = grid.texts(), grid.texts()
+    for r, c, cell in grid.cells():
+        for row in repeated[r : r + cell.rows]:
+            row[c : c + cell.columns] = [once[r][c]] * cell.columns
+    for rows in (once, repeated):
+        yield rows
+        columns = zip(*rows[: grid.header_rows], strict=True)
+        yield [[" ".join(dict.fromkeys(column)) for column in columns], *rows[grid.header_rows :]]
 
 
 def _texts(pairs: list[tuple[str, int]]) -> list[str]:
@@ -78,9 +105,9 @@ def _edges(paragraphs: list[str]) -> Iterator[tuple[str, str]]:
         yield "end", text[-EDGE:]
 
 
-def _neighbours(content: Content) -> Iterator[tuple[str, str, str]]:
+def _neighbours(tables: list[Rows]) -> Iterator[tuple[str, str, str]]:
     """Each filled cell with the next filled one in its row, and in its column."""
-    for rows in content.tables:
+    for rows in tables:
         for axis, lines in (("row", rows), ("column", zip(*rows, strict=True))):
             for line in lines:
-                yield from ((axis, a, b) for a, b in pairwise(filter(None, line)))
+                yield from ((axis, a, b) for a, b in pairwise(filter(None, map(key, line))))

@@ -9,11 +9,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pypdf
 
 from . import markup
-from .documents import Document, generate
+from .documents import Document
+
+
+class Source(NamedTuple):
+    text: str
+    turn: str = ""  # as a Document's
 
 
 @dataclass(frozen=True)
@@ -55,28 +61,26 @@ PRODUCERS = {
 }
 
 
-def corpus(name: str, seed: int, count: int, folder: Path) -> dict[Path, Document]:
-    """One producer's PDFs and their truth. Those already in `folder` are not typeset again."""
+def typeset(name: str, sources: dict[str, Source], folder: Path) -> dict[str, Path]:
+    """A producer's PDF for each named source. Those already in `folder` are not typeset again."""
     producer = PRODUCERS[name]
     if not shutil.which(producer.program):
         print(f"{name} is left out: {producer.program} is not installed", file=sys.stderr)
         return {}
     folder.mkdir(parents=True, exist_ok=True)
-    documents: dict[Path, Document] = {}
-    for number in range(count):
-        document = generate(f"{seed} {name} {number}", latin_only=name == "pdflatex")
-        text = producer.source(document)
-        digest = hashlib.sha256((text + document.turn).encode()).hexdigest()[:6]
-        path = folder / f"{name}-{seed}-{number:02}-{digest}.pdf"
-        path.with_suffix(producer.suffix).write_text(text, encoding="utf-8")
-        documents[path] = document
-    if missing := [path for path in documents if not path.exists()]:
+    paths = {}
+    for stem, (text, turn) in sources.items():
+        digest = hashlib.sha256((text + turn).encode()).hexdigest()[:6]
+        paths[stem] = folder / f"{stem}-{digest}.pdf"
+        paths[stem].with_suffix(producer.suffix).write_text(text, encoding="utf-8")
+    if missing := {stem: path for stem, path in paths.items() if not path.exists()}:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            producer.typeset([path.with_suffix(producer.suffix) for path in missing], Path(scratch))
-            for path in missing:
-                _turn(Path(scratch, path.name), documents[path].turn, path)
+            inputs = [path.with_suffix(producer.suffix) for path in missing.values()]
+            producer.typeset(inputs, Path(scratch))
+            for stem, path in missing.items():
+                _turn(Path(scratch, path.name), sources[stem].turn, path)
     # The truth does not know where a page breaks, so a document that spilled over is left out.
-    return {path: d for path, d in documents.items() if len(pypdf.PdfReader(path).pages) == 1}
+    return {stem: path for stem, path in paths.items() if len(pypdf.PdfReader(path).pages) == 1}
 
 
 def _turn(source: Path, turn: str, target: Path) -> None:

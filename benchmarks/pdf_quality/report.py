@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .engines import Reading
-from .measures import Score, pooled
+from .measures import WRONG_AMOUNTS, Score, pooled
 from .suites import Case
 
 WORST = 8
@@ -51,14 +51,15 @@ def tables_by_group(results: list[Result], engines: list[str]) -> Iterator[str]:
 
 
 def worst(results: list[Result]) -> Iterator[str]:
-    """capsand's lowest documents on each measure, and all those where a peer is higher."""
+    """capsand's worst documents on each measure, and all those where a peer is better."""
     for (suite, measure), part in _by_measure(results).items():
         yield f"\n### {suite}: {measure}\n"
-        part.sort(key=lambda result: result.scores["capsand"][measure].share)
+        sign, best = (-1, 0) if measure == WRONG_AMOUNTS else (1, 1)
+        part.sort(key=lambda result: sign * result.scores["capsand"][measure].share)
         for rank, result in enumerate(part):
             shares = {engine: scores[measure].share for engine, scores in result.scores.items()}
             ours = shares["capsand"]
-            higher = [f"{engine} {share:.3f}" for engine, share in shares.items() if share > ours]
-            if higher or (rank < WORST and ours < 1):
+            better = [f"{name} {x:.3f}" for name, x in shares.items() if sign * x > sign * ours]
+            if better or (rank < WORST and ours != best):
                 line = f"- {ours:.3f} {result.case.path.name} {' '.join(result.case.groups[1:4])}"
-                yield line.rstrip() + (f"; higher: {', '.join(higher)}" if higher else "")
+                yield line.rstrip() + (f"; better: {', '.join(better)}" if better else "")

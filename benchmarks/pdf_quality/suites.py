@@ -11,10 +11,13 @@ from pathlib import Path
 import pypdf
 import pypdfium2
 
+from . import documents, papers, statements
+from .amounts import placements
 from .content import key, parse
 from .documents import Document
-from .measures import Score, against_truth, f1, letters_kept, pooled
-from .producers import PRODUCERS, corpus
+from .grids import TablePage
+from .measures import Score, against_grids, against_truth, f1, letters_kept, pooled
+from .producers import PRODUCERS, Source, typeset
 
 MANUAL_STEP = 4  # every fourth page is read
 SAMPLE_PAGES = 10  # at most, spread over the file
@@ -28,18 +31,64 @@ class Case:
     score: Callable[[list[str]], dict[str, Score]]  # takes each page's Markdown
     groups: tuple[str, ...] = ()
     timed: bool = False
+    faults: Callable[[list[str]], str] | None = None  # says what is amiss in that Markdown
 
 
-def generated(seed: int, count: int, folder: Path) -> Iterator[Case]:
+def prose_pages(seed: int, count: int, folder: Path) -> Iterator[Case]:
     def score(document: Document, markdown: list[str]) -> dict[str, Score]:
         return against_truth(markdown[0], document)
 
-    for producer in PRODUCERS:
-        for path, d in corpus(producer, seed, count, folder).items():
-            groups = (producer, d.script, f"{d.columns}-column", d.turn or "upright")
+    for name, producer in PRODUCERS.items():
+        made = {
+            f"{name}-{seed}-{n:02}": documents.generate(f"{seed} {name} {n}", name == "pdflatex")
+            for n in range(count)
+        }
+        sources = {stem: Source(producer.source(d), d.turn) for stem, d in made.items()}
+        for stem, path in typeset(name, sources, folder).items():
+            d = made[stem]
+            groups = (name, d.script, f"{d.columns}-column", d.turn or "upright")
             if not d.turn and d.script == "latin":
                 groups += ("latin and upright",)
             yield Case("Generated", path, range(1, 2), partial(score, d), groups)
+
+
+def statement_pages(seed: int, count: int, folder: Path) -> Iterator[Case]:
+    for name in ("chromium", "chromium-tagged"):
+        stems = (f"statement-{name}-{seed}-{n:02}" for n in range(count))
+        pages = {stem: statements.generate(stem) for stem in stems}
+        yield from _table_pages("Generated statements", name, pages, folder)
+
+
+def paper_pages(seed: int, count: int, folder: Path) -> Iterator[Case]:
+    stems = (f"paper-{seed}-{n:02}" for n in range(count))
+    pages = {stem: papers.generate(stem) for stem in stems}
+    yield from _table_pages("Generated papers", "pdflatex", pages, folder)
+
+
+GENERATED = {"prose": prose_pages, "statements": statement_pages, "papers": paper_pages}
+
+
+def _table_pages(
+    suite: str, producer: str, pages: dict[str, TablePage], folder: Path
+) -> Iterator[Case]:
+    def score(page: TablePage, markdown: list[str]) -> dict[str, Score]:
+        return against_grids(markdown[0], page.grids)
+
+    def faults(page: TablePage, markdown: list[str]) -> str:
+        lines = [f"Truth ({', '.join(page.traits)}):", ""]
+        for grid in page.grids:
+            lines += [*(f"| {' | '.join(row)} |" for row in grid.texts()), ""]
+        found = placements(parse(markdown[0]).tables, page.grids)
+        lines += (f"- {p.verdict}: {p.amount} {p.reason}" for p in found if p.verdict != "right")
+        return "\n".join(lines)
+
+    sources = {stem: Source(page.source) for stem, page in pages.items()}
+    for stem, path in typeset(producer, sources, folder).items():
+        page = pages[stem]
+        groups = (producer, page.traits[0])
+        yield Case(
+            suite, path, range(1, 2), partial(score, page), groups, faults=partial(faults, page)
+        )
 
 
 def labelled_tables(folder: Path, scorer: Path) -> Iterator[Case]:

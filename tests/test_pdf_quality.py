@@ -1,0 +1,63 @@
+"""The benchmark's judges accept what is right in any convention, and nothing else."""
+
+import pytest
+from helpers import PROJECT
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(PROJECT)
+    from benchmarks.pdf_quality import papers, statements
+    from benchmarks.pdf_quality.amounts import placements
+    from benchmarks.pdf_quality.content import parse
+    from benchmarks.pdf_quality.grids import Cell, Grid, across
+
+STATEMENT = Grid(
+    [
+        [Cell(), *across("Year ended", 2)],
+        [Cell(), Cell("2024"), Cell("2023")],
+        [Cell("Net sales"), Cell("$250", mark="1", number="250"), Cell("$(71)", number="71")],
+        [Cell("Rent"), Cell(), Cell("93", number="93")],
+    ],
+    header_rows=2,
+    label_columns=1,
+)
+
+
+def markdown(table):
+    """Rows are parted by semicolons."""
+    head, *rows = (f"|{row}|" for row in table.split(";"))
+    return "\n".join([head, "|" + "-|" * (head.count("|") - 1), *rows])
+
+
+@pytest.mark.parametrize(
+    ("table", "verdicts"),
+    [
+        ("|Year ended|;|2024|2023;Net sales|$250¹|$(71);Rent||93", "right right right"),
+        ("|Year ended 2024|2023;Net sales|250<sup>1</sup>|~~(71)~~;Rent||93", "right right right"),
+        ("||Year ended|||;|2024||2023||;Net sales|$|250|$|(71|);Rent|||93||", "right right right"),
+        ("||Year ended;|2024|2023;Net||;sales|250|(71);Rent||93", "right right right"),
+        ("|Year ended|;|2024|2023;Net sales|250|(71);Rent|93|", "right right wrong"),
+        ("|Year ended|;|2023|2024;Net sales|250|(71);Rent||93", "wrong wrong wrong"),
+        ("|Year ended|;|2024|2023;Rent|250|(71);Net sales||93", "wrong wrong wrong"),
+        ("|Year ended|;|2024|2023;Net sales|2501|71;Rent||93", "wrong wrong right"),
+        ("|Year ended|;|2024|2023;Net sales||250 (71);Rent||93", "wrong wrong right"),
+        ("|Year ended|;|2024|2023;Net sales|250|(71);||93", "right right missing"),
+        ("Net sales|250|(71);Rent||93", "missing missing missing"),
+        ("a|b;c|d", "missing missing missing"),
+    ],
+)
+def test_where_amounts_stand(table, verdicts):
+    found = placements(parse(markdown(table)).tables, [STATEMENT])
+    assert [placement.verdict for placement in found] == verdicts.split()
+
+
+@pytest.mark.parametrize("generator", [statements, papers])
+def test_the_truth_of_a_generated_page_is_judged_right(generator):
+    for seed in range(12):
+        grids = generator.generate(str(seed)).grids
+        found = placements([grid.texts() for grid in grids], grids)
+        assert {placement.verdict for placement in found} == {"right"}, seed
+
+
+def test_a_figure_is_no_text():
+    content = parse("![](page-1-figure-1.png)\n\nA ~~struck~~ word\n\n![A chart](figure)")
+    assert content.paragraphs == ["astruckword"]
