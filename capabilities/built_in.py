@@ -56,7 +56,10 @@ BUILT_IN = {
         granted.CheckedReader,
         lambda given: given.pdf_reader,
         handles=(granted.PDF,),
-        records=(PDF.Heading, PDF.PageContent, PDF.Match, PDF.Found, Image.Size),
+        records=(
+            *(PDF.Heading, PDF.PageContent, PDF.Match, PDF.Found, PDF.Table, PDF.Word, PDF.Figure),
+            *(PDF.Link, PDF.Comment, PDF.Attachment, Image.Size),
+        ),
         protocols={PDF: granted.PDF, PdfReader: granted.CheckedReader},
     ),
     "ocr": BuiltIn(

@@ -1,6 +1,7 @@
 """Asking a confined worker, which may hang, die or lie."""
 
 import contextlib
+import math
 import time
 from typing import Any, NamedTuple
 
@@ -76,4 +77,6 @@ def _has_shape(value: Any, shape: Any) -> bool:
     if isinstance(shape, tuple):
         same_length = type(value) is tuple and len(value) == len(shape)
         return same_length and all(map(_has_shape, value, shape))
+    if shape is float:
+        return type(value) is float and math.isfinite(value)
     return type(value) is shape and (shape is not int or 0 <= value < 1 << 32)

@@ -23,6 +23,7 @@ from .readahead import ReadAhead
 
 DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
 _LONGEST_PASSWORD = 4096
+_NOT_KEPT = ("render", "attachment")  # a few of these would push out all the text
 
 
 @functools.cache
@@ -58,7 +59,7 @@ class Connection:
             refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
         self._version = version_of(file, password)
         self._failures = _failures(src, self._parsers)
-        # pageText and needsOcr send the same request, often one after the other.
+        # pageText, needsOcr and pageHiddenText send the same request, often one after the other.
         self._last_text: dict[Request, Any] = {}
         self._unhold = current_budget().hold(file)
         self._start_afresh()
@@ -80,7 +81,7 @@ class Connection:
             self.require_open()
             if request in self._last_text:
                 return self._last_text[request]
-            is_kept = request.question != "render"  # a few pictures would push out all the text
+            is_kept = request.question not in _NOT_KEPT
             key = (self._version, request) if self._version and is_kept else None
             if key is None or (value := self._parsers.cache.get(key)) is None:
                 value = believed(self._answer(request), shape, self._failures)

@@ -1,13 +1,18 @@
-"""The optional members of a PDF, made from the seven that every reader has."""
+"""The optional members of a PDF, made from the seven that every reader has, where they can be."""
 
 import contextlib
+import functools
+import inspect
 import os
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ..core.budget import RUNNING, Budget, current_budget
-from ..core.refusals import refuse
+from ..core.refusals import Unreadable, refuse
 from ..fs.directory import DataDirectory
 from ..fs.file import read_range
+from .messages import Box
 from .protocols import PDF
 
 
@@ -18,6 +23,14 @@ class Fallbacks:
         self.formFields = {}
         self._directory = directory
         self._document = document
+
+    def __getattr__(self, member: str) -> NoReturn:
+        """An empty answer would say that the page has no tables, links or hidden text."""
+        refuse("unsupported", f"This PDF reader has no {member}. Use pageText, or see the page.")
+
+    @property
+    def attachments(self) -> NoReturn:
+        raise Unreadable("This PDF reader can't list attachments.", "unsupported")
 
     def pageMarkdown(self, page: int) -> Result[str]:
         from . import escaping  # its patterns are slow to compile
@@ -31,15 +44,16 @@ class Fallbacks:
         has_text = self._document.pageText(page).unwrapOr("").strip()
         return not has_text and self._document.pageContent(page).images > 0
 
-    def pagePng(self, page: int, scale: float) -> Result[bytes]:
+    def pagePng(self, page: int, scale: float, box: Box | None = None) -> Result[bytes]:
         """Render to a temporary file, which is removed at once and not counted as the run's."""
+        render = with_options(self._document.pageImage, "pageImage", box=box)
         budget = current_budget()
         if not budget.may_write:
             refuse("unsupported", "This PDF reader renders only to files, and none may be written.")
         target = f".capsand-{os.urandom(8).hex()}.png"
         token = RUNNING.set(Budget(deadline=budget.deadline))
         try:
-            if isinstance(rendered := self._document.pageImage(page, target, scale), Err):
+            if isinstance(rendered := render(page, target, scale), Err):
                 return rendered
             with self._directory.locate(target) as place:
                 descriptor = place.open_file()
@@ -51,3 +65,20 @@ class Fallbacks:
             with contextlib.suppress(UnwrapError), self._directory.locate(target) as place:
                 place.remove()
             RUNNING.reset(token)
+
+
+def with_options(function: Callable[..., Any], name: str, **options: object) -> Callable[..., Any]:
+    """A reader's member, with those options that are not None. It need not know of the others."""
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in given:
+        if not takes(function, option):
+            refuse("unsupported", f"This PDF reader's {name} takes no '{option}'. Leave that out.")
+    return functools.partial(function, **given) if given else function
+
+
+def takes(function: Callable[..., object], keyword: str) -> bool:
+    try:
+        inspect.signature(function).bind_partial(**{keyword: None})
+    except (TypeError, ValueError):
+        return False
+    return True

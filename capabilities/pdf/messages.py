@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+Box = tuple[float, float, float, float]  # left, top, right, bottom: points on the page as shown
+
 
 class Opening(NamedTuple):
     """The first message. It comes with the descriptor of the document."""
@@ -16,7 +18,10 @@ class Request(NamedTuple):
     question: str  # the name of a method of the worker's Document
     page: int | None = None
     scale: float | None = None
+    box: Box | None = None
+    margins: bool | None = None
+    attachment: int | None = None  # its index
 
     @property
-    def arguments(self) -> list[float]:
-        return [value for value in (self.page, self.scale) if value is not None]
+    def arguments(self) -> list[object]:
+        return [value for value in self[1:] if value is not None]

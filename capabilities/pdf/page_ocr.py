@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from ...sandbox.results import Result
+from ...sandbox.results import Err, Result
 from ..core.png import size_of_png
 from ..core.refusals import refuse
 from ..ocr.engine import INSTALL_ADVICE, default_engine
@@ -11,8 +11,8 @@ from ..ocr.granted import recognize
 from ..ocr.protocol import Ocr
 
 _LONG_SIDE = 2400  # pixels: about 210 dpi on A4
-_THUMBNAIL = 1 / 8
-_LETTER = (77, 99)  # a US Letter page's thumbnail, assumed where none can be rendered
+_THUMBNAILS = (1 / 8, 1 / 2_000, 1 / 500_000)  # scales; a page may be kilometres wide
+_LETTER = (616.0, 792.0)  # assumed where no thumbnail can be rendered
 
 
 class OcrChoice(NamedTuple):
@@ -34,8 +34,13 @@ def refuse_without_engine() -> NoReturn:
 
 def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
     """A page's sides in points, rounded up. No member of a reader gives them."""
-    size = size_of_png(render(_THUMBNAIL).unwrapOr(b"")) or _LETTER
-    return [max(side, 1) / _THUMBNAIL for side in size]
+    for scale in _THUMBNAILS:
+        thumbnail = render(scale)
+        if size := size_of_png(thumbnail.unwrapOr(b"")):
+            return [max(side, 1) / scale for side in size]
+        if not (isinstance(thumbnail, Err) and "too large at this scale" in thumbnail.error):
+            break
+    return list(_LETTER)
 
 
 def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:

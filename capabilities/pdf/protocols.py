@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 import attrs
 
 from ...sandbox.results import Result
+from .messages import Box
 
 
 class Image:
@@ -42,6 +43,42 @@ class PDF(Protocol):
         matches: "list[PDF.Match]"
         truncated: bool
         pagesNeedingOcr: list[int]  # or damaged: their text could not be searched, or not all of it
+
+    @attrs.frozen
+    class Table:
+        rows: list[list[str]]
+        headerRows: int  # how many of the first rows are its header
+        box: Box
+
+    @attrs.frozen
+    class Word:
+        text: str
+        box: Box
+
+    @attrs.frozen
+    class Figure:
+        box: Box
+        caption: str
+
+    @attrs.frozen
+    class Link:
+        text: str
+        url: str  # or another file's name; empty for a link within the document
+        page: int  # that it leads to; 0 if it leads to none of this document
+        box: Box
+
+    @attrs.frozen
+    class Comment:
+        kind: str
+        text: str
+        author: str
+        quoted: str  # the page's text that it marks
+        box: Box
+
+    @attrs.frozen
+    class Attachment:
+        name: str
+        sizeBytes: int  # -1: it is missing from the file, or too large to unpack
 
     @property
     def pageCount(self) -> int: ...

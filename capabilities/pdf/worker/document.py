@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import functools
-import math
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -11,21 +10,23 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ....sandbox.results import UnwrapError
-from ....sandbox.wire import MAX_VALUE_BYTES
 from ...core.refusals import refuse
 from .. import escaping
 from ..characters import cleaned
-from . import forms
+from ..messages import Box
+from . import annotations, forms, rendering
+from .attachments import PINNED_ENTRY, Attachments, pinned_to
 from .calls import string
-from .contents import read_text
-from .encoder import encode_png
+from .contents import read_text, read_words
+from .frame import Frame
 from .outline import Outline
 from .passwords import spellings
+from .quoting import Quoter
+from .sheet import Rectangle
 from .source import MOST_JUNK, Source
 from .structure import Structure
+from .units import Units
 
-MAX_PIXELS = 100_000_000
-_MAX_SIDE = 1 << 20  # in pixels; a page can be a long, thin strip
 _MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
 _METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
@@ -43,6 +44,7 @@ class Document:
         if len(self._pdf) < 1:
             _invalid("the document has no pages")
         self._outline = Outline(self._pdf)
+        self._units = Units(self._pdf, self._source)
         self._has_form = raw.FPDF_GetFormType(self._pdf) != raw.FORMTYPE_NONE
         if self._has_form:
             forms.start(self._pdf)
@@ -73,22 +75,70 @@ class Document:
                         found[entry.name] = found.get(entry.name) or entry.value
         return list(found.items())
 
-    def text(self, number: int) -> tuple[str, bool]:
-        """A page's text, and whether the page needs OCR."""
+    def text(self, number: int) -> tuple[str, bool, str]:
+        """A page's text, whether the page needs OCR, and its hidden text."""
         with self._page(number) as page:
-            return read_text(self._pdf, page)[:2]
+            return read_text(self._pdf, page)
 
-    def markdown(self, number: int) -> str:
+    def markdown(self, number: int, margins: bool = True) -> str:
         try:
-            return self._structure(number).markdown(margins=True)
+            with self._page(number) as page:
+                structure = self._structure(number, page)
+            return structure.markdown(margins=margins)
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # a page that the layout did not foresee still has its text
             return escaping.plain_page(self.text(number)[0])
 
-    def _structure(self, number: int) -> Structure:
+    def tables(self, number: int) -> list[tuple[list[list[str]], int, Box]]:
+        with self._framed(number) as (page, frame):
+            tables = self._structure(number, page).tables()
+        return [(rows, header_rows, frame.box_of(place)) for rows, header_rows, place in tables]
+
+    def figures(self, number: int) -> list[tuple[Box, str]]:
+        with self._framed(number) as (page, frame):
+            figures = self._structure(number, page).figures()
+        return [(frame.box_of(place), caption) for place, caption in figures]
+
+    def words(self, number: int) -> list[tuple[str, Box]]:
+        with self._framed(number) as (page, frame):
+            return [(text, frame.box_of(place)) for text, place in read_words(self._pdf, page)]
+
+    def links(self, number: int) -> list[tuple[str, str, int, Box]]:
+        with self._framed(number) as (page, frame):
+            links = annotations.links(self._pdf, page)
+        texts = self._quotes(number, [link.areas for link in links])
+        return [
+            (text, link.url, link.page, frame.box_of(link.place))
+            for link, text in zip(links, texts, strict=True)
+        ]
+
+    def comments(self, number: int) -> list[tuple[str, str, str, str, Box]]:
+        with self._framed(number) as (page, frame):
+            comments = annotations.comments(page)
+        quotes = self._quotes(number, [comment.areas for comment in comments])
+        return [
+            (each.kind, each.text, each.author, quoted, frame.box_of(each.place))
+            for each, quoted in zip(comments, quotes, strict=True)
+        ]
+
+    def count_annotations(self, number: int) -> tuple[int, int]:
         with self._page(number) as page:
-            return Structure(self._pdf, page, functools.partial(self._outline.level_of, number))
+            return annotations.count(page)
+
+    def may_have_annotations(self) -> tuple[bool, bool]:
+        """Links, and comments. No page is loaded to tell."""
+        may_hold = self._source.may_hold
+        return may_hold(annotations.LINK_ENTRY), may_hold(annotations.COMMENT_ENTRY)
+
+    def attachment_names(self) -> list[str]:
+        return self._attachments.names
+
+    def attachment_size(self, index: int) -> tuple[bool, int]:
+        return self._attachments.size(index)
+
+    def attachment(self, index: int) -> tuple[bytes, str]:
+        return self._attachments.read(index)
 
     def content(self, number: int) -> tuple[int, int, int]:
         with self._page(number) as page:
@@ -99,17 +149,33 @@ class Document:
             kinds[raw.FPDF_PAGEOBJ_PATH],
         )
 
-    def render(self, number: int, scale: float) -> bytes:
-        scale *= 1 - 1e-12  # or 792 points at 150 / 72 would be rounded up to 1,651 pixels
+    def render(self, number: int, scale: float, box: Box | None = None) -> bytes:
+        with self._framed(number) as (page, frame):
+            return rendering.render(page, number, frame, scale, box)
+
+    def _structure(self, number: int, page: Any) -> Structure:
+        return Structure(self._pdf, page, functools.partial(self._outline.level_of, number))
+
+    def _quotes(self, number: int, marked: list[list[Rectangle]]) -> list[str]:
+        if not any(marked):
+            return [""] * len(marked)
         with self._page(number) as page:
-            _check_size(number, page.get_width(), page.get_height(), scale)
-            bitmap = page.render(scale, rev_byteorder=True, force_bitmap_format=raw.FPDFBitmap_BGR)
-        with contextlib.closing(bitmap):
-            pixels = memoryview(bitmap.buffer).cast("B")
-            png = encode_png(pixels, bitmap.width, bitmap.height, bitmap.stride)
-        if len(png) > MAX_VALUE_BYTES:
-            refuse("resource_limit", f"Page {number} makes a PNG over 64 MiB. Use a lower scale.")
-        return png
+            words = read_words(self._pdf, page)
+        with self._page(number) as page:  # anew: reading its words may have turned it
+            return list(map(Quoter(words, page.get_textpage()).quote, marked))
+
+    @functools.cached_property
+    def _attachments(self) -> Attachments:
+        pinned = []
+        for number in range(1, len(self._pdf) + 1) if self._source.may_hold(PINNED_ENTRY) else ():
+            with contextlib.suppress(UnwrapError), self._page(number) as page:
+                pinned += pinned_to(page)
+        return Attachments(self._pdf, pinned)
+
+    @contextlib.contextmanager
+    def _framed(self, number: int) -> Iterator[tuple[Any, Frame]]:
+        with self._page(number) as page:
+            yield page, Frame(page, self._units.of(number))
 
     @contextlib.contextmanager
     def _page(self, number: int) -> Iterator[Any]:
@@ -143,24 +209,3 @@ class Document:
 
 def _invalid(cause: str) -> NoReturn:
     refuse("invalid_pdf", f"Failed to read PDF: {cause}")
-
-
-def _check_size(number: int, width: float, height: float, scale: float) -> None:
-    def fits(scale: float) -> bool:
-        sides = math.ceil(width * scale), math.ceil(height * scale)
-        return math.prod(sides) <= MAX_PIXELS and max(sides) <= _MAX_SIDE
-
-    if not (0 < width < math.inf and 0 < height < math.inf):
-        _invalid(f"page {number} has no size")
-    if width * scale == 0 or height * scale == 0:
-        refuse("invalid_argument", "At this scale the page has no pixels.")
-    if fits(scale):
-        return
-    smaller = min(math.sqrt(MAX_PIXELS / (width * height)), _MAX_SIDE / max(width, height))
-    while not fits(advised := float(f"{smaller:.2g}")):
-        smaller *= 0.99
-    refuse(
-        "resource_limit",
-        f"Page {number} is too large at this scale: the limit is 100 megapixels. "
-        f"Use scale={advised:g} or less.",
-    )

@@ -60,6 +60,10 @@ class Outline:
         action = raw.FPDFBookmark_GetAction(entry)
         if action and raw.FPDFAction_GetType(action) != raw.PDFACTION_GOTO:
             return 0  # it may have a page number, but of another file
-        destination = raw.FPDFBookmark_GetDest(self._pdf, entry)
-        index = raw.FPDFDest_GetDestPageIndex(self._pdf, destination) if destination else -1
-        return int(index) + 1 if 0 <= index < len(self._pdf) else 0
+        return page_number(self._pdf, raw.FPDFBookmark_GetDest(self._pdf, entry))
+
+
+def page_number(pdf: Any, destination: Any) -> int:
+    """0 if the destination is missing, or is no page of this document."""
+    index = raw.FPDFDest_GetDestPageIndex(pdf, destination) if destination else -1
+    return int(index) + 1 if 0 <= index < len(pdf) else 0

@@ -7,6 +7,8 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
+from . import glance
+
 MOST_JUNK = 16 << 20
 _PIECE = 1 << 16
 _HEADER = re.compile(rb"%PDF-\d\.\d")
@@ -20,6 +22,8 @@ class Source:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._given: set[int] = set()  # the blocks that PDFium has read from
+        self._glanced: set[int] = set()
         size = os.fstat(descriptor).st_size
         header = self._find_header(size)
         self.has_header = header is not None
@@ -30,6 +34,15 @@ class Source:
 
     def first_bytes(self) -> bytes:
         return os.pread(self._descriptor, 1024, 0)
+
+    def may_hold(self, entry: re.Pattern[bytes]) -> bool:
+        return glance.may_hold(self._descriptor, entry)
+
+    def may_have_given(self, entry: re.Pattern[bytes]) -> bool:
+        """As `may_hold`, of the parts that PDFium has read since this was last asked."""
+        blocks = self._given - self._glanced
+        self._glanced |= blocks
+        return glance.may_hold(self._descriptor, entry, blocks)
 
     def _find_header(self, size: int) -> int | None:
         for start in range(0, min(size, MOST_JUNK), _PIECE):
@@ -51,10 +64,12 @@ class Source:
     def _read(self, _: object, position: int, target: Any, size: int) -> int:
         """Fill PDFium's buffer in pieces: memory for a whole picture would be slow to get."""
         address = ctypes.addressof(target.contents) if size else 0
+        first = self._start + position
+        self._given.update(range(first // glance.BLOCK, (first + size) // glance.BLOCK + 1))
         for done in range(0, size, _PIECE):
             wanted = min(_PIECE, size - done)
             try:
-                piece = os.pread(self._descriptor, wanted, self._start + position + done)
+                piece = os.pread(self._descriptor, wanted, first + done)
             except (OSError, MemoryError):
                 return False
             if len(piece) < wanted:

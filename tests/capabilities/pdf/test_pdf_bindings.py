@@ -56,6 +56,35 @@ found = pdf.search("TONNES. timber").unwrap()
     assert value_of(runtime, OPEN + bad) == ["invalid_page"] * 3
 
 
+def test_what_such_a_reader_cannot_give_is_unsupported(data):
+    runtime = SandboxRuntime(data, pdf_reader=Narrowed(data))
+    names = ["Tables", "Words", "Figures", "Links", "Comments", "HiddenText"]
+    calls = [*(f"page{name}(1)" for name in names), "attachment('a')", "pageMarkdown(1, False)"]
+    refusals = value_of(runtime, f"{OPEN}[{', '.join(f'pdf.{call}' for call in calls)}]")
+    assert {refusal.code for refusal in refusals} == {"unsupported"}
+    assert "can't list attachments" in runtime.run(OPEN + "pdf.attachments").error.message
+
+
+def test_a_reader_that_knows_no_box_and_no_margins_is_never_given_them(data):
+    def render(page, target, scale):
+        return FileSystem(data).writeBytes(target, b"own").map(lambda _: Image.Size(1, 1))
+
+    own = {"pageMarkdown": lambda page: Ok("own"), "pagePng": lambda page, scale: Ok(b"own")}
+    for members in ({}, own):
+        runtime = SandboxRuntime(data, pdf_reader=Narrowed(data, pageImage=render, **members))
+        source = "pdf.pageMarkdown(1).isOk, pdf.pagePng(1).value, pdf.pageImage(1, 'a.png').isOk"
+        assert value_of(runtime, OPEN + source) == (True, b"own", True)
+        source = "box = 0, 0, 9, 9\n[pdf.pageMarkdown(1, False).code, pdf.pagePng(1, 1, box).code,"
+        source += "pdf.pageImage(1, 'b/c.png', box=box).code, fs.exists('b')]"
+        assert value_of(runtime, OPEN + source) == [*["unsupported"] * 3, False]
+
+
+def test_a_reader_whose_page_image_takes_a_box_needs_no_page_png(data):
+    runtime = SandboxRuntime(data, pdf_reader=Narrowed(data))
+    png = value_of(runtime, OPEN + "pdf.pagePng(1, 2, (0, 0, 30, 20))")
+    assert Picture.open(io.BytesIO(png)).size == (60, 40)
+
+
 def test_the_text_of_such_a_reader_is_not_taken_for_markdown(data):
     reader = Narrowed(data, pageText=lambda _: Ok("# 1 *a*"))
     markdown = value_of(SandboxRuntime(data, pdf_reader=reader), OPEN + "pdf.pageMarkdown(1)")

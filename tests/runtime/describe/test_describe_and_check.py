@@ -42,7 +42,7 @@ def test_the_prompt_is_made_from_what_is_granted(shop, data):
 
 
 def test_the_prompt_leaves_out_what_would_be_refused(runtime, data):
-    assert len(runtime.describe()) < 5500
+    assert len(runtime.describe()) < 7000
     narrow = SandboxRuntime(
         data,
         capabilities={"pdfReader": None},

@@ -1,0 +1,59 @@
+"""A document's attachments, as questions to its worker.
+
+Each is unpacked by a question of its own, so one that ends the worker costs the others nothing.
+"""
+
+import re
+
+from ...sandbox.results import UnwrapError
+from ...sandbox.spelling import nearest
+from ..core.budget import current_budget
+from ..core.refusals import refuse
+from .connection import Connection
+from .messages import Request
+from .protocols import PDF
+
+_UNKNOWN_SIZE = -1
+_MOST_OVERRUNS = 3  # each may have taken a worker's whole time, so no more sizes are asked for
+_MD5 = re.compile(r"<?([0-9a-f]{32})>?")
+
+
+def listing(parser: Connection) -> list[PDF.Attachment]:
+    found, overruns = [], 0
+    for index, name in enumerate(_names(parser)):
+        is_known, size = False, 0
+        try:
+            if overruns < _MOST_OVERRUNS:
+                is_known, size = parser.ask(
+                    (bool, int), Request("attachment_size", attachment=index)
+                )
+        except UnwrapError:
+            current_budget().check_time()
+            overruns += 1
+        found.append(PDF.Attachment(name, size if is_known else _UNKNOWN_SIZE))
+    return found
+
+
+def contents(parser: Connection, name: str) -> bytes:
+    if name not in (names := _names(parser)):
+        guess = f" Did you mean '{near}'?" if (near := nearest(name[:200], names[:200])) else ""
+        advice = "pdf.attachments lists them." if names else "It has none."
+        refuse("file_not_found", f"The PDF has no attachment '{name[:200]}'.{guess} {advice}")
+    data, stated = parser.ask((bytes, str), Request("attachment", attachment=names.index(name)))
+    if (checksum := _MD5.fullmatch(stated.lower())) and checksum[1] != _md5(data):
+        # No refusal: some programs write a wrong sum for a sound file.
+        current_budget().warn(
+            f"The attachment '{name[:200]}' fails its checksum: it may be damaged."
+        )
+    return bytes(data)
+
+
+def _names(parser: Connection) -> list[str]:
+    names: list[str] = parser.ask([str], Request("attachment_names"))
+    return names
+
+
+def _md5(data: bytes) -> str:
+    import hashlib  # slow to load
+
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()

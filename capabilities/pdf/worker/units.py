@@ -1,0 +1,52 @@
+"""A page's UserUnit: how many points one unit of its space has. Plans and posters set it.
+
+PDFium has no call that reads it, but it keeps the entry when it copies a page. So the page is
+copied to a new document, which PDFium writes out unpacked and unencrypted. That is slow, and is
+done only in a file that may have the entry.
+"""
+
+import contextlib
+import io
+import re
+from typing import Any
+
+import pypdfium2 as pdfium
+
+from .source import Source
+
+_OTHER_THAN_ONE = re.compile(rb"/UserUnit(?!\s+1(?:\.0*)?\s*[/>])")
+_FIRST_PAGE = re.compile(rb"/Kids\[ ?(\d+) 0 R")
+_ENTRY = re.compile(rb"/UserUnit ([\d.]+)( 0 R)?")
+_LEAST, _MOST = 0.001, 75_000  # a value outside these is taken for damage
+
+
+class Units:
+    def __init__(self, pdf: Any, source: Source) -> None:
+        self._pdf = pdf
+        self._source = source
+        self._may_differ = False
+        self._known: dict[int, float] = {}
+
+    def of(self, number: int) -> float:
+        """The page must have been loaded, so that its dictionary is among what PDFium has read."""
+        self._may_differ = self._may_differ or self._source.may_have_given(_OTHER_THAN_ONE)
+        if self._may_differ and number not in self._known:
+            self._known[number] = self._read(number)
+        return self._known.get(number, 1.0)
+
+    def _read(self, number: int) -> float:
+        with contextlib.suppress(pdfium.PdfiumError, ValueError), pdfium.PdfDocument.new() as copy:
+            copy.import_pages(self._pdf, [number - 1])
+            copy.save(file := io.BytesIO())
+            written = file.getvalue()
+            page = _FIRST_PAGE.search(written)
+            if page and (entry := _ENTRY.search(_object(written, page[1]))):
+                unit = float(_object(written, entry[1]) if entry[2] else entry[1])
+                return unit if _LEAST <= unit <= _MOST else 1.0
+        return 1.0
+
+
+def _object(file: bytes, number: bytes) -> bytes:
+    head = b"\n%s 0 obj\r\n" % number
+    start = file.index(head) + len(head)
+    return file[start : file.index(b"\r\nendobj", start)]
