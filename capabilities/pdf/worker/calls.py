@@ -1,10 +1,11 @@
 """Calling PDFium: its strings, and a cheaper way into the functions that are called most."""
 
 import codecs
+import collections
 import ctypes
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -25,9 +26,12 @@ def address(handle: Any) -> int:
     return ctypes.cast(getattr(handle, "raw", handle), _POINTER).value or 0
 
 
-def pointer(at: int) -> Any:
-    """An address, in the form that the functions below take."""
-    return _POINTER.from_param(at)
+pointer: Any = _POINTER.from_param  # an address, in the form that the functions below take
+
+
+def typed(at: int) -> Any:
+    """An object's address, in the form that pypdfium2's own functions take."""
+    return ctypes.cast(at, raw.FPDF_PAGEOBJECT)
 
 
 def _bare(name: str, returns: Any = _INT) -> Any:
@@ -43,6 +47,7 @@ def _bare(name: str, returns: Any = _INT) -> Any:
 char_code = _bare("FPDFText_GetUnicode", ctypes.c_uint)
 char_angle = _bare("FPDFText_GetCharAngle", ctypes.c_float)
 char_box = _bare("FPDFText_GetLooseCharBox")
+char_ink = _bare("FPDFText_GetCharBox")
 char_origin = _bare("FPDFText_GetCharOrigin")
 char_matrix = _bare("FPDFText_GetMatrix")
 char_size = _bare("FPDFText_GetFontSize", ctypes.c_double)
@@ -50,11 +55,27 @@ char_object = _bare("FPDFText_GetTextObject", _POINTER)  # its address, which se
 char_is_generated = _bare("FPDFText_IsGenerated")
 char_is_hyphen = _bare("FPDFText_IsHyphen")
 char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
+clip_length = _bare("FPDFClipPath_CountPaths")
+clip_path_length = _bare("FPDFClipPath_CountPathSegments")
+clip_segment = _bare("FPDFClipPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
+form_length = _bare("FPDFFormObj_CountObjects")
+form_member = _bare("FPDFFormObj_GetObject", _POINTER)
+mark_name = _bare("FPDFPageObjMark_GetName")
+object_activate = _bare("FPDFPageObj_SetIsActive")
+object_clip = _bare("FPDFPageObj_GetClipPath", _POINTER)
+object_colour = _bare("FPDFPageObj_GetFillColor")
+object_has_transparency = _bare("FPDFPageObj_HasTransparency")
+object_mark_at = _bare("FPDFPageObj_GetMark", _POINTER)
+object_mark_count = _bare("FPDFPageObj_CountMarks")
+object_mode = _bare("FPDFTextObj_GetTextRenderMode")  # -1 for all but text
+object_size = _bare("FPDFTextObj_GetFontSize")
+object_stroke_width = _bare("FPDFPageObj_GetStrokeWidth")
 object_bounds = _bare("FPDFPageObj_GetBounds")
 object_font = _bare("FPDFTextObj_GetFont", _POINTER)
 object_mark = _bare("FPDFPageObj_GetMarkedContentID")
 object_matrix = _bare("FPDFPageObj_GetMatrix")
 object_type = _bare("FPDFPageObj_GetType")
+page_member = _bare("FPDFPage_GetObject", _POINTER)
 page_object = _bare("FPDFPage_GetObject", raw.FPDF_PAGEOBJECT)
 path_mode = _bare("FPDFPath_GetDrawMode")
 path_length = _bare("FPDFPath_CountSegments")
@@ -66,6 +87,42 @@ annotation_type = _bare("FPDFAnnot_GetSubtype")
 close_annotation = _bare("FPDFPage_CloseAnnot", None)
 
 Floats = ctypes.c_float * 6  # a matrix, or room for a box
+
+# Room for the answers about many objects, so that `map` can ask with no Python between the calls.
+_AT_ONCE = 512
+_ANSWERS = (ctypes.c_float * (6 * _AT_ONCE))()
+_PLACES = [[ctypes.byref(_ANSWERS, 24 * n + 4 * k) for n in range(_AT_ONCE)] for k in range(4)]
+_AS_FLOATS = memoryview(_ANSWERS).cast("B").cast("f")
+_AS_INTEGERS = memoryview(_ANSWERS).cast("B").cast("I")
+_SIDES = (ctypes.c_double * 4)()
+_SIDES_AT = [ctypes.byref(_SIDES, 8 * n) for n in range(4)]
+
+
+def _columns(
+    getter: Any, items: Sequence[Any], pointers: int, answers: Any, wanted: Sequence[int]
+) -> list[list[Any]]:
+    columns: list[list[Any]] = [[] for _ in wanted]
+    for start in range(0, len(items), _AT_ONCE):
+        some = items[start : start + _AT_ONCE]
+        collections.deque(map(getter, some, *_PLACES[:pointers]), 0)
+        for column, k in zip(columns, wanted, strict=True):
+            column += answers[k : 6 * len(some) : 6].tolist()
+    return columns
+
+
+def all_bounds(items: Sequence[Any]) -> list[list[float]]:
+    """Four lists: the objects' lefts, bottoms, rights and tops."""
+    return _columns(object_bounds, items, 4, _AS_FLOATS, range(4))
+
+
+def all_colours(items: Sequence[Any]) -> list[list[int]]:
+    """Four lists: the red, green, blue and alpha of the objects' fills."""
+    return _columns(object_colour, items, 4, _AS_INTEGERS, range(4))
+
+
+def all_matrices(items: Sequence[Any]) -> list[list[float]]:
+    """Six lists: one for each number of the objects' matrices."""
+    return _columns(object_matrix, items, 1, _AS_FLOATS, range(6))
 
 
 def page_objects(page: Any) -> Iterator[Any]:
@@ -89,3 +146,16 @@ def drawn_size(text_page: Any, index: int) -> float:
     char_matrix(text_page, index, matrix := Floats())
     a, b, c, d = matrix[:4]
     return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))
+
+
+def ink(text_page: Any, index: int) -> tuple[float, float, float, float]:
+    """The left, bottom, right and top of a character's glyph."""
+    char_ink(text_page, index, *_SIDES_AT)
+    left, right, bottom, top = _SIDES
+    return left, bottom, right, top
+
+
+def loose_box(text_page: Any, index: int) -> tuple[float, float, float, float]:
+    """As `ink`, but as wide as the character's advance and as high as its font."""
+    char_box(text_page, index, box := Floats())
+    return box[0], box[3], box[2], box[1]

@@ -1,65 +1,85 @@
-"""Text that a form cuts off, as when a cropped page is placed on another."""
+"""The clips that cut text off: a cell's edge, a form's frame, or the page's own."""
 
 import ctypes
+import itertools
 import math
-from collections.abc import Iterator
-from typing import Any
-
-import pypdfium2 as pdfium
-import pypdfium2.raw as raw
+from typing import Any, NamedTuple
 
 from . import calls
-
-Rectangle = tuple[float, float, float, float]  # left, bottom, right, top
+from .objects import Objects
+from .rectangles import Rectangle, common, contains
 
 _EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
-_DEEPEST_FORM = 20
-_MOST_POINTS = 16  # a box has five; what an odd shape hides is not worked out
+_MOST_POINTS = 64  # a box has five; what an intricate shape hides is left to rendering
+_MOST_PATHS = 16
 
 
-def find_clipped(page: Any) -> set[int]:
-    """The addresses of text objects that are cut off. Call it before the page is turned."""
-    forms = [o for o in calls.page_objects(page) if calls.object_type(o) == raw.FPDF_PAGEOBJ_FORM]
-    return {text for form in forms for text in _inside(form, pdfium.PdfMatrix(), _EVERYWHERE, 0)}
+class Window(NamedTuple):
+    box: Rectangle  # nothing outside it is shown
+    is_exact: bool  # and all inside it is
 
 
-def _inside(form: Any, outer: Any, window: Rectangle, depth: int) -> Iterator[int]:
-    window = _narrowed(window, form, outer)
-    raw.FPDFPageObj_GetMatrix(form, own := raw.FS_MATRIX())
-    matrix = pdfium.PdfMatrix.from_raw(own).multiply(outer)
-    for index in range(raw.FPDFFormObj_CountObjects(form)):
-        item = raw.FPDFFormObj_GetObject(form, index)
-        kind = calls.object_type(item)
-        if kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
-            yield from _inside(item, matrix, window, depth + 1)
-        elif kind == raw.FPDF_PAGEOBJ_TEXT and _is_hidden(item, matrix, window):
-            yield calls.address(item)
+_OPEN = Window(_EVERYWHERE, is_exact=True)
 
 
-def _is_hidden(text: Any, matrix: Any, window: Rectangle) -> bool:
-    if (seen := _narrowed(window, text, matrix)) == _EVERYWHERE:
-        return False
-    raw.FPDFPageObj_GetBounds(text, *(sides := [ctypes.c_float() for _ in range(4)]))
-    left, bottom, right, top = _common(seen, matrix.on_rect(*(side.value for side in sides)))
-    return left > right or bottom > top
+def find_windows(objects: Objects, page: Rectangle) -> dict[int, Window]:
+    """The window of each text that may not be shown whole."""
+    # PDFium drops a lone rectangular clip that cuts nothing off, so most objects have none.
+    clips = map(calls.pointer, map(calls.object_clip, objects.text_items))
+    lengths = list(map(calls.clip_length, clips))
+    lefts, bottoms, rights, tops = objects.sides
+    is_on_page = contains(page, (min(lefts), min(bottoms), max(rights), max(tops)))
+    if is_on_page and max(lengths) <= 0 and not objects.forms:
+        return {}
+    whole = Window(page, is_exact=True)
+    frames: dict[int, Window] = {}
+    for form in reversed(objects.forms):  # each comes after those that it holds
+        holder = objects.holders.get(form.number)
+        outer = frames[holder.number] if holder else whole
+        frames[form.number] = _both(outer, own_window(objects, form.number))
+    found = {}
+    for (number, box), length in zip(objects.boxes.items(), lengths, strict=True):
+        holder = objects.holders.get(number)
+        window = frames[holder.number] if holder else whole
+        if length > 0:
+            window = _both(window, own_window(objects, number))
+        if not (window.is_exact and contains(window.box, box)):
+            found[number] = window
+    return found
 
 
-def _narrowed(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
-    """The part of `window` that an object's clip leaves visible. Most objects have no clip."""
-    clip = raw.FPDFPageObj_GetClipPath(item)
-    x, y = ctypes.c_float(), ctypes.c_float()
-    for path in range(raw.FPDFClipPath_CountPaths(clip)):
-        if 0 < (count := raw.FPDFClipPath_CountPathSegments(clip, path)) <= _MOST_POINTS:
-            xs, ys = [], []
-            for index in range(count):
-                raw.FPDFPathSegment_GetPoint(
-                    raw.FPDFClipPath_GetPathSegment(clip, path, index), x, y
-                )
-                xs.append(x.value)
-                ys.append(y.value)
-            window = _common(window, matrix.on_rect(min(xs), min(ys), max(xs), max(ys)))
+def own_window(objects: Objects, number: int) -> Window:
+    """What an object's own clip leaves visible."""
+    clip, window = calls.pointer(calls.object_clip(objects.items[number])), _OPEN
+    count = calls.clip_length(clip)
+    for path in range(max(count - _MOST_PATHS, 0), count):
+        window = _both(window, _window_of(clip, path, objects.outer(number)))
     return window
 
 
-def _common(a: Rectangle, b: Rectangle) -> Rectangle:
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+def is_a_rectangle(points: list[tuple[float, float]]) -> bool:
+    is_square = all(
+        min(abs(a[0] - b[0]), abs(a[1] - b[1])) < 0.01
+        for a, b in itertools.pairwise(points + points[:1])
+    )
+    return is_square and 4 <= len(points) <= 6
+
+
+def point_of(segment: Any, matrix: Any) -> tuple[float, float]:
+    x, y = ctypes.c_float(), ctypes.c_float()
+    calls.segment_point(segment, ctypes.byref(x), ctypes.byref(y))
+    point: tuple[float, float] = matrix.on_point(x.value, y.value)
+    return point
+
+
+def _window_of(clip: Any, path: int, matrix: Any) -> Window:
+    count = calls.clip_path_length(clip, path)
+    if not 0 < count <= _MOST_POINTS:
+        return Window(_EVERYWHERE, is_exact=False)
+    points = [point_of(calls.clip_segment(clip, path, index), matrix) for index in range(count)]
+    xs, ys = zip(*points, strict=True)
+    return Window((min(xs), min(ys), max(xs), max(ys)), is_a_rectangle(points))
+
+
+def _both(one: Window, other: Window) -> Window:
+    return Window(common(one.box, other.box), one.is_exact and other.is_exact)

@@ -10,13 +10,14 @@ from .text import PageText
 
 def read_text(pdf: Any, page: Any) -> tuple[str, bool, str]:
     """What the page shows, whether it needs OCR, and the text that it holds but does not show."""
-    parts, needs_ocr = [], False
+    parts, needs_ocr, hidden = [], False, ""
     with turning(page) as sheets:
         for sheet in sheets:
             found = PageText(sheet, pdf.formenv)
             parts.append(found.plain())
+            hidden = sheet.withheld.text
             needs_ocr |= found.needs_ocr or (sheet.is_main and is_a_scan(sheet, parts[0]))
-    return "\n".join(filter(str.strip, parts)), needs_ocr, ""
+    return "\n".join(filter(str.strip, parts)), needs_ocr, hidden
 
 
 def read_words(pdf: Any, page: Any) -> list[tuple[str, Rectangle]]:

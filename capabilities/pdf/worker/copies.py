@@ -66,7 +66,7 @@ def _copy_around(sheet: Sheet, original: int, copy: int) -> list[int]:
         return []
     size = calls.drawn_size(handle, original)
     owners = {calls.char_object(handle, index) for index in (original, copy)}
-    if math.hypot(*offset) > _FARTHEST * size or len(owners) == 1 or owners & sheet.clipped:
+    if math.hypot(*offset) > _FARTHEST * size or len(owners) == 1:
         return []
 
     def is_copied(pair: tuple[int, int]) -> bool:

@@ -11,11 +11,15 @@ import pypdfium2.raw as raw
 
 from . import calls
 from .calls import encode_utf16, string
-from .sheet import Rectangle
+from .rectangles import Rectangle
 
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+_MAY_COVER = frozenset(
+    getattr(raw, f"FPDF_ANNOT_{kind}")
+    for kind in ("SQUARE", "CIRCLE", "POLYGON", "INK", "STAMP", "FREETEXT", "REDACT")
+)
 _MASK = "********"  # says that a password is filled in, and not how long it is
 
 
@@ -38,7 +42,7 @@ def has_widgets(page: Any) -> bool:
     return raw.FPDF_ANNOT_WIDGET in _kinds(page)
 
 
-@functools.lru_cache(maxsize=1)  # asked twice for each page, which may have many links
+@functools.lru_cache(maxsize=1)  # asked several times for each page, which may have many links
 def _kinds(page: Any) -> list[int]:
     """The type of each of the page's annotations."""
     handle, kinds = page.raw, []
@@ -47,6 +51,23 @@ def _kinds(page: Any) -> list[int]:
         kinds.append(calls.annotation_type(annotation))
         calls.close_annotation(annotation)
     return kinds
+
+
+def covers(page: Any) -> list[Rectangle]:
+    """The boxes of the annotations that could paint over text."""
+    boxes = []
+    for index, kind in enumerate(_kinds(page)):
+        if kind in _MAY_COVER:
+            with _annotation(page, index) as annotation:
+                boxes.append(_box_of(annotation))
+    return boxes
+
+
+def _box_of(annotation: Any) -> Rectangle:
+    raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
+    left, right = sorted((box.left, box.right))
+    bottom, top = sorted((box.bottom, box.top))
+    return left, bottom, right, top
 
 
 def tick_boxes(form: Any, page: Any) -> None:
@@ -76,11 +97,9 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
             if not found:
                 continue
             name, value, shown = (text.replace("\r\n", "\n").replace("\r", "\n") for text in found)
-            raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
-            left, right = sorted((box.left, box.right))
-            bottom, top = sorted((box.bottom, box.top))
-            is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN and left < right
-            yield Entry(name, value, shown if is_seen else "", (left, bottom, right, top))
+            box = _box_of(annotation)
+            is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN and box[0] < box[2]
+            yield Entry(name, value, shown if is_seen else "", box)
 
 
 def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:

@@ -1,5 +1,6 @@
 """A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
 
+import functools
 import itertools
 import math
 import re
@@ -12,10 +13,13 @@ from .clusters import find_spurious
 from .copies import find_copies
 from .layout import bidi
 from .layout.model import Box, Line, Style, Word, into_lines, is_level
-from .sheet import Sheet, alphabet_of
+from .reading import LINE
+from .seams import close_gaps, find_seams
+from .sheet import UNREAD, Sheet
+from .slanted import find_slanted
 from .spacing import find_letter_gaps
 from .unmapped import find_unmapped
-from .words import LINE, Words
+from .words import Words
 
 _HYPHEN_MARK = re.compile("[\x02\ufffe]")
 _BREAK = re.compile("[\r\x02\ufffe]")
@@ -43,7 +47,6 @@ _MOST_ROWS = 10
 class PageText:
     def __init__(self, sheet: Sheet, form: Any) -> None:
         self._sheet = sheet
-        self._places = Words(sheet, sheet.units)
         self._edits: dict[int, str] = {}
         unmapped = find_unmapped(sheet)
         self.needs_ocr = unmapped.needs_ocr
@@ -62,44 +65,91 @@ class PageText:
         for find in (find_spurious, find_copies, find_letter_gaps):
             self._edits |= dict.fromkeys(find(sheet), _LEFT_OUT)
         self._join_lone_letters()
-        if sheet.others or sheet.clipped or sheet.has_text_outside():
-            self._leave_out_the_rest()
-        self.units = sheet.units
-        if self._edits:
-            units = list(sheet.units)
-            for index, text in self._edits.items():
-                units[index] = text
-            self.units = "".join(units)
-        alphabet = alphabet_of(self.units) if self._edits else sheet.alphabet
+        self._edits |= close_gaps(sheet, sheet.withheld.indices())
+        if sheet.others:
+            self._leave_out_other_turns()
+        self._leaves_gaps = bool(self._edits)
+        self._edits = find_seams(sheet) | self._edits
+        self._longer = {index: text for index, text in self._edits.items() if len(text) > 1}
+        self.units = _edited(sheet.units, {i: t[-1:] or _LEFT_OUT for i, t in self._edits.items()})
+        self._slanted = find_slanted(sheet, self.units)
+        alphabet = sheet.alphabet + "".join(self._edits.values())
         self._is_clean = is_clean(_BREAK.sub("", alphabet))
-        self._has_right_to_left = bool(bidi.IS_RIGHT_TO_LEFT.search(alphabet))
+        self._has_right_to_left = bool(
+            bidi.IS_RIGHT_TO_LEFT.search(alphabet) and bidi.IS_RIGHT_TO_LEFT.search(self.units)
+        )
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
         self._typed = self._typed_lines(form) if sheet.is_main else []
 
     def plain(self) -> str:
-        if not self._typed and not self._has_right_to_left and not self._has_stacked_labels():
-            text = self.units.replace("\r\n", "\n").replace("\r", "\n")
-            text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
-            text = text if self._is_clean else cleaned(text)
-            if not self._edits:
-                return text
-            return "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip()
-        finder = Words(self._sheet, self.units)
+        is_in_order = not (self._typed or self._has_right_to_left or self._sheet.withheld.patches)
+        if is_in_order and not self._has_stacked_labels():
+            return self._in_pdfium_order()
+        finder = self._finder(is_tagged=False)
         lines: list[Line] = []
-        for found in LINE.finditer(self.units):
+        for found in LINE.finditer(self._level_units):
             words = _visible(finder.between(*found.span()))
             is_turned = any(word.style.turn != 0 for word in words)
             for line in [Line(words)] if is_turned else into_lines(words):
                 if lines and _continues(lines[-1], line):
                     line = _together(lines.pop(), line)
                 lines.append(line)
+        for patch in list(filter(self._is_a_patch, lines)):
+            if patch in lines and any(is_level(o, patch) for o in lines if o is not patch):
+                lines.remove(patch)
+                _insert([patch], lines)
         for rows in self._typed:
             _insert(rows, lines)
-        return "\n".join(line.text(self.leans_right).strip() for line in lines)
+        texts = [line.text(self.leans_right).strip() for line in lines]
+        return "\n".join(texts + self._slanted_lines())
+
+    def _in_pdfium_order(self) -> str:
+        edits = self._edits | self._without_slanted()
+        text = _edited(
+            self._sheet.units, {i: t.strip(_LEFT_OUT + UNREAD) for i, t in edits.items()}
+        )
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
+        text = text if self._is_clean else cleaned(text)
+        if not self._leaves_gaps and not self._slanted:
+            return text
+        lines = [*map(str.strip if self._slanted else str.rstrip, text.split("\n"))]
+        return "\n".join(filter(None, lines + self._slanted_lines())).strip()
+
+    def _without_slanted(self) -> dict[int, str]:
+        indices = {index for line in self._slanted for word in line for index in word.indices}
+        return close_gaps(self._sheet, indices)
+
+    @functools.cached_property
+    def _level_units(self) -> str:
+        return _edited(self.units, {i: t[-1] for i, t in self._without_slanted().items()})
+
+    @functools.cached_property
+    def _places(self) -> Words:
+        return Words(self._sheet, self._sheet.units, {})
+
+    def _finder(self, *, is_tagged: bool) -> Words:
+        return Words(self._sheet, self._level_units, self._longer, is_tagged=is_tagged)
+
+    def _slanted_words(self, *, is_tagged: bool) -> list[list[Word]]:
+        if not self._slanted:
+            return []
+        finder = Words(self._sheet, self.units, self._longer, is_tagged=is_tagged)
+        return [_visible(list(map(finder.slanted, line))) for line in self._slanted]
+
+    def _slanted_lines(self) -> list[str]:
+        lines = filter(None, self._slanted_words(is_tagged=False))
+        seen = (" ".join(word.text for word in line) for line in lines)
+        return [cleaned(bidi.as_read(line, self.leans_right)) for line in seen]
+
+    def _is_a_patch(self, line: Line) -> bool:
+        patches = self._sheet.withheld.patches
+        return bool(patches) and all(self._sheet.owner(int(w.order)) in patches for w in line.words)
 
     def words(self, *, is_tagged: bool) -> list[Word]:
-        words = Words(self._sheet, self.units, is_tagged=is_tagged).all()
-        words = words if self._is_clean else _visible(words)
+        words = self._finder(is_tagged=is_tagged).all()
+        words = words if self._is_clean and not self._edits else _visible(words)
+        words += itertools.chain(*self._slanted_words(is_tagged=is_tagged))
         for typed in itertools.chain(*self._typed):
             for word in typed.words:
                 before = (w for w in words if w.top < word.y and w.left < word.right)
@@ -120,21 +170,11 @@ class PageText:
                     return sheet.turn_of(first) == 0
         return False
 
-    def _leave_out_the_rest(self) -> None:
-        """Drop text that is off the page, cut off, or read in another turn of the sheet."""
-        sheet = self._sheet
-        left, bottom, right, top = sheet.box
-        is_kept = False
-        box = calls.Floats()
+    def _leave_out_other_turns(self) -> None:
+        sheet, is_kept = self._sheet, False
         for index, unit in enumerate(sheet.units):
             if not unit.isspace():
-                calls.char_box(sheet.handle, index, box)
-                x0, y0, x1, y1 = box[:4]
-                is_kept = left <= (x0 + x1) / 2 <= right and bottom <= (y0 + y1) / 2 <= top
-                if is_kept and sheet.clipped:
-                    is_kept = calls.char_object(sheet.handle, index) not in sheet.clipped
-                if is_kept and sheet.others:
-                    is_kept = sheet.is_read_now(sheet.turn_of(index))
+                is_kept = sheet.is_read_now(sheet.turn_of(index))
             if not is_kept and unit not in "\r\n":
                 self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
 
@@ -227,6 +267,15 @@ class PageText:
             if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):
                 return row
         return 0
+
+
+def _edited(units: str, edits: dict[int, str]) -> str:
+    parts: list[str] = []
+    start = 0
+    for index in sorted(edits):
+        parts += units[start:index], edits[index]
+        start = index + 1
+    return "".join(parts) + units[start:]
 
 
 def _visible(words: list[Word]) -> list[Word]:

@@ -1,5 +1,6 @@
 """Words with their places. Only a word's first and last letter are asked about, if that will do."""
 
+import bisect
 import collections
 import ctypes
 import functools
@@ -15,12 +16,13 @@ from . import calls
 from .clusters import VOWEL_MARK, Cluster, find_clusters
 from .layout.bidi import IS_RIGHT_TO_LEFT, as_seen
 from .layout.model import Style, Word, into_lines
-from .sheet import Sheet
+from .reading import LINE
+from .sheet import UNREAD, Sheet
+from .slanted import SlantedWord
 
-LINE = re.compile(
-    r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+"
-)  # PDFium marks a hyphen, not its break
 _WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁽"
+_BODY = re.compile(rf"[^\W{_RAISED}]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
 _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimbusmon", re.I)
 _PICTURE = re.compile(rb"(^|\+)(lcirclew?|linew?)10$", re.IGNORECASE)  # TeX's corners and arrows
@@ -31,9 +33,13 @@ _BEARING = 0.02  # the white on each side of a glyph's ink
 
 
 class Words:
-    def __init__(self, sheet: Sheet, units: str, *, is_tagged: bool = False) -> None:
-        """`units` are the sheet's own, with spaces for those that are to be left out."""
+    def __init__(
+        self, sheet: Sheet, units: str, longer: dict[int, str], *, is_tagged: bool = False
+    ) -> None:
+        """`units` are the sheet's own, edited. `longer` has what stands for some of them."""
         self._sheet, self._handle, self._units = sheet, sheet.handle, units
+        self._longer = longer
+        self._starts = sorted(index for index, text in longer.items() if text[0] == " ")
         self._is_tagged = is_tagged
         self._has_cjk = IS_CJK.search(sheet.alphabet)
         self._has_right_to_left = IS_RIGHT_TO_LEFT.search(sheet.alphabet)
@@ -58,15 +64,26 @@ class Words:
     def between(self, start: int, end: int) -> list[Word]:
         if self._has_right_to_left and IS_RIGHT_TO_LEFT.search(self._units, start, end):
             return list(self._by_letter(start, end))
+        if self._starts:
+            inner = self._starts[
+                bisect.bisect(self._starts, start) : bisect.bisect_left(self._starts, end)
+            ]
+            if inner:
+                spans = itertools.pairwise([start, *inner, end])
+                return [word for span in spans for word in self.between(*span)]
         words = []
         # This loop runs for every word of a page, so it calls PDFium without the helpers below.
         handle, styles, last, x, y = self._handle, self._styles, self._box, self._x, self._y
         for found in _WORD.finditer(self._units, start, end):
             first, after = found.span()
-            text = _with_hyphen(found[0]) if after == end else found[0]
+            text = self._spelled(first, after) if self._longer else found[0]
+            text = _with_hyphen(text) if after == end else text
             style = styles.get(calls.char_object(handle, first)) or self._style(first)
             if style.turn != 0:
                 words.append(Word(text, self._around(first, after - 1), style, first))
+                continue
+            if text[0] in _RAISED and (body := _BODY.search(self._units, first, after)):
+                words.append(self._with_lead(text, first, body.start(), after))
                 continue
             calls.char_origin(handle, first, self._x_at, self._y_at)
             calls.char_box(handle, after - 1, self._box_at)
@@ -88,6 +105,23 @@ class Words:
                 words += self._by_letter(first, after)
         return words
 
+    def slanted(self, word: SlantedWord) -> Word:
+        text = "".join(self._spelled(index, index + 1) for index in word.indices)
+        style = self._style(word.indices[0])._replace(turn=None, angle=word.angle)
+        return Word(_with_hyphen(text), word.box, style, min(word.indices))
+
+    def _spelled(self, start: int, end: int) -> str:
+        if self._longer.keys().isdisjoint(span := range(start, end)):
+            return self._units[start:end]
+        return "".join(self._longer.get(index, self._units[index]) for index in span).lstrip(" ")
+
+    def _with_lead(self, text: str, first: int, body: int, after: int) -> Word:
+        """A word that a raised mark leads, with the size and baseline of its body."""
+        style, base = self._style(body), self._origin(body)[1]
+        left, _, right, _ = self._around(first, after - 1)
+        box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
+        return Word(text, box, style, first)
+
     def box_of(self, index: int) -> tuple[float, float, float, float]:
         calls.char_box(self._handle, index, self._box_at)
         box = self._box
@@ -106,7 +140,7 @@ class Words:
         clusters = self._clusters
         for index in range(start, end):
             unit, last = _with_hyphen(self._units[index]), letters[-1] if letters else None
-            if unit.isspace() and calls.char_is_generated(self._handle, index):
+            if unit == UNREAD or (unit.isspace() and calls.char_is_generated(self._handle, index)):
                 continue  # PDFium added this space, so its box means nothing
             if cluster := clusters and clusters.get(calls.char_object(self._handle, index)):
                 if cluster not in self._spoken:
@@ -121,7 +155,9 @@ class Words:
                 continue
             style, base = self._style(index), self._origin(index)[1]
             box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
-            letters.append(Word(unit, box, style, index))
+            letters.append(
+                Word(self._longer.get(index, unit).lstrip(" ") or unit, box, style, index)
+            )
         marks = [letter for letter in letters if _is_mark(letter.text)]
         if len(marks) < len(letters):
             letters = [letter for letter in letters if not _is_mark(letter.text)]

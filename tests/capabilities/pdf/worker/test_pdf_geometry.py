@@ -180,7 +180,7 @@ def spaced(text, gap=250):
     return f"BT /F1 12 Tf 72 700 Td [{f' -{gap} '.join(f'({c})' for c in text)}] TJ ET"
 
 
-TEX = "BT /F1 12 Tf 72 600 Td [(Here) -333 (are) -333 (some) -333 (words)] TJ ET"
+TEX = " BT /F1 12 Tf 72 600 Td [(Here) -333 (are) -333 (some) -333 (words)] TJ ET"
 LETTER_SPACED = {
     "in one run": ("Spaced heading text", spaced("Spaced heading text")),
     "by letter": ("Spaced heading text", by_letter("Spaced heading text", pitch=11)),

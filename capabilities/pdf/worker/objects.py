@@ -1,0 +1,138 @@
+"""All that a page draws, in order, and where. Every page needs this, so it is asked in bulk."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from . import calls
+from .rectangles import Rectangle
+
+_DEEPEST_FORM = 64  # PDFium itself draws none that is deeper
+_UNMOVED = pdfium.PdfMatrix()
+
+
+class Form(NamedTuple):
+    """A drawing that is placed within the page, or within another form."""
+
+    number: int
+    members: range  # with those of the forms in it
+    matrix: Any  # from its own space to the page's
+
+
+class Objects:
+    """An object is known by its number, which is its place in the order of drawing.
+
+    Places are in the page's space. The lists that describe text run parallel to `texts`.
+    """
+
+    def __init__(self, page: Any, without: Container[int] = ()) -> None:
+        """`without` are texts to leave out."""
+        self.addresses: list[int] = []
+        self.items: list[Any] = []
+        self.modes: list[int] = []
+        self.kinds: dict[int, int] = {}  # of all but text and forms
+        self.forms: list[Form] = []
+        self.holders: dict[int, Form] = {}  # the innermost form of each object that is in one
+        count = raw.FPDFPage_CountObjects(page)
+        self._add(calls.page_member, calls.pointer(calls.address(page)), count, _UNMOVED, 0)
+        self.texts = [number for number, mode in enumerate(self.modes) if mode >= 0]
+        if without:
+            self.texts = [number for number in self.texts if number not in without]
+        self.text_items = list(map(self.items.__getitem__, self.texts))
+        self.sides = calls.all_bounds(self.text_items)
+        self.matrices = calls.all_matrices(self.text_items)
+        if self.holders:
+            self._place_text_of_forms()
+
+    def _add(self, member: Any, holder: Any, count: int, outer: Any, depth: int) -> None:
+        addresses = list(map(member, itertools.repeat(holder), range(count)))
+        items = list(map(calls.pointer, addresses))
+        modes = list(map(calls.object_mode, items))
+        done = 0
+        for at in [at for at, mode in enumerate(modes) if mode < 0]:
+            kind, number = calls.object_type(items[at]), len(self.items) + at - done
+            if kind != raw.FPDF_PAGEOBJ_FORM:
+                self.kinds[number] = kind
+            elif depth < _DEEPEST_FORM:
+                self._extend(addresses, items, modes, slice(done, done := at + 1))
+                calls.object_matrix(items[at], own := calls.Floats())
+                matrix = pdfium.PdfMatrix(*own).multiply(outer)
+                inside = calls.form_length(items[at])
+                self._add(calls.form_member, items[at], inside, matrix, depth + 1)
+                self.forms.append(form := Form(number, range(number + 1, len(self.items)), matrix))
+                for inner in form.members:
+                    self.holders.setdefault(inner, form)
+        self._extend(addresses, items, modes, slice(done, None))
+
+    def _extend(self, addresses: list[int], items: list[Any], modes: list[int], at: slice) -> None:
+        self.addresses += addresses[at]
+        self.items += items[at]
+        self.modes += modes[at]
+
+    def _place_text_of_forms(self) -> None:
+        for at, number in enumerate(self.texts):
+            if (outer := self.outer(number)).get() != _UNMOVED.get():
+                own = pdfium.PdfMatrix(*(column[at] for column in self.matrices))
+                box = outer.on_rect(*(column[at] for column in self.sides))
+                values = *box, *own.multiply(outer).get()
+                for column, value in zip(self.sides + self.matrices, values, strict=True):
+                    column[at] = value
+
+    def outer(self, number: int) -> Any:
+        """The matrix from the space in which an object is drawn to the page's."""
+        form = self.holders.get(number)
+        return form.matrix if form else _UNMOVED
+
+    @functools.cached_property
+    def numbers(self) -> dict[int, int]:
+        """By address."""
+        return dict(zip(self.addresses, itertools.count()))
+
+    @functools.cached_property
+    def boxes(self) -> dict[int, Rectangle]:
+        """Of each text's ink."""
+        return dict(zip(self.texts, zip(*self.sides, strict=True), strict=True))
+
+    @functools.cached_property
+    def shapes(self) -> dict[int, Rectangle]:
+        """The box of each path, image and shading."""
+        if not self.kinds:
+            return {}
+        sides = calls.all_bounds([self.items[number] for number in self.kinds])
+        boxes: dict[int, Any] = dict(zip(self.kinds, zip(*sides, strict=True), strict=True))
+        for number in boxes.keys() & self.holders.keys():
+            boxes[number] = self.outer(number).on_rect(*boxes[number])
+        return boxes
+
+    @functools.cached_property
+    def images(self) -> dict[int, Rectangle]:
+        numbers = (n for n, kind in self.kinds.items() if kind == raw.FPDF_PAGEOBJ_IMAGE)
+        return {number: self.shapes[number] for number in numbers}
+
+    @functools.cached_property
+    def heights(self) -> list[float]:
+        return list(map(operator.sub, self.sides[3], self.sides[1]))
+
+    @functools.cached_property
+    def is_upright(self) -> bool:
+        a, b, c, *_ = self.matrices
+        return not any(b) and not any(c) and min(a, default=1) > 0
+
+    def size_at(self, at: int) -> float:
+        """The font size of `texts[at]`, after every matrix."""
+        calls.object_size(self.text_items[at], size := calls.Floats())
+        a, b, c, d, _, _ = self.matrices
+        return float(abs(size[0] * (a[at] * d[at] - b[at] * c[at]))) / (
+            math.hypot(a[at], b[at]) or 1
+        )
+
+    def set_active(self, numbers: Iterable[int], *, is_active: bool) -> None:
+        """PDFium neither draws nor reads an object that is not active."""
+        for number in numbers:
+            calls.object_activate(self.items[number], is_active)

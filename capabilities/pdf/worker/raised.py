@@ -1,0 +1,236 @@
+"""Superscripts and subscripts. Read as plain digits, they would change the number beside them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import calls
+from .sheet import UNREAD, Sheet
+from .suspects import INVISIBLE
+
+_UP = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
+_DOWN = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
+_HAS_FORMS = re.compile(r"[0-9+\-−–=(),*∗†‡§¶]+")
+_PLAIN = re.compile("[0-9A-Za-zα-ωΑ-Ω]")
+_BRACKETED = re.compile(r"\[.*\]|\([^\d]*\)")
+_ENDING = re.compile("st|nde?|rd|th|er|re|ère|[èe]mes?|me|lle|ie|TM|SM|MD|MC", re.IGNORECASE)
+_ABBREVIATED = (
+    "LA",
+    "No",
+    "no",
+    "Mc",
+    "Mr",
+    "Dr",
+    "St",
+    "Ie",
+    "Ve",
+    "Xe",
+)  # the first is of LaTeX's logo
+_LONGEST = 24  # characters; more is a line of small print
+_LONGEST_MARK = 4
+# In ems of the text beside which the script stands.
+_SMALLEST, _LARGEST = 0.35, 0.92
+_RAISED, _RAISED_AT_FULL_SIZE, _LOWERED = (0.17, 0.75), (0.27, 0.6), (-0.5, -0.07)
+_TOUCHING, _NEAR, _NEAR_A_NOTE = 0.14, 0.45, 1.2
+
+
+class _Run(NamedTuple):
+    """Texts on one baseline, by their places in the page's `texts`."""
+
+    first: int
+    last: int
+    rise: float
+
+
+def find_scripts(sheet: Sheet, steps: list[int]) -> dict[int, str]:
+    """What to write for each index. `steps` are the texts that the next one stands close to."""
+    finder, done = _Finder(sheet), -1
+    for at in steps:
+        if at >= done:
+            done = finder.after(at) or (at > done and finder.before(at + 1)) or done
+    return finder.edits
+
+
+class _Finder:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet, self._objects = sheet, sheet.objects
+        self._lefts, _, self._rights, _ = sheet.objects.sides
+        self._ys = sheet.objects.matrices[5]
+        self.edits: dict[int, str] = {}
+
+    def after(self, base: int) -> int:
+        """Mark the scripts that follow `base`, and give the place of the text after them."""
+        runs = list(self._runs_after(base))
+        spans = [self._indices(run) for run in runs]
+        if not runs or not all(spans):
+            return 0
+        before = self._neighbour(min(spans)[0], -1)
+        if len(runs) == 2 and self._is_a_fraction(*runs) and spans[0][-1] < spans[1][0]:
+            self._write_fraction(before, *spans)
+            return runs[-1].last + 1
+        lead = self._sheet.units[before] if before >= 0 else ""
+        is_stacked = len({run.rise > 0 for run in runs}) > 1
+        for count, (run, span) in enumerate(zip(runs, spans, strict=True)):
+            is_nested = count > 0 and (run.rise > 0) == (runs[count - 1].rise > 0)
+            self._write(run, span, lead, is_stacked=is_stacked, is_nested=is_nested)
+        size = self._objects.size_at(base)
+        self._close_up(before, min(spans)[0], size)
+        for span in spans:
+            self._close_up(span[-1], self._neighbour(span[-1], 1), size)
+        return runs[-1].last + 1
+
+    def before(self, base: int) -> int:
+        """Mark a raised run that leads `base`, as a footnote's number does."""
+        size, first = self._objects.size_at(base), base - 1
+        rise = self._rise(first, base, size)
+        if not rise or rise < 0 or self._objects.size_at(first) > _LARGEST * size:
+            return 0
+        while first and self._ys[first - 1] == self._ys[first] and self._gap(first) < _NEAR * size:
+            if base - first > _LONGEST_MARK:
+                return 0
+            first -= 1
+        span = self._indices(run := _Run(first, base - 1, rise))
+        if not 0 < len(span) <= _LONGEST_MARK or self._gap(base) > _NEAR_A_NOTE * size:
+            return 0
+        starts_line = self._sheet.units[max(span[0] - 1, 0) : span[0]] in "\n"
+        if not starts_line and self._gap(base) > _TOUCHING * size:
+            return 0
+        after = self._neighbour(span[-1], 1)
+        if self._text(span).isalpha():  # `^a` would run into the note's first word
+            self._close_up(span[-1], after, size, least=" ")
+        else:
+            self._write(run, span, "", is_stacked=False, is_nested=False)
+            self._close_up(span[-1], after, size)
+        return base
+
+    def _gap(self, at: int) -> float:
+        return abs(self._lefts[at] - self._rights[at - 1])
+
+    def _rise(self, at: int, base: int, size: float) -> float | None:
+        """How far a script is raised, in its base's ems. None if it is no script."""
+        objects = self._objects
+        if not size or objects.modes[objects.texts[at]] in INVISIBLE:
+            return None  # an OCR layer's sizes and baselines are guesses
+        rise, ratio = (self._ys[at] - self._ys[base]) / size, objects.size_at(at) / size
+        if _SMALLEST < ratio < _LARGEST:
+            is_script = _RAISED[0] < rise < _RAISED[1] or _LOWERED[0] < rise < _LOWERED[1]
+        else:
+            is_script = (
+                0.9 < ratio < 1.01 and _RAISED_AT_FULL_SIZE[0] < rise < _RAISED_AT_FULL_SIZE[1]
+            )
+            is_script = is_script and self._is_a_lone_mark(at, base, size)
+        return rise if is_script else None
+
+    def _is_a_lone_mark(self, at: int, base: int, size: float) -> bool:
+        """Whether text of full size is a few digits that touch a base which is itself no script."""
+        is_level = base == 0 or not 0 < self._ys[base - 1] - self._ys[base] < 0.6 * size
+        text = self._sheet.text_of(self._objects.texts[at])
+        is_mark = len(text) <= _LONGEST_MARK and _HAS_FORMS.fullmatch(text)
+        return bool(is_mark) and is_level and at == base + 1 and self._gap(at) < 0.2 * size
+
+    def _runs_after(self, base: int) -> Iterator[_Run]:
+        size, run = self._objects.size_at(base), None
+        start = edge = self._rights[base]
+        for at in range(base + 1, min(base + 2 * _LONGEST, len(self._ys))):
+            rise = self._rise(at, base, size)
+            if not rise or not start - _NEAR * size < self._lefts[at] < edge + _NEAR * size:
+                break
+            edge = max(edge, self._rights[at])
+            if run and abs(rise - run.rise) < 0.03:
+                run = run._replace(last=at)
+                continue
+            if run:
+                yield run
+            run = _Run(at, at, rise)
+        if run:
+            yield run
+
+    def _indices(self, run: _Run) -> list[int]:
+        numbers = self._objects.texts[run.first : run.last + 1]
+        found = sorted(index for number in numbers for index in self._sheet.drawn(number))
+        return found if len(found) <= _LONGEST else []
+
+    def _text(self, span: list[int]) -> str:
+        return "".join(map(self._sheet.units.__getitem__, span))
+
+    def _neighbour(self, index: int, step: int) -> int:
+        """The index of the next character that is no space, or -1."""
+        units, index = self._sheet.units, index + step
+        while 0 <= index < len(units) and units[index].isspace():
+            index += step
+        return index if index < len(units) else -1
+
+    def _write(
+        self, run: _Run, span: list[int], lead: str, *, is_stacked: bool, is_nested: bool
+    ) -> None:
+        text, is_up, units = self._text(span), run.rise > 0, self._sheet.units
+        if not _PLAIN.search(text) or _BRACKETED.fullmatch(text):
+            return  # signs and brackets set a mark apart already
+        if is_up:
+            if _ENDING.fullmatch(text) or lead + text in _ABBREVIATED:
+                return
+        else:
+            blurs = lead.isdigit() or (text[-1].isdigit() and units[span[-1] + 1 :][:1].isdigit())
+            if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead in ("/", "⁄")):
+                return  # H2O is how one types it
+        if _HAS_FORMS.fullmatch(text) and not is_nested:
+            self.edits |= {index: units[index].translate(_UP if is_up else _DOWN) for index in span}
+            return
+        sign = "^" if is_up else "_"
+        if len(span) == 1 and not is_stacked and not self._touches_a_word(span[0]):
+            self.edits[span[0]] = sign + text
+        else:
+            self.edits[span[0]] = sign + "{" + text[0]
+            self.edits[span[-1]] = self.edits.get(span[-1], text[-1]) + "}"
+
+    def _touches_a_word(self, index: int) -> bool:
+        after, handle = self._neighbour(index, 1), self._sheet.handle
+        if after < 0 or not self._sheet.units[after].isalnum():
+            return False
+        gap = calls.loose_box(handle, after)[0] - calls.loose_box(handle, index)[2]
+        return after == index + 1 or abs(gap) < _TOUCHING * calls.drawn_size(handle, after)
+
+    def _is_a_fraction(self, over: _Run, under: _Run) -> bool:
+        if not over.rise > 0 > under.rise:
+            return False
+        left, right = self._lefts[over.first], self._rights[over.last]
+        numbers = range(self._objects.texts[over.first] - 1, self._objects.texts[under.last] + 2)
+        bars = filter(None, map(self._objects.shapes.get, numbers))
+        return any(
+            bar[0] - 1 < left
+            and right < bar[2] + 1 < right + 40
+            and self._ys[under.first] < (bar[1] + bar[3]) / 2 < self._ys[over.first]
+            for bar in bars
+        )
+
+    def _write_fraction(self, before: int, over: list[int], under: list[int]) -> None:
+        units = self._sheet.units
+        for span in over, under:
+            if not self._text(span).isalnum():
+                self.edits[span[0]] = "(" + units[span[0]]
+                self.edits[span[-1]] = self.edits.get(span[-1], units[span[-1]]) + ")"
+        self.edits[under[0]] = "/" + self.edits.get(under[0], units[under[0]])
+        self.edits |= dict.fromkeys(self._spaces(over[-1], under[0]), "")
+        size = 1.4 * calls.drawn_size(self._sheet.handle, over[0])
+        self._close_up(before, over[0], size, least=" " * units[before].isalnum())
+        after = self._neighbour(under[-1], 1)
+        self._close_up(under[-1], after, size, least=" " * units[after].isalnum())
+
+    def _spaces(self, before: int, after: int) -> range:
+        is_blank = 0 <= before < after and self._sheet.units[before + 1 : after].isspace()
+        return range(before + 1, after) if is_blank else range(0)
+
+    def _close_up(self, before: int, after: int, size: float, least: str = "") -> None:
+        """Undo the line break or the space that PDFium puts at a change of baseline."""
+        spaces, handle = self._spaces(before, after), self._sheet.handle
+        if not spaces:
+            if least and after == before + 1 > 0:
+                self.edits[after] = least + self.edits.get(after, self._sheet.units[after])
+            return
+        one, other = calls.loose_box(handle, before), calls.loose_box(handle, after)
+        rise = calls.origin(handle, after)[1] - calls.origin(handle, before)[1]
+        if abs(rise) < 0.9 * size and other[0] > one[0] - size:
+            is_typed = not all(calls.char_is_generated(handle, index) for index in spaces)
+            self.edits |= dict.fromkeys(spaces, "")
+            if least or is_typed or other[0] - one[2] > _TOUCHING * size:
+                self.edits |= dict.fromkeys(spaces[1:], UNREAD) | {spaces[0]: " "}

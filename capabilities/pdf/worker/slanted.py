@@ -1,0 +1,104 @@
+"""Text at an angle. PDFium cuts it into lines as if it were level, and may join it to any word."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import calls
+from .rectangles import around
+from .sheet import Sheet
+
+_SKEW = 13.5  # degrees by which a whole page may be off, as a scan's OCR layer is
+_SLANT = 4.0  # degrees, on a page that is otherwise straight
+_BEND = 25.0  # degrees from one letter to the next, as on a seal
+_SPACE, _WIDEST_SPACE, _OFF_LINE = 0.17, 1.5, 0.35  # ems
+
+
+class Piece(NamedTuple):
+    """A word, or the part of one that an object draws."""
+
+    indices: list[int]
+    start: tuple[float, float]
+    end: tuple[float, float]
+    angle: float
+    size: float
+    follows_a_space: bool
+
+
+class SlantedWord(NamedTuple):
+    indices: list[int]
+    box: tuple[float, float, float, float]  # left, top, right, bottom, with y growing downwards
+    angle: float
+
+
+def find_slanted(sheet: Sheet, units: str) -> list[list[SlantedWord]]:
+    """The words of each slanted line. `units` are the sheet's own, after its other edits."""
+    lines: list[list[Piece]] = []
+    for number in _slanted_texts(sheet):
+        for count, piece in enumerate(_pieces(sheet, units, number)):
+            if count or (lines and _continues(lines[-1][-1], piece)):
+                lines[-1].append(piece)
+            else:
+                lines.append([piece])
+    return [list(_words(sheet, line)) for line in lines]
+
+
+def _slanted_texts(sheet: Sheet) -> list[int]:
+    objects = sheet.objects
+    if objects.is_upright:
+        return []
+    angles = map(math.degrees, map(math.atan2, objects.matrices[1], objects.matrices[0]))
+    slants = [abs((angle + 45) % 90 - 45) for angle in angles]
+    least = _SKEW if 1 < statistics.median(slants) < _SKEW else _SLANT
+    return [number for number, slant in zip(objects.texts, slants, strict=True) if slant > least]
+
+
+def _pieces(sheet: Sheet, units: str, number: int) -> Iterator[Piece]:
+    if not (drawn := [index for index in sheet.drawn(number) if not units[index].isspace()]):
+        return
+    angle, size = sheet.angle_of(drawn[0]), calls.drawn_size(sheet.handle, drawn[0]) or 1
+    dx, dy = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    origins = {index: calls.origin(sheet.handle, index) for index in drawn}
+    drawn.sort(key=lambda index: origins[index][0] * dx + origins[index][1] * dy)
+    runs = [drawn[:1]]
+    for index in drawn[1:]:
+        low, high = sorted((runs[-1][-1], index))
+        if high - low <= 3 and " " in units[low:high]:
+            runs.append([])
+        runs[-1].append(index)
+    for count, run in enumerate(runs):
+        left, bottom, right, top = calls.loose_box(sheet.handle, run[-1])
+        x, y = origins[run[-1]]
+        advance = (left + right - 2 * x) * dx + (bottom + top - 2 * y) * dy
+        end = x + advance * dx, y + advance * dy
+        yield Piece(run, origins[run[0]], end, angle, size, bool(count))
+
+
+def _step(before: Piece, piece: Piece) -> tuple[float, float]:
+    """From one piece's end to the next one's start, in ems: along the line, and across it."""
+    x, y = piece.start[0] - before.end[0], piece.start[1] - before.end[1]
+    dx, dy = math.cos(math.radians(before.angle)), math.sin(math.radians(before.angle))
+    return (x * dx + y * dy) / before.size, (y * dx - x * dy) / before.size
+
+
+def _continues(before: Piece, piece: Piece) -> bool:
+    along, across = _step(before, piece)
+    bend = abs((piece.angle - before.angle + 180) % 360 - 180)
+    return bend < _BEND and -0.5 < along < _WIDEST_SPACE and abs(across) < _OFF_LINE
+
+
+def _words(sheet: Sheet, line: list[Piece]) -> Iterator[SlantedWord]:
+    gaps = [_step(before, piece)[0] for before, piece in itertools.pairwise(line)]
+    is_by_letter = len(line) > 3 and 2 * len(line) > sum(len(piece.indices) for piece in line)
+    tracking = min(max(statistics.median_low(gaps), 0), 0.5) if is_by_letter else 0
+    words = [line[:1]]
+    for gap, piece in zip(gaps, line[1:], strict=True):
+        if piece.follows_a_space or gap > tracking + _SPACE:
+            words.append([])
+        words[-1].append(piece)
+    for pieces in words:
+        indices = [index for piece in pieces for index in piece.indices]
+        left, bottom, right, top = around(calls.loose_box(sheet.handle, i) for i in indices)
+        yield SlantedWord(indices, (left, -top, right, -bottom), pieces[len(pieces) // 2].angle)
