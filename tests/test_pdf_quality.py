@@ -5,7 +5,7 @@ from helpers import PROJECT
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(PROJECT)
-    from benchmarks.pdf_quality import papers, statements
+    from benchmarks.pdf_quality import facts, papers, statements
     from benchmarks.pdf_quality.amounts import placements
     from benchmarks.pdf_quality.content import parse
     from benchmarks.pdf_quality.grids import Cell, Grid, across
@@ -56,6 +56,43 @@ def test_the_truth_of_a_generated_page_is_judged_right(generator):
         grids = generator.generate(str(seed)).grids
         found = placements([grid.texts() for grid in grids], grids)
         assert {placement.verdict for placement in found} == {"right"}, seed
+
+
+FACTS = {
+    "cells": [{"text": "-1.5", "left": "7", "header": "Net margin", "label": "North"}],
+    "present": ["rose to 10 m²"],
+    "order": [["North", "rose"]],
+    "absent": ["Annual report", "7"],
+}
+TABLE = "||Net;Region|Sites|margin;North|7|−1.5"
+PAGE = f"{markdown(TABLE)}\n\n![](figure)\n\nIt **rose** to 10 m².\n\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "failed"),
+    [
+        (PAGE, ""),
+        (PAGE.replace("−1.5", "1.5"), "table"),
+        (PAGE.replace("1.5", "15"), "table"),
+        (PAGE.replace("Sites|margin", "margin|Sites"), "table"),
+        (PAGE.replace("|7|", "|8|"), "table"),
+        (PAGE.replace("North", "South"), "table order"),
+        (PAGE.replace("10", "1 0"), "text"),
+        (f"Rose\n\n{PAGE}", "order"),
+        (f"# ANNUAL REPORT\n\n{PAGE}7", "margin margin"),
+        ("", "table text order margin margin"),
+    ],
+)
+def test_facts_about_a_page(text, failed):
+    assert [check.kind for check in facts.checks(FACTS, text) if not check.holds] == failed.split()
+
+
+@pytest.mark.parametrize("name", ["seen", "held_back"])
+def test_no_labelled_fact_is_skipped_for_a_misspelt_key(name):
+    pages = [page for pages in facts.load(name).values() for page in pages]
+    assert {key for page in pages for key in page} == {"page", *FACTS}
+    keys = {key for page in pages for cell in page.get("cells", ()) for key in cell}
+    assert keys == {"text", "left", "right", "above", "below", "header", "label"}
 
 
 def test_a_figure_is_no_text():

@@ -21,6 +21,8 @@ def arguments() -> argparse.Namespace:
     add("--generated", nargs="*", choices=suites.GENERATED, default=list(suites.GENERATED))
     add("--seed", type=int, nargs="+", default=[1], help="of the generated documents")
     add("--count", type=int, default=30, help="generated documents for each producer")
+    add("--real", type=Path, help="a folder of the PDFs that real_pages/seen.toml names")
+    add("--held-back", type=Path, help="a folder of those that real_pages/held_back.toml names")
     add("--tables", type=Path, help="a folder of ICDAR 2013 PDFs with their labels")
     add("--scorer", type=Path, help="a script whose score(pdf, pages) gives their table F1")
     add("--manual", type=Path, action="append", default=[], help="a PDF with an outline")
@@ -44,6 +46,10 @@ def cases(options: argparse.Namespace, folder: Path) -> list[suites.Case]:
     for name in options.generated:
         for seed in options.seed:
             found += suites.GENERATED[name](seed, options.count, folder / "generated")
+    if options.real:
+        found += suites.real_pages(options.real, held_back=False)
+    if options.held_back:
+        found += suites.real_pages(options.held_back, held_back=True)
     if options.tables:
         found += suites.labelled_tables(options.tables, options.scorer)
     for path in options.manual:
@@ -54,16 +60,23 @@ def cases(options: argparse.Namespace, folder: Path) -> list[suites.Case]:
 
 
 def measure(case: suites.Case, names: list[str], folder: Path) -> report.Result:
-    readings = {name: engines.read(name, case.path, case.pages, folder / "cache") for name in names}
-    for name, reading in readings.items():
-        pages = zip(case.pages, reading.markdown, strict=True)
-        text = "".join(f"<!-- page {page} -->\n{markdown}\n\n" for page, markdown in pages)
-        (folder / "markdown" / f"{case.path.stem}.{name}.md").write_text(text, encoding="utf-8")
-    if case.faults:
-        faults = case.faults(readings["capsand"].markdown) + "\n"
-        (folder / "markdown" / f"{case.path.stem}.faults.md").write_text(faults, encoding="utf-8")
+    readings = {
+        name: engines.read(name, case.path, case.pages, case.margins, folder / "cache")
+        for name in names
+    }
+    if not case.held_back:
+        save(case, readings, folder / "markdown")
     scores = {name: case.score(reading.markdown) for name, reading in readings.items()}
     return report.Result(case, readings, scores)
+
+
+def save(case: suites.Case, readings: dict[str, engines.Reading], folder: Path) -> None:
+    texts = {"faults": case.faults(readings["capsand"].markdown) + "\n"} if case.faults else {}
+    for name, reading in readings.items():
+        pages = zip(case.pages, reading.markdown, strict=True)
+        texts[name] = "".join(f"<!-- page {page} -->\n{markdown}\n\n" for page, markdown in pages)
+    for name, text in texts.items():
+        (folder / f"{case.path.stem}.{name}.md").write_text(text, encoding="utf-8")
 
 
 def main() -> None:

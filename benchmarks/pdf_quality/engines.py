@@ -21,7 +21,7 @@ Pages = Sequence[int]  # counted from 1
 
 SCRIPT = """
 pdf = fs.openPDF(name).unwrap()
-[pdf.pageMarkdown(page).unwrapOr("") for page in pages]
+[pdf.pageMarkdown(page, margins=margins).unwrapOr("") for page in pages]
 """
 
 
@@ -34,14 +34,19 @@ def version(engine: str) -> str:
     return metadata.version(engine.partition(":")[0])
 
 
-def read(engine: str, path: Path, pages: Pages, cache: Path) -> Reading:
-    """A peer's reading is cached by its version and the file's bytes; capsand's never is."""
+def read(engine: str, path: Path, pages: Pages, margins: bool, cache: Path) -> Reading:
+    """Without `margins`, the engine is asked to drop running heads and feet.
+
+    A peer's reading is cached by its version and the file's bytes; capsand's never is.
+    """
     if engine == "capsand":
-        return _capsand(path, pages)
+        return _capsand(path, pages, margins)
     digest = hashlib.sha256(path.read_bytes() + repr(list(pages)).encode()).hexdigest()
-    entry = cache / f"{engine}-{version(engine)}" / f"{digest[:24]}.json"
+    entry = (
+        cache / f"{engine}-{version(engine)}" / f"{digest[:24]}{'' if margins else '-body'}.json"
+    )
     if not entry.exists():
-        convert = PEERS[engine]()
+        convert = PEERS[engine](margins)
         start = time.process_time()
         try:
             with contextlib.redirect_stdout(sys.stderr):
@@ -54,7 +59,7 @@ def read(engine: str, path: Path, pages: Pages, cache: Path) -> Reading:
     return Reading(*json.loads(entry.read_text()))
 
 
-def _capsand(path: Path, pages: Pages) -> Reading:
+def _capsand(path: Path, pages: Pages, margins: bool) -> Reading:
     # A session keeps the PDF's worker alive until its CPU time has been read.
     with (
         SandboxRuntime(path.parent, read_only=True, limits=Limits(seconds=600)) as runtime,
@@ -63,7 +68,8 @@ def _capsand(path: Path, pages: Pages) -> Reading:
         # Loading the engine is not timed, as a peer's is not.
         session.run("fs.openPDF(name).map(lambda pdf: pdf.close())", inputs={"name": path.name})
         before = _cpu_by_process()
-        outcome = session.run(SCRIPT, inputs={"name": path.name, "pages": list(pages)})
+        inputs = {"name": path.name, "pages": list(pages), "margins": margins}
+        outcome = session.run(SCRIPT, inputs=inputs)
         spent = sum(cpu - before.get(pid, 0) for pid, cpu in _cpu_by_process().items())
     if outcome.value is None:
         print(f"capsand failed on {path.name}: {outcome.error}", file=sys.stderr)
@@ -82,16 +88,16 @@ def _cpu_by_process() -> dict[int, float]:
 Convert = Callable[[Path, Pages], list[str]]
 
 
-def _liteparse_parser() -> Callable[..., Any]:
+def _liteparse_parser(margins: bool) -> Callable[..., Any]:
     from liteparse import LiteParse
 
-    options = {"ocr_enabled": False, "keep_headers_footers": True, "extract_links": False}
+    options = {"ocr_enabled": False, "keep_headers_footers": margins, "extract_links": False}
     return partial(LiteParse, output_format="markdown", quiet=True, **options)
 
 
-def _liteparse() -> Convert:
+def _liteparse(margins: bool) -> Convert:
     """From the file itself, so that it has the outline, the tags and every page's fonts."""
-    parser = _liteparse_parser()
+    parser = _liteparse_parser(margins)
 
     def convert(path: Path, pages: Pages) -> list[str]:
         result = parser(target_pages=",".join(map(str, pages))).parse(path)
@@ -101,9 +107,9 @@ def _liteparse() -> Convert:
     return convert
 
 
-def _liteparse_by_page() -> Convert:
+def _liteparse_by_page(margins: bool) -> Convert:
     """From a copy of each page, which is how it would have to serve `pageMarkdown`."""
-    parser = _liteparse_parser()()
+    parser = _liteparse_parser(margins)()
 
     def convert(path: Path, pages: Pages) -> list[str]:
         markdown = []
@@ -118,18 +124,20 @@ def _liteparse_by_page() -> Convert:
     return convert
 
 
-def _pymupdf4llm() -> Convert:
+def _pymupdf4llm(margins: bool) -> Convert:
     from pymupdf4llm import to_markdown
 
     def convert(path: Path, pages: Pages) -> list[str]:
         indexes = [page - 1 for page in pages]
-        chunks = to_markdown(str(path), pages=indexes, page_chunks=True, use_ocr=False)
+        options = {"page_chunks": True, "use_ocr": False, "header": margins, "footer": margins}
+        chunks = to_markdown(str(path), pages=indexes, **options)
         return [chunk["text"] for chunk in chunks]
 
     return convert
 
 
-def _pdf_inspector() -> Convert:
+def _pdf_inspector(margins: bool) -> Convert:
+    """It has no option for running heads and feet."""
     from pdf_inspector import extract_pages_markdown
 
     def convert(path: Path, pages: Pages) -> list[str]:

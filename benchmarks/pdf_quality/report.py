@@ -35,6 +35,9 @@ def table(results: list[Result], engines: list[str]) -> Iterator[str]:
         pages = sum(len(result.case.pages) for result in part)
         scores = [pooled(result.scores[engine][measure] for result in part) for engine in engines]
         cells = (f"{score.share:.3f}" if score.total else "-" for score in scores)
+        if part[0].case.counted:
+            measure += f", of {scores[0].total}"
+            cells = (str(score.right) for score in scores)
         yield f"| {suite} ({pages}) | {measure} | {' | '.join(cells)} |"
         if part[0].case.timed:
             cpu = (
@@ -52,7 +55,8 @@ def tables_by_group(results: list[Result], engines: list[str]) -> Iterator[str]:
 
 def worst(results: list[Result]) -> Iterator[str]:
     """capsand's worst documents on each measure, and all those where a peer is better."""
-    for (suite, measure), part in _by_measure(results).items():
+    shown = [result for result in results if not result.case.held_back]
+    for (suite, measure), part in _by_measure(shown).items():
         yield f"\n### {suite}: {measure}\n"
         sign, best = (-1, 0) if measure == WRONG_AMOUNTS else (1, 1)
         part.sort(key=lambda result: sign * result.scores["capsand"][measure].share)

@@ -3,7 +3,7 @@
 import re
 import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import pypdf
 import pypdfium2
 
-from . import documents, papers, statements
+from . import documents, facts, papers, statements
 from .amounts import placements
 from .content import key, parse
 from .documents import Document
@@ -27,11 +27,14 @@ SAMPLE_PAGES = 10  # at most, spread over the file
 class Case:
     suite: str
     path: Path
-    pages: range
+    pages: Sequence[int]
     score: Callable[[list[str]], dict[str, Score]]  # takes each page's Markdown
     groups: tuple[str, ...] = ()
     timed: bool = False
     faults: Callable[[list[str]], str] | None = None  # says what is amiss in that Markdown
+    margins: bool = True
+    counted: bool = False  # reported as a count, not as a share
+    held_back: bool = False  # reported only in totals
 
 
 def prose_pages(seed: int, count: int, folder: Path) -> Iterator[Case]:
@@ -88,6 +91,38 @@ def _table_pages(
         groups = (producer, page.traits[0])
         yield Case(
             suite, path, range(1, 2), partial(score, page), groups, faults=partial(faults, page)
+        )
+
+
+def real_pages(folder: Path, held_back: bool) -> Iterator[Case]:
+    def checks(pages: list[facts.Page], markdown: list[str]) -> Iterator[tuple[int, facts.Check]]:
+        for page, text in zip(pages, markdown, strict=True):
+            yield from ((page["page"], check) for check in facts.checks(page, text))
+
+    def score(pages: list[facts.Page], markdown: list[str]) -> dict[str, Score]:
+        made = [check for _, check in checks(pages, markdown)]
+        return {
+            f"{kind} facts": pooled(Score(c.holds, 1) for c in made if kind in (c.kind, "all"))
+            for kind in ("table", "text", "order", "margin", "all")
+        }
+
+    def faults(pages: list[facts.Page], markdown: list[str]) -> str:
+        made = checks(pages, markdown)
+        return "\n".join(f"- page {n}, {c.kind}: {c.fact}" for n, c in made if not c.holds)
+
+    for name, pages in facts.load("held_back" if held_back else "seen").items():
+        if not (folder / name).exists():
+            print(f"{name} is left out: it is not in {folder}", file=sys.stderr)
+            continue
+        yield Case(
+            "Real, held back" if held_back else "Real, seen",
+            folder / name,
+            [page["page"] for page in pages],
+            partial(score, pages),
+            faults=partial(faults, pages),
+            margins=False,
+            counted=True,
+            held_back=held_back,
         )
 
 
