@@ -134,6 +134,12 @@ def font_of(owner: int | None) -> int:
     return object_font(pointer(owner)) or 0 if owner else 0
 
 
+def font_name(font: int) -> bytes:
+    name = ctypes.create_string_buffer(256)
+    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
+    return name.value
+
+
 def origin(text_page: Any, index: int) -> tuple[float, float]:
     """Where a character's glyph is set, with y growing upwards."""
     x, y = ctypes.c_double(), ctypes.c_double()

@@ -24,6 +24,8 @@ _OPEN = Window(_EVERYWHERE, is_exact=True)
 
 def find_windows(objects: Objects, page: Rectangle) -> dict[int, Window]:
     """The window of each text that may not be shown whole."""
+    if not objects.texts:
+        return {}
     # PDFium drops a lone rectangular clip that cuts nothing off, so most objects have none.
     clips = map(calls.pointer, map(calls.object_clip, objects.text_items))
     lengths = list(map(calls.clip_length, clips))

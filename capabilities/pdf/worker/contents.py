@@ -1,9 +1,11 @@
 """A page's text and words, from each turn of its sheet."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from .layout.model import Line
-from .scans import is_a_scan
+from .layout.model import Line, Word
+from .scans import has_a_pasted_scan, is_a_scan
 from .sheet import Rectangle, on_page, turning
 from .text import PageText
 
@@ -16,7 +18,9 @@ def read_text(pdf: Any, page: Any) -> tuple[str, bool, str]:
             found = PageText(sheet, pdf.formenv)
             parts.append(found.plain())
             hidden = sheet.withheld.text
-            needs_ocr |= found.needs_ocr or (sheet.is_main and is_a_scan(sheet, parts[0]))
+            needs_ocr |= found.needs_ocr
+            if sheet.is_main and not needs_ocr:
+                needs_ocr = is_a_scan(sheet, parts[0]) or has_a_pasted_scan(sheet)
     return "\n".join(filter(str.strip, parts)), needs_ocr, hidden
 
 
@@ -24,7 +28,20 @@ def read_words(pdf: Any, page: Any) -> list[tuple[str, Rectangle]]:
     """Each word that the page shows, and its place in the page's own space."""
     with turning(page) as sheets:
         return [
-            (Line([word]).text(), on_page(word, sheet.matrix))
+            (text, on_page(piece, sheet.matrix))
             for sheet in sheets
-            for word in PageText(sheet, pdf.formenv).words(is_tagged=False)
+            for word in PageText(sheet, pdf.formenv).shown_words()
+            for piece in _parted(word)
+            if (text := Line([piece]).text().strip())
         ]
+
+
+def _parted(word: Word) -> Iterator[Word]:
+    """A field's value or a row of dots is one Word with spaces in it. Its width is shared out."""
+    if " " not in word.text or word.style.turn:
+        yield word
+        return
+    pitch = word.width / len(word.text)
+    for found in re.finditer("[^ ]+", word.text):
+        left, right = (word.left + pitch * at for at in found.span())
+        yield Word(found[0], (left, word.top, right, word.bottom), word.style, word.order)

@@ -63,6 +63,15 @@ def covers(page: Any) -> list[Rectangle]:
     return boxes
 
 
+def stamps(page: Any) -> Iterator[tuple[Any, Rectangle]]:
+    """Each stamp that is shown, and its box."""
+    for index, kind in enumerate(_kinds(page)):
+        if kind == raw.FPDF_ANNOT_STAMP:
+            with _annotation(page, index) as stamp:
+                if not raw.FPDFAnnot_GetFlags(stamp) & _UNSEEN:
+                    yield stamp, _box_of(stamp)
+
+
 def _box_of(annotation: Any) -> Rectangle:
     raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
     left, right = sorted((box.left, box.right))

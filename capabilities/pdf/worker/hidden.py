@@ -10,14 +10,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from . import calls, forms
-from .clipped import Window, find_windows
+from .clipped import Window
 from .pixels import Pixels
 from .reading import Reading
 from .rectangles import Rectangle, area, around, common, grown, has_centre_of, overlap, part
 from .suspects import INVISIBLE, find_layers, find_suspects
 
 _SCALE = 2.0
-_MOST_DRAWINGS = 8  # texts that overlap each other need one each
+_MOST_DRAWINGS = 5  # texts that overlap each other need one each
 _MOST_OBJECTS = 100_000  # a page with more takes too long to draw
 _MOST_COPIES = 64
 _MICROSCOPIC = 1.05  # points of font size, on a page of ordinary size
@@ -29,12 +29,12 @@ _STROKES_PER_LETTER = 0.4
 _CORES = ((0.25, 0, 0.75, 1), (0.1, 0.45, 0.9, 1), (0.1, 0, 0.9, 0.55))
 
 
-def find_hidden(reading: Reading) -> set[int]:
+def find_hidden(reading: Reading, windows: dict[int, Window]) -> set[int]:
     """The indices of the characters that are not shown. Call it before the page is turned."""
     objects = reading.objects
     if not objects.texts:
         return set()
-    windows, tiny = find_windows(objects, reading.box), _microscopic(reading)
+    tiny = _microscopic(reading)
     doubtful, clear = find_suspects(objects, forms.covers(reading.page))
     layers = find_layers(objects)
     if not (windows or tiny or doubtful or clear or layers):
@@ -169,18 +169,25 @@ class _Judge:
             return {}
         boxes = {number: around(ink.values()) for number, ink in inks.items()}
         region = common(grown(around(boxes.values()), 1), self._reading.box)
-        whole, found = Pixels(self._reading.page, region, _SCALE), {}
+        whole = Pixels(self._reading.page, region, _SCALE)
         batches, rest = _apart(boxes)
         if unjudged is not None:
             unjudged += rest
+        glyphs: dict[int, tuple[Rectangle, Pixels]] = {}
         for batch in batches:
             removed = [twin for number in batch for twin in self._twins(number)]
             self._objects.set_active(removed, is_active=False)
             without = Pixels(self._reading.page, region, _SCALE)
             self._objects.set_active(removed, is_active=True)
-            for number in batch:
-                if indices := self._unchanged(number, inks[number], whole, without):
-                    found[number] = indices
+            glyphs |= {i: (ink, without) for number in batch for i, ink in inks[number].items()}
+        gone, found = self._unchanged(glyphs, whole, hidden), {}
+        for number, its_inks in inks.items():
+            is_gone = min(its_inks) in gone  # a character with no ink goes with the one before it
+            drawn = self._reading.drawn(number)
+            if not gone.isdisjoint(its_inks):
+                found[number] = [
+                    i for i in drawn if (is_gone := i in gone if i in its_inks else is_gone)
+                ]
         return found
 
     def _with_ink(self, indices: list[int], hidden: set[int]) -> dict[int, Rectangle]:
@@ -193,26 +200,23 @@ class _Judge:
         }
 
     def _unchanged(
-        self, number: int, inks: dict[int, Rectangle], whole: Pixels, without: Pixels
-    ) -> list[int]:
-        if max(min(ink[3] - ink[1], ink[2] - ink[0]) for ink in inks.values()) * whole.scale < 1:
-            return []  # too fine for this drawing
-        gone = {index for index, ink in inks.items() if not whole.differs(without, ink)}
-        if not gone:
-            return []
-        order, units = list(inks), self._reading.units
+        self, glyphs: dict[int, tuple[Rectangle, Pixels]], whole: Pixels, hidden: set[int]
+    ) -> set[int]:
+        """`glyphs` has each character's ink, and a drawing that lacks the character."""
+        gone = {i for i, (ink, without) in glyphs.items() if not whole.differs(without, ink)}
+        order, units = sorted(glyphs), self._reading.units
         for before, index in (*itertools.pairwise(order), *itertools.pairwise(order[::-1])):
-            if before in gone and index not in gone:
-                cores = (part(inks[index], *core) for core in _CORES)
-                if not all(whole.differs(without, core) for core in cores):
+            if before in gone and index not in gone and abs(index - before) <= 2:
+                ink, without = glyphs[index]
+                if not all(whole.differs(without, part(ink, *core)) for core in _CORES):
                     gone.add(index)
-        if not any(units[index].isalnum() for index in gone) and len(gone) < len(inks):
-            return []  # a rule may run over a comma or a minus, and the number needs it
-        found, is_gone = [], order[0] in gone
-        for index in self._reading.drawn(number):
-            if is_gone := index in gone if index in inks else is_gone:
-                found.append(index)
-        return found
+        for _, run in itertools.groupby(enumerate(sorted(gone)), lambda pair: pair[1] - pair[0]):
+            indices = [index for _, index in run]
+            sides = (i for i in (indices[0] - 1, indices[-1] + 1) if i not in hidden)
+            is_in_a_word = any(units[i : i + 1].isalnum() for i in sides)
+            if is_in_a_word and not any(units[index].isalnum() for index in indices):
+                gone.difference_update(indices)  # a rule may run over a comma or a minus
+        return gone
 
     def pictured(self, unseen: dict[int, list[int]], clear: set[int]) -> list[int]:
         """Those of `unseen` that transcribe what a picture or outlines show in their place."""

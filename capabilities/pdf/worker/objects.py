@@ -89,6 +89,11 @@ class Objects:
         form = self.holders.get(number)
         return form.matrix if form else _UNMOVED
 
+    def matrix_of(self, number: int) -> Any:
+        """From an object's own space to the page's."""
+        calls.object_matrix(self.items[number], own := calls.Floats())
+        return pdfium.PdfMatrix(*own).multiply(self.outer(number))
+
     @functools.cached_property
     def numbers(self) -> dict[int, int]:
         """By address."""

@@ -18,7 +18,7 @@ _RUN = re.compile(b"\1+")
 
 
 class Pixels:
-    """The page must have no rotation, and must not have been turned."""
+    """The page's own rotation must have been taken off."""
 
     def __init__(self, page: Any, region: Rectangle, scale: float) -> None:
         left, bottom, right, top = region

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import calls
-from .sheet import UNREAD, Sheet
+from .gaps import TOUCHING, close_up, neighbour
+from .sheet import Sheet
 from .suspects import INVISIBLE
 
 _UP = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
@@ -31,7 +32,7 @@ _LONGEST_MARK = 4
 # In ems of the text beside which the script stands.
 _SMALLEST, _LARGEST = 0.35, 0.92
 _RAISED, _RAISED_AT_FULL_SIZE, _LOWERED = (0.17, 0.75), (0.27, 0.6), (-0.5, -0.07)
-_TOUCHING, _NEAR, _NEAR_A_NOTE = 0.14, 0.45, 1.2
+_NEAR, _NEAR_A_NOTE = 0.45, 1.2
 
 
 class _Run(NamedTuple):
@@ -64,7 +65,7 @@ class _Finder:
         spans = [self._indices(run) for run in runs]
         if not runs or not all(spans):
             return 0
-        before = self._neighbour(min(spans)[0], -1)
+        before = neighbour(self._sheet.units, min(spans)[0], -1)
         if len(runs) == 2 and self._is_a_fraction(*runs) and spans[0][-1] < spans[1][0]:
             self._write_fraction(before, *spans)
             return runs[-1].last + 1
@@ -76,7 +77,10 @@ class _Finder:
         size = self._objects.size_at(base)
         self._close_up(before, min(spans)[0], size)
         for span in spans:
-            self._close_up(span[-1], self._neighbour(span[-1], 1), size)
+            after = neighbour(self._sheet.units, span[-1], 1)
+            is_unmarked = not {span[-1], after} & self.edits.keys()
+            is_parted = is_unmarked and any(after == other[0] for other in spans)
+            self._close_up(span[-1], after, size, least=" " * is_parted)
         return runs[-1].last + 1
 
     def before(self, base: int) -> int:
@@ -93,9 +97,9 @@ class _Finder:
         if not 0 < len(span) <= _LONGEST_MARK or self._gap(base) > _NEAR_A_NOTE * size:
             return 0
         starts_line = self._sheet.units[max(span[0] - 1, 0) : span[0]] in "\n"
-        if not starts_line and self._gap(base) > _TOUCHING * size:
+        if not starts_line and self._gap(base) > TOUCHING * size:
             return 0
-        after = self._neighbour(span[-1], 1)
+        after = neighbour(self._sheet.units, span[-1], 1)
         if self._text(span).isalpha():  # `^a` would run into the note's first word
             self._close_up(span[-1], after, size, least=" ")
         else:
@@ -153,13 +157,6 @@ class _Finder:
     def _text(self, span: list[int]) -> str:
         return "".join(map(self._sheet.units.__getitem__, span))
 
-    def _neighbour(self, index: int, step: int) -> int:
-        """The index of the next character that is no space, or -1."""
-        units, index = self._sheet.units, index + step
-        while 0 <= index < len(units) and units[index].isspace():
-            index += step
-        return index if index < len(units) else -1
-
     def _write(
         self, run: _Run, span: list[int], lead: str, *, is_stacked: bool, is_nested: bool
     ) -> None:
@@ -170,7 +167,10 @@ class _Finder:
             if _ENDING.fullmatch(text) or lead + text in _ABBREVIATED:
                 return
         else:
-            blurs = lead.isdigit() or (text[-1].isdigit() and units[span[-1] + 1 :][:1].isdigit())
+            after = neighbour(units, span[-1], 1)
+            blurs = lead.isdigit() or (
+                (text[-1] + units[after]).isdigit() and self._touches_a_word(span[-1])
+            )
             if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead in ("/", "⁄")):
                 return  # H2O is how one types it
         if _HAS_FORMS.fullmatch(text) and not is_nested:
@@ -184,11 +184,11 @@ class _Finder:
             self.edits[span[-1]] = self.edits.get(span[-1], text[-1]) + "}"
 
     def _touches_a_word(self, index: int) -> bool:
-        after, handle = self._neighbour(index, 1), self._sheet.handle
+        after, handle = neighbour(self._sheet.units, index, 1), self._sheet.handle
         if after < 0 or not self._sheet.units[after].isalnum():
             return False
         gap = calls.loose_box(handle, after)[0] - calls.loose_box(handle, index)[2]
-        return after == index + 1 or abs(gap) < _TOUCHING * calls.drawn_size(handle, after)
+        return after == index + 1 or abs(gap) < TOUCHING * calls.drawn_size(handle, after)
 
     def _is_a_fraction(self, over: _Run, under: _Run) -> bool:
         if not over.rise > 0 > under.rise:
@@ -213,7 +213,7 @@ class _Finder:
         self.edits |= dict.fromkeys(self._spaces(over[-1], under[0]), "")
         size = 1.4 * calls.drawn_size(self._sheet.handle, over[0])
         self._close_up(before, over[0], size, least=" " * units[before].isalnum())
-        after = self._neighbour(under[-1], 1)
+        after = neighbour(self._sheet.units, under[-1], 1)
         self._close_up(under[-1], after, size, least=" " * units[after].isalnum())
 
     def _spaces(self, before: int, after: int) -> range:
@@ -222,15 +222,12 @@ class _Finder:
 
     def _close_up(self, before: int, after: int, size: float, least: str = "") -> None:
         """Undo the line break or the space that PDFium puts at a change of baseline."""
-        spaces, handle = self._spaces(before, after), self._sheet.handle
-        if not spaces:
-            if least and after == before + 1 > 0:
-                self.edits[after] = least + self.edits.get(after, self._sheet.units[after])
-            return
-        one, other = calls.loose_box(handle, before), calls.loose_box(handle, after)
-        rise = calls.origin(handle, after)[1] - calls.origin(handle, before)[1]
-        if abs(rise) < 0.9 * size and other[0] > one[0] - size:
-            is_typed = not all(calls.char_is_generated(handle, index) for index in spaces)
-            self.edits |= dict.fromkeys(spaces, "")
-            if least or is_typed or other[0] - one[2] > _TOUCHING * size:
-                self.edits |= dict.fromkeys(spaces[1:], UNREAD) | {spaces[0]: " "}
+        units = self._sheet.units
+        if self._spaces(before, after):
+            pair = (
+                self.edits.get(before, units[before])[-1:] + self.edits.get(after, units[after])[:1]
+            )
+            least = " " if pair.isdecimal() else least
+            self.edits |= close_up(self._sheet, before, after, size, least)
+        elif least and after == before + 1 > 0:
+            self.edits[after] = least + self.edits.get(after, self._sheet.units[after])

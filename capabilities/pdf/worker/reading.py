@@ -5,6 +5,7 @@ import collections
 import ctypes
 import itertools
 import re
+from collections.abc import Container
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -22,15 +23,15 @@ _ASCII_BYTES = bytes(range(128))
 _IS_DRAWN = bytes(code not in b" \r\n" for code in range(256))
 _ASCII = _ASCII_BYTES.decode()
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_NOT_SPACE = re.compile(r"\S")
+_NOT_SPACE = re.compile("[^ \r\n\t\xa0]")  # other control codes may be glyphs
 _MOST_SEARCHES = 12  # past so many, it is quicker to ask about every character
 
 
 class Reading:
-    def __init__(self, page: Any) -> None:
+    def __init__(self, page: Any, without: Container[int] = ()) -> None:
         self.page = page
         self.box: Rectangle = page.get_bbox()
-        self.objects = Objects(page)
+        self.objects = Objects(page, without)
         self.text_page: Any = None
 
     def load(self) -> None:
@@ -101,7 +102,7 @@ class Reading:
         return found
 
     def _ask_all(self) -> None:
-        indices = [index for index, unit in enumerate(self.units) if not unit.isspace()]
+        indices = list(map(re.Match.start, _NOT_SPACE.finditer(self.units)))
         owners = map(calls.char_object, itertools.repeat(self.handle), indices)
         self._drawn, self._knows_all = collections.defaultdict(list), True
         for index, number in zip(indices, map(self.objects.numbers.get, owners), strict=True):

@@ -1,10 +1,11 @@
 """Whether a page's words are in a picture, and not in its text."""
 
-import ctypes
-
 import pypdfium2.raw as raw
 
-from . import calls, drawings
+from . import drawings
+from .pictured_text import shows_writing
+from .pixels import Pixels
+from .rectangles import Rectangle, area, around, common, grown, overlap
 from .sheet import Sheet
 
 # What is stamped on a scan: a page number or a scanner's name; in a margin, a whole notice.
@@ -12,6 +13,10 @@ _LONGEST_STAMP, _LONGEST_IN_MARGINS = 120, 500
 _FULL_PAGE, _FULL_BODY = 0.7, 0.5  # of the page's area
 _MARGIN = 0.09  # of its height
 _OUTLINED_LETTERS = 30
+_LEAST_PASTED = 0.05  # of the page's area
+_WRITTEN_OVER = 0.02  # of a picture's area
+_MOST_PICTURES = 4
+_SCALE = 2.0
 
 
 def is_a_scan(sheet: Sheet, text: str) -> bool:
@@ -30,6 +35,42 @@ def is_a_scan(sheet: Sheet, text: str) -> bool:
 
 def _has_been_recognized(sheet: Sheet) -> bool:
     """Whether the page has invisible text, which OCR programs lay over the picture."""
-    owners = filter(None, (calls.char_object(sheet.handle, index) for index in sheet.samples))
-    texts = (ctypes.cast(owner, raw.FPDF_PAGEOBJECT) for owner in owners)
-    return raw.FPDF_TEXTRENDERMODE_INVISIBLE in map(raw.FPDFTextObj_GetTextRenderMode, texts)
+    return raw.FPDF_TEXTRENDERMODE_INVISIBLE in map(
+        sheet.objects.modes.__getitem__, sheet.objects.texts
+    )
+
+
+def has_a_pasted_scan(sheet: Sheet) -> bool:
+    """Whether a picture of lines of writing takes up much of a page that has text of its own."""
+    objects, page = sheet.objects, sheet.box
+    if not objects.kinds or not objects.images:
+        return False
+    texts = objects.boxes.values()
+    least = max(_LEAST_PASTED * area(page), sum(map(area, texts)) / 2)
+    pictures = [
+        box
+        for box in _joined_strips([common(b, page) for b in objects.images.values()])
+        if area(box) >= least
+    ]
+    for picture in sorted(pictures, key=area, reverse=True)[:_MOST_PICTURES]:
+        # Text over a picture is its OCR layer, or makes it a mere ground.
+        if sum(area(common(box, picture)) for box in texts) > _WRITTEN_OVER * area(picture):
+            continue
+        objects.set_active(objects.texts, is_active=False)
+        pixels = Pixels(sheet.page, picture, _SCALE)
+        objects.set_active(objects.texts, is_active=True)
+        if shows_writing(pixels.greys(grown(picture, -2)), pixels.scale):
+            return True
+    return False
+
+
+def _joined_strips(boxes: list[Rectangle]) -> list[Rectangle]:
+    """Printer drivers cut a picture into strips, and draw them one after another."""
+    joined = boxes[:1]
+    for box in boxes[1:]:
+        last = joined[-1]
+        if abs(box[0] - last[0]) + abs(box[2] - last[2]) < 1 and overlap(grown(last, 1), box):
+            joined[-1] = around((last, box))
+        else:
+            joined.append(box)
+    return joined

@@ -1,16 +1,21 @@
-"""Where one text meets the next: a script, an overlap, or a gap that hidden text leaves."""
+"""Where one text meets the next. PDFium joins the two if they are close, whatever they are."""
 
+import bisect
 import re
 from collections.abc import Iterator
 
 from . import calls
 from .raised import find_scripts
-from .rectangles import overlap
-from .sheet import UNREAD, Sheet
+from .sheet import Sheet
 
-_OVERLAP = 0.25  # ems; kerning and an italic's overhang take less
-_WITHIN_A_NUMBER = re.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
+# All in ems.
+_OVERLAP = 0.25  # kerning and an italic's overhang take less
+_OFF_PITCH = 0.09  # more than digits are kerned by
+_OFF_PITCH_AT_A_RULE = 0.02
+_AT_AN_EDGE = 0.7
 _LAST_OF_A_WORD = re.compile(r"[\w,.;:)%]")
+_SHORTEST_RULE, _MOST_RULES = 6.0, 200  # points; and at one distance from the page's left
+_CLOSE = 4.0  # points between two inks, within which PDFium may add no space
 
 
 def find_seams(sheet: Sheet) -> dict[int, str]:
@@ -24,67 +29,94 @@ def find_seams(sheet: Sheet) -> dict[int, str]:
         if (
             left < right - 1.2
             if y == next_y
-            else abs(next_y - y) < (reach := height + next_height) and abs(left - right) < reach
+            else -height - next_height < left - right < height + next_height > abs(next_y - y)
         )
     ]
+    has_edges = objects.kinds or sheet.withheld.cut_short
+    edges = [*_at_cell_edges(sheet), *_across_rules(sheet)] if has_edges else []
+    if not steps and not edges:
+        return {}
     if not objects.is_upright:
         a, b, *_ = objects.matrices
         steps = [at for at in steps if a[at] > 50 * abs(b[at]) and a[at + 1] > 50 * abs(b[at + 1])]
-    if not steps:
-        return {}
-    collisions = dict(_collisions(sheet, [at for at in steps if lefts[at + 1] < rights[at] - 1.2]))
-    return collisions | find_scripts(sheet, [at for at in steps if ys[at] != ys[at + 1]])
+    starts = [*edges, *_collisions(sheet, [at for at in steps if lefts[at + 1] < rights[at] - 1.2])]
+    scripts = find_scripts(sheet, [at for at in steps if ys[at] != ys[at + 1]])
+    return {index: " " + sheet.units[index] for index in starts} | scripts
 
 
-def _collisions(sheet: Sheet, steps: list[int]) -> Iterator[tuple[int, str]]:
-    objects, units, handle = sheet.objects, sheet.units, sheet.handle
+def _joined(sheet: Sheet, at: int) -> tuple[list[int], list[int]] | None:
+    """The characters of a text and of the next, if PDFium makes one word where they meet."""
+    one, other = sorted(sheet.drawn(number) for number in sheet.objects.texts[at : at + 2])
+    if not one or one[-1] + 1 != other[0]:
+        return None
+    pair = sheet.units[one[-1] : other[0] + 1]
+    is_plain = max(pair) < "\u02b0" and pair[1] not in "´`¨¯¸"  # no accent, no joined script
+    return (one, other) if is_plain and _LAST_OF_A_WORD.match(pair) else None
+
+
+def _step_back(sheet: Sheet, index: int) -> float:
+    """How far a character starts before the end of the one before it."""
+    return calls.loose_box(sheet.handle, index - 1)[2] - calls.origin(sheet.handle, index)[0]
+
+
+def _collisions(sheet: Sheet, steps: list[int]) -> Iterator[int]:
+    objects = sheet.objects
     for at in steps:
-        sizes = sorted((objects.size_at(at), objects.size_at(at + 1)))
+        small, large = sorted((objects.size_at(at), objects.size_at(at + 1)))
         shared = objects.sides[2][at] - objects.sides[0][at + 1]
-        is_unlike = sizes[1] > 2 * sizes[0]
+        is_unlike = large > 2 * small
         rise = abs(objects.matrices[5][at] - objects.matrices[5][at + 1])
-        if shared < _OVERLAP * sizes[0] or (rise > 0.15 * sizes[0] and not is_unlike):
+        if shared < _OVERLAP * small or (rise > 0.15 * small and not is_unlike):
             continue
-        one, other = sorted(sheet.drawn(number) for number in objects.texts[at : at + 2])
-        if not one or one[-1] + 1 != other[0] or (min(len(one), len(other)) < 2 and not is_unlike):
+        if joined := _joined(sheet, at):
+            are_words = is_unlike or min(map(len, joined)) > 1
+            if are_words and _step_back(sheet, joined[1][0]) > _OVERLAP * small:
+                yield joined[1][0]
+
+
+def _at_cell_edges(sheet: Sheet) -> Iterator[int]:
+    """Where text that ends at a clip, or at the next cell's fill or rule, touches that cell's."""
+    objects, cut_short = sheet.objects, sheet.withheld.cut_short
+    texts, (lefts, _, rights, _), ys = objects.texts, objects.sides, objects.matrices[5]
+    places = {bisect.bisect(texts, number) - 1 for number in (*objects.kinds, *cut_short)}
+    for at in places - {-1, len(texts) - 1}:
+        if abs(lefts[at + 1] - rights[at]) > _CLOSE or abs(ys[at + 1] - ys[at]) > _CLOSE:
             continue
-        pair = units[one[-1] : other[0] + 1]
-        if _LAST_OF_A_WORD.match(pair) and max(pair) < "\u02b0":  # no accent, no joined script
-            back = calls.loose_box(handle, one[-1])[2] - calls.origin(handle, other[0])[0]
-            if back > _OVERLAP * sizes[0]:
-                yield other[0], " " + pair[1]
+        size = objects.size_at(at)
+        is_clipped = texts[at] in cut_short and texts[at + 1] not in cut_short
+        shapes = filter(None, map(objects.shapes.get, range(texts[at] + 1, texts[at + 1])))
+        is_framed = any(
+            abs(left - lefts[at + 1]) < _AT_AN_EDGE * size and top - bottom > 0.8 * size
+            for left, bottom, _, top in shapes
+        )
+        if (is_clipped or is_framed) and (joined := _joined(sheet, at)):
+            index = joined[1][0]
+            is_off_pitch = abs(_step_back(sheet, index)) > _OFF_PITCH * size
+            if is_clipped or (is_off_pitch and not sheet.units[index - 1 : index + 1].isalpha()):
+                yield index
 
 
-def close_gaps(sheet: Sheet, hidden: set[int]) -> dict[int, str]:
-    """What to write for hidden characters, and for the spaces around them."""
-    edits: dict[int, str] = {}
-    units, done = sheet.units, 0
-    for index in sorted(hidden):
-        if index < done:
+def _across_rules(sheet: Sheet) -> Iterator[int]:
+    """Where the figures of two cells touch, with only a rule or a fill's edge between them."""
+    objects = sheet.objects
+    edges = sorted(box for box in objects.shapes.values() if box[3] - box[1] > _SHORTEST_RULE)
+    if not edges:
+        return
+    xs, (lefts, _, rights, _), ys = [box[0] for box in edges], objects.sides, objects.matrices[5]
+    for at, (right, left) in enumerate(zip(rights, lefts[1:], strict=False)):
+        if not 0 < left - right < _CLOSE or abs(ys[at + 1] - ys[at]) > _CLOSE:
             continue
-        start = done = index
-        while start and units[start - 1] == " ":
-            start -= 1
-        while done < len(units) and (done in hidden or units[done] == " "):
-            done += 1
-            if units[done - 1] in "\x02\ufffe":
-                break
-        edits |= dict.fromkeys(range(start, done), UNREAD)
-        before, after = units[start - 1 : start], units[done : done + 1]
-        if units[done - 1] in "\x02\ufffe":  # a hyphen stands for the line's end too
-            edits[done - 1] = "\n"
-        elif before not in "\n\x02\ufffe" and after not in "\r":
-            edits[start] = " "
-        if _cuts_a_number(sheet, index, index):
-            edits[index - 1] = units[index - 1] + "…"
-        if _cuts_a_number(sheet, done, done - 1):
-            edits[done] = "…" + after
-    return edits
+        between = edges[bisect.bisect(xs, right - 1) : bisect.bisect(xs, left)][:_MOST_RULES]
+        if any(box[1] < ys[at] + 1 < box[3] for box in between) and (joined := _joined(sheet, at)):
+            index = joined[1][0]
+            pair = sheet.units[index - 1 : index + 1]
+            is_off_pitch = -_step_back(sheet, index) > _OFF_PITCH_AT_A_RULE * objects.size_at(at)
+            if is_off_pitch and any(map(str.isdigit, pair)) and not _is_tracked(sheet, index):
+                yield index
 
 
-def _cuts_a_number(sheet: Sheet, cut: int, hidden: int) -> bool:
-    """Whether digits stand on both sides of `cut`, and nothing replaces the `hidden` one."""
-    if not _WITHIN_A_NUMBER.match(sheet.units, cut) or sheet.owner(cut - 1) != sheet.owner(cut):
+def _is_tracked(sheet: Sheet, index: int) -> bool:
+    """Whether the character before `index` stands as far from its own neighbour."""
+    if index < 2 or sheet.units[index - 2].isspace():
         return False
-    box = calls.ink(sheet.handle, hidden)
-    return not any(overlap(box, sheet.objects.boxes[patch]) for patch in sheet.withheld.patches)
+    return abs(_step_back(sheet, index - 1) - _step_back(sheet, index)) < 0.15

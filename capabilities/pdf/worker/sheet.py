@@ -83,7 +83,9 @@ class Sheet(Reading):
         left, bottom, _, _ = change.on_rect(*self.box)
         change = change.translate(-left, -bottom)
         for index in range(raw.FPDFPage_CountObjects(self.page)):
-            raw.FPDFPageObj_Transform(raw.FPDFPage_GetObject(self.page, index), *change.get())
+            item = raw.FPDFPage_GetObject(self.page, index)
+            raw.FPDFPageObj_Transform(item, *change.get())
+            raw.FPDFPageObj_TransformClipPath(item, *change.get())
         self.box, self.matrix = change.on_rect(*self.box), self.matrix.multiply(change)
         self.turn = turn
         self.objects = Objects(self.page, without=self.withheld.removed)

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..characters import IS_CJK
 from . import calls
 from .rectangles import around
 from .sheet import Sheet
@@ -31,32 +32,64 @@ class SlantedWord(NamedTuple):
     indices: list[int]
     box: tuple[float, float, float, float]  # left, top, right, bottom, with y growing downwards
     angle: float
+    turn: int | None  # None unless it runs straight up, down or backwards
 
 
-def find_slanted(sheet: Sheet, units: str) -> list[list[SlantedWord]]:
-    """The words of each slanted line. `units` are the sheet's own, after its other edits."""
-    lines: list[list[Piece]] = []
-    for number in _slanted_texts(sheet):
+class SlantedLine(NamedTuple):
+    words: list[SlantedWord]
+    is_intact: bool  # PDFium gives it whole, and apart from other text
+
+
+def find_slanted(sheet: Sheet, units: str) -> list[SlantedLine]:
+    """Slanted lines, and turned ones that PDFium broke. `units` are the sheet's, after edits."""
+    lines: list[tuple[int | None, list[Piece]]] = []
+    for number, turn in _texts(sheet):
         for count, piece in enumerate(_pieces(sheet, units, number)):
-            if count or (lines and _continues(lines[-1][-1], piece)):
-                lines[-1].append(piece)
+            if count or (lines and _continues(lines[-1][1][-1], piece)):
+                lines[-1][1].append(piece)
             else:
-                lines.append([piece])
-    return [list(_words(sheet, line)) for line in lines]
+                lines.append((turn, [piece]))
+    found = []
+    for turn, pieces in lines:
+        words = list(_words(sheet, pieces, turn))
+        line = SlantedLine(words, _is_intact(units, words))
+        if turn is None or not (line.is_intact or _is_among_ideographs(units, words)):
+            found.append(line)
+    return found
 
 
-def _slanted_texts(sheet: Sheet) -> list[int]:
+def _texts(sheet: Sheet) -> Iterator[tuple[int, int | None]]:
+    """The number and the quarter turns of each text that is not level."""
     objects = sheet.objects
     if objects.is_upright:
-        return []
-    angles = map(math.degrees, map(math.atan2, objects.matrices[1], objects.matrices[0]))
+        return
+    angles = list(map(math.degrees, map(math.atan2, objects.matrices[1], objects.matrices[0])))
     slants = [abs((angle + 45) % 90 - 45) for angle in angles]
     least = _SKEW if 1 < statistics.median(slants) < _SKEW else _SLANT
-    return [number for number, slant in zip(objects.texts, slants, strict=True) if slant > least]
+    for number, angle, slant in zip(objects.texts, angles, slants, strict=True):
+        if slant > least:
+            yield number, None
+        elif (
+            abs(angle) > 45 and (drawn := sheet.drawn(number)) and (turn := sheet.turn_of(drawn[0]))
+        ):
+            yield number, turn
+
+
+def _is_intact(units: str, words: list[SlantedWord]) -> bool:
+    start, end = words[0].indices[0], words[-1].indices[-1] + 1
+    text = " ".join("".join(map(units.__getitem__, word.indices)) for word in words)
+    is_apart = not (units[start - 1 : start] + units[end : end + 1]).strip()
+    return is_apart and units[start:end].replace("\0", "") == text
+
+
+def _is_among_ideographs(units: str, words: list[SlantedWord]) -> bool:
+    """Vertical Chinese and Japanese turn some of their glyphs, which stay in their column."""
+    start, end = words[0].indices[0], words[-1].indices[-1]
+    return bool(IS_CJK.search(units, max(start - 3, 0), end + 4))
 
 
 def _pieces(sheet: Sheet, units: str, number: int) -> Iterator[Piece]:
-    if not (drawn := [index for index in sheet.drawn(number) if not units[index].isspace()]):
+    if not (drawn := [index for index in sheet.drawn(number) if units[index].strip("\0\x1f \n")]):
         return
     angle, size = sheet.angle_of(drawn[0]), calls.drawn_size(sheet.handle, drawn[0]) or 1
     dx, dy = math.cos(math.radians(angle)), math.sin(math.radians(angle))
@@ -89,7 +122,7 @@ def _continues(before: Piece, piece: Piece) -> bool:
     return bend < _BEND and -0.5 < along < _WIDEST_SPACE and abs(across) < _OFF_LINE
 
 
-def _words(sheet: Sheet, line: list[Piece]) -> Iterator[SlantedWord]:
+def _words(sheet: Sheet, line: list[Piece], turn: int | None) -> Iterator[SlantedWord]:
     gaps = [_step(before, piece)[0] for before, piece in itertools.pairwise(line)]
     is_by_letter = len(line) > 3 and 2 * len(line) > sum(len(piece.indices) for piece in line)
     tracking = min(max(statistics.median_low(gaps), 0), 0.5) if is_by_letter else 0
@@ -101,4 +134,5 @@ def _words(sheet: Sheet, line: list[Piece]) -> Iterator[SlantedWord]:
     for pieces in words:
         indices = [index for piece in pieces for index in piece.indices]
         left, bottom, right, top = around(calls.loose_box(sheet.handle, i) for i in indices)
-        yield SlantedWord(indices, (left, -top, right, -bottom), pieces[len(pieces) // 2].angle)
+        angle = pieces[len(pieces) // 2].angle if turn is None else 90.0 * turn
+        yield SlantedWord(indices, (left, -top, right, -bottom), angle, turn)

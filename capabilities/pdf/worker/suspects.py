@@ -6,7 +6,6 @@ import ctypes
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from . import calls
@@ -111,7 +110,7 @@ def _paints_an_area(objects: Objects, number: int) -> bool:
     if objects.kinds[number] != raw.FPDF_PAGEOBJ_PATH or _is_filled(objects, number):
         return True
     calls.object_stroke_width(objects.items[number], width := calls.Floats())
-    a, b, c, d, _, _ = _matrix_of(objects, number).get()
+    a, b, c, d, _, _ = objects.matrix_of(number).get()
     return bool(width[0] * abs(a * d - b * c) ** 0.5 > _THINNEST_COVER)
 
 
@@ -119,11 +118,6 @@ def _is_filled(objects: Objects, number: int) -> bool:
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     calls.path_mode(objects.items[number], ctypes.byref(fill), ctypes.byref(stroke))
     return bool(fill.value)
-
-
-def _matrix_of(objects: Objects, number: int) -> pdfium.PdfMatrix:
-    calls.object_matrix(objects.items[number], own := calls.Floats())
-    return pdfium.PdfMatrix(*own).multiply(objects.outer(number))
 
 
 def _weigh_ground(
@@ -151,7 +145,7 @@ def _is_small(objects: Objects, image: int) -> bool:
 
 def _is_a_plain_box(objects: Objects, number: int) -> bool:
     """Whether a filled path surely paints all of its box."""
-    item, matrix = objects.items[number], _matrix_of(objects, number)
+    item, matrix = objects.items[number], objects.matrix_of(number)
     count = calls.path_length(item)
     if count > 6 or calls.object_has_transparency(item) or _layers_of(objects, number):
         return False

@@ -4,60 +4,56 @@ import functools
 import itertools
 import math
 import re
-import unicodedata
 from typing import Any
 
 from ..characters import CJK, IS_CJK, cleaned, is_clean
-from . import calls, forms
+from . import calls
+from .accents import join_accents
 from .clusters import find_spurious
 from .copies import find_copies
+from .drop_caps import find_drop_caps
+from .gaps import close_gaps
+from .garbled import is_garbled
 from .layout import bidi
-from .layout.model import Box, Line, Style, Word, into_lines, is_level
+from .layout.model import Box, Line, Word, into_lines, is_level
+from .overlays import Overlays
 from .reading import LINE
-from .seams import close_gaps, find_seams
+from .seams import find_seams
 from .sheet import UNREAD, Sheet
-from .slanted import find_slanted
+from .slanted import SlantedLine, find_slanted
 from .spacing import find_letter_gaps
+from .symbols import find_symbols
 from .unmapped import find_unmapped
 from .words import Words
 
 _HYPHEN_MARK = re.compile("[\x02\ufffe]")
 _BREAK = re.compile("[\r\x02\ufffe]")
-_HYPHEN_LIKE = re.compile("[\x02\ufffe\xad]")
+_SOFT_HYPHEN = re.compile("\xad")
 # Where Apple's and Microsoft's fonts keep fi and fl. Away from letters, these are icons.
 _PRIVATE_GLYPH = re.compile("[\uf001\uf002]")
 _PRIVATE_LIGATURE = re.compile(f"{_PRIVATE_GLYPH.pattern}(?:(?=[a-z])|(?<=[a-z].))")
 _BREAK_IN_CJK = re.compile(f"(?<=[{CJK}])(?: |\r\n)(?=[{CJK}])")
-_ACCENTS = dict(
-    zip(
-        "´`¨ˆ˜ˇ˘˚˝˙¯¸˛",
-        "\u0301\u0300\u0308\u0302\u0303\u030c\u0306\u030a\u030b\u0307\u0304\u0327\u0328",
-        strict=True,
-    )
-)
-_ACCENT = re.compile(f"[{''.join(_ACCENTS)}]")
 _LONE_LETTERS = re.compile(r"\r\n\S(?:\r\n\S){2,}")
 _LABELS = re.compile(r"[\dA-Z]{2,}")
 _LONGEST_CHART = 1500  # characters; PDFium never takes a page of prose for vertical
 _LEFT_OUT = "\x00"
-_FIELD_SIZE = 10.0
-_MOST_ROWS = 10
 
 
 class PageText:
     def __init__(self, sheet: Sheet, form: Any) -> None:
         self._sheet = sheet
-        self._edits: dict[int, str] = {}
+        self._overlays = Overlays(sheet, form)
+        self._typed = self._overlays.typed
+        self._edits = find_symbols(sheet)
         unmapped = find_unmapped(sheet)
         self.needs_ocr = unmapped.needs_ocr
         for index in unmapped.indices:  # where only a symbol is lost, its place is shown
             is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
-        self._edits |= unmapped.recovered
+        self._edits |= unmapped.recovered | join_accents(sheet)
         for kind, mend in (
-            (_HYPHEN_LIKE, self._sort_out_hyphens),
+            (_SOFT_HYPHEN, self._sort_out_hyphens),
             (_PRIVATE_GLYPH, self._part_ligatures),
-            (_ACCENT, self._join_accents),
             (IS_CJK, self._join_ideographs),
         ):
             if kind.search(sheet.alphabet):
@@ -65,7 +61,8 @@ class PageText:
         for find in (find_spurious, find_copies, find_letter_gaps):
             self._edits |= dict.fromkeys(find(sheet), _LEFT_OUT)
         self._join_lone_letters()
-        self._edits |= close_gaps(sheet, sheet.withheld.indices())
+        self._edits |= find_drop_caps(sheet)
+        self._edits |= close_gaps(sheet, sheet.withheld.indices().union(self._overlays.ticks))
         if sheet.others:
             self._leave_out_other_turns()
         self._leaves_gaps = bool(self._edits)
@@ -79,14 +76,23 @@ class PageText:
             bidi.IS_RIGHT_TO_LEFT.search(alphabet) and bidi.IS_RIGHT_TO_LEFT.search(self.units)
         )
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
-        self._typed = self._typed_lines(form) if sheet.is_main else []
+        self.needs_ocr |= is_garbled(self.units, sheet.alphabet)
 
     def plain(self) -> str:
+        overlays, text = self._overlays, self._in_lines()
+        if not overlays.stamps and not overlays.notice:
+            return text
+        stamps = (line.text(self.leans_right) for line in overlays.stamps)
+        return "\n".join(filter(None, (text, *stamps, cleaned(overlays.notice))))
+
+    def _in_lines(self) -> str:
         is_in_order = not (self._typed or self._has_right_to_left or self._sheet.withheld.patches)
         if is_in_order and not self._has_stacked_labels():
             return self._in_pdfium_order()
         finder = self._finder(is_tagged=False)
         lines: list[Line] = []
+        asides: dict[Word | None, list[str]] = {}  # slanted lines, by a word of the line before
+        slanted = sorted(self._slanted_lines(self._slanted), reverse=True)
         for found in LINE.finditer(self._level_units):
             words = _visible(finder.between(*found.span()))
             is_turned = any(word.style.turn != 0 for word in words)
@@ -94,35 +100,47 @@ class PageText:
                 if lines and _continues(lines[-1], line):
                     line = _together(lines.pop(), line)
                 lines.append(line)
+            while slanted and slanted[-1][0] < found.end():
+                asides.setdefault(lines[-1].words[0] if lines else None, []).append(
+                    slanted.pop()[1]
+                )
         for patch in list(filter(self._is_a_patch, lines)):
             if patch in lines and any(is_level(o, patch) for o in lines if o is not patch):
                 lines.remove(patch)
                 _insert([patch], lines)
         for rows in self._typed:
             _insert(rows, lines)
-        texts = [line.text(self.leans_right).strip() for line in lines]
-        return "\n".join(texts + self._slanted_lines())
+        texts = asides.get(None, [])
+        for line in lines:
+            texts.append(line.text(self.leans_right).strip())
+            texts += (
+                (text for word in line.words for text in asides.get(word, ())) if asides else ()
+            )
+        return "\n".join(texts)
 
     def _in_pdfium_order(self) -> str:
-        edits = self._edits | self._without_slanted()
-        text = _edited(
-            self._sheet.units, {i: t.strip(_LEFT_OUT + UNREAD) for i, t in edits.items()}
-        )
+        apart = [line for line in self._slanted if not line.is_intact]
+        edits = self._edits | self._without(apart) if apart else self._edits
+        edits = {index: text.strip(_LEFT_OUT + UNREAD) for index, text in edits.items()}
+        units = self._sheet.units + "\r" * bool(apart)
+        for start, line in self._slanted_lines(apart):  # each after the line in which it starts
+            end = units.index("\r", start)
+            edits[end] = f"{edits.get(end, '')}\n{line}\n"
+        text = _edited(units, edits)
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         text = text.replace("\x02", "-\n").replace("\ufffe", "-\n")
         text = text if self._is_clean else cleaned(text)
-        if not self._leaves_gaps and not self._slanted:
+        if not self._leaves_gaps and not apart:
             return text
-        lines = [*map(str.strip if self._slanted else str.rstrip, text.split("\n"))]
-        return "\n".join(filter(None, lines + self._slanted_lines())).strip()
+        return "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip()
 
-    def _without_slanted(self) -> dict[int, str]:
-        indices = {index for line in self._slanted for word in line for index in word.indices}
+    def _without(self, lines: list[SlantedLine]) -> dict[int, str]:
+        indices = {index for line in lines for word in line.words for index in word.indices}
         return close_gaps(self._sheet, indices)
 
     @functools.cached_property
     def _level_units(self) -> str:
-        return _edited(self.units, {i: t[-1] for i, t in self._without_slanted().items()})
+        return _edited(self.units, {i: t[-1] for i, t in self._without(self._slanted).items()})
 
     @functools.cached_property
     def _places(self) -> Words:
@@ -131,31 +149,41 @@ class PageText:
     def _finder(self, *, is_tagged: bool) -> Words:
         return Words(self._sheet, self._level_units, self._longer, is_tagged=is_tagged)
 
-    def _slanted_words(self, *, is_tagged: bool) -> list[list[Word]]:
-        if not self._slanted:
+    def _slanted_words(self, lines: list[SlantedLine], *, is_tagged: bool) -> list[list[Word]]:
+        if not lines:
             return []
         finder = Words(self._sheet, self.units, self._longer, is_tagged=is_tagged)
-        return [_visible(list(map(finder.slanted, line))) for line in self._slanted]
+        return [_visible(list(map(finder.slanted, line.words))) for line in lines]
 
-    def _slanted_lines(self) -> list[str]:
-        lines = filter(None, self._slanted_words(is_tagged=False))
-        seen = (" ".join(word.text for word in line) for line in lines)
-        return [cleaned(bidi.as_read(line, self.leans_right)) for line in seen]
+    def _slanted_lines(self, slanted: list[SlantedLine]) -> list[tuple[int, str]]:
+        """The index at which each line starts, and its text."""
+        found = []
+        for words in filter(None, self._slanted_words(slanted, is_tagged=False)):
+            text = bidi.as_read(" ".join(word.text for word in words), self.leans_right)
+            found.append((int(min(word.order for word in words)), cleaned(text)))
+        return found
 
     def _is_a_patch(self, line: Line) -> bool:
         patches = self._sheet.withheld.patches
         return bool(patches) and all(self._sheet.owner(int(w.order)) in patches for w in line.words)
 
     def words(self, *, is_tagged: bool) -> list[Word]:
+        """For the layout: the words that are shown, and any notice."""
+        words = self.shown_words(is_tagged=is_tagged)
+        return [*words, self._overlays.notice_below(words)] if self._overlays.notice else words
+
+    def shown_words(self, *, is_tagged: bool = False) -> list[Word]:
         words = self._finder(is_tagged=is_tagged).all()
         words = words if self._is_clean and not self._edits else _visible(words)
-        words += itertools.chain(*self._slanted_words(is_tagged=is_tagged))
         for typed in itertools.chain(*self._typed):
             for word in typed.words:
                 before = (w for w in words if w.top < word.y and w.left < word.right)
                 word.order = max(before, key=lambda w: (w.top, w.left), default=word).order + 0.5
             words += typed.words
-        return sorted(words, key=lambda word: word.order) if self._typed else words
+        if self._typed:
+            words.sort(key=lambda word: word.order)
+        words += itertools.chain(*self._slanted_words(self._slanted, is_tagged=is_tagged))
+        return words + [line.words[0] for line in self._overlays.stamps]
 
     def _has_stacked_labels(self) -> bool:
         """Whether PDFium took a chart for vertical writing, and made a word of its ticks."""
@@ -179,15 +207,10 @@ class PageText:
                 self._edits[index] = "\n" if _HYPHEN_MARK.match(unit) else _LEFT_OUT
 
     def _sort_out_hyphens(self) -> None:
-        """Tell PDFium's mark for a line-end hyphen from a font's own characters like it."""
-        for found in _HYPHEN_LIKE.finditer(self._sheet.units):
-            if (index := found.start()) in self._edits:
-                continue
-            if found[0] == "\xad":
-                if self._takes_room(index):
-                    self._edits[index] = "-"
-            elif not calls.char_is_hyphen(self._sheet.handle, index):
-                self._edits[index] = _LEFT_OUT
+        """Write the soft hyphens that are drawn."""
+        for found in _SOFT_HYPHEN.finditer(self._sheet.units):
+            if (index := found.start()) not in self._edits and self._takes_room(index):
+                self._edits[index] = "-"
 
     def _takes_room(self, index: int) -> bool:
         if self._sheet.units[index + 1 : index + 2] in "\r\n":
@@ -198,20 +221,6 @@ class PageText:
     def _part_ligatures(self) -> None:
         for found in _PRIVATE_LIGATURE.finditer(self._sheet.units):
             self._edits.setdefault(found.start(), "ﬁ" if found[0] == "\uf001" else "ﬂ")
-
-    def _join_accents(self) -> None:
-        """Make one character of an accent and its letter, which old TeX draws apart."""
-        units = self._sheet.units
-        for found in _ACCENT.finditer(units):
-            accent = Box(*self._places.box_of(found.start()))
-            for index in (found.start() + 1, found.start() - 1):
-                letter = units[index : index + 1].replace("ı", "i")
-                whole = unicodedata.normalize("NFC", letter + _ACCENTS[found[0]])
-                if letter.isalpha() and len(whole) == 1:
-                    left, _, right, _ = self._places.box_of(index)
-                    if left < accent.x < right:
-                        self._edits |= {found.start(): _LEFT_OUT, index: whole}
-                        break
 
     def _join_lone_letters(self) -> None:
         """Rejoin letters that each got a line because PDFium took them for vertical text."""
@@ -235,38 +244,6 @@ class PageText:
         (x0, y0), (x1, y1) = (calls.origin(self._sheet.handle, i) for i in (index, following))
         size = calls.drawn_size(self._sheet.handle, index)
         return abs(x1 - x0) < size / 3 and 0 < y0 - y1 < 1.15 * size
-
-    def _typed_lines(self, form: Any) -> list[list[Line]]:
-        """The lines of text in each form field or typed note."""
-        left, bottom, right, top = self._sheet.box
-        page = Box(left, -top, right, -bottom)
-        fields: list[list[Line]] = []
-        for entry in forms.entries(form, self._sheet.page):
-            left, bottom, right, top = self._sheet.matrix.on_rect(*entry.box)
-            rows = [row for row in entry.shown.split("\n") if cleaned(row).strip()]
-            if not rows or not page.holds(Box(left, -top, right, -bottom)):
-                continue
-            height = (top - bottom) / len(rows)
-            size = max(min(_FIELD_SIZE, height), 1)
-            step = height if len(rows) == 1 and height < 3 * size else min(height, 1.2 * size)
-            skipped = self._rows_above_label(
-                left, top, step, int((top - bottom) / step) - len(rows)
-            )
-            fields.append([])
-            for number, row in enumerate(rows, skipped):
-                middle, text = -top + step * (number + 0.5), " ".join(row.split())
-                end = min(right, left + size * len(text) / 2)
-                box = (left, middle - size / 2, end, middle + size / 2)
-                fields[-1].append(Line([Word(bidi.as_seen(text), box, Style(size), 0)]))
-        return fields
-
-    def _rows_above_label(self, left: float, top: float, step: float, spare: int) -> int:
-        """How many rows of a tall field to skip, so that its text starts beside its label."""
-        for row in range(min(spare, _MOST_ROWS) + 1):
-            middle = top - step * (row + 0.5)
-            if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):
-                return row
-        return 0
 
 
 def _edited(units: str, edits: dict[int, str]) -> str:

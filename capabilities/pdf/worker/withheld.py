@@ -10,6 +10,7 @@ import pypdfium2.raw as raw
 
 from ..characters import cleaned
 from . import calls
+from .clipped import find_windows
 from .hidden import find_hidden
 from .layout import bidi
 from .objects import Objects
@@ -29,7 +30,11 @@ class Withheld:
         self.patches: set[int] = set()  # texts that stand in a line's gap, in place of hidden text
         self.removed: set[int] = set()  # texts that are hidden whole
         self._cuts: dict[int, list[tuple[float, bool]]] = {}  # where each text changes state
-        if not (hidden := find_hidden(reading)):
+        objects = reading.objects
+        windows = find_windows(objects, reading.box)
+        # Texts that run into a clip on their right.
+        self.cut_short = {n for n, window in windows.items() if window.box[2] < objects.boxes[n][2]}
+        if not (hidden := find_hidden(reading, windows)):
             return
         self.text = "\n".join(line for line in self._lines(hidden) if line.strip(" .,-_"))
         gaps = list(itertools.islice(self._gaps(hidden), _MOST_GAPS))
@@ -70,19 +75,22 @@ class Withheld:
         for line in LINE.finditer(units):
             if hidden.isdisjoint(span := range(*line.span())):
                 continue
-            text = "".join(units[index] if index in hidden else " " for index in span)
-            if bidi.IS_RIGHT_TO_LEFT.search(text):
-                text = bidi.as_read(self._as_seen([i for i in span if i in hidden]), False)
+            indices = [index for index in span if index in hidden]
+            if bidi.IS_RIGHT_TO_LEFT.search(line[0]):
+                indices.sort(key=lambda index: calls.loose_box(self._reading.handle, index))
+            text = bidi.as_read(self._spaced(indices), False)
             yield " ".join(cleaned(re.sub("[\x02\ufffe]$", "-", text)).split())
 
-    def _as_seen(self, indices: list[int]) -> str:
-        text, edge = "", math.inf
-        for (left, bottom, right, top), index in sorted(
-            (calls.loose_box(self._reading.handle, index), index) for index in indices
-        ):
-            text += " " * (left - edge > 0.12 * (top - bottom)) + self._reading.units[index]
-            edge = right
-        return text
+    def _spaced(self, indices: list[int]) -> str:
+        units, handle = self._reading.units, self._reading.handle
+        parts = [units[indices[0]]]
+        for before, index in itertools.pairwise(indices):
+            if abs(index - before) > 1:
+                one, other = calls.loose_box(handle, before), calls.loose_box(handle, index)
+                is_apart = abs(other[0] - one[2]) > 0.12 * (one[3] - one[1])
+                parts.append(" " * (is_apart or units[before + 1 : index].isspace()))
+            parts.append(units[index])
+        return "".join(parts)
 
     def _gaps(self, hidden: set[int]) -> Iterator[tuple[int, Rectangle]]:
         """The owner and box of each hidden part of a line that is partly shown."""

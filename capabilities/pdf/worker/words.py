@@ -56,7 +56,7 @@ class Words:
             fonts[word.style.font].append(word)
         for word in itertools.chain(*filter(_has_one_pitch, fonts.values())):
             word.style = word.style._replace(is_mono=True)
-        pictures = {font for font in fonts if _PICTURE.search(_name_of(font))}
+        pictures = {font for font in fonts if _PICTURE.search(calls.font_name(font))}
         if pictures:
             words = [w for w in words if w.style.font not in pictures or re.search(r"\w", w.text)]
         return words
@@ -64,13 +64,8 @@ class Words:
     def between(self, start: int, end: int) -> list[Word]:
         if self._has_right_to_left and IS_RIGHT_TO_LEFT.search(self._units, start, end):
             return list(self._by_letter(start, end))
-        if self._starts:
-            inner = self._starts[
-                bisect.bisect(self._starts, start) : bisect.bisect_left(self._starts, end)
-            ]
-            if inner:
-                spans = itertools.pairwise([start, *inner, end])
-                return [word for span in spans for word in self.between(*span)]
+        if self._starts and (inner := self._starts_within(start, end)):
+            return self._parted([start, *inner, end])
         words = []
         # This loop runs for every word of a page, so it calls PDFium without the helpers below.
         handle, styles, last, x, y = self._handle, self._styles, self._box, self._x, self._y
@@ -105,9 +100,23 @@ class Words:
                 words += self._by_letter(first, after)
         return words
 
+    def _starts_within(self, start: int, end: int) -> list[int]:
+        starts = self._starts
+        return starts[bisect.bisect(starts, start) : bisect.bisect_left(starts, end)]
+
+    def _parted(self, cuts: list[int]) -> list[Word]:
+        """The words between each two cuts. The layout would rejoin any that touch across one."""
+        words: list[Word] = []
+        for span in itertools.pairwise(cuts):
+            more = self.between(*span)
+            if words and more and abs(words[-1].right - more[0].left) < _SPACE * more[0].size:
+                words[-1].right = max(more[0].left - _SPACE * more[0].size, words[-1].left)
+            words += more
+        return words
+
     def slanted(self, word: SlantedWord) -> Word:
         text = "".join(self._spelled(index, index + 1) for index in word.indices)
-        style = self._style(word.indices[0])._replace(turn=None, angle=word.angle)
+        style = self._style(word.indices[0])._replace(turn=word.turn, angle=word.angle)
         return Word(_with_hyphen(text), word.box, style, min(word.indices))
 
     def _spelled(self, start: int, end: int) -> str:
@@ -197,14 +206,11 @@ class Words:
         return style
 
 
-def _name_of(font: int) -> bytes:
-    name = ctypes.create_string_buffer(256)
-    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
-    return name.value
-
-
 def _describe(font: int) -> tuple[bool, bool]:
-    name, flags = _name_of(font), max(raw.FPDFFont_GetFlags(ctypes.cast(font, raw.FPDF_FONT)), 0)
+    name, flags = (
+        calls.font_name(font),
+        max(raw.FPDFFont_GetFlags(ctypes.cast(font, raw.FPDF_FONT)), 0),
+    )
     return bool(_BOLD.search(name) or flags & 1 << 18), bool(_MONO.search(name))
 
 

@@ -71,12 +71,12 @@ def test_characters_above_the_basic_plane(outside, tmp_path):
         assert len(document.search("😀").unwrap().matches) == 2
 
 
-def test_half_a_surrogate_pair_and_control_codes_are_not_passed_on(tmp_path):
+def test_half_a_surrogate_pair_and_control_codes_leave_a_sign(tmp_path):
     pdf = Pdf()
     cmap = "begincmap 4 beginbfchar <31><d835> <32><0007> <33><0002> <34><fffe> endbfchar endcmap"
     pdf.font("M", f"/Subtype/Type1/BaseFont/Helvetica/ToUnicode {pdf.stream(cmap)}")
     text = text_of(tmp_path, pdf.page(show(f"a1b c2d e3f g4h {SENTENCE}", font="M")))
-    assert text == f"a\ufffdb cd ef gh {SENTENCE}"
+    assert text == f"a\ufffdb c\ufffdd e\ufffdf g\ufffdh {SENTENCE}"
 
 
 def composite(pdf, entries=""):
