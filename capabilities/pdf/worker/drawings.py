@@ -60,8 +60,8 @@ def find_marks(page: Any) -> Marks:
                     shades.append((box, _fill_colour(path)))
             elif stroke.value and [x for x, _ in points] in (xs, xs[::-1]):
                 plots.append(box)  # a chart's curve: unlike a frame, it never turns back
-    _add_shades([shade for shade in shades if shade[1] != _WHITE][:_MOST_SHADES], rules)
-    return Marks(rules, dots, plots)
+    coloured = [shade for shade in shades if shade[1] != _WHITE]
+    return Marks(rules, dots, plots, coloured[:_MOST_SHADES])
 
 
 def share_of_images(page: Any, visible: Rectangle) -> float:
@@ -161,13 +161,3 @@ def _add_thin(box: Box, rules: Rules) -> None:
         rules.across.append(Rule(box.y, box.left, box.right))
     else:
         rules.down.append(Rule(box.x, box.top, box.bottom))
-
-
-def _add_shades(shades: list[tuple[Box, object]], rules: Rules) -> None:
-    """Add the edges of shaded cells as rules. A shade within one of its colour adds none."""
-    kept: dict[object, list[Box]] = {}
-    for box, colour in sorted(shades, key=lambda s: -s[0].width * s[0].height):
-        if not any(larger.holds(box) for larger in kept.setdefault(colour, [])):
-            kept[colour].append(box)
-            rules.across.extend(Rule(y, box.left, box.right) for y in (box.top, box.bottom))
-            rules.down.extend(Rule(x, box.top, box.bottom) for x in (box.left, box.right))

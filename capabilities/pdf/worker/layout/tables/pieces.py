@@ -1,0 +1,158 @@
+"""From words to pieces and tiers."""
+
+import bisect
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from ..model import Box, Line, Word, into_lines, joined
+from ..phrases import BULLET, LEADER
+from .ruling import Ruling
+from .wording import CURRENCY, is_amount
+
+Declared = Mapping[Word, tuple[int, int]]  # the row of each word's tagged cell, and its number
+
+SPACE = 0.55  # ems; words that stand further apart may be in two cells
+_DECIMAL = re.compile(r"[-–−+$€£]?\d[\d,.]*[.,]\d+[%*]*")
+_DOTS = re.compile(r"[.·… ]+")
+_BEFORE_AN_AMOUNT = re.compile(r"[<>≤≥(±]")
+_AFTER_AN_AMOUNT = re.compile(r"\)%?|%\)?|±.*|[*†‡]{1,3}|[⁰¹²³⁴-⁾]+")
+
+
+class Piece(Box):
+    __slots__ = ("first", "is_amount", "is_led", "last", "size", "text", "words")
+
+    def __init__(self, words: list[Word]) -> None:
+        self.words = words
+        end = len(words)
+        while end > 1 and _DOTS.fullmatch(words[end - 1].text):
+            end -= 1
+        shown = words[:end] if sum(len(word.text) for word in words[end:]) > 1 else words
+        line = Line(shown)
+        super().__init__(line.left, line.top, line.right, line.bottom)
+        self.size, self.text = line.size, joined(shown)
+        self.is_led = len(shown) < len(words) or bool(LEADER.search(self.text))
+        if self.is_led and (led := LEADER.search(shown[-1].text)) and led.start():
+            # The dots are part of the last word, and may run on under other columns' headers.
+            self.right = min(self.right, shown[-1].left + 0.5 * self.size * led.start())
+            self.text = LEADER.sub("", self.text)
+        self.is_amount = is_amount(self.text)
+        self.first = self.last = 0  # the columns that it stands in
+
+    @property
+    def is_bold(self) -> bool:
+        return self.words[0].style.is_bold and self.words[-1].style.is_bold
+
+    def at(self, first: int, last: int) -> "Piece":
+        self.first, self.last = first, last
+        return self
+
+
+Tier = list[Piece]  # from left to right
+
+
+def parted(line: Line, gap: float) -> list[list[Word]]:
+    """A line's words in groups, parted where they stand more than `gap` ems apart."""
+    before = line.words[0]
+    found = [[before]]
+    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
+    for word in line.words[1:]:
+        space = word.left - before.right
+        if space > least and (space > least_if_typed or not before.style.is_mono):
+            found.append([])
+        found[-1].append(word)
+        before = word
+    return found
+
+
+def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> list[Tier]:
+    words = list(words)
+    pieces = [Piece([word]) for word in words if word.style.turn != 0]
+    for line in into_lines(word for word in words if word.style.turn == 0):
+        pieces += pieces_of(line, ruling, declared)
+    tiers: list[Tier] = []
+    for piece in sorted(pieces, key=lambda piece: piece.y):
+        if not tiers or piece.y - tiers[-1][0].y > 0.35 * max(piece.size, tiers[-1][0].size):
+            tiers.append([])
+        tiers[-1].append(piece)
+    return [sorted(tier, key=lambda piece: piece.left) for tier in tiers]
+
+
+def pieces_of(line: Line, ruling: Ruling, declared: Declared | None = None) -> list[Piece]:
+    walls = ruling.walls_at(line.y)
+    groups = [Piece(group) for group in _groups(line, walls, declared or {})]
+    return _with_signs_attached(groups, walls)
+
+
+def _groups(line: Line, walls: list[float], declared: Declared) -> Iterator[list[Word]]:
+    if declared:
+        runs = [line.words]
+    else:
+        runs = [part for run in parted(line, SPACE) for part in _amounts_apart(run)]
+    for run in runs:
+        group = run[:1]
+        for word in run[1:]:
+            before = group[-1]
+            is_walled = bisect.bisect(walls, before.x) != bisect.bisect(walls, word.x)
+            if declared.get(before) != declared.get(word) or (
+                is_walled and not declared and _has_wall_in_gap(before, word, walls)
+            ):
+                yield group
+                group = []
+            group.append(word)
+        yield group
+
+
+def _has_wall_in_gap(before: Word, word: Word, walls: list[float]) -> bool:
+    """A wall may also lie under text that runs over from the cell beside it."""
+    is_a_space = 0 < word.left - before.right < 0.35 * word.size
+    runs_over = is_a_space and word.style == before.style and not is_amount(word.text)
+    return not runs_over or any(before.right < wall < word.left for wall in walls)
+
+
+def _amounts_apart(run: list[Word]) -> Iterator[list[Word]]:
+    """Columns of amounts may be just a space apart. The groups of 1 234 567 are no amounts."""
+    are_decimals = len(run) > 1 and all(_DECIMAL.fullmatch(word.text) for word in run)
+    start = 0
+    for index in range(1, len(run)):
+        before, word = run[index - 1], run[index]
+        is_next_sign = CURRENCY.fullmatch(word.text) and (
+            is_amount(before.text) or before.text in ")%"
+        )
+        is_after_dots = LEADER.search(before.text) and not LEADER.fullmatch(word.text)
+        if are_decimals or is_next_sign or is_after_dots:
+            yield run[start:index]
+            start = index
+    yield run[start:]
+
+
+def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]:
+    """Join each sign, bracket, bullet and row of dots that is set apart to what it belongs to."""
+    signs_follow = bool(CURRENCY.fullmatch(pieces[-1].text))
+    whole = pieces[:1]
+    for piece in pieces[1:]:
+        last = whole[-1]
+        gap = (piece.left - last.right) / piece.size
+        is_walled = bisect.bisect(walls, last.right - 1) != bisect.bisect(walls, piece.left + 1)
+        is_sign = CURRENCY.fullmatch(last.text) and not signs_follow
+        is_prefix = _BEFORE_AN_AMOUNT.fullmatch(last.text) or last.text.endswith("±")
+        is_suffix = _AFTER_AN_AMOUNT.fullmatch(piece.text) or (
+            signs_follow and CURRENCY.fullmatch(piece.text)
+        )
+        is_item = BULLET.fullmatch(last.text) and len(piece.text) > 3 and not is_walled
+        is_dots = (
+            _DOTS.fullmatch(piece.text)
+            and gap < 1.8
+            and (LEADER.search(piece.text) or sum(p.text == "." for p in pieces) > 2)
+        )
+        if piece.is_amount and (is_sign or (is_prefix and gap < 3)):
+            whole[-1] = Piece(last.words + piece.words)
+            whole[-1].left = piece.left if is_walled else last.left
+            whole[-1].is_amount = True
+        elif last.is_amount and is_suffix and gap < 1.5 and not (is_walled and piece.is_amount):
+            whole[-1] = Piece(last.words + piece.words)
+            whole[-1].right = last.right if is_walled else piece.right
+        elif (is_item and gap < 3) or (is_dots and not is_walled and not last.is_amount):
+            whole[-1] = Piece(last.words + piece.words)
+        else:
+            whole.append(piece)
+    return whole
