@@ -2,15 +2,28 @@
 
 import struct
 
-from capsand.capabilities.pdf.worker.layout.markdown import Layout
-from capsand.capabilities.pdf.worker.layout.model import Box, Marks, Rule, Rules, Style, Word
+from capsand.capabilities.pdf.worker.layout.model import (
+    Box,
+    Kind,
+    Marks,
+    Rule,
+    Rules,
+    Shape,
+    Style,
+    Word,
+    without,
+)
+from capsand.capabilities.pdf.worker.layout.page import Contents, Layout
+from capsand.capabilities.pdf.worker.layout.strikes import with_strikes
 from capsand.capabilities.pdf.worker.layout.tables.tagged import TaggedCell, Tags
+from capsand.capabilities.pdf.worker.layout.watermarks import find_watermark
 
 from ..target import target
 
 _THING = struct.Struct("8B")
-_WORD, _ACROSS, _DOWN, _DOT, _PLOT, _CELL = range(6)
+_WORD, _ACROSS, _DOWN, _DOT, _PLOT, _CELL, _SHAPE = range(7)
 _TEXTS = "ж ж Ж жж. ж- ж, ж: 12 3.5 1. 2. (a) • - – # = | ` ..... ____ שלום א. 日本 \uf0b7 \xad"
+_TEXTS += " Fig.1: Table2 © 1 2 3"
 _SIZES = [10, 10, 10, 8, 12, 18, 0.6, 900]
 _TURNS = [0, 0, 0, 0, 1, 2, 3, None]
 
@@ -29,13 +42,18 @@ _RULES = b"".join(
 @target(
     *(_grid(8, 8, 0, 4), _grid(4, 3, 7, 20), _grid(3, 3, 0, 20) + _RULES, _grid(3, 2, 12, 5)),
     _grid(4, 3, 21, 20) + bytes([_CELL, 0, 0, 0, 0, 0, 0, 0, _CELL, 0, 0, 0, 1, 0, 0, 1]),
-    words=[bytes([kind, 20, 30, 10, 0, 0, 0, 0]) for kind in range(6)],
+    _grid(3, 2, 26, 20) + bytes([_SHAPE, 20, 10, 40, 0, 50, 1, 0, _ACROSS, 20, 32, 3, 0, 0, 0, 0]),
+    words=[bytes([kind, 20, 30, 10, 0, 0, 0, 0]) for kind in range(7)],
     stretch=8000,
 )
 def layout(data: bytes) -> None:
-    """It does not raise, and no word is lost or doubled: the letter ж is counted."""
+    """It does not raise, and no word is lost or doubled: the letter ж is counted.
+
+    Only a watermark that is repeated may come out fewer times than it went in.
+    """
     words: list[Word] = []
     marks = Marks(Rules([], []), [], [])
+    shapes: list[Shape] = []
     rows: list[list[TaggedCell]] = [[]]
     texts = _TEXTS.split(" ")
     for kind, x, y, length, text, size, look, mark in _THING.iter_unpack(data[: len(data) & ~7]):
@@ -48,6 +66,8 @@ def layout(data: bytes) -> None:
             marks.dots.append(Box(x, y, x + 3, y + 3))
         elif kind == _PLOT:
             marks.plots.append(Box(x, y, x + length, y + size))
+        elif kind == _SHAPE:
+            shapes.append(Shape((x, y, x + length, y + size), list(Kind)[look % len(Kind)]))
         elif kind == _CELL:
             if all(cell.marks != [mark % 16] for row in rows for cell in row):
                 rows += [[]] * (look & 1)
@@ -62,7 +82,15 @@ def layout(data: bytes) -> None:
     if words:
         given = "".join(word.text for word in words)
         tags, page = Tags({15: 2}, [rows] if rows[0] else []), Box(0, 0, 800, 800)
+        watermark = find_watermark(words, lambda word: word.style.is_bold and word.size > 100)
+        words, marks = with_strikes(without(words, watermark), marks, marks.plots[:1], _edges)
         for leans_right in (False, True) if "ש" in given else (False,):
-            found = Layout(words, [], marks, tags, page, lambda _: None, leans_right=leans_right)
-            written = found.markdown()
-            assert written.count("ж") == given.count("ж"), written
+            contents = Contents(words, marks, page, shapes, watermark, leans_right=leans_right)
+            found = Layout(contents, [], tags, lambda _: None)
+            written = found.markdown(lambda box: (box.left, box.top, box.right, box.bottom))
+            repeated = sum(word.text.count("ж") for word in watermark)
+            assert 0 <= given.count("ж") - written.count("ж") <= repeated, written
+
+
+def _edges(word: Word) -> list[float]:
+    return [word.left + word.width * n / len(word.text) for n in range(len(word.text) + 1)]

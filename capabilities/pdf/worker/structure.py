@@ -1,15 +1,22 @@
 """A page's Markdown, tables and figures: what `layout/` makes of each turn of its sheet."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pypdfium2.raw as raw
 
 from . import drawings
-from .layout.markdown import Layout
-from .layout.model import Box, Marks, Word
+from .frame import Frame
+from .layout.margins import near_an_end
+from .layout.model import Box, Word, without
+from .layout.page import Contents, Layout
+from .layout.strikes import with_strikes
 from .layout.tables.tagged import Tags
-from .sheet import Rectangle, on_page, turning
+from .layout.watermarks import find_watermark
+from .looks import Looks
+from .shapes import find_shapes
+from .sheet import Rectangle, Sheet, on_page, turning
 from .tags import read_tags
 from .text import PageText
 
@@ -17,10 +24,7 @@ from .text import PageText
 class _Turn(NamedTuple):
     """What is read with the sheet turned one way."""
 
-    words: list[Word]
-    marks: Marks
-    page: Box
-    leans_right: bool
+    contents: Contents
     matrix: Any  # from the page's own space
     quarters: int
 
@@ -28,23 +32,34 @@ class _Turn(NamedTuple):
 class Structure:
     """Rectangles are in the page's own space."""
 
-    def __init__(self, pdf: Any, page: Any, in_outline: Callable[[str], int | None]) -> None:
+    def __init__(
+        self, pdf: Any, page: Any, in_outline: Callable[[str], int | None], unit: float = 1.0
+    ) -> None:
+        """`unit` is how many points one unit of the page's own space has."""
+        self._frame = Frame(page, unit)
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
-        turns = _read_turns(pdf, page, is_tagged=any(tags))
-        # A table's headers may be turned, and so be read in another turn than its body.
-        visitors = {_seen_from(turns[0], t, word): word for t in turns[1:] for word in t.words}
-        claimed: set[Word | None] = set()
-        self._layouts: list[tuple[Layout, Any]] = []
-        for turn in turns:
-            if words := [word for word in turn.words if word not in claimed]:
-                offered = list(visitors) if turn is turns[0] else []
-                contents = words, offered, turn.marks, tags, turn.page
-                layout = Layout(*contents, in_outline, leans_right=turn.leans_right)
-                claimed |= {visitors.get(word) for table in layout.tables for word in table.words}
+        with turning(page) as sheets:
+            main, *others = (_read(pdf, sheet, is_tagged=any(tags)) for sheet in sheets)
+        # A table's headers or a chart's labels may be read in another turn than the rest.
+        visitors = {_seen_from(main, t, word): word for t in others for word in t.contents.words}
+        layout = Layout(main.contents, list(visitors), tags, in_outline)
+        self._layouts = [(layout, main.matrix)]
+        claimed = [visitors[word] for word in layout.claimed]
+        for turn in others:
+            if words := without(turn.contents.words, claimed):
+                contents = turn.contents._replace(words=words)
+                layout = Layout(contents, [], tags, in_outline, has_margins=False)
                 self._layouts.append((layout, turn.matrix))
 
     def markdown(self, *, margins: bool) -> str:
-        return "\n\n".join(layout.markdown(margins=margins) for layout, _ in self._layouts)
+        def shown(matrix: Any, box: Box) -> Sequence[float]:
+            return self._frame.box_of(on_page(box, matrix))
+
+        parts = (
+            layout.markdown(functools.partial(shown, matrix), margins=margins)
+            for layout, matrix in self._layouts
+        )
+        return "\n\n".join(filter(None, parts))
 
     def tables(self) -> list[tuple[list[list[str]], int, Rectangle]]:
         """Each table's rows, how many of them are its header, and its place."""
@@ -56,19 +71,31 @@ class Structure:
 
     def figures(self) -> list[tuple[Rectangle, str]]:
         """Each figure's place and caption."""
-        raise NotImplementedError
+        layout, matrix = self._layouts[0]
+        return [(on_page(figure, matrix), figure.caption_text) for figure in layout.figures]
 
 
-def _read_turns(pdf: Any, page: Any, *, is_tagged: bool) -> list[_Turn]:
-    turns = []
-    with turning(page) as sheets:
-        for sheet in sheets:
-            text = PageText(sheet, pdf.formenv)
-            if words := text.words(is_tagged=is_tagged):
-                left, bottom, right, top = sheet.box
-                marks, box = drawings.find_marks(page), Box(left, -top, right, -bottom)
-                turns.append(_Turn(words, marks, box, text.leans_right, sheet.matrix, sheet.turn))
-    return turns
+def _read(pdf: Any, sheet: Sheet, *, is_tagged: bool) -> _Turn:
+    text, looks = PageText(sheet, pdf.formenv), Looks(sheet)
+    left, bottom, right, top = sheet.box
+    page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
+    watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
+    words, marks = with_strikes(
+        without(words, watermark),
+        drawings.find_marks(sheet.page),
+        looks.struck_places(),
+        looks.edges,
+    )
+    contents = Contents(
+        words,
+        marks,
+        page,
+        shapes=find_shapes(sheet.page, sheet.box) if sheet.is_main else [],
+        watermark=watermark,
+        pagination=set(filter(looks.is_pagination, near_an_end(words, page))),
+        leans_right=text.leans_right,
+    )
+    return _Turn(contents, sheet.matrix, sheet.turn)
 
 
 def _seen_from(main: _Turn, its: _Turn, word: Word) -> Word:

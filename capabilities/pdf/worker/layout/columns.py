@@ -6,14 +6,16 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .model import Line, Table, is_level
+from .model import Box, Line, Rule, Table, around, is_level
 from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
 
 _MOST_GUTTERS = 12  # candidates tried for each cut of the page
 _DEEPEST = 12
+_MOST_BARS = 3  # more are the rules of a table
 _TALLEST_ROW = 5  # lines
+_SHORTEST_COLUMNS = 7  # lines, of those that are told from a table next to them
 
 
 class _Drawn(NamedTuple):
@@ -24,12 +26,22 @@ class _Drawn(NamedTuple):
     right: list[Item]
 
 
-def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> Iterator[list[Item]]:
+class Setting(NamedTuple):
+    """What bears on the order of reading, besides the text."""
+
+    bars: list[Rule]  # long rules across the page, past which columns do not run on
+    figures: Sequence[Box]
+    leans_right: bool
+
+
+def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Iterator[list[Item]]:
     """The page's regions in reading order. Each is to be read from the top down."""
+    bars, figures, leans_right = setting
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
     for gutter in _gutters(items) if depth < _DEEPEST else ():
-        for run in _clear_runs(bands, gutter, best[1] - best[0] if best else 0):
+        runs = _clear_runs(bands, gutter, figures, best[1] - best[0] if best else 0)
+        for run in (part for whole in runs for part in _without_rows(bands, *whole, gutter)):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
             is_cut = is_taller and _are_columns(*_sides(bands[start:end], gutter))
@@ -40,9 +52,61 @@ def in_reading_order(items: list[Item], leans_right: bool, depth: int = 0) -> It
             yield items
         return
     start, end, gutter = best
-    sides = _sides(bands[start:end], gutter)
-    for part in (_all(bands[:start]), *(sides[::-1] if leans_right else sides), _all(bands[end:])):
-        yield from in_reading_order(part, leans_right, depth + 1)
+    if barred := _barred_at(bands, start, end, gutter, bars):
+        parts = [_all(bands[:barred]), _all(bands[barred:])]
+    else:
+        sides = _sides(bands[start:end], gutter)[:: -1 if leans_right else 1]
+        parts = [_all(bands[:start]), *sides, _all(bands[end:])]
+    for part in parts:
+        yield from in_reading_order(part, setting, depth + 1)
+
+
+def _barred_at(
+    bands: list[list[Item]], start: int, end: int, gutter: float, bars: list[Rule]
+) -> int | None:
+    """The first band above which a rule runs across both columns, if few do."""
+    inside = _all(bands[start:end])
+    left, right = min(item.left for item in inside), max(item.right for item in inside)
+    heights = [b.at for b in bars if b.start < (left + gutter) / 2 and b.end > (gutter + right) / 2]
+    barred = [
+        index
+        for index in (range(start + 1, end) if heights else ())
+        if any(bands[index - 1][-1].y < at < bands[index][0].top for at in heights)
+    ]
+    return barred[0] if 0 < len(barred) <= _MOST_BARS else None
+
+
+def _without_rows(
+    bands: list[list[Item]], start: int, end: int, gutter: float
+) -> list[tuple[int, int]]:
+    """The run without a wide table above or below its columns, which clears the gutter by chance.
+
+    The table is drawn row by row, and the columns one after the other. Two stories in
+    columns, one above the other, are parted in the same way.
+    """
+    if end - start <= _SHORTEST_COLUMNS:
+        return [(start, end)]
+    firsts = [min(map(_order, band)) for band in bands[start:end]]
+    lasts = [max(map(_order, band)) for band in bands[start:end]]
+    # Cut where all that is above is drawn before all that is beneath, or after it.
+    cuts = [start]
+    for index in range(1, end - start):
+        since = cuts[-1] - start
+        first, last = min(firsts[since:index]), max(lasts[since:index])
+        beneath = zip(firsts[index:], lasts[index:], strict=True)
+        if all(last < begun or ended < first for begun, ended in beneath):
+            cuts.append(start + index)
+    columns, rows = [], 0
+    for top, bottom in itertools.pairwise([*cuts, end]):
+        sides = _sides(bands[top:bottom], gutter)
+        if not all(sides):
+            continue
+        if bottom - top >= _SHORTEST_COLUMNS and min(map(_share_of_prose, sides)) > 0.6:
+            columns.append((top, bottom))
+        else:
+            rows += 1
+    are_stacked = len(columns) > 1 and all(_has_gap_above(bands, top) for top, _ in columns[1:])
+    return columns if are_stacked or (columns and rows > 1) else [(start, end)]
 
 
 def _bands(items: list[Item]) -> list[list[Item]]:
@@ -90,13 +154,13 @@ def _clearest(items: list[Item], start: float, end: float) -> list[float]:
 
 
 def _clear_runs(
-    bands: list[list[Item]], gutter: float, taller_than: int
+    bands: list[list[Item]], gutter: float, figures: Sequence[Box], taller_than: int
 ) -> Iterator[tuple[int, int]]:
     def is_clear(index: int) -> bool:
         return not any(item.left < gutter < item.right for item in bands[index])
 
     drawn = functools.cache(lambda: _drawn_in_turn(bands, gutter))
-    is_paired = functools.partial(_is_paired, bands, gutter, drawn)
+    is_paired = functools.partial(_is_paired, bands, gutter, figures, drawn)
     for clear, run in itertools.groupby(range(len(bands)), is_clear):
         if not clear:
             continue
@@ -142,6 +206,7 @@ def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
 def _is_paired(
     bands: list[list[Item]],
     gutter: float,
+    figures: Sequence[Box],
     drawn: Callable[[], _Drawn | None],
     part: tuple[int, int],
 ) -> bool:
@@ -152,10 +217,21 @@ def _is_paired(
         return True
     if any(isinstance(item, Table) for item in left + right) and left and right:
         return True
+    if bool(left) != bool(right) and _is_beside_a_figure(left + right, gutter, figures):
+        return True
     # The page goes on to draw the other column, so this lies within the columns.
     if start == 0 or end == len(bands) or not left + right:
         return len(left + right) > 2 and _draws_around(drawn(), left, right)
     return _draws_around(drawn(), left, right)
+
+
+def _is_beside_a_figure(side: list[Item], gutter: float, figures: Sequence[Box]) -> bool:
+    """Whether a figure fills the other column, next to these items."""
+    box = around(side)
+    return any(
+        (figure.x < gutter) != (box.x < gutter) and figure.shared_height(box) > box.height / 2
+        for figure in figures
+    )
 
 
 def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> bool:
@@ -207,8 +283,8 @@ def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> b
         return False
     left, right = _sides(bands[start:end], gutter)
     middle = (max(item.right for item in left) + min(item.left for item in right)) / 2
-    around = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
-    sides = [item.left > middle for item in around if not item.left < middle < item.right]
+    near = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
+    sides = [item.left > middle for item in near if not item.left < middle < item.right]
     return sum(a != b for a, b in itertools.pairwise(sides)) >= 5
 
 

@@ -4,7 +4,7 @@ import collections
 import itertools
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from .model import Word
 from .paragraphs import Paragraph
@@ -22,6 +22,7 @@ _LARGER = 1.12
 _TITLE_LARGER = 1.7
 _LARGE_ALONE = 15  # points: a title, though the page has no text to compare it with
 _ENOUGH_TEXT = 300  # characters
+_MUCH_TEXT = 1000
 _MOST_WORDS, _MOST_LINES = 25, 4
 
 
@@ -50,12 +51,14 @@ def mark_headings(
     if not sizes:
         return
     body = sizes.most_common(1)[0][0]
+    # Footnotes may have more letters than the body.
+    body = max(s for s, n in sizes.items() if s == body or (s < 1.3 * body and n > _MUCH_TEXT))
     if body >= _LARGE_ALONE:  # a cover or a slide, whose title may be most of its text
         longest = max((len(p.lines) for p in paragraphs if p.size == body), default=0)
         is_title = sum(p.size == body for p in paragraphs) <= 2 and longest <= 2
         body = min(*sizes, _LARGE_ALONE / _LARGER) if is_title and sizes[body] < 100 else body
     is_bold_rare = bold < 0.6 * sizes.total()
-    seen = []
+    seen, set_off = [], set(_in_another_font(paragraphs))
     for paragraph in filter(_is_short, paragraphs):
         is_larger = paragraph.size >= _LARGER * body
         is_bold = paragraph.is_bold and is_bold_rare and paragraph.size > 0.92 * body
@@ -65,7 +68,7 @@ def mark_headings(
         if declared:
             paragraph.level = min(declared, 6)
         elif _may_be_one(paragraph, is_larger) and (
-            is_larger or is_bold or _is_section(paragraph, body)
+            is_larger or is_bold or _is_section(paragraph, body) or paragraph in set_off
         ):
             seen.append(paragraph)
     seen = _without_bylines(seen, paragraphs)
@@ -93,6 +96,20 @@ def _is_section(paragraph: Paragraph, body: float) -> bool:
     """Whether a number such as 8.6.2 marks this as a heading, though it is set as body text."""
     is_alone = paragraph.is_apart and len(paragraph.lines) == 1 and paragraph.size >= body
     return is_alone and bool(_SECTION.fullmatch(paragraph.text))
+
+
+def _in_another_font(paragraphs: list[Paragraph]) -> Iterator[Paragraph]:
+    """Short lines, as in italics, that stand apart from the text above and close to their own."""
+    for above, heading, text in zip(paragraphs, paragraphs[1:], paragraphs[2:], strict=False):
+        line, first = heading.lines[0], text.lines[0]
+        is_close = 0 < first.y - line.y < 1.6 * line.size and abs(line.left - text.left) < 1
+        if len(heading.lines) > 1 or len(text.lines) < 2 or not (heading.is_apart and is_close):
+            continue
+        fonts = {word.style.font for word in line.words}
+        others = {word.style.font for word in first.words + above.lines[-1].words}
+        is_plain = not any(word.style.is_mono for word in line.words) and line.size >= first.size
+        if is_plain and len(fonts) == 1 and fonts.isdisjoint(others) and heading.text[-1] != ":":
+            yield heading
 
 
 def _without_bylines(seen: list[Paragraph], paragraphs: list[Paragraph]) -> list[Paragraph]:

@@ -6,15 +6,17 @@ import re
 
 from ... import escaping
 from . import bidi
-from .model import Box, Word, into_lines
+from .model import STRIKE, Box, Word, into_lines
 from .paragraphs import Paragraph
-from .phrases import BULLET, LEADER, into_phrases
+from .phrases import BULLET, LEADER, count_words, into_phrases
 
 _NUMBERED = re.compile(r"(\d{1,3}[.)]) +(\S.*)")
 _DASHED = re.compile(r"[-–] +(\S.*)")
 _LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}\)) +\S")
 _GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # marker last, as seen
 _SYMBOL = re.compile("[\ue000-\uf8ff\ufffd]")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_STRUCK_BULLET = re.compile(f"^(?:{STRIKE}.{STRIKE}|({STRIKE}). *)")
 _MOST_DOTS = 300  # more make a plot, or a dotted line
 
 
@@ -47,12 +49,10 @@ def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
     places = collections.defaultdict(list)
     for line in into_lines(words):
         first, *rest = line.words
-        if (
-            _SYMBOL.fullmatch(first.text)
-            and rest
-            and len(rest[0].text) > 1
-            and rest[0].text.isalpha()
-        ):
+        is_text = rest and (
+            _WORD.fullmatch(rest[0].text) or count_words(rest) > 0.7 * len(rest) > 2
+        )
+        if _SYMBOL.fullmatch(first.text) and is_text:
             places[first.text, round(first.left)].append(first)
     bullets = {word for column in places.values() if len(column) > 1 for word in column}
     return [
@@ -78,15 +78,16 @@ def with_markers_apart(words: list[Word]) -> list[Word]:
 
 def as_item(block: Paragraph) -> tuple[str, str] | None:
     """A list item's marker in Markdown, and its text. None if the block is no item."""
-    if block.level or block.is_code or LEADER.search(block.text):
+    if block.level or block.is_code or block.is_aside or LEADER.search(block.text):
         return None
+    text = block.marked
     if block.is_bulleted and block.text[1:].strip():
-        return "-", block.text[1:]
-    if dashed := _DASHED.fullmatch(block.text):
+        return "-", _STRUCK_BULLET.sub(r"\1", text) if text[0] == STRIKE else text[1:]
+    if dashed := _DASHED.fullmatch(text):
         return "-", dashed[1]
     if _LETTERED.match(block.text):
-        return "-", block.text  # Markdown has no such marker, and the text may refer to it
-    return (found[1], found[2]) if (found := _NUMBERED.fullmatch(block.text)) else None
+        return "-", text  # Markdown has no such marker, and the text may refer to it
+    return (found[1], found[2]) if (found := _NUMBERED.fullmatch(text)) else None
 
 
 def write_list(items: list[tuple[Paragraph, tuple[str, str]]]) -> str:

@@ -1,5 +1,8 @@
 """What is on a page. Distances are points; x grows to the right, and y downwards."""
 
+import collections
+import enum
+import itertools
 import operator
 import re
 from collections.abc import Iterable, Sequence
@@ -12,6 +15,7 @@ _NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
 _COMMENTS = ("#", "##", "//")
 _LEFT = operator.attrgetter("left")
+STRIKE = "\ufdd0"  # stands on each side of struck text until it is written; no real character
 
 
 class Box:
@@ -46,6 +50,20 @@ class Box:
         across = max(self.left - other.right, other.left - self.right)
         return max(across, self.top - other.bottom, other.top - self.bottom) < reach
 
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def shared_width(self, other: "Box") -> float:
+        """How far one lies over the other. Below 0, it is the gap between them."""
+        return min(self.right, other.right) - max(self.left, other.left)
+
+    def shared_height(self, other: "Box") -> float:
+        return min(self.bottom, other.bottom) - max(self.top, other.top)
+
+    def shared_area(self, other: "Box") -> float:
+        return max(self.shared_width(other), 0) * max(self.shared_height(other), 0)
+
     def _surround(self, boxes: Sequence["Box"]) -> None:
         self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
         self.top, self.bottom = min(b.top for b in boxes), max(b.bottom for b in boxes)
@@ -59,6 +77,8 @@ class Style(NamedTuple):
     font: int = 0
     mark: int = -1  # its marked content, which the structure tree refers to
     angle: float = 0.0  # degrees anticlockwise, from 0 to 360
+    is_struck: bool = False
+    is_glued: bool = False  # to the word before, from which the end of a strike parts it
 
 
 class Word(Box):
@@ -103,6 +123,16 @@ class Line(Box):
     def text(self, page_leans_right: bool = False) -> str:
         return cleaned(bidi.as_read(joined(self.words), page_leans_right))
 
+    def marked_text(self, page_leans_right: bool) -> str:
+        """The text, with STRIKE around what is struck out."""
+        seen, before = "", None
+        for is_struck, group in itertools.groupby(self.words, lambda word: word.style.is_struck):
+            run, mark = list(group), STRIKE * is_struck
+            is_apart = before and joined([before, run[0]]) != before.text + run[0].text
+            seen += " " * bool(is_apart) + mark + joined(run).replace(STRIKE, "") + mark
+            before = run[-1]
+        return cleaned(bidi.as_read(seen, page_leans_right))
+
 
 T = TypeVar("T", Word, Line)
 
@@ -137,6 +167,41 @@ class Table(Box):
         self._surround(self.words)
 
 
+class Kind(enum.Enum):
+    IMAGE = enum.auto()
+    CURVE = enum.auto()  # a path with curved or slanted lines
+    FILL = enum.auto()  # a filled rectangle, whose corners may be rounded
+    LINES = enum.auto()  # rules and frames
+    GROUP = enum.auto()  # a drawing that is placed as a whole, with its text
+
+
+class Shape(Box):
+    """Something drawn, which may be part of a figure."""
+
+    __slots__ = ("kind",)
+
+    def __init__(self, box: tuple[float, float, float, float], kind: Kind) -> None:
+        self.left, self.top, self.right, self.bottom = box
+        self.kind = kind
+
+
+def around(boxes: Sequence[Box]) -> Box:
+    box = Box(0, 0, 0, 0)
+    box._surround(boxes)
+    return box
+
+
+def usual_size(words: Sequence[Word]) -> float:
+    """The size of most of the words, judged by a sample."""
+    sample = words[:: len(words) // 100 + 1]
+    return collections.Counter(word.size for word in sample).most_common(1)[0][0]
+
+
+def without(words: list[Word], taken: Iterable[Word]) -> list[Word]:
+    gone = set(taken)
+    return [word for word in words if word not in gone] if gone else words
+
+
 def upright(word: Word) -> Word:
     """A word that runs up or down, as it stands when the page is turned to read it."""
     left, top, right, bottom = word.left, word.top, word.right, word.bottom
@@ -156,6 +221,8 @@ def joined(words: Sequence[Word]) -> str:
 
 
 def _are_one(before: Word, word: Word, gap: float) -> bool:
+    if word.style.is_glued:
+        return True
     is_touching = gap < 0.03 or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
     return bool(is_touching) and before.style.turn == 0 and not _has_space(before, word)
 

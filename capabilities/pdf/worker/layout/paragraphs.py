@@ -1,11 +1,12 @@
 """From the lines of a column to paragraphs, list items and code."""
 
 import itertools
+import operator
 import re
 import statistics
 
 from ...characters import IS_CJK, cleaned
-from .model import Line
+from .model import STRIKE, Box, Line
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _KEEPS_ITS_HYPHEN = re.compile(
@@ -15,6 +16,7 @@ _KEEPS_ITS_HYPHEN = re.compile(
 
 _IS_A_WORD = re.compile(r"(based|related|specific|oriented|driven|known|free|wide|old)\b")
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
+_IS_STRUCK = operator.attrgetter("style.is_struck")
 _DISPLAY_SIZE = 14
 _ENDINGS = tuple(".:;!?。：")
 
@@ -26,9 +28,13 @@ class Prose:
         self.leans_right, self.has_code = leans_right, has_code
         self._vocabulary = vocabulary
 
-    def join(self, lines: list[Line]) -> str:
+    def join(self, lines: list[Line], *, is_marked: bool = False) -> str:
+        """If `is_marked`, STRIKE stands around what is struck out."""
         text = ""
-        for line in filter(None, (line.text(self.leans_right).strip() for line in lines)):
+        read = Line.marked_text if is_marked and any(map(_has_strike, lines)) else Line.text
+        for whole in filter(None, (read(line, self.leans_right).strip() for line in lines)):
+            is_one_strike = whole[0] == STRIKE == text[-1:] and len(whole) > 1
+            text, line = (text[:-1], whole[1:]) if is_one_strike else (text, whole)
             before = re.search(r"([\w-]*\w)-$", text[-80:]) if text.endswith("-") else None
             if before and line[0].islower() and self._is_one_word(before[1], line):
                 text = text[:-1] + line
@@ -54,15 +60,19 @@ class Prose:
         )
 
 
-class Paragraph:
+class Paragraph(Box):
     def __init__(self, lines: list[Line], prose: Prose, *, is_code: bool, is_apart: bool) -> None:
         self.lines, self.is_code, self.is_apart = lines, is_code, is_apart
         self.text = _verbatim(lines) if is_code else prose.join(lines)
+        is_struck = any(map(_has_strike, lines))
+        self.marked = prose.join(lines, is_marked=True) if is_struck else self.text
+        self._surround(lines)
         self.size = max(line.size for line in lines)
         self.is_bold = all(map(_is_bold, lines))
         self.is_bulleted = bool(BULLET.match(self.text)) or _has_letter_for_bullet(lines[0])
         self.indent = -lines[0].right if prose.leans_right else lines[0].left
         self.level = 0  # of a heading
+        self.is_aside = False  # a running head or the like
 
     @property
     def may_be_running_head(self) -> bool:
@@ -73,9 +83,9 @@ class Paragraph:
         return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
 
     def runs_into(self, other: "Paragraph") -> bool:
-        """Whether `other`, at the top of the next column, is the rest of this paragraph."""
+        """Whether `other`, in the next column or past a figure, is the rest of this paragraph."""
         last, first = self.lines[-1], other.lines[0]
-        if first.y > last.y - last.size / 2 or self.is_code or other.is_code:
+        if self.is_code or other.is_code:
             return False
         is_alike = abs(last.size - first.size) < 0.3 and self.is_bold == other.is_bold
         goes_on = other.text[:1].islower()
@@ -90,6 +100,7 @@ class Paragraph:
 def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> list[Paragraph]:
     if not lines:
         return []
+    lines = [part for line in lines for part in _title_apart(line)]
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
     usual = [
         gap / line.size
@@ -113,6 +124,17 @@ def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> 
     ]
 
 
+def _title_apart(line: Line) -> list[Line]:
+    """The line, or its two parts if a title is level with far smaller text, as in a masthead."""
+    first, last = line.words[0], line.words[-1]
+    if max(first.size, last.size) > 1.5 * min(first.size, last.size):
+        for at, (a, b) in enumerate(itertools.pairwise(line.words), 1):
+            parts = line.words[:at], line.words[at:]
+            if b.left - a.right > 3 * max(a.size, b.size) and all(map(count_words, parts)):
+                return list(map(Line, parts))
+    return [line]
+
+
 class _Column:
     def __init__(self, lines: list[Line], prose: Prose, leading: float, least_width: float) -> None:
         self._prose, self._leading = prose, leading
@@ -123,7 +145,9 @@ class _Column:
             self._end = max(self._end, self._start + least_width)
 
     def is_code(self, lines: list[Line]) -> bool:
-        return self._prose.has_code and all(line.is_typed for line in lines)
+        """A strike can't be marked in a block of code, and it matters more."""
+        is_typed = self._prose.has_code and all(line.is_typed for line in lines)
+        return is_typed and not any(map(_has_strike, lines))
 
     def starts_anew(self, group: list[Line], line: Line, gap: float, after: Line | None) -> bool:
         last, size = group[-1], line.size
@@ -132,12 +156,15 @@ class _Column:
             return gap > 2.5 * size
         is_broken = last.words[-1].text.endswith("-") and line.words[0].text[0].islower()
         is_spaced = is_spaced and not (is_broken and gap < size)
-        if is_spaced or max(size, last.size) > 1.1 * min(size, last.size):
-            return True
         first = line.words[-1 if self._prose.leans_right else 0]
         room = self._end - self._end_of(last)
         had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
         ends = last.words[0 if self._prose.leans_right else -1].text.endswith(_ENDINGS)
+        is_mid_sentence = not (had_room or ends) and _goes_on(last, line)
+        if is_mid_sentence and gap < (self._leading + 0.7) * size and not self._is_an_index:
+            return False  # whatever a formula, an indent or an OCR program did to the line
+        if is_spaced or _differ_in_size(last, line):
+            return True
         if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
             return True
         if had_room and self.is_code(group) != self.is_code([line]) and len(line.words) > 1:
@@ -166,8 +193,17 @@ class _Column:
             )
             if ends and (goes_back or len(group) > 1):
                 return True
+        if (
+            shift > 0.8 * size
+            and len(group) == 1
+            and not is_centred
+            and _is_a_head(last, line, after)
+        ):
+            return True
         if shift < -0.8 * size and len(group) > 1 and not is_centred:
-            return True  # the next entry of a list with hanging lines
+            # The next entry of a list with hanging lines, or the first line beneath a picture.
+            stays = after is not None and abs(self._start_of(after) - self._start_of(line)) < 1
+            return ends or room > size / 2 or not stays or shift > -4 * size
         if first.text[0].islower() and not ends and not self.is_code([line]):
             return False
         if not ends and last.width > 10 * size and self._is_flush(last, [*group[-2:-1], line]):
@@ -187,6 +223,42 @@ class _Column:
 
     def _end_of(self, line: Line) -> float:
         return -line.left if self._prose.leans_right else line.right
+
+
+def _goes_on(last: Line, line: Line) -> bool:
+    """Whether both are lines of prose, and the second begins with a word in lower case."""
+    first, end = line.words[0].text, last.words[-1].text
+    if not (first[0].islower() and first.rstrip(",.").isalpha()) or MARKER.fullmatch(first):
+        return False
+    is_alike = max(last.size, line.size) < 1.2 * min(last.size, line.size)
+    is_prose = count_words(last.words) > 4 and (end[-1].isalpha() or end[-1] in ",-")
+    return is_alike and is_prose and not (line.is_typed or _is_tabbed(last) or _is_tabbed(line))
+
+
+def _is_a_head(last: Line, line: Line, after: Line | None) -> bool:
+    """Whether `last` has a font of its own, above a paragraph whose first line is indented."""
+    fonts = [
+        {word.style.font for word in one.words if word.text[0].isalpha()} for one in (last, line)
+    ]
+    is_indented = after is not None and abs(after.left - last.left) < line.size / 2
+    return is_indented and all(fonts) and fonts[0].isdisjoint(fonts[1])
+
+
+def _differ_in_size(one: Line, other: Line) -> bool:
+    """Whether no word of one is as large as any of the other. Small capitals may begin a line."""
+    if max(one.size, other.size) <= 1.1 * min(one.size, other.size):
+        return False
+    sizes = (
+        {w.size for w in line.words if len(w.text) > 1 and w.text[0].isalpha()}
+        for line in (one, other)
+    )
+    return max(one.size, other.size) > 1.4 * min(one.size, other.size) or not set.intersection(
+        *sizes
+    )
+
+
+def _has_strike(line: Line) -> bool:
+    return any(map(_IS_STRUCK, line.words))
 
 
 def _is_tabbed(line: Line) -> bool:
@@ -210,14 +282,21 @@ def _is_bold(line: Line) -> bool:
 def _verbatim(lines: list[Line]) -> str:
     left = min(line.left for line in lines)
     typed = (word for line in lines for word in line.words if word.style.is_mono)
-    pitch = statistics.median(word.width / len(word.text) for word in typed) or 1
+    # A listing may spread a word's letters over wider cells, which only a long word shows.
+    longest = sorted(typed, key=lambda word: -len(word.text))
+    pitch = statistics.median(w.width / len(w.text) for w in longest[: len(longest) // 3 + 1]) or 1
     rows: list[str] = []
     for before, line in zip([lines[0], *lines], lines, strict=False):
         rows += [""] * (line.top - before.bottom > line.size)
         text = ""
-        for word in line.words:
+        for last, word in zip([None, *line.words], line.words, strict=False):
             column = min(round((word.left - left) / pitch), 200)
-            column = column if word.style.is_mono or word.text[0] in "#/" else 0
-            text = text.ljust(max(column, len(text) + bool(text))) + word.text
+            gap = (word.left - last.right) / pitch if last else column + 2
+            is_typed = word.style.is_mono or word.text[0] in "#/"
+            if last and gap < 0.4 and word.style.is_mono and last.style.is_mono:
+                text += word.text
+            else:
+                column = column if is_typed and gap > 1.5 else 0
+                text = text.ljust(max(column, len(text) + bool(text))) + word.text
         rows.append(cleaned(text))
     return "\n".join(rows)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ...characters import IS_CJK
-from .model import Line, Word, is_level, level_groups
+from .model import Line, Word, is_level, level_groups, upright
 
 BULLET = re.compile("[•◦▪▫■□●○◆◇❖➢➤►▶▸‣⁃∙·✓✔]")
 MARKER = re.compile(
@@ -38,6 +38,18 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
             else:
                 merged.append(phrase.words[:])
     return [Line(run) for run in merged]
+
+
+def as_phrases(words: Iterable[Word]) -> list[Line]:
+    """Group words that run any way, by the order of drawing alone."""
+    runs: list[list[Word]] = []
+    for word in words:
+        last = runs[-1][-1] if runs else None
+        if last and last.style.turn == word.style.turn and last.is_near(word, 0.7 * word.size):
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    return [Line(list(map(upright, run))) for run in runs]
 
 
 def reach(before: Word, after: Word) -> float:

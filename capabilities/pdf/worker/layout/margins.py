@@ -1,0 +1,328 @@
+"""What stands in a page's margins: running heads and feet, page numbers, and stamps at a side.
+
+A page is judged alone. Blocks of lines are peeled off its top and its bottom for as long as
+each has signs of a margin, and none of a title, a caption, a footnote or a table's row.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from .captions import CAPTION
+from .model import Box, Line, Rule, Word, around, into_lines, is_value, upright, usual_size, without
+from .phrases import BULLET, LEADER, count_words, into_phrases
+
+# Shares of the page's height or width.
+_RIM = 0.06  # the body is not here, but on a page that has hardly any margins
+_EDGE = 0.085  # the body seldom comes so far out
+_NEAR = 0.125
+_DECLARED = 0.16
+_FAR = 0.25  # a small page that is printed on a large sheet has its number here
+_MOST_LINES, _MOST_BLOCKS = 5, 4
+_SMALL, _LARGE = 0.93, 1.12  # of the size of the body
+_LEAST_BODY = 9.0  # points
+
+_NUMBER = r"(?:\d{1,5}|[ivx]{1,6}|[IVX]{2,6}|[A-Z]{1,2}[-–]?\d{1,3}|\d{1,3}[-–:]\d{1,3}|e\d{4,7})"
+_PAGE = r"(?i:page|pg\.?|p\.|seite|página|pagina|pág\.|side|sida|strona|стр\.|halaman|slide|第)"
+_OF = r"(?i:of|von|de|di|sur|van|av|af|z|из|/)"
+_PAGE_NUMBER = re.compile(rf"[-–—·•|\[ ]*(?:{_PAGE} ?)?{_NUMBER}(?: ?{_OF} ?\d+)?[-–—·•|\] 页]*")
+_SAYS_PAGE = re.compile(
+    rf"(?<!\w){_PAGE} ?\d+(?: ?{_OF} ?\d+|$)|^{_NUMBER} ?[|•·] | [|•·] ?{_NUMBER}$|P a g e"
+)
+_IMPRINT = re.compile(
+    r"""
+      ©|\(c\)\ ?\d{4}|\bcopyright\b|all\ rights\ reserved|creative\ ?commons|\bCC[- ]BY\b
+    | \bdoi\b|\bis[sb]n\b|\barxiv:|rxiv\ preprint|\bpreprint\b|\bdownloaded\ (?:from|by|on)\b
+    | \bvol(?:ume|\.)?\ ?\d|\(\d{4}\),?\ \d+[:–-]\d|\d\ \(\d{4}\)\ \d|\b\d{4}[;,]\ ?\d+\ ?[(:,]
+    | \bauthorized\ licensed\ use|terms\ (?:of\ use|and\ conditions)
+    | \bpublished\ (?:by|as|in|online)
+    | journal\ homepage|contents\ lists\ available|author\ manuscript|\bproceedings\ of\b
+    | \bconfidential\b|\bsubmitted\ to\b
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_ADDRESS = re.compile(r"\bwww\.|https?://|file://", re.IGNORECASE)
+_LABEL = re.compile(r"(?i:notes?|sources?|abbreviations?|key ?words|e-?mail|correspond\w+)\b")
+_NOTE = re.compile(
+    r"[*∗†‡§¶⋆¹²³⁰-⁹⁽ᵃ-ᶻ^]|\[\d+\]|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.? ?[^\W\d]|[a-z] [A-Z]"
+    f"|{_LABEL.pattern}"
+)
+_SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+) ?")
+_SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$")
+
+
+class Margins(NamedTuple):
+    head: list[Line]
+    foot: list[Line]
+    sides: list[Word]  # turned
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for line in self.head + self.foot for word in line.words] + self.sides
+
+
+def near_an_end(words: list[Word], page: Box) -> list[Word]:
+    """The words that are worth asking about whether the file marks them as pagination."""
+    top, bottom = page.top + _DECLARED * page.height, page.bottom - _DECLARED * page.height
+    return [word for word in words if word.top < top or word.bottom > bottom]
+
+
+def find_margins(
+    words: list[Word], rules: list[Rule], page: Box, pagination: Collection[Word]
+) -> Margins:
+    """`pagination` are the words of which the file itself says that they are in a margin."""
+    level = [word for word in words if word.style.turn == 0]
+    if not level:
+        return Margins([], [], [])
+    body, ends = _body_size(level, page), []
+    for is_head in (True, False):
+        end = _End(page, body, rules, pagination, is_head=is_head)
+        ends.append(sorted(end.peel(level), key=lambda line: line.y))
+        level = without(level, (word for line in ends[-1] for word in line.words))
+    turned = [word for word in words if word.style.turn in (1, 3)]
+    return Margins(ends[0], ends[1], list(_stamps(turned, level, page)))
+
+
+class _Block(NamedTuple):
+    """Lines that stand together near the top or the bottom, the outermost first."""
+
+    lines: list[Line]
+    text: str
+    depth: float  # of the innermost line, as a share of the page's height
+    gap: float  # to the next line inwards, in ems
+    size: float  # beside that of the body
+    is_ruled: bool  # off from the body
+
+    @property
+    def is_a_number(self) -> bool:
+        return bool(_PAGE_NUMBER.fullmatch(self.text)) and not _is_a_year(self.text)
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(_has_page_number, self.lines))
+
+    @property
+    def is_imprint(self) -> bool:
+        return bool(_IMPRINT.search(self.text))
+
+    @property
+    def is_sentence(self) -> bool:
+        return bool(_SENTENCE_END.search(self.text)) and self.text.count(" ") > 2
+
+
+class _End:
+    """The top or the bottom of a page. A depth is a distance from that edge."""
+
+    def __init__(
+        self,
+        page: Box,
+        body: float,
+        rules: list[Rule],
+        pagination: Collection[Word],
+        *,
+        is_head: bool,
+    ) -> None:
+        self._page, self._body, self._rules = page, body, rules
+        self._pagination, self._is_head = pagination, is_head
+
+    def peel(self, words: list[Word]) -> Iterator[Line]:
+        page, reach = self._page, (_FAR + 0.08) * self._page.height
+        if self._is_head:
+            lines = into_lines([word for word in words if word.top < page.top + reach])
+        else:
+            lines = into_lines([word for word in words if word.top > page.bottom - reach])[::-1]
+        outer: list[_Block] = []
+        while lines and len(outer) < _MOST_BLOCKS:
+            declared = self._count_declared(lines)
+            count = declared or self._count_block(lines)
+            own, lines = lines[:count], lines[count:]
+            block = self._measured(own, lines[0] if lines else None)
+            is_all = sum(len(line.words) for line in own) == len(words)
+            if not declared and (is_all or not self._is_margin(block, lines, outer)):
+                return
+            outer.append(block)
+            yield from own
+
+    def _depth(self, y: float) -> float:
+        return y - self._page.top if self._is_head else self._page.bottom - y
+
+    def _gap(self, outer: Line, inner: Line) -> float:
+        return inner.top - outer.bottom if self._is_head else outer.top - inner.bottom
+
+    def _count_declared(self, lines: list[Line]) -> int:
+        def is_declared(line: Line) -> bool:
+            return all(word in self._pagination for word in line.words)
+
+        return len(list(itertools.takewhile(is_declared, lines)))
+
+    def _count_block(self, lines: list[Line]) -> int:
+        """How many of the first lines stand together."""
+        for count, (outer, inner) in enumerate(itertools.pairwise(lines), 1):
+            gap, sizes = self._gap(outer, inner), sorted((outer.size, inner.size))
+            is_unlike = sizes[1] > 1.15 * sizes[0] or _PAGE_NUMBER.fullmatch(outer.text())
+            if gap > (0.3 if is_unlike else 0.7) * sizes[0] or self._is_ruled_off(outer, inner):
+                return count
+        return len(lines)
+
+    def _rules_between(self, outer: Line, inner: Line | None) -> list[Rule]:
+        start = self._depth(outer.y) + 0.35 * outer.size
+        end = self._depth(inner.y) - 0.35 * inner.size if inner else start + 3 * outer.size
+        return [rule for rule in self._rules if start < self._depth(rule.at) < end]
+
+    def _is_ruled_off(self, outer: Line, inner: Line | None) -> bool:
+        depth = self._depth(outer.y) + 2.5 * outer.size
+        near = [rule for rule in self._rules_between(outer, inner) if self._depth(rule.at) < depth]
+        return any(rule.end - rule.start > self._page.width / 2 for rule in near)
+
+    def _measured(self, lines: list[Line], inner: Line | None) -> _Block:
+        last = lines[-1]
+        words = [word for line in lines for word in line.words]
+        size = max([word.size for word in words if len(word.text) > 4], default=last.size)
+        return _Block(
+            lines,
+            " ".join(line.text() for line in (lines if self._is_head else lines[::-1])),
+            depth=self._depth(last.y) / self._page.height,
+            gap=self._gap(last, inner) / min(self._body, last.size) if inner else math.inf,
+            size=size / self._body,
+            is_ruled=self._is_ruled_off(last, inner),
+        )
+
+    def _is_margin(self, block: _Block, rest: list[Line], outer: list[_Block]) -> bool:
+        """`outer` are the blocks that have been peeled off before."""
+        if len(block.lines) > _MOST_LINES or block.depth > _FAR:
+            return False
+        lacks_number = not any(before.has_number for before in outer)
+        if block.is_a_number:
+            is_out = block.depth < _EDGE or block.gap > (0.5 if block.depth < 0.15 else 1.2)
+            return is_out and block.size < 1.6 and lacks_number and len(outer) < 3
+        if block.gap < (0.4 if block.is_ruled or block.size < _SMALL else 0.9):
+            return False
+        if _is_text(block) or (block.depth > _RIM / 2 and _is_a_row(block.lines[-1], rest)):
+            return False
+        is_numbered = lacks_number and block.has_number and len(block.lines) <= 3
+        if not self._is_head and _NOTE.match(block.text):
+            # A footnote's number is small or close to its text, and a page's is neither.
+            is_apart = len(block.lines) == 1 and block.gap > 1 and not self._is_a_note(block, rest)
+            return is_numbered and is_apart and (not block.is_sentence or block.is_imprint)
+        if block.size > (1.6 if block.depth < _RIM else 1.3) or self._is_heading(block):
+            return False
+        if is_numbered:
+            is_clear = (block.gap > 1.2 or block.is_ruled) and len(block.lines) == 1
+            return block.depth < (0.2 if is_clear and not outer else _NEAR)
+        if block.is_imprint and block.size < (1.3 if block.depth < _RIM else _LARGE):
+            return block.depth < (0.18 if block.size < _SMALL and block.gap > 1 else _NEAR)
+        # From here on only its place and its look speak for the block.
+        is_outermost = all(b.is_a_number or (b.is_imprint and not b.is_ruled) for b in outer)
+        is_note = self._is_a_note(block, rest) or bool(_LABEL.match(block.text))
+        return (
+            is_outermost and not is_note and len(block.lines) <= 3 and self._looks_so(block, rest)
+        )
+
+    def _looks_so(self, block: _Block, rest: list[Line]) -> bool:
+        line, depth, gap = block.lines[-1], block.depth, block.gap
+        is_bold = all(word.style.is_bold for word in line.words)
+        if block.is_sentence:
+            return block.size < _SMALL and depth < _RIM and gap > 2
+        if block.size < _SMALL:
+            is_brief = len(block.lines) == 1 and (self._is_head or gap > 1.5)
+            return depth < (_NEAR if is_brief else _EDGE) and (gap > 0.9 or block.is_ruled)
+        if block.size > _LARGE:
+            return block.size < 1.3 and depth < _RIM and gap > 2.5 and not is_bold
+        if block.text[0].islower() and not _ADDRESS.search(block.text):
+            return depth < _RIM and gap > 2.5
+        if block.is_ruled and gap > 0.9 and len(block.lines) == 1:
+            return depth < (_RIM if is_bold else _NEAR)
+        if is_bold and self._is_head:
+            return depth < _RIM and gap > 1.8
+        is_flush = any(abs(line.left - other.left) < 2 for other in rest)
+        if is_flush or len(block.lines) > 1:  # as the first line of the text would be
+            return depth < (_RIM if gap < 2.5 else _EDGE) and gap > 1.5
+        return depth < 0.09 and gap > 1.3
+
+    def _is_a_note(self, block: _Block, rest: list[Line]) -> bool:
+        """Whether the block stands beneath the short rule of the footnotes."""
+        line = block.lines[-1]
+        return not self._is_head and any(
+            abs(rule.start - line.left) < 2 * line.size
+            and 3 * line.size < rule.end - rule.start < 0.4 * self._page.width
+            and line.top - rule.at < 1.5 * line.size
+            for rule in self._rules_between(line, rest[0] if rest else None)
+        )
+
+    def _is_heading(self, block: _Block) -> bool:
+        """Whether the block is the heading of a section. Its number is no page's."""
+        line = block.lines[0]
+        is_bold = line.words[-1].style.is_bold and block.size > _SMALL and block.depth > _RIM
+        is_close = all(b.left - a.right < 2 * line.size for a, b in itertools.pairwise(line.words))
+        stands_out = self._is_head and (block.size > _LARGE or is_bold)
+        return stands_out and is_close and bool(_SECTION.match(block.text))
+
+
+def _is_text(block: _Block) -> bool:
+    """Whether the block is a caption, an item of a list, or an entry of the contents."""
+    phrases = into_phrases(word for line in block.lines for word in line.words)
+    is_caption = CAPTION.match(block.text) or any(CAPTION.match(p.text()) for p in phrases)
+    return bool(is_caption or BULLET.match(block.text) or LEADER.search(block.text))
+
+
+def _body_size(words: list[Word], page: Box) -> float:
+    """The size of the body, though footnotes or a chart's labels may outnumber its words."""
+    usual = usual_size(words)
+    larger = [word for word in words if usual < word.size < 1.4 * usual]
+    size = usual_size(larger) if len(larger) > len(words) / 5 else usual
+    return max(size, min(_LEAST_BODY, page.height / 80))
+
+
+def _has_page_number(line: Line) -> bool:
+    """Whether a page's number stands apart in the line, or the line says that it is one."""
+    if _SAYS_PAGE.search(text := line.text()) or _PAGE_NUMBER.fullmatch(text):
+        return not _is_a_year(text)
+    phrases = into_phrases(line.words)
+    if not 1 < len(phrases) <= 4:
+        return False
+    numbers = [p for p in phrases if _PAGE_NUMBER.fullmatch(p.text()) and p.size > 0.8 * line.size]
+    return len(numbers) == 1 or (len(numbers) == 2 and numbers == [phrases[0], phrases[-1]])
+
+
+def _is_a_year(text: str) -> bool:
+    return len(text) == 4 and text.isdecimal() and 1990 < int(text) < 2040
+
+
+def _is_a_row(line: Line, rest: list[Line]) -> bool:
+    """Whether the line has cells that stand in the columns of the lines next to it."""
+    cells = into_phrases(line.words)
+    if len(cells) < 2:
+        return False
+    if sum(is_value(cell.text()) for cell in cells) > 2:
+        return True
+    for other in rest[:2]:
+        others = into_phrases(other.words)
+        are_in_line = [[o for o in others if o.shared_width(cell) > 0] for cell in cells[1:]]
+        has_cells = len(others) > 1 and all(
+            len(found) == 1 and found[0] is not others[0] and count_words(found[0].words) < 4
+            for found in are_in_line
+        )
+        if has_cells and abs(other.y - line.y) < 3.2 * line.size:
+            return True
+    return False
+
+
+def _stamps(turned: list[Word], level: list[Word], page: Box) -> Iterator[Word]:
+    """The turned lines that run along a side of the page, clear of its text."""
+    if not turned or not level:
+        return
+    text = around(level)
+    for turn in (1, 3):
+        originals = {upright(word): word for word in turned if word.style.turn == turn}
+        lines = into_lines(originals)
+        for line in lines:
+            words = [originals[word] for word in line.words]
+            box = around(words)
+            depth = min(box.x - page.left, page.right - box.x) / page.width
+            is_known = _IMPRINT.search(line.text()) or _has_page_number(line)
+            gap = -box.shared_width(text) / line.size
+            is_lone = depth < _EDGE and gap > 1 and len(lines) <= _MOST_LINES  # no vertical text
+            if is_lone or (is_known and depth < _NEAR and gap > 0):
+                yield from words
