@@ -62,15 +62,19 @@ class ConfinedOcr:
             senseless="OCR gave a senseless answer. Try another copy of the image.",
         )
 
-    @refusals_as_err
     def recognize(self, image: bytes) -> Result[str]:
+        return self.read(image).map(lambda reading: reading[0])
+
+    @refusals_as_err
+    def read(self, image: bytes) -> Result[tuple[str, float]]:
+        """The text, and the share of it that is unsure: 0 unless that is worth a warning."""
         worker = self._take_worker()
         try:
             worker.allow(Allowance(self._memory_mb))
             answer = exchange(worker, image, self._seconds, self._failures)
         finally:
             worker.close()
-        return Ok(believed(answer, str, self._failures))
+        return Ok(believed(answer, (str, float), self._failures))
 
     def _take_worker(self) -> Worker:
         try:

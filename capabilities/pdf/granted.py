@@ -169,7 +169,8 @@ class PDF(Spender):
         if own and not self._ocr.is_the_applications:
             text: Result[str] = own(page)
             return text
-        return read_page(self._ocr.engine, lambda scale: self.pagePng(page, scale))
+        subject = f"page {page} of {self._path}"
+        return read_page(self._ocr.engine, lambda scale: self.pagePng(page, scale), subject)
 
     @traits("read")
     @refusals_as_err

@@ -43,11 +43,13 @@ def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
     return list(_LETTER)
 
 
-def read_page(engine: Ocr | None, render: Callable[[float], Result[bytes]]) -> Result[str]:
+def read_page(
+    engine: Ocr | None, render: Callable[[float], Result[bytes]], subject: str
+) -> Result[str]:
     """The scale follows the page's size: a scan may have a point for a pixel, or be a poster."""
     if engine is None:
         refuse_without_engine()
     short, long = sorted(rough_size(render))
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)
-    return recognize(engine, render(scale).unwrap())
+    return recognize(engine, render(scale).unwrap(), subject)

@@ -12,17 +12,18 @@ from .order import PROSE_WIDTH
 
 _ROWS = 16  # a line is looked at this small, which evens out its grain
 _NARROWEST = 0.6  # in line heights; wider than a space between words
+_ALIKE = 0.7  # of one blank's width, for another
 _STUB = 1.5  # in line heights: a letter or two
 _NEARBY = 4  # lines above and below
 _WITNESSES = 3  # nearby lines, this one included, that must start where a gap ends
 
 
 def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Iterator[Box]:
-    gaps = {box: list(_gaps(box, page, paper)) for box in boxes}
+    gaps = {box: dict(_gaps(box, page, paper)) for box in boxes}
     starts = [
         _part(box, start, box.width).seen_from(angle)
         for box in boxes
-        for start in (0, *gaps[box])
+        for start in (0, *(gap for gap, stands_out in gaps[box].items() if stands_out))
         if box.width - start >= PROSE_WIDTH * box.height
     ]
 
@@ -50,16 +51,23 @@ def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Ite
         yield from (_part(box, *ends) for ends in itertools.pairwise(cuts))
 
 
-def _gaps(box: Box, page: Image.Image, paper: int) -> Iterator[float]:
-    """How far along the box each wide blank lies."""
+def _gaps(box: Box, page: Image.Image, paper: int) -> Iterator[tuple[float, bool]]:
+    """How far along the box each wide blank lies, and whether it stands out from the line's others.
+
+    A typewriter's spaces are all wide, and often stand one above another.
+    """
     if box.width < PROSE_WIDTH * box.height:
         return
     size = (round(box.width / box.height * _ROWS), _ROWS)
     line = np.asarray(box.cut_from(page, paper).resize(size, Image.Resampling.BOX), np.float32)
     contrast = np.abs(line - np.median(line))[_ROWS // 4 : -_ROWS // 4].max(axis=0)
     inked = np.flatnonzero(contrast > contrast.max() / 3)
-    for end in inked[1:][np.diff(inked) > _NARROWEST * _ROWS]:
-        yield (int(end) / _ROWS - _NARROWEST / 2) * box.height
+    blanks = np.diff(inked)
+    is_wide = blanks > _NARROWEST * _ROWS
+    most_gutters = box.width / (PROSE_WIDTH * box.height)
+    for end, blank in zip(inked[1:][is_wide], blanks[is_wide], strict=True):
+        stands_out = np.count_nonzero(blanks > _ALIKE * blank) <= most_gutters
+        yield (int(end) / _ROWS - _NARROWEST / 2) * box.height, bool(stands_out)
 
 
 def _part(box: Box, start: float, end: float) -> Box:

@@ -1,5 +1,6 @@
 """Reading order: columns of prose one after another, and all else, tables too, row by row."""
 
+import itertools
 from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
@@ -7,6 +8,9 @@ from typing import NamedTuple
 PROSE_WIDTH = 8  # in line heights: some twenty letters. A table's cells are mostly narrower
 _PROSE_LINES = 3
 _BREAK = 2  # so many empty lines across the page end its columns
+_LONGEST_RIVER = 8  # in lines
+_WIDEST_SPACE = 1.3  # in line heights, with the two boxes' margins
+_SAME_PITCH = 1.2
 _DEEPEST = 40  # bounds the recursion
 
 
@@ -65,7 +69,7 @@ def _column_blocks(rows: list[Row]) -> Iterator[tuple[int, float, int, int]]:
             block = rows[start:end]
             lefts = [[piece for piece in row if piece.x < gutter][-1:] for row in block]
             rights = [[piece for piece in row if piece.x >= gutter][:1] for row in block]
-            if _is_prose(lefts) and _is_prose(rights):
+            if _is_prose(lefts) and _is_prose(rights) and not _is_river(rows, gutter, start, end):
                 yield sum(map(len, block)), gutter, start, end
 
 
@@ -80,6 +84,23 @@ def _open_stretches(rows: list[Row], gutter: float) -> Iterator[tuple[int, int]]
             yield start, number
             start = number
     yield start, len(rows)
+
+
+def _is_river(rows: list[Row], gutter: float, start: int, end: int) -> bool:
+    """Whether the gutter is only spaces that happen to line up, inside one paragraph."""
+    if end - start > _LONGEST_RIVER:
+        return False
+    gaps = [
+        (after.left - before.right) / after.height
+        for row in rows[start:end]
+        for before, after in itertools.pairwise(row)
+        if before.x < gutter <= after.x
+    ]
+    if not gaps or median(gaps) > _WIDEST_SPACE:
+        return False
+    pitch = median(lower[0].y - upper[0].y for upper, lower in itertools.pairwise(rows[start:end]))
+    borders = [n for n in (start, end) if 0 < n < len(rows)]
+    return any(rows[n][0].y - rows[n - 1][0].y < _SAME_PITCH * pitch for n in borders)
 
 
 def _is_break(upper: Row, lower: Row) -> bool:

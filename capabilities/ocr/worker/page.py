@@ -8,6 +8,7 @@ from PIL import Image, ImageStat
 
 from .box import Box
 from .detection import Detector
+from .doubt import unsure_share
 from .gutters import parted
 from .order import Piece, lines_of
 from .recognition import Reading, Recognizer
@@ -17,7 +18,8 @@ _UPRIGHT_ODDS = 1.05  # a lone 6 is not a 9 upside down
 _NOISE = 0.5  # a reading less sure than this is of a speck or a picture
 
 
-def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> str:
+def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> tuple[str, float]:
+    """The text, and the share of it that is unsure."""
     paper = ImageStat.Stat(page).median[0]
 
     @functools.cache
@@ -27,16 +29,17 @@ def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> 
     boxes, angle = detector.find(page, paper)
     if _is_upside_down(boxes, read):
         boxes, angle = [box.reversed() for box in boxes], angle + math.pi
-    pieces = []
+    pieces, lines = [], []
     for box in parted(boxes, angle, page, paper):
         ways = [box]
         if abs(math.sin(box.angle - angle)) > 0.7:  # a chart's label, or just a tall letter
             ways = [Box(box.x, box.y, box.height, box.width, angle), box, box.reversed()]
         reading = max(map(read, ways), key=lambda reading: reading.evidence)
+        lines.append((reading, box.width / box.height))
         if reading.confidence >= _NOISE:
             x, y, width, *_ = ways[0].seen_from(angle)
             pieces.append(Piece(reading.text, x, y, width, box.height))
-    return "\n".join(lines_of(pieces))
+    return "\n".join(lines_of(pieces)), unsure_share(lines)
 
 
 def _is_upside_down(boxes: list[Box], read: Callable[[Box], Reading]) -> bool:

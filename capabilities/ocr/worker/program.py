@@ -34,6 +34,8 @@ class Program:
         channel.send(self._read(image))
 
     @refusals_as_err
-    def _read(self, file: bytes) -> Result[str]:
-        texts = [read_page(page, self._detector, self._recognizer) for page in decoding.pages(file)]
-        return Ok("\n\n".join(filter(None, texts)))
+    def _read(self, file: bytes) -> Result[tuple[str, float]]:
+        """The text, and the share of it that is unsure on the worst page."""
+        pages = [read_page(page, self._detector, self._recognizer) for page in decoding.pages(file)]
+        text = "\n\n".join(text for text, _ in pages if text)
+        return Ok((text, max((share for _, share in pages), default=0.0)))

@@ -10,11 +10,13 @@ from .network import Network
 _HEIGHT = 48  # in pixels, as the network takes a line
 _NARROWEST = 16
 _WIDEST = 8000  # some 500 letters; the output takes 9 kB for each pixel of width
+_SURELY_BLANK = 0.9
 
 
 class Reading(NamedTuple):
     text: str
     confidence: float  # from 0 to 1
+    skipped: float = 0.0  # the share of the line in which it suspects a letter, but gives none
 
     @property
     def evidence(self) -> float:
@@ -34,4 +36,6 @@ class Recognizer:
         # A letter spans several slices of the line, and a 0 separates two equal letters.
         starts = (best != 0) & (np.diff(best, prepend=0) != 0)
         text = " ".join("".join(self._alphabet[letter] for letter in best[starts]).split())
-        return Reading(text, float(chances[starts, best[starts]].mean()) if text else 0.0)
+        confidence = float(chances[starts, best[starts]].mean()) if text else 0.0
+        is_apart = np.convolve(best != 0, np.ones(3))[1:-1] == 0  # beside a letter, doubt is usual
+        return Reading(text, confidence, float((is_apart & (chances[:, 0] < _SURELY_BLANK)).mean()))

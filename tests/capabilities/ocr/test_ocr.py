@@ -25,8 +25,10 @@ from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
 from capsand.capabilities.ocr.granted import MAX_IMAGE_BYTES, CheckedOcr, recognize
 from capsand.capabilities.ocr.protocol import Ocr
 from capsand.capabilities.ocr.worker.box import Box
+from capsand.capabilities.ocr.worker.doubt import unsure_share
 from capsand.capabilities.ocr.worker.gutters import parted
 from capsand.capabilities.ocr.worker.order import Piece, lines_of
+from capsand.capabilities.ocr.worker.recognition import Reading
 from capsand.sandbox.channel import Channel
 
 WORDS = "Grain rose to 81,000 tonnes"
@@ -221,6 +223,71 @@ def test_boxes_that_reach_across_a_gutter_are_cut_back():
     boxes = [Box((left + right) / 2, y, right - left, 20, 0) for left, right, y in spans]
     found = parted(boxes, 0, page, 255)
     assert [box.x - box.width / 2 > 400 for box in found] == [False, True] * 3
+
+
+def test_a_typewriters_spaces_that_line_up_part_no_box():
+    page = Image.new("L", (900, 130), 255)
+    for line in range(3):
+        for letter in (n for n in range(48) if n % 6 != 5):
+            left, top = 10 + 18 * letter, 12 + 40 * line
+            ImageDraw.Draw(page).rectangle((left, top, left + 12, top + 16), 0)
+    boxes = [Box(440, 20 + 40 * line, 880, 30, 0) for line in range(3)]
+    assert list(parted(boxes, 0, page, 255)) == boxes
+
+
+@pytest.mark.parametrize(("gap", "step", "is_one_column"), [(0, 12, 1), (15, 12, 0), (0, 20, 0)])
+def test_spaces_that_line_up_inside_a_paragraph_are_no_gutter(gap, step, is_one_column):
+    pieces = [Piece("first", 100, 12 - step, 200, 10)]
+    pieces += [
+        Piece(f"{x}.{y}", 50 + (100 + gap) * x, 12 + 12 * y, 100, 10)
+        for x in (0, 1)
+        for y in range(3)
+    ]
+    assert (lines_of(pieces)[1] == "0.0 1.0") == is_one_column
+
+
+def invented_script():
+    """Words of loops and hooks that belong to no alphabet."""
+    page, chance = Image.new("L", (620, 170), 255), random.Random(1)
+    for top in (25, 70, 115):
+        for left in (20 + 16 * n for n in range(36) if n % 6 != 5):
+            for _ in range(3):
+                x, y, turn = (
+                    left + chance.randrange(5),
+                    top + chance.randrange(12),
+                    chance.randrange(360),
+                )
+                ImageDraw.Draw(page).arc((x, y, x + 10, y + 12), turn, turn + 220, 0, 2)
+    return page
+
+
+def test_what_the_engine_cannot_read_comes_with_a_warning_and_print_does_not(engine, runtime, data):
+    invented_script().save(data / "strange.png")
+    paragraph().filter(ImageFilter.GaussianBlur(1.5)).save(data / "print.png")
+    outcome = runtime.run("[ocr.text(name).isOk for name in ('print.png', 'strange.png')]")
+    assert outcome.value == [True, True]
+    assert [warning.split(":")[0] for warning in outcome.warnings] == [
+        "OCR is unsure of strange.png"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("odd", "length", "beside", "is_notable"),
+    [
+        (Reading("", 0), 15, 50, True),  # a line that is dropped
+        (Reading(",", 0.97), 15, 50, True),
+        (Reading("uxicu uxnu ca4", 0.62), 15, 50, True),
+        (Reading("Dean Hahgaket", 0.9), 15, 1, True),
+        (Reading("o 18 400,00", 0.98, skipped=0.1), 9, 1, True),
+        (Reading("y ~ 0 + x, log(y)", 0.9), 15, 50, False),
+        (Reading("Thil.", 0.6), 4, 10, False),  # a signature
+        (Reading("HT", 0.3), 2, 0, False),  # a logo
+        (Reading("*" * 24, 0.6), 38, 1, False),
+    ],
+)
+def test_which_doubts_are_worth_a_warning(odd, length, beside, is_notable):
+    lines = [(odd, length), *[(Reading(WORDS, 0.99), 14)] * beside]
+    assert (unsure_share(lines) > 0) == is_notable
 
 
 def test_a_table_is_read_row_by_row(engine):
