@@ -22,6 +22,8 @@ PRINTED = {
     "read_section": "Cargo\nGrain rose to 81,000 tonnes.\nTimber fell to 23,500 tonnes.\n",
     "render_scans": "Page 4 is a scan: 1224x1584 pixels\nFiles written: renders/page-4.png\n",
     "replacement_reader": "2 pages\nExtracted earlier\n",
+    "table_to_csv": "Value: '90 rows, up to page 3'\nFiles written: ledger.csv\n"
+    'Call,Ship,Tonnes\n1,Ferry 2,"1,250"\n...\n90,Ferry 7,"112,500"\n',
     "make_report": "",
     "make_annual_report": "",
     "session": "Value: 4\n"
