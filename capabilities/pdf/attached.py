@@ -20,7 +20,7 @@ _MD5 = re.compile(r"<?([0-9a-f]{32})>?")
 
 def listing(parser: Connection) -> list[PDF.Attachment]:
     found, overruns = [], 0
-    for index, name in enumerate(_names(parser)):
+    for index, name in enumerate(names_in(parser)):
         is_known, size = False, 0
         try:
             if overruns < _MOST_OVERRUNS:
@@ -35,7 +35,7 @@ def listing(parser: Connection) -> list[PDF.Attachment]:
 
 
 def contents(parser: Connection, name: str) -> bytes:
-    if name not in (names := _names(parser)):
+    if name not in (names := names_in(parser)):
         guess = f" Did you mean '{near}'?" if (near := nearest(name[:200], names[:200])) else ""
         advice = "pdf.attachments lists them." if names else "It has none."
         refuse("file_not_found", f"The PDF has no attachment '{name[:200]}'.{guess} {advice}")
@@ -48,7 +48,7 @@ def contents(parser: Connection, name: str) -> bytes:
     return bytes(data)
 
 
-def _names(parser: Connection) -> list[str]:
+def names_in(parser: Connection) -> list[str]:
     names: list[str] = parser.ask([str], Request("attachment_names"))
     return names
 

@@ -95,6 +95,9 @@ class PdfiumDocument:
         links, comments = self._parser.ask((int, int), Request("count_annotations", page))
         return links, comments
 
+    def count_attachments(self) -> int:
+        return len(attached.names_in(self._parser))
+
     def may_have_annotations(self) -> tuple[bool, bool]:
         links, comments = self._parser.ask((bool, bool), Request("may_have_annotations"))
         return links, comments

@@ -1,26 +1,26 @@
 """A literal search, over the pages' text as any reader gives it."""
 
 import bisect
+import contextlib
 import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Protocol
 
-from ...sandbox.results import Result
+from ...sandbox.results import Result, UnwrapError
 from ..core.budget import current_budget
 from ..core.refusals import refuse
-from .characters import IS_CJK, cleaned
+from .characters import cleaned
 from .protocols import PDF
+from .search_pattern import LONGEST_GAP, pattern_for
 
 _LONGEST_QUERY = 1000
 _MOST_MATCHES = 100_000
 _AROUND = 100  # characters of context on each side
 _WINDOW = 10_000  # of text that is searched between two looks at the clock
-_LONGEST_GAP = 16  # of white space, where the query has a space
 _PIECE, _LONGEST_CLUSTER = 64, 30  # characters that are normalized at once
 _MOST_COMPOSED = 4  # characters that normalizing makes one of
-_LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 _SPACES = re.compile(r"[^\S\n]+")
 
 
@@ -35,23 +35,32 @@ class Searchable(Protocol):
 
 class Query:
     def __init__(self, text: str, case_sensitive: bool, *, whole_line: bool = False) -> None:
-        is_huge = len(text) > _LONGEST_GAP * _LONGEST_QUERY  # folding it would take long
+        is_huge = len(text) > LONGEST_GAP * _LONGEST_QUERY  # folding it would take long
         self._text = "" if is_huge else " ".join(_folded(cleaned(text), case_sensitive).split())
         if not 0 < len(self._text) <= _LONGEST_QUERY:
             refuse("invalid_argument", f"The query must have 1 to {_LONGEST_QUERY} characters.")
         self._case_sensitive = case_sensitive
-        self._pattern = None if whole_line else _pattern(self._text)
+        self._whole_line = whole_line
+        self._pattern = pattern_for(self._text)
+        self._in_any_case: Query | None = None
+        if case_sensitive:
+            with contextlib.suppress(UnwrapError):  # folding may take it past the limit
+                self._in_any_case = Query(text, False, whole_line=whole_line)
 
     def find(self, text: str) -> Iterator[tuple[int, str]]:
         """The line and the context of each match."""
-        if self._pattern:
-            return _find(self._pattern, _LONGEST_GAP * len(self._text), text, self._case_sensitive)
+        if not self._whole_line:
+            return _find(self._pattern, LONGEST_GAP * len(self._text), text, self._case_sensitive)
         lines = zip(text.split("\n"), _folded(text, self._case_sensitive).split("\n"), strict=True)
         return (
             (number, " ".join(line.split()))
             for number, (line, folded) in enumerate(lines, 1)
-            if folded.strip() == self._text
+            if self._pattern.fullmatch(folded.strip())
         )
+
+    def is_in_another_case(self, text: str) -> bool:
+        """For a text with no match: whether it has one once upper and lower case are alike."""
+        return self._in_any_case is not None and any(self._in_any_case.find(text))
 
 
 def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF.Found:
@@ -60,6 +69,7 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
         refuse("invalid_argument", "limit must be 1 or more.")
     matches: list[PDF.Match] = []
     unread = []
+    in_another_case = None
     for page in range(1, pdf.pageCount + 1):
         current_budget().check_time()
         text = pdf.pageText(page)
@@ -69,7 +79,14 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
             if len(matches) == min(limit, _MOST_MATCHES):
                 return PDF.Found(matches, True, unread)
             matches.append(PDF.Match(page, line, context))
+        if not (matches or in_another_case) and wanted.is_in_another_case(text.unwrapOr("")):
+            in_another_case = page
     current_budget().check_time()  # or a page that was cut short would pass for one that needs OCR
+    if in_another_case and not matches:
+        current_budget().warn(
+            f"search found no {query[:100]!r} in this upper and lower case, but "
+            f"caseSensitive=False finds it on page {in_another_case}."
+        )
     return PDF.Found(matches, False, unread)
 
 
@@ -128,16 +145,6 @@ class _Line:
 
     def _width(self, text: str) -> int:
         return len(_folded(text, self._case_sensitive))
-
-
-def _pattern(query: str) -> re.Pattern[str]:
-    parts = []
-    for letter, following in zip(query, query[1:] + " ", strict=True):
-        parts.append(rf"\s{{1,{_LONGEST_GAP}}}" if letter == " " else re.escape(letter))
-        if letter != " " != following and not (letter + following).isdigit():  # 1990-/1995
-            may_break = letter in "-–—/" or IS_CJK.match(letter) or IS_CJK.match(following)
-            parts.append(r"(?: ?\n ?)?" if may_break else _LINE_END_HYPHEN)
-    return re.compile("".join(parts) + r"(?![\u0300-\u036f])")
 
 
 def _find(

@@ -51,7 +51,20 @@ def pdf_header(data: bytes) -> None:
 @target(
     "grain rose\0Grain\nrose, and gra-\nin  rose",
     "straße\0STRASSE e\u0301\u0316 İ 日本\n語 ﬁ",
-    words=["\0", "\n", "-\n", "\xad", "\u0301", "\u0316\u0301", "ß", "İ", "\u2010", "\u0f73", "日"],
+    words=[
+        "\0",
+        "\n",
+        "-\n",
+        "\xad",
+        "\u0301",
+        "\u0316\u0301",
+        "ß",
+        "İ",
+        "\u2010",
+        "\u0f73",
+        "日",
+        *"^²₂⁻–’",
+    ],
     stretch=200_000,
 )
 def search(data: bytes) -> None:

@@ -19,6 +19,10 @@ from .terminal import DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note, write
 _LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
 _WRONG_USES = ("invalid_argument", "invalid_page", "invalid_page_range")
 _ADVICE = {"encrypted_pdf": " Use --password."}
+_REMARKS = {
+    "pagesWithHiddenText": "These pages have hidden text, which was not searched",
+    "pagesWithUnsureOcr": "OCR is unsure of these pages",
+}
 
 
 def add_commands(commands: Any) -> None:
@@ -39,6 +43,9 @@ def add_commands(commands: Any) -> None:
     flag = add("markdown", "print the pages as Markdown", _markdown)
     flag("--pages", help=pages)
     flag("--ocr", action="store_true", help=ocr)
+    flag("--force-ocr", action="store_true", help="read every page by OCR")
+    flag("--no-margins", action="store_true", help="leave out running heads, feet and page numbers")
+    flag("--comments", action="store_true", help="print each page's comments after it")
     flag = add("search", "print each match of a phrase as PAGE:LINE: CONTEXT", _search)
     flag("query", metavar="QUERY", help="literal text")
     flag("-i", "--ignore-case", action="store_true", help="take upper and lower case as one")
@@ -149,29 +156,52 @@ def _text(reader: _Reader, options: Any) -> int:
 
 def _markdown(reader: _Reader, options: Any) -> int:
     pages: dict[int, dict[str, Any]] = {}
-    for answer in reader.follow("read_pages", options.pages, maxPages=50, ocr=options.ocr):
+    ocr = options.ocr or options.force_ocr
+    how = {"forceOcr": options.force_ocr, "margins": not options.no_margins}
+    for answer in reader.follow(
+        "read_pages", options.pages, maxPages=50, ocr=ocr, comments=options.comments, **how
+    ):
         for page in answer["pages"]:
             is_cut, is_resumed = page.pop("truncatedMarkdown", 0), page.pop("markdownOffset", 0)
-            if options.json:
-                page["markdown"] = (
-                    pages.get(page["page"], {}).get("markdown", "") + page["markdown"]
-                )
-                pages[page["page"]] = page
-                continue
-            if page["markdown"]:
-                write(page["markdown"] + ("" if is_cut else "\n\n"))
-            if "error" in page:
-                note(f"Page {page['page']}: {page['error']}")
-            elif page["needsOcr"] and not (options.ocr or is_resumed):
-                note(f"Page {page['page']} needs --ocr.")
+            earlier = pages.pop(page["page"], {}) if is_resumed else {}
+            whole = earlier | page | {"markdown": earlier.get("markdown", "") + page["markdown"]}
+            if options.json or is_cut:
+                pages[page["page"]] = whole
+            else:
+                _print_page(whole, ocr)
     if options.json:
         _print_json({"pageCount": answer["pageCount"], "pages": list(pages.values())})
     return DONE
 
 
+def _print_page(page: dict[str, Any], ocr: bool) -> None:
+    for part in (page["markdown"], *map(_as_quotation, page.get("comments", ()))):
+        write(part and f"{part}\n\n")
+    if "error" in page:
+        note(f"Page {page['page']}: {page['error']}")
+    elif page["needsOcr"] and not ocr:
+        note(f"Page {page['page']} needs --ocr.")
+    if "warning" in page:
+        note(page["warning"])
+    if "hasHiddenText" in page:
+        note(f"Page {page['page']} has hidden text, which is left out.")
+    if "commentsTruncated" in page:
+        note(f"Page {page['page']} has more comments than are shown.")
+
+
+def _as_quotation(comment: dict[str, str]) -> str:
+    from ...capabilities.pdf import escaping  # its patterns are slow to compile
+
+    line = comment["kind"] + (comment["author"] and f" by {comment['author']}")
+    line += comment["quoted"] and f' on "{comment["quoted"]}"'
+    line += comment["text"] and f": {comment['text']}"
+    return f"> {escaping.inline(' '.join(line.split()))}"
+
+
 def _search(reader: _Reader, options: Any) -> int:
     matches: list[dict[str, Any]] = []
     unread: dict[int, None] = {}
+    remarks: dict[str, Any] = {}
     for answer in reader.follow(
         "find_in_document",
         query=options.query,
@@ -182,16 +212,26 @@ def _search(reader: _Reader, options: Any) -> int:
     ):
         matches += answer["matches"]
         unread |= dict.fromkeys(answer["pagesNeedingOcr"])
+        for name in _REMARKS.keys() & answer.keys():
+            remarks[name] = sorted({*remarks.get(name, ()), *answer[name]})
         if not options.json:
             write("".join("{page}:{line}: {context}\n".format(**m) for m in answer["matches"]))
     if options.json:
-        whole = {name: answer[name] for name in ("pageCount", "coverageComplete")}
-        _print_json(whole | {"matches": matches, "pagesNeedingOcr": list(unread)})
-    elif unread:
+        whole = {
+            name: answer[name]
+            for name in ("pageCount", "coverageComplete", "note")
+            if name in answer
+        }
+        return _print_json(whole | {"matches": matches, "pagesNeedingOcr": list(unread)} | remarks)
+    for name, pages in remarks.items():
+        note(f"{_REMARKS[name]}: {', '.join(map(str, pages))}.")
+    if unread:
         advice = "" if options.ocr else " Try --ocr."
         note(f"These pages could not be searched: {', '.join(map(str, unread))}.{advice}")
-    if not (matches or options.json):
-        note("No match.")
+    if not matches:
+        note(
+            "No match." + " --ignore-case finds one." * ("caseSensitive" in answer.get("note", ""))
+        )
     return DONE
 
 

@@ -63,6 +63,10 @@ class Access:
         path = self.relative(path)
         if isinstance(found := self.fs.stat(path), Err) and found.code == "permission_denied":
             found.unwrap()
+        return self.identify_unasked(path)
+
+    def identify_unasked(self, path: str) -> tuple[str, str]:
+        """As `identify`, without `on_call`, for a path that `fs` has listed."""
         with contextlib.suppress(UnwrapError), self.terms.directory.locate(path) as place:
             return digest(place.path), digest(place.status and _state(place.status))
         return digest(path), digest(None)

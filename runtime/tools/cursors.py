@@ -20,24 +20,25 @@ _VERSION = 1
 _LONGEST = 200_000
 _CLOCK_SKEW_SECONDS = 60
 _CHECK_BYTES = 8
-_SHAPE = [int, str, int, str, str, str, bool, list, int, bool]
+_SHAPE = [int, str, int, str, str, str, bool, list, int, bool, int]
 
 
 @attrs.frozen(kw_only=True)
 class Cursor:
     tool: str
-    file: str  # digests: of the path, of the file's state, and of a search's terms
+    file: str  # digests: of the path, of the file's state, and of the other arguments
     stamp: str
     query: str = ""
     ocr: bool
     rest: Selection  # the pages still to come
     offset: int = 0  # into the first of them: characters, or matches
     has_gaps: bool = False  # an earlier page could not be searched
+    document: int = 0  # in a folder: how many are done. Then `rest` is the next one's next page
 
     def encode(self) -> str:
         ends = [end for ends in self.rest.ranges for end in ends]
         fields = [_VERSION, self.tool, int(time.time()), self.file, self.stamp, self.query]
-        fields += [self.ocr, ends, self.offset, self.has_gaps]
+        fields += [self.ocr, ends, self.offset, self.has_gaps, self.document]
         return sealed(json.dumps(fields, separators=(",", ":")).encode())
 
 
@@ -58,14 +59,18 @@ def decode(text: str, tool: str) -> Cursor:
         fields = json.loads(body) if sealed(body) == text and body.count(b"[") == 2 else None
     except (ValueError, RecursionError):
         fields = None
+    if isinstance(fields, list) and len(fields) == len(_SHAPE) - 1:
+        fields.append(0)  # `document` may be left out
     if not isinstance(fields, list) or [*map(type, fields)] != _SHAPE or fields[0] != _VERSION:
         _malformed()
-    _, issuer, issued, file, stamp, query, ocr, ends, offset, has_gaps = fields
+    _, issuer, issued, file, stamp, query, ocr, ends, offset, has_gaps, document = fields
     are_pages = all(type(end) is int and 0 < end < 1 << 32 for end in ends)
     if not (are_pages and 0 < len(ends) <= 4 * MOST_PARTS and len(ends) % 2 == 0):
         _malformed()
     ranges = tuple(zip(ends[::2], ends[1::2], strict=True))
-    if not 0 <= offset < 1 << 32 or any(first > last for first, last in ranges):
+    if not (0 <= offset < 1 << 32 and 0 <= document < 1 << 32) or any(
+        first > last for first, last in ranges
+    ):
         _malformed()
     if issuer != tool:
         refuse("invalid_cursor", "The cursor is from another tool.")
@@ -80,6 +85,7 @@ def decode(text: str, tool: str) -> Cursor:
         rest=Selection(ranges),
         offset=offset,
         has_gaps=has_gaps,
+        document=document,
     )
 
 

@@ -21,6 +21,13 @@ _SHARED_WORDS = {
     "password": "Only for an encrypted PDF.",
     "cursor": "The nextCursor of the last answer, to go on from there.",
     "ocr": "Read scanned pages by OCR, which takes seconds for each.",
+    "query": "Literal text, not a pattern. It is found across line breaks too, and with any kind "
+    "of dash or quotation mark.",
+    "matchMode": '"contains", or "exact" to match a whole line.',
+    "caseSensitive": "Whether upper and lower case differ.",
+    "maxResults": "The most matches in one answer, from 1 to 200.",
+    "subdirectory": "Look only in this folder.",
+    "pattern": 'A wildcard pattern for the file\'s name, in any case, such as "*report*".',
 }
 
 

@@ -27,10 +27,14 @@ def opened_at(
     *,
     cursor: str | None,
     ocr: bool,
-    query: str = "",
+    terms: tuple[str, str],
     pages: Selection | None = None,
 ) -> Iterator[tuple[PDF, Cursor]]:
-    """The document, and the place to start: the cursor's, or else the first of `pages`."""
+    """The document, and the place to start: the cursor's, or else the first of `pages`.
+
+    `terms` is a digest of the other arguments that a cursor holds to, and their names.
+    """
+    query, names = terms
     file, stamp = access.identify(path)
     start = cursors.decode(cursor, tool) if cursor else None
     if start:
@@ -38,10 +42,7 @@ def opened_at(
         if pages is not None:
             message = "cursor and pages can't be given together."
             fail("invalid_argument", message, "Leave out pages: the cursor holds the selection.")
-        if (start.ocr, start.query) != (ocr, query):
-            changed = "ocr value" if start.ocr != ocr else "query, matchMode or caseSensitive"
-            advice = "Give the same arguments as before, or call again without a cursor."
-            fail("invalid_argument", f"The cursor was made with another {changed}.", advice)
+        check_arguments(start, ocr, query, names)
     with access.open_pdf(path, password) as pdf:
         if start:
             _check_fit(start, *access.identify(path))  # it may have changed while it was opened
@@ -53,6 +54,13 @@ def opened_at(
         if ocr and not can_read_scans(pdf):
             refuse_without_engine()
         yield pdf, start
+
+
+def check_arguments(cursor: Cursor, ocr: bool, query: str, names: str) -> None:
+    if (cursor.ocr, cursor.query) != (ocr, query):
+        changed = names if cursor.query != query else "ocr value"
+        advice = "Give the same arguments as before, or call again without a cursor."
+        fail("invalid_argument", f"The cursor was made with another {changed}.", advice)
 
 
 def existing(pages: Selection | None, count: int) -> Selection:

@@ -15,6 +15,7 @@ from .access import Access
 from .answers import Answer, size_of, text_answer
 from .definition import Between
 from .documents import LONGEST_METADATA
+from .pages import ABOUT_HIDDEN_TEXT, has_hidden_text
 from .paging import spares_other_pages
 from .selection import Pages, Selection, parse_pages
 
@@ -63,6 +64,7 @@ def pdf_extract_text(
     asked = parse_pages(pages, "invalid_page_range")
     texts: dict[int, str] = {}
     scans: list[int] = []
+    hiding: list[int] = []
     damaged: dict[int, UnwrapError] = {}
     notes, is_unfinished = [], False
     with access.open_pdf(path, password) as pdf:
@@ -73,6 +75,7 @@ def pdf_extract_text(
             try:
                 text = pdf.pageText(page).unwrap().strip("\n")
                 scans += [page] * pdf.needsOcr(page)
+                hiding += [page] * has_hidden_text(pdf, page)
             except UnwrapError as refusal:
                 if done and access.budget.is_out_of_time:
                     notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
@@ -101,6 +104,10 @@ def pdf_extract_text(
             access.progress(done + 1, len(chosen))
     if damaged and len(damaged) == len(chosen):
         raise next(iter(damaged.values()))
+    if hiding:
+        notes.insert(
+            0, f"[These pages have hidden text: {Selection.of(hiding)}. {ABOUT_HIDDEN_TEXT}]"
+        )
     if damaged:
         notes.insert(0, f"[These pages could not be read: {Selection.of(damaged)}.]")
     if scans and (texts or is_unfinished):

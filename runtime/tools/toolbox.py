@@ -21,8 +21,10 @@ from ..runner import Runner
 from .access import Access, Progress
 from .answers import Answer, ToolFailure, failure_answer
 from .definition import Tool
-from .documents import describe_document, list_documents
+from .documents import describe_document
 from .finding import find_in_document
+from .finding_in_folder import find_in_documents
+from .listing import list_documents
 from .pictures import pdf_render_page, view_pages
 from .reading import read_pages
 from .scripts import Scripts
@@ -40,6 +42,7 @@ _TOOLS = [
     Tool(describe_document, "pages"),
     Tool(list_documents, "pages"),
     Tool(find_in_document, "pages"),
+    Tool(find_in_documents, "pages"),
     Tool(view_pages, "pages"),
     Tool(pdf_info, "text", seconds=15),
     Tool(pdf_extract_text, "text", seconds=30),

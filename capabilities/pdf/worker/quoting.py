@@ -9,8 +9,7 @@ from ..characters import IS_CJK, cleaned
 from .calls import decode_utf16
 from .sheet import Rectangle
 
-_ALL = 0.97  # of a word's length
-_EDGE = 0.15  # of its height: an area that reaches this far into a letter only touches it
+_EDGE = 0.15  # of a word's height: an area that reaches this far into a letter only touches it
 _LONGEST_WORD = 1000
 
 
@@ -45,7 +44,7 @@ class Quoter:
         if shared[across + 2] - shared[across] < least:  # it is of the next line
             return ""
         length = shared[along + 2] - shared[along]
-        if length >= _ALL * sides[along]:
+        if sides[along] - length < _EDGE / 2 * sides[across]:
             return word
         edge = min(_EDGE * sides[across], length / 3)
         shared[along] += edge * (shared[along] > place[along])

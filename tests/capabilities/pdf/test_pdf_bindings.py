@@ -129,7 +129,7 @@ def test_a_render_is_counted_once_and_a_failed_one_leaves_no_folder(data):
     assert not (data / "a").exists()
 
 
-@pytest.mark.parametrize("size", ["200 100", "612 792", "9920 14000"])
+@pytest.mark.parametrize("size", ["200 100", "612 792", "9920 14000", "144000 144000"])
 def test_an_engine_gets_a_legible_picture_whatever_the_page_size(size, tmp_path):
     (tmp_path / "a.pdf").write_bytes(Pdf(f"/MediaBox[0 0 {size}]").page().bytes())
     with FileSystem(tmp_path, ocr=Measuring()).openPDF("a.pdf").unwrap() as pdf:

@@ -3,6 +3,7 @@
 import io
 import zlib
 
+import pypdf
 import pytest
 from helpers import value_of
 from pdf_builder import Pdf, opened, show, turned
@@ -115,6 +116,15 @@ def test_a_unit_is_found_in_an_object_stream(tmp_path):
     assert b"UserUnit" not in file
     with opened(tmp_path, file) as document:
         assert document.pageImage(1, "a.png", 1).unwrap() == Sizes.Size(400, 200)
+
+
+def test_a_unit_is_found_in_an_encrypted_file(tmp_path):
+    plain = Pdf("/MediaBox[0 0 100 50]").page("", "/UserUnit 3").bytes()
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(plain))
+    writer.encrypt("sesame", algorithm="AES-128")
+    writer.write(file := io.BytesIO())
+    with opened(tmp_path, file.getvalue(), "sesame") as document:
+        assert picture(document.pagePng(1, 1)).size == (300, 150)
 
 
 def test_the_stated_dpi_is_true_of_a_page_with_a_unit(data):

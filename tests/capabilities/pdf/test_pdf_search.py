@@ -61,12 +61,42 @@ def test_a_real_file_is_searched_across_lines_hyphens_and_accents(tmp_path):
         ("οδός", "ΟΔΌΣ", 1),
         ("istanbul", "İstanbul", 1),
         ("港口", "港\n口", 1),
+        ("737-8", "737–8 737—8 737−8 737‑8 737–\n8 737 8 7378", 5),
+        ("737–8", "737-8", 1),
+        ("welcome", "wel—\ncome", 0),
+        ("operator's", "operator’s operatorʼs operator´s operator”s operators", 3),
+        ("“so”", '"so" „so“ «so» ‘so’', 3),
+        ("CO2", "CO₂ CO² CO2", 3),
+        ("12 m2", "12 m² 1² m²", 1),
+        ("m²", "m² m2 m₂", 2),
+        ("s-1", "s⁻¹", 1),
+        ("106", "10⁶ 1⁰⁶ 10₆", 0),
+        ("10⁶", "106 10₆ 10⁶", 1),
+        ("10^-6", "10⁻⁶ 10^-6 10-6", 2),
+        ("2501", "250¹", 0),
+        ("250", "250¹", 1),
+        ("2021.5", "in 2021.⁵", 0),
+        ("²", "2 ²", 1),
         ("needle", "x" * 9997 + "needle" + "x" * 9997 + "needle", 2),
     ],
     ids=lambda value: ascii(value)[:20],
 )
 def test_what_matches(query, text, count):
     assert len(search(Pages(text), query, False, 200).matches) == count
+
+
+def test_a_whole_line_matches_in_the_same_ways():
+    text = "The operator’s 737–8, in m²\nThe operator’s 737–8, in m² too\n10⁶"
+    assert [
+        n for n, _ in Query("The operator's 737-8, in m2", True, whole_line=True).find(text)
+    ] == [1]
+    assert not any(Query("106", True, whole_line=True).find(text))
+
+
+@pytest.mark.parametrize(("query", "count"), [("GRAIN", 1), ("Grain", 0), ("BARLEY", 0)])
+def test_a_script_is_told_when_only_the_case_kept_it_from_a_match(query, count, runtime):
+    outcome = runtime.run(f"fs.openPDF('report.pdf').unwrap().search('{query}', True).isOk")
+    assert sum("caseSensitive=False finds it on page 2" in w for w in outcome.warnings) == count
 
 
 @pytest.mark.parametrize("filler", ["a ", "ß ", "e\u0301 "])

@@ -16,7 +16,8 @@ from mcp_client import BareServer, serving
 from processes import busy_worker, descendants, is_running, wait_until_gone
 from waiting import eventually
 
-PAGES = ["read_pages", "describe_document", "list_documents", "find_in_document", "view_pages"]
+PAGES = ["read_pages", "describe_document", "list_documents", "find_in_document"]
+PAGES += ["find_in_documents", "view_pages"]
 TEXT = ["pdf_info", "pdf_extract_text", "pdf_render_page"]
 OPENERS = {
     "read_pages": lambda path: {"filePath": path},

@@ -41,7 +41,7 @@ class Made:
 
 def test_they_are_plain_typed_documented_functions(library):
     tools = tools_of(library)
-    assert len(tools) == 8
+    assert len(tools) == 9
     assert "view_pages" not in tools
     for tool in tools.values():
         assert inspect.isfunction(tool)

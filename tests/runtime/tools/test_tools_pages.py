@@ -216,6 +216,9 @@ def test_a_description(server, library):
         "pagesNeedingOcr": [4],
         "pagesWithoutText": [4],
         "sampled": False,
+        "linkCount": 0,
+        "commentCount": 0,
+        "attachmentCount": 0,
     }
 
 
@@ -270,6 +273,8 @@ def test_finding(server):
     assert places(query="tools to boatyards") == [(1, 2)]
     assert places(query="Rev.*") == places(query="Revenue", matchMode="exact") == []
     assert places(query="2. revenue", matchMode="exact", caseSensitive=False) == [(2, 1)]
+    answer = server.json("find_in_document", filePath=ANNUAL, query="REVENUE")
+    assert answer["note"].endswith("but caseSensitive=false finds a match, on page 1.")
     for wrong in ({"query": " "}, {"matchMode": "regex"}, {"maxResults": 201}):
         assert server.code("find_in_document", filePath=ANNUAL, **{"query": "a"} | wrong) == (
             "invalid_argument"

@@ -1,0 +1,105 @@
+"""`list_documents`, and which files of a folder are documents."""
+
+import fnmatch
+import glob
+import posixpath
+import stat
+import unicodedata
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from ...capabilities.core.refusals import refuse
+from ...capabilities.filesystem import Info
+from ...sandbox.results import Err, Ok, UnwrapError
+from .access import Access
+from .answers import ROOM_FOR_JSON, Answer, json_answer, room_taken
+from .definition import Between
+from .searching import MAX_RESULTS
+
+_LONGEST_PATTERN = 255
+
+
+def list_documents(
+    access: Access,
+    subdirectory: str | None = None,
+    pattern: str = "*",
+    maxResults: Annotated[int, Between(1, MAX_RESULTS)] = 50,
+) -> Answer:
+    """List the PDFs in the data directory and all its folders, sorted by path. Each filePath can
+    be passed to the other tools. If the answer is truncated, narrow subdirectory or pattern.
+
+    Args:
+        maxResults: The most files in the answer, from 1 to 200.
+    """
+    _, paths = _named_as_documents(access, subdirectory, pattern)
+    files: list[dict[str, Any]] = []
+    total, room = 0, ROOM_FOR_JSON - 4096
+    for done, path in enumerate(paths, 1):
+        if isinstance(found := access.fs.stat(path), Ok) and found.value.isFile:
+            total += 1
+            if total <= maxResults:
+                entry = about_file(path, found.value)
+                if (room := room - room_taken(entry)) > 0:
+                    files.append(entry)
+        access.progress(done, len(paths))
+    return json_answer({"files": files, "total": total, "truncated": total > len(files)})
+
+
+def document_paths(access: Access, subdirectory: str | None, pattern: str) -> tuple[str, list[str]]:
+    """The folder and its documents, sorted. One that may not be looked at is among them."""
+    folder, paths = _named_as_documents(access, subdirectory, pattern)
+    return folder, [path for path in paths if _may_be_a_file(access, path)]
+
+
+def closed_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapError]]:
+    """Those that can't be listed, which a glob passes over in silence."""
+    waiting = [folder]
+    while waiting:
+        access.budget.check_time()
+        path = waiting.pop()
+        try:
+            with access.terms.directory.locate(path) as place:
+                names = [name for name, kind in place.scan() if kind == stat.S_IFDIR]
+        except UnwrapError as refusal:
+            yield path, refusal
+        else:
+            waiting += [f"{path}{name}/" for name in names if not name.startswith(".")]
+
+
+def _may_be_a_file(access: Access, path: str) -> bool:
+    found = access.fs.stat(path)
+    if isinstance(found, Err):
+        return found.code not in ("file_not_found", "path_outside_root")
+    return found.value.isFile
+
+
+def _named_as_documents(
+    access: Access, subdirectory: str | None, pattern: str
+) -> tuple[str, list[str]]:
+    if len(pattern) > _LONGEST_PATTERN:
+        refuse("invalid_argument", f"A pattern may have {_LONGEST_PATTERN} characters.")
+    if access.stat(subdirectory or "").isFile:
+        refuse("not_a_directory", f"Not a directory: {subdirectory} is a file")
+    with access.terms.directory.locate(access.relative(subdirectory or "")) as place:
+        folder = place.path and place.path + "/"
+    paths = access.fs.glob(f"{glob.escape(folder)}**/*.[pP][dD][fF]").unwrap()
+    if (pattern := access.relative(pattern) or "*").startswith("/"):
+        refuse("path_outside_root", "The pattern leads outside the data directory.")
+    return folder, [
+        path
+        for path in paths
+        if any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
+    ]
+
+
+def about_file(path: str, info: Info) -> dict[str, Any]:
+    modified = info.modifiedAt.isoformat(timespec="seconds")
+    return {"filePath": path, "sizeBytes": info.sizeBytes, "modifiedAt": modified}
+
+
+def _is_named(path: str, pattern: str) -> bool:
+    path, pattern = (unicodedata.normalize("NFC", text).casefold() for text in (path, pattern))
+    name = path if "/" in pattern.removeprefix("**/") else posixpath.basename(path)
+    pattern = pattern.removeprefix("./")
+    forms = {pattern, pattern.replace("**/", "")}  # `**/` also matches no folder at all
+    return any(fnmatch.fnmatchcase(name, form + end) for form in forms for end in ("", ".pdf"))
