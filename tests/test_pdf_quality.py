@@ -35,6 +35,7 @@ def markdown(table):
         ("|Year ended 2024|2023;Net sales|250<sup>1</sup>|~~(71)~~;Rent||93", "right right right"),
         ("||Year ended|||;|2024||2023||;Net sales|$|250|$|(71|);Rent|||93||", "right right right"),
         ("||Year ended;|2024|2023;Net||;sales|250|(71);Rent||93", "right right right"),
+        ("|Ye end|ar ed;|2024|2023;Net sales|250|_−_71;Rent||93", "right right right"),
         ("|Year ended|;|2024|2023;Net sales|250|(71);Rent|93|", "right right wrong"),
         ("|Year ended|;|2023|2024;Net sales|250|(71);Rent||93", "wrong wrong wrong"),
         ("|Year ended|;|2024|2023;Rent|250|(71);Net sales||93", "wrong wrong wrong"),

@@ -172,7 +172,9 @@ def _verdict(
             phrase in f" {' '.join(words(text))} " for text in _readings(near)
         ):
             return "wrong", f"is {where} {rival!r}, not {title.text!r}"
-    if any(key(title.text) in key(text) for text in _readings(block)):
+    # A wrapped header that is cut at the columns' edges has all its letters, in another order.
+    cut = any(sorted(key("".join(line))) == sorted(key(title.text)) for line in block)
+    if cut or any(key(title.text) in key(text) for text in _readings(block)):
         return "right", ""
     return "missing", f"is not {where} {title.text!r}"
 

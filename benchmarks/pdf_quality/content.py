@@ -10,6 +10,8 @@ from markdown_it.token import Token
 from .documents import Block, Code, Document, Heading, Items, Paragraph, Table
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+# Some engines write an italic sign as `_-_5`, which CommonMark does not read as emphasis.
+STRAY_EMPHASIS = re.compile(r"[_*]+([-−.,±])[_*]+")
 
 Rows = list[list[str]]
 
@@ -55,7 +57,7 @@ def parse(markdown: str) -> Content:
             case "inline":
                 text, parent = _plain(token), tokens[at - 1].tag
                 if parent in ("td", "th"):
-                    content.tables[-1][-1].append(text)
+                    content.tables[-1][-1].append(STRAY_EMPHASIS.sub(r"\1", text))
                 elif not key(text):
                     continue
                 elif parent != "p":
