@@ -24,9 +24,12 @@ def runTask(fs, source, target):
             tables = pdf.pageTables(page).unwrap()
             if not tables and not rows:
                 continue
-            if not tables or (rows and len(tables[0].rows[0]) != len(rows[0])):
+            if not tables:
                 break
             part = tables[0].rows
+            if rows and len(part[0]) != len(rows[0]):
+                print(f"The table on page {page} has other columns, so it was not joined.")
+                break
             if not rows:
                 header = part[: tables[0].headerRows]
             # A later page may repeat the header, or go straight on. Only its text tells which.

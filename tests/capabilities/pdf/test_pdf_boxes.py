@@ -66,6 +66,19 @@ isinstance(table, PDF.Table), table.rows, table.headerRows, table.box, size.widt
     assert runtime.check(source) == []
 
 
+def test_a_figures_box_shows_the_figure_on_a_turned_page(tmp_path):
+    pdf = Pdf()
+    content = pdf.image(Image.new("L", (9, 9)), 200, 150, 100, 500)
+    pdf.page(content + show("Figure 1: The harbour at night", x=100, y=485), "/Rotate 90")
+    with opened(tmp_path, pdf) as document:
+        (figure,) = document.pageFigures(1).unwrap()
+        assert (figure.box, figure.caption) == (
+            (500, 100, 650, 300),
+            "Figure 1: The harbour at night",
+        )
+        assert picture(document.pagePng(1, 1, figure.box)).getextrema() == (0, 0)
+
+
 def test_changing_a_tables_rows_changes_no_later_answer(tmp_path, monkeypatch):
     monkeypatch.setattr("capsand.capabilities.pdf.connection.version_of", lambda *_: "cached")
     with opened(tmp_path, Pdf().page(TABLE)) as document:

@@ -9,7 +9,7 @@ from mcp_client import serving
 from pdf_builder import Pdf, show
 from replacement_reader import ExtractedReader
 
-from capsand.capabilities import Err, Ok, PdfiumReader
+from capsand.capabilities import Err, Ok
 from capsand.capabilities.ocr.engine import ConfinedOcr
 from capsand.runtime import SandboxRuntime
 
@@ -100,11 +100,15 @@ def test_more_comments_than_fit_are_cut(data):
     assert (page["markdown"], page["commentsTruncated"], len(said) < 512 << 10) == ("Text", 1, 1)
 
 
-def test_margins_can_be_left_out(client, folder):
-    for margins in (True, False):
-        (page,) = client.json("read_pages", filePath="a.pdf", pages=3, margins=margins)["pages"]
-        with PdfiumReader(folder).open("a.pdf").unwrap() as pdf:
-            assert page["markdown"] == pdf.pageMarkdown(3, margins).unwrap()
+def test_margins_can_be_left_out(client):
+    whole, body = (
+        client.json("read_pages", filePath="a.pdf", pages=3, margins=margins)["pages"][0]
+        for margins in (True, False)
+    )
+    assert "Harbour review" in whole["markdown"]
+    assert (
+        body["markdown"].replace("\n", " ") == "Grain rose in the spring, and fell in the autumn."
+    )
 
 
 def test_a_cursor_holds_to_them(client):
@@ -161,6 +165,7 @@ def test_at_a_terminal(folder):
         )
 
     result = run("markdown", "a.pdf", "--pages", "2", "--comments", "--no-margins")
+    assert result.stdout.startswith("Grain rose")
     assert result.stdout.endswith('\n\n> highlight by Ann on "Grain": Check this\n\n')
     assert "Page 2 has hidden text" in result.stderr
     notes = run("search", "a.pdf", "GRAIN").stderr
