@@ -69,9 +69,9 @@ def layout(data: bytes) -> None:
         elif kind == _SHAPE:
             shapes.append(Shape((x, y, x + length, y + size), list(Kind)[look % len(Kind)]))
         elif kind == _CELL:
-            if all(cell.marks != [mark % 16] for row in rows for cell in row):
+            if all(cell != [mark % 16] for row in rows for cell in row):
                 rows += [[]] * (look & 1)
-                rows[-1].append(TaggedCell([mark % 16], 1 + x % 2, 1 + y % 2))
+                rows[-1].append([mark % 16])
         else:
             height, turn = _SIZES[size % 8], _TURNS[look >> 5]
             style = Style(height, bool(look & 1), bool(look & 2), turn, look & 4, mark % 16)

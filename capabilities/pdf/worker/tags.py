@@ -1,6 +1,5 @@
 """The headings and tables that a tagged PDF declares for a page."""
 
-import ctypes
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -8,10 +7,9 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from .calls import string
-from .layout.tables.tagged import TaggedCell, Tags
+from .layout.tables.tagged import Tags
 
 _DEEPEST = 60
-_WIDEST_SPAN = 100
 _HEADING = re.compile(r"H([1-6])|Title")
 
 
@@ -33,7 +31,12 @@ def _collect(element: Any, tags: Tags, depth: int) -> None:
         tags.headings.update(dict.fromkeys(_marks(element, depth), int(heading[1] or 1)))
         return
     if kind == "Table":
-        tags.tables.append([list(_cells(row, depth)) for row in _rows(element, depth)])
+        tags.tables.append(
+            [
+                [list(_marks(cell, depth)) for cell in _children(row, depth)]
+                for row in _rows(element, depth)
+            ]
+        )
     for child in _children(element, depth):
         _collect(child, tags, depth + 1)
 
@@ -50,25 +53,9 @@ def _rows(element: Any, depth: int) -> Iterator[Any]:
         yield from [child] if is_row else _rows(child, depth + 1)
 
 
-def _cells(row: Any, depth: int) -> Iterator[TaggedCell]:
-    for cell in _children(row, depth):
-        yield TaggedCell(
-            list(_marks(cell, depth)), _span(cell, b"RowSpan"), _span(cell, b"ColSpan")
-        )
-
-
 def _marks(element: Any, depth: int) -> Iterator[int]:
     for index in range(raw.FPDF_StructElement_CountChildren(element)):
         if (mark := raw.FPDF_StructElement_GetChildMarkedContentID(element, index)) >= 0:
             yield mark
     for child in _children(element, depth):
         yield from _marks(child, depth + 1)
-
-
-def _span(cell: Any, key: bytes) -> int:
-    for index in range(raw.FPDF_StructElement_GetAttributeCount(cell)):
-        attributes = raw.FPDF_StructElement_GetAttributeAtIndex(cell, index)
-        value = raw.FPDF_StructElement_Attr_GetValue(attributes, key + b"\0")
-        if value and raw.FPDF_StructElement_Attr_GetNumberValue(value, number := ctypes.c_float()):
-            return int(number.value) if 1 <= number.value <= _WIDEST_SPAN else 1
-    return 1

@@ -84,6 +84,12 @@ def parts_of(lines: list[Line], start: int, end: int) -> Iterator[tuple[int, int
     first = start
     for count, (above, below) in enumerate(itertools.pairwise(rows), 1):
         between = list(enumerate(tiers[above + 1 - start : below - start], above + 1))
+        size = tiers[above - start][0].size
+        titles = [n for n, tier in between if len(tier) == 1 and tier[0].size > 1.15 * size]
+        if titles and not _share_columns(lines[above], lines[below]):
+            yield first, above + 1
+            first = titles[-1] + 1
+            continue
         for number, tier in between if count > 1 and count < len(rows) - 1 else ():
             headings = [piece for piece in tier if piece.left > left + 3 * piece.size]
             if len(headings) > 1:

@@ -10,7 +10,9 @@ from .rows import are_two_amounts
 def agrees_with_its_words(grid: Grid) -> bool:
     """Whether each amount is alone in one cell, and most other text keeps to its column."""
     cells = [cell for row in grid.body for cell in row.values()]
-    if any(_holds_two_columns(cell) for cell in cells) and not grid.is_declared:
+    if any(map(_holds_two_columns, cells)) or any(_mixes_tags(cell, grid) for cell in cells):
+        return False
+    if _has_two_headings_over_one(grid):
         return False
     rows = [row for row in grid.body if len(row) > 1]
     pieces = [piece for row in rows for cell in row.values() for piece in cell]
@@ -31,8 +33,31 @@ def _holds_two_columns(cell: list[Piece]) -> bool:
     )
 
 
+def _mixes_tags(cell: list[Piece], grid: Grid) -> bool:
+    """Whether a cell holds two tagged ones. A mark or a unit may have had one of its own."""
+    tags = {grid.declared.get(piece.words[-1]) for piece in cell if len(piece.text) > 3}
+    return len(tags) > 1
+
+
+def _has_two_headings_over_one(grid: Grid) -> bool:
+    """Whether amounts could belong to either of two headings that stand well apart."""
+    amounts = {n for row in grid.body for n, cell in row.items() if n and cell[0].is_amount}
+    return any(
+        b.left - a.right > 1.5 * a.size
+        and a.words[0].style.turn == 0
+        and len(a.text) > 1 < len(b.text)
+        for row in grid.header
+        for column, cell in row.items()
+        if column in amounts and not grid.columns.walls
+        for a, b in itertools.pairwise(cell)
+        if abs(a.y - b.y) < 1
+    )
+
+
 def _is_walled_in(piece: Piece, grid: Grid) -> bool:
     """Whether it is a merged cell: the walls that it would cross are left out beside it."""
     crossed = grid.columns.bounds[piece.first : piece.last]
     standing = grid.ruling.walls_at(piece.y)
-    return grid.is_declared or all(x in grid.columns.walls and x not in standing for x in crossed)
+    return bool(grid.declared) or all(
+        x in grid.columns.walls and x not in standing for x in crossed
+    )

@@ -2,28 +2,32 @@
 
 import bisect
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..phrases import BULLET
+from .gutters import find_gutters, parting_walls, parts_a_room
 from .pieces import Piece, Tier
 from .ruling import Ruling
 from .wording import CURRENCY, is_unfinished
 
 Span = tuple[float, float]
 
-_AMOUNT_WEIGHT = 3  # a heading often crosses a gutter, and an amount seldom does
-_NOTE_MARK = re.compile(r"[(\[][\da-z][)\]]")
-
 
 class Columns:
     """`bounds` lie between the columns, and `extents` are what the body fills of each."""
 
-    def __init__(self, header: list[Tier], body: list[Tier], ruling: Ruling) -> None:
-        self._ruling, self._body = ruling, body
-        self.walls = _parting_walls(header + body, ruling)
-        gutters = find_gutters(body if sum(len(t) > 1 for t in body) > 1 else header + body)
-        self.bounds = sorted([*self.walls, *self._beside_walls(gutters, body)])
+    def __init__(
+        self, header: list[Tier], body: list[Tier], ruling: Ruling, *, is_declared: bool
+    ) -> None:
+        self._ruling, tiers = ruling, header + body
+        self._left = min(tier[0].left for tier in tiers)
+        self._right = max(tier[-1].right for tier in tiers)
+        self._body = body = [tier for tier in body if not self._is_a_banner(tier)] or body
+        self.walls = parting_walls(tiers, ruling)
+        gutters = find_gutters(body if sum(len(tier) > 1 for tier in body) > 1 else tiers)
+        if self.walls:
+            gutters = [x for x in gutters if parts_a_room(x, self.walls, tiers, is_declared)]
+        self.bounds = sorted([*self.walls, *gutters])
         self._measure()
         for tier in reversed(header):
             self._part_headers(tier)
@@ -65,12 +69,16 @@ class Columns:
         """Above 0 if two pieces look like two cells, and below 0 if like two lines of one."""
         if above.is_led or above.text.endswith(":") or above.is_bold != below.is_bold:
             return 3
+        if abs(above.size - below.size) > 0.12 * above.size and below.size > above.size:
+            return 3
         if BULLET.match(below.text):
             return 0.5
         starts_small = below.text[0].islower() and not above.text[0].islower()
         weight = -2.0 if starts_small or is_unfinished(above.text) else 0.0
         if not weight and below.text[0] == "(" and above.text[0] != "(":
             weight = -1
+        fonts = [{word.style.font for word in piece.words} for piece in (above, below)]
+        weight += not fonts[0] & fonts[1]
         needed = above.width + below.words[0].width + 0.3 * below.size
         left, right = self.extents[above.first][0], self.extents[above.last][1]
         indent = min(above.left - left, right - above.right)
@@ -81,11 +89,32 @@ class Columns:
 
     def place(self, tier: Tier, *, is_header: bool = False) -> Tier:
         """The tier's pieces with their columns set, cut where cells stand only a space apart."""
+        if not is_header and self.bounds and self._is_a_banner(tier):
+            return [tier[0].at(0, len(self.bounds))]
         is_row = len(tier) > 1 and not is_header
         placed = [part.at(*self.reach_of(part)) for p in tier for part in self._cut(p, is_row)]
         for piece in placed:
             self._widen_to_walls(piece, placed)
+        for before, piece in itertools.pairwise(placed):  # each overhangs the other's column
+            if before.last >= piece.first and before.first < piece.last:
+                if self.at(piece.x) > piece.first or before.first == before.last:
+                    piece.first = min(before.last + 1, piece.last)
+                before.last = max(piece.first - 1, before.first)
         return placed
+
+    def _is_a_banner(self, tier: Tier) -> bool:
+        """Whether a tier is a heading that is centred on the table, with a rule over it."""
+        piece = tier[0]
+        is_centred = abs(piece.x - (self._left + self._right) / 2) < 0.6 * piece.size
+        if (
+            len(tier) > 1
+            or piece.is_amount
+            or not is_centred
+            or piece.left < self._left + piece.size
+        ):
+            return False
+        rules = self._ruling.between(piece.top - piece.size, piece.y)
+        return any(rule.start < self._left + 5 and rule.end > self._right - 5 for rule in rules)
 
     def _cut(self, piece: Piece, is_in_a_row: bool) -> Iterator[Piece]:
         first, last = self.reach_of(piece)
@@ -114,33 +143,6 @@ class Columns:
         is_alone = sum(left < other.x < right for other in tier) == 1
         if is_alone and any(left + 1 < wall < right - 1 for wall in self.walls):
             piece.at(self.at(left + 1), self.at(right - 1))
-
-    def _beside_walls(self, gutters: list[float], tiers: list[Tier]) -> Iterator[float]:
-        """The gutters that no wall stands for. Between walls, a wide gap may be within a cell."""
-        if not self.walls:
-            yield from gutters
-            return
-        for gutter in gutters:
-            room = bisect.bisect(self.walls, gutter)
-            inside = ([p for p in t if bisect.bisect(self.walls, p.x) == room] for t in tiers)
-            filled = [tier for tier in inside if tier]
-            pairs = [
-                (a, b)
-                for tier in filled
-                for a, b in itertools.pairwise(tier)
-                if a.right <= gutter + 1 and gutter - 1 <= b.left
-            ]
-            if all(_NOTE_MARK.fullmatch(b.text) for _, b in pairs):
-                continue
-            amounts = sum(b.is_amount * (1 + a.is_amount) for a, b in pairs)
-            lefts = [round(b.left) for _, b in pairs]
-            middles = [round(b.x) for _, b in pairs]
-            aligned = max((xs.count(x) for xs in (lefts, middles) for x in set(xs)), default=0)
-            is_worded = aligned >= max(3, 0.6 * len(filled)) and not all(
-                len(a.text) < 5 and a.text[-1] in ".)" for a, _ in pairs
-            )
-            if amounts >= max(3, 0.4 * len(filled)) or is_worded:
-                yield gutter
 
     def _measure(self) -> None:
         self._contents: list[list[tuple[int, Piece]]] = [[] for _ in range(len(self))]
@@ -224,51 +226,3 @@ class Columns:
 def _share_an_edge(pieces: list[Piece], edge: str) -> bool:
     places = sorted(getattr(piece, edge) for piece in pieces)
     return 2 * sum(b - a < 0.5 for a, b in itertools.pairwise(places)) >= max(len(places) - 1, 1)
-
-
-def _parting_walls(tiers: list[Tier], ruling: Ruling) -> list[float]:
-    """The walls that have text on both sides. Of several in one gap, the first is kept."""
-    middles = sorted(piece.x for tier in tiers for piece in tier)
-    found: dict[int, float] = {}
-    for wall in sorted(ruling.down, key=lambda wall: wall.start - wall.end):
-        beside = [p for tier in tiers if wall.start < tier[0].y < wall.end for p in tier]
-        cut = sum(p.left + 2 < wall.at < p.right - 2 for p in beside)
-        if beside and middles[0] < wall.at < middles[-1] and cut < max(len(tiers) / 2, 1):
-            found.setdefault(bisect.bisect(middles, wall.at), wall.at)
-    return sorted(found.values())
-
-
-def find_gutters(tiers: Sequence[Tier]) -> list[float]:
-    """The x of each strip that many tiers leave blank. A few may cross it, as headings do."""
-    edges = sorted({x for tier in tiers for piece in tier for x in (piece.left, piece.right)})
-    crossed, parted = [0] * len(edges), [0] * len(edges)
-
-    def count(counts: list[int], start: float, end: float, weight: int) -> None:
-        counts[bisect.bisect_left(edges, start)] += weight
-        counts[bisect.bisect_left(edges, end)] -= weight
-
-    for tier in tiers:
-        for piece in tier:
-            count(crossed, piece.left, piece.right, _AMOUNT_WEIGHT if piece.is_amount else 1)
-        for before, piece in itertools.pairwise(tier):
-            count(parted, before.right, max(before.right, piece.left), 1)
-    crossed, parted = list(itertools.accumulate(crossed)), list(itertools.accumulate(parted))
-    least = min(2, sum(len(tier) > 1 for tier in tiers)) or 1
-    is_open = [p >= 2 * c and p >= least for c, p in zip(crossed, parted, strict=True)]
-    gutters = []
-    for opens, run in itertools.groupby(range(len(edges) - 1), is_open.__getitem__):
-        if opens:
-            gutters += _clearest(list(run), edges, crossed)
-    return gutters
-
-
-def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[float]:
-    """The gutter within a strip, or several if a sparse column lies within it."""
-    least = min(crossed[index] for index in run)
-    strips = []
-    for is_clear, group in itertools.groupby(run, lambda index: crossed[index] == least):
-        indices = list(group)
-        if is_clear:
-            strips.append((edges[indices[0]], edges[indices[-1] + 1]))
-    wide = [strip for strip in strips if strip[1] - strip[0] > 4]
-    return [(a + b) / 2 for a, b in wide or [max(strips, key=lambda s: s[1] - s[0])]]

@@ -24,11 +24,12 @@ class TableFinder:
     def __init__(self, words: list[Word], marks: Marks, tags: Tags, prose: Prose) -> None:
         self._tags, self._has_code, self._is_mirrored = tags, prose.has_code, prose.leans_right
         self._originals: dict[Word, list[Word]] = {}
-        self._ruling, self._plots = Ruling.of(marks), marks.plots
+        self._ruling, self._plots = Ruling.of(marks, words), marks.plots
         if self._is_mirrored:
             self._ruling = self._ruling.mirrored()
             self._plots = [Box(-p.right, p.top, -p.left, p.bottom) for p in marks.plots]
         self._level = self._seen([word for word in words if word.style.turn == 0])
+        self._found: list[Box] = []
         self._feet: list[Word] = []
         for phrase in turned.phrases_of([word for word in words if word.style.turn != 0]):
             self._feet += self._seen([turned.stand_in(phrase)])
@@ -85,7 +86,7 @@ class TableFinder:
 
     def _in_frame(self, frame: Box) -> Iterator[Table | None]:
         inside = [word for word in self._level if frame.holds(word)]
-        if len(inside) < 3:
+        if len(inside) < 3 or any(map(frame.holds, self._found)):
             return
         within = _without_captions(into_lines(inside), frame, self._ruling)
         if not within:
@@ -216,8 +217,9 @@ class TableFinder:
     def _accepted(self, grid: Grid, *, is_framed: bool) -> Table | None:
         if not lookalikes.is_a_table(grid, is_framed=is_framed) or not agrees_with_its_words(grid):
             return None
-        if not grid.is_declared and lookalikes.labels_a_chart(grid, self._plots):
+        if not grid.declared and lookalikes.labels_a_chart(grid, self._plots):
             return None
+        self._found.append(grid)
         taken = set(grid.words)
         self._level = [word for word in self._level if word not in taken]
         self._feet = [foot for foot in self._feet if foot not in taken]

@@ -5,34 +5,30 @@ import bisect
 from ..model import Box, Table, Word
 from .columns import Columns
 from .header import count_header_tiers, header_rows
-from .pieces import Declared, Piece, into_tiers
-from .rows import Row, body_rows
+from .pieces import Declared, Piece, Tier, into_tiers
+from .rows import Row, body_rows, declared_rows
 from .ruling import Ruling
 from .spanning import find_spanning
+
+_MOST_HEADER_ROWS = 4
 
 
 class Grid(Box):
     def __init__(self, words: list[Word], ruling: Ruling, declared: Declared) -> None:
         self._surround(words)
-        self.words, self.is_declared = words, bool(declared)
+        self.words, self.declared = words, declared
         self.ruling = ruling = ruling.around(self, 2 * words[0].size)
         self.tiers = tiers = into_tiers(words, ruling, declared)
-        known = count_header_tiers(tiers, ruling)
-        self.has_known_header = bool(known)
-        self.columns = columns = Columns(tiers[: known or 0], tiers[known or 0 :], ruling)
-        self.body_tiers = body = [columns.place(tier) for tier in tiers[known or 0 :]]
-        self.header = header_rows(tiers[: known or 0], columns, ruling, body[0][0].y)
-        spanning = find_spanning(body, columns, ruling)
-        lifted = {piece for cell in spanning for piece in cell.pieces}
-        rest = [kept for tier in body if (kept := [p for p in tier if p not in lifted])]
-        if not rest:
-            spanning, rest = [], body
-        self.body = body_rows(rest, columns, ruling, declared)
-        bottoms = [max(cell[-1].y for cell in row.values()) for row in self.body]
-        for pieces, top in spanning:
-            row = self.body[min(bisect.bisect(bottoms, top), len(bottoms) - 1)]
-            row.setdefault(pieces[0].first, []).extend(pieces)
-        if known is None:
+        count = count_header_tiers(tiers, ruling)
+        if declared and count:
+            count = _in_whole_rows(tiers, count, declared)
+        self.has_known_header = bool(count)
+        header, body = tiers[: count or 0], tiers[count or 0 :]
+        self.columns = columns = Columns(header, body, ruling, is_declared=bool(declared))
+        self.body_tiers = body = [columns.place(tier) for tier in body]
+        self.header = header_rows(header, columns, ruling, body[0][0].y)
+        self.body = declared_rows(body, declared) if declared else _rows(body, columns, ruling)
+        if count is None:
             self.header, self.body = self.body[:1], self.body[1:]
 
     @property
@@ -55,3 +51,26 @@ class Grid(Box):
 
         rows = [[words_of(row.get(column, [])) for column in filled] for row in self.rows]
         return Table(rows, len(self.header))
+
+
+def _in_whole_rows(tiers: list[Tier], count: int, declared: Declared) -> int | None:
+    """`count`, unless a header of so many tiers would end within a tagged row."""
+    above, below = (
+        {declared[piece.words[-1]][0] for tier in some for piece in tier}
+        for some in (tiers[:count], tiers[count:])
+    )
+    return None if above & below or len(above) > _MOST_HEADER_ROWS else count
+
+
+def _rows(tiers: list[Tier], columns: Columns, ruling: Ruling) -> list[Row]:
+    spanning = find_spanning(tiers, columns, ruling)
+    lifted = {piece for cell in spanning for piece in cell.pieces}
+    rest = [kept for tier in tiers if (kept := [piece for piece in tier if piece not in lifted])]
+    if not rest:
+        return body_rows(tiers, columns, ruling)
+    rows = body_rows(rest, columns, ruling)
+    bottoms = [max(cell[-1].y for cell in row.values()) for row in rows]
+    for pieces, top in spanning:
+        row = rows[min(bisect.bisect(bottoms, top), len(rows) - 1)]
+        row.setdefault(pieces[0].first, []).extend(pieces)
+    return rows

@@ -10,7 +10,7 @@ from .rows import Row
 from .ruling import Ruling
 from .wording import is_period
 
-_TALLEST = 12  # tiers
+_TALLEST = 16  # tiers
 _PLAIN_NUMBER = re.compile(r"[(<>≤≥]?(-?\d{1,6}(\.\d+)?) ?[^\d,]{0,4}(\d{1,3}\D?)?")
 
 
@@ -58,7 +58,19 @@ def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
         and tiers[first - 1][0].left < min(second, left + width / 4)
     ):
         first -= 1
-    return first
+    # Rows of words may come before the first with amounts. A header has few lines with a label.
+    labelled = [tier for tier in tiers[:first] if len(tier) > 1 and tier[0].left < left + 3]
+    if len(labelled) > 1 and _is_bold(labelled[0]) and not _is_bold(labelled[1]):
+        return tiers.index(labelled[1])
+    return (
+        None
+        if sum(tier[0].text[0].isupper() or tier[0].is_amount for tier in labelled) > 2
+        else first
+    )
+
+
+def _is_bold(tier: Tier) -> bool:
+    return all(piece.is_bold for piece in tier)
 
 
 def _is_a_scale(tier: Tier) -> bool:

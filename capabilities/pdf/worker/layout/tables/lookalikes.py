@@ -23,14 +23,14 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
     full = [row for row in rows if len(row) > 1]
     wide = [rule for rule in grid.ruling.across if rule.end - rule.start > 0.7 * grid.width]
     is_ruled = len(wide) >= 2
-    least = 1 if grid.is_declared else 2 if len(columns) > 2 or is_ruled or is_framed else 3
+    least = 1 if grid.declared else 2 if len(columns) > 2 or is_ruled or is_framed else 3
     if len(columns) < 2 or len(rows) < 2 or len(full) < least:
         return False
     if any(sum(len(p.words) for p in cell) > _LONGEST_CELL for c in columns for cell in c):
         return False
     filled = sum(map(len, columns)) / (len(columns) * len(rows))
     texts = [[" ".join(piece.text for piece in cell) for cell in column] for column in columns]
-    if grid.is_declared:
+    if grid.declared:
         return True
     if _is_an_axis(texts, len(rows)):
         return False

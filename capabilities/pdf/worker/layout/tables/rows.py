@@ -13,8 +13,8 @@ Row = dict[int, list[Piece]]  # each cell by its first column, with its pieces f
 _ASIDE = re.compile(r"[(\[±].*")
 
 
-def body_rows(tiers: list[Tier], columns: Columns, ruling: Ruling, declared: Declared) -> list[Row]:
-    judge = _Judge(tiers, columns, ruling, declared)
+def body_rows(tiers: list[Tier], columns: Columns, ruling: Ruling) -> list[Row]:
+    judge = _Judge(tiers, columns, ruling)
     rows: list[Row] = []
     for number, tier in enumerate(tiers):
         if not rows or judge.starts_a_row(number, rows[-1]):
@@ -24,15 +24,23 @@ def body_rows(tiers: list[Tier], columns: Columns, ruling: Ruling, declared: Dec
     return rows
 
 
+def declared_rows(tiers: list[Tier], declared: Declared) -> list[Row]:
+    rows: dict[int, Row] = {}
+    columns: dict[tuple[int, int], int] = {}  # a cell stays in the column of its first line
+    for piece in itertools.chain(*tiers):
+        cell = declared[piece.words[-1]]
+        column = columns.setdefault(cell, piece.first)
+        rows.setdefault(cell[0], {}).setdefault(column, []).append(piece)
+    return [rows[number] for number in sorted(rows)]
+
+
 def are_two_amounts(above: Piece, below: Piece) -> bool:
     return above.is_amount and below.is_amount and not is_unfinished(above.text)
 
 
 class _Judge:
-    def __init__(
-        self, tiers: list[Tier], columns: Columns, ruling: Ruling, declared: Declared
-    ) -> None:
-        self._tiers, self._columns, self._ruling, self._declared = tiers, columns, ruling, declared
+    def __init__(self, tiers: list[Tier], columns: Columns, ruling: Ruling) -> None:
+        self._tiers, self._columns, self._ruling = tiers, columns, ruling
         pairs = list(itertools.pairwise(tiers))
         self._is_ruled = [True, *(self._has_rule(*pair) for pair in pairs)]
         self._gaps = [0.0, *(_gap(*pair) for pair in pairs)]
@@ -44,13 +52,12 @@ class _Judge:
         self._has_roomy = sum(self._gaps[n] > self._tightest + 0.25 for n in unruled) >= max(
             1, len(unruled) / 8
         )
+        full = sum(len(tier) >= len(columns) for tier in tiers)
+        self._is_plain = full > 0.75 * len(tiers) and not self._has_roomy  # few cells wrap
         self._drawn_within = drawn_with_the_tier_above(tiers)
 
     def starts_a_row(self, number: int, row: Row) -> bool:
         tier = self._tiers[number]
-        if self._declared:
-            ours = {self._declared[cell[0].words[0]][0] for cell in row.values()}
-            return min(self._declared[piece.words[0]][0] for piece in tier) not in ours
         if self._is_ruled[number]:
             return True
         shared = [(row[p.first][-1], p) for p in _firsts(tier) if p.first in row]
@@ -111,9 +118,10 @@ class _Judge:
                 0.5 if has_amount or len(tier) >= max(len(row) - 1, 2) else -2.5
             )
         if len(shared) == len(row) == len(_firsts(tier)) > 1:  # as full as the row above
-            return sum(weights) / len(weights) + 1.4 + (len(shared) > 2)
-        if len(tier) > 1 and len(row) > 1 and any(piece.is_amount for piece in tier):
-            return weights[0] + 2
+            return sum(weights) / len(weights) + 1.4 + (len(shared) > 2) + self._is_plain
+        if len(tier) > 1 and len(row) > 1:
+            has_amount = any(piece.is_amount for piece in tier)
+            return weights[0] + 2 if has_amount else sum(weights) / len(weights) + 1.2
         return sum(weights) / len(weights) + 0.5
 
     def _has_rule(self, above: Tier, below: Tier) -> bool:

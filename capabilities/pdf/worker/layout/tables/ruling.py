@@ -4,7 +4,9 @@ import bisect
 import collections
 from collections.abc import Iterator, Sequence
 
-from ..model import Box, Marks, Rule
+from ..model import Box, Marks, Rule, Word
+
+Shade = tuple[Box, object]  # with its colour
 
 NEAR = 3.0  # rules that are closer are one, or meet
 _MOST_RULES = 1500
@@ -18,11 +20,12 @@ class Ruling:
         self._levels = [rule.at for rule in across]
 
     @classmethod
-    def of(cls, marks: Marks) -> "Ruling":
+    def of(cls, marks: Marks, words: list[Word]) -> "Ruling":
         across, down = list(marks.rules.across), list(marks.rules.down)
-        for boxes in _by_colour(marks.shades):
-            across += [Rule(y, b.left, b.right) for b in boxes for y in (b.top, b.bottom)]
-            down += _visible_sides(boxes)
+        for boxes in _by_colour(_without_highlights(marks.shades, words)):
+            sides = [(b.left, b.right, b.top, b.bottom) for b in boxes]
+            down += _visible_edges(sides)
+            across += _visible_edges([(t, b, left, right) for left, right, t, b in sides])
         across, down = _merged(across), _merged(down)
         return cls(across, down) if len(across) + len(down) <= _MOST_RULES else cls([], [])
 
@@ -50,7 +53,7 @@ class Ruling:
         return [wall.at for wall in self.down if wall.start < y < wall.end]
 
 
-def _by_colour(shades: Sequence[tuple[Box, object]]) -> list[list[Box]]:
+def _by_colour(shades: Sequence[Shade]) -> list[list[Box]]:
     """The shades of each colour, without those that lie within another."""
     kept: dict[object, list[Box]] = collections.defaultdict(list)
     for box, colour in sorted(shades, key=lambda shade: -shade[0].width * shade[0].height):
@@ -59,17 +62,36 @@ def _by_colour(shades: Sequence[tuple[Box, object]]) -> list[list[Box]]:
     return list(kept.values())
 
 
-def _visible_sides(boxes: list[Box]) -> Iterator[Rule]:
-    """Browsers fill each cell by itself, spacers too. Where two of one colour meet is no line."""
-    rows = collections.defaultdict(list)
-    for box in sorted(boxes, key=lambda box: box.left):
-        rows[round(box.top), round(box.bottom)].append(box)
-    for (top, bottom), row in rows.items():
-        yield Rule(row[0].left, top, bottom)
-        for before, box in zip(row, row[1:], strict=False):
-            if box.left - before.right > 0.3:
-                yield from (Rule(x, top, bottom) for x in (before.right, box.left))
-        yield Rule(row[-1].right, top, bottom)
+def _without_highlights(shades: Sequence[Shade], words: list[Word]) -> list[Shade]:
+    """Leave out the shades that fit some words of one line closely, as those behind code do."""
+    starts, ends = collections.defaultdict(list), collections.defaultdict(list)
+    for word in words if shades else ():
+        starts[round(word.left)].append(word)
+        ends[round(word.right)].append(word)
+
+    def fits(box: Box, edge: float, index: dict[int, list[Word]]) -> bool:
+        near = (word for step in (-1, 0, 1) for word in index.get(round(edge) + step, ()))
+        return any(box.holds(word) and box.height < 1.6 * word.size for word in near)
+
+    return [
+        s for s in shades if not (fits(s[0], s[0].left, starts) and fits(s[0], s[0].right, ends))
+    ]
+
+
+def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[Rule]:
+    """Two opposite edges of each box, but for those where it meets another of its colour.
+
+    Browsers fill each cell by itself, spacers too, and Word each line of a cell.
+    """
+    starts, ends = collections.defaultdict(list), collections.defaultdict(list)
+    for first, second, *along in boxes:
+        starts[round(first)].append((first, *along))
+        ends[round(second)].append((second, *along))
+    for first, second, start, end in boxes:
+        for at, opposite in ((first, ends), (second, starts)):
+            near = (edge for step in (-1, 0, 1) for edge in opposite.get(round(at) + step, ()))
+            if not any(abs(x - at) < 0.3 and a < (start + end) / 2 < b for x, a, b in near):
+                yield Rule(at, start, end)
 
 
 def _merged(rules: list[Rule]) -> list[Rule]:

@@ -34,8 +34,9 @@ def find_spanning(tiers: list[Tier], columns: Columns, ruling: Ruling) -> list[S
             if not own or len(heights) < 2 or any(piece.last > column for piece in own):
                 continue
             blocks = _blocks(own, columns)
-            if len(blocks) == 1 and _is_a_merged_cell(own, heights, columns, ruling):
-                found.append(Spanning(own, heights[0] - 1))
+            is_lone = len(blocks) == 1 or blocks[1][0].top > heights[-1]  # a note may follow
+            if is_lone and _is_a_merged_cell(blocks[0], heights, columns, ruling):
+                found.append(Spanning(blocks[0], heights[0] - 1))
             elif _may_be_centred(blocks, heights, is_leading=is_leading, is_ruled=len(bands) > 1):
                 found += _centred_groups(blocks, heights)
         is_leading &= len(found) > count or (column == 0 and len(columns) > 3)

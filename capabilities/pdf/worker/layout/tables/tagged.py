@@ -10,10 +10,7 @@ from .pieces import Declared
 _LONGEST_CELL = 150  # words; a table with more lays out a page, and holds no data
 
 
-class TaggedCell(NamedTuple):
-    marks: list[int]
-    rows: int
-    columns: int
+TaggedCell = list[int]  # its marks
 
 
 class Tags(NamedTuple):
@@ -28,7 +25,7 @@ def declared_tables(words: list[Word], tags: Tags) -> Iterator[Declared]:
         by_mark[word.style.mark].append(word)
     for rows in reversed(tags.tables):  # a table inside another comes after it
         cells = [
-            (number, [word for mark in cell.marks for word in by_mark.get(mark, ())])
+            (number, [word for mark in cell for word in by_mark.get(mark, ())])
             for number, row in enumerate(rows)
             for cell in row
         ]

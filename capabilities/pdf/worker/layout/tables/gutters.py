@@ -1,0 +1,81 @@
+"""Where a table's columns may part: at its walls, and in the strips that its text leaves blank."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Sequence
+
+from .pieces import Tier
+from .ruling import Ruling
+
+_AMOUNT_WEIGHT = 3  # a heading often crosses a gutter, and an amount seldom does
+_NOTE_MARK = re.compile(r"[(\[][\da-z][)\]]")
+
+
+def parting_walls(tiers: list[Tier], ruling: Ruling) -> list[float]:
+    """The walls that have text on both sides. Of several in one gap, the first is kept."""
+    middles = sorted(piece.x for tier in tiers for piece in tier)
+    found: dict[int, float] = {}
+    for wall in sorted(ruling.down, key=lambda wall: wall.start - wall.end):
+        beside = [p for tier in tiers if wall.start < tier[0].y < wall.end for p in tier]
+        cut = sum(p.left + 2 < wall.at < p.right - 2 for p in beside)
+        if beside and middles[0] < wall.at < middles[-1] and cut < max(len(tiers) / 2, 1):
+            found.setdefault(bisect.bisect(middles, wall.at), wall.at)
+    return sorted(found.values())
+
+
+def find_gutters(tiers: Sequence[Tier]) -> list[float]:
+    """The x of each strip that many tiers leave blank. A few may cross it, as headings do."""
+    edges = sorted({x for tier in tiers for piece in tier for x in (piece.left, piece.right)})
+    crossed, parted = [0] * len(edges), [0] * len(edges)
+
+    def count(counts: list[int], start: float, end: float, weight: int) -> None:
+        counts[bisect.bisect_left(edges, start)] += weight
+        counts[bisect.bisect_left(edges, end)] -= weight
+
+    for tier in tiers:
+        for piece in tier:
+            count(crossed, piece.left, piece.right, _AMOUNT_WEIGHT if piece.is_amount else 1)
+        for before, piece in itertools.pairwise(tier):
+            count(parted, before.right, max(before.right, piece.left), 1)
+    crossed, parted = list(itertools.accumulate(crossed)), list(itertools.accumulate(parted))
+    least = min(2, sum(len(tier) > 1 for tier in tiers)) or 1
+    is_open = [p >= 2 * c and p >= least for c, p in zip(crossed, parted, strict=True)]
+    gutters = []
+    for opens, run in itertools.groupby(range(len(edges) - 1), is_open.__getitem__):
+        if opens:
+            gutters += _clearest(list(run), edges, crossed)
+    return gutters
+
+
+def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[float]:
+    """The gutter within a strip, or several if a sparse column lies within it."""
+    least = min(crossed[index] for index in run)
+    strips = []
+    for is_clear, group in itertools.groupby(run, lambda index: crossed[index] == least):
+        indices = list(group)
+        if is_clear:
+            strips.append((edges[indices[0]], edges[indices[-1] + 1]))
+    wide = [strip for strip in strips if strip[1] - strip[0] > 4]
+    return [(a + b) / 2 for a, b in wide or [max(strips, key=lambda s: s[1] - s[0])]]
+
+
+def parts_a_room(gutter: float, walls: list[float], tiers: list[Tier], is_declared: bool) -> bool:
+    """Whether a gutter between two walls parts columns. It may be a wide gap within cells."""
+    room = bisect.bisect(walls, gutter)
+    inside = ([p for p in tier if bisect.bisect(walls, p.x) == room] for tier in tiers)
+    filled = [tier for tier in inside if tier]
+    pairs = [
+        (a, b)
+        for tier in filled
+        for a, b in itertools.pairwise(tier)
+        if a.right - 1 <= gutter <= b.left + 1
+    ]
+    if is_declared or all(_NOTE_MARK.fullmatch(b.text) for _, b in pairs):
+        return is_declared and bool(pairs)
+    if sum(b.is_amount * (1 + a.is_amount) for a, b in pairs) >= max(3, 0.4 * len(filled)):
+        return True
+    lefts, middles = [round(b.left) for _, b in pairs], [round(b.x) for _, b in pairs]
+    aligned = max(xs.count(x) for xs in (lefts, middles) for x in set(xs))
+    is_a_list = all(len(a.text) < 5 and a.text[-1] in ".)" for a, _ in pairs)
+    return aligned >= max(3, 0.6 * len(filled)) and not is_a_list
