@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from ..model import Line, Word
-from ..phrases import LEADER, MARKER, count_words
+from ..phrases import MARKER, count_words
 from .header import is_data
 from .lookalikes import is_justified
-from .pieces import Tier, parted, pieces_of
+from .pieces import Piece, Tier, parted, pieces_of
 from .ruling import Ruling
 from .wording import is_amount, is_caption, is_period
 
@@ -72,42 +72,41 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
 
 def _share_columns(one: Line, other: Line) -> bool:
     """Whether two lines have several columns in common, and so are rows of one table."""
-    ours, theirs = ([group[-1].right for group in parted(line, 0.5)] for line in (one, other))
-    return sum(any(abs(a - b) < one.size / 2 for b in theirs) for a in ours) >= 4
+    ours, theirs = pieces_of(one, _UNRULED), pieces_of(other, _UNRULED)
+    shared = sum(_count_beneath(piece, theirs) == 1 for piece in ours)
+    return shared >= max(4, 0.75 * min(len(ours), len(theirs)))
 
 
 def parts_of(lines: list[Line], start: int, end: int) -> Iterator[tuple[int, int]]:
-    """A run, parted where a new header follows rows of amounts. There another table starts."""
+    """A run, parted where a title or a new header stands between rows of amounts."""
     left = min(line.left for line in lines[start:end])
-    tiers = [pieces_of(line, _UNRULED) for line in lines[start:end]]
-    rows = [n for n, tier in enumerate(tiers, start) if len(tier) > 1 and is_data(tier, left)]
-    first = start
+    tiers = {number: pieces_of(lines[number], _UNRULED) for number in range(start, end)}
+    rows = [number for number, tier in tiers.items() if len(tier) > 1 and is_data(tier, left)]
     for count, (above, below) in enumerate(itertools.pairwise(rows), 1):
-        between = list(enumerate(tiers[above + 1 - start : below - start], above + 1))
-        size = tiers[above - start][0].size
-        titles = [n for n, tier in between if len(tier) == 1 and tier[0].size > 1.15 * size]
-        if titles and not _share_columns(lines[above], lines[below]):
-            yield first, above + 1
-            first = titles[-1] + 1
-            continue
-        for number, tier in between if count > 1 and count < len(rows) - 1 else ():
-            headings = [piece for piece in tier if piece.left > left + 3 * piece.size]
-            if len(headings) > 1:
-                pairs = itertools.pairwise(lines[above : number + 1])
-                gap = max((b.top - a.bottom) / b.size for a, b in pairs)
-                are_periods = all(is_period(piece.text.split()[-1]) for piece in headings)
-                if gap > (0.5 if are_periods else 1.2) and _starts_without_words(
-                    tiers, below - start
-                ):
-                    yield first, above + 1
-                    first = number
-                    break
-    yield first, end
+        size, between = lines[above].size, range(above + 1, below)
+        titles = [n + 1 for n in between if len(tiers[n]) == 1 and lines[n].size > 1.15 * size]
+        if titles and _share_columns(lines[above], lines[below]):
+            titles = []
+        # In a table of words, any row may look like a header.
+        has_words = not all(piece.is_amount for piece in tiers[below][1:])
+        headers = [
+            number
+            for number in between
+            if 1 < count < len(rows) - 1
+            and not has_words
+            and _is_a_new_header(tiers[number], lines[above : number + 1], left)
+        ]
+        if starts := headers[:1] or titles[-1:]:
+            yield start, above + 1
+            start = starts[0]
+    yield start, end
 
 
-def _starts_without_words(tiers: list[Tier], number: int) -> bool:
-    """Whether a row has only amounts after its label. In a table of words, any row has words."""
-    return all(piece.is_amount for piece in tiers[number][1:])
+def _is_a_new_header(tier: Tier, since_the_last_row: list[Line], left: float) -> bool:
+    headings = [piece for piece in tier if piece.left > left + 3 * piece.size]
+    gap = max((b.top - a.bottom) / b.size for a, b in itertools.pairwise(since_the_last_row))
+    are_periods = all(is_period(piece.words[-1].text) for piece in headings)
+    return len(headings) > 1 and gap > (0.5 if are_periods else 1.2)
 
 
 def is_a_statement(lines: list[Line]) -> bool:
@@ -122,5 +121,31 @@ def is_a_statement(lines: list[Line]) -> bool:
     return labelled >= 0.4 * len(body) and not worded
 
 
-def leads_to_a_page(line: Line) -> bool:
-    return line.words[-1].text.isdecimal() and any(LEADER.search(w.text) for w in line.words[-2:])
+def without_strays(lines: list[Line], start: int, end: int, ruling: Ruling) -> tuple[int, int]:
+    """A run without a running head or a note that has a wide gap by chance."""
+    while end - start > 2 and _is_stray(lines[start], lines[start + 1]):
+        start += 1
+    while end - start > 2 and _is_stray(lines[end - 1], lines[end - 2]):
+        end -= 1
+    # The end of a caption, or a note on units, may stand over the top rule.
+    first, *_, last = run = lines[start:end]
+    width = max(line.right for line in run) - min(line.left for line in run)
+    rules = ruling.between(first.top - first.size, last.y)
+    long = [r.at for r in rules if r.end - r.start > width - 10 and r.start < first.right]
+    over = [line for line in run if len(long) > 1 and line.y < long[0]]
+    is_sparse = all(2 * len(parted(line, 0.9)) <= len(parted(last, 0.9)) for line in over)
+    return start + len(over) * (is_sparse and len(over) < min(3, len(run) - 2)), end
+
+
+def _is_stray(line: Line, neighbour: Line) -> bool:
+    """Whether a line stands apart and keeps to no column."""
+    gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
+    ours, theirs = pieces_of(line, _UNRULED), pieces_of(neighbour, _UNRULED)
+    spans = any(_count_beneath(piece, theirs) > 1 for piece in ours)
+    is_sparse = len(parted(line, 0.9)) <= 2 and (spans or len(theirs) > 3)
+    is_note = count_words(line.words) > 8 and spans and line.top > neighbour.top
+    return is_sparse and (gap > 1.6 * line.size or is_note)
+
+
+def _count_beneath(piece: Piece, tier: Tier) -> int:
+    return sum(piece.left < other.right and other.left < piece.right for other in tier)

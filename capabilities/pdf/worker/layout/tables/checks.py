@@ -12,7 +12,7 @@ def agrees_with_its_words(grid: Grid) -> bool:
     cells = [cell for row in grid.body for cell in row.values()]
     if any(map(_holds_two_columns, cells)) or any(_mixes_tags(cell, grid) for cell in cells):
         return False
-    if _has_two_headings_over_one(grid):
+    if _has_two_headings_over_one(grid) or _has_a_heading_astray(grid):
         return False
     rows = [row for row in grid.body if len(row) > 1]
     pieces = [piece for row in rows for cell in row.values() for piece in cell]
@@ -52,6 +52,16 @@ def _has_two_headings_over_one(grid: Grid) -> bool:
         for a, b in itertools.pairwise(cell)
         if abs(a.y - b.y) < 1
     )
+
+
+def _has_a_heading_astray(grid: Grid) -> bool:
+    """Whether amounts have no heading, while the heading beside them has nothing beneath it."""
+    cells = [cell[0] for row in grid.header for cell in row.values()]
+    headed = {n for piece in cells for n in range(piece.first, piece.last + 1)}
+    filled = {column for row in grid.body for column in row}
+    amounts = {n for row in grid.body for n, cell in row.items() if cell[0].is_amount}
+    idle = {piece.first for piece in cells if piece.first == piece.last} - filled - {0}
+    return any(idle & {column - 1, column + 1} for column in amounts - headed - {0})
 
 
 def _is_walled_in(piece: Piece, grid: Grid) -> bool:

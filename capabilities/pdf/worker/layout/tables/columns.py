@@ -141,7 +141,8 @@ class Columns:
         left = walls[index - 1] if index else -1e9
         right = walls[index] if index < len(walls) else 1e9
         is_alone = sum(left < other.x < right for other in tier) == 1
-        if is_alone and any(left + 1 < wall < right - 1 for wall in self.walls):
+        is_centred = abs(piece.x - (left + right) / 2) < piece.size or not piece.is_amount
+        if is_alone and is_centred and any(left + 1 < wall < right - 1 for wall in self.walls):
             piece.at(self.at(left + 1), self.at(right - 1))
 
     def _measure(self) -> None:

@@ -47,7 +47,7 @@ class Extent:
         count = self._count_rows(lines, last)
         last = lines[count - 1] if count else last
         for line in lines[count:]:
-            if not self._wraps_below(line, last):
+            if not (self._wraps_below(line, last) or self._is_a_row_of_words(line, last)):
                 break
             count, last = count + 1, line
         return count
@@ -71,16 +71,26 @@ class Extent:
         return count
 
     def _is_row(self, tier: Tier) -> bool:
-        extents = self._grid.columns.extents
         cells = [piece for piece in tier if piece.first > 0]
         amounts = [piece for piece in cells if piece.is_amount and not is_period(piece.text)]
+        return self._keeps_columns(tier) and 2 * len(amounts) >= len(cells)
+
+    def _is_a_row_of_words(self, line: Line, above: Line) -> bool:
+        """The last row of a striped table may lie beneath the last stripe."""
+        tier = self._placed(line)
+        is_full = len(tier) >= max(2, len(self._grid.columns) - 1) and not is_caption(line)
+        return is_full and line.top - above.bottom < line.size and self._keeps_columns(tier)
+
+    def _keeps_columns(self, tier: Tier) -> bool:
+        extents = self._grid.columns.extents
+        cells = [piece for piece in tier if piece.first > 0]
         keeps_columns = len({p.first for p in tier}) == len(tier) and all(
             p.first == p.last and p.left < extents[p.first][1] and p.right > extents[p.first][0]
             for p in cells
         )
         is_same_size = 0.85 < tier[0].size / self._size < 1.2
         is_full = 2 * len(cells) >= len(extents) - 1
-        return keeps_columns and is_same_size and is_full and 2 * len(amounts) >= len(cells) > 0
+        return keeps_columns and is_same_size and is_full and bool(cells)
 
     def _is_label(self, tier: Tier) -> bool:
         return len(tier) == 1 and tier[0].last == 0 and tier[0].size < 1.2 * self._size

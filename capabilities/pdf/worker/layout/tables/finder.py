@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from ..model import Box, Line, Marks, Table, Word, into_lines
 from ..paragraphs import Prose
-from ..phrases import count_words
 from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
 from .extent import Extent
 from .grid import Grid
-from .pieces import Declared, parted
+from .pieces import Declared
 from .ruling import Ruling
 from .tagged import Tags, declared_tables
 from .wording import is_caption
@@ -36,14 +35,18 @@ class TableFinder:
             self._originals[self._feet[-1]] = phrase
 
     def framed(self) -> list[Table]:
-        tables = [self._declared(table) for table in declared_tables(self._level, self._tags)]
-        for frame in frames.find_frames(self._ruling, self._level + self._feet):
-            tables += self._in_frame(frame)
+        """The tables that can be found before the page is cut into columns, the surest first."""
+        declared = list(declared_tables(self._level, self._tags))
+        closed, others = frames.find_frames(self._ruling, self._level + self._feet)
+        # A spreadsheet tags its whole page as one table, so a closed frame counts for more.
+        tables = [table for frame in closed for table in self._in_frame(frame, declared)]
+        tables += filter(None, map(self._declared, declared))
+        tables += (table for frame in others for table in self._in_frame(frame, []))
         # Labels with amounts far to their right would be taken for two columns of text.
         if sum(word.text[-1].isdigit() for word in self._level) >= _LEAST_AMOUNTS:
             found = self._in_lines(into_lines(self._level), only_statements=True)
             tables += (table for table, _, _ in found)
-        return list(filter(None, tables))
+        return tables
 
     def among(self, lines: list[Line]) -> Iterator[Line | Table]:
         """The lines of one column, with a Table in place of those that make one."""
@@ -84,107 +87,44 @@ class TableFinder:
             return None  # its rules or its alignment will place them
         return self._accepted(grid, is_framed=True)
 
-    def _in_frame(self, frame: Box) -> Iterator[Table | None]:
+    def _in_frame(self, frame: Box, declared: list[Declared]) -> Iterator[Table]:
         inside = [word for word in self._level if frame.holds(word)]
         if len(inside) < 3 or any(map(frame.holds, self._found)):
             return
-        within = _without_captions(into_lines(inside), frame, self._ruling)
-        if not within:
-            return
-        around = [w for w in self._level if w.left < frame.right and w.right > frame.left]
-        above = into_lines(word for word in around if word.y < frame.top)
-        below = into_lines(word for word in around if word.y > frame.bottom)
-        is_whole = sum(len(line.words) for line in within) == len(inside)
-        above, below = (
-            _while_within(side, frame) if is_whole else [] for side in (above[::-1], below)
-        )
-        lines = [*above[::-1], *within, *below]
-        done = 0
-        for start, end in aligned.parts_of(lines, len(above), len(above) + len(within)):
+        lines, *within = frames.lines_of(frame, self._level, self._ruling)
+        grids, done = [], 0
+        for start, end in aligned.parts_of(lines, *within) if lines else ():
             if end > done:
                 grid, _, end = self._grown(lines[done:], max(start - done, 0), end - done, frame)
+                grids.append(grid)
                 done += end
-                is_listing = not (grid.columns.walls or grid.has_known_header) and self._is_code(
-                    grid
-                )
-                if not is_listing and not self._goes_on_sideways(grid, frame):
-                    yield self._accepted(grid, is_framed=True)
-
-    def _goes_on_sideways(self, grid: Grid, frame: Box) -> bool:
-        """Whether the frame has only some of a table's columns, as the rules under amounts do."""
-        for rule in self._ruling.between(frame.top - 2, frame.bottom + 2):
-            is_across = rule.start < frame.right and rule.end > frame.left
-            if is_across and rule.end - rule.start > 1.1 * frame.width and not grid.columns.walls:
-                return True
-        level = [
-            w
-            for w in self._level
-            if grid.top < w.y < grid.bottom + 40 and not frame.left < w.x < frame.right
-        ]
-        labelled = continued = 0
-        for tier in grid.body_tiers if level else ():
-            beside = [word for word in level if abs(word.y - tier[0].y) < 1.5]
-            more = [word for word in beside if word.x > frame.right]
-            labelled += len(more) < len(beside) and tier[0].is_amount
-            continued += bool(more) and not count_words(more) and not self._is_framed(more[0])
-        return max(labelled, continued) >= len(grid.body_tiers) / 2
-
-    def _is_framed(self, word: Word) -> bool:
-        """Whether a word is in another frame, with a wall or the end of a long rule before it."""
-        return any(
-            rule.start < word.x < rule.end and rule.end - rule.start > 12 * word.size
-            for rule in self._ruling.between(word.top - 40, word.bottom + 40)
-        )
+        if any(frames.goes_on_sideways(frame, grid, self._level, self._ruling) for grid in grids):
+            return
+        for grid in grids:
+            tags = (tags for tags in declared if all(word in tags for word in grid.words))
+            table = self._declared({word: some[word] for some in tags for word in grid.words})
+            if not table and (
+                grid.columns.walls or grid.has_known_header or not self._is_code(grid)
+            ):
+                table = self._accepted(grid, is_framed=True)
+            if table:
+                yield table
 
     def _in_run(self, lines: list[Line], start: int, end: int) -> tuple[Table, int, int] | None:
         start += start < end and is_caption(lines[start])
         if end - start < 2 or lookalikes.is_set_as_prose(lines[start:end]):
             return None
-        start, end = self._without_strays(lines, start, end)
+        start, end = aligned.without_strays(lines, start, end, self._ruling)
         grid, start, end = self._grown(lines, start, end, None)
         some = lines[start:end]
-        is_ruled = sum(r.end - r.start > 0.7 * grid.width for r in grid.ruling.across) > 1
-        if not is_ruled and (
-            lookalikes.is_loose_prose(some, lines)
-            or sum(map(aligned.leads_to_a_page, some)) > len(some) / 2
-        ):
-            return None
-        if self._is_code(grid):
+        is_prose = lookalikes.is_loose_prose(some, lines) or lookalikes.lead_to_pages(some)
+        if (is_prose and len(grid.long_rules) < 2) or self._is_code(grid):
             return None
         table = self._accepted(grid, is_framed=False)
         return (table, start, end) if table else None
 
     def _is_code(self, grid: Grid) -> bool:
         return self._has_code and lookalikes.is_code(grid)
-
-    def _without_strays(self, lines: list[Line], start: int, end: int) -> tuple[int, int]:
-        """Leave out a running head or a note that stands apart and keeps to no column."""
-
-        def is_stray(line: Line, neighbour: Line) -> bool:
-            gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
-            groups, theirs = parted(line, 0.9), parted(neighbour, 0.9)
-            spans = any(
-                sum(g[0].left < t[-1].right and t[0].left < g[-1].right for t in theirs) > 1
-                for g in groups
-            )
-            is_sparse = len(groups) <= 2 and (spans or len(theirs) > 3)
-            is_note = count_words(line.words) > 8 and spans and line.top > neighbour.top
-            return is_sparse and (gap > 1.6 * line.size or is_note)
-
-        while end - start > 2 and is_stray(lines[start], lines[start + 1]):
-            start += 1
-        while end - start > 2 and is_stray(lines[end - 1], lines[end - 2]):
-            end -= 1
-        width = max(line.right for line in lines[start:end]) - min(
-            ln.left for ln in lines[start:end]
-        )
-        rules = self._ruling.between(lines[start].top - lines[start].size, lines[end - 1].y)
-        full = [
-            r.at for r in rules if r.end - r.start > width - 10 and r.start < lines[start].right
-        ]
-        over = [line for line in lines[start:end] if len(full) > 1 and line.y < full[0]]
-        is_sparse = all(2 * len(parted(ln, 0.9)) <= len(parted(lines[end - 1], 0.9)) for ln in over)
-        return start + len(over) * (is_sparse and len(over) < min(3, end - start - 2)), end
 
     def _grown(
         self, lines: list[Line], start: int, end: int, frame: Box | None
@@ -233,30 +173,3 @@ def outside(tables: list[Table], words: list[Word]) -> list[Word]:
 
 def _words_of(lines: list[Line]) -> list[Word]:
     return [word for line in lines for word in line.words]
-
-
-def _while_within(lines: list[Line], frame: Box) -> list[Line]:
-    for number, line in enumerate(lines):
-        if line.left < frame.left - line.size or line.right > frame.right + line.size:
-            return lines[:number]
-    return lines
-
-
-def _without_captions(lines: list[Line], frame: Box, ruling: Ruling) -> list[Line]:
-    """A frame may hold a caption above its table, and notes beneath it."""
-    cuts = [r.at for r in ruling.between(frame.top, frame.bottom) if r.start < frame.x < r.end]
-    bands: dict[int, list[Line]] = {}
-    for line in lines:
-        bands.setdefault(sum(cut < line.y for cut in cuts), []).append(line)
-
-    def is_text(band: list[Line]) -> bool:
-        is_open = not any(frame.left + 6 < x < frame.right - 6 for x in ruling.walls_at(band[0].y))
-        is_one = all(len(parted(line, 2.5)) == 1 for line in band)
-        return is_open and is_one and (len(_words_of(band)) > 9 or is_caption(band[0]))
-
-    kept = list(bands.values())
-    while kept and is_text(kept[0]):
-        del kept[0]
-    while kept and is_text(kept[-1]):
-        del kept[-1]
-    return [line for band in kept for line in band]

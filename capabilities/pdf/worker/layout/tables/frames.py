@@ -3,10 +3,13 @@
 import bisect
 import collections
 import itertools
+import statistics
 from collections.abc import Iterator
 
 from ..model import Box, Line, Rule, Word, into_lines
 from ..phrases import count_words
+from .grid import Grid
+from .lookalikes import is_justified
 from .pieces import SPACE, parted
 from .ruling import NEAR, Ruling
 from .wording import is_caption
@@ -14,18 +17,78 @@ from .wording import is_caption
 _LEAST_WIDTH = 60
 
 
-def find_frames(ruling: Ruling, words: list[Word]) -> list[Box]:
-    """The surest first. Where walls stop short, as at a heading, the rules say how far it goes."""
+def find_frames(ruling: Ruling, words: list[Word]) -> tuple[list[Box], list[Box]]:
+    """The frames that have a wall at each side, and the others, the surest first."""
     stacks = list(_stacks(ruling, words))
-    frames = []
+    closed, others = [], []
     for box in _lattices(ruling):
         walls = ruling.walls_at(box.y)
-        is_closed = all(any(abs(x - side) < NEAR for x in walls) for side in (box.left, box.right))
-        for stack in () if is_closed else stacks:
+        if all(any(abs(x - side) < NEAR for x in walls) for side in (box.left, box.right)):
+            closed.append(box)
+            continue
+        for stack in stacks:  # walls often stop short at a heading, and the rules go on
             if stack.is_near(box, 0) and abs(stack.width - box.width) < 6 * NEAR:
                 box.top, box.bottom = min(box.top, stack.top), max(box.bottom, stack.bottom)
-        frames.append(box)
-    return frames + stacks
+        others.append(box)
+    return closed, others + stacks
+
+
+def lines_of(frame: Box, words: list[Word], ruling: Ruling) -> tuple[list[Line], int, int]:
+    """The lines that a frame's table may have, and the start and end of those within the frame."""
+    inside = into_lines(word for word in words if frame.holds(word))
+    within = _without_captions(inside, frame, ruling)
+    if len(within) < len(inside):
+        return within, 0, len(within)
+
+    def fits(line: Line) -> bool:
+        return frame.left - line.size < line.left and line.right < frame.right + line.size
+
+    around = [word for word in words if word.left < frame.right and word.right > frame.left]
+    above = [*itertools.takewhile(fits, into_lines(w for w in around if w.y < frame.top)[::-1])]
+    below = itertools.takewhile(fits, into_lines(w for w in around if w.y > frame.bottom))
+    return [*above[::-1], *within, *below], len(above), len(above) + len(within)
+
+
+def _without_captions(lines: list[Line], frame: Box, ruling: Ruling) -> list[Line]:
+    """A frame may hold a caption above its table, and notes beneath it."""
+    cuts = [r.at for r in ruling.between(frame.top, frame.bottom) if r.start < frame.x < r.end]
+    bands = [list(run) for _, run in itertools.groupby(lines, lambda ln: bisect.bisect(cuts, ln.y))]
+
+    def is_text(band: list[Line]) -> bool:
+        is_open = not any(frame.left + 6 < x < frame.right - 6 for x in ruling.walls_at(band[0].y))
+        is_one = all(len(parted(line, 2.5)) == 1 for line in band)
+        is_long = sum(len(line.words) for line in band) > 9
+        is_spaced = any(len(parted(line, SPACE)) > 3 and not is_justified(line) for line in band)
+        return is_open and is_one and (is_caption(band[0]) or (is_long and not is_spaced))
+
+    while bands and is_text(bands[0]):
+        del bands[0]
+    while bands and is_text(bands[-1]):
+        del bands[-1]
+    return [line for band in bands for line in band]
+
+
+def goes_on_sideways(frame: Box, grid: Grid, words: list[Word], ruling: Ruling) -> bool:
+    """Whether a frame has only some of a table's columns, as the rules under amounts have."""
+    for rule in () if grid.columns.walls else ruling.between(frame.top - 2, frame.bottom + 2):
+        is_across = rule.start < frame.right and rule.end > frame.left
+        if is_across and rule.end - rule.start > 1.1 * frame.width:
+            return True
+
+    def has_its_own_frame(word: Word) -> bool:
+        near = ruling.between(word.top - 4 * word.size, word.bottom + 4 * word.size)
+        return any(r.start < word.x < r.end and r.end - r.start > 12 * word.size for r in near)
+
+    level = [
+        w for w in words if grid.top < w.y < grid.bottom and not frame.left < w.x < frame.right
+    ]
+    labelled = continued = 0
+    for first, *_ in grid.body_tiers if level else ():
+        beside = [word for word in level if abs(word.y - first.y) < 0.35 * first.size]
+        after = [word for word in beside if word.x > frame.right]
+        labelled += len(after) < len(beside) and first.is_amount
+        continued += bool(after) and not count_words(after) and not has_its_own_frame(after[0])
+    return max(labelled, continued) >= len(grid.body_tiers) / 2
 
 
 def _lattices(ruling: Ruling) -> list[Box]:
@@ -75,8 +138,9 @@ def _stacks(ruling: Ruling, words: list[Word]) -> Iterator[Box]:
         for word in words:
             if word.left < right and word.right > left:
                 bands[bisect.bisect(levels, word.y)].append(word)
+        size = statistics.median([w.size for n in range(1, len(levels)) for w in bands[n]] or [1])
         boxes = [Box(left, top, right, bottom) for top, bottom in itertools.pairwise(levels)]
-        verdicts = [(box, _holds_rows(box, bands[n])) for n, box in enumerate(boxes, 1)]
+        verdicts = [(box, _holds_rows(box, bands[n], size)) for n, box in enumerate(boxes, 1)]
         for holds_rows, run in itertools.groupby(verdicts, lambda verdict: verdict[1]):
             if holds_rows:
                 some = [box for box, _ in run]
@@ -89,39 +153,28 @@ def _is_one_of_a_row(rule: Rule, ruling: Ruling) -> bool:
     return any(0 < max(r.start - rule.end, rule.start - r.end) < 10 for r in level)
 
 
-def _holds_rows(box: Box, words: list[Word]) -> bool:
-    """Whether a band is part of a table, and not the space between two."""
+def _holds_rows(box: Box, words: list[Word], size: float) -> bool:
+    """Whether a band is part of a table, and not the space between two. `size` is the usual one."""
     if not words:
         return box.height < 16
-    if any(
-        word.left < box.left - word.size or word.right > box.right + word.size for word in words
-    ):
+    if any(word.left < box.left - size or word.right > box.right + size for word in words):
         return False
     if sum(word.style.turn != 0 for word in words) > 1:
         return True  # turned headings
     lines = into_lines(words)
     edges = [box.top, *(y for line in lines for y in (line.top, line.bottom)), box.bottom]
-    blank = max(b - a for a, b in zip(edges[::2], edges[1::2], strict=True)) / lines[0].size
+    blanks = [(b - a) / size for a, b in zip(edges[::2], edges[1::2], strict=True)]
     single = [line for line in lines if len(parted(line, 0.9)) == 1]
-    is_padded = len(single) == len(lines) and blank > 1.3
-    edge = max(
-        lines[0].top - box.top if lines[0] in single else 0,
-        box.bottom - lines[-1].bottom if lines[-1] in single else 0,
-    )
-    if (
-        blank > 4
-        or (
-            edge > 1.5 * lines[0].size
-            and len(single) < len(lines)
-            and lines[0].left < box.x
-            and lines[0] in single
-            and lines[-1] in single
-        )
-        or (is_padded and lines[-1].left < box.x)
-        or any(map(is_caption, single))
-    ):
+    if max(blanks) > 4 or any(map(is_caption, single)):
         return False
-    return sum(_is_prose(line, box) for line in single) <= (len(lines) == 1 and blank < 0.7)
+    if len(single) == len(lines):
+        is_set_off = max(blanks) > 1.3 or (lines[0].size > 1.12 * size and max(blanks) > 0.7)
+        is_wide = len(lines) > 1 and all(line.width > 0.7 * box.width for line in lines[:-1])
+        if is_wide or (is_set_off and lines[-1].left < box.x):
+            return False
+    elif lines[0] in single and lines[-1] in single and max(blanks[0], blanks[-1]) > 1.5:
+        return False  # a table of its own, between two texts
+    return sum(_is_prose(line, box) for line in single) <= (len(lines) == 1 and max(blanks) < 0.7)
 
 
 def _is_prose(line: Line, box: Box) -> bool:

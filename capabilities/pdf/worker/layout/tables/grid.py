@@ -2,7 +2,7 @@
 
 import bisect
 
-from ..model import Box, Table, Word
+from ..model import Box, Rule, Table, Word
 from .columns import Columns
 from .header import count_header_tiers, header_rows
 from .pieces import Declared, Piece, Tier, into_tiers
@@ -34,6 +34,10 @@ class Grid(Box):
     @property
     def rows(self) -> list[Row]:
         return self.header + self.body
+
+    @property
+    def long_rules(self) -> list[Rule]:
+        return [rule for rule in self.ruling.across if rule.end - rule.start > 0.7 * self.width]
 
     def cells_by_column(self) -> list[list[list[Piece]]]:
         """The filled cells of each column that has any."""

@@ -14,14 +14,20 @@ _NOTE_MARK = re.compile(r"[(\[][\da-z][)\]]")
 
 def parting_walls(tiers: list[Tier], ruling: Ruling) -> list[float]:
     """The walls that have text on both sides. Of several in one gap, the first is kept."""
-    middles = sorted(piece.x for tier in tiers for piece in tier)
+    middles = sorted(piece.x for tier in _celled(tiers) for piece in tier)
+    left = min(tier[0].x for tier in tiers)
     found: dict[int, float] = {}
     for wall in sorted(ruling.down, key=lambda wall: wall.start - wall.end):
         beside = [p for tier in tiers if wall.start < tier[0].y < wall.end for p in tier]
         cut = sum(p.left + 2 < wall.at < p.right - 2 for p in beside)
-        if beside and middles[0] < wall.at < middles[-1] and cut < max(len(tiers) / 2, 1):
+        if beside and left < wall.at < middles[-1] and cut < max(len(tiers) / 2, 1):
             found.setdefault(bisect.bisect(middles, wall.at), wall.at)
     return sorted(found.values())
+
+
+def _celled(tiers: list[Tier]) -> list[Tier]:
+    """A lone piece, such as a note on units, may stand anywhere, and so says nothing."""
+    return [tier for tier in tiers if len(tier) > 1 or tier[0].is_amount] or tiers
 
 
 def find_gutters(tiers: Sequence[Tier]) -> list[float]:

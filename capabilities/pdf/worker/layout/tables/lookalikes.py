@@ -5,7 +5,7 @@ import re
 import statistics
 
 from ..model import Box, Line, into_lines
-from ..phrases import MARKER, count_words
+from ..phrases import LEADER, MARKER, count_words
 from .grid import Grid
 from .pieces import Piece
 from .rows import Row, drawn_with_the_tier_above
@@ -21,7 +21,7 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
     """A frame of rules or tags vouches for a table, so less is asked of its text."""
     rows, columns = grid.rows, grid.cells_by_column()
     full = [row for row in rows if len(row) > 1]
-    wide = [rule for rule in grid.ruling.across if rule.end - rule.start > 0.7 * grid.width]
+    wide = grid.long_rules
     is_ruled = len(wide) >= 2
     least = 1 if grid.declared else 2 if len(columns) > 2 or is_ruled or is_framed else 3
     if len(columns) < 2 or len(rows) < 2 or len(full) < least:
@@ -135,6 +135,7 @@ def is_justified(line: Line) -> bool:
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
     is_exact = len(gaps) >= 2 and max(gaps) - min(gaps) < 0.03 * line.size
+    is_exact = is_exact and gaps[0] < 5 * line.size
     return (is_even or is_exact) and count_words(line.words) >= 0.8 * len(line.words)
 
 
@@ -154,6 +155,14 @@ def is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
         and all(line in flush and not is_amount(line.words[-1].text) for line in some)
         and max(gaps) < 6 * some[0].size
     )
+
+
+def lead_to_pages(lines: list[Line]) -> bool:
+    def leads(line: Line) -> bool:
+        *_, before, last = [line.words[0], *line.words]
+        return last.text.isdecimal() and bool(LEADER.search(before.text))
+
+    return sum(map(leads, lines)) > len(lines) / 2
 
 
 def is_code(grid: Grid) -> bool:

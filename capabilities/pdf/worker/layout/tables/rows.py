@@ -91,9 +91,8 @@ class _Judge:
         clashes = [(a, b) for a, b in clashes if _ASIDE.match(a.text) or not _ASIDE.match(b.text)]
         others = [self._columns.wrapping(a, b) for a, b in shared if not are_two_amounts(a, b)]
         if clashes:
-            return len(clashes) > 1 or (
-                bool(others) and len(shared) == len(row) and min(others) >= 0
-            )
+            is_full = bool(others) and len(shared) == len(row) and min(others) >= 0
+            return len(clashes) > 1 or is_full or not self._columns.walls
         is_full = len(shared) == len(row) == len(self._columns) > 2
         return is_full and min(others, default=0) > 0
 
@@ -101,8 +100,10 @@ class _Judge:
         gap = self._gaps[number]
         if self._row_gap is not None and gap < self._row_gap - 0.15:
             return -4
-        if gap > max(self._tightest + 0.25, 0.3) or gap > 0.9:
+        if gap > max(self._tightest + 0.25, 0.3):
             return 4
+        if gap > 0.9 and not self._has_roomy:
+            return 2
         is_tight = self._has_roomy and self._row_gap is None and not is_fresh
         return -1.5 * is_tight - 1.5 * (number in self._drawn_within)
 

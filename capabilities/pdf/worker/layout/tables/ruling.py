@@ -73,9 +73,15 @@ def _without_highlights(shades: Sequence[Shade], words: list[Word]) -> list[Shad
         near = (word for step in (-1, 0, 1) for word in index.get(round(edge) + step, ()))
         return any(box.holds(word) and box.height < 1.6 * word.size for word in near)
 
-    return [
-        s for s in shades if not (fits(s[0], s[0].left, starts) and fits(s[0], s[0].right, ends))
-    ]
+    rows = collections.Counter(
+        (round(box.top), round(x)) for box, _ in shades for x in (box.left, box.right)
+    )
+
+    def is_highlight(box: Box) -> bool:
+        is_a_cell = any(rows[round(box.top), round(x)] > 1 for x in (box.left, box.right))
+        return not is_a_cell and fits(box, box.left, starts) and fits(box, box.right, ends)
+
+    return [shade for shade in shades if not is_highlight(shade[0])]
 
 
 def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[Rule]:

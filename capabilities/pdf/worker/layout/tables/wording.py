@@ -24,7 +24,7 @@ _CAPTIONS = ("table", "tab", "figure", "fig", "exhibit", "source", "note")
 
 
 def is_amount(text: str) -> bool:
-    if len(text) > 40:
+    if len(text) > 40 or text.endswith(","):
         return False
     plain = _RAISED.sub("", text).strip()
     return bool(_NUMBER.fullmatch(plain) or _NO_NUMBER.fullmatch(plain))
