@@ -68,16 +68,18 @@ class Looks:
 
 
 def _is_pagination(text: Any) -> bool:
-    for index in range(min(raw.FPDFPageObj_CountMarks(text), _MOST_MARKS)):
-        mark = raw.FPDFPageObj_GetMark(text, index)
-        if _parameter(mark, b"Type") == "Pagination":
-            return _parameter(mark, b"Subtype") != "Watermark"
-    return False
+    """PDFium does not tell an artifact's type. Text that has one is nearly always pagination."""
+    count = min(raw.FPDFPageObj_CountMarks(text), _MOST_MARKS)
+    return any(
+        raw.FPDFPageObjMark_GetParamValueType(mark, b"Type") == raw.FPDF_OBJECT_NAME
+        and _name_of(mark) == "Artifact"
+        for mark in map(raw.FPDFPageObj_GetMark, itertools.repeat(text), range(count))
+    )
 
 
-def _parameter(mark: Any, key: bytes) -> str:
-    buffer, size = (ctypes.c_ushort * 32)(), ctypes.c_ulong()
-    raw.FPDFPageObjMark_GetParamStringValue(mark, key, buffer, ctypes.sizeof(buffer), size)
+def _name_of(mark: Any) -> str:
+    buffer, size = (raw.FPDF_WCHAR * 16)(), ctypes.c_ulong()
+    raw.FPDFPageObjMark_GetName(mark, buffer, ctypes.sizeof(buffer), size)
     return calls.decode_utf16(bytes(buffer), "replace")[0].rstrip("\0")
 
 

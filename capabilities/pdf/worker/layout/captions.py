@@ -14,7 +14,7 @@ _TABLE = r"tab(?:le|elle|la|ela|ella|leau|el)?|cuadro|таблица|表|표|lis
 _NUMBER = r"\.? ?(?:[A-Z]{1,2}[-. ]?)?(?:\d+(?:[-–.]\d+)*[a-z]?|(?<= )[IVX]+|(?<= )[A-Z])\b"
 # A sentence may begin with a reference too: "Figure 3 shows".
 _NO_SENTENCE = r"(?![-–.]\d|[,)]| ?\(\w\) [a-z]| [a-zà-ÿ]{2})"
-_START = r"\[?(?i:(?:supplementary |extended data )?(?:{}))" + _NUMBER + _NO_SENTENCE
+_START = r"\[?(?i:(?:supplement(?:ary|al) |extended data )?(?:{}))" + _NUMBER + _NO_SENTENCE
 
 FIGURE_CAPTION = re.compile(_START.replace("{}", _FIGURE))
 CAPTION = re.compile(_START.replace("{}", f"{_FIGURE}|{_TABLE}"))

@@ -96,17 +96,15 @@ def _without_rows(
         beneath = zip(firsts[index:], lasts[index:], strict=True)
         if all(last < begun or ended < first for begun, ended in beneath):
             cuts.append(start + index)
-    columns, rows = [], 0
+    columns, tops = [], []
     for top, bottom in itertools.pairwise([*cuts, end]):
-        sides = _sides(bands[top:bottom], gutter)
-        if not all(sides):
-            continue
-        if bottom - top >= _SHORTEST_COLUMNS and min(map(_share_of_prose, sides)) > 0.6:
-            columns.append((top, bottom))
-        else:
-            rows += 1
-    are_stacked = len(columns) > 1 and all(_has_gap_above(bands, top) for top, _ in columns[1:])
-    return columns if are_stacked or (columns and rows > 1) else [(start, end)]
+        if all(sides := _sides(bands[top:bottom], gutter)):
+            tops.append(top)
+            if bottom - top >= _SHORTEST_COLUMNS and min(map(_share_of_prose, sides)) > 0.6:
+                columns.append((top, bottom))
+    are_stacked = len(tops) > 1 and all(_has_gap_above(bands, top) for top in tops[1:])
+    has_rows = len(tops) > len(columns) + 1
+    return columns if columns and (are_stacked or has_rows) else [(start, end)]
 
 
 def _bands(items: list[Item]) -> list[list[Item]]:
@@ -264,6 +262,8 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     gap = min(item.left for item in right) - max(item.right for item in left)
     if fewer == 1 and gap < 2 * _size(left[0]) and left[0].words[-1].style.is_mono:
         return False  # two or three typed spaces
+    if len(left) == len(right) == 1 and gap < 3 * _size(left[0]) and isinstance(left[0], Line):
+        return False  # a wide space in one line
     pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
     if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
         return False  # drawn cell by cell

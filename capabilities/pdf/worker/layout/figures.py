@@ -8,7 +8,19 @@ import collections
 from collections.abc import Iterable, Sequence
 
 from .captions import CAPTION, FIGURE_CAPTION, whole_caption
-from .model import Box, Kind, Line, Shape, Table, Word, around, is_value, usual_size, without
+from .model import (
+    Box,
+    Kind,
+    Line,
+    Shape,
+    Table,
+    Word,
+    around,
+    into_lines,
+    is_value,
+    usual_size,
+    without,
+)
 from .paragraphs import Paragraph, Prose
 from .phrases import as_phrases, count_words, into_phrases
 
@@ -20,6 +32,7 @@ _FULL_PAGE = 0.8
 _MARGIN = 0.12  # of the page's height
 _SPARSE, _DENSE = 0.12, 0.25  # the share of a cluster that its words cover
 _FEW_ROWS = 4
+_TITLE_SIZE = 14.0  # points
 _PROSE = 7  # words in a phrase
 _CAPTION_REACH, _LABEL_REACH, _PANEL_REACH = 9.0, 1.6, 5.0  # ems
 _FARTHEST_CAPTION = 16.0  # ems, from a figure whose file has a wide, blank edge
@@ -76,7 +89,7 @@ def find_figures(
     named = _captioned(clusters, text.captions, plain, text, _CAPTION_REACH)
     figures = []
     for cluster in clusters:
-        figures += _as_figures(cluster, named.get(cluster), text)
+        figures += _as_figures(cluster, named.get(cluster), text, page)
     figures = [f for f in figures if f.start or not _is_a_border(f, page)][:_MOST_FIGURES]
     groups = [shape for shape in shapes if shape.kind is Kind.GROUP][:_MOST_FIGURES]
     for figure in figures:
@@ -110,9 +123,16 @@ def _share_out(text: "_Text", figures: list[Figure], prose: Prose) -> None:
             own = [p for p in phrases if figure.shared_area(p) >= 0.7 * p.area and figure.holds(p)]
             aslant = list(filter(figure.holds, turned))
             figure.words += [word for phrase in own for word in phrase.words] + aslant
-            figure.labels = sorted(own + as_phrases(aslant), key=lambda line: line.words[0].order)
+            figure.labels = _in_order(own) + as_phrases(aslant)
             gone = set(own)
             phrases, turned = [p for p in phrases if p not in gone], without(turned, aslant)
+
+
+def _in_order(labels: list[Line]) -> list[Line]:
+    """A chart's numbers by rows, as they stand. A diagram's words as they are drawn, box by box."""
+    if 3 * sum(is_value(label.text()) for label in labels) > len(labels):
+        return into_lines(word for label in labels for word in label.words)
+    return sorted(labels, key=lambda label: label.words[0].order)
 
 
 class _Text:
@@ -164,9 +184,13 @@ class _Text:
     def is_sparse(self, box: Box) -> bool:
         return self.density(box) < _SPARSE
 
-    def is_a_heading_on(self, box: Box) -> bool:
-        """Whether the box is a banner: it has little but text that is larger than the body."""
+    def has_a_title_on(self, box: Box, page: Box) -> bool:
+        """Whether the box is the ornament of a cover or a slide, or a banner for a heading."""
         phrases = list(filter(box.holds, self.phrases))
+        if box.area > page.area / 2 and sum(is_value(p.text()) for p in phrases) < 0.6 * len(
+            phrases
+        ):
+            return any(p.size >= _TITLE_SIZE and count_words(p.words) > 1 for p in phrases)
         large = [p for p in phrases if p.size > 1.1 * self.size and len(p.text()) > 3]
         return 0 < len(phrases) < 4 * len(large) and box.height < 6 * large[0].size
 
@@ -288,18 +312,18 @@ def _captioned(
     return named
 
 
-def _as_figures(cluster: _Cluster, caption: Line | None, text: _Text) -> list[Figure]:
+def _as_figures(cluster: _Cluster, caption: Line | None, text: _Text, page: Box) -> list[Figure]:
     images = [shape for shape in cluster.shapes if shape.kind is Kind.IMAGE]
     density, has_table = text.density(cluster), text.has_table(cluster)
     is_drawing = _is_a_drawing(cluster, density)
-    if has_table:
+    if not caption and text.has_a_title_on(cluster, page):
+        is_figure = False
+    elif has_table:
         is_chart = is_drawing or bool(caption and _has_art(cluster))
         is_long = any(cluster.holds(t) and len(t.rows) > _FEW_ROWS for t in text.tables)
         is_figure = is_chart and density < (_SPARSE / 2 if is_long else _SPARSE)
     elif caption and not _has_art(cluster):  # an exhibit may as well be a table
         is_figure = density < _DENSE and not caption.text().lower().startswith("exhibit")
-    elif not caption and text.is_a_heading_on(cluster):
-        is_figure = False
     else:
         is_pictured = sum(image.area for image in images) > cluster.area / 2
         is_figure = bool(caption) or (density < _DENSE and (is_drawing or is_pictured))

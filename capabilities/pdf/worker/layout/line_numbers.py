@@ -10,13 +10,14 @@ import statistics
 from collections.abc import Iterator
 
 from ...characters import IS_CJK
-from .model import Box, Line, Word, around, into_lines, is_level
+from .model import Box, Line, Word, around, into_lines, is_level, usual_size
 from .phrases import count_words, into_phrases
 
 _STEPS = (1, 2, 3, 4, 5, 10)
 _ALIGNED = 2.5  # points
 _LEAST_GAP = 0.45  # ems between a number and its line
 _HEAD = 0.12  # of the page's height: a running head or foot may cross the strip
+_TINY = 0.75  # of the size of the text
 _FULL_PAGE = 20  # lines of a pleading or a transcript
 _MOST_NUMBERS = 600  # more are a table's
 _ENDINGS = tuple(".:;!?。")
@@ -60,6 +61,8 @@ def _numbers_lines(run: list[Word], step: int, words: list[Word], page: Box) -> 
     others = [word for word in words if word.style.turn == 0 and word not in own]
     crossing = [word for word in others if word.shared_width(strip) > -reach]
     head = _HEAD * page.height
+    if len(run) >= _FULL_PAGE / 2 and others and run[0].size < _TINY * usual_size(others):
+        crossing = []  # in a narrow gutter, the numbers of one column run into the other
     # What stands just above the numbers may be the header of a table's column.
     start = strip.top - 3 * run[0].size * (strip.top > page.top + head or len(run) < _FULL_PAGE)
     if any(start < word.y < strip.bottom for word in crossing):

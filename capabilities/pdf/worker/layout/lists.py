@@ -16,6 +16,7 @@ _LETTERED = re.compile(r"(\(?([a-z]|[ivx]{2,4})\)|([a-z]|[ivx]{2,4})\.|\(\d{1,2}
 _GLUED = re.compile(rf"(.+?)({BULLET.pattern}|\.\d{{1,3}})")  # marker last, as seen
 _SYMBOL = re.compile("[\ue000-\uf8ff\ufffd]")
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_STRUCK_NUMBER = re.compile(STRIKE + _NUMBERED.pattern)
 _STRUCK_BULLET = re.compile(f"^(?:{STRIKE}.{STRIKE}|({STRIKE}). *)")
 _MOST_DOTS = 300  # more make a plot, or a dotted line
 
@@ -85,6 +86,8 @@ def as_item(block: Paragraph) -> tuple[str, str] | None:
         return "-", _STRUCK_BULLET.sub(r"\1", text) if text[0] == STRIKE else text[1:]
     if dashed := _DASHED.fullmatch(text):
         return "-", dashed[1]
+    if struck := _STRUCK_NUMBER.fullmatch(text):
+        return struck[1], STRIKE + struck[2]
     if _LETTERED.match(block.text):
         return "-", text  # Markdown has no such marker, and the text may refer to it
     return (found[1], found[2]) if (found := _NUMBERED.fullmatch(text)) else None

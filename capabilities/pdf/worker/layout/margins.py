@@ -1,7 +1,7 @@
 """What stands in a page's margins: running heads and feet, page numbers, and stamps at a side.
 
-A page is judged alone. Blocks of lines are peeled off its top and its bottom for as long as
-each has signs of a margin, and none of a title, a caption, a footnote or a table's row.
+Blocks of lines are peeled off the top and the bottom for as long as each has signs of a margin,
+and none of a title, a caption, a footnote or a table's row. A page is judged alone.
 """
 
 import itertools
@@ -11,7 +11,19 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from .captions import CAPTION
-from .model import Box, Line, Rule, Word, around, into_lines, is_value, upright, usual_size, without
+from .model import (
+    Box,
+    Line,
+    Rule,
+    Rules,
+    Word,
+    around,
+    into_lines,
+    is_value,
+    upright,
+    usual_size,
+    without,
+)
 from .phrases import BULLET, LEADER, count_words, into_phrases
 
 # Shares of the page's height or width.
@@ -19,6 +31,7 @@ _RIM = 0.06  # the body is not here, but on a page that has hardly any margins
 _EDGE = 0.085  # the body seldom comes so far out
 _NEAR = 0.125
 _DECLARED = 0.16
+_DEEPEST_TEXT = 0.2
 _FAR = 0.25  # a small page that is printed on a large sheet has its number here
 _MOST_LINES, _MOST_BLOCKS = 5, 4
 _SMALL, _LARGE = 0.93, 1.12  # of the size of the body
@@ -30,6 +43,7 @@ _OF = r"(?i:of|von|de|di|sur|van|av|af|z|из|/)"
 _PAGE_NUMBER = re.compile(rf"[-–—·•|\[ ]*(?:{_PAGE} ?)?{_NUMBER}(?: ?{_OF} ?\d+)?[-–—·•|\] 页]*")
 _SAYS_PAGE = re.compile(
     rf"(?<!\w){_PAGE} ?\d+(?: ?{_OF} ?\d+|$)|^{_NUMBER} ?[|•·] | [|•·] ?{_NUMBER}$|P a g e"
+    r"| \d{1,3} / \d{1,3}$"
 )
 _IMPRINT = re.compile(
     r"""
@@ -49,7 +63,8 @@ _NOTE = re.compile(
     r"[*∗†‡§¶⋆¹²³⁰-⁹⁽ᵃ-ᶻ^]|\[\d+\]|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.? ?[^\W\d]|[a-z] [A-Z]"
     f"|{_LABEL.pattern}"
 )
-_SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+) ?")
+_SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+)[ :]")
+_FORMULA = re.compile(r"[=≤≥≈∑∫]|(?<!\^)\{|\(\d{1,3}\)$")
 _SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$")
 
 
@@ -70,13 +85,13 @@ def near_an_end(words: list[Word], page: Box) -> list[Word]:
 
 
 def find_margins(
-    words: list[Word], rules: list[Rule], page: Box, pagination: Collection[Word]
+    words: list[Word], rules: Rules, page: Box, pagination: Collection[Word]
 ) -> Margins:
     """`pagination` are the words of which the file itself says that they are in a margin."""
     level = [word for word in words if word.style.turn == 0]
     if not level:
         return Margins([], [], [])
-    body, ends = _body_size(level, page), []
+    body, ends = _body_size(level), []
     for is_head in (True, False):
         end = _End(page, body, rules, pagination, is_head=is_head)
         ends.append(sorted(end.peel(level), key=lambda line: line.y))
@@ -119,16 +134,17 @@ class _End:
         self,
         page: Box,
         body: float,
-        rules: list[Rule],
+        rules: Rules,
         pagination: Collection[Word],
         *,
         is_head: bool,
     ) -> None:
-        self._page, self._body, self._rules = page, body, rules
+        self._page, self._rules, self._usual = page, rules, body
+        self._body = max(body, min(_LEAST_BODY, page.height / 80))  # a chart's labels are smaller
         self._pagination, self._is_head = pagination, is_head
 
     def peel(self, words: list[Word]) -> Iterator[Line]:
-        page, reach = self._page, (_FAR + 0.08) * self._page.height
+        page, reach = self._page, (_FAR + 0.04) * self._page.height
         if self._is_head:
             lines = into_lines([word for word in words if word.top < page.top + reach])
         else:
@@ -137,10 +153,16 @@ class _End:
         while lines and len(outer) < _MOST_BLOCKS:
             declared = self._count_declared(lines)
             count = declared or self._count_block(lines)
+            if count > _MOST_LINES * (2 if declared else 1):
+                return
             own, lines = lines[:count], lines[count:]
             block = self._measured(own, lines[0] if lines else None)
             is_all = sum(len(line.words) for line in own) == len(words)
-            if not declared and (is_all or not self._is_margin(block, lines, outer)):
+            # A word processor marks all that is in its header, and a title may be put there.
+            is_sure = declared and (block.size < 1.3 or block.has_number or not self._is_head)
+            if is_sure and self._is_a_row(block, lines):  # a table's header, repeated on this page
+                return
+            if not is_sure and (is_all or not self._is_margin(block, lines, outer)):
                 return
             outer.append(block)
             yield from own
@@ -161,7 +183,8 @@ class _End:
         """How many of the first lines stand together."""
         for count, (outer, inner) in enumerate(itertools.pairwise(lines), 1):
             gap, sizes = self._gap(outer, inner), sorted((outer.size, inner.size))
-            is_unlike = sizes[1] > 1.15 * sizes[0] or _PAGE_NUMBER.fullmatch(outer.text())
+            is_number = len(outer.words) < 6 and _PAGE_NUMBER.fullmatch(outer.text())
+            is_unlike = is_number or sizes[1] > 1.15 * sizes[0]
             if gap > (0.3 if is_unlike else 0.7) * sizes[0] or self._is_ruled_off(outer, inner):
                 return count
         return len(lines)
@@ -169,7 +192,7 @@ class _End:
     def _rules_between(self, outer: Line, inner: Line | None) -> list[Rule]:
         start = self._depth(outer.y) + 0.35 * outer.size
         end = self._depth(inner.y) - 0.35 * inner.size if inner else start + 3 * outer.size
-        return [rule for rule in self._rules if start < self._depth(rule.at) < end]
+        return [rule for rule in self._rules.across if start < self._depth(rule.at) < end]
 
     def _is_ruled_off(self, outer: Line, inner: Line | None) -> bool:
         depth = self._depth(outer.y) + 2.5 * outer.size
@@ -191,7 +214,7 @@ class _End:
 
     def _is_margin(self, block: _Block, rest: list[Line], outer: list[_Block]) -> bool:
         """`outer` are the blocks that have been peeled off before."""
-        if len(block.lines) > _MOST_LINES or block.depth > _FAR:
+        if block.depth > _FAR:
             return False
         lacks_number = not any(before.has_number for before in outer)
         if block.is_a_number:
@@ -199,7 +222,7 @@ class _End:
             return is_out and block.size < 1.6 and lacks_number and len(outer) < 3
         if block.gap < (0.4 if block.is_ruled or block.size < _SMALL else 0.9):
             return False
-        if _is_text(block) or (block.depth > _RIM / 2 and _is_a_row(block.lines[-1], rest)):
+        if block.depth > _DEEPEST_TEXT or _is_text(block) or self._is_a_row(block, rest):
             return False
         is_numbered = lacks_number and block.has_number and len(block.lines) <= 3
         if not self._is_head and _NOTE.match(block.text):
@@ -210,19 +233,30 @@ class _End:
             return False
         if is_numbered:
             is_clear = (block.gap > 1.2 or block.is_ruled) and len(block.lines) == 1
-            return block.depth < (0.2 if is_clear and not outer else _NEAR)
+            return block.depth < (_DEEPEST_TEXT if is_clear and not outer else _NEAR)
         if block.is_imprint and block.size < (1.3 if block.depth < _RIM else _LARGE):
             return block.depth < (0.18 if block.size < _SMALL and block.gap > 1 else _NEAR)
         # From here on only its place and its look speak for the block.
         is_outermost = all(b.is_a_number or (b.is_imprint and not b.is_ruled) for b in outer)
         is_note = self._is_a_note(block, rest) or bool(_LABEL.match(block.text))
-        return (
-            is_outermost and not is_note and len(block.lines) <= 3 and self._looks_so(block, rest)
-        )
+        is_brief = len(block.lines) <= 3
+        return is_outermost and is_brief and not is_note and self._looks_so(block, rest)
+
+    def _is_a_row(self, block: _Block, rest: list[Line]) -> bool:
+        if any(_SAYS_PAGE.search(line.text()) for line in block.lines):
+            return False
+        return _is_a_row(block.lines[-1], rest, self._rules.down)
 
     def _looks_so(self, block: _Block, rest: list[Line]) -> bool:
         line, depth, gap = block.lines[-1], block.depth, block.gap
         is_bold = all(word.style.is_bold for word in line.words)
+        if _FORMULA.search(block.text) and not _ADDRESS.search(block.text):
+            return False
+        if self._is_head and " " not in block.text and _ADDRESS.search(block.text):
+            return depth < _EDGE
+        is_centred = abs(line.x - self._page.x) < 2 * line.size and depth < _RIM
+        if line.size > 1.3 * self._usual and not is_centred:
+            return False
         if block.is_sentence:
             return block.size < _SMALL and depth < _RIM and gap > 2
         if block.size < _SMALL:
@@ -232,6 +266,8 @@ class _End:
             return block.size < 1.3 and depth < _RIM and gap > 2.5 and not is_bold
         if block.text[0].islower() and not _ADDRESS.search(block.text):
             return depth < _RIM and gap > 2.5
+        if len(block.lines) == 1 and rest and self._breaks_a_sentence(line, rest[0]):
+            return depth < _NEAR and not is_bold
         if block.is_ruled and gap > 0.9 and len(block.lines) == 1:
             return depth < (_RIM if is_bold else _NEAR)
         if is_bold and self._is_head:
@@ -240,6 +276,14 @@ class _End:
         if is_flush or len(block.lines) > 1:  # as the first line of the text would be
             return depth < (_RIM if gap < 2.5 else _EDGE) and gap > 1.5
         return depth < 0.09 and gap > 1.3
+
+    def _breaks_a_sentence(self, line: Line, inner: Line) -> bool:
+        """Whether a short line stands where a sentence runs on, to or from another page."""
+        if line.width > 0.7 * inner.width or count_words(inner.words) < 7:
+            return False
+        if self._is_head:
+            return inner.words[0].text.isalpha() and inner.words[0].text.islower()
+        return inner.words[-1].text.rstrip("-").isalpha() and inner.words[-1].text.islower()
 
     def _is_a_note(self, block: _Block, rest: list[Line]) -> bool:
         """Whether the block stands beneath the short rule of the footnotes."""
@@ -267,12 +311,11 @@ def _is_text(block: _Block) -> bool:
     return bool(is_caption or BULLET.match(block.text) or LEADER.search(block.text))
 
 
-def _body_size(words: list[Word], page: Box) -> float:
-    """The size of the body, though footnotes or a chart's labels may outnumber its words."""
+def _body_size(words: list[Word]) -> float:
+    """The size of the body, though footnotes may outnumber its words."""
     usual = usual_size(words)
     larger = [word for word in words if usual < word.size < 1.4 * usual]
-    size = usual_size(larger) if len(larger) > len(words) / 5 else usual
-    return max(size, min(_LEAST_BODY, page.height / 80))
+    return usual_size(larger) if len(larger) > len(words) / 5 else usual
 
 
 def _has_page_number(line: Line) -> bool:
@@ -290,23 +333,33 @@ def _is_a_year(text: str) -> bool:
     return len(text) == 4 and text.isdecimal() and 1990 < int(text) < 2040
 
 
-def _is_a_row(line: Line, rest: list[Line]) -> bool:
+def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
     """Whether the line has cells that stand in the columns of the lines next to it."""
     cells = into_phrases(line.words)
-    if len(cells) < 2:
+    if len(cells) < 2 or not rest:
         return False
     if sum(is_value(cell.text()) for cell in cells) > 2:
         return True
-    for other in rest[:2]:
-        others = into_phrases(other.words)
-        are_in_line = [[o for o in others if o.shared_width(cell) > 0] for cell in cells[1:]]
-        has_cells = len(others) > 1 and all(
-            len(found) == 1 and found[0] is not others[0] and count_words(found[0].words) < 4
-            for found in are_in_line
-        )
-        if has_cells and abs(other.y - line.y) < 3.2 * line.size:
-            return True
-    return False
+    walls = [rule for rule in down if cells[0].right < rule.at < cells[-1].left]
+    own, next_rows = (
+        {round(w.at) for w in walls if w.start < y < w.end} for y in (line.y, rest[0].y)
+    )
+    distance = abs(rest[0].y - line.y) / line.size
+    if own & next_rows and distance < 5:
+        return True
+    shared = [_count_in_line(cells, into_phrases(other.words)) for other in rest[:3]]
+    if distance < 3.2 and line.size > 0.8 * rest[0].size:
+        return 2 * max(shared[:2]) >= len(cells)
+    return distance < 4.5 and line.size == rest[0].size and shared.count(len(cells) - 1) > 1
+
+
+def _count_in_line(cells: list[Line], others: list[Line]) -> int:
+    """How many cells, but for the first, have one short phrase of another line in their column."""
+    met = ([other for other in others if other.shared_width(cell) > 0] for cell in cells[1:])
+    return sum(
+        len(found) == 1 and found[0] is not others[0] and count_words(found[0].words) < 4
+        for found in met
+    )
 
 
 def _stamps(turned: list[Word], level: list[Word], page: Box) -> Iterator[Word]:

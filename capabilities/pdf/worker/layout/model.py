@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
 _COMMENTS = ("#", "##", "//")
 _LEFT = operator.attrgetter("left")
-STRIKE = "\ufdd0"  # stands on each side of struck text until it is written; no real character
+STRIKE = "\U0010ffff"  # stands on each side of struck text until it is written; no character
 
 
 class Box:
@@ -107,6 +107,10 @@ class Line(Box):
                 right = word.right
             if len(word.text) > longest:
                 main, longest = word, len(word.text)
+        if main.size < words[0].size and len(words) > 4:  # the longest may be a fraction
+            alike = [word for word in words if word.size == words[0].size]
+            if 2 * len(alike) > len(words):
+                main = max(alike, key=lambda word: len(word.text))
         self.words, self.left, self.right = words, words[0].left, right
         self.top, self.bottom, self.size = main.top, main.bottom, main.size
 

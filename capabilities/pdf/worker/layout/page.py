@@ -9,6 +9,7 @@ from . import markdown, watermarks
 from .columns import Item, Setting, in_reading_order
 from .figures import Figure, find_figures
 from .flow import Block, rejoined, with_figures
+from .formulas import lower_hanging_signs
 from .headings import mark_headings
 from .line_numbers import find_line_numbers
 from .lists import with_drawn_bullets, with_markers_apart, with_symbols_as_bullets
@@ -50,11 +51,12 @@ class Layout:
     ) -> None:
         """`visitors` run another way. Those that are not `claimed` here are placed elsewhere."""
         page, marks = contents.page, contents.marks
+        lower_hanging_signs(contents.words)
         numbers = find_line_numbers(contents.words, page)
         words = without(contents.words, numbers) + visitors
         margins = Margins([], [], [])
         if has_margins:
-            margins = find_margins(words, marks.rules.across, page, contents.pagination)
+            margins = find_margins(words, marks.rules, page, contents.pagination)
         words = without(words, margins.words)
         vocabulary = {word.text.strip(".,;:()").lower() for word in words}
         prose = Prose(vocabulary, leans_right=contents.leans_right, has_code=_has_code(words))

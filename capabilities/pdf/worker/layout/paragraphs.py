@@ -6,6 +6,7 @@ import re
 import statistics
 
 from ...characters import IS_CJK, cleaned
+from .formulas import with_strays_taken_in
 from .model import STRIKE, Box, Line
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
@@ -17,6 +18,7 @@ _KEEPS_ITS_HYPHEN = re.compile(
 _IS_A_WORD = re.compile(r"(based|related|specific|oriented|driven|known|free|wide|old)\b")
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
 _IS_STRUCK = operator.attrgetter("style.is_struck")
+_WIDE_LEADING = 1.3  # ems of white between lines
 _DISPLAY_SIZE = 14
 _ENDINGS = tuple(".:;!?。：")
 
@@ -100,14 +102,21 @@ class Paragraph(Box):
 def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> list[Paragraph]:
     if not lines:
         return []
-    lines = [part for line in lines for part in _title_apart(line)]
+    lines = [part for line in with_strays_taken_in(lines) for part in _title_apart(line)]
     gaps = [b.top - a.bottom for a, b in itertools.pairwise(lines)]
     usual = [
         gap / line.size
         for gap, line in zip(gaps, lines[1:], strict=True)
-        if -0.25 < gap / line.size < 1.3 and not (prose.has_code and line.is_typed)
+        if -0.25 < gap / line.size < _WIDE_LEADING and not (prose.has_code and line.is_typed)
     ]
     leading = statistics.quantiles(usual, n=4)[0] if len(usual) > 2 else min([0.5, *usual])
+    wide = [
+        gap / line.size
+        for gap, (last, line) in zip(gaps, itertools.pairwise(lines), strict=True)
+        if _WIDE_LEADING < gap / line.size < 3 and _goes_on(last, line)
+    ]
+    if len(wide) > max(len(usual), 1):  # the lines of a manuscript or a transcript
+        leading = statistics.median(wide)
     column = _Column(lines, prose, leading, least_width)
     groups = [[lines[0]]]
     for gap, line, after in zip(gaps, lines[1:], [*lines[2:], None], strict=False):
@@ -161,9 +170,10 @@ class _Column:
         had_room = room > (first.size if IS_CJK.match(first.text) else first.width) + 1.5 * size
         ends = last.words[0 if self._prose.leans_right else -1].text.endswith(_ENDINGS)
         is_mid_sentence = not (had_room or ends) and _goes_on(last, line)
-        if is_mid_sentence and gap < (self._leading + 0.7) * size and not self._is_an_index:
+        widest_gap = max(self._leading + 0.7, 1.6 * (room < size / 2)) * size
+        if is_mid_sentence and gap < widest_gap and not self._is_an_index:
             return False  # whatever a formula, an indent or an OCR program did to the line
-        if is_spaced or _differ_in_size(last, line):
+        if is_spaced or _differ_in_size(last, line, had_room=had_room):
             return True
         if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
             return True
@@ -244,10 +254,12 @@ def _is_a_head(last: Line, line: Line, after: Line | None) -> bool:
     return is_indented and all(fonts) and fonts[0].isdisjoint(fonts[1])
 
 
-def _differ_in_size(one: Line, other: Line) -> bool:
-    """Whether no word of one is as large as any of the other. Small capitals may begin a line."""
+def _differ_in_size(one: Line, other: Line, *, had_room: bool) -> bool:
+    """Whether two lines are set in two sizes. Small capitals may be most of a full line."""
     if max(one.size, other.size) <= 1.1 * min(one.size, other.size):
         return False
+    if had_room:
+        return True
     sizes = (
         {w.size for w in line.words if len(w.text) > 1 and w.text[0].isalpha()}
         for line in (one, other)

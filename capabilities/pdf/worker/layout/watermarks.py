@@ -33,8 +33,10 @@ def find_watermark(words: list[Word], is_pale: Callable[[Word], bool]) -> list[W
 
 
 def as_lines(watermark: Sequence[Word]) -> list[Line]:
-    """Its lines in the order of drawing. One that is repeated over the page is given once."""
-    return list({line.text(): line for line in as_phrases(watermark)}.values())
+    """Its lines. One that is repeated over the page is given once."""
+    lines = into_lines(word for word in watermark if word.style.turn == 0)
+    lines += as_phrases(word for word in watermark if word.style.turn != 0)
+    return list({line.text(): line for line in lines}.values())
 
 
 def _lines(words: list[Word]) -> list[list[Word]]:

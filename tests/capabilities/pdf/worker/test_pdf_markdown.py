@@ -1,67 +1,18 @@
 """Each page here is drawn to show one thing that a layout has to get right."""
 
+import functools
 import random
 import re
 
 import pytest
 from markdown_it import MarkdownIt
-from pdf_builder import Pdf, opened, show, turned
-
-PROSE = (
-    "The harbour handled more ships this year than in any",
-    "year before it, and the board has ordered a new silo",
-    "for the east quay where the old timber sheds stood.",
-)
-MORE = (
-    "A third crane arrives in spring, and dredging is to",
-    "start in autumn, which will close the inner basin for",
-    "about six weeks, as all the pilots have been told.",
-)
-ROWS = [
-    ["Cargo", "Berth", "Tonnes"],
-    ["Grain", "North", "81,000"],
-    ["Timber", "", "23,500"],
-    ["Coal", "East", "1,200"],
-]
-TABLE = """\
-| Cargo | Berth | Tonnes |
-| --- | --- | --- |
-| Grain | North | 81,000 |
-| Timber |  | 23,500 |
-| Coal | East | 1,200 |"""
-
-
-def document():
-    pdf = Pdf()
-    for name, base in {"B": "Helvetica-Bold", "C": "Courier"}.items():
-        pdf.font(name, f"/Subtype/Type1/BaseFont/{base}/Encoding/WinAnsiEncoding")
-    return pdf
+from pdf_builder import opened, show, turned
+from pdf_pages import MORE, PROSE, ROWS, TABLE, blocks_of, cells, document, grid
 
 
 @pytest.fixture
 def blocks(tmp_path):
-    def read(*drawn, pdf=None):
-        pdf = pdf or document()
-        with opened(tmp_path, pdf.page("".join(drawn)) if drawn else pdf) as opened_pdf:
-            return opened_pdf.pageMarkdown(1).unwrap().split("\n\n")
-
-    return read
-
-
-def cells(rows, y=600, step=20, wrap=lambda drawn: drawn):
-    return "".join(
-        wrap(show(*text.split("\n"), x=76 + 110 * c, y=y - step * r, size=10))
-        for r, row in enumerate(rows)
-        for c, text in enumerate(row)
-        if text
-    )
-
-
-def grid(rows, columns, y=600, step=20):
-    top, bottom, right = y + 14, y + 14 - rows * step, 72 + 110 * columns
-    across = (f"72 {top - r * step} m {right} {top - r * step} l S " for r in range(rows + 1))
-    down = (f"{72 + 110 * c} {top} m {72 + 110 * c} {bottom} l S " for c in range(columns + 1))
-    return "".join([*across, *down])
+    return functools.partial(blocks_of, tmp_path)
 
 
 @pytest.mark.parametrize("title", ["Outlook", "4. Outlook", "2026 in review"])
@@ -284,6 +235,7 @@ def test_no_letter_is_lost_or_doubled_wherever_things_are_drawn(tmp_path):
     with opened(tmp_path, pdf) as pages:
         for page in range(1, pages.pageCount + 1):
             both = pages.pageMarkdown(page).unwrap(), pages.pageText(page).unwrap()
+            both = re.sub(r"!\[\]\([\d,]+\)", "", both[0]), both[1]
             markdown, text = (sorted(re.findall(r"[^\W_]", found)) for found in both)
             assert markdown == text, page
 
@@ -547,3 +499,86 @@ def test_two_typed_spaces_are_no_gutter(x, blocks):
         "autumn and will close the inner basin, as all",
     ]
     assert blocks(show(*lines, x=x, font="C")) == [" ".join(" ".join(lines).split())]
+
+
+def test_columns_beneath_a_wide_table_are_still_columns(blocks):
+    rows = [[f"{r}.{c}5" for c in range(4)] for r in range(6)]
+    table = "".join(
+        show(text, x=x, y=740 - 12 * r, size=10)
+        for r, row in enumerate([["Ore", "Oak", "Tin", "Ash"], *rows])
+        for text, x in zip(row, (130, 220, 340, 430), strict=True)
+    )
+    left, right = show(*PROSE * 3, x=60, y=640, size=10), show(*MORE * 3, x=320, y=640, size=10)
+    got = blocks(table, left, right)
+    assert got[0].split("\n")[2:] == [f"| {' | '.join(row)} |" for row in rows]
+    assert " ".join(got[1:]) == " ".join(PROSE * 3 + MORE * 3)
+
+
+@pytest.mark.parametrize(("lines", "rule"), [(9, ""), (3, "50 650 500 .5 re f")])
+def test_a_story_in_columns_is_finished_before_the_one_beneath(lines, rule, blocks):
+    texts = [PROSE, MORE, MORE, PROSE]
+    places = [(60, 700), (320, 700), (60, 670 - 12 * lines), (320, 670 - 12 * lines)]
+    drawn = [
+        show(*t * (lines // 3), x=x, y=y, size=10) for t, (x, y) in zip(texts, places, strict=True)
+    ]
+    drawn = [drawn[n] for n in (0, 2, 1, 3)] if rule else drawn
+    assert " ".join(blocks(*drawn, rule)) == " ".join(" ".join(t * (lines // 3)) for t in texts)
+
+
+def test_a_paragraph_runs_on_past_a_table(blocks):
+    caption = show("Table 1. Cargo by berth", y=630)
+    got = blocks(show(*PROSE[:2]), caption, grid(4, 3), cells(ROWS), show(PROSE[2], y=500))
+    assert got == [" ".join(PROSE), "Table 1. Cargo by berth", TABLE]
+
+
+def test_a_wide_space_does_not_end_a_paragraph(blocks):
+    loose = show("year before it, and the", y=685.6) + show(
+        "board has ordered a silo", x=215, y=685.6
+    )
+    got = blocks(show(*PROSE, y=743.2), show(PROSE[0]), loose, show(PROSE[2], *MORE, y=671.2))
+    assert "any year before it, and the board has ordered a silo for the east" in " | ".join(got)
+
+
+def test_lines_that_stand_far_apart_are_one_paragraph(blocks):
+    drawn = (show(line, y=700 - 34 * n) for n, line in enumerate(PROSE))
+    assert blocks(*drawn) == [" ".join(PROSE)]
+
+
+def test_small_capitals_may_lead_a_paragraph(blocks):
+    lead = show("RECOMMENDATIONS:", size=9.5, font="B") + show(
+        "The board is to order a silo for", x=190
+    )
+    got = blocks(lead, show("Leith, where the old timber sheds stood until May.", y=685.6))
+    assert got == [
+        "RECOMMENDATIONS: The board is to order a silo for "
+        "Leith, where the old timber sheds stood until May."
+    ]
+
+
+def test_a_heading_may_differ_by_its_font_alone(blocks):
+    pdf = document()
+    pdf.font("I", "/Subtype/Type1/BaseFont/Helvetica-Oblique")
+    drawn = show(*PROSE), show("Cranes and Dredging", y=640, font="I"), show(*MORE, y=625.6)
+    assert blocks(*drawn, pdf=pdf)[1] == "## Cranes and Dredging"
+
+
+def test_a_listing_with_wide_cells_keeps_its_spaces(blocks):
+    code = ["def add(a, b):", "    return max(a, 5)"]
+    # As LaTeX sets a listing: each token is spread over cells that are wider than its letters.
+    drawn = [
+        f"q {1.2 * len(token[0]) / (len(token[0]) + 1)} Tc "
+        f"{show(token[0], x=73 + 8.4 * token.start(), y=640 - 14 * n, font='C')} Q"
+        for n, line in enumerate(code)
+        for token in re.finditer(r"\w+|\S", line)
+    ]
+    assert blocks(show(*PROSE), *drawn)[1].split("\n")[1:-1] == code
+
+
+def test_a_root_sign_stays_in_its_line(blocks):
+    pdf = document()
+    pdf.mapped_font("S", {"V": "√"})
+    line = show("year before it, by", y=685.6), show("V", x=166, y=695, font="S")
+    rest = show("2 times as many as were thought", x=178, y=685.6), show(PROSE[2], y=671.2)
+    assert blocks(show(PROSE[0]), *line, *rest, pdf=pdf) == [
+        f"{PROSE[0]} year before it, by √ 2 times as many as were thought {PROSE[2]}"
+    ]
