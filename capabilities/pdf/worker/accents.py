@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-import pypdfium2.raw as raw
-
 from . import calls
 from .gaps import close_up, neighbour
 from .sheet import Sheet
@@ -88,11 +86,11 @@ def _letter_elsewhere(sheet: Sheet, accent: int) -> int:
     size, x = calls.drawn_size(handle, accent), (left + right) / 2
     heights = (bottom - 0.3 * size, top + 0.3 * size)
     for y in heights if sheet.units[accent] in _ABOVE else (top + 0.2 * size, (bottom + top) / 2):
-        index = raw.FPDFText_GetCharIndexAtPos(sheet.text_page, x, y, 0.1 * size, 0.1 * size)
+        index = sheet.index_near(x, y, 0.1 * size, 0.1 * size)
         if index < 0 or not _takes(sheet.units[index], sheet.units[accent]):
             continue
         rise = calls.origin(handle, accent)[1] - calls.origin(handle, index)[1]
         is_under = sheet.units[accent] == "¯" and -size < rise < 0
         if (is_under or -0.1 * size < rise < 0.5 * size) and _is_on(handle, accent, index):
-            return int(index)
+            return index
     return -1

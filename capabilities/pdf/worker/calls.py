@@ -44,6 +44,12 @@ def _bare(name: str, returns: Any = _INT) -> Any:
     return function
 
 
+load_text = _bare("FPDFText_LoadPage", _POINTER)
+close_text = _bare("FPDFText_ClosePage", None)
+bounded_text = _bare("FPDFText_GetBoundedText")
+text_of_chars = _bare("FPDFText_GetText")
+char_at = _bare("FPDFText_GetCharIndexAtPos")
+char_count = _bare("FPDFText_CountChars")
 char_code = _bare("FPDFText_GetUnicode", ctypes.c_uint)
 char_angle = _bare("FPDFText_GetCharAngle", ctypes.c_float)
 char_box = _bare("FPDFText_GetLooseCharBox")
@@ -58,6 +64,8 @@ char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
 clip_length = _bare("FPDFClipPath_CountPaths")
 clip_path_length = _bare("FPDFClipPath_CountPathSegments")
 clip_segment = _bare("FPDFClipPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
+annotation_count = _bare("FPDFPage_GetAnnotCount")
+page_length = _bare("FPDFPage_CountObjects")
 form_length = _bare("FPDFFormObj_CountObjects")
 form_member = _bare("FPDFFormObj_GetObject", _POINTER)
 mark_name = _bare("FPDFPageObjMark_GetName")
@@ -92,37 +100,43 @@ Floats = ctypes.c_float * 6  # a matrix, or room for a box
 _AT_ONCE = 512
 _ANSWERS = (ctypes.c_float * (6 * _AT_ONCE))()
 _PLACES = [[ctypes.byref(_ANSWERS, 24 * n + 4 * k) for n in range(_AT_ONCE)] for k in range(4)]
-_AS_FLOATS = memoryview(_ANSWERS).cast("B").cast("f")
-_AS_INTEGERS = memoryview(_ANSWERS).cast("B").cast("I")
+_AS_FLOATS = [memoryview(_ANSWERS).cast("B").cast("f")[k::6] for k in range(6)]
+_AS_INTEGERS = [memoryview(_ANSWERS).cast("B").cast("I")[k::6] for k in range(4)]
+_DRAIN = collections.deque[object](maxlen=0).extend
+_BOX = Floats()
 _SIDES = (ctypes.c_double * 4)()
 _SIDES_AT = [ctypes.byref(_SIDES, 8 * n) for n in range(4)]
 
 
-def _columns(
-    getter: Any, items: Sequence[Any], pointers: int, answers: Any, wanted: Sequence[int]
-) -> list[list[Any]]:
-    columns: list[list[Any]] = [[] for _ in wanted]
+def _columns(getter: Any, items: Sequence[Any], pointers: int, views: list[Any]) -> list[list[Any]]:
+    if len(items) <= _AT_ONCE:
+        _DRAIN(map(getter, items, *_PLACES[:pointers]))
+        return [view[: len(items)].tolist() for view in views]
+    columns: list[list[Any]] = [[] for _ in views]
     for start in range(0, len(items), _AT_ONCE):
-        some = items[start : start + _AT_ONCE]
-        collections.deque(map(getter, some, *_PLACES[:pointers]), 0)
-        for column, k in zip(columns, wanted, strict=True):
-            column += answers[k : 6 * len(some) : 6].tolist()
+        more = _columns(getter, items[start : start + _AT_ONCE], pointers, views)
+        _DRAIN(map(list.extend, columns, more))
     return columns
+
+
+def all_sizes(items: Sequence[Any]) -> list[float]:
+    """The font sizes of texts, before any matrix."""
+    return _columns(object_size, items, 1, _AS_FLOATS[:1])[0]
 
 
 def all_bounds(items: Sequence[Any]) -> list[list[float]]:
     """Four lists: the objects' lefts, bottoms, rights and tops."""
-    return _columns(object_bounds, items, 4, _AS_FLOATS, range(4))
+    return _columns(object_bounds, items, 4, _AS_FLOATS[:4])
 
 
 def all_colours(items: Sequence[Any]) -> list[list[int]]:
     """Four lists: the red, green, blue and alpha of the objects' fills."""
-    return _columns(object_colour, items, 4, _AS_INTEGERS, range(4))
+    return _columns(object_colour, items, 4, _AS_INTEGERS)
 
 
 def all_matrices(items: Sequence[Any]) -> list[list[float]]:
     """Six lists: one for each number of the objects' matrices."""
-    return _columns(object_matrix, items, 1, _AS_FLOATS, range(6))
+    return _columns(object_matrix, items, 1, _AS_FLOATS)
 
 
 def page_objects(page: Any) -> Iterator[Any]:
@@ -142,9 +156,8 @@ def font_name(font: int) -> bytes:
 
 def origin(text_page: Any, index: int) -> tuple[float, float]:
     """Where a character's glyph is set, with y growing upwards."""
-    x, y = ctypes.c_double(), ctypes.c_double()
-    char_origin(text_page, index, ctypes.byref(x), ctypes.byref(y))
-    return x.value, y.value
+    char_origin(text_page, index, _SIDES_AT[0], _SIDES_AT[1])
+    return _SIDES[0], _SIDES[1]
 
 
 def drawn_size(text_page: Any, index: int) -> float:
@@ -157,11 +170,12 @@ def drawn_size(text_page: Any, index: int) -> float:
 def ink(text_page: Any, index: int) -> tuple[float, float, float, float]:
     """The left, bottom, right and top of a character's glyph."""
     char_ink(text_page, index, *_SIDES_AT)
-    left, right, bottom, top = _SIDES
+    left, right, bottom, top = _SIDES[:]
     return left, bottom, right, top
 
 
 def loose_box(text_page: Any, index: int) -> tuple[float, float, float, float]:
     """As `ink`, but as wide as the character's advance and as high as its font."""
-    char_box(text_page, index, box := Floats())
-    return box[0], box[3], box[2], box[1]
+    char_box(text_page, index, _BOX)
+    left, top, right, bottom = _BOX[:4]
+    return left, bottom, right, top

@@ -9,6 +9,7 @@ _INITIAL = re.compile(r"[“‘\"'«„(¿¡]?[^\W\d_]['’]?")
 _WORD = re.compile(r"[^\W\d_]+")
 _WORDS_OF_ONE_LETTER = "AIOÀÉEYАВИКОСУЯ"
 _TALL = 1.7  # times the usual height of a text
+_LEAST_HEIGHT = 13  # points: two lines of small print
 _MOST = 20
 _NEAR = 1.5  # ems of the lines beside it
 
@@ -17,8 +18,9 @@ def find_drop_caps(sheet: Sheet) -> dict[int, str]:
     """What to write for each initial, and for the letter that follows it."""
     objects = sheet.objects
     heights, (lefts, _, rights, _) = objects.heights, objects.sides
-    if len(heights) < 3 or max(heights) < (tall := _TALL * sorted(heights)[len(heights) // 2]):
+    if len(heights) < 3 or max(heights) < _LEAST_HEIGHT:
         return {}
+    tall = max(_TALL * sorted(heights)[len(heights) // 2], _LEAST_HEIGHT)
     large = [at for at, h in enumerate(heights) if h > tall and rights[at] - lefts[at] < 2 * h]
     edits: dict[int, str] = {}
     for at in large[:_MOST]:
@@ -36,7 +38,7 @@ def _lines_beside(sheet: Sheet, initial: int) -> list[int]:
     """The first text of each line that an initial indents, from the top. Empty unless it is one."""
     objects = sheet.objects
     left, bottom, right, top = objects.boxes[objects.texts[initial]]
-    size, height, base = objects.size_at(initial), top - bottom, objects.matrices[5][initial]
+    size, height, base = objects.sizes[initial], top - bottom, objects.matrices[5][initial]
     starts: dict[int, int] = {}
     lefts, ys = objects.sides[0], objects.matrices[5]
     for at in sorted(range(len(ys)), key=lefts.__getitem__):
@@ -44,11 +46,11 @@ def _lines_beside(sheet: Sheet, initial: int) -> list[int]:
             continue
         if left - height / 4 < objects.sides[2][at] and lefts[at] < (left + right) / 2:
             return []  # it is within a line, as a formula's large sign is
-        its_size = objects.size_at(at)
+        its_size = objects.sizes[at]
         if (left + right) / 2 < lefts[at] < right + _NEAR * its_size and its_size < size / _TALL:
             starts.setdefault(round(ys[at]), at)
     lines = [starts[y] for y in sorted(starts, reverse=True)]
-    if len(lines) < 2 or ys[lines[0]] - ys[lines[1]] < 0.8 * objects.size_at(lines[1]):
+    if len(lines) < 2 or ys[lines[0]] - ys[lines[1]] < 0.8 * objects.sizes[lines[1]]:
         return []
     return lines
 
@@ -72,7 +74,7 @@ def _joined(sheet: Sheet, initial: int, starts: list[int]) -> dict[int, str]:
 def _is_a_word(sheet: Sheet, letter: str, rest: re.Match[str], starts: list[int]) -> bool:
     """Whether the initial is a word, as in "A boat", and not the start of one, as in "After"."""
     objects = sheet.objects
-    origins, size = objects.matrices[4], objects.size_at(starts[1])
+    origins, size = objects.matrices[4], objects.sizes[starts[1]]
     if origins[starts[0]] - origins[starts[1]] > 0.15 * size:
         return True
     if sheet.owner(rest.start() - 1) == objects.texts[starts[0]]:

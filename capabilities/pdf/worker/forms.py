@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .rectangles import Rectangle
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+_WITH_TEXT = frozenset((raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP))
 _MAY_COVER = frozenset(
     getattr(raw, f"FPDF_ANNOT_{kind}")
     for kind in ("SQUARE", "CIRCLE", "POLYGON", "INK", "STAMP", "FREETEXT", "REDACT")
@@ -42,21 +44,28 @@ def has_widgets(page: Any) -> bool:
     return raw.FPDF_ANNOT_WIDGET in _kinds(page)
 
 
+def has_overlays(page: Any) -> bool:
+    """Whether the page has a field, a typed note or a stamp."""
+    return not _WITH_TEXT.isdisjoint(_kinds(page))
+
+
 @functools.lru_cache(maxsize=1)  # asked several times for each page, which may have many links
 def _kinds(page: Any) -> list[int]:
     """The type of each of the page's annotations."""
-    handle, kinds = page.raw, []
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = calls.page_annotation(handle, index)
-        kinds.append(calls.annotation_type(annotation))
+    handle, count = page.raw, calls.annotation_count(page.raw)
+    annotations = list(map(calls.page_annotation, itertools.repeat(handle), range(count)))
+    kinds = list(map(calls.annotation_type, annotations))
+    for annotation in annotations:
         calls.close_annotation(annotation)
     return kinds
 
 
 def covers(page: Any) -> list[Rectangle]:
     """The boxes of the annotations that could paint over text."""
-    boxes = []
-    for index, kind in enumerate(_kinds(page)):
+    boxes: list[Rectangle] = []
+    if _MAY_COVER.isdisjoint(kinds := _kinds(page)):
+        return boxes
+    for index, kind in enumerate(kinds):
         if kind in _MAY_COVER:
             with _annotation(page, index) as annotation:
                 boxes.append(_box_of(annotation))
@@ -81,7 +90,7 @@ def _box_of(annotation: Any) -> Rectangle:
 
 def tick_boxes(form: Any, page: Any) -> None:
     """Make each tick box show its value. Programs that fill forms often set only the value."""
-    for index in range(raw.FPDFPage_GetAnnotCount(page) if form else 0):
+    for index in range(raw.FPDFPage_GetAnnotCount(page)) if form else ():
         with _annotation(page, index) as widget:
             is_box = raw.FPDFAnnot_GetFormFieldType(form, widget) == raw.FPDF_FORMFIELD_CHECKBOX
             if is_box and not raw.FPDFAnnot_IsChecked(form, widget):

@@ -15,14 +15,13 @@ _LEAST_ODD_LETTERS = 12
 _LEAST_WORDS = 5
 
 
-def is_garbled(text: str, alphabet: str) -> bool:
-    if alphabet.isascii():
-        return False
-    if _HAS_ARABIC.search(alphabet):
-        tripled = len(_TRIPLED.findall(text))
-        if tripled >= _LEAST_WORDS and 200 * tripled > len(_HAS_ARABIC.findall(text)):
-            return True
-    if len(_ODD.findall(alphabet)) < _LEAST_ODD_LETTERS:
-        return False
+def may_be_garbled(alphabet: str) -> bool:
+    return bool(_HAS_ARABIC.search(alphabet)) or len(_ODD.findall(alphabet)) >= _LEAST_ODD_LETTERS
+
+
+def is_garbled(text: str) -> bool:
+    tripled = len(_TRIPLED.findall(text))
+    if tripled >= _LEAST_WORDS and 200 * tripled > len(_HAS_ARABIC.findall(text)):
+        return True
     words = [word for word in _ODD_WORD.findall(text) if len(set(word)) > 3]
     return len(words) >= _LEAST_WORDS and 10 * sum(map(len, words)) > len(text)

@@ -59,17 +59,20 @@ def find_hidden(reading: Reading, windows: dict[int, Window]) -> set[int]:
 def _microscopic(reading: Reading) -> list[int]:
     objects, (left, bottom, right, top) = reading.objects, reading.box
     limit = _MICROSCOPIC * min(max(right - left, top - bottom) / _ORDINARY_PAGE, 1)
-    heights, tallest = objects.heights, 1.2 * limit
-    if min(heights) > tallest:
+    heights = objects.heights
+    if min(heights) > limit:
         return []
-    low = [at for at, height in enumerate(heights) if height <= tallest]
-    if not (small := [at for at in low if objects.size_at(at) <= limit]):
-        return []
-    if sorted(heights)[len(heights) * 19 // 20] < 3 * limit:
+    low = [at for at, height in enumerate(heights) if height <= limit]
+    if objects.is_upright:  # most are dots and dashes, of which an index has thousands
+        sizes = calls.all_sizes([objects.text_items[at] for at in low])
+        scales = map(objects.matrices[3].__getitem__, low)
+        low = [at for at, size, d in zip(low, sizes, scales, strict=True) if abs(size * d) <= limit]
+    small = [at for at in low if objects.sizes[at] <= limit]
+    if not small or sorted(heights)[len(heights) * 19 // 20] < 3 * limit:
         return []  # the whole page is shrunk, and is meant to be magnified
 
     def kind(at: int) -> tuple[int, float]:
-        return calls.object_font(objects.text_items[at]), round(objects.size_at(at), 2)
+        return calls.object_font(objects.text_items[at]), round(objects.sizes[at], 2)
 
     # A Type 3 font may be drawn to any scale, so its letters must be small too.
     legible = {kind(at) for at, height in enumerate(heights) if height > 2 * limit}

@@ -25,6 +25,19 @@ class Form(NamedTuple):
     matrix: Any  # from its own space to the page's
 
 
+class _Sizes(dict[int, float]):
+    """Each text's font size after every matrix, asked for when it is first needed."""
+
+    def __init__(self, items: list[Any], matrices: list[list[float]]) -> None:
+        self._items, self._matrices = items, matrices
+
+    def __missing__(self, at: int) -> float:
+        calls.object_size(self._items[at], size := calls.Floats())
+        a, b, c, d, _, _ = self._matrices
+        self[at] = abs(size[0] * (a[at] * d[at] - b[at] * c[at])) / (math.hypot(a[at], b[at]) or 1)
+        return self[at]
+
+
 class Objects:
     """An object is known by its number, which is its place in the order of drawing.
 
@@ -39,23 +52,28 @@ class Objects:
         self.kinds: dict[int, int] = {}  # of all but text and forms
         self.forms: list[Form] = []
         self.holders: dict[int, Form] = {}  # the innermost form of each object that is in one
-        count = raw.FPDFPage_CountObjects(page)
+        count = calls.page_length(page.raw)
         self._add(calls.page_member, calls.pointer(calls.address(page)), count, _UNMOVED, 0)
-        self.texts = [number for number, mode in enumerate(self.modes) if mode >= 0]
-        if without:
-            self.texts = [number for number in self.texts if number not in without]
-        self.text_items = list(map(self.items.__getitem__, self.texts))
+        self.texts, self.text_items = list(range(len(self.items))), self.items
+        if without or -1 in self.modes:
+            self.texts = [n for n, mode in enumerate(self.modes) if mode >= 0 and n not in without]
+            self.text_items = list(map(self.items.__getitem__, self.texts))
         self.sides = calls.all_bounds(self.text_items)
         self.matrices = calls.all_matrices(self.text_items)
         if self.holders:
             self._place_text_of_forms()
+        self.heights: list[float] = list(map(operator.sub, self.sides[3], self.sides[1]))
+        a, b, c, *_ = self.matrices
+        self.is_upright = not any(b) and not any(c) and min(a, default=1) > 0
+        self.sizes = _Sizes(self.text_items, self.matrices)
+        self.shapes = self._place_shapes() if self.kinds else {}
 
     def _add(self, member: Any, holder: Any, count: int, outer: Any, depth: int) -> None:
         addresses = list(map(member, itertools.repeat(holder), range(count)))
         items = list(map(calls.pointer, addresses))
         modes = list(map(calls.object_mode, items))
         done = 0
-        for at in [at for at, mode in enumerate(modes) if mode < 0]:
+        for at in [at for at, mode in enumerate(modes) if mode < 0] if -1 in modes else ():
             kind, number = calls.object_type(items[at]), len(self.items) + at - done
             if kind != raw.FPDF_PAGEOBJ_FORM:
                 self.kinds[number] = kind
@@ -104,14 +122,11 @@ class Objects:
         """Of each text's ink."""
         return dict(zip(self.texts, zip(*self.sides, strict=True), strict=True))
 
-    @functools.cached_property
-    def shapes(self) -> dict[int, Rectangle]:
+    def _place_shapes(self) -> dict[int, Rectangle]:
         """The box of each path, image and shading."""
-        if not self.kinds:
-            return {}
         sides = calls.all_bounds([self.items[number] for number in self.kinds])
         boxes: dict[int, Any] = dict(zip(self.kinds, zip(*sides, strict=True), strict=True))
-        for number in boxes.keys() & self.holders.keys():
+        for number in filter(self.holders.__contains__, self.kinds):
             boxes[number] = self.outer(number).on_rect(*boxes[number])
         return boxes
 
@@ -119,23 +134,6 @@ class Objects:
     def images(self) -> dict[int, Rectangle]:
         numbers = (n for n, kind in self.kinds.items() if kind == raw.FPDF_PAGEOBJ_IMAGE)
         return {number: self.shapes[number] for number in numbers}
-
-    @functools.cached_property
-    def heights(self) -> list[float]:
-        return list(map(operator.sub, self.sides[3], self.sides[1]))
-
-    @functools.cached_property
-    def is_upright(self) -> bool:
-        a, b, c, *_ = self.matrices
-        return not any(b) and not any(c) and min(a, default=1) > 0
-
-    def size_at(self, at: int) -> float:
-        """The font size of `texts[at]`, after every matrix."""
-        calls.object_size(self.text_items[at], size := calls.Floats())
-        a, b, c, d, _, _ = self.matrices
-        return float(abs(size[0] * (a[at] * d[at] - b[at] * c[at]))) / (
-            math.hypot(a[at], b[at]) or 1
-        )
 
     def set_active(self, numbers: Iterable[int], *, is_active: bool) -> None:
         """PDFium neither draws nor reads an object that is not active."""

@@ -26,7 +26,8 @@ class Overlays:
         if not sheet.is_main:
             return
         fields = []
-        for entry in forms.entries(form, sheet.page):
+        is_annotated = forms.has_overlays(sheet.page)
+        for entry in forms.entries(form, sheet.page) if is_annotated else ():
             fields.append(box := sheet.matrix.on_rect(*entry.box))
             rows = [row for row in entry.shown.split("\n") if cleaned(row).strip()]
             if rows and has_centre_of(sheet.box, box):
@@ -35,7 +36,7 @@ class Overlays:
             word = Word(sign, (left, -top, right, -bottom), Style(round(top - bottom, 1)), 0)
             self.typed.append([Line([word])])
             self.ticks += typed
-        for rows, place in read_stamps(sheet.page):
+        for rows, place in read_stamps(sheet.page) if is_annotated else ():
             if has_centre_of(sheet.box, box := sheet.matrix.on_rect(*place)):
                 self.stamps += self._stamp(rows, box)
         if form:

@@ -46,8 +46,14 @@ class _Run(NamedTuple):
 def find_scripts(sheet: Sheet, steps: list[int]) -> dict[int, str]:
     """What to write for each index. `steps` are the texts that the next one stands close to."""
     finder, done = _Finder(sheet), -1
+    sizes, ys = sheet.objects.sizes, sheet.objects.matrices[5]
     for at in steps:
-        if at >= done:
+        rise, size = ys[at + 1] - ys[at], sizes[at]
+        is_possible = (
+            size != sizes[at + 1]
+            or _RAISED_AT_FULL_SIZE[0] * size < rise < _RAISED_AT_FULL_SIZE[1] * size
+        )
+        if at >= done and is_possible:
             done = finder.after(at) or (at > done and finder.before(at + 1)) or done
     return finder.edits
 
@@ -74,7 +80,7 @@ class _Finder:
         for count, (run, span) in enumerate(zip(runs, spans, strict=True)):
             is_nested = count > 0 and (run.rise > 0) == (runs[count - 1].rise > 0)
             self._write(run, span, lead, is_stacked=is_stacked, is_nested=is_nested)
-        size = self._objects.size_at(base)
+        size = self._objects.sizes[base]
         self._close_up(before, min(spans)[0], size)
         for span in spans:
             after = neighbour(self._sheet.units, span[-1], 1)
@@ -85,9 +91,9 @@ class _Finder:
 
     def before(self, base: int) -> int:
         """Mark a raised run that leads `base`, as a footnote's number does."""
-        size, first = self._objects.size_at(base), base - 1
+        size, first = self._objects.sizes[base], base - 1
         rise = self._rise(first, base, size)
-        if not rise or rise < 0 or self._objects.size_at(first) > _LARGEST * size:
+        if not rise or rise < 0 or self._objects.sizes[first] > _LARGEST * size:
             return 0
         while first and self._ys[first - 1] == self._ys[first] and self._gap(first) < _NEAR * size:
             if base - first > _LONGEST_MARK:
@@ -115,7 +121,7 @@ class _Finder:
         objects = self._objects
         if not size or objects.modes[objects.texts[at]] in INVISIBLE:
             return None  # an OCR layer's sizes and baselines are guesses
-        rise, ratio = (self._ys[at] - self._ys[base]) / size, objects.size_at(at) / size
+        rise, ratio = (self._ys[at] - self._ys[base]) / size, objects.sizes[at] / size
         if _SMALLEST < ratio < _LARGEST:
             is_script = _RAISED[0] < rise < _RAISED[1] or _LOWERED[0] < rise < _LOWERED[1]
         else:
@@ -133,7 +139,7 @@ class _Finder:
         return bool(is_mark) and is_level and at == base + 1 and self._gap(at) < 0.2 * size
 
     def _runs_after(self, base: int) -> Iterator[_Run]:
-        size, run = self._objects.size_at(base), None
+        size, run = self._objects.sizes[base], None
         start = edge = self._rights[base]
         for at in range(base + 1, min(base + 2 * _LONGEST, len(self._ys))):
             rise = self._rise(at, base, size)

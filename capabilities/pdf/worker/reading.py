@@ -1,6 +1,5 @@
 """The characters that PDFium finds on a page, and which object draws each."""
 
-import bisect
 import collections
 import ctypes
 import itertools
@@ -18,13 +17,13 @@ from .rectangles import Rectangle
 
 # PDFium marks a line-end hyphen, and gives no break after it.
 LINE = re.compile(r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+")
-STRIDE = 16  # one character in so many is sampled, to learn whether all need a look
+_LEAST_SAMPLES = 16
 _ASCII_BYTES = bytes(range(128))
 _IS_DRAWN = bytes(code not in b" \r\n" for code in range(256))
-_ASCII = _ASCII_BYTES.decode()
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_NOT_SPACE = re.compile("[^ \r\n\t\xa0]")  # other control codes may be glyphs
-_MOST_SEARCHES = 12  # past so many, it is quicker to ask about every character
+_SPACES = " \r\n\t\xa0"  # other control codes may be glyphs
+_NOT_SPACE = re.compile(f"[^{_SPACES}]")
+_MOST_SEARCHES = 40  # past so many, it is quicker to ask about every character
 
 
 class Reading:
@@ -32,18 +31,17 @@ class Reading:
         self.page = page
         self.box: Rectangle = page.get_bbox()
         self.objects = Objects(page, without)
-        self.text_page: Any = None
+        self.handle: Any = None  # of PDFium's text page
 
     def load(self) -> None:
         self.unload()
-        self.text_page = raw.FPDFText_LoadPage(self.page)
-        if not self.text_page:
+        if not (address := calls.load_text(self.page.raw)):
             raise pdfium.PdfiumError("Failed to load the page's text.")
-        self.handle = calls.pointer(calls.address(self.text_page))
-        count = max(raw.FPDFText_CountChars(self.text_page), 0)
+        self.handle, self._address = calls.pointer(address), address
+        count = max(calls.char_count(self.handle), 0)
         # A character can take two units. ctypes makes a type for each length, so few are used.
         buffer = (ctypes.c_ushort * (2 << count.bit_length()))()
-        written = raw.FPDFText_GetText(self.text_page, 0, count, buffer) if count else 0
+        written = calls.text_of_chars(self.handle, 0, count, buffer) if count else 0
         text = calls.decode_utf16(memoryview(buffer)[: max(written - 1, 0)], "surrogatepass")[0]
         # One unit for each of PDFium's characters, so that a place in it is an index for PDFium.
         self.units: str = text if len(text) == written - 1 else _ASTRAL.sub(_as_surrogates, text)
@@ -52,20 +50,34 @@ class Reading:
             self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
         # Far shorter than `units`, so a quick way to see that a page has no character of a kind.
         self.alphabet = _alphabet_of(self.units)
-        stride = max(1, min(STRIDE, count // STRIDE))
-        is_drawn = self.units[::stride].encode("ascii", "replace").translate(_IS_DRAWN)
-        self.samples = list(itertools.compress(range(0, count, stride), is_drawn))
+        self.has_right_to_left = bool(IS_RIGHT_TO_LEFT.search(self.alphabet))
         self._drawn: dict[int, list[int]] = {}
         self._knows_all = False
 
+    @property
+    def text_page(self) -> Any:
+        """`handle`, in the form that pypdfium2's own functions take."""
+        return ctypes.cast(self._address, raw.FPDF_TEXTPAGE)
+
+    def samples(self, stride: int) -> list[int]:
+        """The indices of about one character in `stride`, to learn whether all need a look."""
+        count = len(self.units)
+        stride = max(1, min(stride, count // _LEAST_SAMPLES))
+        is_drawn = self.units[::stride].encode("ascii", "replace").translate(_IS_DRAWN)
+        return list(itertools.compress(range(0, count, stride), is_drawn))
+
     def unload(self) -> None:
-        if self.text_page:
-            raw.FPDFText_ClosePage(self.text_page)
-        self.text_page = None
+        if self.handle is not None:
+            calls.close_text(self.handle)
+        self.handle = None
 
     def has_text_in(self, box: Rectangle) -> bool:
-        left, bottom, right, top = box
-        return bool(raw.FPDFText_GetBoundedText(self.text_page, left, top, right, bottom, None, 0))
+        left, bottom, right, top = map(ctypes.c_double, box)
+        return bool(calls.bounded_text(self.handle, left, top, right, bottom, None, 0))
+
+    def index_near(self, x: float, y: float, width: float, height: float) -> int:
+        """The index of the character nearest to a point, within a box around it. Or below 0."""
+        return int(calls.char_at(self.handle, *map(ctypes.c_double, (x, y, width, height))))
 
     def owner(self, index: int) -> int:
         """The number of the object that draws a character, or -1."""
@@ -86,14 +98,18 @@ class Reading:
     def _search(self, number: int) -> list[int]:
         """Characters mostly come in the order of their objects. Empty where these don't."""
         units, found = self.units, []
-        if IS_RIGHT_TO_LEFT.search(self.alphabet):
+        if self.has_right_to_left:
             return []  # an object's characters may be scattered over their line
 
-        def next_owner(index: int) -> int:
-            drawn = _NOT_SPACE.search(units, index)
-            return self.owner(drawn.start()) if drawn else len(self.objects.items)
-
-        start = bisect.bisect_left(range(len(units)), number, key=next_owner)
+        start, end, handle, numbers = 0, len(units), self.handle, self.objects.numbers
+        while start < end:
+            middle = at = (start + end) // 2
+            while at < end and units[at] in _SPACES:
+                at += 1
+            if at < end and numbers.get(calls.char_object(handle, at), -1) < number:
+                start = at + 1
+            else:
+                end = middle
         address = self.objects.addresses[number]
         for drawn in _NOT_SPACE.finditer(units, start):
             if calls.char_object(self.handle, drawn.start()) != address:
@@ -111,13 +127,12 @@ class Reading:
 
 
 def _alphabet_of(units: str) -> str:
-    """Each distinct character once. Looking for each of ASCII's is faster than a set of all."""
-    rest = units.encode("utf-8", "surrogatepass").translate(None, _ASCII_BYTES)
-    if len(rest) > len(units):
-        return "".join(set(units))
-    return "".join(
-        [*filter(units.__contains__, _ASCII), *set(rest.decode("utf-8", "surrogatepass"))]
-    )
+    """Each distinct character once. Deleting bytes is far quicker than making a set of all."""
+    data = units.encode("utf-8", "surrogatepass")
+    found = _ASCII_BYTES.translate(None, _ASCII_BYTES.translate(None, data)).decode()
+    if len(data) == len(units):
+        return found
+    return found + "".join(set(data.translate(None, _ASCII_BYTES).decode("utf-8", "surrogatepass")))
 
 
 def _as_surrogates(match: re.Match[str]) -> str:

@@ -1,10 +1,12 @@
 """Where one text meets the next. PDFium joins the two if they are close, whatever they are."""
 
 import bisect
+import operator
 import re
 from collections.abc import Iterator
 
 from . import calls
+from .objects import Objects
 from .raised import find_scripts
 from .sheet import Sheet
 
@@ -15,31 +17,57 @@ _OFF_PITCH_AT_A_RULE = 0.02
 _AT_AN_EDGE = 0.7
 _LAST_OF_A_WORD = re.compile(r"[\w,.;:)%]")
 _SHORTEST_RULE, _MOST_RULES = 6.0, 200  # points; and at one distance from the page's left
+_BEARINGS = 1.2  # points by which the inks of neighbours may overlap
 _CLOSE = 4.0  # points between two inks, within which PDFium may add no space
 
 
-def find_seams(sheet: Sheet) -> dict[int, str]:
+def find_steps(objects: Objects) -> list[int]:
+    """The texts that the next one follows neither along their line, nor well below it."""
+    (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
+    drops = map(operator.sub, ys, ys[1:])
+    return [
+        at
+        for at, drop in enumerate(drops)
+        if (
+            drop < heights[at] or drop < heights[at + 1]
+            if drop
+            else lefts[at + 1] < rights[at] - _BEARINGS
+        )
+    ]
+
+
+def may_overlap(objects: Objects, steps: list[int]) -> bool:
+    """False if the texts run along each line and down the page, so that none is on another."""
+    (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
+    return not objects.is_upright or any(
+        (lefts[at + 1] < rights[at] - _BEARINGS and ys[at] - ys[at + 1] < 0.6 * heights[at + 1] + 1)
+        or ys[at + 1] - ys[at] > heights[at] + heights[at + 1]
+        for at in steps
+    )
+
+
+def find_seams(sheet: Sheet, steps: list[int]) -> dict[int, str]:
     """What to write for the indices at which a script starts, or two texts collide."""
     objects = sheet.objects
     (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
-    pairs = zip(ys, ys[1:], rights, lefts[1:], heights, heights[1:], strict=False)
     steps = [
         at
-        for at, (y, next_y, right, left, height, next_height) in enumerate(pairs)
-        if (
-            left < right - 1.2
-            if y == next_y
-            else -height - next_height < left - right < height + next_height > abs(next_y - y)
-        )
+        for at in steps
+        if ys[at] == ys[at + 1]
+        or max(abs(lefts[at + 1] - rights[at]), abs(ys[at] - ys[at + 1]))
+        < heights[at] + heights[at + 1]
     ]
     has_edges = objects.kinds or sheet.withheld.cut_short
     edges = [*_at_cell_edges(sheet), *_across_rules(sheet)] if has_edges else []
-    if not steps and not edges:
-        return {}
+    if not steps:
+        return {index: " " + sheet.units[index] for index in edges}
     if not objects.is_upright:
         a, b, *_ = objects.matrices
         steps = [at for at in steps if a[at] > 50 * abs(b[at]) and a[at + 1] > 50 * abs(b[at + 1])]
-    starts = [*edges, *_collisions(sheet, [at for at in steps if lefts[at + 1] < rights[at] - 1.2])]
+    starts = [
+        *edges,
+        *_collisions(sheet, [at for at in steps if lefts[at + 1] < rights[at] - _BEARINGS]),
+    ]
     scripts = find_scripts(sheet, [at for at in steps if ys[at] != ys[at + 1]])
     return {index: " " + sheet.units[index] for index in starts} | scripts
 
@@ -61,9 +89,11 @@ def _step_back(sheet: Sheet, index: int) -> float:
 
 def _collisions(sheet: Sheet, steps: list[int]) -> Iterator[int]:
     objects = sheet.objects
+    lefts, _, rights, _ = objects.sides
     for at in steps:
-        small, large = sorted((objects.size_at(at), objects.size_at(at + 1)))
-        shared = objects.sides[2][at] - objects.sides[0][at + 1]
+        if (shared := min(rights[at] - lefts[at + 1], rights[at + 1] - lefts[at])) < 0:
+            continue
+        small, large = sorted((objects.sizes[at], objects.sizes[at + 1]))
         is_unlike = large > 2 * small
         rise = abs(objects.matrices[5][at] - objects.matrices[5][at + 1])
         if shared < _OVERLAP * small or (rise > 0.15 * small and not is_unlike):
@@ -82,7 +112,7 @@ def _at_cell_edges(sheet: Sheet) -> Iterator[int]:
     for at in places - {-1, len(texts) - 1}:
         if abs(lefts[at + 1] - rights[at]) > _CLOSE or abs(ys[at + 1] - ys[at]) > _CLOSE:
             continue
-        size = objects.size_at(at)
+        size = objects.sizes[at]
         is_clipped = texts[at] in cut_short and texts[at + 1] not in cut_short
         shapes = filter(None, map(objects.shapes.get, range(texts[at] + 1, texts[at + 1])))
         is_framed = any(
@@ -110,7 +140,7 @@ def _across_rules(sheet: Sheet) -> Iterator[int]:
         if any(box[1] < ys[at] + 1 < box[3] for box in between) and (joined := _joined(sheet, at)):
             index = joined[1][0]
             pair = sheet.units[index - 1 : index + 1]
-            is_off_pitch = -_step_back(sheet, index) > _OFF_PITCH_AT_A_RULE * objects.size_at(at)
+            is_off_pitch = -_step_back(sheet, index) > _OFF_PITCH_AT_A_RULE * objects.sizes[at]
             if is_off_pitch and any(map(str.isdigit, pair)) and not _is_tracked(sheet, index):
                 yield index
 

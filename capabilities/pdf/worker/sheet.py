@@ -17,6 +17,7 @@ from .rectangles import Rectangle as Rectangle
 from .withheld import Withheld
 
 UNREAD = "\x1f"  # in place of a character: it parts words as a space does, but is not written
+_STRIDE = 16
 _LEAST_SHARE = 0.15  # of the text, for a direction to be read in a turn of its own
 
 
@@ -38,12 +39,7 @@ class Sheet(Reading):
                 raw.FPDFPage_SetRotation(self.page, 0)
             self.load()
             self.withheld = Withheld(self)
-            counts = self._count_turns()
-            least = _LEAST_SHARE * counts.total()
-            wanted = [t for t, n in counts.most_common() if t is not None and n >= least] or [0]
-            # PDFium gives the words of a line that is upside down from last to first.
-            if (opposite := (wanted[0] + 2) % 4) in counts and opposite not in wanted:
-                wanted.append(opposite)
+            wanted = [0] if self.objects.is_upright else self._directions()
             for turn in wanted:
                 if turn != self.turn:
                     self._turn_to(turn)
@@ -55,10 +51,14 @@ class Sheet(Reading):
             if shown:  # the page's dictionary outlives this load; its objects do not
                 raw.FPDFPage_SetRotation(self.page, shown)
 
-    def _count_turns(self) -> collections.Counter[int | None]:
-        if not self.objects.is_upright:
-            return collections.Counter(map(self.turn_of, self.samples))
-        return collections.Counter({0: len(self.samples)})
+    def _directions(self) -> list[int]:
+        counts = collections.Counter(map(self.turn_of, self.samples(_STRIDE)))
+        least = _LEAST_SHARE * counts.total()
+        wanted = [t for t, n in counts.most_common() if t is not None and n >= least] or [0]
+        # PDFium gives the words of a line that is upside down from last to first.
+        if (opposite := (wanted[0] + 2) % 4) in counts and opposite not in wanted:
+            wanted.append(opposite)
+        return wanted
 
     def turn_of(self, index: int) -> int | None:
         """A character's quarter turns anticlockwise from upright, or None if it is slanted."""
@@ -92,10 +92,8 @@ class Sheet(Reading):
         self.load()
 
 
-@contextlib.contextmanager
-def turning(page: Any) -> Iterator[Iterator[Sheet]]:
-    with contextlib.closing(Sheet(page).turns()) as sheets:
-        yield sheets
+def turning(page: Any) -> contextlib.AbstractContextManager[Iterator[Sheet]]:
+    return contextlib.closing(Sheet(page).turns())
 
 
 def on_page(box: Box, matrix: Any) -> Rectangle:

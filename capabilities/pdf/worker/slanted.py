@@ -61,8 +61,6 @@ def find_slanted(sheet: Sheet, units: str) -> list[SlantedLine]:
 def _texts(sheet: Sheet) -> Iterator[tuple[int, int | None]]:
     """The number and the quarter turns of each text that is not level."""
     objects = sheet.objects
-    if objects.is_upright:
-        return
     angles = list(map(math.degrees, map(math.atan2, objects.matrices[1], objects.matrices[0])))
     slants = [abs((angle + 45) % 90 - 45) for angle in angles]
     least = _SKEW if 1 < statistics.median(slants) < _SKEW else _SLANT

@@ -10,6 +10,11 @@ from .sheet import Sheet
 
 _LETTER = r"[^\W\d_\u0590-\U0010ffff]"  # of an alphabet that runs from left to right
 _SEED = re.compile(rf" {_LETTER} {_LETTER} {_LETTER}(?!\w)")
+# A quicker search than `_SEED`, for the many pages that have no three lone letters in a row.
+_AS_SIGNS = bytes(
+    ord("x") if chr(code).isalpha() or code == ord("?") else code for code in range(256)
+)
+_LONE_SIGNS = b" x x x"
 _PIECE = r"(?:f[fil]{1,2}|\S\S?)"  # a letter, a ligature or a kerned pair
 _RUN = re.compile(rf"(?<!\S){_PIECE}(?: {_PIECE}(?!\S)){{3,}}")
 _SPACE = re.compile(" ")
@@ -24,6 +29,8 @@ _WORD_GAP = 0.15  # more than the gap between letters
 def find_letter_gaps(sheet: Sheet) -> Iterator[int]:
     """The indices of the spaces that lie within words."""
     units, end = sheet.units, 0
+    if _LONE_SIGNS not in units.encode("ascii", "replace").translate(_AS_SIGNS):
+        return
     while seed := _SEED.search(units, end):
         start, end = units.rfind("\n", 0, seed.start()) + 1, units.find("\r", seed.end())
         end = len(units) if end < 0 else end

@@ -39,7 +39,7 @@ def find_symbols(sheet: Sheet) -> dict[int, str]:
         return edits
     handle = sheet.handle
     names: dict[int, bytes] = {}
-    for found in re.finditer(f"[{''.join(codes)}]", sheet.units):
+    for found in (found for code in codes for found in re.finditer(code, sheet.units)):
         if calls.char_is_hyphen(handle, index := found.start()):
             continue
         if _CONTROL.match(found[0]):

@@ -13,12 +13,12 @@ from .clusters import find_spurious
 from .copies import find_copies
 from .drop_caps import find_drop_caps
 from .gaps import close_gaps
-from .garbled import is_garbled
+from .garbled import is_garbled, may_be_garbled
 from .layout import bidi
 from .layout.model import Box, Line, Word, into_lines, is_level
 from .overlays import Overlays
 from .reading import LINE
-from .seams import find_seams
+from .seams import find_seams, find_steps, may_overlap
 from .sheet import UNREAD, Sheet
 from .slanted import SlantedLine, find_slanted
 from .spacing import find_letter_gaps
@@ -51,32 +51,39 @@ class PageText:
             is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
         self._edits |= unmapped.recovered | join_accents(sheet)
-        for kind, mend in (
-            (_SOFT_HYPHEN, self._sort_out_hyphens),
-            (_PRIVATE_GLYPH, self._part_ligatures),
-            (IS_CJK, self._join_ideographs),
-        ):
-            if kind.search(sheet.alphabet):
-                mend()
-        for find in (find_spurious, find_copies, find_letter_gaps):
-            self._edits |= dict.fromkeys(find(sheet), _LEFT_OUT)
+        if not sheet.alphabet.isascii():
+            self._mend_beyond_ascii()
+        steps = find_steps(sheet.objects)
+        if may_overlap(sheet.objects, steps):
+            self._edits |= dict.fromkeys(find_copies(sheet), _LEFT_OUT)
+        self._edits |= dict.fromkeys(find_letter_gaps(sheet), _LEFT_OUT)
         self._join_lone_letters()
         self._edits |= find_drop_caps(sheet)
-        self._edits |= close_gaps(sheet, sheet.withheld.indices().union(self._overlays.ticks))
+        if unread := sheet.withheld.indices().union(self._overlays.ticks):
+            self._edits |= close_gaps(sheet, unread)
         if sheet.others:
             self._leave_out_other_turns()
         self._leaves_gaps = bool(self._edits)
-        self._edits = find_seams(sheet) | self._edits
-        self._longer = {index: text for index, text in self._edits.items() if len(text) > 1}
-        self.units = _edited(sheet.units, {i: t[-1:] or _LEFT_OUT for i, t in self._edits.items()})
-        self._slanted = find_slanted(sheet, self.units)
-        alphabet = sheet.alphabet + "".join(self._edits.values())
+        self._edits = find_seams(sheet, steps) | self._edits
+        self._slanted = [] if sheet.objects.is_upright else find_slanted(sheet, self.units)
+        alphabet = sheet.alphabet + "".join(self._edits.values()).replace(UNREAD, "")
         self._is_clean = is_clean(_BREAK.sub("", alphabet))
         self._has_right_to_left = bool(
-            bidi.IS_RIGHT_TO_LEFT.search(alphabet) and bidi.IS_RIGHT_TO_LEFT.search(self.units)
+            sheet.has_right_to_left and bidi.IS_RIGHT_TO_LEFT.search(self.units)
         )
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
-        self.needs_ocr |= is_garbled(self.units, sheet.alphabet)
+        self.needs_ocr |= may_be_garbled(sheet.alphabet) and is_garbled(self.units)
+
+    @functools.cached_property
+    def units(self) -> str:
+        """The sheet's own, each edited to one unit."""
+        if not self._edits:
+            return self._sheet.units
+        return _edited(self._sheet.units, {i: t[-1:] or _LEFT_OUT for i, t in self._edits.items()})
+
+    @functools.cached_property
+    def _longer(self) -> dict[int, str]:
+        return {index: text for index, text in self._edits.items() if len(text) > 1}
 
     def plain(self) -> str:
         overlays, text = self._overlays, self._in_lines()
@@ -188,7 +195,7 @@ class PageText:
     def _has_stacked_labels(self) -> bool:
         """Whether PDFium took a chart for vertical writing, and made a word of its ticks."""
         sheet = self._sheet
-        if len(self.units) > _LONGEST_CHART and not sheet.others:
+        if len(sheet.units) > _LONGEST_CHART and not sheet.others:
             return False
         for word in _LABELS.finditer(self.units):
             first, last = word.start(), word.end() - 1
@@ -197,6 +204,16 @@ class PageText:
                 if abs(rise) > 1.2 * calls.drawn_size(sheet.handle, first):
                     return sheet.turn_of(first) == 0
         return False
+
+    def _mend_beyond_ascii(self) -> None:
+        for kind, mend in (
+            (_SOFT_HYPHEN, self._sort_out_hyphens),
+            (_PRIVATE_GLYPH, self._part_ligatures),
+            (IS_CJK, self._join_ideographs),
+        ):
+            if kind.search(self._sheet.alphabet):
+                mend()
+        self._edits |= dict.fromkeys(find_spurious(self._sheet), _LEFT_OUT)
 
     def _leave_out_other_turns(self) -> None:
         sheet, is_kept = self._sheet, False

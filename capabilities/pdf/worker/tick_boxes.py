@@ -43,7 +43,7 @@ class _Look(NamedTuple):
 def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
     """`fields` are those of a form, which give their own signs."""
     squares = _squares(sheet) if sheet.objects.kinds else []
-    if len(squares) > _MOST_BOXES:
+    if not 0 < len(squares) <= _MOST_BOXES:
         return []
     squares = [box for box in squares if not any(overlap(box, field) for field in fields)]
     labelled = {box for box in squares if _has_label(sheet, box)}
@@ -130,9 +130,7 @@ def _has_label(sheet: Sheet, box: Rectangle) -> bool:
     left, bottom, right, top = part(box, 0, 0.35, 1, 0.65)
     side = right - left
     for x, reach in ((right + 1.3 * side, 2.4 * side), (left - 0.9 * side, 1.6 * side)):
-        index = raw.FPDFText_GetCharIndexAtPos(
-            sheet.text_page, x, (bottom + top) / 2, reach, top - bottom
-        )
+        index = sheet.index_near(x, (bottom + top) / 2, reach, top - bottom)
         if index >= 0 and 0.45 < calls.drawn_size(sheet.handle, index) / side < 2:
             return True
     return False
@@ -211,7 +209,7 @@ def _typed_tick(sheet: Sheet, box: Rectangle) -> list[int] | None:
     """The index of a letter that ticks the box, if any. None if the box holds other text."""
     left, bottom, right, top = part(box, 0.25, 0.25, 0.75, 0.75)
     middle = (left + right) / 2, (bottom + top) / 2
-    index = raw.FPDFText_GetCharIndexAtPos(sheet.text_page, *middle, right - left, top - bottom)
+    index = sheet.index_near(*middle, right - left, top - bottom)
     if index < 0 or sheet.units[index].isspace():
         return []
     font = calls.font_name(calls.font_of(calls.char_object(sheet.handle, index)))

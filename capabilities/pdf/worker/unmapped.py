@@ -1,14 +1,11 @@
 """Characters of a font with no Unicode map. PDFium gives their codes as if they were text."""
 
 import collections
-import ctypes
 import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-
-import pypdfium2.raw as raw
 
 from . import calls
 from .clusters import find_spare_glyphs
@@ -27,6 +24,7 @@ _WITHIN_ARABIC = re.compile(
 )
 _COMMON_LETTERS = frozenset("etaoinsr")
 _LEAST_DIFFERENT = 10  # codes in one font; a formula's few odd symbols are not worth OCR
+_STRIDE = 16
 _LEAST_SHARE = 0.1
 _LIGATURES = "ﬀﬁﬂﬃﬄ"  # one unit each, as the codes are; `cleaned` spells them out
 _OT1 = dict(zip("\x0b\x0c\x0d\x0e\x0f", _LIGATURES, strict=True))
@@ -44,7 +42,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
     unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
     recovered = dict.fromkeys([*_find_stretches(sheet), *find_spare_glyphs(sheet)], "\0")
-    suspects = [*sheet.samples, *map(units.index, sheet.alphabet)]
+    suspects = [*sheet.samples(2 * _STRIDE), *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
         flagged = itertools.compress(itertools.count(), flags)
@@ -59,11 +57,14 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
                 recovered |= {i: table.get(units[i], "\ufffd") for i in indices if units[i] < " "}
             else:
                 unreadable.append(indices)
+    has_meaningless = sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8
+    if not unreadable and not has_meaningless:
+        return Unmapped(set(), False, recovered)
     lost = set(itertools.chain(*unreadable))
     fonts = [font for font in unreadable if len(font) >= 12]
     in_words = _in_words(units, lost) if fonts else set()
     variety = max((len({units[i] for i in font if i in in_words}) for font in fonts), default=0)
-    if sum(map(units.count, _MEANINGLESS.findall(sheet.alphabet)[:8])) >= 8:
+    if has_meaningless:
         runs = [i for run in _MEANINGLESS_RUN.finditer(units) for i in range(*run.span())]
         drawn = [index for index in runs if units[index] != " "]
         shapes = len({_glyph(sheet, index) for index in drawn})
@@ -142,7 +143,7 @@ def _is_source_code(sheet: Sheet) -> bool:
     """Whether every font with a "#" is mostly letters, going by a sample of the page."""
     units = sheet.units
     signs = [found.start() for found in re.finditer("#", units)]
-    for font in _by_font(sheet, [*signs, *sheet.samples]):
+    for font in _by_font(sheet, [*signs, *sheet.samples(_STRIDE)]):
         sampled = [units[index] for index in font if units[index] != "#"]
         is_sparse = len(sampled) >= 12 and sum(map(_FIRST_CODES.count, sampled)) < len(sampled) / 4
         if len(sampled) < len(font) and not is_sparse:
@@ -168,9 +169,7 @@ def _is_a_dot(sheet: Sheet, index: int) -> bool:
 
 
 def _ink(sheet: Sheet, index: int) -> tuple[float, float]:
-    sides = [ctypes.c_double() for _ in range(4)]
-    raw.FPDFText_GetCharBox(sheet.text_page, index, *sides)
-    left, right, bottom, top = (side.value for side in sides)
+    left, bottom, right, top = calls.ink(sheet.handle, index)
     return round(right - left, 1), round(top - bottom, 1)
 
 

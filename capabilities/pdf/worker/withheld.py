@@ -109,6 +109,6 @@ class Withheld:
         for at, number in enumerate(objects.texts) if self._cuts else ():
             if number in self.patches:
                 a, b, c, d, _, _ = objects.outer(number).get()
-                step = _NUDGE * objects.size_at(at) / (abs(a * d - b * c) ** 0.5 or 1)
+                step = _NUDGE * objects.sizes[at] / (abs(a * d - b * c) ** 0.5 or 1)
                 item = calls.typed(objects.addresses[number])
                 raw.FPDFPageObj_Transform(item, 1, 0, 0, 1, 0, step)
