@@ -15,7 +15,7 @@ class Pdf:
     """Object 1 is the catalog, and 2 the page tree. /F1 is Helvetica."""
 
     def __init__(self, tree="/MediaBox[0 0 612 792]"):
-        self.tree, self.catalog = tree, ""
+        self.tree, self.catalog, self.resources = tree, "", ""
         self.objects, self.pages = ["", ""], []
         self.fonts, self.drawings = f"/F1 {self.add(HELVETICA)}", ""
 
@@ -90,7 +90,7 @@ class Pdf:
         return bytes(file) + f"{table}{trailer}startxref\n{len(file)}\n%%EOF\n".encode()
 
     def _resources(self):
-        return f"/Resources<</Font<<{self.fonts}>>/XObject<<{self.drawings}>>>>"
+        return f"/Resources<</Font<<{self.fonts}>>/XObject<<{self.drawings}>>{self.resources}>>"
 
 
 def string(text):

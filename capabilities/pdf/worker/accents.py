@@ -22,7 +22,7 @@ _MOST_SEARCHES = 500
 
 def join_accents(sheet: Sheet) -> dict[int, str]:
     """What to write for each accent, for its letter, and for the spaces that PDFium put around."""
-    if not _ACCENT.search(sheet.alphabet):
+    if "`" not in sheet.alphabet and (sheet.is_ordinary or not _ACCENT.search(sheet.alphabet)):
         return {}
     edits: dict[int, str] = {}
     units, joined = sheet.units, set()

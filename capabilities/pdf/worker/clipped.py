@@ -31,7 +31,7 @@ def find_windows(objects: Objects, page: Rectangle) -> dict[int, Window]:
     lengths = list(map(calls.clip_length, clips))
     lefts, bottoms, rights, tops = objects.sides
     is_on_page = contains(page, (min(lefts), min(bottoms), max(rights), max(tops)))
-    if is_on_page and max(lengths) <= 0 and not objects.forms:
+    if is_on_page and max(set(lengths)) <= 0 and not objects.forms:
         return {}
     whole = Window(page, is_exact=True)
     frames: dict[int, Window] = {}

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -44,7 +44,7 @@ class Objects:
     Places are in the page's space. The lists that describe text run parallel to `texts`.
     """
 
-    def __init__(self, page: Any, without: Container[int] = ()) -> None:
+    def __init__(self, page: Any, without: Collection[int] = ()) -> None:
         """`without` are texts to leave out."""
         self.addresses: list[int] = []
         self.items: list[Any] = []
@@ -53,17 +53,20 @@ class Objects:
         self.forms: list[Form] = []
         self.holders: dict[int, Form] = {}  # the innermost form of each object that is in one
         count = calls.page_length(page.raw)
-        self._add(calls.page_member, calls.pointer(calls.address(page)), count, _UNMOVED, 0)
+        self._add(calls.page_member, page.raw, count, _UNMOVED, 0)
         self.texts, self.text_items = list(range(len(self.items))), self.items
         if without or -1 in self.modes:
-            self.texts = [n for n, mode in enumerate(self.modes) if mode >= 0 and n not in without]
-            self.text_items = list(map(self.items.__getitem__, self.texts))
+            is_text = [mode >= 0 for mode in self.modes]
+            for number in without:
+                is_text[number] = False
+            self.texts = list(itertools.compress(self.texts, is_text))
+            self.text_items = list(itertools.compress(self.items, is_text))
         self.sides = calls.all_bounds(self.text_items)
         self.matrices = calls.all_matrices(self.text_items)
         if self.holders:
             self._place_text_of_forms()
         self.heights: list[float] = list(map(operator.sub, self.sides[3], self.sides[1]))
-        a, b, c, *_ = self.matrices
+        a, b, c, _, _, _ = self.matrices
         self.is_upright = not any(b) and not any(c) and min(a, default=1) > 0
         self.sizes = _Sizes(self.text_items, self.matrices)
         self.shapes = self._place_shapes() if self.kinds else {}
@@ -72,8 +75,9 @@ class Objects:
         addresses = list(map(member, itertools.repeat(holder), range(count)))
         items = list(map(calls.pointer, addresses))
         modes = list(map(calls.object_mode, items))
-        done = 0
-        for at in [at for at, mode in enumerate(modes) if mode < 0] if -1 in modes else ():
+        done, at = 0, -1
+        for _ in range(modes.count(-1)):
+            at = modes.index(-1, at + 1)
             kind, number = calls.object_type(items[at]), len(self.items) + at - done
             if kind != raw.FPDF_PAGEOBJ_FORM:
                 self.kinds[number] = kind

@@ -1,5 +1,6 @@
 """Superscripts and subscripts. Read as plain digits, they would change the number beside them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -49,12 +50,11 @@ def find_scripts(sheet: Sheet, steps: list[int]) -> dict[int, str]:
     sizes, ys = sheet.objects.sizes, sheet.objects.matrices[5]
     for at in steps:
         rise, size = ys[at + 1] - ys[at], sizes[at]
-        is_possible = (
-            size != sizes[at + 1]
-            or _RAISED_AT_FULL_SIZE[0] * size < rise < _RAISED_AT_FULL_SIZE[1] * size
-        )
-        if at >= done and is_possible:
-            done = finder.after(at) or (at > done and finder.before(at + 1)) or done
+        is_lifted = _RAISED_AT_FULL_SIZE[0] * size < rise < _RAISED_AT_FULL_SIZE[1] * size
+        if at >= done and (size > sizes[at + 1] or is_lifted) and (after := finder.after(at)):
+            done = after
+        elif at > done and size < sizes[at + 1] and rise < 0:
+            done = finder.before(at + 1) or done
     return finder.edits
 
 
@@ -68,7 +68,7 @@ class _Finder:
     def after(self, base: int) -> int:
         """Mark the scripts that follow `base`, and give the place of the text after them."""
         runs = list(self._runs_after(base))
-        spans = [self._indices(run) for run in runs]
+        spans = list(map(self._indices, runs))
         if not runs or not all(spans):
             return 0
         before = neighbour(self._sheet.units, min(spans)[0], -1)
@@ -157,7 +157,7 @@ class _Finder:
 
     def _indices(self, run: _Run) -> list[int]:
         numbers = self._objects.texts[run.first : run.last + 1]
-        found = sorted(index for number in numbers for index in self._sheet.drawn(number))
+        found = sorted(itertools.chain(*map(self._sheet.drawn, numbers)))
         return found if len(found) <= _LONGEST else []
 
     def _text(self, span: list[int]) -> str:

@@ -4,7 +4,6 @@ import collections
 import ctypes
 import itertools
 import re
-from collections.abc import Container
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -19,6 +18,8 @@ from .rectangles import Rectangle
 LINE = re.compile(r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+")
 _LEAST_SAMPLES = 16
 _ASCII_BYTES = bytes(range(128))
+# Most pages have no other characters, and none of these needs mending. The last marks a hyphen.
+_ORDINARY = frozenset(_ASCII_BYTES[32:127].decode() + "\r\n‘’“”–—•…©®§°±×\ufffe")
 _IS_DRAWN = bytes(code not in b" \r\n" for code in range(256))
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _SPACES = " \r\n\t\xa0"  # other control codes may be glyphs
@@ -27,10 +28,10 @@ _MOST_SEARCHES = 40  # past so many, it is quicker to ask about every character
 
 
 class Reading:
-    def __init__(self, page: Any, without: Container[int] = ()) -> None:
+    def __init__(self, page: Any) -> None:
         self.page = page
         self.box: Rectangle = page.get_bbox()
-        self.objects = Objects(page, without)
+        self.objects = Objects(page)
         self.handle: Any = None  # of PDFium's text page
 
     def load(self) -> None:
@@ -50,7 +51,10 @@ class Reading:
             self.units = "".join(chr(code) if code < 0x110000 else "\0" for code in codes)
         # Far shorter than `units`, so a quick way to see that a page has no character of a kind.
         self.alphabet = _alphabet_of(self.units)
-        self.has_right_to_left = bool(IS_RIGHT_TO_LEFT.search(self.alphabet))
+        self.is_ordinary = _ORDINARY.issuperset(self.alphabet)
+        self.has_right_to_left = not self.is_ordinary and bool(
+            IS_RIGHT_TO_LEFT.search(self.alphabet)
+        )
         self._drawn: dict[int, list[int]] = {}
         self._knows_all = False
 
@@ -127,7 +131,8 @@ class Reading:
 
 
 def _alphabet_of(units: str) -> str:
-    """Each distinct character once. Deleting bytes is far quicker than making a set of all."""
+    """Each distinct character once, ASCII's first and in order."""
+    # Deleting bytes is far quicker than making a set of all.
     data = units.encode("utf-8", "surrogatepass")
     found = _ASCII_BYTES.translate(None, _ASCII_BYTES.translate(None, data)).decode()
     if len(data) == len(units):

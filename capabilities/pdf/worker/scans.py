@@ -43,7 +43,7 @@ def _has_been_recognized(sheet: Sheet) -> bool:
 def has_a_pasted_scan(sheet: Sheet) -> bool:
     """Whether a picture of lines of writing takes up much of a page that has text of its own."""
     objects, page = sheet.objects, sheet.box
-    if raw.FPDF_PAGEOBJ_IMAGE not in objects.kinds.values():
+    if raw.FPDF_PAGEOBJ_IMAGE not in objects.kinds.values() or _has_been_recognized(sheet):
         return False
     texts = objects.boxes.values()
     least = max(_LEAST_PASTED * area(page), sum(map(area, texts)) / 2)

@@ -38,7 +38,7 @@ def find_suspects(objects: Objects, annotations: list[Rectangle]) -> Suspects:
         for number, box in objects.shapes.items()
         if box[3] - box[1] > _THINNEST_COVER < box[2] - box[0] and _paints_an_area(objects, number)
     ]
-    is_plain = max(greens) < 255 - _ALIKE and min(alphas) > _ALIKE
+    is_plain = max(set(greens)) < 255 - _ALIKE and min(set(alphas)) > _ALIKE
     if is_plain and not shapes and not annotations and _UNFILLED.isdisjoint(objects.modes):
         return found
     colours = dict(zip(objects.texts, zip(*channels, strict=True), strict=True))

@@ -1,6 +1,7 @@
 """Glyphs that a font maps to no character, or to a code of its own: they must not vanish."""
 
 import re
+from collections.abc import Iterator
 
 from . import calls
 from .sheet import Sheet
@@ -35,22 +36,28 @@ _FONTS = (
 def find_symbols(sheet: Sheet) -> dict[int, str]:
     """What to write for each such glyph. PDFium's marks for hyphens are left alone."""
     edits: dict[int, str] = {}
-    if not (codes := _SUSPECT.findall(sheet.alphabet)):
-        return edits
+    codes = ["\ufffe"] if sheet.is_ordinary else _SUSPECT.findall(sheet.alphabet)
     handle = sheet.handle
     names: dict[int, bytes] = {}
-    for found in (found for code in codes for found in re.finditer(code, sheet.units)):
-        if calls.char_is_hyphen(handle, index := found.start()):
+    for index in _places_of(codes, sheet.units):
+        if calls.char_is_hyphen(handle, index):
             continue
-        if _CONTROL.match(found[0]):
+        if _CONTROL.match(sheet.units[index]):
             edits[index] = _sign_for(sheet, index)
             continue
         if (font := calls.font_of(calls.char_object(handle, index))) not in names:
             names[font] = calls.font_name(font)
         table = next((table for name, table in _FONTS if name.search(names[font])), {})
-        if meaning := table.get(ord(found[0]) - _PRIVATE):
+        if meaning := table.get(ord(sheet.units[index]) - _PRIVATE):
             edits[index] = meaning
     return edits
+
+
+def _places_of(codes: list[str], units: str) -> Iterator[int]:
+    for code in codes:
+        index = -1
+        while (index := units.find(code, index + 1)) >= 0:
+            yield index
 
 
 def _sign_for(sheet: Sheet, index: int) -> str:

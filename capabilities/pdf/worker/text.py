@@ -51,8 +51,8 @@ class PageText:
             is_shown = not self.needs_ocr and index - 1 not in unmapped.indices
             self._edits[index] = "\ufffd" if is_shown else _LEFT_OUT
         self._edits |= unmapped.recovered | join_accents(sheet)
-        if not sheet.alphabet.isascii():
-            self._mend_beyond_ascii()
+        if not sheet.is_ordinary:
+            self._mend_rarer_characters()
         steps = find_steps(sheet.objects)
         if may_overlap(sheet.objects, steps):
             self._edits |= dict.fromkeys(find_copies(sheet), _LEFT_OUT)
@@ -66,13 +66,14 @@ class PageText:
         self._leaves_gaps = bool(self._edits)
         self._edits = find_seams(sheet, steps) | self._edits
         self._slanted = [] if sheet.objects.is_upright else find_slanted(sheet, self.units)
-        alphabet = sheet.alphabet + "".join(self._edits.values()).replace(UNREAD, "")
-        self._is_clean = is_clean(_BREAK.sub("", alphabet))
+        alphabet = "" if sheet.is_ordinary else _BREAK.sub("", sheet.alphabet)
+        self._is_clean = is_clean(alphabet + "".join(self._edits.values()).replace(UNREAD, ""))
         self._has_right_to_left = bool(
             sheet.has_right_to_left and bidi.IS_RIGHT_TO_LEFT.search(self.units)
         )
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
-        self.needs_ocr |= may_be_garbled(sheet.alphabet) and is_garbled(self.units)
+        if not sheet.is_ordinary and may_be_garbled(sheet.alphabet):
+            self.needs_ocr |= is_garbled(self.units)
 
     @functools.cached_property
     def units(self) -> str:
@@ -205,7 +206,7 @@ class PageText:
                     return sheet.turn_of(first) == 0
         return False
 
-    def _mend_beyond_ascii(self) -> None:
+    def _mend_rarer_characters(self) -> None:
         for kind, mend in (
             (_SOFT_HYPHEN, self._sort_out_hyphens),
             (_PRIVATE_GLYPH, self._part_ligatures),
@@ -273,6 +274,8 @@ def _edited(units: str, edits: dict[int, str]) -> str:
 
 
 def _visible(words: list[Word]) -> list[Word]:
+    for word in words:
+        word.text = word.text.replace(_LEFT_OUT, "")
     return [word for word in words if word.text.isalnum() or cleaned(word.text).strip()]
 
 

@@ -19,11 +19,11 @@ _THIN = 2.0
 _MOST_BOXES = 300  # more are the marks of a plot
 _MOST_SEGMENTS = 10_000
 _LONGEST_PATH = 300
-_SCALE = 4.0
+_SCALE, _LEAST_SCALE = 4.0, 1.9
 _TICK = re.compile("[xX×✓✔✕✖✗✘√•●■\ufffd\ue000-\uf8ff]")
 _DINGBATS = re.compile(rb"dings|dingbats", re.IGNORECASE)
 _IS_LIGHT = bytes(grey > 170 for grey in range(256))
-_DOT = re.compile(b"\1+\0{8,}\1")
+_DOT = re.compile(b"\1+\0{5,}\1")
 _EMPTY, _TICKED, _BLACK, _PAINTED, _SWATCH = "empty", "ticked", "black", "painted", "swatch"
 
 
@@ -42,7 +42,8 @@ class _Look(NamedTuple):
 
 def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
     """`fields` are those of a form, which give their own signs."""
-    squares = _squares(sheet) if sheet.objects.kinds else []
+    is_drawn = any(box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values())
+    squares = _squares(sheet) if is_drawn else []
     if not 0 < len(squares) <= _MOST_BOXES:
         return []
     squares = [box for box in squares if not any(overlap(box, field) for field in fields)]
@@ -52,8 +53,11 @@ def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
     images = sheet.objects.images  # slow to draw, and seldom under a box
     elsewhere = [n for n, frame in images.items() if not any(overlap(frame, b) for b in squares)]
     sheet.objects.set_active(elsewhere, is_active=False)
-    looks = [look for box in squares if (look := _look_at(sheet, box))]
+    pixels = Pixels(sheet.page, grown(around(squares), 4), _SCALE)
     sheet.objects.set_active(elsewhere, is_active=True)
+    if pixels.scale < _LEAST_SCALE:
+        return []
+    looks = [look for box in squares if (look := _look_at(sheet, pixels, box))]
     return [
         TickBox("☐" if look.state == _EMPTY else "☒", look.box, look.typed)
         for look in looks
@@ -136,11 +140,10 @@ def _has_label(sheet: Sheet, box: Rectangle) -> bool:
     return False
 
 
-def _look_at(sheet: Sheet, box: Rectangle) -> _Look | None:
+def _look_at(sheet: Sheet, pixels: Pixels, box: Rectangle) -> _Look | None:
     """What a square shows. None if it is not drawn, is part of a grid, or holds text."""
     if (typed := _typed_tick(sheet, box)) is None:
         return None
-    pixels = Pixels(sheet.page, grown(box, 4), _SCALE)
     left, bottom, right, top = box
     ring = [(left - 3, bottom, left - 2, top), (right + 2, bottom, right + 3, top)]
     ring += [(left, bottom - 3, right, bottom - 2), (left, top + 2, right, top + 3)]

@@ -40,8 +40,10 @@ class Unmapped(NamedTuple):
 
 def find_unmapped(sheet: Sheet) -> Unmapped:
     units, handle = sheet.units, itertools.repeat(sheet.handle)
-    unreadable = _glyph_numbers(sheet) + _numbered_by_use(sheet)
-    recovered = dict.fromkeys([*_find_stretches(sheet), *find_spare_glyphs(sheet)], "\0")
+    unreadable, recovered = _numbered_by_use(sheet), dict[int, str]()
+    if not sheet.is_ordinary:
+        unreadable = _glyph_numbers(sheet) + unreadable
+        recovered = dict.fromkeys([*_find_stretches(sheet), *find_spare_glyphs(sheet)], "\0")
     suspects = [*sheet.samples(2 * _STRIDE), *map(units.index, sheet.alphabet)]
     if any(map(calls.char_is_unmapped, handle, suspects)):
         flags = map(calls.char_is_unmapped, handle, range(len(units)))
@@ -128,7 +130,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
     """The indices, by font, where glyphs are numbered from "!" and so pass for ASCII."""
     units, found = sheet.units, []
-    if not all(code in sheet.alphabet for code in _FIRST_CODES[:6]) or _is_source_code(sheet):
+    if _FIRST_CODES[:6] not in sheet.alphabet or _is_source_code(sheet):
         return []
     for indices in _by_font(sheet, (i for i, unit in enumerate(units) if not unit.isspace())):
         codes = [units[index] for index in indices]

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import math
 import re
+import weakref
 from collections.abc import Iterator
 
 import pypdfium2.raw as raw
@@ -26,7 +27,9 @@ class Withheld:
     """Made before the sheet is turned. What it has learnt holds at every later load."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self.text = reading, ""
+        # The sheet holds this. With no cycle, its memory is free for the next page at once.
+        self._reading: Reading = weakref.proxy(reading)
+        self.text = ""
         self.patches: set[int] = set()  # texts that stand in a line's gap, in place of hidden text
         self.removed: set[int] = set()  # texts that are hidden whole
         self._cuts: dict[int, list[tuple[float, bool]]] = {}  # where each text changes state

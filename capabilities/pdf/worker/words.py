@@ -149,7 +149,8 @@ class Words:
         clusters = self._clusters
         for index in range(start, end):
             unit, last = _with_hyphen(self._units[index]), letters[-1] if letters else None
-            if unit == UNREAD or (unit.isspace() and calls.char_is_generated(self._handle, index)):
+            is_blank = unit.isspace() or unit == "\0"
+            if unit == UNREAD or (is_blank and calls.char_is_generated(self._handle, index)):
                 continue  # PDFium added this space, so its box means nothing
             if cluster := clusters and clusters.get(calls.char_object(self._handle, index)):
                 if cluster not in self._spoken:
