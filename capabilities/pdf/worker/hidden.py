@@ -7,6 +7,7 @@ with and without them: a character that changes no pixel is not shown. In doubt,
 import collections
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 
 from . import calls, forms
@@ -47,9 +48,14 @@ def find_hidden(reading: Reading, windows: dict[int, Window]) -> set[int]:
         doubtful, clear = doubtful - recognized, clear - recognized
     if len(objects.items) > _MOST_OBJECTS:
         return hidden
-    switched_off = judge.switched_off(layers, hidden)
+    doubtful |= judge.switched_off(layers, hidden)
+    for frame in list(objects.too_large.values())[
+        :_MOST_COPIES
+    ]:  # what is on these can't be judged
+        on_it = {number for number in doubtful | clear if overlap(objects.boxes[number], frame)}
+        doubtful, clear = doubtful - on_it, clear - on_it
     invisible = {number for number in clear if objects.modes[number] in INVISIBLE}
-    unseen = judge.unseen((doubtful | switched_off) - invisible, hidden)
+    unseen = judge.unseen(doubtful - invisible, hidden)
     unseen |= {number: drawn for number in invisible if (drawn := judge.if_no_twin_shows(number))}
     for number in judge.pictured(unseen, clear):
         del unseen[number]
@@ -60,6 +66,10 @@ def _microscopic(reading: Reading) -> list[int]:
     objects, (left, bottom, right, top) = reading.objects, reading.box
     limit = _MICROSCOPIC * min(max(right - left, top - bottom) / _ORDINARY_PAGE, 1)
     heights = objects.heights
+    if not objects.is_upright:
+        widths = map(operator.sub, objects.sides[2], objects.sides[0])
+        pairs = zip(*objects.matrices[:2], heights, widths, strict=True)
+        heights = [height if abs(a) > abs(b) else width for a, b, height, width in pairs]
     if min(heights) > limit:
         return []
     low = [at for at, height in enumerate(heights) if height <= limit]
@@ -91,12 +101,10 @@ def _ocr_layer(reading: Reading, doubtful: set[int], clear: set[int]) -> set[int
     """The text of a page that is one scan, with nearly all its text invisible or beneath it."""
     objects = reading.objects
     covered = sum(area(common(box, reading.box)) for box in objects.images.values())
-    if covered < _SCAN * area(reading.box):
+    if not covered > _SCAN * area(reading.box):
         return set()
-    largest = max(reversed(objects.images), key=lambda image: area(objects.images[image]))
-    last = max(
-        n for n, box in objects.images.items() if 50 * area(box) >= area(objects.images[largest])
-    )
+    largest = max(map(area, objects.images.values()))
+    last = max((n for n, box in objects.images.items() if 50 * area(box) >= largest), default=-1)
     layer = clear | {number for number in doubtful if number < last}
     widths = {number: box[2] - box[0] for number, box in objects.boxes.items()}
     return layer if sum(map(widths.__getitem__, layer)) >= 0.8 * sum(widths.values()) else set()
@@ -157,10 +165,9 @@ class _Judge:
                 if self._with_ink(self._reading.drawn(number), hidden):
                     samples[number] = members
                     break
-        objects.set_active(objects.images, is_active=False)  # they are slow to draw
         crowded: list[int] = []
-        unseen = self.unseen(samples, hidden, unjudged=crowded)
-        objects.set_active(objects.images, is_active=True)
+        with objects.without(objects.images):  # they are slow to draw
+            unseen = self.unseen(samples, hidden, unjudged=crowded)
         return {number for sample in (*unseen, *crowded) for number in samples[sample]}
 
     def unseen(
@@ -172,16 +179,15 @@ class _Judge:
             return {}
         boxes = {number: around(ink.values()) for number, ink in inks.items()}
         region = common(grown(around(boxes.values()), 1), self._reading.box)
-        whole = Pixels(self._reading.page, region, _SCALE)
+        whole = Pixels(self._reading, region, _SCALE)
         batches, rest = _apart(boxes)
         if unjudged is not None:
             unjudged += rest
         glyphs: dict[int, tuple[Rectangle, Pixels]] = {}
         for batch in batches:
             removed = [twin for number in batch for twin in self._twins(number)]
-            self._objects.set_active(removed, is_active=False)
-            without = Pixels(self._reading.page, region, _SCALE)
-            self._objects.set_active(removed, is_active=True)
+            with self._objects.without(removed):
+                without = Pixels(self._reading, region, _SCALE)
             glyphs |= {i: (ink, without) for number in batch for i, ink in inks[number].items()}
         gone, found = self._unchanged(glyphs, whole, hidden), {}
         for number, its_inks in inks.items():
@@ -239,9 +245,8 @@ class _Judge:
         if not groups:
             return []
         region = around(box for group in groups.values() for box in group.values())
-        objects.set_active(objects.texts, is_active=False)
-        pixels = Pixels(self._reading.page, common(region, self._reading.box), _SCALE)
-        objects.set_active(objects.texts, is_active=True)
+        with objects.without(objects.texts):
+            pixels = Pixels(self._reading, common(region, self._reading.box), _SCALE)
         found: list[int] = []
         for group in groups.values():  # a faint word of a scan goes with the rest
             votes = 0

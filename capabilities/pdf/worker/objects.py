@@ -1,10 +1,12 @@
 """All that a page draws, in order, and where. Every page needs this, so it is asked in bulk."""
 
+import contextlib
+import ctypes
 import functools
 import itertools
 import math
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -14,6 +16,7 @@ from . import calls
 from .rectangles import Rectangle
 
 _DEEPEST_FORM = 64  # PDFium itself draws none that is deeper
+_MOST_PIXELS = 36_000_000  # a page scanned at 600 dpi
 _UNMOVED = pdfium.PdfMatrix()
 
 
@@ -44,20 +47,21 @@ class Objects:
     Places are in the page's space. The lists that describe text run parallel to `texts`.
     """
 
-    def __init__(self, page: Any, without: Collection[int] = ()) -> None:
-        """`without` are texts to leave out."""
+    def __init__(self, page: Any, removed: Collection[int] = ()) -> None:
+        """`removed` are texts that have been switched off for good."""
         self.addresses: list[int] = []
         self.items: list[Any] = []
         self.modes: list[int] = []
         self.kinds: dict[int, int] = {}  # of all but text and forms
         self.forms: list[Form] = []
         self.holders: dict[int, Form] = {}  # the innermost form of each object that is in one
+        self._off: set[int] = set()
         count = calls.page_length(page.raw)
         self._add(calls.page_member, page.raw, count, _UNMOVED, 0)
         self.texts, self.text_items = list(range(len(self.items))), self.items
-        if without or -1 in self.modes:
+        if removed or -1 in self.modes:
             is_text = [mode >= 0 for mode in self.modes]
-            for number in without:
+            for number in removed:
                 is_text[number] = False
             self.texts = list(itertools.compress(self.texts, is_text))
             self.text_items = list(itertools.compress(self.items, is_text))
@@ -139,7 +143,30 @@ class Objects:
         numbers = (n for n, kind in self.kinds.items() if kind == raw.FPDF_PAGEOBJ_IMAGE)
         return {number: self.shapes[number] for number in numbers}
 
-    def set_active(self, numbers: Iterable[int], *, is_active: bool) -> None:
-        """PDFium neither draws nor reads an object that is not active."""
-        for number in numbers:
-            calls.object_activate(self.items[number], is_active)
+    def count_pixels(self, image: int) -> int:
+        width, height = ctypes.c_uint(), ctypes.c_uint()
+        raw.FPDFImageObj_GetImagePixelSize(calls.typed(self.addresses[image]), width, height)
+        return width.value * height.value
+
+    @functools.cached_property
+    def too_large(self) -> dict[int, Rectangle]:
+        """The images that reading a page's text must not decode."""
+        return {n: box for n, box in self.images.items() if self.count_pixels(n) > _MOST_PIXELS}
+
+    def switch_off(self, numbers: Iterable[int]) -> list[int]:
+        """Have PDFium neither draw nor read these objects. Gives those that were on."""
+        changed = [number for number in numbers if number not in self._off]
+        self._off.update(changed)
+        for number in changed:
+            calls.object_activate(self.items[number], 0)
+        return changed
+
+    @contextlib.contextmanager
+    def without(self, numbers: Iterable[int]) -> Iterator[None]:
+        changed = self.switch_off(numbers)
+        try:
+            yield
+        finally:
+            self._off.difference_update(changed)
+            for number in changed:
+                calls.object_activate(self.items[number], 1)

@@ -4,10 +4,10 @@ import ctypes
 import math
 import operator
 import re
-from typing import Any
 
 import pypdfium2.raw as raw
 
+from .reading import Reading
 from .rectangles import Rectangle, area
 
 _MOST_PIXELS = 4_000_000
@@ -20,7 +20,9 @@ _RUN = re.compile(b"\1+")
 class Pixels:
     """The page's own rotation must have been taken off."""
 
-    def __init__(self, page: Any, region: Rectangle, scale: float) -> None:
+    def __init__(self, reading: Reading, region: Rectangle, scale: float) -> None:
+        page = reading.page
+        region = region if all(map(math.isfinite, region)) else (0, 0, 0, 0)
         left, bottom, right, top = region
         longest = max(right - left, top - bottom, 1)
         scale = min(scale, math.sqrt(_MOST_PIXELS / (area(region) or 1)), _LONGEST_SIDE / longest)
@@ -35,7 +37,8 @@ class Pixels:
         page_left, _, _, page_top = page.get_bbox()
         shift = (page_left - left) * scale, (top - page_top) * scale
         matrix, clip = raw.FS_MATRIX(scale, 0, 0, scale, *shift), raw.FS_RECTF(0, 0, *size)
-        raw.FPDF_RenderPageBitmapWithMatrix(bitmap, page, matrix, clip, raw.FPDF_ANNOT)
+        with reading.objects.without(reading.objects.too_large):
+            raw.FPDF_RenderPageBitmapWithMatrix(bitmap, page, matrix, clip, raw.FPDF_ANNOT)
         raw.FPDFBitmap_Destroy(bitmap)
 
     def differs(self, other: "Pixels", box: Rectangle) -> bool:
@@ -69,6 +72,7 @@ class Pixels:
     def _rows(self, box: Rectangle) -> tuple[range, int]:
         """Where each row of `box` starts in the data, and its length."""
         scale, width, height = self.scale, self._width, self._height
+        box = box if math.isfinite(sum(box)) else (0, 0, 0, 0)
         left = int(min(max((box[0] - self._left) * scale, 0), width))
         right = int(min(max((box[2] - self._left) * scale + 1, 0), width))
         top = int(min(max((self._top - box[3]) * scale, 0), height))

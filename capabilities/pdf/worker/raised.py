@@ -10,8 +10,8 @@ from .gaps import TOUCHING, close_up, neighbour
 from .sheet import Sheet
 from .suspects import INVISIBLE
 
-_UP = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
-_DOWN = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
+SUPERSCRIPTS = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
+_SUBSCRIPTS = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
 _HAS_FORMS = re.compile(r"[0-9+\-−–=(),*∗†‡§¶]+")
 _PLAIN = re.compile("[0-9A-Za-zα-ωΑ-Ω]")
 _BRACKETED = re.compile(r"\[.*\]|\([^\d]*\)")
@@ -180,7 +180,10 @@ class _Finder:
             if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead in ("/", "⁄")):
                 return  # H2O is how one types it
         if _HAS_FORMS.fullmatch(text) and not is_nested:
-            self.edits |= {index: units[index].translate(_UP if is_up else _DOWN) for index in span}
+            self.edits |= {
+                index: units[index].translate(SUPERSCRIPTS if is_up else _SUBSCRIPTS)
+                for index in span
+            }
             return
         sign = "^" if is_up else "_"
         if len(span) == 1 and not is_stacked and not self._touches_a_word(span[0]):

@@ -56,9 +56,8 @@ def has_a_pasted_scan(sheet: Sheet) -> bool:
         # Text over a picture is its OCR layer, or makes it a mere ground.
         if sum(area(common(box, picture)) for box in texts) > _WRITTEN_OVER * area(picture):
             continue
-        objects.set_active(objects.texts, is_active=False)
-        pixels = Pixels(sheet.page, picture, _SCALE)
-        objects.set_active(objects.texts, is_active=True)
+        with objects.without(objects.texts):
+            pixels = Pixels(sheet, picture, _SCALE)
         if shows_writing(pixels.greys(grown(picture, -2)), pixels.scale):
             return True
     return False

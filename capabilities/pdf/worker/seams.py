@@ -91,12 +91,12 @@ def _collisions(sheet: Sheet, steps: list[int]) -> Iterator[int]:
     objects = sheet.objects
     lefts, _, rights, _ = objects.sides
     for at in steps:
-        if (shared := min(rights[at] - lefts[at + 1], rights[at + 1] - lefts[at])) < 0:
+        if rights[at + 1] < lefts[at]:
             continue
         small, large = sorted((objects.sizes[at], objects.sizes[at + 1]))
         is_unlike = large > 2 * small
         rise = abs(objects.matrices[5][at] - objects.matrices[5][at + 1])
-        if shared < _OVERLAP * small or (rise > 0.15 * small and not is_unlike):
+        if rise > 0.15 * small and not is_unlike:
             continue
         if joined := _joined(sheet, at):
             are_words = is_unlike or min(map(len, joined)) > 1

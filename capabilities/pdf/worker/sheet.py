@@ -88,7 +88,7 @@ class Sheet(Reading):
             raw.FPDFPageObj_TransformClipPath(item, *change.get())
         self.box, self.matrix = change.on_rect(*self.box), self.matrix.multiply(change)
         self.turn = turn
-        self.objects = Objects(self.page, without=self.withheld.removed)
+        self.objects = Objects(self.page, removed=self.withheld.removed)
         self.load()
 
 

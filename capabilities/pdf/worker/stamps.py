@@ -10,10 +10,10 @@ import pypdfium2.raw as raw
 
 from ..characters import cleaned
 from . import calls, forms
-from .clipped import find_windows
-from .hidden import find_hidden
+from .objects import Objects
 from .reading import LINE, Reading
-from .rectangles import Rectangle, around, grown
+from .rectangles import Rectangle, has_centre_of
+from .suspects import INVISIBLE
 
 # The names that the standard and Acrobat give to stamps whose words are drawn as outlines.
 _NAMED = re.compile(
@@ -21,6 +21,8 @@ _NAMED = re.compile(
     "|ForComment|ForPublicRelease|NotApproved|NotForPublicRelease|Rejected|Sold|TopSecret|Void)"
 )
 _MOST_OBJECTS = 2000
+_ANY_SIZE = (612, 792)
+_PALE, _FAINT, _LOWEST_INK = 239, 16, 1.0  # of 255, of 255, and points
 
 
 def read_stamps(page: Any) -> Iterator[tuple[list[str], Rectangle]]:
@@ -39,9 +41,7 @@ def read_stamps(page: Any) -> Iterator[tuple[list[str], Rectangle]]:
 
 def _shown_by(items: list[Any]) -> list[str]:
     with contextlib.ExitStack() as stack:
-        page = stack.enter_context(pdfium.PdfDocument.new()).new_page(1, 1)
-        frame = grown(around(zip(*calls.all_bounds(items), strict=True)), 1)
-        page.set_mediabox(*frame)
+        page = stack.enter_context(pdfium.PdfDocument.new()).new_page(*_ANY_SIZE)
         for item in items:
             raw.FPDFPage_InsertObject(page, item)
             # The annotation still owns it, so the page must give it up before it is closed.
@@ -49,7 +49,19 @@ def _shown_by(items: list[Any]) -> list[str]:
         reading = Reading(page)
         stack.callback(reading.unload)
         reading.load()
-        hidden, units = find_hidden(reading, find_windows(reading.objects, frame)), reading.units
+        hidden = {index for text in _unseen(reading.objects) for index in reading.drawn(text)}
+        units = reading.units
         spans = (range(*line.span()) for line in LINE.finditer(units))
         lines = (cleaned("".join(units[i] for i in span if i not in hidden)) for span in spans)
         return [" ".join(line.split()) for line in lines if line.strip()]
+
+
+def _unseen(objects: Objects) -> Iterator[int]:
+    """Colours must do: PDFium crashes if a page draws an image of another document."""
+    colours = zip(*calls.all_colours(objects.text_items), strict=True)
+    for (number, box), (*colour, alpha) in zip(objects.boxes.items(), colours, strict=True):
+        grounds = (shape for before, shape in objects.shapes.items() if before < number)
+        is_blank = min(colour) >= _PALE and not any(has_centre_of(shape, box) for shape in grounds)
+        is_tiny = box[3] - box[1] < _LOWEST_INK and box[2] - box[0] > 10 * _LOWEST_INK
+        if is_blank or is_tiny or alpha <= _FAINT or objects.modes[number] in INVISIBLE:
+            yield number

@@ -125,7 +125,10 @@ def _weigh_ground(
 ) -> None:
     """Update `blending`, the texts that may match their ground, for one more shape beneath."""
     if objects.kinds[shape] != raw.FPDF_PAGEOBJ_PATH or not _is_filled(objects, shape):
-        if objects.kinds[shape] != raw.FPDF_PAGEOBJ_IMAGE or _is_small(objects, shape):
+        if (
+            objects.kinds[shape] != raw.FPDF_PAGEOBJ_IMAGE
+            or objects.count_pixels(shape) <= _SMALL_IMAGE
+        ):
             blending.update(colours)
         return
     ground = [channel[0] for channel in calls.all_colours([objects.items[shape]])]
@@ -135,12 +138,6 @@ def _weigh_ground(
         blending -= {text for text in colours if contains(box, objects.boxes[text])}
     if alike:
         blending.update(text for text, colour in colours.items() if colour in alike)
-
-
-def _is_small(objects: Objects, image: int) -> bool:
-    width, height = ctypes.c_uint(), ctypes.c_uint()
-    raw.FPDFImageObj_GetImagePixelSize(calls.typed(objects.addresses[image]), width, height)
-    return width.value * height.value <= _SMALL_IMAGE
 
 
 def _is_a_plain_box(objects: Objects, number: int) -> bool:

@@ -186,8 +186,9 @@ class PageText:
         for typed in itertools.chain(*self._typed):
             for word in typed.words:
                 before = (w for w in words if w.top < word.y and w.left < word.right)
-                word.order = max(before, key=lambda w: (w.top, w.left), default=word).order + 0.5
-            words += typed.words
+                last = max(before, key=lambda w: (w.top, w.left), default=None)
+                word.order = last.order + 0.5 if last else 0
+            words = typed.words + words if typed.words[0].order == 0 else words + typed.words
         if self._typed:
             words.sort(key=lambda word: word.order)
         words += itertools.chain(*self._slanted_words(self._slanted, is_tagged=is_tagged))

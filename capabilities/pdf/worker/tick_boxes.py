@@ -17,6 +17,7 @@ from .sheet import Sheet
 _SIDE = (6.0, 20.0)  # points
 _THIN = 2.0
 _MOST_BOXES = 300  # more are the marks of a plot
+_MOST_SHAPES = 20_000
 _MOST_SEGMENTS = 10_000
 _LONGEST_PATH = 300
 _SCALE, _LEAST_SCALE = 4.0, 1.9
@@ -42,19 +43,25 @@ class _Look(NamedTuple):
 
 def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
     """`fields` are those of a form, which give their own signs."""
-    is_drawn = any(box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values())
+    is_drawn = len(sheet.objects.kinds) < _MOST_SHAPES and any(box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values())
     squares = _squares(sheet) if is_drawn else []
     if not 0 < len(squares) <= _MOST_BOXES:
         return []
     squares = [box for box in squares if not any(overlap(box, field) for field in fields)]
     labelled = {box for box in squares if _has_label(sheet, box)}
-    if not labelled and len(squares) < 2:
+    columns = collections.Counter((round(box[0]), round(box[2])) for box in squares)
+    squares = [
+        box
+        for box in squares
+        if box in labelled
+        or (columns[round(box[0]), round(box[2])] > 1 and _is_in_a_row_of_text(sheet, box))
+    ]
+    if not squares:
         return []
     images = sheet.objects.images  # slow to draw, and seldom under a box
     elsewhere = [n for n, frame in images.items() if not any(overlap(frame, b) for b in squares)]
-    sheet.objects.set_active(elsewhere, is_active=False)
-    pixels = Pixels(sheet.page, grown(around(squares), 4), _SCALE)
-    sheet.objects.set_active(elsewhere, is_active=True)
+    with sheet.objects.without(elsewhere):
+        pixels = Pixels(sheet, grown(around(squares), 4), _SCALE)
     if pixels.scale < _LEAST_SCALE:
         return []
     looks = [look for box in squares if (look := _look_at(sheet, pixels, box))]
@@ -140,6 +147,11 @@ def _has_label(sheet: Sheet, box: Rectangle) -> bool:
     return False
 
 
+def _is_in_a_row_of_text(sheet: Sheet, box: Rectangle) -> bool:
+    _, bottom, _, top = part(box, 0, 0.4, 1, 0.6)
+    return sheet.has_text_in((sheet.box[0], bottom, sheet.box[2], top))
+
+
 def _look_at(sheet: Sheet, pixels: Pixels, box: Rectangle) -> _Look | None:
     """What a square shows. None if it is not drawn, is part of a grid, or holds text."""
     if (typed := _typed_tick(sheet, box)) is None:
@@ -183,7 +195,7 @@ def _state_of(pixels: Pixels, box: Rectangle) -> str:
     inside = part(box, 0.24, 0.24, 0.76, 0.76)
     greys = b"".join(pixels.greys(inside))
     if max(greys) - min(greys) > 60:
-        if pixels.count_strokes(inside) > 3:
+        if max(row.translate(_IS_LIGHT).count(b"\1\0") for row in pixels.greys(inside)) > 2:
             return _SWATCH  # hatched
         within = b"".join(pixels.greys(part(box, 0.15, 0.15, 0.85, 0.85))).translate(_IS_LIGHT)
         return _TICKED if within.count(1) > 0.4 * len(within) else _PAINTED

@@ -53,9 +53,9 @@ class Withheld:
                     self.patches.add(number)
         self.patches -= self.removed
         self._nudge_patches()
-        reading.objects.set_active(self.removed, is_active=False)
+        reading.objects.switch_off(self.removed)
         if self.removed or self.patches:
-            reading.objects = Objects(reading.page, without=self.removed)
+            reading.objects = Objects(reading.page, removed=self.removed)
             reading.load()
 
     def indices(self) -> set[int]:

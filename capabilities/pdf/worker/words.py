@@ -16,6 +16,7 @@ from . import calls
 from .clusters import VOWEL_MARK, Cluster, find_clusters
 from .layout.bidi import IS_RIGHT_TO_LEFT, as_seen
 from .layout.model import Style, Word, into_lines
+from .raised import SUPERSCRIPTS
 from .reading import LINE
 from .sheet import UNREAD, Sheet
 from .slanted import SlantedWord
@@ -115,7 +116,10 @@ class Words:
         return words
 
     def slanted(self, word: SlantedWord) -> Word:
-        text = "".join(self._spelled(index, index + 1) for index in word.indices)
+        text = "".join(
+            self._spelled(index, index + 1).translate(SUPERSCRIPTS if index in word.raised else {})
+            for index in word.indices
+        )
         style = self._style(word.indices[0])._replace(turn=word.turn, angle=word.angle)
         return Word(_with_hyphen(text), word.box, style, min(word.indices))
 

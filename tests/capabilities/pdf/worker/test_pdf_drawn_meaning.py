@@ -4,6 +4,7 @@ import math
 
 import pytest
 from pdf_builder import Pdf, opened, show
+from PIL import Image
 
 UP, DOWN = 3.6, -2
 
@@ -81,7 +82,9 @@ def test_headers_at_any_angle_are_whole_words_in_their_boxes(by_letter, tmp_path
     prose = show(*["The ships came into the harbour one by one."] * 4)
     pdf, angles = courier(), (10, 45, 60, 80, 90, 135, 315)
     for angle in angles:
-        pdf.page(prose + slanted(header("Net weight"), angle, 200) + slanted(header("Beam"), angle, 290))
+        pdf.page(
+            prose + slanted(header("Net weight"), angle, 200) + slanted(header("Beam"), angle, 290)
+        )
     with opened(tmp_path, pdf) as document:
         for page, angle in enumerate(angles, 1):
             assert document.pageText(page).unwrap().split()[-3:] == ["Net", "weight", "Beam"], angle
@@ -89,6 +92,15 @@ def test_headers_at_any_angle_are_whole_words_in_their_boxes(by_letter, tmp_path
             x, y = 12 * math.cos(math.radians(angle)), 12 * math.sin(math.radians(angle))
             assert math.dist(((left + right) / 2, (top + bottom) / 2), (290 + x, 392 - y)) < 4
             assert 24 < math.dist((left, top), (right, bottom)) < 38
+
+
+@pytest.mark.parametrize("angle", [45, 90])
+def test_an_exponent_in_a_turned_label(angle, tmp_path):
+    label = slanted(f"1 0 0 1 -72 -700 cm {line('x 10', ('6', UP), ' t')}", angle, 99)
+    prose = show(*["The ships came into the harbour one by one."] * 4)
+    ((text, words, _),) = read_all(tmp_path, courier(), [prose + label])
+    assert text.endswith("\nx 10⁶ t")
+    assert words[-3:] == ["x", "10⁶", "t"]
 
 
 def test_a_watermark_joins_no_word_beneath_it(tmp_path):
@@ -181,6 +193,9 @@ def test_a_stamp_is_read_if_it_is_shown(tmp_path):
     stamps = {
         "\nPAID\n3 May": stamp(paid),
         "\nVOID": stamp(show("VOID", x=5, y=9), y=690),
+        "\nSEEN": stamp(
+            pdf.image(Image.new("L", (2, 2)), 120, 40) + "1 g" + show("SEEN", x=5, y=9)
+        ),
         "\nNOT APPROVED": stamp("", "/Name/NotApproved"),
         "": stamp(paid, "/F 2") + stamp("0 0 m 9 9 l S", "/Name/Draft"),
     }

@@ -167,7 +167,8 @@ def test_text_that_is_cut_at_a_cell_never_joins_the_next_amount(kind, tmp_path):
         *memo, amount = document.pageWords(1).unwrap()
         assert (amount.text, round(amount.box[0])) == ("2750", 204)
         assert memo[-1].box[2] < 169
-        assert document.pageText(1).unwrap() == "Hulls 11, 12, 14… 2750"
+        sign = "" if kind == "letter by letter" else "…"
+        assert document.pageText(1).unwrap() == f"Hulls 11, 12, 14{sign} 2750"
         assert document.pageHiddenText(1).unwrap() == "56, 17, 21"
 
 

@@ -59,7 +59,9 @@ def xfa(packet, entries="/NeedsRendering true"):
     return pdf.page(show("Open this in another viewer."))
 
 
-DATA = "<xdp><xfa:datasets><xfa:data><f><ship>{}</ship><t>41</t></f></xfa:data></xfa:datasets></xdp>"
+DATA = (
+    "<xdp><xfa:datasets><xfa:data><f><ship>{}</ship><t>41</t></f></xfa:data></xfa:datasets></xdp>"
+)
 
 
 def test_an_xfa_placeholder_says_so_and_gives_its_values(tmp_path):
@@ -81,7 +83,9 @@ def test_the_entities_of_an_xfa_form_are_not_expanded(tmp_path):
 
 def test_a_symbol_gives_its_meaning_or_a_sign(tmp_path):
     pdf = Pdf()
-    pdf.font("S", "/Subtype/Type1/BaseFont/Symbol" + pdf.to_unicode({0xB1: "\uf0b1", 0x6D: "\uf06d"}))
+    pdf.font(
+        "S", "/Subtype/Type1/BaseFont/Symbol" + pdf.to_unicode({0xB1: "\uf0b1", 0x6D: "\uf06d"})
+    )
     pdf.mapped_font("M", {"#": "\x84", " ": "\x01"})
     content = show("5\xb12m", font="S") + show("# Yes", y=680, font="M")
     assert text_of(tmp_path, pdf.page(content)) == "5±2μ\n\ufffd Yes"
