@@ -169,6 +169,10 @@ class _Finder:
         text, is_up, units = self._text(span), run.rise > 0, self._sheet.units
         if not _PLAIN.search(text) or _BRACKETED.fullmatch(text):
             return  # signs and brackets set a mark apart already
+        if is_up and text.isdecimal() and units[span[-1] + 1 : span[-1] + 2] == "⁄":
+            if units[span[0] - 1 : span[0]].isdecimal():  # the slash makes a fraction of it
+                self.edits[span[0]] = " " + text[0]
+            return
         if is_up:
             if _ENDING.fullmatch(text) or lead + text in _ABBREVIATED:
                 return
@@ -177,7 +181,7 @@ class _Finder:
             blurs = lead.isdigit() or (
                 (text[-1] + units[after]).isdigit() and self._touches_a_word(span[-1])
             )
-            if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead in ("/", "⁄")):
+            if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead == "/"):
                 return  # H2O is how one types it
         if _HAS_FORMS.fullmatch(text) and not is_nested:
             self.edits |= {

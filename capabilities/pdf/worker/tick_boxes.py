@@ -43,7 +43,9 @@ class _Look(NamedTuple):
 
 def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
     """`fields` are those of a form, which give their own signs."""
-    is_drawn = len(sheet.objects.kinds) < _MOST_SHAPES and any(box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values())
+    is_drawn = len(sheet.objects.kinds) < _MOST_SHAPES and any(
+        box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values()
+    )
     squares = _squares(sheet) if is_drawn else []
     if not 0 < len(squares) <= _MOST_BOXES:
         return []

@@ -11,7 +11,8 @@ UP, DOWN = 3.6, -2
 
 def courier():
     pdf = Pdf()
-    pdf.font("C", "/Subtype/Type1/BaseFont/Courier/Encoding/WinAnsiEncoding")
+    slash = pdf.to_unicode({ord("|"): "⁄"})
+    pdf.font("C", "/Subtype/Type1/BaseFont/Courier/Encoding/WinAnsiEncoding" + slash)
     return pdf
 
 
@@ -56,6 +57,8 @@ SCRIPTS = {
     + "78 702.3 4.2 .4 re f"
     + show("2", x=78, y=696.5, font="C", size=7)
     + show(" cups", x=82.2, font="C", size=10),
+    "3¹/₂": line("3", ("1", UP), "/", ("2", DOWN)),
+    "3 1⁄4 inch": line("3", ("1", UP), "|", ("4", 0), " inch"),
     "1250 small": line("12", ("50", 0), " small"),
     "1250 uneven": line("12", ("50", 0.4, 10), " uneven"),
 }
