@@ -96,6 +96,7 @@ def find_figures(
         _fill_group(figure, groups, text)
         _reach_labels(figure, text)
     pieces = [c for c in pieces if min(c.width, c.height) > text.size and not text.has_table(c)]
+    pieces = [piece for piece in pieces if not _is_a_border(piece, page)]
     figures = _with_panels_joined(figures, pieces, text)
     if spare := [start for start in text.captions if all(f.start is not start for f in figures)]:
         unnamed = [figure for figure in figures if not figure.start]
@@ -329,6 +330,7 @@ def _as_figures(cluster: _Cluster, caption: Line | None, text: _Text, page: Box)
         is_figure = bool(caption) or (density < _DENSE and (is_drawing or is_pictured))
     if not is_figure:
         pictures = [c for c in _clusters(images, text) if _is_large(c) and text.is_sparse(c)]
+        pictures = [picture for picture in pictures if not text.has_a_title_on(picture, page)]
         return [Figure(picture, is_drawn=False, takes_labels=False) for picture in pictures]
     is_drawn = len(images) < len(cluster.shapes)
     # Text on a picture that has no caption is the page's own, such as the title on a cover.

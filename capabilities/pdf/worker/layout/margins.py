@@ -65,7 +65,7 @@ _NOTE = re.compile(
 )
 _SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+)[ :]")
 _FORMULA = re.compile(r"[=≤≥≈∑∫]|(?<!\^)\{|\(\d{1,3}\)$")
-_SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$")
+_SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$|[。；，]")
 
 
 class Margins(NamedTuple):
@@ -124,7 +124,10 @@ class _Block(NamedTuple):
 
     @property
     def is_sentence(self) -> bool:
-        return bool(_SENTENCE_END.search(self.text)) and self.text.count(" ") > 2
+        return (
+            bool(_SENTENCE_END.search(self.text))
+            and count_words([word for line in self.lines for word in line.words]) > 3
+        )
 
 
 class _End:
@@ -157,7 +160,7 @@ class _End:
                 return
             own, lines = lines[:count], lines[count:]
             block = self._measured(own, lines[0] if lines else None)
-            is_all = sum(len(line.words) for line in own) == len(words)
+            is_all = sum(len(line.words) for line in own) == len(words) and not block.has_number
             # A word processor marks all that is in its header, and a title may be put there.
             is_sure = declared and (block.size < 1.3 or block.has_number or not self._is_head)
             if is_sure and self._is_a_row(block, lines):  # a table's header, repeated on this page
@@ -218,13 +221,14 @@ class _End:
             return False
         lacks_number = not any(before.has_number for before in outer)
         if block.is_a_number:
-            is_out = block.depth < _EDGE or block.gap > (0.5 if block.depth < 0.15 else 1.2)
+            is_out = block.depth < _EDGE or block.gap > (0.5 if block.depth < 0.15 else 0.8)
             return is_out and block.size < 1.6 and lacks_number and len(outer) < 3
         if block.gap < (0.4 if block.is_ruled or block.size < _SMALL else 0.9):
             return False
         if block.depth > _DEEPEST_TEXT or _is_text(block) or self._is_a_row(block, rest):
             return False
-        is_numbered = lacks_number and block.has_number and len(block.lines) <= 3
+        most_lines = 1 if outer and block.size > _SMALL else 3
+        is_numbered = lacks_number and block.has_number and len(block.lines) <= most_lines
         if not self._is_head and _NOTE.match(block.text):
             # A footnote's number is small or close to its text, and a page's is neither.
             is_apart = len(block.lines) == 1 and block.gap > 1 and not self._is_a_note(block, rest)
@@ -349,7 +353,7 @@ def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
         return True
     shared = [_count_in_line(cells, into_phrases(other.words)) for other in rest[:3]]
     if distance < 3.2 and line.size > 0.8 * rest[0].size:
-        return 2 * max(shared[:2]) >= len(cells)
+        return 2 * max(shared[:2]) >= len(cells) and (len(cells) > 2 or sum(shared) > 1)
     return distance < 4.5 and line.size == rest[0].size and shared.count(len(cells) - 1) > 1
 
 

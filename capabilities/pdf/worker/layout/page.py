@@ -174,10 +174,10 @@ def _is_a_footer(block: Paragraph, page: Box) -> bool:
 
 
 def _title_first(blocks: list[Block], head: int, page: Box) -> list[Block]:
-    """Move the page's title ahead of a logo and a running head: the first `head` blocks are one."""
+    """Move the page's title ahead of pictures and a running head, which has `head` blocks."""
     margin = page.top + _TOP_MARGIN * page.height
     for number, block in enumerate(blocks[head : head + 4], head):
-        if isinstance(block, Figure) and not block.words and block.top < margin:
+        if isinstance(block, Figure) and not block.caption:
             continue
         if isinstance(block, Paragraph) and block.level == 1:
             return [block, *blocks[:number], *blocks[number + 1 :]]

@@ -100,8 +100,9 @@ def _ends_with(rule: Rule, words: list[Word]) -> bool:
     reach = _OVERHANG * max(word.size for word in words)
     left, right = min(word.left for word in words), max(word.right for word in words)
     is_flush = left - rule.start < reach, rule.end - right < reach
-    is_covered = sum(word.width for word in words) > _LEAST_COVER * (rule.end - rule.start)
-    return all(is_flush) or (any(is_flush) and is_covered)
+    cover = sum(word.width for word in words) / (rule.end - rule.start)
+    is_whole = rule.start < left + reach / 5 and rule.end > right - reach / 5
+    return any(is_flush) if cover > _LEAST_COVER else all(is_flush) and (is_whole or cover > 0.5)
 
 
 def _is_of_a_frame(rule: Rule, down: list[Rule]) -> bool:
@@ -112,6 +113,15 @@ def _is_of_a_frame(rule: Rule, down: list[Rule]) -> bool:
     )
 
 
+def _is_part_of_a_sign(rule: Rule, text: str, edges: Sequence[float]) -> bool:
+    """TeX draws the bars of € over part of a C, and a line beneath a raised ordinal."""
+    spans = enumerate(itertools.pairwise(edges))
+    met = [(n, a, b) for n, (a, b) in spans if rule.start < (a + b) / 2 < rule.end]
+    if "^" in text and met and met[0][0] >= text.index("^"):
+        return True
+    return len(met) == 1 and met[0][2] - rule.end > 0.15 * (met[0][2] - met[0][1])
+
+
 def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
     slack = 0.15 * word.size
     if any(rule.start < word.left + slack and rule.end > word.right - slack for rule in rules):
@@ -119,6 +129,7 @@ def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
         yield word
         return
     edges = edges_of(word)
+    rules = [rule for rule in rules if not _is_part_of_a_sign(rule, word.text, edges)]
     middles = [(left + right) / 2 for left, right in itertools.pairwise(edges)]
     are_struck = [any(rule.start < x < rule.end for rule in rules) for x in middles]
     start = 0

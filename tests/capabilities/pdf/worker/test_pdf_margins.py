@@ -72,6 +72,10 @@ def test_the_rows_of_a_table_are_kept_at_either_end(y, body):
     assert TABLE in body(show(*PROSE, y=400), cells(ROWS, y=y))
 
 
+def test_a_blank_page_has_nothing_but_its_margins(body):
+    assert body(MARGINS["head with a number"]) == body(MARGINS["number"]) == [""]
+
+
 def test_a_running_head_is_no_row_and_no_part_of_a_column(whole):
     head = show("Harbour Review", x=76, y=755, size=9) + show("18", x=296, y=755, size=9)
     assert whole(head, grid(4, 3, y=715), cells(ROWS, y=715)) == ["Harbour Review 18", TABLE]

@@ -72,8 +72,9 @@ def test_an_annotation_strikes_unless_it_is_hidden(flags, marked, blocks):
         "20 703.5 m 500 703.5 l S",
         "115 680 44 23.5 re S",
         "".join(line_over(6, 12, rise=rise) for rise in range(-2, 10)),
+        line_over(5.9, 6.7, rise=2.5) + line_over(5.9, 6.7, rise=4),
     ],
-    ids=["underline", "overline", "grid line", "frame", "hatching"],
+    ids=["underline", "overline", "grid line", "frame", "hatching", "bars of a sign"],
 )
 def test_other_rules_strike_nothing(drawn, blocks):
     assert blocks(drawn, struck("gives ninety days")) == ["gives ninety days"]
