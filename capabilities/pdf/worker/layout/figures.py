@@ -4,10 +4,10 @@ Shapes that touch are gathered into clusters. A cluster is a figure if it has an
 bars and little text, or if a caption says so. The text in and around it becomes its labels.
 """
 
-import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from .captions import CAPTION, FIGURE_CAPTION, whole_caption
+from .artwork import Cluster, has_art, into_clusters, is_a_drawing, is_large
+from .captions import whole_caption
 from .model import (
     Box,
     Kind,
@@ -18,22 +18,14 @@ from .model import (
     around,
     into_lines,
     is_value,
-    usual_size,
     without,
 )
 from .paragraphs import Paragraph, Prose
-from .phrases import as_phrases, count_words, into_phrases
+from .phrases import as_phrases
+from .surroundings import DENSE, FEW_ROWS, SPARSE, Surroundings
 
-_TOUCHING = 4.0  # points
-_LEAST_SIDE, _LEAST_AREA = 18.0, 1500.0  # less is an icon, a bullet or a rule
-_LEAST_CURVE = 20.0
-_MOST_CLUSTERS, _MOST_CAPTIONS, _MOST_FIGURES = 300, 30, 100
-_FULL_PAGE = 0.8
+_MOST_FIGURES = 100
 _MARGIN = 0.12  # of the page's height
-_SPARSE, _DENSE = 0.12, 0.25  # the share of a cluster that its words cover
-_FEW_ROWS = 4
-_TITLE_SIZE = 14.0  # points
-_PROSE = 7  # words in a phrase
 _CAPTION_REACH, _LABEL_REACH, _PANEL_REACH = 9.0, 1.6, 5.0  # ems
 _FARTHEST_CAPTION = 16.0  # ems, from a figure whose file has a wide, blank edge
 _LABEL_ROUNDS = 3  # ticks, the axis's name, a legend
@@ -65,27 +57,19 @@ class Figure(Box):
         self._surround([self, *boxes])
 
 
-class _Cluster(Box):
-    __slots__ = ("shapes",)
-
-    def __init__(self, shapes: list[Shape], boxes: Sequence[Box]) -> None:
-        self._surround(boxes)
-        self.shapes = shapes
-
-
 def find_figures(
     shapes: Sequence[Shape], words: list[Word], tables: list[Table], page: Box, prose: Prose
 ) -> list[Figure]:
-    has_art = any(shape.kind is not Kind.LINES for shape in shapes)
-    if not has_art and (len(shapes) < 2 and not any(map(_is_large, shapes))):
+    is_painted = any(shape.kind is not Kind.LINES for shape in shapes)
+    if not is_painted and (len(shapes) < 2 and not any(map(is_large, shapes))):
         return []
-    text = _Text(words, tables)
-    if not has_art and not text.captions:
+    text = Surroundings(words, tables)
+    if not is_painted and not text.captions:
         return []
     parts = [s for s in shapes if s.kind is not Kind.GROUP and not text.stands_on(s, page)]
-    pieces = _clusters(parts, text)
-    clusters = [cluster for cluster in pieces if _is_large(cluster)]
-    plain = [cluster for cluster in clusters if not _has_art(cluster)]
+    pieces = into_clusters(parts, text)
+    clusters = [cluster for cluster in pieces if is_large(cluster)]
+    plain = [cluster for cluster in clusters if not has_art(cluster)]
     named = _captioned(clusters, text.captions, plain, text, _CAPTION_REACH)
     figures = []
     for cluster in clusters:
@@ -109,7 +93,7 @@ def find_figures(
     return figures
 
 
-def _share_out(text: "_Text", figures: list[Figure], prose: Prose) -> None:
+def _share_out(text: Surroundings, figures: list[Figure], prose: Prose) -> None:
     """Give each figure its caption and its labels, and no word to two of them."""
     phrases, turned = text.phrases, text.turned
     for figure in figures:
@@ -136,156 +120,18 @@ def _in_order(labels: list[Line]) -> list[Line]:
     return sorted(labels, key=lambda label: label.words[0].order)
 
 
-class _Text:
-    """The page's text, as far as it tells where figures begin and end."""
-
-    def __init__(self, words: list[Word], tables: list[Table]) -> None:
-        self.words = words
-        self.size = usual_size(words) if words else 10.0
-        self.phrases = into_phrases(word for word in words if word.style.turn == 0)
-        self.turned = [word for word in words if word.style.turn != 0]
-        self.prose = [phrase for phrase in self.phrases if count_words(phrase.words) >= _PROSE]
-        starts = [p for p in self.phrases if CAPTION.match(p.text())][:_MOST_CAPTIONS]
-        self._starts = [phrase for phrase in starts if not self._continues(phrase)]
-        self.captions = [phrase for phrase in self._starts if FIGURE_CAPTION.match(phrase.text())]
-        self.tables = [table for table in tables if _is_filled(table)]
-        fonts = collections.Counter(phrase.words[0].style.font for phrase in self.prose)
-        self._font = fonts.most_common(1)[0][0] if fonts else None
-
-    def _continues(self, phrase: Line) -> bool:
-        """Whether the phrase is a line within a paragraph."""
-        return any(
-            abs(phrase.top - line.bottom) < 0.45 * line.size
-            and phrase.size == line.size
-            and phrase.shared_width(line) > 0
-            and line.words[-1].style.font == phrase.words[0].style.font
-            and not line.words[-1].text.endswith(".")
-            for line in self.prose
-        )
-
-    def stands_on(self, shape: Shape, page: Box) -> bool:
-        """Whether the shape is a ground or a frame for text, such as a scan behind its OCR."""
-        if shape.height < self.size or shape.width < 8 * self.size:
-            return False
-        if shape.area > _FULL_PAGE * page.area and (self.words or shape.kind is not Kind.IMAGE):
-            return shape.kind is not Kind.IMAGE or any(map(_inside(shape).holds, self.words))
-        if shape.kind is not Kind.IMAGE and any(map(shape.holds, self._starts)):
-            return True
-        lines = [line for line in self.prose if shape.holds(line)]
-        if shape.width > 0.98 * page.width and (lines or any(map(shape.holds, self._starts))):
-            return True  # a background that is drawn in strips
-        is_body = sum(line.size >= self.size for line in lines) > (
-            1 if shape.kind is Kind.IMAGE else 3
-        )
-        return is_body or sum(line.area for line in lines) > 0.1 * shape.area
-
-    def density(self, box: Box) -> float:
-        return sum(word.area for word in self.words if box.holds(word)) / max(box.area, 1)
-
-    def is_sparse(self, box: Box) -> bool:
-        return self.density(box) < _SPARSE
-
-    def has_a_title_on(self, box: Box, page: Box) -> bool:
-        """Whether the box is the ornament of a cover or a slide, or a banner for a heading."""
-        phrases = list(filter(box.holds, self.phrases))
-        if box.area > page.area / 2 and sum(is_value(p.text()) for p in phrases) < 0.6 * len(
-            phrases
-        ):
-            return any(p.size >= _TITLE_SIZE and count_words(p.words) > 1 for p in phrases)
-        large = [p for p in phrases if p.size > 1.1 * self.size and len(p.text()) > 3]
-        return 0 < len(phrases) < 4 * len(large) and box.height < 6 * large[0].size
-
-    def has_table(self, box: Box) -> bool:
-        return any(box.shared_area(table) > 0.5 * table.area for table in self.tables)
-
-    def parts(self, box: Box, known: Iterable[Box]) -> bool:
-        """Whether the box has prose or a caption in it, outside the boxes that are known."""
-        known = list(known)
-        barriers = [*(line for line in self.prose if line.size > 0.85 * self.size), *self._starts]
-        return any(
-            box.shared_area(line) > 0.3 * line.area and not any(k.holds(line) for k in known)
-            for line in [*barriers, *self.tables]
-        )
-
-    def may_label(self, phrase: Line) -> bool:
-        """Whether a phrase next to a drawing is likelier its label than the page's own text."""
-        if phrase in self._starts or any(table.holds(phrase) for table in self.tables):
-            return False
-        is_own = phrase.words[0].style.font == self._font and phrase.size > 0.9 * self.size
-        if all(is_value(word.text) for word in phrase.words):
-            return not self._is_in_paragraph(phrase)
-        is_heading = phrase.size > 0.95 * self.size and phrase.words[-1].style.is_bold
-        is_short = count_words(phrase.words) < _PROSE and phrase.size < 1.15 * self.size
-        return is_short and not (is_own or is_heading or self._is_in_paragraph(phrase))
-
-    def _is_in_paragraph(self, phrase: Line) -> bool:
-        return any(
-            phrase.is_near(line, (1.5 if phrase.shared_height(line) > 0 else 0.6) * line.size)
-            and phrase.size > 0.6 * line.size
-            for line in self.prose + self._starts
-        )
-
-
-def _inside(box: Box) -> Box:
-    """The box without its top and bottom, where a scan may have a typed head or foot."""
-    return Box(box.left, box.top + 0.1 * box.height, box.right, box.bottom - 0.1 * box.height)
-
-
-def _is_large(box: Box) -> bool:
-    return min(box.width, box.height) >= _LEAST_SIDE and box.area >= _LEAST_AREA
-
-
 def _is_a_border(figure: Box, page: Box) -> bool:
     """Whether it is a band of ornament along an edge of the page."""
     is_across = figure.width > max(0.9 * page.width, 6 * figure.height)
     return is_across or figure.height > max(0.9 * page.height, 6 * figure.width)
 
 
-def _is_filled(table: Table) -> bool:
-    """Whether a table has text in most cells. A chart's grid lines make one that hasn't."""
-    cells = [cell for row in table.rows for cell in row]
-    labelled = [row for row in table.rows if row[0] and any(row[1:])]
-    return sum(map(bool, cells)) >= max(0.5 * len(cells), 4) or len(labelled) > _FEW_ROWS
-
-
-def _clusters(shapes: list[Shape], text: _Text) -> list[_Cluster]:
-    clusters: list[_Cluster] = []
-    for shape in sorted(shapes, key=lambda shape: -shape.width - shape.height):
-        last = clusters[-1] if clusters else None
-        if last and _encloses(last, shape):
-            last.shapes.append(shape)
-            continue
-        grown = _Cluster([shape], [shape])
-        while near := next((c for c in reversed(clusters) if _joins(c, grown, text)), None):
-            clusters.remove(near)
-            fewer, more = sorted((grown.shapes, near.shapes), key=len)
-            more += fewer
-            grown = _Cluster(more, [grown, near])
-        clusters.append(grown)
-        if len(clusters) > _MOST_CLUSTERS:
-            break  # what is left is smaller than any of these
-    return clusters
-
-
-def _encloses(box: Box, other: Box) -> bool:
-    is_between = box.left <= other.left and other.right <= box.right
-    return is_between and box.top <= other.top and other.bottom <= box.bottom
-
-
-def _joins(one: Box, other: Box, text: _Text) -> bool:
-    """Two figures may touch across a gutter, and a box around both would have a column in it."""
-    if not one.is_near(other, _TOUCHING):
-        return False
-    if (
-        not (_is_large(one) and _is_large(other))
-        or one.shared_area(other) > min(one.area, other.area) / 2
-    ):
-        return True
-    return not text.parts(around([one, other]), [one, other])
-
-
 def _captioned(
-    clusters: Sequence[Box], captions: list[Line], plain: Sequence[Box], text: _Text, reach: float
+    clusters: Sequence[Box],
+    captions: list[Line],
+    plain: Sequence[Box],
+    text: Surroundings,
+    reach: float,
 ) -> dict[Box, Line]:
     """Pair each caption with the nearest cluster. The `plain` ones are only rules and shades."""
     pairs = []
@@ -313,60 +159,36 @@ def _captioned(
     return named
 
 
-def _as_figures(cluster: _Cluster, caption: Line | None, text: _Text, page: Box) -> list[Figure]:
+def _as_figures(
+    cluster: Cluster, caption: Line | None, text: Surroundings, page: Box
+) -> list[Figure]:
     images = [shape for shape in cluster.shapes if shape.kind is Kind.IMAGE]
     density, has_table = text.density(cluster), text.has_table(cluster)
-    is_drawing = _is_a_drawing(cluster, density)
+    is_drawing = is_a_drawing(cluster, density)
     if not caption and text.has_a_title_on(cluster, page):
         is_figure = False
     elif has_table:
-        is_chart = is_drawing or bool(caption and _has_art(cluster))
-        is_long = any(cluster.holds(t) and len(t.rows) > _FEW_ROWS for t in text.tables)
-        is_figure = is_chart and density < (_SPARSE / 2 if is_long else _SPARSE)
-    elif caption and not _has_art(cluster):  # an exhibit may as well be a table
-        is_figure = density < _DENSE and not caption.text().lower().startswith("exhibit")
+        is_chart = is_drawing or bool(caption and has_art(cluster))
+        is_long = any(cluster.holds(t) and len(t.rows) > FEW_ROWS for t in text.tables)
+        is_figure = is_chart and density < (SPARSE / 2 if is_long else SPARSE)
+    elif caption and not has_art(cluster):  # an exhibit may as well be a table
+        is_figure = density < DENSE and not caption.text().lower().startswith("exhibit")
     else:
         is_pictured = sum(image.area for image in images) > cluster.area / 2
-        is_figure = bool(caption) or (density < _DENSE and (is_drawing or is_pictured))
+        is_figure = bool(caption) or (density < DENSE and (is_drawing or is_pictured))
     if not is_figure:
-        pictures = [c for c in _clusters(images, text) if _is_large(c) and text.is_sparse(c)]
+        pictures = [c for c in into_clusters(images, text) if is_large(c) and text.is_sparse(c)]
         pictures = [picture for picture in pictures if not text.has_a_title_on(picture, page)]
         return [Figure(picture, is_drawn=False, takes_labels=False) for picture in pictures]
     is_drawn = len(images) < len(cluster.shapes)
     # Text on a picture that has no caption is the page's own, such as the title on a cover.
-    has_labels = density < _DENSE and (bool(caption) or is_drawing)
+    has_labels = density < DENSE and (bool(caption) or is_drawing)
     figure = Figure(cluster, is_drawn=is_drawn, takes_labels=has_labels)
     figure.start = caption
     return [figure]
 
 
-def _has_art(cluster: _Cluster) -> bool:
-    return any(shape.kind in (Kind.IMAGE, Kind.CURVE) for shape in cluster.shapes) or _has_bars(
-        cluster
-    )
-
-
-def _is_a_drawing(cluster: _Cluster, density: float) -> bool:
-    curves = [shape for shape in cluster.shapes if shape.kind is Kind.CURVE]
-    large = [curve for curve in curves if max(curve.width, curve.height) > _LEAST_CURVE]
-    if large and around(large).area > cluster.area / 8:
-        return len(cluster.shapes) > 1 or not density
-    # Points of a plot, or the heads of arrows.
-    is_strewn = len(curves) > 1 and around(curves).area > cluster.area / 8
-    return (is_strewn and density < _SPARSE) or (density < _SPARSE and _has_bars(cluster))
-
-
-def _has_bars(cluster: _Cluster) -> bool:
-    """Whether rectangles as thick as each other rise apart from one line, to several lengths."""
-    lengths: dict[tuple[str, int, int], dict[int, int]] = collections.defaultdict(dict)
-    for bar in cluster.shapes:
-        if bar.kind is Kind.FILL:
-            lengths["up", round(bar.bottom), round(bar.width)][round(bar.x)] = round(bar.height)
-            lengths["out", round(bar.left), round(bar.height)][round(bar.y)] = round(bar.width)
-    return any(len(set(bars.values())) >= 3 for bars in lengths.values())
-
-
-def _fill_group(figure: Figure, groups: list[Shape], text: _Text) -> None:
+def _fill_group(figure: Figure, groups: list[Shape], text: Surroundings) -> None:
     """Widen a figure to the drawing that it was placed with, which has all its labels."""
     for group in groups if figure.takes_labels else ():
         is_within = group.shared_area(figure) > 0.9 * figure.area > 0.1 * group.area
@@ -374,7 +196,7 @@ def _fill_group(figure: Figure, groups: list[Shape], text: _Text) -> None:
             figure.add([group])
 
 
-def _reach_labels(figure: Figure, text: _Text) -> None:
+def _reach_labels(figure: Figure, text: Surroundings) -> None:
     if not (figure.is_drawn and figure.takes_labels):
         return
     for _ in range(_LABEL_ROUNDS):
@@ -392,7 +214,7 @@ def _reach_labels(figure: Figure, text: _Text) -> None:
 
 
 def _with_panels_joined(
-    figures: list[Figure], clusters: list[_Cluster], text: _Text
+    figures: list[Figure], clusters: list[Cluster], text: Surroundings
 ) -> list[Figure]:
     """Join figures that overlap, and add to one with a caption the parts that have none."""
     left = sorted(figures, key=lambda figure: figure.start is None)
@@ -412,7 +234,9 @@ def _with_panels_joined(
     return whole
 
 
-def _is_part(part: Box, figure: Figure, reach: float, others: list[Figure], text: _Text) -> bool:
+def _is_part(
+    part: Box, figure: Figure, reach: float, others: list[Figure], text: Surroundings
+) -> bool:
     if not figure.is_near(part, reach):
         return False
     both = around([figure, part])

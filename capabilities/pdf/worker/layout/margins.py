@@ -6,11 +6,23 @@ and none of a title, a caption, a footnote or a table's row. A page is judged al
 
 import itertools
 import math
-import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from .captions import CAPTION
+from .margin_wording import (
+    ADDRESS,
+    FORMULA,
+    IMPRINT,
+    LABEL,
+    NOTE,
+    PAGE_NUMBER,
+    SAYS_PAGE,
+    SECTION,
+    SENTENCE_END,
+    has_page_number,
+    is_a_year,
+)
 from .model import (
     Box,
     Line,
@@ -36,36 +48,6 @@ _FAR = 0.25  # a small page that is printed on a large sheet has its number here
 _MOST_LINES, _MOST_BLOCKS = 5, 4
 _SMALL, _LARGE = 0.93, 1.12  # of the size of the body
 _LEAST_BODY = 9.0  # points
-
-_NUMBER = r"(?:\d{1,5}|[ivx]{1,6}|[IVX]{2,6}|[A-Z]{1,2}[-–]?\d{1,3}|\d{1,3}[-–:]\d{1,3}|e\d{4,7})"
-_PAGE = r"(?i:page|pg\.?|p\.|seite|página|pagina|pág\.|side|sida|strona|стр\.|halaman|slide|第)"
-_OF = r"(?i:of|von|de|di|sur|van|av|af|z|из|/)"
-_PAGE_NUMBER = re.compile(rf"[-–—·•|\[ ]*(?:{_PAGE} ?)?{_NUMBER}(?: ?{_OF} ?\d+)?[-–—·•|\] 页]*")
-_SAYS_PAGE = re.compile(
-    rf"(?<!\w){_PAGE} ?\d+(?: ?{_OF} ?\d+|$)|^{_NUMBER} ?[|•·] | [|•·] ?{_NUMBER}$|P a g e"
-    r"| \d{1,3} / \d{1,3}$"
-)
-_IMPRINT = re.compile(
-    r"""
-      ©|\(c\)\ ?\d{4}|\bcopyright\b|all\ rights\ reserved|creative\ ?commons|\bCC[- ]BY\b
-    | \bdoi\b|\bis[sb]n\b|\barxiv:|rxiv\ preprint|\bpreprint\b|\bdownloaded\ (?:from|by|on)\b
-    | \bvol(?:ume|\.)?\ ?\d|\(\d{4}\),?\ \d+[:–-]\d|\d\ \(\d{4}\)\ \d|\b\d{4}[;,]\ ?\d+\ ?[(:,]
-    | \bauthorized\ licensed\ use|terms\ (?:of\ use|and\ conditions)
-    | \bpublished\ (?:by|as|in|online)
-    | journal\ homepage|contents\ lists\ available|author\ manuscript|\bproceedings\ of\b
-    | \bconfidential\b|\bsubmitted\ to\b
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-_ADDRESS = re.compile(r"\bwww\.|https?://|file://", re.IGNORECASE)
-_LABEL = re.compile(r"(?i:notes?|sources?|abbreviations?|key ?words|e-?mail|correspond\w+)\b")
-_NOTE = re.compile(
-    r"[*∗†‡§¶⋆¹²³⁰-⁹⁽ᵃ-ᶻ^]|\[\d+\]|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.? ?[^\W\d]|[a-z] [A-Z]"
-    f"|{_LABEL.pattern}"
-)
-_SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+)[ :]")
-_FORMULA = re.compile(r"[=≤≥≈∑∫]|(?<!\^)\{|\(\d{1,3}\)$")
-_SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$|[。；，]")
 
 
 class Margins(NamedTuple):
@@ -112,20 +94,20 @@ class _Block(NamedTuple):
 
     @property
     def is_a_number(self) -> bool:
-        return bool(_PAGE_NUMBER.fullmatch(self.text)) and not _is_a_year(self.text)
+        return bool(PAGE_NUMBER.fullmatch(self.text)) and not is_a_year(self.text)
 
     @property
     def has_number(self) -> bool:
-        return any(map(_has_page_number, self.lines))
+        return any(map(has_page_number, self.lines))
 
     @property
     def is_imprint(self) -> bool:
-        return bool(_IMPRINT.search(self.text))
+        return bool(IMPRINT.search(self.text))
 
     @property
     def is_sentence(self) -> bool:
         return (
-            bool(_SENTENCE_END.search(self.text))
+            bool(SENTENCE_END.search(self.text))
             and count_words([word for line in self.lines for word in line.words]) > 3
         )
 
@@ -186,7 +168,7 @@ class _End:
         """How many of the first lines stand together."""
         for count, (outer, inner) in enumerate(itertools.pairwise(lines), 1):
             gap, sizes = self._gap(outer, inner), sorted((outer.size, inner.size))
-            is_number = len(outer.words) < 6 and _PAGE_NUMBER.fullmatch(outer.text())
+            is_number = len(outer.words) < 6 and PAGE_NUMBER.fullmatch(outer.text())
             is_unlike = is_number or sizes[1] > 1.15 * sizes[0]
             if gap > (0.3 if is_unlike else 0.7) * sizes[0] or self._is_ruled_off(outer, inner):
                 return count
@@ -229,7 +211,7 @@ class _End:
             return False
         most_lines = 1 if outer and block.size > _SMALL else 3
         is_numbered = lacks_number and block.has_number and len(block.lines) <= most_lines
-        if not self._is_head and _NOTE.match(block.text):
+        if not self._is_head and NOTE.match(block.text):
             # A footnote's number is small or close to its text, and a page's is neither.
             is_apart = len(block.lines) == 1 and block.gap > 1 and not self._is_a_note(block, rest)
             return is_numbered and is_apart and (not block.is_sentence or block.is_imprint)
@@ -242,21 +224,21 @@ class _End:
             return block.depth < (0.18 if block.size < _SMALL and block.gap > 1 else _NEAR)
         # From here on only its place and its look speak for the block.
         is_outermost = all(b.is_a_number or (b.is_imprint and not b.is_ruled) for b in outer)
-        is_note = self._is_a_note(block, rest) or bool(_LABEL.match(block.text))
+        is_note = self._is_a_note(block, rest) or bool(LABEL.match(block.text))
         is_brief = len(block.lines) <= 3
         return is_outermost and is_brief and not is_note and self._looks_so(block, rest)
 
     def _is_a_row(self, block: _Block, rest: list[Line]) -> bool:
-        if any(_SAYS_PAGE.search(line.text()) for line in block.lines):
+        if any(SAYS_PAGE.search(line.text()) for line in block.lines):
             return False
         return _is_a_row(block.lines[-1], rest, self._rules.down)
 
     def _looks_so(self, block: _Block, rest: list[Line]) -> bool:
         line, depth, gap = block.lines[-1], block.depth, block.gap
         is_bold = all(word.style.is_bold for word in line.words)
-        if _FORMULA.search(block.text) and not _ADDRESS.search(block.text):
+        if FORMULA.search(block.text) and not ADDRESS.search(block.text):
             return False
-        if self._is_head and " " not in block.text and _ADDRESS.search(block.text):
+        if self._is_head and " " not in block.text and ADDRESS.search(block.text):
             return depth < _EDGE
         is_centred = abs(line.x - self._page.x) < 2 * line.size and depth < _RIM
         if line.size > 1.3 * self._usual and not is_centred:
@@ -268,7 +250,7 @@ class _End:
             return depth < (_NEAR if is_brief else _EDGE) and (gap > 0.9 or block.is_ruled)
         if block.size > _LARGE:
             return block.size < 1.3 and depth < _RIM and gap > 2.5 and not is_bold
-        if block.text[0].islower() and not _ADDRESS.search(block.text):
+        if block.text[:1].islower() and not ADDRESS.search(block.text):
             return depth < _RIM and gap > 2.5
         if len(block.lines) == 1 and rest and self._breaks_a_sentence(line, rest[0]):
             return depth < _NEAR and not is_bold
@@ -305,7 +287,7 @@ class _End:
         is_bold = line.words[-1].style.is_bold and block.size > _SMALL and block.depth > _RIM
         is_close = all(b.left - a.right < 2 * line.size for a, b in itertools.pairwise(line.words))
         stands_out = self._is_head and (block.size > _LARGE or is_bold)
-        return stands_out and is_close and bool(_SECTION.match(block.text))
+        return stands_out and is_close and bool(SECTION.match(block.text))
 
 
 def _is_text(block: _Block) -> bool:
@@ -320,21 +302,6 @@ def _body_size(words: list[Word]) -> float:
     usual = usual_size(words)
     larger = [word for word in words if usual < word.size < 1.4 * usual]
     return usual_size(larger) if len(larger) > len(words) / 5 else usual
-
-
-def _has_page_number(line: Line) -> bool:
-    """Whether a page's number stands apart in the line, or the line says that it is one."""
-    if _SAYS_PAGE.search(text := line.text()) or _PAGE_NUMBER.fullmatch(text):
-        return not _is_a_year(text)
-    phrases = into_phrases(line.words)
-    if not 1 < len(phrases) <= 4:
-        return False
-    numbers = [p for p in phrases if _PAGE_NUMBER.fullmatch(p.text()) and p.size > 0.8 * line.size]
-    return len(numbers) == 1 or (len(numbers) == 2 and numbers == [phrases[0], phrases[-1]])
-
-
-def _is_a_year(text: str) -> bool:
-    return len(text) == 4 and text.isdecimal() and 1990 < int(text) < 2040
 
 
 def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
@@ -378,7 +345,7 @@ def _stamps(turned: list[Word], level: list[Word], page: Box) -> Iterator[Word]:
             words = [originals[word] for word in line.words]
             box = around(words)
             depth = min(box.x - page.left, page.right - box.x) / page.width
-            is_known = _IMPRINT.search(line.text()) or _has_page_number(line)
+            is_known = IMPRINT.search(line.text()) or has_page_number(line)
             gap = -box.shared_width(text) / line.size
             is_lone = depth < _EDGE and gap > 1 and len(lines) <= _MOST_LINES  # no vertical text
             if is_lone or (is_known and depth < _NEAR and gap > 0):
