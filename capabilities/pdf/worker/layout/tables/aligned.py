@@ -73,7 +73,7 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
 def _share_columns(one: Line, other: Line) -> bool:
     """Whether two lines have several columns in common, and so are rows of one table."""
     ours, theirs = pieces_of(one, _UNRULED), pieces_of(other, _UNRULED)
-    shared = sum(_count_beneath(piece, theirs) == 1 for piece in ours)
+    shared = sum(_count_beneath(piece, theirs) > 0 for piece in ours)
     return shared >= max(4, 0.75 * min(len(ours), len(theirs)))
 
 

@@ -17,7 +17,7 @@ def agrees_with_its_words(grid: Grid) -> bool:
     rows = [row for row in grid.body if len(row) > 1]
     pieces = [piece for row in rows for cell in row.values() for piece in cell]
     astride = [
-        piece for piece in pieces if piece.first < piece.last and not _is_walled_in(piece, grid)
+        piece for piece in pieces if piece.first < piece.last and not _is_a_merged_cell(piece, grid)
     ]
     amounts = sum(piece.is_amount for piece in pieces)
     return (
@@ -64,8 +64,11 @@ def _has_a_heading_astray(grid: Grid) -> bool:
     return any(idle & {column - 1, column + 1} for column in amounts - headed - {0})
 
 
-def _is_walled_in(piece: Piece, grid: Grid) -> bool:
-    """Whether it is a merged cell: the walls that it would cross are left out beside it."""
+def _is_a_merged_cell(piece: Piece, grid: Grid) -> bool:
+    """Whether it is centred on its columns, or the walls that it would cross are left out."""
+    left, right = grid.columns.extents[piece.first][0], grid.columns.extents[piece.last][1]
+    if abs(piece.x - (left + right) / 2) < 0.3 * piece.size and piece.left > left + piece.size:
+        return True
     crossed = grid.columns.bounds[piece.first : piece.last]
     standing = grid.ruling.walls_at(piece.y)
     return bool(grid.declared) or all(

@@ -8,7 +8,7 @@ from ..phrases import BULLET
 from .gutters import find_gutters, parting_walls, parts_a_room
 from .pieces import Piece, Tier
 from .ruling import Ruling
-from .wording import CURRENCY, is_unfinished
+from .wording import is_unfinished
 
 Span = tuple[float, float]
 
@@ -41,7 +41,7 @@ class Columns:
 
     def reach_of(self, piece: Piece) -> tuple[int, int]:
         """The first and last column whose contents a piece lies over, or else the one it is in."""
-        if piece.is_amount and CURRENCY.fullmatch(piece.words[0].text):
+        if piece.has_a_sign:
             return self.at(piece.words[-1].x), self.at(piece.words[-1].x)
         first, last = self.at(piece.left + 1), self.at(piece.right - 1)
         if first >= last:
@@ -130,7 +130,16 @@ class Columns:
         are_amounts = all(part.is_amount for part in parts[1:]) and (
             is_in_a_row or parts[0].is_amount or len(parts) > 2
         )
-        yield from parts if is_clean and (is_wider or are_amounts) else [piece]
+        is_cut = is_clean and (is_wider or (are_amounts and all(map(self._lines_up, parts[1:]))))
+        yield from parts if is_cut else [piece]
+
+    def _lines_up(self, part: Piece) -> bool:
+        """Whether part of a piece stands as others of its column do, unlike the end of 1 234."""
+        others = [piece for _, piece in self._contents[self.at(part.x)]]
+        return not others or any(
+            min(abs(part.left - p.left), abs(part.x - p.x), abs(part.right - p.right)) < 1
+            for p in others
+        )
 
     def _widen_to_walls(self, piece: Piece, tier: Tier) -> None:
         """A piece alone between two walls, where other rows have more, is a merged cell."""

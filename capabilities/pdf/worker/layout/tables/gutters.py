@@ -2,13 +2,14 @@
 
 import bisect
 import itertools
+import math
 import re
 from collections.abc import Sequence
 
 from .pieces import Tier
 from .ruling import Ruling
 
-_AMOUNT_WEIGHT = 3  # a heading often crosses a gutter, and an amount seldom does
+_SIGN_WEIGHT = 3  # few rows have a currency sign, and the blank after it is no gutter
 _NOTE_MARK = re.compile(r"[(\[][\da-z][)\]]")
 
 
@@ -41,7 +42,7 @@ def find_gutters(tiers: Sequence[Tier]) -> list[float]:
 
     for tier in tiers:
         for piece in tier:
-            count(crossed, piece.left, piece.right, _AMOUNT_WEIGHT if piece.is_amount else 1)
+            count(crossed, piece.left, piece.right, _SIGN_WEIGHT if piece.has_a_sign else 1)
         for before, piece in itertools.pairwise(tier):
             count(parted, before.right, max(before.right, piece.left), 1)
     crossed, parted = list(itertools.accumulate(crossed)), list(itertools.accumulate(parted))
@@ -55,15 +56,24 @@ def find_gutters(tiers: Sequence[Tier]) -> list[float]:
 
 
 def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[float]:
-    """The gutter within a strip, or several if a sparse column lies within it."""
-    least = min(crossed[index] for index in run)
-    strips = []
-    for is_clear, group in itertools.groupby(run, lambda index: crossed[index] == least):
+    """The gutter within a strip, or several if sparse columns lie within it."""
+    strips = []  # each with the number of pieces that cross it
+    for count, group in itertools.groupby(run, crossed.__getitem__):
         indices = list(group)
-        if is_clear:
-            strips.append((edges[indices[0]], edges[indices[-1] + 1]))
-    wide = [strip for strip in strips if strip[1] - strip[0] > 4]
-    return [(a + b) / 2 for a, b in wide or [max(strips, key=lambda s: s[1] - s[0])]]
+        strips.append((count, edges[indices[0]], edges[indices[-1] + 1]))
+    counts = [math.inf, *(count for count, _, _ in strips), math.inf]
+    least = min(counts)
+
+    def is_a_valley(number: int) -> bool:
+        """Whether a heading runs over it, and there is a column on each side."""
+        count = counts[number]
+        before = itertools.takewhile(lambda other: other >= count, counts[number - 1 :: -1])
+        after = itertools.takewhile(lambda other: other > count, counts[number + 1 :])
+        return min(max(before, default=0), max(after, default=0)) > 2 * count
+
+    clear = [s for n, s in enumerate(strips, 1) if s[0] == least or is_a_valley(n)]
+    wide = [strip for strip in clear if strip[2] - strip[1] > 4]
+    return [(a + b) / 2 for _, a, b in wide or [max(clear, key=lambda s: s[2] - s[1])]]
 
 
 def parts_a_room(gutter: float, walls: list[float], tiers: list[Tier], is_declared: bool) -> bool:
@@ -79,9 +89,11 @@ def parts_a_room(gutter: float, walls: list[float], tiers: list[Tier], is_declar
     ]
     if is_declared or all(_NOTE_MARK.fullmatch(b.text) for _, b in pairs):
         return is_declared and bool(pairs)
-    if sum(b.is_amount * (1 + a.is_amount) for a, b in pairs) >= max(3, 0.4 * len(filled)):
+    if len(pairs) > 1 and any(a.is_amount and b.is_amount for a, b in pairs):
         return True
-    lefts, middles = [round(b.left) for _, b in pairs], [round(b.x) for _, b in pairs]
-    aligned = max(xs.count(x) for xs in (lefts, middles) for x in set(xs))
-    is_a_list = all(len(a.text) < 5 and a.text[-1] in ".)" for a, _ in pairs)
-    return aligned >= max(3, 0.6 * len(filled)) and not is_a_list
+    if all(len(a.text) < 5 and a.text[-1] in ".)" for a, _ in pairs):
+        return False  # a list within a cell
+    if sum(a.is_amount or b.is_amount for a, b in pairs) >= max(3, 0.4 * len(filled)):
+        return True
+    edges = zip(*((round(b.left), round(b.x), round(b.right)) for _, b in pairs), strict=True)
+    return max(xs.count(x) for xs in edges for x in set(xs)) >= max(3, 0.6 * len(filled))

@@ -34,6 +34,10 @@ def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
     celled = next((n for n, tier in enumerate(some) if len(tier) > 1), 0)
     ruled = [n for n, share in enumerate(drawn, 1) if share > 0.9 and n > celled]
     first = next((n for n, tier in enumerate(some) if is_data(tier, left)), None)
+    if first is not None and ruled and first < ruled[0] <= first + 2:
+        # A unit or a name with a digit passes for an amount, but the row beneath has many more.
+        most = max(map(_count_amounts, some[: ruled[0]]))
+        first = ruled[0] if _count_amounts(some[ruled[0]]) > 2 * most else first
     if ruled and (first is None or ruled[0] <= first):
         count = ruled[0]
         # A header may have a second row, if that starts no new row of labels.
@@ -67,6 +71,10 @@ def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
         if sum(tier[0].text[0].isupper() or tier[0].is_amount for tier in labelled) > 2
         else first
     )
+
+
+def _count_amounts(tier: Tier) -> int:
+    return sum(piece.is_amount for piece in tier)
 
 
 def _is_bold(tier: Tier) -> bool:

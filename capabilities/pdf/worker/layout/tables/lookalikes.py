@@ -184,4 +184,6 @@ def labels_a_chart(grid: Grid, plots: list[Box]) -> bool:
     size = grid.words[0].size
     near = [plot for plot in plots if plot.is_near(grid, 2 * size)]
     is_beside = len(grid.rows) == 2 and bool(near)
+    if any(grid.holds(plot) and plot.height > 5 * size for plot in near):
+        return True
     return is_beside or any(p.height > 1.6 * size and p.width > grid.width / 2 for p in near)

@@ -42,6 +42,13 @@ class Piece(Box):
     def is_bold(self) -> bool:
         return self.words[0].style.is_bold and self.words[-1].style.is_bold
 
+    @property
+    def has_a_sign(self) -> bool:
+        """Whether it is an amount whose currency sign stands apart from it."""
+        return (
+            self.is_amount and len(self.words) > 1 and bool(CURRENCY.fullmatch(self.words[0].text))
+        )
+
     def at(self, first: int, last: int) -> "Piece":
         self.first, self.last = first, last
         return self
