@@ -106,7 +106,8 @@ def _is_a_new_header(tier: Tier, since_the_last_row: list[Line], left: float) ->
     headings = [piece for piece in tier if piece.left > left + 3 * piece.size]
     gap = max((b.top - a.bottom) / b.size for a, b in itertools.pairwise(since_the_last_row))
     are_periods = all(is_period(piece.words[-1].text) for piece in headings)
-    return len(headings) > 1 and gap > (0.5 if are_periods else 1.2)
+    are_amounts = 2 * sum(piece.is_amount for piece in headings) > len(headings) and not are_periods
+    return len(headings) > 1 and not are_amounts and gap > (0.5 if are_periods else 1.2)
 
 
 def is_a_statement(lines: list[Line]) -> bool:

@@ -126,7 +126,8 @@ class Columns:
         spaces = [b.left - a.right for run in runs for a, b in itertools.pairwise(run)]
         gaps = [b.left - a.right for a, b in itertools.pairwise(parts)]
         is_clean = all(a == b for a, b in map(self.reach_of, parts))
-        is_wider = min(gaps, default=0) > max([0.3 * piece.size, *spaces]) * 1.25
+        space = 0.6 if piece.words[0].style.is_mono else 0.3
+        is_wider = min(gaps, default=0) > max([space * piece.size, *spaces]) * 1.25
         are_amounts = all(part.is_amount for part in parts[1:]) and (
             is_in_a_row or parts[0].is_amount or len(parts) > 2
         )

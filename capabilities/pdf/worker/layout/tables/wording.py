@@ -9,7 +9,8 @@ CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₪]\(?")
 _RAISED = re.compile(r"\^\{[^}]*\}|\^\S|[⁰¹²³ⁱ-ⁿᴬ-ᶻʰ-ˤ]|~~")
 _NUMBER = re.compile(r"(?:[A-Z]{1,2}\$)?[^\w]{0,6}\d(?:[\W\d]*[^\W\d]){0,3}[\W\d]*")
 _NO_NUMBER = re.compile(
-    rf"({CURRENCY.pattern} ?)?[(\[]?([-–—−.…*†‡#x✓✔✗✘×]+|n\.?/?[ad]\.?|n/?m|n\.?s\.?|nan)[)\]]? ?%?",
+    rf"({CURRENCY.pattern} ?)?[(\[]?"
+    r"([-–—−.…*†‡#x✓✔✗✘×]+|n\.?/?[ad]\.?|n/?m|n\.?s\.?|nan)[)\]]? ?%?",
     re.IGNORECASE,
 )
 _YEAR = r"(19|20)\d\d"
