@@ -59,7 +59,12 @@ def walls(*xs, top, bottom):
     return "".join(f" {x} {bottom} .5 {top - bottom} re f " for x in xs)
 
 
-STATEMENT = ["Dues|214|187|166", "Pilots|5,310|4,925|4,108", "Tugs|1,402||733", "Total|6,926|5,112|5,007"]
+STATEMENT = [
+    "Dues|214|187|166",
+    "Pilots|5,310|4,925|4,108",
+    "Tugs|1,402||733",
+    "Total|6,926|5,112|5,007",
+]
 
 
 @pytest.mark.parametrize("fills", ["striped", "white", "none"])
@@ -124,7 +129,10 @@ def test_a_label_beside_several_rows_stands_in_the_first(count, has_walls, rows)
             drawn += [put(shift, 150, top - 20 * n), ending(f"{group + 1}{n}", 300, top - 20 * n)]
             expected.append(f"{'' if n else name}|{shift}|{group + 1}{n}")
     bottom = 614 - 40 * count
-    drawn += [rules(634, bottom, right=304), walls(68, 146, 240, 304, top=634, bottom=bottom) * has_walls]
+    drawn += [
+        rules(634, bottom, right=304),
+        walls(68, 146, 240, 304, top=634, bottom=bottom) * has_walls,
+    ]
     assert rows(*drawn) == ["Berth|Shift|Ships", *expected]
 
 
@@ -152,10 +160,17 @@ def test_headings_may_be_turned_by_any_angle(degrees, is_ruled, rows):
 
 @pytest.mark.parametrize("drop", [0, 6, 12])
 def test_amounts_may_stand_at_the_top_middle_or_foot_of_a_label_that_wraps(drop, rows):
-    labels = ["Dredging of the outer\nChannel", "Lights on the moles and\nbuoys", "Upkeep of the\nNorth Quay"]
+    labels = [
+        "Dredging of the outer\nChannel",
+        "Lights on the moles and\nbuoys",
+        "Upkeep of the\nNorth Quay",
+    ]
     drawn = [body(["|2031|2030"], y=620), rules(614, right=384)]
     for n, label in enumerate(labels):
-        drawn += [put(label, 72, 600 - 30 * n), body([f"|{n + 1},500|{n + 4}00"], y=600 - 30 * n - drop)]
+        drawn += [
+            put(label, 72, 600 - 30 * n),
+            body([f"|{n + 1},500|{n + 4}00"], y=600 - 30 * n - drop),
+        ]
     assert rows(*drawn)[1:] == [
         f"{' '.join(label.split())}|{n + 1},500|{n + 4}00" for n, label in enumerate(labels)
     ]
@@ -169,46 +184,73 @@ def test_a_section_s_heading_is_a_row_of_its_own(rows):
 
 def test_a_heading_centred_on_the_table_is_in_no_amount_s_column(rows):
     lines = ["Test|Alpha|Beta|Gamma", "||", "Read|7.5|8.1|9.0", "Write|6.5|7.1|8.0"]
-    got = rows(body(lines, ends=(200, 290, 460)), centred("English", 266, 584), rules(612, 596, 580, 546))
+    got = rows(
+        body(lines, ends=(200, 290, 460)), centred("English", 266, 584), rules(612, 596, 580, 546)
+    )
     assert got == [lines[0], "English|||", *lines[2:]]
 
 
 @pytest.mark.parametrize("across", [(), (614, 594, 534)])
 def test_rows_of_words_need_no_rule_between_them(across, rows):
     lines = [[f"{name}-{n}" for name in ("Oak", "Ash", "Elm")] for n in range(4)]
-    drawn = (put(text, 72 + 130 * c, 600 - 20 * r) for r, row in enumerate(lines) for c, text in enumerate(row))
+    drawn = (
+        put(text, 72 + 130 * c, 600 - 20 * r)
+        for r, row in enumerate(lines)
+        for c, text in enumerate(row)
+    )
     frame = walls(68, 198, 328, 464, top=614, bottom=534) + rules(*across)
     assert rows(*drawn, frame) == ["|".join(row) for row in lines]
 
 
 def test_a_new_header_starts_another_table(tables):
     second = ["|2031|2030", "Cash|12|15", "Debt|40|35", "Stock|7|9"]
-    first, other = tables(body(["|2031|2030|2029", *STATEMENT]), body(second, y=510, ends=(340, 460)))
+    first, other = tables(
+        body(["|2031|2030|2029", *STATEMENT]), body(second, y=510, ends=(340, 460))
+    )
     assert len(first.rows) == 5
     assert ["|".join(row) for row in other.rows] == second
 
 
 def test_labels_with_leaders_are_not_taken_for_a_column_of_text(rows):
-    labels = ["Dues paid by the owners", "Fees for the use of pilots", "Hire of all the tugs", "Sum of these three"]
+    labels = [
+        "Dues paid by the owners",
+        "Fees for the use of pilots",
+        "Hire of all the tugs",
+        "Sum of these three",
+    ]
     drawn = [put(f"{label} {'. ' * 14}", 72, 600 - 16 * n) for n, label in enumerate(labels)]
     amounts = [line.partition("|")[2] for line in STATEMENT]
-    got = rows(*drawn, body(["|2031|2030|2029", *(f"|{some}" for some in amounts)], y=616, ends=(380, 460, 540)))
+    got = rows(
+        *drawn,
+        body(["|2031|2030|2029", *(f"|{some}" for some in amounts)], y=616, ends=(380, 460, 540)),
+    )
     assert got[1:] == [f"{label}|{some}" for label, some in zip(labels, amounts, strict=True)]
 
 
 def test_an_amount_with_spaces_is_not_cut_where_it_spans_columns(rows):
     lines = ["Berth|In|Out", *(f"Quay {n}|{n}10|{n}20" for n in range(1, 9)), "All||"]
-    got = rows(body(lines, ends=(300, 340)), centred("1 234 567", 311, 456), rules(612, 596, 450, right=344))
+    got = rows(
+        body(lines, ends=(300, 340)),
+        centred("1 234 567", 311, 456),
+        rules(612, 596, 450, right=344),
+    )
     assert got[-1] == "All|1 234 567|"
 
 
 def test_a_grid_that_disagrees_with_its_words_is_given_as_text(tmp_path):
     lines = ["Item|2031|2030", "Dues|214|187", "Pilots|531|492", "Tugs|140|951"]
-    frame = rules(612, 596, 580, 564, 548, right=384) + walls(68, 200, 310, 384, top=612, bottom=548)
+    frame = rules(612, 596, 580, 564, 548, right=384) + walls(
+        68, 200, 310, 384, top=612, bottom=548
+    )
     pdf = Pdf().page(body(lines) + frame).page(body(lines) + frame + put("77", 210, 568))
     with opened(tmp_path, pdf) as document:
         assert len(document.pageTables(1).unwrap()) == 1
-        assert not any("77 531" in c or "77" in r[0] for t in document.pageTables(2).unwrap() for r in t.rows for c in r)
+        assert not any(
+            "77 531" in c or "77" in r[0]
+            for t in document.pageTables(2).unwrap()
+            for r in t.rows
+            for c in r
+        )
         assert "|" not in document.pageMarkdown(2).unwrap()
         assert "Pilots 77 531 492" in document.pageMarkdown(2).unwrap()
 
@@ -221,7 +263,11 @@ def test_the_ticks_of_a_chart_are_no_table(tables):
 
 def test_a_highlight_behind_a_word_is_no_cell(rows):
     lines = ["Flag|Meaning", "Red|Stop at 100 yards", "Green|Go on to 200 yards"]
-    drawn = (put(text, (72, 204)[c], 600 - 16 * r) for r, line in enumerate(lines) for c, text in enumerate(line.split("|")))
+    drawn = (
+        put(text, (72, 204)[c], 600 - 16 * r)
+        for r, line in enumerate(lines)
+        for c, text in enumerate(line.split("|"))
+    )
     frame = rules(612, 596, 580, 564, right=384) + walls(68, 200, 384, top=612, bottom=564)
     assert rows(" .8 g 238.5 581.5 16.7 11 re f 0 g ", *drawn, frame) == lines
 
@@ -229,7 +275,9 @@ def test_a_highlight_behind_a_word_is_no_cell(rows):
 @pytest.mark.sweep
 @pytest.mark.skipif(not (SHARED / "pdfs").is_dir(), reason="the public PDFs are not here")
 @pytest.mark.parametrize(
-    "check", [("score_tables.py", "tables", "0.97"), ("check_cases.py", "cases")], ids=lambda c: c[1]
+    "check",
+    [("score_tables.py", "tables", "0.97"), ("check_cases.py", "cases")],
+    ids=lambda c: c[1],
 )
 def test_labelled_files_are_read_as_labelled(check):
     tool, folder, *least = check

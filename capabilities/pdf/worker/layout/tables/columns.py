@@ -114,7 +114,7 @@ class Columns:
         ):
             return False
         rules = self._ruling.between(piece.top - piece.size, piece.y)
-        return any(rule.start < self._left + 5 and rule.end > self._right - 5 for rule in rules)
+        return any(rule.end - rule.start > 0.9 * (self._right - self._left) for rule in rules)
 
     def _cut(self, piece: Piece, is_in_a_row: bool) -> Iterator[Piece]:
         first, last = self.reach_of(piece)

@@ -47,7 +47,7 @@ def find_gutters(tiers: Sequence[Tier]) -> list[float]:
             count(parted, before.right, max(before.right, piece.left), 1)
     crossed, parted = list(itertools.accumulate(crossed)), list(itertools.accumulate(parted))
     least = min(2, sum(len(tier) > 1 for tier in tiers)) or 1
-    is_open = [p >= 2 * c and p >= least for c, p in zip(crossed, parted, strict=True)]
+    is_open = [not c or p >= max(2 * c, least) for c, p in zip(crossed, parted, strict=True)]
     gutters = []
     for opens, run in itertools.groupby(range(len(edges) - 1), is_open.__getitem__):
         if opens:
