@@ -189,18 +189,13 @@ def shared_tool(tool, folder, *arguments):
 
 @needs_shared
 def test_the_public_tables_are_read_well_enough():
-    result = shared_tool("score_tables", "tables", 0.87)
+    result = shared_tool("score_tables", "tables", 0.97)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout
 
 
 @needs_shared
-def test_the_shared_cases_are_right_but_for_those_known_to_be_misread():
-    misread = """
-        cell_overflow covered_text currency_columns drawn_boxes drop_cap hidden_layer line_numbers
-        pasted_scan row_span struck superscript turned_headers watermark xfa_only
-    """
+def test_the_shared_cases_are_right():
     result = shared_tool("check_cases", "cases")
-    _, summary, wrong = result.stdout.splitlines()[-1].partition(" right")
-    assert summary, result.stdout + result.stderr
-    assert set(wrong.split()) <= {f"{name}.pdf" for name in misread.split()}, result.stdout
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout

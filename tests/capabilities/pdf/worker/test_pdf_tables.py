@@ -1,14 +1,11 @@
 """Each table here is drawn as some writer draws them, and its amounts must keep their places."""
 
+import itertools
 import math
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from pdf_builder import Pdf, opened, show
 
-SHARED = Path(__file__).parents[5] / "shared"
 WIDTHS = dict.fromkeys("0123456789$", 5.56) | dict.fromkeys(",. ", 2.78) | dict.fromkeys("()", 3.33)
 
 
@@ -72,9 +69,9 @@ STATEMENT = [
 def test_amounts_stand_under_their_years_whatever_else_has_a_column(fills, heading_ends, rows):
     edges = [68, 226, 236, 302, 306, 316, 382, 386, 396, 464]
     shades = "".join(
-        f" {0.9 if fills == 'striped' and n % 2 == 0 else 1} g {a} {596 - 16 * n} {b - a} 16 re f 0 g "
-        for n in range(4 * (fills != "none"))
-        for a, b in zip(edges, edges[1:], strict=False)
+        f" {grey} g {a} {596 - 16 * n} {b - a} 16 re f 0 g "
+        for n, grey in enumerate({"striped": [0.9, 1] * 2, "white": [1] * 4, "none": []}[fills])
+        for a, b in itertools.pairwise(edges)
     )
     signs = "".join(put("$", x, y) for y in (600, 552) for x in (228, 308, 388))
     under_years = "".join(rules(618, left=x, right=x + 74) for x in (227, 307, 387))
@@ -270,17 +267,3 @@ def test_a_highlight_behind_a_word_is_no_cell(rows):
     )
     frame = rules(612, 596, 580, 564, right=384) + walls(68, 200, 384, top=612, bottom=564)
     assert rows(" .8 g 238.5 581.5 16.7 11 re f 0 g ", *drawn, frame) == lines
-
-
-@pytest.mark.sweep
-@pytest.mark.skipif(not (SHARED / "pdfs").is_dir(), reason="the public PDFs are not here")
-@pytest.mark.parametrize(
-    "check",
-    [("score_tables.py", "tables", "0.97"), ("check_cases.py", "cases")],
-    ids=lambda c: c[1],
-)
-def test_labelled_files_are_read_as_labelled(check):
-    tool, folder, *least = check
-    command = [sys.executable, SHARED / "tools" / tool, SHARED / "pdfs" / folder, *least]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -39,9 +39,9 @@ class TableFinder:
         declared = list(declared_tables(self._level, self._tags))
         closed, others = frames.find_frames(self._ruling, self._level + self._feet)
         # A spreadsheet tags its whole page as one table, so a closed frame counts for more.
-        tables = [table for frame in closed for table in self._in_frame(frame, declared, True)]
+        tables = [t for frame in closed for t in self._in_frame(frame, declared, is_closed=True)]
         tables += filter(None, map(self._declared, declared))
-        tables += (table for frame in others for table in self._in_frame(frame, [], False))
+        tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
         if sum(word.text[-1].isdigit() for word in self._level) >= _LEAST_AMOUNTS:
             found = self._in_lines(into_lines(self._level), only_statements=True)
@@ -87,7 +87,9 @@ class TableFinder:
             return None  # its rules or its alignment will place them
         return self._accepted(grid, is_framed=True)
 
-    def _in_frame(self, frame: Box, declared: list[Declared], is_closed: bool) -> Iterator[Table]:
+    def _in_frame(
+        self, frame: Box, declared: list[Declared], *, is_closed: bool
+    ) -> Iterator[Table]:
         inside = [word for word in self._level if frame.holds(word)]
         if len(inside) < 3 or any(map(frame.holds, self._found)):
             return
