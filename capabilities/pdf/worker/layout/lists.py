@@ -47,15 +47,16 @@ def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
     """The words, with "•" for an unknown glyph that begins several lines at one indent."""
     if not any(len(word.text) == 1 and _SYMBOL.match(word.text) for word in words):
         return words
-    places = collections.defaultdict(list)
+    starts: collections.Counter[tuple[str, int]] = collections.Counter()
     for line in into_lines(words):
         first, *rest = line.words
         is_text = rest and (
             _WORD.fullmatch(rest[0].text) or count_words(rest) > 0.7 * len(rest) > 2
         )
         if _SYMBOL.fullmatch(first.text) and is_text:
-            places[first.text, round(first.left)].append(first)
-    bullets = {word for column in places.values() if len(column) > 1 for word in column}
+            starts[first.text, round(first.left)] += 1
+    # Also where another column has a line beside it, so that it is not the first word.
+    bullets = {word for word in words if starts[word.text, round(word.left)] > 1}
     return [
         Word("•", (w.left, w.top, w.right, w.bottom), w.style, w.order) if w in bullets else w
         for w in words

@@ -44,6 +44,7 @@ _EDGE = 0.085  # the body seldom comes so far out
 _NEAR = 0.125
 _DECLARED = 0.16
 _DEEPEST_TEXT = 0.2
+_LARGEST_FOLIO = 0.02  # the type of a page number that is alone on its page
 _FAR = 0.25  # a small page that is printed on a large sheet has its number here
 _MOST_LINES, _MOST_BLOCKS = 5, 4
 _SMALL, _LARGE = 0.93, 1.12  # of the size of the body
@@ -142,7 +143,8 @@ class _End:
                 return
             own, lines = lines[:count], lines[count:]
             block = self._measured(own, lines[0] if lines else None)
-            is_all = sum(len(line.words) for line in own) == len(words) and not block.has_number
+            is_a_folio = block.has_number and own[0].size < _LARGEST_FOLIO * page.height
+            is_all = sum(len(line.words) for line in own) == len(words) and not is_a_folio
             # A word processor marks all that is in its header, and a title may be put there.
             is_sure = declared and (block.size < 1.3 or block.has_number or not self._is_head)
             if is_sure and self._is_a_row(block, lines):  # a table's header, repeated on this page

@@ -394,6 +394,14 @@ def test_a_bullet_may_be_a_glyph_with_no_meaning(blocks):
     assert blocks(show("* Apples", "* Pears", font="S"), pdf=pdf) == ["- Apples\n- Pears"]
 
 
+def test_such_a_bullet_may_stand_beside_another_column(blocks):
+    pdf = document()
+    pdf.mapped_font("S", {"*": "\uf0a1"})
+    items = [f"* Berth {name} takes the ferries" for name in "ABCDEFGH"]
+    got = blocks(show(*PROSE[:4], size=6), show(*items, x=340, font="S", size=6), pdf=pdf)
+    assert got[-1] == "\n".join(items).replace("*", "-")
+
+
 def test_a_running_head_a_caption_and_a_footer_are_no_headings(blocks):
     got = blocks(
         show("Chapter 4: Dues", y=760, size=14) + show("18", x=500, y=760, size=14),

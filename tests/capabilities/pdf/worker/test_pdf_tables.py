@@ -267,3 +267,13 @@ def test_a_highlight_behind_a_word_is_no_cell(rows):
     )
     frame = rules(612, 596, 580, 564, right=384) + walls(68, 200, 384, top=612, bottom=564)
     assert rows(" .8 g 238.5 581.5 16.7 11 re f 0 g ", *drawn, frame) == lines
+
+
+def test_two_panels_of_running_text_are_no_table(tables):
+    panels = " .9 g 20 30 286 700 re f .8 g 306 16 290 730 re f 0 g "
+    prose = "".join(
+        put(f"and the harbour stayed open through week {n}", x, 700 - step * n)
+        for x, step in ((40, 14), (330, 17))
+        for n in range(30)
+    )
+    assert tables(panels, prose) == []

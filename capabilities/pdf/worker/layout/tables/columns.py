@@ -105,16 +105,14 @@ class Columns:
     def _is_a_banner(self, tier: Tier) -> bool:
         """Whether a tier is a heading that is centred on the table, with a rule over it."""
         piece = tier[0]
-        is_centred = abs(piece.x - (self._left + self._right) / 2) < 0.6 * piece.size
-        if (
-            len(tier) > 1
-            or piece.is_amount
-            or not is_centred
-            or piece.left < self._left + piece.size
-        ):
+        if len(tier) > 1 or piece.is_amount or piece.left < self._left + piece.size:
             return False
-        rules = self._ruling.between(piece.top - piece.size, piece.y)
-        return any(rule.end - rule.start > 0.9 * (self._right - self._left) for rule in rules)
+        return any(
+            abs(piece.x - (left + right) / 2) < 0.6 * piece.size
+            for rule in self._ruling.between(piece.top - piece.size, piece.y)
+            if rule.end - rule.start > 0.9 * (self._right - self._left)
+            for left, right in ((self._left, self._right), (rule.start, rule.end))
+        )
 
     def _cut(self, piece: Piece, is_in_a_row: bool) -> Iterator[Piece]:
         first, last = self.reach_of(piece)

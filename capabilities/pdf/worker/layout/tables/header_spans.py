@@ -112,7 +112,7 @@ def _centred(
     def is_a_series(first: int, last: int) -> bool:
         """Whether the headings beneath are periods, or come again beside these."""
         own, count = [names.get(n, "") for n in range(first, last + 1)], last - first + 1
-        beside = ([names.get(n + d) for n in range(first, last + 1)] for d in (-count, count))
+        beside = ([names.get(n + d, "") for n in range(first, last + 1)] for d in (-count, count))
         is_distinct = all(own) and len(set(own)) == count
         return is_distinct and (own in beside or all(is_period(name.split()[-1]) for name in own))
 

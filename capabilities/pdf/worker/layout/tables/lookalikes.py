@@ -35,7 +35,7 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
     if _is_an_axis(texts, len(rows)):
         return False
     if is_framed and grid.columns.walls:
-        return not _is_a_drawing(grid, filled)
+        return not _is_a_drawing(grid, filled) and not _is_prose_in_panels(grid, texts)
     numeric = [sum(map(is_amount, column)) >= max(2, 0.6 * len(column)) for column in texts]
     aligned = sum(_is_aligned(c) or (is_ruled and n) for c, n in zip(columns, numeric, strict=True))
     if filled < (0.35 if is_ruled else 0.55) or aligned < 0.6 * len(columns):
@@ -81,6 +81,13 @@ def _is_a_drawing(grid: Grid, filled: float) -> bool:
         for word in some
     )
     return filled < 0.25 or cut > 0.15 * len(some)
+
+
+def _is_prose_in_panels(grid: Grid, texts: list[list[str]]) -> bool:
+    """Whether the walls only part columns of running text, as a sidebar's or a spread's do."""
+    main = [column for column in texts if len(column) > len(grid.rows) / 3]
+    is_wordy = all(sum(len(text.split()) for text in column) > 5 * len(column) for column in main)
+    return is_wordy and len(grid.rows) > 4 * (len(grid.long_rules) + 1)
 
 
 def _is_an_axis(texts: list[list[str]], rows: int) -> bool:
