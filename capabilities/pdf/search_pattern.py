@@ -24,13 +24,15 @@ _PART = re.compile(
     rf"|(?P<index>(?<=[^\W\d{_RAISED}{_LOWERED}])(?:[{_RAISED}]+|[{_LOWERED}]+))|.",
     re.DOTALL,
 )
+# A table may have an amount's sign or bracket in a cell of its own.
+_SPACE_IN_AN_AMOUNT = re.compile(r"(?<=[$€£¥(]) (?=[(\d])|(?<=\d) (?=[)%])")
 _LINE_END = r"(?: ?\n ?)?"
 _LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 
 
 def pattern_for(query: str) -> re.Pattern[str]:
     """The query has single spaces, and none at its ends."""
-    parts = list(_PART.finditer(query))
+    parts = list(_PART.finditer(_SPACE_IN_AN_AMOUNT.sub("", query)))
     pattern = _forms(parts[0])
     for before, part in itertools.pairwise(parts):
         pattern += _between(before[0][-1], part[0][0]) + _forms(part)
@@ -54,5 +56,7 @@ def _forms(part: re.Match[str]) -> str:
 def _between(letter: str, following: str) -> str:
     if " " in (letter, following) or (letter + following).isdigit():  # 1990-/1995
         return ""
+    if _SPACE_IN_AN_AMOUNT.search(f"{letter} {following}"):
+        return r"\s?"
     may_break = letter in _DASHES + "/" or IS_CJK.match(letter) or IS_CJK.match(following)
     return _LINE_END if may_break else _LINE_END_HYPHEN

@@ -8,6 +8,7 @@ import collections
 import itertools
 import math
 import operator
+import re
 from collections.abc import Iterator
 
 from . import calls
@@ -18,6 +19,8 @@ _HEAD, _TAIL = operator.itemgetter(slice(_KEY)), operator.itemgetter(slice(-_KEY
 _FARTHEST = 0.25  # ems from the original
 _DRIFT = 0.06  # ems by which that may vary from letter to letter
 _LARGEST = 80  # the largest font size assumed, which spares asking PDFium for it
+_DOUBLED = re.compile(r"(?<!\S)(?:(\S)\1)+(?!\S)")
+_SAME_PLACE = 0.1  # points
 _HYPHEN_MARKS = "\x02\ufffe"
 
 
@@ -26,7 +29,16 @@ def find_copies(sheet: Sheet) -> set[int]:
     for original, copy in sorted(_repeats(sheet.units)):
         if copy not in found:
             found.update(_copy_around(sheet, original, copy))
+    for run in _DOUBLED.finditer(sheet.units):  # a browser outlines each glyph after filling it
+        pairs = ((index, index + 1) for index in range(*run.span(), 2))
+        copied = itertools.takewhile(lambda pair: _is_on(sheet, *pair), pairs)
+        found.update(copy for _, copy in copied)
     return found
+
+
+def _is_on(sheet: Sheet, original: int, copy: int) -> bool:
+    owners = {calls.char_object(sheet.handle, index) for index in (original, copy)}
+    return len(owners) == 2 and math.hypot(*_offset(sheet, original, copy)) < _SAME_PLACE
 
 
 def _repeats(units: str) -> Iterator[tuple[int, int]]:

@@ -22,6 +22,7 @@ def find_drop_caps(sheet: Sheet) -> dict[int, str]:
         return {}
     tall = max(_TALL * sorted(heights)[len(heights) // 2], _LEAST_HEIGHT)
     large = [at for at, h in enumerate(heights) if h > tall and rights[at] - lefts[at] < 2 * h]
+    large = [at for at in large if not objects.matrices[1][at]]  # a slanted one is a watermark's
     edits: dict[int, str] = {}
     for at in large[:_MOST]:
         initial = sheet.text_of(objects.texts[at])
@@ -61,6 +62,8 @@ def _joined(sheet: Sheet, initial: int, starts: list[int]) -> dict[int, str]:
     word = _WORD.match(units, rest[0]) if rest else None
     if not rest or (word and len(word[0]) > 1 and word[0].istitle()):
         return {}  # a letter that heads an index, or the Q of an interview
+    if not word and units[rest[0]] not in "'’":
+        return {}  # it would change a number
     text = sheet.text_of(texts[initial])
     if word and text[-1] in _WORDS_OF_ONE_LETTER and _is_a_word(sheet, text[-1], word, starts):
         text += " "

@@ -24,6 +24,7 @@ _MOST_COPIES = 64
 _MICROSCOPIC = 1.05  # points of font size, on a page of ordinary size
 _ORDINARY_PAGE = 500
 _SCAN = 0.7  # of the page's area
+_LEAST_TRUSTED = 1000  # characters of an OCR layer; drawing every scan would be slow
 _LEAST_PICTURE = 30  # points high; a smaller one is a patch, and has no OCR layer
 _STROKES_PER_LETTER = 0.4
 # If any of these parts of a glyph is blank, only its rim peeps out from under a cover.
@@ -98,7 +99,10 @@ def _microscopic(reading: Reading) -> list[int]:
 
 
 def _ocr_layer(reading: Reading, doubtful: set[int], clear: set[int]) -> set[int]:
-    """The text of a page that is one scan, with nearly all its text invisible or beneath it."""
+    """The text of a page that is one scan, with nearly all its text invisible or beneath it.
+
+    Beside typed text, a short one is not taken on trust: the picture may be a letterhead.
+    """
     objects = reading.objects
     covered = sum(area(common(box, reading.box)) for box in objects.images.values())
     if not covered > _SCAN * area(reading.box):
@@ -106,6 +110,8 @@ def _ocr_layer(reading: Reading, doubtful: set[int], clear: set[int]) -> set[int
     largest = max(map(area, objects.images.values()))
     last = max((n for n, box in objects.images.items() if 50 * area(box) >= largest), default=-1)
     layer = clear | {number for number in doubtful if number < last}
+    if len(layer) < len(objects.texts) and len(reading.units) < _LEAST_TRUSTED:
+        return set()
     widths = {number: box[2] - box[0] for number, box in objects.boxes.items()}
     return layer if sum(map(widths.__getitem__, layer)) >= 0.8 * sum(widths.values()) else set()
 

@@ -44,9 +44,12 @@ class _Run(NamedTuple):
     rise: float
 
 
-def find_scripts(sheet: Sheet, steps: list[int]) -> dict[int, str]:
-    """What to write for each index. `steps` are the texts that the next one stands close to."""
-    finder, done = _Finder(sheet), -1
+def find_scripts(sheet: Sheet, steps: list[int], stacked: set[int]) -> dict[int, str]:
+    """What to write for each index.
+
+    `steps` are the texts that the next one stands close to, and `stacked` those of fractions.
+    """
+    finder, done = _Finder(sheet, stacked), -1
     sizes, ys = sheet.objects.sizes, sheet.objects.matrices[5]
     for at in steps:
         rise, size = ys[at + 1] - ys[at], sizes[at]
@@ -59,8 +62,8 @@ def find_scripts(sheet: Sheet, steps: list[int]) -> dict[int, str]:
 
 
 class _Finder:
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet, self._objects = sheet, sheet.objects
+    def __init__(self, sheet: Sheet, stacked: set[int]) -> None:
+        self._sheet, self._objects, self._stacked = sheet, sheet.objects, stacked
         self._lefts, _, self._rights, _ = sheet.objects.sides
         self._ys = sheet.objects.matrices[5]
         self.edits: dict[int, str] = {}
@@ -72,9 +75,6 @@ class _Finder:
         if not runs or not all(spans):
             return 0
         before = neighbour(self._sheet.units, min(spans)[0], -1)
-        if len(runs) == 2 and self._is_a_fraction(*runs) and spans[0][-1] < spans[1][0]:
-            self._write_fraction(before, *spans)
-            return runs[-1].last + 1
         lead = self._sheet.units[before] if before >= 0 else ""
         is_stacked = len({run.rise > 0 for run in runs}) > 1
         for count, (run, span) in enumerate(zip(runs, spans, strict=True)):
@@ -121,6 +121,8 @@ class _Finder:
         objects = self._objects
         if not size or objects.modes[objects.texts[at]] in INVISIBLE:
             return None  # an OCR layer's sizes and baselines are guesses
+        if at in self._stacked or base in self._stacked:
+            return None
         rise, ratio = (self._ys[at] - self._ys[base]) / size, objects.sizes[at] / size
         if _SMALLEST < ratio < _LARGEST:
             is_script = _RAISED[0] < rise < _RAISED[1] or _LOWERED[0] < rise < _LOWERED[1]
@@ -202,32 +204,6 @@ class _Finder:
             return False
         gap = calls.loose_box(handle, after)[0] - calls.loose_box(handle, index)[2]
         return after == index + 1 or abs(gap) < TOUCHING * calls.drawn_size(handle, after)
-
-    def _is_a_fraction(self, over: _Run, under: _Run) -> bool:
-        if not over.rise > 0 > under.rise:
-            return False
-        left, right = self._lefts[over.first], self._rights[over.last]
-        numbers = range(self._objects.texts[over.first] - 1, self._objects.texts[under.last] + 2)
-        bars = filter(None, map(self._objects.shapes.get, numbers))
-        return any(
-            bar[0] - 1 < left
-            and right < bar[2] + 1 < right + 40
-            and self._ys[under.first] < (bar[1] + bar[3]) / 2 < self._ys[over.first]
-            for bar in bars
-        )
-
-    def _write_fraction(self, before: int, over: list[int], under: list[int]) -> None:
-        units = self._sheet.units
-        for span in over, under:
-            if not self._text(span).isalnum():
-                self.edits[span[0]] = "(" + units[span[0]]
-                self.edits[span[-1]] = self.edits.get(span[-1], units[span[-1]]) + ")"
-        self.edits[under[0]] = "/" + self.edits.get(under[0], units[under[0]])
-        self.edits |= dict.fromkeys(self._spaces(over[-1], under[0]), "")
-        size = 1.4 * calls.drawn_size(self._sheet.handle, over[0])
-        self._close_up(before, over[0], size, least=" " * units[before].isalnum())
-        after = neighbour(self._sheet.units, under[-1], 1)
-        self._close_up(under[-1], after, size, least=" " * units[after].isalnum())
 
     def _spaces(self, before: int, after: int) -> range:
         is_blank = 0 <= before < after and self._sheet.units[before + 1 : after].isspace()

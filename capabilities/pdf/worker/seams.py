@@ -9,6 +9,7 @@ from . import calls
 from .objects import Objects
 from .raised import find_scripts
 from .sheet import Sheet
+from .stacked import Fraction
 
 # All in ems.
 _OVERLAP = 0.25  # kerning and an italic's overhang take less
@@ -46,7 +47,7 @@ def may_overlap(objects: Objects, steps: list[int]) -> bool:
     )
 
 
-def find_seams(sheet: Sheet, steps: list[int]) -> dict[int, str]:
+def find_seams(sheet: Sheet, steps: list[int], fractions: list[Fraction]) -> dict[int, str]:
     """What to write for the indices at which a script starts, or two texts collide."""
     objects = sheet.objects
     (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
@@ -68,7 +69,8 @@ def find_seams(sheet: Sheet, steps: list[int]) -> dict[int, str]:
         *edges,
         *_collisions(sheet, [at for at in steps if lefts[at + 1] < rights[at] - _BEARINGS]),
     ]
-    scripts = find_scripts(sheet, [at for at in steps if ys[at] != ys[at + 1]])
+    stacked = {at for fraction in fractions for at in fraction.places}
+    scripts = find_scripts(sheet, [at for at in steps if ys[at] != ys[at + 1]], stacked)
     return {index: " " + sheet.units[index] for index in starts} | scripts
 
 

@@ -17,6 +17,7 @@ from .layout.watermarks import find_watermark
 from .looks import Looks
 from .shapes import find_shapes
 from .sheet import Rectangle, Sheet, on_page, turning
+from .stacked import without_bars
 from .tags import read_tags
 from .text import PageText
 
@@ -80,9 +81,10 @@ def _read(pdf: Any, sheet: Sheet, *, is_tagged: bool) -> _Turn:
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
+    marks = drawings.find_marks(sheet.page)
     words, marks = with_strikes(
         without(words, watermark),
-        drawings.find_marks(sheet.page),
+        marks._replace(rules=without_bars(marks.rules, text.fractions)),
         looks.struck_places(),
         looks.edges,
     )

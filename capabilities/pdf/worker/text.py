@@ -22,6 +22,7 @@ from .seams import find_seams, find_steps, may_overlap
 from .sheet import UNREAD, Sheet
 from .slanted import SlantedLine, find_slanted
 from .spacing import find_letter_gaps
+from .stacked import Fraction, find_fractions, written_level
 from .symbols import find_symbols
 from .unmapped import find_unmapped
 from .words import Words
@@ -64,7 +65,10 @@ class PageText:
         if sheet.others:
             self._leave_out_other_turns()
         self._leaves_gaps = bool(self._edits)
-        self._edits = find_seams(sheet, steps) | self._edits
+        self.fractions = [one for one in find_fractions(sheet) if self._is_written(one)]
+        self._edits = find_seams(sheet, steps, self.fractions) | self._edits
+        for fraction in self.fractions:
+            self._edits |= written_level(sheet, fraction, self._edits)
         self._slanted = [] if sheet.objects.is_upright else find_slanted(sheet, self.units)
         alphabet = "" if sheet.is_ordinary else _BREAK.sub("", sheet.alphabet)
         self._is_clean = is_clean(alphabet + "".join(self._edits.values()).replace(UNREAD, ""))
@@ -74,6 +78,10 @@ class PageText:
         self.leans_right = self._has_right_to_left and bidi.lean(self.units) > 0
         if not sheet.is_ordinary and may_be_garbled(sheet.alphabet):
             self.needs_ocr |= is_garbled(self.units)
+
+    def _is_written(self, fraction: Fraction) -> bool:
+        edits = map(self._edits.get, fraction.over + fraction.under)
+        return {_LEFT_OUT, UNREAD}.isdisjoint(edits)
 
     @functools.cached_property
     def units(self) -> str:
@@ -155,7 +163,8 @@ class PageText:
         return Words(self._sheet, self._sheet.units, {})
 
     def _finder(self, *, is_tagged: bool) -> Words:
-        return Words(self._sheet, self._level_units, self._longer, is_tagged=is_tagged)
+        units = self._level_units
+        return Words(self._sheet, units, self._longer, self.fractions, is_tagged=is_tagged)
 
     def _slanted_words(self, lines: list[SlantedLine], *, is_tagged: bool) -> list[list[Word]]:
         if not lines:

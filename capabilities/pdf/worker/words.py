@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pypdfium2.raw as raw
 
@@ -20,6 +20,7 @@ from .raised import SUPERSCRIPTS
 from .reading import LINE
 from .sheet import UNREAD, Sheet
 from .slanted import SlantedWord
+from .stacked import Fraction
 
 _WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁽"
@@ -35,11 +36,18 @@ _BEARING = 0.02  # the white on each side of a glyph's ink
 
 class Words:
     def __init__(
-        self, sheet: Sheet, units: str, longer: dict[int, str], *, is_tagged: bool = False
+        self,
+        sheet: Sheet,
+        units: str,
+        longer: dict[int, str],
+        fractions: Sequence[Fraction] = (),
+        *,
+        is_tagged: bool = False,
     ) -> None:
         """`units` are the sheet's own, edited. `longer` has what stands for some of them."""
         self._sheet, self._handle, self._units = sheet, sheet.handle, units
         self._longer = longer
+        self._fractions = {fraction.indices.start: fraction for fraction in fractions}
         self._starts = sorted(index for index, text in longer.items() if text[0] == " ")
         self._is_tagged = is_tagged
         self._has_cjk = IS_CJK.search(sheet.alphabet)
@@ -77,6 +85,9 @@ class Words:
             style = styles.get(calls.char_object(handle, first)) or self._style(first)
             if style.turn != 0:
                 words.append(Word(text, self._around(first, after - 1), style, first))
+                continue
+            if self._fractions and (starts := self._fractions.keys() & range(first, after)):
+                words.append(self._with_fraction(text, first, after, self._fractions[min(starts)]))
                 continue
             if text[0] in _RAISED and (body := _BODY.search(self._units, first, after)):
                 words.append(self._with_lead(text, first, body.start(), after))
@@ -132,6 +143,14 @@ class Words:
         """A word that a raised mark leads, with the size and baseline of its body."""
         style, base = self._style(body), self._origin(body)[1]
         left, _, right, _ = self._around(first, after - 1)
+        box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
+        return Word(text, box, style, first)
+
+    def _with_fraction(self, text: str, first: int, after: int, fraction: Fraction) -> Word:
+        """A word that holds a fraction, with the size and baseline of its line."""
+        style, base = self._style(first)._replace(size=round(fraction.size, 1) or 1), -fraction.base
+        left, _, right, _ = self._around(first, after - 1)
+        left, right = min(left, fraction.bar[0]), max(right, fraction.bar[2])
         box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
         return Word(text, box, style, first)
 

@@ -14,6 +14,7 @@ from .model import Box, Line, Word, around, into_lines, is_level, usual_size
 from .phrases import count_words, into_phrases
 
 _STEPS = (1, 2, 3, 4, 5, 10)
+_YEARS = range(1700, 2100)
 _ALIGNED = 2.5  # points
 _LEAST_GAP = 0.45  # ems between a number and its line
 _HEAD = 0.12  # of the page's height: a running head or foot may cross the strip
@@ -28,6 +29,8 @@ def find_line_numbers(words: list[Word], page: Box) -> list[Word]:
     found: list[Word] = []
     for column in _columns(numbers) if len(numbers) <= _MOST_NUMBERS else ():
         run, step = _rising(column)
+        if run and all(int(word.text) in _YEARS for word in run):
+            continue
         if len(run) >= (3 if step < 5 else 2) and run[0] not in found:
             found += run if _numbers_lines(run, step, words, page) else []
     return found

@@ -32,6 +32,12 @@ NOTE = re.compile(
     f"|{LABEL.pattern}"
 )
 SECTION = re.compile(r"(?:\d{1,2}(?:\.\d{1,2})*\.?|[IVX]+\.|(?i:chapter|appendix|part) \w+)[ :]")
+# An amount, or the unit of a table's amounts.
+SUMS = re.compile(
+    r"[$€£¥] ?\d|\d ?[€£]|\b\d{1,3}(?:,\d{3})+\b|\b\d{1,3}(?:\.\d{3})+,\d|: \d+[.,]\d\d$"
+    r"|\b(?:in|en) (?:\S+ )?(?:thousands|[mb]illi[oae]|tausend|miles|mio\b)|['’]000|\bT€",
+    re.IGNORECASE,
+)
 FORMULA = re.compile(r"[=≤≥≈∑∫]|(?<!\^)\{|\(\d{1,3}\)$")
 SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$|[。；，]")
 
@@ -44,6 +50,7 @@ def has_page_number(line: Line) -> bool:
     if not 1 < len(phrases) <= 4:
         return False
     numbers = [p for p in phrases if PAGE_NUMBER.fullmatch(p.text()) and p.size > 0.8 * line.size]
+    numbers = [number for number in numbers if not is_a_year(number.text())]
     return len(numbers) == 1 or (len(numbers) == 2 and numbers == [phrases[0], phrases[-1]])
 
 

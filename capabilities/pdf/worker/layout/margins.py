@@ -20,6 +20,7 @@ from .margin_wording import (
     SAYS_PAGE,
     SECTION,
     SENTENCE_END,
+    SUMS,
     has_page_number,
     is_a_year,
 )
@@ -227,7 +228,7 @@ class _End:
         # From here on only its place and its look speak for the block.
         is_outermost = all(b.is_a_number or (b.is_imprint and not b.is_ruled) for b in outer)
         is_note = self._is_a_note(block, rest) or bool(LABEL.match(block.text))
-        is_brief = len(block.lines) <= 3
+        is_brief = len(block.lines) <= 3 and not SUMS.search(block.text)
         return is_outermost and is_brief and not is_note and self._looks_so(block, rest)
 
     def _is_a_row(self, block: _Block, rest: list[Line]) -> bool:

@@ -71,6 +71,52 @@ def test_raised_and_lowered_text_never_changes_a_number(tmp_path):
         assert markdown.replace("\\", "").strip("`\n") == expected
 
 
+def fraction(over, under, x, y=700, size=7, has_bar=True):
+    """As TeX draws it, beside 10-point text on the baseline `y`."""
+    width = 0.6 * size * max(len(over), len(under))
+    parts = [
+        show(text, x=x + width / 2 - 0.3 * size * len(text), y=y + rise * size, font="C", size=size)
+        for text, rise in ((over, 0.6), (under, -0.6))
+    ]
+    return (f" {x} {y + 2.3} {width} .4 re f " * has_bar).join(parts)
+
+
+def typed(text, x, y=700):
+    return show(text, x=x, y=y, font="C", size=10)
+
+
+@pytest.mark.parametrize("size", [7, 10])
+def test_a_fraction_is_one_word_of_its_line(size, tmp_path):
+    def between(before, over, under, after):
+        x = 73 + 6 * len(before)
+        end = x + 0.6 * size * max(len(over), len(under)) + 1
+        return typed(before, 72) + fraction(over, under, x, size=size) + typed(after, end)
+
+    expected = {
+        "a chance of 1/36, or less": between("a chance of ", "1", "36", ", or less"),
+        "then -1/16 of it": between("then -", "1", "16", " of it"),
+        "add 12 3/4 5 times": between("add 12", "3", "4", "5 times"),
+        "3/8 of all": between("", "3", "8", " of all"),
+        "so (a + b)/2 holds": between("so ", "a + b", "2", " holds"),
+    }
+    read = read_all(tmp_path, courier(), expected.values())
+    for wanted, (text, words, markdown) in zip(expected, read, strict=True):
+        assert (text, words, markdown.strip("`\n")) == (wanted, wanted.split(), wanted)
+
+
+def test_fractions_keep_to_their_rows_and_a_sum_is_no_fraction(tmp_path):
+    rows = [["North", "1/9", "4/9"], ["East", "1/36", "9/16"], ["South", "4/9", "3/128"]]
+    table = typed("Node", 72, 724) + typed("Left", 165, 724) + typed("Right", 262, 724)
+    for number, (label, *cells) in enumerate(rows):
+        table += typed(label, 72, y := 700 - 24 * number)
+        table += "".join(fraction(*c.split("/"), 172 + 100 * n, y) for n, c in enumerate(cells))
+    column_sum = typed("Dues", 72, 706) + fraction("34", "46", 172, size=10)
+    pdf = courier().page(table).page(column_sum + typed("Total", 72, 694))
+    with opened(tmp_path, pdf) as document:
+        assert document.pageTables(1).unwrap()[0].rows[1:] == rows
+        assert "/" not in document.pageText(2).unwrap()
+
+
 def slanted(content, degrees, x, y=400):
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return f" q {cos:f} {sin:f} {-sin:f} {cos:f} {x} {y} cm {content} Q "
@@ -129,6 +175,15 @@ def test_a_drop_cap_starts_its_word(tmp_path):
         assert text.startswith(f"{start}\nstorm")
         assert words == markdown.split() == text.split()
     assert index[1][:2] == ["A", "Anchor"]
+
+
+@pytest.mark.parametrize(("angle", "lines"), [(30, ["net 1,833", "net 2,044"]), (0, ["1,833"] * 2)])
+def test_a_large_letter_of_a_watermark_is_no_drop_cap(angle, lines, tmp_path):
+    letter = slanted(show("T", x=0, y=0, size=50), angle, 100, 671)
+    rest = show(*lines, "and more", x=132) + show("The ships came in.", y=500)
+    ((text, words, _),) = read_all(tmp_path, Pdf(), [letter + rest])
+    assert "T" in words
+    assert "T" in text.split()
 
 
 def test_an_accent_finds_its_letter_wherever_it_is_drawn(tmp_path):

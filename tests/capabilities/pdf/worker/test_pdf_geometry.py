@@ -134,6 +134,8 @@ def both(folder, content):
     pdf = Pdf()
     pdf.font("C", "/Subtype/Type1/BaseFont/Courier")
     pdf.font("D", "/Subtype/Type1/BaseFont/Courier-Oblique")
+    shifted = pdf.to_unicode({code + 1: chr(code) for code in range(48, 123)})
+    pdf.font("E", f"/Subtype/Type1/BaseFont/Courier{shifted}")
     with opened(folder, pdf.page(content)) as document:
         return document.pageText(1).unwrap(), document.pageMarkdown(1).unwrap()
 
@@ -162,6 +164,15 @@ DRAWN_TWICE = {
         + by_letter("The first line")
         + by_letter("and the second", y=685.6),
     ),
+    "glyph by glyph": (
+        "No 55",
+        "".join(
+            whole(letter, x=72 + 7.2 * n) + show(chr(ord(letter) + 1), x=72 + 7.2 * n, font="E")
+            for n, letter in enumerate("No 55")
+            if letter != " "
+        ),
+    ),
+    "doubled digits": ("1100 55", by_letter("1100 55")),
     "only said twice": ("so so, bye bye\nso so, bye bye", whole(*["so so, bye bye"] * 2)),
     "narrow letters": ("llll llll", by_letter("llll  llll", pitch=2.7, font="F1")),
 }

@@ -129,6 +129,15 @@ def test_the_text_layer_of_a_whole_scan_stays(under, tmp_path):
     assert read(tmp_path, pdf) == ("Other words", "")
 
 
+@pytest.mark.parametrize("is_written", [False, True])
+def test_invisible_text_beside_typed_text_needs_writing_in_its_place(is_written, tmp_path):
+    pdf, sheet = Pdf(), Image.new("L", (1224, 1584), 245)
+    sheet.paste(writing("Other words"), (120, 140 if is_written else 20))
+    pdf.page(f"{pdf.image(sheet, 612, 792)} {show('1', y=40)} 3 Tr {WORDS}")
+    text, hidden = read(tmp_path, pdf)
+    assert ("Other words" in text, "Other words" in hidden) == (is_written, not is_written)
+
+
 def courier():
     """At 10 points, its letters are 6 points apart."""
     pdf = Pdf()

@@ -58,6 +58,8 @@ KEPT = {
     "rest of a footnote": ("as counted", "72 66 140 .5 re f" + show("as counted", y=55, size=8)),
     "source": ("Source: the port", show("Source: the port", y=55, size=8)),
     "item": ("Timber", show("\x95 Timber", y=45, size=9)),
+    "units": ("(in thousands of euros)", show("(in thousands of euros)", y=750, size=9)),
+    "amount": ("Amount due: 1,250.00", show("Amount due: 1,250.00", y=45, size=9)),
     "formula": ("a = b + c", show("a = b + c", x=280, y=50)),
 }
 
@@ -104,6 +106,11 @@ def test_line_numbers_stay_out_of_the_sentences(x, every, size, body, whole):
     drawn = numbered(lines, x, every, start=94, size=size)
     assert " ".join(body(drawn)) == " ".join(lines)
     assert whole(drawn)[-1] == " ".join(str(n) for n in range(94, 106) if n % every == 0)
+
+
+def test_years_are_no_line_numbers(body):
+    got = " ".join(body(numbered(PROSE + MORE, 60, start=2015, size=12)))
+    assert all(str(year) in got for year in range(2015, 2021))
 
 
 def test_a_pleading_numbers_its_blank_lines_too(body):

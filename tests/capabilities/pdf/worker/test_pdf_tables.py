@@ -1,10 +1,12 @@
 """Each table here is drawn as some writer draws them, and its amounts must keep their places."""
 
+import calendar
 import itertools
 import math
 
 import pytest
 from pdf_builder import Pdf, opened, show
+from pdf_pages import document
 
 WIDTHS = dict.fromkeys("0123456789$", 5.56) | dict.fromkeys(",. ", 2.78) | dict.fromkeys("()", 3.33)
 
@@ -277,3 +279,44 @@ def test_two_panels_of_running_text_are_no_table(tables):
         for n in range(30)
     )
     assert tables(panels, prose) == []
+
+
+def test_shaded_code_around_a_table_is_no_part_of_it(tmp_path):
+    def code(y):
+        return f"q .95 g 68 {y - 5} 470 17 re f Q" + show("print(table)", y=y, font="C", size=10)
+
+    pdf = document().page(
+        code(650) + rules(628, 612, 546) + body(["|2025|2024|2023", *STATEMENT], y=616) + code(525)
+    )
+    with opened(tmp_path, pdf) as opened_pdf:
+        (table,) = opened_pdf.pageTables(1).unwrap()
+    assert ["|".join(row) for row in table.rows[1:]] == STATEMENT
+
+
+def test_an_evenly_spaced_header_is_not_taken_for_a_caption(rows):
+    months = calendar.month_abbr[1:]
+    header = f"BT /F1 10 Tf 112 616 Td [{' -1100 '.join(f'({month})' for month in months)}] TJ ET"
+    ends = [128 + 28.4 * n for n in range(12)]
+    lines = ["|".join([str(year), *map(str, range(10, 22))]) for year in (1955, 1956, 1957)]
+    assert rows(rules(628, 612, 560), header, body(lines, ends=ends)) == [
+        "|" + "|".join(months),
+        *lines,
+    ]
+
+
+def test_rules_between_groups_do_not_join_a_group_s_rows_of_words(rows):
+    lines = [
+        "Call|What it gives",
+        "berths()|the names of all berths that are free at this hour of the day",
+        "tide()|the next high water",
+        "pilots()|who is on duty",
+        "dues()|what a ship owes",
+        "flag()|the name of its port",
+        "log()|all that has happened",
+    ]
+    drawn = "".join(
+        put(text, x, 600 - 14 * n)
+        for n, line in enumerate(lines)
+        for text, x in zip(line.split("|"), (72, 160), strict=True)
+    )
+    assert rows(rules(611, 596, 568, 540, 511), drawn) == lines

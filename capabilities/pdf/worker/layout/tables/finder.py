@@ -23,7 +23,7 @@ class TableFinder:
     def __init__(self, words: list[Word], marks: Marks, tags: Tags, prose: Prose) -> None:
         self._tags, self._has_code, self._is_mirrored = tags, prose.has_code, prose.leans_right
         self._originals: dict[Word, list[Word]] = {}
-        self._ruling, self._plots = Ruling.of(marks, words), marks.plots
+        self._ruling, self._plots = Ruling.of(marks, words, has_code=prose.has_code), marks.plots
         if self._is_mirrored:
             self._ruling = self._ruling.mirrored()
             self._plots = [Box(-p.right, p.top, -p.left, p.bottom) for p in marks.plots]

@@ -58,7 +58,8 @@ def _without_captions(lines: list[Line], frame: Box, ruling: Ruling) -> list[Lin
         is_open = not any(frame.left + 6 < x < frame.right - 6 for x in ruling.walls_at(band[0].y))
         is_one = all(len(parted(line, 2.5)) == 1 for line in band)
         is_long = sum(len(line.words) for line in band) > 9
-        is_spaced = any(len(parted(line, SPACE)) > 3 and not is_justified(line) for line in band)
+        stretched = [line for line in band[:-1] if is_justified(line)]  # a last line never is
+        is_spaced = any(len(parted(line, SPACE)) > 3 and line not in stretched for line in band)
         return is_open and is_one and (is_caption(band[0]) or (is_long and not is_spaced))
 
     while bands and is_text(bands[0]):
@@ -168,7 +169,8 @@ def _holds_rows(box: Box, words: list[Word], size: float) -> bool:
     if max(blanks) > 4 or any(map(is_caption, single)):
         return False
     if len(single) == len(lines):
-        is_set_off = max(blanks) > 1.3 or (lines[0].size > 1.12 * size and max(blanks) > 0.7)
+        stands_out = lines[0].size > 1.12 * size or any(line.is_typed for line in lines)
+        is_set_off = max(blanks) > (0.7 if stands_out else 1.3)
         is_wide = len(lines) > 1 and all(line.width > 0.7 * box.width for line in lines[:-1])
         if is_wide or (is_set_off and lines[-1].left < box.x):
             return False

@@ -87,7 +87,7 @@ def _is_prose_in_panels(grid: Grid, texts: list[list[str]]) -> bool:
     """Whether the walls only part columns of running text, as a sidebar's or a spread's do."""
     main = [column for column in texts if len(column) > len(grid.rows) / 3]
     is_wordy = all(sum(len(text.split()) for text in column) > 5 * len(column) for column in main)
-    return is_wordy and len(grid.rows) > 4 * (len(grid.long_rules) + 1)
+    return is_wordy and len(grid.rows) > 3 * (len(grid.long_rules) + 1)
 
 
 def _is_an_axis(texts: list[list[str]], rows: int) -> bool:

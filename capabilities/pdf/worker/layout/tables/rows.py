@@ -44,6 +44,7 @@ class _Judge:
         pairs = list(itertools.pairwise(tiers))
         self._is_ruled = [True, *(self._has_rule(*pair) for pair in pairs)]
         self._gaps = [0.0, *(_gap(*pair) for pair in pairs)]
+        self._drawn_within = drawn_with_the_tier_above(tiers)
         self._rules_each_row = self._is_ruled_by_row()
         unruled = [n for n in range(1, len(tiers)) if not self._is_ruled[n]]
         self._tightest = min((self._gaps[n] for n in unruled if self._gaps[n] > -0.1), default=0)
@@ -54,7 +55,6 @@ class _Judge:
         )
         full = sum(len(tier) >= len(columns) for tier in tiers)
         self._is_plain = full > 0.75 * len(tiers) and not self._has_roomy  # few cells wrap
-        self._drawn_within = drawn_with_the_tier_above(tiers)
 
     def starts_a_row(self, number: int, row: Row) -> bool:
         tier = self._tiers[number]
@@ -62,6 +62,8 @@ class _Judge:
             return True
         shared = [(row[p.first][-1], p) for p in _firsts(tier) if p.first in row]
         clashes = [pair for pair in shared if are_two_amounts(*pair)]
+        if (self._rules_each_row or self._columns.walls) and self._starts_anew(number, shared):
+            return True
         if self._rules_each_row:
             return self._parts_a_ruled_band(row, tier, shared, clashes)
         if clashes:
@@ -81,6 +83,15 @@ class _Judge:
             return False
         return bool(_count_clashes([cell[-1] for cell in row.values()], self._tiers[number + 1]))
 
+    def _starts_anew(self, number: int, shared: list[tuple[Piece, Piece]]) -> bool:
+        """Whether a cell's text had ended above, and no other's is in mid-sentence."""
+        if len(shared) < 2 or number in self._drawn_within:
+            return False
+        close = [(a, b) for a, b in shared if b.top - a.bottom < b.size]
+        weights = [self._columns.wrapping(a, b) for a, b in close if len(a.words) > 1]
+        is_short = any(len(a.words) > 2 and self._columns.wrapping(a, b) > 1 for a, b in close)
+        return (len(close) < len(shared) or is_short) and min(weights, default=0) >= 0
+
     def _parts_a_ruled_band(
         self,
         row: Row,
@@ -93,7 +104,7 @@ class _Judge:
         if clashes:
             is_full = bool(others) and len(shared) == len(row) and min(others) >= 0
             return len(clashes) > 1 or is_full or not self._columns.walls
-        is_full = len(shared) == len(row) == len(self._columns) > 2
+        is_full = len(row) == len(self._columns) and len(shared) >= max(len(row) - 1, 3)
         return is_full and min(others, default=0) > 0
 
     def _spacing(self, number: int, is_fresh: bool) -> float:
@@ -141,6 +152,12 @@ class _Judge:
             for band in bands
             for n, tier in enumerate(band)
         )
+        for number, (above, tier) in enumerate(itertools.pairwise(self._tiers), 1):
+            if not (self._is_ruled[number] or _count_clashes(above, tier)):
+                shared = [
+                    (a, b) for a in _firsts(above) for b in _firsts(tier) if a.first == b.first
+                ]
+                hidden += self._starts_anew(number, shared)
         return len(bands) >= (2 if self._columns.walls else 3) and 2 * hidden < len(bands)
 
 

@@ -20,9 +20,9 @@ class Ruling:
         self._levels = [rule.at for rule in across]
 
     @classmethod
-    def of(cls, marks: Marks, words: list[Word]) -> "Ruling":
+    def of(cls, marks: Marks, words: list[Word], *, has_code: bool) -> "Ruling":
         across, down = list(marks.rules.across), list(marks.rules.down)
-        for boxes in _by_colour(_without_highlights(marks.shades, words)):
+        for boxes in _by_colour(_without_highlights(marks.shades, words, has_code)):
             sides = [(b.left, b.right, b.top, b.bottom) for b in boxes]
             down += _visible_edges(sides)
             across += _visible_edges([(t, b, left, right) for left, right, t, b in sides])
@@ -62,8 +62,9 @@ def _by_colour(shades: Sequence[Shade]) -> list[list[Box]]:
     return list(kept.values())
 
 
-def _without_highlights(shades: Sequence[Shade], words: list[Word]) -> list[Shade]:
-    """Leave out the shades that fit some words of one line closely, as those behind code do."""
+def _without_highlights(shades: Sequence[Shade], words: list[Word], has_code: bool) -> list[Shade]:
+    """Leave out the shades behind code, and those that fit some words of one line closely."""
+    typed = [word for word in words if word.style.is_mono] if has_code and shades else []
     starts, ends = collections.defaultdict(list), collections.defaultdict(list)
     for word in words if shades else ():
         starts[round(word.left)].append(word)
@@ -79,7 +80,11 @@ def _without_highlights(shades: Sequence[Shade], words: list[Word]) -> list[Shad
 
     def is_highlight(box: Box) -> bool:
         is_a_cell = any(rows[round(box.top), round(x)] > 1 for x in (box.left, box.right))
-        return not is_a_cell and fits(box, box.left, starts) and fits(box, box.right, ends)
+        if is_a_cell:
+            return False
+        if (count := sum(map(box.holds, typed))) and count > 0.7 * sum(map(box.holds, words)):
+            return True
+        return fits(box, box.left, starts) and fits(box, box.right, ends)
 
     return [shade for shade in shades if not is_highlight(shade[0])]
 
