@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import attrs
 
 from ..capabilities.built_in import RECORD_OWNERS
+from ..capabilities.core.budget import Budget
 from ..capabilities.core.interface import Interface, Member, function_interface, interface_of
 from ..capabilities.filesystem import FileSystem, directory_of
 from ..capabilities.fs.directory import DataDirectory
@@ -46,6 +47,8 @@ class Terms:
     notes: tuple[str, ...]  # warnings for every outcome
     pool: Pool
     gate: Gate
+    is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
+    new_budget: Callable[..., Budget] = Budget
     setups: dict[str, bytes] = attrs.field(factory=dict, init=False)  # each task's first frame
 
     @property

@@ -254,7 +254,9 @@ def _setup(terms: Terms, task: str) -> bytes:
         refused = terms.refused_members() if task == messages.CHECK else {}
         access = "" if terms.open_directory is None else "read" if terms.no_writes else "write"
         setup = messages.Setup(grants, terms.withheld, terms.restricted, refused, access)
-        setup = setup._replace(is_notebook=terms.notebook, time_zone=terms.time_zone)
+        setup = setup._replace(
+            is_notebook=terms.notebook, time_zone=terms.time_zone, is_plain=terms.is_plain
+        )
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]
 

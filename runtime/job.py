@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from ..capabilities.core.budget import RUNNING, Budget
+from ..capabilities.core.budget import RUNNING
 from ..sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .clock import Clock
@@ -46,7 +46,9 @@ class Job:
         self.inputs = dict(inputs or {})
         self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin
         self.limits = limits
-        self.budget = Budget(write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes])
+        self.budget = terms.new_budget(
+            write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes]
+        )
         self.budget.may_write = terms.no_writes is None
         self.clock = Clock(self.budget, limits.waiting_seconds)
         # A capability that runs a script must not wait for the place that its own run holds.

@@ -152,6 +152,7 @@ class Setup(NamedTuple):
     data_access: str = "write"  # or "read", or "": what `open` may do in the data directory
     is_notebook: bool = False
     time_zone: Any = None  # TimeZone
+    is_plain: bool = False
 
 
 class Returned(NamedTuple):

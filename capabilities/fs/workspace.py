@@ -39,6 +39,11 @@ class Workspace(Watcher):
         self._drafts: dict[str, NewContents] = {}
         self._scratch: Scratch | None = None
 
+    @property
+    def scratch(self) -> Scratch | None:
+        """Its `/tmp`, once that has been used."""
+        return self._scratch
+
     def route(self, path: str, folder: str | None = None) -> str | None:
         """A path as the script wrote it, as one of the workspace. None if it is neither place's."""
         if not path.startswith("/"):

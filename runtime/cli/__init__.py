@@ -11,7 +11,7 @@ import io
 import sys
 
 from ...sandbox.host.launcher import ConfinementError
-from . import batch, mcp, pdf, scripts
+from . import batch, mcp, pdf, scripts, serve
 from .terminal import CANNOT_CONFINE, INTERRUPTED
 
 
@@ -44,5 +44,6 @@ def _parser() -> argparse.ArgumentParser:
     scripts.add_commands(commands)
     pdf.add_commands(commands)
     mcp.add_commands(commands)
+    serve.add_commands(commands)
     batch.add_commands(commands)
     return parser

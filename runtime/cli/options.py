@@ -67,28 +67,34 @@ def open_runtime(
         if data is None:
             data = stack.enter_context(tempfile.TemporaryDirectory(prefix="capsand-"))
         try:
-            limits = Limits(
-                seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
-            )
             yield SandboxRuntime(
                 data,
                 capabilities=capabilities,
-                read_only=options.read_only,
-                limits=limits,
-                modules=[name for names in options.allow for name in names.split(",")],
-                restricted=not options.unrestricted,
-                isolation=options.isolation,
                 max_concurrent=max_concurrent,
-                notebook=options.notebook,
-                timezone=options.timezone,
+                **runtime_arguments(options),
             )
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))
 
 
-def require_extra(extra: str, needed_by: str) -> None:
-    """For an extra that installs the package of the same name."""
-    if importlib.util.find_spec(extra) is None:
+def runtime_arguments(options: Any) -> dict[str, Any]:
+    """What the flags of `add_limit_options` mean to `SandboxRuntime`."""
+    return {
+        "read_only": options.read_only,
+        "limits": Limits(
+            seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
+        ),
+        "modules": [name for names in options.allow for name in names.split(",")],
+        "restricted": not options.unrestricted,
+        "isolation": options.isolation,
+        "notebook": options.notebook,
+        "timezone": options.timezone,
+    }
+
+
+def require_extra(extra: str, needed_by: str, packages: tuple[str, ...] = ()) -> None:
+    """`packages` are those that it installs; by default, the one of its own name."""
+    if not all(map(importlib.util.find_spec, packages or (extra,))):
         advice = f"Run `pip install '.[{extra}]'` in capsand's clone."
         raise ValueError(f"{needed_by} needs the extra `{extra}`. {advice}")
 

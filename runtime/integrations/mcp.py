@@ -27,6 +27,12 @@ _META = {"anthropic/maxResultSizeChars": 500_000}
 
 
 async def serve(toolbox: Toolbox, *, is_structured: bool = True) -> None:
+    server = server_for(toolbox, is_structured=is_structured)
+    async with stdio_server() as (requests, answers):
+        await server.run(requests, answers, server.create_initialization_options())
+
+
+def server_for(toolbox: Toolbox, *, is_structured: bool = True) -> Server[Any]:
     """Where a result has structured content, some clients give their model nothing else."""
     listing = types.ListToolsResult(tools=[_listed(tool) for tool in toolbox.tools.values()])
 
@@ -45,14 +51,12 @@ async def serve(toolbox: Toolbox, *, is_structured: bool = True) -> None:
         tool = toolbox.tools.get(request.name)
         return _result(answer, is_structured and tool is not None and tool.group != "text")
 
-    server: Server[Any] = Server(
+    return Server(
         "capsand",
         version=importlib.metadata.version("capsand"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    async with stdio_server() as (requests, answers):
-        await server.run(requests, answers, server.create_initialization_options())
 
 
 def _listed(tool: Tool) -> types.Tool:

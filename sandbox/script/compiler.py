@@ -68,6 +68,16 @@ def compile_script(source: str, filename: str, context: Context) -> Script:
         return Script(body, value, None, last.lineno, None, _has_semicolon(last, source))
 
 
+def compile_plainly(source: str, filename: str, context: Context) -> Script:
+    """With no entry, value or top-level `await`. Raises SyntaxError or Refused."""
+    with _room_to_compile(source):
+        tree = ast.parse(source, filename) if context.restricted else None
+        if tree and (faults := Policy((), context.scope).apply(tree)):
+            raise Refused(faults)
+        body = compile(tree or source, filename, "exec", dont_inherit=True)
+        return Script(body, None, None, None, None)
+
+
 def _has_semicolon(last: ast.stmt, source: str) -> bool:
     if ";" not in source:
         return False

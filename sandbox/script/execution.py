@@ -12,8 +12,8 @@ from .. import cpython, messages, wire
 from ..messages import Finished, Report, Request, Setup
 from ..paths import SCRIPT
 from ..results import Err, Ok
-from . import checks, concurrency, failures, headroom, output, proxies, source
-from .compiler import ENTRY, Context, Refused, Script, compile_script
+from . import checks, concurrency, failures, headroom, output, plain, proxies, source
+from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
 from .files import streams
@@ -34,7 +34,8 @@ class Execution:
         self._scope = vars(main)
         self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
         self._scope["__file__"] = SCRIPT  # for Path(__file__).parent
-        self._scope |= names | setup.grants
+        if not setup.is_plain:
+            self._scope |= names | setup.grants
 
     def perform(self, request: Request) -> bytes:
         """Gives the last frame of the run or step."""
@@ -44,6 +45,8 @@ class Execution:
         self._inputs |= request.inputs
         self._scope |= request.inputs
         output.connect(is_granted="stdout" not in self._setup.withheld)
+        if self._setup.is_plain:
+            plain.buffer_stdout()
         self._has_failed = False
         try:
             try:
@@ -70,6 +73,9 @@ class Execution:
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()
+        if self._setup.is_plain and self._has_failed and not was_stopped:
+            with contextlib.suppress(BaseException):  # the first failure is the one to report
+                self._shut_down(has_finalizers=True)
         output.flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
@@ -84,12 +90,14 @@ class Execution:
         host.tell(messages.Failing())
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
-        text = source.clean(request.source)
+        is_plain = self._setup.is_plain
+        text = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.without_magics(text) if self._setup.is_notebook else text
         source.remember(filename, text)
         faults: list[Report] = []
         try:
-            script = compile_script(text, filename, self._context())
+            compile_it = compile_plainly if is_plain else compile_script
+            script = compile_it(text, filename, self._context())
         except SyntaxError as error:
             return messages.frame(failures.report_refusal(error))
         except Refused as refusal:
@@ -104,7 +112,7 @@ class Execution:
         if request.task == messages.STEP:
             streams.flush_all(is_failing=False)
         else:
-            self._shut_down(has_finalizers="__del__" in text or "yield" in text)
+            self._shut_down(has_finalizers=is_plain or "__del__" in text or "yield" in text)
         return frame
 
     def _context(self) -> Context:

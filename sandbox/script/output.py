@@ -87,8 +87,8 @@ def connect(*, is_granted: bool) -> None:
 
 def flush() -> None:
     """A script may have replaced `sys.stdout` or `sys.stderr` by a buffered stream."""
-    for stream in (sys.stdout, sys.stderr):
-        if not isinstance(stream, Stream):
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__):
+        if stream is not None and not isinstance(stream, Stream):
             with contextlib.suppress(Exception):
                 stream.flush()
 

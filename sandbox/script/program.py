@@ -13,7 +13,7 @@ from ..cores import usable_cores
 from ..messages import Request, Setup
 from ..program import Surroundings
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, discards, failures, library, locations, own_modules, proxies
+from . import adaptations, discards, failures, library, locations, own_modules, plain, proxies
 from .deferring import awaitable, gathering
 from .display import showing, stand_in
 from .execution import Execution
@@ -60,7 +60,9 @@ class Program:
         _hide_our_frames()
         library.prepare_views()
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
+        usual = {*vars(builtins), "exit", "quit", "help"}
         _furnish_builtins()
+        self._added_builtins = {name for name in vars(builtins).keys() - usual if name[0] != "_"}
         grants = {
             name: wire.Tagged(messages.HANDLE, number, kind, None)
             for number, (name, kind) in enumerate(vocabulary.grants.items())
@@ -91,6 +93,9 @@ class Program:
         channel.is_eager = self._is_eager
         showing.stdout = setup.grants.get("stdout")
         showing.is_notebook = mount.is_notebook = setup.is_notebook
+        mount.is_plain = setup.is_plain
+        if setup.is_plain:
+            plain.set_up(self._added_builtins)
         if setup.time_zone:
             adaptations.set_time_zone(*setup.time_zone)
         mount.is_active, mount.is_restricted = True, setup.restricted

@@ -22,8 +22,12 @@ def is_script(filename: str) -> bool:
     return filename == RUN_FILENAME or filename.startswith("<step ") or filename in own_files
 
 
+def as_python_reads(source: str) -> str:
+    return source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def clean(source: str) -> str:
-    source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    source = as_python_reads(source)
     plain = _dedented(source)
     if ("```" in source or "~~~" in source) and not _parses(plain):
         return _unfenced(source.split("\n")) or plain

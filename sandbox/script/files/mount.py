@@ -13,6 +13,7 @@ class Mount:
     is_active = False  # not while the fork server loads its libraries
     is_restricted = False
     is_notebook = False
+    is_plain = False
     data_access = ""  # "write", "read", or none where `fs` is withheld
     stdin = 0  # where calls are not trapped, the host's number for what it gave
     library: tuple[str, ...] = ()  # each with a slash at its end
@@ -20,7 +21,8 @@ class Mount:
     @property
     def temporary_folder(self) -> str:
         is_closed = self.is_active and self.data_access != "write"
-        return paths.SCRATCH_ROOT if is_closed or self.is_notebook else paths.DATA_ROOT
+        is_apart = is_closed or self.is_notebook or self.is_plain
+        return paths.SCRATCH_ROOT if is_apart else paths.DATA_ROOT
 
     def is_library(self, path: str) -> bool:
         return (os.path.normpath(path) + "/").startswith(self.library)

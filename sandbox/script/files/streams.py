@@ -129,7 +129,7 @@ def _settle_encoding(
         except OSError:  # a descriptor of the script's own that is only for writing
             return b""
 
-    if mode[0] in "wx":
+    if mode[0] in "wx" or mount.is_plain:
         return chosen, 0
     if is_named:
         if (codec := codecs.lookup(chosen).name) in _KEEP_THEIR_MARK and mode != "a":

@@ -1,0 +1,146 @@
+"""The way of every request: find its route, check its token, answer it, and log it."""
+
+import asyncio
+import contextlib
+import logging
+import re
+from urllib.parse import unquote
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from ...sandbox.results import UnwrapError
+from .call import CLIENT_GONE, Call
+from .log import log_call
+from .refusals import TELL_THE_OPERATOR, Refusal, as_refusal
+from .routes import ROUTES, Needs, Route
+from .service import Service
+from .threads import on_thread
+from .tokens import claim_of, not_valid, token_in
+from .workspace import Workspace
+
+_PARTS = {"workspace": "[^/]*", "path": ".*", "session": ".+"}
+
+
+def _pattern_of(path: str) -> re.Pattern[str]:
+    parts = {name: f"(?P<{name}>{part})" for name, part in _PARTS.items()}
+    return re.compile(path.replace(".", r"\.").format(**parts), re.DOTALL)
+
+
+_PATTERNS = [(_pattern_of(route.path), route) for route in ROUTES]
+
+
+class App:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._calls: set[Call] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # As a file's name is read, so that a byte which is not UTF-8 stays that byte.
+        scope["path"] = unquote(scope["raw_path"].decode("latin-1"), errors="surrogateescape")
+        self._calls.add(call := Call(scope, receive, send, self._service.limits))
+        try:
+            if refusal := await self._attempt(call):
+                await _refuse(call, refusal)
+        finally:
+            self._calls.remove(call)
+            self._service.metrics.requests.labels(call.route, call.status).inc()
+            log_call(call, self._service.tokens)
+
+    async def end_calls(self) -> None:
+        while self._calls:
+            for call in self._calls:
+                call.abort(_shutting_down())
+            await asyncio.sleep(0.02)
+
+    async def _attempt(self, call: Call) -> Refusal | None:
+        try:
+            async with call.held:
+                response = await self._handle(call)
+            if response:
+                call.end_work()
+                await call.respond(response)
+        except asyncio.CancelledError:
+            return call.aborted_by or _shutting_down()
+        except Exception as error:
+            return _as_refusal(error)
+        finally:
+            call.end_work()
+        return None
+
+    async def _handle(self, call: Call) -> Response | None:
+        route, allowed = _route_of(call)
+        is_open = route is not None and route.needs is Needs.NOTHING
+        workspace = None if is_open else await self._workspace_of_token(call)
+        if route is None:
+            raise _no_route(allowed)
+        name = call.scope["path_params"].get("workspace")
+        if workspace and not (route.needs is Needs.ITS_TOKEN and name == workspace.name):
+            message = "This token is for the files, runs and sessions of one workspace alone."
+            raise Refusal(403, "permission_denied", message, "Use the main token.")
+        if name is None:
+            return await route.handle(self._service, call)
+        return await route.handle(self._service, call, workspace or await self._enter(name, call))
+
+    async def _workspace_of_token(self, call: Call) -> Workspace | None:
+        """None for the main token. It is entered first, so that it can't be remade meanwhile."""
+        tokens, token = self._service.tokens, token_in(call.headers.get("authorization", ""))
+        if tokens.is_main(token):
+            return None
+        claim = claim_of(token)
+        try:
+            workspace = await self._enter(claim.workspace, call)
+        except Refusal:  # no workspace has such a name
+            raise not_valid() from None
+        tokens.verify(claim, await on_thread(workspace.record.secret))
+        return workspace
+
+    async def _enter(self, name: str, call: Call) -> Workspace:
+        return await call.held.enter_async_context(self._service.workspaces.using(name, call))
+
+
+def _route_of(call: Call) -> tuple[Route | None, list[str]]:
+    """Or else the methods that its path does have."""
+    allowed = []
+    for pattern, route in _PATTERNS:
+        if found := pattern.fullmatch(call.scope["path"]):
+            call.route, call.scope["path_params"] = route.path, found.groupdict()
+            if route.method == {"HEAD": "GET"}.get(method := call.scope["method"], method):
+                return route, []
+            allowed.append(route.method)
+    return None, allowed
+
+
+def _no_route(allowed: list[str]) -> Refusal:
+    advice = "/openapi.json lists the routes."
+    if not allowed:
+        return Refusal(404, "not_found", "There is no such route.", advice)
+    refusal = Refusal(405, "method_not_allowed", f"This route takes {', '.join(allowed)}.", advice)
+    refusal.headers["Allow"] = ", ".join(allowed)
+    return refusal
+
+
+def _shutting_down() -> Refusal:
+    message = "The service is shutting down, and could wait no longer (--shutdown-seconds)."
+    return Refusal(503, "shutting_down", message, "Send the request again.")
+
+
+def _as_refusal(error: BaseException) -> Refusal:
+    while isinstance(error, ExceptionGroup):  # from the MCP SDK's tasks
+        error = error.exceptions[0]
+    if isinstance(error, UnwrapError):
+        return as_refusal(error)
+    logging.getLogger("capsand").error("A request failed", exc_info=error)
+    message = f"The service failed with {type(error).__name__}. Its log has more."
+    return Refusal(500, "internal_error", message, TELL_THE_OPERATOR)
+
+
+async def _refuse(call: Call, refusal: Refusal) -> None:
+    """An answer that has begun, and has no way to tell of it, is left visibly unfinished."""
+    with contextlib.suppress(Refusal):  # the client reads nothing
+        if refusal.status == CLIENT_GONE:
+            call.status = CLIENT_GONE
+        elif call.status is None:
+            await call.respond(refusal.response())
+        elif call.last_words and not call.is_answered:
+            await call.send({"type": "http.response.body", "body": call.last_words(refusal)})

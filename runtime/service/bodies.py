@@ -1,0 +1,69 @@
+"""The JSON that requests may hold. These classes check it, and describe it for OpenAPI."""
+
+from typing import Annotated, Any, Self
+
+import pydantic
+import pydantic_core
+from pydantic import Field
+
+from .call import Call
+from .refusals import invalid
+from .sessions import LONGEST_NAME
+from .threads import on_thread
+
+_LARGEST_FOR_THE_LOOP = 1 << 16
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
+    @classmethod
+    async def of(cls, call: Call) -> Self:
+        data = await call.json()
+        if len(data) > _LARGEST_FOR_THE_LOOP:
+            return await on_thread(lambda: cls._parse(data))
+        return cls._parse(data)
+
+    @classmethod
+    def _parse(cls, data: bytes) -> Self:
+        try:
+            data = data.removeprefix(b"\xef\xbb\xbf") or b"{}"  # PowerShell writes the mark
+            value = pydantic_core.from_json(data, allow_inf_nan=False)
+        except ValueError as error:
+            advice = "Send JSON in UTF-8, with no NaN, no Infinity and no half of a surrogate pair."
+            raise invalid(f"The body is not valid JSON: {error}.", advice) from None
+        fields = f"Its fields are {', '.join(cls.model_fields) or 'none'}."
+        if not isinstance(value, dict):
+            raise invalid(f"The body must be a JSON object. {fields}")
+        try:
+            return cls.model_validate(value)
+        except pydantic.ValidationError as error:
+            faults = error.errors(include_url=False, include_input=False)[:3]
+            told = [f"{'.'.join(map(str, fault['loc'])):.100}: {fault['msg']}." for fault in faults]
+            raise invalid(" ".join(told), f"Correct the body. {fields}") from None
+
+
+class RunRequest(Body):
+    code: str
+    session: Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)] | None = Field(
+        None, description="Runs with the same one share names and open files."
+    )
+    inputs: dict[str, Any] | None = Field(None, description="Each key becomes a global.")
+    stdin: str | None = None
+    seconds: Seconds | None = Field(None, description="Lowers the time limit.")
+    atomic: bool | None = Field(None, description="Change no file unless the run succeeds.")
+
+
+class TokenRequest(Body):
+    seconds: Seconds | None = Field(None, description="Until it expires. By default an hour.")
+
+
+class RunCodeRequest(Body, extra="ignore"):
+    """SandboxFusion's request. Its fields for other languages are passed over."""
+
+    code: str
+    language: str = Field(description="Only `python` is run.")
+    stdin: str | None = None
+    run_timeout: Seconds | None = Field(10, description="Lowers the time limit.")
+    memory_limit_MB: int | None = Field(-1, description="Lowers the memory limit, if above 0.")
+    files: dict[str, str | None] | None = Field(None, description="By path, in base64.")
+    fetch_files: list[str] | None = Field(None, description="Paths to give back afterwards.")

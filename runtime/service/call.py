@@ -1,0 +1,128 @@
+"""One request: reading its body, noticing that its client has gone, and ending it early."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from .limits import MB, ServiceLimits
+from .refusals import Refusal, too_large
+
+CLIENT_GONE = 499  # nginx's status for it. It is logged, and never sent
+
+
+class Call:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, limits: ServiceLimits) -> None:
+        self.scope = scope
+        self.headers = Headers(scope=scope)
+        self.began = time.monotonic()
+        self.route = "other"  # the pattern that its path matched
+        self.status: int | None = None  # once the answer has begun
+        self.outcome = ""  # of its run
+        self.is_answered = False
+        self.aborted_by: Refusal | None = None
+        self.last_words: Callable[[Refusal], bytes] | None = None  # for an answer that has begun
+        self.held = contextlib.AsyncExitStack()  # let go of when its work has ended
+        self.ended = asyncio.Event()
+        self._receive, self._send = receive, send
+        self._limits = limits
+        self._task = asyncio.current_task()
+        self._watch: asyncio.Task[None] | None = None
+        self._awaits_continue = "expect" in self.headers
+
+    def parameter(self, name: str) -> str:
+        return str(self.scope["path_params"][name])
+
+    @property
+    def declared_size(self) -> int | None:
+        length = self.headers.get("content-length")
+        return None if length is None or "transfer-encoding" in self.headers else int(length)
+
+    def check_body(self, most_mb: float, flag: str, size: int | None = None) -> None:
+        if (size or self.declared_size or 0) > most_mb * MB:
+            raise too_large(f"The body may have {most_mb:g} MB ({flag}).", "Send less at a time.")
+        if self.headers.get("content-encoding", "identity").lower() != "identity":
+            message = "A body with a Content-Encoding is not taken."
+            raise Refusal(415, "unsupported_media_type", message, "Send it as it is.")
+
+    async def pieces(self, most_mb: float, flag: str) -> AsyncIterator[bytes]:
+        """The body, as it arrives."""
+        self.check_body(most_mb, flag)
+        size, has_more, self._awaits_continue = 0, True, False
+        while has_more:
+            message = await self._next_message()
+            if message["type"] == "http.disconnect":
+                raise _client_gone()
+            size, has_more = size + len(message["body"]), message.get("more_body", False)
+            self.check_body(most_mb, flag, size)
+            yield message["body"]
+
+    async def json(self) -> bytes:
+        """The body of a POST. From here on, the call ends if its client goes away."""
+        kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        # A web page can post any other type without asking, and a browser adds a known password.
+        is_bare = not (kind or self.declared_size or "transfer-encoding" in self.headers)
+        if kind != "application/json" and not (is_bare and "origin" not in self.headers):
+            advice = "Send `Content-Type: application/json`."
+            raise Refusal(415, "unsupported_media_type", "A POST must be JSON.", advice)
+        pieces = [each async for each in self.pieces(self._limits.max_request, "--max-request")]
+        self.end_with_the_client()
+        return b"".join(pieces)
+
+    def end_with_the_client(self) -> None:
+        async def watch() -> None:
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+            self.abort(_client_gone())
+
+        self._watch = asyncio.create_task(watch())
+
+    def abort(self, reason: Refusal) -> None:
+        """Stop what it is doing, and answer with `reason` if no answer has begun."""
+        if self._task and not (self.aborted_by or self.is_answered):
+            self.aborted_by = reason
+            self._task.cancel()
+
+    def end_work(self) -> None:
+        """It holds nothing now, and can't be aborted any more."""
+        self._task = None
+        self.ended.set()
+        if self._watch:
+            self._watch.cancel()
+
+    async def respond(self, response: Response) -> None:
+        await response(self.scope, self._receive, self.send)
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            if self._awaits_continue:  # its body will never come, and the next request is none
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+        else:
+            self.is_answered = not message.get("more_body", False)
+        try:
+            async with asyncio.timeout(self._limits.stall_seconds):
+                await self._send(message)
+        except TimeoutError:
+            raise self._stalled() from None
+
+    async def _next_message(self) -> Message:
+        try:
+            async with asyncio.timeout(self._limits.stall_seconds):
+                return await self._receive()
+        except TimeoutError:
+            raise self._stalled() from None
+
+    def _stalled(self) -> Refusal:
+        message = f"Nothing moved for {self._limits.stall_seconds:g} s (--stall-seconds)."
+        refusal = Refusal(408, "timeout", message, "Send the request again.")
+        refusal.headers["Connection"] = "close"
+        return refusal
+
+
+def _client_gone() -> Refusal:
+    return Refusal(CLIENT_GONE, "client_gone", "The client has gone.", "")

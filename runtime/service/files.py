@@ -1,0 +1,174 @@
+"""The routes for a workspace's files. A path is resolved as a script's is."""
+
+import json
+import os
+import stat
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote
+
+from starlette.responses import JSONResponse, Response
+
+from ...capabilities.core.refusals import refuse
+from ...capabilities.fs import moving
+from ...capabilities.fs.directory import explained, split_path
+from ...capabilities.fs.draft import Draft, write_at
+from ...sandbox.paths import is_unlisted
+from ..transcript import printable
+from .call import Call
+from .disk import walk
+from .limits import MB
+from .service import Service
+from .threads import on_thread, undisturbed
+from .workspace import Workspace
+
+T = TypeVar("T")
+_PIECE_BYTES = MB  # each costs a trip to a thread
+_NEVER_A_PAGE = [
+    (b"content-type", b"application/octet-stream"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", b"sandbox; default-src 'none'"),
+    (b"cache-control", b"no-store"),
+]
+
+
+async def list_files(service: Service, call: Call, workspace: Workspace) -> Response:
+    def listing() -> str:
+        found = dict(walk(workspace.directory)) if workspace.is_open else {}
+        files = (path for path in sorted(found) if stat.S_ISREG(found[path].st_mode))
+        shown = [_entry(path, found[path]) for path in files if not is_unlisted(_name_of(path))]
+        return json.dumps({"files": shown})
+
+    await workspace.open(create=False)
+    return Response(await on_thread(listing), media_type="application/json")
+
+
+async def upload(service: Service, call: Call, workspace: Workspace) -> Response:
+    service.check_writable()
+    most = service.limits.max_upload, "--max-upload"
+    call.check_body(*most)
+    split_path(path := call.parameter("path"))
+    await workspace.open()
+    file = _Upload(workspace, path)
+    try:
+        await file.do(lambda: file.begin(call.declared_size or 0))
+        unwritten = bytearray()
+        async for piece in call.pieces(*most):
+            unwritten.extend(piece)
+            if len(unwritten) >= _PIECE_BYTES:
+                await file.do(lambda: file.write(unwritten))
+                unwritten.clear()
+        return await file.do(lambda: file.finish(unwritten))
+    finally:
+        await undisturbed(file.do(file.close))
+
+
+class _Upload:
+    """It takes its name only when it is whole. Its methods are for `do`."""
+
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self._directory, self._path = workspace.directory, path
+        self._budget = workspace.disk.budget(self._replaced_size)
+        self._draft: Draft | None = None
+        self._size = 0
+
+    async def do(self, step: Callable[[], T]) -> T:
+        return await on_thread(step, budget=self._budget)
+
+    def begin(self, declared_size: int) -> None:
+        """Room is taken now, so that a file which can't fit is refused before it is sent."""
+        with self._directory.locate(self._path, writing=True) as place:
+            self._draft = Draft(self._directory, place)
+        self._budget.spend(declared_size)
+
+    def write(self, data: bytearray) -> None:
+        assert self._draft
+        self._budget.spend(max(self._size + len(data) - self._budget.bytes_written, 0))
+        with explained(self._path):
+            write_at(self._draft.descriptor, self._size, bytes(data))
+        self._size += len(data)
+
+    def finish(self, rest: bytearray) -> Response:
+        assert self._draft
+        self.write(rest)
+        with explained(self._path):
+            os.fsync(self._draft.descriptor)  # the client may now drop its own copy
+            self._draft.commit()
+            entry = _entry(self._draft.path, os.fstat(self._draft.descriptor))
+        return JSONResponse(entry, 201 if self._budget.files_made else 200)
+
+    def close(self) -> None:
+        try:
+            if self._draft:
+                self._draft.close()
+        finally:
+            self._budget.end()
+
+    def _replaced_size(self) -> int:
+        with self._directory.locate(self._path) as place:
+            return place.status.st_size if place.status else 0
+
+
+async def download(service: Service, call: Call, workspace: Workspace) -> None:
+    path, opened = await _existing_path(call, workspace), list[BinaryIO]()
+
+    def open_it() -> int:
+        with workspace.directory.locate(path) as place:
+            opened.append(open(place.open_file(), "rb", buffering=0))  # noqa: SIM115
+            return os.fstat(opened[0].fileno()).st_size
+
+    def next_piece() -> bytes:
+        with explained(path):
+            if piece := opened[0].read(min(left, _PIECE_BYTES)):
+                return piece
+        refuse("io_error", f"{path} was cut short while it was being sent.")
+
+    call.end_with_the_client()
+    try:
+        left = await on_thread(open_it)
+        name = quote(printable(_name_of(path)), safe="").encode()
+        headers = [
+            *_NEVER_A_PAGE,
+            (b"content-length", b"%d" % left),
+            (
+                b"content-disposition",
+                b"attachment; filename=\"%s\"; filename*=UTF-8''%s" % (name, name),
+            ),
+        ]
+        await call.send({"type": "http.response.start", "status": 200, "headers": headers})
+        while left and call.scope["method"] != "HEAD":
+            left -= len(piece := await on_thread(next_piece))
+            await call.send({"type": "http.response.body", "body": piece, "more_body": True})
+        await call.send({"type": "http.response.body", "body": b""})
+    finally:
+        for file in opened:  # the last close of a large file that was deleted takes long
+            await undisturbed(on_thread(file.close))
+
+
+async def delete_file(service: Service, call: Call, workspace: Workspace) -> Response:
+    def remove() -> None:
+        with workspace.directory.locate(path, follow=False, writing=True) as place:
+            moving.remove(workspace.directory, place)
+
+    service.check_writable()
+    path = await _existing_path(call, workspace)
+    await on_thread(remove)
+    return Response(status_code=204)
+
+
+async def _existing_path(call: Call, workspace: Workspace) -> str:
+    split_path(path := call.parameter("path"))
+    if not await workspace.open(create=False):
+        refuse("file_not_found", f"File not found: {path}")
+    return path
+
+
+def _name_of(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def _entry(path: str, status: os.stat_result) -> dict[str, Any]:
+    seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
+    modified = datetime.fromtimestamp(seconds, UTC).isoformat()
+    return {"path": printable(path), "sizeBytes": status.st_size, "modifiedAt": modified}

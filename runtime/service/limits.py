@@ -1,0 +1,41 @@
+"""What the service allows, beyond the limits of one run. Each field is a flag of the command."""
+
+import math
+from typing import Any
+
+import attrs
+
+from ...sandbox.cores import usable_cores
+
+MB = 1 << 20
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _limit(default: float, unit: str, about: str, *, may_be_zero: bool = False) -> Any:
+    def check(_: object, field: "attrs.Attribute[Any]", value: float) -> None:
+        if not (0 < value < math.inf or (may_be_zero and value == 0)):
+            least = "0 or more" if may_be_zero else "above 0"
+            raise ValueError(f"{flag_of(field.name)} must be finite and {least}, not {value}")
+
+    return attrs.field(default=default, validator=check, metadata={"unit": unit, "about": about})
+
+
+@attrs.frozen(kw_only=True)
+class ServiceLimits:
+    max_request: float = _limit(32, "MB", "the size of a request's JSON")
+    max_upload: float = _limit(2048, "MB", "the size of one uploaded file")
+    max_disk: float = _limit(4096, "MB", "the disk that a workspace may use")
+    max_files: int = _limit(100_000, "N", "the files and folders of a workspace")
+    max_runs: int = _limit(max(8, 4 * usable_cores()), "N", "runs and tool calls at once")
+    max_queue: int = _limit(512, "N", "those that wait behind them", may_be_zero=True)
+    max_sessions: int = _limit(64, "N", "sessions in all", may_be_zero=True)
+    max_workspace_sessions: int = _limit(16, "N", "sessions in one workspace", may_be_zero=True)
+    idle_seconds: float = _limit(900, "S", "until an unused session or runtime is closed")
+    max_idle_runtimes: int = _limit(64, "N", "unused runtimes that stay open", may_be_zero=True)
+    max_program_output: int = _limit(32_000_000, "CHARS", "what a program of /run_code may print")
+    max_token_seconds: float = _limit(30 * 86_400, "S", "the life of a workspace's token")
+    stall_seconds: float = _limit(60, "S", "until a transfer that has stopped is given up")
+    shutdown_seconds: int = _limit(30, "S", "for requests to end after SIGTERM", may_be_zero=True)

@@ -1,0 +1,58 @@
+"""What is known of a workspace after a restart, in a file that no script or request can reach."""
+
+import contextlib
+import json
+import secrets
+import threading
+from typing import Any
+
+from ...capabilities.fs.directory import DataDirectory
+from ...capabilities.fs.draft import write_whole
+from ...capabilities.fs.moving import remove
+
+FOLDER = ".capsand-service"  # no workspace's name starts with a dot
+_MOST_SESSIONS = 1000
+
+
+class Record:
+    """Its methods use the disk, so they are for threads."""
+
+    def __init__(self, root: DataDirectory, workspace: str) -> None:
+        self._root = root
+        self._path = f"{FOLDER}/{workspace}.json"
+        self._lock = threading.Lock()
+
+    def secret(self) -> str | None:
+        """Its tokens are signed with this, so they are worthless once it has been deleted."""
+        secret: str | None = self._read().get("secret")
+        return secret
+
+    def make_secret(self) -> str:
+        with self._lock:
+            if "secret" not in (record := self._read()):
+                self._write(record := record | {"secret": secrets.token_hex(32)})
+            return str(record["secret"])
+
+    def note_session(self, name: str, *, is_open: bool) -> bool:
+        """Gives whether it was open before."""
+        with self._lock:
+            names = (record := self._read()).get("sessions", [])
+            if (was_open := name in names) != is_open:
+                names = [*names, name] if is_open else [each for each in names if each != name]
+                self._write(record | {"sessions": names[-_MOST_SESSIONS:]})
+            return was_open
+
+    def forget(self) -> None:
+        with self._lock, self._root.locate(self._path, writing=True) as place:
+            if place.status:
+                remove(self._root, place)
+
+    def _read(self) -> dict[str, Any]:
+        with self._root.locate(self._path) as place:
+            if place.status:
+                with open(place.open_file(), "rb") as file, contextlib.suppress(ValueError):
+                    return dict(json.load(file))
+        return {}  # also after a power cut has left it empty
+
+    def _write(self, record: dict[str, Any]) -> None:
+        write_whole(self._root, self._path, json.dumps(record | {"format": 1}).encode())

@@ -1,0 +1,110 @@
+"""All that a client may ask, and whose token it takes. `/openapi.json` is made from this table."""
+
+import enum
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.responses import JSONResponse, Response
+
+from . import files, runs
+from .bodies import Body, RunCodeRequest, RunRequest, TokenRequest
+from .call import Call
+from .openapi import BYTES, Operation, describe_service, json_of
+from .refusals import Refusal, invalid
+from .service import Service
+from .threads import on_thread
+from .tools import serve_tools
+from .workspace import Workspace
+
+W = "/v1/workspaces/{workspace}"
+_USUAL_TOKEN_SECONDS = 3600
+
+
+class Needs(enum.Enum):
+    NOTHING = "No token is needed."
+    MAIN_TOKEN = "Only the main token may ask."
+    ITS_TOKEN = "The main token or this workspace's may ask."
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    needs: Needs
+    # Takes the service, the call, and the workspace that the path names, if it names one.
+    # Gives None if it has sent its answer itself.
+    handle: Callable[..., Awaitable[Response | None]]
+    operation: Operation
+
+
+async def health(service: Service, call: Call) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+async def metrics(service: Service, call: Call) -> Response:
+    return Response(await on_thread(service.metrics.text), media_type=CONTENT_TYPE_LATEST)
+
+
+async def openapi(service: Service, call: Call) -> Response:
+    described = [(r.method, r.path, r.handle.__name__, r.needs.value, r.operation) for r in ROUTES]
+    return JSONResponse(await on_thread(lambda: describe_service(described)))
+
+
+async def make_token(service: Service, call: Call, workspace: Workspace) -> Response:
+    most = service.limits.max_token_seconds
+    seconds = (await TokenRequest.of(call)).seconds or min(_USUAL_TOKEN_SECONDS, most)
+    if seconds > most:
+        raise invalid(f"A token may last {most:.0f} s (--max-token-seconds).")
+    await workspace.open()
+    secret = await on_thread(workspace.record.make_secret)
+    token = service.tokens.issue(workspace.name, secret, seconds)
+    return JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
+
+
+async def delete_workspace(service: Service, call: Call, workspace: Workspace) -> Response:
+    service.check_writable()
+    if not await service.workspaces.delete(workspace, call):
+        raise Refusal(404, "workspace_not_found", "There is no such workspace.", "Check its name.")
+    return Response(status_code=204)
+
+
+_FILE, _SESSION = f"{W}/files/{{path}}", f"{W}/sessions/{{session}}"
+_ITS, _MAIN = Needs.ITS_TOKEN, Needs.MAIN_TOKEN
+_EVENTS = {"text/event-stream": {"schema": {"type": "string"}}}
+
+# fmt: off
+ROUTES = [
+    Route("POST", "/run_code", _MAIN, runs.run_code, Operation(
+        "Run a plain program in an empty directory, by SandboxFusion's protocol",
+        {200: json_of("RunCodeAnswer")}, RunCodeRequest)),
+    Route("POST", f"{W}/runs", _ITS, runs.run, Operation(
+        "Run a script. One that fails is a 200 too",
+        {200: json_of("Outcome") | _EVENTS}, RunRequest)),
+    Route("GET", f"{W}/files", _ITS, files.list_files, Operation(
+        "List the files, at any depth", {200: json_of("Listing")})),
+    Route("PUT", _FILE, _ITS, files.upload, Operation(
+        "Make or replace a file, whole or not at all",
+        {200: json_of("File"), 201: json_of("File")}, BYTES)),
+    Route("GET", _FILE, _ITS, files.download, Operation(
+        "Download a file", {200: BYTES})),
+    Route("DELETE", _FILE, _ITS, files.delete_file, Operation(
+        "Delete a file, or an empty folder", {204: {}})),
+    Route("POST", f"{_SESSION}/interrupt", _ITS, runs.interrupt, Operation(
+        "End the step that is running, if one is", {204: {}}, Body)),
+    Route("DELETE", _SESSION, _ITS, runs.delete_session, Operation(
+        "End a session", {204: {}})),
+    Route("POST", f"{W}/tokens", _MAIN, make_token, Operation(
+        "Make a token for this workspace alone", {200: json_of("Token")}, TokenRequest)),
+    Route("POST", f"{W}/mcp", _ITS, serve_tools, Operation(
+        "The agent tools, over MCP's streamable HTTP",
+        {200: json_of("JsonRpc") | _EVENTS, 202: {}, 400: json_of("JsonRpc")}, json_of("JsonRpc"))),
+    Route("DELETE", W, _ITS, delete_workspace, Operation(
+        "Delete a workspace, with its files, sessions and tokens", {204: {}})),
+    Route("GET", "/health", Needs.NOTHING, health, Operation(
+        "Whether the service answers", {200: json_of("Health")})),
+    Route("GET", "/metrics", _MAIN, metrics, Operation(
+        "Figures, in Prometheus's format", {200: {"text/plain": {"schema": {"type": "string"}}}})),
+    Route("GET", "/openapi.json", _MAIN, openapi, Operation(
+        "This description", {200: {"application/json": {"schema": {"type": "object"}}}})),
+]
+# fmt: on

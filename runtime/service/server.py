@@ -1,0 +1,90 @@
+"""The process: its socket, uvicorn, closing what is idle, and the end after a signal."""
+
+import asyncio
+import contextlib
+import gc
+import resource
+import signal
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import uvicorn
+
+from .app import App
+from .log import logging_to_stderr
+from .service import Service
+
+_BACKLOG = 2048
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, which must be the one to close
+_DISK_THREADS = 32
+_SECONDS_TO_STOP_RUNS = 10
+_MOST_DESCRIPTORS = 1 << 16
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port < 1 << 16:
+        raise ValueError(f"--port must be 0 to 65535, not {port}")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0]
+        advice = "Choose another --host or --port."
+        raise ValueError(f"can't listen on {host}, port {port}: {cause}. {advice}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(service: Service, listener: socket.socket, when_ready: Callable[[], object]) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    _allow_more_descriptors()
+    config = uvicorn.Config(
+        app := App(service),
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,  # a client could write its own address into the log
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=service.limits.shutdown_seconds,
+    )
+    server = uvicorn.Server(config)
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn passes them on once it has stopped
+        signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+    gc.freeze()  # or each full collection would stop all requests to look at the libraries
+    when_ready()
+
+    async def main() -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
+        tidying = asyncio.create_task(_close_idle_workspaces(service))
+        await server.serve([listener])
+        tidying.cancel()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(app.end_calls(), _SECONDS_TO_STOP_RUNS)
+        await service.workspaces.close()
+
+    with logging_to_stderr():
+        asyncio.run(main())
+
+
+async def _close_idle_workspaces(service: Service) -> None:
+    while True:
+        await asyncio.sleep(min(max(service.limits.idle_seconds / 2, 0.1), 5))
+        service.workspaces.close_idle()
+
+
+def _allow_more_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_DESCRIPTORS if hard < 0 else min(hard, _MOST_DESCRIPTORS)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

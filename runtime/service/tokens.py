@@ -1,0 +1,94 @@
+"""The main token, and the tokens of workspaces.
+
+A workspace's token is `capsand.NAME.EXPIRY.SIGNATURE`, and is stored nowhere. It is signed with the
+main token and the workspace's secret, so it lasts through a restart and no longer than either.
+"""
+
+import base64
+import hashlib
+import hmac
+import re
+import time
+from typing import NamedTuple
+
+from .refusals import Refusal
+
+_SIGNED = re.compile(r"capsand\.([\w-]{1,200})\.(\d{1,20})\.([0-9a-f]{64})", re.ASCII)
+
+
+class Claim(NamedTuple):
+    """What a workspace's token says of itself, before its signature has been checked."""
+
+    workspace: str
+    expiry: int  # in milliseconds since 1970
+    signature: str
+
+
+def unauthorized(message: str) -> Refusal:
+    recovery = "Send a valid token as `Authorization: Bearer TOKEN`, or as Basic's password."
+    refusal = Refusal(401, "unauthorized", message, recovery)
+    refusal.headers["WWW-Authenticate"] = "Bearer"
+    return refusal
+
+
+def not_valid() -> Refusal:
+    return unauthorized("The token is not valid.")
+
+
+def token_in(header: str) -> str:
+    scheme, _, rest = header.strip().partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            rest = base64.b64decode(rest).decode("latin-1").partition(":")[2]
+        except ValueError:
+            raise not_valid() from None
+    if scheme.lower() not in ("basic", "bearer") or not rest.strip():
+        raise unauthorized("The request has no token.")
+    return rest.strip()
+
+
+def claim_of(token: str) -> Claim:
+    try:
+        if found := _SIGNED.fullmatch(token):
+            name = base64.urlsafe_b64decode(found[1] + "==").decode()
+            if _spelled(name) == found[1]:  # base64 has several spellings for one text
+                return Claim(name, int(found[2]), found[3])
+    except ValueError:
+        pass
+    raise not_valid()
+
+
+class Tokens:
+    def __init__(self, main: str) -> None:
+        self._main = main
+        self._digest = _digest(main)
+
+    def is_main(self, token: str) -> bool:
+        return hmac.compare_digest(_digest(token), self._digest)  # digests hide the length too
+
+    def issue(self, workspace: str, secret: str, seconds: float) -> str:
+        expiry = round((time.time() + seconds) * 1000)
+        return f"capsand.{_spelled(workspace)}.{expiry}.{self._sign(workspace, expiry, secret)}"
+
+    def verify(self, claim: Claim, secret: str | None) -> None:
+        expected = self._sign(claim.workspace, claim.expiry, secret or "")
+        if not (hmac.compare_digest(claim.signature, expected) and secret):
+            raise not_valid()
+        if time.time() * 1000 >= claim.expiry:
+            raise unauthorized("The token has expired.")
+
+    def hidden_in(self, text: str) -> str:
+        """For the log, in case a client has put a token in a path."""
+        return _SIGNED.sub("[token]", text).replace(self._main, "[token]")
+
+    def _sign(self, workspace: str, expiry: int, secret: str) -> str:
+        key = self._digest + secret.encode()
+        return hmac.new(key, f"{expiry} {workspace}".encode(), hashlib.sha256).hexdigest()
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _spelled(name: str) -> str:
+    return base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")

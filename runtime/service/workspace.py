@@ -1,0 +1,90 @@
+"""One workspace: a folder of the service's directory, and the runtime on it."""
+
+import asyncio
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from ...capabilities.core.refusals import refuse
+from ...capabilities.fs.directory import DataDirectory, explained
+from ..runner import Runner
+from ..sandbox_runtime import SandboxRuntime, runner_of
+from .call import Call
+from .disk import Disk
+from .limits import ServiceLimits
+from .records import Record
+from .refusals import invalid
+from .threads import on_thread
+
+# One spelling for each, which a URL need not escape, so that a load balancer can route by it.
+NAME = r"[A-Za-z0-9_-][A-Za-z0-9_.@+=:~-]{0,127}"
+
+
+class Workspace:
+    """Making one does not touch the disk. `runner`, `directory` and `disk` are there once open."""
+
+    runner: Runner
+    directory: DataDirectory
+    disk: Disk
+
+    def __init__(
+        self, root: DataDirectory, name: str, limits: ServiceLimits, arguments: Mapping[str, Any]
+    ) -> None:
+        if not re.fullmatch(NAME, name):
+            rule = "up to 128 ASCII letters, digits and _ - . @ + = : ~"
+            raise invalid(f"A workspace's name has {rule}, and starts with none of the last six.")
+        self.name = name
+        self.record = Record(root, name)
+        self.calls: set[Call] = set()
+        self.last_used = time.monotonic()
+        self.is_open = False
+        self.tool_server: Any = None  # made on first use
+        self._root, self._limits, self._arguments = root, limits, arguments
+        self._opening = asyncio.Lock()
+
+    async def open(self, *, create: bool = True) -> bool:
+        """False if it has no folder, and none is to be made."""
+        if not self.is_open:
+            async with self._opening:
+                if not self.is_open:
+                    await on_thread(lambda: self._open(create))
+        return self.is_open
+
+    def close(self) -> None:
+        """Once it has no call and no session, so this has nothing to wait for."""
+        if self.is_open:
+            self.runner.close()
+            self.is_open, self.tool_server = False, None
+            del self.runner, self.directory, self.disk
+
+    def erase(self) -> bool:
+        """On a thread. Its tokens go first, so that a crash can't leave them valid."""
+        self.record.forget()
+        with self._root.locate(self.name, follow=False, writing=True) as place:
+            if place.is_folder:
+                shutil.rmtree(place.name, dir_fd=place.folder)
+            return place.is_folder
+
+    def _open(self, create: bool) -> None:
+        with self._root.locate(self.name, follow=False) as place:
+            if place.is_link:
+                refuse("path_outside_root", f"{self.name} is a link, and so no workspace.")
+            if place.status and not place.is_folder:
+                refuse("not_a_directory", f"{self.name} is a file, and so no workspace.")
+            if not place.status:
+                if not create:
+                    return
+                place.missing.append(place.name)
+                place.make_folders()
+        with explained(self.name):
+            folder = os.path.join(self._root.host_paths[0], self.name)
+            terms = runner_of(SandboxRuntime(folder, **{**self._arguments, "notebook": True})).terms
+        self.directory = terms.directory
+        self.disk = Disk(terms.directory, self._limits)
+        self.runner = Runner(attrs.evolve(terms, new_budget=self.disk.budget))
+        self.is_open = True

@@ -1,0 +1,79 @@
+"""The workspaces that are in use. An idle one is closed, and leaves nothing in memory."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+
+from .call import Call
+from .limits import ServiceLimits
+from .refusals import Refusal
+from .sessions import Sessions
+from .threads import on_thread, undisturbed
+from .workspace import Workspace
+
+
+class Workspaces:
+    def __init__(
+        self, make: Callable[[str], Workspace], sessions: Sessions, limits: ServiceLimits
+    ) -> None:
+        self._make = make
+        self._sessions = sessions
+        self._limits = limits
+        self._known: dict[str, Workspace] = {}  # the longest unused is first
+        self._deleting: dict[str, asyncio.Task[bool]] = {}
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    @contextlib.asynccontextmanager
+    async def using(self, name: str, call: Call) -> AsyncIterator[Workspace]:
+        """If the workspace is deleted meanwhile, the call is aborted."""
+        while deletion := self._deleting.get(name):
+            await asyncio.wait([deletion])
+        workspace = self._known[name] = self._known.get(name) or self._make(name)
+        workspace.calls.add(call)
+        try:
+            yield workspace
+        finally:
+            workspace.calls.remove(call)
+            workspace.last_used = time.monotonic()
+            if self._known.get(name) is workspace:
+                del self._known[name]
+                if workspace.is_open or workspace.calls:
+                    self._known[name] = workspace
+            if len(self._known) > self._limits.max_idle_runtimes:
+                self.close_idle()
+
+    def close_idle(self) -> None:
+        unused = (each for each in self._known.values() if not each.calls)
+        idle = [each for each in unused if not self._sessions.has_any_in(each)]
+        too_many = len(idle) - self._limits.max_idle_runtimes
+        long_ago = time.monotonic() - self._limits.idle_seconds
+        for position, workspace in enumerate(idle):
+            if position < too_many or workspace.last_used < long_ago:
+                self._known.pop(workspace.name).close()
+
+    async def delete(self, workspace: Workspace, call: Call) -> bool:
+        """False if there was none. New calls for its name wait until it is gone."""
+        del self._known[workspace.name]
+        others = workspace.calls - {call}
+        for other in others:
+            message = "The workspace was deleted while this request was under way."
+            other.abort(Refusal(409, "workspace_deleted", message, "Start again in a new one."))
+
+        async def erase() -> bool:
+            try:
+                for other in others:
+                    await other.ended.wait()
+                await self._sessions.close(workspace)
+                workspace.close()
+                return await on_thread(workspace.erase)
+            finally:
+                del self._deleting[workspace.name]
+
+        deletion = self._deleting[workspace.name] = asyncio.create_task(erase())
+        return await undisturbed(deletion)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._sessions.close, self._known.values()))

@@ -1,0 +1,131 @@
+"""A real `capsand serve` on a free port of loopback, and a plain client for it."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from helpers import CAPSAND
+from waiting import eventually
+
+TOKEN = "the-main-token-of-this-test"
+ENDLESS = "open('began', 'a').close()\nwhile True: pass"
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    def refusal(self, status):
+        """Its message, once its status and shape have been checked."""
+        assert (self.status, list(self.json)) == (status, ["error", "message", "recovery"]), self
+        assert all(self.json.values())
+        return self.json["message"]
+
+
+def answer_to(connection):
+    with contextlib.closing(connection):
+        response = connection.getresponse()
+        return Answer(response.status, response.headers, response.read())
+
+
+class Client:
+    """A path without a leading slash is below /v1/workspaces/."""
+
+    def __init__(self, port, token=TOKEN):
+        self.port, self.token = port, token
+        self.url = f"http://127.0.0.1:{port}"
+
+    def holding(self, token):
+        return Client(self.port, token)
+
+    def begin(self, method, path, body=None, **headers):
+        """Sends the request, and gives its connection. A dict is sent as JSON."""
+        headers = {name.replace("_", "-").title(): value for name, value in headers.items()}
+        usual = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        if method == "POST":
+            usual["Content-Type"] = "application/json"
+        headers = {name: value for name, value in (usual | headers).items() if value is not None}
+        path = path if path.startswith("/") else f"/v1/workspaces/{path}"
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        connection.request(method, path, json.dumps(body) if type(body) is dict else body, headers)
+        return connection
+
+    def ask(self, method, path, body=None, **headers):
+        return answer_to(self.begin(method, path, body, **headers))
+
+    def ok(self, method, path, body=None):
+        answer = self.ask(method, path, body)
+        assert answer.status < 300, answer
+        return answer
+
+    def begin_run(self, workspace, code, **fields):
+        return self.begin("POST", f"{workspace}/runs", {"code": code, **fields})
+
+    def run(self, workspace, code, **fields):
+        return self.ok("POST", f"{workspace}/runs", {"code": code, **fields}).json
+
+    def run_code(self, code, **fields):
+        return self.ok("POST", "/run_code", {"code": code, "language": "python", **fields}).json
+
+    def token_for(self, workspace, seconds=600):
+        return self.ok("POST", f"{workspace}/tokens", {"seconds": seconds}).json["token"]
+
+    def files(self, workspace):
+        listing = self.ok("GET", f"{workspace}/files").json["files"]
+        return {file["path"]: file["sizeBytes"] for file in listing}
+
+    def metric(self, name):
+        text = self.ok("GET", "/metrics").body.decode()
+        found = re.search(rf"(?m)^(?:capsand_)?{re.escape(name)} (\S+)$", text)
+        return float(found[1]) if found else 0
+
+    def await_metric(self, name, value):
+        eventually(lambda: self.metric(name) == value)
+
+
+class Server(Client):
+    def __init__(self, process, folder, log, token):
+        self.process, self.folder, self._log = process, folder, log
+        greeting = process.stdout.readline()
+        assert greeting.startswith("Serving on http://127.0.0.1:"), self.log
+        token = token or process.stdout.readline().removeprefix("Token: ").strip()
+        super().__init__(int(greeting.rpartition(":")[2]), token)
+
+    @property
+    def log(self):
+        return os.pread(self._log.fileno(), 1 << 30, 0).decode()
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
+@contextlib.contextmanager
+def serve(folder, *flags, token=TOKEN, launcher=()):
+    """With no `token`, the server makes one. Fails if its log has a traceback."""
+    command = [*launcher, CAPSAND, "serve", folder, "--port", 0, *flags]
+    environment = os.environ | {"CAPSAND_TOKEN": token or ""}
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=log, env=environment, text=True
+        ) as process,
+    ):
+        try:
+            yield (server := Server(process, Path(folder), log, token))
+            server.stop()
+            assert '  File "' not in server.log, server.log[-4000:]
+        finally:
+            process.kill()
