@@ -143,4 +143,4 @@ async def _refuse(call: Call, refusal: Refusal) -> None:
         elif call.status is None:
             await call.respond(refusal.response())
         elif call.last_words and not call.is_answered:
-            await call.send({"type": "http.response.body", "body": call.last_words(refusal)})
+            await call.send_body(call.last_words(refusal))

@@ -97,6 +97,12 @@ class Call:
     async def respond(self, response: Response) -> None:
         await response(self.scope, self._receive, self.send)
 
+    async def begin_answer(self, headers: list[tuple[bytes, bytes]]) -> None:
+        await self.send({"type": "http.response.start", "status": 200, "headers": headers})
+
+    async def send_body(self, data: bytes, *, has_more: bool = False) -> None:
+        await self.send({"type": "http.response.body", "body": data, "more_body": has_more})
+
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]

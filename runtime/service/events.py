@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Coroutine
 from typing import Any
 
+from .answers import JsonAnswer
 from .call import Call
 from .refusals import Refusal
 from .threads import undisturbed
@@ -38,24 +39,18 @@ class EventStream:
             self._is_told = True
             self._loop.call_soon_threadsafe(self._news.set)
 
-    def begin(self) -> None:
-        """The run has its place. Until then, a refusal can still have a status of its own."""
-        self._news.set()
-
-    async def follow(self, run: Coroutine[Any, Any, bytes]) -> None:
+    async def follow(self, run: Coroutine[Any, Any, JsonAnswer]) -> None:
         task = asyncio.create_task(run)
         task.add_done_callback(lambda _: self._news.set())
+        call = self._call
         try:
-            await self._news.wait()
-            if task.done():
-                task.result()
-            await self._call.send(
-                {"type": "http.response.start", "status": 200, "headers": _HEADERS}
-            )
-            self._call.last_words = _error_event
+            await call.begin_answer(_HEADERS)
+            call.last_words = _error_event
             while not task.done() or self._printed:
-                await self._send(await self._next_event())
-            await self._send(_event("outcome", task.result()), is_last=True)
+                await call.send_body(await self._next_event(), has_more=True)
+            outcome = task.result()
+            call.last_words = None  # no event can begin inside another
+            await outcome.send_body(call, b"event: outcome\ndata: ", b"\n\n")
         finally:
             task.cancel()
             await undisturbed(asyncio.gather(task, return_exceptions=True))
@@ -70,11 +65,6 @@ class EventStream:
         self._is_told = False
         text = "".join(self._printed.popleft() for _ in range(len(self._printed)))
         return _event("output", json.dumps({"text": text}).encode()) if text else b""
-
-    async def _send(self, data: bytes, *, is_last: bool = False) -> None:
-        await self._call.send(
-            {"type": "http.response.body", "body": data, "more_body": not is_last}
-        )
 
 
 def _error_event(refusal: Refusal) -> bytes:

@@ -1,6 +1,5 @@
 """The routes for a workspace's files. A path is resolved as a script's is."""
 
-import json
 import os
 import stat
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from ...capabilities.fs.directory import explained, split_path
 from ...capabilities.fs.draft import Draft, write_at
 from ...sandbox.paths import is_unlisted
 from ..transcript import printable
+from .answers import JsonAnswer
 from .call import Call
 from .disk import walk
 from .limits import MB
@@ -33,15 +33,15 @@ _NEVER_A_PAGE = [
 ]
 
 
-async def list_files(service: Service, call: Call, workspace: Workspace) -> Response:
-    def listing() -> str:
+async def list_files(service: Service, call: Call, workspace: Workspace) -> None:
+    def listing() -> JsonAnswer:
         found = dict(walk(workspace.directory)) if workspace.is_open else {}
         files = (path for path in sorted(found) if stat.S_ISREG(found[path].st_mode))
         shown = [_entry(path, found[path]) for path in files if not is_unlisted(_name_of(path))]
-        return json.dumps({"files": shown})
+        return JsonAnswer({"files": shown})
 
     await workspace.open(create=False)
-    return Response(await on_thread(listing), media_type="application/json")
+    await (await on_thread(listing)).send(call)
 
 
 async def upload(service: Service, call: Call, workspace: Workspace) -> Response:
@@ -136,11 +136,11 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
                 b"attachment; filename=\"%s\"; filename*=UTF-8''%s" % (name, name),
             ),
         ]
-        await call.send({"type": "http.response.start", "status": 200, "headers": headers})
+        await call.begin_answer(headers)
         while left and call.scope["method"] != "HEAD":
             left -= len(piece := await on_thread(next_piece))
-            await call.send({"type": "http.response.body", "body": piece, "more_body": True})
-        await call.send({"type": "http.response.body", "body": b""})
+            await call.send_body(piece, has_more=True)
+        await call.send_body(b"")
     finally:
         for file in opened:  # the last close of a large file that was deleted takes long
             await undisturbed(on_thread(file.close))

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -54,8 +53,8 @@ class Programs:
 
     def run(
         self, request: RunCodeRequest, counted: Callable[[Callable[[], Outcome]], Outcome]
-    ) -> bytes:
-        """On a thread. Gives the JSON of the answer."""
+    ) -> dict[str, Any]:
+        """On a thread."""
         limits = self._lowered_by(request)
         with _empty_directory() as directory:
             _put_files(directory, request.files or {})
@@ -66,7 +65,7 @@ class Programs:
             outcome = counted(lambda: Runner(terms).run(job))
             files, notes = self._fetch(directory, request.fetch_files or [])
         answer = _answer(outcome, [*self._notes_on(outcome, limits), *notes])
-        return json.dumps(answer | {"files": files}).encode()
+        return answer | {"files": files}
 
     def _lowered_by(self, request: RunCodeRequest) -> Limits:
         most = self._terms.limits

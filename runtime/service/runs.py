@@ -1,7 +1,6 @@
 """The routes that run code, and those that act on a session."""
 
 import functools
-import json
 from collections.abc import Callable
 
 import attrs
@@ -9,6 +8,7 @@ from starlette.responses import Response
 
 from ..job import Job, OnOutput
 from ..outcome import Outcome
+from .answers import JsonAnswer
 from .bodies import Body, RunCodeRequest, RunRequest
 from .call import Call
 from .events import EventStream, is_wanted_as_events
@@ -18,11 +18,10 @@ from .sessions import NamedSession
 from .threads import on_thread
 from .workspace import Workspace
 
-JSON = "application/json"
 _PROGRAMS = "/run_code"  # as a tenant of the queue. No workspace has that name
 
 
-async def run(service: Service, call: Call, workspace: Workspace) -> Response | None:
+async def run(service: Service, call: Call, workspace: Workspace) -> None:
     request = await RunRequest.of(call)
     if request.atomic and request.session:
         raise invalid("A session's step can't be atomic.", "Leave out atomic, or session.")
@@ -33,22 +32,16 @@ async def run(service: Service, call: Call, workspace: Workspace) -> Response | 
         raise invalid(f"inputs: {error}.") from None
     events = EventStream(call) if is_wanted_as_events(call) else None
 
-    async def perform() -> bytes:
-        with service.sessions.using(workspace, request.session) as session:
-            work = _work(request, workspace, session, events.on_output if events else None)
-            async with service.place(workspace.name, session):
-                if events:
-                    events.begin()
-                return await on_thread(
-                    lambda: json.dumps(service.counted(call, work).to_dict()).encode(),
-                    service.run_threads,
-                    stop=session.abandon_step if session else None,
-                )
-
-    if events is None:
-        return Response(await perform(), media_type=JSON)
-    await events.follow(perform())
-    return None
+    with service.sessions.using(workspace, request.session) as session:
+        work = _work(request, workspace, session, events.on_output if events else None)
+        # The place is held until the answer is sent, which bounds what slow readers keep in memory.
+        async with service.place(workspace.name, session):
+            running = on_thread(
+                lambda: JsonAnswer(service.counted(call, work).to_dict()),
+                service.run_threads,
+                stop=session.abandon_step if session else None,
+            )
+            await (events.follow(running) if events else (await running).send(call))
 
 
 def _work(
@@ -75,15 +68,15 @@ def _work(
     return work
 
 
-async def run_code(service: Service, call: Call) -> Response:
+async def run_code(service: Service, call: Call) -> None:
     request = await RunCodeRequest.of(call)
     service.programs.check(request)
     counted = functools.partial(service.counted, call)
     async with service.place(_PROGRAMS):
         answer = await on_thread(
-            lambda: service.programs.run(request, counted), service.run_threads
+            lambda: JsonAnswer(service.programs.run(request, counted)), service.run_threads
         )
-    return Response(answer, media_type=JSON)
+        await answer.send(call)
 
 
 async def interrupt(service: Service, call: Call, workspace: Workspace) -> Response:

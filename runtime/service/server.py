@@ -6,6 +6,7 @@ import gc
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,7 @@ _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, which must be the one to close
 _DISK_THREADS = 32
 _SECONDS_TO_STOP_RUNS = 10
+_TURN_SECONDS = 0.001  # the event loop may wait this long for a busy thread, at each system call
 _MOST_DESCRIPTORS = 1 << 16
 
 
@@ -61,6 +63,7 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
     for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn passes them on once it has stopped
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
     gc.freeze()  # or each full collection would stop all requests to look at the libraries
+    sys.setswitchinterval(_TURN_SECONDS)
     when_ready()
 
     async def main() -> None:

@@ -1,6 +1,7 @@
 """From source text to code, and to a plan for calling `runTask`."""
 
 import ast
+import linecache
 import contextlib
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -74,7 +75,11 @@ def compile_plainly(source: str, filename: str, context: Context) -> Script:
         tree = ast.parse(source, filename) if context.restricted else None
         if tree and (faults := Policy((), context.scope).apply(tree)):
             raise Refused(faults)
-        body = compile(tree or source, filename, "exec", dont_inherit=True)
+        try:
+            body = compile(tree or source, filename, "exec", dont_inherit=True)
+        except SyntaxError as error:  # after parsing, Python seeks the line in a file
+            error.text = error.text or linecache.getline(filename, error.lineno or 0) or None
+            raise
         return Script(body, None, None, None, None)
 
 

@@ -70,6 +70,8 @@ class Execution:
             was_stopped = isinstance(error, Stopped)
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
+            if setup.is_plain and report.kind == "exception" and not isinstance(error, SystemExit):
+                plain.tell_of_uncaught(error)
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()

@@ -107,10 +107,14 @@ def _text(error: BaseException) -> str:
         return "<its __str__ failed>"
 
 
+def whole_traceback(error: BaseException) -> str:
+    whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    return _OUR_PACKAGE.sub(r"\1", "".join(whole.format()))
+
+
 def _format(error: BaseException) -> str:
     try:
-        whole = traceback.TracebackException.from_exception(error, lookup_lines=False)
-        return _presentable(_OUR_PACKAGE.sub(r"\1", "".join(whole.format())))
+        return _presentable(whole_traceback(error))
     except Exception:  # too little memory, or an exception whose own methods raise
         return ""
 

@@ -18,6 +18,7 @@ _print, _input = print, input
 class Stream(io.TextIOBase):
     encoding = "utf-8"
     errors = "strict"
+    mode = "w"
 
     def __init__(self, kind: type[messages.Printed | messages.Complained], name: str) -> None:
         self.name = name

@@ -5,15 +5,20 @@ Nothing is added and nothing is forgiven. It has no grants among its globals, no
 """
 
 import builtins
+import contextlib
 import io
 import sys
+import warnings
 from collections.abc import Collection
 from typing import Any
 
-from . import output
+from .. import messages
+from . import failures, output
+from .host_client import host
 from .policy import dynamic
 
 _AS_PYTHON_HAS_THEM = {"print": print, "input": input}
+_format_warning = warnings.formatwarning
 _BUFFER_BYTES = 8192  # as for a pipe, so that output is lost or kept at the same points
 
 
@@ -35,6 +40,7 @@ def set_up(added_builtins: Collection[str]) -> None:
         for name in added_builtins:
             del names[name]
         names.update(_AS_PYTHON_HAS_THEM)
+    vars(warnings)["formatwarning"] = _format_warning
 
 
 def buffer_stdout() -> None:
@@ -43,3 +49,22 @@ def buffer_stdout() -> None:
     stdout: Any = io.TextIOWrapper(buffer, "utf-8", "surrogateescape", "\n")
     stdout.mode = "w"
     vars(sys).update(stdout=stdout, __stdout__=stdout)
+
+
+def tell_of_uncaught(error: BaseException) -> None:
+    """Through the program's own hook or `sys.stderr`, whole, and before its exit functions run."""
+    with contextlib.suppress(Exception):  # the host then writes the report's traceback
+        if sys.excepthook is sys.__excepthook__:
+            sys.stderr.write(_with_suggestion(failures.whole_traceback(error), error))
+        else:
+            sys.excepthook(type(error), error, error.__traceback__)
+        host.tell(messages.Exited(1, ""))
+
+
+def _with_suggestion(text: str, error: BaseException) -> str:
+    """In Python 3.11 only the built-in hook suggests a name, and it can't find the source lines."""
+    if sys.version_info >= (3, 12) or not isinstance(error, NameError | AttributeError):
+        return text
+    with contextlib.redirect_stderr(io.StringIO()) as written:
+        sys.__excepthook__(type(error), error, error.__traceback__)
+    return "".join(text.splitlines(True)[:-1] + written.getvalue().splitlines(True)[-1:])

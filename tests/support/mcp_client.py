@@ -5,9 +5,11 @@ import functools
 import json
 import subprocess
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from helpers import CAPSAND
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Server:
@@ -62,6 +64,18 @@ def serving(*arguments, command=(CAPSAND, "mcp"), **options):
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(process, **options)) as client,
+    ):
+        yield Server(portal, client)
+
+
+@contextlib.contextmanager
+def over_http(url, token, **options):
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120)
+    client = Client(streamable_http_client(url, http_client=http), **options)
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(http),
+        portal.wrap_async_context_manager(client),
     ):
         yield Server(portal, client)
 

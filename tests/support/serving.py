@@ -7,15 +7,19 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from helpers import CAPSAND
 from waiting import eventually
 
 TOKEN = "the-main-token-of-this-test"
+CAPSAND = str(Path(sys.executable).with_name("capsand"))  # benchmarks import this, without pytest
 ENDLESS = "open('began', 'a').close()\nwhile True: pass"
+UNTIL_GO = """import os, time
+open('began', 'a').close()
+while not os.path.exists('go'): time.sleep(0.01)"""
 
 
 class Answer(NamedTuple):
@@ -60,6 +64,12 @@ class Client:
         path = path if path.startswith("/") else f"/v1/workspaces/{path}"
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
         connection.request(method, path, json.dumps(body) if type(body) is dict else body, headers)
+        return connection
+
+    def begin_upload(self, path, size, start=b""):
+        """The rest of its body is for the caller to send."""
+        connection = self.begin("PUT", path, content_length=str(size))
+        connection.send(start)
         return connection
 
     def ask(self, method, path, body=None, **headers):
@@ -107,9 +117,27 @@ class Server(Client):
     def log(self):
         return os.pread(self._log.fileno(), 1 << 30, 0).decode()
 
+    def await_file(self, path):
+        eventually((self.folder / path).exists)
+
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(60)
+
+
+def hang_up_once(connection, condition):
+    with contextlib.closing(connection):
+        eventually(condition)
+
+
+def events_of(connection):
+    """Each server-sent event, as its name and its data."""
+    with contextlib.closing(connection):
+        response = connection.getresponse()
+        assert response.headers["Content-Type"] == "text/event-stream"
+        for line in response:
+            if line.startswith(b"event: "):
+                yield line[7:].strip().decode(), json.loads(next(response)[6:])
 
 
 @contextlib.contextmanager

@@ -159,10 +159,9 @@ def connect_stdin(*, is_given: bool) -> None:
             os.close(number)
         else:
             mount.stdin = number
-        buffer = io.BufferedReader(
-            io.FileIO(0, closefd=False) if mount.is_trapped else kinds.plain(number, "r")
-        )
-        stdin = io.TextIOWrapper(buffer, "utf-8", "surrogateescape", "\n")
+        file = io.FileIO(0, closefd=False) if mount.is_trapped else kinds.plain(number, "r")
+        stdin: Any = io.TextIOWrapper(io.BufferedReader(file), "utf-8", "surrogateescape", "\n")
+        file.name, stdin.mode = "<stdin>", "r"
         vars(sys).update(stdin=stdin, __stdin__=stdin)
 
 

@@ -1,0 +1,34 @@
+"""A workspace's tools, through the SDK's client over streamable HTTP."""
+
+import pytest
+from make_report import report
+from serving import ENDLESS
+
+
+@pytest.fixture(params=["auto", "legacy"])
+def tools(service, w, request):
+    from mcp_client import over_http
+
+    url = f"{service.url}/v1/workspaces/{w}/mcp"
+    with over_http(url, service.token_for(w), mode=request.param) as client:
+        yield client
+
+
+def test_the_tools_work_on_the_workspaces_files_and_sessions(service, w, tools):
+    service.ok("PUT", f"{w}/files/report.pdf", report())
+    service.ok("PUT", f"{w}x/files/other.pdf", report())
+    assert {"run_task", "read_pages", "view_pages", "pdf_info"} <= tools.tools().keys()
+    assert tools.json("list_documents")["total"] == 1
+    assert tools.json("read_pages", filePath="report.pdf")["pageCount"] == 4
+    assert tools.code("read_pages", filePath=f"../{w}x/other.pdf") == "path_outside_root"
+    assert tools.code("run_task", code=1, session=2) == "invalid_argument"
+    tools.text("run_task", code="kept = 21", session="s")
+    assert service.run(w, "kept * 2", session="s")["value"] == 42
+
+
+def test_a_call_that_is_cancelled_stops_its_run(service, w, tools):
+    running = tools.start("run_task", code=ENDLESS)
+    service.await_file(f"{w}/began")
+    assert service.metric("running") == 1
+    running.cancel()
+    service.await_metric("running", 0)
