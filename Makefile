@@ -40,7 +40,7 @@ quality: $(VENV)/.installed-bench
 fuzz: $(VENV)/.installed-fuzz
 	$(BIN)/python -m fuzz --seconds $(FUZZ_SECONDS) $(FUZZ_FLAGS)
 
-soak: $(VENV)/.installed
+soak: $(VENV)/.installed-serve
 	$(BIN)/python -m benchmarks.soak --runs $(SOAK_RUNS) $(SOAK_FLAGS)
 
 clean:
@@ -57,6 +57,10 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 
 $(VENV)/.installed-bench: $(VENV)/.installed
 	$(BIN)/python -m pip install -q -e '.[bench]'
+	touch $@
+
+$(VENV)/.installed-serve: $(VENV)/.installed
+	$(BIN)/python -m pip install -q -e '.[serve]'
 	touch $@
 
 $(VENV)/.installed-fuzz: $(VENV)/.installed

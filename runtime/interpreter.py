@@ -76,7 +76,8 @@ class Interpreter:
             grace = _GRACE_SECONDS[self._task]
             conversation = Conversation(broker, job, self._worker_files, shown, stderr, grace)
             failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
-            succeeded = failure is None and not job.budget.is_cancelled
+            keeps_files = failure is None or self._terms.is_plain  # as `python` would
+            succeeded = keeps_files and not job.budget.is_cancelled
             if self._task != messages.STEP or conversation.worker_is_lost:
                 failure = self._end(broker, job, succeeded=succeeded) or failure
             elif self._worker:

@@ -23,6 +23,7 @@ class Call:
         self.route = "other"  # the pattern that its path matched
         self.status: int | None = None  # once the answer has begun
         self.outcome = ""  # of its run
+        self.known_as: object = None  # to a later request that cancels it
         self.is_answered = False
         self.aborted_by: Refusal | None = None
         self.last_words: Callable[[Refusal], bytes] | None = None  # for an answer that has begun

@@ -1,15 +1,19 @@
 """The agent tools of a workspace, over MCP's streamable HTTP.
 
 No MCP session is kept: each POST stands alone, and its tool call ends with it. A script's state is
-in the workspace's own named sessions, the same as for `runs`.
+in the workspace's own named sessions, the same as for `runs`. A client of the older protocol
+cancels a call by another POST, so it is given a session id, only to tell its calls from others'.
 """
 
 import asyncio
+import contextlib
 import contextvars
 import copy
+import secrets
 from collections.abc import Mapping
 from typing import Any, cast
 
+import pydantic_core
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from sse_starlette.sse import AppStatus
 from starlette.types import Message
@@ -29,7 +33,9 @@ from .threads import on_thread
 from .workspace import Workspace
 
 _CALL: contextvars.ContextVar[Call] = contextvars.ContextVar("capsand_call")
-AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]  # or SIGTERM would cut calls off
+_CLIENT_ID = "mcp-session-id"
+# Otherwise SIGTERM would cut off the calls that are under way.
+AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
 
 
 async def serve_tools(service: Service, call: Call, workspace: Workspace) -> None:
@@ -37,6 +43,21 @@ async def serve_tools(service: Service, call: Call, workspace: Workspace) -> Non
     await workspace.open()
     if workspace.tool_server is None:
         workspace.tool_server = await on_thread(lambda: server_for(_Tools(service, workspace)))
+
+    method, request_id = await on_thread(lambda: _subject_of(body))
+    if client := call.headers.get(_CLIENT_ID):
+        if method == "notifications/cancelled":
+            for other in workspace.calls:
+                if other.known_as == (client, request_id):
+                    other.abort(Refusal(409, "cancelled", "The call was cancelled.", "Call again."))
+        elif method == "tools/call":
+            call.known_as, call.last_words = (client, request_id), lambda refusal: b""
+
+    async def send(message: Message) -> None:
+        if method == "initialize" and "headers" in message:
+            client_id = _CLIENT_ID.encode(), secrets.token_hex(16).encode()
+            message["headers"] = [*message["headers"], client_id]
+        await call.send(message)
 
     async def receive() -> Message:
         if not unread:
@@ -48,7 +69,18 @@ async def serve_tools(service: Service, call: Call, workspace: Workspace) -> Non
         workspace.tool_server, stateless=True, max_request_body_size=len(body) + 1
     )
     async with manager.run():
-        await manager.handle_request(call.scope, receive, call.send)
+        await manager.handle_request(call.scope, receive, send)
+
+
+def _subject_of(body: bytes) -> tuple[object, object]:
+    """A message's method, and the id of the request that it is or cancels."""
+    with contextlib.suppress(ValueError):  # the SDK says what is wrong
+        match pydantic_core.from_json(body):
+            case {"method": method, "id": str(request_id) | int(request_id)}:
+                return method, request_id
+            case {"method": method, "params": {"requestId": str(request_id) | int(request_id)}}:
+                return method, request_id
+    return None, None
 
 
 class _Tools(Toolbox):

@@ -1,8 +1,8 @@
 """From source text to code, and to a plan for calling `runTask`."""
 
 import ast
-import linecache
 import contextlib
+import linecache
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from types import CodeType

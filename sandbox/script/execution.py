@@ -89,7 +89,8 @@ class Execution:
 
     def _fail(self) -> None:
         self._has_failed = True
-        host.tell(messages.Failing())
+        if not self._setup.is_plain:  # whose unfinished files are kept
+            host.tell(messages.Failing())
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         is_plain = self._setup.is_plain

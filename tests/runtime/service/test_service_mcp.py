@@ -2,7 +2,7 @@
 
 import pytest
 from make_report import report
-from serving import ENDLESS
+from serving import ENDLESS, UNTIL_GO
 
 
 @pytest.fixture(params=["auto", "legacy"])
@@ -32,3 +32,20 @@ def test_a_call_that_is_cancelled_stops_its_run(service, w, tools):
     assert service.metric("running") == 1
     running.cancel()
     service.await_metric("running", 0)
+    assert tools.text("run_task", code="print('next')") == "next"
+
+
+def test_a_client_cancels_no_call_of_anothers(service, w):
+    from mcp_client import over_http
+
+    url = f"{service.url}/v1/workspaces/{w}/mcp"
+    with (
+        over_http(url, service.token, mode="legacy") as one,
+        over_http(url, service.token, mode="legacy") as other,
+    ):
+        cancelled, kept = (each.start("run_task", code=UNTIL_GO) for each in (one, other))
+        service.await_metric("running", 2)
+        cancelled.cancel()
+        service.await_metric("running", 1)
+        service.ok("PUT", f"{w}/files/go", b"")
+        assert not kept.result(60).is_error

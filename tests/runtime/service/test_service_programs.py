@@ -76,7 +76,8 @@ def test_the_client_sees_a_failure_and_what_was_written_before_it(fusion):
     assert (answer.status, result.status, result.return_code) == ("Failed", "Finished", 1)
     assert re.fullmatch(r"(?s)Traceback .*line 4.*\nZeroDivisionError: [^\n]*\n", result.stderr)
     assert (result.stdout, answer.files) == ("c\n", {"a": encoded(b"b")})
-    assert fusion("exit(42)").run_result.return_code == 42
+    left = fusion("with open('a', 'w') as out:\n  out.write('b')\n  exit(42)", fetch_files=["a"])
+    assert (left.run_result.return_code, left.files) == (42, answer.files)
 
 
 @with_the_client
@@ -102,7 +103,7 @@ def test_memory_can_be_lowered_but_not_raised(service):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"files": {"../a": ""}}, {"files": {"a": "not base64"}}, {"fetch_files": ["../a"]}],
+    [{"files": {"../a": ""}}, {"files": {"a": "not base64"}}, {"fetch_files": ["/a"]}],
     ids=str,
 )
 def test_bad_files_are_refused(service, fields):
@@ -118,6 +119,7 @@ def test_a_program_is_confined_though_the_policy_is_off(service, elsewhere):
         "import os\nos.environ['CAPSAND_TOKEN']",
     ):
         assert service.run_code(code)["status"] == "Failed"
+    assert service.run_code("", fetch_files=[f"../..{elsewhere}/secret"])["files"] == {}
 
 
 def test_a_client_that_goes_away_stops_its_program(service):

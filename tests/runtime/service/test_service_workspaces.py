@@ -83,7 +83,8 @@ def test_looking_makes_no_folder(service, w):
 
 
 def test_workspaces_share_no_file_session_or_cached_page(service, w):
-    step = "kept = fs.openPDF('a.pdf').unwrap().pageText(1)\nopen('/tmp/t', 'w').write(kept)"
+    step = """kept = fs.openPDF('a.pdf').unwrap().pageText(1).unwrap()
+open('/tmp/t', 'w').write(kept)"""
     for name in (f"{w}a", f"{w}b"):
         assert "NameError" in service.run(name, "kept", session="s")["stderr"]
         assert service.files(name) == {}

@@ -1,34 +1,20 @@
-"""Many mixed runs from many threads. Fails on a wrong answer, or if what the host holds grows."""
+"""The mix for a runtime in this process."""
 
-import argparse
-import collections
-import gc
-import hashlib
-import itertools
+import contextlib
+import os
 import random
 import re
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+
+from make_report import build_pdf, text_page
 
 from capsand.runtime import Limits, Outcome, SandboxRuntime
 
-sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("examples", "tests/support")]
-import processes
-from make_report import build_pdf, text_page
+from .checks import Sample, Wrong, token_of
 
-ROUNDS = 20
 BOOKS, PAGES = 16, 12
 LIMITS = Limits(seconds=120, memory_mb=48, output_chars=2000)  # no honest run meets the time
-MOST_SHOWN = 10
-
-
-class Wrong(Exception):
-    pass
 
 
 def expect(outcome: Outcome, **wanted: object) -> None:
@@ -37,10 +23,6 @@ def expect(outcome: Outcome, **wanted: object) -> None:
         found = getattr(outcome.error if name in ("kind", "code") else outcome, name, None)
         if found != value:
             raise Wrong(f"{name} is {found!r:.200}, not {value!r:.200}: {outcome.text():.500}")
-
-
-def token_of(name: object) -> str:
-    return hashlib.sha256(str(name).encode()).hexdigest()[:16]
 
 
 def book(token: str, pages: int) -> bytes:
@@ -61,12 +43,21 @@ class Counter:
 class Mix:
     """Each kind of run has a token of its own, so an answer that is another run's is wrong."""
 
+    # A pool may have one more worker planned than before, and hold the three descriptors for the
+    # next one's trapped calls. An allocator keeps some of what it frees.
+    slack = Sample(0, 0, 7, 0, 16, 2)
+
     def __init__(self, folder: Path) -> None:
+        self.host = os.getpid()
+        self.kinds = [kind for kind, share in SHARES.items() for _ in range(share)]
         self.folder, self.counter = folder, Counter()
         for number in range(BOOKS):
             (folder / f"{number}.pdf").write_bytes(book(token_of(number), PAGES))
         grants = {"count": self.counter.count}
         self.runtime = SandboxRuntime(folder, limits=LIMITS, capabilities=grants)
+
+    def leftovers(self) -> set[str]:
+        return {path.name for path in self.folder.iterdir()} - {f"{n}.pdf" for n in range(BOOKS)}
 
     def arithmetic(self, token: str, chance: random.Random) -> None:
         n = chance.randrange(2000)
@@ -181,95 +172,9 @@ SHARES = {
     Mix.page_loop: 2,
     Mix.damaged_pdf: 3,
 }
-KINDS = [kind for kind, share in SHARES.items() for _ in range(share)]
 
 
-def perform(mix: Mix, seed: int, number: int) -> tuple[str, str | None]:
-    """The kind of the run, and what was wrong with it. The seed and the number decide the run."""
-    chance = random.Random(f"{seed} {number}")
-    kind = chance.choice(KINDS) if number >= 0 else KINDS[number % len(KINDS)]
-    try:
-        kind(mix, token_of(f"{seed} {number}"), chance)
-    except Exception as error:
-        return kind.__name__, f"Run {number}, {kind.__name__}: {type(error).__name__}: {error}"
-    return kind.__name__, None
-
-
-class Sample(NamedTuple):
-    processes: float
-    host_threads: float
-    host_descriptors: float
-    server_descriptors: float
-    host_mb: float
-    server_mb: float
-
-
-# A pool may have one more worker planned than before, and hold the three descriptors for the next
-# one's trapped calls. An allocator keeps some of what it frees.
-SLACK = Sample(0, 0, 7, 0, 16, 2)
-
-
-def sample() -> Sample:
-    """At rest, when the fork servers have replaced and reaped the workers that were used."""
-    gc.collect()
-    before = None
-    while (family := processes.descendants()) != before:
-        before = family
-        time.sleep(0.15)
-    servers = processes.fork_servers()
-    return Sample(
-        len(family),
-        int(processes.status("self")["Threads"]),
-        processes.descriptor_count(),
-        sum(map(processes.descriptor_count, servers)),
-        processes.megabytes(),
-        sum(map(processes.megabytes, servers)),
-    )
-
-
-def growth(samples: list[Sample]) -> Iterator[str]:
-    """A leak lifts the least of the last samples above the most of the first."""
-    quarter = max(len(samples) // 4, 1)
-    for name, slack, figures in zip(Sample._fields, SLACK, zip(*samples, strict=True), strict=True):
-        early, late = max(figures[:quarter]), min(figures[-quarter:])
-        if late > early + slack:
-            yield f"{name} grew from {early:g} to {late:g}"
-
-
-def soak(mix: Mix, runs: int, threads: int, seed: int) -> list[str]:
-    faults, samples, kinds = [], [], collections.Counter[str]()
-    rounds = min(ROUNDS, max(runs // 100, 1))
-    ends = [-len(KINDS), *(runs * n // rounds for n in range(rounds + 1))]  # first, a warm-up
-    print(f"{'runs':>8}{'seconds':>9}{'wrong':>7}", *Sample._fields, sep="  ")
-    began = time.monotonic()
-    for start, end in itertools.pairwise(ends):
-        with ThreadPoolExecutor(threads) as pool:
-            for kind, fault in pool.map(lambda n: perform(mix, seed, n), range(start, end)):
-                kinds[kind] += start >= 0
-                faults += [fault] if fault else []
-        samples.append(sample())
-        figures = (f"{x:{len(name)}.0f}" for name, x in samples[-1]._asdict().items())
-        seconds = time.monotonic() - began
-        print(f"{end:8}{seconds:9.0f}{len(faults):7}", *figures, sep="  ", flush=True)
-    print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
-    left = {path.name for path in mix.folder.iterdir()} - {f"{n}.pdf" for n in range(BOOKS)}
-    return [*growth(samples), *faults, *(f"{name} was left behind" for name in left)]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
-    parser.add_argument("--runs", type=int, default=100_000)
-    parser.add_argument("--threads", type=int, default=32)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    if min(options.runs, options.threads) < 1:
-        parser.error("--runs and --threads must be 1 or more")
-    with tempfile.TemporaryDirectory() as folder, (mix := Mix(Path(folder))).runtime:
-        faults = soak(mix, options.runs, options.threads, options.seed)
-    verdict = f"FAILED: {len(faults)} faults" if faults else "Every answer was right; nothing grew."
-    print(*faults[:MOST_SHOWN], verdict, sep="\n")
-    return 1 if faults else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+@contextlib.contextmanager
+def started(folder: Path) -> Iterator[Mix]:
+    with (mix := Mix(folder)).runtime:
+        yield mix
