@@ -47,9 +47,7 @@ def sample(host: int) -> Sample:
 def growth(samples: list[Sample], slacks: Sample) -> Iterator[str]:
     """A leak lifts the least of the last samples above the most of the first."""
     quarter = max(len(samples) // 4, 1)
-    for name, slack, figures in zip(
-        Sample._fields, slacks, zip(*samples, strict=True), strict=True
-    ):
+    for name, slack, *figures in zip(Sample._fields, slacks, *samples, strict=True):
         early, late = max(figures[:quarter]), min(figures[-quarter:])
         if late > early + slack:
             yield f"{name} grew from {early:g} to {late:g}"

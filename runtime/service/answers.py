@@ -39,7 +39,7 @@ class JsonAnswer:
 
 
 def _pieces_of(value: Any) -> Generator[tuple[bytes, bool]]:
-    """Each with whether more follow. A stack, since nested generators cost their depth each time."""
+    """Each with whether more follow. Nested generators would cost their depth for each part."""
     texts: list[str] = []
     size, unfinished = 0, [iter([_part(value)])]
     del value

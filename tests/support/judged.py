@@ -60,7 +60,7 @@ print(int(sys.stdin.readline()) * 2)
     "stdout reconfigured": "import sys\nsys.stdout.reconfigure(newline='\\r\\n')\nprint('a')",
     "stdout closed": "import sys\nprint('a')\nsys.stdout.close()",
     "stdout redirected": "import contextlib, io\n"
-        "with contextlib.redirect_stdout(io.StringIO()) as out: print('a')\nprint([out.getvalue()])",
+        "with contextlib.redirect_stdout(io.StringIO()) as s: print('a')\nprint([s.getvalue()])",
     "written at exit": "import atexit, io, sys\nsys.stdout = held = io.StringIO()\n"
         "atexit.register(lambda: sys.__stdout__.write(held.getvalue()))\nprint('a')",
     "bytes written at exit": "import atexit, io, os, sys\nsys.stdout = held = io.BytesIO()\n"
@@ -69,7 +69,7 @@ print(int(sys.stdin.readline()) * 2)
     "one long line": "print(*range(1_000_000))",
     "long stderr": "import sys\nprint('é' * 300_000, file=sys.stderr)",
     "many flushes": "for n in range(3000): print(n, flush=True)",
-    "paths": "import sys\nfor out in sys.stdout, sys.stderr: print('/tmp/a /usr/lib /data', file=out)",
+    "paths": "import sys\nfor s in sys.stdout, sys.stderr: print('/tmp/a /usr/lib', file=s)",
     "a warning": "import warnings\nwarnings.warn('old', DeprecationWarning)",
     "a SyntaxWarning": "x = 1\nprint(x is 1)",
     "logging": "import logging\nlogging.warning('a %s', 1)",
@@ -143,7 +143,8 @@ print(int(sys.stdin.readline()) * 2)
     "a pool of processes": "import multiprocessing\nif __name__ == '__main__':\n"
         "    with multiprocessing.Pool(2) as pool: print(pool.map(abs, [-1, -2]))",
     "a process": "import multiprocessing as m\nif __name__ == '__main__':\n"
-        "    q = m.Queue(); p = m.Process(target=q.put, args=[1]); p.start(); print(q.get()); p.join()",
+        "    q = m.Queue(); p = m.Process(target=q.put, args=[1])\n"
+        "    p.start(); print(q.get()); p.join()",
     "stderr silenced": "import os, sys\nsys.stderr = open(os.devnull, 'w')\n1 / 0",
     "stdout detached": "import codecs, sys\n"
         "sys.stdout = codecs.getwriter('utf-8')(sys.stdout.detach())\nprint('é')",
@@ -178,7 +179,8 @@ print(int(sys.stdin.readline()) * 2)
         "if __name__ == '__main__': unittest.main(verbosity=2)",
     "mock": "from unittest.mock import patch\n"
         "with patch('builtins.input', return_value='5'): print(input())",
-    "doctest": "def f():\n    '>>> f()\\n2'\n    return 2\nimport doctest\nprint(doctest.testmod())",
+    "doctest": "def f():\n    '>>> f()\\n2'\n    return 2\n"
+        "import doctest\nprint(doctest.testmod())",
     "argparse": "import argparse, sys\nprint(argparse.ArgumentParser().parse_args(), sys.argv[1:])",
     "exec": "scope = {}\nexec('def f(): return __builtins__[\"len\"]', scope)\nprint(scope['f']())",
     "inspect": "import inspect\ndef f(a): return a\nprint(inspect.getsource(f))",

@@ -21,8 +21,9 @@ sweep = pytest.mark.sweep
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    flags = """--max-request 0.1 --max-upload 2 --max-disk 3 --max-files 20 --max-runs 4 --max-queue 2
-    --max-sessions 3 --max-workspace-sessions 2 --max-program-output 1000 --timeout 600"""
+    flags = """--max-request 0.1 --max-upload 2 --max-disk 3 --max-files 20 --max-runs 4
+    --max-queue 2 --max-sessions 3 --max-workspace-sessions 2 --max-program-output 1000
+    --timeout 600"""
     with serve(tmp_path_factory.mktemp("small"), *flags.split()) as server:
         yield server
 
