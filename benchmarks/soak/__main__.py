@@ -40,6 +40,7 @@ def soak(mix: Mix, runs: int, threads: int, seed: int) -> list[str]:
             for kind, fault in pool.map(lambda n: perform(mix, seed, n), range(start, end)):
                 kinds[kind] += start >= 0
                 faults += [fault] if fault else []
+        time.sleep(mix.seconds_to_rest)
         samples.append(sample(mix.host))
         figures = (f"{x:{len(name)}.0f}" for name, x in samples[-1]._asdict().items())
         seconds = time.monotonic() - began

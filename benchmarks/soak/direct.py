@@ -46,6 +46,7 @@ class Mix:
     # A pool may have one more worker planned than before, and hold the three descriptors for the
     # next one's trapped calls. An allocator keeps some of what it frees.
     slack = Sample(0, 0, 7, 0, 16, 2)
+    seconds_to_rest = 0
 
     def __init__(self, folder: Path) -> None:
         self.host = os.getpid()

@@ -32,6 +32,7 @@ class Mix:
 
     # The service starts its threads as it needs them, up to a fixed number.
     slack = Sample(0, 16, 7, 0, 24, 2)
+    seconds_to_rest = 1.5  # it stops dropped runs, and then tidies up
 
     def __init__(self, server: Server) -> None:
         self.server, self.host = server, server.process.pid

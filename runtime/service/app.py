@@ -34,6 +34,7 @@ class App:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._calls: set[Call] = set()
+        self._was_busy = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # As a file's name is read, so that a byte which is not UTF-8 stays that byte.
@@ -44,8 +45,16 @@ class App:
                 await _refuse(call, refusal)
         finally:
             self._calls.remove(call)
+            self._was_busy = True
             self._service.metrics.requests.labels(call.route, call.status).inc()
             log_call(call, self._service.tokens)
+
+    def has_come_to_rest(self) -> bool:
+        """True once, after the last of any calls has ended."""
+        if self._calls or not self._was_busy:
+            return False
+        self._was_busy = False
+        return True
 
     async def end_calls(self) -> None:
         while self._calls:

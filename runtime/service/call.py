@@ -94,6 +94,7 @@ class Call:
         self.ended.set()
         if self._watch:
             self._watch.cancel()
+            self._watch = None  # or the two would keep each other in memory
 
     async def respond(self, response: Response) -> None:
         await response(self.scope, self._receive, self.send)

@@ -21,6 +21,7 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, which must be the one
 _DISK_THREADS = 32
 _SECONDS_TO_STOP_RUNS = 10
 _TURN_SECONDS = 0.001  # the event loop may wait this long for a busy thread, at each system call
+_SECONDS_BETWEEN_TIDYINGS = 0.5
 _MOST_DESCRIPTORS = 1 << 16
 
 
@@ -68,7 +69,7 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
 
     async def main() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
-        tidying = asyncio.create_task(_close_idle_workspaces(service))
+        tidying = asyncio.create_task(_tidy(service, app))
         await server.serve([listener])
         tidying.cancel()
         with contextlib.suppress(TimeoutError):
@@ -79,10 +80,13 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
         asyncio.run(main())
 
 
-async def _close_idle_workspaces(service: Service) -> None:
+async def _tidy(service: Service, app: App) -> None:
+    """A request that was cut short leaves cycles, which Python collects only while it is busy."""
     while True:
-        await asyncio.sleep(min(max(service.limits.idle_seconds / 2, 0.1), 5))
+        await asyncio.sleep(_SECONDS_BETWEEN_TIDYINGS)
         service.workspaces.close_idle()
+        if app.has_come_to_rest():
+            gc.collect()
 
 
 def _allow_more_descriptors() -> None:
