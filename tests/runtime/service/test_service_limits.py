@@ -2,18 +2,22 @@
 
 import hashlib
 import os
+import re
 import signal
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import attrs
 import processes
 import pytest
-from helpers import CAPSAND
+from helpers import CAPSAND, PROJECT
 from make_report import report
 from serving import ENDLESS, UNTIL_GO, answer_to, events_of, serve
 from waiting import eventually
+
+from capsand.runtime.service.limits import ServiceLimits, flag_of
 
 MB = 1 << 20
 sweep = pytest.mark.sweep
@@ -111,6 +115,20 @@ def test_output_that_is_cut_fails_its_program(small):
     assert small.run_code("print('a' * 999)")["status"] == "Success"
     answer = small.run_code("print('a' * 1000)")
     assert (answer["status"], "--max-program-output" in answer["message"]) == ("Failed", True)
+
+
+def test_each_limit_has_a_row_in_the_docs():
+    rows = re.findall(r"(?m)^\| `(--[a-z-]+)`", (PROJECT / "docs/limits.md").read_text())
+    assert rows == [flag_of(name) for name in attrs.fields_dict(ServiceLimits)]
+
+
+@sweep
+def test_a_large_value_is_not_copied_for_its_answer(tmp_path):
+    """As JSON it is six times as long."""
+    with serve(tmp_path) as server:
+        before = processes.megabytes(server.process.pid, "VmHWM")
+        assert len(server.run("w", "'\\0' * 30_000_000;")["value"]) == 30_000_000
+        assert processes.megabytes(server.process.pid, "VmHWM") - before < 120
 
 
 @sweep
