@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import resource
 import signal
@@ -22,6 +23,7 @@ _DISK_THREADS = 32
 _SECONDS_TO_STOP_RUNS = 10
 _TURN_SECONDS = 0.001  # the event loop may wait this long for a busy thread, at each system call
 _SECONDS_BETWEEN_TIDYINGS = 0.5
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MOST_DESCRIPTORS = 1 << 16
 
 
@@ -47,6 +49,7 @@ def url_of(listener: socket.socket) -> str:
 def serve(service: Service, listener: socket.socket, when_ready: Callable[[], object]) -> None:
     """Until SIGTERM or Ctrl-C."""
     _allow_more_descriptors()
+    _give_freed_memory_back()
     config = uvicorn.Config(
         app := App(service),
         interface="asgi3",
@@ -95,3 +98,10 @@ def _allow_more_descriptors() -> None:
     if 0 <= soft < wanted:
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _give_freed_memory_back() -> None:
+    """Left alone, glibc lets each thread keep twice the largest value that has ever been freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            mallopt(threshold, 2 << 20)

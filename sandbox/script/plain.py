@@ -7,6 +7,7 @@ Nothing is added and nothing is forgiven. It has no grants among its globals, no
 import builtins
 import contextlib
 import io
+import re
 import sys
 import warnings
 from collections.abc import Collection
@@ -19,6 +20,7 @@ from .policy import dynamic
 
 _AS_PYTHON_HAS_THEM = {"print": print, "input": input}
 _format_warning = warnings.formatwarning
+_ADVICE_ON_SITE = r"\. Site initialization is disabled, .*"  # from 3.15, and no use to a program
 _BUFFER_BYTES = 8192  # as for a pipe, so that output is lost or kept at the same points
 
 
@@ -55,7 +57,8 @@ def tell_of_uncaught(error: BaseException) -> None:
     """Through the program's own hook or `sys.stderr`, whole, and before its exit functions run."""
     with contextlib.suppress(Exception):  # the host then writes the report's traceback
         if sys.excepthook is sys.__excepthook__:
-            sys.stderr.write(_with_suggestion(failures.whole_traceback(error), error))
+            text = re.sub(_ADVICE_ON_SITE, "", failures.whole_traceback(error))
+            sys.stderr.write(_with_suggestion(text, error))
         else:
             sys.excepthook(type(error), error, error.__traceback__)
         host.tell(messages.Exited(1, ""))

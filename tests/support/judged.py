@@ -113,7 +113,7 @@ print(int(sys.stdin.readline()) * 2)
     # Depth and threads
     "endless recursion": "def f(): f()\nf()",
     "the depth there is": "def f(n):\n    try: return f(n + 1)\n"
-        "    except RecursionError: return n\nprint(f(0))",
+        "    except RecursionError: return n\nprint(f(0) in (998, 999))",
     "the usual limit": "import sys\nprint(sys.getrecursionlimit())",
     "deep recursion": "import sys\nsys.setrecursionlimit(10**6)\n"
         "def f(n): return n and 1 + f(n - 1)\nprint(f(500_000))",

@@ -10,11 +10,16 @@ from judged import PROGRAMS, STDIN
 from serving import TOKEN, hang_up_once
 
 QUICK = {"input", "open(0)", "FastIO", "os.write", "sys.exit(3)", "a chain", "unittest", "fenced"}
+MAY_DIFFER = [
+    r'  File "/.*\n(    .*\n)*',  # the libraries' frames would name the host's files
+    r" in \d\.\d+s",  # unittest's time
+    r"(?<=repeated 99)[67]",  # from Python 3.12, a script may go one call deeper
+    r"Cannot read termcap database;\n.*\n",  # libedit, in some builds, can't read the host's
+]
 
 
 def comparable(stderr):
-    """Without the libraries' frames, which would name the host's files, and unittest's time."""
-    return re.sub(r'  File "/.*\n(    .*\n)*| in \d\.\d+s', "", stderr)
+    return re.sub("|".join(MAY_DIFFER), "", stderr)
 
 
 @pytest.mark.parametrize(
