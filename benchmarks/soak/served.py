@@ -30,8 +30,9 @@ def _workspace(chance: random.Random) -> str:
 class Mix:
     """Each kind of run has a token of its own, so an answer that is another run's is wrong."""
 
-    # The service starts its threads as it needs them, up to a fixed number.
-    slack = Sample(0, 16, 7, 0, 24, 2)
+    # The service starts its threads as it needs them, up to a fixed number. Each idle runtime
+    # has a descriptor.
+    slack = Sample(0, 16, 11, 0, 16, 2)
     seconds_to_rest = 1.5  # it stops dropped runs, and then tidies up
 
     def __init__(self, server: Server) -> None:
