@@ -161,6 +161,16 @@ def traits(
     return mark
 
 
+def reads(*paths: str) -> Callable[[F], F]:
+    """Declare that a method or function reads, and which of its parameters hold paths."""
+    return traits("read", *paths)
+
+
+def writes(*paths: str) -> Callable[[F], F]:
+    """Declare that it writes, so `read_only` denies it. Name the paths that it reads as well."""
+    return traits("write", *paths)
+
+
 def hook(role: Hook) -> Callable[[F], F]:
     """Mark a private method that the broker calls, and no script can."""
 

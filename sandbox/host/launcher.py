@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 import weakref
+from collections.abc import Callable
 
 from .. import messages
 from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptors
@@ -56,7 +57,9 @@ def package_folders(names: tuple[str, ...]) -> list[str]:
 
 def homes_of(names: tuple[str, ...]) -> tuple[str, ...]:
     """The folders from which those packages can be imported."""
-    return tuple(map(os.path.dirname, package_folders(names)))
+    specs = [spec for name in names if (spec := importlib.util.find_spec(name)) and spec.origin]
+    paths = [(spec.submodule_search_locations or [str(spec.origin)])[0] for spec in specs]
+    return tuple(map(os.path.dirname, paths))
 
 
 class ForkServer:
@@ -197,6 +200,7 @@ class Worker:
         self.lacks_a_descriptor = False  # so its fork was never ordered
         self.has_reported = False  # that it is confined
         self.memory_mb = 0  # if set, the server stops it when it holds more
+        self.when_closed: Callable[[], object] = int
         self._pause_due = 0.0
         self._received: list[int] = []
         self.channel.inbox = self._received if server.started.trapped else None
@@ -281,6 +285,7 @@ class Worker:
         if is_stopped and self._let_go.detach():
             _close(self._received, self.channel.socket)
         self._let_go()
+        self.when_closed()
 
     def after_fork(self) -> None:
         """To whatever holds it in the child, such as an open PDF, it is a worker that has died."""

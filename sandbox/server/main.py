@@ -45,9 +45,10 @@ def main() -> None:
     if granted.importable and not may_open:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
-    program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
     enter_boundary: Callable[[], list[int]] | None = None
     try:
+        program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
+        paths += readable.loaded_packages(recipe)
         packages.load(granted, recipe.pool_size if trapped else 1)
         # A worker may not list the standard library's folder, so the importer lists it now.
         importlib.machinery.PathFinder.find_spec("no such module")

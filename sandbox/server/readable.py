@@ -15,6 +15,23 @@ def paths_for(recipe: Recipe) -> list[str]:
     return [path for name in recipe.reads for path in _FINDERS[name](recipe)]
 
 
+def loaded_packages(recipe: Recipe) -> list[str]:
+    """The installed ones that the program has imported, so that they can import their own parts.
+
+    An application's own folders are left out: its data and its secrets may lie there.
+    """
+    if "loaded packages" not in recipe.reads:
+        return []
+    modules = [module for name, module in list(sys.modules.items()) if "." not in name]
+    folders = [folder for module in modules for folder in getattr(module, "__path__", ())]
+    paths = []
+    for home in filter(os.path.isdir, recipe.import_from):
+        entries = [os.path.join(home, entry) for entry in os.listdir(home)]
+        if any(entry.endswith(".dist-info") for entry in entries):
+            paths += [entry for entry in entries if entry in folders or entry.endswith(".libs")]
+    return paths
+
+
 def _standard_library(_: Recipe) -> list[str]:
     """Entry by entry: site-packages, and the application with it, often lies in the same folder."""
     paths = []
@@ -41,4 +58,5 @@ _FINDERS: dict[str, Callable[[Recipe], list[str]]] = {
     "standard library": _standard_library,
     "time zones": _time_zones,
     "fonts": lambda _: FONT_FOLDERS,
+    "loaded packages": lambda _: [],  # not known until the program has loaded
 }

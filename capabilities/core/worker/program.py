@@ -1,0 +1,103 @@
+"""The program of a parser's worker: take one open file, and answer questions about it."""
+
+import contextlib
+import importlib
+import io
+import re
+import signal
+import sys
+from typing import Any
+
+from ....sandbox import wire
+from ....sandbox.channel import Channel
+from ....sandbox.program import Surroundings
+from ....sandbox.results import Err, Ok, Result, UnwrapError
+from ..parser_messages import RAISED, Loading, Opening, Question
+from .shared_file import SharedFile
+
+# A worker can't load these: each needs a shared library of the system.
+_LINKED = "binascii bz2 decimal hashlib lzma pyexpat zlib"
+# The standard library imports these on first use, which fails where a worker can open nothing.
+_IMPORTED_LATE = "_strptime copyreg email.parser email.policy heapq unicodedata warnings"
+
+
+class Program:
+    revive = None
+
+    def __init__(self, settings: tuple[Any, ...], surroundings: Surroundings) -> None:
+        self._loading = loading = Loading(*settings)
+        self._may_open = surroundings.may_open
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        standard = sys.path[:]
+        sys.path += loading.import_from
+        roots = "|".join(re.escape(root) for root in (*sys.path, sys.prefix) if len(root) > 1)
+        self._host_folder = re.compile(rf"(?:{roots})(?:/[^\s'\"/]+)*/")
+        try:
+            self._parser = _load(loading.source)
+            for name in loading.modules:
+                importlib.import_module(name)
+            if preload := getattr(self._parser, "preload", None):
+                preload(*loading.settings)
+        except Exception as error:
+            import traceback
+
+            raise ImportError("".join(traceback.format_exception(error))) from None
+        if loading.blames_the_file:  # so it runs a library, which may import anything
+            _import_what_a_worker_cannot(self._may_open)
+        sys.path[:] = standard
+
+    def warm(self) -> None:
+        if self._may_open and (warm := getattr(self._parser, "warm", None)):
+            warm()
+
+    def serve(self, channel: Channel, job: tuple[Any, ...], file: int | None) -> None:
+        self._opening, self._file, self._document = Opening(*job), file, None
+        while True:
+            question = Question(*channel.receive())
+            # Ends the process: nobody may be waiting for a page that is read ahead.
+            signal.setitimer(signal.ITIMER_REAL, min(self._opening.seconds + 1, 1e8))
+            frame = self._answer(question)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            channel.send_frame(frame)
+
+    def _answer(self, question: Question) -> bytes:
+        try:
+            return wire.encode(self._call(question))
+        except wire.TooLarge as error:
+            return wire.encode(Err(f"The answer is too large: {error}.", "resource_limit"))
+        except UnwrapError as refusal:
+            return wire.encode(Err(refusal.error, refusal.code))
+        except BaseException as error:  # a panic in Rust is no Exception
+            if isinstance(error, MemoryError) or not self._loading.blames_the_file:
+                raise
+            cause = f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
+            if isinstance(error, ImportError):
+                cause += ". The file may be sound: the parser must name that in its `modules`"
+            return wire.encode(Err(self._host_folder.sub("", cause), RAISED))
+
+    def _call(self, question: Question) -> Result[Any]:
+        if self._document is None:
+            files = [] if self._file is None else [io.BufferedReader(SharedFile(self._file))]
+            self._document = self._parser(*files, *self._opening.arguments)
+        if not question.method:
+            return Ok(None)
+        value = getattr(self._document, question.method)(*question.arguments)
+        return value if isinstance(value, (Ok, Err)) else Ok(value)
+
+
+def _load(source: Any) -> Any:
+    module, _, name = source.partition(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def _import_what_a_worker_cannot(may_open: bool) -> None:
+    names = _LINKED.split()
+    if not may_open:
+        import encodings
+        import pkgutil
+
+        names += _IMPORTED_LATE.split()
+        names += [f"encodings.{codec.name}" for codec in pkgutil.iter_modules(encodings.__path__)]
+    for name in names:
+        with contextlib.suppress(ImportError):  # not every build has each
+            importlib.import_module(name)

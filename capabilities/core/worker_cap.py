@@ -1,0 +1,86 @@
+"""The cap on live parser workers, for the whole process.
+
+When all seats are taken, the document that has been idle longest gives its worker up. If none is
+idle, callers wait in line. A busy document waits only for its own worker, whose time is limited, so
+there is no deadlock. No lock is held here: the collector frees seats, at any moment.
+"""
+
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from ...sandbox.cores import usable_cores
+from ...sandbox.host import forks
+from ...sandbox.host.launcher import Worker
+from .budget import current_budget
+
+_FOR_EACH_CORE, _AT_LEAST = 4, 8
+_LOOK_EVERY_SECONDS = 0.002
+
+
+class Holder(Protocol):
+    last_used: float
+
+    def give_up_if_idle(self) -> bool: ...
+
+
+class Seats:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.after_fork()
+        forks.watch(self)
+
+    def after_fork(self) -> None:
+        self._free = [None] * self.count
+        self._line: deque[object] = deque()
+        self._holders: dict[object, weakref.ref[Holder]] = {}  # by seat
+
+    @property
+    def are_wanted(self) -> bool:
+        return bool(self._line)
+
+    def seat(self, holder: Holder, start: Callable[[], Worker], *, wait: bool) -> Worker | None:
+        """Start a worker, which keeps its seat until it is closed or dropped."""
+        if not ((not self._line and self._take()) or (wait and self._wait())):
+            return None
+        free, holders, seat = self._free, self._holders, object()
+
+        def leave() -> None:
+            holders.pop(seat, None)
+            free.append(None)
+
+        try:
+            worker = start()
+        except BaseException:
+            leave()
+            raise
+        holders[seat] = weakref.ref(holder)
+        worker.when_closed = weakref.finalize(worker, leave)
+        return worker
+
+    def _take(self) -> bool:
+        try:
+            self._free.pop()
+        except IndexError:
+            return False
+        return True
+
+    def _wait(self) -> bool:
+        line, me = self._line, object()
+        try:
+            line.append(me)
+            while not (line[0] is me and (self._take() or (self._make_room() and self._take()))):
+                current_budget().check_time()
+                time.sleep(_LOOK_EVERY_SECONDS)
+            return True
+        finally:
+            line.remove(me)
+
+    def _make_room(self) -> bool:
+        holders = filter(None, [holder() for holder in self._holders.copy().values()])
+        return any(each.give_up_if_idle() for each in sorted(holders, key=lambda h: h.last_used))
+
+
+seats = Seats(max(_FOR_EACH_CORE * usable_cores(), _AT_LEAST))
