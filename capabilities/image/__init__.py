@@ -1,5 +1,5 @@
 """The host's side of work on pictures.
 
-A picture may come from a script or a document, so only a confined worker decodes it. `shrinking`
-asks one to make pictures fit an answer.
+A picture may come from a user, a script or a document, so only a confined worker decodes it.
+`granted` is the capability `image`, and `shrinking` makes pictures fit a tool's answer.
 """

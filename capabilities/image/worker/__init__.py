@@ -1,4 +1,4 @@
 """The confined side of work on pictures, which uses Pillow.
 
-`shrinker` is a worker's program. The host trusts nothing that it says.
+`picture` and `shrinker` answer the host, which trusts nothing that they say.
 """
