@@ -1,0 +1,137 @@
+"""What scripts hold of any Word reader. Paths and paragraph numbers are checked first."""
+
+from typing import cast
+
+from ...sandbox import messages
+from ...sandbox.results import Ok, Result
+from ..confined import open_confined, open_with
+from ..core.budget import Spender
+from ..core.cache import Cache
+from ..core.interface import capability, hook, reads, traits
+from ..core.refusals import refusals_as_err
+from ..fs.directory import DataDirectory
+from ..pdf import escaping
+from . import protocols
+from .confined_document import PARSER, ConfinedDocument
+from .stretch import STRETCH_CHARACTERS, Stretch
+
+
+@capability
+class Word(Spender):
+    """An open Word file. Paragraphs count from 1. Notes, comments, headers and footers are last."""
+
+    Heading = protocols.Word.Heading
+
+    def __init__(self, path: str, document: protocols.Word) -> None:
+        self._path = path
+        self._document = document
+        self._is_open = True
+
+    @property
+    @traits(kind=messages.CONSTANT)
+    def paragraphCount(self) -> int:
+        """The number of paragraphs that have text."""
+        return self._opened().paragraphCount
+
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def outline(self) -> list[protocols.Word.Heading]:
+        """The headings, in order. Level 0 is the top."""
+        return list(self._opened().outline)
+
+    @reads()
+    def paragraphs(self, start: int = 1, count: int | None = None) -> list[str]:
+        """With list numbers. A table's row is one paragraph, with tabs between its cells."""
+        if start < 1:
+            raise ValueError("paragraphs count from 1, so start must be 1 or more")
+        if count is not None and count < 0:
+            raise ValueError("count must be 0 or more, or None for all the rest")
+        left = self.paragraphCount - start + 1
+        count = left if count is None else min(count, left)
+        return list(self._document.paragraphs(start, count)) if count > 0 else []
+
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def tables(self) -> list[list[list[str]]]:
+        """Each table, as rows of cells. One within a cell follows the table that holds it."""
+        return list(self._opened().tables)
+
+    @reads()
+    def markdown(self) -> str:
+        """The whole document, with headings, lists, tables and links."""
+        return self._opened().markdown()
+
+    def close(self) -> None:
+        """Let the document go. Closing twice is harmless."""
+        if self._is_open:
+            self._is_open = False
+            self._document.close()
+
+    def __enter__(self) -> "Word":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @hook("path")
+    def _where(self) -> str:
+        return self._path
+
+    def _opened(self) -> protocols.Word:
+        if not self._is_open:
+            raise ValueError("this Word file is closed")
+        return self._document
+
+
+# These two are for the agent tools. They are functions, so that no script can reach them.
+
+
+def stretches(word: Word) -> list[Stretch]:
+    """The whole document in order. An empty one has one stretch, from paragraph 1 to 0."""
+    if isinstance(word._document, ConfinedDocument):
+        return word._document.stretches()
+    levels = {heading.paragraph: heading.level for heading in word.outline}
+    groups: list[list[str]] = [[]]
+    size = 0
+    for number, text in enumerate(word.paragraphs(), 1):
+        if size and size + len(text) > STRETCH_CHARACTERS:
+            groups.append([])
+            size = 0
+        size += len(text)
+        marker = "#" * min(levels[number] + 1, 6) + " " if number in levels else ""
+        groups[-1].append(marker + escaping.plain_page(text))
+    found, last = [], 0
+    for group in groups:
+        first, last = last + 1, last + len(group)
+        found.append(Stretch(first, last, "\n\n".join(group)))
+    return found
+
+
+def properties(word: Word) -> dict[str, str]:
+    """Title, Author and so on. A reader of the application's gives none."""
+    return word._document.properties() if isinstance(word._document, ConfinedDocument) else {}
+
+
+@capability
+class CheckedWordReader(Spender):
+    """Opens Word files (docx) in the data directory."""
+
+    def __init__(
+        self, directory: DataDirectory, reader: protocols.WordReader | None, isolation: str
+    ) -> None:
+        """With no `reader`, the built-in one reads the files, in workers under `isolation`."""
+        if not (reader is None or isinstance(reader, protocols.WordReader)):
+            raise TypeError("word_reader must be an object with a method open(src)")
+        self._directory = directory
+        self._reader = reader
+        self._parser = PARSER.under(isolation)
+        self._cache = Cache()
+
+    @reads("src")
+    @refusals_as_err
+    def open(self, src: str) -> Result[protocols.Word]:
+        """Open a Word file."""
+        if self._reader is not None:
+            return Ok(Word(*open_with(self._reader, self._directory, src)))
+        connection = open_confined(self._parser, self._directory, src, cache=self._cache)
+        return Ok(Word(connection.subject, cast(protocols.Word, ConfinedDocument(connection))))

@@ -1,0 +1,38 @@
+"""What a Word reader must offer. Any objects of these shapes will do."""
+
+from typing import Protocol, runtime_checkable
+
+import attrs
+
+from ...sandbox.results import Result
+
+
+class Word(Protocol):
+    """An open Word file. Paragraphs count from 1."""
+
+    @attrs.frozen
+    class Heading:
+        title: str
+        paragraph: int
+        level: int  # 0 is the top
+
+    @property
+    def paragraphCount(self) -> int: ...
+
+    @property
+    def outline(self) -> list[Heading]: ...
+
+    @property
+    def tables(self) -> list[list[list[str]]]: ...
+
+    def paragraphs(self, start: int = 1, count: int | None = None) -> list[str]: ...
+
+    def markdown(self) -> str: ...
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class WordReader(Protocol):
+    def open(self, src: str) -> Result[Word]:
+        """`src` is relative to the data directory."""

@@ -1,0 +1,130 @@
+"""The questions that the host asks of a Word file."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from docx.opc.coreprops import CoreProperties
+
+from ...core.refusals import refuse
+from ..stretch import STRETCH_CHARACTERS
+from .markdown import markdown
+from .model import Block, Cell, Paragraph, Table, on_one_line, within
+from .package import Package
+from .reading import Reading
+
+_TEXTS = {
+    "Title": "title",
+    "Author": "author",
+    "Subject": "subject",
+    "Keywords": "keywords",
+    "Description": "comments",
+    "LastModifiedBy": "last_modified_by",
+}
+_DATES = {"Created": "created", "Modified": "modified"}
+_LONGEST_REPEATED_HEADER = STRETCH_CHARACTERS // 4
+
+
+class _Line(NamedTuple):
+    """A paragraph, or one row of a table. If it has text, it counts as a paragraph."""
+
+    text: str
+    block: Block
+    row: int = 0
+
+
+class WordFile:
+    def __init__(self, file: BinaryIO) -> None:
+        package = Package(file)
+        try:
+            self._blocks = Reading(package).blocks()
+        except RecursionError:
+            refuse("invalid_document", "Its content is nested too deeply.")
+        self._package = package
+        self._lines = [line for block in self._blocks for line in _lines(block)]
+        self._paragraphs = [line.text for line in self._lines if line.text]
+
+    def paragraph_count(self) -> int:
+        return len(self._paragraphs)
+
+    def paragraphs(self, start: int, count: int | None) -> list[str]:
+        return self._paragraphs[start - 1 : None if count is None else start - 1 + count]
+
+    def outline(self) -> list[tuple[str, int, int]]:
+        headings = []
+        for number, (_, block, row) in enumerate((each for each in self._lines if each.text), 1):
+            cells = block.rows[row] if isinstance(block, Table) else ()
+            for inner in within([b for cell in cells for b in cell.blocks] or [block]):
+                if isinstance(inner, Paragraph) and inner.level is not None:
+                    headings.append((inner.plain.replace("\n", " "), number, inner.level))
+        return headings
+
+    def tables(self) -> list[list[list[str]]]:
+        return [
+            [[cell.text.plain.strip() for cell in row] for row in block.rows]
+            for block in within(self._blocks)
+            if isinstance(block, Table)
+        ]
+
+    def markdown(self) -> str:
+        return markdown(self._blocks)
+
+    def stretches(self) -> list[tuple[int, int, str]]:
+        """The first and the last paragraph of each, and its Markdown."""
+        found, last = [], 0
+        for lines in _stretches(self._lines):
+            first, last = last + 1, last + sum(bool(line.text) for line in lines)
+            found.append((first, last, markdown(_blocks_of(lines))))
+        return found
+
+    def properties(self) -> dict[str, str]:
+        root = self._package.root.parsed_kind("core-properties")
+        if not hasattr(root, "title_text"):  # python-docx has no class for it
+            return {}
+        stated = CoreProperties(root)
+        found = {name: getattr(stated, member).strip() for name, member in _TEXTS.items()}
+        for name, member in _DATES.items():
+            with contextlib.suppress(ValueError, OverflowError):
+                found[name] = moment.isoformat() if (moment := getattr(stated, member)) else ""
+        return {name: text for name, text in found.items() if text}
+
+
+def _lines(block: Block) -> Iterator[_Line]:
+    if isinstance(block, Paragraph):
+        yield _Line(block.plain, block)
+        return
+    for number, row in enumerate(block.rows):
+        text = "\t".join([on_one_line(cell.text).plain.strip() for cell in row])
+        yield _Line(text if text.strip() else "", block, number)
+
+
+def _stretches(lines: list[_Line]) -> Iterator[list[_Line]]:
+    """A heading stays with what follows it, and a table's first row with its second."""
+    start, size = 0, 0
+    for at, line in enumerate(lines):
+        if line.text and size and size + len(line.text) > STRETCH_CHARACTERS:
+            before = lines[at - 1].block
+            leads = line.row == 1 or (isinstance(before, Paragraph) and before.level is not None)
+            end = at - 1 if leads and size > len(lines[at - 1].text) + 1 else at
+            yield lines[start:end]
+            start, size = end, sum(len(each.text) + 1 for each in lines[end:at])
+        size += len(line.text) + bool(line.text)
+    yield lines[start:]
+
+
+def _blocks_of(lines: list[_Line]) -> list[Block]:
+    """The rest of a table that began in another stretch gets its first row again."""
+    blocks: list[Block] = []
+    rows: list[list[Cell]] = []
+    for _, block, row in lines:
+        if isinstance(block, Paragraph):
+            blocks.append(block)
+            continue
+        if row == 0 or not blocks:
+            rows = []
+            blocks.append(Table(rows))
+            header = block.rows[0]
+            if row and sum(len(cell.text.typed) for cell in header) <= _LONGEST_REPEATED_HEADER:
+                rows.append(header)
+        rows.append(block.rows[row])
+    return blocks

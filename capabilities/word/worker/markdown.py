@@ -1,0 +1,86 @@
+"""Blocks as Markdown. The document's own text is escaped, so it stays text."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from ...pdf import escaping
+from .model import PLACE, Block, Cell, Item, Paragraph, Text, filled
+
+_DEEPEST_HEADING = 6
+_LEAST_INDENT = 180  # twentieths of a point, by which one list is set within another
+_MARKDOWNS_OWN = re.compile(r"\d{1,9}[.)]")
+_LINE_BREAK = "  \n"
+# What is harmless alone, but could pair up with a mark or with something on another line.
+_BESIDE_MARKS = re.compile(rf"(\\[!-/:-@\[-`{{-~])|[\[\]~]|[!\\](?={PLACE})|(?<={PLACE})\(")
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    parts: list[str] = []
+    open_items: list[tuple[Item, int]] = []  # each with the column at which its text starts
+    for block in blocks:
+        if isinstance(block, Paragraph) and block.item and _heading_level(block) is None:
+            parts.append(_item(block, block.item, open_items))
+        else:
+            open_items.clear()
+            text = _paragraph(block) if isinstance(block, Paragraph) else _table(block.rows)
+            parts.append("\n\n" + text)
+    return "".join(parts).lstrip("\n")
+
+
+def _written(text: Text, escape: Callable[[str], str], line_break: str) -> str:
+    if not text.marks and "\n" not in text.typed:
+        return escape(text.typed)
+    lines = (
+        _BESIDE_MARKS.sub(lambda found: found[1] or f"\\{found[0]}", escape(line.strip()))
+        for line in text.typed.split("\n")
+    )
+    typed = line_break.join(filter(None, lines))
+    if typed.startswith(PLACE + ":"):  # after a note's mark, it would define that note
+        typed = f"{PLACE}\\{typed[1:]}"
+    return filled(typed, (mark.markdown for mark in text.marks))
+
+
+def _heading_level(paragraph: Paragraph) -> int | None:
+    return 0 if paragraph.level is None and paragraph.is_title else paragraph.level
+
+
+def _paragraph(paragraph: Paragraph) -> str:
+    if (level := _heading_level(paragraph)) is not None:
+        title = re.sub(
+            r"(^|\s)(#+)$", r"\1\\\2", _written(paragraph.labelled, escaping.inline, " ")
+        )
+        return f"{'#' * min(level + 1, _DEEPEST_HEADING)} {title}"
+    if paragraph.note:
+        text = _written(paragraph.text, escaping.paragraph, _LINE_BREAK + "    ")
+        return f"[^{paragraph.note}]: {text}"
+    return _written(paragraph.text, escaping.paragraph, _LINE_BREAK)
+
+
+def _item(paragraph: Paragraph, item: Item, open_items: list[tuple[Item, int]]) -> str:
+    """With the line breaks before it. A number that Markdown has no form for follows a bullet."""
+    is_first = not open_items
+    sibling = None
+    while open_items and not _is_within(item, open_items[-1][0]):
+        sibling = open_items.pop()[0]
+    indent = open_items[-1][1] if open_items else 0
+    is_numbered = bool(_MARKDOWNS_OWN.fullmatch(item.label))
+    marker = item.label if is_numbered else "-"
+    text = paragraph.text if is_numbered or item.is_bullet else paragraph.labelled
+    column = indent + len(marker) + 1
+    open_items.append((item, column))
+    # Right under a line of text, only an item that has text and no number but 1 starts a list.
+    is_set_apart = is_first or (not sibling and (marker[:-1] not in ("", "1") or not text.typed))
+    written = _written(text, escaping.paragraph, _LINE_BREAK + " " * column)
+    return "\n" * (1 + is_set_apart) + f"{' ' * indent}{marker} {written}".rstrip()
+
+
+def _is_within(item: Item, outer: Item) -> bool:
+    if item.list_id != outer.list_id and abs(item.indent - outer.indent) >= _LEAST_INDENT:
+        return item.indent > outer.indent
+    return item.level > outer.level
+
+
+def _table(rows: list[list[Cell]]) -> str:
+    cells = [[_written(cell.text, escaping.inline, "<br>") for cell in row] for row in rows]
+    cells.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)

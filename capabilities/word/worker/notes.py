@@ -1,0 +1,66 @@
+"""Footnotes and endnotes, named by the numbers that Word gives them."""
+
+from collections import Counter, deque
+from typing import NamedTuple
+
+from .elements import Element, W, child, integer, value
+from .lists import number_format
+from .numerals import numeral
+from .package import Part
+
+_FORMATS = {"footnote": "decimal", "endnote": "lowerRoman"}
+
+
+class Note(NamedTuple):
+    name: str
+    part: Part
+    element: Element
+
+
+class Notes:
+    def __init__(self, main: Part, sections: list[Element], taken: Counter[str]) -> None:
+        """`taken` counts the uses of each name, in this document and in one that holds it."""
+        self.unread: deque[Note] = deque()
+        self._sections = deque(sections)
+        self._taken = taken
+        self._counts = dict.fromkeys(_FORMATS, 0)
+        self._names: dict[tuple[str, int], str] = {}
+        self._stored: dict[tuple[str, int], tuple[Part, Element]] = {}
+        for kind in _FORMATS:
+            if part := main.of_kind(kind + "s"):
+                for element in part.parsed().iterchildren(W + kind):
+                    self._stored[kind, integer(element.get(W + "id"))] = part, element
+
+    def cite(self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool) -> str:
+        """The note's name. Numbers that start again would be ambiguous, so they get `-2`, `-3`."""
+        key = kind, integer(identifier)
+        if key not in self._names:
+            name = "".join(filter(_fits_a_name, own_mark)) or self._next_number(kind)
+            self._taken[name] += 1
+            if self._taken[name] > 1:
+                name = f"{name}-{self._taken[name]}"
+            self._names[key] = name
+            if key in self._stored and not is_hidden:
+                self.unread.append(Note(name, *self._stored[key]))
+        return self._names[key]
+
+    def end_section(self) -> None:
+        if len(self._sections) > 1:
+            self._sections.popleft()
+        for kind in _FORMATS:
+            if value(self._settings(kind), "numRestart") == "eachSect":
+                self._counts[kind] = 0
+
+    def _settings(self, kind: str) -> Element:
+        return child(self._sections[0], kind + "Pr") if self._sections else None
+
+    def _next_number(self, kind: str) -> str:
+        settings = self._settings(kind)
+        number = integer(value(settings, "numStart"), 1) + self._counts[kind]
+        self._counts[kind] += 1
+        shown = numeral(number, number_format(settings, _FORMATS[kind]))
+        return "".join(filter(_fits_a_name, shown)) or str(number)
+
+
+def _fits_a_name(character: str) -> bool:
+    return character.isalnum() or character in "*†‡§¶#"

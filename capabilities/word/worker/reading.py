@@ -1,0 +1,196 @@
+"""A document's blocks: the body, and after it the notes, comments, headers and footers."""
+
+import collections
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...core.refusals import refuse
+from ...pdf.characters import cleaned
+from . import tables
+from .elements import Element, M, R, W, child, is_on, is_removed, outermost, value
+from .imported import imported
+from .lists import Counter, Lists
+from .model import Block, Paragraph, Text, flattened
+from .notes import Notes
+from .package import Package, Part
+from .runs import Runs
+from .spelling import Piece, spelled
+from .styles import Styles, shading
+
+_PARAGRAPH, _TABLE, _IMPORTED = W + "p", W + "tbl", W + "altChunk"
+_BLOCKS = {_PARAGRAPH, _TABLE, _IMPORTED, M + "oMathPara", M + "oMath", W + "r"}
+_FLOATING = ("{*}anchor", W + "pict", W + "background")
+_WHITE, _UNKNOWN = "FFFFFF", "?"
+_DEEPEST_IMPORT = 8
+_LONGEST_QUOTE = 80
+
+
+class _Story(NamedTuple):
+    """A flow of text that numbers its own lists."""
+
+    part: Part
+    counter: Counter
+    ground: str  # the colour behind it
+
+
+class Reading:
+    def __init__(self, package: Package, outer: "Reading | None" = None) -> None:
+        """`outer` reads the document that holds this one."""
+        main = package.root.of_kind("officeDocument")
+        root: Element = main.parsed() if main else None
+        if main is None or root.tag != W + "document":
+            refuse("invalid_document", "It is an archive with no Word document in it.")
+        self._main, self._root = main, root
+        self._depth: int = outer._depth + 1 if outer else 0
+        self._note_names: collections.Counter[str] = (
+            outer._note_names if outer else collections.Counter()
+        )
+        self._styles = Styles(main.parsed_kind("styles"))
+        self._lists = Lists(main.parsed_kind("numbering"), self._styles)
+        self._in_text_boxes = Counter(self._lists)
+        sections = [s for s in root.iter(W + "sectPr") if not s.getparent().tag.endswith("Change")]
+        self._notes = Notes(main, sections, self._note_names)
+        self._margins = [(kind, part, part.parsed()) for kind, part in _margins(main, sections)]
+        # White text may stand on a shape or a picture, and only laying the page out would tell.
+        roots = (root, *(margin for _, _, margin in self._margins))
+        has_shapes = any(next(each.iter(*_FLOATING), None) is not None for each in roots)
+        self._ground = _UNKNOWN if has_shapes else _WHITE
+
+    def blocks(self) -> list[Block]:
+        blocks = self._blocks(self._root, self._story(self._main))
+        while self._notes.unread:
+            name, part, element = self._notes.unread.popleft()
+            blocks.append(Paragraph(self._flattened(element, part), note=name))
+        blocks += self._comments()
+        margins = ((kind, self._flattened(root, part)) for kind, part, root in self._margins)
+        for kind, text in dict.fromkeys(margins):
+            if any(map(str.isalnum, text.plain)):  # more than a page number or a logo
+                blocks.append(_introduced(kind.capitalize(), text))
+        return blocks
+
+    def _story(self, part: Part) -> _Story:
+        return _Story(part, Counter(self._lists), self._ground)
+
+    def _flattened(self, element: Element, part: Part) -> Text:
+        return flattened(self._blocks(element, self._story(part)))
+
+    def _blocks(self, parent: Element, story: _Story) -> list[Block]:
+        blocks: list[Block] = []
+        carried: list[Piece] = []  # of paragraphs whose end was deleted, and so join the next
+        for element in outermost(parent, _BLOCKS):
+            if element.tag not in (_TABLE, _IMPORTED):
+                blocks += self._paragraph(element, story, carried)
+                continue
+            blocks += _left_over(carried)
+            if element.tag == _IMPORTED:
+                blocks += self._imported(story.part.by_id(element.get(R + "id")))
+            else:
+                blocks += self._table(element, story)
+        return blocks + _left_over(carried)
+
+    def _paragraph(self, element: Element, story: _Story, carried: list[Piece]) -> list[Block]:
+        """The paragraph, if it shows anything, and then what its drawings say."""
+        properties = child(element, "pPr")
+        form, of_its_end = self._styles.format(properties), child(properties, "rPr")
+        runs = Runs(story.part, self._styles, self._notes, form, story.ground)
+        runs.read(element if element.tag == _PARAGRAPH else [element])
+        carried += runs.pieces
+        blocks: list[Block] = []
+        if ends_a_section := child(properties, "sectPr") is not None:
+            self._notes.end_section()
+        if not is_removed(of_its_end):
+            text = spelled(carried)
+            carried.clear()
+            item = story.counter.next_item(form) if text.typed or not ends_a_section else None
+            if text.typed:
+                level = form.level if text.plain.strip() else None
+                blocks.append(Paragraph(text, level, item, form.is_title))
+            elif item and not (
+                item.is_bullet or self._styles.look(form.style, of_its_end).is_hidden
+            ):
+                blocks.append(Paragraph(text, item=item))  # as in a table's column of row numbers
+        for content in runs.beside:
+            if not isinstance(content, str):
+                blocks += self._blocks(content, _Story(story.part, self._in_text_boxes, _UNKNOWN))
+            elif line := cleaned(" ".join(content.split())):
+                blocks.append(Paragraph(Text(line)))
+        return blocks
+
+    def _table(self, element: Element, story: _Story) -> list[Block]:
+        properties = child(element, "tblPr")
+        sources = [*self._styles.chain(value(properties, "tblStyle")), properties]
+        sources += element.iterfind(f"{W}tr/{W}tblPrEx")
+        is_shaded = any(
+            shading(shade) for each in sources if each is not None for shade in each.iter(W + "shd")
+        )
+        behind = _UNKNOWN if is_shaded else story.ground
+
+        def read_cell(cell: Element) -> list[Block]:
+            ground = shading(child(cell, "tcPr", "shd")) or behind
+            return self._blocks(cell, _Story(story.part, story.counter, ground))
+
+        return [table] if (table := tables.table(element, read_cell)) else []
+
+    def _imported(self, part: Part | None) -> list[Block]:
+        if part is None:
+            return []
+        data = part.package.read(part.name)
+        if not data.startswith(b"PK\x03\x04"):
+            return imported(part.name, data)
+        if self._depth >= _DEEPEST_IMPORT:
+            refuse("invalid_document", "The documents within it are nested too deeply.")
+        return Reading(part.package.inner(data), self).blocks()
+
+    def _comments(self) -> Iterator[Block]:
+        if (part := self._main.of_kind("comments")) is None:
+            return
+        starts = {e.get(W + "id"): e for e in self._root.iter(W + "commentRangeStart")}
+        for comment in part.parsed().iterchildren(W + "comment"):
+            if (text := self._flattened(comment, part)).typed:
+                author = cleaned(" ".join(comment.get(W + "author", "").split()))
+                quoted = self._quoted(starts.get(comment.get(W + "id")))
+                by, on = author and f" by {author}", quoted and f' on "{quoted}"'
+                yield _introduced(f"Comment{by}{on}", text)
+
+    def _quoted(self, start: Element) -> str:
+        """The beginning of the text that a comment marks."""
+        if start is None or next(start.iterancestors(W + "del", W + "moveFrom"), None) is not None:
+            return ""
+        form = self._styles.format(child(next(start.iterancestors(_PARAGRAPH), None), "pPr"))
+        runs = Runs(self._main, self._styles, self._notes, form, self._ground)
+        for element in start.itersiblings():
+            if element.tag == W + "commentRangeEnd" and element.get(W + "id") == start.get(
+                W + "id"
+            ):
+                break
+            runs.read([element])
+            if len(runs.pieces) > _LONGEST_QUOTE:
+                break
+        words = " ".join(spelled(runs.pieces).plain.split())
+        if len(words) <= _LONGEST_QUOTE:
+            return words
+        return words[:_LONGEST_QUOTE].rsplit(" ", 1)[0] + "…"
+
+
+def _margins(main: Part, sections: list[Element]) -> list[tuple[str, Part]]:
+    """The headers and footers that some section shows. One that names none keeps those before."""
+    has_even_pages = is_on(main.parsed_kind("settings"), "evenAndOddHeaders")
+    shown: dict[tuple[str, str], None] = {}
+    for kind in "header", "footer":
+        current: dict[str, str] = {}
+        for section in sections:
+            for reference in section.iterchildren(f"{W}{kind}Reference"):
+                current[reference.get(W + "type", "default")] = reference.get(R + "id")
+            is_used = {"first": is_on(section, "titlePg"), "even": has_even_pages}
+            shown |= {(kind, id): None for pages, id in current.items() if is_used.get(pages, True)}
+    return [(kind, part) for kind, identifier in shown if (part := main.by_id(identifier))]
+
+
+def _left_over(carried: list[Piece]) -> list[Block]:
+    text = spelled(carried)
+    carried.clear()
+    return [Paragraph(text)] if text.typed else []
+
+
+def _introduced(words: str, text: Text) -> Paragraph:
+    return Paragraph(Text(f"{words}: {text.typed}", text.marks))

@@ -1,0 +1,175 @@
+"""The text that one paragraph shows, from whatever wraps its runs."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ...pdf.characters import cleaned
+from . import drawings
+from .elements import ALTERNATIVES, OFF, REMOVED, Element, M, R, W, child, chosen, local_name
+from .equations import equation
+from .fields import Field
+from .model import PLACE, Mark
+from .notes import Notes
+from .package import Part
+from .spelling import Piece, in_font, symbol
+from .styles import Format, Look, Styles
+
+_RUN, _TEXT, _RUN_PROPERTIES = W + "r", W + "t", W + "rPr"
+_PASSED_OVER = {*REMOVED, W + "pPr", W + "sdtPr", W + "sdtEndPr"}
+_SIGNS = {W + "tab": "\t", W + "ptab": "\t", W + "br": "\n", W + "cr": "\n"} | {
+    W + "noBreakHyphen": "-"
+}
+_COLOUR = re.compile("[0-9A-Fa-f]{6}")
+_FAINTEST = 6  # of 255, by which text must differ from its ground
+_SYMBOL_FONT = re.compile("symbol|wingdings", re.IGNORECASE)
+
+
+class Runs:
+    def __init__(
+        self, part: Part, styles: Styles, notes: Notes, paragraph: Format, ground: str
+    ) -> None:
+        """`ground` is the colour behind the paragraph, or "?" if that is not known."""
+        self.pieces: list[Piece] = []
+        self.beside: list[Element | str] = []  # the text boxes, and other drawings' lines
+        self._part, self._styles, self._notes = part, styles, notes
+        self._style, self._ground = paragraph.style, paragraph.ground or ground
+        self._fields: list[Field] = []
+        self._link = ""
+
+    def read(self, parent: Element) -> None:
+        for element in parent:
+            if (tag := element.tag) == _RUN:
+                self._run(element)
+            elif tag in _PASSED_OVER:
+                continue
+            elif read := _AMONG_RUNS.get(tag):
+                read(self, element)
+            elif len(element):
+                self.read(element)
+
+    def _run(self, run: Element) -> None:
+        look = self._styles.look(self._style, child(run, "rPr"))
+        if look.colour and _is_like(look.colour, look.ground or self._ground):
+            look = look._replace(is_hidden=True)
+        self._contents(run, look)
+
+    def _contents(self, run: Element, look: Look) -> None:
+        for element in run:
+            if (tag := element.tag) == _TEXT:
+                self._add(_shown(element.text or "", look.font), look)
+            elif tag == _RUN_PROPERTIES:
+                continue
+            elif tag in _SIGNS:
+                self._add(_SIGNS[tag], look._replace(script=0, lift=0))
+            elif read := _IN_A_RUN.get(tag):
+                read(self, element, look)
+
+    def _add(self, text: str, look: Look, mark: Mark | None = None) -> None:
+        if not text or look.is_hidden:
+            return
+        link = self._link
+        for field in self._fields:
+            if field.is_in_code:
+                return
+            had_result, field.has_result = field.has_result, True
+            link = field.link or link
+            if field.is_page_number and self._part.is_margin:  # it differs from page to page
+                text = "" if had_result else "#"
+        if text:
+            self.pieces.append(Piece(text, look, link, mark))
+
+    def _hyperlink(self, element: Element) -> None:
+        outer, related = self._link, self._part.relationships.get(element.get(R + "id", ""))
+        if related and related.is_external:
+            anchor = element.get(W + "anchor")
+            self._link = f"{related.target}#{anchor}" if anchor else related.target
+        self.read(element)
+        self._link = outer
+
+    def _simple_field(self, element: Element) -> None:
+        outer = self._fields
+        self._fields = [*outer, field := Field(element.get(W + "instr") or " ")]
+        self.read(element)
+        self._fields = outer
+        if not len(element):
+            self._add(cleaned(field.drawn()), Look())
+
+    def _equation(self, element: Element) -> None:
+        text = cleaned(equation(element).strip())
+        is_touching = self.pieces and self.pieces[-1].text[-1].isdecimal() and text[:1].isdecimal()
+        self._add(f" {text}" if is_touching else text, Look())
+
+    def _field_character(self, element: Element, look: Look) -> None:
+        kind = element.get(W + "fldCharType")
+        if kind == "begin":
+            self._fields.append(Field(form=child(element, "ffData")))
+        elif self._fields and kind == "separate":
+            self._fields[-1].is_in_code = False
+        elif self._fields and not (field := self._fields.pop()).has_result:
+            self._add(cleaned(field.drawn()), look)
+
+    def _field_code(self, element: Element, _: Look) -> None:
+        if self._fields and self._fields[-1].is_in_code:
+            self._fields[-1].code += element.text or ""
+
+    def _symbol(self, element: Element, look: Look) -> None:
+        self._add(symbol(element.get(W + "char", ""), element.get(W + "font", "")), look)
+
+    def _note(self, element: Element, look: Look) -> None:
+        own_mark = ""
+        if element.get(W + "customMarkFollows", "0") not in OFF:
+            if (typed := next(element.itersiblings(_TEXT), None)) is not None:
+                own_mark, typed.text = typed.text or "", ""
+            own_mark = own_mark or "*"
+        kind = local_name(element).removesuffix("Reference")
+        name = self._notes.cite(kind, element.get(W + "id"), own_mark, look.is_hidden)
+        mark = Mark(f"[^{name}]", f"[^{name}]")
+        self._add(PLACE, look._replace(script=0, lift=0), mark)
+
+    def _ruby(self, element: Element, look: Look) -> None:
+        """A word, and then the reading that is set above it."""
+        for name, start, end in ("rubyBase", "", ""), ("rt", "(", ")"):
+            if (runs := child(element, name)) is not None:
+                self._add(start, look)
+                self.read(runs)
+                self._add(end, look)
+
+    def _drawing(self, element: Element, look: Look) -> None:
+        for content in () if look.is_hidden else drawings.contents(element, self._part):
+            if isinstance(content, Mark):
+                self._add(PLACE, Look(), content)
+            else:
+                self.beside.append(content)
+
+
+_AMONG_RUNS: dict[str, Callable[[Runs, Element], Any]] = {
+    W + "hyperlink": Runs._hyperlink,
+    W + "fldSimple": Runs._simple_field,
+    M + "oMath": Runs._equation,
+    M + "oMathPara": Runs._equation,
+    ALTERNATIVES: lambda runs, element: runs.read(chosen(element)),
+}
+_IN_A_RUN: dict[str, Callable[[Runs, Element, Look], Any]] = {
+    W + "fldChar": Runs._field_character,
+    W + "instrText": Runs._field_code,
+    W + "sym": Runs._symbol,
+    W + "footnoteReference": Runs._note,
+    W + "endnoteReference": Runs._note,
+    W + "ruby": Runs._ruby,
+    **dict.fromkeys((W + "drawing", W + "pict", W + "object"), Runs._drawing),
+    ALTERNATIVES: lambda runs, element, look: runs._contents(chosen(element), look),
+}
+
+
+def _shown(text: str, font: str) -> str:
+    if font and _SYMBOL_FONT.match(font):
+        text = in_font(text, font)
+    return cleaned(text.replace("\r", " ").replace("\n", " "))
+
+
+def _is_like(colour: str, ground: str) -> bool:
+    if not (_COLOUR.fullmatch(colour) and _COLOUR.fullmatch(ground)):
+        return False
+    pairs = zip(bytes.fromhex(colour), bytes.fromhex(ground), strict=True)
+    return all(abs(one - other) <= _FAINTEST for one, other in pairs)

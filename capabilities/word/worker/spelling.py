@@ -1,0 +1,152 @@
+"""A paragraph's runs as one text, in which what is raised, struck or linked stays so."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import quote
+
+from ...pdf import notation
+from ...pdf.characters import cleaned
+from .model import PLACE, Mark, Text
+from .styles import Look
+
+_STRIKE = Mark("~~", "~~")
+_LINK_START = Mark("", "[")
+_LONGEST_SCRIPT = 24  # characters; more is small print
+_LEAST_LIFT = 4  # half points, for digits that are moved up without being made a superscript
+_NOT_IN_A_TARGET = re.compile(r"[\s<>()\[\]|\\`\x00-\x1f]")
+_TICKS = {0xFC: "✓"}  # of Wingdings. In a PDF that code is more often a bullet
+
+
+class Piece(NamedTuple):
+    text: str
+    look: Look
+    link: str = ""
+    mark: Mark | None = None  # with PLACE for its text
+
+
+def spelled(pieces: list[Piece]) -> Text:
+    if not any(look.script or look.lift or look.is_struck for _, look, _, _ in pieces):
+        if not any(piece.link or piece.mark for piece in pieces):
+            return Text("".join([piece.text for piece in pieces]).strip())
+    else:
+        pieces = _with_scripts(pieces)
+    typed, marks = "", []
+    for link, linked in itertools.groupby(pieces, lambda piece: piece.link):
+        text = _with_strikes(list(linked))
+        if link:
+            text = _between(text, _LINK_START, Mark("", f"]({target(link)})"))
+        typed += text.typed
+        marks += text.marks
+    return Text(typed.strip(), tuple(marks))
+
+
+def target(url: str) -> str:
+    """As it can stand between the round brackets of a Markdown link."""
+    return _NOT_IN_A_TARGET.sub(lambda found: quote(found[0], safe=""), url)
+
+
+def in_font(text: str, font: str) -> str:
+    """What these codes show as: in the font Symbol, `m` is `μ`."""
+    if not (table := notation.symbols_of(font)):
+        return text
+    table = _TICKS | table if font.lower() == "wingdings" else table
+    return text.translate(table | {notation.PRIVATE + code: sign for code, sign in table.items()})
+
+
+def symbol(code: str, font: str) -> str:
+    """An inserted symbol, by its hexadecimal code. `�` if its meaning is not known."""
+    if not re.fullmatch("[0-9A-Fa-f]{1,4}", code):
+        return "\ufffd"
+    number = int(code, 16)
+    if number < 0x100 and "dings" in font.lower():
+        number += notation.PRIVATE
+    return re.sub("[\ue000-\uf8ff]", "\ufffd", cleaned(in_font(chr(number), font)))
+
+
+def as_script(text: str, is_up: bool) -> str:
+    if notation.HAS_FORMS.fullmatch(text):
+        return text.translate(notation.SUPERSCRIPTS if is_up else notation.SUBSCRIPTS)
+    sign = "^" if is_up else "_"
+    return sign + text if len(text) == 1 else f"{sign}{{{text}}}"
+
+
+def _with_strikes(pieces: list[Piece]) -> Text:
+    typed, marks = "", []
+    for is_struck, group in itertools.groupby(pieces, lambda piece: piece.look.is_struck):
+        alike = list(group)
+        text = Text("".join(p.text for p in alike), tuple(p.mark for p in alike if p.mark))
+        if is_struck:
+            text = _between(text, _STRIKE, _STRIKE)
+        typed += text.typed
+        marks += text.marks
+    return Text(typed, tuple(marks))
+
+
+def _between(text: Text, start: Mark, end: Mark) -> Text:
+    """Each line between two marks. Markdown wants the spaces at its ends outside them."""
+    typed, marks, inner = "", [], iter(text.marks)
+    for line in text.typed.splitlines(keepends=True):
+        if words := line.strip():
+            marks += [start, *itertools.islice(inner, words.count(PLACE)), end]
+            line = line.replace(words, PLACE + words + PLACE, 1)
+        typed += line
+    return Text(typed, tuple(marks))
+
+
+def _with_scripts(pieces: list[Piece]) -> list[Piece]:
+    runs = list(_runs(pieces))
+    if len(runs) == 1:
+        return pieces  # with no baseline beside it, this is only small type
+    written: list[Piece] = []
+    for at, run in enumerate(runs):
+        text = "".join(piece.text for piece in run)
+        before = runs[at - 1][-1] if at else None
+        if script := run[0].look.script or _script_by_lift(text, run[0].look, before):
+            after = runs[at + 1][0].text[:1] if at + 1 < len(runs) else ""
+            written += _rewritten(run, text, before.text[-1:] if before else "", after, script > 0)
+        else:
+            written += run
+    return written
+
+
+def _runs(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """The pieces that follow each other on one baseline. A mark stands alone."""
+    for _, run in itertools.groupby(
+        pieces, lambda piece: object() if piece.mark else (piece.look.script, piece.look.lift)
+    ):
+        yield list(run)
+
+
+def _script_by_lift(text: str, look: Look, before: Piece | None) -> int:
+    if not before or not before.text.strip() or not notation.HAS_FORMS.fullmatch(text.strip()):
+        return 0
+    rise = look.lift - before.look.lift
+    return (1 if rise > 0 else -1) if abs(rise) >= _LEAST_LIFT and rise * look.lift > 0 else 0
+
+
+def _rewritten(run: list[Piece], text: str, lead: str, after: str, is_up: bool) -> list[Piece]:
+    words = text.strip()
+    lead = text[0] if text[0].isspace() else lead
+    after = text[-1] if text[-1].isspace() else after
+    if not notation.PLAIN.search(words) and not words.isdecimal():
+        return run
+    if notation.BRACKETED.fullmatch(words):
+        return run  # its brackets set it apart already
+    if is_up and notation.ends_a_word(lead, words):
+        return run
+    if not is_up and not (lead.isdigit() or lead in ("/", "⁄") or (words[-1] + after).isdigit()):
+        return run  # H2O is how one types it
+    if notation.HAS_FORMS.fullmatch("".join(words.split())):
+        forms = notation.SUPERSCRIPTS if is_up else notation.SUBSCRIPTS
+        return [piece._replace(text=piece.text.translate(forms)) for piece in run]
+    if len(words) > _LONGEST_SCRIPT or not lead.strip():
+        start, end = " " * lead.isalnum(), " " * after.isalnum()
+    elif len(words) == 1 and not after.isalnum():
+        start, end = "^" if is_up else "_", ""
+    else:
+        start, end = "^{" if is_up else "_{", "}"
+    pieces = [run[0]._replace(text=start + run[0].text), *run[1:]]
+    last = pieces[-1].text.rstrip()
+    return [*pieces[:-1], pieces[-1]._replace(text=last + end + pieces[-1].text[len(last) :])]

@@ -1,0 +1,180 @@
+"""What a paragraph or a run inherits from its styles."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .elements import OFF, Element, W, child, integer, value
+
+_HEADING = re.compile(r"heading ?([1-9])", re.IGNORECASE)  # a built-in style's name in any language
+_BODY_TEXT = 9  # as an outline level
+_LONGEST_CHAIN = 100  # it also ends a circle of styles
+_TOGGLES = ("vanish", "strike")  # one that two styles set is off
+_FONTS = W + "rFonts"
+_OF_A_RUN = {
+    W + name: name
+    for name in (*_TOGGLES, "dstrike", "vertAlign", "position", "sz", "color", "highlight")
+}
+
+
+class Look(NamedTuple):
+    """What of a run's formatting changes how it reads."""
+
+    is_hidden: bool = False
+    is_struck: bool = False
+    script: int = 0  # 1 for a superscript, -1 for a subscript
+    lift: int = 0  # above the baseline, in half points
+    font: str = ""
+    colour: str = ""
+    ground: str = ""  # its own shading or highlight
+
+
+class Format(NamedTuple):
+    """What of a paragraph's formatting changes how it reads."""
+
+    style: str
+    level: int | None = None
+    list_id: int = 0
+    list_level: int | None = None
+    list_style: str = ""  # the style that made it an item
+    indent: int | None = None
+    ground: str = ""
+    is_title: bool = False
+
+
+class Styles:
+    def __init__(self, root: Element) -> None:
+        styles = [] if root is None else list(root.iterchildren(W + "style"))
+        self._styles = {style.get(W + "styleId"): style for style in styles}
+        defaults = [
+            style.get(W + "styleId", "")
+            for style in styles
+            if style.get(W + "type") == "paragraph" and style.get(W + "default", "0") not in OFF
+        ]
+        self._default = defaults[-1] if defaults else ""
+        self._run_defaults = _stated(child(root, "docDefaults", "rPrDefault", "rPr"))
+        self._formats: dict[str, Format] = {}
+        self._inherited: dict[tuple[str, str], dict[str, str]] = {}
+        self._looks: dict[tuple[object, ...], Look] = {}
+
+    def chain(self, name: str | None) -> Iterator[Element]:
+        """A style, and then each that it is based on."""
+        for _ in range(_LONGEST_CHAIN):
+            if not name or (style := self._styles.get(name)) is None:
+                return
+            yield style
+            name = value(style, "basedOn")
+
+    def format(self, properties: Element) -> Format:
+        name = value(properties, "pStyle") or self._default
+        if name not in self._formats:
+            self._formats[name] = self._format_of_style(name)
+        return _changed(self._formats[name], properties, "")
+
+    def look(self, paragraph_style: str, properties: Element) -> Look:
+        stated = _stated(properties)
+        key = (paragraph_style, *stated.items())
+        if key not in self._looks:
+            inherited = self._of_styles(paragraph_style, stated.get("rStyle", ""))
+            self._looks[key] = _look(inherited | stated)
+        return self._looks[key]
+
+    def _format_of_style(self, name: str) -> Format:
+        chain = list(self.chain(name))
+        own_name = (value(chain[0], "name") if chain else None) or name
+        found = Format(name, None if chain else _level_named(name))
+        for style in reversed(chain):
+            if (level := _level_named(value(style, "name") or "")) is not None:
+                found = found._replace(level=level)
+            found = _changed(found, child(style, "pPr"), style.get(W + "styleId"))
+        return found._replace(is_title=own_name.lower() == "title")
+
+    def _of_styles(self, *names: str) -> dict[str, str]:
+        key = (names[0], names[1])
+        if key not in self._inherited:
+            of_paragraph, of_run = (
+                {
+                    name: setting
+                    for style in reversed(list(self.chain(each)))
+                    for name, setting in _stated(child(style, "rPr")).items()
+                }
+                for each in names
+            )
+            merged = self._run_defaults | of_paragraph | of_run
+            for toggle in (of_paragraph.keys() & of_run.keys()).intersection(_TOGGLES):
+                is_set = (of_paragraph[toggle] in OFF) != (of_run[toggle] in OFF)
+                merged[toggle] = str(int(is_set))
+            self._inherited[key] = merged
+        return self._inherited[key]
+
+
+def shading(element: Element) -> str:
+    """The colour of a `shd`: "" if it has none, and "?" if it is no plain colour."""
+    if element is None or (pattern := element.get(W + "val", "clear")) == "nil":
+        return ""
+    if pattern != "clear":
+        return "?"
+    fill: str = element.get(W + "fill", "auto")
+    return fill if fill != "auto" else "?" if element.get(W + "themeFill") else ""
+
+
+def left_indent(element: Element) -> int | None:
+    stated = None if element is None else element.get(W + "left") or element.get(W + "start")
+    if stated and stated.endswith("pt"):  # as a strict file gives it
+        return 20 * integer(stated[:-2].partition(".")[0])
+    return integer(stated) if stated else None
+
+
+def _level_named(name: str) -> int | None:
+    return int(found[1]) - 1 if (found := _HEADING.fullmatch(name)) else None
+
+
+def _changed(found: Format, properties: Element, style: str) -> Format:
+    if properties is None:
+        return found
+    for element in properties.iterchildren(W + "outlineLvl", W + "numPr", W + "ind", W + "shd"):
+        if element.tag == W + "outlineLvl":
+            level = integer(value(element), _BODY_TEXT)
+            found = found._replace(level=level if 0 <= level < _BODY_TEXT else None)
+        elif element.tag == W + "numPr":
+            if (list_id := value(element, "numId")) is not None:
+                found = found._replace(list_id=integer(list_id), list_style=style, indent=None)
+            if (list_level := value(element, "ilvl")) is not None:
+                found = found._replace(list_level=integer(list_level))
+        elif element.tag == W + "shd":
+            found = found._replace(ground=shading(element))
+        elif (indent := left_indent(element)) is not None:
+            found = found._replace(indent=indent)
+    return found
+
+
+def _stated(properties: Element) -> dict[str, str]:
+    stated: dict[str, str] = {}
+    for element in () if properties is None else properties:
+        if name := _OF_A_RUN.get(tag := element.tag):
+            stated[name] = element.get(W + "val", "1")
+        elif tag == W + "rStyle":
+            stated["rStyle"] = element.get(W + "val", "")
+        elif tag == W + "shd":
+            stated["shd"] = shading(element)
+        elif tag == _FONTS and (font := element.get(W + "asciiTheme") or element.get(W + "ascii")):
+            stated["font"] = font
+    return stated
+
+
+def _look(stated: dict[str, str]) -> Look:
+    def is_set(name: str) -> bool:
+        return stated.get(name, "0") not in OFF
+
+    highlight = stated.get("highlight", "none")
+    highlight = {"none": "", "black": "000000", "white": "FFFFFF"}.get(highlight, "?")
+    position = stated.get("position", "")
+    return Look(
+        is_hidden=is_set("vanish") or stated.get("sz") in ("1", "2", "1pt"),  # in half points
+        is_struck=is_set("strike") or is_set("dstrike"),
+        script={"superscript": 1, "subscript": -1}.get(stated.get("vertAlign", ""), 0),
+        lift=integer(position.removesuffix("pt")) * (2 if position.endswith("pt") else 1),
+        font=stated.get("font", ""),
+        colour=stated.get("color", ""),
+        ground=highlight or stated.get("shd", ""),
+    )
