@@ -53,7 +53,8 @@ class Connection:
         secret = self._opening if any(each is not None for each in arguments) else b""
         self._version = None if cache is None or file is None else version_of(file, secret)
         self._unhold = int if file is None else current_budget().hold(file)
-        self.last_used = self._seated_at = 0.0
+        self.last_used = self._turn_ends = 0.0
+        self._started_at: float | None = None  # of a worker that has yet to answer
         self._last_thread = 0
         self.after_fork()
         forks.watch(self)
@@ -136,7 +137,10 @@ class Connection:
                 self._explain(error)
             raise
         self.last_used, self._last_thread = time.monotonic(), threading.get_ident()
-        if worker_cap.seats.are_wanted and self.last_used - self._seated_at > _TURN_SECONDS:
+        if self._started_at is not None:  # a turn is at least as long as the opening was
+            opening, self._started_at = self.last_used - self._started_at, None
+            self._turn_ends = self.last_used + max(_TURN_SECONDS, opening)
+        if worker_cap.seats.are_wanted and self.last_used > self._turn_ends:
             self._drop_workers()
         return answer
 
@@ -144,8 +148,7 @@ class Connection:
         frame, budget, failures = _frame(question), current_budget(), self._parser.failures
         if self._worker and self._worker.channel.has_news():  # it died while idle
             self._drop_worker()
-        worker = self._worker = self._worker or self._new_worker()
-        assert worker
+        worker = self._worker = self._worker or self._new_worker() or self._wait_for_worker()
         worker.channel.deadline = min(time.monotonic() + self._parser.seconds, budget.deadline)
         try:
             with budget.interruptible(worker.kill):
@@ -160,9 +163,15 @@ class Connection:
                 self._fail("resource_limit", failures.out_of_memory)
             self._fail(failures.code, failures.crashed, describe_exit(exit_code))
 
-    def _new_worker(self, *, wait: bool = True) -> Worker | None:
-        """None only if there is no seat, and it is not to wait for one."""
-        return worker_cap.seats.seat(self, self._start_worker, wait=wait)
+    def _new_worker(self) -> Worker | None:
+        """None if the process has as many as it may, and all are busy."""
+        return worker_cap.seats.seat(self, self._start_worker, wait=False)
+
+    def _wait_for_worker(self) -> Worker:
+        self._drop_workers()  # or two documents could each wait for the other's
+        worker = worker_cap.seats.seat(self, self._start_worker, wait=True)
+        assert worker
+        return worker
 
     def _start_worker(self) -> Worker:
         try:
@@ -180,7 +189,7 @@ class Connection:
         except BaseException:
             worker.close()
             raise
-        self._seated_at = time.monotonic()
+        self._started_at = time.monotonic()
         return worker
 
     def _drop_workers(self) -> None:

@@ -46,7 +46,7 @@ class Parser:
     seconds: float = DEFAULT_SECONDS  # for each question
     memory_mb: int = DEFAULT_MEMORY_MB
     isolation: str = "kernel"
-    failures: Failures = Failures()
+    failures: Failures = attrs.Factory(Failures)
     blames_the_file: bool = True  # for an exception. Otherwise that is a fault of capsand's
     reads: tuple[str, ...] = ("standard library", "loaded packages")  # see server/readable.py
     import_from: tuple[str, ...] = ()  # folders, beside those that hold `modules`

@@ -1,8 +1,8 @@
 """The cap on live parser workers, for the whole process.
 
 When all seats are taken, the document that has been idle longest gives its worker up. If none is
-idle, callers wait in line. A busy document waits only for its own worker, whose time is limited, so
-there is no deadlock. No lock is held here: the collector frees seats, at any moment.
+idle, callers wait in line. They hold no seat meanwhile, and a question's time is limited, so there
+is no deadlock. No lock is held here, since the collector may free a seat at any moment.
 """
 
 import time
@@ -61,6 +61,8 @@ class Seats:
         return worker
 
     def _take(self) -> bool:
+        if not self._free:
+            self._make_room()
         try:
             self._free.pop()
         except IndexError:
@@ -71,16 +73,18 @@ class Seats:
         line, me = self._line, object()
         try:
             line.append(me)
-            while not (line[0] is me and (self._take() or (self._make_room() and self._take()))):
+            while not (line[0] is me and self._take()):
                 current_budget().check_time()
                 time.sleep(_LOOK_EVERY_SECONDS)
             return True
         finally:
             line.remove(me)
 
-    def _make_room(self) -> bool:
+    def _make_room(self) -> None:
         holders = filter(None, [holder() for holder in self._holders.copy().values()])
-        return any(each.give_up_if_idle() for each in sorted(holders, key=lambda h: h.last_used))
+        for holder in sorted(holders, key=lambda holder: holder.last_used):
+            if holder.give_up_if_idle():
+                return
 
 
 seats = Seats(max(_FOR_EACH_CORE * usable_cores(), _AT_LEAST))

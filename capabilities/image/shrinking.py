@@ -1,28 +1,32 @@
 """Making PNGs fit a number of bytes together."""
 
-import functools
 from collections.abc import Sequence
 
 import attrs
 
-from ...sandbox.host.launcher import homes_of
-from ...sandbox.host.pool import Pool
-from ...sandbox.messages import Allowance, Recipe
 from ...sandbox.results import Ok, Result
+from ..core.connection import Connection
+from ..core.parsers import Failures, Parser
 from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
-from ..core.worker_client import Failures, believed, exchange
+from ..core.shapes import Count
 
 _LONGEST_SIDE = 8000  # models' APIs refuse the whole request for a larger picture
-_SECONDS, _MEMORY_MB = 20, 1024
 _JPEG_SIGNATURE = b"\xff\xd8\xff"
-_FAILURES = Failures(
-    code="resource_limit",
-    other_codes=(),
-    too_slow=f"Shrinking the picture took over {_SECONDS} s.",
-    out_of_memory=f"Shrinking the picture needs more than {_MEMORY_MB} MB of memory.",
-    crashed="The picture could not be shrunk: its process {}.",
-    senseless="The picture could not be shrunk.",
+_PARSER = Parser(
+    source=f"{__package__}.worker.shrinker:Shrinker",
+    modules=("PIL",),
+    failures=Failures(
+        code="resource_limit",
+        other_codes=(),
+        refused="{cause}",
+        too_slow="Shrinking the picture took over {seconds:g} s.",
+        out_of_memory="Shrinking the picture needs more than {memory_mb} MB of memory.",
+        crashed="The picture could not be shrunk: its process {cause}.",
+        senseless="The picture could not be shrunk.",
+    ),
+    blames_the_file=False,
+    reads=(),
 )
 
 
@@ -49,20 +53,10 @@ def _within(png: bytes, most_bytes: int, isolation: str) -> Result[Picture]:
     size = size_of_png(png) or refuse("unsupported", "No PNG came of it.")
     if len(png) <= most_bytes and max(size) <= _LONGEST_SIDE:
         return Ok(Picture(png, "image/png", *size))
-    if not homes_of(("PIL",)):
+    if not _PARSER.is_installed:
         refuse("resource_limit", "The picture is too large, and shrinking it needs Pillow.")
-    worker = _pool(isolation).take()
-    try:
-        worker.allow(Allowance(_MEMORY_MB))
-        answer = exchange(worker, (png, most_bytes), _SECONDS, _FAILURES)
-    finally:
-        worker.close()
-    jpeg, width, height = believed(answer, (bytes, int, int), _FAILURES)
+    with Connection(_PARSER.under(isolation), "the picture", None, (png,)) as shrinker:
+        jpeg, width, height = shrinker.ask(tuple[bytes, Count, Count], "within", most_bytes)
     if len(jpeg) > most_bytes or not jpeg.startswith(_JPEG_SIGNATURE):
-        refuse(_FAILURES.code, _FAILURES.senseless)
+        refuse(_PARSER.failures.code, _PARSER.failures.senseless)
     return Ok(Picture(jpeg, "image/jpeg", width, height))
-
-
-@functools.cache
-def _pool(isolation: str) -> Pool:
-    return Pool(Recipe(f"{__package__}.worker.shrinker", homes_of(("PIL",)), isolation), spares=1)

@@ -3,18 +3,30 @@
 import functools
 import os
 
-from ...sandbox.host.launcher import ConfinementError, Worker, homes_of, package_folders
-from ...sandbox.host.pool import Pool, check_isolation
-from ...sandbox.messages import Allowance, Recipe
+from ...sandbox.host.launcher import ConfinementError, package_folders
 from ...sandbox.results import Ok, Result
+from ..core.connection import Connection
+from ..core.parsers import Failures, Parser
 from ..core.refusals import refusals_as_err, refuse
-from ..core.worker_client import Failures, believed, exchange
+from ..core.shapes import Finite
 from .protocol import Ocr
 
 INSTALL_ADVICE = "Install an OCR engine with `pip install '.[ocr]'` in capsand's clone."
 
 _PACKAGES = ("numpy", "onnxruntime", "PIL")
 _MODELS = ("PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx")  # all that is used of rapidocr
+_FAILURES = Failures(
+    code="ocr_failed",
+    other_codes=("invalid_argument", "resource_limit"),
+    refused="{cause}",
+    too_slow="OCR took over {seconds:g} s, and was stopped. Read the image in parts.",
+    out_of_memory="Reading the image needs more than {memory_mb} MB of memory. Use a smaller copy.",
+    crashed="OCR failed: its process {cause}. The image is damaged, or needs "
+    "more than {memory_mb} MB of memory. Try another or a smaller copy.",
+    senseless="OCR gave a senseless answer. Try another copy of the image.",
+    unavailable_code="ocr_unavailable",
+    unavailable=f"The OCR engine did not start; the application's log says why. {INSTALL_ADVICE}",
+)
 
 
 def default_engine(isolation: str) -> Ocr | None:
@@ -31,12 +43,6 @@ def _installed_models() -> tuple[str, ...]:
     return models if has_packages and all(map(os.path.isfile, models)) else ()
 
 
-@functools.cache
-def _pool(models: tuple[str, ...], isolation: str) -> Pool:
-    module = f"{__package__}.worker.program"
-    return Pool(Recipe(module, homes_of(_PACKAGES), isolation, settings=models), spares=1)
-
-
 class ConfinedOcr:
     """Each image may take `seconds` and `memory_mb`."""
 
@@ -48,18 +54,16 @@ class ConfinedOcr:
         seconds: float = 120,
         memory_mb: int = 1536,
     ) -> None:
-        self._pool = _pool(models, check_isolation(isolation))
-        self._seconds = seconds
-        self._memory_mb = memory_mb
-        memory = f"more than {memory_mb} MB of memory"
-        self._failures = Failures(
-            code="ocr_failed",
-            other_codes=("invalid_argument", "resource_limit"),
-            too_slow=f"OCR took over {seconds:g} s, and was stopped. Read the image in parts.",
-            out_of_memory=f"Reading the image needs {memory}. Use a smaller copy.",
-            crashed="OCR failed: its process {}. The image is damaged, or needs "
-            f"{memory}. Try another or a smaller copy.",
-            senseless="OCR gave a senseless answer. Try another copy of the image.",
+        self._parser = Parser(
+            source=f"{__package__}.worker.reader:Reader",
+            modules=_PACKAGES,
+            seconds=seconds,
+            memory_mb=memory_mb,
+            isolation=isolation,
+            failures=_FAILURES,
+            blames_the_file=False,
+            reads=(),
+            settings=models,
         )
 
     def recognize(self, image: bytes) -> Result[str]:
@@ -68,23 +72,12 @@ class ConfinedOcr:
     @refusals_as_err
     def read(self, image: bytes) -> Result[tuple[str, float]]:
         """The text, and the share of it that is unsure: 0 unless that is worth a warning."""
-        worker = self._take_worker()
         try:
-            worker.allow(Allowance(self._memory_mb))
-            answer = exchange(worker, image, self._seconds, self._failures)
-        finally:
-            worker.close()
-        return Ok(believed(answer, (str, float), self._failures))
-
-    def _take_worker(self) -> Worker:
-        try:
-            return self._pool.take()
-        except (ConfinementError, OSError, ValueError) as error:
+            with Connection(self._parser, "the image", None, (image,)) as reader:
+                return Ok(reader.ask(tuple[str, Finite], "read"))
+        except ConfinementError as error:
             import logging  # slow to load
 
             # The cause may name paths of the host, so a script is not told it.
             logging.getLogger("capsand").error("The OCR engine did not start: %s", error)
-            refuse(
-                "ocr_unavailable",
-                f"The OCR engine did not start; the application's log says why. {INSTALL_ADVICE}",
-            )
+            refuse(_FAILURES.unavailable_code, _FAILURES.unavailable)

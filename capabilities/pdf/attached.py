@@ -8,9 +8,9 @@ import re
 from ...sandbox.results import UnwrapError
 from ...sandbox.spelling import nearest
 from ..core.budget import current_budget
+from ..core.connection import Connection
 from ..core.refusals import refuse
-from .connection import Connection
-from .messages import Request
+from ..core.shapes import Count
 from .protocols import PDF
 
 _UNKNOWN_SIZE = -1
@@ -24,9 +24,7 @@ def listing(parser: Connection) -> list[PDF.Attachment]:
         is_known, size = False, 0
         try:
             if overruns < _MOST_OVERRUNS:
-                is_known, size = parser.ask(
-                    (bool, int), Request("attachment_size", attachment=index)
-                )
+                is_known, size = parser.ask(tuple[bool, Count], "attachment_size", index)
         except UnwrapError:
             current_budget().check_time()
             overruns += 1
@@ -39,7 +37,7 @@ def contents(parser: Connection, name: str) -> bytes:
         guess = f" Did you mean '{near}'?" if (near := nearest(name[:200], names[:200])) else ""
         advice = "pdf.attachments lists them." if names else "It has none."
         refuse("file_not_found", f"The PDF has no attachment '{name[:200]}'.{guess} {advice}")
-    data, stated = parser.ask((bytes, str), Request("attachment", attachment=names.index(name)))
+    data, stated = parser.ask(tuple[bytes, str], "attachment", names.index(name))
     if (checksum := _MD5.fullmatch(stated.lower())) and checksum[1] != _md5(data):
         # No refusal: some programs write a wrong sum for a sound file.
         current_budget().warn(
@@ -49,7 +47,7 @@ def contents(parser: Connection, name: str) -> bytes:
 
 
 def names_in(parser: Connection) -> list[str]:
-    names: list[str] = parser.ask([str], Request("attachment_names"))
+    names: list[str] = parser.ask(list[str], "attachment_names")
     return names
 
 

@@ -1,145 +1,87 @@
-"""Asks one document's workers. After a crash or a hang, the next request gets a new worker."""
+"""Asks one PDF's workers, of which a loop over pages has several."""
 
-import contextlib
-import functools
-import os
-import threading
-import weakref
 from collections.abc import Container
 from typing import Any
 
-from ...sandbox import messages
-from ...sandbox.channel import Closed, Expired
-from ...sandbox.host import forks
-from ...sandbox.host.launcher import Worker, homes_of
-from ...sandbox.host.pool import Pool, check_isolation
+from ...sandbox.channel import Expired
 from ..core.budget import current_budget
-from ..core.refusals import refuse
-from ..core.worker_client import Failures, believed, exchange, unless_a_fault
-from ..fs.directory import explained
-from .cache import MOST_BYTES_OF_ONE, Cache, size_of, version_of
-from .messages import Opening, Request
-from .readahead import ReadAhead
+from ..core.cache import MOST_BYTES_OF_ONE, Cache, size_of
+from ..core.connection import Connection
+from ..core.parser_messages import Question
+from ..core.parsers import Failures, Parser
+from .readahead import ReadAhead, for_page
 
-DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
-_LONGEST_PASSWORD = 4096
 _NOT_KEPT = ("render", "attachment")  # a few of these would push out all the text
 
+PARSER = Parser(
+    source=f"{__package__}.worker.document:Document",
+    modules=("pypdfium2", "isal"),
+    noun="a PDF",
+    failures=Failures(
+        code="invalid_pdf",
+        other_codes=("encrypted_pdf", "invalid_argument", "resource_limit"),
+        refused="{cause}",
+        crashed="Failed to read PDF: the parser {cause}. The file is damaged here, or needs "
+        "more than {memory_mb} MB of memory. Other pages may still work.",
+        senseless="Failed to read PDF: the parser gave a senseless answer",
+    ),
+    blames_the_file=False,
+    reads=("fonts",),
+    spares=2,
+)
 
-@functools.cache
-def parser_pool(isolation: str) -> Pool:
-    homes = homes_of(("pypdfium2", "isal"))
-    recipe = messages.Recipe(f"{__package__}.worker.program", homes, isolation, reads=("fonts",))
-    return Pool(recipe, spares=2)
 
-
-class Parsers:
-    """What the documents of one reader share. No process starts until a document needs one."""
-
+class PdfConnection(Connection):
     def __init__(
-        self, isolation: str, seconds: float = DEFAULT_SECONDS, memory_mb: int = DEFAULT_MEMORY_MB
+        self, parser: Parser, src: str, file: int, password: str | None, cache: Cache
     ) -> None:
-        self.pool = parser_pool(check_isolation(isolation))
-        self.seconds = seconds  # for each call
-        self.memory_mb = memory_mb
-        self.cache = Cache()
-
-
-class Connection:
-    def __init__(self, parsers: Parsers, src: str, file: int, password: str | None) -> None:
-        """Takes over the descriptor `file`."""
-        self._close_file = weakref.finalize(self, os.close, file)
         self._pages_wanted: Container[int] = ()
-        self._parsers = parsers
-        self._src = src
-        self._file = file
-        self._password = password
-        if password and len(password) > _LONGEST_PASSWORD:
-            self._close_file()
-            refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
-        self._version = version_of(file, password)
-        self._failures = _failures(src, self._parsers)
-        # pageText, needsOcr and pageHiddenText send the same request, often one after the other.
-        self._last_text: dict[Request, Any] = {}
-        self._unhold = current_budget().hold(file)
-        self._start_afresh()
-        forks.watch(self)
+        # pageText, needsOcr and pageHiddenText ask the same question, often one after the other.
+        self._last_text: dict[object, Any] = {}
+        super().__init__(parser, src, file, (password,), cache)
 
-    def _start_afresh(self) -> None:
-        self._lock = threading.Lock()
-        self._worker: Worker | None = None
-        self._ahead = ReadAhead(self._parsers.seconds)
-
-    after_fork = _start_afresh
+    def after_fork(self) -> None:
+        super().after_fork()
+        self._ahead = ReadAhead(self._parser.seconds)
 
     def read_ahead_only(self, pages: Container[int]) -> None:
         self._pages_wanted = pages
 
-    def ask(self, shape: object, request: Request) -> Any:
-        """The answer, from the cache or from a worker. It is refused unless it has `shape`."""
-        with self._lock:
+    def ask(self, shape: object, method: str, *arguments: object, keep: bool = False) -> Any:
+        """The method decides whether the answer is kept."""
+        if method == "text" and (value := self._last_text.get(arguments)):
             self.require_open()
-            if request in self._last_text:
-                return self._last_text[request]
-            is_kept = request.question not in _NOT_KEPT
-            key = (self._version, request) if self._version and is_kept else None
-            if key is None or (value := self._parsers.cache.get(key)) is None:
-                value = believed(self._answer(request), shape, self._failures)
-                if key:
-                    self._parsers.cache.put(key, value)
-            if request.question == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
-                self._last_text = {request: value}
             return value
+        value = super().ask(shape, method, *arguments, keep=method not in _NOT_KEPT)
+        if method == "text" and size_of(value) <= MOST_BYTES_OF_ONE:
+            self._last_text = {arguments: value}
+        return value
 
-    def require_open(self) -> None:
-        if not self._close_file.alive:
-            raise ValueError("this PDF is closed")
-
-    def close(self) -> None:
-        with self._lock:
-            self._drop_workers()
-            if self._close_file.alive:
-                self._unhold()
-                self._close_file()
-
-    def _answer(self, request: Request) -> object:
-        with explained(self._src):
+    def _answer(self, question: Question) -> object:
+        self._ask_ahead(question)
+        if self._ahead.has(question):
             try:
-                self._ask_ahead(request)
-                if self._ahead.has(request) and (answer := self._take(request)) is not None:
+                if (answer := self._ahead.take(question)) is not None:
                     return answer
-                if self._ahead.is_idle:
-                    self._stop_reading_ahead()
-                if self._worker and self._worker.channel.has_news():  # it died while idle
-                    self._drop_worker()
-                self._worker = self._worker or self._new_worker()
-                return exchange(self._worker, request, self._parsers.seconds, self._failures)
-            except BaseException:  # any worker may be halfway through a question or an answer
-                self._drop_workers()
-                raise
-
-    def _take(self, request: Request) -> object:
-        try:
-            answer = self._ahead.take(request)
-        except Expired:
+            except Expired:
+                self._too_slow()
             current_budget().check_time()
-            refuse("resource_limit", self._failures.too_slow)
-        if answer is None:
-            current_budget().check_time()
-        return unless_a_fault(answer)
+        if self._ahead.is_idle:
+            self._stop_reading_ahead()
+        return super()._answer(question)
 
-    def _ask_ahead(self, request: Request) -> None:
-        """If the request continues a loop over pages, send it and those that will come next."""
-        pages = self._ahead.pages_to_ask(request)
-        due = [request._replace(page=page) for page in pages if page in self._pages_wanted]
-        due = [later for later in due if (self._version, later) not in self._parsers.cache]
+    def _ask_ahead(self, question: Question) -> None:
+        """If the question continues a loop over pages, send it and those that will come next."""
+        pages = self._ahead.pages_to_ask(question)
+        due = [for_page(question, page) for page in pages if page in self._pages_wanted]
+        due = [later for later in due if (self._version, later) not in self._cache]
         if not due:
             return
         current_budget().at_end(self._rest)
         if not self._ahead.is_running:
             first, self._worker = self._worker, None
             self._ahead.start(first, self._new_worker)
-        for wanted in (request, *due):
+        for wanted in (question, *due):
             self._ahead.ask(wanted)
 
     def _rest(self) -> None:
@@ -151,34 +93,8 @@ class Connection:
         if self._ahead.is_running:
             self._worker = self._worker or self._ahead.give_back()
             self._ahead.stop()
-            self._parsers.pool.refill()
-
-    def _new_worker(self) -> Worker:
-        worker = self._parsers.pool.take()
-        worker.allow(messages.Allowance(self._parsers.memory_mb), self._file)
-        with contextlib.suppress(Closed):  # the first question will show it
-            worker.channel.send(Opening(self._parsers.seconds, self._password))
-        return worker
+            self._pool.refill()
 
     def _drop_workers(self) -> None:
         self._stop_reading_ahead()
         self._drop_worker()
-
-    def _drop_worker(self) -> None:
-        if self._worker:
-            self._worker.close()
-            self._worker = None
-            self._parsers.pool.refill()
-
-
-def _failures(src: str, parsers: Parsers) -> Failures:
-    memory = f"more than {parsers.memory_mb} MB of memory"
-    return Failures(
-        code="invalid_pdf",
-        other_codes=("encrypted_pdf", "invalid_argument", "resource_limit"),
-        too_slow=f"Reading {src} took over {parsers.seconds:g} s, and was stopped.",
-        out_of_memory=f"Reading {src} needs {memory}.",
-        crashed="Failed to read PDF: the parser {}. The file is damaged here, or needs "
-        f"{memory}. Other pages may still work.",
-        senseless="Failed to read PDF: the parser gave a senseless answer",
-    )

@@ -7,20 +7,24 @@ from typing import Any, NamedTuple, cast
 from ...sandbox import messages
 from ...sandbox.results import Err, Ok, Result
 from ..core.budget import Spender
+from ..core.cache import Cache
 from ..core.interface import capability, hook, traits
+from ..core.parsers import Parser
 from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from ..fs.draft import write_whole
 from . import protocols
 from .argument_checks import check_page, check_scale, checked_box, require_page
-from .connection import Connection, Parsers
+from .connection import PARSER, PdfConnection
 from .fallbacks import Fallbacks, takes, with_options
 from .messages import Box
 from .page_ocr import OcrChoice, read_page
 from .pdfium_document import PdfiumDocument
 from .protocols import Image
 from .render_target import render_to
+
+_LONGEST_PASSWORD = 4096
 
 
 @capability
@@ -263,7 +267,8 @@ def read_by_pdfium(pdf: PDF) -> PdfiumDocument | None:
 
 
 def open_with_pdfium(
-    parsers: Parsers,
+    parser: Parser,
+    cache: Cache,
     directory: DataDirectory,
     src: str,
     password: str | None,
@@ -275,9 +280,12 @@ def open_with_pdfium(
     with directory.locate(src) as place:
         if is_resolved and place.path != src:
             refuse("io_error", f"{src} changed while it was being opened. Open it again.")
-        parser = Connection(parsers, place.path, place.open_file(), password)
-    document = PdfiumDocument(directory, parser)
-    return PDF(directory, place.path, cast(protocols.PDF, document), ocr, parser.read_ahead_only)
+        place.require_file()
+        if password and len(password) > _LONGEST_PASSWORD:
+            refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
+        connection = PdfConnection(parser, place.path, place.open_file(), password, cache)
+    document = cast(protocols.PDF, PdfiumDocument(directory, connection))
+    return PDF(directory, place.path, document, ocr, connection.read_ahead_only)
 
 
 class CheckedPath(NamedTuple):
@@ -307,14 +315,18 @@ class CheckedReader(Spender):
         self._directory = directory
         self._reader = reader
         self._ocr = ocr
-        self._parsers = Parsers(isolation)
+        self._parser, self._cache = PARSER.under(isolation), Cache()
 
     @traits("read", "src")
     @refusals_as_err
     def open(self, src: str, password: str | None = None) -> Result[protocols.PDF]:
         """Open a PDF."""
         if self._reader is None:
-            return Ok(open_with_pdfium(self._parsers, self._directory, src, password, self._ocr))
+            return Ok(
+                open_with_pdfium(
+                    self._parser, self._cache, self._directory, src, password, self._ocr
+                )
+            )
         with self._directory.locate(src) as place:
             place.require_file()
             src, is_staged = place.path, place.is_staged

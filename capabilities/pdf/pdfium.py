@@ -3,10 +3,14 @@
 import os
 from typing import Literal
 
+import attrs
+
 from ...sandbox.results import Ok, Result
+from ..core.cache import Cache
+from ..core.parsers import DEFAULT_MEMORY_MB, DEFAULT_SECONDS
 from ..core.refusals import refusals_as_err
 from ..fs.directory import DataDirectory
-from .connection import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, Parsers
+from .connection import PARSER
 from .granted import BEING_OPENED, PDF, open_with_pdfium
 from .page_ocr import choose_ocr
 
@@ -22,11 +26,11 @@ class PdfiumReader:
         memory_mb: int = DEFAULT_MEMORY_MB,
         isolation: Literal["kernel", "process"] = "kernel",
     ) -> None:
-        if not (seconds > 0 and memory_mb > 0):
-            raise ValueError("seconds and memory_mb must be above 0")
+        self._parser = attrs.evolve(
+            PARSER, seconds=seconds, memory_mb=int(memory_mb), isolation=isolation
+        )
+        self._cache = Cache()
         self._directory = DataDirectory(root)
-        self._isolation = isolation
-        self._parsers = Parsers(isolation, seconds, int(memory_mb))
 
     @refusals_as_err
     def open(self, src: str, password: str | None = None) -> Result[PDF]:
@@ -35,7 +39,9 @@ class PdfiumReader:
         checked = BEING_OPENED.get()
         if checked and set(checked.directory.host_paths) & set(directory.host_paths):
             directory, is_resolved = checked.directory, src == checked.path
-        ocr = choose_ocr(None, self._isolation)
+        ocr = choose_ocr(None, self._parser.isolation)
         return Ok(
-            open_with_pdfium(self._parsers, directory, src, password, ocr, is_resolved=is_resolved)
+            open_with_pdfium(
+                self._parser, self._cache, directory, src, password, ocr, is_resolved=is_resolved
+            )
         )

@@ -16,7 +16,7 @@ from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker
 from ..core.budget import current_budget
-from .messages import Request
+from ..core.parser_messages import Question
 
 # How many pages each worker may be ahead, for the questions that are worth it.
 _DEPTHS = {"text": 16, "markdown": 6, "tables": 6, "words": 4, "figures": 6, "render": 2}
@@ -24,6 +24,11 @@ _MOST_ASKED = 2 * sum(_DEPTHS.values())
 _MOST_WORKERS = 4  # for one document
 _PATIENCE_SECONDS = 1.0  # how long to wait for a page that no caller wants yet
 _MOST_KEPT_BYTES = 4 << 20
+
+
+def for_page(request: Question, page: int) -> Question:
+    """The same question of another page, which is always the first argument."""
+    return Question(request.method, (page, *request.arguments[1:]))
 
 
 class _HeldUp(Exception):
@@ -50,7 +55,7 @@ _slots = _Slots()
 class _Loop(NamedTuple):
     """How far a caller has come in asking one question of page after page."""
 
-    last: Request | None = None
+    last: Question | None = None
     streak: int = 0  # requests in a row that were each for the next page
     asked_up_to: int = 0  # the last page that was read ahead
 
@@ -60,21 +65,25 @@ class _Lane:
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.asked: deque[Request] = deque()
+        self.asked: deque[Question] = deque()
         self.release: Callable[[], object] = lambda: None
 
 
-def _further_lane(new_worker: Callable[[], Worker]) -> _Lane | None:
+def _further_lane(new_worker: Callable[[], Worker | None]) -> _Lane | None:
     free = _slots.free
     try:
         slot = free.pop()
     except IndexError:
         return None
+    worker = None
     try:
-        lane = _Lane(new_worker())
-    except BaseException:
-        free.append(slot)
-        raise
+        worker = new_worker()
+    finally:
+        if not worker:
+            free.append(slot)
+    if not worker:
+        return None
+    lane = _Lane(worker)
     lane.release = weakref.finalize(lane, free.append, slot)
     return lane
 
@@ -83,9 +92,9 @@ class ReadAhead:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._lanes: list[_Lane] = []
-        self._pending: dict[Request, _Lane] = {}
-        self._kept: dict[Request, bytes | bytearray] = {}  # answers that came before a wanted one
-        self._loops: dict[str, _Loop] = {}  # by question
+        self._pending: dict[Question, _Lane] = {}
+        self._kept: dict[Question, bytes | bytearray] = {}  # answers that came before a wanted one
+        self._loops: dict[str, _Loop] = {}  # by method
 
     @property
     def is_running(self) -> bool:
@@ -95,30 +104,33 @@ class ReadAhead:
     def is_idle(self) -> bool:
         return not (self._pending or self._kept)
 
-    def has(self, request: Request) -> bool:
+    def has(self, request: Question) -> bool:
         return request in self._pending or request in self._kept
 
-    def pages_to_ask(self, request: Request) -> range:
+    def pages_to_ask(self, request: Question) -> range:
         """Note a request. Gives the pages after it that are now due, if it continues a loop."""
-        question, page = request.question, request.page
-        last, streak, asked = self._loops.get(question, _Loop())
-        if page is None or question not in _DEPTHS or request == last:
+        method = request.method
+        last, streak, asked = self._loops.get(method, _Loop())
+        if method not in _DEPTHS or request == last:
             return range(0)
-        is_next = last == request._replace(page=page - 1)
+        page: int = request.arguments[0]
+        is_next = last == for_page(request, page - 1)
         streak, asked = (streak + 1, asked) if is_next else (0, page)
         width = len(self._lanes) or 2
-        furthest = page + min(3 * streak, width * _DEPTHS[question])
-        self._loops[question] = _Loop(request, streak, max(asked, furthest))
+        furthest = page + min(3 * streak, width * _DEPTHS[method])
+        self._loops[method] = _Loop(request, streak, max(asked, furthest))
         return range(max(asked, page) + 1, furthest + 1)
 
-    def start(self, first: Worker | None, new_worker: Callable[[], Worker]) -> None:
+    def start(self, first: Worker | None, new_worker: Callable[[], Worker | None]) -> None:
         """Takes over the document's own worker, which has its fonts loaded already."""
         with contextlib.suppress(OSError, Closed, Expired, ConfinementError):
-            self._lanes.append(_Lane(first or new_worker()))
+            if not (first := first or new_worker()):
+                return
+            self._lanes.append(_Lane(first))
             while len(self._lanes) < _MOST_WORKERS and (lane := _further_lane(new_worker)):
                 self._lanes.append(lane)
 
-    def ask(self, request: Request) -> None:
+    def ask(self, request: Question) -> None:
         if not self._lanes or self.has(request):
             return
         lane = min(self._lanes, key=lambda lane: len(lane.asked))
@@ -132,7 +144,7 @@ class ReadAhead:
         except (Closed, Expired):
             self.stop()
 
-    def take(self, request: Request) -> object:
+    def take(self, request: Question) -> object:
         """The answer, or None. Raises Expired if this very page takes too long.
 
         After any exception, the caller must call `stop`.
@@ -166,7 +178,7 @@ class ReadAhead:
             lane.worker.close()
             lane.release()
 
-    def _await_turn(self, lane: _Lane, request: Request) -> None:
+    def _await_turn(self, lane: _Lane, request: Question) -> None:
         """Receive the answers that come before `request`'s. Their time is not held against it."""
         end = time.monotonic() + self._seconds
         while (earlier := lane.asked[0]) != request:

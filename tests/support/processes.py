@@ -172,4 +172,4 @@ def locks_of_runs(runtime, session):
 
 
 def locks_of_reading(reader, pdf):
-    return [reader._parsers.cache._lock, pdf._document._parser._lock]
+    return [reader._cache._lock, pdf._document._parser._lock]

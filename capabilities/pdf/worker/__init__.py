@@ -1,6 +1,6 @@
 """All use of PDFium. It runs in a confined worker, and the host trusts none of it.
 
-`program` takes one open file and passes each request to a `Document`. For text, a page is turned
+A `Document` takes one open file and answers the host's questions. For text, a page is turned
 upright (`sheet`), and `text` mends PDFium's characters with one module for each kind of fault. For
 Markdown, `words`, `drawings` and `tags` describe the page to `layout/`.
 

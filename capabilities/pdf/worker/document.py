@@ -3,8 +3,9 @@
 import collections
 import contextlib
 import functools
+import heapq  # noqa: F401 (Counter imports it late, and a worker can import nothing)
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -30,11 +31,28 @@ from .units import Units
 _MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
 _METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
+_REHEARSAL = b"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 30 30]/Contents 4 0 R/Resources<</Font<</F
+<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+4 0 obj <</Length 28>> stream
+BT /F 9 Tf 9 9 Td (Aa) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+"""
 
 
 class Document:
-    def __init__(self, descriptor: int, password: str | None) -> None:
-        self._source = Source(descriptor)
+    @staticmethod
+    def warm() -> None:
+        """In the fork server, this has PDFium list the system's fonts once for all workers."""
+        with pdfium.PdfDocument(_REHEARSAL) as document:
+            document[0].get_textpage().get_text_range()
+            document[0].render().close()
+
+    def __init__(self, file: BinaryIO, password: str | None) -> None:
+        self._source = Source(file.fileno())
         for secret in spellings(password):
             if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):
                 break

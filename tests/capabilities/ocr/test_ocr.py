@@ -19,6 +19,7 @@ from waiting import eventually
 
 from capsand.capabilities import Err, Ok
 from capsand.capabilities.core.budget import RUNNING, Budget
+from capsand.capabilities.core.connection import Connection
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.ocr import engine as engines
 from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
@@ -425,25 +426,25 @@ def test_cancelling_stops_the_worker(engine, slow):
 
 
 def test_a_crash_is_an_err(engine, server, slow, monkeypatch):
-    def send_and_crash(channel, value):
-        send(channel, value)
-        if value is slow:
+    def send_and_crash(channel, frame):
+        send(channel, frame)
+        if frame.endswith(slow):
             kill(*workers_of(server), how=signal.SIGSEGV)
 
-    send = Channel.send
-    monkeypatch.setattr(Channel, "send", send_and_crash)
+    send = Channel.send_frame
+    monkeypatch.setattr(Channel, "send_frame", send_and_crash)
     assert "signal 11" in refusal(engine.recognize(slow), "ocr_failed")
     assert engine.recognize(saved(label())) == Ok(WORDS)
 
 
 @pytest.mark.parametrize("answer", ["text", Ok(7), Err("Forged.", "permission_denied")])
 def test_the_answer_of_a_worker_is_not_trusted(engine, answer, monkeypatch):
-    monkeypatch.setattr(engines, "exchange", lambda *_: answer)
+    monkeypatch.setattr(Connection, "_answer", lambda *_: answer)
     assert "senseless" in refusal(engine.recognize(b""), "ocr_failed")
 
 
 def test_the_error_of_a_worker_is_cut_short(engine, monkeypatch):
-    monkeypatch.setattr(engines, "exchange", lambda *_: Err("x" * 9999, "ocr_failed"))
+    monkeypatch.setattr(Connection, "_answer", lambda *_: Err("x" * 9999, "ocr_failed"))
     assert len(refusal(engine.recognize(b""), "ocr_failed")) == 500
 
 
@@ -466,7 +467,7 @@ class Watcher:
         if name == "onnxruntime":
             sys.exit(os.environ.get("ORT_DISABLE_TELEMETRY"))
 sys.meta_path.insert(0, Watcher())
-import capsand.capabilities.ocr.worker.program
+import capsand.capabilities.ocr.worker.reader
 """
     assert python(source, env={}).stderr == "1\n"
 

@@ -80,7 +80,7 @@ def test_a_figures_box_shows_the_figure_on_a_turned_page(tmp_path):
 
 
 def test_changing_a_tables_rows_changes_no_later_answer(tmp_path, monkeypatch):
-    monkeypatch.setattr("capsand.capabilities.pdf.connection.version_of", lambda *_: "cached")
+    monkeypatch.setattr("capsand.capabilities.core.connection.version_of", lambda *_: "cached")
     with opened(tmp_path, Pdf().page(TABLE)) as document:
         document.pageTables(1).unwrap()[0].rows[0].clear()
         assert document.pageTables(1).unwrap()[0].rows[0] == ["Cargo", "Tonnes"]

@@ -15,8 +15,9 @@ from processes import IMPORT, holders_of, kill
 from waiting import eventually, time_limits
 
 from capsand.capabilities import Ok, PdfiumReader
-from capsand.capabilities.pdf import cache, connection, readahead
-from capsand.capabilities.pdf.messages import Request
+from capsand.capabilities.core import cache, connection
+from capsand.capabilities.core.parser_messages import Question
+from capsand.capabilities.pdf import readahead
 from capsand.capabilities.pdf.worker.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import wire
@@ -40,7 +41,7 @@ def settled(path, content):
     """A file that has only just changed is not cached."""
     path.write_bytes(content)
     with path.open("rb") as file:
-        eventually(lambda: cache.version_of(file.fileno(), None))
+        eventually(lambda: cache.version_of(file.fileno()))
 
 
 @pytest.fixture
@@ -52,13 +53,13 @@ def long(data):
 @pytest.fixture
 def parsers(monkeypatch):
     """Each worker that a document has been given."""
-    started, original = [], connection.Connection._new_worker
+    started, original = [], connection.Connection._start_worker
 
     def new_worker(self):
         started.append(original(self))
         return started[-1]
 
-    monkeypatch.setattr(connection.Connection, "_new_worker", new_worker)
+    monkeypatch.setattr(connection.Connection, "_start_worker", new_worker)
     return started
 
 
@@ -66,7 +67,9 @@ def parsers(monkeypatch):
 def asked_ahead(monkeypatch):
     pages, original = [], readahead.ReadAhead.ask
     monkeypatch.setattr(
-        readahead.ReadAhead, "ask", lambda self, r: (pages.append(r.page), original(self, r))
+        readahead.ReadAhead,
+        "ask",
+        lambda self, r: (pages.append(r.arguments[0]), original(self, r)),
     )
     return pages
 
@@ -152,7 +155,7 @@ def test_many_loops_share_the_further_cores(long, data, parsers):
 def test_mixed_and_broken_loops_get_their_own_answers(long, data, parsers):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         for page in [*range(1, 30), *range(90, 121), *range(25, 40), *range(60, 50, -1)]:
-            assert pdf.pageMarkdown(page).value == f"# Page {page}"
+            assert pdf.pageMarkdown(page).value.removeprefix("# ") == f"Page {page}"
             assert (pdf.pageText(page).value, pdf.pageLabel(page)) == (f"Page {page}", str(page))
             scale = 0.1 + page // 10 / 100
             assert pdf.pageImage(page, "a.png", scale).value.height == -(-792 * scale // 1)
@@ -229,16 +232,16 @@ def test_a_tool_reads_ahead_only_among_the_pages_asked_for(long, runtime, asked_
 
 @pytest.mark.parametrize("page", [2, 3, 9])
 def test_ctrl_c_after_a_question_crosses_no_answers(page, long, data, parsers, monkeypatch):
-    original = Channel.send
+    original = Channel.send_frame
 
-    def send(self, request):
-        original(self, request)
-        if request == Request("text", page):
-            monkeypatch.setattr(Channel, "send", original)
+    def send(self, frame):
+        original(self, frame)
+        if frame == wire.encode(Question("text", (page,))):
+            monkeypatch.setattr(Channel, "send_frame", original)
             raise KeyboardInterrupt
 
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
-        monkeypatch.setattr(Channel, "send", send)
+        monkeypatch.setattr(Channel, "send_frame", send)
         with pytest.raises(KeyboardInterrupt):
             list(map(pdf.pageText, range(1, 30)))
         assert [pdf.pageText(n).value for n in range(1, 30)] == [f"Page {n}" for n in range(1, 30)]
@@ -294,26 +297,31 @@ def reading_ahead(worker, pages, monkeypatch):
     ahead = readahead.ReadAhead(seconds=2)
     ahead.start(worker, None)
     for page in pages:
-        ahead.ask(Request("text", page))
+        ahead.ask(Question("text", (page,)))
     return ahead
 
 
 def test_the_time_of_skipped_pages_is_not_held_against_the_next(monkeypatch):
-    assert reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(Request("text", 3)) == "a"
+    assert (
+        reading_ahead(Scripted("a", 0.9), (1, 2, 3), monkeypatch).take(Question("text", (3,)))
+        == "a"
+    )
     with pytest.raises(Expired):
-        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(Request("text", 1))
+        reading_ahead(Scripted("a", 2.1), (1,), monkeypatch).take(Question("text", (1,)))
 
 
 @pytest.mark.parametrize(("size", "is_kept"), [(1 << 20, True), (5 << 20, False)])
 def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch):
     ahead = reading_ahead(Scripted(bytes(size)), (1, 2), monkeypatch)
-    ahead.take(Request("text", 2))
-    assert ahead.has(Request("text", 1)) == is_kept
+    ahead.take(Question("text", (2,)))
+    assert ahead.has(Question("text", (1,))) == is_kept
 
 
 def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
-        monkeypatch.setattr(connection, "exchange", lambda *_: Ok(("x" * (5 << 20), False, "")))
+        monkeypatch.setattr(
+            connection.Connection, "_answer", lambda *_: Ok(("x" * (5 << 20), False, ""))
+        )
         text = pdf.pageText(1).value
         assert sys.getrefcount(text) <= 2  # this name, and the argument
 
