@@ -37,7 +37,7 @@ FORMATS = {
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".bmp": Format("BMP", ("1", *_OPAQUE)),
-    ".avif": Format("AVIF", _COLOUR, "animation", True, 32_768, {"speed": 8, "max_threads": 1}),
+    ".avif": Format("AVIF", _COLOUR, "animation", True, 32_768, {"speed": 8}),
     ".pdf": Format("PDF", ("1", *_OPAQUE), "pages", False, 65_500, {"quality": 90}),
     ".ico": Format("ICO", ("RGBA",), longest_side=256),
     ".jp2": Format("JPEG2000", ("I;16", *_ANY)),

@@ -49,6 +49,10 @@ _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*")
 
 Image.init()  # a worker could not import a plugin
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # Pillow refuses twice this, before it reserves memory
+with contextlib.suppress(ImportError):  # it came with Pillow 11.2
+    from PIL import AvifImagePlugin
+
+    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a worker can start none
 
 
 @contextlib.contextmanager

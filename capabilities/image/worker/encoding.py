@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from collections.abc import Mapping
 from typing import Any
 
 from PIL import ExifTags, Image
@@ -30,15 +31,21 @@ def carried_over(source: Source, target: Format) -> dict[str, Any]:
         options["loop"] = 1 if loop is None else loop
     with contextlib.suppress(Exception):  # bad EXIF spoils no pixel
         exif = Image.Exif()
-        exif.update({tag: source.exif[tag] for tag in _ABOUT_THE_PICTURE if tag in source.exif})
+        exif.update(_as_stored(source.exif, source.exif.keys() & _ABOUT_THE_PICTURE))
         # Pillow can't write these groups into a compressed TIFF.
         for group in () if target.name == "TIFF" else (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
             tags = source.exif.get_ifd(group)
-            if kept := {tag: value for tag, value in tags.items() if tag not in _OF_THE_OLD_FILE}:
+            if kept := _as_stored(tags, tags.keys() - _OF_THE_OLD_FILE):
                 exif[group] = kept
         if exif and len(packed := exif.tobytes()) <= _MOST_EXIF_BYTES:
             options["exif"] = packed
     return options
+
+
+def _as_stored(values: Mapping[int, Any], tags: set[int]) -> dict[int, Any]:
+    """Pillow reads a text as Latin-1, but would write it as ASCII with question marks."""
+    kept = ((tag, values[tag]) for tag in tags)
+    return {tag: it.encode("latin-1", "replace") if type(it) is str else it for tag, it in kept}
 
 
 def encoded(frames: list[Image.Image], target: Format, options: dict[str, Any]) -> bytes:
