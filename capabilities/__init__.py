@@ -5,15 +5,20 @@ script. One that must parse a user's file passes it to a confined worker, kept i
 """
 
 from ..sandbox.results import Err, Ok, Result
-from .core.interface import capability
+from .confined import ConfinedReader
+from .core.interface import capability, reads, writes
+from .excel.protocols import ExcelReader, Workbook
 from .filesystem import FileSystem
 from .ocr.protocol import Ocr
 from .pdf.pdfium import PdfiumReader
 from .pdf.protocols import PDF, Image, PdfReader
+from .word.protocols import Word, WordReader
 
 __all__ = [
     "PDF",
+    "ConfinedReader",
     "Err",
+    "ExcelReader",
     "FileSystem",
     "Image",
     "Ocr",
@@ -21,5 +26,10 @@ __all__ = [
     "PdfReader",
     "PdfiumReader",
     "Result",
+    "Word",
+    "WordReader",
+    "Workbook",
     "capability",
+    "reads",
+    "writes",
 ]

@@ -1,13 +1,87 @@
 """Opening a file of the data directory with a parser that runs confined."""
 
-from typing import Any
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self
 
-from ..sandbox.results import Err, Ok
+from ..sandbox.results import Err, Ok, Result
 from .core.cache import Cache
 from .core.connection import Connection
-from .core.parsers import Parser
-from .core.refusals import refuse
+from .core.parsers import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, Failures, Parser
+from .core.refusals import refusals_as_err, refuse
 from .fs.directory import DataDirectory
+
+_FAILURES = Failures(
+    raised="{subject} can't be read: {cause}",
+    senseless="{subject} can't be read: the parser's {cause}.",
+)
+
+
+class ConfinedFile:
+    """A file that a parser has open. Thread-safe. Close it, or use it in a `with`."""
+
+    def __init__(self, reader: "ConfinedReader", connection: Connection) -> None:
+        self._reader = reader  # the fork server lives as long as the parser's class does
+        self._connection = connection
+
+    @refusals_as_err
+    def ask(self, shape: Any, method: str, *arguments: object) -> Result[Any]:
+        """Call a method of the parser. Its answer must have `shape`, such as `list[str]`."""
+        return Ok(self._connection.ask(shape, method, *arguments))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class ConfinedReader:
+    """Opens files in `root` with the class `parser`, each in a confined worker of its own.
+
+    Each call may take `seconds`, and each file `memory_mb`. `modules` names what the parser or its
+    libraries import only when they run.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        parser: Callable[..., object],
+        *,
+        modules: Iterable[str] = (),
+        seconds: float = DEFAULT_SECONDS,
+        memory_mb: int = DEFAULT_MEMORY_MB,
+        isolation: Literal["kernel", "process"] = "kernel",
+    ) -> None:
+        from .core import pickled_parser
+
+        if not callable(parser):
+            raise TypeError("parser must be a class whose constructor takes a binary file")
+        if isinstance(modules, str):
+            raise TypeError(f"modules must be a list of names, such as [{modules!r}]")
+        self._class, modules = parser, tuple(modules)
+        self._directory = DataDirectory(root)
+        self._parser = Parser(
+            source=pickled_parser.pickle_of(parser, modules),
+            modules=modules,
+            noun="a file",
+            seconds=seconds,
+            memory_mb=int(memory_mb),
+            isolation=isolation,
+            failures=_FAILURES,
+            import_from=pickled_parser.installed_folders(),
+        )
+        if not self._parser.is_installed:
+            raise ValueError(f"not all of the modules {', '.join(modules)} are installed")
+
+    @refusals_as_err
+    def open(self, src: str | os.PathLike[str], *arguments: object) -> Result[ConfinedFile]:
+        """A worker makes `parser(file, *arguments)`. `src` is relative to `root`."""
+        connection = open_confined(self._parser, self._directory, os.fspath(src), *arguments)
+        return Ok(ConfinedFile(self, connection))
 
 
 def open_confined(

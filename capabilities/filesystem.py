@@ -11,6 +11,8 @@ from ..sandbox.results import Err, Ok, Result
 from .core.budget import Spender, current_budget
 from .core.interface import Arguments, Effect, capability, traits
 from .core.refusals import refusals_as_err, refuse
+from .excel.granted import CheckedExcelReader
+from .excel.protocols import ExcelReader, Workbook
 from .fs import listing, moving
 from .fs.directory import DataDirectory, unless_short_of_means
 from .fs.draft import write_whole
@@ -21,6 +23,8 @@ from .ocr.protocol import Ocr
 from .pdf.granted import CheckedReader
 from .pdf.page_ocr import choose_ocr
 from .pdf.protocols import PDF, PdfReader
+from .word.granted import CheckedWordReader
+from .word.protocols import Word, WordReader
 
 
 @attrs.frozen
@@ -44,17 +48,30 @@ class FileSystem(Spender):
         *,
         pdf_reader: PdfReader | None = None,
         ocr: Ocr | None = None,
+        excel_reader: ExcelReader | None = None,
+        word_reader: WordReader | None = None,
     ) -> None:
         self._directory = DataDirectory(root)
         choice = choose_ocr(ocr, "kernel")
         reader = CheckedReader(self._directory, pdf_reader, choice, "kernel")
         self._pdf_reader: CheckedReader | None = reader
+        self._excel_reader: CheckedExcelReader | None
+        self._excel_reader = CheckedExcelReader(self._directory, excel_reader, "kernel")
+        self._word_reader: CheckedWordReader | None
+        self._word_reader = CheckedWordReader(self._directory, word_reader, "kernel")
 
     @classmethod
-    def _of(cls, directory: DataDirectory, pdf_reader: CheckedReader | None) -> Self:
-        """For a runtime, which may withhold the reader, and shares both with its other grants."""
+    def _of(
+        cls,
+        directory: DataDirectory,
+        pdf_reader: CheckedReader | None,
+        excel_reader: CheckedExcelReader | None,
+        word_reader: CheckedWordReader | None,
+    ) -> Self:
+        """For a runtime, which may withhold a reader, and shares all these with its other grants."""
         fs = cls.__new__(cls)
         fs._directory, fs._pdf_reader = directory, pdf_reader
+        fs._excel_reader, fs._word_reader = excel_reader, word_reader
         return fs
 
     @traits("read", "path")
@@ -169,6 +186,22 @@ class FileSystem(Spender):
         if self._pdf_reader is None:
             refuse("permission_denied", "pdfReader is not granted, so no PDF can be opened.")
         return self._pdf_reader.open(path, password)
+
+    @traits("read", "path", needs="excelReader.open")
+    @refusals_as_err
+    def openWorkbook(self, path: str) -> Result[Workbook]:
+        """Open a workbook with excelReader."""
+        if self._excel_reader is None:
+            refuse("permission_denied", "excelReader is not granted.")
+        return self._excel_reader.open(path)
+
+    @traits("read", "path", needs="wordReader.open")
+    @refusals_as_err
+    def openWord(self, path: str) -> Result[Word]:
+        """Open a Word file with wordReader."""
+        if self._word_reader is None:
+            refuse("permission_denied", "wordReader is not granted.")
+        return self._word_reader.open(path)
 
     def _info(self, path: str) -> Info | None:
         if isinstance(found := self.stat(path), Err):

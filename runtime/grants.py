@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import attrs
 
-from ..capabilities.built_in import RECORD_OWNERS
+from ..capabilities.built_in import RECORD_OWNERS, YIELDING_NAMES
 from ..capabilities.core.interface import Interface, Member, function_interface, interface_of
 from ..capabilities.filesystem import FileSystem, directory_of
 from ..capabilities.fs.directory import DataDirectory
@@ -17,7 +17,8 @@ from .limits import Limits
 from .outcome import Call
 
 OnCall = Callable[[Call], object]
-GLOBALS = frozenset({"Ok", "Err", "print", "println", *RECORD_OWNERS})  # of every script
+# Those of every script, which no input or capability may replace.
+GLOBALS = frozenset({"Ok", "Err", "print", "println", *RECORD_OWNERS}) - YIELDING_NAMES
 
 
 @attrs.frozen
@@ -34,7 +35,7 @@ class Grant:
 @attrs.frozen(kw_only=True)
 class Terms:
     grants: dict[str, Grant]
-    withheld: tuple[str, ...]
+    withheld: dict[str, str]  # each with the way to get it, or ""
     no_writes: str | None  # the reason, if writing is refused
     directory: DataDirectory
     limits: Limits
@@ -59,12 +60,17 @@ class Terms:
         """What `open`, `os` and native code see as the data directory."""
         return directory_of(fs) if (fs := self.own_file_system) else None
 
+    @property
+    def taken_names(self) -> frozenset[str]:
+        """Those that no input may have."""
+        grants = self.grants.items()
+        return GLOBALS.union(n for n, g in grants if not (g.is_built_in and n in YIELDING_NAMES))
+
     def why_refused(self, member: Member) -> str | None:
         """The reason, if every call of the member would be refused."""
         if (needed := member.traits.needs.partition(".")[0]) in self.withheld:
-            return (
-                f"{needed} is not granted{', so no PDF can be opened' * (needed == 'pdfReader')}."
-            )
+            so = ", so no PDF can be opened" * (needed == "pdfReader")
+            return f"{needed} is not granted{so}. {self.withheld[needed]}".rstrip()
         return self.no_writes if member.traits.effect == "write" else None
 
     def refused_members(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from ..capabilities.core.budget import RUNNING, Budget
 from ..sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .clock import Clock
-from .grants import GLOBALS, Terms, check_name
+from .grants import Terms, check_name
 
 if TYPE_CHECKING:
     import asyncio
@@ -37,7 +37,7 @@ class Job:
             raise TypeError(f"source must be a str, not {type(source).__name__}")
         if not isinstance(stdin, (str, bytes, type(None))):
             raise TypeError(f"stdin must be a str or bytes, not {type(stdin).__name__}")
-        taken = GLOBALS | terms.grants.keys() if inputs else GLOBALS
+        taken = terms.taken_names if inputs else frozenset()
         for name in inputs or ():
             check_name(name, "an input", taken=taken)
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from ..capabilities.built_in import BUILT_IN, Bindings
+from ..capabilities.excel.protocols import ExcelReader
 from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.protocols import PdfReader
+from ..capabilities.word.protocols import WordReader
 from ..sandbox import messages
 from ..sandbox.cores import usable_cores
 from ..sandbox.host.launcher import ConfinementError
@@ -36,6 +38,8 @@ class SandboxRuntime:
         *,
         pdf_reader: PdfReader | None = None,
         ocr: Ocr | None = None,
+        excel_reader: ExcelReader | None = None,
+        word_reader: WordReader | None = None,
         capabilities: Mapping[str, object] | None = None,
         read_only: bool = False,
         limits: Limits = Limits(),  # noqa: B008 (it is frozen)
@@ -64,8 +68,11 @@ class SandboxRuntime:
             raise TypeError("on_call must be a function that takes a Call")
         withheld = {name for name, target in (capabilities or {}).items() if target is None}
         directory = DataDirectory(root)
-        bindings = Bindings(directory, isolation, withheld, pdf_reader, ocr)
+        bindings = Bindings(
+            directory, isolation, withheld, pdf_reader, ocr, excel_reader, word_reader
+        )
         built_in = {name: each.make(bindings) for name, each in BUILT_IN.items()}
+        built_in |= dict.fromkeys(bindings.lacking)
         grants = choose_grants(built_in, capabilities or {})
         if any(target is not None for target in (capabilities or {}).values()):
             Catalogue(grants)  # a fault in the annotations of a further handle shows now
@@ -77,7 +84,7 @@ class SandboxRuntime:
         modules = tuple(sorted(set(modules)))
         terms = Terms(
             grants=grants,
-            withheld=tuple(name for name in built_in if name not in grants),
+            withheld={n: bindings.lacking.get(n, "") for n in built_in if n not in grants},
             no_writes=no_writes,
             directory=directory,
             limits=limits,

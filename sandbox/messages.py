@@ -146,7 +146,7 @@ class Setup(NamedTuple):
     """Follows a worker's first request."""
 
     grants: dict[str, Any]
-    withheld: tuple[str, ...]
+    withheld: dict[str, str]  # each with the way to get it, or ""
     restricted: bool
     refused: dict[str, str]  # for a check: members that are sure to be denied, and why
     data_access: str = "write"  # or "read", or "": what `open` may do in the data directory

@@ -24,6 +24,7 @@ PRINTED = {
     "replacement_reader": "2 pages\nExtracted earlier\n",
     "table_to_csv": "Value: '90 rows, up to page 3'\nFiles written: ledger.csv\n"
     'Call,Ship,Tonnes\n1,Ferry 2,"1,250"\n...\n90,Ferry 7,"112,500"\n',
+    "confined_reader": "Send 40 crates of pears.\n",
     "make_report": "",
     "make_annual_report": "",
     "session": "Value: 4\n"
@@ -69,8 +70,10 @@ def test_the_example_pdfs_are_those_that_their_scripts_make():
 
 @pytest.mark.parametrize(("page", "code", "printed"), blocks("python"))
 def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples):
-    if "ocr" not in GRANTED and (page == "ocr.md" or ", ocr." in printed):
+    if "ocr" not in GRANTED and (page == "ocr.md" or ", ocr," in printed):
         pytest.skip("the extra `ocr` is not installed")
+    if "image" not in GRANTED and (page in ("documents.md", "images.md") or "image." in printed):
+        pytest.skip("the extra `documents` is not installed")
     if page in ("script-api.md", "python.md"):
         got = SandboxRuntime(examples / "data").run(code).text()
     else:
@@ -102,8 +105,9 @@ def test_the_docs_list_the_allowed_modules():
 def test_exports_are_few_and_deliberate():
     runtime = "Call Change ConfinementError Failure Limits Outcome SandboxRuntime Session"
     capabilities = "Err FileSystem Image Ocr Ok PDF PdfReader PdfiumReader Result capability"
+    capabilities += " ConfinedReader reads writes ExcelReader Workbook Word WordReader"
     assert sorted(capsand.runtime.__all__) == runtime.split()
-    assert sorted(capsand.capabilities.__all__) == capabilities.split()
+    assert sorted(capsand.capabilities.__all__) == sorted(capabilities.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

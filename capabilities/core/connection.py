@@ -14,6 +14,7 @@ from ...sandbox.host import forks
 from ...sandbox.host.launcher import Worker, describe_exit, log_fault
 from ...sandbox.results import Err, Ok, UnwrapError
 from . import worker_cap
+from .annotations import spell
 from .budget import current_budget
 from .cache import Cache, version_of
 from .parser_messages import RAISED, Opening, Question
@@ -85,7 +86,9 @@ class Connection:
                 self._fail(failures.code, failures.raised, error)
             case Err(error, code) if code == failures.code or code in failures.other_codes:
                 self._fail(code, failures.refused, error)
-        self._fail(failures.code, failures.senseless)
+            case Err(error) if self._parser.blames_the_file:
+                self._fail(failures.code, failures.refused, error)
+        self._fail(failures.code, failures.senseless, f"{method}() gave no {spell(shape)}")
 
     def ask_or_raise(
         self, shape: object, method: str, *arguments: object, keep: bool = False

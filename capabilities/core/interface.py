@@ -153,8 +153,12 @@ def traits(
     effect: Effect | Callable[[Arguments], Effect] = None, *paths: str, **more: Any
 ) -> Callable[[F], F]:
     """Say what a member does, for `read_only` and the log of calls."""
+    if not all(isinstance(path, str) for path in paths):
+        raise TypeError('name the parameters that hold paths, as in @reads("src") or @writes()')
 
     def mark(function: F) -> F:
+        if isinstance(function, (type, property, staticmethod, classmethod)):
+            raise TypeError("@reads and @writes go directly above the `def`")
         setattr(function, _TRAITS, Traits(effect, paths, **more))
         return function
 
@@ -196,8 +200,21 @@ def function_interface(name: str, function: Callable[..., Any]) -> Interface:
             raise TypeError(f"got an unexpected keyword argument '{keyword}'")
         return function(*args, **kwargs)
 
-    member = _member(invoke, function, Traits(), hidden=bound)
+    member = _member(invoke, function, _traits_of(function, bound), hidden=bound)
     return Interface(name, member.doc, {messages.FUNCTION: member})
+
+
+def _traits_of(function: Callable[..., Any], hidden: Collection[str] = ()) -> Traits:
+    """Also beneath partials, whose bound paths are the application's own."""
+    layers = [function]
+    while isinstance(layers[-1], functools.partial):
+        layers.append(layers[-1].func)
+    for layer in (*layers, _origin(function)):
+        if isinstance(marks := getattr(layer, _TRAITS, None), Traits):
+            shown = inspect.signature(function).parameters.keys() - {*hidden}
+            bound = inspect.signature(layer).parameters.keys() - shown
+            return Traits(marks.effect, tuple(name for name in marks.paths if name not in bound))
+    return Traits()
 
 
 def _describe(marked: type, cls: type) -> Interface:
@@ -206,7 +223,8 @@ def _describe(marked: type, cls: type) -> Interface:
     bases = [base for base in marked.__mro__[:-1] if not base.__module__.startswith("pydantic")]
     for name in dict.fromkeys(name for base in bases for name in vars(base)):
         declared = _function_in(inspect.getattr_static(marked, name))
-        marks = getattr(declared, _TRAITS, None)
+        inherited = (_function_in(vars(base).get(name)) for base in bases)  # an override keeps them
+        marks = next(filter(None, (getattr(each, _TRAITS, None) for each in inherited)), None)
         if inspect.isfunction(declared) and (role := getattr(declared, _HOOK, None)):
             hooks[role] = declared
         if name.startswith("_"):
@@ -214,13 +232,15 @@ def _describe(marked: type, cls: type) -> Interface:
         found = inspect.getattr_static(cls, name)
         function = _function_in(found)
         if isinstance(found, (property, functools.cached_property)) and function:
-            marks = marks or Traits(kind=messages.PROPERTY)
+            marks = marks or Traits()
+            if marks.kind == messages.METHOD:
+                marks = attrs.evolve(marks, kind=messages.PROPERTY)
             members[name] = _member(found.__get__, types.MethodType(function, cls), marks)
         elif inspect.isfunction(found):
             members[name] = _member(found, types.MethodType(found, cls), marks or Traits())
         elif function and inspect.isfunction(inspect.unwrap(function)):
             shown = function if isinstance(found, staticmethod) else types.MethodType(function, cls)
-            members[name] = _member(functools.partial(_call_method, name), shown, Traits())
+            members[name] = _member(functools.partial(_call_method, name), shown, marks or Traits())
     doc = inspect.cleandoc(marked.__doc__ or "")
     is_generated = doc.startswith(f"{marked.__name__}(")  # a dataclass's, which lists its fields
     return Interface(marked.__name__, "" if is_generated else doc, members, hooks)
@@ -252,6 +272,9 @@ def _member(
     except ValueError:  # some built-in functions have none
         signature = inspect.signature(lambda *args, **kwargs: None)
     origin = _origin(shown)
+    for path in traits.paths:
+        if path not in signature.parameters:
+            raise TypeError(f"{origin.__qualname__} has no parameter {path!r} for a path")
     parameters = []
     for parameter in (p for p in signature.parameters.values() if p.name not in hidden):
         try:

@@ -16,7 +16,7 @@ DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
 class Failures(NamedTuple):
     """What a script is told of each way in which a worker can fail.
 
-    Each text may hold {subject}, {noun}, {seconds} and {memory_mb}.
+    Each text may hold {subject}, {noun}, {seconds}, {memory_mb} and {cause}.
     """
 
     code: str = "invalid_document"  # of a crash, an exception and a senseless answer
@@ -86,3 +86,10 @@ class Parser:
 
 _pools: dict[tuple[Any, ...], Pool] = {}
 _pools_lock = forks.lock()
+
+
+def close_pools(source: bytes) -> None:
+    """Takes no lock, since the collector calls it."""
+    for key in [key for key in _pools.copy() if key[0] == source]:
+        if pool := _pools.pop(key, None):
+            pool.close()

@@ -22,6 +22,7 @@ class PdfiumDocument:
         """Takes over `parser`, and closes it if the file is no PDF."""
         self._directory = directory
         self._parser = parser
+        self.wants_text_too = False  # of each page whose Markdown is read, which saves a parse
         try:
             self._page_count: int = parser.ask(Count, "count_pages")
         except BaseException:
@@ -71,6 +72,8 @@ class PdfiumDocument:
 
     @refusals_as_err
     def pageMarkdown(self, page: int, margins: bool = True) -> Result[str]:
+        if self.wants_text_too:
+            return Ok(self._parser.ask(tuple[str, _TEXT], "markdown_and_text", page, margins)[0])
         return Ok(self._parser.ask(str, "markdown", page, margins))
 
     @refusals_as_err

@@ -20,6 +20,7 @@ from ..core.parser_messages import Question
 
 # How many pages each worker may be ahead, for the questions that are worth it.
 _DEPTHS = {"text": 16, "markdown": 6, "tables": 6, "words": 4, "figures": 6, "render": 2}
+_DEPTHS["markdown_and_text"] = _DEPTHS["markdown"]
 _MOST_ASKED = 2 * sum(_DEPTHS.values())
 _MOST_WORKERS = 4  # for one document
 _PATIENCE_SECONDS = 1.0  # how long to wait for a page that no caller wants yet

@@ -8,7 +8,7 @@ from .stretch import Stretch
 
 PARSER = Parser(
     source=f"{__package__}.worker.document:WordFile",
-    modules=("docx", "lxml", "chardet"),
+    modules=("docx", "lxml", "chardet", "olefile"),
     noun="a Word file",
     seconds=60,
     memory_mb=1536,

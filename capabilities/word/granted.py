@@ -5,6 +5,7 @@ from typing import cast
 from ...sandbox import messages
 from ...sandbox.results import Ok, Result
 from ..confined import open_confined, open_with
+from ..core import documents_extra
 from ..core.budget import Spender
 from ..core.cache import Cache
 from ..core.interface import capability, hook, reads, traits
@@ -133,5 +134,6 @@ class CheckedWordReader(Spender):
         """Open a Word file."""
         if self._reader is not None:
             return Ok(Word(*open_with(self._reader, self._directory, src)))
+        documents_extra.require("wordReader")
         connection = open_confined(self._parser, self._directory, src, cache=self._cache)
         return Ok(Word(connection.subject, cast(protocols.Word, ConfinedDocument(connection))))

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import os
 import posixpath
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -15,6 +16,7 @@ from ..outcome import Call
 from ..transcript import shortened
 from .handles import Held
 
+_SEVERAL = (list, tuple, set, frozenset, dict)
 _LONGEST_LOGGED = 200  # characters of one text
 _MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
 
@@ -25,7 +27,7 @@ def describe_call(name: str, held: Held, member: Member, arguments: dict[str, An
         shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
     effect, paths = member.effect(shown), member.traits.paths
     if paths:
-        paths = tuple(plain(shown[parameter]) for parameter in paths)
+        paths = tuple(plain(path) for name in paths for path in _paths_in(arguments[name]))
     elif effect and (path_of := held.interface.hooks.get("path")):
         paths = (path_of(held.target),)
     if member.secrets or member.keywords:
@@ -36,7 +38,8 @@ def describe_call(name: str, held: Held, member: Member, arguments: dict[str, An
 def with_real_paths(call: Call, directory: DataDirectory) -> Call:
     """Adds where links lead, or a rule on paths in `on_call` would be easy to step around."""
     paths = dict.fromkeys(call.paths)
-    for path in (*call.paths, *(v for v in call.args.values() if _is_spelling(v, call.paths))):
+    spelled = (path for value in call.args.values() for path in _paths_in(value))
+    for path in (*call.paths, *(path for path in spelled if _is_spelling(path, call.paths))):
         with contextlib.suppress(UnwrapError), directory.locate(path) as place:
             paths[place.path] = None
     return Call(call.name, call.args, call.effect, tuple(paths))
@@ -66,9 +69,17 @@ def plain(path: str) -> str:
     return "" if (normal := posixpath.normpath(path)) == "." else normal
 
 
-def _is_spelling(value: object, paths: tuple[str, ...]) -> bool:
+def _paths_in(argument: object) -> list[str]:
+    """An application's parameter may take a Path, several paths, or None."""
+    if type(argument) is str:
+        return [argument]
+    items = argument if isinstance(argument, _SEVERAL) else [argument]
+    return [os.fsdecode(item) for item in items if isinstance(item, (str, bytes, os.PathLike))]
+
+
+def _is_spelling(value: str, paths: tuple[str, ...]) -> bool:
     """Whether the value is one of the paths, spelled with a `..` that a link could lead astray."""
-    return isinstance(value, str) and ".." in value and plain(value) in paths
+    return ".." in value and plain(value) in paths
 
 
 def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:

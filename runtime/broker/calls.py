@@ -5,6 +5,7 @@ import contextlib
 import errno
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -180,9 +181,7 @@ class Broker:
         member = held.interface.members[name]
         arguments = member.bind(args, kwargs)
         for parameter in member.traits.paths if number >= 0 else ():  # a script's `/data`
-            path = arguments[parameter]
-            if path.startswith("/") and (rest := paths.in_data(path)) is not None:
-                arguments[parameter] = rest
+            arguments[parameter] = _from_the_root(arguments[parameter])
         denial = self._admit(_label(held, name), held, member, arguments)
         if denial is not None:
             raise _Denied(denial.error, denial.code)
@@ -260,6 +259,14 @@ class Broker:
             budget.warn(f"on_call raised {raised}, which denies the call.")
             return Err(f"{call.name} was denied.", "permission_denied")
         return verdict if isinstance(verdict, Err) else None
+
+
+def _from_the_root(path: Any) -> Any:
+    if type(path) in (list, tuple, set, frozenset):
+        return type(path)(map(_from_the_root, path))
+    is_absolute = isinstance(path, (str, os.PathLike)) and str(path).startswith("/")
+    rest = paths.in_data(str(path)) if is_absolute else None
+    return path if rest is None else type(path)(rest)
 
 
 def _label(held: Held, name: str) -> str:

@@ -2,10 +2,10 @@
 
 import enum
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from ...capabilities.built_in import PROTOCOLS
+from ...capabilities.built_in import PROTOCOLS, YIELDING_CLASSES
 from ...capabilities.core.annotations import bare, fields_of, is_text_on_the_wire, name_of
 from ...capabilities.core.interface import Interface, Member, interface_of
 from ..grants import Grant
@@ -13,7 +13,10 @@ from ..grants import Grant
 
 class Catalogue:
     def __init__(
-        self, grants: Mapping[str, Grant], omits: Callable[[Member], object] = lambda _: False
+        self,
+        grants: Mapping[str, Grant],
+        omits: Callable[[Member], object] = lambda _: False,
+        inputs: Collection[str] = (),
     ) -> None:
         self.handles: dict[str, Interface] = {}
         self.records: dict[str, type] = {}
@@ -21,6 +24,13 @@ class Catalogue:
         self._omits = omits
         self._names: dict[type, str] = {}
         self._seen: dict[int, object] = {}  # an alias may contain itself
+        self._applications_names = {*inputs}
+        own = {name: grant for name, grant in grants.items() if not grant.is_built_in}
+        if own and len(own) < len(grants):
+            classes = Catalogue(own, omits)._names.items()
+            self._applications_names.update(
+                own, (n for c, n in classes if c not in YIELDING_CLASSES)
+            )
         for grant in grants.values():
             self._add(type(grant.target))
             self._add_members(self.members(grant.interface).values())
@@ -69,6 +79,8 @@ class Catalogue:
             self._add(part)
 
     def _claim(self, cls: type, name: str) -> str:
+        if cls in YIELDING_CLASSES and name in self._applications_names:
+            name += "_"
         while name in self._names.values():
             name += "_"
         self._names[cls] = name

@@ -79,7 +79,10 @@ def stubs(
     grants: Mapping[str, Grant], catalogue: Catalogue, inputs: Collection[str]
 ) -> dict[str, str]:
     """By file name. The application's classes are known to the checker, but are no globals."""
-    lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(), *(f"{name}: Any" for name in inputs)]
+    grants = {name: grant for name, grant in grants.items() if name not in inputs}
+    owners = [name for name in RECORD_OWNERS if name not in {*grants, *inputs}]
+    lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(owners)]
+    lines += [f"{name}: Any" for name in inputs]
     yielding = [name for name in _YIELDING if name not in {*grants, *inputs}]
     lines += [_YIELDING[name] for name in yielding]
     classes = [name for name in _CLASS_NAMES if name not in {*grants, *inputs}]
@@ -102,9 +105,9 @@ class _Writer:
         records = catalogue.records.items()
         self._records = {name: cls for name, cls in records if not issubclass(cls, (dict, tuple))}
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, record_owners: Collection[str]) -> Iterator[str]:
         bodies = {name: list(self._members(handle)) for name, handle in self._handles.items()}
-        for owner in RECORD_OWNERS:  # globals, whatever is granted
+        for owner in record_owners:  # globals, whatever is granted
             bodies.setdefault(owner, [])
         for name, cls in self._records.items():
             owner, _, own_name = name.rpartition(".")

@@ -47,7 +47,7 @@ def check_types(
     """On `guarded_lines`, which are inside a `try`, only misuse of a capability is reported."""
     if importlib.util.find_spec("ty") is None:
         return []
-    catalogue = Catalogue(terms.grants)
+    catalogue = Catalogue(terms.grants, inputs=inputs)
     seconds = min(terms.limits.seconds, _MOST_SECONDS)
     try:
         report = _run_ty(source, stubs(terms.grants, catalogue, inputs), seconds)

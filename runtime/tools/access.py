@@ -6,19 +6,23 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import Any, cast
+from typing import Any, TypeVar, cast
+
+import attrs
 
 from ...capabilities.core.interface import interface_of
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import FileSystem, Info
 from ...capabilities.pdf.granted import PDF
-from ...sandbox.results import Err, UnwrapError
+from ...sandbox.results import Err, Result, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
 from ..job import Job
 from .cursors import digest
 from .scripts import Scripts
 
+H = TypeVar("H")
+T = TypeVar("T")
 Progress = Callable[[int, int], object]  # done, of how many
 
 # Answers write a file name's byte that is not UTF-8 as \udcXX, and a model may send that back.
@@ -71,12 +75,25 @@ class Access:
             return digest(place.path), digest(place.status and _state(place.status))
         return digest(path), digest(None)
 
+    def open_pdf(self, path: str, password: str | None) -> contextlib.AbstractContextManager[PDF]:
+        return self.opened("PDF", lambda src: self.fs.openPDF(src, password or None), path)
+
     @contextlib.contextmanager
-    def open_pdf(self, path: str, password: str | None) -> Iterator[PDF]:
+    def opened(self, label: str, opener: Callable[[str], Result[Any]], path: str) -> Iterator[Any]:
+        """The handle that a member of `fs` gives. `on_call` knows its members under `label`."""
         with _naming(path):
-            pdf = cast(PDF, self.fs.openPDF(self.relative(path), password or None).unwrap())
-        with pdf:
-            yield cast(PDF, _Brokered(self, "PDF", pdf))
+            handle = opener(self.relative(path)).unwrap()
+        with contextlib.closing(handle):
+            yield _Brokered(self, label, handle)
+
+
+def as_member(handle: H, name: str, function: Callable[[H], T]) -> T:
+    """Call `function` on an opened handle, admitted and counted as its member `name` would be."""
+    assert isinstance(handle, _Brokered)
+    held = handle._held
+    member = attrs.evolve(held.interface.members[name], invoke=function)
+    held = attrs.evolve(held, interface=attrs.evolve(held.interface, members={name: member}))
+    return cast(T, handle._access.broker.call_for_host(held, name, ()))
 
 
 class _Brokered:

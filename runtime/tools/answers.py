@@ -18,13 +18,15 @@ _LONGEST_MESSAGE = 1000
 HOW_TO_NAME_PAGES = "Write pages like 3, 1-5 or 1,3,5-7."
 _START_AGAIN = "Call again without a cursor."
 _RECOVERIES = {
-    "file_not_found": "Check the path. list_documents gives the PDFs that there are.",
-    "not_a_file": "Give the path of a file. list_documents gives the PDFs in a folder.",
+    "file_not_found": "Check the path. list_documents gives the files that there are.",
+    "not_a_file": "Give the path of a file. list_documents gives the documents in a folder.",
     "not_a_directory": "Give the path of a folder, or leave it out.",
     "path_outside_root": "Give a path inside the data directory, relative to it.",
     "permission_denied": "The application does not allow this. Go on without it.",
     "invalid_pdf": "Use another copy of the file, or other pages of it.",
     "encrypted_pdf": "Call again with the right password argument.",
+    "invalid_document": "Do as the message says, or use another copy of the file.",
+    "encrypted_document": "No password opens it here. Ask the user for a copy without one.",
     "invalid_page": "Pages count from 1. pdf_info gives their number.",
     "invalid_page_range": HOW_TO_NAME_PAGES,
     "invalid_argument": "Correct the argument, and call again.",
@@ -34,7 +36,7 @@ _RECOVERIES = {
     "ocr_unavailable": "Call again without ocr, and look at a picture of the page.",
     "ocr_failed": "Look at a picture of the page.",
     "internal_error": "The file is not at fault. Try another tool, and tell the user.",
-    "unsupported": "This PDF reader can't do that. Use another tool.",
+    "unsupported": "The reader can't do that. Use another tool, or tell the user.",
 }
 _LAST_RESORT = "Call again. If it fails in the same way, tell the user."
 

@@ -8,7 +8,7 @@ from typing import Any
 from ...capabilities.pdf.granted import PDF, read_by_pdfium
 from ...sandbox.results import UnwrapError
 from .access import Access
-from .paging import spares_other_pages
+from .paged import spares_other_pages
 
 _MOST_PAGES_FOR_LINKS = 500  # a page must be loaded to count them, and a manual has some on each
 _MOST_SECONDS = 10

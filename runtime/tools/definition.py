@@ -16,18 +16,19 @@ from .answers import Answer, fail
 _JSON_TYPES = {int: "integer", str: "string", bool: "boolean"}
 _WHOLE_NUMBER = re.compile(r" *-?[0-9]{1,18} *")
 _SHARED_WORDS = {
-    "filePath": "The PDF's path, relative to the data directory.",
+    "filePath": "The file's path, relative to the data directory.",
     "path": "The PDF's path, relative to the data directory.",
     "password": "Only for an encrypted PDF.",
     "cursor": "The nextCursor of the last answer, to go on from there.",
     "ocr": "Read scanned pages by OCR, which takes seconds for each.",
     "query": "Literal text, not a pattern. It is found across line breaks too, and with any kind "
     "of dash or quotation mark.",
-    "matchMode": '"contains", or "exact" to match a whole line.',
+    "matchMode": '"contains", or "exact" to match a whole line, or a whole cell of a workbook.',
     "caseSensitive": "Whether upper and lower case differ.",
     "maxResults": "The most matches in one answer, from 1 to 200.",
     "subdirectory": "Look only in this folder.",
-    "pattern": 'A wildcard pattern for the file\'s name, in any case, such as "*report*".',
+    "pattern": 'A wildcard pattern for the file\'s name, in any case, such as "*report*". '
+    'Only PDFs match unless it ends in a suffix, such as "*.xlsx", "*.docx" or "*report*.*".',
 }
 
 

@@ -23,19 +23,20 @@ def find_in_document(
     cursor: str | None = None,
     password: str | None = None,
 ) -> Answer:
-    """Find a phrase in a PDF, and give the page, the line and the words around each match. Use it
-    before read_pages on a long document. No match proves nothing unless coverageComplete is true:
-    scanned pages are searched only with ocr=true. If the answer is truncated, call again with the
-    same arguments and its nextCursor."""
+    """Find a phrase in a PDF, a workbook or a Word file, and give the page, the line and the words
+    around each match, and its cell or paragraph. Use it before read_pages on a long document. No
+    match proves nothing unless coverageComplete is true: scanned pages are searched only with
+    ocr=true. If the answer is truncated, call again with the same arguments and its nextCursor."""
     terms = digest(query, matchMode, caseSensitive)
     place = opened_at(
         access, "find_in_document", filePath, password, cursor=cursor, ocr=ocr, terms=(terms, TERMS)
     )
-    with place as (pdf, start):
+    with place as (document, start):
         search = Search(access, query, matchMode, caseSensitive, maxResults, ocr)
-        answer: dict[str, Any] = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
+        answer: dict[str, Any] = {"filePath": access.shown(filePath)}
+        answer["pageCount"] = document.page_count
         coverage = search.through(
-            pdf, start.rest, start.offset, lambda done: access.progress(done, len(start.rest))
+            document, start.rest, start.offset, lambda done: access.progress(done, len(start.rest))
         )
     if search.timeout and not (coverage.done or search.matches):
         raise search.timeout

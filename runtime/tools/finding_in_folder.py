@@ -12,8 +12,6 @@ from typing import Annotated, Any
 import attrs
 
 from ...capabilities.core.refusals import refuse
-from ...capabilities.pdf.granted import PDF, can_read_scans
-from ...capabilities.pdf.page_ocr import refuse_without_engine
 from ...sandbox.results import UnwrapError
 from ..transcript import shortened
 from . import cursors
@@ -22,6 +20,8 @@ from .answers import Answer, json_answer
 from .cursors import Cursor, digest
 from .definition import Between
 from .listing import closed_folders, document_paths
+from .opening import open_paged
+from .paged import Paged
 from .paging import check_arguments
 from .searching import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
 from .selection import Selection
@@ -47,15 +47,16 @@ def find_in_documents(
     password: str | None = None,
 ) -> Answer:
     """Find a phrase in all the PDFs of a folder and its subfolders, and give the file, the page,
-    the line and the words around each match. No match proves nothing unless coverageComplete is
-    true: `unsearched` names the files that could not be read, and `remarks` the pages. If the
-    answer is truncated, call again with the same arguments and its nextCursor.
+    the line and the words around each match. With pattern "*.*", workbooks and Word files are
+    searched too. No match proves nothing unless coverageComplete is true: `unsearched` names the
+    files that could not be read, and `remarks` the pages. If the answer is truncated, call again
+    with the same arguments and its nextCursor.
 
     Args:
         password: Tried on the PDFs that are encrypted.
     """
     search = Search(access, query, matchMode, caseSensitive, maxResults, ocr)
-    folder, paths = document_paths(access, subdirectory, pattern)
+    folder, paths, note = document_paths(access, subdirectory, pattern)
     place = Cursor(
         tool=_TOOL,
         file=digest(folder, pattern),
@@ -84,9 +85,10 @@ def find_in_documents(
     }
     if is_truncated:
         answer["nextCursor"] = walk.place.encode()
-    return json_answer(
-        answer | (search.notes() if paths else {"note": "There is no PDF to search."})
-    )
+    notes = [*search.notes().values()] if paths else ["There is no PDF to search."]
+    if notes := [*filter(None, [*notes, note])]:
+        answer["note"] = " ".join(notes)
+    return json_answer(answer)
 
 
 def _resumed(cursor: str, fresh: Cursor) -> Cursor:
@@ -151,9 +153,9 @@ class _Walk:
     def _search_in(self, path: str, stamp: str) -> bool:
         """Whether the search came to the document's end."""
         with self._opened(path) as document:
-            if self.place.ocr and not can_read_scans(document):
-                refuse_without_engine()
-            pages = range(next(iter(self.place.rest)), document.pageCount + 1)
+            if self.place.ocr:
+                document.require_ocr()
+            pages = range(next(iter(self.place.rest)), document.page_count + 1)
             coverage = self._search.through(document, pages, self.place.offset, path=path)
         self._note(path, coverage)
         if coverage.done or coverage.offset:
@@ -163,15 +165,15 @@ class _Walk:
         return coverage.done == len(pages)
 
     @contextlib.contextmanager
-    def _opened(self, path: str) -> Iterator[PDF]:
+    def _opened(self, path: str) -> Iterator[Paged]:
         """With no password first: some files open with none, and refuse a wrong one."""
         with contextlib.ExitStack() as stack:
             try:
-                document = stack.enter_context(self._access.open_pdf(path, None))
+                document = stack.enter_context(open_paged(self._access, path, None))
             except UnwrapError as refusal:
                 if refusal.code != "encrypted_pdf" or not self._password:
                     raise
-                document = stack.enter_context(self._access.open_pdf(path, self._password))
+                document = stack.enter_context(open_paged(self._access, path, self._password))
             yield document
 
     def _note(self, path: str, coverage: Coverage) -> None:

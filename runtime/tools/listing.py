@@ -6,7 +6,7 @@ import posixpath
 import stat
 import unicodedata
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import Info
@@ -14,9 +14,23 @@ from ...sandbox.results import Err, Ok, UnwrapError
 from .access import Access
 from .answers import ROOM_FOR_JSON, Answer, json_answer, room_taken
 from .definition import Between
+from .opening import SUFFIXES, suffix_of
 from .searching import MAX_RESULTS
 
 _LONGEST_PATTERN = 255
+# One glob that takes all the suffixes in any case, and few other files: a listing has a limit.
+_LIKE_A_SUFFIX = ".{}*".format(
+    "".join(
+        f"[{''.join(sorted({*letters, *map(str.upper, letters)}))}]"
+        for letters in zip(*(suffix[1:] for suffix in SUFFIXES), strict=False)
+    )
+)
+
+
+class Listing(NamedTuple):
+    folder: str
+    paths: list[str]  # sorted
+    note: str  # on the documents that only their kind kept out
 
 
 def list_documents(
@@ -25,13 +39,14 @@ def list_documents(
     pattern: str = "*",
     maxResults: Annotated[int, Between(1, MAX_RESULTS)] = 50,
 ) -> Answer:
-    """List the PDFs in the data directory and all its folders, sorted by path. Each filePath can
-    be passed to the other tools. If the answer is truncated, narrow subdirectory or pattern.
+    """List the PDFs in the data directory and all its folders, sorted by path. A pattern such as
+    "*.xlsx" or "*.docx" lists workbooks or Word files, and "*.*" all three kinds. Each filePath can
+    be passed to read_pages. If the answer is truncated, narrow subdirectory or pattern.
 
     Args:
         maxResults: The most files in the answer, from 1 to 200.
     """
-    _, paths = _named_as_documents(access, subdirectory, pattern)
+    _, paths, note = _named_as_documents(access, subdirectory, pattern)
     files: list[dict[str, Any]] = []
     total, room = 0, ROOM_FOR_JSON - 4096
     for done, path in enumerate(paths, 1):
@@ -42,13 +57,14 @@ def list_documents(
                 if (room := room - room_taken(entry)) > 0:
                     files.append(entry)
         access.progress(done, len(paths))
-    return json_answer({"files": files, "total": total, "truncated": total > len(files)})
+    answer = {"files": files, "total": total, "truncated": total > len(files)}
+    return json_answer(answer | {"note": note} if note else answer)
 
 
-def document_paths(access: Access, subdirectory: str | None, pattern: str) -> tuple[str, list[str]]:
-    """The folder and its documents, sorted. One that may not be looked at is among them."""
-    folder, paths = _named_as_documents(access, subdirectory, pattern)
-    return folder, [path for path in paths if _may_be_a_file(access, path)]
+def document_paths(access: Access, subdirectory: str | None, pattern: str) -> Listing:
+    """A document that may not be looked at is among them."""
+    named = _named_as_documents(access, subdirectory, pattern)
+    return named._replace(paths=[path for path in named.paths if _may_be_a_file(access, path)])
 
 
 def closed_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapError]]:
@@ -73,23 +89,35 @@ def _may_be_a_file(access: Access, path: str) -> bool:
     return found.value.isFile
 
 
-def _named_as_documents(
-    access: Access, subdirectory: str | None, pattern: str
-) -> tuple[str, list[str]]:
+def _named_as_documents(access: Access, subdirectory: str | None, pattern: str) -> Listing:
     if len(pattern) > _LONGEST_PATTERN:
         refuse("invalid_argument", f"A pattern may have {_LONGEST_PATTERN} characters.")
     if access.stat(subdirectory or "").isFile:
         refuse("not_a_directory", f"Not a directory: {subdirectory} is a file")
     with access.terms.directory.locate(access.relative(subdirectory or "")) as place:
         folder = place.path and place.path + "/"
-    paths = access.fs.glob(f"{glob.escape(folder)}**/*.[pP][dD][fF]").unwrap()
+    paths = access.fs.glob(f"{glob.escape(folder)}**/*{_LIKE_A_SUFFIX}").unwrap()
     if (pattern := access.relative(pattern) or "*").startswith("/"):
         refuse("path_outside_root", "The pattern leads outside the data directory.")
-    return folder, [
+    paths = [
         path
         for path in paths
-        if any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
+        if _is_a_document(path)
+        and any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
     ]
+    # An agent that names no suffix gets PDFs, which every tool takes.
+    wanted = suffix_of(pattern) if "." in posixpath.basename(pattern) else ".pdf"
+    kinds = {".pdf", *fnmatch.filter(SUFFIXES, wanted)}
+    listed = [path for path in paths if suffix_of(path) in kinds]
+    others = len(paths) - len(listed)
+    note = f'Workbooks and Word files were left out: {others}. End pattern with ".*" to have them.'
+    return Listing(folder, listed, note if others else "")
+
+
+def _is_a_document(path: str) -> bool:
+    """Office keeps a small file named ~$NAME beside each one that is open."""
+    suffix, is_a_lock = suffix_of(path), posixpath.basename(path).startswith("~$")
+    return suffix == ".pdf" or (suffix in SUFFIXES and not is_a_lock)
 
 
 def about_file(path: str, info: Info) -> dict[str, Any]:

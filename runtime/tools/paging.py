@@ -6,16 +6,13 @@ from collections.abc import Iterator
 import attrs
 
 from ...capabilities.core.refusals import refuse
-from ...capabilities.pdf.granted import PDF, can_read_scans
-from ...capabilities.pdf.page_ocr import refuse_without_engine
-from ...sandbox.results import UnwrapError
 from . import cursors
 from .access import Access
 from .answers import fail
 from .cursors import Cursor
+from .opening import open_paged
+from .paged import Paged
 from .selection import Selection
-
-_OF_ONE_PAGE = ("invalid_pdf", "resource_limit", "ocr_failed")
 
 
 @contextlib.contextmanager
@@ -29,7 +26,7 @@ def opened_at(
     ocr: bool,
     terms: tuple[str, str],
     pages: Selection | None = None,
-) -> Iterator[tuple[PDF, Cursor]]:
+) -> Iterator[tuple[Paged, Cursor]]:
     """The document, and the place to start: the cursor's, or else the first of `pages`.
 
     `terms` is a digest of the other arguments that a cursor holds to, and their names.
@@ -43,17 +40,17 @@ def opened_at(
             message = "cursor and pages can't be given together."
             fail("invalid_argument", message, "Leave out pages: the cursor holds the selection.")
         check_arguments(start, ocr, query, names)
-    with access.open_pdf(path, password) as pdf:
+    with open_paged(access, path, password) as document:
         if start:
             _check_fit(start, *access.identify(path))  # it may have changed while it was opened
-            if start.rest.first_outside(pdf.pageCount) is not None:
+            if start.rest.first_outside(document.page_count) is not None:
                 refuse("invalid_cursor", "The cursor does not fit this document.")
         else:
-            rest = existing(pages, pdf.pageCount)
+            rest = existing(pages, document.page_count)
             start = Cursor(tool=tool, file=file, stamp=stamp, query=query, ocr=ocr, rest=rest)
-        if ocr and not can_read_scans(pdf):
-            refuse_without_engine()
-        yield pdf, start
+        if ocr:
+            document.require_ocr()
+        yield document, start
 
 
 def check_arguments(cursor: Cursor, ocr: bool, query: str, names: str) -> None:
@@ -74,11 +71,6 @@ def existing(pages: Selection | None, count: int) -> Selection:
 
 def advanced(start: Cursor, pages: int, offset: int = 0) -> Cursor:
     return attrs.evolve(start, rest=start.rest.after(pages), offset=offset)
-
-
-def spares_other_pages(access: Access, refusal: UnwrapError) -> bool:
-    """Whether the refusal concerns one page alone, so that the others can still be read."""
-    return refusal.code in _OF_ONE_PAGE and not access.budget.is_out_of_time
 
 
 def _check_fit(cursor: Cursor, file: str, stamp: str) -> None:

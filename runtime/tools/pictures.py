@@ -13,6 +13,7 @@ from ...sandbox.results import Err, UnwrapError
 from .access import Access
 from .answers import Answer, fail, json_answer, room_for_pictures, text_answer
 from .cursors import digest
+from .opening import open_only_pdf
 from .paging import existing
 from .selection import Pages, parse_pages
 from .text import in_range
@@ -32,7 +33,7 @@ def view_pages(access: Access, filePath: str, pages: Pages, password: str | None
         pages: One to four page numbers from 1, such as [2, 3].
     """
     chosen = parse_pages(pages, "invalid_argument")
-    with access.open_pdf(filePath, password) as pdf:
+    with open_only_pdf(access, filePath, password) as pdf:
         if chosen is None or len(chosen := existing(chosen, pdf.pageCount)) > _MOST_VIEWED:
             fail("invalid_argument", "pages must name one to four pages.", "Ask for fewer at once.")
         answer = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
@@ -65,7 +66,7 @@ def pdf_render_page(
     dpi = max(_LEAST_DPI, min(dpi, _MOST_DPI))
     files: list[dict[str, object]] = []
     parts, notes = [], []
-    with access.open_pdf(path, password) as pdf:
+    with open_only_pdf(access, path, password) as pdf:
         chosen, stem = in_range(chosen, pdf.pageCount), _stem(access.shown(path))
         read_ahead_only(pdf, chosen)
         for number in chosen:

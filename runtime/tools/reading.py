@@ -2,33 +2,19 @@
 
 import bisect
 import itertools
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from ...capabilities.pdf.escaping import plain_page
-from ...capabilities.pdf.granted import PDF, read_ahead_only
 from ...sandbox.results import UnwrapError
-from ..transcript import shortened
 from .access import Access
 from .answers import ROOM_FOR_JSON, Answer, encodable, json_answer, room_taken
 from .cursors import digest
 from .definition import Between
-from .pages import ABOUT_HIDDEN_TEXT, has_hidden_text, read_by_ocr
-from .paging import advanced, opened_at, spares_other_pages
+from .paged import ABOUT_HIDDEN_TEXT, Paged, ReadOptions, spares_other_pages
+from .paging import advanced, opened_at
 from .selection import Pages, parse_pages
 
 MAX_PAGES = 50
 _SPARE_BYTES = 4096  # for the fields around the pages, and for a client that adds spaces
-_ROOM_FOR_COMMENTS = 200_000  # of one page
-_LONGEST_COMMENT = 10_000
-
-
-class _Options(NamedTuple):
-    comments: bool = False
-    margins: bool = True
-    force_ocr: bool = False
-
-    def terms(self) -> tuple[str, str]:
-        return "" if self == _Options() else digest(*self), "comments, margins or forceOcr value"
 
 
 def read_pages(
@@ -43,33 +29,38 @@ def read_pages(
     margins: bool = True,
     forceOcr: bool = False,
 ) -> Answer:
-    """Read a PDF as Markdown, page by page, with its headings, lists and tables. If the answer
-    is truncated, call again with the same arguments, but its nextCursor in place of pages. A page
-    with needsOcr is a scan, or has text that can't be extracted: read it with ocr=true.
+    """Read a PDF, a workbook or a Word file as Markdown, page by page, with its headings, lists
+    and tables. A workbook's page is a stretch of one sheet's rows, and a Word file's a stretch of
+    paragraphs. If the answer is truncated, call again with the same arguments, but its nextCursor
+    in place of pages. A page with needsOcr is a scan, or has text that can't be extracted: read it
+    with ocr=true.
 
     Args:
         pages: Page numbers from 1, in the order wanted, such as [4, 1] or "3-7". Default: all.
             Leave it out when you pass a cursor.
         maxPages: The most pages in one answer, from 1 to 50.
-        comments: Give each page's comments too: notes, replies, and highlights with their text.
+        comments: Give a PDF page's comments too: notes, replies, and highlights with their text.
         margins: false leaves out running heads, running feet and page numbers.
         forceOcr: Read every page by OCR, even one that has text. For text that comes out garbled.
     """
     chosen = parse_pages(pages, "invalid_argument")
-    options, ocr = _Options(comments, margins, forceOcr), ocr or forceOcr
-    terms = options.terms()
+    ocr, how = ocr or forceOcr, (comments, margins, forceOcr)
+    options = ReadOptions(ocr, *how)
+    is_plain = options == ReadOptions(ocr)
+    terms = "" if is_plain else digest(*how), "comments, margins or forceOcr value"
     place = opened_at(
         access, "read_pages", filePath, password, cursor=cursor, ocr=ocr, terms=terms, pages=chosen
     )
-    with place as (pdf, start):
-        answer: dict[str, Any] = {"filePath": access.shown(filePath), "pageCount": pdf.pageCount}
+    with place as (document, start):
+        answer: dict[str, Any] = {"filePath": access.shown(filePath)}
+        answer["pageCount"] = document.page_count
         room = ROOM_FOR_JSON - _SPARE_BYTES - room_taken(answer) - len(start.encode())
         entries: list[dict[str, Any]] = []
         reason, offset = "maxPages", 0
-        read_ahead_only(pdf, numbers := list(itertools.islice(start.rest, maxPages)))
+        document.read_ahead_only(numbers := list(itertools.islice(start.rest, maxPages)))
         for number in numbers:
             try:
-                entry = _read(access, pdf, number, ocr, options, 0 if entries else start.offset)
+                entry = _read(access, document, number, options, 0 if entries else start.offset)
             except UnwrapError:
                 if not (entries and access.budget.is_out_of_time):
                     raise
@@ -95,39 +86,20 @@ def read_pages(
 
 
 def _read(
-    access: Access, pdf: PDF, number: int, ocr: bool, options: _Options, offset: int
+    access: Access, document: Paged, number: int, options: ReadOptions, offset: int
 ) -> dict[str, Any]:
-    entry = {"page": number, "markdown": "", "needsOcr": False, "empty": False, "source": "text"}
+    entry: dict[str, Any] = {"page": number, "markdown": "", "needsOcr": False, "empty": False}
+    entry["source"] = "text"
     try:
-        markdown = "" if options.force_ocr else pdf.pageMarkdown(number, options.margins).unwrap()
-        entry["needsOcr"] = needs_ocr = pdf.needsOcr(number)
-        if has_hidden_text(pdf, number):
-            entry["hasHiddenText"] = True
-        if options.force_ocr or (needs_ocr and ocr):
-            text, warning = read_by_ocr(access, pdf, number)
-            markdown, entry["source"] = plain_page(text), "ocr"
-            entry |= {"warning": encodable(warning)} if warning else {}
-        entry["empty"] = not (needs_ocr or markdown.strip() or "warning" in entry)
-        entry["markdown"] = encodable(markdown)[offset:]
-        if options.comments and not offset:
-            entry |= _comments(pdf, number)
+        document.read(number, options._replace(comments=options.comments and not offset), entry)
     except UnwrapError as refusal:
         if not spares_other_pages(access, refusal):
             raise
-        entry["error"] = encodable(refusal.error)
-    return entry | {"markdownOffset": offset} if offset else entry
-
-
-def _comments(pdf: PDF, number: int) -> dict[str, Any]:
-    comments: list[dict[str, Any]] = []
-    room = _ROOM_FOR_COMMENTS
-    for comment in pdf.pageComments(number).unwrap():
-        texts = {name: getattr(comment, name) for name in ("kind", "text", "author", "quoted")}
-        entry = encodable({name: shortened(text, _LONGEST_COMMENT) for name, text in texts.items()})
-        if (room := room - room_taken(entry) - 1) < 0:
-            return {"comments": comments, "commentsTruncated": True}
-        comments.append(entry)
-    return {"comments": comments}
+        entry["error"] = refusal.error
+    entry = encodable(entry)
+    if offset:
+        entry |= {"markdown": entry["markdown"][offset:], "markdownOffset": offset}
+    return entry
 
 
 def _cut(entry: dict[str, Any], room: int) -> dict[str, Any]:

@@ -6,23 +6,20 @@ from typing import Any, Literal
 
 import attrs
 
-from ...capabilities.pdf.granted import PDF
 from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
 from .access import Access
 from .answers import ROOM_FOR_JSON, room_taken
-from .pages import ABOUT_HIDDEN_TEXT, has_hidden_text, read_by_ocr
-from .paging import spares_other_pages
+from .paged import ABOUT_HIDDEN_TEXT, DAMAGED, HIDDEN, UNREAD, UNSURE, Paged, PageText
 
 MatchMode = Literal["contains", "exact"]
 
 MAX_RESULTS = 200
 TERMS = "query, matchMode or caseSensitive"
 _SPARE_BYTES = 64 << 10  # for the other fields, and the last match
-_UNREAD, _UNSURE, _HIDDEN = "pagesNeedingOcr", "pagesWithUnsureOcr", "pagesWithHiddenText"
 _NOTES = {
-    _UNSURE: f"OCR was unsure of the {_UNSURE}, so matches may be missing there.",
-    _HIDDEN: f"{ABOUT_HIDDEN_TEXT} It was not searched.",
+    UNSURE: f"OCR was unsure of the {UNSURE}, so matches may be missing there.",
+    HIDDEN: f"{ABOUT_HIDDEN_TEXT} It was not searched.",
 }
 
 
@@ -36,7 +33,7 @@ class Coverage:
 
     @property
     def has_gaps(self) -> bool:
-        return _UNREAD in self.remarks or _UNSURE in self.remarks
+        return not self.remarks.keys().isdisjoint((UNREAD, UNSURE, DAMAGED))
 
 
 class Search:
@@ -69,7 +66,7 @@ class Search:
 
     def through(
         self,
-        document: PDF,
+        document: Paged,
         pages: Iterable[int],
         offset: int,
         progress: Callable[[int], object] = lambda _: None,
@@ -78,8 +75,8 @@ class Search:
         coverage = Coverage(offset)
         try:
             for page in pages:
-                text, remarks = self._read(document, page)
-                for remark in remarks:
+                text = document.text(page, self._wanted, self._ocr)
+                for remark in text.remarks:
                     coverage.remarks.setdefault(remark, []).append(page)
                     self._remarks.add(remark)
                     self.make_room_for(page)
@@ -103,32 +100,15 @@ class Search:
             notes.insert(0, f"Nothing matches in this upper and lower case, but {advice}")
         return {"note": " ".join(notes)} if notes else {}
 
-    def _collect(self, text: str, page: int, path: str | None, coverage: Coverage) -> None:
+    def _collect(self, read: PageText, page: int, path: str | None, coverage: Coverage) -> None:
+        text = read.text
         for line, context in itertools.islice(self._wanted.find(text), coverage.offset, None):
             if len(self.matches) == self._most or self._room < 0:
                 self._has_more = True
                 return
-            match = {"page": page, "line": line, "context": context}
+            match = {"page": page} | read.match(line, context)
             self.matches.append({"filePath": path} | match if path else match)
             self.make_room_for(self.matches[-1])
             coverage.offset += 1
         if not (self.matches or self._in_another_case) and self._wanted.is_in_another_case(text):
             self._in_another_case = f"page {page} of {path}" if path else f"page {page}"
-
-    def _read(self, document: PDF, page: int) -> tuple[str, list[str]]:
-        """The page's text, and the lists of pages in which the answer is to name it."""
-        text, remarks = "", []
-        try:
-            text = document.pageText(page).unwrap()
-            remarks += [_HIDDEN] * has_hidden_text(document, page)
-            if not document.needsOcr(page):
-                return text, remarks
-            if self._ocr:
-                read, warning = read_by_ocr(self._access, document, page)
-                # OCR can misread what the text layer has right, so use whichever has more matches.
-                text = max(read, text, key=lambda each: sum(1 for _ in self._wanted.find(each)))
-                return text, remarks + [_UNSURE] * bool(warning)
-        except UnwrapError as refusal:
-            if not spares_other_pages(self._access, refusal):
-                raise
-        return text, [*remarks, _UNREAD]

@@ -15,8 +15,9 @@ from .access import Access
 from .answers import Answer, size_of, text_answer
 from .definition import Between
 from .documents import LONGEST_METADATA
-from .pages import ABOUT_HIDDEN_TEXT, has_hidden_text
-from .paging import spares_other_pages
+from .opening import open_only_pdf
+from .paged import ABOUT_HIDDEN_TEXT, spares_other_pages
+from .sampling import has_hidden_text
 from .selection import Pages, Selection, parse_pages
 
 _WORDS = ("Title", "Author", "Subject", "Keywords", "Creator", "Producer")
@@ -36,7 +37,7 @@ _NO_TEXT = (
 def pdf_info(access: Access, path: str, password: str | None = None) -> Answer:
     """Give a PDF's number of pages, file size, title, author and dates."""
     shown = access.shown(path)
-    with access.open_pdf(path, password) as pdf:
+    with open_only_pdf(access, path, password) as pdf:
         metadata = pdf.metadata
         facts = {"File": posixpath.basename(shown), "Path": shown, "Pages": str(pdf.pageCount)}
     facts["File size"] = f"{access.stat(path).sizeBytes} bytes"
@@ -67,7 +68,7 @@ def pdf_extract_text(
     hiding: list[int] = []
     damaged: dict[int, UnwrapError] = {}
     notes, is_unfinished = [], False
-    with access.open_pdf(path, password) as pdf:
+    with open_only_pdf(access, path, password) as pdf:
         count, room, bytes_left = pdf.pageCount, max_chars, _MOST_BYTES_OVER_MCP
         chosen = Selection.whole(count) if asked is None else in_range(asked, count)
         read_ahead_only(pdf, chosen)

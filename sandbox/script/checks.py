@@ -7,7 +7,7 @@ from .. import messages
 from ..messages import Findings, Report, Setup
 from . import proxies
 from .compiler import ENTRY
-from .policy.names import list_grants
+from .policy.names import instead_of, list_grants
 
 _MOST_FAULTS = 50
 _NEEDS = {"open": "fs", "print": "stdout", "println": "stdout", "display": "stdout"}
@@ -18,14 +18,14 @@ def check(source: str, refusals: list[Report], setup: Setup, inputs: Collection[
     tree = ast.parse(source)
     misuses = _misuses_of_grants(tree, setup.grants, setup.withheld, setup.refused, inputs)
     faults = sorted(dict.fromkeys([*refusals, *misuses]), key=lambda fault: fault.line or 0)
-    annotated = _with_annotated_entry(source, tree, setup.grants)
+    annotated = _with_annotated_entry(source, tree, setup.grants.keys() - {*inputs})
     return Findings(faults[:_MOST_FAULTS], annotated, _guarded_lines(tree))
 
 
 def _misuses_of_grants(
     tree: ast.Module,
     grants: Mapping[str, object],
-    withheld: Collection[str],
+    withheld: Mapping[str, str],
     refused: Mapping[str, str],
     inputs: Collection[str],
 ) -> Iterator[Report]:
@@ -34,11 +34,11 @@ def _misuses_of_grants(
     rebound = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
     rebound |= {getattr(n, "asname", None) or getattr(n, "name", "") for n in nodes}
     rebound |= {n.arg for n in nodes if isinstance(n, ast.arg) and n not in filled}
-    rebound |= {"display"} & {*grants, *inputs}  # it gives way to the application's
+    rebound |= {*inputs, *({"display"} & grants.keys())}  # these are the application's
     for node in nodes:
         match node:
             case ast.Name(name) if name in withheld and name not in rebound:
-                message = f"'{name}' is not granted. {list_grants(grants)}"
+                message = f"'{name}' is not granted. {instead_of(name, grants, withheld)}"
                 yield Report("policy", message, line=node.lineno)
             case ast.Call(ast.Name(name)) if _NEEDS.get(name) in withheld and name not in rebound:
                 message = f"{name}() needs '{_NEEDS[name]}', which is not granted."

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from .deferring import defer_calls
-from .policy.names import PolicyError, list_grants
+from .policy.names import PolicyError, instead_of
 from .policy.transformer import Policy
 
 ENTRY = "runTask"
@@ -34,6 +34,7 @@ class Script(NamedTuple):
 
 class Context(NamedTuple):
     grants: Collection[str]
+    withheld: Mapping[str, str]
     inputs: Collection[str]
     scope: Mapping[str, object]
     restricted: bool
@@ -129,7 +130,8 @@ def _entry(tree: ast.Module, context: Context) -> Entry | None:
         if parameter.arg not in available:
             message = f"{ENTRY} asks for '{parameter.arg}', which is not granted."
             known = f" Inputs: {', '.join(context.inputs)}." if context.inputs else ""
-            raise PolicyError(f"{message} {list_grants(context.grants)}{known}", task.lineno)
+            advice = instead_of(parameter.arg, context.grants, context.withheld)
+            raise PolicyError(f"{message} {advice}{known}", task.lineno)
     positional = []
     for parameter in signature.posonlyargs:
         if parameter.arg not in available:

@@ -108,7 +108,9 @@ class Execution:
         return frame
 
     def _context(self) -> Context:
-        return Context(self._setup.grants, self._inputs, self._scope, self._setup.restricted)
+        setup = self._setup
+        grants = [name for name in setup.grants if name not in self._inputs]
+        return Context(grants, setup.withheld, self._inputs, self._scope, setup.restricted)
 
     def _run(self, script: Script, *, is_step: bool) -> bytes:
         if script.never_called and not is_step:

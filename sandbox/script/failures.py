@@ -7,7 +7,7 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from types import FrameType, TracebackType
 from typing import Any
 
@@ -56,7 +56,7 @@ def report_refusal(error: SyntaxError | PolicyError) -> Report:
 
 
 def report_exception(
-    error: BaseException, filename: str, grants: Collection[str], withheld: Collection[str]
+    error: BaseException, filename: str, grants: Collection[str], withheld: Mapping[str, str]
 ) -> Report:
     """The line is in `filename`, though the traceback may go on into a session's earlier steps."""
     own = [at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename)]

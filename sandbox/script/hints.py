@@ -4,13 +4,13 @@ import ast
 import itertools
 import linecache
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from types import TracebackType
 
 from ..spelling import nearest
 from .files.mount import mount
 from .policy import allowed, modules
-from .policy.names import list_grants
+from .policy.names import instead_of
 
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
 OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")
@@ -41,13 +41,13 @@ def for_syntax(error: SyntaxError) -> str | None:
 
 
 def for_exception(
-    error: BaseException, at: TracebackType, grants: Collection[str], withheld: Collection[str]
+    error: BaseException, at: TracebackType, grants: Collection[str], withheld: Mapping[str, str]
 ) -> str | None:
     """`at` is the script's innermost frame."""
     text = str(error)
     match error:
         case NameError(name=str(name)) if name in withheld:
-            return f"'{name}' is not granted. {list_grants(grants)}"
+            return f"'{name}' is not granted. {instead_of(name, grants, withheld)}"
         case NameError(name=str(name)):
             return _for_name(name, at)
         case AttributeError(name=str(name)) if " has no attribute " in text:

@@ -65,7 +65,7 @@ class Program:
             name: wire.Tagged(messages.HANDLE, number, kind, None)
             for number, (name, kind) in enumerate(vocabulary.grants.items())
         }
-        setup = messages.frame(Setup(grants, (), True, {}))
+        setup = messages.frame(Setup(grants, {}, True, {}))
         requests = (messages.frame(Request(messages.RUN, text, {}, 60.0)) for text in _REHEARSALS)
         self._rehearsal = b"".join(setup + request for request in requests)
         self._is_eager = usable_cores() > 1

@@ -6,15 +6,19 @@ from pathlib import Path
 
 import pytest
 
+from capsand.capabilities.core import documents_extra
 from capsand.capabilities.ocr.engine import default_engine
 from capsand.sandbox.server.linux import landlock
 
 PROJECT = Path(__file__).parents[2]
 SHARED = PROJECT.parent / "shared"
 CAPSAND = str(Path(sys.executable).with_name("capsand"))
-GRANTED = f"Granted: stdout, fs, pdfReader{', ocr' if default_engine('kernel') else ''}."
+_OF_EXTRAS = ", ocr" * bool(default_engine("kernel"))
+_OF_EXTRAS += ", excelReader, wordReader, image" * documents_extra.is_installed()
+GRANTED = f"Granted: stdout, fs, pdfReader{_OF_EXTRAS}."
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test files are absent")
+needs_documents = pytest.mark.skipif(not documents_extra.is_installed(), reason="needs the extra")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may look inside a worker")
 needs_landlock = pytest.mark.skipif(not landlock.abi(), reason="this kernel has no Landlock")
 _TRY_TRAPS = "from capsand.sandbox.server.linux import trapping; exit(not trapping.is_possible())"

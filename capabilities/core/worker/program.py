@@ -19,6 +19,7 @@ from .shared_file import SharedFile
 _LINKED = "binascii bz2 decimal hashlib lzma pyexpat zlib"
 # The standard library imports these on first use, which fails where a worker can open nothing.
 _IMPORTED_LATE = "_strptime copyreg email.parser email.policy heapq unicodedata warnings"
+_MODULE_FILE = re.compile(r"^PermissionError: .*\.(py|so)'$")
 
 
 class Program:
@@ -71,7 +72,7 @@ class Program:
             if isinstance(error, MemoryError) or not self._loading.blames_the_file:
                 raise
             cause = f"{type(error).__name__}: {error}".removesuffix(": ")[:2000]
-            if isinstance(error, ImportError):
+            if isinstance(error, ImportError) or _MODULE_FILE.search(cause):
                 cause += ". The file may be sound: the parser must name that in its `modules`"
             return wire.encode(Err(self._host_folder.sub("", cause), RAISED))
 
@@ -85,7 +86,14 @@ class Program:
         return value if isinstance(value, (Ok, Err)) else Ok(value)
 
 
-def _load(source: Any) -> Any:
+def _load(source: str | bytes) -> Any:
+    if isinstance(source, bytes):  # from the host, which is trusted
+        import pickle
+
+        # The server has an empty stand-in, and the application's code may import the real one.
+        del sys.modules[package := __name__.partition(".core.")[0]]
+        importlib.import_module(package)
+        return pickle.loads(source)
     module, _, name = source.partition(":")
     return getattr(importlib.import_module(module), name)
 

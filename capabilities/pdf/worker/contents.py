@@ -6,22 +6,34 @@ from typing import Any
 
 from .layout.model import Line, Word
 from .scans import has_a_pasted_scan, is_a_scan
-from .sheet import Rectangle, on_page, turning
+from .sheet import Rectangle, Sheet, on_page, turning
 from .text import PageText
 
 
+class PlainText:
+    """What a page shows, whether it needs OCR, and the text that it holds but does not show."""
+
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._needs_ocr, self._hidden = False, ""
+
+    def add(self, sheet: Sheet, found: PageText) -> None:
+        self._parts.append(found.plain())
+        self._hidden = sheet.withheld.text
+        self._needs_ocr |= found.needs_ocr
+        if sheet.is_main and not self._needs_ocr:
+            self._needs_ocr = is_a_scan(sheet, self._parts[0]) or has_a_pasted_scan(sheet)
+
+    def answer(self) -> tuple[str, bool, str]:
+        return "\n".join(filter(str.strip, self._parts)), self._needs_ocr, self._hidden
+
+
 def read_text(pdf: Any, page: Any) -> tuple[str, bool, str]:
-    """What the page shows, whether it needs OCR, and the text that it holds but does not show."""
-    parts, needs_ocr, hidden = [], False, ""
+    plain = PlainText()
     with turning(page) as sheets:
         for sheet in sheets:
-            found = PageText(sheet, pdf.formenv)
-            parts.append(found.plain())
-            hidden = sheet.withheld.text
-            needs_ocr |= found.needs_ocr
-            if sheet.is_main and not needs_ocr:
-                needs_ocr = is_a_scan(sheet, parts[0]) or has_a_pasted_scan(sheet)
-    return "\n".join(filter(str.strip, parts)), needs_ocr, hidden
+            plain.add(sheet, PageText(sheet, pdf.formenv))
+    return plain.answer()
 
 
 def read_words(pdf: Any, page: Any) -> list[tuple[str, Rectangle]]:

@@ -18,7 +18,7 @@ from ..messages import Box
 from . import annotations, forms, rendering
 from .attachments import PINNED_ENTRY, Attachments, pinned_to
 from .calls import string
-from .contents import read_text, read_words
+from .contents import PlainText, read_text, read_words
 from .frame import Frame
 from .outline import Outline
 from .passwords import spellings
@@ -108,6 +108,18 @@ class Document:
         except Exception:  # a page that the layout did not foresee still has its text
             return escaping.plain_page(self.text(number)[0])
 
+    def markdown_and_text(self, number: int, margins: bool) -> tuple[str, tuple[str, bool, str]]:
+        """Both answers, from one parse of the page."""
+        try:
+            with self._page(number) as page:
+                structure = self._structure(number, page, plain := PlainText())
+            return structure.markdown(margins=margins), plain.answer()
+        except (UnwrapError, MemoryError):
+            raise
+        except Exception:  # as in `markdown`
+            text = self.text(number)
+            return escaping.plain_page(text[0]), text
+
     def tables(self, number: int) -> list[tuple[list[list[str]], int, Box]]:
         with self._framed(number) as (page, frame):
             tables = self._structure(number, page).tables()
@@ -171,8 +183,9 @@ class Document:
         with self._framed(number) as (page, frame):
             return rendering.render(page, number, frame, scale, box)
 
-    def _structure(self, number: int, page: Any) -> Structure:
-        return Structure(self._pdf, page, functools.partial(self._outline.level_of, number))
+    def _structure(self, number: int, page: Any, plain: PlainText | None = None) -> Structure:
+        in_outline = functools.partial(self._outline.level_of, number)
+        return Structure(self._pdf, page, in_outline, plain=plain)
 
     def _quotes(self, number: int, marked: list[list[Rectangle]]) -> list[str]:
         if not any(marked):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from . import drawings
+from .contents import PlainText
 from .frame import Frame
 from .layout.margins import near_an_end
 from .layout.model import Box, Word, without
@@ -34,13 +35,18 @@ class Structure:
     """Rectangles are in the page's own space."""
 
     def __init__(
-        self, pdf: Any, page: Any, in_outline: Callable[[str], int | None], unit: float = 1.0
+        self,
+        pdf: Any,
+        page: Any,
+        in_outline: Callable[[str], int | None],
+        unit: float = 1.0,
+        plain: PlainText | None = None,
     ) -> None:
-        """`unit` is how many points one unit of the page's own space has."""
+        """`unit` is how many points one unit of the page's own space has. `plain` is filled too."""
         self._frame = Frame(page, unit)
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
         with turning(page) as sheets:
-            main, *others = (_read(pdf, sheet, is_tagged=any(tags)) for sheet in sheets)
+            main, *others = (_read(pdf, sheet, plain, is_tagged=any(tags)) for sheet in sheets)
         # A table's headers or a chart's labels may be read in another turn than the rest.
         visitors = {_seen_from(main, t, word): word for t in others for word in t.contents.words}
         layout = Layout(main.contents, list(visitors), tags, in_outline)
@@ -76,8 +82,10 @@ class Structure:
         return [(on_page(figure, matrix), figure.caption_text) for figure in layout.figures]
 
 
-def _read(pdf: Any, sheet: Sheet, *, is_tagged: bool) -> _Turn:
+def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -> _Turn:
     text, looks = PageText(sheet, pdf.formenv), Looks(sheet)
+    if plain:
+        plain.add(sheet, text)
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []

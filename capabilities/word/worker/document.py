@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 from docx.opc.coreprops import CoreProperties
 
 from ...core.refusals import refuse
+from ...core.worker.office_files import Kind, require_kind
 from ..stretch import STRETCH_CHARACTERS
 from .markdown import markdown
 from .model import Block, Cell, Paragraph, Table, on_one_line, within
@@ -35,6 +36,7 @@ class _Line(NamedTuple):
 
 class WordFile:
     def __init__(self, file: BinaryIO) -> None:
+        require_kind(file, "a Word file", Kind.DOCX)
         package = Package(file)
         try:
             self._blocks = Reading(package).blocks()

@@ -9,12 +9,14 @@ from .model import Mark
 from .package import Part
 from .spelling import target
 
-TEXT_BOX = W + "txbxContent"
+_TEXT_BOXES = (
+    W + "txbxContent",
+    "{http://schemas.microsoft.com/office/word/2006/wordml}txbxContent",
+)
 _VML = "{urn:schemas-microsoft-com:vml}"
 _DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}relIds"
 _PICTURES = (A + "blip", _VML + "imagedata")
-_CONTENTS = {TEXT_BOX, _DIAGRAM, *_PICTURES, A + "p", C + "chart", _VML + "textpath"}
-_STRICT_TEXT_BOX = "{http://schemas.microsoft.com/office/word/2006/wordml}txbxContent"
+_CONTENTS = {*_TEXT_BOXES, _DIAGRAM, *_PICTURES, A + "p", C + "chart", _VML + "textpath"}
 
 
 def contents(drawing: Element, part: Part) -> Iterator[Element | Mark | str]:
@@ -22,8 +24,11 @@ def contents(drawing: Element, part: Part) -> Iterator[Element | Mark | str]:
     about = drawing.find("*/{*}docPr")
     if about is not None and about.get("hidden", "0") not in OFF:
         return
-    for element in outermost(drawing, _CONTENTS | {_STRICT_TEXT_BOX}):
-        if element.tag in (TEXT_BOX, _STRICT_TEXT_BOX):
+    embedded = drawing.find("{*}OLEObject")
+    if embedded is not None:
+        yield f"[Embedded object, not read: {embedded.get('ProgID', 'unknown')}]"
+    for element in outermost(drawing, _CONTENTS):
+        if element.tag in _TEXT_BOXES:
             yield element
         elif element.tag in _PICTURES:
             yield _picture(element, about, part)

@@ -48,8 +48,6 @@ class Package:
     def read(self, name: str) -> bytes:
         if (member := self._members.get(_key(name))) is None:
             _damaged(f"its part {name} is missing")
-        if member.flag_bits & 1:
-            refuse("encrypted_document", "Its archive has a password. Save a copy without one.")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             _damaged("it is packed in a way that Word does not use")  # those unpack without bound
         self._allowance.bytes -= member.file_size

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ...core.refusals import refuse
 from ...pdf.characters import cleaned
 from . import drawings
 from .elements import ALTERNATIVES, OFF, REMOVED, Element, M, R, W, child, chosen, local_name
@@ -21,6 +22,7 @@ _SIGNS = {W + "tab": "\t", W + "ptab": "\t", W + "br": "\n", W + "cr": "\n"} | {
     W + "noBreakHyphen": "-"
 }
 _COLOUR = re.compile("[0-9A-Fa-f]{6}")
+_DEEPEST_FIELD = 100  # Word itself stops at 20
 _FAINTEST = 6  # of 255, by which text must differ from its ground
 _SYMBOL_FONT = re.compile("symbol|wingdings", re.IGNORECASE)
 
@@ -103,6 +105,8 @@ class Runs:
     def _field_character(self, element: Element, look: Look) -> None:
         kind = element.get(W + "fldCharType")
         if kind == "begin":
+            if len(self._fields) >= _DEEPEST_FIELD:
+                refuse("invalid_document", "Its fields are nested too deeply.")
             self._fields.append(Field(form=child(element, "ffData")))
         elif self._fields and kind == "separate":
             self._fields[-1].is_in_code = False

@@ -32,7 +32,7 @@ def spelled(pieces: list[Piece]) -> Text:
             return Text("".join([piece.text for piece in pieces]).strip())
     else:
         pieces = _with_scripts(pieces)
-    typed, marks = "", []
+    typed, marks = "", list[Mark]()
     for link, linked in itertools.groupby(pieces, lambda piece: piece.link):
         text = _with_strikes(list(linked))
         if link:
@@ -73,7 +73,7 @@ def as_script(text: str, is_up: bool) -> str:
 
 
 def _with_strikes(pieces: list[Piece]) -> Text:
-    typed, marks = "", []
+    typed, marks = "", list[Mark]()
     for is_struck, group in itertools.groupby(pieces, lambda piece: piece.look.is_struck):
         alike = list(group)
         text = Text("".join(p.text for p in alike), tuple(p.mark for p in alike if p.mark))
@@ -141,7 +141,7 @@ def _rewritten(run: list[Piece], text: str, lead: str, after: str, is_up: bool) 
     if notation.HAS_FORMS.fullmatch("".join(words.split())):
         forms = notation.SUPERSCRIPTS if is_up else notation.SUBSCRIPTS
         return [piece._replace(text=piece.text.translate(forms)) for piece in run]
-    if len(words) > _LONGEST_SCRIPT or not lead.strip():
+    if len(words) > _LONGEST_SCRIPT or (words.isalpha() and not lead.strip()):
         start, end = " " * lead.isalnum(), " " * after.isalnum()
     elif len(words) == 1 and not after.isalnum():
         start, end = "^" if is_up else "_", ""

@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Iterator, Mapping
 from typing import Self
 
-from ....capabilities.built_in import BUILT_IN
+from ....capabilities.built_in import BUILT_IN, YIELDING_NAMES
 from ...grants import GLOBALS
 from .config import Config, Entry, read_config
 from .connection import Connection
@@ -14,6 +14,7 @@ from .names import identifiers
 
 # A server must not take the place of anything that scripts already have.
 _RESERVED = {*BUILT_IN, *GLOBALS, *vars(builtins), "Result", "display", "help", "runTask"}
+_RESERVED -= YIELDING_NAMES
 
 
 class Servers(Mapping[str, object]):

@@ -1,7 +1,7 @@
 """The attributes and built-ins that a restricted script may name."""
 
 import types
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from RestrictedPython.transformer import INSPECT_ATTRIBUTES
 
@@ -84,3 +84,8 @@ def why_closed(attribute: str) -> str:
 
 def list_grants(grants: Collection[str]) -> str:
     return f"Granted: {', '.join(grants) or 'nothing'}."
+
+
+def instead_of(name: str, grants: Collection[str], withheld: Mapping[str, str]) -> str:
+    """For a name that is not granted: how to get it, if there is a way, and what there is."""
+    return f"{withheld.get(name, '')} {list_grants(grants)}".lstrip()

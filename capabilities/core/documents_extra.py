@@ -1,0 +1,19 @@
+"""The extra `documents`, which has the libraries for workbooks, Word files and images."""
+
+import functools
+
+from ...sandbox.host.launcher import homes_of
+from .refusals import refuse
+
+INSTALL_ADVICE = "It needs the extra `documents`: `pip install '.[documents]'` in capsand's clone."
+_LIBRARIES = ("PIL", "docx", "lxml", "olefile", "python_calamine", "xlrd")
+
+
+@functools.cache
+def is_installed() -> bool:
+    return len(homes_of(_LIBRARIES)) == len(_LIBRARIES)
+
+
+def require(grant: str) -> None:
+    if not is_installed():
+        refuse("unsupported", f"{grant} is not granted. {INSTALL_ADVICE}")

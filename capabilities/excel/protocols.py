@@ -1,0 +1,32 @@
+"""What a reader of workbooks must offer. Any objects of these shapes will do."""
+
+from typing import Protocol, runtime_checkable
+
+import attrs
+
+from ...sandbox.results import Result
+
+
+class Workbook(Protocol):
+    """An open workbook. It may have `values` too, with the parameters of `rows`."""
+
+    @attrs.frozen
+    class SheetSize:
+        rows: int
+        columns: int
+
+    @property
+    def sheets(self) -> list[str]: ...
+
+    def dimensions(self, sheet: str) -> SheetSize | None: ...
+
+    def rows(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]] | None:
+        """Rows count from 1. With no `count`, all that follow."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class ExcelReader(Protocol):
+    def open(self, src: str) -> Result[Workbook]:
+        """`src` is relative to the data directory."""

@@ -1,0 +1,79 @@
+"""The worker's class: one workbook, and the host's questions about it."""
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, Protocol
+from xml.etree import ElementTree
+
+from python_calamine import CalamineError, PasswordError
+
+from ...core.refusals import refuse
+from ...core.worker.office_files import Kind, refuse_encrypted, require_kind
+from ..cells import pack
+from .grid import Grid
+from .ods import Ods
+from .xls import Xls
+from .xlsb import Xlsb
+from .xlsx import Xlsx
+
+_MOST_KEPT_CELLS = 10_000_000  # of other sheets than the one being read: about 500 MB
+
+
+class Format(Protocol):
+    sheets: dict[str, bool]  # whether each is hidden
+
+    def read(self, name: str, grid: Grid) -> None: ...
+
+
+_FORMATS: dict[Kind, Callable[[BinaryIO], Format]] = {
+    Kind.XLSX: Xlsx,
+    Kind.XLSB: Xlsb,
+    Kind.XLS: Xls,
+    Kind.ODS: Ods,
+}
+
+
+class Book:
+    """A sheet is parsed when it is first asked for, and is kept, so paging takes linear time."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        with _explained():
+            self._format = _FORMATS[require_kind(file, "a workbook", *_FORMATS)](file)
+        self._grids: dict[str, Grid] = {}  # the last one used is last
+
+    def sheets(self) -> list[tuple[str, bool]]:
+        return list(self._format.sheets.items())
+
+    def summary(self, sheet: str) -> tuple[int, int, list[str]]:
+        grid = self._grid(sheet)
+        return grid.height, grid.width, grid.warnings
+
+    def cells(self, sheet: str, start: int, count: int, with_types: bool) -> tuple[str, str]:
+        return pack(self._grid(sheet).cells(start - 1, count), with_types)
+
+    def _grid(self, sheet: str) -> Grid:
+        self._grids[sheet] = self._grids.pop(sheet, None) or self._parsed(sheet)
+        return self._grids[sheet]
+
+    def _parsed(self, sheet: str) -> Grid:
+        while sum(each.cell_count for each in self._grids.values()) > _MOST_KEPT_CELLS:
+            del self._grids[next(iter(self._grids))]
+        grid = Grid()
+        with _explained():
+            self._format.read(sheet, grid)
+        grid.finish()
+        if self._format.sheets[sheet]:
+            grid.warnings.append("this sheet is hidden, so people who open the file don't see it.")
+        return grid
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except PasswordError:
+        refuse_encrypted()
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
+        refuse("invalid_document", f"It is truncated or damaged ({error}). Get another copy.")

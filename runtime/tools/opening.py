@@ -1,0 +1,63 @@
+"""Which kind of document a file is, by its suffix, and opening it as that."""
+
+import contextlib
+import posixpath
+from collections.abc import Callable, Iterator
+
+from ...capabilities.pdf.granted import PDF
+from ...sandbox.results import UnwrapError
+from .access import Access
+from .answers import fail
+from .paged import Paged
+from .paged_pdf import PagedPdf
+from .paged_word import paged_word
+from .paged_workbook import paged_workbook
+
+_OPENERS: dict[str, Callable[[Access, str], contextlib.AbstractContextManager[Paged]]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods"), paged_workbook),
+    # Nothing reads an old .doc, but a search should say that it passed one over.
+    **dict.fromkeys((".docx", ".docm", ".dotx", ".dotm", ".doc"), paged_word),
+}
+SUFFIXES = (".pdf", *_OPENERS)
+
+
+def suffix_of(path: str) -> str:
+    _, dot, end = posixpath.basename(path).rpartition(".")
+    return dot + end.lower()
+
+
+@contextlib.contextmanager
+def open_paged(access: Access, path: str, password: str | None) -> Iterator[Paged]:
+    """A PDF is read as one under any name."""
+    with contextlib.ExitStack() as stack:
+
+        def as_pdf() -> Paged:
+            return PagedPdf(access, stack.enter_context(access.open_pdf(path, password)))
+
+        if not (opener := _OPENERS.get(suffix_of(path))):
+            yield as_pdf()
+            return
+        try:
+            document = stack.enter_context(opener(access, path))
+        except UnwrapError as refusal:
+            if refusal.code not in ("invalid_document", "unsupported"):
+                raise
+            try:
+                document = as_pdf()
+            except UnwrapError as second:
+                raise (second if second.code == "encrypted_pdf" else refusal) from None
+        yield document
+
+
+@contextlib.contextmanager
+def open_only_pdf(access: Access, path: str, password: str | None) -> Iterator[PDF]:
+    """For the tools that take nothing else."""
+    with contextlib.ExitStack() as stack:
+        try:
+            pdf = stack.enter_context(access.open_pdf(path, password))
+        except UnwrapError as refusal:
+            if refusal.code != "invalid_pdf" or (suffix := suffix_of(path)) not in _OPENERS:
+                raise
+            message = f"Failed to read PDF: this is a {suffix} file, and the tool takes only PDFs."
+            fail(refusal.code, message, "Use read_pages, describe_document or find_in_document.")
+        yield pdf

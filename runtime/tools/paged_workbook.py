@@ -1,0 +1,196 @@
+"""A workbook's pages are stretches of its sheets' rows. They follow from the sizes alone."""
+
+import bisect
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ...capabilities.excel.granted import Workbook, hidden_sheets
+from ...capabilities.pdf import escaping
+from ...capabilities.pdf.protocols import PDF
+from ...capabilities.pdf.search import Query
+from ...sandbox.results import UnwrapError
+from .access import Access, as_member
+from .answers import room_taken
+from .paged import DAMAGED, Paged, PageText, ReadOptions, spares_other_pages
+
+_CELLS_OF_A_PAGE, _LEAST_ROWS, _MOST_ROWS = 500, 5, 100
+_MOST_TOP_CELLS, _LONGEST_TOP_CELL = 50, 100
+_LONGEST_NAME = 160
+_MOST_SHEETS, _ROOM_FOR_SHEETS = 200, 100_000  # in a description
+_AROUND = 100  # characters of a match's row, on each side of its cell
+_ABOUT_A_SHEET = ", sheet "  # in the reader's warnings, such as that formulas have no values
+_LINE_BREAK = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
+
+Rows = dict[int, dict[int, str]]  # by row and column, both from 1, with nothing that is empty
+
+
+class _Sheet(NamedTuple):
+    name: str
+    rows: int = 0
+    columns: int = 0
+    failure: UnwrapError | None = None
+
+    @property
+    def rows_of_a_page(self) -> int:
+        return min(max(_CELLS_OF_A_PAGE // max(self.columns, 1), _LEAST_ROWS), _MOST_ROWS)
+
+    @property
+    def page_count(self) -> int:
+        """A sheet with no cells has one page, or a reader would not learn of it."""
+        return max(math.ceil(self.rows / self.rows_of_a_page), 1)
+
+    @property
+    def title(self) -> str:
+        return self.name[:_LONGEST_NAME]
+
+    def rows_from(self, first: int) -> range:
+        return range(first, min(first + self.rows_of_a_page, self.rows + 1))
+
+
+@contextlib.contextmanager
+def paged_workbook(access: Access, path: str) -> Iterator[Paged]:
+    with access.opened("Workbook", access.fs.openWorkbook, path) as book:
+        yield _PagedWorkbook(access, book)
+
+
+class _PagedWorkbook(Paged):
+    def __init__(self, access: Access, book: Workbook) -> None:
+        self._access, self._book = access, book
+        self._sheets = [*map(self._measured, book.sheets)]
+        counts = (sheet.page_count for sheet in self._sheets)
+        *self._first_pages, end = itertools.accumulate(counts, initial=1)
+        self.page_count = end - 1
+        self._hidden = as_member(book, "sheets", hidden_sheets)
+        self._top_rows: dict[str, dict[str, Any]] = {}
+
+    @property
+    def outline(self) -> list[PDF.Heading]:
+        starts = zip(self._sheets, self._first_pages, strict=True)
+        return [PDF.Heading(sheet.name, page, 0) for sheet, page in starts]
+
+    def read(self, page: int, options: ReadOptions, entry: dict[str, Any]) -> None:
+        sheet, numbers = self._place_of(page)
+        entry |= {"sheet": sheet.title, "firstRow": numbers.start, "lastRow": numbers.stop - 1}
+        entry |= {"sheetIsHidden": True} if sheet.name in self._hidden else {}
+        self._access.budget.warnings.clear()
+        rows = self._rows(sheet, numbers)
+        if about := [text for text in self._access.budget.warnings if _ABOUT_A_SHEET in text]:
+            entry["warning"] = " ".join(about)
+        stretch = f", rows {numbers[0]} to {numbers[-1]} of {sheet.rows}" if numbers else ""
+        heading = f"## Sheet {_escaped(sheet.title)}{stretch}"
+        entry |= {"markdown": f"{heading}\n\n{_table(rows)}" if rows else "", "empty": not rows}
+        if rows and numbers.start > 1:
+            entry |= self._top_row(sheet)
+
+    def text(self, page: int, wanted: Query, ocr: bool) -> PageText:
+        """A line for each cell, so that a match has a cell, and an exact one is a whole cell."""
+        sheet, numbers = self._place_of(page)
+        try:
+            rows = self._rows(sheet, numbers)
+        except UnwrapError as refusal:
+            if not spares_other_pages(self._access, refusal):
+                raise
+            return PageText("", (DAMAGED,))
+        places = [(row, column) for row, cells in rows.items() for column in cells]
+
+        def match(line: int, context: str) -> dict[str, Any]:
+            row, column = places[line - 1]
+            return {
+                "line": row - numbers.start + 1,
+                "sheet": sheet.title,
+                "cell": f"{_letters(column)}{row}",
+                "context": _around(rows[row], column, context),
+            }
+
+        lines = (rows[row][column].replace("\n", " ") for row, column in places)
+        return PageText("\n".join(lines), match=match)
+
+    def facts(self) -> dict[str, Any]:
+        described: list[dict[str, Any]] = []
+        room = _ROOM_FOR_SHEETS
+        for sheet, page in zip(self._sheets[:_MOST_SHEETS], self._first_pages, strict=False):
+            entry = {"name": sheet.title, "rows": sheet.rows, "columns": sheet.columns}
+            entry |= {"firstPage": page, "lastPage": page + sheet.page_count - 1}
+            entry |= {"rowsPerPage": sheet.rows_of_a_page, "hidden": sheet.name in self._hidden}
+            entry |= {"error": sheet.failure.error} if sheet.failure else self._top_row(sheet)
+            if (room := room - room_taken(entry)) < 0:
+                break
+            described.append(entry)
+        return {
+            "format": "workbook",
+            "sheets": described,
+            "sheetsTruncated": len(described) < len(self._sheets),
+            "pagesWithoutText": [
+                entry["firstPage"] for entry in described if not (entry["rows"] or "error" in entry)
+            ],
+        }
+
+    def _measured(self, name: str) -> _Sheet:
+        try:
+            size = self._book.dimensions(name)
+        except UnwrapError as refusal:
+            if not spares_other_pages(self._access, refusal):
+                raise
+            return _Sheet(name, failure=refusal)
+        return _Sheet(name, size.rows, size.columns) if size else _Sheet(name)
+
+    def _place_of(self, page: int) -> tuple[_Sheet, range]:
+        index = bisect.bisect(self._first_pages, page) - 1
+        sheet, pages_before = self._sheets[index], page - self._first_pages[index]
+        return sheet, sheet.rows_from(1 + pages_before * sheet.rows_of_a_page)
+
+    def _rows(self, sheet: _Sheet, numbers: range) -> Rows:
+        if sheet.failure:
+            raise sheet.failure
+        rows = self._book.rows(sheet.name, numbers.start, len(numbers)) if numbers else None
+        return {
+            number: cells
+            for number, row in zip(numbers, rows or (), strict=False)
+            if (cells := {column: text for column, text in enumerate(row, 1) if text.strip()})
+        }
+
+    def _top_row(self, sheet: _Sheet) -> dict[str, Any]:
+        """The first well filled row, which mostly names the columns. Titles may stand above it."""
+        if sheet.name not in self._top_rows:
+            self._top_rows[sheet.name] = {}
+            rows = self._rows(sheet, sheet.rows_from(1))
+            fullest = max(map(len, rows.values()), default=0)
+            for number, cells in rows.items():
+                if 2 * len(cells) > fullest:
+                    self._top_rows[sheet.name]["topRow"] = {
+                        f"{_letters(column)}{number}": text[:_LONGEST_TOP_CELL]
+                        for column, text in itertools.islice(cells.items(), _MOST_TOP_CELLS)
+                    }
+                    break
+        return self._top_rows[sheet.name]
+
+
+def _table(rows: Rows) -> str:
+    """Under the sheet's own letters and numbers, so empty rows and columns can be left out."""
+    columns = sorted(set().union(*rows.values()))
+    lines = [["Row", *map(_letters, columns)], ["---"] * (len(columns) + 1)]
+    for number, cells in rows.items():
+        lines.append([str(number), *(_escaped(cells.get(column, "")) for column in columns)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escaped(text: str) -> str:
+    return "<br>".join(map(escaping.inline, _LINE_BREAK.split(text.strip())))
+
+
+def _letters(column: int) -> str:
+    rest, last = divmod(column - 1, 26)
+    return (_letters(rest) if rest else "") + chr(ord("A") + last)
+
+
+def _around(cells: dict[int, str], column: int, context: str) -> str:
+    """The match's row. Of its own cell, if that is long, only the part that `context` has."""
+    before = " | ".join(text[-_AROUND:] for place, text in cells.items() if place < column)
+    after = " | ".join(text[:_AROUND] for place, text in cells.items() if place > column)
+    own = cells[column] if len(cells[column]) <= 2 * _AROUND else context
+    parts = "…" * (len(before) > _AROUND) + before[-_AROUND:], own, after[:_AROUND]
+    return " ".join(" | ".join(filter(None, parts)).split()) + "…" * (len(after) > _AROUND)
