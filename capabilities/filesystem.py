@@ -68,7 +68,7 @@ class FileSystem(Spender):
         excel_reader: CheckedExcelReader | None,
         word_reader: CheckedWordReader | None,
     ) -> Self:
-        """For a runtime, which may withhold a reader, and shares all these with its other grants."""
+        """For a runtime, which may withhold a reader, and shares these with its other grants."""
         fs = cls.__new__(cls)
         fs._directory, fs._pdf_reader = directory, pdf_reader
         fs._excel_reader, fs._word_reader = excel_reader, word_reader

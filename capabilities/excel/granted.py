@@ -1,6 +1,6 @@
 """What scripts hold of any reader of workbooks. Paths, sheets and rows are checked first."""
 
-from typing import Any
+from typing import Any, cast
 
 from ...sandbox import messages
 from ...sandbox.results import Ok, Result
@@ -111,7 +111,8 @@ class CheckedExcelReader(Spender):
         documents_extra.require("excelReader")
         connection = open_confined(self._parser, self._directory, src, cache=self._cache)
         try:
-            return Ok(Workbook(connection.subject, ConfinedBook(connection)))
+            book = cast(protocols.Workbook, ConfinedBook(connection))
+            return Ok(Workbook(connection.subject, book))
         except BaseException:
             connection.close()
             raise

@@ -1,5 +1,6 @@
 """The built-in reader's document, which passes each question on to a confined worker."""
 
+from ..core.budget import current_budget
 from ..core.connection import Connection
 from ..core.parsers import Parser
 from ..core.shapes import Count
@@ -20,6 +21,11 @@ class ConfinedDocument:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self.hides_text: bool = connection.ask(bool, "hides_text", keep=True)
+        if self.hides_text:
+            current_budget().warn(
+                f"{connection.subject}: text that Word does not show is left out."
+            )
 
     @property
     def paragraphCount(self) -> int:

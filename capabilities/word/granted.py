@@ -84,7 +84,7 @@ class Word(Spender):
         return self._document
 
 
-# These two are for the agent tools. They are functions, so that no script can reach them.
+# These are for the agent tools. They are functions, so that no script can reach them.
 
 
 def stretches(word: Word) -> list[Stretch]:
@@ -113,6 +113,10 @@ def properties(word: Word) -> dict[str, str]:
     return word._document.properties() if isinstance(word._document, ConfinedDocument) else {}
 
 
+def hides_text(word: Word) -> bool:
+    return isinstance(word._document, ConfinedDocument) and word._document.hides_text
+
+
 @capability
 class CheckedWordReader(Spender):
     """Opens Word files (docx) in the data directory."""
@@ -136,4 +140,8 @@ class CheckedWordReader(Spender):
             return Ok(Word(*open_with(self._reader, self._directory, src)))
         documents_extra.require("wordReader")
         connection = open_confined(self._parser, self._directory, src, cache=self._cache)
-        return Ok(Word(connection.subject, cast(protocols.Word, ConfinedDocument(connection))))
+        try:
+            return Ok(Word(connection.subject, cast(protocols.Word, ConfinedDocument(connection))))
+        except BaseException:
+            connection.close()
+            raise

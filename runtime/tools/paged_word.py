@@ -7,7 +7,7 @@ from typing import Any
 
 from ...capabilities.pdf.protocols import PDF
 from ...capabilities.pdf.search import Query
-from ...capabilities.word.granted import Word, properties, stretches
+from ...capabilities.word.granted import Word, hides_text, properties, stretches
 from .access import Access, as_member
 from .paged import Paged, PageText, ReadOptions
 
@@ -53,4 +53,5 @@ class _PagedWord(Paged):
         return PageText("\n".join(paragraphs), match=match)
 
     def facts(self) -> dict[str, Any]:
-        return {"format": "word", "paragraphCount": self._word.paragraphCount}
+        facts = {"format": "word", "paragraphCount": self._word.paragraphCount}
+        return facts | {"hasHiddenText": as_member(self._word, "markdown", hides_text)}

@@ -96,7 +96,7 @@ def _read(
         if not spares_other_pages(access, refusal):
             raise
         entry["error"] = refusal.error
-    entry = encodable(entry)
+    entry = dict(encodable(entry))
     if offset:
         entry |= {"markdown": entry["markdown"][offset:], "markdownOffset": offset}
     return entry

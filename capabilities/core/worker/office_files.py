@@ -12,7 +12,7 @@ from ..refusals import refuse
 MOST_UNPACKED_MB = 2048
 MOST_PARTS = 20_000
 # Real XML packs to a tenth or a thirtieth. Deflate's best, on a run of one byte, is a thousandth.
-_BOMB_RATIO, _BOMB_BYTES = 250, 100 << 20
+_BOMB_RATIO, _BOMB_BYTES = 200, 100 << 20
 _START_BYTES = 4096
 _LONGEST_MANIFEST = 4 << 20
 

@@ -54,8 +54,9 @@ class Book:
         return pack(self._grid(sheet).cells(start - 1, count), with_types)
 
     def _grid(self, sheet: str) -> Grid:
-        self._grids[sheet] = self._grids.pop(sheet, None) or self._parsed(sheet)
-        return self._grids[sheet]
+        grid = self._grids.pop(sheet) if sheet in self._grids else self._parsed(sheet)
+        self._grids[sheet] = grid
+        return grid
 
     def _parsed(self, sheet: str) -> Grid:
         while sum(each.cell_count for each in self._grids.values()) > _MOST_KEPT_CELLS:

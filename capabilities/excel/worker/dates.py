@@ -1,4 +1,4 @@
-"""A workbook stores a date as a count of days. Only the cell's number format says that it is one."""
+"""A workbook stores a date as a count of days. Only the number format says that it is one."""
 
 import enum
 import functools

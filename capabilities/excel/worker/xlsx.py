@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from ...core.refusals import refuse
 from ..cells import Value
 from .archive import Archive, charts_of, is_sparse, rows_of, sheets_of
 from .dates import Shown, from_serial, shown_as
@@ -17,6 +18,7 @@ _PIECE_BYTES = 1 << 20
 _PACKED_WIDTH = 64
 
 _PREFIX = re.compile(rb"<([\w.-]+:)?(?:worksheet|macrosheet)\b")
+_CELLS_START_OR_END = re.compile(rb"</?sheetData[^<>]*>")
 _COLUMN = re.compile(rb'<c r="([A-Z]+)')
 _ROW_NUMBER = re.compile(rb'<c r="[A-Z]+(\d+)')
 _ROW_OR_CELL = re.compile(rb"<row\b([^<>]*)>|<c(\s[^<>]*?)?(?:/>|>(.*?)</c\s*>)", re.DOTALL)
@@ -153,7 +155,7 @@ class _Sheet:
         if numbers:
             signs.append(re.compile(rb"""s=["'](?:%b)["']""" % b"|".join(numbers)))
         if styles:
-            odd = rb"(?:-|\d{9}|[\d.]+[eE][+\d]%b)" % (rb"|0[.<]" if self._book.is_1904 else b"")
+            odd = rb"(?:-|\d{9}|\d+\.9{8}|[\d.]+[eE][+\d]%b)" % (rb"|0[.<]" if self._book.is_1904 else b"")
             styled = rb"""s=["'](?:%b)["'][^<>]*>\s*(?:<f[^<]*(?:</f>)?\s*)?<v>""" % b"|".join(
                 styles
             )
@@ -166,6 +168,7 @@ class _Sheet:
             piece = part.read(_PIECE_BYTES)
             prefix = found[1] or b"" if (found := _PREFIX.search(piece)) else b""
             end_of_row = b"</%brow>" % prefix
+            is_within_cells = False
             while piece:
                 more = part.read(max(_PIECE_BYTES, len(piece) // 2))
                 whole, end, rest = piece.rpartition(end_of_row) if more else (piece, b"", b"")
@@ -174,7 +177,11 @@ class _Sheet:
                     whole = whole.replace(b"<" + prefix, b"<").replace(b"</" + prefix, b"</")
                 if self._book.awaits_calculation and _COMPUTED_FORMULA.search(whole):
                     self._has_computed_formulas = True
+                for tag in _CELLS_START_OR_END.findall(whole):
+                    is_within_cells = b"/" not in tag
                 yield whole
+        if is_within_cells:
+            refuse("invalid_document", "It is damaged: a sheet is cut short. Get another copy.")
 
     def _plain_cells(self, rows: "array[int]", columns: "array[int]") -> Iterator[bytes]:
         """Each filled cell that is beyond doubt, without its place. That goes to the arrays."""

@@ -63,7 +63,8 @@ def encoded(frames: list[Image.Image], target: Format, options: dict[str, Any]) 
         options.pop("loop", None)
     for frame in frames:  # encoders would take the old file's compression, palette and so on
         frame.info = {"icc_profile": profile} if (profile := frame.info.get("icc_profile")) else {}
-    options |= frames[0].info if target.holds != "pages" else {}
+    if target.holds != "pages" and (profile := frames[0].info.get("icc_profile")):
+        options["icc_profile"] = profile
     if target.name == "GIF":
         if any(frame.mode == "RGBA" for frame in frames):
             options["disposal"] = _RESTORE_BACKGROUND  # or a frame shows through the next

@@ -46,6 +46,9 @@ class WordFile:
         self._lines = [line for block in self._blocks for line in _lines(block)]
         self._paragraphs = [line.text for line in self._lines if line.text]
 
+    def hides_text(self) -> bool:
+        return self._package.hides_text
+
     def paragraph_count(self) -> int:
         return len(self._paragraphs)
 

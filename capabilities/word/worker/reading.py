@@ -139,7 +139,10 @@ class Reading:
             return imported(part.name, data)
         if self._depth >= _DEEPEST_IMPORT:
             refuse("invalid_document", "The documents within it are nested too deeply.")
-        return Reading(part.package.inner(data), self).blocks()
+        inner = part.package.inner(data)
+        blocks = Reading(inner, self).blocks()
+        part.package.hides_text |= inner.hides_text
+        return blocks
 
     def _comments(self) -> Iterator[Block]:
         if (part := self._main.of_kind("comments")) is None:

@@ -68,6 +68,8 @@ class Runs:
                 read(self, element, look)
 
     def _add(self, text: str, look: Look, mark: Mark | None = None) -> None:
+        if look.is_hidden and text.strip() and not any(f.is_in_code for f in self._fields):
+            self._part.package.hides_text = True
         if not text or look.is_hidden:
             return
         link = self._link

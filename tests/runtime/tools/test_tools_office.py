@@ -4,8 +4,8 @@ import json
 import re
 import shutil
 import types
-from pathlib import Path
 
+import helpers
 import pytest
 from make_report import report
 from mcp_client import serving
@@ -17,7 +17,7 @@ openpyxl = pytest.importorskip("openpyxl")
 docx = pytest.importorskip("docx")
 pytest.importorskip("python_calamine")
 
-SHARED = Path(__file__).resolve().parents[4] / "shared" / "documents"
+SHARED = helpers.SHARED / "documents"
 ROWS, CLAUSES = 1200, 300
 
 
@@ -259,4 +259,6 @@ def test_other_peoples_files_are_described_read_and_searched():
             pages = pages_of(server, path, maxPages=50)
             assert len(pages) == server.json("describe_document", filePath=path)["pageCount"]
             assert not any("error" in page for page in pages)
-            assert server.json("find_in_document", filePath=path, query="e")["matches"]
+            word = re.findall(r"[a-z]{3,}", "".join(page["markdown"] for page in pages))[-1:]
+            for query in {*word} - {"rows"}:
+                assert server.json("find_in_document", filePath=path, query=query)["matches"], path
