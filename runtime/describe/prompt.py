@@ -15,8 +15,7 @@ _RESULTS = """\
 A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
 (raises on an Err) or .unwrapOr(default). Check every Result."""
 _HELP_FIRST = """\
-In a script, help(x) prints the signatures, records and notes of a global, class or member, and \
-help() prints all, with the limits."""
+help(x) explains a global, class or member; help() all, and the limits."""
 _PDF_EXAMPLE = """\
 match pdfReader.open("report.pdf"):
     case Ok(pdf):

@@ -13,7 +13,7 @@ from .archive import Archive, rows_of, sheets_of
 from .grid import Grid
 
 _NOTE = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use
-_ROWS, _CELLS, _FORMULA, _TIME, _TEXT = "rcfts"  # the kinds of note
+_ROWS, _CELLS, _FORMULA, _TIME, _TEXT, _TRUTH = "rcftsb"  # the kinds of note
 _LONG_RUN = rb"""-repeated=["'](\d{3,})["']"""
 
 _EMPTY_CELL = rb"<table:(?:covered-)?table-cell(?![^<>]*(?:value|formula))[^<>]*/>"
@@ -71,6 +71,8 @@ def _put_noted_row(grid: Grid, row: int, values: list[Value]) -> int:
             grid.put_formula(row, column, text)
         elif kind in (_TIME, _TEXT):
             grid.put(row, column, _time(text) if kind == _TIME else text)
+        elif kind == _TRUTH:
+            grid.put(row, column, text == "TRUE")
         elif not kind and value != "":
             grid.put(row, column, value)
         column += int(text) if kind == _CELLS else 1
@@ -85,6 +87,8 @@ def _noted(cell: re.Match[bytes]) -> bytes:
     shown = re.sub(rb"<[^<>]*>", b"", _COMMENT.sub(b"", cell[2] or b"")).decode().strip()
     if named.get("calcext:value-type") == "error":
         return _note(_TEXT, html.unescape(shown) or "#N/A", repeats)
+    if (shown, named.get("office:value")) in (("TRUE", "1"), ("FALSE", "0")):
+        return _note(_TRUTH, shown, repeats)  # from Excel, LibreOffice saves these as numbers
     # LibreOffice gives an empty result no type, and an empty paragraph.
     has_value = any(name.endswith("value") for name in named) or b"<text:p" in (cell[2] or b"")
     if "table:formula" in named and not has_value:

@@ -155,7 +155,9 @@ class _Sheet:
         if numbers:
             signs.append(re.compile(rb"""s=["'](?:%b)["']""" % b"|".join(numbers)))
         if styles:
-            odd = rb"(?:-|\d{9}|\d+\.9{8}|[\d.]+[eE][+\d]%b)" % (rb"|0[.<]" if self._book.is_1904 else b"")
+            odd = rb"(?:-|\d{9}|\d+\.9{8}|[\d.]+[eE][+\d]%b)" % (
+                rb"|0[.<]" if self._book.is_1904 else b""
+            )
             styled = rb"""s=["'](?:%b)["'][^<>]*>\s*(?:<f[^<]*(?:</f>)?\s*)?<v>""" % b"|".join(
                 styles
             )

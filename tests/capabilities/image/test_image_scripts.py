@@ -1,12 +1,13 @@
 """`image` in a run: its writes are whole, counted, staged and denied like any other."""
 
 import pytest
-from helpers import tree, value_of, warnings_of
+from helpers import needs_documents, tree, value_of, warnings_of
 
 from capsand.capabilities import Err
 from capsand.runtime import Limits, SandboxRuntime
 
 Image = pytest.importorskip("PIL.Image")
+pytestmark = needs_documents
 
 SHRINK = "image.resize('a.png', 10, 10, target)"
 
@@ -45,9 +46,9 @@ image.crop("a.png", x=0, y=0, width=3, height=2, target="a.png").unwrap()
 def test_a_write_that_is_refused_leaves_nothing(data, options, code):
     before = tree(data)
     with SandboxRuntime(data, **options) as runtime:
-        result = value_of(runtime, SHRINK, target="b.png")
+        error = runtime.run(SHRINK, inputs={"target": "b.png"}).error
         assert value_of(runtime, "image.dimensions('a.png').unwrap().width") == 200
-    assert getattr(result, "code", None) == code
+    assert getattr(error, "code", None) == code
     assert (tree(data) == before) == bool(code)
 
 
@@ -63,8 +64,8 @@ def test_no_path_leads_outside(runtime, data):
     (data / "link.png").symlink_to(data.parent / "outside.png")
     before = tree(data.parent)
     for path in ("../outside.png", "link.png"):
-        assert value_of(runtime, SHRINK, target=path).code == "path_outside_root"
-        assert value_of(runtime, "image.metadata(path)", path=path).code == "path_outside_root"
+        assert value_of(runtime, SHRINK + ".code", target=path) == "path_outside_root"
+        assert value_of(runtime, "image.metadata(path).code", path=path) == "path_outside_root"
     assert tree(data.parent) == before
 
 

@@ -18,6 +18,7 @@ from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.core import cache, connection
 from capsand.capabilities.core.parser_messages import Question
 from capsand.capabilities.pdf import readahead
+from capsand.capabilities.pdf.worker.document import Document
 from capsand.capabilities.pdf.worker.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox import wire
@@ -356,3 +357,25 @@ def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):
         assert bytes(target) == content[8:]
         assert not read(None, 9, target, 300_000)
     assert max(sizes) <= 1 << 16
+
+
+def test_read_pages_asks_one_question_of_each_page(long, runtime, monkeypatch):
+    asked, original = [], connection.Connection._guarded_answer
+    monkeypatch.setattr(
+        connection.Connection,
+        "_guarded_answer",
+        lambda self, question: asked.append(question) or original(self, question),
+    )
+    (read_pages,) = (tool for tool in runtime.tools() if tool.__name__ == "read_pages")
+    assert "Page 10" in read_pages("long.pdf")
+    assert [each.arguments[0] for each in asked if each.arguments] == [*range(1, 11)]
+
+
+def test_one_load_of_a_page_gives_what_two_did(data, monkeypatch):
+    loads, original = [], Document._page
+    monkeypatch.setattr(Document, "_page", lambda *given: loads.append(1) or original(*given))
+    with (data / "report.pdf").open("rb") as file:
+        document = Document(file, None)
+        both = [document.markdown_and_text(page, True) for page in range(1, 5)]
+        assert len(loads) == 4
+        assert both == [(document.markdown(page), document.text(page)) for page in range(1, 5)]

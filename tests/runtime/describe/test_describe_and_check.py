@@ -42,7 +42,9 @@ def test_the_prompt_is_made_from_what_is_granted(shop, data):
 
 
 def test_the_prompt_leaves_out_what_would_be_refused(runtime, data):
-    assert len(runtime.describe()) < 7000
+    of_the_extra = dict.fromkeys(["excelReader", "wordReader", "image"])
+    assert len(SandboxRuntime(data, capabilities=of_the_extra).describe()) < 7000
+    assert len(runtime.describe()) < 9500
     narrow = SandboxRuntime(
         data,
         capabilities={"pdfReader": None},

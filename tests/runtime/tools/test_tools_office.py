@@ -15,7 +15,7 @@ from capsand.runtime import Limits, SandboxRuntime
 
 openpyxl = pytest.importorskip("openpyxl")
 docx = pytest.importorskip("docx")
-pytest.importorskip("python_calamine")
+pytestmark = helpers.needs_documents
 
 SHARED = helpers.SHARED / "documents"
 ROWS, CLAUSES = 1200, 300

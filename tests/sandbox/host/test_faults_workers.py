@@ -59,14 +59,14 @@ def test_a_parser_killed_while_idle_costs_no_call(victim, runtime, data):
 def test_a_parsers_server_killed_in_a_call_costs_that_call(runtime, data, monkeypatch):
     slow = "0 0 m 612 9 l 600 792 l 9 780 l f " * 100_000
     (data / "a.pdf").write_bytes(build_pdf([slow, text_page("Fine")]))
-    server, send = parser_server(data), channel.Channel.send
+    server, send = parser_server(data), channel.Channel.send_frame
 
-    def send_and_kill(self, request):
-        send(self, request)
-        if request[0] == "render":
+    def send_and_kill(self, frame):
+        send(self, frame)
+        if b"render" in frame:
             kill(server)
 
-    monkeypatch.setattr(channel.Channel, "send", send_and_kill)
+    monkeypatch.setattr(channel.Channel, "send_frame", send_and_kill)
     source = "pdf = fs.openPDF('a.pdf').unwrap()\npdf.pagePng(1, 8).code, pdf.pageText(2).unwrap()"
     assert value_of(runtime, source) == ("invalid_pdf", "Fine")
 

@@ -13,7 +13,7 @@ server = sys.modules[main.__module__]
 load = server._load
 def load_and_break(*arguments):
     program = load(*arguments)
-    if ".pdf." in type(program).__module__:
+    if ".pdf." in str(getattr(program, "_parser", "")):
         {sys.argv[1]}
     return program
 server._load = load_and_break
@@ -22,7 +22,7 @@ main()
 print(SandboxRuntime(sys.argv[2]).run(sys.argv[3]).value)
 """
 LATE_IMPORT = "lambda *_: __import__('wave')"  # a PDF worker may not read the standard library
-DOCUMENT = "sys.modules[type(program).__module__].Document"
+DOCUMENT = "program._parser"
 OPENING = "found = fs.openPDF('report.pdf')\nfound.code, found.error"
 LOOP = """
 pdf = fs.openPDF('report.pdf').unwrap()
