@@ -1,7 +1,8 @@
 """Values to frames and back. No I/O happens here, and decoding never runs what it reads.
 
 A frame is a 32-bit length and one value. A value is a tag byte and a 32-bit number, followed by
-that many bytes (text, numbers) or that many values (containers).
+that many bytes (text, numbers) or that many values (containers). A long list of rows has a form of its
+own, in `wire_tables`.
 """
 
 import re
@@ -12,6 +13,7 @@ from struct import Struct
 from struct import error as StructError
 from typing import Any
 
+from . import wire_tables
 from .results import Err, Ok
 
 MAX_VALUE_BYTES = 64 << 20
@@ -34,7 +36,7 @@ _ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,30}(/[\w+-]{1,30}){0,2}", re.ASCII)
 
 NONE, BOOL, SMALL_INT, INT, FLOAT, STR, BYTES, DECIMAL = b"nbiIfsyc"
 LIST, TUPLE, SET, FROZENSET, DICT, OK, ERR, TAGGED = b"ltSFdoex"
-DATE, TIME, DATETIME, TIMEDELTA = b"DTWL"
+DATE, TIME, DATETIME, TIMEDELTA, TABLE = b"DTWLR"
 _BLOBS = frozenset({STR, FLOAT, BYTES, INT, DECIMAL})
 
 
@@ -133,7 +135,7 @@ class _Encoder:
         elif isinstance(value, (bytes, bytearray)):
             self.blob(BYTES, value)
         elif isinstance(value, list) and not is_key:
-            self.container(LIST, value, depth, False)
+            self.list_or_table(value, depth)
         elif isinstance(value, dict) and not is_key:
             self.elements += len(value)
             self.begin(DICT, len(value), depth)
@@ -171,6 +173,14 @@ class _Encoder:
             self.write(_from_numpy(value), depth + 1, is_key)
         else:
             self.write(self.adapt(value, is_key), depth + 1, is_key)
+
+    def list_or_table(self, items: list[Any], depth: int) -> None:
+        room = MAX_ELEMENTS - self.elements - wire_tables.PART_COUNT
+        if depth + 1 < MAX_DEPTH and (parts := wire_tables.pack(items, room)):
+            self.container(TABLE, parts, depth, False)
+            self.elements += wire_tables.elements_in(*parts) - len(parts)
+        else:
+            self.container(LIST, items, depth, False)
 
     def integer(self, value: int, is_key: bool) -> None:
         if 0 <= value <= 0xFFFF_FFFF:
@@ -283,6 +293,12 @@ class _Decoder:
             return tuple(self.values(length, depth, is_key))
         if tag == LIST:
             return self.values(length, depth, is_key)
+        if tag == TABLE:
+            parts = self.values(length, depth, False)
+            self.elements += wire_tables.elements_in(*parts) - length
+            if self.elements > MAX_ELEMENTS or depth >= MAX_DEPTH:
+                raise Malformed(_TOO_MANY if self.elements > MAX_ELEMENTS else _TOO_DEEP)
+            return wire_tables.unpack(*parts)
         if tag == DICT:
             mapping = {}
             for _ in range(length):

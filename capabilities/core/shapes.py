@@ -1,6 +1,7 @@
 """Whether a worker's answer has the shape that the host expects. A shape is an annotation."""
 
 import functools
+import itertools
 import math
 import types
 import typing
@@ -52,6 +53,9 @@ def check_for(shape: Any) -> Check:
 def _check_for_each(shape: Any) -> Check:
     if kinds := _plain_types(shape):  # a sheet has a million cells
         return lambda items: kinds.issuperset(map(type, items))
+    if typing.get_origin(shape) is list and len(parts := typing.get_args(shape)) == 1:
+        cells_fit, flat = _check_for_each(parts[0]), itertools.chain.from_iterable
+        return lambda rows: {list}.issuperset(map(type, rows)) and cells_fit([*flat(rows)])
     fits = check_for(shape)
     return lambda items: all(map(fits, items))
 

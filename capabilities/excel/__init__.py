@@ -4,5 +4,5 @@ A script holds a `granted.Workbook`, which checks its arguments and asks a workb
 reader: the application's own (`protocols`), or the built-in one. That one (`confined_book`) hands
 the file's descriptor to a confined worker (`worker/`).
 
-This code is trusted, and parses no workbook. Workers also import `cells`, which holds no authority.
+This code is trusted, and parses no workbook.
 """

@@ -1,7 +1,7 @@
 """A workbook of the built-in reader: the questions to its worker, and the checks on the answers."""
 
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any
 
 from ...sandbox import wire
 from ..core.budget import current_budget
@@ -9,10 +9,7 @@ from ..core.connection import Connection
 from ..core.parsers import Parser
 from ..core.refusals import Unreadable
 from ..core.shapes import Count
-from . import cells
 from .protocols import Workbook
-
-T = TypeVar("T")
 
 PARSER = Parser(
     source=f"{__package__}.worker.book:Book",
@@ -23,6 +20,7 @@ PARSER = Parser(
 )
 MOST_CELLS = wire.MAX_ELEMENTS - 100  # in one answer, where each row counts as a cell too
 
+_VALUES = list[list[str | float | bool | datetime | date | time | timedelta | None]]
 _Warning = Annotated[str, lambda text: len(text) < 1000]
 
 
@@ -39,11 +37,11 @@ class ConfinedBook:
     def dimensions(self, sheet: str) -> Workbook.SheetSize:
         return Workbook.SheetSize(*self._summary(sheet)[:2])
 
-    def rows(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]]:
-        return self._read(sheet, start, count, False, lambda t, _, n: cells.unpack_texts(t, n))
+    def rows(self, sheet: str, start: int, count: int | None) -> Any:
+        return self._read("rows", list[list[str]], sheet, start, count)
 
-    def values(self, sheet: str, start: int, count: int | None) -> list[list[cells.Value]]:
-        return self._read(sheet, start, count, True, cells.unpack_values)
+    def values(self, sheet: str, start: int, count: int | None) -> Any:
+        return self._read("values", _VALUES, sheet, start, count)
 
     def close(self) -> None:
         self._connection.close()
@@ -55,14 +53,7 @@ class ConfinedBook:
             self._summaries[sheet] = summary
         return self._summaries[sheet]
 
-    def _read(
-        self,
-        sheet: str,
-        start: int,
-        count: int | None,
-        with_types: bool,
-        unpack: Callable[[str, str, int], list[T]],
-    ) -> list[list[T]]:
+    def _read(self, method: str, shape: object, sheet: str, start: int, count: int | None) -> Any:
         height, width, warnings = self._summary(sheet)
         path = self._connection.subject
         left = height - start + 1
@@ -75,13 +66,7 @@ class ConfinedBook:
                 f"sheet in parts, with start and count={most} or less.",
                 "resource_limit",
             )
-        question = ("cells", sheet, start, count, with_types)
-        texts, letters = self._connection.ask_or_raise(tuple[str, str], *question, keep=True)
-        try:
-            found = unpack(texts, letters, count * width)
-        except ValueError:
-            message = PARSER.failures.senseless.format(subject=path, noun=PARSER.noun)
-            raise Unreadable(message, PARSER.failures.code) from None
+        found = self._connection.ask_or_raise(shape, method, sheet, start, count)
         for warning in warnings:
             current_budget().warn(f"{path}, sheet {sheet[:100]!r}: {warning}")
-        return [found[at : at + width] for at in range(0, len(found), width)]
+        return found

@@ -13,6 +13,7 @@ _VALUES = [
     {"a": [1, (2, {3})], (1, frozenset({2**40})): None, Ok(1): Err("no", "io_error")},
     [date(2026, 1, 2), time(1, 2, 3, 4, UTC), timedelta(-1, 2, 3), datetime(2026, 1, 2, fold=1)],
     {wire.Tagged(1, "name"), Decimal(2), 2.5},
+    [["a", None, 1]] * 32,
 ]
 _HEADS = [bytes([tag, n, 0, 0, 0]) for tag in b"nbiIfsycltSFdoexDTWL" for n in (0, 1, 2)]
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ..cells import Value
+from .cells import Value
 
 _PICTURES_AND_SHEETS = ("/media/", "pictures/", "/worksheets/", "/embeddings/", "/pivotcache/")
 

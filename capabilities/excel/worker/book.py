@@ -1,5 +1,6 @@
 """The worker's class: one workbook, and the host's questions about it."""
 
+import gc
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,9 +10,10 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, PasswordError
 
+from ....sandbox.wire_tables import in_rows
 from ...core.refusals import refuse
 from ...core.worker.office_files import Kind, refuse_encrypted, require_kind
-from ..cells import pack
+from .cells import Value, as_texts, as_values
 from .grid import Grid
 from .ods import Ods
 from .xls import Xls
@@ -38,6 +40,10 @@ _FORMATS: dict[Kind, Callable[[BinaryIO], Format]] = {
 class Book:
     """A sheet is parsed when it is first asked for, and is kept, so paging takes linear time."""
 
+    @staticmethod
+    def preload() -> None:
+        gc.set_threshold(1_000_000)  # or the collector goes through all rows again and again
+
     def __init__(self, file: BinaryIO) -> None:
         with _explained():
             self._format = _FORMATS[require_kind(file, "a workbook", *_FORMATS)](file)
@@ -50,8 +56,13 @@ class Book:
         grid = self._grid(sheet)
         return grid.height, grid.width, grid.warnings
 
-    def cells(self, sheet: str, start: int, count: int, with_types: bool) -> tuple[str, str]:
-        return pack(self._grid(sheet).cells(start - 1, count), with_types)
+    def rows(self, sheet: str, start: int, count: int) -> list[list[str]]:
+        grid = self._grid(sheet)
+        return in_rows(as_texts(grid.cells(start - 1, count)), grid.width)
+
+    def values(self, sheet: str, start: int, count: int) -> list[list[Value | None]]:
+        grid = self._grid(sheet)
+        return in_rows(as_values(grid.cells(start - 1, count)), grid.width)
 
     def _grid(self, sheet: str) -> Grid:
         grid = self._grids.pop(sheet) if sheet in self._grids else self._parsed(sheet)

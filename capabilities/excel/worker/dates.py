@@ -5,7 +5,7 @@ import functools
 import re
 from datetime import datetime, time, timedelta
 
-from ..cells import Value
+from .cells import Value
 
 
 class Shown(enum.Enum):

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable
 from datetime import date, datetime, time
 
-from ..cells import Value
+from .cells import Value
 
 LAST_ROW, LAST_COLUMN = 16_777_216, 16_384  # LibreOffice's largest sheet
 

@@ -8,8 +8,8 @@ import re
 from datetime import datetime, timedelta
 from typing import BinaryIO
 
-from ..cells import Value
 from .archive import Archive, rows_of, sheets_of
+from .cells import Value
 from .grid import Grid
 
 _NOTE = "\ufdd0"  # a noncharacter, which Unicode keeps for a program's own use

@@ -10,7 +10,7 @@ import xlrd
 
 from ...core.refusals import refuse
 from ...core.worker.office_files import refuse_encrypted
-from ..cells import Value
+from .cells import Value
 from .dates import Shown, from_serial, shown_as
 from .grid import Grid
 

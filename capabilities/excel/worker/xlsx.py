@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ...core.refusals import refuse
-from ..cells import Value
 from .archive import Archive, charts_of, is_sparse, rows_of, sheets_of
+from .cells import Value
 from .dates import Shown, from_serial, shown_as
 from .grid import Grid
 
@@ -19,7 +19,8 @@ _PACKED_WIDTH = 64
 
 _PREFIX = re.compile(rb"<([\w.-]+:)?(?:worksheet|macrosheet)\b")
 _CELLS_START_OR_END = re.compile(rb"</?sheetData[^<>]*>")
-_COLUMN = re.compile(rb'<c r="([A-Z]+)')
+# A cell in none of the columns that are filled in here: its letters, if its tag starts with them.
+_OTHER_CELL = rb'<c(?! r="[%b]\d)(?: r="([A-Z]+)|[\s>/])'
 _ROW_NUMBER = re.compile(rb'<c r="[A-Z]+(\d+)')
 _ROW_OR_CELL = re.compile(rb"<row\b([^<>]*)>|<c(\s[^<>]*?)?(?:/>|>(.*?)</c\s*>)", re.DOTALL)
 _ATTRIBUTE = re.compile(rb"""([\w:]+)\s*=\s*["']([^"']*)""")
@@ -101,11 +102,11 @@ class _Sheet:
         signs, height, count = self._signs(), 0, 0
         letters: set[bytes] = set()
         for piece in self._pieces():
-            columns = _COLUMN.findall(piece)
-            if len(columns) != len(re.findall(rb"<c[\s>/]", piece)):  # placed by their order
+            known = b"".join(sorted(letter for letter in letters if len(letter) == 1))
+            letters.update(re.findall(_OTHER_CELL % (known or b"A"), piece))
+            if b"" in letters:  # cells that are placed by their order
                 return False
-            count += len(columns)
-            letters.update(columns)
+            count += piece.count(b"<c ")
             if last := _ROW_NUMBER.match(piece, max(piece.rfind(b"<c "), 0)):
                 height = max(height, int(last[1]))
             for sign in itertools.chain.from_iterable(each.finditer(piece) for each in signs):

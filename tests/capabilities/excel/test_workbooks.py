@@ -209,8 +209,8 @@ def test_paging_gives_each_row_once_from_one_parse(monkeypatch):
     monkeypatch.setattr(xlsx.Xlsx, "read", lambda *given: parses.append(original(*given)))
     rows = "".join(f'<row r="{n}"><c r="A{n}"><v>{n}</v></c></row>' for n in range(1, 301))
     parser = book.Book(io.BytesIO(built.xlsx(rows)))
-    pages = [parser.cells("S", start, 100, False)[0] for start in (1, 101, 201)]
-    assert "\0".join(pages).split("\0") == [str(n) for n in range(1, 301)] and len(parses) == 1
+    pages = [row for start in (1, 101, 201) for row in parser.values("S", start, 100)]
+    assert pages == [[n] for n in range(1, 301)] and len(parses) == 1
 
 
 def test_misuse_raises(opened):

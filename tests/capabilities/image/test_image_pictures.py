@@ -3,6 +3,7 @@
 import struct
 
 import pytest
+from helpers import needs_documents
 
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.image.formats import FORMATS
@@ -10,6 +11,7 @@ from capsand.capabilities.image.granted import ImageEditor
 
 Image = pytest.importorskip("PIL.Image")
 ImageCms = pytest.importorskip("PIL.ImageCms")
+pytestmark = needs_documents
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 ORIENTATION, MAKE, EXIF, GPS = 0x112, 0x10F, 0x8769, 0x8825
