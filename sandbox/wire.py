@@ -1,8 +1,8 @@
 """Values to frames and back. No I/O happens here, and decoding never runs what it reads.
 
 A frame is a 32-bit length and one value. A value is a tag byte and a 32-bit number, followed by
-that many bytes (text, numbers) or that many values (containers). A long list of rows has a form of its
-own, in `wire_tables`.
+that many bytes (text, numbers) or that many values (containers). A long list of rows has a form of
+its own, in `wire_tables`.
 """
 
 import re

@@ -15,7 +15,7 @@ _VALUES = [
     {wire.Tagged(1, "name"), Decimal(2), 2.5},
     [["a", None, 1]] * 32,
 ]
-_HEADS = [bytes([tag, n, 0, 0, 0]) for tag in b"nbiIfsycltSFdoexDTWL" for n in (0, 1, 2)]
+_HEADS = [bytes([tag, n, 0, 0, 0]) for tag in b"nbiIfsycltSFdoexDTWLR" for n in (0, 1, 2)]
 
 
 @target(

@@ -67,19 +67,22 @@ def _wide(text):
     return struct.pack("<I", len(text)) + text.encode("utf-16-le")
 
 
-def xlsb(cells, is_1904=False):
+def xlsb(cells, is_1904=False, has_short_cells=False):
     """By row and column, from 0: a text, a float, an error's code, or a 1-tuple for a date."""
     sheet = _record(129) + _record(148, bytes(16)) + _record(145)
     for (row, column), value in sorted(cells.items()):
-        sheet += _record(0, struct.pack("<I13x", row))
-        place = struct.pack("<II", column, isinstance(value, tuple))
+        place, short = struct.pack("<II", column, isinstance(value, tuple)), 0
+        if has_short_cells and (row, column - 1) in cells:
+            place, short = place[4:], 11
+        else:
+            sheet += _record(0, struct.pack("<I13x", row))
         match value:
             case str():
-                sheet += _record(6, place + _wide(value))
+                sheet += _record(6 + short, place + _wide(value))
             case int():
-                sheet += _record(3, place + bytes([value]))
+                sheet += _record(3 + short, place + bytes([value]))
             case float(number) | (number,):
-                sheet += _record(5, place + struct.pack("<d", number))
+                sheet += _record(5 + short, place + struct.pack("<d", number))
     book = _record(131) + _record(153, struct.pack("<I8x", is_1904)) + _record(143)
     book += _record(156, struct.pack("<II", 0, 1) + _wide("worksheet") + _wide("S"))
     styles = b"".join(_record(47, struct.pack("<HH12x", 0, number)) for number in (0, 14))

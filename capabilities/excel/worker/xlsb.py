@@ -16,6 +16,8 @@ from .grid import Grid
 _ROW, _SHORT_NUMBER, _SHEET, _PROPERTIES = 0, 2, 156, 153
 _ERRORS, _NUMBERS, _CELLS = (3, 11), (5, 9), (*range(1, 12), 62)
 _VALUE_AT = 8
+# These are types 1 to 7 without the column, which is the next one. SheetJS writes them.
+_SHORT_CELLS = range(12, 19)
 _INTEGER, _DOUBLE = struct.Struct("<I"), struct.Struct("<d")
 _MAIN = "xl/workbook.bin"
 
@@ -104,12 +106,16 @@ def _varying(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _cells(data: bytes) -> Iterator[tuple[int, int, int, int]]:
-    row = 0
+    row = column = 0
     for kind, at in _records(data):
         if kind == _ROW:
             (row,) = _INTEGER.unpack_from(data, at)
         elif kind in _CELLS:
-            yield kind, at, row, _INTEGER.unpack_from(data, at)[0]
+            (column,) = _INTEGER.unpack_from(data, at)
+            yield kind, at, row, column
+        elif kind in _SHORT_CELLS:
+            column += 1
+            yield kind - _SHORT_CELLS.start + 1, at - _INTEGER.size, row, column
 
 
 def _number(data: bytes, kind: int, at: int) -> float:

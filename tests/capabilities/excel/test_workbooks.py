@@ -185,7 +185,14 @@ def test_a_cell_in_the_far_corner_is_read_in_parts(opened):
 
 
 @pytest.mark.parametrize("last_row", [2, 60_000])
-@pytest.mark.parametrize("write", [built.xlsb, lambda cells: built.xls(("S", cells))])
+@pytest.mark.parametrize(
+    "write",
+    [
+        built.xlsb,
+        lambda cells: built.xlsb(cells, has_short_cells=True),
+        lambda cells: built.xls(("S", cells)),
+    ],
+)
 def test_the_binary_formats(opened, write, last_row):
     cells = {(1, 1): "a", (1, 2): 7.0, (1, 3): 7, (1, 4): (45351.0,), (1, 5): (-1.0,)}
     book = opened(write(cells | {(last_row, 200): 0.5}))
