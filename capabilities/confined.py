@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self
 
 from ..sandbox.results import Err, Ok, Result
+from .core import documents_extra
 from .core.cache import Cache
 from .core.connection import Connection
 from .core.parsers import DEFAULT_MEMORY_MB, DEFAULT_SECONDS, Failures, Parser
@@ -102,13 +103,38 @@ def open_confined(
     return connection
 
 
-def open_with(reader: Any, directory: DataDirectory, src: str) -> tuple[str, Any]:
-    """The resolved path, and what a reader of the application's makes of it."""
-    with directory.locate(src) as place:
-        place.require_file()
-        if place.is_staged:  # the reader would find the old file, or none
-            refuse("unsupported", f"This reader can't open {place.path} until that is committed.")
-    opened = reader.open(place.path)
-    if not isinstance(opened, (Ok, Err)):
-        raise TypeError("the reader's open() must return Ok or Err")
-    return place.path, opened.unwrap()
+class BoundReader:
+    """A runtime's reader of one format: the application's, or else a parser of the extra's."""
+
+    _GRANT: str
+    _OPTION: str  # the argument that binds the application's
+    _PARSER: Parser
+
+    def __init__(self, directory: DataDirectory, reader: Any, isolation: str) -> None:
+        if not (reader is None or hasattr(reader, "open")):
+            raise TypeError(f"{self._OPTION} must be an object with a method open(src)")
+        self._directory, self._reader = directory, reader
+        self._parser, self._cache = self._PARSER.under(isolation), Cache()
+
+    def _open(self, src: str, document_on: Callable[[Connection], object]) -> tuple[str, Any]:
+        """The resolved path, and the reader's document."""
+        if self._reader is not None:
+            return self._open_with_the_applications(src)
+        documents_extra.require(self._GRANT)
+        connection = open_confined(self._parser, self._directory, src, cache=self._cache)
+        try:
+            return connection.subject, document_on(connection)
+        except BaseException:
+            connection.close()
+            raise
+
+    def _open_with_the_applications(self, src: str) -> tuple[str, Any]:
+        with self._directory.locate(src) as place:
+            place.require_file()
+            path = place.path
+            if place.is_staged:  # the reader would find the old file, or none
+                refuse("unsupported", f"This reader can't open {path} until that is committed.")
+        opened = self._reader.open(path)
+        if not isinstance(opened, (Ok, Err)):
+            raise TypeError("the reader's open() must return Ok or Err")
+        return path, opened.unwrap()

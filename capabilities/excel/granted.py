@@ -1,30 +1,27 @@
 """What scripts hold of any reader of workbooks. Paths, sheets and rows are checked first."""
 
-from typing import Any, cast
+from typing import Any
 
 from ...sandbox import messages
 from ...sandbox.results import Ok, Result
-from ..confined import open_confined, open_with
-from ..core import documents_extra
+from ..confined import BoundReader
 from ..core.budget import Spender
-from ..core.cache import Cache
-from ..core.interface import capability, hook, reads, traits
+from ..core.interface import capability, reads, traits
+from ..core.open_document import OpenDocument
 from ..core.refusals import refusals_as_err
-from ..fs.directory import DataDirectory
 from . import protocols
 from .confined_book import PARSER, ConfinedBook
 
 
 @capability
-class Workbook(Spender):
+class Workbook(OpenDocument, Spender):
     """An open workbook. Row 1 starts at cell A1. A sheet that does not exist gives None."""
 
     SheetSize = protocols.Workbook.SheetSize
 
     def __init__(self, path: str, book: protocols.Workbook) -> None:
-        self._path = path
+        super().__init__(path, lambda: book.close())
         self._book = book
-        self._is_open = True
 
     @property
     @traits(kind=messages.CONSTANT)
@@ -53,22 +50,6 @@ class Workbook(Spender):
             raise NotImplementedError("This reader of workbooks has no values(). Use rows().")
         return own(sheet, start, count) if self._has(sheet) else None
 
-    def close(self) -> None:
-        """Let the workbook go. Closing twice is harmless."""
-        if self._is_open:
-            self._is_open = False
-            self._book.close()
-
-    def __enter__(self) -> "Workbook":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @hook("path")
-    def _where(self) -> str:
-        return self._path
-
     def _has(self, sheet: str) -> bool:
         if not self._is_open:
             raise ValueError("this workbook is closed")
@@ -88,31 +69,13 @@ def hidden_sheets(book: Workbook) -> set[str]:
 
 
 @capability
-class CheckedExcelReader(Spender):
+class CheckedExcelReader(BoundReader, Spender):
     """Opens workbooks in the data directory."""
 
-    def __init__(
-        self, directory: DataDirectory, reader: protocols.ExcelReader | None, isolation: str
-    ) -> None:
-        """With no `reader`, the built-in one reads the files, in workers under `isolation`."""
-        if not (reader is None or isinstance(reader, protocols.ExcelReader)):
-            raise TypeError("excel_reader must be an object with a method open(src)")
-        self._directory = directory
-        self._reader = reader
-        self._parser = PARSER.under(isolation)
-        self._cache = Cache()
+    _GRANT, _OPTION, _PARSER = "excelReader", "excel_reader", PARSER
 
     @reads("src")
     @refusals_as_err
     def open(self, src: str) -> Result[protocols.Workbook]:
         """Open an xlsx, xlsm, xls, xlsb or ods file."""
-        if self._reader is not None:
-            return Ok(Workbook(*open_with(self._reader, self._directory, src)))
-        documents_extra.require("excelReader")
-        connection = open_confined(self._parser, self._directory, src, cache=self._cache)
-        try:
-            book = cast(protocols.Workbook, ConfinedBook(connection))
-            return Ok(Workbook(connection.subject, book))
-        except BaseException:
-            connection.close()
-            raise
+        return Ok(Workbook(*self._open(src, ConfinedBook)))

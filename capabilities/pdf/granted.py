@@ -8,7 +8,8 @@ from ...sandbox import messages
 from ...sandbox.results import Err, Ok, Result
 from ..core.budget import Spender
 from ..core.cache import Cache
-from ..core.interface import capability, hook, traits
+from ..core.interface import capability, traits
+from ..core.open_document import OpenDocument
 from ..core.parsers import Parser
 from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
@@ -28,7 +29,7 @@ _LONGEST_PASSWORD = 4096
 
 
 @capability
-class PDF(Spender):
+class PDF(OpenDocument, Spender):
     """An open document. Pages count from 1. A box is (left, top, right, bottom) in points."""
 
     Heading = protocols.PDF.Heading
@@ -51,11 +52,10 @@ class PDF(Spender):
         limit_read_ahead: Callable[[Container[int]], None] | None = None,
     ) -> None:
         self._directory = directory
-        self._path = path
+        super().__init__(path, lambda: document.close())
         self._document = document
         self._ocr = ocr
         self._limit_read_ahead = limit_read_ahead
-        self._is_open = True
 
     @property
     @traits(kind=messages.CONSTANT)
@@ -207,22 +207,6 @@ class PDF(Spender):
         """The contents of one of them."""
         contents: Result[bytes] = self._optional("attachment")(name)
         return contents
-
-    def close(self) -> None:
-        """Let the document go. Closing twice is harmless."""
-        if self._is_open:
-            self._is_open = False
-            self._document.close()
-
-    def __enter__(self) -> "PDF":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @hook("path")
-    def _where(self) -> str:
-        return self._path
 
     @refusals_as_err
     def _of_page(self, member: str, page: int, **options: object) -> Result[Any]:

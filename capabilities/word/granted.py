@@ -1,16 +1,12 @@
 """What scripts hold of any Word reader. Paths and paragraph numbers are checked first."""
 
-from typing import cast
-
 from ...sandbox import messages
 from ...sandbox.results import Ok, Result
-from ..confined import open_confined, open_with
-from ..core import documents_extra
+from ..confined import BoundReader
 from ..core.budget import Spender
-from ..core.cache import Cache
-from ..core.interface import capability, hook, reads, traits
+from ..core.interface import capability, reads, traits
+from ..core.open_document import OpenDocument
 from ..core.refusals import refusals_as_err
-from ..fs.directory import DataDirectory
 from ..pdf import escaping
 from . import protocols
 from .confined_document import PARSER, ConfinedDocument
@@ -18,15 +14,14 @@ from .stretch import STRETCH_CHARACTERS, Stretch
 
 
 @capability
-class Word(Spender):
+class Word(OpenDocument, Spender):
     """An open Word file. Paragraphs count from 1. Notes, comments, headers and footers are last."""
 
     Heading = protocols.Word.Heading
 
     def __init__(self, path: str, document: protocols.Word) -> None:
-        self._path = path
+        super().__init__(path, lambda: document.close())
         self._document = document
-        self._is_open = True
 
     @property
     @traits(kind=messages.CONSTANT)
@@ -61,22 +56,6 @@ class Word(Spender):
     def markdown(self) -> str:
         """The whole document, with headings, lists, tables and links."""
         return self._opened().markdown()
-
-    def close(self) -> None:
-        """Let the document go. Closing twice is harmless."""
-        if self._is_open:
-            self._is_open = False
-            self._document.close()
-
-    def __enter__(self) -> "Word":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @hook("path")
-    def _where(self) -> str:
-        return self._path
 
     def _opened(self) -> protocols.Word:
         if not self._is_open:
@@ -118,30 +97,13 @@ def hides_text(word: Word) -> bool:
 
 
 @capability
-class CheckedWordReader(Spender):
+class CheckedWordReader(BoundReader, Spender):
     """Opens Word files (docx) in the data directory."""
 
-    def __init__(
-        self, directory: DataDirectory, reader: protocols.WordReader | None, isolation: str
-    ) -> None:
-        """With no `reader`, the built-in one reads the files, in workers under `isolation`."""
-        if not (reader is None or isinstance(reader, protocols.WordReader)):
-            raise TypeError("word_reader must be an object with a method open(src)")
-        self._directory = directory
-        self._reader = reader
-        self._parser = PARSER.under(isolation)
-        self._cache = Cache()
+    _GRANT, _OPTION, _PARSER = "wordReader", "word_reader", PARSER
 
     @reads("src")
     @refusals_as_err
     def open(self, src: str) -> Result[protocols.Word]:
         """Open a Word file."""
-        if self._reader is not None:
-            return Ok(Word(*open_with(self._reader, self._directory, src)))
-        documents_extra.require("wordReader")
-        connection = open_confined(self._parser, self._directory, src, cache=self._cache)
-        try:
-            return Ok(Word(connection.subject, cast(protocols.Word, ConfinedDocument(connection))))
-        except BaseException:
-            connection.close()
-            raise
+        return Ok(Word(*self._open(src, ConfinedDocument)))

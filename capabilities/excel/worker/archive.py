@@ -5,7 +5,7 @@ import posixpath
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
-from typing import IO, BinaryIO, cast
+from typing import IO, BinaryIO
 from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -86,7 +86,7 @@ def charts_of(workbook: CalamineWorkbook) -> set[str]:
 def rows_of(sheet: CalamineSheet) -> Iterator[list[Value]]:
     """From A1. calamine gives the empty rows above the data, but not the columns to its left."""
     margin: list[Value] = [""] * (sheet.start or (0, 0))[1]
-    rows = cast(Iterator[list[Value]], sheet.iter_rows())
+    rows = sheet.iter_rows()
     return (margin + row for row in rows) if margin else rows
 
 

@@ -1,33 +1,15 @@
 """Superscripts and subscripts. Read as plain digits, they would change the number beside them."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..notation import BRACKETED, HAS_FORMS, PLAIN, SUBSCRIPTS, SUPERSCRIPTS, ends_a_word
 from . import calls
 from .gaps import TOUCHING, close_up, neighbour
 from .sheet import Sheet
 from .suspects import INVISIBLE
 
-SUPERSCRIPTS = str.maketrans("0123456789+-−–=()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾")
-_SUBSCRIPTS = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
-_HAS_FORMS = re.compile(r"[0-9+\-−–=(),*∗†‡§¶]+")
-_PLAIN = re.compile("[0-9A-Za-zα-ωΑ-Ω]")
-_BRACKETED = re.compile(r"\[.*\]|\([^\d]*\)")
-_ENDING = re.compile("st|nde?|rd|th|er|re|ère|[èe]mes?|me|lle|ie|TM|SM|MD|MC", re.IGNORECASE)
-_ABBREVIATED = (
-    "LA",
-    "No",
-    "no",
-    "Mc",
-    "Mr",
-    "Dr",
-    "St",
-    "Ie",
-    "Ve",
-    "Xe",
-)  # the first is of LaTeX's logo
 _LONGEST = 24  # characters; more is a line of small print
 _LONGEST_MARK = 4
 # In ems of the text beside which the script stands.
@@ -137,7 +119,7 @@ class _Finder:
         """Whether text of full size is a few digits that touch a base which is itself no script."""
         is_level = base == 0 or not 0 < self._ys[base - 1] - self._ys[base] < 0.6 * size
         text = self._sheet.text_of(self._objects.texts[at])
-        is_mark = len(text) <= _LONGEST_MARK and _HAS_FORMS.fullmatch(text)
+        is_mark = len(text) <= _LONGEST_MARK and HAS_FORMS.fullmatch(text)
         return bool(is_mark) and is_level and at == base + 1 and self._gap(at) < 0.2 * size
 
     def _runs_after(self, base: int) -> Iterator[_Run]:
@@ -169,14 +151,14 @@ class _Finder:
         self, run: _Run, span: list[int], lead: str, *, is_stacked: bool, is_nested: bool
     ) -> None:
         text, is_up, units = self._text(span), run.rise > 0, self._sheet.units
-        if not _PLAIN.search(text) or _BRACKETED.fullmatch(text):
+        if not PLAIN.search(text) or BRACKETED.fullmatch(text):
             return  # signs and brackets set a mark apart already
         if is_up and text.isdecimal() and units[span[-1] + 1 : span[-1] + 2] == "⁄":
             if units[span[0] - 1 : span[0]].isdecimal():  # the slash makes a fraction of it
                 self.edits[span[0]] = " " + text[0]
             return
         if is_up:
-            if _ENDING.fullmatch(text) or lead + text in _ABBREVIATED:
+            if ends_a_word(lead, text):
                 return
         else:
             after = neighbour(units, span[-1], 1)
@@ -185,9 +167,9 @@ class _Finder:
             )
             if not (blurs or ((is_stacked or is_nested) and text.isdigit()) or lead == "/"):
                 return  # H2O is how one types it
-        if _HAS_FORMS.fullmatch(text) and not is_nested:
+        if HAS_FORMS.fullmatch(text) and not is_nested:
             self.edits |= {
-                index: units[index].translate(SUPERSCRIPTS if is_up else _SUBSCRIPTS)
+                index: units[index].translate(SUPERSCRIPTS if is_up else SUBSCRIPTS)
                 for index in span
             }
             return

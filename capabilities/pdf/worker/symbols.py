@@ -3,34 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from .. import notation
 from . import calls
 from .sheet import Sheet
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe]")
 _SUSPECT = re.compile(f"{_CONTROL.pattern}|[\uf020-\uf0ff]")
-_PRIVATE = 0xF000  # Windows gives a symbol font's codes from here on
-
-
-def _from(first: int, meanings: str) -> dict[int, str]:
-    return {code: text for code, text in enumerate(meanings, first) if text != "\0"}
-
-
-_SYMBOL = (
-    _from(0x20, " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_")
-    | _from(0x61, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼")
-    | _from(0xA0, "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…")
-    | _from(0xC0, "ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑")
-    | _from(0xF1, "⟩∫")
-)
-_WINGDINGS = {0x6F: "☐", 0xA8: "☐", 0x78: "☒", 0xFD: "☒", 0xFE: "☒", 0xFB: "✗"} | _from(
-    0xDF, "←→↑↓"
-)
-_WINGDINGS_2 = {0xA3: "☐", 0x4F: "✗", 0x50: "✓"} | _from(0x51, "☒☒☒☒")
-_FONTS = (
-    (re.compile(rb"wingdings[ _-]?2", re.IGNORECASE), _WINGDINGS_2),
-    (re.compile(rb"wingdings(?![ _-]?3)", re.IGNORECASE), _WINGDINGS),
-    (re.compile(rb"(^|\+)symbol(mt)?($|[,-])", re.IGNORECASE), _SYMBOL),
-)
 
 
 def find_symbols(sheet: Sheet) -> dict[int, str]:
@@ -47,8 +25,8 @@ def find_symbols(sheet: Sheet) -> dict[int, str]:
             continue
         if (font := calls.font_of(calls.char_object(handle, index))) not in names:
             names[font] = calls.font_name(font)
-        table = next((table for name, table in _FONTS if name.search(names[font])), {})
-        if meaning := table.get(ord(sheet.units[index]) - _PRIVATE):
+        table = notation.symbols_of(names[font].decode("latin-1"))
+        if meaning := table.get(ord(sheet.units[index]) - notation.PRIVATE):
             edits[index] = meaning
     return edits
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 import pypdfium2.raw as raw
 
 from ..characters import IS_CJK
+from ..notation import SUPERSCRIPTS
 from . import calls
 from .clusters import VOWEL_MARK, Cluster, find_clusters
 from .layout.bidi import IS_RIGHT_TO_LEFT, as_seen
 from .layout.model import Style, Word, into_lines
-from .raised import SUPERSCRIPTS
 from .reading import LINE
 from .sheet import UNREAD, Sheet
 from .slanted import SlantedWord

@@ -1,0 +1,32 @@
+"""What the handles of a PDF, a workbook and a Word file share."""
+
+from collections.abc import Callable
+from typing import Self
+
+from .budget import Spender
+from .interface import hook
+
+
+class OpenDocument(Spender):
+    """A subclass must name `Spender` among its own bases too."""
+
+    def __init__(self, path: str, close: Callable[[], object]) -> None:
+        self._path = path
+        self._close = close
+        self._is_open = True
+
+    def close(self) -> None:
+        """Let the document go. Closing twice is harmless."""
+        if self._is_open:
+            self._is_open = False
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @hook("path")
+    def _where(self) -> str:
+        return self._path
