@@ -3,6 +3,7 @@
 Its parts are the width, a byte for each cell that numbers its type, and a block for each type.
 """
 
+import gc
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time, timedelta
@@ -116,4 +117,11 @@ def unpack(width: int, numbers: bytes, *blocks: bytes) -> list[list[Any]]:
 
 
 def in_rows(cells: Iterable[Any], width: int) -> list[list[Any]]:
-    return list(map(list, zip(*repeat(iter(cells), width), strict=False)))
+    """The collector waits, or it would go through all of the process's objects several times."""
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        return list(map(list, zip(*repeat(iter(cells), width), strict=False)))
+    finally:
+        if was_collecting:
+            gc.enable()

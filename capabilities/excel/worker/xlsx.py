@@ -29,12 +29,8 @@ _STORED = re.compile(rb"<v(?:\s[^<>]*)?(?:/>|>([^<]*)<)")
 _FORMULA = re.compile(rb"<f(?:\s[^<>]*?)?(?:/>|>([^<]*)<)")
 _LONG_INTEGER = re.compile(rb"-?\d{16,100}")
 # Each starts with a literal, which makes searching quick. A false alarm only costs a closer look.
-_SIGNS_OF_DOUBT = (
-    rb"""t=["']e["']""",
-    rb"</f>(?!<v>[^<])",
-    rb"<f(?:\s[^<>]*)?/>(?!<v>[^<])",
-    rb"<v>-?\d{16,}<",
-)
+_SIGNS_OF_DOUBT = (rb"""t=["']e["']""", rb"<v>[-\d]{16}")
+_FORMULA_SIGNS = [re.compile(rb"</f>(?!<v>[^<])"), re.compile(rb"<f(?:\s[^<>]*)?/>(?!<v>[^<])")]
 _AFTER_FORMULA = rb"<f(?:\s[^<>]*)?(?:/>|>[^<]*</f>)\s*<v>"
 _ZERO_FORMULA = re.compile(_AFTER_FORMULA + rb"0<")
 _COMPUTED_FORMULA = re.compile(_AFTER_FORMULA + rb"(?!0?<)")
@@ -99,7 +95,8 @@ class _Sheet:
 
     def survey(self) -> bool:
         """Note the doubtful cells. False if calamine can't be given the sheet as it is."""
-        signs, height, count = self._signs(), 0, 0
+        of_values, height, count = self._signs(), 0, 0
+        of_formulas = _FORMULA_SIGNS + [_ZERO_FORMULA] * self._book.awaits_calculation
         letters: set[bytes] = set()
         for piece in self._pieces():
             known = b"".join(sorted(letter for letter in letters if len(letter) == 1))
@@ -109,6 +106,7 @@ class _Sheet:
             count += piece.count(b"<c ")
             if last := _ROW_NUMBER.match(piece, max(piece.rfind(b"<c "), 0)):
                 height = max(height, int(last[1]))
+            signs = of_values + of_formulas if b"<f" in piece else of_values
             for sign in itertools.chain.from_iterable(each.finditer(piece) for each in signs):
                 cell = _ROW_OR_CELL.match(piece, max(piece.rfind(b"<c ", 0, sign.start()), 0))
                 if cell and cell[3] and (place := _PLACE.search(cell[2] or b"")):
@@ -163,7 +161,7 @@ class _Sheet:
                 styles
             )
             signs.append(re.compile(styled + odd))
-        return [*signs, _ZERO_FORMULA] if self._book.awaits_calculation else signs
+        return signs
 
     def _pieces(self) -> Iterator[bytes]:
         """The XML, cut between rows and with no prefix on its tags."""

@@ -259,6 +259,7 @@ def test_other_peoples_files_are_described_read_and_searched():
             pages = pages_of(server, path, maxPages=50)
             assert len(pages) == server.json("describe_document", filePath=path)["pageCount"]
             assert not any("error" in page for page in pages)
-            word = re.findall(r"[a-z]{3,}", "".join(page["markdown"] for page in pages))[-1:]
-            for query in {*word} - {"rows"}:
-                assert server.json("find_in_document", filePath=path, query=query)["matches"], path
+            text = "\n".join(page["markdown"] for page in pages)
+            text = re.sub(r"## Sheet .*|\| Row .*|(!\[.*?)?\]\(.*?\)", "", text)  # not searched
+            query = max(re.findall(r"[A-Za-z]+", text), key=len)
+            assert server.json("find_in_document", filePath=path, query=query)["matches"], path
