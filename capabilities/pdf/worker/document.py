@@ -3,8 +3,9 @@
 import collections
 import contextlib
 import functools
+import heapq  # noqa: F401 (Counter imports it late, and a worker can import nothing)
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -17,7 +18,7 @@ from ..messages import Box
 from . import annotations, forms, rendering
 from .attachments import PINNED_ENTRY, Attachments, pinned_to
 from .calls import string
-from .contents import read_text, read_words
+from .contents import PlainText, read_text, read_words
 from .frame import Frame
 from .outline import Outline
 from .passwords import spellings
@@ -30,11 +31,28 @@ from .units import Units
 _MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
 _METADATA = "Title Author Subject Keywords Creator Producer CreationDate ModDate"
+_REHEARSAL = b"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 30 30]/Contents 4 0 R/Resources<</Font<</F
+<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+4 0 obj <</Length 28>> stream
+BT /F 9 Tf 9 9 Td (Aa) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+"""
 
 
 class Document:
-    def __init__(self, descriptor: int, password: str | None) -> None:
-        self._source = Source(descriptor)
+    @staticmethod
+    def warm() -> None:
+        """In the fork server, this has PDFium list the system's fonts once for all workers."""
+        with pdfium.PdfDocument(_REHEARSAL) as document:
+            document[0].get_textpage().get_text_range()
+            document[0].render().close()
+
+    def __init__(self, file: BinaryIO, password: str | None) -> None:
+        self._source = Source(file.fileno())
         for secret in spellings(password):
             if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):
                 break
@@ -89,6 +107,18 @@ class Document:
             raise
         except Exception:  # a page that the layout did not foresee still has its text
             return escaping.plain_page(self.text(number)[0])
+
+    def markdown_and_text(self, number: int, margins: bool) -> tuple[str, tuple[str, bool, str]]:
+        """Both answers, from one parse of the page."""
+        try:
+            with self._page(number) as page:
+                structure = self._structure(number, page, plain := PlainText())
+            return structure.markdown(margins=margins), plain.answer()
+        except (UnwrapError, MemoryError):
+            raise
+        except Exception:  # as in `markdown`
+            text = self.text(number)
+            return escaping.plain_page(text[0]), text
 
     def tables(self, number: int) -> list[tuple[list[list[str]], int, Box]]:
         with self._framed(number) as (page, frame):
@@ -153,8 +183,9 @@ class Document:
         with self._framed(number) as (page, frame):
             return rendering.render(page, number, frame, scale, box)
 
-    def _structure(self, number: int, page: Any) -> Structure:
-        return Structure(self._pdf, page, functools.partial(self._outline.level_of, number))
+    def _structure(self, number: int, page: Any, plain: PlainText | None = None) -> Structure:
+        in_outline = functools.partial(self._outline.level_of, number)
+        return Structure(self._pdf, page, in_outline, plain=plain)
 
     def _quotes(self, number: int, marked: list[list[Rectangle]]) -> list[str]:
         if not any(marked):

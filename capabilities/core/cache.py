@@ -16,20 +16,20 @@ _BYTES_OF_A_KEY = 400
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
 
 
-def version_of(descriptor: int, password: str | None) -> Hashable | None:
+def version_of(descriptor: int, opening: bytes = b"") -> Hashable | None:
     """What tells this file, as it is now, from any other. None if it has only just changed."""
     now, file = time.time_ns(), os.fstat(descriptor)
     tick = _TICK_NS if file.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     if now - file.st_ctime_ns < tick:
         return None
-    secret = _digest(password) if password else None
+    secret = _digest(opening) if opening else None  # it may hold a password
     return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns, secret
 
 
-def _digest(password: str) -> bytes:
+def _digest(data: bytes) -> bytes:
     import hashlib  # slow to load
 
-    return hashlib.sha256(password.encode(errors="surrogatepass")).digest()
+    return hashlib.sha256(data).digest()
 
 
 class Cache:
