@@ -1,5 +1,6 @@
 """A limit on how many may go on at once. The others wait in order."""
 
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -14,10 +15,20 @@ Admit = Callable[[], object]
 class Gate:
     def __init__(self, width: int) -> None:
         self.width = width
+        self.is_abolished = False
         self.inside: set[Ticket] = set()
         self.waiting: OrderedDict[Ticket, Admit] = OrderedDict()
         self.lock = forks.lock()
         forks.watch(self)
+
+    def abolish(self) -> None:
+        """Admit all who wait, and all who come later."""
+        with self.lock:
+            self.is_abolished, self.width = True, sys.maxsize
+            waiting, self.waiting = self.waiting, OrderedDict()
+            self.inside.update(waiting)
+        for admit in waiting.values():
+            admit()
 
     def after_fork(self) -> None:
         self.inside.clear()

@@ -114,6 +114,7 @@ class Interpreter:
             seconds=time.monotonic() - started,
             state_lost=self._task == messages.STEP and self.has_ended,
             value_text=conversation.value_text,
+            value_fits_as_json=conversation.value_fits_as_json,
         )
 
     def close(self) -> Failure | None:

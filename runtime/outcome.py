@@ -1,6 +1,6 @@
 """How a run ended, and the two forms in which to pass that on."""
 
-import base64
+import binascii
 import json
 import math
 import signal
@@ -11,13 +11,17 @@ import attrs
 
 from ..capabilities.core.changes import Change
 from ..sandbox.results import Err, Ok
-from .transcript import printable, shortened
+from .excerpts import end_of, least_length
+from .transcript import notice, printable, shortened
 
 Kind = Literal[
     "syntax", "policy", "exception", "err", "timeout", "memory", "limit", "crash", "interrupted"
 ]
 
 _OUTPUT_SHOWN, _PART_SHOWN = 20_000, 4_000
+_LONGEST_WHOLE = 100_000  # characters; of a longer value, only the ends are ever written out
+_BASE64_STEP = 3 << 20
+_VALUE_IS_CUT = "The value is too large, and is given as a text that is cut."
 _LONGEST_INT_BITS = 14_000  # Python refuses to write more than 4,300 decimal digits
 
 
@@ -58,6 +62,7 @@ class Outcome:
     seconds: float = 0.0
     state_lost: bool = False
     _value_text: str | None = attrs.field(default=None, repr=False, eq=False)  # see `value_text`
+    _value_fits_as_json: bool = attrs.field(default=True, repr=False, eq=False)  # in `memory_mb`
 
     @property
     def ok(self) -> bool:
@@ -66,7 +71,7 @@ class Outcome:
     def text(self) -> str:
         """What to show a model: under 50,000 characters, whatever the script did."""
         parts = []
-        if value := value_text(self):
+        if value := value_text(self, _PART_SHOWN):
             parts.append(f"Value:\n{value}" if "\n" in value else f"Value: {value}")
         if self.error:
             parts += [self.error.traceback.rstrip(), f"Failed ({self.error.kind}): {self.error}"]
@@ -83,7 +88,8 @@ class Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, and `ok`, as strict JSON."""
-        return {"ok": self.ok, **as_json(self)}
+        outcome = self if self._value_fits_as_json else with_value_cut(self)
+        return {"ok": self.ok, **as_json(outcome)}
 
 
 def exit_code_for(error: Failure | None) -> int:
@@ -92,14 +98,25 @@ def exit_code_for(error: Failure | None) -> int:
     return stopped_by.get(error.kind, 1) if error else 0
 
 
-def value_text(outcome: Outcome) -> str:
+def with_value_cut(outcome: Outcome) -> Outcome:
+    text = shortened(show(outcome.value, _OUTPUT_SHOWN), _OUTPUT_SHOWN)
+    warnings = [*outcome.warnings, _VALUE_IS_CUT]
+    return attrs.evolve(outcome, value=text, warnings=warnings, value_fits_as_json=True)
+
+
+def value_text(outcome: Outcome, room: int | None = None) -> str:
     """How the value reads. Empty if there is none, or if a cell has dealt with it."""
     if outcome.value is None:
         return ""
-    return show(outcome.value) if outcome._value_text is None else outcome._value_text
+    return show(outcome.value, room) if outcome._value_text is None else outcome._value_text
 
 
-def show(value: object) -> str:
+def show(value: object, room: int | None = None) -> str:
+    """With `room`, a huge value is cut to fit it, and is never written out whole."""
+    if room and least_length(value, _LONGEST_WHOLE) > _LONGEST_WHOLE:
+        half = room // 2 - 50
+        head, tail = (show(end_of(value, half, is_last=is_last)) for is_last in (False, True))
+        return head[:half] + notice(f"over {_LONGEST_WHOLE - room}") + tail[-half:]
     try:
         return repr(value)
     except ValueError:  # it holds an int with too many digits
@@ -117,7 +134,7 @@ def as_json(value: Any) -> Any:
         case float():
             return value if math.isfinite(value) else repr(value)
         case bytes():
-            return base64.b64encode(value).decode()
+            return _base64(value)
         case list() | tuple():
             return [as_json(item) for item in value]
         case set() | frozenset():
@@ -140,6 +157,20 @@ def as_json(value: Any) -> Any:
 
 
 def _as_object(mapping: dict[Any, Any]) -> object:
-    pairs = [[as_json(key), as_json(value)] for key, value in mapping.items()]
-    named = {key if isinstance(key, str) else json.dumps(key): value for key, value in pairs}
-    return named if len(named) == len(pairs) else pairs  # 1 and "1" must not become one key
+    named = dict.fromkeys(_as_name(as_json(key)) for key in mapping)
+    if len(named) < len(mapping):  # 1 and "1" must not become one key
+        return [[as_json(key), as_json(value)] for key, value in mapping.items()]
+    for name, value in zip(named, mapping.values(), strict=True):
+        named[name] = as_json(value)
+    return named
+
+
+def _as_name(key: object) -> str:
+    return key if isinstance(key, str) else json.dumps(key)
+
+
+def _base64(data: bytes) -> str:
+    text = ""
+    for start in range(0, len(data), _BASE64_STEP):  # `+=` grows it in place, with no second copy
+        text += binascii.b2a_base64(data[start : start + _BASE64_STEP], newline=False).decode()
+    return text

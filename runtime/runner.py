@@ -10,6 +10,7 @@ from .grants import Grant, Terms
 from .interpreter import Interpreter
 from .job import Job
 from .outcome import Outcome
+from .script_pool import script_pools
 from .session import Session
 
 
@@ -25,10 +26,10 @@ class Runner:
         return terms
 
     def run(self, job: Job, *, atomic: bool = False) -> Outcome:
-        return job.gate.around(lambda: _perform(job, atomic))
+        return job.gate.around(lambda: self._perform(job, atomic))
 
     async def arun(self, job: Job, *, atomic: bool = False) -> Outcome:
-        return await job.in_thread(lambda: _perform(job, atomic), job.gate)
+        return await job.in_thread(lambda: self._perform(job, atomic), job.gate)
 
     def session(
         self, more_grants: Mapping[str, Grant] | None = None, *, staged: bool = False
@@ -40,14 +41,17 @@ class Runner:
         return session
 
     def close(self) -> None:
-        self._terms = None
+        terms, self._terms = self._terms, None
         for session in list(self._sessions):
             session.close()
+        if terms:
+            terms.gate.abolish()  # so that those who wait learn at once that it is closed
+            script_pools.release(terms.pool)
 
+    def _perform(self, job: Job, atomic: bool) -> Outcome:
+        _ = self.terms  # raises if the runtime was closed while the job waited
+        if not atomic:
+            return Interpreter(job.terms, messages.RUN).perform(job)
+        from .staged import perform_atomically
 
-def _perform(job: Job, atomic: bool) -> Outcome:
-    if not atomic:
-        return Interpreter(job.terms, messages.RUN).perform(job)
-    from .staged import perform_atomically
-
-    return perform_atomically(job)
+        return perform_atomically(job)

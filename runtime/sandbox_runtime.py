@@ -22,7 +22,7 @@ from .job import Job, OnOutput
 from .limits import Limits
 from .outcome import Failure, Outcome
 from .runner import Runner
-from .script_pool import script_pool
+from .script_pool import script_pools
 from .session import Session
 from .time_zones import find_time_zone
 
@@ -82,6 +82,7 @@ class SandboxRuntime:
         elif "fs" not in grants:
             no_writes = "fs is not granted, so no file can be written."
         modules = tuple(sorted(set(modules)))
+        gate = Gate(_width(max_concurrent))
         terms = Terms(
             grants=grants,
             withheld={n: bindings.lacking.get(n, "") for n in built_in if n not in grants},
@@ -94,8 +95,8 @@ class SandboxRuntime:
             time_zone=None if timezone is None else find_time_zone(timezone),
             on_call=on_call,
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),
-            gate=Gate(_width(max_concurrent)),
-            pool=script_pool(isolation, modules, limits.threads),
+            gate=gate,
+            pool=script_pools.take(isolation, modules, limits.threads, gate),
         )
         terms.pool.start()
         if timezone and isolation == "kernel" and not terms.pool.started.landlock_abi:
@@ -185,7 +186,7 @@ class SandboxRuntime:
         return Toolbox(self._runner, groups).functions()
 
     def close(self) -> None:
-        """Close its sessions, and let go of the data directory. The warm workers stay."""
+        """Close its sessions, refuse the runs that wait, and let go of the data directory."""
         self._runner.close()
 
     def __enter__(self) -> Self:

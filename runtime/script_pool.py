@@ -1,25 +1,63 @@
 """The pools of script workers. A fork server is told the built-in classes once, not in each run."""
 
-import functools
+import weakref
 
 from ..capabilities.built_in import BUILT_IN, INTERFACES, PROTOCOLS, RECORDS
 from ..sandbox.cores import usable_cores
+from ..sandbox.host import forks
 from ..sandbox.host.launcher import homes_of
 from ..sandbox.host.pool import Pool
 from ..sandbox.messages import Recipe, Vocabulary
+from .admission import Gate
 
+_UNUSED_KEPT = 4
 _LARGEST_POOL = 4
 _POOLS_AT_ONCE = 16  # numpy, SciPy, Arrow, polars and DuckDB together start about so many
 
 
-def script_pool(isolation: str, modules: tuple[str, ...], threads: int) -> Pool:
-    """Scripts are told of so few cores that all their libraries' pools fit under `threads`."""
-    pool_size = max(min(usable_cores(), _LARGEST_POOL, threads // _POOLS_AT_ONCE), 1)
-    return _pool(isolation, modules, pool_size)
+class _ScriptPools:
+    """A runtime is known by its gate, which lasts as long as it or any of its runs does."""
+
+    def __init__(self) -> None:
+        self._lock = forks.lock()
+        self._pools: dict[tuple[str, tuple[str, ...], int], Pool] = {}
+        self._users: dict[Pool, weakref.WeakSet[Gate]] = {}  # the one last used is the last
+
+    def take(self, isolation: str, modules: tuple[str, ...], threads: int, user: Gate) -> Pool:
+        """Scripts are told of so few cores that all their libraries' pools fit under `threads`."""
+        pool_size = max(min(usable_cores(), _LARGEST_POOL, threads // _POOLS_AT_ONCE), 1)
+        key = isolation, modules, pool_size
+        pool = self._pools.get(key) or _new_pool(*key)
+        with self._lock:
+            pool = self._pools.setdefault(key, pool)
+            self._users[pool] = self._users.pop(pool, weakref.WeakSet())
+            self._users[pool].add(user)
+        self._close_unused()
+        return pool
+
+    def release(self, pool: Pool) -> None:
+        with self._lock:
+            self._users[pool] = self._users.pop(pool)
+        self._close_unused()
+
+    def _close_unused(self) -> None:
+        with self._lock:
+            unused = [
+                pool
+                for pool, users in self._users.items()
+                if all(user.is_abolished and not user.inside for user in users)
+            ][:-_UNUSED_KEPT]
+            for pool in unused:
+                del self._users[pool]
+            self._pools = {key: pool for key, pool in self._pools.items() if pool not in unused}
+        for pool in unused:
+            pool.close()
 
 
-@functools.cache
-def _pool(isolation: str, modules: tuple[str, ...], pool_size: int) -> Pool:
+script_pools = _ScriptPools()
+
+
+def _new_pool(isolation: str, modules: tuple[str, ...], pool_size: int) -> Pool:
     vocabulary = Vocabulary(
         handles={interface.name: interface.kinds() for interface in INTERFACES},
         records=RECORDS,

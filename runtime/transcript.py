@@ -1,7 +1,11 @@
 """Text from a script, kept within a size."""
 
+import re
 from collections import deque
 from collections.abc import Callable
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STEP = 1 << 19  # characters in one call, during which no other thread runs
 
 
 class Transcript:
@@ -21,12 +25,14 @@ class Transcript:
         return self._past_head > self._tail_limit
 
     def write(self, text: str) -> None:
+        if (unseen := len(text) - self._head_room - self._tail_limit - 1) > 0:
+            self._past_head += unseen  # cut first, since escaping may make it six times as long
+            text = text[: self._head_room] + text[self._head_room + unseen :]
         text = printable(text)
         head, rest = text[: self._head_room], text[self._head_room :]
         self._head_room -= len(head)
         if rest:
             self._past_head += len(rest)
-            rest = rest[-self._tail_limit - 1 :]  # or one huge piece would be kept whole
             self._tail.append(rest)
             self._tail_size += len(rest)
             while self._tail and self._tail_size - len(self._tail[0]) >= self._tail_limit:
@@ -35,7 +41,7 @@ class Transcript:
 
     def finish(self) -> str:
         tail = "".join(self._tail)[max(self._tail_size - self._tail_limit, 0) :]
-        self._keep(_notice(self._past_head - len(tail)) + tail if self.truncated else tail)
+        self._keep(notice(self._past_head - len(tail)) + tail if self.truncated else tail)
         return "".join(self._head)
 
     def _keep(self, text: str) -> None:
@@ -49,13 +55,18 @@ def shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return text[:half] + _notice(len(text) - 2 * half) + text[-half:]
+    return text[:half] + notice(len(text) - 2 * half) + text[-half:]
 
 
 def printable(text: str) -> str:
     """Half a surrogate pair would raise in whatever the application writes the text to."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    if text.isascii() or not any(
+        _SURROGATE.search(text, start, start + _STEP) for start in range(0, len(text), _STEP)
+    ):
+        return text
+    steps = (text[start : start + _STEP] for start in range(0, len(text), _STEP))
+    return "".join(step.encode(errors="backslashreplace").decode() for step in steps)
 
 
-def _notice(count: int) -> str:
+def notice(count: int | str) -> str:
     return f"\n[... {count} characters truncated ...]\n"

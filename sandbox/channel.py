@@ -86,7 +86,7 @@ class Channel:
         self.send_frame(wire.encode(value, adapt))
 
     def receive(self, revive: wire.Revive | None = None) -> Any:
-        return wire.decode(self.receive_body(), revive, self._checkpoint)
+        return wire.decode(self.receive_body(), revive, self.checkpoint)
 
     def send_frame(self, frame: bytes) -> None:
         flags = NO_SIGPIPE if self.deadline is None else _NO_WAIT
@@ -153,7 +153,7 @@ class Channel:
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise Expired
 
-    def _checkpoint(self) -> None:
+    def checkpoint(self) -> None:
         gil_fairness.give_way()
         self.check_deadline()
 
@@ -198,7 +198,7 @@ class Channel:
 
     def _serve_trap(self) -> None:
         self._reads_before_trap = None
-        self._checkpoint()
+        self.checkpoint()
         if self.serve_trap:
             self.serve_trap()
 

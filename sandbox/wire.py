@@ -27,9 +27,10 @@ _KEY_TOO_LARGE = f"an int in a key or a set is larger than {MAX_KEY_INT_BYTES} b
 _TOO_DEEP = f"a value is nested more than {MAX_DEPTH} deep, or contains itself"
 
 LENGTH = Struct("<I")
-_HEAD = Struct("<BI")
-_pack_head, _unpack_head, _HEAD_BYTES = _HEAD.pack, _HEAD.unpack_from, _HEAD.size
+HEAD = Struct("<BI")
+_pack_head, _unpack_head, _HEAD_BYTES = HEAD.pack, HEAD.unpack_from, HEAD.size
 _SHORT = 1 << 12  # characters
+LONG_TEXT_BYTES = 2 << 20
 _BYTES_BETWEEN_CHECKS = 1 << 14
 _DOUBLE = Struct("<d")
 _ZONE_NAME = re.compile(r"[A-Za-z][\w+-]{0,30}(/[\w+-]{1,30}){0,2}", re.ASCII)
@@ -58,6 +59,8 @@ class Tagged:
 # Given a value of a type that can't cross, and whether it is a key, returns what to send instead.
 Adapt = Callable[[Any, bool], object]
 Revive = Callable[..., object]
+Checkpoint = Callable[[], None]
+LongText = Callable[[memoryview, Checkpoint], str]  # decodes in steps
 
 
 def refuse(value: object, is_key: bool = False) -> object:
@@ -91,10 +94,11 @@ def body_length(start: bytes | bytearray) -> int:
 def decode(
     body: bytes | bytearray,
     revive: Revive | None = None,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = lambda: None,
+    long_text: LongText | None = None,
 ) -> Any:
     """The value in a frame's body. `checkpoint` is called often, and may raise to give up."""
-    decoder = _Decoder(body, revive, checkpoint)
+    decoder = _Decoder(body, revive, checkpoint, long_text)
     try:
         (value,) = decoder.values(1, 0, False)
     except (ValueError, TypeError, ArithmeticError, StructError) as error:
@@ -242,14 +246,19 @@ def _from_numpy(value: Any) -> object:
 
 
 class _Decoder:
-    __slots__ = ("at", "body", "checkpoint", "elements", "next_check", "revive")
+    __slots__ = ("at", "body", "checkpoint", "elements", "long_text", "next_check", "revive")
 
     def __init__(
-        self, body: bytes | bytearray, revive: Revive | None, checkpoint: Callable[[], None]
+        self,
+        body: bytes | bytearray,
+        revive: Revive | None,
+        checkpoint: Checkpoint,
+        long_text: LongText | None,
     ) -> None:
         self.body = body if len(body) < _SHORT else memoryview(body)  # which slices with no copy
         self.revive = revive
         self.checkpoint = checkpoint
+        self.long_text = long_text
         self.at = self.elements = 0
         self.next_check = _BYTES_BETWEEN_CHECKS
 
@@ -270,10 +279,12 @@ class _Decoder:
                     raise Malformed(_TOO_LARGE)
                 if at > len(body):
                     raise Malformed("a value that runs past the end of its frame")
-                if tag == STR:
-                    found.append(str(body[start:at], "utf-8", "surrogatepass"))
-                else:
+                if tag != STR:
                     found.append(_from_blob(tag, body[start:at], is_key))
+                elif number > LONG_TEXT_BYTES and self.long_text:
+                    found.append(self.long_text(memoryview(body)[start:at], self.checkpoint))
+                else:
+                    found.append(str(body[start:at], "utf-8", "surrogatepass"))
             elif tag == NONE:
                 found.append(None)
             elif tag == BOOL:

@@ -39,6 +39,9 @@ class BatchActor:
             return ValueError(f"{node}: {error}")
         return None
 
+    def answer(self) -> None:
+        """Shows that it is still there."""
+
     def run(self, name: bytes) -> tuple[Line, str | None]:
         """The file's line of results, and this node's name if the file is missing here."""
         path = os.fsdecode(name)

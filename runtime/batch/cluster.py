@@ -65,6 +65,7 @@ class Cluster:
         self._opening: dict[Any, Any] = {}  # actors, by the call that each has yet to answer
         self._running: dict[Any, tuple[Any, str]] = {}
         self._idle: list[Any] = []
+        self._doubted: set[Any] = set()  # actors that have not been asked since one was lost
         self._losses: Counter[str] = Counter()
         self._failed_starts = 0  # in a row
         self._wanted = 0
@@ -90,8 +91,12 @@ class Cluster:
 
     def _hand_out(self) -> None:
         while self._idle and self._waiting:
-            actor, path = self._idle.pop(), self._waiting.popleft()
-            self._running[actor.run.remote(os.fsencode(path))] = actor, path
+            if (actor := self._idle.pop()) in self._doubted:  # it may be on the same dead node
+                self._doubted.remove(actor)
+                self._opening[actor.answer.remote()] = actor
+            else:
+                path = self._waiting.popleft()
+                self._running[actor.run.remote(os.fsencode(path))] = actor, path
 
     def _staff(self) -> None:
         """Start more actors. Each gets a file only once it is up, as it may never find a CPU."""
@@ -139,6 +144,8 @@ class Cluster:
         return line
 
     def _lost(self, path: str, error: Exception) -> Line | None:
+        busy = (actor for actor, _ in self._running.values())
+        self._doubted = {*self._idle, *self._opening.values(), *busy}
         self._losses[path] += 1
         if self._losses[path] < _ATTEMPTS:
             self._warn(f"An actor was lost. {path!r} will be run again.")

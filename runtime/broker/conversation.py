@@ -14,6 +14,7 @@ from ...capabilities.core.budget import pass_on
 from ...sandbox import gil_fairness, messages, wire
 from ...sandbox.channel import Channel, Closed, Expired
 from ...sandbox.host.launcher import Worker, describe_exit, log_fault
+from ...sandbox.program import HEADROOM_MB
 from ..job import Job
 from ..outcome import Failure, Kind
 from ..transcript import Transcript, printable, shortened
@@ -27,6 +28,7 @@ _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memor
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
+_MOST_GROWTH = 100  # of a frame, decoded and then copied as JSON
 # How C++, Rust and OpenBLAS give up when they are refused memory.
 _NO_MEMORY = re.compile(r"bad_alloc|memory allocation .*failed", re.IGNORECASE)
 _STOPPED = messages.frame(messages.Stopped())
@@ -34,6 +36,10 @@ _STOPPED = messages.frame(messages.Stopped())
 
 class _OurFault(Exception):
     """The worker has ended with a Fault."""
+
+
+class _TooCostly(Exception):
+    """A message was not decoded, since it would take too much memory."""
 
 
 class Conversation:
@@ -49,6 +55,7 @@ class Conversation:
         """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
         self.value: Any = None
         self.value_text: str | None = None
+        self.value_fits_as_json = True
         self.exit_code: int | None = None  # if the script exited, or its process died
         self.exit_text = ""
         self.worker_is_lost = False
@@ -89,6 +96,9 @@ class Conversation:
         except _OurFault:
             cause = "The script's process failed in capsand's own code"
             return self._verdict or Failure("crash", f"{cause}. The application's log says why.")
+        except _TooCostly:
+            cost = f"more than its memory limit of {self._limits.memory_mb} MB in the application"
+            return Failure("limit", f"A value from the script would take {cost}. Use a file.")
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
         finally:
@@ -120,8 +130,22 @@ class Conversation:
                 self._attend_to_calls(worker)
             self._sent_handles.clear()
             # No name holds a message, so a large one is freed before the next is decoded.
-            failure = self._answer(worker, messages.recognize(worker.channel.receive(self._revive)))
+            failure = self._answer(worker, self._receive(worker.channel, self._revive))
         return failure
+
+    def _receive(self, channel: Channel, revive: wire.Revive) -> object:
+        """A message may take no more of the host's memory than the script may of its own."""
+        body, room = channel.receive_body(), self._limits.memory_mb << 20
+        self.value_fits_as_json = True
+        if len(body) < min(wire.LONG_TEXT_BYTES, room // _MOST_GROWTH):
+            return messages.recognize(wire.decode(body, revive, channel.checkpoint))
+        from .large_frames import cost_of, long_text  # ctypes is slow to load
+
+        cost = cost_of(body, channel.checkpoint)
+        if cost.decoded + len(body) > room + (HEADROOM_MB << 20):
+            raise _TooCostly
+        self.value_fits_as_json = cost.decoded + cost.json_copy <= room
+        return messages.recognize(wire.decode(body, revive, channel.checkpoint, long_text))
 
     def _interrupt(self, worker: Worker) -> None:
         """On the thread that cancels or interrupts the run."""
@@ -297,9 +321,9 @@ class Conversation:
         worker.channel.serve_trap = worker.channel.bell = None
         worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
         unread = []
-        with contextlib.suppress(Closed, Expired, wire.Malformed):
+        with contextlib.suppress(Closed, Expired, wire.Malformed, _TooCostly):
             while True:
-                unread.append(messages.recognize(worker.channel.receive(lambda *_: None)))
+                unread.append(self._receive(worker.channel, lambda *_: None))
         with contextlib.suppress(wire.Malformed):
             for message in unread:  # afterwards, since `on_output` may be slow
                 self._keep_output(message)

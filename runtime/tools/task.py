@@ -7,8 +7,10 @@ import attrs
 from ...capabilities.core.png import size_of_png
 from ...capabilities.image.shrinking import fitted
 from ...sandbox.results import Err, Ok
-from ..outcome import Outcome, show
-from ..transcript import printable, shortened
+from ..excerpts import least_length
+from ..outcome import Outcome, with_value_cut
+from ..outcome import as_json as json_form
+from ..transcript import shortened
 from .access import Access
 from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, room_for_pictures, size_of
 
@@ -17,6 +19,7 @@ _LARGEST_PNG_FILE = 32 << 20
 _MOST_CALLS, _MOST_FILES = 50, 100
 _DEEPEST = 40  # clients' JSON parsers have limits of their own
 _LONGEST_PART = 20_000
+_LARGEST_VALUE = MAX_PAYLOAD_BYTES // 2
 _CUT = "The outcome is too large, so its longest parts are cut."
 _NO_DISPLAYS = "The displays are too large, and are left out."
 
@@ -65,11 +68,9 @@ def _structured(outcome: Outcome) -> dict[str, Any]:
         {kind: _sides(form) if isinstance(form, bytes) else form for kind, form in forms.items()}
         for forms in outcome.displays
     ]
-    data = attrs.evolve(outcome, images=[], displays=[]).to_dict()
+    rest = attrs.evolve(outcome, images=[], displays=[])
+    data = (rest if _is_small(outcome.value) else with_value_cut(rest)).to_dict()
     data["images"] = [_sides(png) for png in outcome.images]
-    if _is_deeper(data["value"], _DEEPEST) or size_of(data["value"]) > MAX_PAYLOAD_BYTES // 2:
-        data["value"] = printable(shortened(show(outcome.value), _LONGEST_PART))
-        data["warnings"].append("The value is too large, and is given as a text that is cut.")
     if size_of(data) > MAX_PAYLOAD_BYTES:
         data["stderr"] = shortened(data["stderr"], _LONGEST_PART)
         data["truncated"] |= len(data["stdout"]) > _LONGEST_PART
@@ -85,6 +86,12 @@ def _structured(outcome: Outcome) -> dict[str, Any]:
         elif len(_NO_DISPLAYS) + 4 <= room:
             data["warnings"].append(_NO_DISPLAYS)
     return data
+
+
+def _is_small(value: object) -> bool:
+    if least_length(value, _LARGEST_VALUE) > _LARGEST_VALUE:
+        return False
+    return not _is_deeper(data := json_form(value), _DEEPEST) and size_of(data) <= _LARGEST_VALUE
 
 
 def _sides(png: bytes) -> dict[str, int]:

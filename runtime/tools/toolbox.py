@@ -124,7 +124,8 @@ class Toolbox:
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
             job.await_commits()
             job.budget.deadline = time.monotonic() + seconds
-            _ = self._runner.terms  # raises if the runtime was closed while this call waited
+            if job.terms.gate.is_abolished:  # while this call waited
+                raise UnwrapError("this SandboxRuntime is closed", "io_error")
             access = Access(job, self._scripts, progress, over_mcp=self._over_mcp)
             with job.following_its_caller():
                 return tool.function(access, **tool.bind(arguments))

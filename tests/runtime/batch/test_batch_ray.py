@@ -26,13 +26,15 @@ from ray.cluster_utils import Cluster
 
 assert Node.start_api_server
 Node.start_api_server = lambda *_, **__: None
-node = dict(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False, temp_dir=sys.argv[1])
+node = dict(node_ip_address="127.0.0.1", include_dashboard=False, temp_dir=sys.argv[1])
 quick = dict(health_check_initial_delay_ms=0, health_check_period_ms=500)
 cluster = Cluster(enable_token_auth=False)
-cluster.add_node(**node, no_monitor=True, include_log_monitor=False, _system_config=quick)
-second = cluster.add_node(**node)
+head = dict(no_monitor=True, include_log_monitor=False, _system_config=quick)
+cluster.add_node(**node, **head, num_cpus=int(sys.argv[2]))
+second = cluster.add_node(**node, num_cpus=int(sys.argv[3]))
 print("ready", cluster.address, second.all_processes["raylet"][0].process.pid, flush=True)
-sys.stdin.read()
+for line in sys.stdin:
+    cluster.add_node(**node, num_cpus=1, wait=False)
 for each in cluster.list_all_nodes():
     each.kill_all_processes(check_alive=False, allow_graceful=False)
 """
@@ -54,7 +56,7 @@ if path == "08.txt":
 
 
 @pytest.fixture
-def cluster():
+def cluster(request):
     """Its address, its process and that of the second node, and a driver's environment."""
     home = Path(tempfile.mkdtemp(prefix="ray"))  # short: sockets are made in it
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # this too spares the metadata requests
@@ -67,12 +69,12 @@ def cluster():
         # Or Ray trades 127.0.0.1 for the address that has a route to a public DNS server.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }
-    command = [sys.executable, "-c", CLUSTER, home / "ray"]
+    command = [sys.executable, "-c", CLUSTER, home / "ray", *getattr(request, "param", "11")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
         try:
             ready = next(line for line in process.stdout if line.startswith("ready "))
-            yield ready.split()[1], process.pid, int(ready.split()[2]), environment
+            yield ready.split()[1], process, int(ready.split()[2]), environment
         finally:
             kill(*descendants(process.pid))
     shutil.rmtree(home, ignore_errors=True)
@@ -106,7 +108,7 @@ def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
             eventually(lambda: driver.poll() or len(list(data.glob("held/*.txt"))) == 2, 90)
             assert driver.poll() is None, driver.stderr.read()
             kill(second_node, *descendants(second_node))
-            kill(*filter(is_actor, descendants(whole)))  # of which Ray tells on stdout
+            kill(*filter(is_actor, descendants(whole.pid)))  # of which Ray tells on stdout
             (data / "go").touch()
             printed, said = driver.communicate(timeout=120)
         finally:
@@ -122,6 +124,36 @@ def test_a_node_is_killed_midway_and_the_results_are_those_of_a_local_run(
     assert not any(name.startswith("RAY") for name in lines[0]["value"][2])
     assert "PermissionError" in lines[7]["error"]["message"]
     assert lines[8]["error"]["kind"] == "memory"
+
+
+@needs_ray
+@pytest.mark.sweep
+@pytest.mark.parametrize("cluster", ["04"], indirect=True, ids=["all CPUs on the second node"])
+def test_a_file_spends_no_tries_on_the_idle_actors_of_a_dead_node(cluster, data, tmp_path):
+    address, whole, second_node, environment = cluster
+    for name in "abcd":
+        (data / f"{name}.in").touch()
+    script = (
+        "import time\nfs.writeText(path + '.began', '')\n"
+        "while len(fs.glob('*.began').unwrap()) < 4 or (path == 'a.in' and not fs.exists('go')):\n"
+        "    time.sleep(0.05)"
+    )
+    command = [CAPSAND, "batch", "-c", script, "--data", data, "--each", "*.in", "--timeout", "200"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [*command, "--ray", address], cwd=tmp_path, env=environment, text=True, **pipes
+    ) as driver:
+        try:
+            assert all(json.loads(driver.stdout.readline())["ok"] for _ in "bcd")
+            kill(second_node, *descendants(second_node))
+            kill(*filter(is_actor, descendants(whole.pid)))
+            (data / "go").touch()
+            print("add a node", file=whole.stdin, flush=True)
+            printed, said = driver.communicate(timeout=120)
+        finally:
+            driver.kill()
+    assert json.loads(printed)["ok"], said
+    assert said.count("will be run again") == 1
 
 
 @needs_ray

@@ -1,0 +1,161 @@
+"""What runs may cost the application, and what is left of a runtime that is closed."""
+
+import asyncio
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+from helpers import failure_of, python, value_of
+from hypothesis import example, given
+from hypothesis import strategies as st
+from processes import is_running, script_server, waiting_runs
+from waiting import eventually
+
+from capsand.capabilities import Err, Ok
+from capsand.runtime import Limits, Outcome, SandboxRuntime
+from capsand.runtime.broker import large_frames
+from capsand.sandbox import wire
+
+PEAK = """
+import json, sys
+from capsand.runtime import Limits, SandboxRuntime
+
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
+
+runtime = SandboxRuntime(sys.argv[1], limits=Limits(memory_mb=64, seconds=100))
+(run_task,) = runtime.tools("task")
+run_task("'é' * 3_000_000")
+before = peak()
+outcome = runtime.run(sys.argv[2])
+seen = [outcome.error and outcome.error.kind, len(outcome.text()), outcome.to_dict()["warnings"]]
+del outcome
+run_task(sys.argv[2])
+print(json.dumps([peak() - before, *seen]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "is_cut"),
+    [
+        (r"'\0' * 6_000_000 + '\U0001F600'", None, False),
+        ("bytes(20_000_000)", None, False),
+        ("1 << 80_000_000", None, False),
+        (r"'\ud800' * 3_000_000 + '\U0001F600'", None, True),
+        (r"{('\0' * 12_000_000,): 1}", None, True),
+        ("[set()] * 150_000", None, True),
+        ("[set()] * 500_000", "limit", False),
+        (r"['\0' * 1_000_000 + '\U0001F600'] * 20", "limit", False),
+    ],
+)
+@pytest.mark.sweep
+def test_a_value_costs_the_host_no_more_than_the_memory_limit(source, kind, is_cut, data):
+    result = python(PEAK, data, source)
+    megabytes, failure, shown, warnings = json.loads(result.stdout or result.stderr)
+    assert (failure, any("is cut" in warning for warning in warnings)) == (kind, is_cut)
+    assert megabytes <= 64
+    assert shown < 5000
+
+
+def test_a_value_that_would_outgrow_the_limit_in_the_host_is_refused(data):
+    runtime = SandboxRuntime(data, limits=Limits(memory_mb=16))
+    assert len(value_of(runtime, "[set()] * n", n=20_000)) == 20_000
+    assert "16 MB in the application" in failure_of(runtime, "[set()] * n", n=120_000).message
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "a" * 200_000 + "z",
+        b"a" * 200_000 + b"z",
+        list(range(100_000)),
+        {n: (str(n), [n / 2]) for n in range(20_000)},
+        Ok([Err("a" * 200_000, "code"), Decimal("1.5")]),
+        {("a" * 200_000, 1): None},
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_huge_value_is_shown_by_the_ends_of_its_repr(value):
+    head, notice, tail = Outcome(value=value).text().removeprefix("Value:\n").split("\n")
+    assert (head, tail) == (repr(value)[:1950], repr(value)[-1950:])
+    assert notice == "[... over 96000 characters truncated ...]"
+
+
+def test_a_huge_int_is_shown_by_its_hex_digits():
+    text = Outcome(value=(0xABC << 4_000_000) + 0xDEF).text()
+    assert text.startswith("Value:\n'0xabc000") and text.endswith("000def'")
+
+
+@given(st.binary(max_size=12) | st.text(st.characters(), max_size=12))
+@example("a\ud800é")
+@example("abc\U0001f600")
+@example(b"ab\xf0\x9f\x98")
+@example(b"ab\xc3")
+@example(b"ab\x80")
+def test_a_text_decoded_in_steps_is_the_same_text(data):
+    data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+
+    def outcome_of(decode):
+        try:
+            return (text := decode()), text.isascii(), text.__sizeof__() if len(text) > 1 else 0
+        except UnicodeDecodeError:
+            return None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(large_frames, "_STEP", 2)
+        in_steps = outcome_of(lambda: large_frames.long_text(memoryview(data), int))
+    assert in_steps == outcome_of(lambda: data.decode(errors="surrogatepass"))
+
+
+def test_a_long_text_comes_whole(runtime):
+    text = "é€" * (wire.LONG_TEXT_BYTES // 4) + "\U0001f600"
+    assert value_of(runtime, "text", text=text) == text
+
+
+@pytest.mark.parametrize("way", ["run", "atomic", "arun", "map", "step", "tool"])
+def test_a_run_that_waits_never_starts_once_the_runtime_is_closed(way, data):
+    began, may_end = threading.Event(), threading.Event()
+
+    def hold():
+        began.set()
+        may_end.wait(60)
+
+    runtime = SandboxRuntime(data, max_concurrent=1, capabilities={"hold": hold})
+    source = "fs.writeText('late.txt', '')"
+    queue = {
+        "run": lambda: runtime.run(source),
+        "atomic": lambda: runtime.run(source, atomic=True),
+        "arun": lambda: asyncio.run(runtime.arun(source)),
+        "map": lambda: list(runtime.map(source, [{}] * 3)),
+        "step": lambda: runtime.session().run(source),
+        "tool": lambda: runtime.tools("text")[-1]("report.pdf", 1),
+    }[way]
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            first = threads.submit(runtime.run, "hold()")
+            assert began.wait(60)
+            queued = threads.submit(queue)
+            eventually(lambda: waiting_runs(runtime))
+            runtime.close()
+            assert "is closed" in str(queued.exception(20) or queued.result())
+        finally:
+            may_end.set()
+        assert first.result().ok
+    assert not (data / "late.txt").exists()
+    assert not (data / "pdf-renders").exists()
+
+
+def test_only_the_last_four_unused_fork_servers_are_kept(data):
+    in_use = SandboxRuntime(data, modules=["colorsys"])
+    session = in_use.session()
+    session.run("x = 1")
+    servers = []
+    for name in ("bisect", "heapq", "keyword", "numbers", "token"):
+        with SandboxRuntime(data, modules=[name]) as runtime:
+            servers.append(script_server(runtime))
+    assert [is_running(server) for server in servers] == [False, True, True, True, True]
+    assert session.run("x").value == 1
+    assert SandboxRuntime(data, modules=["bisect"]).run("2").value == 2
+    in_use.close()
