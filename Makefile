@@ -2,12 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 LIBRARIES_VENV ?= build/libraries
 FUZZ_SECONDS ?= 30
+SCRIPTS ?= $(firstword $(wildcard ../shared/libraries) tests/libraries/scripts)
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
 # One more than there are cores, since many tests wait.
 JOBS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 
-.PHONY: demo test sweeps libraries lint bench quality fuzz soak clean
+.PHONY: demo test sweeps libraries lint bench bench-libraries bench-cost quality fuzz soak clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
@@ -31,7 +32,12 @@ lint: $(VENV)/.installed-dev
 	cd build/typecheck && $(BIN)/mypy --strict --config-file ../../pyproject.toml \
 		-p capsand.runtime -p capsand.capabilities -p capsand.sandbox
 
-bench: $(VENV)/.installed-bench
+bench: bench-libraries bench-cost
+
+bench-libraries: $(LIBRARIES_VENV)/.installed-libraries
+	$(LIBRARIES_VENV)/bin/python -m benchmarks.libraries $(SCRIPTS) $(filter --quick,$(BENCH_FLAGS))
+
+bench-cost: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks.cost $(BENCH_FLAGS)
 
 quality: $(VENV)/.installed-bench

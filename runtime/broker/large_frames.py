@@ -41,7 +41,7 @@ class _Text(NamedTuple):
 
 
 class _Nesting:
-    """Follows a frame's containers. JSON has no sets and only text for keys, so those are spelled."""
+    """Follows a frame's containers. In JSON, sets and keys are spelled out as text."""
 
     def __init__(self) -> None:
         self._open = [[1, wire.LIST]]  # how many members are still to come, and of what

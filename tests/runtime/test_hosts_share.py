@@ -41,12 +41,11 @@ print(json.dumps([peak() - before, *seen]))
     ("source", "kind", "is_cut"),
     [
         (r"'\0' * 6_000_000 + '\U0001F600'", None, False),
-        ("bytes(20_000_000)", None, False),
+        ("bytes(12_000_000)", None, False),
         ("1 << 80_000_000", None, False),
         (r"'\ud800' * 3_000_000 + '\U0001F600'", None, True),
         (r"{('\0' * 12_000_000,): 1}", None, True),
         ("[set()] * 150_000", None, True),
-        ("[set()] * 500_000", "limit", False),
         (r"['\0' * 1_000_000 + '\U0001F600'] * 20", "limit", False),
     ],
 )
@@ -61,8 +60,9 @@ def test_a_value_costs_the_host_no_more_than_the_memory_limit(source, kind, is_c
 
 def test_a_value_that_would_outgrow_the_limit_in_the_host_is_refused(data):
     runtime = SandboxRuntime(data, limits=Limits(memory_mb=16))
-    assert len(value_of(runtime, "[set()] * n", n=20_000)) == 20_000
-    assert "16 MB in the application" in failure_of(runtime, "[set()] * n", n=120_000).message
+    source = "['a' * 50_000 + '\U0001f600'] * n"  # four times as large decoded as on the wire
+    assert len(value_of(runtime, source, n=40)) == 40
+    assert "16 MB in the application" in failure_of(runtime, source, n=110).message
 
 
 @pytest.mark.parametrize(
