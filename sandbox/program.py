@@ -1,5 +1,6 @@
 """What a fork server asks of the program that its workers run, and what it tells that program."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from . import wire
@@ -22,6 +23,7 @@ class Program(Protocol):
     """A recipe's module has a class of this name and shape."""
 
     revive: wire.Revive | None  # builds the tagged values in a job
+    chores: Sequence[Callable[[], None]]  # loading that can wait until the first workers are out
 
     def __init__(self, settings: Any, surroundings: Surroundings) -> None:
         """Load what workers need. This runs in the fork server."""

@@ -182,6 +182,8 @@ class Execution:
         with streams.closing_all():
             concurrency.wait_for_threads()
             cpython.run_exit_functions()
+            if logging := sys.modules.get("logging"):  # the server forgot its exit function
+                logging.shutdown()
             is_needed = has_finalizers or streams.any_open() or self._may_have_native_files()
             self._finalize(is_needed=is_needed)
 

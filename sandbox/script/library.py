@@ -1,10 +1,13 @@
 """The standard library in a worker: what is loaded before the fork."""
 
 import contextlib
+import functools
 import importlib
 import sys
 import warnings
+from collections.abc import Callable
 
+from .. import cpython
 from .policy import modules
 from .policy.allowed import ALLOWED
 
@@ -13,11 +16,14 @@ with contextlib.suppress(ImportError):  # serves where the system has no time zo
 
 # Each module here makes every fork a little slower, and its own import free.
 _COMMON = """
-    _strptime collections copy csv dataclasses datetime decimal functools itertools json math
-    operator os random re string sys textwrap time typing unicodedata
+    collections datetime decimal functools itertools json math operator os os.path random re string
+    sys time typing _strptime bisect copy csv dataclasses enum heapq io textwrap pathlib fractions
+    statistics base64 hashlib uuid pprint glob shutil tempfile zipfile gzip tarfile encodings.cp437
+    pickle xml.etree.ElementTree logging concurrent.futures.thread unittest asyncio
+    multiprocessing.pool multiprocessing.dummy
 """
-# `traceback` imports this on first use, which can take longer than a stopped script has to report.
-_FOR_TRACEBACKS = "_colorize"
+# `traceback` imports these on first use, which can take longer than a stopped script has to report.
+_FOR_TRACEBACKS = "_colorize unicodedata"
 # These need shared libraries from outside the Python installation, which a worker can't read.
 _LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 _zstd binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
@@ -29,22 +35,33 @@ _HELPERS = """
 
 def preload(*, everything: bool) -> None:
     """With `everything`, all that scripts may import: their worker will open no file."""
-    names = [*_COMMON.split(), _FOR_TRACEBACKS, *_LINKED.split()]
+    names = [*_FOR_TRACEBACKS.split(), *_LINKED.split()]
     if everything:
         import pkgutil
 
         encodings = pkgutil.iter_modules(importlib.import_module("encodings").__path__)
-        names += [*ALLOWED, *_HELPERS.split(), *(f"encodings.{found.name}" for found in encodings)]
-    with warnings.catch_warnings(action="ignore"):
-        for name in names:
-            with contextlib.suppress(ImportError):  # not every build has every module
-                importlib.import_module(name)
+        names += [*ALLOWED, *_COMMON.split(), *_HELPERS.split()]
+        names += (f"encodings.{found.name}" for found in encodings)
+    for name in names:
+        _load(name)
 
 
-def prepare_views() -> None:
-    for name in ALLOWED.intersection(_COMMON.split()):
+def chores() -> list[Callable[[], None]]:
+    """Until these are done, a script that wants a common module imports it itself."""
+    return [functools.partial(_load_with_its_view, name) for name in _COMMON.split()]
+
+
+def _load_with_its_view(name: str) -> None:
+    # A view holds `tempfile.tempdir` as it was when it was made, and each run sets its own.
+    if _load(name) and name in ALLOWED and name != "tempfile":
         modules.view(name)
-    modules.view("os.path")
+
+
+def _load(name: str) -> bool:
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(ImportError):
+        importlib.import_module(name)  # not every build has every module
+    cpython.forget_exit_functions()
+    return name in sys.modules
 
 
 class NoLandlock:

@@ -58,7 +58,7 @@ class Program:
         stand_in.install()
         discards.watch_the_scripts_own()
         _hide_our_frames()
-        library.prepare_views()
+        self.chores = library.chores()
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
         usual = {*vars(builtins), "exit", "quit", "help"}
         _furnish_builtins()

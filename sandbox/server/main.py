@@ -3,6 +3,7 @@
 It never sees a script or its data, so a worker inherits neither.
 """
 
+import collections
 import gc
 import importlib.machinery
 import os
@@ -24,6 +25,7 @@ from .worker import WorkerLife, silence
 
 _REAP_EVERY_SECONDS = 0.05
 _ALARM_EVERY_SECONDS = 0.025
+_SECONDS_BEFORE_CHORES = 0.2  # a process that runs one small script has ended by then
 _LEAST_EXTENSION_SECONDS = 0.001
 _NEEDS_LANDLOCK = "modules= needs Landlock, and this kernel has none: its workers can open no file."
 
@@ -46,10 +48,13 @@ def main() -> None:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
     enter_boundary: Callable[[], list[int]] | None = None
+    chores = collections.deque(program.chores)
     try:
         program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
         paths += readable.loaded_packages(recipe)
         packages.load(granted, recipe.pool_size if trapped else 1)
+        while chores and granted.preloaded:  # this start is slow anyway
+            chores.popleft()()
         # A worker may not list the standard library's folder, so the importer lists it now.
         importlib.machinery.PathFinder.find_spec("no such module")
         if is_confined:
@@ -63,13 +68,12 @@ def main() -> None:
     rlimits.apply_fixed()
     program.warm()
     silence(2)  # until now, the host was reading it for the cause of a failed start
-    gc.freeze()  # or the first collection in each worker would copy every page
-    gc.enable()
     is_watched = bool(trapped) and memory.can_watch()
     life = WorkerLife(
         control, program, enter_boundary, has_threads=bool(trapped), is_watched=is_watched
     )
-    server = _Server(control.socket, life, memory.held("self") if is_watched else None)
+    gc.enable()
+    server = _Server(control.socket, life, chores)
     library = (paths, sys.path) if trapped and may_open else ([], [])
     started = messages.Started(landlock_abi, trapped, *library, rlimits.most_descriptors())
     control.send_frame(messages.frame(started))
@@ -107,9 +111,13 @@ def _load(recipe: Recipe, surroundings: Surroundings) -> Program:
 
 
 class _Server:
-    def __init__(self, control: socket.socket, life: WorkerLife, size: int | None) -> None:
-        """`size` is the memory that a worker starts with, if the workers' memory is watched."""
-        self._size = size
+    def __init__(
+        self,
+        control: socket.socket,
+        life: WorkerLife,
+        chores: collections.deque[Callable[[], None]],
+    ) -> None:
+        self._chores, self._chores_begin = chores, time.monotonic() + _SECONDS_BEFORE_CHORES
         self._most_memory: dict[int, int] = {}  # of the workers that are running
         self._too_large: set[int] = set()
         self._next_look = 0.0
@@ -124,9 +132,15 @@ class _Server:
 
     def serve(self) -> None:
         while True:
-            if select.select([self._control], [], [], self._tidy())[0]:
+            longest = self._tidy()
+            if self._chores:
+                longest = min(longest, max(self._chores_begin - time.monotonic(), 0))
+            if select.select([self._control], [], [], longest)[0]:
                 data, descriptors = receive_with_descriptors(self._control, messages.ORDER.size)
                 self._obey(Order(*messages.ORDER.unpack(data)), *descriptors)
+            elif self._chores and self._chores_begin <= time.monotonic():
+                self._chores.popleft()()
+                self._life.settle()
 
     def stop_all(self) -> None:
         for number in list(self._pids):
@@ -153,10 +167,10 @@ class _Server:
                 self._waits[number].end()
             if order.action == messages.ALARM:
                 self._alarms[number] = 0
-            if self._size is not None and order.memory_mb:
+            if self._life.held and order.memory_mb:
                 if not self._most_memory:  # most runs end before the first look
                     self._next_look = time.monotonic() + memory.LOOK_EVERY_SECONDS
-                self._most_memory[number] = memory.most_for(order.memory_mb, self._size)
+                self._most_memory[number] = memory.most_for(order.memory_mb, self._life.held)
             if number in self._paused:
                 self._paused.remove(number)
                 os.kill(self._pids[number], signal.SIGCONT)

@@ -5,7 +5,6 @@ import gc
 import importlib
 import importlib.machinery
 import importlib.util
-import io
 import os
 import sys
 import time
@@ -15,7 +14,6 @@ from typing import Any
 
 from ..messages import Packages
 from ..paths import SCRIPT
-from . import fonts
 
 # Libraries size their thread pools by these, or else by all the cores of the machine.
 _POOL_SIZES = """
@@ -29,7 +27,6 @@ _ASSUMED_BY_WHEELS = """
     libatomic.so.1 libdl.so.2 libexpat.so.1 libgcc_s.so.1 libm.so.6 libmvec.so.1 libpthread.so.0
     librt.so.1 libstdc++.so.6 libutil.so.1 libz.so.1
 """
-_REHEARSED_CSV = "a,b,c\nx,1,2026-01-02\ny,2.5,2026-01-03\n"
 
 
 class LeftThreads(Exception):
@@ -40,6 +37,8 @@ def load(packages: Packages, pool_size: int) -> None:
     """Raises ImportError, with a message for the application."""
     if not (packages.preloaded or packages.importable):
         return
+    from . import rehearsals
+
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
     sys.modules["__main__"].__file__ = SCRIPT  # or libraries think that a person is at a prompt
@@ -47,11 +46,10 @@ def load(packages: Packages, pool_size: int) -> None:
         for name in packages.preloaded:
             with _loading(name):
                 importlib.import_module(name)
+            rehearsals.load_the_usual(name)
             if _has_threads():
                 raise LeftThreads(name)
-        preparations = {"numpy": _numpy, "pandas": _pandas, "matplotlib": _charts}
-        preparations["threadpoolctl"] = _no_thread_pools
-        for name, prepare in preparations.items():
+        for name, prepare in rehearsals.IF_GRANTED.items():
             if name in packages.importable:
                 with _loading(name):
                     prepare()
@@ -155,34 +153,3 @@ def _loading(name: str) -> Iterator[None]:
     except BaseException as error:
         cause = f"'{name}' in modules could not be imported. {type(error).__name__}: {error}"
         raise ImportError(cause) from None
-
-
-def _numpy() -> None:
-    numpy = importlib.import_module("numpy")
-    os.register_at_fork(after_in_child=numpy.random.seed)
-    square = numpy.ones((200, 200))
-    square @ square  # BLAS maps its buffer now, and not out of a script's memory limit
-
-
-def _no_thread_pools() -> None:
-    """scikit-learn asks it to limit threads, and it would look for them in /proc."""
-    controller = importlib.import_module("threadpoolctl").ThreadpoolController
-    controller._load_libraries = lambda self: None
-
-
-def _pandas() -> None:
-    table = importlib.import_module("pandas").read_csv(io.StringIO(_REHEARSED_CSV), parse_dates=[2])
-    repr(table.groupby("a")["b"].sum()), repr(table), table.to_csv()  # loads what these need
-
-
-def _charts() -> None:
-    pyplot: Any = importlib.import_module("matplotlib.pyplot")
-    fonts.lend_to_matplotlib()
-    pyplot.plot([0, 1])
-    pyplot.savefig(io.BytesIO(), format="png")
-    pyplot.close("all")
-    if "pandas" in sys.modules:
-        sys.modules["pandas"].Series([0, 1]).plot()
-        pyplot.close("all")
-    # Workers would share these open files, and with them the position in each.
-    sys.modules["matplotlib.font_manager"]._get_font.cache_clear()

@@ -1,6 +1,7 @@
 """A worker's life, from the fork to its exit: confine it, wait for its job, limit it, and serve."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Callable
 from typing import NoReturn
@@ -38,9 +39,16 @@ class WorkerLife:
         self._enter_boundary = enter_boundary
         self._has_threads = has_threads
         self._cap_memory = rlimits.cap_writable_memory if is_watched else rlimits.cap_address_space
-        self._size = (
-            memory.figure("self", b"VmData:") if is_watched else rlimits.address_space_in_use()
-        )
+        self._is_watched = is_watched
+        self.settle()
+
+    def settle(self) -> None:
+        """Call it when the server has grown. A job's memory counts from the size at the fork."""
+        gc.freeze()  # or the first collection in each worker would copy every page
+        if self._is_watched:
+            self._size, self.held = memory.figure("self", b"VmData:"), memory.held("self")
+        else:
+            self._size, self.held = rlimits.address_space_in_use(), 0
 
     def live(self, own_socket: int) -> NoReturn:
         exit_code = _FAULT
