@@ -1,18 +1,17 @@
-"""RGB pixels to a PNG. ISA-L deflates them several times faster than zlib."""
+"""RGB pixels to a PNG."""
 
 import struct
-
-from isal import isal_zlib
+import zlib
 
 from ...core.png import SIGNATURE
 
 _RGB = 2
 _ROWS_AT_ONCE = 32  # so that a large page is never copied whole
-_COMPRESSION = 1
+_COMPRESSION = 3  # the last of zlib's quick levels: the next takes twice as long, for no gain
 
 
 def encode_png(pixels: memoryview, width: int, height: int, stride: int) -> bytes:
-    compressor = isal_zlib.compressobj(_COMPRESSION)
+    compressor = zlib.compressobj(_COMPRESSION)
     compressed = []
     for top in range(0, height, _ROWS_AT_ONCE):
         starts = range(top * stride, min(top + _ROWS_AT_ONCE, height) * stride, stride)
@@ -26,5 +25,5 @@ def encode_png(pixels: memoryview, width: int, height: int, stride: int) -> byte
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
-    checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
+    checksum = zlib.crc32(data, zlib.crc32(kind))
     return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", checksum)])

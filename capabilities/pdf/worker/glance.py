@@ -6,9 +6,8 @@ encrypted file, may hold anything.
 
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
-
-from isal import isal_zlib
 
 BLOCK = 1 << 15
 _OVERLAP = 1024  # so that an entry, or a stream's dictionary, is whole in the block where it starts
@@ -40,14 +39,14 @@ def _parts(descriptor: int, start: int) -> Iterator[bytes | None]:
 
 
 def _unpacked(descriptor: int, position: int) -> bytes | None:
-    unpacker, whole = isal_zlib.decompressobj(), b""
+    unpacker, whole = zlib.decompressobj(), b""
     while not unpacker.eof:
         packed = os.pread(descriptor, BLOCK, position)
         if not packed or len(whole) >= _MOST_UNPACKED:
             return None
         try:
             whole += unpacker.decompress(packed, _MOST_UNPACKED - len(whole))
-        except isal_zlib.error:  # type: ignore[misc]  # its stub calls the class an instance
+        except zlib.error:
             return None
         position += len(packed)
     return whole
