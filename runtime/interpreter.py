@@ -87,7 +87,8 @@ class Interpreter:
                     failure = self._let_go(broker, job, succeeded, but=kept) or failure
             printed = stdout.finish()
             job.deliver_output()
-        value = None if failure else conversation.value
+        # Trapped calls leave the conversation in a cycle, which must not keep a large value.
+        value, conversation.value = None if failure else conversation.value, None
         if self._task == messages.CHECK and value:
             found = messages.Findings(*value)
             faults = [conversation.failure_in(messages.Report(*each)) for each in found.faults]

@@ -27,13 +27,15 @@ class Sample(NamedTuple):
 
 
 def sample(host: int) -> Sample:
-    """At rest, when the fork servers have replaced and reaped the workers that were used."""
+    """At rest, when the fork servers have loaded their modules, and replaced the used workers."""
     gc.collect()
     before = None
-    while (family := processes.descendants(host)) != before:
-        before = family
-        time.sleep(0.15)
-    servers = [pid for pid, parent in family.items() if parent == host]
+    while True:
+        family = processes.descendants(host)
+        servers = [pid for pid, parent in family.items() if parent == host]
+        if before == (before := (family, [*map(processes.megabytes, servers)])):
+            break
+        time.sleep(0.25)
     return Sample(
         len(family),
         int(processes.status(host)["Threads"]),

@@ -101,6 +101,42 @@ class Mix:
             expect(session.run("kept.append(1); 1 / 0"), kind="exception", state_lost=False)
             expect(session.run("kept"), value=[token, 1])
 
+    def threads(self, token: str, chance: random.Random) -> None:
+        count = chance.randint(1, 8)
+        source = f"""from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor({count}) as pool:
+    answers = list(pool.map(lambda n: count(token, 1), range(16)))
+sorted(answers)"""
+        outcome = self.runtime.run(source, inputs={"token": token})
+        expect(outcome, value=sorted(f"{token}:{n}" for n in range(1, 17)))
+        del self.counter.calls[token]
+
+    def database(self, token: str, chance: random.Random) -> None:
+        """SQLite opens, locks and maps its files from C."""
+        source = f"""import sqlite3
+database = sqlite3.connect(token)
+database.execute("pragma journal_mode = {chance.choice(["wal", "delete"])}")
+with database:
+    database.execute("create table notes(text)")
+    database.execute("insert into notes values (?)", [token])
+database.close()
+sqlite3.connect(token).execute("select text from notes").fetchall()"""
+        expect(self.runtime.run(source, inputs={"token": token}), value=[(token,)])
+        (self.folder / token).unlink()
+
+    def staged(self, token: str, chance: random.Random) -> None:
+        path, is_kept = self.folder / token, chance.random() < 0.5
+        with self.runtime.session(staged=True) as session:
+            expect(session.run("open(token, 'w').write(token)", inputs={"token": token}), value=16)
+            expect(session.run("fs.readText(token)"), value=token)
+            if path.exists():
+                raise Wrong("the file landed before its commit")
+            if is_kept:
+                session.commit().unwrap()
+        if (path.read_text() if path.exists() else None) != (token if is_kept else None):
+            raise Wrong("the file is not as it was committed or discarded")
+        path.unlink(missing_ok=True)
+
     def flood(self, token: str, chance: random.Random) -> None:
         outcome = self.runtime.run("for _ in range(500): print(token)", inputs={"token": token})
         expect(outcome, truncated=True)
@@ -160,12 +196,15 @@ def _is_another(token: str) -> Callable[[str], bool]:
 
 
 SHARES = {
-    Mix.arithmetic: 50,
+    Mix.arithmetic: 40,
     Mix.large_value: 4,
     Mix.mistake: 8,
     Mix.files: 8,
     Mix.capability: 8,
     Mix.session: 5,
+    Mix.threads: 4,
+    Mix.database: 3,
+    Mix.staged: 3,
     Mix.flood: 2,
     Mix.timeout: 2,
     Mix.memory_hog: 2,
