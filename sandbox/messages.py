@@ -359,7 +359,8 @@ _SHAPES = {word: (cls, _outer_types(cls)) for cls, word in _WORDS.items()}
 
 
 def frame(message: tuple[object, ...], adapt: wire.Adapt = wire.refuse) -> bytes:
-    return wire.encode((_WORDS[type(message)], *message), adapt)
+    kind = type(message)
+    return wire.encode((_WORDS[kind], *message), adapt, packs_tables=kind is Returned)
 
 
 def recognize(value: object) -> Any:

@@ -2,7 +2,7 @@
 
 A frame is a 32-bit length and one value. A value is a tag byte and a 32-bit number, followed by
 that many bytes (text, numbers) or that many values (containers). A long list of rows has a form of
-its own, in `wire_tables`.
+its own, in `wire_tables`. That is unpacked in one go, so the host takes none from a script.
 """
 
 import re
@@ -70,9 +70,9 @@ def refuse(value: object, is_key: bool = False) -> object:
     )
 
 
-def encode(value: object, adapt: Adapt = refuse) -> bytes:
+def encode(value: object, adapt: Adapt = refuse, *, packs_tables: bool = False) -> bytes:
     """The frame for `value`, length included."""
-    encoder = _Encoder(adapt)
+    encoder = _Encoder(adapt, packs_tables)
     if type(value) is tuple:
         encoder.container(TUPLE, value, 0, False)
     else:
@@ -96,9 +96,12 @@ def decode(
     revive: Revive | None = None,
     checkpoint: Checkpoint = lambda: None,
     long_text: LongText | None = None,
+    *,
+    takes_tables: bool = True,
 ) -> Any:
     """The value in a frame's body. `checkpoint` is called often, and may raise to give up."""
     decoder = _Decoder(body, revive, checkpoint, long_text)
+    decoder.takes_tables = takes_tables
     try:
         (value,) = decoder.values(1, 0, False)
     except (ValueError, TypeError, ArithmeticError, StructError) as error:
@@ -109,10 +112,10 @@ def decode(
 
 
 class _Encoder:
-    __slots__ = ("adapt", "elements", "pieces", "size")
+    __slots__ = ("adapt", "elements", "packs_tables", "pieces", "size")
 
-    def __init__(self, adapt: Adapt) -> None:
-        self.adapt = adapt
+    def __init__(self, adapt: Adapt, packs_tables: bool) -> None:
+        self.adapt, self.packs_tables = adapt, packs_tables
         self.pieces: list[bytes | bytearray] = [b""]
         self.size = 0
         self.elements = 0
@@ -180,7 +183,7 @@ class _Encoder:
 
     def list_or_table(self, items: list[Any], depth: int) -> None:
         room = MAX_ELEMENTS - self.elements - wire_tables.PART_COUNT
-        if depth + 1 < MAX_DEPTH and (parts := wire_tables.pack(items, room)):
+        if self.packs_tables and depth + 1 < MAX_DEPTH and (parts := wire_tables.pack(items, room)):
             self.container(TABLE, parts, depth, False)
             self.elements += wire_tables.elements_in(*parts) - len(parts)
         else:
@@ -246,7 +249,17 @@ def _from_numpy(value: Any) -> object:
 
 
 class _Decoder:
-    __slots__ = ("at", "body", "checkpoint", "elements", "long_text", "next_check", "revive")
+    __slots__ = (
+        "at",
+        "body",
+        "checkpoint",
+        "elements",
+        "long_text",
+        "next_check",
+        "revive",
+        "takes_tables",
+    )
+    takes_tables: bool
 
     def __init__(
         self,
@@ -304,7 +317,7 @@ class _Decoder:
             return tuple(self.values(length, depth, is_key))
         if tag == LIST:
             return self.values(length, depth, is_key)
-        if tag == TABLE:
+        if tag == TABLE and self.takes_tables:
             parts = self.values(length, depth, False)
             self.elements += wire_tables.elements_in(*parts) - length
             if self.elements > MAX_ELEMENTS or depth >= MAX_DEPTH:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 from ...sandbox import messages, wire
 from ...sandbox.channel import Closed, Expired
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import Worker, describe_exit, log_fault
+from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
 from ...sandbox.results import Err, Ok, UnwrapError
 from . import worker_cap
 from .annotations import spell
@@ -63,6 +63,15 @@ class Connection:
     def after_fork(self) -> None:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
+        self._is_asked = False
+
+    def ask_ahead(self, method: str) -> None:
+        """Let a worker begin on what will be asked next, if one can be had at once."""
+        with self._lock, contextlib.suppress(OSError, Closed, Expired, ConfinementError):
+            if worker := self._new_worker():
+                self._worker, self.last_used = worker, time.monotonic()
+                worker.channel.send_frame(_frame(Question(method, ())))
+                self._is_asked = True
 
     def ask(self, shape: object, method: str, *arguments: object, keep: bool = False) -> Any:
         """What the parser's method returns, once that has been seen to have `shape`.
@@ -149,14 +158,16 @@ class Connection:
 
     def _answer(self, question: Question) -> object:
         frame, budget, failures = _frame(question), current_budget(), self._parser.failures
-        if self._worker and self._worker.channel.has_news():  # it died while idle
+        is_asked, self._is_asked = self._is_asked, False
+        if self._worker and not is_asked and self._worker.channel.has_news():  # it died while idle
             self._drop_worker()
         worker = self._worker = self._worker or self._new_worker() or self._wait_for_worker()
         worker.channel.deadline = min(time.monotonic() + self._parser.seconds, budget.deadline)
         try:
             with budget.interruptible(worker.kill):
                 with contextlib.suppress(Closed):  # a worker that has died may have said why
-                    worker.channel.send_frame(frame)
+                    if not is_asked:
+                        worker.channel.send_frame(frame)
                 return worker.channel.receive()
         except Expired:
             self._too_slow()
@@ -202,7 +213,7 @@ class Connection:
     def _drop_worker(self) -> None:
         if self._worker:
             self._worker.close()
-            self._worker = None
+            self._worker, self._is_asked = None, False
             self._pool.refill()
 
     def _too_slow(self) -> NoReturn:

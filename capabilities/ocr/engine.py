@@ -66,18 +66,28 @@ class ConfinedOcr:
             settings=models,
         )
 
-    def recognize(self, image: bytes) -> Result[str]:
-        return self.read(image).map(lambda reading: reading[0])
-
     @refusals_as_err
-    def read(self, image: bytes) -> Result[tuple[str, float]]:
+    def recognize(self, image: bytes) -> Result[str]:
+        with self.begin(image) as recognition:
+            return Ok(recognition.finish()[0])
+
+    def begin(self, image: bytes) -> "Recognition":
+        recognition = Recognition(self._parser, "the image", None, (image,))
+        recognition.ask_ahead("read")
+        return recognition
+
+
+class Recognition(Connection):
+    """One image, which its worker is reading."""
+
+    def finish(self) -> tuple[str, float]:
         """The text, and the share of it that is unsure: 0 unless that is worth a warning."""
         try:
-            with Connection(self._parser, "the image", None, (image,)) as reader:
-                return Ok(reader.ask(tuple[str, Finite], "read"))
+            reading: tuple[str, float] = self.ask(tuple[str, Finite], "read")
         except ConfinementError as error:
             import logging  # slow to load
 
             # The cause may name paths of the host, so a script is not told it.
             logging.getLogger("capsand").error("The OCR engine did not start: %s", error)
             refuse(_FAILURES.unavailable_code, _FAILURES.unavailable)
+        return reading

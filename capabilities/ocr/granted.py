@@ -8,7 +8,7 @@ from ..core.interface import capability, traits
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from ..fs.file import read_range
-from .engine import ConfinedOcr
+from .engine import ConfinedOcr, Recognition
 from .protocol import Ocr
 
 MAX_IMAGE_BYTES = 60 << 20  # an uncompressed A4 scan at 400 dpi fits, and so does one message
@@ -49,19 +49,24 @@ class CheckedOcr(Spender):
         return recognize(self._engine, image, src)
 
 
+def text_of(recognition: Recognition, subject: str) -> Result[str]:
+    text, unsure = recognition.finish()
+    if unsure > 0:
+        current_budget().warn(
+            f"{UNSURE} of {subject}: about {min(max(unsure, 0.01), 1):.0%} of its text may be "
+            "wrong or missing. It may be handwritten, blurred, or in an alphabet that the "
+            "engine lacks. Look at its picture."
+        )
+    return Ok(text)
+
+
 @refusals_as_err
 def recognize(engine: Ocr, image: bytes, subject: str = "the image") -> Result[str]:
     """Ask an engine, which may be the application's own, and hold it to the protocol."""
     current_budget().check_time()
     if isinstance(engine, ConfinedOcr):
-        text, unsure = engine.read(image).unwrap()
-        if unsure > 0:
-            current_budget().warn(
-                f"{UNSURE} of {subject}: about {min(max(unsure, 0.01), 1):.0%} of its text may be "
-                "wrong or missing. It may be handwritten, blurred, or in an alphabet that the "
-                "engine lacks. Look at its picture."
-            )
-        return Ok(text)
+        with engine.begin(image) as recognition:
+            return text_of(recognition, subject)
     answer: object = engine.recognize(image)
     match answer:
         case Ok(str()) | Err():

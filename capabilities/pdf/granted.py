@@ -15,12 +15,15 @@ from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
 from ..fs.draft import write_whole
+from ..ocr.engine import ConfinedOcr
+from ..ocr.granted import recognize
 from . import protocols
 from .argument_checks import check_page, check_scale, checked_box, require_page
 from .connection import PARSER, PdfConnection
 from .fallbacks import Fallbacks, takes, with_options
 from .messages import Box
-from .page_ocr import OcrChoice, read_page
+from .ocr_ahead import OcrAhead
+from .page_ocr import OcrChoice, picture_to_read, refuse_without_engine
 from .pdfium_document import PdfiumDocument
 from .protocols import Image
 from .render_target import render_to
@@ -55,6 +58,7 @@ class PDF(OpenDocument, Spender):
         super().__init__(path, lambda: document.close())
         self._document = document
         self._ocr = ocr
+        self._ocr_ahead = OcrAhead(ocr.engine) if isinstance(ocr.engine, ConfinedOcr) else None
         self._limit_read_ahead = limit_read_ahead
 
     @property
@@ -174,7 +178,17 @@ class PDF(OpenDocument, Spender):
             text: Result[str] = own(page)
             return text
         subject = f"page {page} of {self._path}"
-        return read_page(self._ocr.engine, lambda scale: self.pagePng(page, scale), subject)
+        if self._ocr_ahead:
+            return self._ocr_ahead.read(page, self.pageCount, subject, self._picture, self._is_scan)
+        if self._ocr.engine is None:
+            refuse_without_engine()
+        return recognize(self._ocr.engine, self._picture(page), subject)
+
+    def _picture(self, page: int) -> bytes:
+        return picture_to_read(lambda scale: self.pagePng(page, scale))
+
+    def _is_scan(self, page: int) -> bool:
+        return self.pageText(page).isOk and self.needsOcr(page)
 
     @traits("read")
     @refusals_as_err
@@ -227,6 +241,8 @@ class PDF(OpenDocument, Spender):
 
 def read_ahead_only(pdf: PDF, pages: Container[int]) -> None:
     """Spend no time on reading ahead any page but these."""
+    if pdf._ocr_ahead:
+        pdf._ocr_ahead.pages_wanted = pages
     if isinstance(pdf._document, PDF):
         read_ahead_only(pdf._document, pages)
     elif pdf._limit_read_ahead:

@@ -7,7 +7,6 @@ from ...sandbox.results import Err, Result
 from ..core.png import size_of_png
 from ..core.refusals import refuse
 from ..ocr.engine import INSTALL_ADVICE, default_engine
-from ..ocr.granted import recognize
 from ..ocr.protocol import Ocr
 
 _LONG_SIDE = 2400  # pixels: about 210 dpi on A4
@@ -43,13 +42,9 @@ def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
     return list(_LETTER)
 
 
-def read_page(
-    engine: Ocr | None, render: Callable[[float], Result[bytes]], subject: str
-) -> Result[str]:
+def picture_to_read(render: Callable[[float], Result[bytes]]) -> bytes:
     """The scale follows the page's size: a scan may have a point for a pixel, or be a poster."""
-    if engine is None:
-        refuse_without_engine()
     short, long = sorted(rough_size(render))
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)
-    return recognize(engine, render(scale).unwrap(), subject)
+    return render(scale).unwrap()

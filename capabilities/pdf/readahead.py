@@ -64,29 +64,19 @@ class _Loop(NamedTuple):
 class _Lane:
     """One worker, and the requests that it has yet to answer, oldest first."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, release: Callable[[], object] = int) -> None:
         self.worker = worker
         self.asked: deque[Question] = deque()
-        self.release: Callable[[], object] = lambda: None
+        self.release = release
 
 
-def _further_lane(new_worker: Callable[[], Worker | None]) -> _Lane | None:
+def take_slot(holder: object) -> Callable[[], object] | None:
+    """Gives what frees it again, as the holder's end does too. None if all are taken."""
     free = _slots.free
     try:
-        slot = free.pop()
+        return weakref.finalize(holder, free.append, free.pop())
     except IndexError:
         return None
-    worker = None
-    try:
-        worker = new_worker()
-    finally:
-        if not worker:
-            free.append(slot)
-    if not worker:
-        return None
-    lane = _Lane(worker)
-    lane.release = weakref.finalize(lane, free.append, slot)
-    return lane
 
 
 class ReadAhead:
@@ -128,8 +118,16 @@ class ReadAhead:
             if not (first := first or new_worker()):
                 return
             self._lanes.append(_Lane(first))
-            while len(self._lanes) < _MOST_WORKERS and (lane := _further_lane(new_worker)):
-                self._lanes.append(lane)
+            while len(self._lanes) < _MOST_WORKERS and (release := take_slot(self)):
+                worker = None
+                try:
+                    worker = new_worker()
+                finally:
+                    if not worker:
+                        release()
+                if not worker:
+                    return
+                self._lanes.append(_Lane(worker, release))
 
     def ask(self, request: Question) -> None:
         if not self._lanes or self.has(request):

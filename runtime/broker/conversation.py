@@ -137,15 +137,16 @@ class Conversation:
         """A message may take no more of the host's memory than the script may of its own."""
         body, room = channel.receive_body(), self._limits.memory_mb << 20
         self.value_fits_as_json = True
-        if len(body) < min(wire.LONG_TEXT_BYTES, room // _MOST_GROWTH):
-            return messages.recognize(wire.decode(body, revive, channel.checkpoint))
-        from .large_frames import cost_of, long_text  # ctypes is slow to load
+        long_text = None
+        if len(body) >= min(wire.LONG_TEXT_BYTES, room // _MOST_GROWTH):
+            from . import large_frames  # ctypes is slow to load
 
-        cost = cost_of(body, channel.checkpoint)
-        if cost.decoded + len(body) > room + (HEADROOM_MB << 20):
-            raise _TooCostly
-        self.value_fits_as_json = cost.decoded + cost.json_copy <= room
-        return messages.recognize(wire.decode(body, revive, channel.checkpoint, long_text))
+            cost, long_text = large_frames.cost_of(body, channel.checkpoint), large_frames.long_text
+            if cost.decoded + len(body) > room + (HEADROOM_MB << 20):
+                raise _TooCostly
+            self.value_fits_as_json = cost.decoded + cost.json_copy <= room
+        value = wire.decode(body, revive, channel.checkpoint, long_text, takes_tables=False)
+        return messages.recognize(value)
 
     def _interrupt(self, worker: Worker) -> None:
         """On the thread that cancels or interrupts the run."""

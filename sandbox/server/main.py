@@ -48,10 +48,10 @@ def main() -> None:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
     enter_boundary: Callable[[], list[int]] | None = None
-    chores = collections.deque(program.chores)
     try:
         program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
         paths += readable.loaded_packages(recipe)
+        chores = collections.deque(program.chores)
         packages.load(granted, recipe.pool_size if trapped else 1)
         while chores and granted.preloaded:  # this start is slow anyway
             chores.popleft()()

@@ -91,28 +91,32 @@ CELLS = ["", "é😀", None, True, False, -(2**63), 1.0, -0.0, float("nan"), dat
 CELLS += [time(1, 2, 3, 4), timedelta(-1, 2, 3), datetime(2026, 1, 2)]
 
 
+def packed(value):
+    return wire.encode(value, packs_tables=True)
+
+
 @pytest.mark.parametrize("odd", VALUES, ids=ascii)
 def test_a_table_crosses_unchanged_whatever_is_in_it(odd):
     rows = [CELLS[n % 13 :] + CELLS[: n % 13] for n in range(40)]
-    assert wire.encode(rows)[4] == wire.TABLE
+    assert packed(rows)[4] == wire.TABLE
     for table in (rows, [*rows, [odd] * 13], [*rows, [odd]], [*rows, odd], [[odd]] * 40):
-        assert repr(round_trip(table)) == repr(table)
+        assert repr(wire.decode(packed(table)[4:])) == repr(table)
 
 
 def test_a_tables_rows_and_cells_count_at_both_ends(monkeypatch):
     tables = [[[None] * 9] * 50] * 2
-    frame = wire.encode(tables)[4:]
+    frame = packed(tables)[4:]
     monkeypatch.setattr(wire, "MAX_ELEMENTS", 1002)
-    assert wire.decode(frame) == round_trip(tables) == tables
+    assert wire.decode(frame) == tables
     monkeypatch.setattr(wire, "MAX_ELEMENTS", 1001)
     with pytest.raises(wire.TooLarge, match="elements"):
-        wire.encode(tables)
+        packed(tables)
     with pytest.raises(wire.Malformed, match="elements"):
         wire.decode(frame)
 
 
 def test_a_damaged_table_is_malformed_or_a_whole_table():
-    body, refused = wire.encode([CELLS] * 32)[4:], 0
+    body, refused = packed([CELLS] * 32)[4:], 0
     for at in range(0, len(body), 3):
         try:
             table = wire.decode(body[:at] + bytes([body[at] ^ 0x81]) + body[at + 1 :])

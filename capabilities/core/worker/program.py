@@ -64,7 +64,7 @@ class Program:
 
     def _answer(self, question: Question) -> bytes:
         try:
-            return wire.encode(self._call(question))
+            return wire.encode(self._call(question), packs_tables=True)
         except wire.TooLarge as error:
             return wire.encode(Err(f"The answer is too large: {error}.", "resource_limit"))
         except UnwrapError as refusal:
