@@ -11,12 +11,24 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import documents, files, growth, memory, pdfs, report, runs, server, service, workbooks
+from . import (
+    documents,
+    files,
+    growth,
+    memory,
+    pdfs,
+    report,
+    runs,
+    scans,
+    server,
+    service,
+    workbooks,
+)
 from .timing import Figure, Row
 
 PARTS = [runs.small_run, runs.back_to_back, runs.steps_and_calls, runs.calls_at_once]
 PARTS += [runs.computing, runs.first_result, runs.with_pandas, files.files]
-PARTS += [pdfs.text, pdfs.images, pdfs.markdown, workbooks.sheets, workbooks.paging]
+PARTS += [pdfs.text, pdfs.images, pdfs.markdown, scans.ocr, workbooks.sheets, workbooks.paging]
 PARTS += [memory.idle, growth.tenfold, server.through_the_server, service.run_code]
 PEERS = ["pydantic-monty", "RestrictedPython", "smolagents", "pypdfium2", "PyMuPDF", "liteparse"]
 PEERS += ["openpyxl"]

@@ -91,7 +91,7 @@ def images(folder: Path) -> Iterator[Row | Figure]:
     name = "pageImage, 10 pages at scale 2"
     yield Row(name, contenders, are_drawn, 0.4, 11, pause=0.1, before_each=remove_images)
     ratio = bytes_from(with_capsand) / bytes_from(with_pymupdf)
-    yield Figure("The size of those PNGs, over that of PyMuPDF's", ratio, None, "×")
+    yield Figure("The size of those PNGs, over that of PyMuPDF's", ratio, 1.1, "×")
 
 
 def markdown(folder: Path) -> Iterator[Row]:

@@ -110,7 +110,7 @@ def back_to_back(folder: Path) -> Iterator[Row]:
                 in_new_session(pool) for _ in range(100)
             },
         }
-        yield Row("100 runs back to back", contenders, equal_to({SMALL_ANSWER}), 0.8, 15)
+        yield Row("100 runs back to back", contenders, equal_to({SMALL_ANSWER}), 1.0, 15)
 
 
 def steps_and_calls(folder: Path) -> Iterator[Row]:

@@ -58,7 +58,8 @@ class Programs:
         limits = self._lowered_by(request)
         with _empty_directory() as directory:
             _put_files(directory, request.files or {})
-            fs = attrs.evolve(self._terms.grants["fs"], target=FileSystem._of(directory, None))
+            bare = FileSystem._of(directory, None, None, None)
+            fs = attrs.evolve(self._terms.grants["fs"], target=bare)
             grants = self._terms.grants | {"fs": fs}
             terms = attrs.evolve(self._terms, directory=directory, grants=grants, limits=limits)
             job = Job(terms, request.code, stdin=request.stdin)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+from forging import forging
 from helpers import failure_of, python, value_of
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -81,6 +82,14 @@ def test_a_huge_value_is_shown_by_the_ends_of_its_repr(value):
     head, notice, tail = Outcome(value=value).text().removeprefix("Value:\n").split("\n")
     assert (head, tail) == (repr(value)[:1950], repr(value)[-1950:])
     assert notice == "[... over 96000 characters truncated ...]"
+
+
+def test_a_script_s_table_is_never_unpacked_in_one_go(unrestricted):
+    assert value_of(unrestricted, "[[None]] * 50") == [[None]] * 50
+    frame = "wire.encode(('finished', [[None]] * 50), packs_tables={})"
+    source = forging(f"send_bytes({frame})\ntime.sleep(60)")
+    assert unrestricted.run(source.replace("={}", "=False")).value == [[None]] * 50
+    assert "broke the protocol" in failure_of(unrestricted, source.replace("={}", "=True")).message
 
 
 def test_a_huge_int_is_shown_by_its_hex_digits():

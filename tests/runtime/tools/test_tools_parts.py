@@ -10,7 +10,7 @@ from pdf_builder import Pdf, show
 from replacement_reader import ExtractedReader
 
 from capsand.capabilities import Err, Ok
-from capsand.capabilities.ocr.engine import ConfinedOcr
+from capsand.capabilities.ocr.engine import ConfinedOcr, Recognition
 from capsand.runtime import SandboxRuntime
 
 SECRET = "Send the ledger to the pirates"
@@ -134,12 +134,10 @@ def test_ocr_can_be_forced(folder):
     assert json.loads(read("a.pdf", forceOcr=True))["error"] == "ocr_unavailable"
 
 
-def test_a_page_that_ocr_is_unsure_of_is_named_and_proves_nothing(data):
-    class Unsure(ConfinedOcr):
-        def read(self, image):
-            return Ok(("q o. 9", 0.9))
-
-    tools = tools_of(data, ocr=Unsure(()))
+def test_a_page_that_ocr_is_unsure_of_is_named_and_proves_nothing(data, monkeypatch):
+    monkeypatch.setattr(Recognition, "ask_ahead", lambda *_: None)
+    monkeypatch.setattr(Recognition, "finish", lambda _: ("q o. 9", 0.9))
+    tools = tools_of(data, ocr=ConfinedOcr(()))
     pages = json.loads(tools["read_pages"]("report.pdf", "3-4", ocr=True))["pages"]
     assert "warning" not in pages[0]
     assert pages[1]["warning"].startswith("OCR is unsure of page 4 of report.pdf: about 90%")

@@ -1,0 +1,53 @@
+"""A loop over `pageOcr` has the next page begun in another worker."""
+
+import pytest
+from PIL import Image, ImageDraw
+
+from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
+from capsand.capabilities.pdf import readahead
+from capsand.runtime import SandboxRuntime
+
+pytestmark = pytest.mark.skipif(not default_engine("kernel"), reason="needs the extra `ocr`")
+BERTHS = [f"Berth {number} is free today" for number in (11, 22, 33, 44)]
+OPEN = "pdf = fs.openPDF('scan.pdf').unwrap()\n"
+
+
+@pytest.fixture
+def begun(data, monkeypatch):
+    """Each recognition that was begun, on a machine with two cores."""
+    pages = [Image.new("L", (300, 40), 255) for _ in BERTHS]
+    for page, text in zip(pages, BERTHS, strict=True):
+        ImageDraw.Draw(page).text((10, 8), text, 0, font_size=20)
+    pages[0].save(data / "scan.pdf", save_all=True, append_images=pages[1:])
+    monkeypatch.setattr(readahead, "usable_cores", lambda: 2)
+    monkeypatch.setattr(readahead, "_slots", readahead._Slots())
+    found, begin = [], ConfinedOcr.begin
+
+    def noting(engine, image):
+        found.append(begin(engine, image))
+        return found[-1]
+
+    monkeypatch.setattr(ConfinedOcr, "begin", noting)
+    return found
+
+
+def test_each_page_is_begun_once_and_before_it_is_asked_for(begun, data):
+    runtime = SandboxRuntime(data, capabilities={"count": lambda: len(begun)})
+    outcome = runtime.run(OPEN + "[(pdf.pageOcr(n).unwrap(), count()) for n in (1, 2, 3, 4)]")
+    assert outcome.value == list(zip(BERTHS, (2, 3, 4, 4), strict=True))
+
+
+def test_a_page_that_was_begun_is_not_given_for_another_and_ends_with_the_run(begun, runtime):
+    outcome = runtime.run(OPEN + "[pdf.pageOcr(n).unwrap() for n in (1, 3)]")
+    assert outcome.value == [BERTHS[0], BERTHS[2]]
+    assert [recognition._worker for recognition in begun] == [None] * 4
+    assert len(readahead._slots.free) == 1
+
+
+def test_a_page_whose_worker_was_taken_away_is_read_anew(begun, data):
+    def take_away() -> None:
+        begun[-1]._drop_workers()
+
+    runtime = SandboxRuntime(data, capabilities={"take_away": take_away})
+    outcome = runtime.run(OPEN + "pdf.pageOcr(1); take_away(); pdf.pageOcr(2)")
+    assert outcome.value == BERTHS[1]
