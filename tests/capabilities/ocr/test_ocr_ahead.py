@@ -15,9 +15,9 @@ OPEN = "pdf = fs.openPDF('scan.pdf').unwrap()\n"
 @pytest.fixture
 def begun(data, monkeypatch):
     """Each recognition that was begun, on a machine with two cores."""
-    pages = [Image.new("L", (300, 40), 255) for _ in BERTHS]
+    pages = [Image.new("L", (1200, 300), 255) for _ in BERTHS]
     for page, text in zip(pages, BERTHS, strict=True):
-        ImageDraw.Draw(page).text((10, 8), text, 0, font_size=20)
+        ImageDraw.Draw(page).text((40, 40), text, 0, font_size=24)
     pages[0].save(data / "scan.pdf", save_all=True, append_images=pages[1:])
     monkeypatch.setattr(readahead, "usable_cores", lambda: 2)
     monkeypatch.setattr(readahead, "_slots", readahead._Slots())
@@ -37,6 +37,7 @@ def test_each_page_is_begun_once_and_before_it_is_asked_for(begun, data):
     assert outcome.value == list(zip(BERTHS, (2, 3, 4, 4), strict=True))
 
 
+@pytest.mark.sweep
 def test_a_page_that_was_begun_is_not_given_for_another_and_ends_with_the_run(begun, runtime):
     outcome = runtime.run(OPEN + "[pdf.pageOcr(n).unwrap() for n in (1, 3)]")
     assert outcome.value == [BERTHS[0], BERTHS[2]]
@@ -44,6 +45,7 @@ def test_a_page_that_was_begun_is_not_given_for_another_and_ends_with_the_run(be
     assert len(readahead._slots.free) == 1
 
 
+@pytest.mark.sweep
 def test_a_page_whose_worker_was_taken_away_is_read_anew(begun, data):
     def take_away() -> None:
         begun[-1]._drop_workers()
