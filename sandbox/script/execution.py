@@ -21,6 +21,7 @@ from .host_client import Stopped, host
 from .policy import dynamic, modules
 
 _LONGEST_DESCRIPTION = 1 << 20
+_MAY_FINALIZE = ("__del__", "yield", "logging")
 
 
 class Execution:
@@ -115,7 +116,7 @@ class Execution:
         if request.task == messages.STEP:
             streams.flush_all(is_failing=False)
         else:
-            self._shut_down(has_finalizers=is_plain or "__del__" in text or "yield" in text)
+            self._shut_down(has_finalizers=is_plain or any(word in text for word in _MAY_FINALIZE))
         return frame
 
     def _context(self) -> Context:
@@ -182,9 +183,9 @@ class Execution:
         with streams.closing_all():
             concurrency.wait_for_threads()
             cpython.run_exit_functions()
-            if logging := sys.modules.get("logging"):  # the server forgot its exit function
-                logging.shutdown()
             is_needed = has_finalizers or streams.any_open() or self._may_have_native_files()
+            if is_needed and "logging" in sys.modules:  # the server forgot its exit function
+                sys.modules["logging"].shutdown()
             self._finalize(is_needed=is_needed)
 
     def _may_have_native_files(self) -> bool:
