@@ -21,7 +21,7 @@ from .host_client import Stopped, host
 from .policy import dynamic, modules
 
 _LONGEST_DESCRIPTION = 1 << 20
-_MAY_FINALIZE = ("__del__", "yield", "logging")
+_MAY_FINALIZE = ("__del__", "yield", "logging", "sqlite3")
 
 
 class Execution:

@@ -19,8 +19,8 @@ _COMMON = """
     collections datetime decimal functools itertools json math operator os os.path random re string
     sys time typing _strptime bisect copy csv dataclasses enum heapq io textwrap pathlib fractions
     statistics base64 hashlib uuid pprint glob shutil tempfile zipfile gzip tarfile encodings.cp437
-    pickle xml.etree.ElementTree logging concurrent.futures.thread unittest asyncio
-    multiprocessing.pool multiprocessing.dummy
+    encodings.utf_16_le sqlite3 pickle xml.etree.ElementTree logging concurrent.futures.thread
+    unittest asyncio multiprocessing.pool multiprocessing.dummy
 """
 # `traceback` imports these on first use, which can take longer than a stopped script has to report.
 _FOR_TRACEBACKS = "_colorize unicodedata"
