@@ -1,6 +1,8 @@
 """Reading PDFs from a script, beside the libraries in the caller's own process."""
 
 import io
+import statistics
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from PIL import Image
 
 from capsand.runtime import SandboxRuntime
 
-from .documents import LONG, SHORT
+from ..pdf_quality.engines import read
+from .documents import LONG, PAGE_COUNTS, SHORT
 from .timing import OURS, Figure, Row
 
 OPEN = "pdf = fs.openPDF(name).unwrap()\n"
@@ -94,7 +97,7 @@ def images(folder: Path) -> Iterator[Row | Figure]:
     yield Figure("The size of those PNGs, over that of PyMuPDF's", ratio, 1.1, "×")
 
 
-def markdown(folder: Path) -> Iterator[Row]:
+def markdown(folder: Path) -> Iterator[Row | Figure]:
     options = {"ocr_enabled": False, "keep_headers_footers": True, "extract_links": False}
     parser = LiteParse(output_format="markdown", quiet=True, **options)
 
@@ -119,3 +122,13 @@ def markdown(folder: Path) -> Iterator[Row]:
     }
     is_right = near(with_pypdfium2(folder / SHORT), 0.1)
     yield Row("pageMarkdown of 236 pages", contenders, is_right, 1.5, 5, pause=0.1)
+
+    def cpu_of(engine: str) -> float:
+        with tempfile.TemporaryDirectory() as no_cache:
+            pages = range(1, PAGE_COUNTS[SHORT] + 1)
+            return read(engine, folder / SHORT, pages, True, Path(no_cache)).cpu_seconds
+
+    ratio = statistics.median(cpu_of("capsand") / cpu_of("liteparse") for _ in range(3))
+    yield Figure(
+        "The CPU time of that Markdown, over liteparse's for the whole file", ratio, 1.3, "×"
+    )

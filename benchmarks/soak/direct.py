@@ -196,7 +196,7 @@ def _is_another(token: str) -> Callable[[str], bool]:
 
 
 SHARES = {
-    Mix.arithmetic: 40,
+    Mix.arithmetic: 190,
     Mix.large_value: 4,
     Mix.mistake: 8,
     Mix.files: 8,

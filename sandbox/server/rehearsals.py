@@ -88,24 +88,6 @@ def _charts() -> None:
     sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
 
 
-def _word() -> None:
-    document = sys.modules["docx"].Document()
-    document.add_heading("a"), document.add_paragraph("b"), document.add_table(1, 1).cell(0, 0).text
-    document.save(io.BytesIO())
-
-
-def _slides() -> None:
-    deck = sys.modules["pptx"].Presentation()
-    deck.slides.add_slide(deck.slide_layouts[1]).shapes.title.text = "a"
-    deck.save(io.BytesIO())
-
-
-def _reportlab() -> None:
-    platypus, styles = sys.modules["reportlab.platypus"], sys.modules["reportlab.lib.styles"]
-    paragraph = platypus.Paragraph("<b>a</b>", styles.getSampleStyleSheet()["Normal"])
-    platypus.SimpleDocTemplate(io.BytesIO()).build([paragraph, platypus.Table([["a"]])])
-
-
 def _pillow() -> None:
     sys.modules["PIL.Image"].init()
 
@@ -122,7 +104,6 @@ def _pydantic() -> None:
 
 
 def _pytest() -> None:
-    importlib.import_module("pdb")
     for plugin in importlib.import_module("_pytest.config").default_plugins:
         importlib.import_module(f"_pytest.{plugin}")
 
@@ -144,11 +125,8 @@ IF_GRANTED: dict[str, Callable[[], None]] = {
 }
 _IF_NAMED: dict[str, Callable[[], object]] = {
     "PIL": _pillow,
-    "docx": _word,
     "plotly": _plotly,
-    "pptx": _slides,
     "pydantic": _pydantic,
     "pytest": _pytest,
-    "reportlab": _reportlab,
     "sympy": _sympy,
 }
