@@ -24,8 +24,9 @@ def ocr(folder: Path) -> Iterator[Row]:
         return
     with pypdfium2.PdfDocument(folder / SHORT) as pdf:
         first, *rest = (pdf[n].render(DPI / 72, grayscale=True).to_pil() for n in PAGES)
-    first.save(folder / "scan.pdf", save_all=True, append_images=rest, resolution=DPI)
     first.save(folder / "scan.tif", save_all=True, append_images=rest, dpi=(DPI, DPI))
+    copies = [page.copy() for page in rest]  # Pillow leaves one format's settings on an image
+    first.copy().save(folder / "scan.pdf", save_all=True, append_images=copies, resolution=DPI)
 
     def tesseract() -> list[int]:
         one_core = os.environ | {"OMP_THREAD_LIMIT": "1"}
