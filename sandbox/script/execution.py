@@ -21,7 +21,8 @@ from .host_client import Stopped, host
 from .policy import dynamic, modules
 
 _LONGEST_DESCRIPTION = 1 << 20
-_MAY_FINALIZE = ("__del__", "yield", "logging", "sqlite3")
+# The modules are named here since they are preloaded, so importing one leaves no other trace.
+_SIGNS_OF_FINALIZERS = ("__del__", "yield", "asyncio", "logging", "sqlite3", "tempfile")
 
 
 class Execution:
@@ -30,6 +31,7 @@ class Execution:
         self._inputs: dict[str, object] = {}
         self._steps = 0
         self._has_failed = False
+        self._source = ""
         self._modules_at_first = len(sys.modules)
         main = sys.modules["__main__"] = ModuleType("__main__")
         self._scope = vars(main)
@@ -78,12 +80,12 @@ class Execution:
         headroom.give_back()
         if self._setup.is_plain and self._has_failed and not was_stopped:
             with contextlib.suppress(BaseException):  # the first failure is the one to report
-                self._shut_down(has_finalizers=True)
+                self._shut_down()
         output.flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
             if request.task == messages.RUN and not was_stopped:
-                self._finalize(is_needed=self._may_have_native_files())
+                self._finalize(is_needed=self._may_have_finalizers())
             elif request.task == messages.STEP and streams.any_open():
                 gc.collect()  # or a file that only the failed code held would be finished later
         return frame
@@ -98,6 +100,7 @@ class Execution:
         text = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.without_magics(text) if self._setup.is_notebook else text
         source.remember(filename, text)
+        self._source = text
         faults: list[Report] = []
         try:
             compile_it = compile_plainly if is_plain else compile_script
@@ -116,7 +119,7 @@ class Execution:
         if request.task == messages.STEP:
             streams.flush_all(is_failing=False)
         else:
-            self._shut_down(has_finalizers=is_plain or any(word in text for word in _MAY_FINALIZE))
+            self._shut_down()
         return frame
 
     def _context(self) -> Context:
@@ -178,19 +181,25 @@ class Execution:
             value = await eval(part, self._scope) if _awaits(part) else eval(part, self._scope)
         return value
 
-    def _shut_down(self, *, has_finalizers: bool) -> None:
+    def _shut_down(self) -> None:
         """What the interpreter does as it exits."""
         with streams.closing_all():
             concurrency.wait_for_threads()
             cpython.run_exit_functions()
-            is_needed = has_finalizers or streams.any_open() or self._may_have_native_files()
+            is_needed = self._may_have_finalizers()
             if is_needed and "logging" in sys.modules:  # the server forgot its exit function
                 sys.modules["logging"].shutdown()
             self._finalize(is_needed=is_needed)
 
-    def _may_have_native_files(self) -> bool:
-        """Such as a database, which is left without its journal only if it is closed."""
-        return bool(modules.packages) or len(sys.modules) != self._modules_at_first
+    def _may_have_finalizers(self) -> bool:
+        """Such as a database's, which removes its journal, or the one that ends a gzip file."""
+        return (
+            self._setup.is_plain
+            or bool(modules.packages)
+            or len(sys.modules) != self._modules_at_first
+            or streams.any_open()
+            or any(sign in self._source for sign in _SIGNS_OF_FINALIZERS)
+        )
 
     def _finalize(self, *, is_needed: bool) -> None:
         if is_needed and hasattr(self, "_scope"):

@@ -1,5 +1,7 @@
 """The fork server loads a fixed set of modules, and scripts can't tell but by the time saved."""
 
+import gzip
+
 import pytest
 from helpers import failure_of, value_of
 from waiting import eventually
@@ -41,9 +43,32 @@ def test_buffered_log_records_are_written_at_the_end(loaded, runtime):
     assert outcome.stdout == "first\nlate\n"
 
 
-def test_a_temporary_folder_is_removed_at_the_end(loaded, runtime):
-    outcome = runtime.run("import tempfile\nfolder = tempfile.TemporaryDirectory()")
-    assert (outcome.ok, outcome.changes) == (True, [])
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+def test_a_failed_script_s_database_is_closed(mode, loaded, runtime, data):
+    source = (
+        f"import sqlite3\ndb = sqlite3.connect('a.db')\ndb.execute('pragma journal_mode={mode}')\n"
+        "db.execute('create table t(a)')\ndb.execute('insert into t values (1)')\n1 / 0"
+    )
+    assert "ZeroDivisionError" in failure_of(runtime, source).message
+    assert [path.name for path in data.glob("a.db*")] == ["a.db"]
+
+
+def test_a_failed_script_s_compressed_log_is_left_whole(loaded, runtime, data):
+    (data / "log.gz").write_bytes(gzip.compress(b"old\n"))
+    failure_of(runtime, "import gzip\nlog = gzip.open('log.gz', 'at')\nlog.write('new\\n')\n1 / 0")
+    assert gzip.decompress((data / "log.gz").read_bytes()) == b"old\nnew\n"
+
+
+def test_an_exception_that_nothing_awaited_is_told_at_the_end(loaded, runtime):
+    source = "import asyncio\nf = asyncio.new_event_loop().create_future()\n"
+    assert "ValueError: lost" in runtime.run(source + "f.set_exception(ValueError('lost'))").stderr
+
+
+@pytest.mark.parametrize("kind", ["TemporaryDirectory", "NamedTemporaryFile"])
+@pytest.mark.parametrize("is_ok", [True, False])
+def test_what_is_temporary_is_removed_at_the_end(kind, is_ok, loaded, runtime, data):
+    outcome = runtime.run(f"import tempfile\nheld = tempfile.{kind}()\nassert {is_ok}")
+    assert (outcome.ok, [*data.glob("tmp*")]) == (is_ok, [])
 
 
 def test_a_named_package_brings_its_usual_submodules(data):
