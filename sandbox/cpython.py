@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import signal
 import sys
+import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -21,6 +22,12 @@ def forget_exit_functions() -> None:
 def run_exit_functions() -> None:
     """Without it, what a script gives to `atexit.register` is never called."""
     getattr(atexit, "_run_exitfuncs", lambda: None)()
+
+
+def restart_log_clock(logging: Any) -> None:
+    """Without it, a log record's `relativeCreated` counts from the fork server's start."""
+    is_in_nanoseconds = isinstance(getattr(logging, "_startTime", None), int)  # from Python 3.13
+    logging._startTime = time.time_ns() if is_in_nanoseconds else time.time()
 
 
 def set_signal_handler(number: int, handler: Callable[..., object]) -> None:

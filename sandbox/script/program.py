@@ -103,6 +103,8 @@ class Program:
         sys.dont_write_bytecode = True
         if tempfile := sys.modules.get("tempfile"):
             adaptations.choose_temporary_folder(tempfile)
+        if logging := sys.modules.get("logging"):
+            cpython.restart_log_clock(logging)
         dynamic.is_enforced = setup.restricted
         if not self._surroundings.is_confined:
             audit.refuse_effects(self._surroundings.readable)

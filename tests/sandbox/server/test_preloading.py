@@ -1,6 +1,7 @@
 """The fork server loads a fixed set of modules, and scripts can't tell but by the time saved."""
 
 import gzip
+import time
 
 import pytest
 from helpers import failure_of, value_of
@@ -32,6 +33,12 @@ def test_what_the_server_loads_later_is_not_taken_from_a_script_s_memory(loaded,
     runtime = SandboxRuntime(data, limits=Limits(memory_mb=16))
     assert value_of(runtime, "len(bytearray(14 << 20))") == 14 << 20
     assert failure_of(runtime, "len(bytearray(20 << 20))").kind == "memory"
+
+
+def test_a_log_record_s_relative_time_counts_from_the_run_s_start(loaded, runtime):
+    began = time.time()
+    milliseconds = value_of(runtime, "import logging\nlogging.makeLogRecord({}).relativeCreated")
+    assert 0 <= milliseconds <= 1000 * (time.time() - began)
 
 
 def test_buffered_log_records_are_written_at_the_end(loaded, runtime):
