@@ -55,10 +55,17 @@ class PDF(OpenDocument, Spender):
         limit_read_ahead: Callable[[Container[int]], None] | None = None,
     ) -> None:
         self._directory = directory
-        super().__init__(path, lambda: document.close())
         self._document = document
         self._ocr = ocr
-        self._ocr_ahead = OcrAhead(ocr.engine) if isinstance(ocr.engine, ConfinedOcr) else None
+        ahead = OcrAhead(ocr.engine) if isinstance(ocr.engine, ConfinedOcr) else None
+        self._ocr_ahead = ahead
+
+        def close() -> None:
+            if ahead:
+                ahead.drop()
+            document.close()
+
+        super().__init__(path, close)
         self._limit_read_ahead = limit_read_ahead
 
     @property

@@ -29,7 +29,7 @@ class OcrAhead:
     ) -> Result[str]:
         is_a_loop, self._last = self._last == page - 1, page
         following = range(page + 1, min(page + _MOST_AHEAD, last_page) + 1)
-        self._drop(but=(page, *following))
+        self.drop(but=(page, *following))
         recognition, free_slot = self._begun.pop(page, (None, int))
         free_slot()
         with recognition or self._engine.begin(picture_of(page)) as recognition:
@@ -47,9 +47,9 @@ class OcrAhead:
             except BaseException:
                 free_slot()
                 raise
-            current_budget().at_end(self._drop)
+            current_budget().at_end(self.drop)
 
-    def _drop(self, but: Container[int] = ()) -> None:
+    def drop(self, but: Container[int] = ()) -> None:
         for page in [page for page in self._begun if page not in but]:
             recognition, free_slot = self._begun.pop(page)
             recognition.close()

@@ -3,6 +3,7 @@
 import pytest
 from PIL import Image, ImageDraw
 
+from capsand.capabilities import FileSystem
 from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
 from capsand.capabilities.pdf import readahead
 from capsand.runtime import SandboxRuntime
@@ -43,6 +44,14 @@ def test_a_page_that_was_begun_is_not_given_for_another_and_ends_with_the_run(be
     assert outcome.value == [BERTHS[0], BERTHS[2]]
     assert [recognition._worker for recognition in begun] == [None] * 4
     assert len(readahead._slots.free) == 1
+
+
+@pytest.mark.sweep
+def test_a_page_that_was_begun_ends_when_its_pdf_is_closed(begun, data):
+    with FileSystem(data).openPDF("scan.pdf").unwrap() as pdf:
+        assert pdf.pageOcr(1).unwrap() == BERTHS[0]
+        assert begun[1]._worker
+    assert (begun[1]._worker, len(readahead._slots.free)) == (None, 1)
 
 
 @pytest.mark.sweep
