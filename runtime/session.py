@@ -112,8 +112,14 @@ class Session:
 
     def _between_steps(self, action: Callable[["Staged"], T], otherwise: T) -> T:
         self._job("")  # raises if that would wait for ever, or the session is closed
-        staged = self._staged
-        return Ticket(self._turns).around(lambda: action(staged)) if staged else otherwise
+        if not (staged := self._staged):
+            return otherwise
+
+        def in_its_turn() -> T:
+            self._require_open()  # closing it meanwhile has discarded the stage
+            return action(staged)
+
+        return Ticket(self._turns).around(in_its_turn)
 
     def _job(self, *request: Any) -> Job:
         self._require_open()

@@ -156,6 +156,28 @@ def test_a_run_that_waits_never_starts_once_the_runtime_is_closed(way, data):
     assert not (data / "pdf-renders").exists()
 
 
+def test_a_commit_that_waits_does_not_report_what_closing_discarded_as_landed(data):
+    began, may_end = threading.Event(), threading.Event()
+
+    def hold():
+        began.set()
+        may_end.wait(60)
+
+    runtime = SandboxRuntime(data, capabilities={"hold": hold})
+    session = runtime.session(staged=True)
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            threads.submit(session.run, "fs.writeText('staged.txt', ''); hold()")
+            assert began.wait(60)
+            commit = threads.submit(session.commit)
+            eventually(lambda: session._turns.waiting)
+            runtime.close()
+        finally:
+            may_end.set()
+        assert "is closed" in str(commit.exception(20))
+    assert not (data / "staged.txt").exists()
+
+
 def test_only_the_last_four_unused_fork_servers_are_kept(data):
     in_use = SandboxRuntime(data, modules=["colorsys"])
     session = in_use.session()
