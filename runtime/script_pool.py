@@ -37,7 +37,8 @@ class _ScriptPools:
 
     def release(self, pool: Pool) -> None:
         with self._lock:
-            self._users[pool] = self._users.pop(pool)
+            if pool in self._users:  # another thread may have found it unused already
+                self._users[pool] = self._users.pop(pool)
         self._close_unused()
 
     def _close_unused(self) -> None:

@@ -15,7 +15,7 @@ from processes import is_running, script_server, waiting_runs
 from waiting import eventually
 
 from capsand.capabilities import Err, Ok
-from capsand.runtime import Limits, Outcome, SandboxRuntime
+from capsand.runtime import Limits, Outcome, SandboxRuntime, runner, sandbox_runtime, script_pool
 from capsand.runtime.broker import large_frames
 from capsand.sandbox import wire
 
@@ -190,3 +190,24 @@ def test_only_the_last_four_unused_fork_servers_are_kept(data):
     assert session.run("x").value == 1
     assert SandboxRuntime(data, modules=["bisect"]).run("2").value == 2
     in_use.close()
+
+
+def test_a_runtime_closes_though_another_thread_has_just_let_its_server_go(data, monkeypatch):
+    monkeypatch.setattr(script_pool, "_UNUSED_KEPT", 1)
+    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
+    monkeypatch.setattr(runner, "script_pools", pools)
+    first, second = SandboxRuntime(data, modules=["colorsys"]), SandboxRuntime(data)
+    server, release = script_server(first), pools.release
+
+    def release_after_the_second(pool):
+        pools.release = release
+        second.close()
+        release(pool)
+
+    pools.release = release_after_the_second
+    try:
+        first.close()
+        assert not is_running(server)
+    finally:
+        for pool in pools._users:
+            pool.close()
