@@ -21,8 +21,8 @@ from .host_client import Stopped, host
 from .policy import dynamic, modules
 
 _LONGEST_DESCRIPTION = 1 << 20
-# The modules are named here since they are preloaded, so importing one leaves no other trace.
-_SIGNS_OF_FINALIZERS = ("__del__", "yield", "asyncio", "logging", "sqlite3", "tempfile")
+# Importing a module that is preloaded leaves no other trace.
+_SIGNS_OF_FINALIZERS = ("__del__", "yield", "await", "import")
 
 
 class Execution:
