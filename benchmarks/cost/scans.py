@@ -41,4 +41,4 @@ def ocr(folder: Path) -> Iterator[Row]:
             "Tesseract on one core": tesseract,
         }
         is_right = near(with_pypdfium2(folder / SHORT, [*PAGES]), 0.1)
-        yield Row("OCR of ten pages", contenders, is_right, 1.0, 3, pause=0.1)
+        yield Row("OCR of ten pages", contenders, is_right, 1.0, 2, pause=0.1)
