@@ -92,7 +92,6 @@ class Cluster:
     def _hand_out(self) -> None:
         while self._idle and self._waiting:
             if (actor := self._idle.pop()) in self._doubted:  # it may be on the same dead node
-                self._doubted.remove(actor)
                 self._opening[actor.answer.remote()] = actor
             else:
                 path = self._waiting.popleft()
@@ -109,12 +108,13 @@ class Cluster:
             self._opening[actor.open.remote(self._assignment)] = actor
 
     def _opened(self, call: Any) -> None:
-        actor = self._opening.pop(call)
+        was_doubted = (actor := self._opening.pop(call)) in self._doubted
+        self._doubted.discard(actor)
         try:
             fault = ray.get(call)
         except RayError as error:
             ray.kill(actor)
-            self._failed_starts += 1
+            self._failed_starts += not was_doubted  # it went with its node
             if isinstance(error, RayTaskError) or self._failed_starts >= _ATTEMPTS * self._wanted:
                 raise OSError(
                     "An actor could not start. Every node needs this version of capsand, in the "

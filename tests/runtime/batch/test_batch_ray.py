@@ -152,7 +152,7 @@ def test_a_file_spends_no_tries_on_the_idle_actors_of_a_dead_node(cluster, data,
             printed, said = driver.communicate(timeout=120)
         finally:
             driver.kill()
-    assert json.loads(printed)["ok"], said
+    assert printed and json.loads(printed)["ok"], said
     assert said.count("will be run again") == 1
 
 
