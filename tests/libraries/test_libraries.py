@@ -18,8 +18,10 @@ OURS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 PUBLIC = sorted(SHARED.glob("libraries/*.py"))
 # Scripts write no bytecode, and their temporary files lie in the data directory.
 PASSING = re.compile("__pycache__|^pytest-of-")
-# A full log of calls, and what tqdm and unittest write to stderr.
-EXPECTED = re.compile(r"Only the first \d+ calls|stderr: .*(it/s|\nRan \d+ test)", re.DOTALL)
+# A full log of calls, and what tqdm, unittest and PyTables write to stderr.
+EXPECTED = re.compile(
+    r"Only the first \d+ calls|stderr: .*(it/s|\nRan \d+ test|PickleSecurityWarning)", re.DOTALL
+)
 SECONDS = 120  # on a crowded machine
 
 
@@ -58,7 +60,6 @@ def compare(outcome, folder, case):
 
 
 def test_with_only_its_own_packages_named(case, tmp_path):
-    """In a host of its own, since a fork server lives as long as its host."""
     script, stdin, _, _ = case
     command = [CAPSAND, "run", script, "--json", "--stdin", "-", "--data", tmp_path]
     command += [f"--timeout={SECONDS}", *(f"--allow={name}" for name in modules_of(script))]
