@@ -18,7 +18,8 @@ from .shared_file import SharedFile
 # A worker can't load these: each needs a shared library of the system.
 _LINKED = "binascii bz2 decimal hashlib lzma pyexpat zlib"
 # The standard library imports these on first use, which fails where a worker can open nothing.
-_IMPORTED_LATE = "_strptime copyreg email.parser email.policy heapq unicodedata warnings"
+_IMPORTED_BY_BASICS = "copy heapq inspect"  # by Counter and ExitStack, among others
+_IMPORTED_LATE = "_strptime copyreg email.parser email.policy unicodedata warnings"
 _MODULE_FILE = re.compile(r"^PermissionError: .*\.(py|so)'$")
 
 
@@ -36,7 +37,7 @@ class Program:
         self._host_folder = re.compile(rf"(?:{roots})(?:/[^\s'\"/]+)*/")
         try:
             self._parser = _load(loading.source)
-            for name in loading.modules:
+            for name in (*_IMPORTED_BY_BASICS.split(), *loading.modules):
                 importlib.import_module(name)
             if preload := getattr(self._parser, "preload", None):
                 preload(*loading.settings)

@@ -6,7 +6,7 @@ an alphabet that the network lacks, a line scores less too, or most of its lette
 
 from collections.abc import Iterable
 
-from .recognition import Reading
+from .reading import Reading
 
 _SURE, _SURE_IF_SHORT = 0.94, 0.85  # one doubtful dot weighs much among a few letters
 _NONSENSE = 0.8

@@ -11,7 +11,8 @@ from .detection import Detector
 from .doubt import unsure_share
 from .gutters import parted
 from .order import Piece, lines_of
-from .recognition import Reading, Recognizer
+from .reading import Reading
+from .recognition import Recognizer
 
 _TRIED_BOTH_WAYS = 5
 _UPRIGHT_ODDS = 1.05  # a lone 6 is not a 9 upside down

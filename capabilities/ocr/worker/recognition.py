@@ -1,27 +1,15 @@
 """Reading one upright line of text."""
 
-from typing import NamedTuple
-
 import numpy as np
 from PIL import Image
 
 from .network import Network
+from .reading import Reading
 
 _HEIGHT = 48  # in pixels, as the network takes a line
 _NARROWEST = 16
 _WIDEST = 8000  # some 500 letters; the output takes 9 kB for each pixel of width
 _SURELY_BLANK = 0.9
-
-
-class Reading(NamedTuple):
-    text: str
-    confidence: float  # from 0 to 1
-    skipped: float = 0.0  # the share of the line in which it suspects a letter, but gives none
-
-    @property
-    def evidence(self) -> float:
-        """A score to choose among readings of a line. A wrong one has few or unsure letters."""
-        return len(self.text) * self.confidence**4
 
 
 class Recognizer:

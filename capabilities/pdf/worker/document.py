@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import functools
-import heapq  # noqa: F401 (Counter imports it late, and a worker can import nothing)
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NoReturn
 
