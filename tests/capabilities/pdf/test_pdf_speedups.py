@@ -156,7 +156,7 @@ def test_many_loops_share_the_further_cores(long, data, parsers):
 def test_mixed_and_broken_loops_get_their_own_answers(long, data, parsers):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         for page in [*range(1, 30), *range(90, 121), *range(25, 40), *range(60, 50, -1)]:
-            assert pdf.pageMarkdown(page).value.removeprefix("# ") == f"Page {page}"
+            assert pdf.pageMarkdown(page).value == f"# Page {page}"
             assert (pdf.pageText(page).value, pdf.pageLabel(page)) == (f"Page {page}", str(page))
             scale = 0.1 + page // 10 / 100
             assert pdf.pageImage(page, "a.png", scale).value.height == -(-792 * scale // 1)
