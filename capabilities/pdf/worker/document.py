@@ -99,9 +99,9 @@ class Document:
 
     def markdown(self, number: int, margins: bool = True) -> str:
         try:
-            with self._page(number) as page:
+            with self._framed(number) as (page, frame):
                 structure = self._structure(number, page)
-            return structure.markdown(margins=margins)
+            return structure.markdown(frame, margins=margins)
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # a page that the layout did not foresee still has its text
@@ -110,9 +110,9 @@ class Document:
     def markdown_and_text(self, number: int, margins: bool) -> tuple[str, tuple[str, bool, str]]:
         """Both answers, from one parse of the page."""
         try:
-            with self._page(number) as page:
+            with self._framed(number) as (page, frame):
                 structure = self._structure(number, page, plain := PlainText())
-            return structure.markdown(margins=margins), plain.answer()
+            return structure.markdown(frame, margins=margins), plain.answer()
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # as in `markdown`

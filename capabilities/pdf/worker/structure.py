@@ -39,11 +39,9 @@ class Structure:
         pdf: Any,
         page: Any,
         in_outline: Callable[[str], int | None],
-        unit: float = 1.0,
         plain: PlainText | None = None,
     ) -> None:
-        """`unit` is how many points one unit of the page's own space has. `plain` is filled too."""
-        self._frame = Frame(page, unit)
+        """`plain` is filled too, from the same parse."""
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
         with turning(page) as sheets:
             main, *others = (_read(pdf, sheet, plain, is_tagged=any(tags)) for sheet in sheets)
@@ -58,9 +56,9 @@ class Structure:
                 layout = Layout(contents, [], tags, in_outline, has_margins=False)
                 self._layouts.append((layout, turn.matrix))
 
-    def markdown(self, *, margins: bool) -> str:
+    def markdown(self, frame: Frame, *, margins: bool) -> str:
         def shown(matrix: Any, box: Box) -> Sequence[float]:
-            return self._frame.box_of(on_page(box, matrix))
+            return frame.box_of(on_page(box, matrix))
 
         parts = (
             layout.markdown(functools.partial(shown, matrix), margins=margins)

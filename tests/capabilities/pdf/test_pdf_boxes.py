@@ -79,6 +79,20 @@ def test_a_figures_box_shows_the_figure_on_a_turned_page(tmp_path):
         assert picture(document.pagePng(1, 1, figure.box)).getextrema() == (0, 0)
 
 
+def test_a_figure_in_the_markdown_is_measured_in_points_too(runtime, data):
+    pdf = Pdf()
+    content = pdf.image(Image.new("L", (9, 9)), 200, 150, 100, 500)
+    pdf.page(content + show("Figure 1: The harbour at night", x=100, y=485), "/UserUnit 2")
+    (data / "a.pdf").write_bytes(pdf.bytes())
+    source = "pdf = fs.openPDF('a.pdf').unwrap()\n"
+    source += "pdf.pageFigures(1).unwrap()[0].box, pdf.pageMarkdown(1).unwrap()"
+    box, markdown = value_of(runtime, source)
+    (read_pages,) = (tool for tool in runtime.tools() if tool.__name__ == "read_pages")
+    assert box == (200, 284, 600, 584)
+    assert "![](200,284,600,584)" in markdown
+    assert "![](200,284,600,584)" in read_pages("a.pdf")
+
+
 def test_changing_a_tables_rows_changes_no_later_answer(tmp_path, monkeypatch):
     monkeypatch.setattr("capsand.capabilities.core.connection.version_of", lambda *_: "cached")
     with opened(tmp_path, Pdf().page(TABLE)) as document:
