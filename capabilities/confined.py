@@ -63,7 +63,8 @@ class ConfinedReader:
             raise TypeError("parser must be a class whose constructor takes a binary file")
         if isinstance(modules, str):
             raise TypeError(f"modules must be a list of names, such as [{modules!r}]")
-        self._class, modules = parser, tuple(modules)
+        self._class = parser  # held, since its fork server ends when it is collected
+        modules = tuple(modules)
         self._directory = DataDirectory(root)
         self._parser = Parser(
             source=pickled_parser.pickle_of(parser, modules),

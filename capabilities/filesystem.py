@@ -34,6 +34,11 @@ class Info:
     modifiedAt: datetime
 
 
+def modified_at(status: os.stat_result) -> datetime:
+    seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
+    return datetime.fromtimestamp(seconds, UTC)
+
+
 def _effect_of_opening(arguments: Arguments) -> Effect:
     return "read" if arguments["mode"] in ("r", "rb") else "write"
 
@@ -90,8 +95,7 @@ class FileSystem(Spender):
         """Kind, size and time of last change."""
         with self._directory.locate(path) as place:
             status = place.require()
-            seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
-            return Ok(Info(place.is_file, status.st_size, datetime.fromtimestamp(seconds, UTC)))
+            return Ok(Info(place.is_file, status.st_size, modified_at(status)))
 
     @traits("read", "path")
     @refusals_as_err

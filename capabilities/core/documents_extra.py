@@ -2,7 +2,7 @@
 
 import functools
 
-from ...sandbox.host.launcher import homes_of
+from ...sandbox.host.launcher import are_installed
 from .refusals import refuse
 
 INSTALL_ADVICE = "It needs the extra `documents`: `pip install '.[documents]'` in capsand's clone."
@@ -11,7 +11,7 @@ _LIBRARIES = ("PIL", "docx", "lxml", "olefile", "python_calamine", "xlrd")
 
 @functools.cache
 def is_installed() -> bool:
-    return len(homes_of(_LIBRARIES)) == len(_LIBRARIES)
+    return are_installed(_LIBRARIES)
 
 
 def require(grant: str) -> None:

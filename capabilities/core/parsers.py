@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import homes_of
+from ...sandbox.host.launcher import are_installed, homes_of
 from ...sandbox.host.pool import Pool, check_isolation
 from ...sandbox.messages import Recipe
 from .parser_messages import Loading
@@ -63,7 +63,7 @@ class Parser:
 
     @property
     def is_installed(self) -> bool:
-        return len(homes_of(self._packages)) == len(self._packages)
+        return are_installed(self._packages)
 
     @property
     def pool(self) -> Pool:

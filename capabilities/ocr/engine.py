@@ -3,7 +3,7 @@
 import functools
 import os
 
-from ...sandbox.host.launcher import ConfinementError, package_folders
+from ...sandbox.host.launcher import ConfinementError, are_installed, package_folders
 from ...sandbox.results import Ok, Result
 from ..core.connection import Connection
 from ..core.parsers import Failures, Parser
@@ -39,8 +39,7 @@ def default_engine(isolation: str) -> Ocr | None:
 def _installed_models() -> tuple[str, ...]:
     homes = package_folders(("rapidocr",))
     models = tuple(os.path.join(home, "models", name) for home in homes for name in _MODELS)
-    has_packages = len(package_folders(_PACKAGES)) == len(_PACKAGES)
-    return models if has_packages and all(map(os.path.isfile, models)) else ()
+    return models if are_installed(_PACKAGES) and all(map(os.path.isfile, models)) else ()
 
 
 class ConfinedOcr:

@@ -30,3 +30,9 @@ def paragraph(text: str) -> str:
 def plain_page(text: str) -> str:
     """For a reader that has text and no layout."""
     return "\n".join(map(paragraph, text.split("\n")))
+
+
+def pipe_table(rows: list[list[str]]) -> str:
+    """Of cells that are escaped already. The first row is the header."""
+    header, *body = rows
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))

@@ -3,13 +3,13 @@
 import os
 import stat
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
 
 from ...capabilities.core.refusals import refuse
+from ...capabilities.filesystem import modified_at
 from ...capabilities.fs import moving
 from ...capabilities.fs.directory import explained, split_path
 from ...capabilities.fs.draft import Draft, write_at
@@ -169,6 +169,5 @@ def _name_of(path: str) -> str:
 
 
 def _entry(path: str, status: os.stat_result) -> dict[str, Any]:
-    seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
-    modified = datetime.fromtimestamp(seconds, UTC).isoformat()
+    modified = modified_at(status).isoformat()
     return {"path": printable(path), "sizeBytes": status.st_size, "modifiedAt": modified}

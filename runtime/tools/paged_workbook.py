@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...capabilities.excel.cell_names import cell_name, column_letters
 from ...capabilities.excel.granted import Workbook, hidden_sheets
 from ...capabilities.pdf import escaping
 from ...capabilities.pdf.protocols import PDF
@@ -102,7 +103,7 @@ class _PagedWorkbook(Paged):
             return {
                 "line": row - numbers.start + 1,
                 "sheet": sheet.title,
-                "cell": f"{_letters(column)}{row}",
+                "cell": cell_name(row, column),
                 "context": _around(rows[row], column, context),
             }
 
@@ -162,7 +163,7 @@ class _PagedWorkbook(Paged):
             for number, cells in rows.items():
                 if 2 * len(cells) > fullest:
                     self._top_rows[sheet.name]["topRow"] = {
-                        f"{_letters(column)}{number}": text[:_LONGEST_TOP_CELL]
+                        cell_name(number, column): text[:_LONGEST_TOP_CELL]
                         for column, text in itertools.islice(cells.items(), _MOST_TOP_CELLS)
                     }
                     break
@@ -172,19 +173,14 @@ class _PagedWorkbook(Paged):
 def _table(rows: Rows) -> str:
     """Under the sheet's own letters and numbers, so empty rows and columns can be left out."""
     columns = sorted(set().union(*rows.values()))
-    lines = [["Row", *map(_letters, columns)], ["---"] * (len(columns) + 1)]
+    lines = [["Row", *map(column_letters, columns)]]
     for number, cells in rows.items():
         lines.append([str(number), *(_escaped(cells.get(column, "")) for column in columns)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return escaping.pipe_table(lines)
 
 
 def _escaped(text: str) -> str:
     return "<br>".join(map(escaping.inline, _LINE_BREAK.split(text.strip())))
-
-
-def _letters(column: int) -> str:
-    rest, last = divmod(column - 1, 26)
-    return (_letters(rest) if rest else "") + chr(ord("A") + last)
 
 
 def _around(cells: dict[int, str], column: int, context: str) -> str:

@@ -50,16 +50,18 @@ def cannot_confine(cause: str) -> ConfinementError:
 
 
 def package_folders(names: tuple[str, ...]) -> list[str]:
-    """Where those of the named packages that are installed lie."""
-    specs = [importlib.util.find_spec(name) for name in names]
-    return [os.path.dirname(spec.origin) for spec in specs if spec and spec.origin]
+    """Where those of the named packages that are installed lie. A lone module gives its file."""
+    specs = [spec for name in names if (spec := importlib.util.find_spec(name)) and spec.origin]
+    return [(spec.submodule_search_locations or [str(spec.origin)])[0] for spec in specs]
+
+
+def are_installed(names: tuple[str, ...]) -> bool:
+    return len(package_folders(names)) == len(names)
 
 
 def homes_of(names: tuple[str, ...]) -> tuple[str, ...]:
     """The folders from which those packages can be imported."""
-    specs = [spec for name in names if (spec := importlib.util.find_spec(name)) and spec.origin]
-    paths = [(spec.submodule_search_locations or [str(spec.origin)])[0] for spec in specs]
-    return tuple(map(os.path.dirname, paths))
+    return tuple(map(os.path.dirname, package_folders(names)))
 
 
 class ForkServer:

@@ -89,6 +89,10 @@ def refuse_encrypted() -> NoReturn:
     refuse("encrypted_document", "It is encrypted with a password. Save a copy without one.")
 
 
+def refuse_damaged(error: Exception) -> NoReturn:
+    refuse("invalid_document", f"It is truncated or damaged ({error}). Get another copy.")
+
+
 def _kind_of(file: BinaryIO) -> Kind:
     file.seek(0)
     start = file.read(_START_BYTES)
@@ -99,9 +103,10 @@ def _kind_of(file: BinaryIO) -> Kind:
             return kind
     if start.startswith((b"PK\3\4", b"PK\5\6")) or zipfile.is_zipfile(file):
         return _kind_of_archive(file)
-    if len(start) in (162, 165) and start[0] < 54:  # two sizes, and the length of a user's name
-        return Kind.LOCK if _kind_of_text(start) is Kind.UNKNOWN else _kind_of_text(start)
-    return _kind_of_text(start) if start else Kind.EMPTY
+    kind = _kind_of_text(start) if start else Kind.EMPTY
+    # A lock file has one of two sizes, and starts with the length of a user's name.
+    is_a_lock = kind is Kind.UNKNOWN and len(start) in (162, 165) and start[0] < 54
+    return Kind.LOCK if is_a_lock else kind
 
 
 def _kind_of_container(file: BinaryIO) -> Kind:

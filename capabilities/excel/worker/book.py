@@ -11,8 +11,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, PasswordError
 
 from ....sandbox.wire_tables import in_rows
-from ...core.refusals import refuse
-from ...core.worker.office_files import Kind, refuse_encrypted, require_kind
+from ...core.worker.office_files import Kind, refuse_damaged, refuse_encrypted, require_kind
 from .cells import Value, as_texts, as_values
 from .grid import Grid
 from .ods import Ods
@@ -88,4 +87,4 @@ def _explained() -> Iterator[None]:
     except PasswordError:
         refuse_encrypted()
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
-        refuse("invalid_document", f"It is truncated or damaged ({error}). Get another copy.")
+        refuse_damaged(error)

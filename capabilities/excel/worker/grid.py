@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable
 from datetime import date, datetime, time
 
+from ..cell_names import cell_name
 from .cells import Value
 
 LAST_ROW, LAST_COLUMN = 16_777_216, 16_384  # LibreOffice's largest sheet
@@ -37,7 +38,7 @@ class Grid:
         """For one that has no stored value."""
         self.put(row, column, f"={formula or '?'}")
         self._formulas += 1
-        self._first_formula = self._first_formula or cell_name(row, column)
+        self._first_formula = self._first_formula or cell_name(row + 1, column + 1)
 
     def get(self, row: int, column: int) -> Value:
         values = self._rows.get(row, ())
@@ -89,11 +90,3 @@ class Grid:
 
 def _types(rows: Iterable[list[Value]]) -> Iterable[type]:
     return map(type, itertools.chain.from_iterable(rows))
-
-
-def cell_name(row: int, column: int) -> str:
-    letters, left = "", column + 1
-    while left:
-        left, letter = divmod(left - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row + 1}"

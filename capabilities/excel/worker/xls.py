@@ -8,8 +8,7 @@ from typing import BinaryIO
 
 import xlrd
 
-from ...core.refusals import refuse
-from ...core.worker.office_files import refuse_encrypted
+from ...core.worker.office_files import refuse_damaged, refuse_encrypted
 from .cells import Value
 from .dates import Shown, from_serial, shown_as
 from .grid import Grid
@@ -76,4 +75,4 @@ def _explained() -> Iterator[None]:
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError, IndexError, struct.error) as error:
         if "encrypted" in str(error):
             refuse_encrypted()
-        refuse("invalid_document", f"It is truncated or damaged ({error}). Get another copy.")
+        refuse_damaged(error)

@@ -30,7 +30,7 @@ def suited(frame: Image.Image, target: Format, warn: Callable[[str], None]) -> I
             frame = _in_srgb(frame, profile)
         profile = None
     if frame.mode.endswith("A") and "RGBA" not in target.modes:
-        frame = on_paper(frame)
+        frame = _on_paper(frame)
     if frame.mode not in target.modes:
         wider = "RGBA" if frame.mode == "LA" else "RGB"
         frame = frame.convert(wider if wider in target.modes else target.modes[0])
@@ -38,7 +38,7 @@ def suited(frame: Image.Image, target: Format, warn: Callable[[str], None]) -> I
     return frame
 
 
-def on_paper(frame: Image.Image) -> Image.Image:
+def _on_paper(frame: Image.Image) -> Image.Image:
     """Lay a frame of mode LA or RGBA on white."""
     paper = Image.new(frame.mode.removesuffix("A"), frame.size, "white")
     paper.paste(frame, mask=frame)

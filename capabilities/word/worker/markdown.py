@@ -82,5 +82,4 @@ def _is_within(item: Item, outer: Item) -> bool:
 
 def _table(rows: list[list[Cell]]) -> str:
     cells = [[_written(cell.text, escaping.inline, "<br>") for cell in row] for row in rows]
-    cells.insert(1, ["---"] * len(rows[0]))
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+    return escaping.pipe_table(cells)

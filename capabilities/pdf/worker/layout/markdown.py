@@ -56,8 +56,7 @@ def _table(table: Table, prose: Prose) -> str:
     rows = writing.rows_of(
         table, prose, lambda lines: escaping.inline(prose.join(lines, is_marked=True))
     )
-    rows.insert(1, ["---"] * len(rows[0]))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return escaping.pipe_table(rows)
 
 
 def _figure(figure: Figure, prose: Prose, box: Sequence[float]) -> list[str]:
