@@ -41,11 +41,10 @@ class Order(NamedTuple):
     action: bytes
     worker: int
     seconds: float = 0
-    replaces: int = 0  # with FORK, a worker to stop
     memory_mb: int = 0  # with STOP_AFTER, what the worker may hold until then
 
 
-ORDER = Struct("<cQdQQ")
+ORDER = Struct("<cQdQ")
 FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"

@@ -124,15 +124,13 @@ class ForkServer:
         """A worker that `fork` has yet to order."""
         return Worker(self, next(self._numbers))
 
-    def fork(self, worker: "Worker", in_place_of: int = 0) -> bool:
-        """Order a worker, and the end of the one that it replaces. False if no order went out."""
-        order = messages.ORDER.pack(*Order(messages.FORK, worker.number, replaces=in_place_of))
+    def fork(self, worker: "Worker") -> None:
+        """Order a worker. If the order can't go out, it shows as one that is closed."""
+        order = messages.ORDER.pack(*Order(messages.FORK, worker.number))
         try:
             send_with_descriptors(self._control, order, worker.far_end.fileno())
-            return True
         except OSError as error:
             worker.lacks_a_descriptor = error.errno == errno.EMFILE
-            return False  # it shows as a closed worker
         finally:
             worker.far_end.close()
 
@@ -282,10 +280,8 @@ class Worker:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""
         return self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
 
-    def close(self, *, is_stopped: bool = False) -> None:
+    def close(self) -> None:
         self.channel.when_slow = self.channel.serve_trap = None
-        if is_stopped and self._let_go.detach():
-            _close(self._received, self.channel.socket)
         self._let_go()
         self.when_closed()
 

@@ -58,7 +58,7 @@ class Pool:
         for _ in range(_ATTEMPTS):
             with self._lock:
                 server = self._live_server()
-                worker = self._spares.popleft() if self._spares else self._fork(server)[0]
+                worker = self._spares.popleft() if self._spares else self._fork(server)
             if self._is_ready(worker):
                 if not self._spares:
                     self.refill()
@@ -79,20 +79,13 @@ class Pool:
 
     def replace(self, worker: Worker) -> None:
         """Close a worker, and order another."""
-        is_stopped = False
-        with self._lock:
-            has_room = len(self._spares) < self._spares_wanted
-            if self._planned and has_room and worker.server is self._server:
-                spare, is_stopped = self._fork(worker.server, in_place_of=worker.number)
-                self._spares.append(spare)
-        worker.close(is_stopped=is_stopped)
-        if len(self._spares) < self._spares_wanted:
-            self.refill()
+        worker.close()
+        self.refill()
 
     def refill(self) -> None:
         with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so
             while self._server and len(self._spares) < self._spares_wanted:
-                self._spares.append(self._fork(self._server)[0])
+                self._spares.append(self._fork(self._server))
 
     def close(self) -> None:
         if server := self._let_go():
@@ -112,9 +105,10 @@ class Pool:
                 self._recipe.packages.preloaded.remove(str(error))
         return self._server
 
-    def _fork(self, server: ForkServer, in_place_of: int = 0) -> tuple[Worker, bool]:
+    def _fork(self, server: ForkServer) -> Worker:
         worker, self._planned = self._planned or server.plan(), None
-        return worker, server.fork(worker, in_place_of)
+        server.fork(worker)
+        return worker
 
     def _is_ready(self, worker: Worker) -> bool:
         worker.channel.deadline = time.monotonic() + START_SECONDS

@@ -151,7 +151,6 @@ class _Server:
     def _obey(self, order: Order, descriptor: int | None = None) -> None:
         number = order.worker
         if order.action == messages.FORK and descriptor is not None:
-            self._stop(order.replaces)
             try:
                 self._pids[number] = os.fork() or self._life.live(descriptor)
             except OSError:

@@ -49,11 +49,6 @@ def cap_cpu(seconds: float) -> None:
     _lower(resource.RLIMIT_CPU, math.ceil(min(seconds, 1e9)) + 2)
 
 
-def warm() -> None:
-    """Run the code that sets a job's limits, and change nothing."""
-    cap_address_space(_LARGEST)
-
-
 def address_space_in_use() -> int:
     """This process's size, as the least limit under which it can grow. Needs no /proc."""
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)

@@ -89,7 +89,6 @@ class WorkerLife:
     def _serve(self) -> None:
         if not self._channel.has_news(within=_IDLE_SECONDS):
             self._program.warm()
-            rlimits.warm()
         data, files = receive_with_descriptors(self._channel.socket, messages.ALLOWANCE.size)
         allowance = messages.Allowance(*messages.ALLOWANCE.unpack(data))
         # The limit comes after the job, since decoding takes twice the room that its value does.
