@@ -9,7 +9,10 @@ import sysconfig
 from ...sandbox.host.launcher import PACKAGE_FOLDER, package_folders
 
 _OUR_FOLDERS = ("runtime", "capabilities", "sandbox")
-_DEPENDENCIES = ("RestrictedPython", "attr", "attrs", "chardet", "pypdfium2", "pypdfium2_raw")
+_DEPENDENCIES = (
+    *("RestrictedPython", "attr", "attrs", "chardet", "cloudpickle", "packaging"),
+    *("pypdfium2", "pypdfium2_raw"),
+)
 
 
 def protected_paths(root: str) -> list[str]:

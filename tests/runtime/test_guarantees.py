@@ -1,6 +1,7 @@
 """The eight guarantees of docs/security.md, with the language layer off."""
 
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -117,6 +118,20 @@ codes, fs.writeText("tools/env2", "x"), fs.isFile("tools/env/pyvenv.cfg")
     command = [data / "tools/env/bin/python", "-c", host, data, *packages]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout == "({'permission_denied'}, Ok(None), True)\n", result.stderr
+
+
+@pytest.mark.parametrize("name", ["chardet", "cloudpickle", "packaging"])
+def test_a_dependency_outside_site_packages_is_never_written(data, name):
+    shutil.copytree(__import__(name).__path__[0], data / "libs" / name)  # as `pip --target` does
+    host = """
+import sys
+sys.path.insert(0, sys.argv[1] + "/libs")
+from capsand.runtime import SandboxRuntime
+source = "fs.writeText(f'libs/{name}/__init__.py', '').isErr, fs.writeText('libs/a', '').isErr"
+print(SandboxRuntime(sys.argv[1], restricted=False).run(source, inputs={"name": sys.argv[2]}).value)
+"""
+    result = python(host, data, name)
+    assert result.stdout == "(True, False)\n", result.stderr
 
 
 # 2. Nothing of the host (test_kernel_boundary.py has the network, processes and signals)
