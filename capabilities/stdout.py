@@ -1,6 +1,6 @@
 """The `stdout` capability."""
 
-from ..sandbox import messages
+from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
 from .core.budget import Spender, current_budget
 from .core.interface import capability, traits

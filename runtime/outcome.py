@@ -11,8 +11,8 @@ import attrs
 
 from ..capabilities.core.changes import Change
 from ..sandbox.results import Err, Ok
-from .excerpts import end_of, least_length
-from .transcript import notice, printable, shortened
+from .runs.excerpts import end_of, least_length
+from .runs.transcript import notice, printable, shortened
 
 Kind = Literal[
     "syntax", "policy", "exception", "err", "timeout", "memory", "limit", "crash", "interrupted"

@@ -10,21 +10,21 @@ from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.word.protocols import WordReader
-from ..sandbox import messages
 from ..sandbox.cores import usable_cores
 from ..sandbox.host.launcher import ConfinementError
 from ..sandbox.host.pool import check_isolation
-from .admission import Gate
+from ..sandbox.protocol import messages
 from .describe.catalogue import Catalogue
-from .grants import OnCall, Terms, choose_grants
-from .interpreter import Interpreter
-from .job import Job, OnOutput
 from .limits import Limits
 from .outcome import Failure, Outcome
-from .runner import Runner
-from .script_pool import script_pools
+from .runs.admission import Gate
+from .runs.grants import OnCall, Terms, choose_grants
+from .runs.interpreter import Interpreter
+from .runs.job import Job, OnOutput
+from .runs.runner import Runner
+from .runs.script_pool import script_pools
+from .runs.time_zones import find_time_zone
 from .session import Session
-from .time_zones import find_time_zone
 
 _NO_BOUNDARY = 'isolation="process": this run had limits and the policy, but no kernel boundary.'
 

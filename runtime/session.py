@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..capabilities.core.budget import RUNNING
 from ..capabilities.core.changes import Change
-from ..sandbox import messages
 from ..sandbox.host import forks
+from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
-from .admission import Gate, Ticket
-from .grants import Terms
-from .interpreter import Interpreter
-from .job import Job, OnOutput
 from .outcome import Outcome
+from .runs.admission import Gate, Ticket
+from .runs.grants import Terms
+from .runs.interpreter import Interpreter
+from .runs.job import Job, OnOutput
 
 if TYPE_CHECKING:
     from ..capabilities.fs.workspace import Workspace
-    from .staged import Staged
+    from .runs.staged import Staged
 
 T = TypeVar("T")
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
@@ -176,6 +176,6 @@ class Session:
 
 
 def _new_stage(terms: Terms) -> "Staged":
-    from .staged import Staged
+    from .runs.staged import Staged
 
     return Staged(terms)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from . import wire
-from .channel import Channel
+from .protocol import wire
+from .protocol.channel import Channel
 
 HEADROOM_MB = 8  # above a worker's allowance, so that it has room to say that it ran out
 

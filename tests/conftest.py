@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from make_report import report
 
-from capsand.runtime import SandboxRuntime, interpreter
+from capsand.runtime import SandboxRuntime
+from capsand.runtime.runs import interpreter
 
 
 def pytest_configure(config):

@@ -8,10 +8,10 @@ import time
 import weakref
 from typing import Any, NoReturn, Self
 
-from ...sandbox import messages, wire
-from ...sandbox.channel import Closed, Expired
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
+from ...sandbox.protocol import messages, wire
+from ...sandbox.protocol.channel import Closed, Expired
 from ...sandbox.results import Err, Ok, UnwrapError
 from . import worker_cap
 from .annotations import spell

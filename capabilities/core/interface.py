@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 
-from ...sandbox import messages
+from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok
 from . import scopes
 from .annotations import CAPABILITY_MARK, bare, conform, name_of, spell

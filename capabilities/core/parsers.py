@@ -7,7 +7,7 @@ import attrs
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import are_installed, homes_of
 from ...sandbox.host.pool import Pool, check_isolation
-from ...sandbox.messages import Recipe
+from ...sandbox.protocol.messages import Recipe
 from .parser_messages import Loading
 
 DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024

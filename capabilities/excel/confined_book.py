@@ -3,7 +3,7 @@
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any
 
-from ...sandbox import wire
+from ...sandbox.protocol import wire
 from ..core.budget import current_budget
 from ..core.connection import Connection
 from ..core.parsers import Parser

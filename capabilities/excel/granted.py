@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...sandbox import messages
+from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
 from ..core.budget import Spender

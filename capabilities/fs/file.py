@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Callable
 from typing import Self
 
+from ...sandbox.protocol.wire import MAX_VALUE_BYTES
 from ...sandbox.results import Err, Ok, Result, UnwrapError
-from ...sandbox.wire import MAX_VALUE_BYTES
 from ..core.budget import Spender, current_budget
 from ..core.interface import capability, hook, traits
 from ..core.refusals import refusals_as_err, refuse

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import attrs
 
 from ...sandbox.paths import COMMIT_FOLDER
+from ...sandbox.protocol.wire import MAX_VALUE_BYTES, TooLarge
 from ...sandbox.results import UnwrapError
-from ...sandbox.wire import MAX_VALUE_BYTES, TooLarge
 from ..core.budget import current_budget
 from ..core.refusals import refuse
 from .directory import MAX_DEPTH, DataDirectory, split_path, unless_short_of_means

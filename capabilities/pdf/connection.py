@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import Any
 
-from ...sandbox.channel import Expired
+from ...sandbox.protocol.channel import Expired
 from ..core.budget import current_budget
 from ..core.cache import MOST_BYTES_OF_ONE, Cache, size_of
 from ..core.connection import Connection

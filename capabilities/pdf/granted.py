@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from contextvars import ContextVar
 from typing import Any, NamedTuple, cast
 
-from ...sandbox import messages
+from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok, Result
 from ..core.budget import Spender
 from ..core.cache import Cache

@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...sandbox import wire
-from ...sandbox.channel import Closed, Expired
 from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker
+from ...sandbox.protocol import wire
+from ...sandbox.protocol.channel import Closed, Expired
 from ..core.budget import current_budget
 from ..core.parser_messages import Question
 

@@ -1,6 +1,6 @@
 """What scripts hold of any Word reader. Paths and paragraph numbers are checked first."""
 
-from ...sandbox import messages
+from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
 from ..core.budget import Spender

@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
-from capsand.sandbox import wire
+from capsand.sandbox.protocol import wire
 from capsand.sandbox.results import Err, Ok
 
 from ..target import target

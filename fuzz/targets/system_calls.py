@@ -14,9 +14,10 @@ from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.fs.workspace import Workspace
 from capsand.runtime import Limits
 from capsand.runtime.broker.system.worker_files import WorkerFiles
-from capsand.sandbox import messages, paths, wire
+from capsand.sandbox import paths
 from capsand.sandbox.host.launcher import Worker
 from capsand.sandbox.host.listener import Listener, Trap
+from capsand.sandbox.protocol import messages, wire
 from capsand.sandbox.server.linux.trapping import trapped_calls
 
 from ..target import scratch, target

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import attrs
 
 from ...sandbox.host.launcher import ConfinementError
-from ..job import Job
-from ..runner import Runner
+from ..runs.job import Job
+from ..runs.runner import Runner
 from .lines import Batch, Line
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from ..outcome import Outcome
-from ..transcript import printable
+from ..runs.transcript import printable
 
 FORMAT = 1
 _FIELDS = (

@@ -6,9 +6,9 @@ from concurrent.futures import Future
 
 import attrs
 
-from ..admission import Gate
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.admission import Gate
+from ..runs.runner import Runner
 from .lines import Batch, Line
 from .threads import Crew, usual_width
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.runner import Runner
 from .threads import Crew, usual_width
 
 _AHEAD = 8  # runs queued for each thread: enough to outlast a slow run, few enough to bound memory

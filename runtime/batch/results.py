@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from typing import BinaryIO, NoReturn, Self
 
-from ..transcript import printable
+from ..runs.transcript import printable
 from .lines import FORMAT, Batch, Line
 
 ROLES = ("plan", "draft")  # of the hidden files beside the results

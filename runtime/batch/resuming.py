@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
-from ..transcript import printable
+from ..runs.transcript import printable
 from .lines import Batch
 from .plan import Plan
 from .results import ResultsFile

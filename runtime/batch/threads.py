@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from typing import Any, Self
 
-from ...sandbox import messages
 from ...sandbox.cores import usable_cores
-from ..interpreter import Interpreter
-from ..job import SECONDS_TO_FINISH, Job
+from ...sandbox.protocol import messages
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.interpreter import Interpreter
+from ..runs.job import SECONDS_TO_FINISH, Job
+from ..runs.runner import Runner
 
 _Order = tuple[Future[Outcome], Job, contextvars.Context]
 

@@ -13,7 +13,7 @@ from ...capabilities.core.interface import Member, is_secret
 from ...capabilities.fs.directory import MAX_PATH_CHARS, DataDirectory
 from ...sandbox.results import UnwrapError
 from ..outcome import Call
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from .handles import Held
 
 _SEVERAL = (list, tuple, set, frozenset, dict)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 from ...capabilities.built_in import INTERFACES, member_named
 from ...capabilities.core.interface import Arguments, Effect, Member
 from ...capabilities.core.refusals import Unreadable
-from ...sandbox import messages, paths, wire
+from ...sandbox import paths
+from ...sandbox.protocol import messages, wire
 from ...sandbox.results import Err, UnwrapError
-from ..grants import Terms
-from ..job import Job
 from ..outcome import Call
-from ..transcript import shortened
+from ..runs.grants import Terms
+from ..runs.job import Job
+from ..runs.transcript import shortened
 from .call_log import bounded_call, describe_call, plain, with_real_paths
 from .handles import Handles, Held
 from .host_paths import without_host_paths

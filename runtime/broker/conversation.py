@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, cast
 import attrs
 
 from ...capabilities.core.budget import pass_on
-from ...sandbox import gil_fairness, messages, wire
-from ...sandbox.channel import Channel, Closed, Expired
+from ...sandbox import gil_fairness
 from ...sandbox.host.launcher import Worker, describe_exit, log_fault
 from ...sandbox.program import HEADROOM_MB
-from ..job import Job
+from ...sandbox.protocol import messages, wire
+from ...sandbox.protocol.channel import Channel, Closed, Expired
 from ..outcome import Failure, Kind
-from ..transcript import Transcript, printable, shortened
+from ..runs.job import Job
+from ..runs.transcript import Transcript, printable, shortened
 from .calls import Broker, LimitPassed
 from .displays import Displays
 

@@ -3,9 +3,9 @@
 import json
 
 from ...capabilities.core.budget import Budget
-from ...sandbox import messages, wire
+from ...sandbox.protocol import messages, wire
 from ..outcome import as_json
-from ..transcript import Transcript, printable
+from ..runs.transcript import Transcript, printable
 
 _MOST_DISPLAYS = 1000  # beside those that have a picture, which `stdout.image` counts
 _PLAIN, _JSON = "text/plain", "application/json"

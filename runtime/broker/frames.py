@@ -12,7 +12,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from ...sandbox import messages, wire
+from ...sandbox.protocol import messages, wire
 
 _OF_A_FRAME = ("pandas", "polars", "numpy", "pyarrow", "dateutil", "pytz")
 _OF_VALUES = ("builtins", "collections", "copyreg", "datetime", "decimal", "uuid", "zoneinfo")

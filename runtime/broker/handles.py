@@ -13,7 +13,8 @@ from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, nam
 from ...capabilities.core.budget import current_budget
 from ...capabilities.core.interface import Interface, interface_of
 from ...capabilities.core.refusals import refuse
-from ...sandbox import gil_fairness, messages, wire
+from ...sandbox import gil_fairness
+from ...sandbox.protocol import messages, wire
 from ...sandbox.results import Err, UnwrapError
 
 

@@ -8,7 +8,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...sandbox import wire
+from ...sandbox.protocol import wire
 
 _STEP = 1 << 20  # bytes that are worked on in one call, which keeps the interpreter lock
 _ITEMS_BETWEEN_CHECKS = 2000

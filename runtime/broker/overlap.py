@@ -8,8 +8,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .. import awaiting
-from ..job import Job
+from ..runs import awaiting
+from ..runs.job import Job
 
 # Given a function that returns or raises as the call did, gives the frame that answers it.
 Finish = Callable[[Callable[[], object]], bytes]

@@ -15,7 +15,7 @@ from ..batch.matching import matching_files
 from ..batch.results import ROLES, beside
 from ..batch.resuming import resume
 from ..batch.tally import Tally
-from ..runner import Runner
+from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .options import (
     add_command,

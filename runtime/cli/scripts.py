@@ -8,10 +8,10 @@ from typing import Any
 
 import attrs
 
-from ..job import Job
 from ..outcome import Outcome, value_text
+from ..runs.job import Job
+from ..runs.transcript import printable
 from ..sandbox_runtime import SandboxRuntime, runner_of
-from ..transcript import printable
 from .doctor import examine
 from .options import (
     add_command,
@@ -89,7 +89,7 @@ def _run(options: Any) -> int:
 
 
 def _dry_run(runtime: SandboxRuntime, source: str, given: dict[str, Any]) -> tuple[Outcome, str]:
-    from ..staged import perform_dry
+    from ..runs.staged import perform_dry
 
     return perform_dry(Job(runner_of(runtime).terms, source, **given))
 

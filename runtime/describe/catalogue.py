@@ -8,7 +8,7 @@ from typing import Any
 from ...capabilities.built_in import PROTOCOLS, YIELDING_CLASSES
 from ...capabilities.core.annotations import bare, fields_of, is_text_on_the_wire, name_of
 from ...capabilities.core.interface import Interface, Member, interface_of
-from ..grants import Grant
+from ..runs.grants import Grant
 
 
 class Catalogue:

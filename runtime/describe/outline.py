@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...capabilities.core.interface import Member
-from ...sandbox import messages
-from ..grants import Terms
+from ...sandbox.protocol import messages
+from ..runs.grants import Terms
 from .catalogue import Catalogue
 
 _LEGEND = "Members, with their required arguments. Those after `Result:` give one."

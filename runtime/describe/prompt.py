@@ -6,8 +6,8 @@ from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
 from ...capabilities.core.interface import Interface, Member
-from ...sandbox import messages
-from ..grants import Terms
+from ...sandbox.protocol import messages
+from ..runs.grants import Terms
 from .catalogue import Catalogue
 from .outline import outline
 

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Mapping
 from ...capabilities.built_in import INTERFACES, PROTOCOLS, RECORD_OWNERS, RECORDS
 from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, spell
 from ...capabilities.core.interface import Interface, Member
-from ...sandbox import messages
+from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok
-from ..grants import Grant
+from ..runs.grants import Grant
 from .catalogue import Catalogue
 
 _PREAMBLE = """\

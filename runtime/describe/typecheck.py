@@ -12,9 +12,9 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from ..grants import Terms
 from ..outcome import Failure
-from ..transcript import printable, shortened
+from ..runs.grants import Terms
+from ..runs.transcript import printable, shortened
 from .catalogue import Catalogue
 from .stub import stubs
 

@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 
 from ...capabilities.core.interface import function_interface
-from ...sandbox import wire
+from ...sandbox.protocol import wire
 from ...sandbox.results import Err, Ok
 from ..broker.handles import as_data
-from ..grants import GLOBALS, Grant, Terms
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.grants import GLOBALS, Grant, Terms
+from ..runs.runner import Runner
 from . import tool_names
 
 Tool = Callable[..., Any]

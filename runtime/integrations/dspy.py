@@ -12,8 +12,8 @@ from dspy.utils.callback import with_callbacks
 
 from ...capabilities.core.annotations import CAPABILITY_MARK
 from ...capabilities.core.interface import function_interface
-from ..grants import check_name
 from ..outcome import show
+from ..runs.grants import check_name
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from . import dspy_bridge as bridge
 from .agent_session import AgentSession, SetupFailed, Step, Tool, check_crosses, taken_names

@@ -10,7 +10,7 @@ from smolagents import ActionStep, CodeAgent
 from smolagents.local_python_executor import CodeOutput, InterpreterError, PythonExecutor
 from smolagents.utils import truncate_content
 
-from ..grants import check_name
+from ..runs.grants import check_name
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from . import pictures
 from .agent_session import AgentSession, SetupFailed, Step, Tool, check_crosses, taken_names

@@ -14,7 +14,7 @@ from ...capabilities.fs import moving
 from ...capabilities.fs.directory import explained, split_path
 from ...capabilities.fs.draft import Draft, write_at
 from ...sandbox.paths import is_unlisted
-from ..transcript import printable
+from ..runs.transcript import printable
 from .answers import JsonAnswer
 from .call import Call
 from .disk import walk

@@ -13,10 +13,10 @@ from ...capabilities.fs.directory import DataDirectory, explained, split_path
 from ...capabilities.fs.draft import write_whole
 from ...capabilities.fs.scratch import Scratch
 from ...sandbox.results import UnwrapError
-from ..job import Job
 from ..limits import Limits
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.job import Job
+from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .bodies import RunCodeRequest
 from .limits import MB, ServiceLimits

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import attrs
 from starlette.responses import Response
 
-from ..job import Job, OnOutput
 from ..outcome import Outcome
+from ..runs.job import Job, OnOutput
 from .answers import JsonAnswer
 from .bodies import Body, RunCodeRequest, RunRequest
 from .call import Call

@@ -19,8 +19,8 @@ from sse_starlette.sse import AppStatus
 from starlette.types import Message
 
 from ..integrations.mcp import server_for
-from ..job import Job
 from ..outcome import Outcome
+from ..runs.job import Job
 from ..tools.access import Progress
 from ..tools.answers import Answer, failure_answer
 from ..tools.scripts import Scripts

@@ -12,7 +12,7 @@ import attrs
 
 from ...capabilities.core.refusals import refuse
 from ...capabilities.fs.directory import DataDirectory, explained
-from ..runner import Runner
+from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .call import Call
 from .disk import Disk

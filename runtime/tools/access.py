@@ -17,7 +17,7 @@ from ...capabilities.pdf.granted import PDF
 from ...sandbox.results import Err, Result, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
-from ..job import Job
+from ..runs.job import Job
 from .cursors import digest
 from .scripts import Scripts
 

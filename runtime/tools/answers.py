@@ -7,7 +7,7 @@ import attrs
 
 from ...capabilities.image.shrinking import Picture
 from ...sandbox.results import UnwrapError
-from ..transcript import printable, shortened
+from ..runs.transcript import printable, shortened
 
 MAX_PAYLOAD_BYTES = 512 << 10
 _MOST_RESULT_BYTES = 990_000  # Claude Desktop refuses a result of over 1 MB

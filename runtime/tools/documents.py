@@ -5,7 +5,7 @@ import collections
 import attrs
 
 from ...capabilities.pdf.protocols import PDF as Records
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from .access import Access
 from .answers import MAX_PAYLOAD_BYTES, Answer, json_answer
 from .cursors import LIFETIME_SECONDS

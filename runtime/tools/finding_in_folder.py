@@ -13,7 +13,7 @@ import attrs
 
 from ...capabilities.core.refusals import refuse
 from ...sandbox.results import UnwrapError
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from . import cursors
 from .access import Access
 from .answers import Answer, json_answer

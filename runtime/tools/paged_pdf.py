@@ -10,7 +10,7 @@ from ...capabilities.pdf.granted import PDF, can_read_scans, read_ahead_only, re
 from ...capabilities.pdf.page_ocr import refuse_without_engine
 from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from .access import Access
 from .answers import encodable, room_taken
 from .paged import HIDDEN, UNREAD, UNSURE, Paged, PageText, ReadOptions, spares_other_pages

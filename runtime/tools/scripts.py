@@ -7,9 +7,9 @@ import attrs
 
 from ...capabilities.core.refusals import refuse
 from ...sandbox.host import forks
-from ..job import Job
 from ..outcome import Outcome
-from ..runner import Runner
+from ..runs.job import Job
+from ..runs.runner import Runner
 from ..session import Session
 
 MOST_SESSIONS = 8

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from ...capabilities.core.refusals import refuse
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from .answers import HOW_TO_NAME_PAGES, fail
 
 Pages = int | str | list[int]

@@ -7,10 +7,10 @@ import attrs
 from ...capabilities.core.png import size_of_png
 from ...capabilities.image.shrinking import fitted
 from ...sandbox.results import Err, Ok
-from ..excerpts import least_length
 from ..outcome import Outcome, with_value_cut
 from ..outcome import as_json as json_form
-from ..transcript import shortened
+from ..runs.excerpts import least_length
+from ..runs.transcript import shortened
 from .access import Access
 from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, room_for_pictures, size_of
 

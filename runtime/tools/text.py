@@ -10,7 +10,7 @@ from typing import Annotated
 from ...capabilities.pdf.argument_checks import check_page
 from ...capabilities.pdf.granted import read_ahead_only
 from ...sandbox.results import UnwrapError
-from ..transcript import shortened
+from ..runs.transcript import shortened
 from .access import Access
 from .answers import Answer, size_of, text_answer
 from .definition import Between

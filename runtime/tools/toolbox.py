@@ -16,8 +16,8 @@ from ...capabilities.core.budget import RUNNING
 from ...sandbox.results import UnwrapError
 from ..broker.calls import LimitPassed
 from ..describe.prompt import describe, describe_briefly
-from ..job import Job
-from ..runner import Runner
+from ..runs.job import Job
+from ..runs.runner import Runner
 from .access import Access, Progress
 from .answers import Answer, ToolFailure, failure_answer
 from .definition import Tool

@@ -14,9 +14,9 @@ import time
 import weakref
 from collections.abc import Callable
 
-from .. import messages
-from ..channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptors
-from ..messages import Order, Recipe
+from ..protocol import messages
+from ..protocol.channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptors
+from ..protocol.messages import Order, Recipe
 from . import forks
 from .listener import Listener
 

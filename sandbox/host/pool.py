@@ -8,8 +8,8 @@ import time
 import weakref
 from collections import deque
 
-from .. import messages
-from ..channel import Closed, Expired
+from ..protocol import messages
+from ..protocol.channel import Closed, Expired
 from . import forks
 from .launcher import START_SECONDS, ForkServer, Unforkable, Worker, cannot_confine, log_fault
 

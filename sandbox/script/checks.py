@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Collection, Iterator, Mapping
 
-from .. import messages
-from ..messages import Findings, Report, Setup
+from ..protocol import messages
+from ..protocol.messages import Findings, Report, Setup
 from . import proxies
 from .compiler import ENTRY
 from .policy.names import instead_of, list_grants

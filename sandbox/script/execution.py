@@ -8,9 +8,10 @@ import traceback
 from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
-from .. import cpython, messages, wire
-from ..messages import Finished, Report, Request, Setup
+from .. import cpython
 from ..paths import SCRIPT
+from ..protocol import messages, wire
+from ..protocol.messages import Finished, Report, Request, Setup
 from ..results import Err, Ok
 from . import checks, concurrency, failures, headroom, output, plain, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script

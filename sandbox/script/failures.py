@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator, Mapping
 from types import FrameType, TracebackType
 from typing import Any
 
-from .. import wire
-from ..messages import Report
+from ..protocol import wire
+from ..protocol.messages import Report
 from ..results import UnwrapError
 from . import hints, locations
 from .host_client import Stopped

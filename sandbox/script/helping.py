@@ -2,7 +2,7 @@
 
 import contextlib
 
-from .. import messages
+from ..protocol import messages
 from . import proxies
 from .host_client import host
 

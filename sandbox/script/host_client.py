@@ -9,8 +9,9 @@ from threading import RLock, get_ident
 from types import FrameType
 from typing import Any
 
-from .. import cpython, messages, wire
-from ..channel import Channel
+from .. import cpython
+from ..protocol import messages, wire
+from ..protocol.channel import Channel
 
 _ALARM = int(signal.SIGALRM)
 _MOST_WARNINGS = 20

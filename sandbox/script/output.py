@@ -6,7 +6,7 @@ import io
 import sys
 from typing import Any
 
-from .. import messages
+from ..protocol import messages
 from . import locations
 from .files.mount import mount
 from .host_client import host

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from .. import messages, wire
+from ..protocol import messages, wire
 from .host_client import host
 
 _LEAST_PATIENCE_SECONDS = 0.005

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
-from .. import messages
+from ..protocol import messages
 from . import failures, output
 from .host_client import host
 from .policy import dynamic

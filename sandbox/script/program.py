@@ -7,11 +7,12 @@ import socket
 import sys
 from typing import Any
 
-from .. import cpython, messages, wire
-from ..channel import Channel
+from .. import cpython
 from ..cores import usable_cores
-from ..messages import Request, Setup
 from ..program import Surroundings
+from ..protocol import messages, wire
+from ..protocol.channel import Channel
+from ..protocol.messages import Request, Setup
 from ..results import Err, Ok, Result, UnwrapError
 from . import adaptations, discards, failures, library, locations, own_modules, plain, proxies
 from .deferring import awaitable, gathering

@@ -14,7 +14,8 @@ from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from types import FunctionType, MethodType
 from typing import Any
 
-from .. import messages, paths, wire
+from .. import paths
+from ..protocol import messages, wire
 from ..results import Err, Frozen, fields
 from ..spelling import nearest
 from . import hints, overlap

@@ -15,10 +15,10 @@ import time
 import types
 from collections.abc import Callable
 
-from .. import messages
-from ..channel import Channel, Closed, receive_with_descriptors
-from ..messages import Order, Recipe
 from ..program import Program, Surroundings
+from ..protocol import messages
+from ..protocol.channel import Channel, Closed, receive_with_descriptors
+from ..protocol.messages import Order, Recipe
 from . import memory, packages, readable, rlimits
 from .waiting import Wait
 from .worker import WorkerLife, silence

@@ -12,8 +12,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ..messages import Packages
 from ..paths import SCRIPT
+from ..protocol.messages import Packages
 
 # Libraries size their thread pools by these, or else by all the cores of the machine.
 _POOL_SIZES = """

@@ -6,7 +6,7 @@ import zoneinfo
 from collections.abc import Callable
 from importlib.machinery import PathFinder
 
-from ..messages import Recipe
+from ..protocol.messages import Recipe
 
 FONT_FOLDERS = ["/usr/share/fonts", "/usr/share/X11/fonts", "/usr/local/share/fonts"]
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
-from .. import messages
-from ..channel import Channel, Closed, receive_with_descriptors, send_with_descriptors
 from ..program import HEADROOM_MB, Program
+from ..protocol import messages
+from ..protocol.channel import Channel, Closed, receive_with_descriptors, send_with_descriptors
 from . import memory, rlimits
 
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by warming up

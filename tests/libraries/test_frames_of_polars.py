@@ -11,7 +11,7 @@ from helpers import value_of
 
 from capsand.runtime import SandboxRuntime
 from capsand.runtime.broker.handles import as_data
-from capsand.sandbox import wire
+from capsand.sandbox.protocol import wire
 
 EVERY_TYPE = pl.DataFrame(
     [

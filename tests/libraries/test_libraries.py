@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 from helpers import CAPSAND, SHARED
 
-from capsand.runtime import SandboxRuntime, script_pool
+from capsand.runtime import SandboxRuntime
+from capsand.runtime.runs import script_pool
 
 OURS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 PUBLIC = sorted(SHARED.glob("libraries/*.py"))

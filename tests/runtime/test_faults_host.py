@@ -219,7 +219,7 @@ def test_a_run_is_stopped_on_time_while_the_host_is_suspended(data):
     host = """
 import os, signal, sys
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.channel import Channel
+from capsand.sandbox.protocol.channel import Channel
 runtime, offer = SandboxRuntime(sys.argv[1], restricted=False), Channel.offer
 Channel.offer = lambda *arguments: (offer(*arguments), os.kill(os.getpid(), signal.SIGSTOP))[0]
 deaf = "import signal, time; signal.setitimer(signal.ITIMER_REAL, 0); time.sleep(99)"

@@ -10,7 +10,7 @@ from processes import waiting_runs
 from waiting import eventually, time_limits
 
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox import channel, wire
+from capsand.sandbox.protocol import channel, wire
 
 
 def test_threads_and_steps_wait_in_order_and_off_the_clock(data):

@@ -19,7 +19,7 @@ from waiting import eventually, run_out, time_limits
 
 from capsand.capabilities import Err, capability
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox import wire
+from capsand.sandbox.protocol import wire
 
 
 def limited(data, **limits):

@@ -15,9 +15,10 @@ from processes import is_running, script_server, waiting_runs
 from waiting import eventually
 
 from capsand.capabilities import Err, Ok
-from capsand.runtime import Limits, Outcome, SandboxRuntime, runner, sandbox_runtime, script_pool
+from capsand.runtime import Limits, Outcome, SandboxRuntime, sandbox_runtime
 from capsand.runtime.broker import large_frames
-from capsand.sandbox import wire
+from capsand.runtime.runs import runner, script_pool
+from capsand.sandbox.protocol import wire
 
 PEAK = """
 import json, sys

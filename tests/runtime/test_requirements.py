@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from capsand.runtime.packages import find_packages
+from capsand.runtime.runs.packages import find_packages
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from PIL import Image
 
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.runtime.cli import main
-from capsand.sandbox.messages import MOST_DISPLAYED_CHARS
+from capsand.sandbox.protocol.messages import MOST_DISPLAYED_CHARS
 
 PLAIN, HTML, JSON, PNG = "text/plain", "text/html", "application/json", "image/png"
 SCIENCE = ["numpy", "pandas", "matplotlib"]  # as in test_packages.py, to share its fork server
@@ -117,7 +117,7 @@ def test_displays_are_bounded(data):
 def test_the_host_takes_no_display_on_trust(unrestricted):
     def forged(forms):
         tell = "sys.modules['capsand.sandbox.script.host_client'].host.tell"
-        message = f"sys.modules['capsand.sandbox.messages'].Displayed({forms!r}, True)"
+        message = f"sys.modules['capsand.sandbox.protocol.messages'].Displayed({forms!r}, True)"
         return unrestricted.run(forging(f"{tell}({message})"))
 
     assert forged({JSON: "[NaN]"}).displays == [{JSON: ["nan"]}]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from properties import for_all
 
 from capsand.capabilities import Err, Ok
-from capsand.sandbox import wire
-from capsand.sandbox.wire import Tagged
+from capsand.sandbox.protocol import wire
+from capsand.sandbox.protocol.wire import Tagged
 
 LIMITS = ["MAX_DEPTH", "MAX_ELEMENTS", "MAX_FRAME_BYTES", "MAX_VALUE_BYTES", "MAX_KEY_INT_BYTES"]
 ZONES = st.sampled_from([None, UTC, timezone(-timedelta(hours=5, minutes=30, seconds=1))])

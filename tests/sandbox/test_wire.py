@@ -9,7 +9,7 @@ import pytest
 from helpers import value_of
 
 from capsand.capabilities import Err, Ok
-from capsand.sandbox import wire
+from capsand.sandbox.protocol import wire
 
 VALUES = [
     *(None, True, False, 0, -1, 2**32 - 1, 2**32, -(2**200), 1.5, -0.0, float("inf")),

@@ -2,7 +2,7 @@
 
 _TOOLS = """
 import os, signal, struct, sys, time
-wire = sys.modules["capsand.sandbox.wire"]
+wire = sys.modules["capsand.sandbox.protocol.wire"]
 LINE = 3  # the descriptor of the worker's socket
 
 def send_bytes(data):

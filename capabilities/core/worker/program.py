@@ -8,9 +8,9 @@ import signal
 import sys
 from typing import Any
 
-from ....sandbox import wire
-from ....sandbox.channel import Channel
 from ....sandbox.program import Surroundings
+from ....sandbox.protocol import wire
+from ....sandbox.protocol.channel import Channel
 from ....sandbox.results import Err, Ok, Result, UnwrapError
 from ..parser_messages import RAISED, Loading, Opening, Question
 from .shared_file import SharedFile

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, PasswordError
 
-from ....sandbox.wire_tables import in_rows
+from ....sandbox.protocol.wire_tables import in_rows
 from ...core.worker.office_files import Kind, refuse_damaged, refuse_encrypted, require_kind
 from .cells import Value, as_texts, as_values
 from .grid import Grid

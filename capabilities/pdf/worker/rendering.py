@@ -7,7 +7,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from ....sandbox.wire import MAX_VALUE_BYTES
+from ....sandbox.protocol.wire import MAX_VALUE_BYTES
 from ...core.refusals import refuse
 from ..messages import Box
 from .encoder import encode_png

@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator
 from ....capabilities.core.budget import current_budget
 from ....capabilities.fs import naming, opening
 from ....capabilities.fs.open_file import OpenFile
-from ....sandbox import messages, wire
 from ....sandbox.host.listener import Listener, Trap
 from ....sandbox.paths import CHANNEL, FIRST_FILE
+from ....sandbox.protocol import messages, wire
 from ....sandbox.results import UnwrapError
 from . import layouts
 from .descriptors import STREAMS, Descriptors, Stream

@@ -3,7 +3,7 @@
 import errno
 
 from ....capabilities.fs.directory import SystemRefusal
-from ....sandbox.messages import Refused
+from ....sandbox.protocol.messages import Refused
 from ....sandbox.results import UnwrapError
 
 _NEED_NO_WORDS = {

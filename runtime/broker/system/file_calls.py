@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ....capabilities.fs import naming, opening
-from ....sandbox import wire
+from ....sandbox.protocol import wire
 from .descriptors import Descriptors
 
 _MOST_BYTES_IN_A_READ = 4 << 20

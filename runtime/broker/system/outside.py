@@ -10,7 +10,7 @@ import weakref
 
 from ....sandbox import paths
 from ....sandbox.host.launcher import ForkServer
-from ....sandbox.messages import Started
+from ....sandbox.protocol.messages import Started
 
 DEVICES = ("/dev/null", "/dev/random", "/dev/urandom")
 CORES = ("/sys/devices/system/cpu/online", "/sys/devices/system/cpu/possible")

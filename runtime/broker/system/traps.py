@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ....capabilities.core.budget import current_budget
 from ....sandbox.host.launcher import Worker
 from ....sandbox.host.listener import Trap
-from ....sandbox.messages import Refused
+from ....sandbox.protocol.messages import Refused
 from ....sandbox.results import UnwrapError
 from .descriptor_traps import DescriptorTraps, Show
 from .descriptors import Descriptors

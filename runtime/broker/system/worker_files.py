@@ -6,8 +6,9 @@ from collections.abc import Callable
 from ....capabilities.fs.life import Event
 from ....capabilities.fs.text import judge
 from ....capabilities.fs.workspace import Workspace
-from ....sandbox import messages, paths
+from ....sandbox import paths
 from ....sandbox.host.launcher import Worker
+from ....sandbox.protocol import messages
 from ....sandbox.results import UnwrapError
 from ...limits import Limits
 from . import file_calls

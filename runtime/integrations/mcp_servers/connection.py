@@ -18,7 +18,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from ....sandbox.results import Err
-from ...transcript import printable, shortened
+from ...runs.transcript import printable, shortened
 from .config import Command, Entry
 
 MOST_TOOLS = 1000

@@ -14,7 +14,7 @@ from mcp import types
 from ....capabilities.core.annotations import Misfit, conform
 from ....capabilities.core.interface import capability
 from ....sandbox.results import Err, Ok, Result
-from ...transcript import shortened
+from ...runs.transcript import shortened
 from .connection import Connection
 from .names import class_name, identifiers
 from .schemas import Reader, Schema, union

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 
 from ....capabilities.built_in import BUILT_IN, YIELDING_NAMES
-from ...grants import GLOBALS
+from ...runs.grants import GLOBALS
 from .config import Config, Entry, read_config
 from .connection import Connection
 from .members import capability_of

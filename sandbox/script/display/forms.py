@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...messages import DISPLAYED_AS_TEXT
+from ...protocol.messages import DISPLAYED_AS_TEXT
 from .. import locations
 from ..host_client import host
 from . import stand_in, tables

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from threading import RLock
 from typing import Any
 
-from ... import messages
+from ...protocol import messages
 from ...results import Err, Ok
 from ..host_client import host
 from . import forms

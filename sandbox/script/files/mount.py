@@ -4,7 +4,8 @@ import errno
 import os
 from typing import Any
 
-from ... import messages, paths
+from ... import paths
+from ...protocol import messages
 from ..host_client import host
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ... import messages
+from ...protocol import messages
 from ..host_client import host
 from .explaining import explain
 

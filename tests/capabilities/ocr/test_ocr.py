@@ -30,7 +30,7 @@ from capsand.capabilities.ocr.worker.doubt import unsure_share
 from capsand.capabilities.ocr.worker.gutters import parted
 from capsand.capabilities.ocr.worker.order import Piece, lines_of
 from capsand.capabilities.ocr.worker.reading import Reading
-from capsand.sandbox.channel import Channel
+from capsand.sandbox.protocol.channel import Channel
 
 WORDS = "Grain rose to 81,000 tonnes"
 LINES = [

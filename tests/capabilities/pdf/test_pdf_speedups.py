@@ -21,8 +21,8 @@ from capsand.capabilities.pdf import readahead
 from capsand.capabilities.pdf.worker.document import Document
 from capsand.capabilities.pdf.worker.source import Source
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox import wire
-from capsand.sandbox.channel import Channel, Expired
+from capsand.sandbox.protocol import wire
+from capsand.sandbox.protocol.channel import Channel, Expired
 
 OPEN = "pdf = fs.openPDF('long.pdf').unwrap()\n"
 PAGES = 120

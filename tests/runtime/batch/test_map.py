@@ -12,8 +12,8 @@ from processes import descendants, state
 from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.runtime.admission import Ticket
 from capsand.runtime.batch import threads
+from capsand.runtime.runs.admission import Ticket
 
 CORES = 3
 

@@ -9,7 +9,7 @@ from helpers import needs_landlock, value_of
 
 from capsand.runtime import SandboxRuntime
 from capsand.runtime.broker.handles import as_data
-from capsand.sandbox import wire
+from capsand.sandbox.protocol import wire
 
 pd = pytest.importorskip("pandas")
 pytestmark = needs_landlock

@@ -9,7 +9,7 @@ from waiting import eventually
 
 from capsand.capabilities import Err, capability
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.messages import MOST_CALLS_AT_ONCE
+from capsand.sandbox.protocol.messages import MOST_CALLS_AT_ONCE
 
 
 @capability
@@ -156,7 +156,7 @@ def test_the_number_in_flight_is_bounded(data):
 def test_the_host_keeps_that_bound_by_itself(data, desk):
     source = """
 import asyncio, sys
-sys.modules["capsand.sandbox.messages"].MOST_CALLS_AT_ONCE = 1000
+sys.modules["capsand.sandbox.protocol.messages"].MOST_CALLS_AT_ONCE = 1000
 await asyncio.gather(*[desk.hang("a") for _ in range(200)])
 """
     runtime = SandboxRuntime(data, capabilities={"desk": desk}, restricted=False)

@@ -25,9 +25,9 @@ from waiting import eventually, run_out, time_limits
 
 from capsand.capabilities import capability
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox import channel
 from capsand.sandbox.cores import usable_cores
 from capsand.sandbox.host import launcher
+from capsand.sandbox.protocol import channel
 
 
 def deaf(source):

@@ -4,8 +4,8 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from ..capabilities.core.budget import Budget
-from ..sandbox.host.launcher import Worker
+from ...capabilities.core.budget import Budget
+from ...sandbox.host.launcher import Worker
 
 
 class Clock:

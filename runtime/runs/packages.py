@@ -15,7 +15,7 @@ from importlib.machinery import PathFinder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ..sandbox.messages import Packages
+from ...sandbox.protocol.messages import Packages
 
 _NAME = re.compile(r"[A-Za-z0-9_][\w.-]*", re.ASCII)
 _FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # of each path in a RECORD

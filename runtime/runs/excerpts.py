@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from ..sandbox.results import Err, Ok
+from ...sandbox.results import Err, Ok
 
 _SMALL_DECIMAL = sys.getsizeof(Decimal(0))
 

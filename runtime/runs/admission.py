@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..sandbox.host import forks
+from ...sandbox.host import forks
 
 T = TypeVar("T")
 Admit = Callable[[], object]

@@ -13,8 +13,8 @@ from struct import Struct
 from struct import error as StructError
 from typing import Any
 
+from ..results import Err, Ok
 from . import wire_tables
-from .results import Err, Ok
 
 MAX_VALUE_BYTES = 64 << 20
 MAX_FRAME_BYTES = MAX_VALUE_BYTES + (64 << 10)  # the largest value, and the message around it

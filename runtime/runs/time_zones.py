@@ -5,7 +5,7 @@ import os
 import re
 import zoneinfo
 
-from ..sandbox.messages import TimeZone
+from ...sandbox.protocol.messages import TimeZone
 
 _NAME = re.compile(r"[\w+-]{1,30}(/[\w+-]{1,30}){0,3}", re.ASCII)
 

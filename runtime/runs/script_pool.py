@@ -2,12 +2,12 @@
 
 import weakref
 
-from ..capabilities.built_in import BUILT_IN, INTERFACES, PROTOCOLS, RECORDS
-from ..sandbox.cores import usable_cores
-from ..sandbox.host import forks
-from ..sandbox.host.launcher import homes_of
-from ..sandbox.host.pool import Pool
-from ..sandbox.messages import Recipe, Vocabulary
+from ...capabilities.built_in import BUILT_IN, INTERFACES, PROTOCOLS, RECORDS
+from ...sandbox.cores import usable_cores
+from ...sandbox.host import forks
+from ...sandbox.host.launcher import homes_of
+from ...sandbox.host.pool import Pool
+from ...sandbox.protocol.messages import Recipe, Vocabulary
 from .admission import Gate
 
 _UNUSED_KEPT = 4

@@ -7,18 +7,18 @@ from typing import TypeVar
 
 import attrs
 
-from ..capabilities.core.changes import Change
-from ..capabilities.fs.directory import explained
-from ..capabilities.fs.staging import review
-from ..capabilities.fs.staging.commit import commit
-from ..capabilities.fs.staging.stage import Stage
-from ..capabilities.fs.workspace import Workspace
-from ..sandbox import messages
-from ..sandbox.results import Err, Ok, Result, UnwrapError
+from ...capabilities.core.changes import Change
+from ...capabilities.fs.directory import explained
+from ...capabilities.fs.staging import review
+from ...capabilities.fs.staging.commit import commit
+from ...capabilities.fs.staging.stage import Stage
+from ...capabilities.fs.workspace import Workspace
+from ...sandbox.protocol import messages
+from ...sandbox.results import Err, Ok, Result, UnwrapError
+from ..outcome import Failure, Outcome
 from .grants import Terms
 from .interpreter import Interpreter
 from .job import Job
-from .outcome import Failure, Outcome
 
 T = TypeVar("T")
 

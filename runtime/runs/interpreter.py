@@ -9,24 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..capabilities.core.budget import RUNNING
-from ..capabilities.core.changes import MOST_CHANGES
-from ..capabilities.fs.workspace import Workspace
-from ..sandbox import gil_fairness, messages, paths, wire
-from ..sandbox.host.launcher import Worker, pack_allowance
-from ..sandbox.results import Err
-from .broker.calls import Broker
-from .broker.conversation import Conversation
-from .broker.handles import Handles
+from ...capabilities.core.budget import RUNNING
+from ...capabilities.core.changes import MOST_CHANGES
+from ...capabilities.fs.workspace import Workspace
+from ...sandbox import gil_fairness, paths
+from ...sandbox.host.launcher import Worker, pack_allowance
+from ...sandbox.protocol import messages, wire
+from ...sandbox.results import Err
+from ..broker.calls import Broker
+from ..broker.conversation import Conversation
+from ..broker.handles import Handles
+from ..limits import MAX_SCRIPT_BYTES
+from ..outcome import Failure, Outcome, exit_code_for
 from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
-from .limits import MAX_SCRIPT_BYTES
-from .outcome import Failure, Outcome, exit_code_for
 from .transcript import Transcript, printable, shortened
 
 if TYPE_CHECKING:
-    from ..capabilities.fs.staging.stage import Stage
-    from .broker.system.worker_files import WorkerFiles
+    from ...capabilities.fs.staging.stage import Stage
+    from ..broker.system.worker_files import WorkerFiles
 
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
@@ -151,7 +152,7 @@ class Interpreter:
     def _worker_files(self) -> "WorkerFiles":
         """Made on first use: many runs need none."""
         if self._files is None:
-            from .broker.system.worker_files import WorkerFiles
+            from ..broker.system.worker_files import WorkerFiles
 
             assert self._worker
             limits, handles = self._terms.limits, weakref.proxy(self._handles)

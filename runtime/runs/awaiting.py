@@ -15,9 +15,9 @@ import weakref
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from ..capabilities.core.budget import Budget, current_budget
-from ..capabilities.core.refusals import refuse
-from ..sandbox.host import forks
+from ...capabilities.core.budget import Budget, current_budget
+from ...capabilities.core.refusals import refuse
+from ...sandbox.host import forks
 from .admission import Ticket
 
 T = TypeVar("T")

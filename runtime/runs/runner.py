@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import attrs
 
-from ..sandbox import messages
+from ...sandbox.protocol import messages
+from ..outcome import Outcome
+from ..session import Session
 from .grants import Grant, Terms
 from .interpreter import Interpreter
 from .job import Job
-from .outcome import Outcome
 from .script_pool import script_pools
-from .session import Session
 
 
 class Runner:

@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import gil_fairness, messages, wire
+from .. import gil_fairness
+from . import messages, wire
 
 _READ_BYTES = 1 << 16
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))

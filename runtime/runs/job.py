@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from ..capabilities.core.budget import RUNNING
-from ..sandbox.results import Err, Ok, UnwrapError
+from ...capabilities.core.budget import RUNNING
+from ...sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .clock import Clock
 from .grants import Terms, check_name
@@ -67,7 +67,7 @@ class Job:
         """Nothing is read from a directory that has only half of a commit."""
         directory = self.terms.open_directory or self.terms.directory
         if directory.has_a_commit_under_way:
-            from ..capabilities.fs.staging.journal import recover
+            from ...capabilities.fs.staging.journal import recover
 
             try:
                 recover(directory)

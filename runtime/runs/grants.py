@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping
 
 import attrs
 
-from ..capabilities.built_in import RECORD_OWNERS, YIELDING_NAMES
-from ..capabilities.core.budget import Budget
-from ..capabilities.core.interface import Interface, Member, function_interface, interface_of
-from ..capabilities.filesystem import FileSystem, directory_of
-from ..capabilities.fs.directory import DataDirectory
-from ..sandbox.host.pool import Pool
-from ..sandbox.messages import TimeZone
+from ...capabilities.built_in import RECORD_OWNERS, YIELDING_NAMES
+from ...capabilities.core.budget import Budget
+from ...capabilities.core.interface import Interface, Member, function_interface, interface_of
+from ...capabilities.filesystem import FileSystem, directory_of
+from ...capabilities.fs.directory import DataDirectory
+from ...sandbox.host.pool import Pool
+from ...sandbox.protocol.messages import TimeZone
+from ..limits import Limits
+from ..outcome import Call
 from .admission import Gate
-from .limits import Limits
-from .outcome import Call
 
 OnCall = Callable[[Call], object]
 # Those of every script, which no input or capability may replace.
