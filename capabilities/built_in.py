@@ -9,10 +9,9 @@ from .core import documents_extra
 from .core.interface import Member, interface_of
 from .excel import granted as excel
 from .excel.protocols import ExcelReader, Workbook
-from .filesystem import FileSystem, Info
+from .filesystem import Entry, FileSystem, Info
 from .fs.directory import DataDirectory
 from .fs.file import File
-from .fs.listing import Entry
 from .image.granted import ImageEditor
 from .ocr.granted import CheckedOcr
 from .ocr.protocol import Ocr

@@ -94,14 +94,21 @@ def open_confined(
     cache: Cache | None = None,
 ) -> Connection:
     """Refuses unless the parser's class can be made from the file and the arguments."""
-    with directory.locate(src) as place:
-        connection = Connection(parser, place.path, place.open_file(), arguments, cache)
+    found, file = directory.open_for_parser(src)
+    connection = Connection(parser, found.path, file, arguments, cache, found.status)
     try:
         connection.ask(None, "", keep=True)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def cannot_reach(path: str) -> str:
+    """Say why an application's reader would find an old file at this path, or none."""
+    if path.startswith("/"):
+        return f"opens only files in the data directory. Copy {path} there"
+    return f"can't open {path} until that is committed"
 
 
 class BoundReader:
@@ -130,11 +137,9 @@ class BoundReader:
             raise
 
     def _open_with_the_applications(self, src: str) -> tuple[str, Any]:
-        with self._directory.locate(src) as place:
-            place.require_file()
-            path = place.path
-            if place.is_staged:  # the reader would find the old file, or none
-                refuse("unsupported", f"This reader can't open {path} until that is committed.")
+        path, _, is_in_the_directory, _ = self._directory.use("find_file", src)
+        if not is_in_the_directory:
+            refuse("unsupported", f"This reader {cannot_reach(path)}.")
         opened = self._reader.open(path)
         if not isinstance(opened, (Ok, Err)):
             raise TypeError("the reader's open() must return Ok or Err")

@@ -3,21 +3,20 @@
 import builtins
 import os
 from datetime import UTC, datetime
+from stat import S_ISREG
 from typing import Self
 
 import attrs
 
-from ..sandbox.results import Err, Ok, Result
-from .core.budget import Spender, current_budget
+from ..sandbox.files.errors import reraise_if_resource_limit
+from ..sandbox.results import Err, Ok, Result, UnwrapError
+from .core.context import Spender
 from .core.interface import Arguments, Effect, capability, traits
 from .core.refusals import refusals_as_err, refuse
 from .excel.granted import CheckedExcelReader
 from .excel.protocols import ExcelReader, Workbook
-from .fs import listing, moving
-from .fs.directory import DataDirectory, unless_short_of_means
-from .fs.draft import write_whole
-from .fs.file import MODES, File, read_range
-from .fs.listing import Entry
+from .fs.directory import DataDirectory
+from .fs.file import MODES, File
 from .fs.text import decode_text
 from .ocr.protocol import Ocr
 from .pdf.granted import CheckedReader
@@ -25,6 +24,12 @@ from .pdf.page_ocr import choose_ocr
 from .pdf.protocols import PDF, PdfReader
 from .word.granted import CheckedWordReader
 from .word.protocols import Word, WordReader
+
+
+@attrs.frozen
+class Entry:
+    path: str
+    isDirectory: bool
 
 
 @attrs.frozen
@@ -45,7 +50,7 @@ def _effect_of_opening(arguments: Arguments) -> Effect:
 
 @capability
 class FileSystem(Spender):
-    """The data directory. Paths are relative to it."""
+    """Files. Paths mean what they mean to open(), and start in the data directory."""
 
     def __init__(
         self,
@@ -93,21 +98,20 @@ class FileSystem(Spender):
     @refusals_as_err
     def stat(self, path: str) -> Result[Info]:
         """Kind, size and time of last change."""
-        with self._directory.locate(path) as place:
-            status = place.require()
-            return Ok(Info(place.is_file, status.st_size, modified_at(status)))
+        status = self._directory.use("stat", os.fspath(path))
+        return Ok(Info(S_ISREG(status.st_mode), status.st_size, modified_at(status)))
 
     @traits("read", "path")
     @refusals_as_err
     def list(self, path: str = "") -> Result[builtins.list[Entry]]:
         """What a directory holds, sorted."""
-        return Ok(listing.list_folder(self._directory, path))
+        return Ok([Entry(*entry) for entry in self._directory.use("list_folder", os.fspath(path))])
 
     @traits("read", "pattern")
     @refusals_as_err
     def glob(self, pattern: str) -> Result[builtins.list[str]]:
         """The paths that match a pattern such as "**/*.pdf", sorted."""
-        return Ok(listing.glob(self._directory, pattern))
+        return Ok(self._directory.use("glob", os.fspath(pattern)))
 
     @traits("read", "path")
     @refusals_as_err
@@ -121,12 +125,7 @@ class FileSystem(Spender):
         """A file's bytes, or `length` of them from `offset`."""
         if offset < 0 or (length or 0) < 0:
             refuse("invalid_argument", "offset and length can't be negative.")
-        with self._directory.locate(path) as place:
-            descriptor = place.open_file()
-            try:
-                return Ok(read_range(descriptor, path, offset, length))
-            finally:
-                os.close(descriptor)
+        return Ok(self._directory.use("read", os.fspath(path), offset, length))
 
     @traits("write", "path")
     @refusals_as_err
@@ -142,38 +141,25 @@ class FileSystem(Spender):
     @refusals_as_err
     def writeBytes(self, path: str, data: bytes) -> Result[None]:
         """Make or replace a file, and the folders on the way to it."""
-        write_whole(self._directory, path, data)
-        return Ok(None)
+        return Ok(self._directory.use("write", os.fspath(path), bytes(data)))
 
     @traits("write", "path")
     @refusals_as_err
     def mkdir(self, path: str) -> Result[None]:
         """Make a directory and its parents. It may exist already."""
-        with self._directory.locate(path) as place:
-            if place.is_folder:
-                return Ok(None)
-        with self._directory.locate(path, writing=True) as place:
-            if place.status and not place.is_folder:
-                refuse("not_a_directory", f"Not a directory: {path} is a file")
-            place.missing.append(place.name)
-            current_budget().spend(files=len(place.missing))
-            place.make_folders()
-        return Ok(None)
+        return Ok(self._directory.use("make_folder", os.fspath(path)))
 
     @traits("write", "path")
     @refusals_as_err
     def remove(self, path: str) -> Result[None]:
         """Remove a file, a link or an empty directory."""
-        with self._directory.locate(path, follow=False, writing=True) as place:
-            moving.remove(self._directory, place)
-        return Ok(None)
+        return Ok(self._directory.use("remove", os.fspath(path)))
 
     @traits("write", "src", "target")
     @refusals_as_err
     def move(self, src: str, target: str) -> Result[None]:
         """Rename a file or a directory. A file at `target` is replaced."""
-        moving.move(self._directory, src, target)
-        return Ok(None)
+        return Ok(self._directory.use("move", os.fspath(src), os.fspath(target)))
 
     @traits(_effect_of_opening, "path")
     @refusals_as_err
@@ -181,7 +167,7 @@ class FileSystem(Spender):
         """Open a file of bytes, with one of Python's modes: r, w, a or x, and perhaps a +."""
         if mode.replace("b", "", 1) not in MODES:
             refuse("invalid_argument", f"The mode must be one of {', '.join(MODES)}.")
-        return Ok(File(self._directory, path, mode.replace("b", "")))
+        return Ok(File(self._directory, os.fspath(path), mode.replace("b", "")))
 
     @traits("read", "path", needs="pdfReader.open")
     @refusals_as_err
@@ -209,7 +195,7 @@ class FileSystem(Spender):
 
     def _info(self, path: str) -> Info | None:
         if isinstance(found := self.stat(path), Err):
-            unless_short_of_means(found.error, found.code)
+            reraise_if_resource_limit(UnwrapError(found.error, found.code))
             return None
         return found.value
 

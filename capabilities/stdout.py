@@ -2,7 +2,7 @@
 
 from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
-from .core.budget import Spender, current_budget
+from .core.context import Spender, current_run
 from .core.interface import capability, traits
 from .core.png import size_of_png
 from .core.refusals import refusals_as_err, refuse
@@ -17,21 +17,22 @@ class Stdout(Spender):
     @traits(kind=messages.PRINT)
     def println(self, *values: object) -> None:
         """Print the values, with spaces between them and a line end after."""
-        current_budget().print(" ".join(map(str, values)) + "\n")
+        current_run().output.print(" ".join(map(str, values)) + "\n")
 
     @traits(kind=messages.WRITE)
     def write(self, text: str) -> None:
         """Print text as it is."""
-        current_budget().print(text)
+        current_run().output.print(text)
 
     @refusals_as_err
     def image(self, png: bytes) -> Result[None]:
         """Show a PNG, such as one from pdf.pagePng."""
         if size_of_png(png) is None:
             refuse("invalid_argument", "stdout.image takes the bytes of a PNG file.")
-        if len(current_budget().images) >= _MOST_IMAGES:
+        if len(current_run().output.images) >= _MOST_IMAGES:
             refuse("resource_limit", f"A run may show {_MOST_IMAGES} images.")
-        current_budget().spend(len(png))
-        current_budget().images.append(png)
-        current_budget().displays.append({"image/png": png})
+        if files := current_run().files:
+            files.spend_on_image(len(png))
+        current_run().output.images.append(png)
+        current_run().output.displays.append({"image/png": png})
         return Ok(None)

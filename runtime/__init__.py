@@ -4,10 +4,9 @@ A `SandboxRuntime` fixes the terms: grants, limits and a directory. Each script 
 `Interpreter` sends to a worker. The broker answers that worker's calls until there is an `Outcome`.
 """
 
-from ..capabilities.core.changes import Change
 from ..sandbox.host.launcher import ConfinementError
 from .limits import Limits
-from .outcome import Call, Failure, Outcome
+from .outcome import Call, Change, Failure, Outcome
 from .sandbox_runtime import SandboxRuntime
 from .session import Session
 

@@ -28,7 +28,7 @@ class Limits:
     memory_mb: int = attrs.field(default=512, validator=_amount(whole=True, zero=False))
     output_chars: int = attrs.field(default=100_000, validator=_amount(whole=True, zero=True))
     write_mb: float = attrs.field(default=256, validator=_amount(whole=False, zero=True))
-    files: int = attrs.field(default=1_000, validator=_amount(whole=True, zero=True))
+    files: int = attrs.field(default=20_000, validator=_amount(whole=True, zero=True))
     calls: int = attrs.field(default=1_000_000, validator=_amount(whole=True, zero=True))
     handles: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))
     threads: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))

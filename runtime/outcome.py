@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import attrs
 
-from ..capabilities.core.changes import Change
 from ..sandbox.results import Err, Ok
 from .runs.excerpts import end_of, least_length
 from .runs.transcript import notice, printable, shortened
@@ -43,6 +42,12 @@ class Call:
     args: dict[str, Any]
     effect: Literal["read", "write"] | None
     paths: tuple[str, ...]
+
+
+@attrs.frozen
+class Change:
+    path: str
+    kind: Literal["created", "modified", "removed"]
 
 
 @attrs.frozen(kw_only=True)

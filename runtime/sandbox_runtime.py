@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from ..capabilities.built_in import BUILT_IN, Bindings
 from ..capabilities.excel.protocols import ExcelReader
+from ..capabilities.filesystem import FileSystem, directory_of
 from ..capabilities.fs.directory import DataDirectory
 from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.protocols import PdfReader
@@ -19,9 +20,9 @@ from .limits import Limits
 from .outcome import Failure, Outcome
 from .runs.admission import Gate
 from .runs.grants import OnCall, Terms, choose_grants
-from .runs.interpreter import Interpreter
 from .runs.job import Job, OnOutput
-from .runs.runner import Runner
+from .runs.mounts import open_mounts
+from .runs.runner import Runner, perform_once
 from .runs.script_pool import script_pools
 from .runs.time_zones import find_time_zone
 from .session import Session
@@ -50,6 +51,7 @@ class SandboxRuntime:
         max_concurrent: int | None = None,
         notebook: bool = False,
         timezone: str | None = None,
+        mounts: Mapping[str, str | os.PathLike[str]] | None = None,
     ) -> None:
         if not isinstance(notebook, bool):
             raise TypeError(f"notebook must be True or False, not {notebook!r}")
@@ -81,6 +83,8 @@ class SandboxRuntime:
             no_writes = "The data directory is read-only. Print or return the result."
         elif "fs" not in grants:
             no_writes = "fs is not granted, so no file can be written."
+        fs = grants["fs"].target if "fs" in grants else None
+        data = directory_of(fs) if isinstance(fs, FileSystem) else directory
         modules = tuple(sorted(set(modules)))
         gate = Gate(_width(max_concurrent))
         terms = Terms(
@@ -88,6 +92,7 @@ class SandboxRuntime:
             withheld={n: bindings.lacking.get(n, "") for n in built_in if n not in grants},
             no_writes=no_writes,
             directory=directory,
+            mounts=open_mounts({} if mounts is None else mounts, data),
             limits=limits,
             modules=modules,
             restricted=restricted,
@@ -170,7 +175,7 @@ class SandboxRuntime:
         terms = self._runner.terms
         job = Job(terms, source, inputs)
         with job.gate:
-            outcome = Interpreter(terms, messages.CHECK).perform(job)
+            outcome = perform_once(job, messages.CHECK)
             if outcome.error:
                 return [outcome.error]
             faults, annotated, guarded_lines = outcome.value

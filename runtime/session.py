@@ -4,19 +4,19 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ..capabilities.core.budget import RUNNING
-from ..capabilities.core.changes import Change
+from ..capabilities.core.context import RUNNING
 from ..sandbox.host import forks
+from ..sandbox.host.file_client import FileClient
 from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
-from .outcome import Outcome
+from .outcome import Change, Outcome
 from .runs.admission import Gate, Ticket
+from .runs.files import new_client
 from .runs.grants import Terms
 from .runs.interpreter import Interpreter
 from .runs.job import Job, OnOutput
 
 if TYPE_CHECKING:
-    from ..capabilities.fs.workspace import Workspace
     from .runs.staged import Staged
 
 T = TypeVar("T")
@@ -27,7 +27,8 @@ class Session:
     """From `SandboxRuntime.session()`. Steps run one at a time, in the order they were asked."""
 
     def __init__(self, terms: Terms, staged: bool = False) -> None:
-        self._staged = _new_stage(terms) if staged else None
+        self._files = new_client(terms, is_staged=staged)
+        self._staged = _new_stage(self._files) if staged else None
         self._terms = terms
         self._turns = Gate(1)
         self._lock = forks.lock()
@@ -65,7 +66,7 @@ class Session:
     def interrupt(self) -> None:
         """End the step that is running, if one is, as a timeout would. May come from any thread."""
         if running := self._running:
-            running.budget.interrupt()
+            running.context.deadline.interrupt()
 
     @property
     def changes(self) -> list[Change]:
@@ -79,18 +80,18 @@ class Session:
     def commit(self) -> Result[None]:
         """Let them all land. If another has changed one of those files, none does: `conflict`."""
         done: Result[None] = Ok(None)
-        return self._between_steps(lambda staged: staged.commit(self._workspace), done)
+        return self._between_steps(lambda staged: staged.commit(), done)
 
     def discard(self) -> None:
         """Forget those changes. The session's names stay."""
-        self._between_steps(lambda staged: staged.discard(self._workspace), None)
+        self._between_steps(self._discard, None)
 
     def close(self) -> None:
         """End the worker and close its handles. A running step is stopped, a stage discarded."""
         with self._lock:
             self._closed = True
             if running := self._running:
-                return running.budget.cancel()
+                return running.context.deadline.cancel()
         self._let_go()
 
     def __enter__(self) -> Self:
@@ -106,9 +107,10 @@ class Session:
         """Off the loop, so that the loop is free to await each handle's async `close`."""
         await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
 
-    @property
-    def _workspace(self) -> "Workspace | None":
-        return self._interpreter.workspace if self._interpreter else None
+    def _discard(self, staged: "Staged") -> None:
+        still_open = staged.discard()
+        if self._interpreter:
+            self._interpreter.discarded += still_open
 
     def _between_steps(self, action: Callable[["Staged"], T], otherwise: T) -> T:
         self._job("")  # raises if that would wait for ever, or the session is closed
@@ -123,7 +125,7 @@ class Session:
 
     def _job(self, *request: Any) -> Job:
         self._require_open()
-        if (running := self._running) and running.budget is RUNNING.get():
+        if (running := self._running) and running.context is RUNNING.get():
             raise RuntimeError("a session's step can't wait for another step of the same session")
         return Job(self._terms, *request)
 
@@ -149,16 +151,17 @@ class Session:
             outcome = interpreter.perform(job)
             return outcome
         finally:
-            self._lost_unseen = interpreter.has_ended and (job.budget.is_cancelled or not outcome)
+            self._lost_unseen = interpreter.has_ended and (
+                job.context.deadline.is_cancelled or not outcome
+            )
 
     def _live_interpreter(self, job: Job) -> Interpreter:
         old = self._interpreter
         if old and not old.has_ended and not old.is_inherited:
             return old
         if self._lost_unseen or (old and not old.has_ended):
-            job.budget.warn(_LOST_UNSEEN)
-        stage = self._staged.stage if self._staged else None
-        self._interpreter = Interpreter(self._terms, messages.STEP, stage)
+            job.context.output.warn(_LOST_UNSEEN)
+        self._interpreter = Interpreter(self._terms, messages.STEP, self._files)
         return self._interpreter
 
     def _let_go(self) -> None:
@@ -168,14 +171,15 @@ class Session:
         if interpreter and is_live and (failure := interpreter.close()):
             warnings.warn(failure.message, RuntimeWarning, stacklevel=3)
         if self._staged:
-            self._staged.discard(None)
+            self._staged.discard()
+        self._files.close()
 
     def _require_open(self) -> None:
         if self._closed:
             raise RuntimeError("this Session is closed")
 
 
-def _new_stage(terms: Terms) -> "Staged":
+def _new_stage(files: FileClient) -> "Staged":
     from .runs.staged import Staged
 
-    return Staged(terms)
+    return Staged(files)

@@ -9,7 +9,7 @@ import contextlib
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +33,12 @@ def restart_log_clock(logging: Any) -> None:
 def set_signal_handler(number: int, handler: Callable[..., object]) -> None:
     """Without it, each run is a little slower: `signal.signal` seeks the old handler in an enum."""
     sys.modules.get("_signal", signal).signal(number, handler)
+
+
+def set_signal_mask(how: int, numbers: Iterable[int]) -> set[int]:
+    """Without it, file calls are slower under a signal handler: the old mask is made into enums."""
+    old: set[int] = sys.modules.get("_signal", signal).pthread_sigmask(how, numbers)
+    return old
 
 
 def hold_back_during_imports(number: int) -> None:
@@ -80,12 +86,6 @@ def keep_to_the_threads_it_has(executor: Any) -> None:
                 self._max_workers = len(self._threads)
 
         executor._adjust_thread_count = add_thread_if_possible
-
-
-def set_no_modes(dumb_dbm: Any) -> None:
-    """Without it, `shelve` fails where a file's mode can't be set."""
-    if database := getattr(dumb_dbm, "_Database", None):
-        database._chmod = lambda self, file: None
 
 
 def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], ModuleType]) -> None:

@@ -1,45 +1,65 @@
-"""What a script's worker and the host agree on about files."""
+"""The paths and flags on which a script's worker, its supervisor and the host agree."""
 
 import os
+import re
 
 DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
 DATA_ROOTS = (DATA_ROOT, "/mnt/data")
 SCRIPT = f"{DATA_ROOT}/script.py"  # its `__file__`
 SCRATCH_ROOT = "/tmp"
-STDIN = "/dev/stdin"
-COMMIT_FOLDER = ".capsand-commit"  # holds the journal of a commit, so no path may lead there
+SCRATCH_ROOTS = (SCRATCH_ROOT, "/dev/shm")
 
-CHANNEL = 3  # the descriptor of a worker's socket
-# The host gives a script's files numbers from here up. So the filter can trap a write, a copy or a
-# close of one, and let those of pipes and library files pass.
-FIRST_FILE = 128
-SPARE_FILES = 128  # numbers beyond `Limits.handles`: for folders, copies and native code's reading
+# capsand keeps these folders at the top of a data directory.
+COMMIT_FOLDER = ".capsand-commit"  # the journal of a commit that is under way
+PENDING_FOLDER = ".capsand-pending"  # what must be tidied up if a run under way is killed
+OLD_FOLDER = ".capsand-old"  # the old contents of what failed runs removed or overwrote
 
-# Among the flags of an `open` call, these say that Python's `open` made it. They have no effect.
-BY_PYTHON = os.O_NOCTTY | os.O_ASYNC
+# A trapped call can return only an errno. Reading the link at this path, followed by the errno,
+# gives the reason for the last call that failed with that errno.
+REASONS = "/proc/self/capsand-reason/"
+
+# Python's `open` adds these flags, which have no effect on a regular file, when it is going to read
+# a file that it also writes. The hint is untrusted, but it affects only files that may be written.
+WILL_READ = os.O_NOCTTY | os.O_ASYNC
+
+SPARE_DESCRIPTORS = 128  # what a script may have open beyond `Limits.handles`
+
+_RESERVED = re.compile(r"\.capsand-(commit|pending|[0-9a-f]{16}\.tmp)", re.IGNORECASE)
 
 
 def descriptors_for(handles: int) -> int:
-    return FIRST_FILE + min(handles, 1 << 20) + SPARE_FILES
+    return min(handles, 1 << 20) + SPARE_DESCRIPTORS
 
 
-def new_draft_name() -> str:
-    """For a file that is being written, where the disk has no unnamed files (NFS, CIFS)."""
+def new_temporary_name() -> str:
     return f".capsand-{os.urandom(8).hex()}.tmp"
 
 
-def is_unlisted(name: str | bytes) -> bool:
-    """Whether it is a draft's own name, or that of the folder for commits."""
-    text = os.fsdecode(name)
-    return text == COMMIT_FOLDER or (len(text) == 29 and text[:9] + text[25:] == ".capsand-.tmp")
+def is_reserved(name: str) -> bool:
+    """Return whether only capsand may use this file name. No listing shows such a name."""
+    return _RESERVED.fullmatch(name) is not None
+
+
+def is_kept_copy(path: str) -> bool:
+    """Return whether a path of the data directory lies in the folder of old contents."""
+    return path[:1] == "." and path.partition("/")[0].casefold() == OLD_FOLDER
 
 
 def below(root: str, path: str) -> str | None:
-    """The rest of an absolute path, if it is in `root`."""
+    """Return the rest of an absolute path, if it is in `root`."""
     path = "/" + path.lstrip("/")
     return path[len(root) :].lstrip("/") if (path + "/").startswith(root + "/") else None
 
 
 def in_data(path: str) -> str | None:
-    """The rest of an absolute path, if it is in the data directory."""
+    """Return the rest of an absolute path, if it is in the data directory."""
     return next((rest for root in DATA_ROOTS if (rest := below(root, path)) is not None), None)
+
+
+def in_scratch(path: str) -> bool:
+    return path[:1] == "/" and any(below(root, path) is not None for root in SCRATCH_ROOTS)
+
+
+def after_move(path: str, old: str, new: str) -> str:
+    """Return what `path` is called once `old` has been renamed to `new`."""
+    return new + path[len(old) :] if (path + "/").startswith(old + "/") else path

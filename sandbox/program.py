@@ -9,12 +9,17 @@ from .protocol.channel import Channel
 HEADROOM_MB = 8  # above a worker's allowance, so that it has room to say that it ran out
 
 
+def supervisor_socket(channel: Channel) -> int:
+    """Return the descriptor on which a worker whose calls are not trapped asks its supervisor."""
+    return channel.socket.fileno() - 1
+
+
 class Surroundings(NamedTuple):
     """The server has settled these. Nothing that a program does can change them."""
 
     is_confined: bool
     may_open: bool  # False without Landlock: a worker then opens no file, not even to import it
-    is_trapped: bool  # the host answers a worker's system calls, so it has real files and threads
+    is_trapped: bool  # a supervisor answers a worker's system calls, so native code has files
     readable: list[str]
     packages: set[str]  # the top-level names that `modules=` grants
 

@@ -131,4 +131,8 @@ class UnwrapError(Exception):
         self.code = code
 
 
+def refuse(code: str, message: str) -> NoReturn:
+    raise UnwrapError(message, code)
+
+
 Result: TypeAlias = Ok[T] | Err

@@ -16,7 +16,7 @@ from typing import Any
 import attrs
 
 from ...sandbox.results import Err, Ok
-from .budget import current_budget
+from .context import current_run
 from .scopes import is_remade, resolve
 
 CAPABILITY_MARK = "__capsand_interface__"  # never taken for a record, which a script could forge
@@ -210,7 +210,7 @@ def _record(value: Any, cls: Any, fields: dict[str, Any], where: str) -> object:
     """Records and dataclasses leave a script as dicts, and named tuples as tuples."""
     if isinstance(value, tuple) and issubclass(cls, tuple) and len(value) <= len(fields):
         value = dict(zip(fields, value, strict=False))
-    current_budget().check_time()
+    current_run().deadline.check()
     if _is_pydantic(cls) and isinstance(value, dict):
         try:
             return cls.model_validate(value)
@@ -236,7 +236,7 @@ def _with_items(value: Any, parts: tuple[Any, ...], where: str) -> object:
         return Ok(conform(value.value, parts[0], f"{where}.value"))
     if not isinstance(value, (str, bytes, list, tuple, set, frozenset, dict, collections.deque)):
         return value
-    current_budget().check_time()
+    current_run().deadline.check()
     if isinstance(value, (str, bytes)):  # a sequence, of str or of int
         conform(value[:1] if isinstance(value, str) else 0, parts[0], f"each item of {where}")
         return value

@@ -16,9 +16,9 @@ _BYTES_OF_A_KEY = 400
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
 
 
-def version_of(descriptor: int, opening: bytes = b"") -> Hashable | None:
+def version_of(file: os.stat_result, opening: bytes = b"") -> Hashable | None:
     """What tells this file, as it is now, from any other. None if it has only just changed."""
-    now, file = time.time_ns(), os.fstat(descriptor)
+    now = time.time_ns()
     tick = _TICK_NS if file.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     if now - file.st_ctime_ns < tick:
         return None

@@ -11,12 +11,13 @@ from typing import Any, NoReturn, Self
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
 from ...sandbox.protocol import messages, wire
-from ...sandbox.protocol.channel import Closed, Expired
+from ...sandbox.protocol.channel import Expired
+from ...sandbox.protocol.descriptors import Closed
 from ...sandbox.results import Err, Ok, UnwrapError
 from . import worker_cap
 from .annotations import spell
-from .budget import current_budget
 from .cache import Cache, version_of
+from .context import current_run
 from .parser_messages import RAISED, Opening, Question
 from .parsers import Parser
 from .refusals import Unreadable, refuse
@@ -42,8 +43,12 @@ class Connection:
         file: int | None,
         arguments: tuple[object, ...] = (),
         cache: Cache | None = None,
+        status: os.stat_result | None = None,
     ) -> None:
-        """Takes over the descriptor `file`. Messages call the document `subject`."""
+        """Takes over the descriptor `file`, by which a worker gets the file that has `status`.
+
+        Messages call the document `subject`.
+        """
         self._close_file = weakref.finalize(self, _close, file)
         self.subject = subject
         self._parser = parser
@@ -52,8 +57,7 @@ class Connection:
         self._opening = _frame(Opening(parser.seconds, arguments))
         self._cache = cache or Cache()
         secret = self._opening if any(each is not None for each in arguments) else b""
-        self._version = None if cache is None or file is None else version_of(file, secret)
-        self._unhold = int if file is None else current_budget().hold(file)
+        self._version = None if cache is None or status is None else version_of(status, secret)
         self.last_used = self._turn_ends = 0.0
         self._started_at: float | None = None  # of a worker that has yet to answer
         self._last_thread = 0
@@ -127,9 +131,7 @@ class Connection:
     def close(self) -> None:
         with self._lock:
             self._drop_workers()
-            if self._close_file.alive:
-                self._unhold()
-                self._close_file()
+            self._close_file()
 
     def __enter__(self) -> Self:
         return self
@@ -157,14 +159,14 @@ class Connection:
         return answer
 
     def _answer(self, question: Question) -> object:
-        frame, budget, failures = _frame(question), current_budget(), self._parser.failures
+        frame, context, failures = _frame(question), current_run(), self._parser.failures
         is_asked, self._is_asked = self._is_asked, False
         if self._worker and not is_asked and self._worker.channel.has_news():  # it died while idle
             self._drop_worker()
         worker = self._worker = self._worker or self._new_worker() or self._wait_for_worker()
-        worker.channel.deadline = min(time.monotonic() + self._parser.seconds, budget.deadline)
+        worker.channel.deadline = min(time.monotonic() + self._parser.seconds, context.deadline.at)
         try:
-            with budget.interruptible(worker.kill):
+            with context.deadline.interruptible(worker.kill):
                 with contextlib.suppress(Closed):  # a worker that has died may have said why
                     if not is_asked:
                         worker.channel.send_frame(frame)
@@ -172,7 +174,7 @@ class Connection:
         except Expired:
             self._too_slow()
         except (Closed, wire.Malformed):
-            budget.check_time()
+            context.deadline.check()
             if (exit_code := worker.stop()) == messages.OUT_OF_MEMORY:
                 self._fail("resource_limit", failures.out_of_memory)
             self._fail(failures.code, failures.crashed, describe_exit(exit_code))
@@ -217,7 +219,7 @@ class Connection:
             self._pool.refill()
 
     def _too_slow(self) -> NoReturn:
-        current_budget().check_time()
+        current_run().deadline.check()
         self._fail("resource_limit", self._parser.failures.too_slow)
 
     def _explain(self, error: OSError) -> NoReturn:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
-from .budget import Spender
+from .context import Spender
 from .interface import hook
 
 

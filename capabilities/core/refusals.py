@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from ...sandbox.results import Err, Result, UnwrapError
+from ...sandbox.results import refuse as refuse
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,10 +17,6 @@ class Unreadable(RuntimeError):
     def __init__(self, error: str, code: str) -> None:
         super().__init__(error)
         self.error, self.code = error, code
-
-
-def refuse(code: str, message: str) -> NoReturn:
-    raise UnwrapError(message, code)
 
 
 def refusals_as_err(method: Callable[P, Result[T]]) -> Callable[P, Result[T]]:

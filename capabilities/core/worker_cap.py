@@ -14,7 +14,7 @@ from typing import Protocol
 from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import Worker
-from .budget import current_budget
+from .context import current_run
 
 _FOR_EACH_CORE, _AT_LEAST = 4, 8
 _LOOK_EVERY_SECONDS = 0.002
@@ -74,7 +74,7 @@ class Seats:
         try:
             line.append(me)
             while not (line[0] is me and self._take()):
-                current_budget().check_time()
+                current_run().deadline.check()
                 time.sleep(_LOOK_EVERY_SECONDS)
             return True
         finally:

@@ -4,8 +4,8 @@ from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any
 
 from ...sandbox.protocol import wire
-from ..core.budget import current_budget
 from ..core.connection import Connection
+from ..core.context import current_run
 from ..core.parsers import Parser
 from ..core.refusals import Unreadable
 from ..core.shapes import Count
@@ -68,5 +68,5 @@ class ConfinedBook:
             )
         found = self._connection.ask_or_raise(shape, method, sheet, start, count)
         for warning in warnings:
-            current_budget().warn(f"{path}, sheet {sheet[:100]!r}: {warning}")
+            current_run().output.warn(f"{path}, sheet {sheet[:100]!r}: {warning}")
         return found

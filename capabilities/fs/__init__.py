@@ -1,5 +1,5 @@
-"""The data directory. All of this runs in the host, on paths that a script chose.
+"""The application's side of `fs`. It checks arguments and decodes text, and opens no file.
 
-`DataDirectory` owns one open descriptor, and resolves a path beneath it to a `Place`. The rest acts
-on places. New contents go to a `Draft`, which takes the file's name only when it is whole.
+A `DataDirectory` has the code in `sandbox/files` do the work: in the run's supervisor during a run,
+and in this process when the application uses a `FileSystem` by itself.
 """

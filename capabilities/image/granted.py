@@ -2,13 +2,12 @@
 
 from ...sandbox.results import Ok, Result
 from ..confined import open_confined
-from ..core.budget import Spender, current_budget
+from ..core.context import Spender, current_run
 from ..core.interface import capability, reads, writes
 from ..core.parsers import Parser
 from ..core.refusals import refusals_as_err, refuse
 from ..core.shapes import Count
 from ..fs.directory import DataDirectory
-from ..fs.draft import check_replaceable, write_whole
 from ..pdf.protocols import Image
 from .formats import suffix_of
 
@@ -68,9 +67,7 @@ class ImageEditor(Spender):
         return self._write(src, target, "convert")
 
     def _write(self, src: str, target: str, method: str, *numbers: int) -> Result[Image.Size]:
-        with self._directory.locate(target, writing=True) as place:
-            check_replaceable(place)
-            resolved = place.path
+        resolved = self._directory.use("check_target", target).path
         suffix = suffix_of(target)
         with open_confined(self._parser, self._directory, src) as picture:
             data, width, height, lost, warnings = picture.ask(_WRITTEN, method, suffix, *numbers)
@@ -79,9 +76,9 @@ class ImageEditor(Spender):
             if resolved == picture.subject:
                 refuse("invalid_argument", f"{resolved}: {loss}. Write to another file.")
             warnings.insert(0, f"{loss}. A .tiff or .pdf file takes all.")
-        write_whole(self._directory, target, data)
+        self._directory.use("write", target, data)
         for warning in warnings:
-            current_budget().warn(f"{picture.subject}: {warning[:_LONGEST_WARNING]}")
+            current_run().output.warn(f"{picture.subject}: {warning[:_LONGEST_WARNING]}")
         return Ok(Image.Size(width, height))
 
 

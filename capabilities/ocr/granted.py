@@ -1,13 +1,10 @@
 """What scripts hold of any OCR engine. The path is checked first, and the answer afterwards."""
 
-import os
-
 from ...sandbox.results import Err, Ok, Result
-from ..core.budget import Spender, current_budget
+from ..core.context import Spender, current_run
 from ..core.interface import capability, traits
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
-from ..fs.file import read_range
 from .engine import ConfinedOcr, Recognition
 from .protocol import Ocr
 
@@ -27,32 +24,24 @@ class CheckedOcr(Spender):
     @refusals_as_err
     def text(self, src: str) -> Result[str]:
         """The text in an image file, such as a PNG, JPEG or TIFF. For a PDF, use pdf.pageOcr."""
-        with self._directory.locate(src) as place:
-            descriptor = place.open_file()
-            try:
-                # Before the size: a scanned PDF is often large, and shrinking it is no help.
-                if os.pread(descriptor, 1024, 0).lstrip().startswith(b"%PDF-"):
-                    refuse(
-                        "invalid_argument",
-                        f"{src} is a PDF, not an image. Open it with fs.openPDF, "
-                        "and call pdf.pageOcr(page).",
-                    )
-                if (size := os.fstat(descriptor).st_size) > MAX_IMAGE_BYTES:
-                    refuse(
-                        "resource_limit",
-                        f"An image file may have {MAX_IMAGE_BYTES >> 20} MiB, and {src} has "
-                        f"{size} bytes. Use a smaller or a compressed copy.",
-                    )
-                image = read_range(descriptor, src, 0, size)
-            finally:
-                os.close(descriptor)
+        # This comes before the size: a scanned PDF is often large, and shrinking it is no help.
+        if self._directory.use("read", src, 0, 1024).lstrip().startswith(b"%PDF-"):
+            advice = "Open it with fs.openPDF, and call pdf.pageOcr(page)."
+            refuse("invalid_argument", f"{src} is a PDF, not an image. {advice}")
+        if (size := self._directory.use("stat", src).st_size) > MAX_IMAGE_BYTES:
+            refuse(
+                "resource_limit",
+                f"An image file may have {MAX_IMAGE_BYTES >> 20} MiB, and {src} has "
+                f"{size} bytes. Use a smaller or a compressed copy.",
+            )
+        image = self._directory.use("read", src, 0, size)
         return recognize(self._engine, image, src)
 
 
 def text_of(recognition: Recognition, subject: str) -> Result[str]:
     text, unsure = recognition.finish()
     if unsure > 0:
-        current_budget().warn(
+        current_run().output.warn(
             f"{UNSURE} of {subject}: about {min(max(unsure, 0.01), 1):.0%} of its text may be "
             "wrong or missing. It may be handwritten, blurred, or in an alphabet that the "
             "engine lacks. Look at its picture."
@@ -63,7 +52,7 @@ def text_of(recognition: Recognition, subject: str) -> Result[str]:
 @refusals_as_err
 def recognize(engine: Ocr, image: bytes, subject: str = "the image") -> Result[str]:
     """Ask an engine, which may be the application's own, and hold it to the protocol."""
-    current_budget().check_time()
+    current_run().deadline.check()
     if isinstance(engine, ConfinedOcr):
         with engine.begin(image) as recognition:
             return text_of(recognition, subject)

@@ -7,8 +7,8 @@ import re
 
 from ...sandbox.results import UnwrapError
 from ...sandbox.spelling import nearest
-from ..core.budget import current_budget
 from ..core.connection import Connection
+from ..core.context import current_run
 from ..core.refusals import refuse
 from ..core.shapes import Count
 from .protocols import PDF
@@ -26,7 +26,7 @@ def listing(parser: Connection) -> list[PDF.Attachment]:
             if overruns < _MOST_OVERRUNS:
                 is_known, size = parser.ask(tuple[bool, Count], "attachment_size", index)
         except UnwrapError:
-            current_budget().check_time()
+            current_run().deadline.check()
             overruns += 1
         found.append(PDF.Attachment(name, size if is_known else _UNKNOWN_SIZE))
     return found
@@ -40,7 +40,7 @@ def contents(parser: Connection, name: str) -> bytes:
     data, stated = parser.ask(tuple[bytes, str], "attachment", names.index(name))
     if (checksum := _MD5.fullmatch(stated.lower())) and checksum[1] != _md5(data):
         # No refusal: some programs write a wrong sum for a sound file.
-        current_budget().warn(
+        current_run().output.warn(
             f"The attachment '{name[:200]}' fails its checksum: it may be damaged."
         )
     return bytes(data)

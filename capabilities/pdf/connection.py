@@ -1,12 +1,13 @@
 """Asks one PDF's workers, of which a loop over pages has several."""
 
+import os
 from collections.abc import Container
 from typing import Any
 
 from ...sandbox.protocol.channel import Expired
-from ..core.budget import current_budget
 from ..core.cache import MOST_BYTES_OF_ONE, Cache, size_of
 from ..core.connection import Connection
+from ..core.context import current_run
 from ..core.parser_messages import Question
 from ..core.parsers import Failures, Parser
 from .readahead import ReadAhead, for_page
@@ -33,12 +34,18 @@ PARSER = Parser(
 
 class PdfConnection(Connection):
     def __init__(
-        self, parser: Parser, src: str, file: int, password: str | None, cache: Cache
+        self,
+        parser: Parser,
+        src: str,
+        file: int,
+        status: os.stat_result | None,
+        password: str | None,
+        cache: Cache,
     ) -> None:
         self._pages_wanted: Container[int] = ()
         # pageText, needsOcr and pageHiddenText ask the same question, often one after the other.
         self._last_text: dict[object, Any] = {}
-        super().__init__(parser, src, file, (password,), cache)
+        super().__init__(parser, src, file, (password,), cache, status)
 
     def after_fork(self) -> None:
         super().after_fork()
@@ -65,7 +72,7 @@ class PdfConnection(Connection):
                     return answer
             except Expired:
                 self._too_slow()
-            current_budget().check_time()
+            current_run().deadline.check()
         if self._ahead.is_idle:
             self._stop_reading_ahead()
         return super()._answer(question)
@@ -77,7 +84,7 @@ class PdfConnection(Connection):
         due = [later for later in due if (self._version, later) not in self._cache]
         if not due:
             return
-        current_budget().at_end(self._rest)
+        current_run().at_end(self._rest)
         if not self._ahead.is_running:
             first, self._worker = self._worker, None
             self._ahead.start(first, self._new_worker)

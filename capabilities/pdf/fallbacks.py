@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
-from ..core.budget import RUNNING, Budget, current_budget
+from ..core.context import RUNNING, RunContext, current_run
 from ..core.refusals import Unreadable, refuse
 from ..fs.directory import DataDirectory
-from ..fs.file import read_range
 from .messages import Box
 from .protocols import PDF
 
@@ -47,23 +46,18 @@ class Fallbacks:
     def pagePng(self, page: int, scale: float, box: Box | None = None) -> Result[bytes]:
         """Render to a temporary file, which is removed at once and not counted as the run's."""
         render = with_options(self._document.pageImage, "pageImage", box=box)
-        budget = current_budget()
-        if not budget.may_write:
+        run = current_run()
+        if run.files and not run.files.may_write:
             refuse("unsupported", "This PDF reader renders only to files, and none may be written.")
         target = f".capsand-{os.urandom(8).hex()}.png"
-        token = RUNNING.set(Budget(deadline=budget.deadline))
+        token = RUNNING.set(RunContext(run.deadline))
         try:
             if isinstance(rendered := render(page, target, scale), Err):
                 return rendered
-            with self._directory.locate(target) as place:
-                descriptor = place.open_file()
-                try:
-                    return Ok(read_range(descriptor, "the image", 0, None))
-                finally:
-                    os.close(descriptor)
+            return Ok(self._directory.use("read", target))
         finally:
-            with contextlib.suppress(UnwrapError), self._directory.locate(target) as place:
-                place.remove()
+            with contextlib.suppress(UnwrapError):
+                self._directory.use("remove", target)
             RUNNING.reset(token)
 
 

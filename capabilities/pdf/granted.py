@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, cast
 
 from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok, Result
-from ..core.budget import Spender
+from ..confined import cannot_reach
 from ..core.cache import Cache
+from ..core.context import Spender
 from ..core.interface import capability, traits
 from ..core.open_document import OpenDocument
 from ..core.parsers import Parser
 from ..core.png import size_of_png
 from ..core.refusals import refusals_as_err, refuse
 from ..fs.directory import DataDirectory
-from ..fs.draft import write_whole
 from ..ocr.engine import ConfinedOcr
 from ..ocr.granted import recognize
 from . import protocols
@@ -26,7 +26,6 @@ from .ocr_ahead import OcrAhead
 from .page_ocr import OcrChoice, picture_to_read, refuse_without_engine
 from .pdfium_document import PdfiumDocument
 from .protocols import Image
-from .render_target import render_to
 
 _LONGEST_PASSWORD = 4096
 
@@ -108,13 +107,27 @@ class PDF(OpenDocument, Spender):
         check_page(page, self.pageCount)
         check_scale(scale)
         box = None if box is None else checked_box(box)
-        # With a stage, a reader of the application's would write past it.
-        if self._directory.stage or (box and not takes(self._document.pageImage, "box")):
+        found = self._directory.use("check_target", target)
+        # A reader of the application's can write only to the real data directory.
+        is_its_to_write = not (self._directory.is_staged or found.path.startswith("/"))
+        is_built_in = isinstance(self._document, PdfiumDocument)
+        if (
+            is_built_in
+            or not is_its_to_write
+            or (box and not takes(self._document.pageImage, "box"))
+        ):
             png = self.pagePng(page, scale, box).unwrap()
-            write_whole(self._directory, target, png)
+            self._directory.use("write", target, png)
             return Ok(Image.Size(*size_of_png(png) or (0, 0)))
         render = with_options(self._document.pageImage, "pageImage", box=box)
-        return render_to(self._directory, target, lambda path: render(page, path, scale))
+        directory, was_written = self._directory.from_the_top(), False
+        found = directory.use("lend_target", found.path)
+        try:
+            result: Result[Image.Size] = render(page, found.path, scale)
+            was_written = result.isOk
+        finally:
+            directory.use("count_target", found, was_written)
+        return result
 
     @traits("read")
     @refusals_as_err
@@ -284,15 +297,15 @@ def open_with_pdfium(
     is_resolved: bool = False,
 ) -> PDF:
     """With `is_resolved`, `src` had no link in it when it was checked, and may have none now."""
-    with directory.locate(src) as place:
-        if is_resolved and place.path != src:
-            refuse("io_error", f"{src} changed while it was being opened. Open it again.")
-        place.require_file()
-        if password and len(password) > _LONGEST_PASSWORD:
-            refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
-        connection = PdfConnection(parser, place.path, place.open_file(), password, cache)
-    document = cast(protocols.PDF, PdfiumDocument(directory, connection))
-    return PDF(directory, place.path, document, ocr, connection.read_ahead_only)
+    if password and len(password) > _LONGEST_PASSWORD:
+        refuse("invalid_argument", f"A password may have {_LONGEST_PASSWORD} characters.")
+    found, file = directory.open_for_parser(src)
+    connection = PdfConnection(parser, found.path, file, found.status, password, cache)
+    if is_resolved and found.path != src:
+        connection.close()
+        refuse("io_error", f"{src} changed while it was being opened. Open it again.")
+    document = cast(protocols.PDF, PdfiumDocument(directory.from_the_top(), connection))
+    return PDF(directory, found.path, document, ocr, connection.read_ahead_only)
 
 
 class CheckedPath(NamedTuple):
@@ -334,20 +347,18 @@ class CheckedReader(Spender):
                     self._parser, self._cache, self._directory, src, password, self._ocr
                 )
             )
-        with self._directory.locate(src) as place:
-            place.require_file()
-            src, is_staged = place.path, place.is_staged
+        src, _, is_in_the_directory, _ = self._directory.use("find_file", src)
         options = {"password": password} if password else {}
         if options and not takes(self._reader.open, "password"):
             refuse("unsupported", "This PDF reader takes no password.")
-        token = BEING_OPENED.set(CheckedPath(self._directory, src))
+        token = BEING_OPENED.set(CheckedPath(self._directory.from_the_top(), src))
         try:
             opened = self._reader.open(src, **options)
         finally:
             BEING_OPENED.reset(token)
-        if is_staged and not isinstance(opened.unwrapOr(None), PDF):
+        if not is_in_the_directory and not isinstance(opened.unwrapOr(None), PDF):
             opened.map(lambda document: document.close())
-            refuse("unsupported", f"This PDF reader can't open {src} until that is committed.")
+            refuse("unsupported", f"This PDF reader {cannot_reach(src)}.")
         match opened:
             case Ok(document):
                 return Ok(PDF(self._directory, src, document, self._ocr))

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Container
 
 from ...sandbox.results import Result, UnwrapError
-from ..core.budget import current_budget
+from ..core.context import current_run
 from ..ocr.engine import ConfinedOcr, Recognition
 from ..ocr.granted import text_of
 from .readahead import take_slot
@@ -47,7 +47,7 @@ class OcrAhead:
             except BaseException:
                 free_slot()
                 raise
-            current_budget().at_end(self.drop)
+            current_run().at_end(self.drop)
 
     def drop(self, but: Container[int] = ()) -> None:
         for page in [page for page in self._begun if page not in but]:

@@ -7,7 +7,6 @@ from ..core.png import size_of_png
 from ..core.refusals import Unreadable, refusals_as_err, refuse
 from ..core.shapes import Count, Finite
 from ..fs.directory import DataDirectory
-from ..fs.draft import write_whole
 from . import attached
 from .connection import PdfConnection
 from .messages import Box
@@ -124,7 +123,7 @@ class PdfiumDocument:
         self, page: int, target: str, scale: float = 2, box: Box | None = None
     ) -> Result[Image.Size]:
         png, size = self._render(page, scale, box)
-        write_whole(self._directory, target, png)
+        self._directory.use("write", target, png)
         return Ok(size)
 
     def close(self) -> None:

@@ -14,8 +14,9 @@ from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker
 from ...sandbox.protocol import wire
-from ...sandbox.protocol.channel import Closed, Expired
-from ..core.budget import current_budget
+from ...sandbox.protocol.channel import Expired
+from ...sandbox.protocol.descriptors import Closed
+from ..core.context import current_run
 from ..core.parser_messages import Question
 
 # How many pages each worker may be ahead, for the questions that are worth it.
@@ -154,7 +155,7 @@ class ReadAhead:
             else:
                 self._await_turn(lane, request)
                 body = self._receive(lane, self._seconds)
-            return wire.decode(body, None, current_budget().check_time)
+            return wire.decode(body, None, current_run().deadline.check)
         except (_HeldUp, Closed, wire.Malformed):
             self.stop()
             return None
@@ -191,9 +192,9 @@ class ReadAhead:
                 self._kept[earlier] = body
 
     def _receive(self, lane: _Lane, seconds: float) -> bytes | bytearray:
-        budget = current_budget()
-        lane.worker.channel.deadline = min(time.monotonic() + seconds, budget.deadline)
-        with budget.interruptible(lane.worker.kill):
+        context = current_run()
+        lane.worker.channel.deadline = min(time.monotonic() + seconds, context.deadline.at)
+        with context.deadline.interruptible(lane.worker.kill):
             body = lane.worker.channel.receive_body()
         del self._pending[lane.asked.popleft()]
         return body

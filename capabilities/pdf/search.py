@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ...sandbox.results import Result, UnwrapError
-from ..core.budget import current_budget
+from ..core.context import current_run
 from ..core.refusals import refuse
 from .characters import cleaned
 from .protocols import PDF
@@ -71,7 +71,7 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
     unread = []
     in_another_case = None
     for page in range(1, pdf.pageCount + 1):
-        current_budget().check_time()
+        current_run().deadline.check()
         text = pdf.pageText(page)
         if text.isErr or pdf.needsOcr(page):
             unread.append(page)
@@ -81,9 +81,9 @@ def search(pdf: Searchable, query: str, case_sensitive: bool, limit: int) -> PDF
             matches.append(PDF.Match(page, line, context))
         if not (matches or in_another_case) and wanted.is_in_another_case(text.unwrapOr("")):
             in_another_case = page
-    current_budget().check_time()  # or a page that was cut short would pass for one that needs OCR
+    current_run().deadline.check()  # or a page that was cut short would pass for one that needs OCR
     if in_another_case and not matches:
-        current_budget().warn(
+        current_run().output.warn(
             f"search found no {query[:100]!r} in this upper and lower case, but "
             f"caseSensitive=False finds it on page {in_another_case}."
         )
@@ -101,9 +101,9 @@ def _composed(text: str) -> str:
     """NFC, in pieces: Python sorts a run of accents in quadratic time, and holds the GIL."""
     if text.isascii() or unicodedata.is_normalized("NFC", text):  # which stops at any disorder
         return text
-    pieces, start, budget = [], 0, current_budget()
+    pieces, start, context = [], 0, current_run()
     while start < len(text):
-        budget.check_time()
+        context.deadline.check()
         end = start + _PIECE
         end += len([*itertools.takewhile(_joins_on, text[end : end + _LONGEST_CLUSTER])])
         pieces.append(unicodedata.normalize("NFC", text[start:end]))
@@ -155,7 +155,7 @@ def _find(
     line: _Line | None = None
     at = counted = number = line_start = 0
     while at < len(folded):
-        current_budget().check_time()
+        current_run().deadline.check()
         found = pattern.search(folded, at, at + _WINDOW + longest + 1)
         if not found or found.start() >= at + _WINDOW:
             at += _WINDOW

@@ -1,7 +1,7 @@
 """The built-in reader's document, which passes each question on to a confined worker."""
 
-from ..core.budget import current_budget
 from ..core.connection import Connection
+from ..core.context import current_run
 from ..core.parsers import Parser
 from ..core.shapes import Count
 from .protocols import Word
@@ -23,7 +23,7 @@ class ConfinedDocument:
         self._connection = connection
         self.hides_text: bool = connection.ask(bool, "hides_text", keep=True)
         if self.hides_text:
-            current_budget().warn(
+            current_run().output.warn(
                 f"{connection.subject}: text that Word does not show is left out."
             )
 

@@ -3,7 +3,7 @@
 from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
-from ..core.budget import Spender
+from ..core.context import Spender
 from ..core.interface import capability, reads, traits
 from ..core.open_document import OpenDocument
 from ..core.refusals import refusals_as_err

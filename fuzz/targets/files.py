@@ -6,7 +6,7 @@ import glob
 import os
 import re
 
-from capsand.capabilities.fs import listing
+from capsand.sandbox.files import listing
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.fs.text import decode_text
 from capsand.sandbox.results import UnwrapError

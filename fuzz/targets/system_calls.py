@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
-from capsand.capabilities.core.budget import RUNNING, Budget
+from capsand.capabilities.core.context import RUNNING, RunContext
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.fs.workspace import Workspace
 from capsand.runtime import Limits
@@ -74,10 +74,10 @@ def _files_of(listener: Listener | None) -> Iterator[WorkerFiles]:
         os.link(secret, data / "a")
         mode, space = secret.stat().st_mode, Workspace(DataDirectory(data))
         space.ask = lambda *_: None
-        budget = Budget(
+        context = RunContext(
             write_mb=_LIMITS.write_mb, files=_LIMITS.files, watchers={space.data: space}
         )
-        token = RUNNING.set(budget)
+        token = RUNNING.set(context)
         try:
             yield WorkerFiles(cast(Worker, _Worker(listener)), space, _LIMITS, lambda: None)
         finally:
@@ -86,7 +86,7 @@ def _files_of(listener: Listener | None) -> Iterator[WorkerFiles]:
         assert sorted(os.listdir(folder)) == ["data", "secret"]
         assert (secret.read_text(), secret.stat().st_mode) == ("outside", mode)
         sizes = [os.lstat(Path(at, n)).st_size for at, _, names in os.walk(data) for n in names]
-        assert budget.bytes_written >= 0 and sum(sizes) < (1 << 20) + 100
+        assert context.bytes_written >= 0 and sum(sizes) < (1 << 20) + 100
 
 
 def _calls(*calls: tuple[str | int, ...]) -> bytes:

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
 
-from ...capabilities.fs.listing import name_matcher
+from ...sandbox.files.listing import name_matcher
 
 
 def matching_files(

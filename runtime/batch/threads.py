@@ -12,9 +12,8 @@ from typing import Any, Self
 from ...sandbox.cores import usable_cores
 from ...sandbox.protocol import messages
 from ..outcome import Outcome
-from ..runs.interpreter import Interpreter
 from ..runs.job import SECONDS_TO_FINISH, Job
-from ..runs.runner import Runner
+from ..runs.runner import Runner, perform_once
 
 _Order = tuple[Future[Outcome], Job, contextvars.Context]
 
@@ -55,7 +54,7 @@ class Crew:
         # Cancel the queued runs first, or each stopped run would let a queued one start.
         running = {f: job for f, job in self._unfinished.copy().items() if not f.cancel()}
         for job in running.values():
-            job.budget.cancel()
+            job.context.deadline.cancel()
         for _thread in range(self._threads):
             self._orders.put(None)
         wait(running, SECONDS_TO_FINISH)  # not for ever: a capability may hang
@@ -73,7 +72,7 @@ class Crew:
     def _perform(self, future: Future[Outcome], job: Job, context: contextvars.Context) -> None:
         if future.set_running_or_notify_cancel():
             try:
-                interpreter = Interpreter(self._runner.terms, messages.RUN)
-                future.set_result(context.run(interpreter.perform, job))
+                _ = self._runner.terms  # raises if the runtime has been closed
+                future.set_result(context.run(perform_once, job, messages.RUN))
             except BaseException as error:
                 future.set_exception(error)

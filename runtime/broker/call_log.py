@@ -4,13 +4,16 @@ import contextlib
 import enum
 import os
 import posixpath
+from collections.abc import Iterable
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
 from ...capabilities.core.annotations import fields_of
 from ...capabilities.core.interface import Member, is_secret
-from ...capabilities.fs.directory import MAX_PATH_CHARS, DataDirectory
+from ...capabilities.fs.directory import DataDirectory
+from ...sandbox.files.mounts import MAX_PATH_CHARS
+from ...sandbox.paths import DATA_ROOT, in_data
 from ...sandbox.results import UnwrapError
 from ..outcome import Call
 from ..runs.transcript import shortened
@@ -21,13 +24,17 @@ _LONGEST_LOGGED = 200  # characters of one text
 _MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
 
 
-def describe_call(name: str, held: Held, member: Member, arguments: dict[str, Any]) -> Call:
+def describe_call(
+    name: str, held: Held, member: Member, arguments: dict[str, Any], folder: str | None = None
+) -> Call:
+    """With `folder`, the paths among the arguments start there."""
     shown = arguments.copy()
     if member.keywords:
         shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
     effect, paths = member.effect(shown), member.traits.paths
     if paths:
-        paths = tuple(plain(path) for name in paths for path in _paths_in(arguments[name]))
+        spelled = (path for name in paths for path in _paths_in(arguments[name]))
+        paths = tuple(plain(from_the_top(path, folder)) for path in spelled)
     elif effect and (path_of := held.interface.hooks.get("path")):
         paths = (path_of(held.target),)
     if member.secrets or member.keywords:
@@ -35,14 +42,26 @@ def describe_call(name: str, held: Held, member: Member, arguments: dict[str, An
     return Call(name, shown, effect, paths)
 
 
-def with_real_paths(call: Call, directory: DataDirectory) -> Call:
-    """Adds where links lead, or a rule on paths in `on_call` would be easy to step around."""
-    paths = dict.fromkeys(call.paths)
-    spelled = (path for value in call.args.values() for path in _paths_in(value))
-    for path in (*call.paths, *(path for path in spelled if _is_spelling(path, call.paths))):
-        with contextlib.suppress(UnwrapError), directory.locate(path) as place:
-            paths[place.path] = None
-    return Call(call.name, call.args, call.effect, tuple(paths))
+def from_the_top(path: Any, folder: str | None) -> Any:
+    """Respell a script's path, or several, to start at the data directory if it lies there.
+
+    `folder` is the script's working directory, if that is not the data directory.
+    """
+    if type(path) in (list, tuple, set, frozenset):
+        return type(path)(from_the_top(each, folder) for each in path)
+    if not isinstance(path, (str, os.PathLike)) or not (folder or str(path).startswith("/")):
+        return path
+    whole = posixpath.join(folder or DATA_ROOT, str(path))
+    kind: Any = type(path)
+    return kind(whole if (rest := in_data(whole)) is None else rest)
+
+
+def real_paths(call: Call, arguments: Iterable[object], directory: DataDirectory) -> list[str]:
+    """Return where a call's paths lead, or a rule on paths would be easy to step around."""
+    spelled = [path for value in arguments for path in _paths_in(value)] or list(call.paths)
+    with contextlib.suppress(UnwrapError):
+        return list(directory.use("real_paths", spelled, call.effect == "read"))
+    return []
 
 
 def bounded_call(call: Call, *, is_shared: bool) -> Call:
@@ -75,11 +94,6 @@ def _paths_in(argument: object) -> list[str]:
         return [argument]
     items = argument if isinstance(argument, _SEVERAL) else [argument]
     return [os.fsdecode(item) for item in items if isinstance(item, (str, bytes, os.PathLike))]
-
-
-def _is_spelling(value: str, paths: tuple[str, ...]) -> bool:
-    """Whether the value is one of the paths, spelled with a `..` that a link could lead astray."""
-    return ".." in value and plain(value) in paths
 
 
 def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:

@@ -2,31 +2,33 @@
 
 import builtins
 import contextlib
-import errno
 import functools
 import inspect
-import os
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ...capabilities.built_in import INTERFACES, member_named
-from ...capabilities.core.interface import Arguments, Effect, Member
+from ...capabilities.core.interface import Arguments, Member
 from ...capabilities.core.refusals import Unreadable
+from ...capabilities.filesystem import FileSystem, directory_of
+from ...capabilities.fs.text import advice_on_encoding
 from ...sandbox import paths
-from ...sandbox.protocol import messages, wire
+from ...sandbox.host.file_client import FileClient
+from ...sandbox.protocol import messages, supervision, wire
 from ...sandbox.results import Err, UnwrapError
 from ..outcome import Call
 from ..runs.grants import Terms
 from ..runs.job import Job
 from ..runs.transcript import shortened
-from .call_log import bounded_call, describe_call, plain, with_real_paths
+from .call_log import bounded_call, describe_call, from_the_top, real_paths
 from .handles import Handles, Held
 from .host_paths import without_host_paths
 
 if TYPE_CHECKING:
     from .overlap import Overlap
 
-_MOST_LOGGED = 1000
+_MOST_LOGGED = supervision.MOST_CALLS_LOGGED
 _CLOSED = "this handle is closed; open it again"
 
 
@@ -41,14 +43,13 @@ class _Denied(UnwrapError):
 class Broker:
     """Serves one run, or one step of a session."""
 
-    def __init__(self, terms: Terms, job: Job, handles: Handles) -> None:
+    def __init__(self, terms: Terms, job: Job, handles: Handles, files: FileClient) -> None:
         self.handles = handles
-        self.log: list[Call] = []
+        self._log: list[tuple[float, Call]] = []  # each with its time
         self.overlap: Overlap | None = None  # made for the first call that needs it
-        self._is_stopped = False
         self._terms = terms
         self._job = job
-        self._calls = 0
+        self._files = files
         self._is_log_full = False
 
     def call(self, call: messages.Call, *, stale: bool, may_overlap: bool = False) -> bytes:
@@ -105,27 +106,29 @@ class Broker:
         failure = Err(self.reword(error, args), code)
         return failure if held.interface.members[name].returns_result else failure.unwrap()
 
-    def admit_file_use(
-        self, name: str, args: dict[str, Any], effect: Effect, on: tuple[str, ...]
-    ) -> None:
-        """A use of the data directory by `open`, `os` or native code, as a call of `fs`."""
-        if self._is_stopped or self._job.budget.is_out_of_time:
-            raise OSError(errno.ECANCELED, "")
+    def advise_on_encoding(self, sample: bytes) -> bytes:
         self._count()
-        if self._is_watched:
-            call = self._logged(Call(name, args, effect, tuple(map(plain, on))), has_secrets=False)
-            if (denial := self._judge(call)) is not None:
-                raise UnwrapError(self.reword(denial.error, on), denial.code)
+        return _returned(advice_on_encoding(sample))
 
-    def stop(self) -> None:
-        """The run is past a limit, so no more files may be opened."""
-        self._is_stopped = True
-        self.fail()
+    def judge_file_call(self, asked: supervision.Ask) -> tuple[str, str] | None:
+        """Ask `on_call` about a call of `open`, `os` or native code. Return the denial, if any."""
+        if (denial := self._ask(_as_call(asked))) is None:
+            return None
+        return self.reword(denial.error, asked.paths), denial.code
 
-    def fail(self) -> None:
-        """No file that is closed from here on is whole."""
-        for workspace in self._job.budget.watchers.values():
-            workspace.is_failing = True
+    def whole_log(self, file_calls: list[tuple[float, supervision.Ask]]) -> list[Call]:
+        """Return the first calls, of capabilities and on files, in the order of their times."""
+        log = self._log
+        if file_calls:
+            logged = (
+                (at, bounded_call(_as_call(call), is_shared=False)) for at, call in file_calls
+            )
+            log = sorted([*log, *logged], key=lambda entry: entry[0])[:_MOST_LOGGED]
+        meters = self._files.meters
+        made = meters[supervision.CAPABILITY_CALLS] + meters[supervision.FILE_CALLS]
+        if len(log) == _MOST_LOGGED and (self._is_log_full or made > _MOST_LOGGED):
+            self._job.context.output.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
+        return [call for _, call in log]
 
     def abandon(self, number: int) -> bytes:
         self.handles.abandon(number)
@@ -139,8 +142,9 @@ class Broker:
         return without_host_paths(shortened(message, 10_000), host_paths, sent)
 
     def _count(self) -> None:
-        self._calls += 1
-        if self._calls > self._job.limits.calls:
+        meters = self._files.meters
+        meters[supervision.CAPABILITY_CALLS] = calls = meters[supervision.CAPABILITY_CALLS] + 1
+        if calls + meters[supervision.FILE_CALLS] > self._job.limits.calls:
             raise LimitPassed(f"A run may make {self._job.limits.calls} capability calls.")
 
     def _answer(self, held: Held, call: messages.Call, perform: Callable[[], object]) -> bytes:
@@ -181,9 +185,33 @@ class Broker:
         """The one place that calls a capability. `settle` gets what that gives."""
         member = held.interface.members[name]
         arguments = member.bind(args, kwargs)
-        for parameter in member.traits.paths if number >= 0 else ():  # a script's `/data`
-            arguments[parameter] = _from_the_root(arguments[parameter])
-        denial = self._admit(_label(held, name), held, member, arguments)
+        if not (member.traits.paths and self._judges_by_path(member, arguments)):
+            return self._admit_and_call(held, name, arguments, settle, number)
+        # Or another of the script's threads could change a link once its path has been judged.
+        self._files.tell(supervision.Hold(True))
+        try:
+            return self._admit_and_call(held, name, arguments, settle, number)
+        finally:
+            with contextlib.suppress(UnwrapError):
+                self._files.tell(supervision.Hold(False))
+
+    def _admit_and_call(
+        self,
+        held: Held,
+        name: str,
+        arguments: dict[str, Any],
+        settle: Callable[[Any], object],
+        number: int,
+    ) -> object:
+        member, folder = held.interface.members[name], None
+        if member.traits.paths and number >= 0:  # they are a script's
+            folder = self._files.working_folder
+            if not (folder and self._follows_the_script(held)):
+                own_folder = None if isinstance(held.target, FileSystem) else folder
+                for parameter in member.traits.paths:
+                    arguments[parameter] = from_the_top(arguments[parameter], own_folder)
+                folder = None
+        denial = self._admit(_label(held, name), held, member, arguments, folder)
         if denial is not None:
             raise _Denied(denial.error, denial.code)
         if name == "close" and number >= 0:
@@ -210,64 +238,72 @@ class Broker:
     def _is_watched(self) -> bool:
         return not self._is_log_full or bool(self._terms.on_call or self._terms.no_writes)
 
+    def _judges_by_path(self, member: Member, arguments: Arguments) -> bool:
+        if self._terms.on_call:
+            return True
+        return bool(self._terms.no_writes) and member.effect(arguments) == "write"
+
+    def _follows_the_script(self, held: Held) -> bool:
+        """Return whether the object itself resolves paths from the script's working directory."""
+        if isinstance(held.target, FileSystem):
+            return directory_of(held.target) is self._files.data
+        return held.interface in INTERFACES and self._terms.directory is self._files.data
+
     def _admit(
-        self, label: str, held: Held, member: Member, arguments: dict[str, Any]
+        self, label: str, held: Held, member: Member, arguments: dict[str, Any], folder: str | None
     ) -> Err | None:
-        """The Err that denies the call, if any does."""
+        """Return the Err that denies the call, if any does."""
         if not self._is_watched:
             return None
-        call = describe_call(label, held, member, arguments)
-        call = self._logged(call, has_secrets=bool(member.secrets or member.keywords))
-        denial = self._judge(call)
-        if denial is None and self._terms.on_call and "." in (needed := member.traits.needs):
+        call, is_asked = (
+            describe_call(label, held, member, arguments, folder),
+            bool(self._terms.on_call),
+        )
+        if call.paths and self._judges_by_path(member, arguments):
+            directory = self._files.data if folder else self._files.data.from_the_top()
+            real = real_paths(call, map(arguments.get, member.traits.paths), directory)
+            call = Call(
+                call.name, call.args, call.effect, tuple(dict.fromkeys([*call.paths, *real]))
+            )
+        if len(self._log) < _MOST_LOGGED:
+            is_shared = is_asked or bool(member.secrets or member.keywords)
+            self._log.append((time.monotonic(), bounded_call(call, is_shared=is_shared)))
+        else:
+            self._is_log_full = True
+        denial, no_writes = self._ask(call), self._terms.no_writes
+        if denial is None and call.effect == "write" and no_writes:
+            is_in_scratch = call.paths and all(map(paths.in_scratch, call.paths))
+            if not (is_in_scratch and held.interface in INTERFACES):
+                return Err(no_writes, "permission_denied")
+        if denial is None and is_asked and "." in (needed := member.traits.needs):
             delegate = member_named(needed)
             passed_on = dict(zip(delegate.signature.parameters, arguments.values(), strict=False))
             args = describe_call(needed, held, delegate, passed_on).args
-            return self._judge(Call(needed, args, call.effect, call.paths))
-        return denial
-
-    def _logged(self, call: Call, *, has_secrets: bool) -> Call:
-        """Gives the call as `on_call` is to see it."""
-        is_asked = self._terms.on_call is not None
-        if is_asked and call.paths:
-            call = with_real_paths(call, self._terms.directory)
-        if len(self.log) < _MOST_LOGGED:
-            self.log.append(bounded_call(call, is_shared=is_asked or has_secrets))
-        elif not self._is_log_full:
-            self._is_log_full = True
-            self._job.budget.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
-        return call
-
-    def _judge(self, call: Call) -> Err | None:
-        denial, no_writes = self._ask(call), self._terms.no_writes
-        if denial is None and call.effect == "write" and no_writes:
-            return Err(no_writes, "permission_denied")
+            return self._ask(Call(needed, args, call.effect, call.paths))
         return denial
 
     def _ask(self, call: Call) -> Err | None:
         if (on_call := self._terms.on_call) is None:
             return None
-        budget, raised = self._job.budget, None
+        context, raised = self._job.context, None
         try:
             with self._job.clock.waiting():
                 verdict = self._job.settle(on_call(call))
         except Exception as error:
             raised = type(error).__name__
-        if budget.is_out_of_time:  # no call starts after its run's time
-            budget.warn(f"The run ended before on_call answered, so {call.name} was not called.")
+        if context.deadline.has_passed:  # no call starts after its run's time
+            context.output.warn(
+                f"The run ended before on_call answered, so {call.name} was not called."
+            )
             return Err("The run's time is up.", "resource_limit")
         if raised:
-            budget.warn(f"on_call raised {raised}, which denies the call.")
+            context.output.warn(f"on_call raised {raised}, which denies the call.")
             return Err(f"{call.name} was denied.", "permission_denied")
         return verdict if isinstance(verdict, Err) else None
 
 
-def _from_the_root(path: Any) -> Any:
-    if type(path) in (list, tuple, set, frozenset):
-        return type(path)(map(_from_the_root, path))
-    is_absolute = isinstance(path, (str, os.PathLike)) and str(path).startswith("/")
-    rest = paths.in_data(str(path)) if is_absolute else None
-    return path if rest is None else type(path)(rest)
+def _as_call(asked: supervision.Ask) -> Call:
+    return Call(asked.name, asked.args, "write" if asked.effect == "write" else "read", asked.paths)
 
 
 def _label(held: Held, name: str) -> str:

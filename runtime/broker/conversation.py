@@ -5,25 +5,25 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import attrs
 
-from ...capabilities.core.budget import pass_on
+from ...capabilities.core.context import pass_on
 from ...sandbox import gil_fairness
+from ...sandbox.host.file_client import FileClient
 from ...sandbox.host.launcher import Worker, describe_exit, log_fault
 from ...sandbox.program import HEADROOM_MB
-from ...sandbox.protocol import messages, wire
-from ...sandbox.protocol.channel import Channel, Closed, Expired
+from ...sandbox.protocol import messages, supervision, wire
+from ...sandbox.protocol.channel import Channel, Expired
+from ...sandbox.protocol.descriptors import Closed
 from ..outcome import Failure, Kind
 from ..runs.job import Job
 from ..runs.transcript import Transcript, printable, shortened
 from .calls import Broker, LimitPassed
 from .displays import Displays
-
-if TYPE_CHECKING:
-    from .system.worker_files import WorkerFiles
+from .streams import Streams
+from .supervised import Supervised, Unsupervised
 
 _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memory", "limit")
 _LONGEST_TEXT = 21_000
@@ -48,7 +48,7 @@ class Conversation:
         self,
         broker: Broker,
         job: Job,
-        files: Callable[[], "WorkerFiles"],
+        files: FileClient,
         stdout: Transcript | None,
         stderr: Transcript,
         grace: float,
@@ -64,13 +64,13 @@ class Conversation:
         self._broker = broker
         self._files = files
         self._limits = job.limits
-        self._budget = job.budget
+        self._deadline, self._output = job.context.deadline, job.context.output
         self._clock = job.clock
         self._stdout, self._stderr = stdout, stderr
-        self._displays = Displays(job.budget, job.limits.output_chars)
+        self._displays = Displays(self._output, job.limits.output_chars)
         self._grace = grace
         self._has_listener = job.has_listener
-        self._has_last_word = False
+        self._has_last_word = self._has_alarmed = False
         self._alarming = threading.Lock()  # held for good once no more alarms may be ordered
         self._last_words = ""  # on native code's stderr, where it says why it gives up
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
@@ -79,11 +79,18 @@ class Conversation:
     def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
         """`unsent` is as much of the request as the socket has not taken yet."""
         self.worker_is_lost = True
-        if worker.listener:
-            worker.channel.serve_trap = lambda: self._serve_trap(worker)
+        writers = [lambda text: self._keep_printed(worker, text), self._keep_complaint]
+        self._streams = Streams(worker.channel, worker.output_pipes, writers)
         self._clock.worker, self._clock.grace = worker, self._grace
         try:
-            with self._budget.interruptible(lambda: self._interrupt(worker)):
+            with self._deadline.interruptible(lambda: self._interrupt(worker)):
+                Supervised(
+                    self._files,
+                    worker,
+                    self._limits,
+                    lambda call: self._judge_file_call(worker, call),
+                    lambda message: self._stop_with_alarm(worker, message),
+                )
                 if unsent:
                     _tell(worker.channel, unsent)
                 failure = self._follow(worker)
@@ -93,7 +100,11 @@ class Conversation:
             return self._verdict or self._timeout()
         except Closed:
             self._clock.end_waiting()
-            return self._verdict or self._explain_exit(worker.stop())
+            exit_code = worker.stop()
+            self._streams.catch_up()
+            return self._verdict or self._explain_exit(exit_code)
+        except Unsupervised as error:
+            return self._verdict or Failure("crash", f"The host could not run the script: {error}")
         except _OurFault:
             cause = "The script's process failed in capsand's own code"
             return self._verdict or Failure("crash", f"{cause}. The application's log says why.")
@@ -103,16 +114,27 @@ class Conversation:
         except wire.Malformed as error:
             return Failure("crash", f"The worker broke the protocol: it sent {error}.")
         finally:
-            worker.channel.serve_trap = worker.channel.bell = self._clock.worker = None
-            worker.channel.on_bell = int
+            self._clock.worker = None
+            self._streams.finish()
+            worker.channel.ignore()
+            del self._streams  # a cycle would keep the worker of a session that is dropped
             self._broker.end_calls()
         self._alarming.acquire()
-        if self._budget.is_interrupted:
+        if self._deadline.is_interrupted or self._has_alarmed:
             worker.end_alarm()
-        self.worker_is_lost = self._budget.is_cancelled
+        self.worker_is_lost = self._deadline.is_cancelled
         if self._verdict and failure:
             return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
         return self._verdict or failure
+
+    def overruled(self, failure: Failure | None, exceeded: str | None) -> Failure | None:
+        """Return the run's failure, given a limit that the supervisor found passed at the end."""
+        if not exceeded or self._verdict:
+            return failure
+        self.exit_code = None
+        return attrs.evolve(
+            failure or Failure("limit", ""), kind="limit", message=exceeded, code=None
+        )
 
     def failure_in(self, report: messages.Report) -> Failure:
         if report.kind not in _KINDS_FROM_WORKERS or not 0 <= (report.line or 0) < 1 << 31:
@@ -151,7 +173,7 @@ class Conversation:
 
     def _interrupt(self, worker: Worker) -> None:
         """On the thread that cancels or interrupts the run."""
-        if self._budget.is_cancelled:
+        if self._deadline.is_cancelled:
             worker.kill()
         elif self._alarming.acquire(blocking=False):
             try:
@@ -165,7 +187,7 @@ class Conversation:
             return
         channel = worker.channel
         channel.is_eager = False
-        channel.bell, channel.on_bell = overlap.bell, lambda: self._attend_to_calls(worker)
+        channel.attend_to(overlap.bell.fileno(), lambda: self._attend_to_calls(worker), sends=True)
         for ticket in overlap.newly_done():
             _tell(channel, messages.frame(messages.Done(ticket)))
         if overlap.is_awaiting and not self._verdict:
@@ -178,24 +200,17 @@ class Conversation:
         self._check_time()
         match message:
             case messages.Call():
+                self._streams.catch_up()  # a capability may print too
                 worker.enforce_deadline()
                 _tell(worker.channel, self._call(worker, message))
             case _ if self._sent_handles:
                 raise wire.Malformed("a handle outside a call")
-            case messages.FileCall():
-                worker.enforce_deadline()
-                _tell(worker.channel, self._use_file(worker, message))
-            case messages.Collect() | messages.Help() | messages.TimeLeft():
+            case messages.Collect() | messages.Help() | messages.TimeLeft() | messages.Guess():
                 worker.enforce_deadline()
                 _tell(worker.channel, self._call(worker, message))
             case messages.Cancel(ticket):
                 worker.enforce_deadline()
                 self._broker.cancel(ticket)
-            case messages.Failing():
-                self._broker.fail()
-            case messages.Closing() | messages.Recovered():
-                worker.enforce_deadline()
-                self._files().hear(message)
             case messages.Described(text):
                 self.value_text = _bounded(text)
             case messages.Exited(code, text):
@@ -216,11 +231,8 @@ class Conversation:
             case messages.Fault():
                 log_fault(message)
                 raise _OurFault
-            case _:
-                if self._has_listener:
-                    worker.enforce_deadline()
-                if not self._keep_output(message):
-                    raise wire.Malformed("an unknown message")
+            case _ if not self._keep_output(message):
+                raise wire.Malformed("an unknown message")
         return None
 
     def _revive(self, tag: object, number: object) -> object:
@@ -235,7 +247,9 @@ class Conversation:
         if not self._verdict:
             try:
                 answer = self._ask_the_broker(message)
-                if not self._budget.is_out_of_time:
+                if self._files.is_lost:
+                    raise Unsupervised
+                if not self._deadline.has_passed:
                     return answer
             except LimitPassed as error:
                 self._stop(worker, Failure("limit", str(error)))
@@ -254,62 +268,53 @@ class Conversation:
                 return self._broker.collect(ticket)
             case messages.Help(name):
                 return self._broker.help(name)
-        return messages.frame(messages.Returned(self._budget.deadline - time.monotonic()))
+            case messages.Guess(sample):
+                return self._broker.advise_on_encoding(sample)
+        return messages.frame(messages.Returned(self._deadline.at - time.monotonic()))
 
-    def _use_file(self, worker: Worker, call: messages.FileCall) -> bytes:
-        """Past a limit a script may still write to what it has open, and close it."""
-        try:
-            answer = self._files().answer(call)
-            if not (type(answer) is messages.Refused or call.operation == "explain"):
-                return messages.frame(answer)
-            self._check_time()
-            return _STOPPED if self._verdict else messages.frame(answer)
-        except (LimitPassed, wire.TooLarge) as error:
-            self._stop(worker, Failure("limit", str(error)))
-            return _STOPPED
-
-    def _serve_trap(self, worker: Worker) -> None:
+    def _judge_file_call(self, worker: Worker, call: supervision.Ask) -> tuple[str, str] | None:
         self._check_time()
-        worker.enforce_deadline()
-        try:
-            self._files().serve_trap(self._keep_native_output)
-        except (LimitPassed, wire.TooLarge) as error:
-            self._stop(worker, Failure("limit", str(error)))
-        if (
-            self._broker.overlap is not None
-            and self._broker.overlap.is_awaiting
-            and not self._verdict
-        ):
+        if self._verdict:
+            return "The run has been stopped.", "resource_limit"
+        self._streams.catch_up()
+        denial = self._broker.judge_file_call(call)
+        if self._broker.overlap is not None and self._broker.overlap.is_awaiting:
             self._clock.begin_waiting()
+        return denial
 
     def _check_time(self) -> None:
         self._clock.end_waiting()
-        if not self._verdict and self._budget.is_out_of_time:
+        if not self._verdict and self._deadline.has_passed:
             self._verdict = self._timeout()
-        if self._verdict:
-            self._broker.stop()
 
     def _stop(self, worker: Worker, verdict: Failure) -> None:
         self._verdict = verdict
-        self._broker.stop()
-        worker.set_deadline(min(time.monotonic(), self._budget.deadline) + self._grace)
+        self._files.set_deadline(0)
+        worker.set_deadline(min(time.monotonic(), self._deadline.at) + self._grace)
         worker.enforce_deadline()
 
-    def _keep_native_output(self, message: messages.Printed | messages.Complained) -> None:
-        if type(message) is messages.Complained:
-            self._last_words = (self._last_words + message.text)[-_LONGEST_WARNING:]
-            message = messages.Complained(self._broker.reword(message.text))
-        self._keep_output(message)
+    def _stop_with_alarm(self, worker: Worker, message: str) -> None:
+        """Stop a script that is past a limit of its supervisor's, and so is making no call here."""
+        self._check_time()
+        if not self._verdict:
+            self._stop(worker, Failure("limit", message))
+            self._has_alarmed = True
+            worker.alarm(self._grace)
+
+    def _keep_printed(self, worker: Worker, text: str) -> None:
+        if self._has_listener:  # which may hang
+            worker.enforce_deadline()
+        if self._stdout:
+            self._stdout.write(text)
+
+    def _keep_complaint(self, text: str) -> None:
+        self._last_words = (self._last_words + text)[-_LONGEST_WARNING:]
+        self._stderr.write(text)
 
     def _keep_output(self, message: object) -> bool:
         match message:
             case messages.Warned(text):
-                self._budget.warn(printable(shortened(text, _LONGEST_WARNING)))
-            case messages.Complained(text):
-                self._stderr.write(text)
-            case messages.Printed(text):
-                if self._stdout:
-                    self._stdout.write(text)
+                self._output.warn(printable(shortened(text, _LONGEST_WARNING)))
             case messages.Displayed():
                 if self._stdout:
                     self._displays.add(message)
@@ -320,7 +325,7 @@ class Conversation:
     def _stop_and_drain(self, worker: Worker) -> None:
         """Keep what it printed in its last moments, which is at most a socket's buffer."""
         worker.stop()
-        worker.channel.serve_trap = worker.channel.bell = None
+        worker.channel.ignore()
         worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
         unread = []
         with contextlib.suppress(Closed, Expired, wire.Malformed, _TooCostly):
@@ -333,7 +338,7 @@ class Conversation:
     def _explain_exit(self, exit_code: int) -> Failure:
         if exit_code == messages.OUT_OF_MEMORY:
             return self._out_of_memory()
-        if exit_code == -signal.SIGKILL and self._budget.is_out_of_time:
+        if exit_code == -signal.SIGKILL and self._deadline.has_passed:
             return self._timeout()
         said = printable(self._broker.reword(" ".join(self._last_words.split())))
         if _NO_MEMORY.search(said):
@@ -343,9 +348,9 @@ class Conversation:
         return Failure("crash", f"The script's process {describe_exit(exit_code)}.{cause}")
 
     def _timeout(self) -> Failure:
-        if self._budget.is_cancelled:
+        if self._deadline.is_cancelled:
             return Failure("timeout", "The script was stopped by the application.")
-        if self._budget.is_interrupted:
+        if self._deadline.is_interrupted:
             return Failure("interrupted", "The script was interrupted by the application.")
         message = f"The script was stopped at its time limit of {self._limits.seconds:g} s."
         return Failure("timeout", f"{message} Do less in one run.")

@@ -10,7 +10,7 @@ import attrs
 
 from ...capabilities.built_in import INTERFACES
 from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, name_of
-from ...capabilities.core.budget import current_budget
+from ...capabilities.core.context import current_run
 from ...capabilities.core.interface import Interface, interface_of
 from ...capabilities.core.refusals import refuse
 from ...sandbox import gil_fairness
@@ -47,7 +47,6 @@ class Handles:
 
     def __init__(self, limit: int, packages: Collection[str] = ()) -> None:
         self._packages = packages
-        self.count_files: Callable[[], int] = int  # those that `open` and native code have
         self._limit = limit
         self._held: dict[int, Held] = {}
         self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
@@ -61,7 +60,7 @@ class Handles:
         return len(self._held) > self._grants
 
     def check_room(self) -> None:
-        if len(self._held) - self._grants + self.count_files() >= self._limit:
+        if len(self._held) - self._grants >= self._limit:
             refuse("resource_limit", f"A run may have {self._limit} handles open. Close some.")
 
     def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
@@ -146,5 +145,5 @@ class Handles:
         try:
             return self.settle(drop(held.target) if drop else held.target.close())
         except Exception as error:
-            current_budget().warn(f"Closing a {held.label} raised {type(error).__name__}.")
+            current_run().output.warn(f"Closing a {held.label} raised {type(error).__name__}.")
             return None

@@ -25,6 +25,7 @@ from .options import (
     parse_inputs,
     read_script,
     require_extra,
+    runtime_arguments,
 )
 from .terminal import BROKEN_PIPE, DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note
 
@@ -132,6 +133,7 @@ def _on_cluster(
 
     # Each node makes its runtime from the same flags, with the same function.
     flags = {**vars(options), "data": batch.data, "command": None, "wrong_use": _raise}
+    flags["mount"] = ["=".join(mount) for mount in runtime_arguments(options)["mounts"].items()]
     assignment = Assignment(batch, functools.partial(_open_runner, argparse.Namespace(**flags)))
     with connected(options.ray):
         yield Cluster(assignment, options.jobs, warn).run(paths)

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...capabilities.fs.beneath import find_openat2
+from ...sandbox.files.beneath import find_openat2
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime, runner_of
 

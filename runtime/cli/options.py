@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import importlib.util
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ...capabilities.fs.text import decode_text
+from ...sandbox.byte_order import codec_and_mark
 from ...sandbox.results import UnwrapError
-from ...sandbox.text_sample import MARKS
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime
 
@@ -49,6 +50,10 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     add("--read-only", action="store_true", help="refuse every write")
     about = "an installed package that scripts may import"
     add("--allow", action="append", default=[], metavar="MODULE", help=about)
+    about = (
+        "a folder that scripts find at NAME, such as /skills. It is read-only, unless it is data"
+    )
+    add("--mount", action="append", default=[], metavar="NAME=FOLDER", help=about)
     add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
     add("--notebook", action="store_true", help="run a script as a notebook's cell")
     add("--timezone", metavar="NAME", help="the script's local time, such as Europe/Oslo")
@@ -89,6 +94,10 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
         "isolation": options.isolation,
         "notebook": options.notebook,
         "timezone": options.timezone,
+        "mounts": {
+            "/" + name.lstrip("/"): os.path.abspath(folder)
+            for name, folder in _pairs(options.mount, "--mount takes NAME=FOLDER").items()
+        },
     }
 
 
@@ -104,7 +113,7 @@ def read_script(options: Any) -> str:
         return str(options.code)
     data = sys.stdin.buffer.read() if options.script == "-" else Path(options.script).read_bytes()
     try:
-        if data.startswith(tuple(MARKS)):  # Python refuses UTF-16, which PowerShell writes
+        if codec_and_mark(data)[1]:  # Python refuses UTF-16, which PowerShell writes
             return decode_text(data, options.script, None)
         return importlib.util.decode_source(data)  # `tokenize.open`, but for pipes too
     except (SyntaxError, UnicodeError, LookupError, UnwrapError) as error:
@@ -114,7 +123,11 @@ def read_script(options: Any) -> str:
 
 
 def parse_inputs(pairs: list[str]) -> dict[str, str]:
+    return _pairs(pairs, "--input takes NAME=VALUE")
+
+
+def _pairs(pairs: list[str], usage: str) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise ValueError(f"--input takes NAME=VALUE, not {pair!r}")
+            raise ValueError(f"{usage}, not {pair!r}")
     return dict(pair.split("=", 1) for pair in pairs)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...capabilities.core.refusals import refuse
-from ...capabilities.fs.directory import explained
+from ...sandbox.files.errors import explained
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime, runner_of

@@ -117,6 +117,11 @@ def _introduction(terms: Terms) -> str:
         sentences.append("The data directory is read-only." if terms.no_writes else "")
     else:
         sentences.append("open() and other uses of files fail.")
+    for point in terms.mounts.points:
+        if alias := terms.mounts.aliases.get(point):
+            sentences.append(f"{point} is another name for {alias.rstrip('/')}.")
+        else:
+            sentences.append(f"{point} is a read-only folder.")
     return " ".join(filter(None, sentences))
 
 

@@ -15,7 +15,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from ...capabilities.core.budget import Budget, current_budget
+from ...capabilities.core.context import RunContext, current_run
 from ...capabilities.core.refusals import refuse
 from ...sandbox.host import forks
 from .admission import Ticket
@@ -62,7 +62,7 @@ async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], 
 def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:
     """Await for the run's remaining time, but `least` seconds or more."""
     future = start(awaitable, loop, is_a_call=not least)
-    seconds = max(current_budget().deadline - time.monotonic(), least)
+    seconds = max(current_run().deadline.at - time.monotonic(), least)
     return result_of(future, seconds)  # type: ignore[no-any-return]
 
 
@@ -72,20 +72,20 @@ def start(
     """On `loop` or a shared one. A call is dropped if its run has ended before the loop is free."""
     if loop is None or not loop.is_running() or loop is _loop_of_this_thread():
         loop = _shared_loop()
-    budget = current_budget() if is_a_call else Budget()
-    outcome = _outcome_of(awaitable, budget)
+    context = current_run() if is_a_call else RunContext()
+    outcome = _outcome_of(awaitable, context)
     if isinstance(awaitable, Coroutine):  # or one that is dropped would warn of a missing `await`
         weakref.finalize(outcome, awaitable.close).atexit = False
     return asyncio.run_coroutine_threadsafe(outcome, loop)
 
 
 def result_of(future: concurrent.futures.Future[Any], seconds: float) -> Any:
-    budget = current_budget()
+    context = current_run()
     try:
-        with budget.interruptible(future.cancel):
+        with context.deadline.interruptible(future.cancel):
             value, error = future.result(min(seconds, threading.TIMEOUT_MAX))
     except (TimeoutError, concurrent.futures.CancelledError):
-        budget.check_time()
+        context.deadline.check()
         refuse("io_error", "The call was cancelled.")
     finally:
         with contextlib.suppress(RuntimeError):  # the loop has closed
@@ -103,10 +103,10 @@ def _loop_of_this_thread() -> asyncio.AbstractEventLoop | None:
 
 
 async def _outcome_of(
-    awaitable: Awaitable[Any], budget: Budget
+    awaitable: Awaitable[Any], context: RunContext
 ) -> tuple[Any, BaseException | None]:
     """Exceptions come back as values, so that a TimeoutError is not taken for the run's own."""
-    if budget.is_out_of_time or budget.is_over:
+    if context.deadline.has_passed or context.is_over:
         raise asyncio.CancelledError
     try:
         return await awaitable, None

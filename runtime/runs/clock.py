@@ -4,17 +4,17 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from ...capabilities.core.budget import Budget
+from ...capabilities.core.deadline import Deadline
 from ...sandbox.host.launcher import Worker
 
 
 class Clock:
     """During a wait the deadline is the latest that it could become. Afterwards it is exact."""
 
-    def __init__(self, budget: Budget, waiting_seconds: float) -> None:
+    def __init__(self, deadline: Deadline, waiting_seconds: float) -> None:
         self.worker: Worker | None = None  # a tool's call has none
         self.grace = 0.0  # from the deadline to the worker's end
-        self._budget = budget
+        self._deadline = deadline
         self._allowed = waiting_seconds
         self._idle = 0.0
         self._began: float | None = None
@@ -29,11 +29,11 @@ class Clock:
             self.end_waiting()
 
     def begin_waiting(self) -> None:
-        budget, left = self._budget, self._allowed - self._credit
-        if left <= 0 or self._began is not None or budget.is_out_of_time:
+        deadline, left = self._deadline, self._allowed - self._credit
+        if left <= 0 or self._began is not None or deadline.has_passed:
             return
-        self._began, self._unextended = time.monotonic(), budget.deadline - self._credit
-        budget.deadline += left
+        self._began, self._unextended = time.monotonic(), deadline.at - self._credit
+        deadline.at += left
         if self.worker:
             self.worker.begin_wait(left)
 
@@ -41,9 +41,9 @@ class Clock:
         if self._began is None:
             return
         self._idle += self.worker.end_wait() if self.worker else time.monotonic() - self._began
-        self._began, self._budget.deadline = None, self._unextended + self._credit
+        self._began, self._deadline.at = None, self._unextended + self._credit
         if self.worker:
-            self.worker.set_deadline(self._budget.deadline + self.grace)
+            self.worker.set_deadline(self._deadline.at + self.grace)
 
     @property
     def _credit(self) -> float:

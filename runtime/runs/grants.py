@@ -3,23 +3,35 @@
 import copy
 import keyword
 from collections.abc import Callable, Mapping
+from typing import Protocol
 
 import attrs
 
 from ...capabilities.built_in import RECORD_OWNERS, YIELDING_NAMES
-from ...capabilities.core.budget import Budget
 from ...capabilities.core.interface import Interface, Member, function_interface, interface_of
 from ...capabilities.filesystem import FileSystem, directory_of
 from ...capabilities.fs.directory import DataDirectory
+from ...sandbox.host.file_client import FileClient
 from ...sandbox.host.pool import Pool
 from ...sandbox.protocol.messages import TimeZone
+from ...sandbox.protocol.supervision import DiskRoom, DiskUse
 from ..limits import Limits
 from ..outcome import Call
 from .admission import Gate
+from .mounts import Mounts
 
 OnCall = Callable[[Call], object]
 # Those of every script, which no input or capability may replace.
 GLOBALS = frozenset({"Ok", "Err", "print", "println", *RECORD_OWNERS}) - YIELDING_NAMES
+
+
+class SharedDisk(Protocol):
+    """A limit that several runs share, beside their own."""
+
+    def room(self, user: FileClient, use: DiskUse) -> DiskRoom:
+        """Note what a step has used so far, and return what is left."""
+
+    def end_step(self, user: FileClient, use: DiskUse) -> None: ...
 
 
 @attrs.frozen
@@ -39,6 +51,7 @@ class Terms:
     withheld: dict[str, str]  # each with the way to get it, or ""
     no_writes: str | None  # the reason, if writing is refused
     directory: DataDirectory
+    mounts: Mounts
     limits: Limits
     modules: tuple[str, ...]
     restricted: bool
@@ -49,7 +62,8 @@ class Terms:
     pool: Pool
     gate: Gate
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
-    new_budget: Callable[..., Budget] = Budget
+    is_disposable: bool = False  # the directory is removed after the run, so nothing in it is kept
+    shared_disk: SharedDisk | None = None
     setups: dict[str, bytes] = attrs.field(factory=dict, init=False)  # each task's first frame
 
     @property
@@ -85,11 +99,22 @@ class Terms:
         }
 
 
+def check_file_system(fs: object) -> None:
+    """`open` and native code use the folder behind `fs`, and never call its methods."""
+    if isinstance(fs, FileSystem) and type(fs) is not FileSystem:
+        raise TypeError(
+            f"{type(fs).__name__} can't be granted as fs: open() and native code would bypass what "
+            "a subclass of FileSystem overrides. Grant a plain FileSystem, and put your rules in "
+            "on_call, which sees every use of a file."
+        )
+
+
 def choose_grants(built_in: dict[str, object], changes: Mapping[str, object]) -> dict[str, Grant]:
     for name, target in changes.items():
         check_name(name, "a capability", taken=GLOBALS)
         if target is None and name not in built_in:
             raise ValueError(f"there is no '{name}' to withhold, only {', '.join(built_in)}")
+    check_file_system(changes.get("fs"))
     chosen = {**built_in, **changes}
     return {
         name: Grant(target, _interface(name, target), is_built_in=name not in changes)

@@ -1,16 +1,22 @@
 """One script to run, with what its caller asked for."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
-from ...capabilities.core.budget import RUNNING
+from ...capabilities.core.context import RUNNING, RunContext
+from ...capabilities.core.deadline import Deadline
+from ...capabilities.core.output import Output
+from ...sandbox.host.file_client import FileClient, Step
+from ...sandbox.protocol.supervision import BeginStep, Manage, StepReport
 from ...sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .clock import Clock
+from .files import needs_recovery
 from .grants import Terms, check_name
 
 if TYPE_CHECKING:
@@ -46,11 +52,8 @@ class Job:
         self.inputs = dict(inputs or {})
         self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin
         self.limits = limits
-        self.budget = terms.new_budget(
-            write_mb=limits.write_mb, files=limits.files, warnings=[*terms.notes]
-        )
-        self.budget.may_write = terms.no_writes is None
-        self.clock = Clock(self.budget, limits.waiting_seconds)
+        self.context = RunContext(Deadline(), Output([*terms.notes]))
+        self.clock = Clock(self.context.deadline, limits.waiting_seconds)
         # A capability that runs a script must not wait for the place that its own run holds.
         outer = RUNNING.get()
         self._caller = None if outer is None or outer.is_over else outer
@@ -61,24 +64,38 @@ class Job:
 
     @property
     def is_unwanted(self) -> bool:
-        return self.budget.is_cancelled or bool(self._caller and self._caller.is_interrupted)
+        return self.context.deadline.is_cancelled or bool(
+            self._caller and self._caller.deadline.is_interrupted
+        )
 
-    def await_commits(self) -> None:
-        """Nothing is read from a directory that has only half of a commit."""
-        directory = self.terms.open_directory or self.terms.directory
-        if directory.has_a_commit_under_way:
-            from ...capabilities.fs.staging.journal import recover
-
+    def begin_with(self, files: FileClient, *, recovers: bool = True) -> None:
+        """Begin the job's use of files. `end_files` must follow."""
+        limits, disk, warn = self.limits, self.terms.shared_disk, self.context.output.warn
+        order = BeginStep(limits.write_mb, limits.files, limits.calls, disk is not None)
+        files.begin_step(Step(order, warn, functools.partial(disk.room, files) if disk else None))
+        self.context.files = files
+        self.context.deadline.publish_to(files.set_deadline)
+        if recovers and needs_recovery(files):  # nothing may be read from half of a commit
             try:
-                recover(directory)
+                files.request(Manage("recover"))
             except UnwrapError as refusal:
-                self.budget.warn(refusal.error)
+                warn(refusal.error)
+
+    def end_files(self, *, has_failed: bool, ends_worker: bool) -> StepReport | None:
+        files, self.context.files = self.context.files, None
+        if files is None:
+            return None
+        self.context.deadline.publish_to(lambda _: None)
+        report = files.end_step(has_failed=has_failed, ends_worker=ends_worker)
+        if report and self.terms.shared_disk:
+            self.terms.shared_disk.end_step(files, report.disk_use)
+        return report
 
     def following_its_caller(self) -> contextlib.AbstractContextManager[None]:
         """In this block, the job is cancelled with the run or the tool that asked for it."""
         if self._caller is None:
             return contextlib.nullcontext()
-        return self._caller.interruptible(self.budget.cancel)
+        return self._caller.deadline.interruptible(self.context.deadline.cancel)
 
     async def in_thread(self, work: Callable[[], T], ticket: Ticket) -> T:
         import asyncio
@@ -86,7 +103,7 @@ class Job:
         from .awaiting import in_thread
 
         self.loop = asyncio.get_running_loop()
-        return await in_thread(work, ticket, self.budget.cancel)
+        return await in_thread(work, ticket, self.context.deadline.cancel)
 
     def settle(self, value: Any, least: float = 0) -> Any:
         """Await what the application's code gave, if it is awaitable."""
@@ -103,20 +120,20 @@ class Job:
     def listen(self, text: str) -> None:
         """Holds text back past the deadline, so that a slow listener costs no session its state."""
         self._late_output.append(text)
-        if not self.budget.is_out_of_time:
+        if not self.context.deadline.has_passed:
             self.deliver_output()
 
     def deliver_output(self) -> None:
         """Shields the run from an `on_output` that raises: a script's text may be the cause."""
         text, self._late_output = "".join(self._late_output), []
-        if self._on_output is None or self.budget.is_cancelled or not text:
+        if self._on_output is None or self.context.deadline.is_cancelled or not text:
             return
         try:
             result = _on_loop(self._on_output, text) if self.loop else self._on_output(text)
             self.settle(result, SECONDS_TO_FINISH)
         except Exception as error:
             self._on_output = None
-            self.budget.warn(f"on_output raised {type(error).__name__}, and was dropped.")
+            self.context.output.warn(f"on_output raised {type(error).__name__}, and was dropped.")
 
 
 async def _on_loop(on_output: OnOutput, text: str) -> None:

@@ -1,5 +1,6 @@
 """A runtime as capsand's own tools, batches and integrations use it."""
 
+import contextlib
 import weakref
 from collections.abc import Mapping
 
@@ -8,10 +9,16 @@ import attrs
 from ...sandbox.protocol import messages
 from ..outcome import Outcome
 from ..session import Session
+from .files import new_client
 from .grants import Grant, Terms
 from .interpreter import Interpreter
 from .job import Job
 from .script_pool import script_pools
+
+
+def perform_once(job: Job, task: str) -> Outcome:
+    with contextlib.closing(new_client(job.terms)) as files:
+        return Interpreter(job.terms, task, files).perform(job)
 
 
 class Runner:
@@ -51,7 +58,7 @@ class Runner:
     def _perform(self, job: Job, atomic: bool) -> Outcome:
         _ = self.terms  # raises if the runtime was closed while the job waited
         if not atomic:
-            return Interpreter(job.terms, messages.RUN).perform(job)
+            return perform_once(job, messages.RUN)
         from .staged import perform_atomically
 
         return perform_atomically(job)

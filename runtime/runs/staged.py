@@ -1,59 +1,77 @@
 """Atomic runs, dry runs, and a staged session's changes. Loaded on first use."""
 
 import contextlib
-import contextvars
-from collections.abc import Callable
-from typing import TypeVar
+import difflib
+import os
+from typing import Any
 
 import attrs
 
-from ...capabilities.core.changes import Change
-from ...capabilities.fs.directory import explained
-from ...capabilities.fs.staging import review
-from ...capabilities.fs.staging.commit import commit
-from ...capabilities.fs.staging.stage import Stage
-from ...capabilities.fs.workspace import Workspace
+from ...capabilities.fs.text import decode_text
+from ...sandbox.host.file_client import LOST, FileClient
 from ...sandbox.protocol import messages
-from ...sandbox.results import Err, Ok, Result, UnwrapError
-from ..outcome import Failure, Outcome
-from .grants import Terms
+from ...sandbox.protocol.supervision import Manage
+from ...sandbox.results import Err, Ok, Result, UnwrapError, refuse
+from ..outcome import Change, Failure, Outcome
+from .files import new_client
 from .interpreter import Interpreter
 from .job import Job
 
-T = TypeVar("T")
+_MOST_BYTES_COMPARED = 1 << 20  # by lines
+_MOST_LINES_COMPARED = 20_000
+_LONGEST_DIFF = 1 << 20
 
 
 class Staged:
-    def __init__(self, terms: Terms) -> None:
-        self.stage = Stage(terms.open_directory or terms.directory)
+    """The stage itself is in the supervisor, so there is none until a file has been used."""
+
+    def __init__(self, files: FileClient) -> None:
+        self._files = files
 
     def changes(self) -> list[Change]:
-        return _outside_any_run(lambda: review.changes(self.stage))
+        return [Change(*change) for change in self._manage("review", "changes") or ()]
 
     def diff(self) -> str:
-        return _outside_any_run(lambda: review.diff(self.stage))
+        """Return a unified diff. A file that is too long to compare, or no text, gets one line."""
+        parts, size = [], 0
+        for change in self.changes():
+            most = _MOST_BYTES_COMPARED if size < _LONGEST_DIFF else -1
+            parts.append(_diff_of(change, self._manage("review", "both_sides", change.path, most)))
+            size += len(parts[-1])
+        return "".join(parts)
 
-    def commit(self, workspace: Workspace | None) -> Result[None]:
-        """A file that is still open for writing stays in the stage, for what is yet to come."""
-        still_open = frozenset(file.path for file in workspace.being_changed()) if workspace else ()
+    def commit(self) -> Result[None]:
         try:
-            _outside_any_run(lambda: commit(self.stage))
-            _outside_any_run(lambda: self.stage.clear(but=frozenset(still_open)))
+            self._manage("commit")
         except UnwrapError as refusal:
             return Err(refusal.error, refusal.code)
         return Ok(None)
 
-    def discard(self, workspace: Workspace | None) -> None:
-        if workspace:
-            workspace.discard()
-        self.stage.clear()
+    def discard(self) -> list[tuple[int, int]]:
+        """Return the files of the stage that are still open for writing."""
+        with contextlib.suppress(UnwrapError):
+            return list(self._manage("discard") or ())
+        self._files.has_lost_stage = False
+        return []
+
+    def _manage(self, method: str, *arguments: object) -> Any:
+        if not self._files.has_lost_stage:
+            try:
+                return self._files.is_attached and self._files.request(Manage(method, arguments))[0]
+            except UnwrapError:
+                if not self._files.has_lost_stage:
+                    raise
+                if method == "commit":
+                    fate = "The next run finishes the commit if it had begun to land."
+                    refuse("io_error", f"{LOST}. {fate} Call discard() to go on.")
+        refuse("io_error", f"{LOST}, and the staged changes with it. Call discard() to go on.")
 
 
 def perform_atomically(job: Job) -> Outcome:
     with contextlib.closing(_Attempt(job)) as attempt:
         outcome = attempt.perform()
         if outcome.ok and not job.is_unwanted:
-            landed = attempt.commit(None)
+            landed = attempt.commit()
             if not isinstance(landed, Err):
                 return outcome
             outcome = _failed(outcome, landed)
@@ -65,30 +83,51 @@ def perform_atomically(job: Job) -> Outcome:
 def perform_dry(job: Job) -> tuple[Outcome, str]:
     """The outcome has the changes that would have been made. With it comes their diff."""
     with contextlib.closing(_Attempt(job)) as attempt:
-        return attempt.perform(), attempt.diff()
+        outcome = attempt.perform()
+        return outcome, attempt.diff() if outcome.changes else ""
 
 
 class _Attempt(Staged):
     def __init__(self, job: Job) -> None:
-        super().__init__(job.terms)
+        super().__init__(new_client(job.terms, is_staged=True))
         self._job = job
 
     def perform(self) -> Outcome:
-        outcome = Interpreter(self._job.terms, messages.RUN, self.stage).perform(self._job)
+        outcome = Interpreter(self._job.terms, messages.RUN, self._files).perform(self._job)
         try:
             return attrs.evolve(outcome, changes=self.changes())
         except UnwrapError as refusal:
-            return _failed(outcome, refusal)
+            return _failed(outcome, refusal) if outcome.ok else outcome
 
     def close(self) -> None:
-        self.discard(None)
+        try:
+            self.discard()
+        finally:
+            self._files.close()
 
 
 def _failed(outcome: Outcome, cause: Err | UnwrapError) -> Outcome:
     return attrs.evolve(outcome, error=Failure("err", cause.error, cause.code), exit_code=1)
 
 
-def _outside_any_run(action: Callable[[], T]) -> T:
-    """If a capability asks for this, its own run's limits and stage have no say in it."""
-    with explained("the staged changes"):
-        return contextvars.Context().run(action)
+def _diff_of(change: Change, sides: list[bytes | None]) -> str:
+    names, texts = [f"a/{change.path}", f"b/{change.path}"], list(map(_lines, sides))
+    for side, absence in enumerate(("created", "removed")):
+        if change.kind == absence:
+            names[side], texts[side] = os.devnull, []
+    old_name, new_name = (name if name.isprintable() else ascii(name) for name in names)
+    old, new = texts
+    lines = [] if old is None or new is None else difflib.unified_diff(old, new, old_name, new_name)
+    ended = (
+        line if line[-1] == "\n" else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+    return "".join(ended) or f"Files {old_name} and {new_name} differ\n"
+
+
+def _lines(data: bytes | None) -> list[str] | None:
+    with contextlib.suppress(UnwrapError):
+        if data is not None and "\0" not in (text := decode_text(data, "", None)):
+            *whole, last = text.split("\n")
+            lines = [line + "\n" for line in whole] + [last] * bool(last)
+            return lines if len(lines) <= _MOST_LINES_COMPARED else None
+    return None

@@ -1,8 +1,9 @@
 """The routes for a workspace's files. A path is resolved as a script's is."""
 
+import contextlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
@@ -10,15 +11,19 @@ from starlette.responses import JSONResponse, Response
 
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import modified_at
-from ...capabilities.fs import moving
-from ...capabilities.fs.directory import explained, split_path
-from ...capabilities.fs.draft import Draft, write_at
-from ...sandbox.paths import is_unlisted
+from ...sandbox.files.draft import Draft, write_at
+from ...sandbox.files.errors import explained
+from ...sandbox.files.mounts import check_relative
+from ...sandbox.files.place import Place
+from ...sandbox.files.workspace import Workspace as Files
+from ...sandbox.paths import in_data, is_reserved
+from ...sandbox.protocol.supervision import DiskUse
 from ..runs.transcript import printable
 from .answers import JsonAnswer
 from .call import Call
-from .disk import walk
+from .disk import MAKE_ROOM, walk
 from .limits import MB
+from .refusals import too_large
 from .service import Service
 from .threads import on_thread, undisturbed
 from .workspace import Workspace
@@ -35,9 +40,9 @@ _NEVER_A_PAGE = [
 
 async def list_files(service: Service, call: Call, workspace: Workspace) -> None:
     def listing() -> JsonAnswer:
-        found = dict(walk(workspace.directory)) if workspace.is_open else {}
+        found = dict(walk(".", workspace.directory.descriptor)) if workspace.is_open else {}
         files = (path for path in sorted(found) if stat.S_ISREG(found[path].st_mode))
-        shown = [_entry(path, found[path]) for path in files if not is_unlisted(_name_of(path))]
+        shown = [_entry(path, found[path]) for path in files if not is_reserved(_name_of(path))]
         return JsonAnswer({"files": shown})
 
     await workspace.open(create=False)
@@ -48,7 +53,7 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
     service.check_writable()
     most = service.limits.max_upload, "--max-upload"
     call.check_body(*most)
-    split_path(path := call.parameter("path"))
+    check_relative(path := call.parameter("path"))
     await workspace.open()
     file = _Upload(workspace, path)
     try:
@@ -68,23 +73,27 @@ class _Upload:
     """It takes its name only when it is whole. Its methods are for `do`."""
 
     def __init__(self, workspace: Workspace, path: str) -> None:
-        self._directory, self._path = workspace.directory, path
-        self._budget = workspace.disk.budget(self._replaced_size)
+        self._path, self._disk = path, workspace.disk
+        self._files = workspace.directory.new_workspace()
         self._draft: Draft | None = None
-        self._size = 0
+        self._size = self._claimed = 0
+        self._replaced: os.stat_result | None = None
+        self._new_files = 0
 
     async def do(self, step: Callable[[], T]) -> T:
-        return await on_thread(step, budget=self._budget)
+        return await on_thread(step)
 
     def begin(self, declared_size: int) -> None:
         """Room is taken now, so that a file which can't fit is refused before it is sent."""
-        with self._directory.locate(self._path, writing=True) as place:
-            self._draft = Draft(self._directory, place)
-        self._budget.spend(declared_size)
+        with _place_of(self._files, self._path) as place:
+            self._draft, self._replaced = self._files.begin_draft(place), place.status
+            self._new_files = 0 if place.status else len(place.missing) + 1
+        self._claim(declared_size)
 
     def write(self, data: bytearray) -> None:
         assert self._draft
-        self._budget.spend(max(self._size + len(data) - self._budget.bytes_written, 0))
+        if self._size + len(data) > self._claimed:
+            self._claim(self._size + len(data))
         with explained(self._path):
             write_at(self._draft.descriptor, self._size, bytes(data))
         self._size += len(data)
@@ -94,27 +103,31 @@ class _Upload:
         self.write(rest)
         with explained(self._path):
             os.fsync(self._draft.descriptor)  # the client may now drop its own copy
-            self._draft.commit()
-            entry = _entry(self._draft.path, os.fstat(self._draft.descriptor))
-        return JSONResponse(entry, 201 if self._budget.files_made else 200)
+            self._files.land(self._draft)
+            entry = _entry(in_data(self._draft.absolute) or "", os.fstat(self._draft.descriptor))
+        self._disk.end_step(self, DiskUse(self._size, self._new_files))
+        return JSONResponse(entry, 200 if self._replaced else 201)
 
     def close(self) -> None:
-        try:
-            if self._draft:
-                self._draft.close()
-        finally:
-            self._budget.end()
+        self._disk.end_step(self, DiskUse())
+        if self._draft:
+            self._draft.close()
+        self._files.close()
 
-    def _replaced_size(self) -> int:
-        with self._directory.locate(self._path) as place:
-            return place.status.st_size if place.status else 0
+    def _claim(self, size: int) -> None:
+        self._claimed, files = size, self._new_files
+        room = self._disk.room(self, DiskUse(size, files, unnamed=size, coming_files=files))
+        if size and room.size + (self._replaced.st_size if self._replaced else 0) < 0:
+            raise too_large(room.too_large.removesuffix(f" {MAKE_ROOM}"), MAKE_ROOM)
+        if files and room.files < 0:
+            raise too_large(room.too_many.removesuffix(f" {MAKE_ROOM}"), MAKE_ROOM)
 
 
 async def download(service: Service, call: Call, workspace: Workspace) -> None:
     path, opened = await _existing_path(call, workspace), list[BinaryIO]()
 
     def open_it() -> int:
-        with workspace.directory.locate(path) as place:
+        with workspace.directory.in_this_process() as files, _place_of(files, path, True) as place:
             opened.append(open(place.open_file(), "rb", buffering=0))  # noqa: SIM115
             return os.fstat(opened[0].fileno()).st_size
 
@@ -147,21 +160,23 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
 
 
 async def delete_file(service: Service, call: Call, workspace: Workspace) -> Response:
-    def remove() -> None:
-        with workspace.directory.locate(path, follow=False, writing=True) as place:
-            moving.remove(workspace.directory, place)
-
     service.check_writable()
     path = await _existing_path(call, workspace)
-    await on_thread(remove)
+    await on_thread(lambda: workspace.directory.use("remove", path))
     return Response(status_code=204)
 
 
 async def _existing_path(call: Call, workspace: Workspace) -> str:
-    split_path(path := call.parameter("path"))
+    check_relative(path := call.parameter("path"))
     if not await workspace.open(create=False):
         refuse("file_not_found", f"File not found: {path}")
     return path
+
+
+@contextlib.contextmanager
+def _place_of(files: Files, path: str, loosely: bool = False) -> Iterator[Place]:
+    with explained(path), files.mounts.resolve(path, loosely=loosely) as place:
+        yield place
 
 
 def _name_of(path: str) -> str:

@@ -2,23 +2,28 @@
 
 import base64
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
 
-from ...capabilities.core.budget import current_budget
+from ...capabilities.core.context import current_run
 from ...capabilities.filesystem import FileSystem
-from ...capabilities.fs.directory import DataDirectory, explained, split_path
-from ...capabilities.fs.draft import write_whole
-from ...capabilities.fs.scratch import Scratch
+from ...capabilities.fs.directory import DataDirectory
+from ...sandbox.files.errors import explained
+from ...sandbox.files.scratch import remove_tree
+from ...sandbox.host.file_client import FileClient
+from ...sandbox.protocol.supervision import Attach, Hold
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..outcome import Outcome
+from ..runs.files import new_home
 from ..runs.job import Job
 from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .bodies import RunCodeRequest
+from ...sandbox.files.mounts import check_relative
 from .limits import MB, ServiceLimits
 from .refusals import Refusal, invalid, too_large
 
@@ -29,7 +34,8 @@ class Programs:
     def __init__(self, limits: ServiceLimits, arguments: Mapping[str, Any]) -> None:
         """Raises unless a runtime can be made with those arguments."""
         self._limits = limits
-        with _empty_directory() as directory:
+        self._folders = _Folders()
+        with self._folders.empty_directory() as directory:
             terms = runner_of(SandboxRuntime(directory.host_paths[0], **arguments)).terms
         self._terms = attrs.evolve(
             terms,
@@ -39,6 +45,7 @@ class Programs:
             restricted=arguments["isolation"] != "kernel",
             notebook=False,
             is_plain=True,
+            is_disposable=True,
         )
 
     def check(self, request: RunCodeRequest) -> None:
@@ -49,14 +56,14 @@ class Programs:
         if max(len(request.files or ()), len(request.fetch_files or ())) > most:
             raise too_large(f"files and fetch_files may name {most} files each.", "Name fewer.")
         for path in request.fetch_files or ():
-            split_path(path)
+            check_relative(path)
 
     def run(
         self, request: RunCodeRequest, counted: Callable[[Callable[[], Outcome]], Outcome]
     ) -> dict[str, Any]:
         """On a thread."""
         limits = self._lowered_by(request)
-        with _empty_directory() as directory:
+        with self._folders.empty_directory() as directory:
             _put_files(directory, request.files or {})
             bare = FileSystem._of(directory, None, None, None)
             fs = attrs.evolve(self._terms.grants["fs"], target=bare)
@@ -89,36 +96,51 @@ class Programs:
         """A path with no file is left out, as SandboxFusion does."""
         files, notes, room = {}, [], self._limits.max_request * MB
         for path in dict.fromkeys(paths):
-            with contextlib.suppress(UnwrapError), directory.locate(path) as place:
-                if (size := place.require().st_size) > room:
+            with contextlib.suppress(UnwrapError):
+                if (size := directory.use("stat", path).st_size) > room:
                     most = f"{self._limits.max_request:g} MB (--max-request)"
                     notes.append(f"{path} is left out: the fetched files may have {most}.")
                     continue
-                with open(place.open_file(), "rb") as file:
-                    files[path], room = base64.b64encode(file.read()).decode(), room - size
+                starts = range(0, size or 1, MB)
+                data = b"".join(directory.use("read", path, start, MB) for start in starts)
+                files[path], room = base64.b64encode(data).decode(), room - size
         return files, notes
 
 
-@contextlib.contextmanager
-def _empty_directory() -> Iterator[DataDirectory]:
-    with explained("the program's directory"):
-        directory = Scratch()  # which is removed even if the service is killed
-    directory.shown_as = ""
-    try:
-        yield directory
-    finally:
-        directory.remove()
+class _Folders:
+    """The programs' directories. They lie in a supervisor's own folder, which that removes if the
+    service is killed.
+    """
+
+    def __init__(self) -> None:
+        self._home = new_home()
+        os.mkdir(self._home, 0o700)
+        top = DataDirectory(self._home)
+        attachment = Attach(top.folder, {}, {}, self._home, None, False, False, False, None, None)
+        self._guard = FileClient(top, lambda: (attachment, [top.descriptor]))
+        self._guard.tell(Hold(False))
+
+    @contextlib.contextmanager
+    def empty_directory(self) -> Iterator[DataDirectory]:
+        path = os.path.join(self._home, os.urandom(8).hex())
+        with explained("the program's directory"):
+            os.makedirs(self._home, 0o700, exist_ok=True)  # a cleaner of old files may remove it
+            os.mkdir(path)
+        try:
+            yield DataDirectory(path)
+        finally:
+            remove_tree(path)
 
 
 def _put_files(directory: DataDirectory, files: Mapping[str, str | None]) -> None:
     for path, encoded in files.items():
-        current_budget().check_time()
+        current_run().deadline.check()
         if encoded is not None:
             try:
                 data = base64.b64decode("".join(encoded.split()), validate=True)
             except ValueError:
                 raise invalid(f"files: the content of {path:.200} is not base64.") from None
-            write_whole(directory, path, data)
+            directory.use("write", path, data)
 
 
 def _answer(outcome: Outcome, notes: list[str]) -> dict[str, Any]:

@@ -7,8 +7,6 @@ import threading
 from typing import Any
 
 from ...capabilities.fs.directory import DataDirectory
-from ...capabilities.fs.draft import write_whole
-from ...capabilities.fs.moving import remove
 
 FOLDER = ".capsand-service"  # no workspace's name starts with a dot
 _MOST_SESSIONS = 1000
@@ -43,16 +41,15 @@ class Record:
             return was_open
 
     def forget(self) -> None:
-        with self._lock, self._root.locate(self._path, writing=True) as place:
-            if place.status:
-                remove(self._root, place)
+        with self._lock:
+            if self._root.use("look", self._path).status:
+                self._root.use("remove", self._path)
 
     def _read(self) -> dict[str, Any]:
-        with self._root.locate(self._path) as place:
-            if place.status:
-                with open(place.open_file(), "rb") as file, contextlib.suppress(ValueError):
-                    return dict(json.load(file))
+        if self._root.use("look", self._path).status:
+            with contextlib.suppress(ValueError):
+                return dict(json.loads(self._root.use("read", self._path)))
         return {}  # also after a power cut has left it empty
 
     def _write(self, record: dict[str, Any]) -> None:
-        write_whole(self._root, self._path, json.dumps(record | {"format": 1}).encode())
+        self._root.use("write", self._path, json.dumps(record | {"format": 1}).encode())

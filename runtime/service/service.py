@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ...capabilities.core.budget import current_budget
+from ...capabilities.core.context import current_run
 from ...capabilities.fs.directory import DataDirectory
 from ..outcome import Outcome
 from .call import Call
@@ -62,7 +62,7 @@ class Service:
     def counted(self, call: Call, run: Callable[[], Outcome]) -> Outcome:
         """On a thread."""
         outcome = run()
-        is_unwanted = call.aborted_by or current_budget().is_cancelled
+        is_unwanted = call.aborted_by or current_run().deadline.is_cancelled
         call.outcome = "cancelled" if is_unwanted else outcome.error.kind if outcome.error else "ok"
         self.metrics.runs.labels(call.outcome).inc()
         self.metrics.run_seconds.observe(outcome.seconds)

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.core.budget import current_budget
+from ...capabilities.core.context import current_run
 from ...sandbox.results import UnwrapError
 from ..outcome import Outcome
 from ..session import Session
@@ -50,7 +50,7 @@ class NamedSession:
             raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
         if self._must_tell:
             outcome = attrs.evolve(outcome, warnings=[_LOST, *outcome.warnings], state_lost=True)
-        is_unheard = self._is_abandoned or current_budget().is_cancelled
+        is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
         self._must_tell = is_unheard and outcome.state_lost
         return outcome
 

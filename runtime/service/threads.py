@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import anyio
 
-from ...capabilities.core.budget import RUNNING, Budget
+from ...capabilities.core.context import RUNNING, RunContext
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_STOPS = 0.05
@@ -19,19 +19,17 @@ async def on_thread(
     work: Callable[[], T],
     threads: Executor | None = None,
     *,
-    budget: Budget | None = None,
     stop: Callable[[], object] | None = None,
 ) -> T:
-    """The work spends from `budget`. A run that it starts is cancelled with that budget.
+    """The work gets a deadline of its own, and a run that it starts is cancelled with that.
 
-    If this is cancelled, `stop` is called, which by default cancels the budget. It is called again
-    and again, since the work may not have begun.
+    If this is cancelled, `stop` is called, which by default cancels the deadline. It is called
+    again and again, since the work may not have begun.
     """
-    budget = budget or Budget()
-    context = contextvars.Context()
-    context.run(RUNNING.set, budget)
+    run, context = RunContext(), contextvars.Context()
+    context.run(RUNNING.set, run)
     done = asyncio.get_running_loop().run_in_executor(threads, context.run, work)
-    return await _to_its_end(done, stop or budget.cancel)
+    return await _to_its_end(done, stop or run.deadline.cancel)
 
 
 async def undisturbed(work: Awaitable[T]) -> T:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +10,9 @@ from typing import Any
 import attrs
 
 from ...capabilities.core.refusals import refuse
-from ...capabilities.fs.directory import DataDirectory, explained
+from ...capabilities.fs.directory import DataDirectory
+from ...sandbox.files.errors import explained
+from ...sandbox.files.scratch import remove_tree
 from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .call import Call
@@ -65,13 +66,17 @@ class Workspace:
     def erase(self) -> bool:
         """On a thread. Its tokens go first, so that a crash can't leave them valid."""
         self.record.forget()
-        with self._root.locate(self.name, follow=False, writing=True) as place:
+        with explained(self.name), self._root.root.at(self.name) as place:
             if place.is_folder:
-                shutil.rmtree(place.name, dir_fd=place.folder)
-            return place.is_folder
+                remove_tree(place.name, place.folder)
+                place.look_again()
+                if place.status:
+                    refuse("io_error", f"Not all of {self.name} could be deleted.")
+                return True
+        return False
 
     def _open(self, create: bool) -> None:
-        with self._root.locate(self.name, follow=False) as place:
+        with explained(self.name), self._root.root.at(self.name) as place:
             if place.is_link:
                 refuse("path_outside_root", f"{self.name} is a link, and so no workspace.")
             if place.status and not place.is_folder:
@@ -85,6 +90,6 @@ class Workspace:
             folder = os.path.join(self._root.host_paths[0], self.name)
             terms = runner_of(SandboxRuntime(folder, **{**self._arguments, "notebook": True})).terms
         self.directory = terms.directory
-        self.disk = Disk(terms.directory, self._limits)
-        self.runner = Runner(attrs.evolve(terms, new_budget=self.disk.budget))
+        self.disk = Disk(terms.directory, self._limits, terms.limits.write_mb)
+        self.runner = Runner(attrs.evolve(terms, shared_disk=self.disk))
         self.is_open = True

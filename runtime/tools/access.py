@@ -14,6 +14,7 @@ from ...capabilities.core.interface import interface_of
 from ...capabilities.core.refusals import refuse
 from ...capabilities.filesystem import FileSystem, Info
 from ...capabilities.pdf.granted import PDF
+from ...sandbox.host.file_client import FileClient
 from ...sandbox.results import Err, Result, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
@@ -30,12 +31,14 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class Access:
-    def __init__(self, job: Job, scripts: Scripts, progress: Progress, *, over_mcp: bool) -> None:
-        self.terms, self.budget = job.terms, job.budget
+    def __init__(
+        self, job: Job, files: FileClient, scripts: Scripts, progress: Progress, *, over_mcp: bool
+    ) -> None:
+        self.terms, self.context = job.terms, job.context
         self.scripts = scripts
         self.progress = progress
         self.over_mcp = over_mcp
-        self.broker = Broker(job.terms, job, Handles(job.limits.handles))
+        self.broker = Broker(job.terms, job, Handles(job.limits.handles), files)
 
     @property
     def fs(self) -> FileSystem:
@@ -71,8 +74,9 @@ class Access:
 
     def identify_unasked(self, path: str) -> tuple[str, str]:
         """As `identify`, without `on_call`, for a path that `fs` has listed."""
-        with contextlib.suppress(UnwrapError), self.terms.directory.locate(path) as place:
-            return digest(place.path), digest(place.status and _state(place.status))
+        with contextlib.suppress(UnwrapError):
+            found = self.terms.directory.use("look", path)
+            return digest(found.path), digest(found.status and _state(found.status))
         return digest(path), digest(None)
 
     def open_pdf(self, path: str, password: str | None) -> contextlib.AbstractContextManager[PDF]:
@@ -111,7 +115,7 @@ class _Brokered:
             return getattr(self._held.target, name)
 
         def call(*args: object) -> Any:
-            self._access.budget.check_time()
+            self._access.context.deadline.check()
             return self._access.broker.call_for_host(self._held, name, args)
 
         return call() if member.is_property else call

@@ -38,7 +38,7 @@ def _annotations(
 ) -> Iterator[tuple[int, tuple[int, int]]]:
     """The links and comments of each page that was counted. -1: the reader does not tell."""
     pages, count_on = _way_to_count(pdf, sample)
-    end = time.monotonic() + min(_MOST_SECONDS, (access.budget.deadline - time.monotonic()) / 2)
+    end = time.monotonic() + min(_MOST_SECONDS, (access.context.deadline.at - time.monotonic()) / 2)
     for page in pages:
         try:
             yield page, count_on(page)

@@ -116,7 +116,7 @@ class _Walk:
         stamp = self._stamp
         if place.document < len(paths) and (place.offset or place.rest != _FIRST_PAGE):
             stamp = digest(stamp, access.identify_unasked(paths[place.document]))
-        access.budget.check_time()
+        access.context.deadline.check()
         if stamp != place.stamp:
             message = "Among the files searched so far, one has since changed, come or gone."
             refuse("stale_cursor", message)
@@ -148,7 +148,7 @@ class _Walk:
 
     @property
     def _is_late(self) -> bool:
-        return self._access.budget.is_out_of_time
+        return self._access.context.deadline.has_passed
 
     def _search_in(self, path: str, stamp: str) -> bool:
         """Whether the search came to the document's end."""

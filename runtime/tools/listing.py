@@ -3,7 +3,6 @@
 import fnmatch
 import glob
 import posixpath
-import stat
 import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
@@ -71,11 +70,10 @@ def closed_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapErr
     """Those that can't be listed, which a glob passes over in silence."""
     waiting = [folder]
     while waiting:
-        access.budget.check_time()
+        access.context.deadline.check()
         path = waiting.pop()
         try:
-            with access.terms.directory.locate(path) as place:
-                names = [name for name, kind in place.scan() if kind == stat.S_IFDIR]
+            names = access.terms.directory.use("subfolders", path)
         except UnwrapError as refusal:
             yield path, refusal
         else:
@@ -94,8 +92,8 @@ def _named_as_documents(access: Access, subdirectory: str | None, pattern: str) 
         refuse("invalid_argument", f"A pattern may have {_LONGEST_PATTERN} characters.")
     if access.stat(subdirectory or "").isFile:
         refuse("not_a_directory", f"Not a directory: {subdirectory} is a file")
-    with access.terms.directory.locate(access.relative(subdirectory or "")) as place:
-        folder = place.path and place.path + "/"
+    folder = access.terms.directory.use("look", access.relative(subdirectory or "")).path
+    folder += "/" * bool(folder)
     paths = access.fs.glob(f"{glob.escape(folder)}**/*{_LIKE_A_SUFFIX}").unwrap()
     if (pattern := access.relative(pattern) or "*").startswith("/"):
         refuse("path_outside_root", "The pattern leads outside the data directory.")

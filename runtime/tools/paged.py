@@ -73,4 +73,4 @@ class Paged(abc.ABC):
 
 def spares_other_pages(access: Access, refusal: UnwrapError) -> bool:
     """Whether the refusal concerns one page alone, so that the others can still be read."""
-    return refusal.code in _OF_ONE_PAGE and not access.budget.is_out_of_time
+    return refusal.code in _OF_ONE_PAGE and not access.context.deadline.has_passed

@@ -97,7 +97,7 @@ def _comments(pdf: PDF, number: int) -> dict[str, Any]:
 
 def _read_by_ocr(access: Access, pdf: PDF, page: int) -> tuple[str, str | None]:
     """The text, and the warning that a script would get if the engine was unsure of it."""
-    warnings = access.budget.warnings
+    warnings = access.context.output.warnings
     warnings.clear()
     text = pdf.pageOcr(page).unwrap()
     return text, next((warning for warning in warnings if warning.startswith(OCR_IS_UNSURE)), None)

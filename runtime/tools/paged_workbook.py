@@ -77,9 +77,11 @@ class _PagedWorkbook(Paged):
         sheet, numbers = self._place_of(page)
         entry |= {"sheet": sheet.title, "firstRow": numbers.start, "lastRow": numbers.stop - 1}
         entry |= {"sheetIsHidden": True} if sheet.name in self._hidden else {}
-        self._access.budget.warnings.clear()
+        self._access.context.output.warnings.clear()
         rows = self._rows(sheet, numbers)
-        if about := [text for text in self._access.budget.warnings if _ABOUT_A_SHEET in text]:
+        if about := [
+            text for text in self._access.context.output.warnings if _ABOUT_A_SHEET in text
+        ]:
             entry["warning"] = " ".join(about)
         stretch = f", rows {numbers[0]} to {numbers[-1]} of {sheet.rows}" if numbers else ""
         heading = f"## Sheet {_escaped(sheet.title)}{stretch}"

@@ -62,7 +62,7 @@ def read_pages(
             try:
                 entry = _read(access, document, number, options, 0 if entries else start.offset)
             except UnwrapError:
-                if not (entries and access.budget.is_out_of_time):
+                if not (entries and access.context.deadline.has_passed):
                     raise
                 reason = "timeLimit"
                 break

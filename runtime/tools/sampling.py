@@ -62,7 +62,7 @@ def _sample(access: Access, pdf: PDF, count: int) -> dict[int, _Page]:
         try:
             kinds[page] = _Page(*_kind_of_page(pdf, page), has_hidden_text(pdf, page))
         except UnwrapError as refusal:
-            if kinds and access.budget.is_out_of_time:
+            if kinds and access.context.deadline.has_passed:
                 break
             if not spares_other_pages(access, refusal):
                 raise

@@ -87,7 +87,7 @@ class Search:
                 if self.is_over:
                     break
         except UnwrapError as refusal:
-            if not self._access.budget.is_out_of_time:
+            if not self._access.context.deadline.has_passed:
                 raise
             self.timeout = refusal
         return coverage

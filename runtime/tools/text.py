@@ -78,7 +78,7 @@ def pdf_extract_text(
                 scans += [page] * pdf.needsOcr(page)
                 hiding += [page] * has_hidden_text(pdf, page)
             except UnwrapError as refusal:
-                if done and access.budget.is_out_of_time:
+                if done and access.context.deadline.has_passed:
                     notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
                     is_unfinished = True
                     break

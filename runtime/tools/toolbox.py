@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ...capabilities.core.annotations import bare
-from ...capabilities.core.budget import RUNNING
+from ...capabilities.core.context import RUNNING
 from ...sandbox.results import UnwrapError
 from ..broker.calls import LimitPassed
 from ..describe.prompt import describe, describe_briefly
+from ..runs.files import new_client
 from ..runs.job import Job
 from ..runs.runner import Runner
 from .access import Access, Progress
@@ -114,23 +115,23 @@ class Toolbox:
     def _perform(
         self, job: Job, name: str, arguments: Mapping[str, Any], progress: Progress
     ) -> Answer:
-        token = RUNNING.set(job.budget)
-        seconds = math.inf
+        token = RUNNING.set(job.context)
+        seconds, files = math.inf, new_client(job.terms, is_for_a_script=False)
         try:
             if (tool := self.tools.get(name)) is None:
                 known = f"The tools are {', '.join(self.tools)}."
                 raise ToolFailure("invalid_argument", f"There is no tool '{name[:100]}'.", known)
             if tool.function is not run_task:  # a script has a clock of its own
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
-            job.await_commits()
-            job.budget.deadline = time.monotonic() + seconds
+            job.begin_with(files)
+            job.context.deadline.at = time.monotonic() + seconds
             if job.terms.gate.is_abolished:  # while this call waited
                 raise UnwrapError("this SandboxRuntime is closed", "io_error")
-            access = Access(job, self._scripts, progress, over_mcp=self._over_mcp)
+            access = Access(job, files, self._scripts, progress, over_mcp=self._over_mcp)
             with job.following_its_caller():
                 return tool.function(access, **tool.bind(arguments))
         except UnwrapError as refusal:
-            if refusal.code == "resource_limit" and job.budget.is_out_of_time:
+            if refusal.code == "resource_limit" and job.context.deadline.has_passed:
                 refusal = UnwrapError(f"{name} was stopped after {seconds:g} s.", refusal.code)
             return failure_answer(refusal)
         except LimitPassed as error:
@@ -140,7 +141,9 @@ class Toolbox:
             message = f"{name} failed with {type(error).__name__}; the application's log has more."
             return failure_answer(UnwrapError(message, "io_error"))
         finally:
-            job.budget.end()
+            job.context.end()
+            job.end_files(has_failed=False, ends_worker=False)
+            files.close()
             RUNNING.reset(token)
 
     def _as_function(self, tool: Tool) -> Callable[..., str]:

@@ -15,10 +15,10 @@ import weakref
 from collections.abc import Callable
 
 from ..protocol import messages
-from ..protocol.channel import NO_SIGPIPE, Channel, Closed, Expired, send_with_descriptors
+from ..protocol.channel import Channel, Expired
+from ..protocol.descriptors import NO_SIGPIPE, Closed, send_with_descriptors
 from ..protocol.messages import Order, Recipe
 from . import forks
-from .listener import Listener
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
 _PAUSE_AFTER_SECONDS = 0.02
@@ -28,9 +28,15 @@ PACKAGE_FOLDER = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
 _BOOT = (
     "import gc, sys; gc.disable();"  # until it has loaded: imports leave little garbage
     "package = sys.modules['capsand'] = type(sys)('capsand');"
-    "package.__path__ = sys.argv[1:];"
-    "from capsand.sandbox.server.main import main; main()"
+    "package.__path__ = sys.argv[1:2];"
+    "from capsand.sandbox.{} import main; main()"
 )
+
+
+def command_for(module: str) -> list[str]:
+    """Return the command that calls a module's `main`. `PACKAGE_FOLDER` must follow it."""
+    options = ["-I", "-S", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
+    return [sys.executable, *options, "-c", _BOOT.format(module)]
 
 
 class ConfinementError(RuntimeError):
@@ -71,14 +77,13 @@ class ForkServer:
         self.pool_size = recipe.pool_size
         self._numbers = itertools.count(1)
         self._report_lock = forks.lock()
-        options = ["-I", "-S", "-X", "utf8", *(["-B"] if sys.dont_write_bytecode else [])]
         with forks.put_off, contextlib.ExitStack() as on_failure:
             self._control, theirs = socket.socketpair()
             on_failure.callback(self._control.close)
             on_failure.callback(theirs.close)
             theirs.setblocking(True)
             self._process = subprocess.Popen(
-                [sys.executable, *options, "-c", _BOOT, PACKAGE_FOLDER],
+                [*command_for("server.main"), PACKAGE_FOLDER],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -198,23 +203,31 @@ class Worker:
         self.server = server
         self.number = number
         self.lacks_a_descriptor = False  # so its fork was never ordered
-        self.has_reported = False  # that it is confined
+        self.report: object = None  # its first message, once that has been read
         self.memory_mb = 0  # if set, the server stops it when it holds more
         self.when_closed: Callable[[], object] = int
         self._pause_due = 0.0
         self._received: list[int] = []
-        self.channel.inbox = self._received if server.started.trapped else None
+        self.channel.inbox = self._received if server.pool_size else None
         ends = connection, self.far_end
         self._let_go = weakref.finalize(self, _let_go, server, number, self._received, *ends)
-        self.listener: Listener | None = None
 
-    def listen(self) -> None:
-        """Take up the descriptors that came with its report, if its calls are trapped."""
+    @property
+    def output_pipes(self) -> list[int]:
+        return self._received[:2]
+
+    @property
+    def for_supervisor(self) -> list[int]:
+        """The first is readable while a call of the worker waits for a supervisor."""
+        return self._received[2:]
+
+    def take_up_descriptors(self) -> None:
+        """Check those that came with its report. No later ones are accepted."""
         if self.channel.inbox is not None:
-            if len(self._received) < 3:  # the kernel drops those for which there is no room
+            # The kernel drops those for which there is no room.
+            if len(self.for_supervisor) < (3 if self.server.started.trapped else 1):
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-            self.channel.inbox, self.listener = None, Listener(self._received)
-            self.channel.attend_to(self.listener.descriptor)
+            self.channel.inbox = None
 
     def allow(self, allowance: messages.Allowance, file: int | None = None) -> None:
         """Before the worker's first frame. If it has died, that frame's answer will show it."""
@@ -281,7 +294,8 @@ class Worker:
         return self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
 
     def close(self) -> None:
-        self.channel.when_slow = self.channel.serve_trap = None
+        self.channel.when_slow = None
+        self.channel.ignore()
         self._let_go()
         self.when_closed()
 

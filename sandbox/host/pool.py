@@ -9,7 +9,8 @@ import weakref
 from collections import deque
 
 from ..protocol import messages
-from ..protocol.channel import Closed, Expired
+from ..protocol.channel import Expired
+from ..protocol.descriptors import Closed
 from . import forks
 from .launcher import START_SECONDS, ForkServer, Unforkable, Worker, cannot_confine, log_fault
 
@@ -72,9 +73,9 @@ class Pool:
         with self._lock, contextlib.suppress(OSError, Closed):
             if self._server and not self._planned:
                 self._planned = self._server.plan()
-            if self._spares and not self._spares[0].has_reported:
+            if self._spares and not self._spares[0].report and self._spares[0].channel.has_news():
                 spare = self._spares.popleft()  # if Ctrl-C loses its report, it must not stay
-                spare.has_reported = spare.channel.skip(messages.WORKER_IS_READY)
+                spare.report = _next_message(spare)
                 self._spares.appendleft(spare)
 
     def replace(self, worker: Worker) -> None:
@@ -113,10 +114,10 @@ class Pool:
     def _is_ready(self, worker: Worker) -> bool:
         worker.channel.deadline = time.monotonic() + START_SECONDS
         try:
-            said = messages.Ready() if worker.has_reported else _next_message(worker)
+            said = worker.report = worker.report or _next_message(worker)
             if type(said) is messages.Ready:
                 if not worker.channel.has_news():
-                    worker.listen()
+                    worker.take_up_descriptors()
                     return True
                 said = _next_message(worker)
         except Closed:

@@ -1,6 +1,5 @@
 """Frames over a socket. With a deadline, no peer can make a call wait past it."""
 
-import errno
 import os
 import select
 import socket
@@ -9,51 +8,22 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import gil_fairness
-from . import messages, wire
+from . import wire
+from .descriptors import NO_SIGPIPE, Closed, receive_with_descriptors, send_with_descriptors
 
 _READ_BYTES = 1 << 16
-NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
+_FIRST_BYTES = 1 << 12  # go with a descriptor, and fit in any socket's buffer
 _NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
-_ROOM_FOR_DESCRIPTORS = socket.CMSG_SPACE(4 * messages.DESCRIPTOR.size)
-_NOT_INHERITED = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
-_MOST_READS_BEFORE_A_TRAP = 8  # more than a socket holds
 _START = wire.LENGTH.size
 # Waking a process takes longer than answering a call, so an eager end spins before it sleeps.
 _WATCH_SECONDS = 0.0003
 _MOST_WAITS_UNWATCHED = 64
 
 
-class Closed(Exception):
-    """The peer has gone."""
-
-
 class Expired(Exception):
     """The deadline has passed."""
-
-
-def send_with_descriptors(connection: socket.socket, data: bytes, *descriptors: int) -> None:
-    """Not `socket.send_fds`, which drops its flags."""
-    packed = b"".join(map(messages.DESCRIPTOR.pack, descriptors))
-    try:
-        connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)], NO_SIGPIPE)
-    except OSError as error:
-        if error.errno == errno.ETOOMANYREFS:  # all that a user has in transit count as open files
-            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE)) from None
-        raise
-
-
-def receive_with_descriptors(connection: socket.socket, size: int) -> tuple[bytes, list[int]]:
-    """Not `socket.recv_fds`, which imports a module on first use; a worker may be unable to."""
-    try:
-        data, attached, _, _ = connection.recvmsg(size, _ROOM_FOR_DESCRIPTORS, _NOT_INHERITED)
-    except ConnectionError:
-        raise Closed from None
-    if not data:
-        raise Closed
-    packed = attached[0][2] if attached else b""
-    return data, [descriptor for (descriptor,) in messages.DESCRIPTOR.iter_unpack(packed)]
 
 
 class Channel:
@@ -69,19 +39,23 @@ class Channel:
         self._poller.register(connection, select.POLLIN)
         self._unwatched = self._penalty = 0
         self.inbox: list[int] | None = None  # if set, it gets the descriptors that arrive
-        self.serve_trap: Callable[[], object] | None = None
-        self.bell: socket.socket | None = None  # `on_bell` is called if it is readable in a wait
-        self.on_bell: Callable[[], object] = int
-        self._listener = -1
-        self._reads_before_trap: int | None = None  # None: no trapped call is known to wait
+        self._others: dict[int, tuple[Callable[[], object], bool]] = {}
 
-    def attend_to(self, listener: int) -> None:
-        """From now on, any wait for the peer also serves its trapped calls.
+    def attend_to(
+        self, descriptor: int, action: Callable[[], object], *, sends: bool = False
+    ) -> None:
+        """From now on, call `action` whenever that descriptor is readable during a wait.
 
-        A thread that waits in one may hold the lock that another needs to finish its frame.
+        An action that `sends` on this channel is not called in the middle of a frame.
         """
-        self._listener = listener
-        self._poller = self._poller_for(select.POLLIN)
+        self._others[descriptor] = action, sends
+        self._poller.register(descriptor, select.POLLIN)
+
+    def ignore(self, *descriptors: int) -> None:
+        """Stop attending to those descriptors, or with none named, to all."""
+        for descriptor in descriptors or list(self._others):
+            if self._others.pop(descriptor, None):
+                self._poller.unregister(descriptor)
 
     def send(self, value: object, adapt: wire.Adapt = wire.refuse) -> None:
         self.send_frame(wire.encode(value, adapt))
@@ -89,28 +63,29 @@ class Channel:
     def receive(self, revive: wire.Revive | None = None) -> Any:
         return wire.decode(self.receive_body(), revive, self.checkpoint)
 
-    def send_frame(self, frame: bytes) -> None:
+    def send_frame(self, frame: bytes, descriptor: int | None = None) -> None:
         flags = NO_SIGPIPE if self.deadline is None else _NO_WAIT
-        rest: bytes | memoryview = frame
-        while True:
+        rest: bytes | memoryview = frame if descriptor is None else self._start(frame, descriptor)
+        while rest:
             try:
                 if (sent := self.socket.send(rest, flags)) == len(rest):
                     return
                 rest = memoryview(rest)[sent:]
             except BlockingIOError:
-                if (self._listener, select.POLLIN) in self._wait(self._poller_for(select.POLLOUT)):
-                    self._serve_trap()
+                self._wait_to_send()
             except ConnectionError:
                 raise Closed from None
 
-    def offer(self, frame: bytes) -> bytes:
+    def offer(self, frame: bytes, descriptor: int | None = None) -> bytes:
         """Send what can go at once, and give the rest."""
+        if descriptor is not None:
+            return self._start(frame, descriptor)
         try:
             return frame[self.socket.send(frame, _NO_WAIT) :] if len(frame) < _READ_BYTES else frame
         except OSError:
             return frame
 
-    def receive_body(self) -> bytes | bytearray:
+    def receive_body(self, most_bytes: int = wire.MAX_FRAME_BYTES) -> bytes | bytearray:
         self.check_deadline()
         if self._received:  # the peer is ahead, so no wait lets other threads run
             gil_fairness.give_way()
@@ -121,7 +96,8 @@ class Channel:
             self._received += data
         while len(self._received) < _START:
             self._received += self._read()
-        end = _START + wire.body_length(self._received)
+        if (end := _START + wire.body_length(self._received)) > _START + most_bytes:
+            raise wire.Malformed("a frame that is too long")
         while len(self._received) < end:
             self.check_deadline()  # a peer that drips bytes never makes `_read` wait
             self._received += self._read()
@@ -142,14 +118,6 @@ class Channel:
         """Whether the peer has sent something or has gone, or does in so many seconds."""
         return bool(self._received or self._poller.poll(within * 1000))
 
-    def skip(self, frame: bytes) -> bool:
-        """Whether this frame, and no more, has come. If so it is taken. Does not wait."""
-        if self._poller.poll(0):
-            self._received += self._read()
-        if is_it := self._received == frame:
-            self._received.clear()
-        return is_it
-
     def check_deadline(self) -> None:
         if self.deadline is not None and time.monotonic() >= self.deadline:
             raise Expired
@@ -158,18 +126,19 @@ class Channel:
         gil_fairness.give_way()
         self.check_deadline()
 
-    def _poller_for(self, event: int) -> "select.poll":
-        poller = select.poll()
-        if self._listener >= 0:  # first, so that a frame sent before a trapped call shows with it
-            poller.register(self._listener, select.POLLIN)
-        poller.register(self.socket, event)
-        return poller
+    def _start(self, frame: bytes, descriptor: int) -> bytes:
+        """Send the start of a frame with a descriptor, and return the rest."""
+        try:
+            send_with_descriptors(self.socket, frame[:_FIRST_BYTES], descriptor)
+        except ConnectionError:
+            return frame  # sending that will show that the peer has gone
+        return frame[_FIRST_BYTES:]
 
     def _read(self) -> bytes:
-        if self.serve_trap:
-            self._serve_until_readable()
-        elif not (self.is_eager and self._watch()) and self.deadline is not None:
+        if self._others:
             self._wait_to_read()
+        elif not (self.is_eager and self._watch()) and self.deadline is not None:
+            self._wait(self._poller)
         if self.inbox is not None:
             data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
             self.inbox += descriptors
@@ -180,28 +149,30 @@ class Channel:
             raise Closed from None
         if not data:
             raise Closed
-        if self._reads_before_trap:
-            self._reads_before_trap = self._reads_before_trap - 1 if len(data) == _READ_BYTES else 0
         return data
 
-    def _serve_until_readable(self) -> None:
-        """A trapped call takes its turn after the frames that were sent before it."""
-        while True:
-            if self._reads_before_trap == 0:
-                self._serve_trap()
-            ready = (self.is_eager and self._watch()) or self._wait_to_read()
-            has_data = ready[-1][0] != self._listener
-            if ready[0] == (self._listener, select.POLLIN):
-                waited = self._reads_before_trap or _MOST_READS_BEFORE_A_TRAP
-                self._reads_before_trap = waited if has_data else 0
-            if has_data:
-                return
+    def _wait_to_read(self) -> None:
+        while not self._attend((self.is_eager and self._watch()) or self._wait(self._poller)):
+            self.checkpoint()
 
-    def _serve_trap(self) -> None:
-        self._reads_before_trap = None
-        self.checkpoint()
-        if self.serve_trap:
-            self.serve_trap()
+    def _wait_to_send(self) -> None:
+        """The peer may be waiting for one of the other descriptors before it reads on."""
+        poller = select.poll()
+        poller.register(self.socket, select.POLLOUT)
+        for descriptor, (_, sends) in self._others.items():
+            if not sends:
+                poller.register(descriptor, select.POLLIN)
+        self._attend(self._wait(poller))
+
+    def _attend(self, ready: list[tuple[int, int]]) -> bool:
+        """Act on the other descriptors that are ready, and return whether the socket is."""
+        is_ready = False
+        for descriptor, _ in ready:
+            if other := self._others.get(descriptor):
+                other[0]()
+            else:
+                is_ready |= descriptor == self.socket.fileno()
+        return is_ready
 
     def _watch(self) -> list[tuple[int, int]]:
         """Spin for a moment, and give what became ready. Each miss makes later waits skip this."""
@@ -217,15 +188,6 @@ class Channel:
         self._unwatched = self._penalty
         self._penalty = min(2 * self._penalty + 1, _MOST_WAITS_UNWATCHED)
         return []
-
-    def _wait_to_read(self) -> list[tuple[int, int]]:
-        if self.bell is None:
-            return self._wait(self._poller)
-        poller = self._poller_for(select.POLLIN)
-        poller.register(self.bell, select.POLLIN)
-        while (ready := self._wait(poller))[-1][0] == self.bell.fileno():
-            self.on_bell()
-        return ready
 
     def _wait(self, poller: "select.poll") -> list[tuple[int, int]]:
         if self.when_slow:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, get_origin
 
 from . import wire
 
-DESCRIPTOR = Struct("i")  # as a socket passes one
 OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
 
 # From the host to a fork server.
@@ -32,7 +31,7 @@ class Recipe(NamedTuple):
     reads: tuple[str, ...] = ()  # names from the table in server/readable.py
     settings: Any = None  # for the program
     packages: Any = None  # Packages
-    pool_size: int = 0  # of a library's thread pool. Above 0, calls are trapped if they can be
+    pool_size: int = 0  # of a library's thread pool. Above 0, the workers run scripts
 
 
 class Order(NamedTuple):
@@ -67,11 +66,16 @@ class Started(NamedTuple):
     trapped: dict[int, str]  # the names of the trapped calls, by number; or none
     readable: list[str]
     listable: list[str]  # the folders of the standard library
-    most_descriptors: int
 
 
 class Ready(NamedTuple):
-    """A worker is confined. If its calls are trapped, a Listener's descriptors come with this."""
+    """A worker is confined.
+
+    A script's worker sends descriptors with this: the pipes of its standard output and error, and
+    then those by which a supervisor serves it.
+    """
+
+    pid: int
 
 
 class Unforkable(NamedTuple):
@@ -128,12 +132,14 @@ class Vocabulary(NamedTuple):
 
 
 class Request(NamedTuple):
+    """A descriptor that comes with it is the script's standard input."""
+
     task: str
     source: str
     inputs: dict[str, object]
     seconds: float
-    has_stdin: bool = False
     may_wait: bool = False  # then `seconds` may grow, which only the host knows
+    discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
 
 
 class TimeZone(NamedTuple):
@@ -148,7 +154,8 @@ class Setup(NamedTuple):
     withheld: dict[str, str]  # each with the way to get it, or ""
     restricted: bool
     refused: dict[str, str]  # for a check: members that are sure to be denied, and why
-    data_access: str = "write"  # or "read", or "": what `open` may do in the data directory
+    has_data: bool = True  # false where `open` may not use the data directory
+    mount_points: Any = ()  # the keys of `mounts`
     is_notebook: bool = False
     time_zone: Any = None  # TimeZone
     is_plain: bool = False
@@ -187,14 +194,6 @@ class Stopped(NamedTuple):
 
 
 # From a script worker to the host.
-
-
-class Printed(NamedTuple):
-    text: str
-
-
-class Complained(NamedTuple):
-    text: str  # written to stderr
 
 
 class Warned(NamedTuple):
@@ -259,26 +258,17 @@ class Help(NamedTuple):
     name: str
 
 
+class Guess(NamedTuple):
+    """Answered with advice on the encoding of a text that is not what it was taken for."""
+
+    sample: bytes
+
+
 class FileCall(NamedTuple):
-    """For `open` and `os`. Where calls are trapped, only what no system call can ask."""
+    """To a supervisor, from `open` and `os`, where calls are not trapped."""
 
     operation: str
     args: tuple[object, ...]
-
-
-class Closing(NamedTuple):
-    """The file that is about to be closed is not being closed on purpose."""
-
-    number: int
-    is_unwinding: bool  # by an exception; otherwise by a finalizer
-
-
-class Recovered(NamedTuple):
-    """The script has got past the exceptions that closed files."""
-
-
-class Failing(NamedTuple):
-    """The script has failed, so no file that is closed from here on is whole."""
 
 
 class Abandon(NamedTuple):
@@ -333,15 +323,15 @@ METHOD = "method"
 ASYNC_METHOD = "async method"
 PROPERTY = "property"
 CONSTANT = "constant"  # a property that is asked for once
-PRINT = "print"  # PRINT and WRITE become Printed messages, which wait for no answer
+PRINT = "print"  # PRINT and WRITE go to standard output, and make no call
 WRITE = "write"
 
 _CLASSES: tuple[Any, ...] = (
     *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
-    *(Returned, Raised, Refused, Stopped, FileCall, Closing, Recovered, Failing),
+    *(Returned, Raised, Refused, Stopped, FileCall, Guess),
     *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, TimeLeft, Help),
-    *(Printed, Complained, Warned, Call, Abandon, Release, Keeps, Finished),
+    *(Warned, Call, Abandon, Release, Keeps, Finished),
 )
 _WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}
 
@@ -371,5 +361,4 @@ def recognize(value: object) -> Any:
     raise wire.Malformed("an unknown message")
 
 
-WORKER_IS_READY = frame(Ready())
 START_OF_DONE = b"".join(frame(Done(0))[wire.LENGTH.size :].partition(b"done")[:2])

@@ -1,5 +1,7 @@
 """Changes to standard modules, made as each is imported, so that they work in a worker."""
 
+import errno
+import functools
 import importlib.machinery
 import os
 import sys
@@ -9,15 +11,17 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from .. import cpython
+from ..paths import SCRATCH_ROOT
 from . import concurrency, processes_as_threads
 from .display import showing, stand_in
-from .files import install
+from .files import reasons
 from .files.mount import mount
 from .policy import annotations, dynamic, guards, modules
 
 
-def choose_temporary_folder(tempfile: Any) -> None:
-    tempfile.tempdir = mount.temporary_folder
+def use_scratch_space(tempfile: Any) -> None:
+    """Otherwise `tempfile` would first try the folder out by writing a file."""
+    tempfile.tempdir = SCRATCH_ROOT
 
 
 def set_time_zone(name: str, folder: str) -> None:
@@ -28,11 +32,18 @@ def set_time_zone(name: str, folder: str) -> None:
         setattr(modules.view("time"), fact, getattr(time, fact))
 
 
-def _copy_contents_only(shutil: Any) -> None:
-    """Only a trapped call can set a mode or a time, so without those a copy leaves them out."""
-    if mount.is_trapped:
-        return
-    shutil.copymode = shutil.copystat = lambda src, dst, *, follow_symlinks=True: None
+def _extract_as_any_user(tarfile: Any) -> None:
+    """As root, `tarfile` leaves out a file's mode and times if it can't set the file's owner."""
+    original = tarfile.TarFile.chown
+
+    @functools.wraps(original)
+    def chown(*args: Any, **kwargs: Any) -> None:
+        try:
+            original(*args, **kwargs)
+        except tarfile.ExtractError:
+            reasons.reason_for(errno.EPERM)  # a reason that is asked for does not become a warning
+
+    tarfile.TarFile.chown = chown
 
 
 def _keep_shelves_in_python(dbm: ModuleType) -> None:
@@ -40,7 +51,6 @@ def _keep_shelves_in_python(dbm: ModuleType) -> None:
     if not mount.is_trapped:
         native: dict[str, Any] = dict.fromkeys(["dbm.gnu", "dbm.ndbm", "dbm.sqlite3"])
         sys.modules.update(native)  # with None there, importing one fails
-        cpython.set_no_modes(importlib.import_module("dbm.dumb"))
 
 
 def _keep_databases_in_memory(module: Any) -> None:
@@ -99,20 +109,17 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,
-    "glob": lambda module: install.refuse_loudly(module, "glob", "iglob"),
     "IPython.core.display_functions": stand_in.adapt_the_real,
     "matplotlib.pyplot": showing.adapt_pyplot,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
     "multiprocessing.context": processes_as_threads.install,
     "numba.core.caching": _keep_no_compiled_code,
-    "os": lambda module: install.refuse_loudly(module, "walk"),
     "PIL.Image": showing.adapt_pillow,
     "plotly.basedatatypes": showing.adapt_plotly_figures,
     "plotly.io": showing.adapt_plotly_io,
-    "posixpath": lambda module: install.refuse_loudly(module, "exists", "isdir", "isfile"),
-    "shutil": _copy_contents_only,
     "sqlite3": _keep_databases_in_memory,
-    "tempfile": choose_temporary_folder,
+    "tarfile": _extract_as_any_user,
+    "tempfile": use_scratch_space,
     "unittest.mock": _patch_through_the_policy,
     **dict.fromkeys(["doctest", "inspect", "timeit", "typing"], dynamic.guard_library),
 }

@@ -17,7 +17,7 @@ from . import checks, concurrency, failures, headroom, output, plain, proxies, s
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
-from .files import streams
+from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
 
@@ -41,8 +41,8 @@ class Execution:
         if not setup.is_plain:
             self._scope |= names | setup.grants
 
-    def perform(self, request: Request) -> bytes:
-        """Gives the last frame of the run or step."""
+    def perform(self, request: Request, inbox: list[int]) -> bytes:
+        """Return the last frame of the run or step. `inbox` has what came with the request."""
         self._steps += 1
         is_step = request.task == messages.STEP
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
@@ -55,8 +55,13 @@ class Execution:
         try:
             try:
                 host.begin(request.seconds, request.may_wait)
-                streams.connect_stdin(is_given=request.has_stdin)
+                if inbox:
+                    streams.connect_stdin(inbox.pop())
+                if request.discarded:
+                    streams.spoil(request.discarded)
+                streams.read_as_text.clear()
                 frame = self._attempt(request, filename)
+                reasons.warn_of_stopped_writes()
             finally:
                 host.end()
         except Stopped:  # outside the script's own lines
@@ -70,7 +75,7 @@ class Execution:
         except BaseException as error:
             headroom.give_back()
             host.end()
-            self._fail()
+            self._has_failed = True
             was_stopped = isinstance(error, Stopped)
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
@@ -87,14 +92,7 @@ class Execution:
             streams.flush_all(is_failing=True)
             if request.task == messages.RUN and not was_stopped:
                 self._finalize(is_needed=self._may_have_finalizers())
-            elif request.task == messages.STEP and streams.any_open():
-                gc.collect()  # or a file that only the failed code held would be finished later
         return frame
-
-    def _fail(self) -> None:
-        self._has_failed = True
-        if not self._setup.is_plain:  # whose unfinished files are kept
-            host.tell(messages.Failing())
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         is_plain = self._setup.is_plain
@@ -146,7 +144,7 @@ class Execution:
                 raise
             value = None
         if isinstance(value, Err):
-            self._fail()
+            self._has_failed = True
             line = script.entry.line if script.entry else script.last_line
             return messages.frame(Report("err", value.error, value.code, line))
         value = value.value if isinstance(value, Ok) else value
@@ -184,13 +182,14 @@ class Execution:
 
     def _shut_down(self) -> None:
         """What the interpreter does as it exits."""
-        with streams.closing_all():
-            concurrency.wait_for_threads()
-            cpython.run_exit_functions()
-            is_needed = self._may_have_finalizers()
-            if is_needed and "logging" in sys.modules:  # the server forgot its exit function
-                sys.modules["logging"].shutdown()
-            self._finalize(is_needed=is_needed)
+        concurrency.wait_for_threads()
+        cpython.run_exit_functions()
+        is_needed = self._may_have_finalizers()
+        if is_needed and "logging" in sys.modules:  # the server forgot its exit function
+            sys.modules["logging"].shutdown()
+        streams.flush_all(is_failing=False)  # a finalizer would swallow the error
+        self._finalize(is_needed=is_needed)
+        streams.flush_all(is_failing=False)
 
     def _may_have_finalizers(self) -> bool:
         """Such as a database's, which removes its journal, or the one that ends a gzip file."""

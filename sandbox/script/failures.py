@@ -15,6 +15,7 @@ from ..protocol import wire
 from ..protocol.messages import Report
 from ..results import UnwrapError
 from . import hints, locations
+from .files import reasons
 from .host_client import Stopped
 from .policy import modules
 from .policy.names import PolicyError
@@ -61,6 +62,8 @@ def report_exception(
     """The line is in `filename`, though the traceback may go on into a session's earlier steps."""
     own = [at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename)]
     lines = [at.tb_lineno for at in own if at.tb_frame.f_code.co_filename == filename]
+    if isinstance(error, OSError):
+        reasons.add_reason(error)
     kind, code, message, trace = "exception", None, _text(error), _format(error)
     if isinstance(error, UnwrapError):
         kind, code = "err", str(getattr(error, "code", "error"))

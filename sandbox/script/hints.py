@@ -3,15 +3,21 @@
 import ast
 import itertools
 import linecache
+import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from types import TracebackType
 
+from ..protocol import messages
 from ..spelling import nearest
+from .files import streams
 from .files.mount import mount
+from .host_client import host
 from .policy import allowed, modules
 from .policy.names import instead_of
 
+_SAMPLE_BYTES = 1 << 14
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
 OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")
 _USUAL_IMPORTS = {
@@ -61,12 +67,35 @@ def for_exception(
             return _for_key(key, at)
         case ImportError() if re.search(r"\b(pip|conda|[Ii]nstall)", text):
             return "A script can install nothing, so do without it."
-        case UnicodeDecodeError() if "encoding" not in text and ".decode(" not in _line(at):
-            return "Name the file's encoding, or read it with a plain open(path), which finds it."
+        case UnicodeDecodeError():
+            return _for_encoding(error, at)
+        case FileNotFoundError(filename=str(path)) if not path.isascii():
+            return _for_accents(path)
         case RuntimeError() if "start new thread" in text and not mount.is_trapped:
             return f"Here, {allowed.reason_against('threading')}."
         case TypeError():
             return _for_type(text, at)
+    return None
+
+
+def _for_encoding(error: UnicodeDecodeError, at: TracebackType) -> str:
+    start = max(error.start - _SAMPLE_BYTES // 4, 0)
+    sample = bytes(error.object[start : start + _SAMPLE_BYTES])
+    advice = host.ask(messages.frame(messages.Guess(sample)))
+    names = [name for name in streams.read_as_text if isinstance(name, str)]
+    is_known = len(names) == 1 and not re.search(
+        r"decode\(|read_", _line(at).replace("read_text", "")
+    )
+    return f"{names[0] if is_known else 'The text'} is not {error.encoding.upper()}. {advice}"
+
+
+def _for_accents(path: str) -> str | None:
+    """A file saved on a Mac has its accents as separate characters; a model types them joined."""
+    for form in ("NFD", "NFC"):
+        if (near := unicodedata.normalize(form, path)) != path and os.path.lexists(near):
+            return (
+                f"Did you mean {near!a}? It looks the same, but its accents are in the form {form}."
+            )
     return None
 
 

@@ -52,8 +52,7 @@ def chores() -> list[Callable[[], None]]:
 
 
 def _load_with_its_view(name: str) -> None:
-    # A view holds `tempfile.tempdir` as it was when it was made, and each run sets its own.
-    if _load(name) and name in ALLOWED and name != "tempfile":
+    if _load(name) and name in ALLOWED:
         modules.view(name)
 
 

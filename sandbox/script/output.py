@@ -1,18 +1,14 @@
 """`print`, `sys.stdout` and `sys.stderr`. Unbuffered, so that what was printed outlives a kill."""
 
-import codecs
 import contextlib
 import io
+import os
 import sys
 from typing import Any
 
-from ..protocol import messages
 from . import locations
-from .files.mount import mount
-from .host_client import host
 
-_CHARS_IN_A_FRAME = 1 << 18
-_print, _input = print, input
+_print, _input, _write = print, input, os.write
 
 
 class Stream(io.TextIOBase):
@@ -20,10 +16,10 @@ class Stream(io.TextIOBase):
     errors = "strict"
     mode = "w"
 
-    def __init__(self, kind: type[messages.Printed | messages.Complained], name: str) -> None:
+    def __init__(self, descriptor: int, name: str) -> None:
         self.name = name
-        self.buffer = _Bytes(self)
-        self._kind = kind
+        self.buffer = _Bytes(descriptor)
+        self._hides_locations = descriptor == 2
 
     def writable(self) -> bool:
         return True
@@ -31,19 +27,15 @@ class Stream(io.TextIOBase):
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        size = len(text)
-        text = locations.hidden(text) if self._kind is messages.Complained else text
-        for start in range(0, len(text), _CHARS_IN_A_FRAME):
-            host.tell(self._kind(text[start : start + _CHARS_IN_A_FRAME]))
-        return size
+        shown = locations.hidden(text) if self._hides_locations else text
+        self.buffer.write(shown.encode("utf-8", "backslashreplace"))
+        return len(text)
 
     def fileno(self) -> int:
-        if not mount.is_trapped:
-            return super().fileno()
-        return 1 if self._kind is messages.Printed else 2
+        return self.buffer.descriptor
 
     def reconfigure(self, **_: object) -> None:
-        """Text crosses as text, so no encoding or buffering applies."""
+        """The host reads the stream as UTF-8, and nothing is buffered, so no option applies."""
 
     def detach(self) -> Any:
         return self.buffer
@@ -53,19 +45,21 @@ class Stream(io.TextIOBase):
 
 
 class _Bytes(io.BufferedIOBase):
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self._stream.write(self._decoder.decode(bytes(view := memoryview(data))))
-        return view.nbytes
+        size = len(data) if type(data) is bytes else memoryview(data).nbytes
+        done = _write(self.descriptor, data)
+        while done < size:
+            done += _write(self.descriptor, memoryview(data).cast("B")[done:])
+        return size
 
     def fileno(self) -> int:
-        return self._stream.fileno()
+        return self.descriptor
 
     def close(self) -> None:
         """Stays open, since a session's next step needs it."""
@@ -76,9 +70,9 @@ class _Withheld(Stream):
         raise PermissionError("stdout is not granted, so nothing can be printed. Return a value.")
 
 
-STDOUT = Stream(messages.Printed, "<stdout>")
-STDERR = Stream(messages.Complained, "<stderr>")
-_WITHHELD = _Withheld(messages.Printed, "<stdout>")
+STDOUT = Stream(1, "<stdout>")
+STDERR = Stream(2, "<stderr>")
+_WITHHELD = _Withheld(1, "<stdout>")
 
 
 def connect(*, is_granted: bool) -> None:
@@ -108,7 +102,7 @@ def print_line(
     file: Any = None,
     flush: bool = False,
 ) -> None:
-    """`print`, in one message where the built-in would send one for each value and each space."""
+    """`print`, in one write where the built-in would make one for each value and each space."""
     may_join = len(values) == 1 or _SAFE_TO_JOIN.issuperset(map(type, values))
     if may_join and file is None and sys.stdout is STDOUT and type(sep) is type(end) is str:
         STDOUT.write(sep.join(map(str, values)) + end)

@@ -7,7 +7,7 @@ import sys
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from ..paths import DATA_ROOT
+from ..paths import DATA_ROOT, in_data
 from . import source
 from .files.mount import mount
 from .policy import dynamic, modules
@@ -39,13 +39,13 @@ class _Folder:
     """Takes the place of Python's finder for a folder, which would load `.so` and `.pyc` files."""
 
     def __init__(self, path: str) -> None:
-        if not (mount.is_active and mount.is_the_hosts(path)):
+        if not (mount.is_active and mount.is_the_scripts(path)):
             raise ImportError
         self._path = path
 
     def find_spec(self, name: str, target: object = None) -> Any:
         top = name.partition(".")[0]
-        is_closed = not mount.data_access and not self._path.startswith("/tmp")
+        is_closed = not mount.has_data and in_data(os.path.join(DATA_ROOT, self._path)) is not None
         if is_closed or top in sys.stdlib_module_names or top in modules.packages:
             return None
         stem = os.path.abspath(os.path.join(self._path, name.rpartition(".")[2]))
@@ -75,7 +75,7 @@ def install() -> None:
 
 def find(name: str) -> Any:
     for folder in [*map(str, modules.script_path), DATA_ROOT]:
-        is_ours = mount.is_active and mount.is_the_hosts(folder)
+        is_ours = mount.is_active and mount.is_the_scripts(folder)
         if is_ours and (spec := _Folder(folder).find_spec(name)):
             return spec
     return None

@@ -14,7 +14,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..protocol import messages
-from . import failures, output
+from . import failures
 from .host_client import host
 from .policy import dynamic
 
@@ -22,19 +22,6 @@ _AS_PYTHON_HAS_THEM = {"print": print, "input": input}
 _format_warning = warnings.formatwarning
 _ADVICE_ON_SITE = r"\. Site initialization is disabled, .*"  # from 3.15, and no use to a program
 _BUFFER_BYTES = 8192  # as for a pipe, so that output is lost or kept at the same points
-
-
-class _Pipe(io.RawIOBase):
-    name, mode = "<stdout>", "wb"
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        return output.STDOUT.buffer.write(data)
-
-    def fileno(self) -> int:
-        return output.STDOUT.fileno()
 
 
 def set_up(added_builtins: Collection[str]) -> None:
@@ -46,8 +33,10 @@ def set_up(added_builtins: Collection[str]) -> None:
 
 
 def buffer_stdout() -> None:
-    """A message for each `print` would make a program that prints much ten times slower."""
-    buffer = io.BufferedWriter(_Pipe(), _BUFFER_BYTES)
+    """A write for each `print` would make a program that prints much several times slower."""
+    raw: Any = io.FileIO(1, "w", closefd=False)
+    raw.name = "<stdout>"
+    buffer = io.BufferedWriter(raw, _BUFFER_BYTES)
     stdout: Any = io.TextIOWrapper(buffer, "utf-8", "surrogateescape", "\n")
     stdout.mode = "w"
     vars(sys).update(stdout=stdout, __stdout__=stdout)

@@ -9,16 +9,26 @@ from typing import Any
 
 from .. import cpython
 from ..cores import usable_cores
-from ..program import Surroundings
+from ..program import Surroundings, supervisor_socket
 from ..protocol import messages, wire
 from ..protocol.channel import Channel
 from ..protocol.messages import Request, Setup
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, discards, failures, library, locations, own_modules, plain, proxies
+from . import (
+    adaptations,
+    discards,
+    failures,
+    library,
+    locations,
+    output,
+    own_modules,
+    plain,
+    proxies,
+)
 from .deferring import awaitable, gathering
 from .display import showing, stand_in
 from .execution import Execution
-from .files import install
+from .files import install, remote
 from .files.mount import mount
 from .helping import print_help
 from .host_client import host
@@ -52,7 +62,8 @@ class Program:
         library.preload(everything=not surroundings.may_open)
         cpython.hold_back_during_imports(signal.SIGALRM)
         mount.library = tuple(path + "/" for path in surroundings.readable)
-        homes = map(os.path.dirname, surroundings.readable)
+        # Folders such as /etc, which holds time zones, say nothing of the host.
+        homes = {*map(os.path.dirname, surroundings.readable)} - {"/etc", "/usr/lib", "/usr/share"}
         locations.know([*homes, *sys.modules["capsand"].__path__])
         failures.hide_libraries()
         modules.packages.update(surroundings.packages)
@@ -75,43 +86,51 @@ class Program:
 
     def warm(self) -> None:
         cpython.forget_exit_functions()  # those of libraries that the server loaded
+        output.STDOUT.buffer.descriptor = 0  # which is /dev/null
         ours, theirs = socket.socketpair()
         with ours, theirs:
             theirs.sendall(self._rehearsal)
             host.channel = Channel(ours)
             for _ in _REHEARSALS:
                 execution = Execution(host.receive(proxies.revive), self._globals)
-                host.send(execution.perform(host.receive(proxies.revive)))
+                host.send(execution.perform(host.receive(proxies.revive), []))
+        output.STDOUT.buffer.descriptor = 1
         proxies.forget_all()
 
     def serve(self, channel: Channel, job: object, file: int | None) -> None:
         if not self._surroundings.may_open:
             sys.meta_path.insert(0, library.NoLandlock)
         host.channel = channel
+        if not mount.is_trapped:
+            remote.connect(supervisor_socket(channel))
         request: Request = messages.recognize(job)
         setup: Setup = host.receive(proxies.revive)
         execution = Execution(setup, self._globals)
         channel.is_eager = self._is_eager
         showing.stdout = setup.grants.get("stdout")
-        showing.is_notebook = mount.is_notebook = setup.is_notebook
+        showing.is_notebook = setup.is_notebook
         mount.is_plain = setup.is_plain
         if setup.is_plain:
             plain.set_up(self._added_builtins)
         if setup.time_zone:
             adaptations.set_time_zone(*setup.time_zone)
-        mount.is_active, mount.is_restricted = True, setup.restricted
-        mount.data_access = setup.data_access
+        mount.is_active, mount.has_data = True, setup.has_data
+        mount.points += tuple(setup.mount_points)
+        if not setup.has_data:
+            install.refuse_loudly()
+        if request.may_wait:  # then the alarm may ring without ending the script
+            install.shield_file_calls(signal.SIGALRM)
         sys.dont_write_bytecode = True
-        if tempfile := sys.modules.get("tempfile"):
-            adaptations.choose_temporary_folder(tempfile)
         if logging := sys.modules.get("logging"):
             cpython.restart_log_clock(logging)
         dynamic.is_enforced = setup.restricted
         if not self._surroundings.is_confined:
             audit.refuse_effects(self._surroundings.readable)
+        inbox = [] if file is None else [file]  # a step's standard input
+        channel.inbox = inbox if request.task == messages.STEP else None
         while request.task == messages.STEP:
-            request = host.conclude(execution.perform(request), proxies.revive)
-        frame = execution.perform(request)
+            request = host.conclude(execution.perform(request, inbox), proxies.revive)
+        frame = execution.perform(request, inbox)
         channel.is_eager = False
         host.conclude(frame, proxies.revive)  # to exit now would take the core as the host wakes
 

@@ -20,7 +20,6 @@ from ..results import Err, Frozen, fields
 from ..spelling import nearest
 from . import hints, overlap
 from .discards import warn_if_discarded
-from .files.raw import tell_if_recovered
 from .host_client import host
 from .output import STDOUT
 
@@ -202,7 +201,6 @@ async def call_later(
 
 
 def _request(call: messages.Call) -> bytes:
-    tell_if_recovered()
     host.has_called = True
     return messages.frame(call, _as_argument)
 

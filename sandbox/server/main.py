@@ -17,12 +17,14 @@ from collections.abc import Callable
 
 from ..program import Program, Surroundings
 from ..protocol import messages
-from ..protocol.channel import Channel, Closed, receive_with_descriptors
+from ..protocol.channel import Channel
+from ..protocol.descriptors import Closed, receive_with_descriptors
 from ..protocol.messages import Order, Recipe
 from . import memory, packages, readable, rlimits
 from .waiting import Wait
 from .worker import WorkerLife, silence
 
+_FAR_DESCRIPTOR = 1000  # `select` takes none above 1023
 _REAP_EVERY_SECONDS = 0.05
 _ALARM_EVERY_SECONDS = 0.025
 _SECONDS_BEFORE_CHORES = 0.2  # a process that runs one small script has ended by then
@@ -31,18 +33,21 @@ _NEEDS_LANDLOCK = "modules= needs Landlock, and this kernel has none: its worker
 
 
 def main() -> None:
-    control = Channel(socket.socket(fileno=os.dup(0)))
+    rlimits.allow_many_descriptors()
+    # A worker's socket gets this number too, which is out of the way of a script's own descriptors.
+    number = os.dup2(0, min(rlimits.most_descriptors(), _FAR_DESCRIPTOR) - 1, inheritable=False)
+    control = Channel(socket.socket(fileno=number))
     _forget_the_host()
     recipe: Recipe = messages.recognize(control.receive())
     granted = messages.Packages(*recipe.packages or ([], {}, [], []))
     paths = readable.paths_for(recipe) + granted.readable
     is_confined = recipe.isolation == "kernel"
-    landlock_abi, trapped = 0, {}
+    runs_scripts, landlock_abi, trapped = recipe.pool_size > 0, 0, {}
     if is_confined:
         from .linux import confine, landlock, trapping
 
         landlock_abi = landlock.abi()
-        trapped = trapping.trapped_calls() if recipe.pool_size and trapping.is_possible() else {}
+        trapped = trapping.trapped_calls() if runs_scripts and trapping.is_possible() else {}
     may_open = landlock_abi > 0 or not is_confined
     if granted.importable and not may_open:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
@@ -58,24 +63,30 @@ def main() -> None:
         # A worker may not list the standard library's folder, so the importer lists it now.
         importlib.machinery.PathFinder.find_spec("no such module")
         if is_confined:
-            enter_boundary = confine.Boundary(landlock_abi, paths, bool(trapped)).enter
+            channel = number if runs_scripts else None
+            enter_boundary = confine.Boundary(landlock_abi, paths, bool(trapped), channel).enter
     except packages.LeftThreads as error:
         return control.send_frame(messages.frame(messages.Unforkable(str(error))))
     except ImportError as error:
         return control.send_frame(messages.frame(messages.Unloadable(str(error))))
     except OSError as error:
         return control.send_frame(messages.frame(messages.Unconfined(error.strerror or str(error))))
-    rlimits.apply_fixed()
+    rlimits.apply_fixed(for_scripts=runs_scripts)
     program.warm()
     silence(2)  # until now, the host was reading it for the cause of a failed start
     is_watched = bool(trapped) and memory.can_watch()
     life = WorkerLife(
-        control, program, enter_boundary, has_threads=bool(trapped), is_watched=is_watched
+        control,
+        program,
+        enter_boundary,
+        runs_scripts=runs_scripts,
+        is_trapped=bool(trapped),
+        is_watched=is_watched,
     )
     gc.enable()
     server = _Server(control.socket, life, chores)
     library = (paths, sys.path) if trapped and may_open else ([], [])
-    started = messages.Started(landlock_abi, trapped, *library, rlimits.most_descriptors())
+    started = messages.Started(landlock_abi, trapped, *library)
     control.send_frame(messages.frame(started))
     try:
         server.serve()

@@ -31,7 +31,7 @@ def most_for(memory_mb: int, at_the_fork: int) -> int:
 
 
 def can_watch() -> bool:
-    """False where /proc hides a process that can't be dumped, as it does under `hidepid`."""
+    """False where /proc has no figures for another process."""
     if not (child := os.fork()):
         os._exit(0)
     try:

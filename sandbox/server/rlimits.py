@@ -4,18 +4,21 @@ import math
 import mmap
 import resource
 
-_FIXED = {
-    resource.RLIMIT_CORE: 0,  # a core file would hold the script's data
-    resource.RLIMIT_FSIZE: 0,  # the host makes every write, and so can count it
-    resource.RLIMIT_MEMLOCK: 0,
-}
 _LARGEST = 1 << 62
 
 
-def apply_fixed() -> None:
-    """In the fork server, for its workers to inherit."""
-    for kind, value in _FIXED.items():
-        _lower(kind, value)
+def apply_fixed(*, for_scripts: bool) -> None:
+    """Set these in the fork server, for its workers to inherit."""
+    # A core file would hold the script's data. A limit of 1 also stops a handler behind a pipe.
+    _lower(resource.RLIMIT_CORE, 1)
+    _lower(resource.RLIMIT_MEMLOCK, 0)
+    if not for_scripts:
+        _lower(resource.RLIMIT_FSIZE, 0)
+    elif hasattr(resource, "prlimit"):  # a supervisor raises the soft limit to what a run may write
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+
+def allow_many_descriptors() -> None:
     # For now. It also bounds the descriptors that all this user's spare workers have sent.
     _lower(resource.RLIMIT_NOFILE, most_descriptors())
 
@@ -34,7 +37,7 @@ def cap_address_space(size: int) -> None:
 
 
 def cap_writable_memory(size: int) -> None:
-    """Only the soft limit, which the host raises for what is reserved. See `memory`."""
+    """Only the soft limit, which a supervisor raises for what is reserved. See `memory`."""
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(resource.RLIMIT_DATA, (min(size, _LARGEST if hard < 0 else hard), hard))
 

@@ -3,12 +3,14 @@
 import contextlib
 import gc
 import os
+import socket
 from collections.abc import Callable
 from typing import NoReturn
 
-from ..program import HEADROOM_MB, Program
+from ..program import HEADROOM_MB, Program, supervisor_socket
 from ..protocol import messages
-from ..protocol.channel import Channel, Closed, receive_with_descriptors, send_with_descriptors
+from ..protocol.channel import Channel
+from ..protocol.descriptors import Closed, receive_with_descriptors, send_with_descriptors
 from . import memory, rlimits
 
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by warming up
@@ -31,13 +33,14 @@ class WorkerLife:
         program: Program,
         enter_boundary: Callable[[], list[int]] | None,
         *,
-        has_threads: bool,
+        runs_scripts: bool,
+        is_trapped: bool,
         is_watched: bool,
     ) -> None:
         self._channel = channel
         self._program = program
         self._enter_boundary = enter_boundary
-        self._has_threads = has_threads
+        self._runs_scripts, self._is_trapped = runs_scripts, is_trapped
         self._cap_memory = rlimits.cap_writable_memory if is_watched else rlimits.cap_address_space
         self._is_watched = is_watched
         self.settle()
@@ -54,7 +57,7 @@ class WorkerLife:
         exit_code = _FAULT
         try:
             # The worker's own socket takes the place of the server's, which it must not keep.
-            os.dup2(own_socket, self._channel.socket.fileno())
+            os.dup2(own_socket, self._channel.socket.fileno(), inheritable=False)
             os.close(own_socket)
             silence(0, 1, 2)  # afresh: flags set on an inherited one would reach later workers
             if self._confine():
@@ -71,17 +74,26 @@ class WorkerLife:
             os._exit(exit_code)
 
     def _confine(self) -> bool:
+        for_the_host: list[int] = []
         try:
-            if not self._has_threads:  # that limit counts threads too
+            if self._runs_scripts:
+                for_the_host += map(_pipe_at, (1, 2))
+            if self._runs_scripts and not self._is_trapped:
+                near, far = (end.detach() for end in socket.socketpair())
+                os.dup2(near, supervisor_socket(self._channel), inheritable=False)
+                os.close(near)
+                for_the_host.append(far)
+            if not self._is_trapped:  # that limit counts threads too
                 rlimits.forbid_processes()
-            for_the_host = self._enter_boundary() if self._enter_boundary else []
+            for_the_host += self._enter_boundary() if self._enter_boundary else []
         except OSError as error:
             self._channel.send_frame(messages.frame(messages.Unconfined(str(error.strerror))))
             return False
         if for_the_host:
-            send_with_descriptors(self._channel.socket, messages.WORKER_IS_READY, *for_the_host)
+            ready = messages.frame(messages.Ready(os.getpid()))
+            send_with_descriptors(self._channel.socket, ready, *for_the_host)
         else:
-            self._channel.send_frame(messages.WORKER_IS_READY)
+            self._channel.send_frame(messages.frame(messages.Ready(os.getpid())))
         for descriptor in for_the_host:  # with the listener, a script could answer its own calls
             os.close(descriptor)
         return True
@@ -98,6 +110,14 @@ class WorkerLife:
         if allowance.cpu_seconds:
             rlimits.cap_cpu(allowance.cpu_seconds)
         self._program.serve(self._channel, job, files[0] if files else None)
+
+
+def _pipe_at(number: int) -> int:
+    """Make `number` the writing end of a new pipe, and return the reading end."""
+    reading, writing = os.pipe()
+    os.dup2(writing, number)
+    os.close(writing)
+    return reading
 
 
 def _trace_of(error: BaseException) -> str:

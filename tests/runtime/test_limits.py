@@ -8,7 +8,7 @@ from helpers import failure_of, value_of
 from make_report import report
 from PIL import Image
 
-from capsand.capabilities.fs import listing
+from capsand.sandbox.files import listing
 from capsand.capabilities.ocr.engine import default_engine
 from capsand.runtime import Limits, SandboxRuntime
 

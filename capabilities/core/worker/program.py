@@ -3,14 +3,18 @@
 import contextlib
 import importlib
 import io
+import os
 import re
 import signal
+import socket
+import stat
 import sys
 from typing import Any
 
 from ....sandbox.program import Surroundings
 from ....sandbox.protocol import wire
 from ....sandbox.protocol.channel import Channel
+from ....sandbox.protocol.descriptors import receive_with_descriptors
 from ....sandbox.results import Err, Ok, Result, UnwrapError
 from ..parser_messages import RAISED, Loading, Opening, Question
 from .shared_file import SharedFile
@@ -54,7 +58,7 @@ class Program:
             warm()
 
     def serve(self, channel: Channel, job: tuple[Any, ...], file: int | None) -> None:
-        self._opening, self._file, self._document = Opening(*job), file, None
+        self._opening, self._file, self._document = Opening(*job), _taken_out(file), None
         while True:
             question = Question(*channel.receive())
             # Ends the process: nobody may be waiting for a page that is read ahead.
@@ -86,6 +90,14 @@ class Program:
             return Ok(None)
         value = getattr(self._document, question.method)(*question.arguments)
         return value if isinstance(value, (Ok, Err)) else Ok(value)
+
+
+def _taken_out(file: int | None) -> int | None:
+    """The descriptor may come in a socket, where it must stay for the document's next worker."""
+    if file is None or not stat.S_ISSOCK(os.fstat(file).st_mode):
+        return file
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, file) as envelope:
+        return receive_with_descriptors(envelope, 1, socket.MSG_PEEK)[1][0]
 
 
 def _load(source: str | bytes) -> Any:

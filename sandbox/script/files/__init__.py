@@ -1,6 +1,6 @@
-"""Python's `open` and `os` in a worker. The host has the files, and decides all about them.
+"""Python's `open` and `os` in a worker. The supervisor decides all about files.
 
-Where system calls are trapped, Python's own functions do the work. `explaining` adds the host's
-words to their errors, and `streams` finds a text's encoding. `raw` tells the host what no system
-call says: that an exception closed a file. Elsewhere, `remote` makes the same calls as messages.
+Where system calls are trapped, Python's own functions do the work, and only `open` is replaced: by
+`streams`, which honours a byte order mark. `reasons` adds the supervisor's words to an error. Where
+calls are not trapped, `remote` replaces the functions of `os` that take a path by messages.
 """

@@ -1,45 +1,106 @@
-"""Puts capsand's functions in the place of Python's own.
-
-This comes before any library is loaded, since many keep a reference to what they find.
-"""
+"""Puts capsand's functions in the place of Python's own, as seldom as can be."""
 
 import builtins
+import functools
 import io
 import os
+import signal
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from ... import cpython
 from ...paths import DATA_ROOT
-from . import explaining, raw, streams
+from ..policy import modules
+from ..replacing import like_a_built_in
+from . import reasons, remote, streams
 from .mount import mount
+
+# The functions of `os` that make a trapped call, and do not try it again after EINTR.
+_INTERRUPTIBLE = """
+    access chdir chmod chown fchmod getcwd getcwdb link listdir lstat mkdir mkfifo readlink remove
+    rename replace rmdir scandir stat symlink truncate umask uname unlink utime
+"""
+_handled: set[int] = set()  # the signals that may arrive while the script goes on
 
 
 def install(*, is_trapped: bool) -> None:
+    """Call this before any library is loaded, since many keep a reference to what they find."""
     mount.is_trapped = is_trapped
+    vars(builtins)["open"] = _replace(io, "open", streams.open)
+    _replace(io, "text_encoding", streams.text_encoding)
+    signal.signal(signal.SIGXFSZ, reasons.note_stopped_write)
     if is_trapped:
-        functions = explaining.functions()
-    else:
-        from . import remote
-
-        functions, streams.kinds = remote.functions(), raw.Kinds(remote.FileIO)
-        vars(os)["DirEntry"] = remote.DirEntry
-    for name, function in functions.items():
+        vars(signal)["signal"] = _noting_handlers(signal.signal)
+        return
+    for name, function in remote.functions().items():
         _replace(os, name, function)
-    real_expanduser = os.path.expanduser
-    _replace(os.path, "expanduser", lambda p: (_at_home if mount.is_active else real_expanduser)(p))
-    vars(io).update(open=streams.open, text_encoding=streams.text_encoding)
-    vars(builtins)["open"] = streams.open
+    vars(os)["DirEntry"] = remote.DirEntry
+    expand = os.path.expanduser
+    _replace(os.path, "expanduser", lambda path: (_at_home if mount.is_active else expand)(path))
 
 
-def refuse_loudly(owner: object, *names: str) -> None:
+def refuse_loudly() -> None:
     """These take any OSError for "nothing is there", which would hide that `fs` is withheld."""
-    for name in names:
-        _replace(owner, name, _needing_fs(getattr(owner, name)))
+    import glob
+
+    for module, names in ((glob, "glob iglob"), (os, "walk"), (os.path, "exists isdir isfile")):
+        for name in names.split():
+            _replace(module, name, _needing_fs(getattr(module, name)))
+
+
+def shield_file_calls(number: int) -> None:
+    """Block this signal during file calls from now on.
+
+    A signal fails a trapped call with EINTR if it comes before the supervisor has taken the call.
+    Python expects that of no file call, so `os.path.exists` would say that the file is missing.
+    """
+    if mount.is_trapped and not _handled:
+        for name in _INTERRUPTIBLE.split():
+            original = getattr(os, name)
+            whole = _whole_scan(original) if name == "scandir" else original
+            vars(sys.modules["posix"])[name] = shielded = _replace(os, name, _shielded(whole))
+            for kind in (
+                os.supports_fd,
+                os.supports_dir_fd,
+                os.supports_follow_symlinks,
+                os.supports_effective_ids,
+            ):
+                kind.update([shielded] * (original in kind))
+    _handled.add(number)
+
+
+def _noting_handlers(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def set_handler(signalnum: int, handler: Any) -> Any:
+        previous = original(signalnum, handler)
+        # asyncio and unittest handle SIGINT, which nobody sends to a worker.
+        if mount.is_active and callable(handler) and signalnum != signal.SIGINT:
+            shield_file_calls(signalnum)
+        return previous
+
+    return set_handler
+
+
+def _shielded(original: Callable[..., Any]) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        blocked = cpython.set_signal_mask(signal.SIG_BLOCK, ())
+        try:
+            cpython.set_signal_mask(signal.SIG_BLOCK, _handled)
+            return original(*args, **kwargs)
+        finally:
+            cpython.set_signal_mask(signal.SIG_SETMASK, blocked)
+
+    return function
+
+
+def _whole_scan(scandir: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: remote.Scan(scandir(*args, **kwargs))
 
 
 def _needing_fs(original: Callable[..., Any]) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
-        if mount.is_active and not mount.data_access and args and not os.path.isabs(args[0]):
+        if args and not isinstance(args[0], int) and not os.path.isabs(args[0]):
             os.stat(os.curdir)
         return original(*args, **kwargs)
 
@@ -47,13 +108,15 @@ def _needing_fs(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _at_home(path: Any) -> Any:
-    """`~` is the data directory."""
+    """`~` is the data directory, as the made-up /etc/passwd says where calls are trapped."""
     path = os.fspath(path)
     is_home = isinstance(path, str) and path.partition("/")[0] == "~"
     return DATA_ROOT + path[1:] if is_home else path
 
 
-def _replace(owner: object, name: str, function: Callable[..., Any]) -> None:
-    """Not with `functools.wraps`, whose `__wrapped__` would hand a script the original."""
-    function.__name__ = function.__qualname__ = name
-    setattr(owner, name, function)
+def _replace(module: Any, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    original = getattr(module, name)
+    replacement = like_a_built_in(function, original, module=module.__name__)
+    setattr(module, name, replacement)
+    modules.replace_in_copies(original, replacement)
+    return replacement

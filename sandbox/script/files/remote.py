@@ -1,127 +1,148 @@
-"""Where system calls are not trapped: the functions of `os`, and a raw file, as messages.
+"""Where system calls are not trapped: the functions of `os` that take a path, as messages.
 
-pathlib, glob, shutil and the rest are built on these. The numbers of files are not the kernel's.
+pathlib, glob, shutil and the rest are built on these. An open gets a real descriptor back.
 """
 
+import contextlib
 import errno
 import io
 import os
+import resource
+import signal
+import socket
 import stat
-import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
-from ... import paths
-from ..source import is_script
-from .explaining import Scan
-from .mount import ask, error, mount
+from ...protocol import messages
+from ...protocol.channel import Channel
+from .mount import mount
 
-_BYTES_IN_A_CALL = 4 << 20
 _OTHER_FOLDERS = ("dir_fd", "src_dir_fd", "dst_dir_fd")
+_FLAGS = {"w": os.O_CREAT | os.O_TRUNC, "a": os.O_CREAT | os.O_APPEND, "x": os.O_CREAT | os.O_EXCL}
+_STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _OUTSIDE = "The path is outside the data directory"
+_open = io.open
+_line: list[Channel] = []  # to the supervisor
+_null: list[int] = []
+
+
+def connect(descriptor: int) -> None:
+    _line.append(Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)))
+    _null.append(os.dup(0))  # which is that device for now; a worker can't open it by name
+
+
+def ask(operation: str, *args: object, names: tuple[Any, ...] = ()) -> Any:
+    """Make a call. `names` are its paths as the script wrote them, for an exception."""
+    line, received = _line[0], list[int]()
+    line.inbox = received
+    blocked = signal.pthread_sigmask(
+        signal.SIG_BLOCK, [signal.SIGALRM]
+    )  # a stop would lose an answer
+    try:
+        line.send_frame(messages.frame(messages.FileCall(operation, args)))
+        answer = messages.recognize(line.receive())
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    if type(answer) is messages.Refused:
+        raise OSError(*answer) if answer.message else _error(answer.errno, *names)
+    value, copied = answer.value
+    for file, path in copied:
+        _follow_copy(file, path, but=received)
+    if operation == "open" and not received:
+        raise OSError(errno.EMFILE, "The script has too many files open. Close some.")
+    return received[0] if received else value
+
+
+def descriptors_of(file: tuple[int, int]) -> list[int]:
+    found = []
+    for number in range(min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 1 << 12)):
+        with contextlib.suppress(OSError):
+            status = os.fstat(number)
+            found += [number] * ((status.st_dev, status.st_ino) == file)
+    return found
+
+
+def _follow_copy(file: tuple[int, int], path: str, but: list[int]) -> None:
+    """Under CPython a reader would see the coming change, so it gets the copy instead."""
+    for number in set(descriptors_of(file)).difference(but):
+        with contextlib.suppress(OSError), _open(ask("open", path, 0, 0), "rb", 0) as copy:
+            copy.seek(os.lseek(number, 0, os.SEEK_CUR))
+            os.dup2(copy.fileno(), number, inheritable=False)
+
+
+def open_stream(file: Any, mode: str, *rest: Any) -> Any:
+    """Do what `open` does. Python's own would pass the path to the kernel, or to the audit hook."""
+    *options, closefd, opener = rest
+    if isinstance(file, int) or not closefd:
+        return _open(file, mode, *rest)
+    try:
+        _open(-1, mode, *options)
+    except ValueError as error:
+        if "negative" not in str(error).lower():  # so it is the mode that is wrong
+            raise
+    access = os.O_RDWR if "+" in mode else os.O_RDONLY if "r" in mode else os.O_WRONLY
+    flags = access | os.O_CLOEXEC | sum(_FLAGS.get(letter, 0) for letter in mode)
+    name = os.fspath(file)
+    stream: Any = _open(
+        opener(name, flags) if opener else os.open(name, flags, 0o666), mode, *options
+    )
+    buffer = getattr(stream, "buffer", stream)
+    getattr(buffer, "raw", buffer).name = name
+    return stream
 
 
 def functions() -> dict[str, Callable[..., Any]]:
-    """To take the place of those of `os`."""
+    """Return the functions that are to take the place of those of `os`."""
     by_path: dict[str, Callable[..., Any]] = {
         "access": _access,
         "chdir": lambda path: _on("chdir", path),
+        "chmod": lambda path, mode, follow_symlinks=True: _on("chmod", path, int(mode)),
+        "chown": lambda path, uid, gid, **_: _on("chown", path, int(uid), int(gid)),
+        "link": lambda path, dst, **_: _on_two("link", path, dst),
         "listdir": lambda path: [entry.name for entry in _scandir(path)],
         "lstat": lambda path: _stat(path, follow_symlinks=False),
-        "mkdir": lambda path, mode=0: _on("mkdir", path),
-        "open": _open,
-        "readlink": lambda path: _on("readlink", path),
+        "mkdir": lambda path, mode=0o777: _on("mkdir", path, int(mode)),
+        "open": _open_descriptor,
+        "readlink": _read_link,
         **dict.fromkeys(["remove", "unlink"], lambda path: _on("remove", path, False)),
-        **dict.fromkeys(["rename", "replace"], _rename),
+        **dict.fromkeys(["rename", "replace"], lambda path, dst: _on_two("rename", path, dst)),
         "rmdir": lambda path: _on("remove", path, True),
         "scandir": _scandir,
         "stat": _stat,
+        "symlink": lambda path, dst, target_is_directory=False: _on_two("symlink", path, dst),
         "truncate": lambda path, length: _on("truncate", path, int(length)),
+        "utime": _utime,
     }
-    by_number: dict[str, Callable[..., Any]] = {
-        "close": lambda fd: ask("close", fd),
-        "fstat": lambda fd: os.stat_result(ask("fstat", fd)),
-        "ftruncate": lambda fd, size: ask("ftruncate", fd, int(size)),
-        "lseek": lambda fd, offset, whence: ask("lseek", fd, int(offset), int(whence)),
-        "pread": lambda fd, size, offset: ask("read", fd, int(size), int(offset)),
-        "read": lambda fd, size: ask("read", fd, int(size), -1),
-        "write": _write,
-    }
-    getcwd = os.getcwd
+    getcwd, umask = os.getcwd, os.umask
     return {
         **{name: _by_path(getattr(os, name), ours) for name, ours in by_path.items()},
-        **{name: _by_number(getattr(os, name), ours) for name, ours in by_number.items()},
-        "fsync": lambda fd: None,  # a file is synced as it takes its name
         "getcwd": lambda: ask("getcwd") if mount.is_active else getcwd(),
         "getcwdb": lambda: os.fsencode(os.getcwd()),
+        "umask": lambda mask: ask("umask", int(mask)) if mount.is_active else umask(mask),
     }
 
 
-class FileIO(io.RawIOBase):
-    closefd = False  # until it is open
+class Scan:
+    """What `os.scandir` returns, for entries that have all been read."""
 
-    def __init__(self, file: Any, mode: str, closefd: bool = True, opener: Any = None) -> None:
-        self._number = opener(file, 0) if opener else file
-        if not opener and stat.S_ISDIR(os.fstat(file).st_mode):
-            raise error(errno.EISDIR, file)
-        if mode == "w+" and sys.version_info < (3, 15):  # as Python's own shows it
-            mode = "r+"
-        self.name, self.mode, self.closefd = file, mode[0] + "b" + mode[1:], closefd
-        if mode[0] == "a":
-            self.seek(0, os.SEEK_END)
+    def __init__(self, entries: Iterable[Any]) -> None:
+        self._entries = iter(list(entries))
 
-    def readable(self) -> bool:
-        return self.mode[0] == "r" or "+" in self.mode
+    def __iter__(self) -> Self:
+        return self
 
-    def writable(self) -> bool:
-        return self.mode != "rb"
+    def __next__(self) -> Any:
+        return next(self._entries)
 
-    def seekable(self) -> bool:
-        return True
+    def __enter__(self) -> Self:
+        return self
 
-    def fileno(self) -> int:
-        # A library would give the number to native code, where without one it reads and writes.
-        if is_script(sys._getframe(1).f_code.co_filename):
-            return self._open_number()
-        raise io.UnsupportedOperation(
-            "files have no descriptor here, since this kernel can't trap system calls"
-        )
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        data = os.read(self._open_number(self.readable(), "reading"), len(view))
-        view[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        whole, number = io.BytesIO(), self._open_number(self.readable(), "reading")
-        while whole.write(os.read(number, _BYTES_IN_A_CALL)) == _BYTES_IN_A_CALL:
-            pass
-        return whole.getvalue()
-
-    def write(self, data: Any) -> int:
-        return os.write(self._open_number(self.writable(), "writing"), data)
-
-    def truncate(self, size: int | None = None) -> int:
-        size = FileIO.seek(self, 0, os.SEEK_CUR) if size is None else size
-        os.ftruncate(self._open_number(self.writable(), "writing"), size)
-        return size
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return os.lseek(self._open_number(), offset, whence)
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
-        if not self.closed:
-            super().close()
-            if self.closefd:
-                os.close(self._number)
-
-    def _open_number(self, is_allowed: bool = True, use: str = "") -> int:
-        if self.closed:
-            raise ValueError("I/O operation on closed file")
-        if not is_allowed:
-            raise io.UnsupportedOperation(f"File not open for {use}")
-        return int(self._number)
+        self._entries = iter(())
 
 
 class DirEntry:
@@ -157,40 +178,52 @@ class DirEntry:
         return f"<DirEntry {self.name!r}>"
 
 
+def _error(number: int, *names: Any) -> OSError:
+    shown = [os.fspath(name) if isinstance(name, os.PathLike) else name for name in names]
+    second = (None, *shown[1:]) if shown[1:] else ()
+    return OSError(number, os.strerror(number), *shown[:1], *second)
+
+
 def _on(operation: str, path: Any, *args: object) -> Any:
-    return ask(operation, os.fsdecode(path), *args, names=(path,))
+    return ask(operation, os.fsdecode(path)[:5000], *args, names=(path,))
 
 
-def _open(path: Any, flags: int, mode: int = 0o777) -> int:
-    if path == os.devnull:
-        return os.dup(0)  # which is that device; a worker can't open it by name
+def _on_two(operation: str, path: Any, dst: Any) -> None:
+    ask(operation, os.fsdecode(path)[:5000], os.fsdecode(dst)[:5000], names=(path, dst))
+
+
+def _open_descriptor(path: Any, flags: int, mode: int = 0o777) -> int:
+    if (name := os.fsdecode(path)) == os.devnull or name in _STREAMS:
+        return os.dup(_STREAMS.get(name, _null[0]))
     return int(_on("open", path, int(flags), int(mode)))
 
 
-def _write(fd: int, data: Any) -> int:
-    view = memoryview(data).cast("B")
-    for start in range(0, len(view), _BYTES_IN_A_CALL):
-        ask("write", fd, bytes(view[start : start + _BYTES_IN_A_CALL]))
-    return len(view)
-
-
 def _stat(path: Any, *, follow_symlinks: bool = True) -> os.stat_result:
-    if os.fsdecode(path) in ("/", "/mnt"):  # `os.makedirs` and `realpath` look there
-        path = paths.DATA_ROOT
-    if not mount.is_the_hosts(os.fsdecode(path)):
+    name = os.fsdecode(path)
+    if any(point.startswith(name.rstrip("/") + "/") for point in mount.points):
+        path = mount.points[0]  # `os.makedirs` and `realpath` look at the folders above a mount
+    elif not mount.is_the_scripts(name):
         raise OSError(errno.ENOENT, _OUTSIDE)
-    return os.stat_result(_on("stat", path, bool(follow_symlinks)))
+    return os.stat_result(*_on("stat", path, bool(follow_symlinks)))
+
+
+def _read_link(path: Any) -> Any:
+    target = _on("readlink", path)
+    return os.fsencode(target) if isinstance(os.fspath(path), bytes) else target
 
 
 def _access(path: Any, mode: int, **_: object) -> bool:
     try:
-        return bool(_on("access", path, int(mode)))
+        _on("access", path, int(mode))
     except OSError:
         return False
+    return True
 
 
-def _rename(path: Any, dst: Any) -> None:
-    ask("rename", os.fsdecode(path), os.fsdecode(dst), names=(path, dst))
+def _utime(path: Any, times: Any = None, *, ns: Any = None, follow_symlinks: bool = True) -> None:
+    if times is not None:
+        ns = [int(moment // 1) * 10**9 + int(moment % 1 * 1e9) for moment in times]
+    _on("touch", path) if ns is None else _on("utime", path, *map(int, ns), bool(follow_symlinks))
 
 
 def _scandir(path: Any) -> Scan:
@@ -211,17 +244,7 @@ def _by_path(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[.
         if "\0" in os.fsdecode(path):
             raise ValueError("embedded null byte")
         if not os.fspath(path):
-            raise error(errno.ENOENT, path)
+            raise _error(errno.ENOENT, path)
         return ours(path, *rest, **options)
-
-    return function
-
-
-def _by_number(theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
-    def function(fd: Any, *args: Any) -> Any:
-        mount.check_number(fd)
-        fd = mount.stdin if fd == 0 else fd
-        is_the_hosts = mount.is_active and type(fd) is int and fd >= paths.FIRST_FILE
-        return (ours if is_the_hosts else theirs)(fd, *args)
 
     return function

@@ -1,35 +1,32 @@
-"""`open`: Python's own buffers and text layers, over a file that the host has opened."""
+"""`open`: Python's own, which also honours a byte order mark and says why a call was refused."""
 
-import codecs
 import contextlib
+import errno
 import io
 import os
 import sys
+import types
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 from ... import paths
-from ...text_sample import sample_to_judge
-from ..host_client import Stopped, host
-from . import raw
-from .mount import ask, mount
+from ..host_client import Stopped
+from . import marks, reasons, remote
+from .mount import mount
 
-_BUFFER_BYTES = 1 << 16  # each flush is a call to the host
-_KEEP_THEIR_MARK = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_FLAGS = {"r": 0, "w": os.O_CREAT | os.O_TRUNC, "a": os.O_CREAT | os.O_APPEND}
-_FLAGS["x"] = os.O_CREAT | os.O_EXCL
 _open = io.open
-_written: "weakref.WeakSet[Any]" = weakref.WeakSet()  # buffers, and raw files that have none
-_has_had_stdin = False
-kinds = raw.Kinds(io.FileIO)
+# Each file that is open for writing, with the layer beneath it. While that layer is held here, the
+# collector can't close it before the layer above has flushed its data.
+_written: "weakref.WeakKeyDictionary[Any, Any]" = weakref.WeakKeyDictionary()
+read_as_text: set[object] = set()  # up to two names, for the hint after a UnicodeDecodeError
 
 
 class _Unnamed(str):
     """The default encoding, still known for the default after it has passed through pathlib."""
 
 
-def text_encoding(encoding: str | None, stacklevel: int = 2) -> str:
+def text_encoding(encoding: str | None, stacklevel: int = 2, /) -> str:
     return _Unnamed("utf-8") if encoding is None else encoding
 
 
@@ -43,126 +40,71 @@ def open(
     closefd: bool = True,
     opener: Any = None,
 ) -> Any:
-    if not isinstance(file, (int, str, bytes)):
-        file = os.fspath(file)
-    if not mount.is_active:
+    if not (mount.is_active and isinstance(mode, str)):
         return _open(file, mode, buffering, encoding, errors, newline, closefd, opener)
-    plain_mode = _check_arguments(mode, buffering, encoding, errors, newline)
-    raw.tell_if_recovered()
-    file = paths.STDIN if file == 0 and not mount.is_trapped else file
-    if isinstance(file, int):
-        mount.check_number(number := file)
-        options: dict[str, Any] = {"closefd": closefd}
-    elif not closefd:
-        raise ValueError("Cannot use closefd=False with file name")
-    elif "\0" in os.fsdecode(file):
-        raise ValueError("embedded null byte")  # `os.open` has other words for it
-    else:
-        access = os.O_RDWR if "+" in mode else os.O_RDONLY if plain_mode == "r" else os.O_WRONLY
-        flags = _FLAGS[plain_mode[0]] | access | os.O_CLOEXEC | paths.BY_PYTHON
-        number = opener(file, flags) if opener else os.open(file, flags, 0o666)
-        options = {"opener": lambda *_: number}
-    if number < paths.FIRST_FILE:  # a library's file, a pipe or a device
-        return _open(file, mode, buffering, encoding, errors, newline, **options)
+    is_text, is_update = "b" not in mode, "+" in mode and "r" in mode
+    may_be_marked = is_text and not (mount.is_plain or "w" in mode or "x" in mode)
+    may_be_marked &= encoding is None or type(encoding) is _Unnamed
+    if opener is None and (is_update or (may_be_marked and "a" in mode)):
+        opener = _open_to_read_too
+    stream: Any
     try:
-        mark_size = 0
-        if "b" not in mode:
-            encoding, mark_size = _settle_encoding(number, file, plain_mode, encoding, errors)
-    except BaseException:
-        if file is not number:
-            os.close(number)
+        how = _open if mount.is_trapped else remote.open_stream
+        stream = how(file, mode, buffering, encoding, errors, newline, closefd, opener)
+    except OSError as error:
+        if error.errno != errno.ENOENT or str(error.filename).startswith("/"):
+            raise reasons.explained(error) from error.__cause__
         raise
-    is_written = plain_mode != "r"
-    kind = kinds.marked if mark_size else kinds.watched if is_written else kinds.plain
-    buffer = unbuffered = kind(file, plain_mode, **options)
-    if kind is not kinds.plain:
-        vars(unbuffered).update(number=number, mark_size=mark_size, is_wrapped=buffering != 0)
-    if mark_size and unbuffered.tell() < 0:
-        unbuffered.seek(0)
-    if buffering != 0:
-        layer: Any = io.BufferedRandom if "+" in mode else io.BufferedWriter
-        layer = layer if is_written else io.BufferedReader
-        buffer = layer(unbuffered, buffering if buffering > 1 else _BUFFER_BYTES)
-    if is_written:
-        _written.add(buffer)
-    if "b" in mode:
-        return buffer
-    # Written through, so that the buffer has all the text whichever layer is finalized first.
-    text: Any = io.TextIOWrapper(
-        buffer, encoding, errors, newline, buffering == 1, write_through=True
-    )
-    text.mode = mode
-    return text
+    if may_be_marked:
+        stream = marks.honour(stream, buffering, newline)
+    if is_text and "r" in mode and len(read_as_text) < 2:
+        read_as_text.add(stream.name)
+    if "r" not in mode or is_update:
+        beneath = stream.buffer if is_text else stream
+        if raw := getattr(beneath, "raw", None):
+            # A subclass of FileIO would slow down every write of a line of text.
+            raw.write = types.MethodType(_write_or_explain, raw)
+        _written[stream] = beneath if is_text else raw
+    return stream
 
 
-def _check_arguments(
-    mode: str, buffering: int, encoding: str | None, errors: str | None, newline: str | None
-) -> str:
-    """Gives the mode as a raw file takes it."""
-    if not isinstance(mode, str):
-        raise TypeError(f"open() argument 'mode' must be str, not {type(mode).__name__}")
-    if set(mode) - set("rwxabt+") or len(set(mode)) != len(mode) or {"b", "t"} <= set(mode):
-        raise ValueError(f"invalid mode: {mode!r}")
-    if len(kinds := set(mode) & set("rwxa")) != 1:
-        raise ValueError("must have exactly one of create/read/write/append mode")
-    if "b" not in mode:
-        if buffering == 0:
-            raise ValueError("can't have unbuffered text I/O")
-        if encoding or errors or newline:
-            io.TextIOWrapper(io.BytesIO(), encoding, errors, newline)  # for its errors
-    for name, value in (("an encoding", encoding), ("an errors", errors), ("a newline", newline)):
-        if value is not None and "b" in mode:
-            raise ValueError(f"binary mode doesn't take {name} argument")
-    return kinds.pop() + "+" * ("+" in mode)
+def _open_to_read_too(path: Any, flags: int) -> int:
+    return os.open(path, flags | paths.WILL_READ, 0o666)
 
 
-def _settle_encoding(
-    number: int, name: Any, mode: str, encoding: str | None, errors: str | None
-) -> tuple[str, int]:
-    """The codec and the size of the mark, as `fs.readText` has them. Added text keeps to both."""
-    is_named = encoding not in (None, "locale") and type(encoding) is not _Unnamed
-    chosen, mark_size = str.__str__(encoding) if encoding and is_named else "utf-8", 0
-
-    def read(start: int, size: int) -> bytes:
-        try:
-            return os.pread(number, size, start)
-        except OSError:  # a descriptor of the script's own that is only for writing
-            return b""
-
-    if mode[0] in "wx" or mount.is_plain:
-        return chosen, 0
-    if is_named:
-        if (codec := codecs.lookup(chosen).name) in _KEEP_THEIR_MARK and mode != "a":
-            mark = "\ufeff".encode(codec)
-            chosen, mark_size = (codec, len(mark)) if read(0, len(mark)) == mark else (chosen, 0)
-    elif (sample := sample_to_judge(read)) is not None:
-        shown = str(name) if isinstance(name, int) else os.fsdecode(name)
-        try:
-            chosen, mark_size = ask("judge", sample, shown)
-        except UnicodeError:
-            if mode == "a":
-                host.warn(f"Can't tell the encoding of {shown}, so only ASCII can be added.")
-                return "ascii", 0
-            if errors in (None, "strict"):
-                raise
-    is_common = mode == "r" and mark_size and chosen == "utf-8"  # and so worth the faster raw file
-    return ("utf-8-sig", 0) if is_common else (chosen, mark_size)
+def _write_or_explain(raw: io.FileIO, data: Any) -> int:
+    try:
+        return type(raw).write(raw, data)
+    except OSError as error:
+        if error.errno == errno.EBADF and vars(raw).get("_is_discarded"):
+            raise OSError(errno.EIO, "Its changes were discarded. Open it again.") from None
+        if error.errno != errno.EFBIG:
+            raise
+        raise reasons.explained(error) from None
 
 
-def connect_stdin(*, is_given: bool) -> None:
-    global _has_had_stdin
-    if is_given or _has_had_stdin:
-        _has_had_stdin = is_given
-        number = os.open(paths.STDIN, os.O_RDONLY)
-        if mount.is_trapped:  # for `open(0)` and native code
-            os.dup2(number, 0)
-            os.close(number)
-        else:
-            mount.stdin = number
-        file = io.FileIO(0, closefd=False) if mount.is_trapped else kinds.plain(number, "r")
-        stdin: Any = io.TextIOWrapper(io.BufferedReader(file), "utf-8", "surrogateescape", "\n")
-        file.name, stdin.mode = "<stdin>", "r"
-        vars(sys).update(stdin=stdin, __stdin__=stdin)
+def connect_stdin(descriptor: int) -> None:
+    """Make it descriptor 0, for `open(0)` and native code too."""
+    os.dup2(descriptor, 0)
+    os.close(descriptor)
+    file: Any = io.FileIO(0, closefd=False)
+    stdin: Any = io.TextIOWrapper(io.BufferedReader(file), "utf-8", "surrogateescape", "\n")
+    file.name, stdin.mode = "<stdin>", "r"
+    vars(sys).update(stdin=stdin, __stdin__=stdin)
+
+
+def spoil(discarded: Collection[tuple[int, int]]) -> None:
+    """Make writes to these files fail. Their stage has been emptied, so the data would be lost."""
+    numbers = [number for file in discarded for number in remote.descriptors_of(file)]
+    for stream in _open_files():
+        if stream.fileno() in numbers:
+            buffer = getattr(stream, "buffer", stream)
+            vars(getattr(buffer, "raw", buffer))["_is_discarded"] = True
+    for number in numbers:
+        reading, writing = os.pipe()
+        os.dup2(reading, number, inheritable=False)
+        os.close(reading)
+        os.close(writing)
 
 
 def any_open() -> bool:
@@ -170,25 +112,15 @@ def any_open() -> bool:
 
 
 def flush_all(*, is_failing: bool) -> None:
-    """The files stay open, and the host must have their data in case nothing more is heard."""
-    raw.forget_exceptions()
+    """Python does this as it exits. A worker is killed instead, so its files are flushed first."""
     for file in _open_files() if _written else ():
         with contextlib.suppress(*(OSError, Stopped) if is_failing else ()):
             file.flush()
 
 
-@contextlib.contextmanager
-def closing_all() -> Iterator[None]:
-    """After a run. Raises if a file can't be written, even by a finalizer in the block."""
-    raw.losses.clear()
-    yield
-    for file in _open_files() if _written else ():
-        with contextlib.suppress(OSError):
-            file.close()
-    if raw.losses:
-        raise raw.losses[0]
-
-
 def _open_files() -> list[Any]:
-    """A buffer from which the raw file was detached can't even say whether it is closed."""
-    return [file for file in _written if getattr(file, "raw", file) and not file.closed]
+    found = []
+    for file in list(_written):
+        with contextlib.suppress(ValueError):  # the layer beneath it has been detached
+            found += [] if file.closed else [file]
+    return found

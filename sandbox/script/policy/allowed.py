@@ -65,7 +65,8 @@ ONLY = {
         fsync DirEntry PathLike stat_result fspath fsdecode fsencode altsep curdir devnull extsep
         linesep name pardir pathsep sep error strerror urandom cpu_count getpid environ getenv
         get_terminal_size terminal_size F_OK R_OK W_OK X_OK SEEK_SET SEEK_CUR SEEK_END O_RDONLY
-        O_WRONLY O_RDWR O_CREAT O_EXCL O_TRUNC O_APPEND EX_OK
+        O_WRONLY O_RDWR O_CREAT O_EXCL O_TRUNC O_APPEND EX_OK chmod utime umask symlink link
+        ftruncate fdatasync pread pwrite dup dup2 pipe O_CLOEXEC O_NOFOLLOW O_SYNC
     """,
     "platform": "machine platform python_implementation python_version python_version_tuple system",
     "sys": """
@@ -81,7 +82,7 @@ ONLY = {
     """,
     "tracemalloc": "clear_traces get_traced_memory is_tracing reset_peak start stop",
 }
-_IF_CONFINED = "dbm dbm.dumb pickle shelve"
+_IF_CONFINED = "dbm dbm.dumb fcntl pickle shelve"
 _ONLY_IF_CONFINED = {
     "importlib": "import_module invalidate_caches reload",
     "importlib.metadata": "PackageNotFoundError distributions version",
@@ -89,8 +90,8 @@ _ONLY_IF_CONFINED = {
 }
 _IF_TRAPPED = "mmap multiprocessing multiprocessing.dummy multiprocessing.pool"
 _OF_OS_IF_TRAPPED = """
-    chmod fchmod utime ftruncate fdatasync pread pwrite dup dup2 pipe process_cpu_count
-    sched_getaffinity O_CLOEXEC O_DIRECTORY O_NONBLOCK O_SYNC
+    chown fchmod mkfifo preadv pwritev statvfs process_cpu_count sched_getaffinity O_DIRECTORY
+    O_NONBLOCK
 """
 # Private names that scripts get too, where they exist: the usual recipe for a max-heap.
 ALSO = {"heapq": "_heapify_max _heappop_max _heapreplace_max _siftdown _siftdown_max _siftup"}

@@ -23,7 +23,7 @@ def refuse_effects(readable: Iterable[str]) -> None:
     files = frozenset(readable)
     folders = tuple(path + os.sep for path in files)
     writing = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-    local, type_of, text, error = int(socket.AF_UNIX), type, str, PermissionError
+    local, type_of, text, number, error = int(socket.AF_UNIX), type, str, int, PermissionError
 
     def in_library(path: Any) -> bool:
         return (
@@ -34,7 +34,10 @@ def refuse_effects(readable: Iterable[str]) -> None:
 
     def hook(event: str, args: tuple[Any, ...]) -> None:
         if event == "open":
-            allowed = in_library(args[0]) and not args[2] & writing
+            # A descriptor is one that the supervisor has handed over.
+            allowed = type_of(args[0]) is number or (in_library(args[0]) and not args[2] & writing)
+        elif event == "os.truncate":
+            allowed = type_of(args[0]) is number
         elif event in ("os.listdir", "os.scandir"):
             allowed = in_library(args[0])
         elif event == "os.walk":  # what it lists has events of its own

@@ -150,6 +150,14 @@ def view(name: str) -> ModuleType:
     return _copies[name]
 
 
+def replace_in_copies(original: Any, replacement: object) -> None:
+    """Put a function's replacement in the copies that have been made of its module."""
+    name = original.__name__
+    for copy in _copies.values():
+        if vars(copy).get(name) is original:
+            vars(copy)[name] = replacement
+
+
 def _copy(name: str) -> ModuleType:
     real = importlib.import_module(name)
     copy = _Sys(name, real.__doc__) if name == "sys" else ModuleType(name, real.__doc__)

@@ -29,6 +29,15 @@ class Argument(NamedTuple):
     position: int
     values: tuple[int, ...]
     mask: int = 0xFFFF_FFFF
+    is_high: bool = False  # then it is the high 32 bits that are looked at
+
+
+def has_bits(position: int, bits: int) -> Argument:
+    return Argument(position, (bits,), mask=bits)
+
+
+def is_null(position: int) -> tuple[Argument, Argument]:
+    return Argument(position, (0,)), Argument(position, (0,), is_high=True)
 
 
 class Rule(NamedTuple):
@@ -95,7 +104,7 @@ def _steps(rule: Rule) -> list[_Step]:
     for argument in rule.when:
         left = range(len(argument.values) - 1, -1, -1)
         steps[:0] = [
-            (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument.position),
+            (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument.position + 4 * argument.is_high),
             (_AND, 0, 0, argument.mask),
             *(
                 (_JUMP_IF_EQUAL, more, 0 if more else len(steps), value)

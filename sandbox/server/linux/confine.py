@@ -12,18 +12,30 @@ class Boundary:
     The server itself gives up what it does not need, which its workers then need not do.
     """
 
-    def __init__(self, landlock_abi: int, readable: Iterable[str], traps: bool = False) -> None:
+    def __init__(
+        self,
+        landlock_abi: int,
+        readable: Iterable[str],
+        traps: bool = False,
+        channel: int | None = None,
+    ) -> None:
+        """`channel` is given for workers that run scripts: the descriptor of their socket."""
         self._server = os.getpid()
         self._traps = traps
         architecture = syscalls.this_architecture()
-        self._filter = seccomp.program(architecture, may_open=landlock_abi > 0, traps=traps)
+        self._filter = seccomp.program(
+            architecture, may_open=landlock_abi > 0, traps=traps, channel=channel
+        )
         self._ruleset = landlock.make_ruleset(landlock_abi, readable) if landlock_abi else None
         privileges.drop_capabilities()
         privileges.forbid_new_privileges()
-        privileges.allow_dumps(False)
+        if (
+            not traps
+        ):  # a supervisor may look at the descriptors only of a process that can be dumped
+            privileges.forbid_dumps()
 
     def enter(self) -> list[int]:
-        """Gives the descriptors that the host needs to answer trapped calls, if any are."""
+        """Return the descriptors that a supervisor needs to answer trapped calls, if any are."""
         privileges.die_with(self._server)
         own = trapping.open_self() if self._traps else []
         if self._ruleset is not None:

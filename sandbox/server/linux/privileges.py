@@ -22,9 +22,9 @@ def forbid_new_privileges() -> None:
     libc.call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
-def allow_dumps(allowed: bool) -> None:
+def forbid_dumps() -> None:
     """A core handler behind a pipe ignores RLIMIT_CORE, but not this."""
-    libc.call("prctl", _PR_SET_DUMPABLE, allowed, 0, 0, 0)
+    libc.call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
 def die_with(parent: int) -> None:

@@ -3,20 +3,23 @@
 Left out on purpose, though Landlock lets them through: chmod, chown, utime, xattrs, truncate,
 readlink, inotify, kill and its kin, ptrace, process_vm_readv, socket, clone, execve, memfd,
 System V and POSIX IPC, keyrings, io_uring, and prctl (which could undo `die_with`).
-A script's worker has the rules of `trapping` too, where the kernel can trap calls.
+A script's worker also has `script_rules`, and those of `trapping` where the kernel can trap calls.
 """
 
 import errno
 import fcntl
 import mmap
 import os
+import resource
 import socket
 
 from . import trapping
-from .bpf import Argument, Rule, assemble, fail_with
+from .bpf import Argument, Rule, assemble, fail_with, is_null
 from .syscalls import Architecture
 
 _FIONBIO, _FIONCLEX, _FIOCLEX = 0x5421, 0x5450, 0x5451
+_FIONREAD, _FICLONE = 0x541B, 0x4004_9409
+_LOCKS = (5, 6, 7, 36, 37, 38)  # to test, take and wait for a lock: a process's, or a descriptor's
 _FLAGS_AND_COPIES = (
     *(fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL),
     *(fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC),
@@ -58,6 +61,40 @@ OPENING_RULES = (
 )
 
 
-def program(architecture: Architecture, *, may_open: bool, traps: bool) -> bytes:
-    rules = trapping.RULES * traps + RULES + OPENING_RULES * may_open
+def script_rules(channel: int) -> tuple[Rule, ...]:
+    """Return what a script may do with the real descriptors that its supervisor hands it."""
+    is_the_channel, is_file_size = Argument(0, (channel,)), Argument(1, (resource.RLIMIT_FSIZE,))
+    xattrs = (
+        f"{how}{verb}xattr" for how in ("", "l", "f") for verb in ("get", "set", "list", "remove")
+    )
+    return (
+        Rule("pwrite64 pwritev pwritev2 preadv preadv2 ftruncate sendfile copy_file_range"),
+        Rule("fsync fdatasync msync fadvise64 fstatfs flock pipe pipe2"),
+        Rule("fcntl", (Argument(1, _LOCKS),)),
+        Rule("ioctl", (Argument(1, (_FIONREAD, _FIONBIO, _FIONCLEX, _FIOCLEX)),)),
+        Rule("getppid getpgrp getgroups getresuid getresgid rt_sigpending rt_sigtimedwait pause"),
+        # RLIMIT_FSIZE is the write limit. A script may read it, and only its supervisor may set it.
+        Rule("prlimit64", (Argument(0, (0,)), *is_null(2))),
+        Rule("prlimit64", (is_file_size,), fail_with(errno.EPERM)),
+        Rule("setrlimit", (is_file_size._replace(position=0),), fail_with(errno.EPERM)),
+        # The worker sends its descriptors to the host once it is confined. Nothing may take the
+        # place of that socket, since descriptors in transit on another would escape RLIMIT_NOFILE.
+        Rule("sendmsg", (is_the_channel,)),
+        Rule("close", (is_the_channel,), fail_with(errno.EBADF)),
+        Rule("dup2 dup3", (is_the_channel._replace(position=1),), fail_with(errno.EBADF)),
+        # Callers take these errnos to mean that they must do without. `fallocate` would fill a disk
+        # faster than the supervisor can measure it.
+        Rule("close_range", action=fail_with(errno.ENOSYS)),
+        Rule(" ".join(["fallocate", *xattrs]), action=fail_with(errno.EOPNOTSUPP)),
+        Rule("ioctl", (Argument(1, (_FICLONE,)),), fail_with(errno.EOPNOTSUPP)),
+        Rule("ioctl", action=fail_with(errno.ENOTTY)),
+    )
+
+
+def program(
+    architecture: Architecture, *, may_open: bool, traps: bool, channel: int | None
+) -> bytes:
+    """`channel` is the descriptor of a script worker's socket, and None for any other worker."""
+    of_a_script = () if channel is None else script_rules(channel)
+    rules = trapping.RULES * traps + of_a_script + RULES + OPENING_RULES * may_open
     return assemble(architecture, rules, default=fail_with(errno.EPERM))

@@ -11,7 +11,7 @@ from helpers import failure_of, tree, value_of
 from waiting import run_out
 
 from capsand.capabilities import FileSystem, Ok
-from capsand.capabilities.fs import draft
+from capsand.sandbox.files import draft
 from capsand.runtime import Limits, SandboxRuntime
 
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import failure_of, needs_landlock, python, tree, value_of, warnings_of
 from waiting import run_out
 
-from capsand.capabilities.fs import draft
+from capsand.sandbox.files import draft
 from capsand.runtime import Limits, SandboxRuntime
 
 IMPORTS = "import glob, os, shutil\nfrom pathlib import Path\n"

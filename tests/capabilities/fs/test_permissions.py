@@ -16,9 +16,9 @@ import pytest
 from helpers import python
 
 from capsand.capabilities import FileSystem
-from capsand.capabilities.core.budget import RUNNING, Budget
+from capsand.capabilities.core.context import RUNNING, RunContext
 from capsand.capabilities.fs.janitor import janitor
-from capsand.capabilities.fs.permissions import take_after
+from capsand.sandbox.files.permissions import take_after
 from capsand.sandbox.server.linux import bpf, privileges, syscalls
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root may act as other users")
@@ -114,9 +114,9 @@ def replace(file, person=(0, 0), refused="", prepare=lambda: None):
         prepare()
         if refused:
             refuse_calls(refused)
-        RUNNING.set(budget := Budget())
+        RUNNING.set(context := RunContext())
         FileSystem(file.parent).writeText(file.name, "new").unwrap()
-        return len(budget.warnings)
+        return len(context.output.warnings)
 
     count = as_user(person, write)
     assert file.read_text() == "new"

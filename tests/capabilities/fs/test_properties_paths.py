@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from processes import descriptor_count
 from properties import for_all
 
-from capsand.capabilities.fs import beneath
+from capsand.sandbox.files import beneath
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.sandbox.results import UnwrapError
 

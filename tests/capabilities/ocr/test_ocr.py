@@ -18,7 +18,8 @@ from processes import is_running, kill, server_behind, status, workers_of
 from waiting import eventually
 
 from capsand.capabilities import Err, Ok
-from capsand.capabilities.core.budget import RUNNING, Budget
+from capsand.capabilities.core.context import RUNNING, RunContext
+from capsand.capabilities.core.deadline import Deadline
 from capsand.capabilities.core.connection import Connection
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.ocr import engine as engines
@@ -92,10 +93,10 @@ def refusal(answer, code):
 
 
 @contextlib.contextmanager
-def running(budget):
-    token = RUNNING.set(budget)
+def running(context):
+    token = RUNNING.set(context)
     try:
-        yield budget
+        yield context
     finally:
         RUNNING.reset(token)
 
@@ -174,7 +175,7 @@ def test_a_replacement_is_held_to_the_protocol(answer, named):
 
 
 def test_no_engine_is_asked_once_time_is_up():
-    with running(Budget(deadline=0)):
+    with running(RunContext(Deadline(at=0))):
         refusal(recognize(Answering(Ok("late")), b""), "resource_limit")
 
 
@@ -413,14 +414,14 @@ def test_the_engine_has_a_deadline(limited, slow):
 
 def test_the_deadline_of_the_run_stops_the_worker(engine, server, slow):
     spares = eventually(lambda: workers_of(server))
-    with running(Budget(deadline=time.monotonic() + 0.2)):
+    with running(RunContext(Deadline(at=time.monotonic() + 0.2))):
         assert "time is up" in refusal(engine.recognize(slow), "resource_limit")
     eventually(lambda: not all(map(is_running, spares)))
 
 
 def test_cancelling_stops_the_worker(engine, slow):
-    with running(Budget()) as budget:
-        threading.Timer(0.2, budget.cancel).start()
+    with running(RunContext()) as context:
+        threading.Timer(0.2, context.deadline.cancel).start()
         assert "time is up" in refusal(engine.recognize(slow), "resource_limit")
     assert engine.recognize(saved(label())) == Ok(WORDS)
 

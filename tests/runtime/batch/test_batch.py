@@ -15,7 +15,7 @@ from helpers import CAPSAND, tree
 from waiting import eventually
 
 from capsand.capabilities import FileSystem
-from capsand.capabilities.fs import listing
+from capsand.sandbox.files import listing
 from capsand.runtime.batch.lines import FORMAT, Batch
 from capsand.runtime.batch.plan import Plan
 from capsand.runtime.batch.results import beside

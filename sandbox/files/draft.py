@@ -1,0 +1,128 @@
+"""A draft holds a file's new contents, and takes the file's name only when they are whole."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Callable
+
+from ..paths import new_temporary_name
+from .beneath import HAS_PROC
+from .place import Place
+
+_UNNAMED = getattr(os, "O_TMPFILE", 0) if HAS_PROC else 0
+_COPY_BYTES = 1 << 20
+
+
+class Draft:
+    """Has no name at all where the disk allows, so that a killed process leaves nothing behind."""
+
+    def __init__(self, place: Place, note_name: Callable[[Place, str], None]) -> None:
+        """`note_name` is told of a temporary name before that is made."""
+        self.absolute = place.absolute
+        self._note_name = note_name
+        self._process = os.getpid()
+        self._folder, self._name = -1, ""  # of its temporary name
+        try:
+            self.descriptor = self._create(place)
+        except BaseException:
+            self._drop_name()
+            raise
+
+    def take_name(self, place: Place, *, may_replace: bool) -> None:
+        if not self._name:
+            itself = f"/proc/self/fd/{self.descriptor}"
+            if not place.status:
+                try:
+                    return os.link(itself, place.name, dst_dir_fd=place.folder)
+                except FileExistsError:
+                    if not may_replace:
+                        raise
+            # No system call gives an unnamed file a name that is taken.
+            os.link(itself, self._choose_name(place), dst_dir_fd=place.folder)
+        os.rename(self._name, place.name, src_dir_fd=self._folder, dst_dir_fd=place.folder)
+        self._name = ""
+
+    def close(self) -> None:
+        self._drop_name()
+        with contextlib.suppress(OSError):  # if the contents were wanted, they have been checked
+            os.close(self.descriptor)
+
+    def _create(self, place: Place) -> int:
+        if _UNNAMED:
+            with contextlib.suppress(OSError):  # not on every file system
+                return os.open(".", _UNNAMED | os.O_RDWR, 0o666, dir_fd=place.folder)
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        return os.open(self._choose_name(place), flags, 0o666, dir_fd=place.folder)
+
+    def _choose_name(self, place: Place) -> str:
+        self._folder, self._name = os.dup(place.folder), new_temporary_name()
+        self._note_name(place, self._name)
+        return self._name
+
+    def _drop_name(self) -> None:
+        if self._name and self._process == os.getpid():  # else the application has forked
+            with contextlib.suppress(OSError):
+                os.unlink(self._name, dir_fd=self._folder)
+        if self._folder >= 0:
+            os.close(self._folder)
+
+
+def check_written(descriptor: int) -> None:
+    """NFS reports a full disk only when a descriptor is closed."""
+    os.close(os.dup(descriptor))
+
+
+def copy_contents(source: int, empty: int, size: int, check_time: Callable[[], None]) -> None:
+    """Copy the first `size` bytes. Holes stay holes."""
+    for start in range(0, size, _COPY_BYTES):
+        check_time()
+        piece = os.pread(source, min(_COPY_BYTES, size - start), start)
+        if piece != bytes(len(piece)):
+            write_at(empty, start, piece)
+    os.ftruncate(empty, size)
+
+
+def copy_times(status: os.stat_result, descriptor: int) -> None:
+    with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+        os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def have_same_contents(first: Place, second: Place) -> bool:
+    if first.is_link and second.is_link:
+        return first.read_link() == second.read_link()
+    if not (first.is_file and second.is_file):
+        return False
+    if (size := first.require().st_size) != second.require().st_size:
+        return False
+    with open(first.open_file(), "rb") as left, open(second.open_file(), "rb") as right:
+        starts = range(0, size, _COPY_BYTES)
+        return all(left.read(_COPY_BYTES) == right.read(_COPY_BYTES) for _ in starts)
+
+
+def write_at(descriptor: int, offset: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        written = os.pwrite(descriptor, rest, offset)
+        rest, offset = rest[written:], offset + written
+
+
+def append_whole(descriptor: int, source: int, start: int = 0) -> None:
+    """Append `source` from `start` to a descriptor with O_APPEND. A failure cuts it off again."""
+    size, added = os.fstat(descriptor).st_size, 0
+    try:
+        # Each piece goes in one write, into which no other writer can cut.
+        while piece := os.pread(source, 8 * _COPY_BYTES, start + added):
+            if not (written := os.write(descriptor, piece)):
+                raise OSError(errno.ENOSPC, "")
+            added += written
+        check_written(descriptor)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            if size < os.fstat(descriptor).st_size <= size + added:  # nobody else has added
+                os.ftruncate(descriptor, size)
+        raise
+
+
+def version(status: os.stat_result | None) -> list[int] | None:
+    """Return what tells this file, with these contents, from any other."""
+    return status and [status.st_ino, status.st_size, status.st_mtime_ns]

@@ -1,0 +1,87 @@
+"""A failed file call has two forms: an `Err` for `fs`, and an errno for a system call."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+
+from ..results import UnwrapError
+
+_EXPLANATIONS = {
+    errno.ENOENT: ("file_not_found", "File not found: {}"),
+    errno.ENOTDIR: ("not_a_directory", "Not a directory: {}, or a folder on the way to it"),
+    errno.EISDIR: ("not_a_file", "Not a file: {} is a directory"),
+    errno.EACCES: ("permission_denied", "Permission denied: {}"),
+    errno.EPERM: ("permission_denied", "Permission denied: {}"),
+    errno.EROFS: ("permission_denied", "The data directory is on a read-only disk: {}"),
+    errno.ENAMETOOLONG: ("invalid_argument", "A name is too long (most disks take 255 bytes): {}"),
+    errno.ENOTEMPTY: ("io_error", "The directory is not empty: {}. Remove what is in it first."),
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT),
+        ("io_error", "The disk is full, so {} was left as it was. Remove files, or write less."),
+    ),
+    **dict.fromkeys(
+        (errno.EMFILE, errno.ENFILE),
+        ("resource_limit", "The host has too many files open to use {}. Close some, or try later."),
+    ),
+}
+_ERRNO_OF_CODE = {
+    "file_not_found": errno.ENOENT,
+    "invalid_argument": errno.EINVAL,
+    "io_error": errno.EIO,
+    "resource_limit": errno.EDQUOT,
+}
+
+
+class Refusal(UnwrapError):
+    """A refusal for which a system call has a particular errno."""
+
+    def __init__(self, error: str, code: str, number: int) -> None:
+        super().__init__(error, code)
+        self.errno = number
+
+
+class Outside(UnwrapError):
+    """The path lies in no mount. The message does not repeat it, since it may be the host's."""
+
+    def __init__(self, path: str = "") -> None:
+        advice = "Use a relative one, such as 'notes/a.txt'."
+        super().__init__(
+            f"The path leads outside the data directory. {advice}", "path_outside_root"
+        )
+        self.path = path  # absolute and normalized, or empty if a link of the host's led there
+
+
+def failure(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def as_errno(error: OSError | UnwrapError) -> tuple[int, str]:
+    """Return the errno, and the reason if the errno's usual words do not give it."""
+    if isinstance(error, OSError):
+        return error.errno or errno.EIO, ""
+    if isinstance(error, Refusal):
+        return error.errno, error.error
+    return _ERRNO_OF_CODE.get(error.code, errno.EACCES), error.error
+
+
+def as_refusal(error: OSError, path: str) -> UnwrapError:
+    """Word an OSError for a script. Its own file name may be the host's, and is left out."""
+    shown = (path if len(path) < 200 else path[:200] + "...") or "."
+    code, message = _EXPLANATIONS.get(error.errno or 0, ("io_error", None))
+    cause = error.strerror or os.strerror(error.errno or errno.EIO)
+    return UnwrapError(message.format(shown) if message else f"{shown}: {cause}", code)
+
+
+@contextlib.contextmanager
+def explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise as_refusal(error, path) from None
+
+
+def reraise_if_resource_limit(refusal: UnwrapError) -> None:
+    """Call this where a refusal counts as "nothing is there", which a limit does not mean."""
+    if refusal.code == "resource_limit":
+        raise refusal

@@ -1,0 +1,214 @@
+"""Counts how much a run's files grow, and how many it makes.
+
+Scripts write through real descriptors, so no write passes through here. Two things bound them.
+The kernel stops one file at `size_limit()`, which becomes the worker's RLIMIT_FSIZE. And each file
+that has been opened for writing is pinned and measured again and again, until it is closed.
+"""
+
+import math
+import os
+import stat
+from collections.abc import Callable
+
+from ..paths import after_move
+from ..protocol.supervision import DiskRoom, DiskUse
+from ..results import refuse
+from . import beneath, openers
+from .changes import ChangeLog
+from .place import Identity, Place, identity
+
+MB = 1 << 20
+_SLACK = 32 * MB  # by how much one write may pass the limit, when other files have used some of it
+_PINS_BETWEEN_SWEEPS = 256
+_UNREPORTED_BYTES, _UNREPORTED_FILES = MB // 4, 64  # how far a shared disk's figures may lag
+
+
+class Entry:
+    """A file or folder that this step has made or opened for writing."""
+
+    __slots__ = ("base", "is_counted", "is_new", "modified", "path", "pin", "size")
+
+    def __init__(self, status: os.stat_result) -> None:
+        self.base = self.size = status.st_size  # only what it grows beyond `base` counts
+        self.modified = status.st_mtime_ns
+        self.is_new = False  # it holds nothing that was there before the step
+        self.is_counted = False  # against the limit on files
+        self.path: str | None = None  # as it is shown. None if it has no name
+        self.pin = -1
+
+    @property
+    def growth(self) -> int:
+        return max(self.size - self.base, 0)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.processes = {os.getpid()}  # those of the run, which may have its files open
+        self.watched: dict[Identity, Entry] = {}  # the files that may still be open
+        self._next_sweep = _PINS_BETWEEN_SWEEPS
+        self.begin()
+
+    def begin(self, write_mb: float = math.inf, most_files: float = math.inf) -> None:
+        """Start a step. The files that are still open count from their last measured sizes."""
+        self.write_mb, self.most_files = write_mb, most_files
+        self.changes = ChangeLog()
+        self.growth = self.files = 0
+        self.spent_elsewhere: Callable[[], float] = int  # images share the limit on writing
+        self.ask_disk: Callable[[DiskUse], DiskRoom | None] | None = None  # for a shared limit
+        self._entries = dict(self.watched)
+        self._reported = DiskUse()
+        self._disk: DiskRoom | None = None
+        self._disk_message: str | None = None
+        for entry in self.watched.values():
+            entry.base, entry.is_new, entry.is_counted = entry.size, False, False
+
+    def close(self) -> None:
+        while self.watched:
+            os.close(self.watched.popitem()[1].pin)
+
+    def entry_of(self, status: os.stat_result) -> Entry | None:
+        return self._entries.get(identity(status))
+
+    def is_new(self, status: os.stat_result) -> bool:
+        return (entry := self.entry_of(status)) is not None and entry.is_new
+
+    def require(self, size: int = 0, files: int = 0) -> None:
+        """Refuse unless there is room for so many more bytes and files."""
+        if self.shortage(size, files):
+            self.sweep()  # files that were removed may have been closed by now
+            self._disk = None
+            if message := self.shortage(size, files):
+                self._disk = None
+                refuse("resource_limit", message)
+
+    def shortage(self, size: int = 0, files: int = 0) -> str | None:
+        """Return the message for the limit that so much more would pass, or that is passed."""
+        growth, count = self.growth + size, self.files + files
+        if growth + self.spent_elsewhere() > self.write_mb * MB and (size or not files):
+            return self._write_less
+        if files and count > self.most_files:
+            return f"A run may make {self.most_files} files and folders. Put more in each file."
+        if disk := self._disk_room(size, files):
+            if (size or not files) and growth > max(self._reported.growth + disk.size, 0):
+                return disk.too_large
+            if files and count > self._reported.files + disk.files:
+                return disk.too_many
+        return None
+
+    def size_limit(self) -> int:
+        """Return the size that no file may pass. It is one for all, and so that of the largest."""
+        base = size = 0
+        for entry in self.watched.values():
+            if entry.base > base:
+                base = entry.base
+            if entry.size > size:
+                size = entry.size
+        most, self._disk_message = self.write_mb * MB, None
+        limit = min(base + most, max(base, size) + max(most - self.growth, 0) + _SLACK, 1 << 62)
+        if self.ask_disk and self.watched and (disk := self._disk_room()):
+            on_disk = size + max(disk.size + self._reported.growth - self.growth, 0)
+            if on_disk < limit:
+                limit, self._disk_message = on_disk, disk.too_large
+        return int(limit)
+
+    @property
+    def size_message(self) -> str:
+        """The reason for a write that was stopped at `size_limit()`."""
+        return self._disk_message or self._write_less
+
+    def disk_use(self, size: int = 0, files: int = 0) -> DiskUse:
+        unnamed = sum(entry.size for entry in self.watched.values() if entry.path is None)
+        return DiskUse(self.growth + size, self.files + files, unnamed + size, files)
+
+    def note_made(self, status: os.stat_result) -> Entry:
+        entry = self._entries[identity(status)] = Entry(status)
+        entry.is_new = entry.is_counted = True
+        self.files += 1
+        return entry
+
+    def note_freed(self, status: os.stat_result) -> None:
+        """Note that a file from before the step has been removed or emptied."""
+        if status.st_size >= _UNREPORTED_BYTES:
+            self._disk = None
+
+    def watch(self, descriptor: int, status: os.stat_result, path: str | None) -> Entry:
+        """Measure a file from now on, since it has been opened for writing."""
+        if (key := identity(status)) not in self.watched:
+            if len(self.watched) >= self._next_sweep:
+                self.sweep()
+            entry = self._entries.get(key) or Entry(status)
+            entry.pin, entry.modified = beneath.pin(descriptor), status.st_mtime_ns
+            self._entries[key] = self.watched[key] = entry
+        entry = self.watched[key]
+        entry.path = path
+        return entry
+
+    def before_unlink(self, place: Place) -> None:
+        """Pin a file that is about to lose its name: it takes disk until its last close."""
+        if (entry := self._entries.get(key := identity(place.require()))) and place.is_file:
+            if key not in self.watched:
+                if len(self.watched) >= self._next_sweep:
+                    self.sweep()
+                entry.pin = place.pin()
+                self.watched[key] = entry
+            elif entry.path is not None:
+                self.measure(entry)
+
+    def after_unlink(self, status: os.stat_result) -> None:
+        entry = self._entries.get(key := identity(status))
+        if entry is None or not entry.is_new:
+            self.note_freed(status)
+        if entry and key in self.watched:
+            entry.path = None
+        elif entry and not stat.S_ISREG(status.st_mode):
+            self.files -= self._entries.pop(key).is_counted
+
+    def note_moved(self, old: str, new: str) -> None:
+        for entry in self.watched.values():
+            entry.path = entry.path and after_move(entry.path, old, new)
+
+    def rebase(self, entry: Entry, base: int) -> None:
+        self.growth -= entry.growth
+        entry.base = base
+        self.growth += entry.growth
+
+    def measure(self, entry: Entry) -> os.stat_result:
+        status = os.fstat(entry.pin)
+        if status.st_size != entry.size or status.st_mtime_ns != entry.modified:
+            self.growth -= entry.growth
+            entry.size, entry.modified = status.st_size, status.st_mtime_ns
+            self.growth += entry.growth
+            if entry.path is not None:
+                self.changes.note_written(entry.path)
+        return status
+
+    def sweep(self) -> None:
+        """Measure each file that may be open, and stop watching those that are closed."""
+        for key, entry in list(self.watched.items()):
+            has_name = bool(self.measure(entry).st_nlink)
+            if openers.is_open(entry.pin, self.processes, for_writing=has_name):
+                continue
+            self.measure(entry)  # it may have been written and closed in between
+            os.close(self.watched.pop(key).pin)
+            if not has_name:
+                self.growth -= entry.growth
+                self.files -= self._entries.pop(key).is_counted
+        self._next_sweep = len(self.watched) + _PINS_BETWEEN_SWEEPS
+
+    @property
+    def _write_less(self) -> str:
+        return f"A run may write {self.write_mb:g} MB in all. Write less."
+
+    def _disk_room(self, size: int = 0, files: int = 0) -> DiskRoom | None:
+        if self.ask_disk is None:
+            return None
+        growth, count = self.growth + size, self.files + files
+        if (
+            self._disk is None
+            or abs(growth - self._reported.growth) >= _UNREPORTED_BYTES
+            or abs(count - self._reported.files) >= _UNREPORTED_FILES
+        ):
+            use = self.disk_use(size, files)
+            if room := self.ask_disk(use._replace(wants_it_exact=self._disk is None)):
+                self._reported, self._disk = use, room
+        return self._disk

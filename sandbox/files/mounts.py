@@ -1,0 +1,200 @@
+"""The mount table decides what every path means.
+
+A path is resolved one name at a time. Links are read here and never followed by the kernel, so a
+link that is swapped meanwhile can only make the call fail.
+"""
+
+import errno
+import os
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from ..paths import DATA_ROOT, is_reserved
+from ..results import refuse
+from .errors import Outside, Refusal, failure
+from .place import Place, Root
+
+MAX_PATH_CHARS = 4096
+MAX_DEPTH = 100
+_MAX_LINKS = 40  # as in the kernel
+# Stands for a `..` in a link that the host made. It may not leave its mount, since on the host it
+# leads to some other folder than the one that a script has there.
+_UP_WITHIN = "../"
+
+Names = tuple[str, ...]
+
+
+class MountTable:
+    def __init__(
+        self, data: Root, others: Sequence[Root] = (), aliases: Mapping[str, str] | None = None
+    ) -> None:
+        """Each key of `aliases` is another name for the absolute path that it maps to.
+
+        With the data directory alone, absolute paths and a `..` above its top lead outside.
+        """
+        self.data = data
+        self.roots = [*others, data]
+        self._is_closed = not others
+        self._roots = {tuple(names_in(root.point)): root for root in self.roots}
+        self._aliases = {tuple(names_in(a)): names_in(b) for a, b in (aliases or {}).items()}
+        self.points = [*(root.point for root in self.roots), *(aliases or ())]
+        self._deepest = max(map(len, (*self._roots, *self._aliases)))
+
+    def resolve(
+        self, path: str, folder: str = DATA_ROOT, follow: bool = True, loosely: bool = False
+    ) -> Place:
+        """Resolve `path` from the absolute path `folder`. The caller closes the place.
+
+        Without `follow`, a link at the end of the path is itself the place. With `loosely`, a name
+        is found whether its accents are composed or not.
+        """
+        if path[:1] == "/" and self._is_closed:
+            raise Outside
+        if folder == DATA_ROOT and path[:1] != "/":
+            root: Root | None = self.data
+            rest = names_in(path)
+        else:
+            root, rest = self._find(names_in(path if path[:1] == "/" else f"{folder}/{path}"))
+        place = None
+        if root and 0 < len(rest) <= MAX_DEPTH and ".." not in rest:
+            try:  # most paths have no link and no missing folder, and take one lookup
+                place = root.place(rest[:-1], rest[-1])
+            except OSError:
+                pass
+            else:
+                if (follow and place.is_link) or (loosely and place.status is None):
+                    place.close()
+                    place = None
+        if place is None:
+            start = [] if path[:1] == "/" else names_in(folder)
+            place = self._walk(start + names_in(path), follow, loosely)
+        place.ends_in_slash = path.endswith(("/", "/."))
+        try:
+            if place.status is None or place.name == ".":
+                place.root.check_present()
+            if "." in (whole := place.path) and "-" in whole:
+                _check_not_reserved(whole)
+        except BaseException:
+            place.close()
+            raise
+        return place
+
+    def locate(self, absolute: str, follow: bool = False) -> Place:
+        """Resolve what `Place.absolute` gave, to find what is there now."""
+        if self._is_closed:
+            return self.resolve(absolute[len(DATA_ROOT) :].lstrip("/"), follow=follow)
+        return self.resolve(absolute, follow=follow)
+
+    def path_of(self, host_path: str) -> str | None:
+        """Return the absolute path by which a script knows a file that /proc names."""
+        for root in sorted(self.roots, key=lambda root: (not root.is_scratch, not root.is_data)):
+            if (path := root.path_of(host_path)) is not None:
+                return f"{root.point}/{path}".rstrip("/")
+        return None
+
+    def link_text(self, place: Place) -> str:
+        """Return a link's target as a script may see it. An absolute one is a path of the host."""
+        text = place.read_link()
+        if text[:1] != "/" or place.root.is_scratch:
+            return text
+        names = names_in(text)
+        for own in map(names_in, place.root.host_paths):
+            if names[: len(own)] == own:
+                return "/".join([place.root.point, *names[len(own) :]])
+        raise Outside
+
+    def _find(self, names: list[str]) -> tuple[Root | None, list[str]]:
+        """Return the mount that has the longest start of the path, and the rest of the path."""
+        for length in range(min(len(names), self._deepest), 0, -1):
+            if (start := tuple(names[:length])) in self._roots:
+                return self._roots[start], names[length:]
+            if start in self._aliases:
+                return self._find(self._aliases[start] + names[length:])
+        return None, names
+
+    def _walk(self, names: list[str], follow: bool, loosely: bool) -> Place:
+        pending, links = names[::-1], 0
+        found: list[str] = []  # the absolute path so far. Outside the mounts nothing is looked up
+        missing: list[str] = []
+        while pending:
+            name = pending.pop()
+            root, rest = self._find(found)
+            if name in ("..", _UP_WITHIN):
+                if missing:
+                    raise failure(errno.ENOENT)
+                if not (root and rest) and (name == _UP_WITHIN or self._is_closed):
+                    raise Outside
+                found = found[:-1]
+            elif len(rest) + len(missing) >= MAX_DEPTH:
+                refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
+            elif missing:
+                missing.append(name)
+            elif (entered := (*found, name)) in self._aliases:
+                found, pending = [], pending + self._aliases[entered][::-1]
+            elif root is None or entered in self._roots:
+                found.append(name)
+            else:
+                with _look_up(root, rest, name, loosely) as place:
+                    if place.status is None:
+                        missing.append(name)
+                    elif place.is_link and (pending or follow):
+                        if (links := links + 1) > _MAX_LINKS:
+                            raise OSError(errno.ELOOP, f"it leads through over {_MAX_LINKS} links")
+                        text = self.link_text(place)
+                        found = [] if text[:1] == "/" else found
+                        up = ".." if root.is_scratch else _UP_WITHIN
+                        pending += [up if each == ".." else each for each in names_in(text)[::-1]]
+                    elif pending and not place.is_folder:
+                        raise failure(errno.ENOTDIR)
+                    else:
+                        found.append(place.name)
+        root, rest = self._find(found)
+        if root is None:
+            raise Outside("/" + "/".join(found))
+        if missing:
+            place = root.place(rest, missing[0])
+            place.missing, place.name, place.status = missing[:-1], missing[-1], None
+            return place
+        place = root.place(rest[:-1], rest[-1] if rest else ".")
+        if follow and place.is_link:
+            place.close()
+            raise OSError(errno.ELOOP, "it changed while it was being opened")
+        return place
+
+
+def check_spelling(path: str) -> str:
+    """Refuse text that can be no path. A path from a system call needs no such check."""
+    if "\0" in path:
+        refuse("invalid_argument", "A path can't contain a NUL character.")
+    if len(path) > MAX_PATH_CHARS:
+        refuse("invalid_argument", f"A path may have {MAX_PATH_CHARS} characters.")
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        refuse("invalid_argument", "The path has a character that no file name can hold.")
+    return path
+
+
+def check_relative(path: str) -> None:
+    if check_spelling(path).startswith("/"):
+        raise Outside
+
+
+def names_in(path: str) -> list[str]:
+    return [name for name in path.split("/") if name and name != "."]
+
+
+def _check_not_reserved(path: str) -> None:
+    for name in filter(is_reserved, path.split("/")):
+        raise Refusal(f"{name} is capsand's. Use another name.", "permission_denied", errno.EACCES)
+
+
+def _look_up(root: Root, folders: list[str], name: str, loosely: bool) -> Place:
+    """A file saved on a Mac has its accents as separate characters; a model types them joined."""
+    place = root.place(folders, name)
+    if loosely and not name.isascii():
+        for spelling in (unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):
+            if place.status is None:
+                place.close()
+                place = root.place(folders, spelling)
+    return place

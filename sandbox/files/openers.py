@@ -1,0 +1,76 @@
+"""Finds out whether any process has a file open.
+
+The kernel grants a lease on a file only if nobody else has it open, so asking for one gives an
+exact answer, which covers mappings and other containers too. Only the file's owner may ask, and
+only on a local disk. Elsewhere the descriptors that /proc lists have to do.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import signal
+import stat
+import struct
+from collections.abc import Collection, Iterable
+
+from .beneath import HAS_PROC
+
+# NFS and the two SMB clients also refuse a lease when their server has not delegated the file.
+_REMOTE_DISKS = (0x6969, 0xFF53_4D42, 0xFE53_4D42)
+_is_remote: dict[int, bool] = {}  # by device
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def is_open(pin: int, processes: Iterable[int], *, for_writing: bool) -> bool:
+    """Return whether the pinned file is open. Without leases, only `processes` are looked at."""
+    by_lease = _by_lease(pin, for_writing)
+    return _by_proc(pin, processes, for_writing) if by_lease is None else by_lease
+
+
+def is_open_elsewhere(pin: int, own: Collection[int], *, for_writing: bool) -> bool:
+    """Return whether a process that is not among `own` has the pinned file open."""
+    by_lease = _by_lease(pin, for_writing)
+    if by_lease is False or (by_lease and not _by_proc(pin, own, for_writing)):
+        return by_lease
+    everyone = (int(name) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
+    return _by_proc(pin, (pid for pid in everyone if pid not in own), for_writing)
+
+
+def file_system_of(descriptor: int) -> bytes:
+    """Return the kernel's `struct statfs`. Python's `statvfs` leaves out the kind of disk."""
+    if _libc.fstatfs(descriptor, answer := ctypes.create_string_buffer(4096)):
+        raise OSError(ctypes.get_errno(), "")
+    return answer.raw[:120]
+
+
+def _by_lease(pin: int, for_writing: bool) -> bool | None:
+    try:
+        if (device := os.fstat(pin).st_dev) not in _is_remote:
+            _is_remote[device] = struct.unpack_from("I", file_system_of(pin))[0] in _REMOTE_DISKS
+        if _is_remote[device]:
+            return None
+        reader = os.open(f"/proc/self/fd/{pin}", os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            # If the file is opened during this instant, the kernel sends a signal that is ignored.
+            fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(reader, fcntl.F_SETLEASE, fcntl.F_RDLCK if for_writing else fcntl.F_WRLCK)
+        finally:
+            os.close(reader)
+    except BlockingIOError:
+        return True
+    except (OSError, AttributeError):
+        return None
+    return False
+
+
+def _by_proc(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
+    wanted, access = os.fstat(pin), stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
+    for pid in processes:
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
+            for link in links:
+                with contextlib.suppress(OSError):  # it has just been closed
+                    # The mode of such a link says how the file was opened.
+                    if os.path.samestat(link.stat(), wanted) and os.lstat(link).st_mode & access:
+                        return True
+    return False

@@ -1,0 +1,300 @@
+"""A `Root` is one folder of the host, held open. A `Place` is a resolved path beneath a root."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from ..paths import DATA_ROOT, is_kept_copy
+from ..results import refuse
+from . import beneath
+from .errors import Refusal, failure
+
+Identity = tuple[int, int]
+Listed = tuple[str, int, int]  # a name, its kind as a mode has it (0 if unusual), and its inode
+
+_SECONDS_FOR_A_LEASE = (
+    5  # another process's lease makes a non-blocking open fail until it is broken
+)
+_REMOVED = (
+    "The data directory has been removed, so no file can be read or written. "
+    "The application must make it again, and a new SandboxRuntime on it."
+)
+
+
+def identity(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+class Root:
+    """A folder that scripts may only read. Whoever made it owns its descriptor."""
+
+    is_data = is_scratch = is_staged = False
+
+    def __init__(self, descriptor: int, point: str, host_paths: Sequence[str] = ()) -> None:
+        """Scripts see it at `point`. Its absolute links may start with one of `host_paths`."""
+        self.descriptor = descriptor
+        self.point = point
+        self.host_paths = host_paths
+
+    def place(self, folders: list[str], name: str) -> "Place":
+        """Look up a name. A link among `folders` raises OSError, even if it has just appeared."""
+        folder = beneath.open_folder(self.descriptor, folders) if folders else self.descriptor
+        place = Place(self, folder, folders, name)
+        try:
+            place.status = os.lstat(name, dir_fd=folder)
+        except FileNotFoundError:
+            pass
+        except BaseException:
+            place.close()
+            raise
+        return place
+
+    @contextlib.contextmanager
+    def at(self, path: str) -> Iterator["Place"]:
+        """Give the place of a path that has no link and no `..` in it."""
+        *folders, name = path.split("/")
+        with self.place(folders, name or ".") as place:
+            yield place
+
+    def status(self, path: str | None) -> os.stat_result | None:
+        try:
+            if path is not None:
+                with self.at(path) as place:
+                    return place.status
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                raise
+        return None
+
+    def scan(self, path: str | None) -> Iterator[Listed]:
+        """Yield nothing unless the path is a folder."""
+        if path is not None and (found := self.status(path)) and stat.S_ISDIR(found.st_mode):
+            with self.at(path) as place:
+                yield from place.scan()
+
+    def walk(self, path: str) -> Iterator[tuple[str, int]]:
+        """Yield the path and kind of all that lies below, each folder before what it holds."""
+        for name, kind, _ in list(self.scan(path)):
+            yield (below := f"{path}/{name}" if path else name), kind
+            if kind == stat.S_IFDIR:
+                yield from self.walk(below)
+
+    def path_of(self, host_path: str) -> str | None:
+        """Return the path beneath this root of a file that /proc names, if it lies here."""
+        own = os.readlink(f"/proc/self/fd/{self.descriptor}").rstrip("/") + "/"
+        return host_path[len(own) :] if (host_path + "/").startswith(own) else None
+
+    def check_present(self) -> None:
+        """Refuse if the folder itself has been removed."""
+
+    def prepare_to_write(self, place: "Place") -> None:
+        message = f"{self.point} is read-only. Write to a relative path, or to /tmp."
+        raise Refusal(message, "permission_denied", errno.EROFS)
+
+
+class DataRoot(Root):
+    is_data = True
+
+    def __init__(
+        self, descriptor: int, host_paths: Sequence[str], protected: Sequence[str]
+    ) -> None:
+        """`protected` has the casefolded paths that belong to the running Python."""
+        super().__init__(descriptor, DATA_ROOT, host_paths)
+        self.protected = protected
+
+    def check_present(self) -> None:
+        """A folder that has its name now may be another user's, so that one is never opened."""
+        if not (own := os.fstat(self.descriptor)).st_nlink:
+            with contextlib.suppress(OSError):  # some file systems count no links at all
+                if os.path.samestat(own, os.stat(self.host_paths[0])):
+                    return
+            refuse("file_not_found", _REMOVED)
+
+    def prepare_to_write(self, place: "Place") -> None:
+        for protected in self.protected:
+            path = place.path.casefold() + "/"
+            is_within = not protected or path.startswith(protected + "/")
+            # Moving, removing or making a folder above it would replace it just as well.
+            if is_within or (protected + "/").startswith(path):
+                shown = place.path or "."
+                refuse(
+                    "permission_denied",
+                    f"{shown} holds part of the running Python, so it is read-only.",
+                )
+
+
+class Place:
+    """Holds open the last folder on the way that exists, so a later swap of a link does nothing."""
+
+    __slots__ = ("ends_in_slash", "folder", "folders", "missing", "name", "root", "status")
+
+    def __init__(self, root: Root, folder: int, folders: list[str], name: str) -> None:
+        self.root = root
+        self.folder = folder
+        self.folders = folders  # the names that lead to `folder`
+        self.missing: list[str] = []  # the folders after those, which don't exist yet
+        self.name = name  # "." for the root itself
+        self.status: os.stat_result | None = None  # None if nothing is there
+        self.ends_in_slash = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self.folders and self.folder >= 0:  # with no folders, the descriptor is the root's
+            os.close(self.folder)
+            self.folder = -1
+
+    @property
+    def path(self) -> str:
+        """Its path beneath the root, with no link and no `..` in it."""
+        if self.folders or self.missing:
+            return "/".join([*self.folders, *self.missing, self.name])
+        return "" if self.name == "." else self.name
+
+    @property
+    def absolute(self) -> str:
+        """Its absolute path as a script sees it."""
+        return self.root.point if self.name == "." else f"{self.root.point}/{self.path}"
+
+    @property
+    def shown(self) -> str:
+        """Its path as messages and outcomes give it: relative in the data directory."""
+        return self.path if self.root.is_data else self.absolute
+
+    @property
+    def is_file(self) -> bool:
+        return self.status is not None and stat.S_ISREG(self.status.st_mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.status is not None and stat.S_ISDIR(self.status.st_mode)
+
+    @property
+    def is_link(self) -> bool:
+        return self.status is not None and stat.S_ISLNK(self.status.st_mode)
+
+    @property
+    def is_kept_copy(self) -> bool:
+        return self.root.is_data and is_kept_copy(self.path)
+
+    @property
+    def is_in_the_directory(self) -> bool:
+        """Whether the real data directory has this very file under this path."""
+        return self.root.is_data
+
+    def holder(self) -> tuple[int, str]:
+        """Return the folder that really has what is here, and its name there."""
+        return self.folder, self.name
+
+    def about_to_change(self) -> None:
+        """A stage notes what is here, to tell later whether another writer has changed it."""
+
+    def make_own(self, *, sets_times: bool) -> None:
+        """A stage copies what is here, since its mode or times are about to change."""
+
+    def look_again(self) -> None:
+        try:
+            self.status = os.lstat("/".join([*self.missing, self.name]), dir_fd=self.folder)
+        except FileNotFoundError:
+            self.status = None
+
+    def require(self) -> os.stat_result:
+        if self.status is None:
+            raise failure(errno.ENOENT)
+        return self.status
+
+    def require_folder(self) -> None:
+        if not stat.S_ISDIR(self.require().st_mode):
+            raise failure(errno.ENOTDIR)
+
+    def require_file(self) -> None:
+        self._require_regular(self.require())
+
+    def may(self, access: int) -> bool:
+        folder, name = self.holder()
+        return os.access(name, access, dir_fd=folder)
+
+    def read_link(self) -> str:
+        folder, name = self.holder()
+        return os.readlink(name, dir_fd=folder)
+
+    def pin(self) -> int:
+        folder, name = self.holder()
+        return os.open(name, beneath.PIN | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+
+    def open_folder(self) -> int:
+        self.require()
+        folder, name = self.holder()
+        return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+
+    def open_file(self, flags: int = os.O_RDONLY, mode: int = 0) -> int:
+        """Open a regular file, and bring `status` up to date.
+
+        Opening a FIFO would block, and opening a device may act, so both are refused.
+        """
+        if not flags & os.O_EXCL:
+            self.require_file()
+        folder, name = self.holder()
+        descriptor = _open_without_blocking(folder, name, flags, mode)
+        try:
+            self.status = os.fstat(descriptor)
+            self._require_regular(self.status)  # it may have been swapped since it was looked up
+            fcntl.fcntl(descriptor, fcntl.F_SETFL, flags)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    def scan(self) -> Iterator[Listed]:
+        folder = self.open_folder()
+        try:
+            with os.scandir(folder) as entries:
+                yield from ((entry.name, _kind(entry), entry.inode()) for entry in entries)
+        finally:
+            os.close(folder)
+
+    def make_folders(self) -> None:
+        while self.missing:
+            name = self.missing[0]
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(name, dir_fd=self.folder)
+            inner = beneath.open_folder(self.folder, [name])
+            Place.close(self)
+            self.folder, self.folders = inner, [*self.folders, self.missing.pop(0)]
+
+    def remove(self) -> None:
+        (os.rmdir if self.is_folder else os.unlink)(self.name, dir_fd=self.folder)
+
+    def rename_to(self, new: "Place") -> None:
+        os.rename(self.name, new.name, src_dir_fd=self.folder, dst_dir_fd=new.folder)
+
+    def _require_regular(self, status: os.stat_result) -> None:
+        if stat.S_ISDIR(status.st_mode):
+            raise failure(errno.EISDIR)
+        if not stat.S_ISREG(status.st_mode):
+            refuse("not_a_file", f"Not a file: {self.shown} is a pipe, socket or device")
+
+
+def _open_without_blocking(folder: int, name: str, flags: int, mode: int) -> int:
+    flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    for _ in range(_SECONDS_FOR_A_LEASE * 1000):
+        try:
+            return os.open(name, flags, mode, dir_fd=folder)
+        except BlockingIOError:
+            time.sleep(0.001)
+    raise failure(errno.EAGAIN)
+
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    if entry.is_symlink():
+        return stat.S_IFLNK
+    return stat.S_IFDIR if entry.is_dir() else stat.S_IFREG if entry.is_file() else 0

@@ -1,0 +1,155 @@
+"""What is behind `fs.openFile`: a file whose changes land whole at `close`, or not at all."""
+
+import contextlib
+import os
+from collections.abc import Callable
+
+from ..protocol.supervision import MOST_BYTES_READ
+from ..results import UnwrapError, refuse
+from .draft import Draft, append_whole, check_written, copy_contents, write_at
+from .errors import explained
+from .place import Place
+from .workspace import Workspace
+
+_LAST_OFFSET = 1 << 62
+
+
+def read_range(descriptor: int, path: str, start: int, end: int) -> bytes:
+    if end - start > MOST_BYTES_READ:
+        refuse(
+            "resource_limit",
+            f"One call reads at most 64 MiB, and this would be {end - start} bytes of {path}. "
+            "Read it in pieces, with open() or fs.readBytes(path, offset, length).",
+        )
+    pieces = []
+    while start < end and (piece := os.pread(descriptor, end - start, start)):
+        pieces.append(piece)
+        start += len(piece)
+    return b"".join(pieces)
+
+
+class WholeFile:
+    """Its bytes are the first `_kept` of the old file, and then all of the draft's."""
+
+    def __init__(self, space: Workspace, place: Place, mode: str, is_the_only_one: bool) -> None:
+        """Of several drafts of one file, only the first may be as large as it is for free."""
+        self.path, self.absolute = place.shown, place.absolute
+        self._space, self._mode = space, mode[0]
+        self._failure: UnwrapError | None = None
+        self._source, self._kept = -1, 0
+        self.draft: Draft | None = None
+        if self._mode == "x" and place.status:
+            refuse("io_error", f"The file exists already: {self.path}")
+        with contextlib.ExitStack() as held:
+            if self._mode == "r" or (mode == "a+" and place.status):
+                self._source = place.open_file()
+                held.callback(os.close, self._source)
+            if self._mode in "ra" and place.status:
+                self._kept = place.status.st_size
+            if mode != "r":
+                free_bytes = None if is_the_only_one and self._mode != "a" else 0
+                self.draft = space.begin_draft(place, free_bytes)
+                held.callback(self.draft.close)
+            self._held = held.pop_all()
+        self._original = place.status
+        self._is_changed = self._mode in "wx" or (self._mode == "a" and not place.status)
+        self._position = self._kept if self._mode == "a" else 0
+
+    def read(self, size: int) -> bytes:
+        start, end = self._position, self._size()
+        end = end if size < 0 else min(start + size, end)
+        with explained(self.path):
+            data = read_range(self._source, self.path, start, min(end, self._kept))
+            if self.draft:
+                start = max(start - self._kept, 0)
+                data += read_range(self.draft.descriptor, self.path, start, end - self._kept)
+        self._position += len(data)
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._change(lambda draft: self._write(draft, data))
+
+    def truncate(self, size: int) -> None:
+        self._change(lambda draft: self._truncate(draft, size))
+
+    def seek(self, offset: int, whence: int) -> int:
+        starts = {0: 0, 1: self._position, 2: self._size()}
+        if whence not in starts or not 0 <= starts[whence] + offset <= _LAST_OFFSET:
+            refuse("invalid_argument", "seek takes a whence of 0, 1 or 2, and no place before 0.")
+        self._position = starts[whence] + offset
+        return self._position
+
+    def close(self) -> None:
+        """Put what was written in place."""
+        try:
+            if self._failure:
+                raise self._failure
+            if self.draft and self._is_changed:
+                with explained(self.path):
+                    self._land(self.draft)
+                self._is_changed = False
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        self._held.close()
+        if self._is_changed:
+            self._space.warn(f"{self.path} was not finished, so it was left as it was.")
+
+    def _land(self, draft: Draft) -> None:
+        if self._mode != "a":
+            only_if = True if self._mode == "w" else self._original
+            with contextlib.suppress(FileExistsError):
+                if self._space.land(draft, only_if=only_if):
+                    return
+            refuse("io_error", f"{self.path} changed while it was open, so this was not written.")
+        check_written(draft.descriptor)
+        with self._space.mounts.locate(self.absolute, follow=True) as place:
+            descriptor = self._space.open(place, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            try:
+                append_whole(descriptor, draft.descriptor)
+            finally:
+                os.close(descriptor)
+        os.ftruncate(draft.descriptor, 0)  # so that the bytes are not counted twice
+
+    def _change(self, change: Callable[[Draft], None]) -> None:
+        """After one change has failed, the file is left as it was before it was opened."""
+        assert self.draft
+        self._is_changed = True
+        if self._failure is None:
+            try:
+                with explained(self.path):
+                    return change(self.draft)
+            except UnwrapError as refusal:
+                self._failure = refusal
+        raise self._failure
+
+    def _write(self, draft: Draft, data: bytes) -> None:
+        if self._kept and self._mode == "r":
+            self._take_copy(draft, self._kept)
+        offset = self._size() if self._mode == "a" else self._position
+        self._space.make_room(draft, offset + len(data) - self._kept)
+        write_at(draft.descriptor, offset - self._kept, data)
+        self._position = offset + len(data)
+
+    def _truncate(self, draft: Draft, size: int) -> None:
+        if not 0 <= size <= _LAST_OFFSET:
+            refuse("invalid_argument", "A size of a file can't be negative, or so large.")
+        if size < self._kept or (self._kept and self._mode == "r"):
+            self._take_copy(draft, min(size, self._kept))
+        self._space.make_room(draft, size - self._kept)
+        os.ftruncate(draft.descriptor, size - self._kept)
+
+    def _take_copy(self, draft: Draft, size: int) -> None:
+        """From here on the draft is the whole file, and starts as `size` bytes of the old one."""
+        if self._source < 0:
+            with self._space.mounts.locate(self.absolute) as place:
+                self._source = place.open_file()
+            self._held.callback(os.close, self._source)
+        self._space.make_room(draft, size)
+        os.ftruncate(draft.descriptor, 0)
+        copy_contents(self._source, draft.descriptor, size, self._space.check_time)
+        self._kept, self._mode = 0, "r"
+
+    def _size(self) -> int:
+        return self._kept + (os.fstat(self.draft.descriptor).st_size if self.draft else 0)

@@ -1,0 +1,425 @@
+"""The files as one run or session has them. Every change to a file or a name starts here.
+
+The kernel makes each change, in place. Before it does, this code checks that the place may be
+written, has the ledger count what is made, and keeps the old contents of what is destroyed.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ, after_move
+from ..results import refuse
+from . import beneath, openers
+from .draft import Draft, check_written, copy_contents, copy_times, version
+from .errors import Refusal, failure
+from .ledger import Ledger
+from .mounts import MAX_DEPTH, MountTable
+from .pending import Pending
+from .permissions import take_after
+from .place import Place, identity
+
+_ATTEMPTS = 20  # another process may make, replace or remove a file while it is being opened
+_MOST_WARNINGS = 50
+_EXCLUSIVE = os.O_CREAT | os.O_EXCL
+_OF_A_DESCRIPTOR = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK | os.O_SYNC | os.O_DSYNC
+_SET_ID = stat.S_ISUID | stat.S_ISGID
+
+
+class Workspace:
+    def __init__(self, mounts: MountTable, check_time: Callable[[], None] = lambda: None) -> None:
+        """`check_time` is called often during long work, and raises to end it."""
+        self.mounts = mounts
+        self.check_time = check_time
+        self.ledger = Ledger()
+        self.pending = Pending(mounts.data, check_time, keeps_old=False)
+        self.warnings: list[str] = []
+        self.folder = DATA_ROOT  # the working directory from which `fs` names files
+        self.on_rename: Callable[[str, str], None] = lambda old, new: None  # gets absolute paths
+
+    def close(self) -> None:
+        self.pending.finish(has_failed=False)
+        self.ledger.close()
+
+    def warn(self, warning: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
+            self.warnings.append(warning)
+
+    # Opening.
+
+    def open(self, place: Place, flags: int, mode: int = 0o666) -> int:
+        """Do what the system call `open` does, for a regular file."""
+        for _ in range(_ATTEMPTS):
+            if place.status is None and flags & os.O_CREAT:
+                try:
+                    return self._create(place, flags, mode)
+                except FileExistsError:
+                    pass
+            elif flags & _EXCLUSIVE == _EXCLUSIVE:
+                raise failure(errno.EEXIST)
+            elif place.is_link:
+                raise failure(errno.ELOOP)
+            elif not flags & (os.O_ACCMODE | os.O_TRUNC):
+                return place.open_file(flags & _OF_A_DESCRIPTOR)
+            else:
+                place.require_file()
+                try:
+                    if (descriptor := self._open_to_write(place, flags)) is not None:
+                        return descriptor
+                except FileNotFoundError:
+                    pass
+            place.look_again()
+        raise OSError(errno.EBUSY, "it kept changing while it was being opened")
+
+    def keep_copy(self, place: Place) -> None:
+        """Keep the contents of a file that is about to be changed in place."""
+        if (status := place.require()).st_size and not self.ledger.is_new(status):
+            self.pending.keep_copy(place)
+
+    def _create(self, place: Place, flags: int, mode: int) -> int:
+        self.prepare_to_add(place)
+        self.make_parents(place)
+        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR | _EXCLUSIVE, mode & 0o1777)
+        with _closed_on_error(descriptor):
+            self.ledger.note_made(status := place.require())
+            self.ledger.changes.note_written(shown := place.shown, is_new=True)
+            self.ledger.watch(descriptor, status, shown)
+        return descriptor
+
+    def _open_to_write(self, place: Place, flags: int) -> int | None:
+        """Return None if the file has been replaced by a copy, which is to be opened instead."""
+        self.prepare_to_change(place)
+        if not flags & os.O_ACCMODE:  # O_RDONLY | O_TRUNC
+            os.close(self.open(place, flags | os.O_WRONLY))
+            return place.open_file()
+        will_read = flags & WILL_READ == WILL_READ and place.require().st_size > 0
+        if place.require().st_nlink > 1 and self._separate_from_links(place):
+            return None
+        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
+        with _closed_on_error(descriptor):
+            status = place.require()
+            if status.st_nlink > 1 and place.root.is_data:  # it has been swapped just now
+                raise failure(errno.ENOENT)
+            if status.st_mode & _SET_ID:  # a write through a mapping would leave these bits set
+                os.fchmod(descriptor, status.st_mode & 0o1777)
+            self.ledger.watch(descriptor, status, shown := place.shown)
+            if flags & os.O_TRUNC:
+                self.keep_copy(place)
+                os.ftruncate(descriptor, 0)
+                self.ledger.note_freed(status)
+                self.ledger.measure(self.ledger.watched[identity(status)])
+                self.ledger.changes.note_written(shown)
+                return descriptor
+            self.ledger.changes.note_opened(shown)
+            if will_read and not flags & os.O_APPEND:  # "r+" is often a rewrite, and a truncation
+                self.keep_copy(place)
+            elif will_read and beneath.HAS_PROC:  # text is appended in the file's own encoding
+                with contextlib.suppress(PermissionError):
+                    both = os.open(f"/proc/self/fd/{descriptor}", os.O_RDWR | os.O_APPEND)
+                    os.close(descriptor)
+                    return both
+        return descriptor
+
+    def _separate_from_links(self, place: Place) -> bool:
+        """Replace a file by a copy, since its other hard links may lie outside the directory."""
+        if not place.root.is_data or place.root.is_staged:  # a stage changes only its own copies
+            return False
+        with _closing(place.pin()) as pin:
+            if openers.is_open_elsewhere(pin, self.ledger.processes, for_writing=False):
+                # That process would go on with the old file, and lose what it writes there.
+                cause = f"{place.shown} has other hard links, and another process has it open"
+                refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
+        with contextlib.closing(self.begin_draft(place)) as draft:
+            original = self._copy_into(draft, place)
+            self.land(draft, only_if=original, is_a_change=False)
+        return True
+
+    # Drafts.
+
+    def check_replaceable(self, place: Place) -> None:
+        """Refuse unless a file may be put here."""
+        if place.status:
+            place.require_file()
+        if place.ends_in_slash:
+            refuse("not_a_file", f"Not a file: {place.shown}/ names a directory. Add a file name.")
+        (self.prepare_to_change if place.status else self.prepare_to_add)(place)
+        if place.status and not place.may(os.W_OK):
+            is_read_only = os.fstatvfs(place.folder).f_flag & os.ST_RDONLY
+            raise failure(errno.EROFS if is_read_only else errno.EACCES)
+
+    def begin_draft(self, place: Place, free_bytes: int | None = None) -> Draft:
+        """Start new contents. The first `free_bytes`, by default the old size, are no growth."""
+        self.check_replaceable(place)
+        draft = Draft(place, lambda *name: self.pending.note_draft(*name))
+        try:
+            entry = self.ledger.watch(draft.descriptor, os.fstat(draft.descriptor), None)
+        except BaseException:
+            draft.close()
+            raise
+        old_size = place.status.st_size if place.status else 0
+        entry.base = old_size if free_bytes is None else free_bytes
+        return draft
+
+    def make_room(self, draft: Draft, size: int) -> None:
+        """Refuse unless the draft may grow to `size`."""
+        entry = self.ledger.watched[identity(os.fstat(draft.descriptor))]
+        self.ledger.measure(entry)
+        if (more := size - max(entry.size, entry.base)) > 0:
+            self.ledger.require(size=more)
+
+    def land(
+        self,
+        draft: Draft,
+        *,
+        only_if: os.stat_result | bool | None = True,
+        is_a_change: bool = True,
+        inherits: bool = True,
+    ) -> bool:
+        """Give a draft its name, and return whether that was done.
+
+        Unless `only_if` is True, the name must still have that very file, unchanged, or still none.
+        With `inherits`, the draft gets the permissions of the file that it replaces.
+        """
+        # The folder may have been moved, or the name taken, since the draft began.
+        with self.mounts.locate(draft.absolute, follow=inherits) as place:
+            self.check_replaceable(place)
+            old, ledger = place.status, self.ledger
+            if old and inherits and not take_after(draft.descriptor, *place.holder(), old):
+                self.warn(
+                    f"{place.shown} was replaced, but not all of its permissions could be kept."
+                )
+            check_written(draft.descriptor)
+            if old and place.is_in_the_directory and not ledger.is_new(old):
+                os.fsync(draft.descriptor)  # so that a power cut can't lose both versions
+            with contextlib.nullcontext() if only_if is True else self.pending.exclusively():
+                if not isinstance(only_if, bool):
+                    place.look_again()
+                    if version(old := place.status) != version(only_if):
+                        return False
+                self.make_parents(place)
+                place.about_to_change()
+                previous = old and ledger.entry_of(old)
+                with self._unlinking(place, keeps=is_a_change):
+                    draft.take_name(place, may_replace=only_if is not None)
+            entry = ledger.watched[identity(os.fstat(draft.descriptor))]
+            ledger.measure(entry)
+            # The name's size from before the step passes to the new file, and so does its count.
+            ledger.rebase(entry, previous.base if previous else old.st_size if old else 0)
+            entry.is_new, entry.is_counted = (
+                is_a_change,
+                not old or bool(previous and previous.is_counted),
+            )
+            ledger.files += not old
+            if previous:
+                ledger.rebase(previous, 0)
+                previous.is_counted = False
+            entry.path = place.shown
+            if is_a_change:
+                ledger.changes.note_written(place.shown, is_new=not old)
+        return True
+
+    def _copy_into(self, draft: Draft, place: Place) -> os.stat_result:
+        with _closing(place.open_file()) as source:
+            status = place.require()
+            self.make_room(draft, status.st_size)
+            copy_contents(source, draft.descriptor, status.st_size, self.check_time)
+        copy_times(status, draft.descriptor)
+        return status
+
+    # Names.
+
+    def prepare_to_change(self, place: Place) -> None:
+        if place.is_kept_copy:
+            advice = "Its files can be read, moved out or removed. Write elsewhere."
+            refuse("permission_denied", f"{OLD_FOLDER} holds what failed runs destroyed. {advice}")
+        place.root.prepare_to_write(place)
+
+    def prepare_to_add(self, place: Place) -> None:
+        self.prepare_to_change(place)
+        self.ledger.require(files=len(place.missing) + 1)
+
+    def make_parents(self, place: Place) -> None:
+        if count := len(place.missing):
+            self.ledger.require(files=count)
+            place.make_folders()
+            self.ledger.files += count
+
+    def make(self, place: Place, maker: Callable[[str, int], None]) -> None:
+        """Make a folder, a link or a FIFO, by calling `maker` with its name and its folder."""
+        if place.status:
+            raise failure(errno.EEXIST)
+        self.prepare_to_add(place)
+        self.make_parents(place)
+        place.about_to_change()
+        maker(place.name, place.folder)
+        place.look_again()
+        if place.is_file:  # a hard link, which the ledger knows by its first name
+            self.ledger.files += 1
+        elif place.status:
+            self.ledger.note_made(place.status)
+        if not place.is_folder:
+            self.ledger.changes.note(place.shown, False, True)
+
+    def make_folder(self, place: Place, mode: int = 0o777) -> None:
+        self.make(place, lambda name, folder: os.mkdir(name, mode & 0o1777, dir_fd=folder))
+
+    def make_symlink(self, place: Place, target: str) -> None:
+        if place.root.is_data and (target[:1] == "/" or ".." in target.split("/")):
+            rule = "A link in the data directory must have a relative target without '..'"
+            raise Refusal(
+                f"{rule}. Copy the file, or link in /tmp.", "permission_denied", errno.EPERM
+            )
+        self.make(place, lambda name, folder: os.symlink(target, name, dir_fd=folder))
+
+    def remove(self, place: Place) -> None:
+        place.require()
+        if place.name == ".":
+            message = f"{place.shown or 'The data directory'} itself can't be removed."
+            raise Refusal(message, "invalid_argument", errno.EBUSY)
+        place.root.prepare_to_write(place)
+        with self._unlinking(place):
+            place.remove()
+        if not place.is_folder:
+            self.ledger.changes.note_gone(place.shown)
+
+    def rename(self, old: Place, new: Place) -> None:
+        """Do what the system call `rename` does. The folders on the way to `new` are made."""
+        status, changes = old.require(), self.ledger.changes
+        _check_rename(old, new)
+        if old.absolute == new.absolute or (
+            new.status and old.root.is_scratch and os.path.samestat(status, new.status)
+        ):
+            return
+        old.root.prepare_to_write(old)
+        self.prepare_to_change(new)
+        if old.root is not new.root:
+            return self._carry_over(old, new)
+        if old.is_folder and len(new.folders + new.missing) > len(old.folders):
+            deepest = max((path.count("/") for path, _ in old.root.walk(old.path)), default=0)
+            if deepest - len(old.folders) + len(new.folders + new.missing) >= MAX_DEPTH:
+                refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
+        self.make_parents(new)
+        if new.status and new.is_in_the_directory and os.path.samestat(status, new.status):
+            return None  # as in Linux, renaming one hard link over another does nothing
+        if not old.is_folder:
+            return self._rename_file(old, new)
+        with self._unlinking(new):
+            old.rename_to(new)
+        self.ledger.note_moved(old.shown, new.shown)
+        changes.note_folder_moved(old.shown, new.shown)
+        for path, kind in new.root.walk(new.path) if new.root.is_data else ():
+            if kind != stat.S_IFDIR and not changes.is_cut:
+                changes.note(after_move(path, new.path, old.path), True, False)
+                changes.note(path, False, True)
+        self.on_rename(old.absolute, new.absolute)
+
+    def _rename_file(self, old: Place, new: Place) -> None:
+        self.pending.note_renamed(old)
+        with self._unlinking(new):
+            old.rename_to(new)
+        self.ledger.note_moved(old.shown, new.shown)
+        self.ledger.changes.note_gone(old.shown)
+        self.ledger.changes.note(new.shown, new.status is not None, True)
+        if old.is_file:
+            self.ledger.changes.note_written(new.shown)
+
+    def _carry_over(self, old: Place, new: Place) -> None:
+        """Move a file between two mounts. Scripts expect to rename a temporary file into place."""
+        if not old.is_file or (new.status and not new.is_file):
+            raise failure(errno.EXDEV)
+        if old.require().st_nlink == 1 and not old.root.is_staged:
+            self.make_parents(new)
+            if os.fstat(new.folder).st_dev == old.require().st_dev:
+                self.keep_copy(old)
+                new.about_to_change()
+                try:
+                    return self._rename_file(old, new)
+                except OSError as error:
+                    if error.errno != errno.EXDEV:  # two bind mounts of one disk
+                        raise
+        with _closing(old.pin()) as pin:
+            if openers.is_open(pin, self.ledger.processes, for_writing=True):
+                # What is written from now on would go to the old file, and be lost.
+                message = f"{old.shown} is open, and on another disk. Close it before you move it."
+                raise Refusal(message, "io_error", errno.EXDEV)
+        entry = self.ledger.entry_of(status := old.require())
+        with contextlib.closing(self.begin_draft(new, entry.growth if entry else 0)) as draft:
+            self._copy_into(draft, old)
+            with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+                os.fchmod(draft.descriptor, status.st_mode & 0o777)
+            self.land(draft, inherits=False)
+        self.remove(old)
+
+    @contextlib.contextmanager
+    def _unlinking(self, place: Place, *, keeps: bool = True) -> Iterator[None]:
+        """Account for what is at this place, if anything, which loses its name in the block."""
+        if (status := place.status) is None:
+            yield
+            return
+        self.ledger.before_unlink(place)
+        keeps = keeps and not self.ledger.is_new(status)
+        with self.pending.keeping(place) if keeps else contextlib.nullcontext():
+            yield
+        if place.root.is_scratch and place.is_file and status.st_nlink > 1:
+            self.ledger.files -= 1
+        else:
+            self.ledger.after_unlink(status)
+
+    # Modes and times.
+
+    def change_attributes(
+        self, place: Place, change: Callable[[int | str], None], *, sets_times: bool
+    ) -> None:
+        """Call `change` with a path or a descriptor that leads to this inode and no other."""
+        if not place.is_kept_copy:  # `rmtree` makes files writable before it removes them
+            self.prepare_to_change(place)
+        if place.is_file and place.require().st_nlink > 1 and self._separate_from_links(place):
+            place.look_again()
+        place.make_own(sets_times=sets_times)
+        with _closing(place.pin()) as pin:
+            status = os.fstat(pin)
+            is_shared = status.st_nlink > 1 and not (place.is_folder or place.root.is_scratch)
+            if is_shared or not os.path.samestat(status, place.require()):
+                raise OSError(errno.EBUSY, "it changed while it was being opened")
+            change(f"/proc/self/fd/{pin}" if beneath.HAS_PROC else pin)
+        if place.is_file:
+            self.ledger.changes.note(place.shown, True, True)
+
+
+def _check_rename(old: Place, new: Place) -> None:
+    """Make the kernel's checks in the kernel's order, since a stage has no kernel to make them."""
+    if old.name == "." or new.name == ".":
+        message = f"{old.shown or '.'} can't be moved to {new.shown or '.'}."
+        raise Refusal(message, "invalid_argument", errno.EBUSY)
+    if not old.is_folder and (old.ends_in_slash or new.ends_in_slash):
+        raise failure(errno.ENOTDIR)
+    if new.absolute.startswith(old.absolute + "/"):
+        refuse("invalid_argument", f"{old.shown} can't be moved into itself.")
+    if old.absolute.startswith(new.absolute + "/"):
+        raise failure(errno.ENOTEMPTY)
+    if new.status and old.is_folder != new.is_folder:
+        raise failure(errno.ENOTDIR if old.is_folder else errno.EISDIR)
+    if old.is_folder and old.is_kept_copy:  # `on_call` would no longer see the original paths
+        refuse("permission_denied", f"Move the files out of {OLD_FOLDER} one by one.")
+
+
+@contextlib.contextmanager
+def _closing(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+class _closed_on_error:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if error_type:
+            os.close(self._descriptor)

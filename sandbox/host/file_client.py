@@ -1,0 +1,257 @@
+"""The application's end of the files of one run or session.
+
+It takes a supervisor only when a file is first used. The application itself opens no file for a
+script, since closing one would release the application's own POSIX locks on that file.
+"""
+
+import contextlib
+import math
+import os
+import select
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..files.scratch import remove_tree
+from ..protocol import supervision as said
+from ..protocol.descriptors import Closed
+from ..results import UnwrapError, refuse
+from . import forks, supervisors
+from .launcher import Worker
+from .supervisors import Supervisor
+
+LOST = "The process that does the run's file calls has died"
+_SECONDS_OF_SILENCE = 30  # past a run's deadline, after which its supervisor is taken to be stuck
+
+
+class Step(NamedTuple):
+    order: said.BeginStep
+    warn: Callable[[str], None]
+    ask_disk: Callable[[said.DiskUse], said.DiskRoom] | None = None
+
+
+class FileClient:
+    """Any thread may make a request. One thread begins and ends the steps."""
+
+    def __init__(
+        self,
+        data: Any,
+        describe: Callable[[], tuple[said.Attach, list[int]]],
+        may_write: bool = True,
+        is_staged: bool = False,
+    ) -> None:
+        """`data` is the data directory. `describe` is called when a supervisor is taken."""
+        self.data, self.may_write, self.is_staged = data, may_write, is_staged
+        self.meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
+        self.home = ""
+        self.is_lost = False  # its supervisor has died. `recover_from_loss` ends that state
+        self.has_lost_stage = False
+        self.has_open_files = False  # from an earlier step, which must be measured in this one
+        self._describe = describe
+        self._lock = threading.RLock()
+        self._supervisor: Supervisor | None = None
+        self._step: Step | None = None
+        self._adopted: weakref.ref[Worker] | None = None
+        self._has_begun = self._is_closed = self._has_used_files = False
+        self._is_reusable = True
+        self._unanswered = 0
+
+    @property
+    def is_attached(self) -> bool:
+        return self._supervisor is not None
+
+    @property
+    def has_served_files(self) -> bool:
+        """Whether the present worker may hold a lock on a file of the data directory."""
+        return bool(self._adopted) and (self._has_used_files or bool(self.meters[said.FILE_CALLS]))
+
+    @property
+    def working_folder(self) -> str | None:
+        """The script's working directory, if that is not the data directory."""
+        is_elsewhere = self.meters[said.HAS_CHANGED_FOLDER]
+        return self.request(said.Manage("working_folder"))[0] if is_elsewhere else None
+
+    def set_deadline(self, deadline: float) -> None:
+        self.meters[said.DEADLINE] = deadline
+
+    def begin_step(self, step: Step) -> None:
+        self._step, self._has_used_files = step, self.has_served_files
+        for slot in (said.CAPABILITY_CALLS, said.FILE_CALLS, said.IMAGE_BYTES, said.GROWTH):
+            self.meters[slot] = 0
+
+    def spend_on_image(self, size: int) -> None:
+        write_mb = self._step.order.write_mb if self._step else math.inf
+        if self.meters[said.IMAGE_BYTES] + self.meters[said.GROWTH] + size > write_mb * (1 << 20):
+            refuse("resource_limit", f"A run may write {write_mb:g} MB in all. Write less.")
+        self.meters[said.IMAGE_BYTES] += size
+
+    def serve(self, worker: Worker, describe: Callable[[bool], said.Adopt]) -> said.Link:
+        """Have the supervisor serve a worker for the rest of the step.
+
+        The caller must then attend to the link that is returned. `describe` is told whether the
+        supervisor needs to be sent the worker's library.
+        """
+        with self._lock:
+            supervisor = self._connect()
+            if not (self._adopted and self._adopted() is worker):
+                adoption = describe(supervisor.library_of is not worker.server.started)
+                self._send(supervisor, adoption, worker.for_supervisor)
+                self._adopted, supervisor.library_of = weakref.ref(worker), worker.server.started
+            self._send(supervisor, said.Serve())
+            return supervisor.news
+
+    def tell(self, order: object) -> None:
+        """Give an order that has no answer."""
+        with self._lock:
+            self._send(self._connect(), order)
+
+    def request(self, order: object, descriptors: Sequence[int] = ()) -> tuple[Any, list[int]]:
+        """Give an order, and return its answer and the descriptors that came with that."""
+        with self._lock:
+            return self._exchange(self._connect(), order, descriptors)
+
+    def end_step(self, *, has_failed: bool, ends_worker: bool) -> said.StepReport | None:
+        """Return None if the step has used no file, or if its supervisor is lost."""
+        with self._lock:
+            try:
+                supervisor = self._supervisor
+                if not (supervisor and (self._has_begun or (ends_worker and self._adopted))):
+                    return None
+                self.set_deadline(math.inf)
+                order = said.EndStep(has_failed, ends_worker)
+                report: said.StepReport = self._exchange(supervisor, order)[0]
+                self._drop_news(supervisor)
+            except UnwrapError:
+                return None
+            finally:
+                self._step, self._has_begun = None, False
+            self.has_open_files = report.has_open_files and not ends_worker
+            self._is_reusable = report.is_reusable
+            if ends_worker:
+                self._adopted, self.meters[said.HAS_CHANGED_FOLDER] = None, 0
+            return report
+
+    def note_lost(self) -> None:
+        with self._lock:
+            if supervisor := self._release():
+                self.is_lost, self.has_lost_stage = True, self.is_staged
+                supervisor.close()
+                remove_tree(self.home)
+
+    def recover_from_loss(self, warn: Callable[[str], None]) -> None:
+        """Have a new supervisor keep the old contents of what the step had destroyed."""
+        self.is_lost, self._step = False, Step(said.BeginStep(0, 0, 0, False), warn)
+        with contextlib.suppress(UnwrapError):
+            self.request(said.Manage("recover"))
+        self.end_step(has_failed=False, ends_worker=False)
+        self.is_lost = False
+
+    def close(self) -> None:
+        self._is_closed = True
+        with self._lock:
+            is_idle = self._is_reusable and not (
+                self._has_begun or self._unanswered or self._adopted
+            )
+            if (supervisor := self._supervisor) and is_idle:
+                with contextlib.suppress(UnwrapError):
+                    self._send(supervisor, said.Detach())
+                    self._release()
+                    supervisors.give_back(supervisor)
+            self.note_lost()
+
+    def after_fork(self) -> None:
+        """The supervisor stays the parent's, and with it the stage and scratch space."""
+        self._lock = threading.RLock()
+        self.has_lost_stage |= self._release() is not None and self.is_staged
+
+    def _release(self) -> Supervisor | None:
+        supervisor, self._supervisor, self._adopted = self._supervisor, None, None
+        self._has_begun, self.has_open_files, self._unanswered = False, False, 0
+        self.meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
+        return supervisor
+
+    def _connect(self) -> Supervisor:
+        if self._is_closed:
+            refuse("io_error", "The run that opened this file has ended. Open it again.")
+        if self.is_lost:
+            refuse("io_error", f"{LOST}.")
+        if (supervisor := self._supervisor) is None:
+            try:
+                supervisor = supervisors.take()
+            except OSError as error:
+                refuse(
+                    "resource_limit", f"The host can't use files now: {error.strerror}. Try later."
+                )
+            # The deadline may be changed by another thread at any moment.
+            own, supervisor.meters[:] = self.meters, self.meters
+            self._supervisor, self.meters = supervisor, supervisor.meters
+            if not own[said.DEADLINE]:
+                self.set_deadline(0)
+            forks.watch(self)
+            attachment, descriptors = self._describe()
+            self.home = attachment.home
+            self._send(supervisor, attachment, descriptors)
+        if self._step and not self._has_begun:
+            self._has_begun = True
+            self._send(supervisor, self._step.order)
+        return supervisor
+
+    def _send(self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()) -> None:
+        try:
+            supervisor.orders.send(order, descriptors)
+        except BaseException as error:  # after Ctrl-C, half of a message may have gone
+            self.note_lost()
+            if isinstance(error, OSError):
+                refuse("io_error", f"{LOST}.")
+            raise
+
+    def _exchange(
+        self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()
+    ) -> tuple[Any, list[int]]:
+        self._send(supervisor, order, descriptors)
+        self._unanswered += 1
+        given: list[int] = []
+        while self._unanswered:  # more than one, if Ctrl-C cut an earlier wait short
+            for descriptor in given:
+                os.close(descriptor)
+            is_in_time = self._wait_for(supervisor.orders)
+            try:
+                if not is_in_time:
+                    raise Closed
+                message, given = supervisor.orders.receive()
+                if isinstance(message, said.DiskUse):
+                    supervisor.orders.send(self.answer_on_disk(message))
+                    continue
+                self._unanswered -= 1
+            except BaseException as error:
+                self.note_lost()
+                if isinstance(error, (Closed, OSError)):
+                    refuse("io_error", f"{LOST}.")
+                raise
+            for warning in message.warnings if self._step else ():
+                self._step.warn(warning)  # type: ignore[union-attr]
+        if message.refusal:
+            raise UnwrapError(*message.refusal)
+        return message.value, given
+
+    def answer_on_disk(self, use: said.DiskUse) -> said.Reply:
+        return said.Reply(self._step.ask_disk(use) if self._step and self._step.ask_disk else None)
+
+    def _wait_for(self, link: said.Link) -> bool:
+        poller, began = select.poll(), time.monotonic()
+        poller.register(link.socket, select.POLLIN)
+        while not (link.has_unread or poller.poll(1000)):
+            deadline = max(self.meters[said.DEADLINE], began) if self._has_begun else math.inf
+            if time.monotonic() > deadline + _SECONDS_OF_SILENCE:
+                return False
+        return True
+
+    def _drop_news(self, supervisor: Supervisor) -> None:
+        """The supervisor has given up on the questions that the step left unanswered."""
+        poller = select.poll()
+        poller.register(supervisor.news.socket, select.POLLIN)
+        with contextlib.suppress(Closed):
+            while supervisor.news.has_unread or poller.poll(0):
+                supervisor.news.receive()

@@ -1,0 +1,107 @@
+"""Starts supervisors, and keeps those that are idle for later runs."""
+
+import atexit
+import contextlib
+import mmap
+import os
+import select
+import socket
+import subprocess
+import weakref
+
+from ..cores import usable_cores
+from ..protocol import supervision
+from ..protocol.descriptors import file_holding
+from ..protocol.supervision import Link
+from . import forks
+from .launcher import PACKAGE_FOLDER, command_for
+
+_SECONDS_TO_TIDY = 5
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.identity = _identity()
+        self.library_of: object = None  # the fork server whose library it was last sent
+        with forks.put_off, contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+            ends = []
+            for _ in range(2):
+                near, far = socket.socketpair()
+                ends.append((Link(ours.enter_context(near)), theirs.enter_context(far).fileno()))
+            (self.orders, far_orders), (self.news, far_news) = ends
+            page = file_holding(bytes(supervision.METERS_BYTES), is_sealed=False)
+            theirs.callback(os.close, page)
+            self.meters = memoryview(mmap.mmap(page, supervision.METERS_BYTES)).cast("d")
+            passed = far_orders, far_news, page
+            self._process = subprocess.Popen(
+                [*command_for("supervisor.main"), PACKAGE_FOLDER, *map(str, passed)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=passed,
+                env={},
+                cwd="/",
+                start_new_session=True,  # a signal to the application's group must spare it
+            )
+            self.close = weakref.finalize(self, _close, self._process, self.orders, self.news)
+            forks.watch(self)
+            ours.pop_all()
+
+    @property
+    def is_alive(self) -> bool:
+        if self.orders.socket.fileno() < 0:
+            return False
+        poller = select.poll()
+        poller.register(self.orders.socket, select.POLLHUP)
+        return not poller.poll(0)
+
+    def after_fork(self) -> None:
+        """It stays the parent's, and must notice when that dies."""
+        self._process.returncode = 0
+        self.close()
+
+
+def _close(process: "subprocess.Popen[bytes]", *links: Link) -> None:
+    """With its sockets closed, a supervisor tidies up and ends."""
+    assert process.stderr
+    for link in links:
+        link.close()
+    with process.stderr as stderr:
+        if process.returncode is not None:
+            return
+        try:
+            said = process.communicate(timeout=_SECONDS_TO_TIDY)[1] if not stderr.closed else b""
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+            return
+    if said:  # it names paths of the host, so it is for the application alone
+        import logging  # slow to load
+
+        trace = said[-5000:].decode(errors="backslashreplace")
+        logging.getLogger("capsand").error("A supervisor failed in capsand's own code:\n%s", trace)
+
+
+def _identity() -> tuple[object, ...]:
+    """An application that gives up its privileges must not keep a supervisor that has them."""
+    return os.geteuid(), os.getegid(), os.getgroups()
+
+
+_idle: list[Supervisor] = []
+atexit.register(_idle.clear)
+
+
+def take() -> Supervisor:
+    with contextlib.suppress(IndexError):
+        while True:
+            if (supervisor := _idle.pop()).is_alive and supervisor.identity == _identity():
+                return supervisor
+            supervisor.close()
+    return Supervisor()
+
+
+def give_back(supervisor: Supervisor) -> None:
+    if len(_idle) < 8 or len(_idle) < 4 * usable_cores():
+        _idle.append(supervisor)
+    else:
+        supervisor.close()

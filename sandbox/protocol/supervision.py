@@ -1,0 +1,215 @@
+"""What the application and a supervisor say to each other.
+
+Both are trusted, so their messages are pickles. Each side makes its own pickles, and what came from
+a worker is in them only as text, bytes and numbers.
+"""
+
+import os
+import pickle
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .descriptors import Closed, receive_with_descriptors, send_with_descriptors
+
+MOST_BYTES_READ = 64 << 20
+MOST_CALLS_LOGGED = 1000
+
+# The two sides also share a page of memory, for figures that change too often to be sent. These are
+# its slots. The application writes the first three, and the supervisor the others.
+DEADLINE = 0  # on time.monotonic's clock. It is 0 once the run has been stopped
+CAPABILITY_CALLS = 1
+IMAGE_BYTES = 2
+FILE_CALLS = 3
+GROWTH = 4
+HAS_CHANGED_FOLDER = 5  # the script's working directory is no longer the data directory
+METERS_BYTES = 8 * 6
+
+_HEAD = struct.Struct("<QI")  # the size of the pickle, and the number of descriptors with it
+_READ_BYTES = 1 << 18
+
+
+# From the application. Those that are not answered say so.
+
+
+class Folder(NamedTuple):
+    """A folder of the host. Its descriptor comes with the message."""
+
+    host_paths: tuple[str, ...]
+    protected: tuple[str, ...] = ()
+
+
+class Attach(NamedTuple):
+    """Starts a run or a session. It brings the data directory and each mount, and has no answer."""
+
+    data: Folder
+    mounts: dict[str, Folder]
+    aliases: dict[str, str]
+    home: str  # where scratch space and the stage are to be made. Empty if there are to be none
+    umask: int | None
+    is_staged: bool
+    keeps_old: bool
+    asks: bool  # there is an `on_call`
+    no_files: str | None  # the reason, if the data directory is withheld
+    no_writes: str | None
+
+
+class Adopt(NamedTuple):
+    """Brings the descriptors by which a worker is served. It has no answer."""
+
+    pid: int
+    trapped: dict[int, str]  # the names of the trapped calls. If it is empty, calls are messages
+    library: tuple[list[str], list[str]] | None  # None: the same as for the last worker
+    cores: int
+    threads: int
+    memory_mb: int
+    descriptors: int
+
+
+class BeginStep(NamedTuple):
+    """It has no answer."""
+
+    write_mb: float
+    files: float
+    calls: float
+    shares_disk: bool
+
+
+class Serve(NamedTuple):
+    """For the rest of the step, the worker's calls are to be served. It has no answer."""
+
+
+class EndStep(NamedTuple):
+    """Answered with a StepReport."""
+
+    has_failed: bool
+    ends_worker: bool
+
+
+class Use(NamedTuple):
+    """Calls a method of `Members`. With `elsewhere`, it brings another directory to do that in."""
+
+    method: str
+    arguments: tuple[object, ...]
+    from_the_top: bool = False  # and not from the script's working directory
+    elsewhere: Folder | None = None
+
+
+class Manage(NamedTuple):
+    """Calls a method that acts on the stage or on the directory as a whole."""
+
+    method: str
+    arguments: tuple[object, ...] = ()
+
+
+class Hold(NamedTuple):
+    """While it is on, no call of the worker is served, so no link changes. It has no answer."""
+
+    is_on: bool
+
+
+class Detach(NamedTuple):
+    """Ends the run or the session. The supervisor may then serve another. It has no answer."""
+
+
+class Reply(NamedTuple):
+    """Answers an Ask or a DiskUse."""
+
+    value: Any
+
+
+# From the supervisor.
+
+
+class Answer(NamedTuple):
+    value: Any
+    refusal: tuple[str, str] | None  # a message and a code
+    warnings: list[str]
+
+
+class Ask(NamedTuple):
+    """A file call for `on_call`. The Reply is None, or the message and code that deny it."""
+
+    name: str
+    args: dict[str, Any]
+    effect: str
+    paths: tuple[str, ...]
+
+
+class Exceeded(NamedTuple):
+    """The run is past a limit, and must be stopped. It has no Reply."""
+
+    message: str
+
+
+class DiskUse(NamedTuple):
+    """What a step has added to a disk limit that it shares. The Reply is a DiskRoom."""
+
+    growth: int = 0
+    files: int = 0
+    unnamed: int = 0  # the bytes that no listing shows
+    coming_files: int = 0  # those of `files` that are about to be made
+    wants_it_exact: bool = False
+
+
+class DiskRoom(NamedTuple):
+    """What is left after that, which may be below 0, and the messages for passing it."""
+
+    size: int
+    files: int
+    too_large: str
+    too_many: str
+
+
+class StepReport(NamedTuple):
+    written: list[str]
+    changes: list[tuple[str, str]]
+    calls: list[tuple[float, Ask]]  # each with its time
+    exceeded: str | None
+    disk_use: DiskUse
+    has_open_files: bool
+    is_reusable: bool
+
+
+class Link:
+    """One end of a socket between the application and a supervisor."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(True)  # whatever socket.setdefaulttimeout says
+        self.socket = connection
+        self._received = bytearray()
+        self._descriptors: list[int] = []
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._received)
+
+    def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
+        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        head = _HEAD.pack(len(body), len(descriptors))
+        send_with_descriptors(self.socket, head + body, *descriptors)
+
+    def receive(self) -> tuple[Any, list[int]]:
+        """Return the next message and its descriptors. Some are missing if there was no room."""
+        self._read_until(_HEAD.size)
+        size, count = _HEAD.unpack_from(self._received)
+        self._read_until(end := _HEAD.size + size)
+        with memoryview(self._received) as view:
+            message = pickle.loads(view[_HEAD.size : end])
+        del self._received[:end]
+        descriptors, self._descriptors = self._descriptors[:count], self._descriptors[count:]
+        return message, descriptors
+
+    def close(self) -> None:
+        self.socket.close()
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+    def _read_until(self, size: int) -> None:
+        while len(self._received) < size:
+            if self.socket.fileno() < 0:
+                raise Closed
+            data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
+            self._received += data
+            self._descriptors += descriptors

@@ -1,0 +1,56 @@
+"""A text file that is opened with no encoding is read and extended as its byte order mark says."""
+
+import io
+import os
+from typing import Any
+
+from ...byte_order import codec_and_mark
+
+_SKIP_THEIR_MARK = {"utf-8": "utf-8-sig"}
+
+
+class _Marked(io.FileIO):
+    """The text above does not see the mark, so `seek(0)` and `truncate` leave it in place."""
+
+    mark_size = 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        start = self.mark_size if whence == os.SEEK_SET and offset >= 0 else 0
+        return super().seek(start + offset, whence) - self.mark_size
+
+    def tell(self) -> int:
+        return self.seek(0, os.SEEK_CUR)
+
+    def truncate(self, size: int | None = None) -> int:
+        size = self.tell() if size is None else size
+        return super().truncate(size + self.mark_size) - self.mark_size
+
+
+_Marked.__name__ = _Marked.__qualname__ = "FileIO"
+
+
+def honour(text: Any, buffering: int, newline: str | None) -> Any:
+    """Return the stream, or another on the same file, that decodes as the file's mark says."""
+    try:
+        codec, mark = codec_and_mark(os.pread(number := text.fileno(), 4, 0))
+    except OSError:  # it is a pipe, or can't be read
+        return text
+    if not mark or number == 0:
+        return text
+    if "+" not in text.mode:
+        is_at_the_start = text.readable() and not text.tell()
+        text.reconfigure(
+            encoding=_SKIP_THEIR_MARK.get(codec, codec[:6]) if is_at_the_start else codec,
+            errors=text.errors,
+        )
+        return text
+    with text:
+        plain = text.buffer.raw
+        raw: Any = _Marked(os.dup(number) if plain.closefd else number, plain.mode, plain.closefd)
+        raw.name, raw.mark_size = plain.name, len(mark)
+    if raw.tell() < 0:
+        raw.seek(0)
+    buffer = io.BufferedRandom(raw, buffering if buffering > 1 else io.DEFAULT_BUFFER_SIZE)
+    marked: Any = io.TextIOWrapper(buffer, codec, text.errors, newline, buffering == 1)
+    marked.mode = text.mode
+    return marked

@@ -1,0 +1,386 @@
+"""Trapped calls that take a path or name a file by its descriptor.
+
+Each method has the registers of its system call, and returns its result. The supervisor makes every
+one of these calls itself, on its own copy of the path.
+"""
+
+import contextlib
+import errno
+import os
+import re
+import stat
+import threading
+import time
+from collections.abc import Callable
+
+from ..files import openers
+from ..files.errors import Outside, Refusal, failure
+from ..paths import REASONS
+from . import file_calls, layouts
+from .file_calls import Fifo, FileCalls
+from .folder_reading import FolderReader
+from .layouts import as_int
+from .listener import Listener
+from .process import Process
+from .system import System
+
+HERE = -100  # AT_FDCWD
+NO_FOLLOW, REMOVE_FOLDER, FOLLOW, EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
+ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or will be
+_NO_REPLACE = 1
+_WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+_STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
+_OF_A_DESCRIPTOR = re.compile(r"/(?:dev|proc/self|proc/thread-self)/fd/(\d{1,9})(/.*)?", re.DOTALL)
+
+
+class Nameless(Exception):
+    """The path leads to a descriptor that has no path, such as a pipe or a removed file."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class PathTraps:
+    process: Process  # whose call is being served
+    call: int  # the id of that call
+
+    def __init__(
+        self,
+        listener: Listener,
+        calls: FileCalls,
+        system: System,
+        most_descriptors: int,
+        explain: Callable[[int], tuple[int, str]],
+    ) -> None:
+        self._listener, self._calls, self._system = listener, calls, system
+        self._mounts = calls.space.mounts
+        self._folders = FolderReader(calls.space)
+        self._most_descriptors = most_descriptors
+        self._explain = explain
+
+    # Opening.
+
+    def openat(self, at: int, address: int, flags: int, mode: int) -> int:
+        flags, process = as_int(flags), self.process
+        if only_pins := flags & os.O_PATH:  # the kernel hands over no such descriptor
+            flags &= _WITH_O_PATH
+        if flags & os.O_TRUNC and process.has_no_free_number(self._most_descriptors):
+            raise failure(errno.EMFILE)  # before the file is emptied
+        try:
+            descriptor = self._calls.open(process, *self._named(at, address), flags, mode)
+        except Outside as outside:
+            descriptor = self._system.open(_path_in(outside), flags)
+        except Nameless as nameless:
+            return self._reopen(process.pin(nameless.number), flags)
+        except Fifo as fifo:
+            return self._reopen(fifo.pin, flags)
+        except OSError as error:
+            raise (
+                failure(errno.EOPNOTSUPP) if only_pins and error.errno == errno.ELOOP else error
+            ) from None
+        if self._calls.copied:
+            self._follow_copies()
+        self._listener.answer_with(self.call, descriptor, flags)
+        return ANSWERED
+
+    def _reopen(self, pin: int, flags: int) -> int:
+        """Open a pipe or standard input again. A FIFO may block, so a thread waits for it."""
+        listener, call = self._listener, self.call
+
+        def open_it() -> None:
+            try:
+                access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
+                listener.answer_with(call, os.open(f"/proc/self/fd/{pin}", access), flags)
+            except OSError as error:
+                with contextlib.suppress(OSError):  # the run may have ended meanwhile
+                    listener.answer(call, -(error.errno or errno.EIO))
+            finally:
+                os.close(pin)
+
+        name = os.readlink(f"/proc/self/fd/{pin}")
+        if name.startswith("pipe:") or (name.startswith("/memfd:") and not flags & os.O_ACCMODE):
+            open_it()
+        elif stat.S_ISFIFO(os.fstat(pin).st_mode):
+            threading.Thread(target=open_it, daemon=True).start()
+        else:  # a new descriptor could have more rights than the old one was given
+            os.close(pin)
+            raise failure(errno.EACCES)
+        return ANSWERED
+
+    def _follow_copies(self) -> None:
+        """Under CPython a reader would see the coming change, so it gets the copy instead."""
+        while self._calls.copied:
+            old, path = self._calls.copied.pop()
+            for number in self.process.numbers_of(old):
+                with contextlib.suppress(OSError), self._mounts.locate(path) as place:
+                    position, flags = self.process.position_and_flags(number)
+                    with open(place.open_file(), "rb", 0) as copy:
+                        copy.seek(position)
+                        self._listener.replace(self.call, number, copy.fileno(), flags)
+
+    def getdents64(self, number: int, answer: int, room: int) -> int | None:
+        process, number = self.process, as_int(number)
+        if (folder := self._mounts.path_of(process.host_path_of(number))) is None:
+            return None
+        if not stat.S_ISDIR(process.status_of(number).st_mode):
+            return -errno.ENOTDIR
+        position, flags = process.position_and_flags(number)
+
+        def replace(descriptor: int) -> None:
+            self._listener.replace(self.call, number, descriptor, flags)
+
+        entries = self._folders.read(folder, position, room & 0xFFFF_FFFF, replace)
+        process.write(answer, entries)
+        return len(entries)
+
+    # Looking.
+
+    def newfstatat(self, at: int, address: int, answer: int, flags: int) -> int:
+        self.process.write(answer, layouts.pack_status(self._status(at, address, flags)))
+        return 0
+
+    def faccessat(self, at: int, address: int, access: int, flags: int = 0) -> int:
+        try:
+            self._calls.check_access(*self._named(at, address, True), access, not flags & NO_FOLLOW)
+        except Outside as outside:
+            mode = self._system.status(outside.path, True).st_mode
+            if access & os.W_OK and outside.path != os.devnull:
+                return -errno.EROFS
+            return -errno.EACCES if access & os.X_OK and not mode & 0o111 else 0
+        except Nameless:
+            pass
+        return 0
+
+    def readlinkat(self, at: int, address: int, answer: int, room: int) -> int:
+        path = self.process.read_path(address)
+        if path.startswith(REASONS) and (number := path[len(REASONS) :]).isdecimal():
+            target = "%d %s" % self._explain(int(number))  # noqa: UP031
+        elif path == "/proc/self/cwd":
+            target = self.process.folder
+        elif (link := _OF_A_DESCRIPTOR.fullmatch(path)) and not link[2]:
+            target = self._path_of(int(link[1])) or "anon_inode:[unnamed]"
+        else:
+            try:
+                target = self._calls.read_link(*self._named(at, address, True))
+            except Outside as outside:
+                target = self._system.read_link(_path_in(outside))
+        self.process.write(answer, spelled := os.fsencode(target)[: max(as_int(room), 0)])
+        return len(spelled)
+
+    def statfs(self, address: int, answer: int) -> int:
+        try:
+            pin = self._calls.pin(*self._named(HERE, address, True))
+        except Outside as outside:  # the only disk that a script can fill is its data directory's
+            self._system.status(outside.path, True)
+            pin = os.dup(self._mounts.data.descriptor)
+        try:
+            self.process.write(answer, openers.file_system_of(pin))
+        finally:
+            os.close(pin)
+        return 0
+
+    def _status(self, at: int, address: int, flags: int) -> os.stat_result:
+        # Some versions of glibc make `fstat` out of this. The flag lets any path through.
+        is_of_at = flags & EMPTY_PATH and (not address or self.process.read(address, 1) == b"\0")
+        if is_of_at and as_int(at) != HERE:
+            return self.process.status_of(as_int(at))
+        try:
+            named = (".", self.process.folder) if is_of_at else self._named(at, address, True)
+            return self._calls.status(*named, not flags & NO_FOLLOW)
+        except Outside as outside:
+            return self._system.status(outside.path, not flags & NO_FOLLOW)
+        except Nameless as nameless:
+            return self.process.status_of(nameless.number)
+
+    # The working directory.
+
+    def getcwd(self, answer: int, room: int) -> int:
+        with contextlib.suppress(Outside), self._mounts.locate(self.process.folder) as place:
+            place.require()
+        spelled = os.fsencode(self.process.folder) + b"\0"
+        if len(spelled) > room:
+            return -errno.ERANGE
+        self.process.write(answer, spelled)
+        return len(spelled)
+
+    def chdir(self, address: int) -> int:
+        return self._enter(lambda: self._named(HERE, address, True))
+
+    def fchdir(self, number: int) -> int:
+        return self._enter(lambda: (".", self._folder_of(as_int(number))))
+
+    def _enter(self, named: Callable[[], tuple[str, str]]) -> int:
+        try:
+            self.process.enter(self._calls.find_folder(*named()))
+        except Outside as outside:
+            if not stat.S_ISDIR(self._system.status(outside.path, True).st_mode):
+                return -errno.ENOTDIR
+            self.process.enter(outside.path)
+        return 0
+
+    # Changing names.
+
+    def mkdirat(self, at: int, address: int, mode: int) -> int:
+        try:
+            self._calls.make_folder(self.process, *self._named(at, address), mode)
+        except Outside as outside:
+            with contextlib.suppress(OSError):
+                self._system.status(outside.path, False)
+                return -errno.EEXIST
+            raise
+        return 0
+
+    def mknodat(self, at: int, address: int, mode: int) -> int:
+        named = self._named(at, address)
+        if stat.S_ISFIFO(mode & 0xFFFF):
+            self._calls.make_fifo(self.process, *named, mode)
+        elif stat.S_IFMT(mode & 0xFFFF) in (0, stat.S_IFREG):
+            os.close(self._calls.open(self.process, *named, os.O_CREAT | os.O_EXCL, mode))
+        else:
+            raise Refusal("A script can make no device.", "permission_denied", errno.EPERM)
+        return 0
+
+    def symlinkat(self, target: int, at: int, address: int) -> int:
+        text = self.process.read_path(target)
+        self._calls.make_symlink(self.process, *self._named(at, address), text)
+        return 0
+
+    def linkat(self, at: int, old: int, to: int, new: int, flags: int) -> int:
+        names = self._named(at, old), self._named(to, new)
+        self._calls.make_hard_link(self.process, *names, bool(flags & FOLLOW))
+        return 0
+
+    def unlinkat(self, at: int, address: int, flags: int) -> int:
+        self._calls.remove(*self._named(at, address), bool(flags & REMOVE_FOLDER))
+        return 0
+
+    def renameat2(self, at: int, old: int, to: int, new: int, flags: int = 0) -> int:
+        if as_int(flags) not in (0, _NO_REPLACE):
+            return -errno.EINVAL
+        self._calls.rename(self._named(at, old), self._named(to, new), not as_int(flags))
+        return 0
+
+    # Changing sizes, modes, times and owners.
+
+    def truncate(self, address: int, size: int) -> int:
+        if size >> 63:
+            return -errno.EINVAL
+        self._calls.truncate(*self._named(HERE, address), size)
+        self._follow_copies()
+        return 0
+
+    def ftruncate(self, number: int, size: int) -> None:
+        """Keep the old contents. The kernel then makes the call, and checks all about it."""
+        number = as_int(number)
+        is_writable = (
+            self.process.status_of(number).st_size > size
+            and self.process.position_and_flags(number)[1] & os.O_ACCMODE
+        )
+        if is_writable and (path := self._path_of(number)):
+            with contextlib.suppress(OSError, Outside), self._mounts.locate(path) as place:
+                self._calls.space.keep_copy(place)
+
+    def fchmodat(self, at: int, address: int | None, mode: int) -> int:
+        """With no address, `at` is the file itself."""
+        return self._adjust(
+            at,
+            address,
+            lambda path, folder: self._calls.set_mode(path, folder, mode),
+            lambda file: file_calls.change_mode(file, mode),
+        )
+
+    def utimensat(self, at: int, address: int, packed: int, flags: int) -> int:
+        times = None
+        if packed:
+            times = layouts.unpack_times(
+                self.process.read(packed, layouts.TIMES.size), time.time_ns()
+            )
+        return self._adjust(
+            at,
+            address or None,
+            lambda path, folder: self._calls.set_times(path, folder, times, not flags & NO_FOLLOW),
+            lambda file: file_calls.change_times(file, times),
+        )
+
+    def fchownat(self, at: int, address: int, user: int, group: int, flags: int) -> int:
+        file_calls.check_owner(self._status(at, address, flags), as_int(user), as_int(group))
+        return 0
+
+    def _adjust(
+        self,
+        at: int,
+        address: int | None,
+        by_name: Callable[[str, str], None],
+        directly: Callable[[str], None],
+    ) -> int:
+        try:
+            by_name(
+                *self._of_descriptor(as_int(at)) if address is None else self._named(at, address)
+            )
+            self._follow_copies()
+        except Nameless as nameless:
+            pin = self.process.pin(nameless.number)
+            try:
+                if os.fstat(pin).st_nlink:  # it has a name after all, which may lie outside
+                    return -errno.EPERM
+                directly(f"/proc/self/fd/{pin}")
+            finally:
+                os.close(pin)
+        return 0
+
+    # What a call names.
+
+    def _named(self, at: int, address: int, is_a_look: bool = False) -> tuple[str, str]:
+        """Return a call's path, and the absolute path of the folder that it starts from."""
+        path = self.process.read_path(address)
+        if path[:1] != "/":
+            at = as_int(at)
+            folder = self.process.folder if at == HERE or not path else self._folder_of(at)
+            if not self._system.takes_precedence(whole := f"{folder}/{path}", False):
+                return path, folder
+            raise Outside(os.path.normpath(whole))
+        if path.startswith(("/dev/", "/proc/")):
+            if path in _STREAMS:
+                return self._of_descriptor(_STREAMS[path])
+            if link := _OF_A_DESCRIPTOR.fullmatch(path):
+                number, rest = int(link[1]), link[2]
+                return (
+                    ("." + rest, self._folder_of(number)) if rest else self._of_descriptor(number)
+                )
+            if (path + "/").startswith("/proc/self/cwd/"):
+                return "." + path.removeprefix("/proc/self/cwd"), self.process.folder
+        if self._system.takes_precedence(path, is_a_look):
+            raise Outside(os.path.normpath(path))
+        return path, "/"
+
+    def _of_descriptor(self, number: int) -> tuple[str, str]:
+        if (path := self._path_of(number)) is None:
+            raise Nameless(number)
+        if self._system.takes_precedence(path, False):
+            raise Outside(path)
+        return path, "/"
+
+    def _folder_of(self, number: int) -> str:
+        if not stat.S_ISDIR(self.process.status_of(number).st_mode):
+            raise failure(errno.ENOTDIR)
+        if (path := self._path_of(number)) is None:
+            raise failure(errno.ENOENT)
+        return path
+
+    def _path_of(self, number: int) -> str | None:
+        """Return the path by which the script knows an open file, if it has one."""
+        host_path = self.process.host_path_of(number)
+        if host_path.endswith(" (deleted)"):
+            with contextlib.suppress(OSError):  # a file may really have such a name
+                if os.path.samestat(os.lstat(host_path), self.process.status_of(number)):
+                    return self._mounts.path_of(host_path)
+            return None
+        if host_path[:1] == "/" and (path := self._mounts.path_of(host_path)) is not None:
+            return path
+        return host_path if self._system.is_readable(host_path) else None
+
+
+def _path_in(outside: Outside) -> str:
+    if not outside.path:
+        raise outside
+    return outside.path

@@ -1,0 +1,281 @@
+"""All that a supervisor holds for one run or session, from `Attach` to `Detach`."""
+
+import contextlib
+import copy
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..files import pending
+from ..files.changes import MOST_CHANGES
+from ..files.errors import explained
+from ..files.ledger import MB
+from ..files.members import Members
+from ..files.mounts import MountTable
+from ..files.pending import Pending
+from ..files.place import DataRoot, Identity, Root, identity
+from ..files.scratch import Scratch, remove_tree
+from ..files.whole_file import WholeFile
+from ..files.workspace import Workspace
+from ..paths import DATA_ROOT, SCRATCH_ROOTS, after_move
+from ..protocol import supervision as said
+from ..results import refuse
+from .file_calls import FileCalls
+from .gate import Gate
+from .process import Process
+from .system import Library
+from .traps import Traps
+
+if TYPE_CHECKING:
+    from ..files.staging.stage import Stage
+    from .untrapped import Untrapped
+
+_SECONDS_BETWEEN_LOOKS = 0.004
+_LOOKS_BETWEEN_SWEEPS = 16  # a look measures the open files, and a sweep also asks which are closed
+_MOST_EXCESS = 40 * MB  # past this, the worker is killed without waiting for the application
+
+
+class Supervision:
+    def __init__(
+        self,
+        terms: said.Attach,
+        descriptors: list[int],
+        meters: "memoryview[float]",
+        ask_host: Callable[[Any], Any],
+        tell_host: Callable[[Any], None],
+    ) -> None:
+        self.door: Traps | Untrapped | None = None
+        self.is_in_a_step = self.is_serving = False
+        self.next_look = math.inf
+        self._terms, self._descriptors, self._meters = terms, descriptors, meters
+        self._ask_host, self._tell_host = ask_host, tell_host
+        self._umask = os.umask(0o022) if terms.umask is None else terms.umask
+        os.umask(self._umask)
+        self._real = DataRoot(descriptors[0], *terms.data)
+        self._stage: Stage | None = None
+        if terms.is_staged:
+            from ..files.staging import stage  # most runs need none of this
+
+            self._stage = stage.Stage(self._real, terms.home, self._check_time)
+        self._scratch = [Scratch(terms.home, point) for point in SCRATCH_ROOTS if terms.home]
+        mounts = zip(terms.mounts.items(), descriptors[1:], strict=True)
+        others = [
+            Root(descriptor, point, folder.host_paths) for (point, folder), descriptor in mounts
+        ]
+        table = MountTable(self._stage or self._real, [*self._scratch, *others], terms.aliases)
+        self.space = Workspace(table, self._check_time)
+        self.space.pending = Pending(self._real, self._check_time, keeps_old=terms.keeps_old)
+        self.space.on_rename = self._follow_rename
+        self._gate = Gate(terms, meters, ask_host, self._stop)
+        self._calls = FileCalls(self.space, self._gate, self._limit_file_size)
+        self._files: dict[int, WholeFile] = {}
+        self._elsewhere: dict[Identity, Workspace] = {}
+        self._exceeded: str | None = None
+        self._looks = 0
+
+    # The application's orders.
+
+    def adopt(self, worker: said.Adopt, descriptors: list[int], library: Library) -> None:
+        process = Process(worker.pid, self._umask, self._publish_folder, *descriptors[1:])
+        if worker.trapped:
+            self.door = Traps(worker, descriptors[0], process, library, self._calls)
+        else:
+            from .untrapped import Untrapped
+
+            self.door = Untrapped(descriptors[0], process, self._calls)
+        self.space.ledger.processes.add(worker.pid)
+
+    def begin_step(self, step: said.BeginStep) -> None:
+        ledger = self.space.ledger
+        ledger.begin(step.write_mb, step.files)
+        ledger.spent_elsewhere = lambda: self._meters[said.IMAGE_BYTES]
+        ledger.ask_disk = self._ask_host if step.shares_disk else None
+        self._gate.begin(step.calls)
+        self.is_in_a_step = True
+        self._limit_file_size()
+
+    def end_step(self, end: said.EndStep) -> said.StepReport:
+        ledger, self.next_look = self.space.ledger, math.inf
+        self.is_in_a_step = self.is_serving = False
+        if end.ends_worker:
+            while self._files:
+                self._files.popitem()[1].abandon()
+        ledger.sweep()
+        exceeded = self._exceeded or ledger.shortage()
+        ledger.ask_disk = None
+        for space in (self.space, *self._elsewhere.values()):
+            for warning in space.pending.finish(has_failed=end.has_failed or bool(exceeded)):
+                self.space.warn(warning)
+        if ledger.changes.is_cut:
+            self.space.warn(f"Only the first {MOST_CHANGES} changes are listed.")
+        changes, use = ledger.changes, ledger.disk_use()
+        use = use._replace(unnamed=0) if end.ends_worker else use
+        is_reusable = threading.active_count() == 1  # else a thread waits for a FIFO, for ever
+        report = said.StepReport(
+            changes.written(),
+            changes.changes(),
+            self._gate.log,
+            exceeded,
+            use,
+            bool(ledger.watched),
+            is_reusable,
+        )
+        self._gate.begin(0)
+        self._exceeded = None
+        ledger.begin(ledger.write_mb, ledger.most_files)
+        if end.ends_worker:
+            self._dismiss_worker()
+        elif self.door:
+            # The next step may write to an open file before the supervisor hears of that step.
+            with contextlib.suppress(OSError):  # the worker has been killed
+                self.door.end_step()
+            self.door.process.limit_file_size(ledger.size_limit())
+        return report
+
+    def use(self, order: said.Use, descriptors: list[int]) -> object:
+        process = self.door and self.door.process
+        os.umask(process.umask if process else self._umask)
+        space = self.space
+        if order.elsewhere:
+            space = self._space_for(order.elsewhere, descriptors[0])
+        elif process and process.folder != DATA_ROOT and not order.from_the_top:
+            space = copy.copy(space)
+            space.folder = process.folder
+        try:
+            return getattr(Members(space, self._files), order.method)(*order.arguments)
+        finally:
+            if self.space.ledger.watched and self.is_in_a_step:
+                self._limit_file_size()
+
+    def detach(self) -> None:
+        """Leave nothing behind. If a step is under way, the application has died."""
+        try:
+            if self.is_in_a_step:
+                if self.door:
+                    self.door.process.kill()
+                self.space.ledger.ask_disk = None
+                self.end_step(said.EndStep(has_failed=True, ends_worker=True))
+        finally:
+            for file in self._files.values():
+                file.abandon()
+            self._dismiss_worker()
+            for space in (self.space, *self._elsewhere.values()):
+                space.close()
+            if self._stage:
+                self._stage.clear()
+            remove_tree(self._terms.home)
+            for descriptor in self._descriptors:
+                os.close(descriptor)
+
+    # What `Manage` may name.
+
+    def working_folder(self) -> str:
+        return self.door.process.folder if self.door else DATA_ROOT
+
+    def recover(self) -> None:
+        """Finish what processes that were killed have left in the data directory."""
+        from ..files.staging import journal
+
+        with explained("what a killed run left"):
+            for warning in pending.recover(self._real):
+                self.space.warn(warning)
+        os.umask(self._umask)
+        journal.recover(self._real)
+
+    def review(self, method: str, *arguments: object) -> object:
+        from ..files.staging import review
+
+        with explained("the staged changes"):
+            return getattr(review, method)(self._stage, *arguments)
+
+    def commit(self) -> None:
+        """A file that is still open for writing stays in the stage, for what is yet to come."""
+        from ..files.staging.commit import commit
+
+        assert self._stage
+        os.umask(self._umask)
+        with explained("the staged changes"):
+            commit(self._stage, self.space.ledger.processes, self._umask)
+            self._stage.clear(but=list(self._open_in_the_stage().values()))
+
+    def discard(self) -> list[Identity]:
+        """Empty the stage, and return the files of it that are still open for writing."""
+        assert self._stage
+        still_open = list(self._open_in_the_stage())
+        for key in still_open:
+            self.space.ledger.watched[key].path = None
+        self._stage.clear()
+        return still_open
+
+    # Watching the run.
+
+    def look(self) -> None:
+        """Measure the files that are being written, and stop the run if they grow too much."""
+        ledger, self._looks, self.next_look = self.space.ledger, self._looks + 1, math.inf
+        if self._looks % _LOOKS_BETWEEN_SWEEPS:
+            for entry in ledger.watched.values():
+                ledger.measure(entry)
+        if not self._looks % _LOOKS_BETWEEN_SWEEPS or ledger.shortage():
+            ledger.sweep()
+            if message := ledger.shortage():
+                self._stop(message)
+                if self.door and ledger.growth > ledger.write_mb * MB + _MOST_EXCESS:
+                    self.door.process.kill()
+        self._limit_file_size()
+
+    def _publish_folder(self) -> None:
+        self._meters[said.HAS_CHANGED_FOLDER] = self.working_folder() != DATA_ROOT
+
+    def _limit_file_size(self) -> None:
+        ledger = self.space.ledger
+        self._meters[said.GROWTH] = ledger.growth
+        if self.door:
+            limit = ledger.size_limit()
+            self.door.process.limit_file_size(0 if self._exceeded else limit)
+        if ledger.watched and self.next_look == math.inf:
+            self.next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def _stop(self, message: str) -> None:
+        if not self._exceeded:
+            self._exceeded, self._gate.is_stopped = message, True
+            self._tell_host(said.Exceeded(message))
+
+    def _check_time(self) -> None:
+        if self.is_in_a_step:
+            if (now := time.monotonic()) >= self.next_look:
+                self.look()
+            if now >= self._meters[said.DEADLINE]:
+                refuse("resource_limit", "The run's time is up.")
+
+    def _follow_rename(self, old: str, new: str) -> None:
+        if self.door:
+            self.door.process.enter(after_move(self.door.process.folder, old, new))
+
+    def _dismiss_worker(self) -> None:
+        if door := self.door:
+            self.door = None
+            self.space.ledger.processes.discard(door.process.pid)
+            door.close()
+        self.space.ledger.close()
+        for scratch in self._scratch:
+            scratch.remove()
+
+    def _open_in_the_stage(self) -> dict[Identity, str]:
+        self.space.ledger.sweep()
+        watched = self.space.ledger.watched.items()
+        return {key: entry.path for key, entry in watched if entry.path and entry.path[0] != "/"}
+
+    def _space_for(self, folder: said.Folder, descriptor: int) -> Workspace:
+        """Return the workspace for another directory, which spends from the same ledger."""
+        if (key := identity(os.fstat(descriptor))) in self._elsewhere:
+            os.close(descriptor)
+        else:
+            self._descriptors.append(descriptor)
+            space = self._elsewhere[key] = Workspace(
+                MountTable(DataRoot(descriptor, *folder)), self._check_time
+            )
+            space.ledger, space.warnings = self.space.ledger, self.space.warnings
+        return self._elsewhere[key]
