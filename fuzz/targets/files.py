@@ -6,9 +6,9 @@ import glob
 import os
 import re
 
-from capsand.sandbox.files import listing
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.fs.text import decode_text
+from capsand.sandbox.files import listing
 from capsand.sandbox.results import UnwrapError
 
 from ..target import as_text, scratch, target

@@ -112,16 +112,16 @@ class Broker:
 
     def judge_file_call(self, asked: supervision.Ask) -> tuple[str, str] | None:
         """Ask `on_call` about a call of `open`, `os` or native code. Return the denial, if any."""
-        if (denial := self._ask(_as_call(asked))) is None:
+        if (denial := self._ask(Call(*asked))) is None:
             return None
         return self.reword(denial.error, asked.paths), denial.code
 
-    def whole_log(self, file_calls: list[tuple[float, supervision.Ask]]) -> list[Call]:
+    def whole_log(self, file_calls: list[supervision.Logged]) -> list[Call]:
         """Return the first calls, of capabilities and on files, in the order of their times."""
         log = self._log
         if file_calls:
             logged = (
-                (at, bounded_call(_as_call(call), is_shared=False)) for at, call in file_calls
+                (each[0], bounded_call(Call(*each[1:]), is_shared=False)) for each in file_calls
             )
             log = sorted([*log, *logged], key=lambda entry: entry[0])[:_MOST_LOGGED]
         meters = self._files.meters
@@ -300,10 +300,6 @@ class Broker:
             context.output.warn(f"on_call raised {raised}, which denies the call.")
             return Err(f"{call.name} was denied.", "permission_denied")
         return verdict if isinstance(verdict, Err) else None
-
-
-def _as_call(asked: supervision.Ask) -> Call:
-    return Call(asked.name, asked.args, "write" if asked.effect == "write" else "read", asked.paths)
 
 
 def _label(held: Held, name: str) -> str:

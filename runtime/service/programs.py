@@ -12,6 +12,7 @@ from ...capabilities.core.context import current_run
 from ...capabilities.filesystem import FileSystem
 from ...capabilities.fs.directory import DataDirectory
 from ...sandbox.files.errors import explained
+from ...sandbox.files.mounts import check_relative
 from ...sandbox.files.scratch import remove_tree
 from ...sandbox.host.file_client import FileClient
 from ...sandbox.protocol.supervision import Attach, Hold
@@ -23,7 +24,6 @@ from ..runs.job import Job
 from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from .bodies import RunCodeRequest
-from ...sandbox.files.mounts import check_relative
 from .limits import MB, ServiceLimits
 from .refusals import Refusal, invalid, too_large
 

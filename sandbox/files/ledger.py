@@ -61,6 +61,7 @@ class Ledger:
         self._disk_message: str | None = None
         for entry in self.watched.values():
             entry.base, entry.is_new, entry.is_counted = entry.size, False, False
+        self._find_largest()
 
     def close(self) -> None:
         while self.watched:
@@ -97,12 +98,7 @@ class Ledger:
 
     def size_limit(self) -> int:
         """Return the size that no file may pass. It is one for all, and so that of the largest."""
-        base = size = 0
-        for entry in self.watched.values():
-            if entry.base > base:
-                base = entry.base
-            if entry.size > size:
-                size = entry.size
+        base, size = self._largest_base, self._largest_size
         most, self._disk_message = self.write_mb * MB, None
         limit = min(base + most, max(base, size) + max(most - self.growth, 0) + _SLACK, 1 << 62)
         if self.ask_disk and self.watched and (disk := self._disk_room()):
@@ -139,8 +135,11 @@ class Ledger:
             entry = self._entries.get(key) or Entry(status)
             entry.pin, entry.modified = beneath.pin(descriptor), status.st_mtime_ns
             self._entries[key] = self.watched[key] = entry
+            self._note_size(entry)
         entry = self.watched[key]
         entry.path = path
+        if path is not None:
+            self.changes.note_opened(path)
         return entry
 
     def before_unlink(self, place: Place) -> None:
@@ -178,6 +177,7 @@ class Ledger:
             self.growth -= entry.growth
             entry.size, entry.modified = status.st_size, status.st_mtime_ns
             self.growth += entry.growth
+            self._note_size(entry)
             if entry.path is not None:
                 self.changes.note_written(entry.path)
         return status
@@ -194,6 +194,16 @@ class Ledger:
                 self.growth -= entry.growth
                 self.files -= self._entries.pop(key).is_counted
         self._next_sweep = len(self.watched) + _PINS_BETWEEN_SWEEPS
+        self._find_largest()
+
+    def _find_largest(self) -> None:
+        self._largest_base = self._largest_size = 0
+        for entry in self.watched.values():
+            self._note_size(entry)
+
+    def _note_size(self, entry: Entry) -> None:
+        self._largest_base = max(self._largest_base, entry.base)
+        self._largest_size = max(self._largest_size, entry.size)
 
     @property
     def _write_less(self) -> str:

@@ -8,6 +8,7 @@ import errno
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
+from stat import S_ISLNK
 
 from ..paths import DATA_ROOT, is_reserved
 from ..results import refuse
@@ -52,7 +53,7 @@ class MountTable:
             raise Outside
         if folder == DATA_ROOT and path[:1] != "/":
             root: Root | None = self.data
-            rest = names_in(path)
+            rest = names_in(path) if "/" in path or len(path) < 2 else [path]
         else:
             root, rest = self._find(names_in(path if path[:1] == "/" else f"{folder}/{path}"))
         place = None
@@ -62,7 +63,7 @@ class MountTable:
             except OSError:
                 pass
             else:
-                if (follow and place.is_link) or (loosely and place.status is None):
+                if loosely if place.status is None else follow and S_ISLNK(place.status.st_mode):
                     place.close()
                     place = None
         if place is None:
@@ -72,8 +73,8 @@ class MountTable:
         try:
             if place.status is None or place.name == ".":
                 place.root.check_present()
-            if "." in (whole := place.path) and "-" in whole:
-                _check_not_reserved(whole)
+            if "-" in place.name or place.folders or place.missing:
+                _check_not_reserved(place.path)
         except BaseException:
             place.close()
             raise
@@ -185,7 +186,7 @@ def names_in(path: str) -> list[str]:
 
 
 def _check_not_reserved(path: str) -> None:
-    for name in filter(is_reserved, path.split("/")):
+    for name in filter(is_reserved, path.split("/") if "-" in path else ()):
         raise Refusal(f"{name} is capsand's. Use another name.", "permission_denied", errno.EACCES)
 
 

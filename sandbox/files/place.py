@@ -20,6 +20,7 @@ Listed = tuple[str, int, int]  # a name, its kind as a mode has it (0 if unusual
 _SECONDS_FOR_A_LEASE = (
     5  # another process's lease makes a non-blocking open fail until it is broken
 )
+_STATUS_FLAGS = os.O_APPEND | os.O_NONBLOCK
 _REMOVED = (
     "The data directory has been removed, so no file can be read or written. "
     "The application must make it again, and a new SandboxRuntime on it."
@@ -217,7 +218,10 @@ class Place:
             raise failure(errno.ENOTDIR)
 
     def require_file(self) -> None:
-        self._require_regular(self.require())
+        if self.is_folder:
+            raise failure(errno.EISDIR)
+        if not stat.S_ISREG(self.require().st_mode):
+            refuse("not_a_file", f"Not a file: {self.shown} is a pipe, socket or device")
 
     def may(self, access: int) -> bool:
         folder, name = self.holder()
@@ -241,14 +245,15 @@ class Place:
 
         Opening a FIFO would block, and opening a device may act, so both are refused.
         """
-        if not flags & os.O_EXCL:
+        if not (flags & os.O_EXCL or (self.status and stat.S_ISREG(self.status.st_mode))):
             self.require_file()
         folder, name = self.holder()
         descriptor = _open_without_blocking(folder, name, flags, mode)
         try:
             self.status = os.fstat(descriptor)
-            self._require_regular(self.status)  # it may have been swapped since it was looked up
-            fcntl.fcntl(descriptor, fcntl.F_SETFL, flags)
+            if not stat.S_ISREG(self.status.st_mode):  # it has been swapped since it was looked up
+                self.require_file()
+            fcntl.fcntl(descriptor, fcntl.F_SETFL, flags & _STATUS_FLAGS)
         except BaseException:
             os.close(descriptor)
             raise
@@ -277,15 +282,9 @@ class Place:
     def rename_to(self, new: "Place") -> None:
         os.rename(self.name, new.name, src_dir_fd=self.folder, dst_dir_fd=new.folder)
 
-    def _require_regular(self, status: os.stat_result) -> None:
-        if stat.S_ISDIR(status.st_mode):
-            raise failure(errno.EISDIR)
-        if not stat.S_ISREG(status.st_mode):
-            refuse("not_a_file", f"Not a file: {self.shown} is a pipe, socket or device")
-
 
 def _open_without_blocking(folder: int, name: str, flags: int, mode: int) -> int:
-    flags |= os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    flags = flags & ~os.O_ASYNC | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
     for _ in range(_SECONDS_FOR_A_LEASE * 1000):
         try:
             return os.open(name, flags, mode, dir_fd=folder)

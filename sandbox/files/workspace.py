@@ -64,7 +64,6 @@ class Workspace:
             elif not flags & (os.O_ACCMODE | os.O_TRUNC):
                 return place.open_file(flags & _OF_A_DESCRIPTOR)
             else:
-                place.require_file()
                 try:
                     if (descriptor := self._open_to_write(place, flags)) is not None:
                         return descriptor
@@ -82,44 +81,52 @@ class Workspace:
         self.prepare_to_add(place)
         self.make_parents(place)
         descriptor = place.open_file(flags & _OF_A_DESCRIPTOR | _EXCLUSIVE, mode & 0o1777)
-        with _closed_on_error(descriptor):
+        try:
             self.ledger.note_made(status := place.require())
             self.ledger.changes.note_written(shown := place.shown, is_new=True)
             self.ledger.watch(descriptor, status, shown)
+        except BaseException:
+            os.close(descriptor)
+            raise
         return descriptor
 
     def _open_to_write(self, place: Place, flags: int) -> int | None:
         """Return None if the file has been replaced by a copy, which is to be opened instead."""
+        place.require_file()
         self.prepare_to_change(place)
         if not flags & os.O_ACCMODE:  # O_RDONLY | O_TRUNC
             os.close(self.open(place, flags | os.O_WRONLY))
             return place.open_file()
-        will_read = flags & WILL_READ == WILL_READ and place.require().st_size > 0
-        if place.require().st_nlink > 1 and self._separate_from_links(place):
+        status = place.require()
+        if status.st_nlink > 1 and self._separate_from_links(place):
             return None
-        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
-        with _closed_on_error(descriptor):
+        will_read = flags & WILL_READ == WILL_READ and status.st_size > 0
+        descriptor = -1
+        if will_read and flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY:
+            with contextlib.suppress(PermissionError):  # text is appended in the file's encoding
+                descriptor = place.open_file(os.O_RDWR | os.O_APPEND | WILL_READ)
+        if descriptor < 0:
+            descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
+        try:
             status = place.require()
             if status.st_nlink > 1 and place.root.is_data:  # it has been swapped just now
                 raise failure(errno.ENOENT)
             if status.st_mode & _SET_ID:  # a write through a mapping would leave these bits set
                 os.fchmod(descriptor, status.st_mode & 0o1777)
-            self.ledger.watch(descriptor, status, shown := place.shown)
-            if flags & os.O_TRUNC:
+            entry = self.ledger.watch(descriptor, status, shown := place.shown)
+            # A script that opens a file with "r+" often overwrites it before it truncates it.
+            if flags & os.O_TRUNC or (will_read and not flags & os.O_APPEND):
                 self.keep_copy(place)
+            if flags & os.O_TRUNC:
                 os.ftruncate(descriptor, 0)
                 self.ledger.note_freed(status)
-                self.ledger.measure(self.ledger.watched[identity(status)])
+                self.ledger.measure(entry)
+                if self.ledger.ask_disk:  # the shared limit counts from the largest open file
+                    self.ledger.sweep()
                 self.ledger.changes.note_written(shown)
-                return descriptor
-            self.ledger.changes.note_opened(shown)
-            if will_read and not flags & os.O_APPEND:  # "r+" is often a rewrite, and a truncation
-                self.keep_copy(place)
-            elif will_read and beneath.HAS_PROC:  # text is appended in the file's own encoding
-                with contextlib.suppress(PermissionError):
-                    both = os.open(f"/proc/self/fd/{descriptor}", os.O_RDWR | os.O_APPEND)
-                    os.close(descriptor)
-                    return both
+        except BaseException:
+            os.close(descriptor)
+            raise
         return descriptor
 
     def _separate_from_links(self, place: Place) -> bool:
@@ -411,15 +418,3 @@ def _closing(descriptor: int) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-class _closed_on_error:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, error_type: type | None, *_: object) -> None:
-        if error_type:
-            os.close(self._descriptor)

@@ -9,10 +9,11 @@ import pickle
 import socket
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .descriptors import Closed, receive_with_descriptors, send_with_descriptors
 
+Effect = Literal["read", "write"]
 MOST_BYTES_READ = 64 << 20
 MOST_CALLS_LOGGED = 1000
 
@@ -133,7 +134,7 @@ class Ask(NamedTuple):
 
     name: str
     args: dict[str, Any]
-    effect: str
+    effect: Effect
     paths: tuple[str, ...]
 
 
@@ -162,10 +163,14 @@ class DiskRoom(NamedTuple):
     too_many: str
 
 
+# A time, and then the fields of an Ask. A plain tuple is several times quicker to pickle.
+Logged = tuple[float, str, dict[str, Any], Effect, tuple[str, ...]]
+
+
 class StepReport(NamedTuple):
     written: list[str]
     changes: list[tuple[str, str]]
-    calls: list[tuple[float, Ask]]  # each with its time
+    calls: list[Logged]
     exceeded: str | None
     disk_use: DiskUse
     has_open_files: bool

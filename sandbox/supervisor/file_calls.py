@@ -14,17 +14,20 @@ from ..files.errors import Outside, Refusal, failure
 from ..files.place import Identity, Listed, Place, identity
 from ..files.workspace import Workspace
 from ..results import UnwrapError
-from .gate import Gate
+from .gate import Gate, How
 from .process import Process
 
 Times = tuple[int | None, int | None] | None
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
-How = tuple[str, str, dict[str, str]]  # a member of `fs`, its effect, and its other arguments
-_LOOK: How = "stat", "read", {}
-_LIST: How = "list", "read", {}
-_REMOVE: How = "remove", "write", {}
-_CHANGE: How = "openFile", "write", {"mode": "r+"}
-_CREATE: How = "openFile", "write", {"mode": "x"}
+_LOOK: How = "fs.stat", "read", {}
+_LIST: How = "fs.list", "read", {}
+_MAKE_FOLDER: How = "fs.mkdir", "write", {}
+_REMOVE: How = "fs.remove", "write", {}
+_OPEN: dict[str, How] = {
+    mode: ("fs.openFile", "read" if mode == "r" else "write", {"mode": mode})
+    for mode in ("r", "r+", "w", "w+", "a", "a+", "x", "x+")
+}
+_CHANGE, _CREATE = _OPEN["r+"], _OPEN["x"]
 
 
 class Fifo(Exception):
@@ -48,37 +51,42 @@ class FileCalls:
         follow = not flags & os.O_NOFOLLOW and flags & _EXCLUSIVE != _EXCLUSIVE
         if path[-1:] == "/":
             follow = not flags & os.O_CREAT
-        how = "openFile", "read" if kind == "r" else "write", {"mode": kind}
-        with self._admitted(
-            path, folder, follow, how, if_folder=_LIST if kind == "r" else how
-        ) as place:
-            if flags & os.O_CREAT and path[-1:] == "/" and not _ends_in_dot(path):
-                raise failure(errno.EISDIR)
-            if place.ends_in_slash or flags & os.O_DIRECTORY:
-                place.require_folder()
-            if kind == "r" and place.is_folder:
-                return place.open_folder()
-            if flags & os.O_DIRECTORY:
-                raise failure(errno.EOPNOTSUPP)  # O_TMPFILE
+        place = self._admitted(
+            path, folder, follow, _OPEN[kind], None, _LIST if kind == "r" else None
+        )
+        try:
             before = place.status
-            if (
-                before
-                and stat.S_ISFIFO(before.st_mode)
-                and place.root.is_scratch
-                and kind[0] != "x"
-            ):
-                raise Fifo(place.pin())
+            kind_of_file = before.st_mode & 0o170000 if before else stat.S_IFREG
+            unusual = kind_of_file != stat.S_IFREG or place.ends_in_slash or flags & os.O_DIRECTORY
+            if unusual and (opened := self._open_unusual(place, path, flags, kind)) is not None:
+                return opened
             if kind == "r":
                 return self.space.open(place, flags)
             os.umask(process.umask)
             descriptor = self.space.open(place, flags, mode)
             self._note_copy(place, before)
+        finally:
+            place.close()
         self._after_opening()
         return descriptor
 
+    def _open_unusual(self, place: Place, path: str, flags: int, kind: str) -> int | None:
+        """Open a folder. Raise for most other things that are not plainly a regular file."""
+        if flags & os.O_CREAT and path[-1:] == "/" and not _ends_in_dot(path):
+            raise failure(errno.EISDIR)
+        if place.ends_in_slash or flags & os.O_DIRECTORY:
+            place.require_folder()
+        if kind == "r" and place.is_folder:
+            return place.open_folder()
+        if flags & os.O_DIRECTORY:
+            raise failure(errno.EOPNOTSUPP)  # O_TMPFILE
+        if stat.S_ISFIFO(place.require().st_mode) and place.root.is_scratch and kind[0] != "x":
+            raise Fifo(place.pin())
+        return None
+
     def status(self, path: str, folder: str, follow: bool = True) -> os.stat_result:
-        with self._look(path, folder, follow) as place:
-            return place.require()
+        (place := self._look(path, folder, follow)).close()
+        return place.status or place.require()
 
     def check_access(self, path: str, folder: str, access: int, follow: bool = True) -> None:
         with self._look(path, folder, follow) as place:
@@ -113,9 +121,7 @@ class FileCalls:
             return sorted(listing.visible_entries(self.space, place))
 
     def make_folder(self, process: Process, path: str, folder: str, mode: int) -> None:
-        with self._to_make(
-            process, path.rstrip("/") or path, folder, ("mkdir", "write", {})
-        ) as place:
+        with self._to_make(process, path.rstrip("/") or path, folder, _MAKE_FOLDER) as place:
             self.space.make_folder(place, mode)
 
     def make_symlink(self, process: Process, path: str, folder: str, target: str) -> None:
@@ -156,8 +162,7 @@ class FileCalls:
             _close(src)
             raise
         try:
-            named = {"src": (*old, src), "target": (*new, target)}
-            self._gate.admit("move", "write", named)
+            self._gate.admit_move((*old, src), (*new, target))
             if src is None or target is None:
                 raise fault or second_fault or AssertionError
             src, target = self._checked(src, old[0]), self._checked(target, new[0])
@@ -206,7 +211,7 @@ class FileCalls:
             self._note_copy(place, before)
 
     def _note_copy(self, place: Place, before: os.stat_result | None) -> None:
-        if before and place.is_file and identity(before) != identity(place.require()):
+        if before and place.status and before.st_ino != place.status.st_ino and place.is_file:
             self.copied.append((identity(before), place.absolute))
 
     def _may_write(self, place: Place) -> bool:
@@ -244,10 +249,11 @@ class FileCalls:
                 how = if_missing
             elif if_folder and place and place.is_folder:
                 how = if_folder
-            self._gate.admit(how[0], how[1], {"path": (path, folder, place)}, **how[2])
+            self._gate.admit(how, path, folder, place)
             if place is None:
                 raise fault or AssertionError
-            return self._checked(place, path)
+            is_plain = not (self._gate.asks or place.missing or path[-1] in "./")
+            return place if is_plain else self._checked(place, path)
         except BaseException:
             _close(place)
             raise

@@ -10,9 +10,18 @@ from ..files.members import paths_to_judge
 from ..files.place import Place
 from ..paths import DATA_ROOT, in_data, in_scratch
 from ..protocol import supervision
-from ..protocol.supervision import Ask, Attach
+from ..protocol.supervision import (
+    CAPABILITY_CALLS,
+    DEADLINE,
+    FILE_CALLS,
+    MOST_CALLS_LOGGED,
+    Ask,
+    Attach,
+)
 from ..results import refuse
 
+# A member of `fs`, its effect, and its other arguments.
+How = tuple[str, supervision.Effect, dict[str, str]]
 Named = tuple[str, str, Place | None]  # a path as it was spelled, its folder, and where it leads
 
 
@@ -30,44 +39,56 @@ class Gate:
         self.begin(0)
 
     def begin(self, most_calls: float) -> None:
-        self.log: list[tuple[float, Ask]] = []
+        self.log: list[supervision.Logged] = []
         self.is_stopped = False
         self._most_calls = most_calls
 
-    def admit(self, member: str, effect: str, named: dict[str, Named], **more: object) -> None:
-        """Admit a call as that member of `fs`, or raise. Nobody is asked about scratch space."""
-        for path, folder, place in named.values():
-            if not (place.root.is_scratch if place else in_scratch(posixpath.join(folder, path))):
-                break
-        else:
+    def admit(self, how: How, path: str, folder: str, place: Place | None) -> None:
+        """Admit a call as a member of `fs`, or raise. Nobody is asked about scratch space."""
+        if place.root.is_scratch if place else in_scratch(posixpath.join(folder, path)):
             return
+        self._count()
+        if self._is_strict:
+            self._judge(how, {"path": (path, folder, place)})
+        elif len(self.log) < MOST_CALLS_LOGGED:
+            spelled = _from_the_top(path, folder)
+            args = {"path": spelled} | how[2]
+            self.log.append((time.monotonic(), how[0], args, how[1], (_plain(spelled),)))
+
+    def admit_move(self, src: Named, target: Named) -> None:
+        if not all(place and place.root.is_scratch for _, _, place in (src, target)):
+            self._count()
+            self._judge(("fs.move", "write", {}), {"src": src, "target": target})
+
+    def _count(self) -> None:
         meters = self._meters
-        if self.is_stopped or time.monotonic() >= meters[supervision.DEADLINE]:
+        if self.is_stopped or time.monotonic() >= meters[DEADLINE]:
             raise failure(errno.ECANCELED)
-        meters[supervision.FILE_CALLS] = calls = meters[supervision.FILE_CALLS] + 1
-        if calls + meters[supervision.CAPABILITY_CALLS] > self._most_calls:
+        meters[FILE_CALLS] = calls = meters[FILE_CALLS] + 1
+        if calls + meters[CAPABILITY_CALLS] > self._most_calls:
             self._stop(f"A run may make {self._most_calls} capability calls.")
             raise failure(errno.ECANCELED)
-        is_logged = len(self.log) < supervision.MOST_CALLS_LOGGED
-        if not (is_logged or self._is_strict):
-            return
-        args: dict[str, object] = {}
-        paths: list[str] = []
+
+    def _judge(self, how: How, named: dict[str, Named]) -> None:
+        args, paths = {}, []
         for name, (path, folder, place) in named.items():
-            args[name] = spelled = _from_the_top(path, folder)
-            paths.append("" if (plain := posixpath.normpath(spelled)) == "." else plain)
-            paths += paths_to_judge(place) if place and self._is_strict else ()
+            args[name] = _from_the_top(path, folder)
+            paths += [_plain(args[name]), *(paths_to_judge(place) if place else ())]
         judged = tuple(path for path in dict.fromkeys(paths) if not in_scratch(path))
-        call = Ask(f"fs.{member}", args | more, effect, judged)
+        call = Ask(how[0], args | how[2], how[1], judged)
         is_in_data = any(path[:1] != "/" for path in judged)
         if self._terms.no_files and is_in_data:
             refuse("permission_denied", self._terms.no_files)
-        if is_logged:
-            self.log.append((time.monotonic(), call))
-        if self.asks and (denial := self._ask_host(call)):
+        if len(self.log) < MOST_CALLS_LOGGED:
+            self.log.append((time.monotonic(), *call))
+        if self.asks and judged and (denial := self._ask_host(call)):
             refuse(denial[1], denial[0])
-        if effect == "write" and self._terms.no_writes and is_in_data:
+        if call.effect == "write" and self._terms.no_writes and is_in_data:
             refuse("permission_denied", self._terms.no_writes)
+
+
+def _plain(path: str) -> str:
+    return "" if (plain := posixpath.normpath(path)) == "." else plain
 
 
 def _from_the_top(path: str, folder: str) -> str:

@@ -15,8 +15,9 @@ from collections.abc import Callable
 
 from ..files import openers
 from ..files.errors import Outside, Refusal, failure
-from ..paths import REASONS
+from ..paths import DATA_ROOT, REASONS
 from . import file_calls, layouts
+from .affinity import SharedCore
 from .file_calls import Fifo, FileCalls
 from .folder_reading import FolderReader
 from .layouts import as_int
@@ -25,6 +26,7 @@ from .process import Process
 from .system import System
 
 HERE = -100  # AT_FDCWD
+_HERE_IN_A_REGISTER = HERE & 0xFFFF_FFFF
 NO_FOLLOW, REMOVE_FOLDER, FOLLOW, EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
 ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or will be
 _NO_REPLACE = 1
@@ -43,12 +45,14 @@ class Nameless(Exception):
 class PathTraps:
     process: Process  # whose call is being served
     call: int  # the id of that call
+    thread: int
 
     def __init__(
         self,
         listener: Listener,
         calls: FileCalls,
         system: System,
+        core: SharedCore,
         most_descriptors: int,
         explain: Callable[[int], tuple[int, str]],
     ) -> None:
@@ -56,7 +60,7 @@ class PathTraps:
         self._mounts = calls.space.mounts
         self._folders = FolderReader(calls.space)
         self._most_descriptors = most_descriptors
-        self._explain = explain
+        self._explain, self._core = explain, core
 
     # Opening.
 
@@ -80,6 +84,7 @@ class PathTraps:
             ) from None
         if self._calls.copied:
             self._follow_copies()
+        self._core.before_handing_over(self.thread)
         self._listener.answer_with(self.call, descriptor, flags)
         return ANSWERED
 
@@ -181,12 +186,14 @@ class PathTraps:
 
     def _status(self, at: int, address: int, flags: int) -> os.stat_result:
         # Some versions of glibc make `fstat` out of this. The flag lets any path through.
-        is_of_at = flags & EMPTY_PATH and (not address or self.process.read(address, 1) == b"\0")
-        if is_of_at and as_int(at) != HERE:
-            return self.process.status_of(as_int(at))
+        process = self.process
         try:
-            named = (".", self.process.folder) if is_of_at else self._named(at, address, True)
-            return self._calls.status(*named, not flags & NO_FOLLOW)
+            if flags & EMPTY_PATH and not (address and process.read_path(address)):
+                if at & 0xFFFF_FFFF != _HERE_IN_A_REGISTER:
+                    return process.status_of(at & 0xFFFF_FFFF)
+                return self._calls.status(".", process.folder)
+            path, folder = self._named(at, address, True)
+            return self._calls.status(path, folder, not flags & NO_FOLLOW)
         except Outside as outside:
             return self._system.status(outside.path, not flags & NO_FOLLOW)
         except Nameless as nameless:
@@ -334,11 +341,13 @@ class PathTraps:
         """Return a call's path, and the absolute path of the folder that it starts from."""
         path = self.process.read_path(address)
         if path[:1] != "/":
-            at = as_int(at)
-            folder = self.process.folder if at == HERE or not path else self._folder_of(at)
-            if not self._system.takes_precedence(whole := f"{folder}/{path}", False):
-                return path, folder
-            raise Outside(os.path.normpath(whole))
+            if at & 0xFFFF_FFFF == _HERE_IN_A_REGISTER or not path:
+                folder = self.process.folder
+            else:
+                folder = self._folder_of(as_int(at))
+            if folder != DATA_ROOT and self._system.takes_precedence(f"{folder}/{path}", False):
+                raise Outside(os.path.normpath(f"{folder}/{path}"))
+            return path, folder
         if path.startswith(("/dev/", "/proc/")):
             if path in _STREAMS:
                 return self._of_descriptor(_STREAMS[path])

@@ -56,7 +56,10 @@ class Process:
 
     def read_path(self, address: int) -> str:
         """Read a path once. Only this copy is used, so no other thread can change it."""
-        data = self._read_some(address, 256)
+        try:
+            data = os.pread(self._memory, 256, address)
+        except (OSError, OverflowError):
+            raise failure(errno.EFAULT) from None
         if (end := data.find(0)) < 0:
             data = self._read_some(address, _LONGEST_PATH)
             if (end := data.find(0)) < 0:

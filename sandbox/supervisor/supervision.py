@@ -23,6 +23,7 @@ from ..files.workspace import Workspace
 from ..paths import DATA_ROOT, SCRATCH_ROOTS, after_move
 from ..protocol import supervision as said
 from ..results import refuse
+from .affinity import SharedCore
 from .file_calls import FileCalls
 from .gate import Gate
 from .process import Process
@@ -75,13 +76,14 @@ class Supervision:
         self._elsewhere: dict[Identity, Workspace] = {}
         self._exceeded: str | None = None
         self._looks = 0
+        self._core = SharedCore(self._look_soon)
 
     # The application's orders.
 
     def adopt(self, worker: said.Adopt, descriptors: list[int], library: Library) -> None:
         process = Process(worker.pid, self._umask, self._publish_folder, *descriptors[1:])
         if worker.trapped:
-            self.door = Traps(worker, descriptors[0], process, library, self._calls)
+            self.door = Traps(worker, descriptors[0], process, library, self._calls, self._core)
         else:
             from .untrapped import Untrapped
 
@@ -100,6 +102,7 @@ class Supervision:
     def end_step(self, end: said.EndStep) -> said.StepReport:
         ledger, self.next_look = self.space.ledger, math.inf
         self.is_in_a_step = self.is_serving = False
+        self._core.release()
         if end.ends_worker:
             while self._files:
                 self._files.popitem()[1].abandon()
@@ -215,6 +218,7 @@ class Supervision:
     def look(self) -> None:
         """Measure the files that are being written, and stop the run if they grow too much."""
         ledger, self._looks, self.next_look = self.space.ledger, self._looks + 1, math.inf
+        self._core.release()
         if self._looks % _LOOKS_BETWEEN_SWEEPS:
             for entry in ledger.watched.values():
                 ledger.measure(entry)
@@ -235,7 +239,11 @@ class Supervision:
         if self.door:
             limit = ledger.size_limit()
             self.door.process.limit_file_size(0 if self._exceeded else limit)
-        if ledger.watched and self.next_look == math.inf:
+        if ledger.watched:
+            self._look_soon()
+
+    def _look_soon(self) -> None:
+        if self.next_look == math.inf:
             self.next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def _stop(self, message: str) -> None:

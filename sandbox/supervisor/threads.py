@@ -21,14 +21,13 @@ class Threads:
         self._process, self._most, self._warn = process, most, warn
         self._at_most = 0  # are alive, beside the first
         # When each thread last began to start another, which the kernel may not have counted yet.
-        self._starting: dict[int, float] = {}
+        self.starting: dict[int, float] = {}
         self._reserving: dict[int, float] = {}
         self._for_stacks = self._largest_stack = self._unused_before = 0
 
     def start(self, thread: int) -> int | None:
-        self._starting.pop(thread, None)
         for _ in range(_RECOUNTS if self._at_most >= self._most else 0):
-            self._at_most = self._process.figures(b"Threads")[0] - 1 + _recent(self._starting)
+            self._at_most = self._process.figures(b"Threads")[0] - 1 + _recent(self.starting)
             if self._at_most < self._most:
                 break
             time.sleep(0.001)
@@ -36,14 +35,9 @@ class Threads:
             self._warn(f"A script may have {self._most} threads at once. Use fewer.")
             return -errno.EAGAIN
         self._at_most += 1
-        self._starting[thread] = time.monotonic()
+        self.starting[thread] = time.monotonic()
         self._reserving.pop(thread, None)
         return None
-
-    def note_call(self, thread: int) -> None:
-        """A thread that makes another call has finished starting its last one."""
-        if self._starting:
-            self._starting.pop(thread, None)
 
     def reserve(self, thread: int, size: int, is_stack: bool) -> None:
         if is_stack:

@@ -8,6 +8,7 @@ from ..files.errors import Outside, Refusal
 from ..protocol.supervision import Adopt
 from ..results import UnwrapError
 from . import layouts
+from .affinity import SharedCore
 from .file_calls import FileCalls
 from .layouts import as_int
 from .listener import Listener
@@ -25,17 +26,24 @@ _TOO_MANY = "The script has too many files open. Close some."
 
 class Traps:
     def __init__(
-        self, worker: Adopt, listener: int, process: Process, library: Library, calls: FileCalls
+        self,
+        worker: Adopt,
+        listener: int,
+        process: Process,
+        library: Library,
+        calls: FileCalls,
+        core: SharedCore,
     ) -> None:
         self.descriptor, self.process = listener, process
         self._listener = Listener(self.descriptor)
-        self._worker, self._space, self._thread = worker, calls.space, 0
+        self._worker, self._space, self._core = worker, calls.space, core
         self._reasons = Reasons(calls.space)
         self._threads = Threads(self.process, worker.threads, calls.space.warn)
         self._system = System(library, calls.space.mounts.points, worker.cores, worker.memory_mb)
         self._paths = p = PathTraps(
-            self._listener, calls, self._system, worker.descriptors, self._explain
+            self._listener, calls, self._system, core, worker.descriptors, self._explain
         )
+        p.process = process
         # For each call, its handler and how many registers that takes.
         table: dict[str, tuple[Callable[..., int | None], int]] = {
             "openat": (p.openat, 4),
@@ -83,7 +91,7 @@ class Traps:
             ),
             "umask": (process.set_umask, 1),
             "mmap": (self._mmap, 4),
-            "clone": (lambda: self._threads.start(self._thread), 0),
+            "clone": (self._clone, 0),
             "exit": (lambda: self._threads.release_stacks(ending=1), 0),
             "tgkill": (self._tgkill, 2),
             "sched_getaffinity": (self._sched_getaffinity, 3),
@@ -104,8 +112,9 @@ class Traps:
         """Answer the call that is waiting."""
         if (notice := self._listener.receive()) is None:
             return
-        self._paths.process, self._paths.call, self._thread = self.process, notice[0], notice[1]
-        self._threads.note_call(notice[1])
+        self._paths.call, self._paths.thread = notice[0], notice[1]
+        if self._threads.starting:  # a thread that makes a call has finished starting its last one
+            self._threads.starting.pop(notice[1], None)
         handler, count = self._table[notice[2]]
         try:
             result = handler(*notice[3 : 3 + count])
@@ -128,10 +137,14 @@ class Traps:
     def _explain(self, number: int) -> tuple[int, str]:
         if number == errno.EFBIG:
             return errno.EDQUOT, self._space.ledger.size_message
-        return self._reasons.explain(self._thread, number)
+        return self._reasons.explain(self._paths.thread, number)
+
+    def _clone(self) -> int | None:
+        self._core.release()
+        return self._threads.start(self._paths.thread)
 
     def _mmap(self, _: int, size: int, __: int, flags: int) -> None:
-        self._threads.reserve(self._thread, size, bool(flags & _STACK))
+        self._threads.reserve(self._paths.thread, size, bool(flags & _STACK))
 
     def _tgkill(self, process: int, thread: int) -> int | None:
         """A thread may signal the threads of its own process, as `abort` does."""

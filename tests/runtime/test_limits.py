@@ -8,9 +8,9 @@ from helpers import failure_of, value_of
 from make_report import report
 from PIL import Image
 
-from capsand.sandbox.files import listing
 from capsand.capabilities.ocr.engine import default_engine
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox.files import listing
 
 PDF = "fs.openPDF('report.pdf').unwrap()"
 NESTED = "x = 1\nfor _ in range(n): x = [x]\nx"

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from ...paths import after_move
+from ...paths import WILL_READ, after_move
 from .. import beneath
 from ..draft import copy_contents, copy_times
 from ..errors import failure
@@ -225,7 +225,7 @@ class StagedPlace(Place):
 
     def open_file(self, flags: int = os.O_RDONLY, mode: int = 0) -> int:
         stage = self._stage
-        if flags & os.O_ACCMODE != os.O_WRONLY:
+        if flags & os.O_ACCMODE != os.O_WRONLY and flags & WILL_READ != WILL_READ:
             stage.note_read(self.path)
         if not flags & (os.O_ACCMODE | os.O_CREAT):
             return super().open_file(flags)

@@ -11,8 +11,8 @@ from helpers import failure_of, tree, value_of
 from waiting import run_out
 
 from capsand.capabilities import FileSystem, Ok
-from capsand.sandbox.files import draft
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox.files import draft
 
 
 @pytest.fixture

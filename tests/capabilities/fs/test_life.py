@@ -9,8 +9,8 @@ import pytest
 from helpers import failure_of, needs_landlock, python, tree, value_of, warnings_of
 from waiting import run_out
 
-from capsand.sandbox.files import draft
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox.files import draft
 
 IMPORTS = "import glob, os, shutil\nfrom pathlib import Path\n"
 MERGE = """

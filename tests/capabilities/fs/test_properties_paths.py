@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from processes import descriptor_count
 from properties import for_all
 
-from capsand.sandbox.files import beneath
 from capsand.capabilities.fs.directory import DataDirectory
+from capsand.sandbox.files import beneath
 from capsand.sandbox.results import UnwrapError
 
 FOLDERS, FILES, LINKS = ["d", "d/d"], ["f", "d/f", "d/d/f"], ["a", "b", "d/a", "d/d/b"]

@@ -18,9 +18,9 @@ from processes import is_running, kill, server_behind, status, workers_of
 from waiting import eventually
 
 from capsand.capabilities import Err, Ok
+from capsand.capabilities.core.connection import Connection
 from capsand.capabilities.core.context import RUNNING, RunContext
 from capsand.capabilities.core.deadline import Deadline
-from capsand.capabilities.core.connection import Connection
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.ocr import engine as engines
 from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine

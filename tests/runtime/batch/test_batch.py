@@ -15,11 +15,11 @@ from helpers import CAPSAND, tree
 from waiting import eventually
 
 from capsand.capabilities import FileSystem
-from capsand.sandbox.files import listing
 from capsand.runtime.batch.lines import FORMAT, Batch
 from capsand.runtime.batch.plan import Plan
 from capsand.runtime.batch.results import beside
 from capsand.runtime.cli import main
+from capsand.sandbox.files import listing
 
 READ = "fs.readText(path)"
 NAMES = [f"{n:02}.txt" for n in range(12)]
