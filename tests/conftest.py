@@ -68,6 +68,14 @@ def long_grace(monkeypatch):
         monkeypatch.setitem(interpreter._GRACE_SECONDS, task, 40 * seconds)
 
 
+@pytest.fixture
+def in_supervisors(monkeypatch):
+    """Gives a function that takes code, which this test's supervisors then run as they start."""
+    from booting import supervisors_run
+
+    return lambda code: supervisors_run(code, monkeypatch.setattr)
+
+
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
     from library import fill

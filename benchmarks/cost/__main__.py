@@ -33,7 +33,7 @@ PARTS += [pdfs.text, pdfs.images, pdfs.markdown, scans.ocr, workbooks.sheets, wo
 PARTS += [memory.idle, growth.tenfold, server.through_the_server, service.run_code]
 PARTS += [stalls.huge_values]
 PEERS = ["pydantic-monty", "RestrictedPython", "smolagents", "pypdfium2", "PyMuPDF", "liteparse"]
-PEERS += ["openpyxl"]
+PEERS += ["openpyxl", "sandlock"]
 
 
 def main() -> int:

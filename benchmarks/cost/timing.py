@@ -5,9 +5,17 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 OURS = "capsand"
 Work = Callable[[], object]
+
+
+class Timed(NamedTuple):
+    """The answer of a peer that has timed the work itself."""
+
+    answer: object
+    seconds: float
 
 
 @dataclass
@@ -36,6 +44,8 @@ class Row:
                 started = time.perf_counter()
                 answer = self.contenders[name]()
                 elapsed = time.perf_counter() - started
+                if isinstance(answer, Timed):
+                    answer, elapsed = answer
                 if not self.is_right(answer):
                     raise SystemExit(f"{self.name}: {name} gave {str(answer)[:200]}")
                 if turn >= 0:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ...sandbox.files import beneath
 from ...sandbox.files.members import Found, Members
-from ...sandbox.files.mounts import MountTable
+from ...sandbox.files.mounts import MountTable, check_spelling
 from ...sandbox.files.place import DataRoot
 from ...sandbox.files.workspace import Workspace
 from ...sandbox.protocol.supervision import Folder, Use
@@ -50,6 +50,8 @@ class DataDirectory:
 
     def use(self, method: str, *arguments: object) -> Any:
         """Call a method of `Members`, within the calling run's limits and stage."""
+        if arguments and type(arguments[0]) is str:
+            check_spelling(arguments[0])  # so that a huge path is not copied on its way
         if (files := current_run().files) is None:
             with self.in_this_process() as space:
                 return getattr(Members(space, {}), method)(*arguments)

@@ -8,7 +8,6 @@ import re
 
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.fs.text import decode_text
-from capsand.sandbox.files import listing
 from capsand.sandbox.results import UnwrapError
 
 from ..target import as_text, scratch, target
@@ -58,7 +57,7 @@ def glob_patterns(data: bytes) -> None:
     """Refused, or names inside the directory: for a plain pattern, those of Python's `glob`."""
     pattern, root = as_text(data), scratch() / "tree"
     try:
-        found = listing.glob(_tree(), pattern)
+        found = _tree().use("glob", pattern)
     except UnwrapError:
         return
     for path in ((root / name).resolve() for name in found):

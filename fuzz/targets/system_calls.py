@@ -1,70 +1,58 @@
-"""What the host reads from a worker's registers and memory, and its messages about files."""
+"""What a supervisor reads from a worker's registers and memory, and its messages about files."""
 
 import contextlib
 import errno
+import math
 import os
+import socket
 import struct
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
 
-from capsand.capabilities.core.context import RUNNING, RunContext
 from capsand.capabilities.fs.directory import DataDirectory
-from capsand.capabilities.fs.workspace import Workspace
-from capsand.runtime import Limits
-from capsand.runtime.broker.system.worker_files import WorkerFiles
 from capsand.sandbox import paths
-from capsand.sandbox.host.launcher import Worker
-from capsand.sandbox.host.listener import Listener, Trap
 from capsand.sandbox.protocol import messages, wire
+from capsand.sandbox.protocol import supervision as said
 from capsand.sandbox.server.linux.trapping import trapped_calls
+from capsand.sandbox.supervisor import traps
+from capsand.sandbox.supervisor.process import Process
+from capsand.sandbox.supervisor.supervision import Supervision
+from capsand.sandbox.supervisor.system import Library
 
 from ..target import scratch, target
 
-_LIMITS = Limits(write_mb=1, files=5, handles=4, threads=1000)
-_FIRST = paths.descriptors_for(_LIMITS.handles) - 1  # the number that the first open gives
-_NAMES = trapped_calls()
+# These act on the process that is served, and here there is none.
+_OF_THE_PROCESS = ("clone", "exit", "mmap")
+_NAMES = {n: name for n, name in trapped_calls().items() if name not in _OF_THE_PROCESS}
 _NUMBERS = sorted(_NAMES)
 _CALL = struct.Struct("=B6q")  # which call, and its registers
-_MOST_CALLS = 40
+_MOST_CALLS, _MOST_FILES = 40, 5
 _MEMORY = b"a\0d/a\0/tmp/a\0up/secret\0" + struct.pack("=4q", 0, 5, 2, 3)
-_A, _IN_D, _IN_TMP, _OUTSIDE, _PAIRS, _HERE = 0, 2, 6, 13, 23, -100
+_A, _IN_D, _IN_TMP, _OUTSIDE, _TIMES, _HERE = 0, 2, 6, 13, 23, -100
+_NO_PROCESS = 1 << 23  # above any id that Linux gives
 
 
-class _Replay(Listener):
-    """The real reading and writing of memory, on a file. Only the kernel's part is left out."""
+class _Replay:
+    """Stands for the kernel's end of trapped calls."""
 
-    def __init__(self, memory: int, traps: list[Trap]) -> None:
-        super().__init__([-1, memory, -1])
-        self.waiting = traps[::-1]
+    def __init__(self, waiting: list[tuple[int, ...]]) -> None:
+        self.waiting, self.answers = waiting[::-1], 0
 
-    def receive(self) -> Trap:
+    def receive(self) -> tuple[int, ...]:
         return self.waiting.pop()
 
-    def answer(self, trap: Trap, result: int | None) -> None:
+    def answer(self, call: int, result: int | None) -> None:
         assert result is None or -4096 < result < 1 << 63
+        self.answers += 1
 
-    def give(self, trap: Trap, descriptor: int, number: int | None = None) -> int:
-        os.fstat(descriptor)
-        return number or 4
-
-    def write(self, address: int, data: bytes) -> None:
-        if address > 1 << 16:  # a file would grow, where memory ends
-            raise OSError(errno.EFAULT, "")
-        super().write(address, data)
-
-
-class _Worker:
-    """It stands for its fork server too."""
-
-    def __init__(self, listener: Listener | None) -> None:
-        self.listener, self.server, self.pool_size = listener, self, 1
-        self.started = messages.Started(0, _NAMES, [], [], 1024)
+    def answer_with(self, call: int, descriptor: int, flags: int) -> None:
+        os.close(descriptor)
+        self.answers += 1
 
 
 @contextlib.contextmanager
-def _files_of(listener: Listener | None) -> Iterator[WorkerFiles]:
+def _supervising(trapped: dict[int, str], *descriptors: int) -> Iterator[Supervision]:
     """Afterwards, nothing outside has changed, and what is inside is within the limits."""
     with tempfile.TemporaryDirectory(dir=scratch()) as folder:
         data, secret = Path(folder, "data"), Path(folder, "secret")
@@ -72,21 +60,41 @@ def _files_of(listener: Listener | None) -> Iterator[WorkerFiles]:
         (data / "up").symlink_to("..")
         secret.write_text("outside")
         os.link(secret, data / "a")
-        mode, space = secret.stat().st_mode, Workspace(DataDirectory(data))
-        space.ask = lambda *_: None
-        context = RunContext(
-            write_mb=_LIMITS.write_mb, files=_LIMITS.files, watchers={space.data: space}
+        before, directory = secret.stat(), DataDirectory(data)
+        home = os.path.join(folder, paths.new_temporary_name())
+        terms = said.Attach(directory.folder, {}, {}, home, 0o022, False, True, False, None, None)
+        meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
+        meters[said.DEADLINE] = math.inf
+        run = Supervision(terms, [os.dup(directory.descriptor)], meters, print, lambda _: None)
+        worker = said.Adopt(
+            pid=_NO_PROCESS,
+            trapped=trapped,
+            library=None,
+            descriptors=64,
+            threads=0,
+            cores=1,
+            memory_mb=64,
         )
-        token = RUNNING.set(context)
+        run.adopt(worker, list(descriptors), Library([], []))
+        run.begin_step(said.BeginStep(1, _MOST_FILES, math.inf, False))
         try:
-            yield WorkerFiles(cast(Worker, _Worker(listener)), space, _LIMITS, lambda: None)
+            yield run
+            run.end_step(said.EndStep(has_failed=False, ends_worker=True))
         finally:
-            space.end(succeeded=True)
-            RUNNING.reset(token)
+            run.detach()
+            os.umask(0o022)
         assert sorted(os.listdir(folder)) == ["data", "secret"]
-        assert (secret.read_text(), secret.stat().st_mode) == ("outside", mode)
+        after = secret.stat()
+        assert (secret.read_text(), after.st_mode) == ("outside", before.st_mode)
+        assert after.st_mtime_ns == before.st_mtime_ns
         sizes = [os.lstat(Path(at, n)).st_size for at, _, names in os.walk(data) for n in names]
-        assert context.bytes_written >= 0 and sum(sizes) < (1 << 20) + 100
+        assert len(sizes) <= _MOST_FILES + 2 and sum(sizes) < (1 << 20) + 30_000
+
+
+def _write_within_memory(process: Process, address: int, data: bytes) -> None:
+    if address > 1 << 16:  # a file would grow, where memory ends
+        raise OSError(errno.EFAULT, "")
+    Process.write(process, address, data)
 
 
 def _calls(*calls: tuple[str | int, ...]) -> bytes:
@@ -96,28 +104,36 @@ def _calls(*calls: tuple[str | int, ...]) -> bytes:
 
 
 @target(
-    _calls(("openat", _HERE, _A, 2), ("writev", _FIRST, _PAIRS, 2), ("mmap", 0, 9, 3, 1, _FIRST)),
-    _calls(("openat", _HERE, _IN_D, 0o1101), ("pwrite64", _FIRST, 0, 9, 99), ("dup", _FIRST)),
-    _calls(("openat", _HERE, _A, 2 | paths.BY_PYTHON), ("ftruncate", _FIRST, 3), ("close", _FIRST)),
-    _calls(("renameat", _HERE, _A, _HERE, _IN_TMP), ("utimensat", _HERE, _IN_TMP, _PAIRS)),
+    _calls(("openat", _HERE, _A, 2), ("fchmodat", _HERE, _A, 0o777), ("truncate", _A, 3)),
+    _calls(("openat", _HERE, _IN_D, 0o1101), ("symlinkat", _OUTSIDE, _HERE, _IN_TMP)),
+    _calls(("renameat", _HERE, _A, _HERE, _IN_TMP), ("utimensat", _HERE, _IN_TMP, _TIMES)),
     _calls(("newfstatat", _HERE, _OUTSIDE, 99), ("mkdirat", _HERE, _IN_D), ("chdir", _IN_D)),
-    words=["../", "/tmp/", "/data/", "\0", struct.pack("=q", _FIRST), struct.pack("=q", -1)],
+    words=["../", "/tmp/", "/data/", "/dev/fd/", "\0", struct.pack("=q", -1)],
     stretch=5000,
 )
 def trapped(data: bytes) -> None:
-    """Each call is answered, or is Malformed. A count, the calls, and then the worker's memory."""
+    """Each call is answered once. A count, the calls, and then the worker's memory."""
     count = min(data[0], _MOST_CALLS, (len(data) - 1) // _CALL.size) if data else 0
     end = 1 + count * _CALL.size
-    traps = [
-        Trap(0, os.getpid(), _NUMBERS[which % len(_NUMBERS)], tuple(n % (1 << 64) for n in rest))
-        for which, *rest in _CALL.iter_unpack(data[1:end])
-    ]
-    with tempfile.TemporaryFile(buffering=0) as memory:
-        memory.write(data[end:])
-        with _files_of(_Replay(memory.fileno(), traps)) as files:
-            for _ in traps:
-                with contextlib.suppress(wire.Malformed):
-                    files.serve_trap(lambda _: None)
+    replay = _Replay(
+        [
+            (0, _NO_PROCESS, _NUMBERS[which % len(_NUMBERS)], *(n % (1 << 64) for n in rest))
+            for which, *rest in _CALL.iter_unpack(data[1:end])
+        ]
+    )
+    vars(traps).update(Listener=lambda _: replay)
+    os.write(memory := os.memfd_create("memory"), data[end:])
+    with tempfile.TemporaryDirectory(dir=scratch()) as proc:
+        os.mkdir(f"{proc}/fd")  # the worker has no descriptors
+        listener = os.open(os.devnull, os.O_RDONLY)
+        with _supervising(_NAMES, listener, memory, os.open(proc, os.O_PATH)) as run:
+            assert run.door
+            process = run.door.process
+            vars(process)["write"] = lambda *args: _write_within_memory(process, *args)
+            vars(run._core)["before_handing_over"] = lambda thread: None
+            for _ in range(count):
+                run.door.serve()
+    assert replay.answers <= count  # an open of a FIFO is answered later
 
 
 def _sent(*calls: tuple[object, ...]) -> bytes:
@@ -125,19 +141,29 @@ def _sent(*calls: tuple[object, ...]) -> bytes:
 
 
 @target(
-    _sent(("open", "a", 2, 0), ("lseek", _FIRST, 9, 0), ("write", _FIRST, b"x"), ("close", _FIRST)),
+    _sent(("open", "a", 2, 0), ("chmod", "a", 0o777), ("utime", "a", 1, 2, True)),
     _sent(("truncate", "a", 3), ("rename", "a", "/tmp/a"), ("list", "/tmp"), ("stat", "up", True)),
-    _sent(("open", "d/b", 0o1102, 0), ("read", _FIRST, 5, -1), ("remove", "d/b", False)),
-    _sent(("judge", b"caf\xe9", "a"), ("chdir", "d"), ("mkdir", "../e"), ("readlink", "../up")),
-    words=["../", "/tmp/", "/dev/stdin", "/dev/stdout", "ftruncate", "fstat", "access", "getcwd"],
+    _sent(("open", "d/b", 0o1102, 0), ("symlink", "..", "/tmp/l"), ("remove", "d/b", False)),
+    _sent(("link", "a", "/tmp/b"), ("chdir", "d"), ("mkdir", "../e", 0), ("readlink", "../up")),
+    words=["../", "/tmp/", "/dev/stdin", "touch", "chown", "umask", "access", "getcwd"],
     stretch=5000,
 )
 def file_calls(data: bytes) -> None:
-    """Each message about a file has an answer that can be sent, or is Malformed."""
-    with contextlib.suppress(wire.Malformed):
+    """Each message about a file is answered, unless it is malformed."""
+    try:
         calls = wire.decode(data)
-        with _files_of(None) as files:
-            for call in calls[:_MOST_CALLS] if type(calls) is list else ():
-                if type(call) is tuple and call and type(call[0]) is str:
-                    with contextlib.suppress(wire.Malformed):
-                        messages.frame(files.answer(messages.FileCall(call[0], call[1:])))
+    except wire.Malformed:
+        return
+    near, far = socket.socketpair()
+    near.setblocking(False)
+    with near, _supervising({}, far.detach()) as run:
+        assert run.door
+        for call in calls[:_MOST_CALLS] if type(calls) is list else ():
+            if type(call) is tuple and call and type(call[0]) is str:
+                if len(frame := messages.frame(messages.FileCall(call[0], call[1:]))) > 1 << 15:
+                    continue
+                near.send(frame)
+                run.door.serve()
+                with contextlib.suppress(BlockingIOError):  # a malformed one gets no answer
+                    answer = messages.recognize(wire.decode(near.recv(1 << 20)[4:]))
+                    assert isinstance(answer, (messages.Returned, messages.Refused))

@@ -49,6 +49,7 @@ class Staged:
 
     def discard(self) -> list[tuple[int, int]]:
         """Return the files of the stage that are still open for writing."""
+        self._files.has_lost_stage = False  # a new supervisor may have staged more since
         with contextlib.suppress(UnwrapError):
             return list(self._manage("discard") or ())
         self._files.has_lost_stage = False

@@ -160,7 +160,7 @@ class Members:
                     return
                 is_inside = led_to.absolute.startswith(old.absolute + "/")
                 if (led_to.status or not old.is_folder) and not is_inside:
-                    self._space.check_replaceable(led_to)
+                    self._space.check_replaceable(led_to, is_a_move=True)
                 if old.is_link and led_to.shown in self.real_paths([src], False)[1:]:
                     message = f"{old.shown} is a link to {led_to.shown}, and would replace it."
                     refuse("invalid_argument", message)

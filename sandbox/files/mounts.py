@@ -122,7 +122,9 @@ class MountTable:
             root, rest = self._find(found)
             if name in ("..", _UP_WITHIN):
                 if missing:
-                    raise failure(errno.ENOENT)
+                    whole = os.path.normpath("/".join([*rest, *missing, name, *pending[::-1]]))
+                    leaves = root is self.data and whole.partition("/")[0] == ".."
+                    raise Outside() if leaves else failure(errno.ENOENT)
                 if not (root and rest) and (name == _UP_WITHIN or self._is_closed):
                     raise Outside
                 found = found[:-1]

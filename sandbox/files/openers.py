@@ -6,7 +6,6 @@ only on a local disk. Elsewhere the descriptors that /proc lists have to do.
 """
 
 import contextlib
-import ctypes
 import fcntl
 import os
 import signal
@@ -19,7 +18,6 @@ from .beneath import HAS_PROC
 # NFS and the two SMB clients also refuse a lease when their server has not delegated the file.
 _REMOTE_DISKS = (0x6969, 0xFF53_4D42, 0xFE53_4D42)
 _is_remote: dict[int, bool] = {}  # by device
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def is_open(pin: int, processes: Iterable[int], *, for_writing: bool) -> bool:
@@ -39,12 +37,17 @@ def is_open_elsewhere(pin: int, own: Collection[int], *, for_writing: bool) -> b
 
 def file_system_of(descriptor: int) -> bytes:
     """Return the kernel's `struct statfs`. Python's `statvfs` leaves out the kind of disk."""
-    if _libc.fstatfs(descriptor, answer := ctypes.create_string_buffer(4096)):
+    import ctypes  # most applications need none
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.fstatfs(descriptor, answer := ctypes.create_string_buffer(4096)):
         raise OSError(ctypes.get_errno(), "")
     return answer.raw[:120]
 
 
 def _by_lease(pin: int, for_writing: bool) -> bool | None:
+    if not HAS_PROC:
+        return None
     try:
         if (device := os.fstat(pin).st_dev) not in _is_remote:
             _is_remote[device] = struct.unpack_from("I", file_system_of(pin))[0] in _REMOTE_DISKS

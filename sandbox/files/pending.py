@@ -29,6 +29,7 @@ _MOST_NAMED = 20
 class Pending:
     def __init__(self, root: Root, check_time: Callable[[], None], *, keeps_old: bool) -> None:
         self._root, self._check_time, self._keeps_old = root, check_time, keeps_old
+        self._process = os.getpid()
         self._begin()
 
     def _begin(self) -> None:
@@ -79,7 +80,7 @@ class Pending:
         """End the step, and return the warnings for it."""
         warnings = []
         try:
-            if self._folder >= 0:
+            if self._folder >= 0 and self._process == os.getpid():  # else the caller has forked
                 warnings = _settle(self._root, self._name, self._folder, has_failed)
             if self._lost and has_failed:
                 limit = (
@@ -228,9 +229,8 @@ def _publish(root: Root, pending: Root, slot: str, path: str) -> bool:
                 if place.status and not place.is_folder:  # the copy of a file of that name
                     place.remove()
                 with contextlib.suppress(FileExistsError):
-                    os.mkdir(
-                        folder, stat.S_IRWXU, dir_fd=place.folder
-                    )  # the old one may have been private
+                    # The folder that held the old file may have been private.
+                    os.mkdir(folder, stat.S_IRWXU, dir_fd=place.folder)
         with root.place(folders, name) as new:
             if new.is_folder:
                 remove_tree(name, new.folder)

@@ -96,6 +96,10 @@ class WholeFile:
         if self._is_changed:
             self._space.warn(f"{self.path} was not finished, so it was left as it was.")
 
+    def warn_if_unfinished(self) -> None:
+        if self._is_changed:
+            self._space.warn(f"{self.path} is still open. Its changes show once it is closed.")
+
     def _land(self, draft: Draft) -> None:
         if self._mode != "a":
             only_if = True if self._mode == "w" else self._original

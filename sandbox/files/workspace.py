@@ -57,6 +57,8 @@ class Workspace:
                     return self._create(place, flags, mode)
                 except FileExistsError:
                     pass
+            elif place.status is None:
+                raise failure(errno.ENOENT)
             elif flags & _EXCLUSIVE == _EXCLUSIVE:
                 raise failure(errno.EEXIST)
             elif place.is_link:
@@ -145,13 +147,13 @@ class Workspace:
 
     # Drafts.
 
-    def check_replaceable(self, place: Place) -> None:
-        """Refuse unless a file may be put here."""
+    def check_replaceable(self, place: Place, *, is_a_move: bool = False) -> None:
+        """Refuse unless a file may be put here. One that is moved here is not a new one."""
         if place.status:
             place.require_file()
         if place.ends_in_slash:
             refuse("not_a_file", f"Not a file: {place.shown}/ names a directory. Add a file name.")
-        (self.prepare_to_change if place.status else self.prepare_to_add)(place)
+        (self.prepare_to_change if place.status or is_a_move else self.prepare_to_add)(place)
         if place.status and not place.may(os.W_OK):
             is_read_only = os.fstatvfs(place.folder).f_flag & os.ST_RDONLY
             raise failure(errno.EROFS if is_read_only else errno.EACCES)
@@ -367,6 +369,9 @@ class Workspace:
             return
         self.ledger.before_unlink(place)
         keeps = keeps and not self.ledger.is_new(status)
+        entry = self.ledger.watched.get(identity(status))
+        if keeps and entry and openers.is_open(entry.pin, self.ledger.processes, for_writing=True):
+            self.keep_copy(place)  # a hard link would go on changing with the open file
         with self.pending.keeping(place) if keeps else contextlib.nullcontext():
             yield
         if place.root.is_scratch and place.is_file and status.st_nlink > 1:

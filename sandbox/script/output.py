@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from . import locations
+from .replacing import like_a_built_in
 
 _print, _input, _write = print, input, os.write
 
@@ -88,14 +89,14 @@ def flush() -> None:
                 stream.flush()
 
 
-def read_line(prompt: object = "", /) -> str:
+def _read_line(prompt: object = "", /) -> str:
     try:
         return _input(prompt)
     except EOFError:
         raise EOFError("nobody is there to answer input(). Use the inputs, or a file") from None
 
 
-def print_line(
+def _print_line(
     *values: object,
     sep: str | None = " ",
     end: str | None = "\n",
@@ -112,6 +113,5 @@ def print_line(
 
 # Another type's `__str__` may print or raise, after the values before it have been printed.
 _SAFE_TO_JOIN = frozenset({str, int, float, bool, type(None), bytes})
-print_line.__name__ = print_line.__qualname__ = "print"
-read_line.__name__ = read_line.__qualname__ = "input"
-print_line.__module__ = read_line.__module__ = "builtins"  # pickle and numba look them up by these
+print_line = like_a_built_in(_print_line, _print, module="builtins")
+read_line = like_a_built_in(_read_line, _input, module="builtins")

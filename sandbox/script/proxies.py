@@ -132,7 +132,7 @@ def _as_argument(value: object, is_key: bool) -> object:
     if isinstance(value, Handle):
         return wire.Tagged(messages.HANDLE, value._number)
     if isinstance(value, os.PathLike):
-        return _from_the_root(os.fsdecode(value))
+        return os.fsdecode(value)
     if isinstance(value, enum.Enum):
         return value.value
     if type(value).__name__ == "UUID":
@@ -143,10 +143,11 @@ def _as_argument(value: object, is_key: bool) -> object:
     return wire.refuse(value) if record is None else record
 
 
-def _from_the_root(path: str) -> str:
-    """A capability knows neither `/data` nor the working directory."""
-    rest = paths.in_data(path) if path.startswith("/") else None
-    return path if rest is None else rest
+def _for_the_application(value: object, is_key: bool) -> object:
+    """The application's own code does not know the data directory as `/data`."""
+    if isinstance(value, os.PathLike) and (path := os.fsdecode(value)).startswith("/"):
+        return path if (rest := paths.in_data(path)) is None else rest
+    return _as_argument(value, is_key)
 
 
 def deferred(callee: Any, only_if_async: bool) -> Any:
@@ -183,10 +184,12 @@ def _target_of(callee: Any) -> tuple[Handle | None, str, bool]:
 
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     if threading.active_count() > 1:
-        begin = _request(messages.Begin(handle._number, member, args, kwargs))
+        begin = _request(handle, messages.Begin(handle._number, member, args, kwargs))
         answer = overlap.call_beside_threads(begin, revive)
     else:
-        answer = host.ask(_request(messages.Call(handle._number, member, args, kwargs)), revive)
+        answer = host.ask(
+            _request(handle, messages.Call(handle._number, member, args, kwargs)), revive
+        )
     if type(answer) is Err:
         warn_if_discarded(answer, sys._getframe(2))
     return _closed(handle, answer) if member == "close" else answer
@@ -195,14 +198,15 @@ def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[st
 async def call_later(
     handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Any:
-    begin = _request(messages.Begin(handle._number, member, args, kwargs))
+    begin = _request(handle, messages.Begin(handle._number, member, args, kwargs))
     answer = await overlap.call_beside_tasks(begin, revive)
     return _closed(handle, answer) if member == "close" else answer
 
 
-def _request(call: messages.Call) -> bytes:
+def _request(handle: Handle, call: messages.Call) -> bytes:
     host.has_called = True
-    return messages.frame(call, _as_argument)
+    is_built_in = _handle_classes.get(type(handle).__name__) is type(handle)
+    return messages.frame(call, _as_argument if is_built_in else _for_the_application)
 
 
 def _closed(handle: Handle, answer: object) -> object:

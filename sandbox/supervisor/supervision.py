@@ -106,6 +106,8 @@ class Supervision:
         if end.ends_worker:
             while self._files:
                 self._files.popitem()[1].abandon()
+        for file in self._files.values():
+            file.warn_if_unfinished()
         ledger.sweep()
         exceeded = self._exceeded or ledger.shortage()
         ledger.ask_disk = None

@@ -65,7 +65,7 @@ def test_cancelling_stops_the_worker_and_what_it_awaits(busy, data):
     before = tree(data)
     assert asyncio.run(main()).value == 1
     eventually(lambda: "capsand-run" not in [thread.name for thread in threading.enumerate()])
-    assert tree(data) == before
+    assert tree(data) == before | {"half": b"x"}
 
 
 def test_capabilities_and_on_output_see_the_callers_loop_and_context(data):

@@ -7,46 +7,40 @@ import sys
 
 import pytest
 from helpers import python, tree, value_of
-from processes import IMPORT, descendants, is_running, state, wait_until_gone
+from processes import IMPORT, descendants, is_running, kill, state, supervisors, wait_until_gone
 from waiting import eventually
 
 KILLED_IN_A_WRITE = """
-import os, sys, time
-from capsand.capabilities.fs import draft
+import booting, os, sys, time
 from capsand.runtime import SandboxRuntime
-if sys.argv[2] == "named":  # as on a file system without O_TMPFILE
-    draft._UNNAMED = 0
-def wait_for_the_kill(*_, **__):
+booting.supervisors_run(booting.NO_UNNAMED_FILES)
+def wait_for_the_kill() -> None:
     print(os.fork() or time.sleep(60) or os._exit(0), flush=True)  # a child must not delay it
     time.sleep(60)
-runtime = SandboxRuntime(sys.argv[1])
-runtime.run("fs.writeText('note.txt', 'inside')")
-os.rename = wait_for_the_kill
-runtime.run('''
-with open("other.txt", "w") as unfinished:
-    fs.writeText("folder/old.txt", "new")
-''')
+runtime = SandboxRuntime(sys.argv[1], capabilities={"wait": wait_for_the_kill})
+runtime.run("file = fs.openFile('folder/old.txt', 'w').unwrap(); file.write(b'new'); wait()")
 """
 
 
-@pytest.mark.parametrize("drafts", ["unnamed", "named"])
-def test_a_host_killed_while_it_replaces_a_file_leaves_no_name(drafts, runtime, data):
+@pytest.mark.parametrize("with_its_supervisor", [False, True])
+def test_a_host_killed_while_it_replaces_a_file_leaves_no_name(with_its_supervisor, runtime, data):
     (data / "folder").mkdir()
     (data / "folder" / "old.txt").write_text("old")
     before = tree(data)
-    command = [sys.executable, "-c", KILLED_IN_A_WRITE, data, drafts]
+    command = [sys.executable, "-c", IMPORT + KILLED_IN_A_WRITE, data]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as host:
         bystander = int(host.stdout.readline())
         try:
             ours = set(descendants(host.pid)) - {bystander}
             assert list(data.glob("folder/.capsand-*"))
-            host.kill()
+            kill(*supervisors(host.pid) * with_its_supervisor, host.pid)
             wait_until_gone(*ours)
         finally:
             host.kill()
             os.kill(bystander, signal.SIGKILL)
-    assert tree(data) == before
+    assert (tree(data) == before) is not with_its_supervisor
     assert value_of(runtime, "fs.readText('folder/old.txt')") == "old"
+    assert tree(data) == before
 
 
 # Python runs a signal's handler as a function begins and after a call into C, but not between a
@@ -121,12 +115,11 @@ def in_a_child(work):
 def test_a_child_is_free_of_the_places_and_locks_that_other_threads_held(data):
     host = """
 import contextlib
-from capsand.capabilities.fs import draft
-from capsand.runtime import awaiting
+from capsand.runtime.runs import awaiting
 inside, done = threading.Event(), threading.Event()
 def hold() -> None:
     with contextlib.ExitStack() as held:
-        for lock in *processes.locks_of_runs(runtime, session), draft._renaming, awaiting._starting:
+        for lock in *processes.locks_of_runs(runtime, session), awaiting._starting:
             held.enter_context(lock)
         inside.set()
         done.wait()
@@ -151,7 +144,7 @@ print(session.run("kept").value, runtime.run(source).value)
 def test_a_child_leaves_the_parents_documents_and_drafts_alone(data):
     host = """
 from capsand.capabilities import FileSystem, PdfiumReader
-from capsand.capabilities.fs import draft
+from capsand.sandbox.files import draft
 draft._UNNAMED = 0
 pdf = PdfiumReader(sys.argv[1]).open("report.pdf").unwrap()
 file = FileSystem(sys.argv[1]).openFile("new.txt", "w").unwrap()

@@ -25,18 +25,18 @@ for name, content in files.items():
         file.write(content)
 runtime = SandboxRuntime(data)
 WRITES = '''
-def through_open(mode):
+def through_a_handle(mode):
     try:
-        with open("note.txt", mode) as file:
-            file.write("x" * 9000)
+        with fs.openFile("note.txt", mode).unwrap() as file:
+            file.write(bytes(9000)).unwrap()
         return Ok(None)
-    except OSError as error:
-        return Err(error.strerror, "raised")
+    except UnwrapError as error:
+        return Err(error.error, "raised")
 results = [
     fs.writeText("note.txt", "x" * 9000),
     fs.writeText("new/a.txt", "x" * 9000),
     fs.openPDF("report.pdf").unwrap().pageImage(1, "page.png", 0.3),
-    *map(through_open, modes),
+    *map(through_a_handle, modes),
 ]
 '''
 MODES = ["w", "r+", "a"]
@@ -45,7 +45,6 @@ def try_writes(words, modes=MODES):
     outcome = runtime.run(WRITES + "results", inputs={"modes": modes})
     assert outcome.ok and not outcome.files, outcome
     assert all(words in result.error for result in outcome.value), outcome
-    assert words in runtime.run("open('note.txt', 'w').write('never closed')").text()
     assert contents() == before
     print(*(result.code for result in outcome.value[:3]))
 """
@@ -75,6 +74,16 @@ try_writes("disk is full", ["w", "r+"])  # of inodes, of which an append needs n
 assert runtime.run("for name in fs.glob('[0-9]*').unwrap(): fs.remove(name)").ok
 """
     assert on_a_small_disk(source, data) == "io_error io_error io_error\n" * 2 + "True\n"
+
+
+def test_a_buffer_that_does_not_fit_on_the_disk_fails_the_run(data):
+    source = """
+with open(f"{data}/filler", "wb", buffering=0) as filler:
+    filler.write(bytes(1 << 20))
+print(runtime.run("file = open('new', 'w'); file.write('never closed')").error.message)
+os.remove(f"{data}/filler")
+"""
+    assert "No space left on device" in on_a_small_disk(source, data)
 
 
 def test_a_disk_that_turns_read_only_can_still_be_read(data):

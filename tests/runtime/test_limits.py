@@ -10,7 +10,6 @@ from PIL import Image
 
 from capsand.capabilities.ocr.engine import default_engine
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.files import listing
 
 PDF = "fs.openPDF('report.pdf').unwrap()"
 NESTED = "x = 1\nfor _ in range(n): x = [x]\nx"
@@ -40,7 +39,7 @@ NESTED = "x = 1\nfor _ in range(n): x = [x]\nx"
             "resource_limit",
             "64",
         ),
-        ("for i in range(n): fs.mkdir(f'{n}-{i}').unwrap()", 1, 1001, "resource_limit", "1000"),
+        ("for i in range(n): fs.mkdir(f'{n}-{i}').unwrap()", 1, 20_001, "resource_limit", "20000"),
         (
             f"png = {PDF}.pagePng(1, 0.01).unwrap()\nfor _ in range(n): stdout.image(png).unwrap()",
             *(1000, 1001, "resource_limit", "1000"),
@@ -91,7 +90,8 @@ def test_an_input_past_a_limit(runtime):
     assert "2,000,000" in failure_of(runtime, "1", x=[0] * 2_000_001).message
 
 
-def test_a_file_past_a_limit(runtime, data, monkeypatch):
+def test_a_file_past_a_limit(runtime, data, in_supervisors):
+    in_supervisors("from capsand.sandbox.files import listing; listing.MAX_ENTRIES = 2")
     with open(data / "big", "wb") as file:
         file.seek((64 << 20) + 1)
         file.write(report())
@@ -100,7 +100,6 @@ def test_a_file_past_a_limit(runtime, data, monkeypatch):
     assert "16 MiB" in failure_of(runtime, "fs.openPDF('big')").message
     (data / "loop").symlink_to("loop")
     assert "40 links" in failure_of(runtime, "fs.readText('loop')").message
-    monkeypatch.setattr(listing, "MAX_ENTRIES", 2)
     for call in ("fs.list()", "fs.glob('*')"):
         assert "More than 2 entries" in failure_of(runtime, call).message
 

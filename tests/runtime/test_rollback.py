@@ -8,9 +8,10 @@ import subprocess
 
 import pytest
 from helpers import CAPSAND, python, tree, value_of
+from processes import IMPORT
 
-from capsand.capabilities import Ok
-from capsand.runtime import Change, SandboxRuntime
+from capsand.capabilities import FileSystem, Ok
+from capsand.runtime import Change, Limits, SandboxRuntime
 
 DATABASE = """
 import sqlite3
@@ -117,7 +118,14 @@ fs.writeText("note.txt", "inside")
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        ("open('note.txt', 'a').write('!')", "open('note.txt', 'a').write('?')"),
+        (
+            "open('note.txt', 'a+').write(open('note.txt').read())",
+            "open('note.txt', 'a').write('?')",
+        ),
+        (
+            "fs.writeText('note.txt', fs.readText('note.txt').unwrap() + '!')",
+            "fs.writeText('note.txt', 'inside!')",
+        ),
         ("fs.writeText('note.txt', '!')", "fs.remove('note.txt')"),
         ("fs.remove('note.txt')", "fs.writeText('note.txt', '?')"),
         ("fs.move('note.txt', 'moved')", "fs.writeText('note.txt', '?')"),
@@ -132,6 +140,49 @@ def test_a_conflict_lets_nothing_land(runtime, data, ours, theirs):
     result = session.commit()
     assert (result.code, tree(data)) == ("conflict", before)
     assert Change("also", "created") in session.changes
+
+
+def test_an_append_lands_beside_what_others_have_added(runtime, data):
+    sessions = [runtime.session(staged=True) for _ in range(2)]
+    with open(data / "note.txt", "a") as log:
+        for number, session in enumerate(sessions):
+            value_of(session, f"open('note.txt', 'a').write('{number}')")
+        assert [session.commit() for session in sessions] == [Ok(None)] * 2
+        log.write("!")
+    assert (data / "note.txt").read_text() == "inside01!"
+
+
+def test_a_file_that_another_process_is_writing_is_not_replaced(runtime, data):
+    session = runtime.session(staged=True)
+    value_of(session, "fs.writeText('note.txt', 'new')")
+    with open(data / "note.txt", "a"):
+        assert session.commit().code == "conflict"
+    with open(data / "note.txt"):
+        assert session.commit() == Ok(None)
+
+
+def test_the_applications_own_file_system_sees_the_stage_and_spends_the_quota(data):
+    own = FileSystem(data)
+
+    def repeat(path: str, times: int) -> object:
+        return own.writeText(path, own.readText(path).unwrap() * times)
+
+    before = tree(data)
+    runtime = SandboxRuntime(data, capabilities={"repeat": repeat}, limits=Limits(write_mb=1))
+    with runtime.session(staged=True) as session:
+        assert (
+            value_of(session, "open('a', 'w').write('x'); repeat('a', 2); open('a').read()") == "xx"
+        )
+        assert value_of(session, "repeat('a', 1 << 20).code") == "resource_limit"
+    assert tree(data) == before
+
+
+def test_a_subclass_is_refused_as_fs(data):
+    class Guarded(FileSystem):
+        pass
+
+    with pytest.raises(TypeError, match="on_call"):
+        SandboxRuntime(data, capabilities={"fs": Guarded(data)})
 
 
 def test_a_folder_that_was_removed_meanwhile_is_made_again(runtime, data):
@@ -192,19 +243,28 @@ def test_read_only_holds_in_a_stage(data):
     assert "read-only" in outcome.error.message
 
 
+# The supervisor is killed before one of its changes to a name, and the host then ends at once.
 KILLED = """
-import os, sys
+import booting, os, sys
 from capsand.runtime import SandboxRuntime
-session = SandboxRuntime(sys.argv[1]).session(staged=True)
-assert session.run(sys.argv[2]).ok
-left = [int(sys.argv[3])]
+booting.supervisors_run(f'''
+import os
+from capsand.sandbox.supervisor.supervision import Supervision
+left = [{sys.argv[3]}]
 def count(event, _):
-    if event in ("os.rename", "os.mkdir", "os.rmdir", "os.remove") and left:
+    if event in ("os.rename", "os.mkdir", "os.rmdir", "os.remove"):
         left[0] -= 1
         if left[0] < 0:
             os.kill(os.getpid(), 9)
-sys.addaudithook(count)
-assert session.commit().isOk
+def commit(self, commit=Supervision.commit):
+    sys.addaudithook(count)
+    commit(self)
+    left[0] = 99
+Supervision.commit = commit
+''')
+session = SandboxRuntime(sys.argv[1]).session(staged=True)
+assert session.run(sys.argv[2]).ok
+os._exit(0 if session.commit() else 9)
 """
 SHUFFLE = (
     "fs.move('a', 'n'); fs.move('b', 'a'); fs.writeText('d/e', 'new'); open('c', 'a').write('!')"
@@ -215,8 +275,8 @@ def killed_in_a_commit(folder, step):
     folder.mkdir()
     for name in "abc":
         (folder / name).write_text(name)
-    ended = python(KILLED, folder, SHUFFLE, step)
-    assert ended.returncode in (0, -9), ended.stderr
+    ended = python(IMPORT + KILLED, folder, SHUFFLE, step)
+    assert ended.returncode in (0, 9), ended.stderr
     return ended.returncode != 0
 
 
@@ -234,17 +294,31 @@ def test_a_commit_that_is_killed_is_finished_or_undone(tmp_path):
 
 def test_a_file_that_changed_after_the_kill_is_left_alone(tmp_path):
     folder = tmp_path / "d"
-    assert killed_in_a_commit(folder, 3)
-    assert json.loads((folder / ".capsand-commit/departing.json").read_text())["format"] == 1
-    (folder / "c").write_text("theirs")
-    outcome = SandboxRuntime(folder).run("open('c').read()")
+    assert killed_in_a_commit(folder, 4)
+    assert json.loads(next(folder.glob(".capsand-commit/*.json")).read_text())["format"] == 2
+    (folder / "n").write_text("theirs")
+    outcome = SandboxRuntime(folder).run("open('n').read()")
     assert outcome.value == "theirs" and ".unfinished" in outcome.warnings[0]
-    assert b"c!" in tree(folder).values()
+    assert b"a" in tree(folder).values()
+
+
+def test_a_journal_of_the_first_format_is_finished(tmp_path):
+    """The folder is as version 0.1.0 leaves it when it is killed after one rename."""
+    (commit := tmp_path / ".capsand-commit").mkdir()
+    for path, text in {"b": "b", "c": "c", commit / "old-0": "a", commit / "new-0": "c!"}.items():
+        (tmp_path / path).write_text(text)
+    status = (tmp_path / "c").stat()
+    arrivals = [["a", "old-1", None], ["c", "new-0", [status.st_ino, 1, status.st_mtime_ns]]]
+    arrivals += [["d", None, None], ["d/n", "old-0", None]]
+    plan = {"format": 1, "departures": [["b", "old-1"], ["a", "old-0"]], "arrivals": arrivals}
+    (commit / "departing.json").write_text(json.dumps(plan))
+    assert SandboxRuntime(tmp_path).run("1").warnings == []
+    assert tree(tmp_path) == {"a": b"b", "c": b"c!", "d": None, "d/n": b"a"}
 
 
 def test_a_journal_of_a_later_version_is_kept(runtime, data):
     (data / ".capsand-commit").mkdir()
-    (journal := data / ".capsand-commit/departing.json").write_text('{"format": 2}')
+    (journal := data / ".capsand-commit/departing.json").write_text('{"format": 3}')
     assert "can't read" in runtime.run("1").warnings[0] and journal.exists()
     assert not runtime.run("fs.writeText('a', '')", atomic=True).ok
 
@@ -276,7 +350,7 @@ def test_no_script_can_make_a_journal(runtime, data, attempt, atomic):
 
 def test_no_script_can_see_or_read_one(runtime, data):
     (data / ".capsand-commit").mkdir()
-    (data / ".capsand-commit/departing.json").write_text('{"format": 2}')
+    (data / ".capsand-commit/departing.json").write_text('{"format": 3}')
     source = """
 import os
 listed = os.listdir() + [entry.path for entry in fs.list().unwrap()] + fs.glob("**/*").unwrap()

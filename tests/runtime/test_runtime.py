@@ -163,7 +163,7 @@ def test_withheld_capabilities(data):
 
 def test_files_and_calls_are_recorded(runtime):
     outcome = runtime.run(
-        "fs.writeText('./a/../b', 'x' * 999); fs.writeBytes('c', b'12'); fs.move('c', 'd/e')\n"
+        "fs.writeText('././b', 'x' * 999); fs.writeBytes('c', b'12'); fs.move('c', 'd/e')\n"
         "fs.writeText('gone', ''); fs.remove('gone'); fs.openPDF('report.pdf').unwrap().pageText(1)"
     )
     assert outcome.files == ["b", "d/e"]

@@ -167,13 +167,13 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
 @pytest.mark.parametrize(
     ("steps", "kept"),
     [
-        (["f.write('b')"], "ab"),
+        (["f.write(b'b')"], "ab"),
         (["1 / 0", "("], "a"),
-        (["f.write('b'); 1 / 0", "1"], "inside"),
-        (["f.write('b'); print('written'); sleep(99)", "1"], "inside"),
-        (["f.write('b'); 1 / 0", "f = None"], "inside"),
-        (["f.write('b'); 1 / 0", "f.write('c')"], "abc"),
-        (["f.write('b'); 1 / 0", "f.close()"], "ab"),
+        (["f.write(b'b'); 1 / 0", "1"], "inside"),
+        (["f.write(b'b'); print('written'); sleep(99)", "1"], "inside"),
+        (["f.write(b'b'); 1 / 0", "f = None"], "inside"),
+        (["f.write(b'b'); 1 / 0", "f.write(b'c')"], "abc"),
+        (["f.write(b'b'); 1 / 0", "f.close()"], "ab"),
         (["1 / 0", "with open('note.txt', 'w') as g: g.write('fixed')"], "fixed"),
         (["fs.writeText('note.txt', 'direct')"], "direct"),
     ],
@@ -181,7 +181,10 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
 def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(
     steps, kept, session, data, long_grace
 ):
-    assert "still open" in session.run("f = open('note.txt', 'w'); f.write('a')").warnings[0]
+    assert (
+        "still open"
+        in session.run("f = fs.openFile('note.txt', 'w').unwrap(); f.write(b'a')").warnings[0]
+    )
     assert (data / "note.txt").read_text() == "inside"
     for step in steps:
         outcome = run_out(session, step) if "sleep" in step else session.run(step)
@@ -190,9 +193,11 @@ def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(
     assert (data / "note.txt").read_text() == kept
 
 
-def test_a_file_that_only_a_failed_function_held_is_dropped(session, data):
-    session.run("def g():\n  f = [open('note.txt', 'w')]; f += [f]; f[0].write('half'); 1 / 0\ng()")
-    assert session.run("import gc; gc.collect(); open('note.txt').read()").value == "inside"
+def test_what_a_step_wrote_to_an_open_file_is_there_when_it_ends(session, data):
+    assert session.run("f = open('note.txt', 'w'); f.write('a')").files == ["note.txt"]
+    assert not session.run("f.write('b'); 1 / 0").ok
+    assert (data / "note.txt").read_text() == "ab"
+    assert session.run("1").files == []
 
 
 def test_closing_the_session_or_its_runtime_or_dropping_it_ends_the_worker(data):

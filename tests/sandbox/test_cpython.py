@@ -18,8 +18,9 @@ del atexit._clear, atexit._run_exitfuncs, sys.modules["_signal"]
 """
 HOST = """
 import sys
-from capsand.runtime import Limits, SandboxRuntime, interpreter
-from capsand.sandbox import messages
+from capsand.runtime import Limits, SandboxRuntime
+from capsand.runtime.runs import interpreter
+from capsand.sandbox.protocol import messages
 from capsand.sandbox.host import launcher
 
 folder, script, first = sys.argv[1:]

@@ -3,7 +3,7 @@
 _TOOLS = """
 import os, signal, struct, sys, time
 wire = sys.modules["capsand.sandbox.protocol.wire"]
-LINE = 3  # the descriptor of the worker's socket
+LINE = 999  # the descriptor of the worker's socket
 
 def send_bytes(data):
     rest = memoryview(data)

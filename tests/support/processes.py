@@ -1,7 +1,7 @@
 """Finds a runtime's processes from outside, in /proc.
 
-A host's children are its fork servers, and their children are the workers. A child host, which is
-run from a source string, starts that with `IMPORT`.
+A host's children are its supervisors and its fork servers, whose children are the workers.
+A child host, which is run from a source string, starts that with `IMPORT`.
 """
 
 import collections
@@ -81,8 +81,17 @@ def descendants(ancestor=None):
     return {pid: parents[pid] for pid in found[1:]}
 
 
-def fork_servers():
-    return [pid for pid, parent in descendants().items() if parent == os.getpid()]
+def _children(module, host):
+    children = (pid for pid, parent in descendants(host).items() if parent == (host or os.getpid()))
+    return [pid for pid in children if module in command_of(pid)]
+
+
+def fork_servers(host=None):
+    return _children(b"sandbox.server.main", host)
+
+
+def supervisors(host=None):
+    return _children(b"sandbox.supervisor.main", host)
 
 
 def workers_of(server):
@@ -155,6 +164,10 @@ def _terms_of(runtime):
 
 def waiting_runs(runtime):
     return len(_terms_of(runtime).gate.waiting)
+
+
+def supervisor_of(session):
+    return session._files._supervisor._process.pid
 
 
 def landlock_abi(runtime):

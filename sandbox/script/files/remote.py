@@ -21,6 +21,7 @@ from .mount import mount
 _OTHER_FOLDERS = ("dir_fd", "src_dir_fd", "dst_dir_fd")
 _FLAGS = {"w": os.O_CREAT | os.O_TRUNC, "a": os.O_CREAT | os.O_APPEND, "x": os.O_CREAT | os.O_EXCL}
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
+_OF_ATTRIBUTES = ("getxattr", "listxattr", "removexattr", "setxattr")
 _OUTSIDE = "The path is outside the data directory"
 _open = io.open
 _line: list[Channel] = []  # to the supervisor
@@ -36,9 +37,8 @@ def ask(operation: str, *args: object, names: tuple[Any, ...] = ()) -> Any:
     """Make a call. `names` are its paths as the script wrote them, for an exception."""
     line, received = _line[0], list[int]()
     line.inbox = received
-    blocked = signal.pthread_sigmask(
-        signal.SIG_BLOCK, [signal.SIGALRM]
-    )  # a stop would lose an answer
+    # A stop in the middle of the exchange would lose an answer.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
     try:
         line.send_frame(messages.frame(messages.FileCall(operation, args)))
         answer = messages.recognize(line.receive())
@@ -74,8 +74,10 @@ def _follow_copy(file: tuple[int, int], path: str, but: list[int]) -> None:
 def open_stream(file: Any, mode: str, *rest: Any) -> Any:
     """Do what `open` does. Python's own would pass the path to the kernel, or to the audit hook."""
     *options, closefd, opener = rest
-    if isinstance(file, int) or not closefd:
+    if isinstance(file, int):
         return _open(file, mode, *rest)
+    if not closefd:
+        raise ValueError("Cannot use closefd=False with file name")
     try:
         _open(-1, mode, *options)
     except ValueError as error:
@@ -114,6 +116,7 @@ def functions() -> dict[str, Callable[..., Any]]:
         "truncate": lambda path, length: _on("truncate", path, int(length)),
         "utime": _utime,
     }
+    by_path |= {name: _no_attributes for name in _OF_ATTRIBUTES if hasattr(os, name)}
     getcwd, umask = os.getcwd, os.umask
     return {
         **{name: _by_path(getattr(os, name), ours) for name, ours in by_path.items()},
@@ -218,6 +221,11 @@ def _access(path: Any, mode: int, **_: object) -> bool:
     except OSError:
         return False
     return True
+
+
+def _no_attributes(path: Any, *_: object, **__: object) -> None:
+    """`shutil.copystat` expects this of a disk that has no extended attributes."""
+    raise _error(errno.ENOTSUP, path)
 
 
 def _utime(path: Any, times: Any = None, *, ns: Any = None, follow_symlinks: bool = True) -> None:

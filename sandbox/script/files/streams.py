@@ -85,8 +85,9 @@ def _write_or_explain(raw: io.FileIO, data: Any) -> int:
 
 def connect_stdin(descriptor: int) -> None:
     """Make it descriptor 0, for `open(0)` and native code too."""
-    os.dup2(descriptor, 0)
-    os.close(descriptor)
+    if descriptor:  # it has that number already if an earlier step closed standard input
+        os.dup2(descriptor, 0)
+        os.close(descriptor)
     file: Any = io.FileIO(0, closefd=False)
     stdin: Any = io.TextIOWrapper(io.BufferedReader(file), "utf-8", "surrogateescape", "\n")
     file.name, stdin.mode = "<stdin>", "r"

@@ -35,12 +35,15 @@ def test_any_name_can_be_written_listed_and_read(name, fs, data):
     assert fs.readText(name) == Ok("é\n")
 
 
-def test_accents_match_however_they_are_composed(fs, data):
-    saved = unicodedata.normalize("NFD", "année/été.txt")
+def test_accents_match_however_they_are_composed_but_only_for_reading(fs, data):
+    saved, typed = (unicodedata.normalize(form, "année/été.txt") for form in ("NFD", "NFC"))
     fs.writeText(saved, "old")
-    fs.writeText("année/été.txt", "new")
-    assert (data / saved).read_text() == "new"
-    assert fs.glob("*/été.*") == Ok([saved])
+    assert (fs.readText(typed), fs.glob("*/" + typed[6:])) == (Ok("old"), Ok([saved]))
+    assert fs.remove(typed).code == "file_not_found"
+    assert fs.move(saved, typed) == Ok(None)
+    assert (
+        [path.read_text() for path in data.glob("*/*")] == ["old"] == [(data / typed).read_text()]
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,16 +169,6 @@ def test_read_bytes_takes_a_range(fs, data):
     os.truncate(data / "note.txt", 1 << 30)
     assert "in pieces" in fs.readText("note.txt").error
     assert fs.readBytes("note.txt", 1 << 29, 2) == Ok(b"\0\0")
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-def test_text_reads_the_same_however_it_was_saved(encoding, line_end, runtime, data):
-    text = "Größe: 5 €\n“café”\n"
-    (data / "a").write_bytes(text.replace("\n", line_end).encode(encoding))
-    outcome = runtime.run("fs.readText('a')")
-    assert outcome.value == text
-    assert bool(outcome.warnings) == (encoding == "cp1252")
 
 
 def test_bad_encodings_are_errs(fs):

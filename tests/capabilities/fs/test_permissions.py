@@ -17,7 +17,6 @@ from helpers import python
 
 from capsand.capabilities import FileSystem
 from capsand.capabilities.core.context import RUNNING, RunContext
-from capsand.capabilities.fs.janitor import janitor
 from capsand.sandbox.files.permissions import take_after
 from capsand.sandbox.server.linux import bpf, privileges, syscalls
 
@@ -110,7 +109,6 @@ def replace(file, person=(0, 0), refused="", prepare=lambda: None):
     """Gives the number of warnings."""
 
     def write():
-        janitor.note = lambda *_: None  # another user may be unable to start this Python
         prepare()
         if refused:
             refuse_calls(refused)

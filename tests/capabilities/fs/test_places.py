@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import failure_of, needs_landlock, tree, value_of, warnings_of
+from helpers import can_trap, failure_of, needs_landlock, tree, value_of, warnings_of
 from processes import kill, worker_of
 from waiting import eventually
 
@@ -70,7 +70,8 @@ def test_tmp_is_private_to_a_run_or_session_and_gone_after_it(runtime, data, scr
         assert [folder.stat().st_mode & 0o777 for folder in scratches()] == [0o700]
     value_of(runtime, FILL)
     failure_of(runtime, FILL + "file = open('/tmp/open', 'w'); 1 / 0")
-    assert (scratches(), tree(data)) == ([], before)
+    eventually(lambda: not scratches())
+    assert tree(data) == before
 
 
 def test_tmp_is_gone_after_its_worker_is_killed(runtime, scratches):
@@ -79,7 +80,8 @@ def test_tmp_is_gone_after_its_worker_is_killed(runtime, scratches):
         assert scratches()
         kill(worker_of(session))
         assert session.run("1").state_lost
-        assert not scratches()
+        assert session.run("import os; os.listdir('/tmp')").value == []
+    eventually(lambda: not scratches())
 
 
 def test_tmp_is_gone_after_its_host_is_killed(data, isolation, scratches):
@@ -109,15 +111,22 @@ found, os.listdir("/tmp")
     assert (outcome.value, warnings_of(outcome)) == ((("/tmp/", "a", "b"), []), [])
 
 
-def test_tempfile_otherwise_uses_the_data_directory(runtime):
-    assert value_of(runtime, IMPORTS + "tempfile.gettempdir()") == "/data"
+def test_tempfile_always_uses_tmp_which_fs_and_the_readers_reach(runtime):
+    source = """
+folder = tempfile.mkdtemp()
+fs.writeBytes(folder + "/a.pdf", Path("report.pdf").read_bytes()).unwrap()
+os.chdir(folder)
+folder[:5], fs.glob("*").unwrap(), fs.openPDF("a.pdf").unwrap().pageCount, os.listdir("/dev/shm")
+"""
+    outcome = runtime.run(IMPORTS + source)
+    assert (outcome.value, outcome.files) == (("/tmp/", ["a.pdf"], 4, []), [])
 
 
 def test_tmp_counts_against_the_limits(data, isolation):
     runtime = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=1, files=3))
     write = IMPORTS + "for path in paths: Path(path).write_bytes(bytes(size))"
     value_of(runtime, write, paths=["a", "/tmp/a", "/tmp/b"], size=300_000)
-    assert "1 MB" in failure_of(runtime, write, paths=["a", "/tmp/a"], size=600_000).message
+    assert "1 MB" in failure_of(runtime, write, paths=["b", "/tmp/a"], size=600_000).message
     assert (
         "3 files" in failure_of(runtime, write, paths=[f"/tmp/{n}" for n in "abcd"], size=0).message
     )
@@ -177,3 +186,55 @@ def test_what_libraries_probe_is_harmless_or_not_found(unrestricted):
         1,
         "",
     )
+
+
+def test_what_programs_probe_describes_the_sandbox(unrestricted):
+    if not can_trap():
+        pytest.skip("this kernel can't trap calls")
+    source = """
+import os, pwd
+with open("/dev/stdout", "w") as out:
+    out.write("shown")
+pwd.getpwuid(os.getuid()).pw_dir, open("/proc/meminfo").read().split()[1], os.uname().nodename
+"""
+    outcome = unrestricted.run(source)
+    assert (outcome.value, outcome.stdout) == (("/data", str(512 << 10), "sandbox"), "shown")
+
+
+def test_a_name_that_only_holds_a_reserved_one_is_free(runtime, data):
+    for name in ["notes.capsand-commit.md", "my.capsand-old", ".capsand-commits", ".capsand-a.txt"]:
+        value_of(runtime, "open(n, 'w').write('a'); fs.readText(n).unwrap()", n=name)
+        assert name in value_of(runtime, IMPORTS + "os.listdir()")
+
+
+@pytest.mark.parametrize(
+    ("making", "refusal"),
+    [
+        ("os.symlink('note.txt', 'a')", None),
+        ("os.symlink('/data/note.txt', '/tmp/a'); assert open('/tmp/a').read() == 'inside'", None),
+        ("Path('/tmp/a').touch(); os.link('/tmp/a', '/tmp/b')", None),
+        ("os.chown('note.txt', os.stat('note.txt').st_uid, -1)", None),
+        ("os.symlink('/data/note.txt', 'a')", "relative target"),
+        ("os.symlink('x/../note.txt', 'a')", "relative target"),
+        ("os.link('note.txt', 'a')", "only in /tmp"),
+        ("os.link('note.txt', '/tmp/a')", "only in /tmp"),
+        ("os.mkfifo('a')", "only in /tmp"),
+        ("os.mknod('/tmp/a', 0o20600, os.makedev(1, 3))", "no device"),
+        ("os.chmod('note.txt', 0o4755)", "set-user-ID"),
+        ("os.chown('note.txt', 61001, -1)", "owner"),
+        (
+            "os.mkdir('/tmp/d'); os.symlink('..', '/tmp/d/up'); os.rename('/tmp/d', 'd')",
+            "cross-dev",
+        ),
+        ("os.symlink('..', '/tmp/up'); os.rename('/tmp/up', 'up')", "cross-dev"),
+    ],
+)
+def test_what_may_be_made_where(making, refusal, unrestricted, data):
+    if not can_trap():
+        pytest.skip("this kernel can't trap calls")
+    before, outcome = tree(data), unrestricted.run(IMPORTS + making)
+    if refusal:
+        assert refusal in outcome.error.message
+        assert tree(data) == before
+    else:
+        assert outcome.ok, outcome.text()

@@ -16,6 +16,8 @@ from properties import for_all
 
 from capsand.capabilities.fs.directory import DataDirectory
 from capsand.sandbox.files import beneath
+from capsand.sandbox.files.errors import explained
+from capsand.sandbox.files.mounts import MountTable
 from capsand.sandbox.results import UnwrapError
 
 FOLDERS, FILES, LINKS = ["d", "d/d"], ["f", "d/f", "d/d/f"], ["a", "b", "d/a", "d/d/b"]
@@ -55,6 +57,9 @@ def modelled(path, follow, root, links):
         name = ahead.pop(0)
         whole = "/".join([*here, name])
         if name == "..":
+            if here and "/".join(here) not in FOLDERS:
+                rest = os.path.normpath("/".join([*here, name, *ahead]))
+                return "path_outside_root" if rest.split("/")[0] == ".." else "file_not_found"
             if not here:
                 return "path_outside_root"
             here.pop()
@@ -81,7 +86,10 @@ def test_a_still_tree_is_resolved_as_the_model_has_it(targets, paths):
         directory = DataDirectory(root)
         for path, follow in itertools.product([*paths, *LINKS], (True, False)):
             try:
-                with directory.locate(path, follow=follow) as place:
+                with (
+                    explained(path),
+                    MountTable(directory.root).resolve(path, follow=follow) as place,
+                ):
                     found = place.path
                     assert (place.status is not None) == os.path.lexists(root / found)
             except UnwrapError as refusal:
@@ -132,8 +140,8 @@ def swapping(victim, outside, script):
 
 
 def read(directory, path):
-    with contextlib.suppress(UnwrapError), directory.locate(path) as p, open(p.open_file()) as file:
-        return file.read()
+    with contextlib.suppress(UnwrapError):
+        return directory.use("read", path).decode()
 
 
 @for_all(

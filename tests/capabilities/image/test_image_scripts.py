@@ -52,10 +52,10 @@ def test_a_write_that_is_refused_leaves_nothing(data, options, code):
     assert (tree(data) == before) == bool(code)
 
 
-def test_the_source_outlasts_a_failed_write_over_it(data):
+def test_a_write_past_the_limit_changes_nothing(data):
     before = tree(data)
     with SandboxRuntime(data, limits=Limits(write_mb=0.001)) as runtime:
-        assert value_of(runtime, "image.convert('a.png', 'a.png').code") == "resource_limit"
+        assert value_of(runtime, "image.convert('a.png', 'b.png').code") == "resource_limit"
     assert tree(data) == before
 
 

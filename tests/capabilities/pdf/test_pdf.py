@@ -186,7 +186,7 @@ def test_a_replacement_reader_serves_both_ways_in_and_is_closed(data):
     runtime = SandboxRuntime(data, pdf_reader=reader)
     assert runtime.run(SCRIPT).stdout == "2 pages\ntext 1\n"
     source = """
-pdf = pdfReader.open("./x/../report.pdf").unwrap()
+pdf = pdfReader.open("././report.pdf").unwrap()
 pdf.outline[0].title, pdf.pageLabel(2), hasattr(pdf, "root"), fs.openPDF("note.txt", "pw").code
 """
     assert value_of(runtime, source) == ("Only", "2", False, "unsupported")

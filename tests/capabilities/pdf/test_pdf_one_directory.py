@@ -7,9 +7,9 @@ import pytest
 from make_report import build_pdf, text_page
 
 from capsand.capabilities import FileSystem, Ok, PdfiumReader
-from capsand.capabilities.fs.directory import DataDirectory
 from capsand.capabilities.ocr import engine
 from capsand.runtime import SandboxRuntime
+from capsand.sandbox.files.mounts import MountTable
 
 READ = "fs.openPDF('a.pdf').unwrap().pageText(1).unwrap()"
 
@@ -46,8 +46,10 @@ def test_the_built_in_reader_has_no_root_descriptor_of_its_own(make, tmp_path):
 
 def test_the_built_in_reader_resolves_the_path_once(tmp_path, monkeypatch):
     fs = FileSystem(folder_with(tmp_path / "data", "Ours"))
-    paths, locate = [], DataDirectory.locate
-    monkeypatch.setattr(DataDirectory, "locate", lambda d, p: (paths.append(p), locate(d, p))[1])
+    paths, resolve = [], MountTable.resolve
+    monkeypatch.setattr(
+        MountTable, "resolve", lambda t, p, *rest: (paths.append(p), resolve(t, p, *rest))[1]
+    )
     with fs.openPDF("a.pdf").unwrap() as pdf:
         assert (pdf.pageText(1), paths) == (Ok("Ours"), ["a.pdf"])
 

@@ -42,7 +42,7 @@ def settled(path, content):
     """A file that has only just changed is not cached."""
     path.write_bytes(content)
     with path.open("rb") as file:
-        eventually(lambda: cache.version_of(file.fileno()))
+        eventually(lambda: cache.version_of(os.fstat(file.fileno())))
 
 
 @pytest.fixture

@@ -69,7 +69,8 @@ def test_behind_a_slow_run_only_so_many_inputs_are_taken(data):
 
 @pytest.mark.parametrize("is_dropped", [False, True])
 def test_closing_stops_the_runs_and_frees_their_places(is_dropped, data):
-    source = "if n:\n    file = open(f'{n}.left', 'w')\n    fs.writeText(f'{n}.began', '')\n"
+    source = "if n:\n    file = fs.openFile(f'{n}.left', 'w').unwrap()\n"
+    source += "    fs.writeText(f'{n}.began', '')\n"
     source += "    while True: pass\nwhile not fs.glob('*.began').unwrap(): pass"
     with SandboxRuntime(data, limits=Limits(seconds=3600), max_concurrent=2) as runtime:
         outcomes = runtime.map(source, numbers())

@@ -44,7 +44,7 @@ def test_the_log_stays_small_whatever_is_passed(data):
     assert len(repr(outcome.calls[0])) < 20_000
 
 
-@pytest.mark.parametrize("path", ["./private/a", "x/../private//a", "link", "deep/../a"])
+@pytest.mark.parametrize("path", ["./private/a", "private/sub/..//a", "link", "deep/../a"])
 def test_a_rule_on_paths_cannot_be_spelled_around(path, data):
     (data / "private" / "sub").mkdir(parents=True)
     (data / "private" / "a").write_text("private")

@@ -194,7 +194,9 @@ def test_leaving_mid_call_is_quiet_and_keeps_only_finished_work(number, data):
     with BareServer(data) as server:
         server.run_tasks("f = open('kept.txt', 'w'); f.write('a')", session="a")
         server.answer()
-        server.run_tasks("f = open('half.txt', 'w'); fs.mkdir('begun')\nwhile True: pass")
+        server.run_tasks(
+            "f = fs.openFile('half.txt', 'w').unwrap(); fs.mkdir('begun')\nwhile True: pass"
+        )
         eventually((data / "begun").exists)
         workers = descendants(server.pid)
         if number:

@@ -160,7 +160,7 @@ def test_without_an_engine_ocr_is_unavailable(data):
 def test_an_idle_session_expires_and_keeps_its_files(data, monkeypatch):
     monkeypatch.setattr(scripts, "IDLE_SECONDS", 0.05)
     run_task = tools_of(data)["run_task"]
-    run_task("f = open('kept.txt', 'w'); f.write('a'); f.flush()", "s")
+    run_task("f = fs.openFile('kept.txt', 'w').unwrap(); f.write(b'a')", "s")
     eventually((data / "kept.txt").exists)
     assert "session had expired" in run_task("f", "s")
 

@@ -40,7 +40,7 @@ def test_a_worker_killed_in_a_call_leaves_its_file_unwritten(data):
         return bytes(1 << 20)
 
     runtime = SandboxRuntime(data, restricted=False, capabilities={"kill": kill_me})
-    outcome = runtime.run(deaf("file = open('note.txt', 'w')\nfile.write('x')\nkill(os.getpid())"))
+    outcome = runtime.run(deaf("file = fs.openFile('note.txt', 'w').unwrap()\nkill(os.getpid())"))
     assert (outcome.error.kind, outcome.files) == ("crash", [])
     assert value_of(runtime, "fs.readText('note.txt')") == "inside"
 
@@ -129,7 +129,7 @@ def test_a_worker_is_stopped_though_its_successor_cannot_be_ordered(unrestricted
     [
         "announce(99); send_bytes(b'half'); time.sleep(99)",
         "send_bytes(b'\\1\\0'); time.sleep(99)",
-        "while True: send('printed', 'x', times=1000)",
+        "while True: os.write(1, b'x' * 1000)",
         "while True: send('warned', os.urandom(8).hex())",
         "while True: send('keeps', [0] * 1000)",
         "while True: send('call', 1, 'exists', ('a',), {}, times=100)",
@@ -146,7 +146,7 @@ def test_a_frame_that_drips_ends_with_the_run(unrestricted, monkeypatch):
     monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)  # the machine never stalls it
     drip = """
 print('deaf')
-for byte in wire.encode(('printed', 'x' * 50_000)):
+for byte in wire.encode(('warned', 'x' * 50_000)):
     send_bytes(bytes([byte]))
     time.sleep(0.001)
 """

@@ -94,7 +94,7 @@ print("\\N{BULLET}")
 }
 PROGRAMS |= {path.stem: path.read_text() for path in PROJECT.glob("tests/programs/*.py")}
 # The audit hook refuses sqlite3, the tracing of doctest, and a descriptor of /dev/null.
-REFUSED_WITHOUT_A_BOUNDARY = ["data_formats", "self_tests", "streams_and_errors"]
+REFUSED_WITHOUT_A_BOUNDARY = ["data_formats", "self_tests"]
 
 
 def contents(folder):
@@ -126,7 +126,7 @@ def test_what_needs_a_boundary_needs_no_traps():
     test = test_a_program_prints_and_writes_what_it_does_on_cpython.__name__
     tests = [f"{__file__}::{test}[{name}-{{}}]" for name in REFUSED_WITHOUT_A_BOUNDARY]
     result = on_a_kernel_without("traps", sys.executable, "-m", "pytest", "-q", *tests)
-    assert "3 passed" in result.stdout, result.stdout
+    assert "2 passed" in result.stdout, result.stdout
 
 
 @needs_shared

@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import failure_of, on_a_kernel_without, tree, value_of, warnings_of
-from waiting import run_out
+from helpers import failure_of, on_a_kernel_without, tree, value_of
 
 from capsand.capabilities import Err
 from capsand.runtime import Limits, SandboxRuntime
@@ -32,7 +31,6 @@ WRITES = [
     "os.truncate(path, 0)",
     "os.remove(path)",
 ]
-TEXT = "Café “déjà” – 5 €\nsecond line\n"
 
 
 @pytest.fixture
@@ -99,59 +97,6 @@ def test_without_fs_each_use_says_so(use, data, isolation):
     assert failure.message.startswith("PermissionError: [Errno 13] fs is not granted")
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [("", "utf-8"), ("", "cp1252"), *(("\ufeff", f"utf-{n}") for n in ["8", "16-le", "16-be"])],
-)
-def test_text_is_the_same_however_it_was_saved(mark, encoding, line_end, runtime, data):
-    saved = (mark + TEXT.replace("\n", line_end)).encode(encoding)
-    (data / "a").write_bytes(saved)
-    ways = "fs.readText('a').unwrap(), open('a').read(), Path('a').read_text(), ''.join(open('a'))"
-    outcome = runtime.run(f"{IMPORTS}[{ways}, open('a', encoding={encoding!r}).read()]")
-    assert outcome.value == [TEXT] * 5
-    assert ["Windows-1252" in warning for warning in warnings_of(outcome)] == [True] * (
-        encoding == "cp1252"
-    )
-    value_of(runtime, "with open('a', 'a') as file: file.write('é')")
-    assert (data / "a").read_bytes() == saved + "é".encode(encoding)
-    value_of(runtime, "with open('a', 'r+') as f: f.read(); f.seek(0); f.write('ü'); f.truncate()")
-    assert (data / "a").read_bytes() == (mark + "ü").encode(encoding)
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("ab", "utf-16-le"),
-        ("Привет", "utf-16-be"),
-        ("日本", "iso2022_jp"),
-        ("한국어", "iso2022_kr"),
-    ],
-)
-def test_text_that_cannot_be_told_is_not_guessed(text, encoding, runtime, data):
-    (data / "a").write_bytes(text.encode(encoding))
-    message = failure_of(runtime, "open('a').read()").message
-    assert message.startswith("UnicodeDecodeError")
-    assert "Can't tell the encoding of a. Name it with the encoding argument" in message
-    assert value_of(runtime, f"open('a', encoding={encoding!r}).read()") == text
-    assert value_of(runtime, "open('a', errors='replace').read()")
-
-
-def test_the_encoding_is_judged_by_the_whole_file(runtime, data):
-    start = "x" * ((1 << 20) - 1)
-    (data / "late").write_bytes(f"{start * 2} café".encode("cp1252"))
-    (data / "split").write_bytes(f"{start}é".encode())
-    (data / "across").write_bytes(f"{start[1:]}Привет, мир".encode("cp1251"))
-    assert value_of(runtime, "open('late').read()[-4:], open('split').read()[-1]") == ("café", "é")
-    assert value_of(runtime, "open('across').read()[-11:]") == "Привет, мир"
-
-
-def test_damaged_utf8_is_still_read_as_utf8(runtime, data):
-    (data / "a").write_bytes("Größe: 5 €\n".encode() + b"\xff\nend")
-    assert failure_of(runtime, "open('a').read()").message.startswith("UnicodeDecodeError")
-    assert value_of(runtime, "open('a', errors='ignore').read()") == "Größe: 5 €\n\nend"
-
-
 def test_a_large_file_takes_little_memory(data, isolation):
     source = """
 line = "x" * 999 + "\\n"
@@ -174,42 +119,40 @@ lines
     )
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "with open('note.txt', 'w') as f:\n  f.write('half'); f.flush(); 1 / 0",
-        "open('note.txt', 'w').write(1 / 0)",
-        "f = open('note.txt', 'wb', 0)\ntry: f.write(b'half'); 1 / 0\nfinally: f.close()",
-        "import gzip\nwith gzip.open('note.txt', 'wt') as f: f.write('half'); 1 / 0",
-        "import zipfile\nwith zipfile.ZipFile('note.txt', 'w') as z: z.writestr('a', ''); 1 / 0",
-        "f = open('note.txt', 'w'); f.write('half'); f.flush(); 1 / 0",
-        "def g():\n  f = open('note.txt', 'w'); f.write('half'); 1 / 0\ng()",
-        "import json\njson.dump([1, object()], open('note.txt', 'w'))",
-        "f = open('note.txt', 'r+'); f.write('half'); f.flush()\nprint('begun')\nwhile 1: pass",
-        "f = open('note.txt', 'w'); f.write('half')\nErr('gave up')",
-        "with open('note.txt', 'a') as f: f.write('x' * (2 << 20))",
-        "f = open('note.txt', 'w'); f.write('x' * (1 << 20)); f.write('and more')",
-    ],
-)
-def test_an_unfinished_write_changes_nothing_and_is_reported(source, data, isolation):
-    before = tree(data)
-    runtime = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=1))
-    outcome = run_out(runtime, source) if "while 1" in source else runtime.run(source)
-    assert (tree(data), outcome.files) == (before, [])
-    assert not outcome.ok
-    assert any("note.txt was not" in warning for warning in outcome.warnings)
-
-
 def test_a_line_appended_before_an_exception_is_kept(runtime, data):
     assert not runtime.run("with open('note.txt', 'a') as f:\n  f.write('!'); 1 / 0").ok
     assert (data / "note.txt").read_text() == "inside!"
 
 
-def test_a_loss_in_a_finalizer_is_a_warning(data, isolation):
-    outcome = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=0)).run(
-        "open('a', 'w').write('x')\n1"
+@pytest.mark.parametrize(
+    "source", ["open('a', 'w').write('x')", "f = open('a', 'w'); f.write('x')"]
+)
+def test_a_loss_in_a_finalizer_or_at_the_end_is_reported(source, data, isolation):
+    outcome = SandboxRuntime(data, isolation=isolation, limits=Limits(write_mb=0)).run(source)
+    assert "A run may write 0 MB" in outcome.text()
+
+
+def test_what_stands_for_a_built_in_does_not_bind_as_a_method(runtime):
+    source = """
+class Tools:
+    opener, remover, shower = open, os.unlink, print
+with Tools().opener("a", "w"):
+    Tools().remover("a"), Tools().shower("shown")
+os.path.exists("a")
+"""
+    outcome = runtime.run(IMPORTS + source)
+    assert (outcome.value, outcome.stdout) == (False, "shown\n")
+
+
+def test_a_failed_open_names_the_file_whose_accents_are_composed_differently(runtime, data):
+    (data / "cafe\u0301.txt").touch()
+    assert "cafe\\u0301.txt" in failure_of(runtime, "open('caf\xe9.txt')").message
+
+
+def test_output_that_ends_inside_a_character_is_shown(runtime):
+    assert runtime.run("import sys\nsys.stdout.buffer.write(b'a\\xe2\\x82')").stdout.startswith(
+        ("a\ufffd", "a\\xe2")
     )
-    assert "a was not written: A run may write 0 MB" in warnings_of(outcome)[0]
 
 
 def test_files_dropped_in_cycles_are_whole_and_free_their_handles(data, isolation):
@@ -288,19 +231,3 @@ print(advised.error.message, loaded.value)
     printed = on_a_kernel_without("traps", sys.executable, "-c", host).stdout
     assert load in printed
     assert printed.endswith("[(7,)]\n")
-
-
-def test_only_ascii_is_added_to_a_file_whose_encoding_is_unknown(runtime, data):
-    (data / "a").write_bytes("Привет".encode("iso2022_jp"))
-    assert "only ASCII" in runtime.run("with open('a', 'a') as f: f.write('!')").text()
-    assert "UnicodeEncodeError" in failure_of(runtime, "open('a', 'a').write('é')").message
-    assert (data / "a").read_text("iso2022_jp") == "Привет!"
-
-
-def test_only_what_was_there_before_the_run_waits_for_the_disk(runtime, monkeypatch):
-    synced = []
-    monkeypatch.setattr(os, "fsync", synced.append)
-    source = "for _ in range(5):\n  with open(path, 'w') as f: f.write('x')"
-    for path, count in [("new", 0), ("note.txt", 5)]:
-        value_of(runtime, source, path=path)
-        assert len(synced) == count

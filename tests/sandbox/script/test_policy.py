@@ -11,15 +11,17 @@ from capsand.sandbox.script.policy.allowed import ALLOWED, WITH_THE_KERNEL
 EVERY_ALLOWED = ALLOWED | WITH_THE_KERNEL
 START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
 MODULES = """
-    _thread code ctypes fcntl ftplib http.client importlib.machinery json.tool logging.config
+    _thread code ctypes ftplib http.client importlib.machinery json.tool logging.config
     marshal multiprocessing.connection pdb pkgutil posix pty resource runpy signal smtplib socket
     subprocess urllib.request webbrowser
 """
 ONLY_INSIDE_THE_BOUNDARY = [
-    *(f"import {name}" for name in ["importlib", "mmap", "multiprocessing", "pickle", "shelve"]),
+    *(
+        f"import {name}"
+        for name in ["fcntl", "importlib", "mmap", "multiprocessing", "pickle", "shelve"]
+    ),
     "import io; io.FileIO",
     "import threading; threading.Thread",
-    "import os; os.dup2",
 ]
 AT_SIGHT = [
     # The object graph.
@@ -62,7 +64,7 @@ AT_SIGHT = [
     "os.path.os",
     "os.fork",
     "os.kill",
-    "os.symlink",
+    "os.chroot",
     "from os import popen",
     "import os as system; system.execv",
     "sys.modules",

@@ -230,7 +230,8 @@ for _ in range(2):
 def test_pools_fit_the_limit_on_a_machine_of_64_cores(data):
     host = """
 import sys
-from capsand.runtime import Limits, SandboxRuntime, script_pool
+from capsand.runtime import Limits, SandboxRuntime
+from capsand.runtime.runs import script_pool
 script_pool.usable_cores = lambda: 64
 script = '''
 import ctypes, multiprocessing, os, numpy as np

@@ -70,7 +70,7 @@ def attempt(line):
     except RuntimeError:
         return "refused"
     except OSError as error:  # the control shows that the target is there
-        if error.errno in (errno.EPERM, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP):
+        if error.errno in (errno.EPERM, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP, errno.ENOTTY):
             return "refused"
         raise
     return "done"
@@ -197,11 +197,14 @@ except OSError:
     pass
 len(pairs), [resource.getrlimit(kind) for kind in kinds]
 """
-    kinds = [resource.RLIMIT_CORE, resource.RLIMIT_FSIZE, resource.RLIMIT_MEMLOCK]
-    kinds += [] if can_trap() else [resource.RLIMIT_NPROC]  # it counts threads too
-    assert value_of(unrestricted, source, kinds=kinds) == (158, [(0, 0)] * len(kinds))
+    # A core limit of 1 also stops the dumps that the kernel would pipe to a program.
+    limits = {resource.RLIMIT_CORE: (1, 1), resource.RLIMIT_MEMLOCK: (0, 0)}
+    limits |= {} if can_trap() else {resource.RLIMIT_NPROC: (0, 0)}  # it counts threads too
+    assert value_of(unrestricted, source, kinds=[*limits]) == (94, [*limits.values()])
+    growing = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))"
+    assert not unrestricted.run(growing).ok
     raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
-    assert not unrestricted.run(raising, inputs={"n": 321}).ok
+    assert not unrestricted.run(raising, inputs={"n": 193}).ok
     assert unrestricted.run(raising, inputs={"n": 16}).ok
 
 

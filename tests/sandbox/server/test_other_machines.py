@@ -9,12 +9,13 @@ from processes import IMPORT
 
 from capsand.sandbox.server.linux import landlock
 
-# The host of these tests: `boot` is code that its fork servers run first.
-HOST = """
+# The host of these tests. Its first argument is code that its own children run first.
+HOST = f"""
 import json, sys
-from capsand.sandbox.host import launcher
-start = "from capsand.sandbox.server.main"
-launcher._BOOT = launcher._BOOT.replace(start, sys.argv[1] + start)
+sys.path.append({str(PROJECT / "tests/support")!r})
+import booting
+booting.fork_servers_run(sys.argv[1])
+booting.supervisors_run(sys.argv[1])
 from capsand.runtime import SandboxRuntime
 """
 LANDLOCK = "from capsand.sandbox.server.linux import landlock;"

@@ -2,14 +2,16 @@
 
 import pytest
 from helpers import python
+from processes import IMPORT
 
 # `sys.argv[1]` is code that each fork server runs once it has loaded its program.
-HOST = """
-import sys
+HOST = (
+    IMPORT
+    + """
+import booting, sys
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.host import launcher
-launcher._BOOT = launcher._BOOT.removesuffix("main()") + f'''
-server = sys.modules[main.__module__]
+booting.fork_servers_run(f'''
+from capsand.sandbox.server import main as server
 load = server._load
 def load_and_break(*arguments):
     program = load(*arguments)
@@ -17,10 +19,10 @@ def load_and_break(*arguments):
         {sys.argv[1]}
     return program
 server._load = load_and_break
-main()
-'''
+''')
 print(SandboxRuntime(sys.argv[2]).run(sys.argv[3]).value)
 """
+)
 LATE_IMPORT = "lambda *_: __import__('wave')"  # a PDF worker may not read the standard library
 DOCUMENT = "program._parser"
 OPENING = "found = fs.openPDF('report.pdf')\nfound.code, found.error"

@@ -1,26 +1,16 @@
-"""What becomes of a file in each way of changing it, and when the run fails."""
+"""What becomes of a file in each way of changing it."""
 
-import errno
 import os
 import stat
 import tempfile
 
 import pytest
-from helpers import failure_of, needs_landlock, python, tree, value_of, warnings_of
-from waiting import run_out
+from booting import NO_UNNAMED_FILES
+from helpers import failure_of, needs_landlock, python, tree, value_of
 
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.files import draft
 
 IMPORTS = "import glob, os, shutil\nfrom pathlib import Path\n"
-MERGE = """
-with open("all.txt", "w") as merged:
-    for name in ["1.txt", "2.txt", "3.txt"]:
-        merged.write(Path(name).read_text())
-        if name == "3.txt":
-            {}
-        os.remove(name)
-"""
 
 
 @pytest.fixture
@@ -34,79 +24,6 @@ def data(tmp_path):
 def runtime(data, isolation):
     with SandboxRuntime(data, isolation=isolation) as runtime:
         yield runtime
-
-
-@pytest.mark.parametrize(
-    "opening",
-    ["'a', 'w'", "'a', 'w+'", "'a', 'r+'", "os.open('a', os.O_WRONLY | os.O_TRUNC), 'w'"],
-)
-def test_a_file_is_changed_whole_or_not_at_all(opening, runtime, data):
-    begin = f"{IMPORTS}file = open({opening})\nfile.write('N'); file.flush()\n"
-    outcome = runtime.run(begin + "print(fs.readText('a').unwrap(), open('a').read()[0]); 1 / 0")
-    assert (outcome.stdout, tree(data)) == ("old N\n", {"a": b"old"})
-    assert runtime.run(begin + "file.write('ew!'); file.close(); 1 / 0").files == ["a"]
-    assert tree(data) == {"a": b"New!"}
-
-
-@pytest.mark.parametrize("mode", ["w", "x"])
-def test_a_new_file_that_is_unfinished_is_dropped(mode, runtime, data):
-    outcome = runtime.run(f"with open('b', '{mode}') as file: file.write('half'); 1 / 0")
-    assert warnings_of(outcome) == ["b was not finished, so it was left as it was."]
-    assert tree(data) == {"a": b"old"}
-
-
-def test_a_reader_keeps_the_old_text_of_a_file_that_is_begun_anew(runtime, data):
-    value_of(runtime, "with open('a') as old, open('a', 'w') as new: new.write(old.read().upper())")
-    assert tree(data) == {"a": b"OLD"}
-
-
-@pytest.mark.parametrize("ending", ["1 / 0", "raise SystemExit(1)", "bytearray(1 << 40)"])
-def test_a_merge_that_fails_keeps_what_it_took_from_the_removed_files(ending, runtime, data):
-    for name in "123":
-        (data / f"{name}.txt").write_text(name)
-    outcome = runtime.run(IMPORTS + MERGE.format(ending))
-    assert tree(data) == {"a": b"old", "3.txt": b"3", "all.txt.unfinished": b"123"}
-    assert (outcome.ok, outcome.files) == (False, ["all.txt.unfinished"])
-    assert warnings_of(outcome)[0].endswith("What was written is in all.txt.unfinished.")
-
-
-@pytest.mark.parametrize(
-    "destroy",
-    [
-        "os.remove('b')",
-        "fs.remove('b')",
-        "os.replace('c', 'b')",
-        "fs.move('c', 'b')",
-        "Path('b').write_text('')",
-        "fs.writeText('b', '')",
-        "os.truncate('b', 0)",
-        "open(os.open('b', os.O_RDWR), 'w').truncate()",
-        "with open(os.open('b', os.O_RDWR), 'w') as b: b.write('x')",
-        "shutil.move('b', '/tmp/b')",
-    ],
-)
-def test_each_way_to_destroy_a_file_keeps_the_unfinished_one(destroy, runtime, data):
-    for name in ("b", "c", "a.unfinished"):
-        (data / name).write_text(name)
-    (data / "a").chmod(0o600)
-    failure_of(runtime, f"{IMPORTS}file = open('a', 'w')\nfile.write('half')\n{destroy}\n1 / 0")
-    found = tree(data)
-    assert (found["a"], found["a.unfinished"]) == (b"old", b"a.unfinished")
-    assert found["a.2.unfinished"] == b"half"
-    assert stat.S_IMODE((data / "a.2.unfinished").stat().st_mode) == 0o600
-
-
-def test_a_run_that_is_out_of_time_keeps_the_unfinished_file(runtime, data):
-    source = "fs.writeText('a', '')\nfile = open('b', 'w'); file.write('half'); print(1)\n"
-    run_out(runtime, source + "while 1: pass")
-    assert (data / "b.unfinished").read_text() == "half"
-
-
-def test_a_step_keeps_the_unfinished_file_if_an_earlier_one_removed_something(runtime, data):
-    with runtime.session() as session:
-        assert session.run(f"{IMPORTS}text = Path('a').read_text(); os.remove('a')").ok
-        session.run("with open('b', 'w') as file: file.write(text); 1 / 0")
-        assert tree(data) == {"b.unfinished": b"old"}
 
 
 @pytest.mark.parametrize(
@@ -197,13 +114,41 @@ def test_native_code_updates_a_file_in_place(data):
 
 
 @needs_landlock
-def test_mapping_a_file_opened_for_update_counts_as_a_write(data):
+def test_a_write_through_a_mapping_is_listed(data):
     source = "import mmap\nfile = open('a', 'r+b')\nmmap.mmap(file.fileno(), 0)[:1] = b'N'\n"
-    failure_of(SandboxRuntime(data), source + "1 / 0")
-    assert "may write 0 MB" in SandboxRuntime(data, limits=Limits(write_mb=0)).run(source).text()
-    assert tree(data) == {"a": b"old"}
     assert SandboxRuntime(data).run(source).files == ["a"]
     assert tree(data) == {"a": b"Nld"}
+
+
+@pytest.mark.parametrize("mode", ["w", "w+", "r+"])
+def test_open_writes_in_place(mode, runtime, data):
+    with open(data / "a") as held:
+        source = f"file = open('a', '{mode}')\nfile.write('new'); file.flush(); fs.readText('a')"
+        assert value_of(runtime, source) == held.read() == "new"
+
+
+def test_modes_the_umask_and_times_apply(runtime, data):
+    source = "os.umask(0o077); open('b', 'w').close(); os.chmod('a', 0o640); os.utime('a', (5, 9))"
+    value_of(runtime, IMPORTS + source)
+    modes = [stat.S_IMODE((data / name).stat().st_mode) for name in "ab"]
+    assert (modes, (data / "a").stat().st_mtime) == ([0o640, 0o600], 9)
+
+
+def test_the_quick_ways_to_copy_and_write_work(data):
+    source = """
+getattr(Path, "copy", shutil.copy)(Path("a"), "b")  # the method came with Python 3.14
+os.pwritev(os.open("b", os.O_WRONLY), [b"N", b"E"], 1)
+"""
+    runtime = SandboxRuntime(data, restricted=False)
+    assert (value_of(runtime, IMPORTS + source), tree(data)["b"]) == (2, b"oNE")
+
+
+def test_only_what_was_there_before_the_run_waits_for_the_disk(data, tmp_path, in_supervisors):
+    (synced := tmp_path / "synced").touch()
+    in_supervisors(f"import os; os.fsync = lambda _: open({str(synced)!r}, 'a').write('x')")
+    for path, count in [("new", 0), ("a", 1)]:
+        value_of(SandboxRuntime(data), "for _ in range(5): fs.writeText(path, 'x')", path=path)
+        assert synced.stat().st_size == count
 
 
 @pytest.mark.parametrize("move", ["os.replace", "fs.move"])
@@ -227,12 +172,6 @@ for file in moved, replaced: file.write('new'); file.close()
     assert tree(data) == {"a": b"a", "c": b"old" * (mode == "a") + b"new", "d": b"b"}
 
 
-def test_a_handle_keeps_its_position_when_fs_replaces_its_file(runtime, data):
-    source = "with open('a', 'r+b', 0) as f: fs.writeText('a', '12345'); f.seek(2); f.write(b'!')"
-    value_of(runtime, source)
-    assert tree(data) == {"a": b"12!45"}
-
-
 @pytest.mark.parametrize("flags", ["os.O_TRUNC", "os.O_EXCL", "os.O_APPEND"])
 def test_a_new_file_is_as_private_as_was_asked(flags, runtime, data):
     value_of(
@@ -241,12 +180,12 @@ def test_a_new_file_is_as_private_as_was_asked(flags, runtime, data):
     assert stat.S_IMODE((data / "b").stat().st_mode) == 0o600
 
 
-def test_fs_takes_paths_from_the_root_whatever_the_working_directory(runtime, data):
+def test_fs_follows_the_working_directory(runtime, data):
     (data / "sub").mkdir()
     (data / "sub" / "a").write_text("below")
-    reads = "fs.readText('a'), fs.readText(Path('a')), fs.readText(Path('a').resolve())"
+    reads = "fs.readText('a'), fs.readText(Path('a').resolve()), fs.readText('../a')"
     source = f"{IMPORTS}os.chdir('sub')\n[r.unwrap() for r in ({reads})], open('a').read()"
-    assert value_of(runtime, source) == (["old", "old", "below"], "below")
+    assert value_of(runtime, source) == (["below", "below", "old"], "below")
 
 
 @pytest.fixture(scope="module")
@@ -265,39 +204,26 @@ def test_a_crowded_folder_never_passes_for_empty(crowded, isolation):
     assert failure_of(runtime, IMPORTS + "shutil.make_archive('/tmp/a', 'zip')").kind == "limit"
 
 
-@pytest.fixture
-def no_unnamed_files(monkeypatch):
-    monkeypatch.setattr(draft, "_UNNAMED", os.O_DIRECTORY)  # with which the open fails
-
-
-def test_a_drafts_own_name_is_not_listed(runtime, data, no_unnamed_files):
+def test_a_drafts_own_name_is_not_listed(runtime, data, in_supervisors):
+    in_supervisors(NO_UNNAMED_FILES)
     (data / "d").mkdir()
-    source = """
-file = open('d/b', 'w')
-found = os.listdir('d'), [*os.walk('d')]
-shutil.rmtree('d')
-found
+    source = "file = fs.openFile('d/b', 'w').unwrap()\nos.listdir('d'), fs.list('d').unwrap()"
+    assert value_of(runtime, IMPORTS + source) == ([], [])
+    assert tree(data) == {"a": b"old", "d": None, "d/b": b""}
+
+
+# As on NFS, only `close` says that all past 100 bytes did not fit.
+FULL_AT_CLOSE = """
+import errno, os
+def cutting_close(descriptor, close=os.close):
+    path = os.readlink(f"/proc/self/fd/{descriptor}")
+    is_cut = "/data/" in path and os.path.isfile(path) and os.stat(path).st_size > 100
+    close(descriptor)
+    if is_cut:
+        os.truncate(path, 100)
+        raise OSError(errno.ENOSPC, "No space left on device")
+os.close = cutting_close
 """
-    assert value_of(runtime, IMPORTS + source) == (["b"], [("d", [], ["b"])])
-    assert tree(data) == {"a": b"old"}
-
-
-@pytest.fixture
-def full_at_close(data, monkeypatch, no_unnamed_files):
-    """As on NFS, only `close` says that all past 100 bytes did not fit."""
-    close = os.close
-
-    def cutting_close(descriptor):
-        path = os.readlink(f"/proc/self/fd/{descriptor}")
-        is_cut = (
-            path.startswith(f"{data}/") and os.path.isfile(path) and os.stat(path).st_size > 100
-        )
-        close(descriptor)
-        if is_cut:
-            os.truncate(path, 100)
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "close", cutting_close)
 
 
 @pytest.mark.parametrize(
@@ -308,15 +234,12 @@ def full_at_close(data, monkeypatch, no_unnamed_files):
         "with fs.openFile('a', 'w').unwrap() as file: file.write(data)",
         "with fs.openFile('a', 'r+').unwrap() as file: file.write(data)",
         "with fs.openFile('a', 'a').unwrap() as file: file.write(data[:99])",
-        "with open('a', 'wb') as file: file.write(data)",
-        "with open('b', 'xb') as file: file.write(data)",
-        "with open('a', 'r+b') as file: file.write(data)",
-        "file = open('a', 'wb'); file.write(data)",
-        "file = os.open('a', os.O_WRONLY | os.O_TRUNC); os.write(file, data)",
-        "with open('/tmp/b', 'wb') as file: file.write(data)\nos.replace('/tmp/b', 'a')",
     ],
 )
-def test_a_disk_that_is_found_full_at_close_leaves_no_cut_file(write, runtime, data, full_at_close):
+def test_a_disk_that_is_found_full_at_close_leaves_no_cut_file(
+    write, runtime, data, in_supervisors
+):
+    in_supervisors(NO_UNNAMED_FILES + FULL_AT_CLOSE)
     outcome = runtime.run(IMPORTS + write, inputs={"data": bytes(200)})
     assert tree(data) == {"a": b"old"}
     assert "disk is full" in outcome.error.message

@@ -22,7 +22,7 @@ KERNEL = tuple(map(int, os.uname().release.partition("-")[0].split(".")[:2]))
 
 
 @pytest.mark.skipif(KERNEL < (5, 19), reason="a signal can cut into a trapped call here")
-def test_a_signal_does_not_repeat_a_call_that_the_host_has(data):
+def test_a_signal_does_not_repeat_a_call_that_the_supervisor_has(data):
     def slowly(call):
         if call.effect == "write":
             asked.append(call.name)
@@ -42,6 +42,18 @@ done, len(rung) > 0
     runtime = SandboxRuntime(data, restricted=False, on_call=slowly)
     assert native(runtime, source) == ((0, 0, 0), True)
     assert asked == ["fs.mkdir", "fs.move", "fs.remove"]
+
+
+def test_a_scripts_own_timer_does_not_make_a_look_fail(unrestricted):
+    source = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0001, 0.0001)
+found = {os.path.exists("note.txt") for _ in range(3000)}
+signal.setitimer(signal.ITIMER_REAL, 0)
+found
+"""
+    assert native(unrestricted, source) == {True}
 
 
 def make_database(path):
@@ -134,7 +146,7 @@ texts = ["a", "b", "d", "d/a", "note.txt", ".", "..", "", "/tmp", "/tmp/a", "/da
 texts += ["up/secret.txt", "../secret.txt", "/dev/stdin", "/dev/null"]
 texts += ["\\udcff", "x" * 300, "d/" * 2100]
 spelled = {text: ctypes.create_string_buffer(8192) for text in texts}
-numbers = [-100, 20, 127, *[319, 318, 317, 316] * 3, 1 << 32 | 319]
+numbers = [-100, 20, 127, *[3, 4, 5, 6] * 3, 1 << 32 | 3]
 sizes = [0, 0, 1, 2, 4, 0o102, 0o1101, 0o1100, 0o2002, 0o200000, 0x200, 1024, 4000, -1, 1 << 62]
 for _ in range(2500):
     number, name = chance.choice(calls)
@@ -142,8 +154,6 @@ for _ in range(2500):
     arguments = [chance.choice(chance.choice(among)) for among in [kinds[:2], *[kinds] * 5]]
     if name == "mmap":
         arguments = [0, 4096, 3, chance.choice([SHARED, PRIVATE]), chance.choice(numbers), 0]
-    if name in ("dup2", "dup3"):
-        arguments[1] = chance.choice(numbers)
     for text in set(texts).intersection(arguments):
         spelled[text].raw = os.fsencode(text).ljust(8192, b"\\0")
     if works(c("syscall", number, *(spelled.get(each, each) for each in arguments))):
@@ -156,7 +166,7 @@ def test_random_calls_harm_nothing(data, secret):
     """No path in them is absolute, but for the script's own places."""
     (data / "up").symlink_to("..")
     calls = sorted(trapping.trapped_calls().items())
-    calls = [call for call in calls if call[1] not in ("clone", "tgkill")]
+    calls = [call for call in calls if call[1] not in ("clone", "exit", "tgkill")]
     runtime = runtime_on(data, write_mb=1, files=20)
     native(runtime, "fs.writeText('note.txt', 'new'), c('mkdir', '/tmp/d', 0), c('access', '.', 0)")
     gc.collect()

@@ -1,11 +1,10 @@
 """The limits hold against native code."""
 
-import os
-
 import pytest
 from forging import forging
 from helpers import value_of
 from native import TOOLS, native, needs_traps, runtime_on
+from processes import descriptor_count, supervisor_of
 
 from capsand.runtime import Limits, SandboxRuntime
 
@@ -16,55 +15,69 @@ WRITES = {
     "past a hole": "c('pwrite', n, 'x', 1, size - 1)",
     "ftruncate": "c('ftruncate', n, size)",
     "truncate": "c('truncate', path, size)",
-    "dup": "c('write', c('dup', n), bytes(size), size)",
-    "fcntl": "c('write', c('fcntl', n, 0, 10), bytes(size), size)",
-    "as stdout": "c('dup2', n, 1), c('write', 1, bytes(size), size)",
-    "no longer appending": (
-        "n = c('open', path, O_RDWR | O_APPEND); c('fcntl', n, 4, 0)\n"
-        "    c('lseek', n, size - 1, 0), c('write', n, 'x', 1)"
+    "dup": "c('write', c('dup', n), bytes(size), size), c('close', n)",
+    "fcntl": "c('write', c('fcntl', n, 0, 10), bytes(size), size), c('close', n)",
+    "as stdin": "c('dup2', n, 0), c('close', n), c('write', 0, bytes(size), size)",
+    "sendfile": "c('sendfile', n, c('open', 'large', 0), None, size)",
+    "copy_file_range": "c('copy_file_range', c('open', 'large', 0), None, n, None, size, 0)",
+    "removed": "c('unlink', path), c('write', n, bytes(size), size)",
+    "kept by a mapping": (
+        "c('ftruncate', n, size), c('mmap', 0, 1, 3, SHARED, n, 0), c('close', n), os.remove(path)"
     ),
 }
 MANY = """
-total = 0
-for path in (f"{folder}/{count}" for count in range(10)):
+for path in (f"{folder}/{count}" for count in range(count)):
     n = c("open", path, O_RDWR | O_CREAT, 0o666)
     WRITE
-    total += c("lseek", n, 0, 2)
-total
 """
 
 
 @pytest.mark.parametrize("folder", [".", "/tmp"])
 @pytest.mark.parametrize("how", WRITES)
 def test_bytes_are_counted_over_many_files(how, folder, data):
+    (data / "large").write_bytes(b"x" * 300_000)
+    source, inputs = MANY.replace("WRITE", WRITES[how]), {"folder": folder, "size": 300_000}
+    runtime = runtime_on(data, write_mb=1, seconds=5)
+    assert runtime.run(TOOLS + source, inputs=inputs | {"count": 3}).text().count("MB") == 0
+    waiting = "time.sleep(99)" * (how != "truncate")  # that call is itself refused
+    outcome = runtime.run(TOOLS + source + waiting, inputs=inputs | {"count": 10})
+    assert "may write 1 MB" in outcome.text()
+
+
+@pytest.mark.parametrize(
+    "how", [name for name in WRITES if name not in ("removed", "kept by a mapping")]
+)
+def test_one_file_stops_at_the_limit(how, data):
+    (data / "large").write_bytes(b"x" * (2 << 20))
     source = MANY.replace("WRITE", WRITES[how])
-    assert native(runtime_on(data, write_mb=1), source, folder=folder, size=300_000) == 900_000
+    native(runtime_on(data, write_mb=1), source, folder=".", size=2 << 20, count=1)
+    assert (data / "0").stat().st_size in (0, 1 << 20)
 
 
-def test_no_call_writes_without_the_host(unrestricted, data):
+def test_many_open_files_pass_the_limit_by_little(data):
     source = """
-n, source, pipe = c("creat", "a", 0o666), c("open", "note.txt", 0), os.pipe()
-os.write(pipe[1], b"x")
-attempts = [
-    ("dup2", n, 50), ("fallocate", n, 0, 0, MB), ("sendfile", n, source, None, 1),
-    ("copy_file_range", source, None, n, None, 1, 0), ("splice", pipe[0], None, n, None, 1, 0),
-]
-[attempt[0] for attempt in attempts if works(c(*attempt))], c("write", n, "y", 1)
+files, piece = [c("creat", str(count), 0o666) for count in range(40)], bytes(MB)
+while True:
+    for n in files:
+        c("write", n, piece, MB)
 """
-    assert native(unrestricted, source) == ([], 1)
-    assert (data / "a").read_text() == "y"
+    assert runtime_on(data, write_mb=16).run(TOOLS + source).error.kind == "limit"
+    assert sum(path.stat().st_size for path in data.iterdir()) < (16 + 64) << 20
 
 
-def test_a_mapping_counts_as_the_whole_file(data):
-    """It can be stretched, or made writable, with no word to the host."""
-    for name in "abc":
-        with open(data / name, "wb") as file:
-            file.truncate(400_000)
+def test_only_growth_counts(data):
     source = """
-mapped = [c("mmap", 0, 1, 1, SHARED, c("open", name, O_RDWR), 0) for name in "abc"]
-[works(each) or each for each in mapped], works(c("mmap", 0, 1, 1, SHARED, c("open", "c", 0), 0))
+for count in range(20):
+    with open("same", "wb") as file, open(f"/tmp/{count}", "wb") as other:
+        file.write(bytes(400_000)), other.write(bytes(400_000))
+    os.remove(other.name)
 """
-    assert native(runtime_on(data, write_mb=1), source) == ([True, True, "EDQUOT"], True)
+    native(runtime_on(data, write_mb=1), source)
+
+
+def test_no_call_takes_disk_that_a_size_does_not_show(unrestricted, data):
+    native(unrestricted, "c('fallocate', c('creat', 'a', 0o666), 1, 0, 8 * MB)")  # KEEP_SIZE
+    assert (data / "a").stat().st_blocks == 0
 
 
 def test_sqlite_is_stopped_at_the_limit_and_the_outcome_says_why(data):
@@ -115,32 +128,30 @@ sum(name.startswith("new") for name in os.listdir(folder))
     assert native(runtime_on(data, files=3), source, folder=folder) == 3
 
 
-def test_files_kept_as_unfinished_are_counted(data):
-    source = """
-c("unlink", "note.txt")
-for count in range(20):
-    if works(n := c("creat", f"new{count}", 0o666)):
-        c("write", n, "x", 1), c("write", n, None, 1), c("close", n)
-"""
-    native(runtime_on(data, files=3), source)
-    assert len(list(data.glob("*.unfinished"))) == 3
-
-
-@pytest.mark.parametrize("opening", ["'note.txt', 0", "'.', 0", "'/dev/stdin', 0", "'a', 0o1100"])
-def test_the_hosts_descriptors_are_bounded(opening, data):
-    def count() -> int:
-        return len(os.listdir("/proc/self/fd"))
-
+@pytest.mark.parametrize("opening", ["'note.txt', 0", "'.', 0", "'/dev/stdin', 0", "'a', 0o1101"])
+def test_the_supervisors_descriptors_are_bounded(opening, data):
     source = f"""
-before = count()
-for n in range(600):
+for n in range(2000):
     path, flags = {opening}
     n = c("open", path + str(n) * bool(flags), flags, 0o666)
     flags and works(n) and c("close", n)
-count() - before
+count()
 """
-    runtime = SandboxRuntime(data, restricted=False, capabilities={"count": count})
-    assert native(runtime, source) < 220
+    grants = {"count": lambda: descriptor_count(supervisor_of(session))}
+    with SandboxRuntime(data, restricted=False, capabilities=grants).session() as session:
+        assert native(session, source) < 300
+
+
+def test_a_finished_pool_of_threads_leaves_the_memory_limit_as_it_was(data):
+    pool = """
+meeting = threading.Barrier(8)
+threads = [threading.Thread(target=meeting.wait) for _ in range(8)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+"""
+    with runtime_on(data, memory_mb=64).session() as session:
+        native(session, pool)
+        outcome = session.run("kept = [b'x' * MB for _ in range(300)]; time.sleep(1)")
+        assert (outcome.error.kind, outcome.state_lost) == ("memory", False)
 
 
 def test_a_thread_bomb_stops_at_the_limit(data):
@@ -219,11 +230,14 @@ def test_memory_that_the_watch_cannot_see_is_refused(flags, unrestricted):
 def test_a_descriptor_from_an_earlier_step_spends_the_present_one(data):
     with runtime_on(data, write_mb=1).session() as session:
         native(session, "n = c('open', 'a', O_RDWR | O_CREAT, 0o666)")
-        write = "[c('write', n, bytes(600_000), 600_000) for _ in range(2)]"
+        write = "[c('write', n, bytes(600_000), 600_000) for _ in range(3)]"
         for _ in range(2):
             outcome = session.run(write)
-            assert (outcome.value, outcome.files) == ([600_000, "EDQUOT"], ["a"])
-    assert (data / "a").stat().st_size == 1_200_000
+            assert (outcome.value, outcome.files) == (
+                [600_000, (1 << 20) - 600_000, "EFBIG"],
+                ["a"],
+            )
+    assert (data / "a").stat().st_size == 2 << 20
 
 
 def test_a_descriptor_sent_to_the_host_is_not_kept(unrestricted):
@@ -231,7 +245,7 @@ def test_a_descriptor_sent_to_the_host_is_not_kept(unrestricted):
 import socket
 line = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, os.dup(LINE))
 rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", (pipe := os.pipe())[1]))]
-frame = wire.encode(("recovered",))
+frame = wire.encode(("warned", "sent"))
 try:
     line.sendmsg([frame], rights)
 except PermissionError:
