@@ -41,6 +41,10 @@ class Refusal(UnwrapError):
         self.errno = number
 
 
+class UsualRefusal(Refusal):
+    """Linux refuses this too, so only `fs` gives the reason."""
+
+
 class Outside(UnwrapError):
     """The path lies in no mount. The message does not repeat it, since it may be the host's."""
 
@@ -61,7 +65,7 @@ def as_errno(error: OSError | UnwrapError) -> tuple[int, str]:
     if isinstance(error, OSError):
         return error.errno or errno.EIO, ""
     if isinstance(error, Refusal):
-        return error.errno, error.error
+        return error.errno, "" if isinstance(error, UsualRefusal) else error.error
     return _ERRNO_OF_CODE.get(error.code, errno.EACCES), error.error
 
 

@@ -14,7 +14,7 @@ from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ, after_move
 from ..results import refuse
 from . import beneath, openers
 from .draft import Draft, check_written, copy_contents, copy_times, version
-from .errors import Refusal, failure
+from .errors import Refusal, UsualRefusal, failure
 from .ledger import Ledger
 from .mounts import MAX_DEPTH, MountTable
 from .pending import Pending
@@ -408,7 +408,8 @@ def _check_rename(old: Place, new: Place) -> None:
     if not old.is_folder and (old.ends_in_slash or new.ends_in_slash):
         raise failure(errno.ENOTDIR)
     if new.absolute.startswith(old.absolute + "/"):
-        refuse("invalid_argument", f"{old.shown} can't be moved into itself.")
+        message = f"{old.shown} can't be moved into itself."
+        raise UsualRefusal(message, "invalid_argument", errno.EINVAL)
     if old.absolute.startswith(new.absolute + "/"):
         raise failure(errno.ENOTEMPTY)
     if new.status and old.is_folder != new.is_folder:

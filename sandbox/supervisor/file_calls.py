@@ -147,7 +147,7 @@ class FileCalls:
     def remove(self, path: str, folder: str, is_folder: bool) -> None:
         with self._admitted(path, folder, False, _REMOVE, if_missing=_LOOK) as place:
             if stat.S_ISDIR(place.require().st_mode) != is_folder:
-                raise failure(errno.ENOTDIR if is_folder or place.ends_in_slash else errno.EISDIR)
+                raise failure(errno.ENOTDIR if is_folder else errno.EISDIR)
             if not is_folder and place.ends_in_slash:
                 raise failure(errno.ENOTDIR)
             if _ends_in_dot(path):
@@ -206,6 +206,8 @@ class FileCalls:
         sets_times: bool,
     ) -> None:
         with self._admitted(path, folder, follow, _CHANGE) as place:
+            if place.ends_in_slash:
+                place.require_folder()
             before = place.require()
             self.space.change_attributes(place, change, sets_times=sets_times)
             self._note_copy(place, before)

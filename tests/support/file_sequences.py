@@ -168,6 +168,11 @@ def attempts(sequence):
     return "".join(f"attempt(lambda: {step})\n" for step in sequence)
 
 
+def is_an_intended_refusal(result, step):
+    """Only a regular file can be renamed into /tmp or out of it."""
+    return result == CROSS_DEVICE and "/tmp/" in step
+
+
 def alone(sequence, isolation, atomic=False):
     """The first thing that a script sees or leaves, and CPython does not. None if there is none."""
     source = START + attempts(sequence) + END
@@ -177,9 +182,10 @@ def alone(sequence, isolation, atomic=False):
             outcome = runtime.run(source + "log", atomic=atomic)
         if not outcome.ok:
             return outcome.text()
-        for number, (got, expected) in enumerate(zip(outcome.value, log, strict=True)):
-            if got == CROSS_DEVICE and "/tmp/" in sequence[number]:  # only a file is carried over
+        for number, step in enumerate(sequence):
+            if is_an_intended_refusal(outcome.value[number], step):
                 return alone(sequence[:number] + sequence[number + 1 :], isolation, atomic)
+        for number, (got, expected) in enumerate(zip(outcome.value, log, strict=True)):
             if got != expected:
                 return f"step {number} gave {got!r}, not {expected!r}"
         if found := first_difference(got := contents(ours), contents(theirs)):
@@ -310,8 +316,6 @@ def fault(seed, isolation, way):
     sequence, difference = steps(seed), WAYS[way]
     if not (found := difference(sequence, isolation)):
         return None
-    if found.startswith("step"):
-        sequence = sequence[: int(found.split()[1]) + 1]
     for number in reversed(range(len(sequence))):
         shorter = sequence[:number] + sequence[number + 1 :]
         if still := difference(shorter, isolation):
