@@ -10,6 +10,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _ANY_MARK = tuple(_MARKS)
+NUMBERED_MARKS = (b"", *_MARKS)
 
 
 def codec_and_mark(start: bytes) -> tuple[str, bytes]:
@@ -17,3 +18,7 @@ def codec_and_mark(start: bytes) -> tuple[str, bytes]:
     if not start.startswith(_ANY_MARK):
         return "utf-8", b""
     return next((codec, mark) for mark, codec in _MARKS.items() if start.startswith(mark))
+
+
+def number_of_mark(start: bytes) -> int:
+    return NUMBERED_MARKS.index(codec_and_mark(start)[1])

@@ -18,8 +18,9 @@ OLD_FOLDER = ".capsand-old"  # the old contents of what failed runs removed or o
 # gives the reason for the last call that failed with that errno.
 REASONS = "/proc/self/capsand-reason/"
 
-# Python's `open` adds these flags, which have no effect on a regular file, when it is going to read
-# a file that it also writes. The hint is untrusted, but it affects only files that may be written.
+# Python's `open` adds these flags, which have no effect on a regular file, in two cases. For "r+",
+# the old contents are then kept at once. For appending text, the new descriptor's position is the
+# number of the file's byte order mark. The hint is untrusted, and affects only what may be written.
 WILL_READ = os.O_NOCTTY | os.O_ASYNC
 
 SPARE_DESCRIPTORS = 128  # what a script may have open beyond `Limits.handles`

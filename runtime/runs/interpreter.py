@@ -25,16 +25,14 @@ from .transcript import Transcript, printable, shortened
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
 # A run only has to name its line. A step must unwind, or its session's state is lost.
-_GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5}
+_GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5, messages.END: 0.05}
 
 
 class Interpreter:
     def __init__(self, terms: Terms, task: str, files: FileClient) -> None:
         """`files` may outlast it, since a session's stage outlasts its worker."""
         self.has_ended = False
-        self.discarded: list[
-            tuple[int, int]
-        ] = []  # open files, of which the next step must be told
+        self.discarded: list[tuple[int, int]] = []  # open files, which the next step is told of
         self._terms = terms
         self._task = task
         self._files = files
@@ -118,8 +116,11 @@ class Interpreter:
 
     def close(self) -> Failure | None:
         """End a session. A file left open is kept, unless the step that last used it failed."""
-        job = Job(self._terms, "")
+        job = Job(self._terms, "", seconds=SECONDS_TO_FINISH)
         job.loop = self._loop
+        if self._files.has_open_files and not self._files.is_staged:
+            self._task = messages.END  # a zip or gzip file is whole only once it is finalized
+            return self.perform(job).error
         job.begin_with(self._files, recovers=False)
         with self._serving(job) as broker:
             return self._end_step(broker, job, succeeded=True, ends_worker=True)[0]

@@ -15,6 +15,7 @@ _EXPLANATIONS = {
     errno.EPERM: ("permission_denied", "Permission denied: {}"),
     errno.EROFS: ("permission_denied", "The data directory is on a read-only disk: {}"),
     errno.ENAMETOOLONG: ("invalid_argument", "A name is too long (most disks take 255 bytes): {}"),
+    errno.EXDEV: ("io_error", "Only a file can be moved to another disk: {}. Use shutil.move."),
     errno.ENOTEMPTY: ("io_error", "The directory is not empty: {}. Remove what is in it first."),
     **dict.fromkeys(
         (errno.ENOSPC, errno.EDQUOT),

@@ -12,7 +12,7 @@ from stat import S_ISLNK
 
 from ..paths import DATA_ROOT, is_reserved
 from ..results import refuse
-from .errors import Outside, Refusal, failure
+from .errors import Outside, Refusal
 from .place import Place, Root
 
 MAX_PATH_CHARS = 4096
@@ -47,7 +47,8 @@ class MountTable:
         """Resolve `path` from the absolute path `folder`. The caller closes the place.
 
         Without `follow`, a link at the end of the path is itself the place. With `loosely`, a name
-        is found whether its accents are composed or not.
+        is found whether its accents are composed or not. An `OSError` about something on the way
+        has the absolute path of that as its `filename`.
         """
         if path[:1] == "/" and self._is_closed:
             raise Outside
@@ -80,11 +81,16 @@ class MountTable:
             raise
         return place
 
-    def locate(self, absolute: str, follow: bool = False) -> Place:
-        """Resolve what `Place.absolute` gave, to find what is there now."""
-        if self._is_closed:
-            return self.resolve(absolute[len(DATA_ROOT) :].lstrip("/"), follow=follow)
-        return self.resolve(absolute, follow=follow)
+    def locate(self, absolute: str) -> Place:
+        """Find what is now at a path that `Place.absolute` gave.
+
+        The path had no link in it when it was judged, so one that has appeared is not followed.
+        """
+        path = absolute[len(DATA_ROOT) :].lstrip("/") if self._is_closed else absolute
+        if (place := self.resolve(path, follow=False)).absolute != absolute:
+            place.close()
+            raise OSError(errno.ELOOP, "a link has taken the place of its folder")
+        return place
 
     def path_of(self, host_path: str) -> str | None:
         """Return the absolute path by which a script knows a file that /proc names."""
@@ -124,7 +130,8 @@ class MountTable:
                 if missing:
                     whole = os.path.normpath("/".join([*rest, *missing, name, *pending[::-1]]))
                     leaves = root is self.data and whole.partition("/")[0] == ".."
-                    raise Outside() if leaves else failure(errno.ENOENT)
+                    at = "/".join(["", *found, *missing])
+                    raise Outside() if leaves else OSError(errno.ENOENT, "", at)
                 if not (root and rest) and (name == _UP_WITHIN or self._is_closed):
                     raise Outside
                 found = found[:-1]
@@ -148,7 +155,7 @@ class MountTable:
                         up = ".." if root.is_scratch else _UP_WITHIN
                         pending += [up if each == ".." else each for each in names_in(text)[::-1]]
                     elif pending and not place.is_folder:
-                        raise failure(errno.ENOTDIR)
+                        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), place.absolute)
                     else:
                         found.append(place.name)
         root, rest = self._find(found)

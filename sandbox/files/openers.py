@@ -11,7 +11,7 @@ import os
 import signal
 import stat
 import struct
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from .beneath import HAS_PROC
 
@@ -33,6 +33,18 @@ def is_open_elsewhere(pin: int, own: Collection[int], *, for_writing: bool) -> b
         return by_lease
     everyone = (int(name) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
     return _by_proc(pin, (pid for pid in everyone if pid not in own), for_writing)
+
+
+def is_written_by(pin: int, processes: Iterable[int]) -> bool:
+    return _by_proc(pin, processes, for_writing=True)
+
+
+def is_locked_by(pin: int, processes: Iterable[int]) -> bool:
+    for link, _ in _links_to(pin, processes):
+        with contextlib.suppress(OSError), open(link.replace("/fd/", "/fdinfo/"), "rb") as about:
+            if b"\nlock:" in about.read():
+                return True
+    return False
 
 
 def file_system_of(descriptor: int) -> bytes:
@@ -68,12 +80,16 @@ def _by_lease(pin: int, for_writing: bool) -> bool | None:
 
 
 def _by_proc(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
-    wanted, access = os.fstat(pin), stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
+    access = stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
+    return any(mode & access for _, mode in _links_to(pin, processes))
+
+
+def _links_to(pin: int, processes: Iterable[int]) -> Iterator[tuple[str, int]]:
+    """Yield each descriptor's link in /proc, and its mode, which says how the file was opened."""
+    wanted = os.fstat(pin)
     for pid in processes:
         with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
             for link in links:
                 with contextlib.suppress(OSError):  # it has just been closed
-                    # The mode of such a link says how the file was opened.
-                    if os.path.samestat(link.stat(), wanted) and os.lstat(link).st_mode & access:
-                        return True
-    return False
+                    if os.path.samestat(link.stat(), wanted):
+                        yield link.path, os.lstat(link).st_mode

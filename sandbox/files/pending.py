@@ -13,7 +13,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from ..paths import OLD_FOLDER, PENDING_FOLDER, is_reserved
+from ..paths import OLD_FOLDER, PENDING_FOLDER, after_move, is_reserved
 from ..results import UnwrapError
 from .draft import copy_contents, copy_times, have_same_contents
 from .permissions import take_after
@@ -23,7 +23,7 @@ from .scratch import remove_tree
 MOST_COPIED_MB, MOST_KEPT_FILES = 1024, 20_000
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _INDEX, _DRAFT = "index", "draft"
-_MOST_NAMED = 20
+_MOST_NAMED, _MOST_MOVES = 20, 1000
 
 
 class Pending:
@@ -39,6 +39,7 @@ class Pending:
         self._slots: dict[Identity, str] = {}
         self._paths: set[str] = set()
         self._first_paths: dict[Identity, str] = {}  # of files that the step has renamed
+        self._moved_folders: list[tuple[str, str]] = []
         self._lost: list[str] = []
 
     def note_draft(self, place: Place, name: str) -> None:
@@ -48,7 +49,11 @@ class Pending:
 
     def note_renamed(self, place: Place) -> None:
         if self._keeps_old and place.root is self._root:
-            self._first_paths.setdefault(identity(place.require()), place.path)
+            self._first_paths.setdefault(identity(place.require()), self._first_path(place))
+
+    def note_folder_moved(self, old: Place, new: Place) -> None:
+        if self._keeps_old and old.root is self._root and len(self._moved_folders) < _MOST_MOVES:
+            self._moved_folders.append((old.path, new.path))
 
     @contextlib.contextmanager
     def keeping(self, place: Place) -> Iterator[None]:
@@ -100,7 +105,7 @@ class Pending:
         is_wanted = self._keeps_old and place.root is self._root and place.is_file
         if not is_wanted or place.is_kept_copy or (key := identity(place.require())) in self._slots:
             return None
-        path = self._first_paths.get(key, place.path)
+        path = self._first_paths.get(key) or self._first_path(place)
         while path in self._paths:  # a folder was renamed, and another file has had this path
             path += "~"
         slot = os.urandom(8).hex()
@@ -116,6 +121,12 @@ class Pending:
         self._slots[key] = slot
         self._paths.add(path)
         return slot
+
+    def _first_path(self, place: Place) -> str:
+        path = place.path
+        for old, new in reversed(self._moved_folders):
+            path = after_move(path, new, old)
+        return path
 
     def _link(self, place: Place, slot: str) -> bool:
         folders = {"src_dir_fd": place.folder, "dst_dir_fd": self._folder}

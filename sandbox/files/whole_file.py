@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable
 
+from ..paths import after_move
 from ..protocol.supervision import MOST_BYTES_READ
 from ..results import UnwrapError, refuse
 from .draft import Draft, append_whole, check_written, copy_contents, write_at
@@ -52,6 +53,7 @@ class WholeFile:
                 held.callback(self.draft.close)
             self._held = held.pop_all()
         self._original = place.status
+        self._replaces: os.stat_result | bool | None = True
         self._is_changed = self._mode in "wx" or (self._mode == "a" and not place.status)
         self._position = self._kept if self._mode == "a" else 0
 
@@ -96,19 +98,29 @@ class WholeFile:
         if self._is_changed:
             self._space.warn(f"{self.path} was not finished, so it was left as it was.")
 
-    def warn_if_unfinished(self) -> None:
+    def follow_rename(self, old: str, new: str) -> None:
+        self.absolute = after_move(self.absolute, old, new)
+        if self.draft:
+            self.draft.absolute = self.absolute
+
+    def outlast_step(self) -> None:
+        """If it is not written again, it must not replace what a later step puts in its place."""
         if self._is_changed:
             self._space.warn(f"{self.path} is still open. Its changes show once it is closed.")
+            if self._replaces is True:
+                locate = self._space.mounts.locate
+                with contextlib.suppress(OSError, UnwrapError), locate(self.absolute) as place:
+                    self._replaces = place.status
 
     def _land(self, draft: Draft) -> None:
         if self._mode != "a":
-            only_if = True if self._mode == "w" else self._original
+            only_if = self._replaces if self._mode == "w" else self._original
             with contextlib.suppress(FileExistsError):
                 if self._space.land(draft, only_if=only_if):
                     return
             refuse("io_error", f"{self.path} changed while it was open, so this was not written.")
         check_written(draft.descriptor)
-        with self._space.mounts.locate(self.absolute, follow=True) as place:
+        with self._space.mounts.locate(self.absolute) as place:
             descriptor = self._space.open(place, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
             try:
                 append_whole(descriptor, draft.descriptor)
@@ -119,7 +131,7 @@ class WholeFile:
     def _change(self, change: Callable[[Draft], None]) -> None:
         """After one change has failed, the file is left as it was before it was opened."""
         assert self.draft
-        self._is_changed = True
+        self._is_changed = self._replaces = True
         if self._failure is None:
             try:
                 with explained(self.path):

@@ -10,6 +10,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
+from ..byte_order import number_of_mark
 from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ, after_move
 from ..results import refuse
 from . import beneath, openers
@@ -99,20 +100,17 @@ class Workspace:
         if not flags & os.O_ACCMODE:  # O_RDONLY | O_TRUNC
             os.close(self.open(place, flags | os.O_WRONLY))
             return place.open_file()
-        status = place.require()
-        if status.st_nlink > 1 and self._separate_from_links(place):
+        if self._is_shared(place):
+            self._separate_from_links(place)
             return None
-        will_read = flags & WILL_READ == WILL_READ and status.st_size > 0
-        descriptor = -1
-        if will_read and flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY:
-            with contextlib.suppress(PermissionError):  # text is appended in the file's encoding
-                descriptor = place.open_file(os.O_RDWR | os.O_APPEND | WILL_READ)
-        if descriptor < 0:
-            descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
+        will_read = flags & WILL_READ == WILL_READ and place.require().st_size > 0
+        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
         try:
-            status = place.require()
-            if status.st_nlink > 1 and place.root.is_data:  # it has been swapped just now
+            if self._is_shared(place):  # it has been swapped just now
                 raise failure(errno.ENOENT)
+            status = place.require()
+            if will_read and flags & os.O_APPEND:
+                os.lseek(descriptor, _number_of_mark(place), os.SEEK_SET)
             if status.st_mode & _SET_ID:  # a write through a mapping would leave these bits set
                 os.fchmod(descriptor, status.st_mode & 0o1777)
             entry = self.ledger.watch(descriptor, status, shown := place.shown)
@@ -131,11 +129,23 @@ class Workspace:
             raise
         return descriptor
 
-    def _separate_from_links(self, place: Place) -> bool:
-        """Replace a file by a copy, since its other hard links may lie outside the directory."""
-        if not place.root.is_data or place.root.is_staged:  # a stage changes only its own copies
-            return False
+    def _is_shared(self, place: Place) -> bool:
+        """Return whether a change would reach other hard links, which may lie outside."""
+        status, root = place.require(), place.root
+        if status.st_nlink == 1 or not root.is_data or root.is_staged or not place.is_file:
+            return False  # a stage changes only its own copies
+        # The link was made while the run was writing the file, and must not cut that writer off.
+        entry = self.ledger.watched.get(identity(status))
+        return not (
+            entry and openers.is_written_by(entry.pin, self.ledger.processes - {os.getpid()})
+        )
+
+    def _separate_from_links(self, place: Place) -> None:
+        """Replace a file by a copy."""
         with _closing(place.pin()) as pin:
+            if openers.is_locked_by(pin, self.ledger.processes):  # the copy would have no lock
+                cause = f"{place.shown} has other hard links, and is locked"
+                refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
             if openers.is_open_elsewhere(pin, self.ledger.processes, for_writing=False):
                 # That process would go on with the old file, and lose what it writes there.
                 cause = f"{place.shown} has other hard links, and another process has it open"
@@ -143,18 +153,17 @@ class Workspace:
         with contextlib.closing(self.begin_draft(place)) as draft:
             original = self._copy_into(draft, place)
             self.land(draft, only_if=original, is_a_change=False)
-        return True
 
     # Drafts.
 
     def check_replaceable(self, place: Place, *, is_a_move: bool = False) -> None:
         """Refuse unless a file may be put here. One that is moved here is not a new one."""
-        if place.status:
+        if place.status and not place.is_link:
             place.require_file()
         if place.ends_in_slash:
             refuse("not_a_file", f"Not a file: {place.shown}/ names a directory. Add a file name.")
         (self.prepare_to_change if place.status or is_a_move else self.prepare_to_add)(place)
-        if place.status and not place.may(os.W_OK):
+        if place.is_file and not place.may(os.W_OK):
             is_read_only = os.fstatvfs(place.folder).f_flag & os.ST_RDONLY
             raise failure(errno.EROFS if is_read_only else errno.EACCES)
 
@@ -175,8 +184,7 @@ class Workspace:
         """Refuse unless the draft may grow to `size`."""
         entry = self.ledger.watched[identity(os.fstat(draft.descriptor))]
         self.ledger.measure(entry)
-        if (more := size - max(entry.size, entry.base)) > 0:
-            self.ledger.require(size=more)
+        self.ledger.require(size=max(size - max(entry.size, entry.base), 0))
 
     def land(
         self,
@@ -192,9 +200,10 @@ class Workspace:
         With `inherits`, the draft gets the permissions of the file that it replaces.
         """
         # The folder may have been moved, or the name taken, since the draft began.
-        with self.mounts.locate(draft.absolute, follow=inherits) as place:
+        with self.mounts.locate(draft.absolute) as place:
             self.check_replaceable(place)
             old, ledger = place.status, self.ledger
+            inherits &= place.is_file
             if old and inherits and not take_after(draft.descriptor, *place.holder(), old):
                 self.warn(
                     f"{place.shown} was replaced, but not all of its permissions could be kept."
@@ -316,6 +325,7 @@ class Workspace:
             return self._rename_file(old, new)
         with self._unlinking(new):
             old.rename_to(new)
+        self.pending.note_folder_moved(old, new)
         self.ledger.note_moved(old.shown, new.shown)
         changes.note_folder_moved(old.shown, new.shown)
         for path, kind in new.root.walk(new.path) if new.root.is_data else ():
@@ -387,7 +397,8 @@ class Workspace:
         """Call `change` with a path or a descriptor that leads to this inode and no other."""
         if not place.is_kept_copy:  # `rmtree` makes files writable before it removes them
             self.prepare_to_change(place)
-        if place.is_file and place.require().st_nlink > 1 and self._separate_from_links(place):
+        if self._is_shared(place):
+            self._separate_from_links(place)
             place.look_again()
         place.make_own(sets_times=sets_times)
         with _closing(place.pin()) as pin:
@@ -416,6 +427,13 @@ def _check_rename(old: Place, new: Place) -> None:
         raise failure(errno.ENOTDIR if old.is_folder else errno.EISDIR)
     if old.is_folder and old.is_kept_copy:  # `on_call` would no longer see the original paths
         refuse("permission_denied", f"Move the files out of {OLD_FOLDER} one by one.")
+
+
+def _number_of_mark(place: Place) -> int:
+    """Text is appended in the file's encoding, and the script may not be allowed to read it."""
+    with contextlib.suppress(PermissionError), _closing(Place.open_file(place)) as reader:
+        return number_of_mark(os.pread(reader, 4, 0))
+    return 0
 
 
 @contextlib.contextmanager

@@ -119,6 +119,7 @@ class Fault(NamedTuple):
 
 RUN = "run"
 STEP = "step"  # run, and then wait for more
+END = "end"  # of a session: do what Python does as it exits
 CHECK = "check"  # its value is Findings
 
 

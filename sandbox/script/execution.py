@@ -95,6 +95,9 @@ class Execution:
         return frame
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
+        if request.task == messages.END:
+            self._shut_down(waits_for_threads=False)
+            return messages.frame(Finished(None))
         is_plain = self._setup.is_plain
         text = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.without_magics(text) if self._setup.is_notebook else text
@@ -180,9 +183,10 @@ class Execution:
             value = await eval(part, self._scope) if _awaits(part) else eval(part, self._scope)
         return value
 
-    def _shut_down(self) -> None:
+    def _shut_down(self, *, waits_for_threads: bool = True) -> None:
         """What the interpreter does as it exits."""
-        concurrency.wait_for_threads()
+        if waits_for_threads:
+            concurrency.wait_for_threads()
         cpython.run_exit_functions()
         is_needed = self._may_have_finalizers()
         if is_needed and "logging" in sys.modules:  # the server forgot its exit function

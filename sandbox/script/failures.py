@@ -21,6 +21,7 @@ from .policy import modules
 from .policy.names import PolicyError
 from .source import is_script
 
+_COMPILED = (".pyx", ".pxi", ".pxd", ".pxi.in", ".c")
 _LONGEST_TEXT = 20_000
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
 
@@ -32,12 +33,13 @@ def hide_libraries() -> None:
     def format_own(self: Any, frame: traceback.FrameSummary, **options: Any) -> str | None:
         return format_frame(self, frame, **options) if is_script(frame.filename) else None
 
-    def read_if_absolute(filename: str, *rest: Any) -> list[str]:
+    def read_unless_compiled(filename: str, *rest: Any) -> list[str]:
         """Cython's frames have relative names, which would be sought in the data directory."""
-        return read_source(filename, *rest) if filename.startswith("/") else []
+        is_compiled = filename.endswith(_COMPILED) and not filename.startswith("/")
+        return [] if is_compiled else read_source(filename, *rest)
 
     setattr(traceback.StackSummary, "format_frame_summary", format_own)  # noqa: B010
-    vars(linecache)["updatecache"] = read_if_absolute
+    vars(linecache)["updatecache"] = read_unless_compiled
     modules.instead["traceback"] = {"extract_tb": _extract_tb, "extract_stack": _extract_stack}
     vars(warnings)["formatwarning"] = _format_warning
     threading.excepthook = _report_thread

@@ -251,7 +251,7 @@ class FileCalls:
                 how = if_missing
             elif if_folder and place and place.is_folder:
                 how = if_folder
-            self._gate.admit(how, path, folder, place)
+            self._gate.admit(how, _failed_at(fault) or path, folder, place)
             if place is None:
                 raise fault or AssertionError
             is_plain = not (self._gate.asks or place.missing or path[-1] in "./")
@@ -322,6 +322,12 @@ def _as_a_mode(flags: int) -> str:
     else:
         return "r" if access == os.O_RDONLY and not flags & os.O_CREAT else "r+"
     return kind + "+" * (access == os.O_RDWR)
+
+
+def _failed_at(fault: Exception | None) -> str | None:
+    """The error tells what is at that path, so the call is judged by it."""
+    at = getattr(fault, "filename", None)
+    return at if isinstance(at, str) and at[:1] == "/" else None
 
 
 def _ends_in_dot(path: str) -> bool:

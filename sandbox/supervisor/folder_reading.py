@@ -13,47 +13,42 @@ from collections.abc import Callable
 
 from ..files import listing
 from ..files.errors import failure
-from ..files.place import Listed
+from ..files.place import Listed, Place
 from ..files.workspace import Workspace
 from . import layouts
 
-# A position has the number of a snapshot in its high bits, and an index into that in the others.
-_INDEX_BITS, _SNAPSHOTS = 24, 100
+# A position has the number of a bookmark in its high bits, and in the others how many entries after
+# that. A bookmark is a name, so a folder may change between two reads and no entry is skipped.
+_COUNT_BITS = 12
 _END = (1 << 31) - 2
-_MOST_BYTES = 1 << 16
+_MOST_BYTES, _MOST_CACHED = 1 << 16, 8
 
 
 class FolderReader:
     def __init__(self, space: Workspace) -> None:
         self._space = space
-        self._snapshots: dict[int, tuple[str, list[Listed]]] = {}
-        self._last = 0
+        self._bookmarks = [""]
+        self._after: dict[int, tuple[str, list[Listed]]] = {}  # a cache, by bookmark
 
     def read(self, folder: str, position: int, room: int, replace: Callable[[int], None]) -> bytes:
         """Return the entries from `position`. `replace` gets the descriptor that follows them."""
         if position == _END:
             return b""
-        number, index = divmod(position, 1 << _INDEX_BITS)
+        bookmark, count = divmod(position, 1 << _COUNT_BITS)
         with self._space.mounts.locate(folder) as place:
-            listed, entries = self._snapshots.pop(number, ("", []))
-            if listed != folder:
-                number = self._last = self._last % _SNAPSHOTS + 1
-                inode = place.require().st_ino
-                entries = [(".", stat.S_IFDIR, inode), ("..", stat.S_IFDIR, inode)]
-                entries += sorted(listing.visible_entries(self._space, place))
-            if len(entries) >> _INDEX_BITS:
-                raise failure(errno.EOVERFLOW)
-            batch = bytearray()
-            while index < len(entries):
-                after = _END if index + 1 == len(entries) else number << _INDEX_BITS | index + 1
-                packed = layouts.pack_entry(*entries[index], after)
+            entries, batch = self._entries_after(bookmark, place), bytearray()
+            for entry in entries[count : 1 << _COUNT_BITS]:
+                packed = layouts.pack_entry(*entry, bookmark << _COUNT_BITS | count + 1)
                 if len(batch) + len(packed) > min(room, _MOST_BYTES):
-                    self._snapshots[number] = folder, entries
                     if not batch:
                         raise failure(errno.EINVAL)
                     break
                 batch += packed
-                index, position = index + 1, after
+                count += 1
+            position = _END
+            if count < len(entries):
+                is_among_dots = not bookmark and count <= 2
+                position = count if is_among_dots else self._mark(folder, entries, count)
             descriptor = place.open_folder()
         try:
             os.lseek(descriptor, position, os.SEEK_SET)
@@ -61,3 +56,24 @@ class FolderReader:
         finally:
             os.close(descriptor)
         return bytes(batch)
+
+    def _entries_after(self, bookmark: int, place: Place) -> list[Listed]:
+        if bookmark >= len(self._bookmarks):
+            raise failure(errno.EINVAL)
+        folder, entries = self._after.pop(bookmark, ("", []))
+        if folder == place.absolute:
+            return entries
+        inode, last = place.require().st_ino, self._bookmarks[bookmark]
+        dots = [] if bookmark else [(".", stat.S_IFDIR, inode), ("..", stat.S_IFDIR, inode)]
+        found = listing.visible_entries(self._space, place)
+        return dots + sorted(entry for entry in found if entry[0] > last)
+
+    def _mark(self, folder: str, entries: list[Listed], count: int) -> int:
+        """Return the position of a new bookmark, which is after `count` of the entries."""
+        if (bookmark := len(self._bookmarks)) + 1 >= _END >> _COUNT_BITS:
+            raise failure(errno.EOVERFLOW)
+        self._bookmarks.append(entries[count - 1][0])
+        self._after[bookmark] = folder, entries[count:]
+        if len(self._after) > _MOST_CACHED:
+            del self._after[next(iter(self._after))]
+        return bookmark << _COUNT_BITS

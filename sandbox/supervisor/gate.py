@@ -45,7 +45,7 @@ class Gate:
 
     def admit(self, how: How, path: str, folder: str, place: Place | None) -> None:
         """Admit a call as a member of `fs`, or raise. Nobody is asked about scratch space."""
-        if place.root.is_scratch if place else in_scratch(posixpath.join(folder, path)):
+        if place.root.is_scratch if place else in_scratch(_plain(posixpath.join(folder, path))):
             return
         self._count()
         if self._is_strict:

@@ -107,8 +107,10 @@ class Supervision:
             while self._files:
                 self._files.popitem()[1].abandon()
         for file in self._files.values():
-            file.warn_if_unfinished()
+            file.outlast_step()
         ledger.sweep()
+        if self._stage and not end.ends_worker:
+            self._stage.drop_untouched(but=self._open_in_the_stage().values())
         exceeded = self._exceeded or ledger.shortage()
         ledger.ask_disk = None
         for space in (self.space, *self._elsewhere.values()):
@@ -261,6 +263,8 @@ class Supervision:
                 refuse("resource_limit", "The run's time is up.")
 
     def _follow_rename(self, old: str, new: str) -> None:
+        for file in self._files.values():
+            file.follow_rename(old, new)
         if self.door:
             self.door.process.enter(after_move(self.door.process.folder, old, new))
 

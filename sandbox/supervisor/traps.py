@@ -150,8 +150,10 @@ class Traps:
         """A thread may signal the threads of its own process, as `abort` does."""
         return None if as_int(process) == self.process.pid else -errno.EPERM
 
-    def _sched_getaffinity(self, _: int, room: int, answer: int) -> int:
+    def _sched_getaffinity(self, process: int, room: int, answer: int) -> int:
         """Libraries size their thread pools by this."""
+        if as_int(process) < 0:
+            return -errno.ESRCH
         if room < _MASK_BYTES:
             return -errno.EINVAL
         self.process.write(answer, ((1 << self._worker.cores) - 1).to_bytes(_MASK_BYTES, "little"))

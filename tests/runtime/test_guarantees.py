@@ -337,18 +337,17 @@ def test_a_replaced_file_that_is_still_open_is_counted(holding, data):
     (data / "a.pdf").write_bytes(b"%PDF-1.4\n%".ljust(400_000) + b"\n" + report())
     source = f"""
 done = []
-for _ in range(4):
+for _ in range(6):
     old = {holding}.unwrap()
     if closes:
         old.close()
     file = fs.openFile("a.pdf", "r+").unwrap()
     file.write(b"%")
     done.append(file.close().isOk)
-import time; time.sleep(0 if closes else 99)
-done
+print(sum(done))
 """
-    assert failure_of(limited(data, write_mb=1), source, closes=False).kind == "limit"
-    assert value_of(limited(data, write_mb=1), source, closes=True) == [True] * 4
+    runtime = limited(data, write_mb=1)
+    assert [runtime.run(source, inputs={"closes": c}).stdout for c in (0, 1)] == ["4\n", "6\n"]
 
 
 def test_files_and_folders_made_are_limited(data):

@@ -1,6 +1,7 @@
 """Atomic runs and staged sessions. test_sequences.py holds them to CPython on random scripts."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sqlite3
@@ -371,3 +372,46 @@ def test_the_command(data):
     )
     assert run("--atomic", "-c", f"{source}; 1 / 0").returncode == 1 and tree(data) == before
     assert run("--atomic", "-c", source).returncode == 0 and not (data / "rows.db").exists()
+
+
+@pytest.mark.parametrize("name", ["n", "missing", "missing/n"])
+@pytest.mark.parametrize(
+    "opening", ["open(name, 'w')", "open(name, 'w+')", "read() and open(name, 'w')"]
+)
+def test_of_two_sessions_that_subtract_only_one_commits(opening, name, runtime, data):
+    (data / "n").write_text("10")
+    reading = """
+import os
+def read():
+    return int(open(name).read()) if os.path.exists(name) else 10
+n = read()
+"""
+    sessions, codes = [runtime.session(staged=True) for _ in range(2)], []
+    for session in sessions:
+        value_of(session, reading, name=name)
+    for session in sessions:
+        value_of(
+            session,
+            f"fs.mkdir(os.path.dirname(name))\nwith {opening} as f: f.write(str(n - 1))",
+        )
+        codes.append(getattr(session.commit(), "code", None))
+    assert (codes, (data / name).read_text()) == ([None, "conflict"], "9")
+
+
+@pytest.mark.parametrize("stays_open", [False, True])
+def test_a_copy_that_went_stale_never_replaces_the_file(stays_open, runtime, data):
+    def apply(statement):
+        with contextlib.closing(sqlite3.connect(data / "rows.db")) as database, database:
+            return database.execute(statement).fetchall()
+
+    session = runtime.session(staged=True)
+    query = "import sqlite3\ndb = sqlite3.connect('rows.db')\n"
+    query += "rows = db.execute('select * from t').fetchall()\n"
+    value_of(session, query + "db.close()" * (not stays_open))
+    apply("insert into t values (2)")
+    if not stays_open:
+        assert value_of(session, query + "db.close(); rows") == [(1,), (2,)]
+    assert session.commit() == Ok(None)
+    value_of(session, query + "db.execute('insert into t values (3)'); db.commit()")
+    assert session.commit().isOk is not stays_open
+    assert (2,) in apply("select * from t")

@@ -2,6 +2,7 @@ import asyncio
 import gc
 import threading
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -178,6 +179,7 @@ def test_no_cpu_is_used_between_steps_even_by_a_script_that_goes_on(session):
         (["fs.writeText('note.txt', 'direct')"], "direct"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:A file that was left open")
 def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(
     steps, kept, session, data, long_grace
 ):
@@ -307,3 +309,18 @@ def test_a_slow_listener_does_not_cost_the_state(session):
         on_output=lambda _: time.sleep(0.01),
     )
     assert outcome.error.kind == "timeout"
+
+
+def test_closing_a_session_finalizes_the_files_that_are_open(runtime, data):
+    source = """
+import io, tempfile, zipfile
+archive = zipfile.ZipFile("a.zip", "w")
+archive.writestr("a", "zipped")
+text, temporary = io.TextIOWrapper(open("b", "wb"), "utf-8"), tempfile.NamedTemporaryFile(dir=".")
+text.write("wrapped")
+"""
+    with runtime.session() as session:
+        assert session.run(source).ok
+    with zipfile.ZipFile(data / "a.zip") as archive:
+        assert (archive.read("a"), (data / "b").read_text()) == (b"zipped", "wrapped")
+    assert not list(data.glob("tmp*"))

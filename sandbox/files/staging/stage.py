@@ -10,16 +10,18 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ...paths import WILL_READ, after_move
+from ...paths import after_move
 from .. import beneath
-from ..draft import copy_contents, copy_times
+from ..draft import copy_contents, copy_times, have_same_contents
 from ..errors import failure
 from ..place import DataRoot, Listed, Place, Root
 from ..scratch import Scratch
 
 Version = tuple[int, int, int, int] | None
+_STALE = (0, 0, 0, 0)  # the version of no file
 
 
 def version(status: os.stat_result | None) -> Version:
@@ -47,7 +49,7 @@ class Stage(DataRoot):
         self.check_time = check_time
         self.origins: dict[str, str | None] = {}  # where it is not the folder's, plus the name
         self.gone: set[str] = set()  # real paths that were removed or renamed over
-        self.seen: dict[str, Version] = {}  # of real paths, when last read or first changed
+        self.seen: dict[str, Version] = {}  # of real paths, when first read or changed
         self.read: set[str] = set()  # real paths whose contents the scripts may know
         # Real paths that were changed, each with whether it was only ever opened for appending.
         self.changed: dict[str, bool] = {}
@@ -56,11 +58,11 @@ class Stage(DataRoot):
         self.adjusted: dict[int, bool] = {}
 
     def clear(self, but: Collection[str] = ()) -> None:
-        """Forget all that is staged. The files in `but` stay, as copies of what is real now."""
+        """Forget all that is staged, except the files in `but`."""
+        self.seen = {path: self._version_behind(path) for path in but}
         self.changed = {path: self.changed.get(self.origin(path) or "", False) for path in but}
         self.origins, self.gone, self.adjusted = {}, set(), {}
         self.read &= set(but)
-        self.seen = {path: version(self.lower.status(path)) for path in but}
         self.copies = {path: self.copy_at(path) for path in but}
         if not but:
             return self.upper.remove()
@@ -68,6 +70,15 @@ class Stage(DataRoot):
             if not any((kept + "/").startswith(path + "/") for kept in but):
                 with self.upper.at(path) as place:
                     place.remove()
+
+    def drop_untouched(self, but: Collection[str]) -> None:
+        """Remove copies that were opened for writing and left as they were. They would go stale."""
+        for path in [path for path in self.copies if path and path not in but]:
+            if self.origin(path) == path and self._is_untouched(path, stat.S_IFREG):
+                with self.upper.at(path) as place:
+                    place.remove()
+                del self.copies[path]
+                self.changed.pop(path, None)
 
     def origin(self, path: str) -> str | None:
         """Return the real path behind a path, or None if nothing of the real directory shows."""
@@ -136,13 +147,16 @@ class Stage(DataRoot):
     def note_read(self, path: str) -> None:
         if (origin := self.origin(path)) is not None:
             self.read.add(origin)
-            if origin not in self.changed:
+            if origin not in self.changed and self.seen.get(origin) is None:
                 self.seen[origin] = version(self.lower.status(origin))
 
     def note_change(self, path: str, *, appends: bool = False) -> None:
         """From now on, a change that anyone else makes to its origin is a conflict."""
         if (origin := self.origin(path)) is not None:
-            self.seen.setdefault(origin, version(self.lower.status(origin)))
+            if origin not in self.seen:
+                folders = map(str, PurePosixPath(origin).parents)
+                was_missing = any(self.seen.get(folder, True) is None for folder in folders)
+                self.seen[origin] = None if was_missing else version(self.lower.status(origin))
             self.changed[origin] = appends and self.changed.get(origin, True)
 
     def forget(self, path: str) -> dict[str, str | None]:
@@ -160,6 +174,8 @@ class Stage(DataRoot):
                 raise failure(errno.ENOTDIR if found else errno.ENOENT)
         place = StagedPlace(self, folders, name)
         place.look_again()
+        if place.status is None and (origin := self.origin(place.path)) is not None:
+            self.seen.setdefault(origin, None)  # that a file is missing can be acted on too
         return place
 
     def prepare_to_write(self, place: Place) -> None:
@@ -180,14 +196,20 @@ class Stage(DataRoot):
             raise
         place.folder = mirror.folder
 
+    def _version_behind(self, path: str) -> Version:
+        """A copy that lacks what others have written must never replace the real file."""
+        with contextlib.suppress(OSError), self.upper.at(path) as copy, self.lower.at(path) as real:
+            before = version(real.status)
+            if have_same_contents(copy, real):
+                return before
+        return _STALE if self.lower.status(path) else None
+
     def _is_untouched(self, path: str, kind: int) -> bool:
         copy = self.copies.get(self.origin(path))
         if copy is None or kind != stat.S_IFREG or not (found := self.own_status(path)):
             return False
-        return (found.st_size, found.st_mtime_ns) == (
-            copy.size,
-            copy.modified,
-        ) and copy == self.copy_at(path)
+        looks_so = (found.st_size, found.st_mtime_ns) == (copy.size, copy.modified)
+        return looks_so and copy == self.copy_at(path)
 
 
 class StagedPlace(Place):
@@ -225,7 +247,7 @@ class StagedPlace(Place):
 
     def open_file(self, flags: int = os.O_RDONLY, mode: int = 0) -> int:
         stage = self._stage
-        if flags & os.O_ACCMODE != os.O_WRONLY and flags & WILL_READ != WILL_READ:
+        if flags & os.O_ACCMODE != os.O_WRONLY:
             stage.note_read(self.path)
         if not flags & (os.O_ACCMODE | os.O_CREAT):
             return super().open_file(flags)

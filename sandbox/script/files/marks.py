@@ -4,7 +4,7 @@ import io
 import os
 from typing import Any
 
-from ...byte_order import codec_and_mark
+from ...byte_order import NUMBERED_MARKS, codec_and_mark
 
 _SKIP_THEIR_MARK = {"utf-8": "utf-8-sig"}
 
@@ -29,10 +29,12 @@ class _Marked(io.FileIO):
 _Marked.__name__ = _Marked.__qualname__ = "FileIO"
 
 
-def honour(text: Any, buffering: int, newline: str | None) -> Any:
+def honour(text: Any, buffering: int, newline: str | None, known_mark: int = 0) -> Any:
     """Return the stream, or another on the same file, that decodes as the file's mark says."""
     try:
-        codec, mark = codec_and_mark(os.pread(number := text.fileno(), 4, 0))
+        number, is_known = text.fileno(), 0 < known_mark < len(NUMBERED_MARKS)
+        start = NUMBERED_MARKS[known_mark] if is_known else os.pread(number, 4, 0)
+        codec, mark = codec_and_mark(start)
     except OSError:  # it is a pipe, or can't be read
         return text
     if not mark or number == 0:

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import io
 import os
 import sys
@@ -45,8 +46,11 @@ def open(
     is_text, is_update = "b" not in mode, "+" in mode and "r" in mode
     may_be_marked = is_text and not (mount.is_plain or "w" in mode or "x" in mode)
     may_be_marked &= encoding is None or type(encoding) is _Unnamed
-    if opener is None and (is_update or (may_be_marked and "a" in mode)):
-        opener = _open_to_read_too
+    numbers: list[int] = []
+    if opener is None and is_update:
+        opener = _open_to_update
+    elif opener is None and may_be_marked and "a" in mode and "+" not in mode:
+        opener = functools.partial(_open_to_append, numbers)
     stream: Any
     try:
         how = _open if mount.is_trapped else remote.open_stream
@@ -55,8 +59,8 @@ def open(
         if error.errno != errno.ENOENT or str(error.filename).startswith("/"):
             raise reasons.explained(error) from error.__cause__
         raise
-    if may_be_marked:
-        stream = marks.honour(stream, buffering, newline)
+    if may_be_marked and numbers != [0]:
+        stream = marks.honour(stream, buffering, newline, *numbers)
     if is_text and "r" in mode and len(read_as_text) < 2:
         read_as_text.add(stream.name)
     if "r" not in mode or is_update:
@@ -68,8 +72,15 @@ def open(
     return stream
 
 
-def _open_to_read_too(path: Any, flags: int) -> int:
+def _open_to_update(path: Any, flags: int) -> int:
     return os.open(path, flags | paths.WILL_READ, 0o666)
+
+
+def _open_to_append(numbers: list[int], path: Any, flags: int) -> int:
+    descriptor = _open_to_update(path, flags)
+    with contextlib.suppress(OSError):  # it is a pipe
+        numbers.append(os.lseek(descriptor, 0, os.SEEK_CUR))
+    return descriptor
 
 
 def _write_or_explain(raw: io.FileIO, data: Any) -> int:

@@ -244,3 +244,56 @@ def test_a_disk_that_is_found_full_at_close_leaves_no_cut_file(
     assert tree(data) == {"a": b"old"}
     assert "disk is full" in outcome.error.message
     assert runtime.run(IMPORTS + write, inputs={"data": b"fits"}).files
+
+
+@pytest.mark.parametrize("mode", ["w", "a", "r+"])
+@pytest.mark.parametrize(
+    "swap",
+    ["os.symlink('/data/a', '/tmp/d/a')", "os.rmdir('/tmp/d'); os.symlink('/data', '/tmp/d')"],
+)
+def test_a_link_made_while_a_file_is_open_does_not_redirect_it(swap, mode, data, isolation):
+    source = f"""
+fs.writeText("/tmp/d/a", "x")
+file = fs.openFile("/tmp/d/a", {mode!r}).unwrap()
+os.remove("/tmp/d/a"); {swap}
+file.write(b"new"), file.close()
+"""
+    assert SandboxRuntime(data, isolation=isolation, read_only=True).run(IMPORTS + source).calls
+    assert tree(data) == {"a": b"old"}
+
+
+def test_an_fs_file_follows_its_folder(runtime, data):
+    source = "fs.mkdir('d')\nwith fs.openFile('d/b', 'w').unwrap() as f: os.rename('d', 'e')"
+    assert runtime.run(IMPORTS + source).files == ["e/b"]
+
+
+def test_a_folder_may_change_and_be_listed_again_while_it_is_scanned(runtime, data):
+    for number in range(1500):
+        (data / f"letter-{number:020}").touch()
+    source = """
+for entry in os.scandir():
+    os.remove(entry.path)
+    if entry.name.endswith(("1", "2")):
+        any(os.scandir()), os.listdir()
+"""
+    value_of(runtime, IMPORTS + source)
+    assert tree(data) == {}
+
+
+def test_an_append_cannot_read(unrestricted):
+    source = "import os\nfile = open('a', 'a')\nos.pread(file.fileno(), 9, 0)"
+    assert "Bad file descriptor" in failure_of(unrestricted, source).message
+
+
+def test_a_link_that_is_made_later_does_not_cut_off_a_writer(runtime, data, tmp_path):
+    with runtime.session() as session:
+        value_of(session, "log = open('a', 'a')")
+        os.link(data / "a", tmp_path / "backup")
+        value_of(session, "open('a', 'a').write('1'); log.write('2')")
+    assert tree(data) == {"a": b"old12"}
+
+
+def test_a_locked_file_with_another_name_is_not_replaced(unrestricted, data, tmp_path):
+    os.link(data / "a", tmp_path / "backup")
+    source = "import fcntl\nfcntl.flock(lock := open('a'), fcntl.LOCK_EX)\nopen('a', 'w')"
+    assert "is locked" in failure_of(unrestricted, source).message

@@ -14,6 +14,7 @@ DESTROYING = [
     "os.remove('d/a')",
     "fs.remove('d/a')",
     "shutil.rmtree('d')",
+    "os.rename('d', 'trash'); shutil.rmtree('trash')",
     "Path('new').touch(); os.replace('new', 'd/a')",
     "Path('new').touch(); fs.move('new', 'd/a')",
     "open('d/a', 'w').write('new')",

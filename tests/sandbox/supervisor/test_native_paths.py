@@ -197,3 +197,18 @@ def test_a_host_path_looks_the_same_whether_or_not_it_exists(unrestricted, elsew
     )
     assert there == absent
     assert all(isinstance(result, str) for result in there)
+
+
+@pytest.mark.parametrize("start", ["private", "/tmp/../data/private", "/tmp/link"])
+def test_a_denial_does_not_tell_what_is_there(start, data):
+    def guard(call):
+        return Err("No.") if any(path.startswith("private/") for path in call.paths) else None
+
+    (data / "private").mkdir()
+    (data / "private/there").touch()
+    source = """
+os.symlink("/data/private", "/tmp/link")
+{c("access", f"{start}/{name}/x", 0) for name in ("there", "absent")}
+"""
+    runtime = SandboxRuntime(data, restricted=False, on_call=guard)
+    assert native(runtime, source, start=start) == {"EACCES"}
