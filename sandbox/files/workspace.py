@@ -103,6 +103,8 @@ class Workspace:
         if self._is_shared(place):
             self._separate_from_links(place)
             return None
+        if flags & os.O_TRUNC:
+            place.about_to_change()  # so that a stage does not take "w+" for a read
         will_read = flags & WILL_READ == WILL_READ and place.require().st_size > 0
         descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
         try:

@@ -177,25 +177,30 @@ class FileClient:
             refuse("io_error", "The run that opened this file has ended. Open it again.")
         if self.is_lost:
             refuse("io_error", f"{LOST}.")
-        if (supervisor := self._supervisor) is None:
-            try:
-                supervisor = supervisors.take()
-            except OSError as error:
-                refuse(
-                    "resource_limit", f"The host can't use files now: {error.strerror}. Try later."
-                )
-            # The deadline may be changed by another thread at any moment.
-            own, supervisor.meters[:] = self.meters, self.meters
-            self._supervisor, self.meters = supervisor, supervisor.meters
-            if not own[said.DEADLINE]:
-                self.set_deadline(0)
-            forks.watch(self)
-            attachment, descriptors = self._describe()
-            self.home = attachment.home
-            self._send(supervisor, attachment, descriptors)
-        if self._step and not self._has_begun:
-            self._has_begun = True
-            self._send(supervisor, self._step.order)
+        try:
+            supervisor = self._supervisor or self._attach()
+            if self._step and not self._has_begun:
+                self._has_begun = True
+                self._send(supervisor, self._step.order)
+        except BaseException:  # after Ctrl-C, the supervisor may have missed an order
+            self.note_lost()
+            raise
+        return supervisor
+
+    def _attach(self) -> Supervisor:
+        try:
+            supervisor = supervisors.take()
+        except OSError as error:
+            refuse("resource_limit", f"The host can't use files now: {error.strerror}. Try later.")
+        # The deadline may be changed by another thread at any moment.
+        own, supervisor.meters[:] = self.meters, self.meters
+        self._supervisor, self.meters = supervisor, supervisor.meters
+        if not own[said.DEADLINE]:
+            self.set_deadline(0)
+        forks.watch(self)
+        attachment, descriptors = self._describe()
+        self.home = attachment.home
+        self._send(supervisor, attachment, descriptors)
         return supervisor
 
     def _send(self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()) -> None:

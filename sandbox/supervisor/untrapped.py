@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from ..files.errors import Refusal, as_errno
+from ..paths import DATA_ROOT
 from ..protocol import messages, wire
 from ..protocol.channel import Channel, Expired
 from ..protocol.descriptors import Closed
@@ -45,6 +46,7 @@ class Untrapped:
             "remove": (lambda path, is_folder: c.remove(path, p.folder, is_folder), (str, bool)),
             "rename": (lambda *two: c.rename(*self._named(*two)), (str, str)),
             "truncate": (self._truncate, (str, int)),
+            "shortening": (self._keep_open_file, (int, int)),
             "chmod": (lambda path, mode: c.set_mode(path, p.folder, mode), (str, int)),
             "touch": (lambda path: c.set_times(path, p.folder, None), (str,)),
             "utime": (self._utime, (str, int, int, bool)),
@@ -134,6 +136,13 @@ class Untrapped:
         if size < 0:
             raise ValueError
         self._calls.truncate(path, self.process.folder, size)
+
+    def _keep_open_file(self, device: int, inode: int) -> None:
+        """The worker says that it is about to truncate a file that it has open for writing."""
+        space = self._calls.space
+        if (entry := space.ledger.watched.get((device, inode))) and entry.path:
+            with space.mounts.locate(os.path.join(DATA_ROOT, entry.path)) as place:
+                space.keep_copy(place)
 
     def _utime(self, path: str, read: int, changed: int, follow: bool) -> None:
         self._calls.set_times(path, self.process.folder, (read, changed), follow)

@@ -75,7 +75,7 @@ for moment in itertools.count():
     for n in range(2):
         outcome = target.run("n", inputs={"n": n})
         assert outcome.value == n, (moment, outcome)
-    assert sorted(os.listdir(sys.argv[1])) == ["note.txt", "report.pdf"], moment
+    assert set(os.listdir(sys.argv[1])) - {".capsand-old"} == {"note.txt", "report.pdf"}, moment
     if left >= 0:
         break
 print(moment > 20, bystander.run("kept").value)
@@ -88,7 +88,7 @@ CORE = "gate.py session.py interpreter.py conversation.py pool.py launcher.py ch
     [
         ("run", "fs.exists('a')", CORE),
         ("step", "fs.exists('a')", CORE),
-        ("run", "fs.writeText('note.txt', 'new')", "draft.py janitor.py"),
+        ("run", "fs.writeText('note.txt', 'new')", "file_client.py supervisors.py supervision.py"),
     ],
     ids=["run", "step", "write"],
 )

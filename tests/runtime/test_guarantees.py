@@ -12,7 +12,7 @@ import venv
 
 import pytest
 from forging import forging
-from helpers import failure_of, python, tree, value_of
+from helpers import can_trap, failure_of, python, tree, value_of
 from make_report import report
 from processes import descriptor_count, is_running, wait_until_gone
 from waiting import eventually, run_out, time_limits
@@ -164,7 +164,8 @@ exec(look)
 print(found[:2], "----" in found[2])
 """
     result = python(host, data, secret, env={**os.environ, "TOKEN": "secret"})
-    assert result.stdout == "(False, False, 's')\n(True, True) True\n", result.stderr
+    own = "s" if can_trap() else "css"  # without traps, also /dev/null and a supervisor's socket
+    assert result.stdout == f"(False, False, {own!r})\n(True, True) True\n", result.stderr
 
 
 # 3. Nothing is left to the next run

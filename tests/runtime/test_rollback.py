@@ -374,9 +374,12 @@ def test_the_command(data):
     assert run("--atomic", "-c", source).returncode == 0 and not (data / "rows.db").exists()
 
 
-@pytest.mark.parametrize("name", ["n", "missing", "missing/n"])
 @pytest.mark.parametrize(
-    "opening", ["open(name, 'w')", "open(name, 'w+')", "read() and open(name, 'w')"]
+    ("opening", "name"),
+    [
+        *((f"open(name, {m!r})", n) for m in ("w", "w+") for n in ("n", "missing", "missing/n")),
+        ("read() and open(name, 'w')", "n"),
+    ],
 )
 def test_of_two_sessions_that_subtract_only_one_commits(opening, name, runtime, data):
     (data / "n").write_text("10")

@@ -5,12 +5,14 @@ pathlib, glob, shutil and the rest are built on these. An open gets a real descr
 
 import contextlib
 import errno
+import functools
 import io
 import os
 import resource
 import signal
 import socket
 import stat
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -90,8 +92,23 @@ def open_stream(file: Any, mode: str, *rest: Any) -> Any:
         opener(name, flags) if opener else os.open(name, flags, 0o666), mode, *options
     )
     buffer = getattr(stream, "buffer", stream)
-    getattr(buffer, "raw", buffer).name = name
+    (raw := getattr(buffer, "raw", buffer)).name = name
+    if raw.writable():
+        raw.truncate = functools.partial(_truncate_stream, weakref.ref(raw))
     return stream
+
+
+def _truncate_stream(raw: "weakref.ref[Any]", size: int | None = None) -> int:
+    file: Any = raw()
+    _before_truncating(file.fileno())
+    return io.FileIO.truncate(file, size)
+
+
+def _before_truncating(descriptor: int) -> None:
+    """Have the old contents kept. Where calls are trapped, the supervisor sees this by itself."""
+    with contextlib.suppress(OSError):
+        if mount.is_active and (status := os.fstat(descriptor)).st_size:
+            ask("shortening", status.st_dev, status.st_ino)
 
 
 def functions() -> dict[str, Callable[..., Any]]:
@@ -117,9 +134,15 @@ def functions() -> dict[str, Callable[..., Any]]:
         "utime": _utime,
     }
     by_path |= {name: _no_attributes for name in _OF_ATTRIBUTES if hasattr(os, name)}
-    getcwd, umask = os.getcwd, os.umask
+    getcwd, umask, ftruncate = os.getcwd, os.umask, os.ftruncate
+
+    def shorten(fd: int, length: int, /) -> None:
+        _before_truncating(fd)
+        ftruncate(fd, length)
+
     return {
         **{name: _by_path(getattr(os, name), ours) for name, ours in by_path.items()},
+        "ftruncate": shorten,
         "getcwd": lambda: ask("getcwd") if mount.is_active else getcwd(),
         "getcwdb": lambda: os.fsencode(os.getcwd()),
         "umask": lambda mask: ask("umask", int(mask)) if mount.is_active else umask(mask),

@@ -22,6 +22,8 @@ DESTROYING = [
     "fs.writeText('d/a', 'new')",
     "with fs.openFile('d/a', 'r+').unwrap() as file: file.write(b'N')",
     "os.truncate('d/a', 1)",
+    "open('d/a', 'a').truncate(1)",
+    "os.ftruncate(os.open('d/a', os.O_WRONLY), 1)",
     "with open('d/a', 'r+') as file: file.write('N'); file.truncate()",
     "file = open('d/a', 'a'); os.remove('d/a'); file.truncate(0)",
     "shutil.move('d/a', '/tmp/a')",

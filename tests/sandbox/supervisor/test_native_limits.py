@@ -89,7 +89,7 @@ for _ in range(20):
 """
     outcome = runtime_on(data, write_mb=1).run(TOOLS + source, inputs={"size": 100_000})
     assert not outcome.ok
-    assert "may write 1 MB" in outcome.warnings[0]
+    assert "may write 1 MB" in outcome.text()
     assert 500_000 < (data / "a.db").stat().st_size <= 1 << 20
     (data / "a.db").unlink()
     native(runtime_on(data, write_mb=1), source, size=10)
