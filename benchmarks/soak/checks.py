@@ -8,6 +8,11 @@ from typing import NamedTuple
 
 import processes
 
+from capsand.sandbox.host.supervisors import most_idle
+
+_DESCRIPTORS_FOR_A_SUPERVISOR = 4  # in the host
+SLACK_OF_SUPERVISORS = most_idle(), 0, 8
+
 
 class Wrong(Exception):
     pass
@@ -24,6 +29,9 @@ class Sample(NamedTuple):
     server_descriptors: float
     host_mb: float
     server_mb: float
+    supervisors: float  # the other figures leave these out, since their pool fills as it is needed
+    supervisor_descriptors: float  # of the one that has most
+    supervisor_mb: float
 
 
 def sample(host: int) -> Sample:
@@ -32,17 +40,20 @@ def sample(host: int) -> Sample:
     before = None
     while True:
         family = processes.descendants(host)
-        servers = [pid for pid, parent in family.items() if parent == host]
+        servers, supervisors = processes.fork_servers(host), processes.supervisors(host)
         if before == (before := (family, [*map(processes.megabytes, servers)])):
             break
         time.sleep(0.25)
     return Sample(
-        len(family),
+        len(family) - len(supervisors),
         int(processes.status(host)["Threads"]),
-        processes.descriptor_count(host),
+        processes.descriptor_count(host) - _DESCRIPTORS_FOR_A_SUPERVISOR * len(supervisors),
         sum(map(processes.descriptor_count, servers)),
         processes.megabytes(host),
         sum(map(processes.megabytes, servers)),
+        len(supervisors),
+        max(map(processes.descriptor_count, supervisors), default=0),
+        max(map(processes.megabytes, supervisors), default=0),
     )
 
 

@@ -11,7 +11,7 @@ from make_report import build_pdf, text_page
 
 from capsand.runtime import Limits, Outcome, SandboxRuntime
 
-from .checks import Sample, Wrong, token_of
+from .checks import SLACK_OF_SUPERVISORS, Sample, Wrong, token_of
 
 BOOKS, PAGES = 16, 12
 LIMITS = Limits(seconds=120, memory_mb=48, output_chars=2000)  # no honest run meets the time
@@ -45,7 +45,7 @@ class Mix:
 
     # A pool may have one more worker planned than before, and hold the three descriptors for the
     # next one's trapped calls. An allocator keeps some of what it frees.
-    slack = Sample(0, 0, 7, 0, 16, 2)
+    slack = Sample(0, 0, 7, 0, 16, 2, *SLACK_OF_SUPERVISORS)
     seconds_to_rest = 0
 
     def __init__(self, folder: Path) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from make_report import build_pdf, text_page
 from serving import Server, answer_to, events_of, serve
 
-from .checks import Sample, Wrong
+from .checks import SLACK_OF_SUPERVISORS, Sample, Wrong
 
 WORKSPACES = 24
 # No honest run meets the time, and most workspaces are closed between their uses.
@@ -32,7 +32,7 @@ class Mix:
 
     # The service starts its threads as it needs them, up to a fixed number. Each idle runtime
     # has a descriptor.
-    slack = Sample(0, 16, 11, 0, 16, 2)
+    slack = Sample(0, 16, 11, 0, 16, 2, *SLACK_OF_SUPERVISORS)
     seconds_to_rest = 1.5  # it stops dropped runs, and then tidies up
 
     def __init__(self, server: Server) -> None:

@@ -100,8 +100,12 @@ def take() -> Supervisor:
     return Supervisor()
 
 
+def most_idle() -> int:
+    return max(8, 4 * usable_cores())
+
+
 def give_back(supervisor: Supervisor) -> None:
-    if len(_idle) < 8 or len(_idle) < 4 * usable_cores():
+    if len(_idle) < most_idle():
         _idle.append(supervisor)
     else:
         supervisor.close()
