@@ -52,6 +52,7 @@ class MountTable:
         """
         if path[:1] == "/" and self._is_closed:
             raise Outside
+        loosely = loosely and not path.isascii()
         if folder == DATA_ROOT and path[:1] != "/":
             root: Root | None = self.data
             rest = names_in(path) if "/" in path or len(path) < 2 else [path]

@@ -433,9 +433,15 @@ def _check_rename(old: Place, new: Place) -> None:
 
 def _number_of_mark(place: Place) -> int:
     """Text is appended in the file's encoding, and the script may not be allowed to read it."""
-    with contextlib.suppress(PermissionError), _closing(Place.open_file(place)) as reader:
+    folder, name = place.holder()
+    try:
+        reader = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    except PermissionError:
+        return 0
+    try:
         return number_of_mark(os.pread(reader, 4, 0))
-    return 0
+    finally:
+        os.close(reader)
 
 
 @contextlib.contextmanager

@@ -14,9 +14,11 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from .. import gil_fairness
 from ..files.scratch import remove_tree
 from ..protocol import supervision as said
 from ..protocol.descriptors import Closed
+from ..protocol.spinning import Spinner
 from ..results import UnwrapError, refuse
 from . import forks, supervisors
 from .launcher import Worker
@@ -57,6 +59,7 @@ class FileClient:
         self._has_begun = self._is_closed = self._has_used_files = False
         self._is_reusable = True
         self._unanswered = 0
+        self._spinner = Spinner()
 
     @property
     def is_attached(self) -> bool:
@@ -247,7 +250,9 @@ class FileClient:
     def _wait_for(self, link: said.Link) -> bool:
         poller, began = select.poll(), time.monotonic()
         poller.register(link.socket, select.POLLIN)
-        while not (link.has_unread or poller.poll(1000)):
+        if link.has_unread or (gil_fairness.is_alone() and self._spinner.watch(poller)):
+            return True
+        while not poller.poll(1000):
             deadline = max(self.meters[said.DEADLINE], began) if self._has_begun else math.inf
             if time.monotonic() > deadline + _SECONDS_OF_SILENCE:
                 return False

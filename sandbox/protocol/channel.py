@@ -1,6 +1,5 @@
 """Frames over a socket. With a deadline, no peer can make a call wait past it."""
 
-import os
 import select
 import socket
 import time
@@ -10,6 +9,7 @@ from typing import Any
 from .. import gil_fairness
 from . import wire
 from .descriptors import NO_SIGPIPE, Closed, receive_with_descriptors, send_with_descriptors
+from .spinning import Spinner
 
 _READ_BYTES = 1 << 16
 _FIRST_BYTES = 1 << 12  # go with a descriptor, and fit in any socket's buffer
@@ -17,9 +17,6 @@ _NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
 _START = wire.LENGTH.size
-# Waking a process takes longer than answering a call, so an eager end spins before it sleeps.
-_WATCH_SECONDS = 0.0003
-_MOST_WAITS_UNWATCHED = 64
 
 
 class Expired(Exception):
@@ -37,7 +34,7 @@ class Channel:
         self._received = bytearray()
         self._poller = select.poll()
         self._poller.register(connection, select.POLLIN)
-        self._unwatched = self._penalty = 0
+        self._spinner = Spinner()
         self.inbox: list[int] | None = None  # if set, it gets the descriptors that arrive
         self._others: dict[int, tuple[Callable[[], object], bool]] = {}
 
@@ -137,7 +134,9 @@ class Channel:
     def _read(self) -> bytes:
         if self._others:
             self._wait_to_read()
-        elif not (self.is_eager and self._watch()) and self.deadline is not None:
+        elif (
+            not (self.is_eager and self._spinner.watch(self._poller)) and self.deadline is not None
+        ):
             self._wait(self._poller)
         if self.inbox is not None:
             data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
@@ -152,7 +151,9 @@ class Channel:
         return data
 
     def _wait_to_read(self) -> None:
-        while not self._attend((self.is_eager and self._watch()) or self._wait(self._poller)):
+        while not self._attend(
+            (self.is_eager and self._spinner.watch(self._poller)) or self._wait(self._poller)
+        ):
             self.checkpoint()
 
     def _wait_to_send(self) -> None:
@@ -173,21 +174,6 @@ class Channel:
             else:
                 is_ready |= descriptor == self.socket.fileno()
         return is_ready
-
-    def _watch(self) -> list[tuple[int, int]]:
-        """Spin for a moment, and give what became ready. Each miss makes later waits skip this."""
-        if self._unwatched:
-            self._unwatched -= 1
-            return []
-        end = time.monotonic() + _WATCH_SECONDS
-        while time.monotonic() < end:
-            if ready := self._poller.poll(0):
-                self._penalty -= self._penalty > 0
-                return ready
-            os.sched_yield()
-        self._unwatched = self._penalty
-        self._penalty = min(2 * self._penalty + 1, _MOST_WAITS_UNWATCHED)
-        return []
 
     def _wait(self, poller: "select.poll") -> list[tuple[int, int]]:
         if self.when_slow:

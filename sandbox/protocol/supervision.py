@@ -28,7 +28,7 @@ HAS_CHANGED_FOLDER = 5  # the script's working directory is no longer the data d
 METERS_BYTES = 8 * 6
 
 _HEAD = struct.Struct("<QI")  # the size of the pickle, and the number of descriptors with it
-_READ_BYTES = 1 << 18
+_READ_BYTES = 1 << 16
 
 
 # From the application. Those that are not answered say so.

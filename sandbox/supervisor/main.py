@@ -17,6 +17,7 @@ from typing import Any
 from ..files.errors import failure
 from ..protocol import supervision as said
 from ..protocol.descriptors import Closed
+from ..protocol.spinning import Spinner
 from ..protocol.supervision import Link
 from ..results import UnwrapError
 from .supervision import Supervision
@@ -53,7 +54,8 @@ class Loop:
         self._orders, self._news, self._meters = orders, news, meters
         self._library = Library([], [])
         self._holds = 0
-        self._is_obeying = self._is_asking = False
+        self._is_obeying = self._is_asking = self._has_answered = False
+        self._spinner = Spinner()
         self._put_off: list[tuple[Any, list[int]]] = []
 
     def run(self) -> None:
@@ -81,7 +83,9 @@ class Loop:
                 if timeout <= 0:
                     run.look()
                     return None  # looking may have asked the application, which reads its messages
-            for number, events in poller.poll(timeout):
+            expects_more, self._has_answered = self._has_answered, False
+            ready = (expects_more and self._spinner.watch(poller)) or poller.poll(timeout)
+            for number, events in ready:
                 if number in by_number:
                     return by_number[number]
                 assert door and run
@@ -124,6 +128,7 @@ class Loop:
         try:
             match order:
                 case said.Use():
+                    self._has_answered = True
                     value = run.use(order, descriptors)
                     if order.method == "open_for_parser":
                         assert isinstance(value, tuple)

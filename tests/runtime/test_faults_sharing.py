@@ -10,7 +10,8 @@ from processes import waiting_runs
 from waiting import eventually, time_limits
 
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.protocol import channel, wire
+from capsand.sandbox.protocol import wire
+from capsand.sandbox.protocol.spinning import Spinner
 
 
 def test_threads_and_steps_wait_in_order_and_off_the_clock(data):
@@ -79,7 +80,7 @@ def test_a_run_that_keeps_the_host_busy_gives_way_to_others(runtime, data):
 
 def test_no_run_spins_for_an_answer_while_another_runtimes_is_under_way(runtime, data, monkeypatch):
     spins = []
-    monkeypatch.setattr(channel.Channel, "_watch", lambda _: spins.append(1))
+    monkeypatch.setattr(Spinner, "watch", lambda *_: spins.append(1))
 
     def run_another() -> int:
         before = len(spins)
