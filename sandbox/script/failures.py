@@ -22,6 +22,7 @@ from .policy.names import PolicyError
 from .source import is_script
 
 _COMPILED = (".pyx", ".pxi", ".pxd", ".pxi.in", ".c")
+_format_as_python: Any = warnings.formatwarning
 _LONGEST_TEXT = 20_000
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
 
@@ -130,7 +131,9 @@ def _presentable(text: str) -> str:
     return locations.hidden(text)
 
 
-def _format_warning(message: object, category: type, filename: str, lineno: int, *_: object) -> str:
+def _format_warning(message: object, category: type, filename: str, lineno: int, *rest: Any) -> str:
+    if not (is_script(filename) or filename.startswith(("/", "<"))):  # it is no path of the host
+        return _format_as_python(message, category, filename, lineno, *rest)
     frame: FrameType | None = sys._getframe()
     while frame and not is_script(filename):
         filename, lineno, frame = frame.f_code.co_filename, frame.f_lineno, frame.f_back
