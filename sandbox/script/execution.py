@@ -13,10 +13,11 @@ from ..paths import SCRIPT
 from ..protocol import messages, wire
 from ..protocol.messages import Finished, Report, Request, Setup
 from ..results import Err, Ok
-from . import checks, concurrency, failures, headroom, output, plain, proxies, source
+from . import checks, concurrency, headroom, output, plain, proxies, source
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
+from .errors import failures
 from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from . import locations
+from .errors import locations
 from .replacing import like_a_built_in
 
 _print, _input, _write = print, input, os.write

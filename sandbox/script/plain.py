@@ -14,7 +14,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..protocol import messages
-from . import failures
+from .errors import failures
 from .host_client import host
 from .policy import dynamic
 

@@ -14,19 +14,10 @@ from ..protocol import messages, wire
 from ..protocol.channel import Channel
 from ..protocol.messages import Request, Setup
 from ..results import Err, Ok, Result, UnwrapError
-from . import (
-    adaptations,
-    discards,
-    failures,
-    library,
-    locations,
-    output,
-    own_modules,
-    plain,
-    proxies,
-)
+from . import adaptations, library, output, own_modules, plain, proxies
 from .deferring import awaitable, gathering
 from .display import showing, stand_in
+from .errors import discards, failures, locations
 from .execution import Execution
 from .files import install, remote
 from .files.mount import mount

@@ -18,8 +18,9 @@ from .. import paths
 from ..protocol import messages, wire
 from ..results import Err, Frozen, fields
 from ..spelling import nearest
-from . import hints, overlap
-from .discards import warn_if_discarded
+from . import overlap
+from .errors import hints
+from .errors.discards import warn_if_discarded
 from .host_client import host
 from .output import STDOUT
 

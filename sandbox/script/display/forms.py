@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...protocol.messages import DISPLAYED_AS_TEXT
-from .. import locations
+from ..errors import locations
 from ..host_client import host
 from . import stand_in, tables
 

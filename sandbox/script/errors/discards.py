@@ -8,9 +8,9 @@ import opcode
 import sys
 from types import FrameType
 
-from ..results import Err
-from .host_client import host
-from .source import is_script
+from ...results import Err
+from ..host_client import host
+from ..source import is_script
 
 
 def warn_if_discarded(result: Err, frame: FrameType | None) -> None:

@@ -11,15 +11,15 @@ from collections.abc import Collection, Iterator, Mapping
 from types import FrameType, TracebackType
 from typing import Any
 
-from ..protocol import wire
-from ..protocol.messages import Report
-from ..results import UnwrapError
+from ...protocol import wire
+from ...protocol.messages import Report
+from ...results import UnwrapError
+from ..files import reasons
+from ..host_client import Stopped
+from ..policy import modules
+from ..policy.names import PolicyError
+from ..source import is_script
 from . import hints, locations
-from .files import reasons
-from .host_client import Stopped
-from .policy import modules
-from .policy.names import PolicyError
-from .source import is_script
 
 _COMPILED = (".pyx", ".pxi", ".pxd", ".pxi.in", ".c")
 _format_as_python: Any = warnings.formatwarning
@@ -133,7 +133,7 @@ def _presentable(text: str) -> str:
 
 def _format_warning(message: object, category: type, filename: str, lineno: int, *rest: Any) -> str:
     if not (is_script(filename) or filename.startswith(("/", "<"))):  # it is no path of the host
-        return _format_as_python(message, category, filename, lineno, *rest)
+        return str(_format_as_python(message, category, filename, lineno, *rest))
     frame: FrameType | None = sys._getframe()
     while frame and not is_script(filename):
         filename, lineno, frame = frame.f_code.co_filename, frame.f_lineno, frame.f_back

@@ -9,13 +9,13 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from types import TracebackType
 
-from ..protocol import messages
-from ..spelling import nearest
-from .files import streams
-from .files.mount import mount
-from .host_client import host
-from .policy import allowed, modules
-from .policy.names import instead_of
+from ...protocol import messages
+from ...spelling import nearest
+from ..files import streams
+from ..files.mount import mount
+from ..host_client import host
+from ..policy import allowed, modules
+from ..policy.names import instead_of
 
 _SAMPLE_BYTES = 1 << 14
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
