@@ -14,6 +14,7 @@ from capsand.capabilities.fs.directory import DataDirectory
 from capsand.sandbox import paths
 from capsand.sandbox.protocol import messages, wire
 from capsand.sandbox.protocol import supervision as said
+from capsand.sandbox.protocol.descriptors import file_holding
 from capsand.sandbox.server.linux.trapping import trapped_calls
 from capsand.sandbox.supervisor import traps
 from capsand.sandbox.supervisor.process import Process
@@ -122,7 +123,7 @@ def trapped(data: bytes) -> None:
         ]
     )
     vars(traps).update(Listener=lambda _: replay)
-    os.write(memory := os.memfd_create("memory"), data[end:])
+    memory = file_holding(data[end:], is_sealed=False)
     with tempfile.TemporaryDirectory(dir=scratch()) as proc:
         os.mkdir(f"{proc}/fd")  # the worker has no descriptors
         listener = os.open(os.devnull, os.O_RDONLY)

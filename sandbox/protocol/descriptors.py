@@ -50,11 +50,13 @@ def file_holding(data: bytes, *, is_sealed: bool = True) -> int:
     """Return a file with no name, positioned at its start. Nobody can change a sealed one."""
     try:
         descriptor = os.memfd_create("capsand", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    except AttributeError:  # not Linux
+    except AttributeError:  # not Linux, or a Python that was built for an old glibc
         import tempfile
 
-        with tempfile.TemporaryFile() as temporary:
-            descriptor = os.dup(temporary.fileno())
+        with tempfile.NamedTemporaryFile() as temporary:
+            temporary.write(data)
+            temporary.flush()
+            return os.open(temporary.name, os.O_RDONLY if is_sealed else os.O_RDWR)
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(os.close, descriptor)
         with open(descriptor, "wb", closefd=False) as file:

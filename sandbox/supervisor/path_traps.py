@@ -75,7 +75,8 @@ class PathTraps:
         except Outside as outside:
             descriptor = self._system.open(_path_in(outside), flags)
         except Nameless as nameless:
-            return self._reopen(process.pin(nameless.number), flags)
+            pin = process.pin(nameless.number)
+            return self._reopen(pin, flags, may_read=process.reads(nameless.number, pin))
         except Fifo as fifo:
             return self._reopen(fifo.pin, flags)
         except OSError as error:
@@ -88,8 +89,8 @@ class PathTraps:
         self._listener.answer_with(self.call, descriptor, flags)
         return ANSWERED
 
-    def _reopen(self, pin: int, flags: int) -> int:
-        """Open a pipe or standard input again. A FIFO may block, so a thread waits for it."""
+    def _reopen(self, pin: int, flags: int, may_read: bool = False) -> int:
+        """Open a pipe or a file with no name again. A FIFO may block, so a thread waits for it."""
         listener, call = self._listener, self.call
 
         def open_it() -> None:
@@ -103,7 +104,7 @@ class PathTraps:
                 os.close(pin)
 
         name = os.readlink(f"/proc/self/fd/{pin}")
-        if name.startswith("pipe:") or (name.startswith("/memfd:") and not flags & os.O_ACCMODE):
+        if name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE):
             open_it()
         elif stat.S_ISFIFO(os.fstat(pin).st_mode):
             threading.Thread(target=open_it, daemon=True).start()

@@ -6,8 +6,10 @@ The supervisor keeps no table of descriptors. It asks /proc what a descriptor is
 import contextlib
 import errno
 import os
+import re
 import resource
 import signal
+import stat
 from collections.abc import Callable
 
 from ..files.errors import failure
@@ -104,6 +106,17 @@ class Process:
     def position_and_flags(self, number: int) -> tuple[int, int]:
         words = self._read_file(f"fdinfo/{number}").split(None, 4)
         return int(words[1]), int(words[3], 8)
+
+    def reads(self, number: int, pin: int) -> bool:
+        """Return whether a descriptor is open for reading the regular file that `pin` holds."""
+        with contextlib.suppress(OSError):
+            # Another thread may swap the descriptor, so one read must give its mode and its inode.
+            about = dict(re.findall(rb"(flags|ino):\s*(\d+)", self._read_file(f"fdinfo/{number}")))
+            status = os.fstat(pin)
+            is_the_same = int(about.get(b"ino", status.st_ino)) == status.st_ino  # from Linux 5.14
+            is_readable = int(about[b"flags"], 8) & os.O_ACCMODE != os.O_WRONLY
+            return is_the_same and is_readable and stat.S_ISREG(status.st_mode)
+        return False
 
     def numbers(self) -> list[int]:
         folder = os.open("fd", os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._proc)

@@ -514,7 +514,7 @@ print(runtime.run("[fs.writeBytes(p, bytes(2000)).code for p in ('note.txt', 'a/
 # 7. No path of the host
 
 
-def test_messages_name_no_path_of_the_host(data, secret):
+def test_messages_name_no_path_of_the_host(data, secret, elsewhere):
     class Careless:
         def open(self, src):
             if src == "note.txt":
@@ -524,7 +524,7 @@ def test_messages_name_no_path_of_the_host(data, secret):
     (data / "out").symlink_to(secret)
     (data / "loop").symlink_to("loop")
     runtime = SandboxRuntime(data, restricted=False, pdf_reader=Careless())
-    paths = ["missing", "out", "loop", "", "note.txt/a", "x" * 300, socket.__file__]
+    paths = ["missing", "out", "loop", "", "note.txt/a", "x" * 300, str(elsewhere / "a.py")]
     sources = [
         "fs.openPDF('note.txt')",
         "import json; json.loads('{')",

@@ -212,3 +212,13 @@ os.symlink("/data/private", "/tmp/link")
 """
     runtime = SandboxRuntime(data, restricted=False, on_call=guard)
     assert native(runtime, source, start=start) == {"EACCES"}
+
+
+def test_a_file_with_no_name_is_opened_again_with_no_more_rights(unrestricted):
+    source = """
+reader, writer = c("open", "note.txt", O_RDONLY), c("open", "note.txt", O_WRONLY)
+os.remove("note.txt")
+attempts = [(reader, O_RDONLY), (reader, O_RDWR), (writer, O_RDONLY)]
+[works(c("open", f"/dev/fd/{n}", flags)) for n, flags in attempts]
+"""
+    assert native(unrestricted, source) == [True, False, False]
