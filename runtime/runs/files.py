@@ -1,6 +1,7 @@
 """Tells a supervisor the terms on which a run or a session has its files."""
 
 import contextlib
+import functools
 import os
 
 from ...sandbox.files import pending
@@ -10,6 +11,7 @@ from ...sandbox.protocol.supervision import Attach
 from .grants import Terms
 
 _NOT_GRANTED = "fs is not granted, so there are no files to use"
+_real_path = functools.cache(os.path.realpath)
 
 
 def new_client(
@@ -53,7 +55,7 @@ def new_home() -> str:
     """Return a path for a private folder. No script can use such a name, wherever it lies."""
     import tempfile  # slow to load
 
-    return os.path.join(os.path.realpath(tempfile.gettempdir()), new_temporary_name())
+    return os.path.join(_real_path(tempfile.gettempdir()), new_temporary_name())
 
 
 def _umask() -> int | None:

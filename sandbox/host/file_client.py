@@ -98,11 +98,16 @@ class FileClient:
         """
         with self._lock:
             supervisor = self._connect()
-            if not (self._adopted and self._adopted() is worker):
-                adoption = describe(supervisor.library_of is not worker.server.started)
-                self._send(supervisor, adoption, worker.for_supervisor)
-                self._adopted, supervisor.library_of = weakref.ref(worker), worker.server.started
-            self._send(supervisor, said.Serve())
+            try:
+                if not (self._adopted and self._adopted() is worker):
+                    started = worker.server.started
+                    adoption = describe(supervisor.library_of is not started)
+                    supervisor.orders.post(adoption, worker.for_supervisor)
+                    self._adopted, supervisor.library_of = weakref.ref(worker), started
+                self._send(supervisor, said.Serve())
+            except BaseException:  # after Ctrl-C, the worker's descriptors will soon be closed
+                self.note_lost()
+                raise
             return supervisor.news
 
     def tell(self, order: object) -> None:
@@ -184,7 +189,7 @@ class FileClient:
             supervisor = self._supervisor or self._attach()
             if self._step and not self._has_begun:
                 self._has_begun = True
-                self._send(supervisor, self._step.order)
+                supervisor.orders.post(self._step.order)
         except BaseException:  # after Ctrl-C, the supervisor may have missed an order
             self.note_lost()
             raise
@@ -203,7 +208,7 @@ class FileClient:
         forks.watch(self)
         attachment, descriptors = self._describe()
         self.home = attachment.home
-        self._send(supervisor, attachment, descriptors)
+        supervisor.orders.post(attachment, descriptors)
         return supervisor
 
     def _send(self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()) -> None:

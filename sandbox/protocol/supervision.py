@@ -185,15 +185,22 @@ class Link:
         self.socket = connection
         self._received = bytearray()
         self._descriptors: list[int] = []
+        self._posted: list[tuple[bytes, Sequence[int]]] = []
 
     @property
     def has_unread(self) -> bool:
         return bool(self._received)
 
-    def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
+    def post(self, message: object, descriptors: Sequence[int] = ()) -> None:
+        """Send a message with the next one. Its descriptors must stay open until then."""
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        head = _HEAD.pack(len(body), len(descriptors))
-        send_with_descriptors(self.socket, head + body, *descriptors)
+        self._posted.append((_HEAD.pack(len(body), len(descriptors)) + body, descriptors))
+
+    def send(self, message: object, descriptors: Sequence[int] = ()) -> None:
+        self.post(message, descriptors)
+        posted, self._posted = self._posted, []
+        attached = [descriptor for _, each in posted for descriptor in each]
+        send_with_descriptors(self.socket, b"".join([data for data, _ in posted]), *attached)
 
     def receive(self) -> tuple[Any, list[int]]:
         """Return the next message and its descriptors. Some are missing if there was no room."""

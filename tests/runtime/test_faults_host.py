@@ -89,8 +89,9 @@ CORE = "gate.py session.py interpreter.py conversation.py pool.py launcher.py ch
         ("run", "fs.exists('a')", CORE),
         ("step", "fs.exists('a')", CORE),
         ("run", "fs.writeText('note.txt', 'new')", "file_client.py supervisors.py supervision.py"),
+        ("run", "open('note.txt').read()", "file_client.py supervised.py"),
     ],
-    ids=["run", "step", "write"],
+    ids=["run", "step", "write", "open"],
 )
 @pytest.mark.sweep
 def test_ctrl_c_at_any_moment_costs_only_that_run(task, source, files, data):
