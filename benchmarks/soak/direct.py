@@ -43,8 +43,8 @@ class Counter:
 class Mix:
     """Each kind of run has a token of its own, so an answer that is another run's is wrong."""
 
-    # A pool may have one more worker planned than before, and hold the three descriptors for the
-    # next one's trapped calls. An allocator keeps some of what it frees.
+    # A pool may have one more worker planned than before, and hold the five descriptors for the
+    # next one's trapped calls and output. An allocator keeps some of what it frees.
     slack = Sample(0, 0, 7, 0, 16, 2, *SLACK_OF_SUPERVISORS)
     seconds_to_rest = 0
 
