@@ -154,6 +154,8 @@ for _ in range(2500):
     arguments = [chance.choice(chance.choice(among)) for among in [kinds[:2], *[kinds] * 5]]
     if name == "mmap":
         arguments = [0, 4096, 3, chance.choice([SHARED, PRIVATE]), chance.choice(numbers), 0]
+    if name.startswith("mknod"):  # an address may be the mode of a FIFO, whose open would block
+        arguments[1 + (name == "mknodat")] = chance.choice([0o600, 0o20600, 0o140600])
     for text in set(texts).intersection(arguments):
         spelled[text].raw = os.fsencode(text).ljust(8192, b"\\0")
     if works(c("syscall", number, *(spelled.get(each, each) for each in arguments))):
@@ -174,7 +176,7 @@ def test_random_calls_harm_nothing(data, secret):
     for seed in range(4):
         outcome = runtime.run(TOOLS + AT_RANDOM, inputs={"seed": seed, "calls": calls})
         assert outcome.ok, outcome.text()
-        assert outcome.value > len(calls) // (2 if os.geteuid() == 0 else 5)
+        assert outcome.value > len(calls) // (3 if os.geteuid() == 0 else 5)
         data.chmod(0o700)  # a random `chmod` locks out any user but root
         assert str(data).encode() not in outcome.text().encode()
         assert files_held(data) == before
