@@ -117,10 +117,14 @@ class PathTraps:
         """Under CPython a reader would see the coming change, so it gets the copy instead."""
         while self._calls.copied:
             old, path = self._calls.copied.pop()
-            for number in self.process.numbers_of(old):
-                with contextlib.suppress(OSError), self._mounts.locate(path) as place:
-                    position, flags = self.process.position_and_flags(number)
-                    with open(place.open_file(), "rb", 0) as copy:
+            for twins in self.process.numbers_of(old):
+                with (
+                    contextlib.suppress(OSError),
+                    self._mounts.locate(path) as place,
+                    open(place.open_file(), "rb", 0) as copy,
+                ):
+                    for number in twins:
+                        position, flags = self.process.position_and_flags(number)
                         copy.seek(position)
                         self._listener.replace(self.call, number, copy.fileno(), flags)
 

@@ -4,6 +4,7 @@ The supervisor keeps no table of descriptors. It asks /proc what a descriptor is
 """
 
 import contextlib
+import ctypes
 import errno
 import os
 import re
@@ -17,6 +18,7 @@ from ..files.place import Identity, identity
 from ..paths import DATA_ROOT
 
 _LONGEST_PATH = 4096
+_KCMP, _SAME_OPEN_FILE = {"x86_64": 312, "aarch64": 272}, 0
 
 
 class Process:
@@ -125,12 +127,17 @@ class Process:
         finally:
             os.close(folder)
 
-    def numbers_of(self, file: Identity) -> list[int]:
-        found = []
+    def numbers_of(self, file: Identity) -> list[list[int]]:
+        """Return its descriptors of a file. Those that `dup` has made of each other are a group."""
+        groups: list[list[int]] = []
         for number in self.numbers():
             with contextlib.suppress(OSError):  # it has just been closed
-                found += [number] * (identity(self.status_of(number)) == file)
-        return found
+                if identity(self.status_of(number)) == file:
+                    if twins := next((g for g in groups if self._are_one(g[0], number)), None):
+                        twins.append(number)
+                    else:
+                        groups.append([number])
+        return groups
 
     def has_no_free_number(self, limit: int) -> bool:
         if not os.access(f"fd/{limit - 1}", os.F_OK, dir_fd=self._proc):
@@ -157,6 +164,11 @@ class Process:
         if self._is_there():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
+
+    def _are_one(self, first: int, second: int) -> bool:
+        """Docker's default profile refuses `kcmp`, and then all descriptors count as separate."""
+        arguments = _KCMP[os.uname().machine], self.pid, self.pid, _SAME_OPEN_FILE, first, second
+        return not ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments))
 
     def _is_there(self) -> bool:
         return self._proc < 0 or os.access("status", os.F_OK, dir_fd=self._proc)

@@ -67,10 +67,23 @@ def descriptors_of(file: tuple[int, int]) -> list[int]:
 
 def _follow_copy(file: tuple[int, int], path: str, but: list[int]) -> None:
     """Under CPython a reader would see the coming change, so it gets the copy instead."""
-    for number in set(descriptors_of(file)).difference(but):
+    numbers = set(descriptors_of(file)).difference(but)
+    while numbers:
+        twins = _duplicates_of(first := numbers.pop(), numbers)
+        numbers -= twins
         with contextlib.suppress(OSError), _open(ask("open", path, 0, 0), "rb", 0) as copy:
-            copy.seek(os.lseek(number, 0, os.SEEK_CUR))
-            os.dup2(copy.fileno(), number, inheritable=False)
+            copy.seek(os.lseek(first, 0, os.SEEK_CUR))
+            for number in (first, *twins):
+                os.dup2(copy.fileno(), number, inheritable=False)
+
+
+def _duplicates_of(first: int, others: set[int]) -> set[int]:
+    """Return those of the descriptors whose position moves with that of `first`."""
+    before = {number: os.lseek(number, 0, os.SEEK_CUR) for number in others}
+    os.lseek(first, 1, os.SEEK_CUR)
+    twins = {number for number in others if os.lseek(number, 0, os.SEEK_CUR) != before[number]}
+    os.lseek(first, -1, os.SEEK_CUR)
+    return twins
 
 
 def open_stream(file: Any, mode: str, *rest: Any) -> Any:

@@ -297,3 +297,14 @@ def test_a_locked_file_with_another_name_is_not_replaced(unrestricted, data, tmp
     os.link(data / "a", tmp_path / "backup")
     source = "import fcntl\nfcntl.flock(lock := open('a'), fcntl.LOCK_EX)\nopen('a', 'w')"
     assert "is locked" in failure_of(unrestricted, source).message
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Yama may refuse kcmp to other users")
+def test_duplicates_share_their_position_after_their_file_is_copied(runtime):
+    source = """
+first, other = (os.open("a", os.O_RDONLY) for _ in range(2))
+twin = os.dup(first)
+open("a", "a").close()
+[os.read(number, 1) for number in (first, twin, other)]
+"""
+    assert runtime.run(IMPORTS + source, atomic=True).value == [b"o", b"l", b"o"]
