@@ -1,11 +1,12 @@
 """The one primitive that keeps paths inside: open a folder below another, through no link."""
 
+import contextlib
 import errno
 import functools
 import os
 import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 # An O_PATH descriptor pins an inode without opening it. It needs no right to read, and closing it
 # releases no lock.
@@ -59,3 +60,11 @@ def find_openat2() -> Callable[[int, bytes], int] | None:
         if error.errno == errno.EBADF:  # the kernel looked at the arguments
             return openat2
     return None
+
+
+@contextlib.contextmanager
+def closing(descriptor: int) -> Iterator[int]:
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -19,6 +19,7 @@ from .draft import write_at
 from .errors import explained
 from .mounts import check_spelling
 from .place import Place
+from .renaming import rename
 from .whole_file import WholeFile, read_range
 from .workspace import Workspace
 
@@ -165,7 +166,7 @@ class Members:
                     message = f"{old.shown} is a link to {led_to.shown}, and would replace it."
                     refuse("invalid_argument", message)
             with self._at(target, follow=False) as new:
-                self._space.rename(old, new)
+                rename(self._space, old, new)
 
     def open_file(self, path: str, mode: str) -> tuple[int, str]:
         """Return the number of a new `WholeFile`, and its path."""

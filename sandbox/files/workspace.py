@@ -1,4 +1,4 @@
-"""The files as one run or session has them. Every change to a file or a name starts here.
+"""The files as one run or session has them. Every change to a file or a name uses this.
 
 The kernel makes each change, in place. Before it does, this code checks that the place may be
 written, has the ledger count what is made, and keeps the old contents of what is destroyed.
@@ -11,13 +11,13 @@ import stat
 from collections.abc import Callable, Iterator
 
 from ..byte_order import number_of_mark
-from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ, after_move
+from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ
 from ..results import refuse
 from . import beneath, openers
 from .draft import Draft, check_written, copy_contents, copy_times, version
-from .errors import Refusal, UsualRefusal, failure
+from .errors import Refusal, failure
 from .ledger import Ledger
-from .mounts import MAX_DEPTH, MountTable
+from .mounts import MountTable
 from .pending import Pending
 from .permissions import take_after
 from .place import Place, identity
@@ -144,7 +144,7 @@ class Workspace:
 
     def _separate_from_links(self, place: Place) -> None:
         """Replace a file by a copy."""
-        with _closing(place.pin()) as pin:
+        with beneath.closing(place.pin()) as pin:
             if openers.is_locked_by(pin, self.ledger.processes):  # the copy would have no lock
                 cause = f"{place.shown} has other hard links, and is locked"
                 refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
@@ -153,7 +153,7 @@ class Workspace:
                 cause = f"{place.shown} has other hard links, and another process has it open"
                 refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
         with contextlib.closing(self.begin_draft(place)) as draft:
-            original = self._copy_into(draft, place)
+            original = self.copy_into(draft, place)
             self.land(draft, only_if=original, is_a_change=False)
 
     # Drafts.
@@ -221,7 +221,7 @@ class Workspace:
                 self.make_parents(place)
                 place.about_to_change()
                 previous = old and ledger.entry_of(old)
-                with self._unlinking(place, keeps=is_a_change):
+                with self.unlinking(place, keeps=is_a_change):
                     draft.take_name(place, may_replace=only_if is not None)
             entry = ledger.watched[identity(os.fstat(draft.descriptor))]
             ledger.measure(entry)
@@ -240,8 +240,8 @@ class Workspace:
                 ledger.changes.note_written(place.shown, is_new=not old)
         return True
 
-    def _copy_into(self, draft: Draft, place: Place) -> os.stat_result:
-        with _closing(place.open_file()) as source:
+    def copy_into(self, draft: Draft, place: Place) -> os.stat_result:
+        with beneath.closing(place.open_file()) as source:
             status = place.require()
             self.make_room(draft, status.st_size)
             copy_contents(source, draft.descriptor, status.st_size, self.check_time)
@@ -299,82 +299,13 @@ class Workspace:
             message = f"{place.shown or 'The data directory'} itself can't be removed."
             raise Refusal(message, "invalid_argument", errno.EBUSY)
         place.root.prepare_to_write(place)
-        with self._unlinking(place):
+        with self.unlinking(place):
             place.remove()
         if not place.is_folder:
             self.ledger.changes.note_gone(place.shown)
 
-    def rename(self, old: Place, new: Place) -> None:
-        """Do what the system call `rename` does. The folders on the way to `new` are made."""
-        status, changes = old.require(), self.ledger.changes
-        _check_rename(old, new)
-        if old.absolute == new.absolute or (
-            new.status and old.root.is_scratch and os.path.samestat(status, new.status)
-        ):
-            return
-        old.root.prepare_to_write(old)
-        self.prepare_to_change(new)
-        if old.root is not new.root:
-            return self._carry_over(old, new)
-        if old.is_folder and len(new.folders + new.missing) > len(old.folders):
-            deepest = max((path.count("/") for path, _ in old.root.walk(old.path)), default=0)
-            if deepest - len(old.folders) + len(new.folders + new.missing) >= MAX_DEPTH:
-                refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
-        self.make_parents(new)
-        if new.status and new.is_in_the_directory and os.path.samestat(status, new.status):
-            return None  # as in Linux, renaming one hard link over another does nothing
-        if not old.is_folder:
-            return self._rename_file(old, new)
-        with self._unlinking(new):
-            old.rename_to(new)
-        self.pending.note_folder_moved(old, new)
-        self.ledger.note_moved(old.shown, new.shown)
-        changes.note_folder_moved(old.shown, new.shown)
-        for path, kind in new.root.walk(new.path) if new.root.is_data else ():
-            if kind != stat.S_IFDIR and not changes.is_cut:
-                changes.note(after_move(path, new.path, old.path), True, False)
-                changes.note(path, False, True)
-        self.on_rename(old.absolute, new.absolute)
-
-    def _rename_file(self, old: Place, new: Place) -> None:
-        self.pending.note_renamed(old)
-        with self._unlinking(new):
-            old.rename_to(new)
-        self.ledger.note_moved(old.shown, new.shown)
-        self.ledger.changes.note_gone(old.shown)
-        self.ledger.changes.note(new.shown, new.status is not None, True)
-        if old.is_file:
-            self.ledger.changes.note_written(new.shown)
-
-    def _carry_over(self, old: Place, new: Place) -> None:
-        """Move a file between two mounts. Scripts expect to rename a temporary file into place."""
-        if not old.is_file or (new.status and not new.is_file):
-            raise failure(errno.EXDEV)
-        if old.require().st_nlink == 1 and not old.root.is_staged:
-            self.make_parents(new)
-            if os.fstat(new.folder).st_dev == old.require().st_dev:
-                self.keep_copy(old)
-                new.about_to_change()
-                try:
-                    return self._rename_file(old, new)
-                except OSError as error:
-                    if error.errno != errno.EXDEV:  # two bind mounts of one disk
-                        raise
-        with _closing(old.pin()) as pin:
-            if openers.is_open(pin, self.ledger.processes, for_writing=True):
-                # What is written from now on would go to the old file, and be lost.
-                message = f"{old.shown} is open, and on another disk. Close it before you move it."
-                raise Refusal(message, "io_error", errno.EXDEV)
-        entry = self.ledger.entry_of(status := old.require())
-        with contextlib.closing(self.begin_draft(new, entry.growth if entry else 0)) as draft:
-            self._copy_into(draft, old)
-            with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
-                os.fchmod(draft.descriptor, status.st_mode & 0o777)
-            self.land(draft, inherits=False)
-        self.remove(old)
-
     @contextlib.contextmanager
-    def _unlinking(self, place: Place, *, keeps: bool = True) -> Iterator[None]:
+    def unlinking(self, place: Place, *, keeps: bool = True) -> Iterator[None]:
         """Account for what is at this place, if anything, which loses its name in the block."""
         if (status := place.status) is None:
             yield
@@ -403,7 +334,7 @@ class Workspace:
             self._separate_from_links(place)
             place.look_again()
         place.make_own(sets_times=sets_times)
-        with _closing(place.pin()) as pin:
+        with beneath.closing(place.pin()) as pin:
             status = os.fstat(pin)
             is_shared = status.st_nlink > 1 and not (place.is_folder or place.root.is_scratch)
             if is_shared or not os.path.samestat(status, place.require()):
@@ -411,24 +342,6 @@ class Workspace:
             change(f"/proc/self/fd/{pin}" if beneath.HAS_PROC else pin)
         if place.is_file:
             self.ledger.changes.note(place.shown, True, True)
-
-
-def _check_rename(old: Place, new: Place) -> None:
-    """Make the kernel's checks in the kernel's order, since a stage has no kernel to make them."""
-    if old.name == "." or new.name == ".":
-        message = f"{old.shown or '.'} can't be moved to {new.shown or '.'}."
-        raise Refusal(message, "invalid_argument", errno.EBUSY)
-    if not old.is_folder and (old.ends_in_slash or new.ends_in_slash):
-        raise failure(errno.ENOTDIR)
-    if new.absolute.startswith(old.absolute + "/"):
-        message = f"{old.shown} can't be moved into itself."
-        raise UsualRefusal(message, "invalid_argument", errno.EINVAL)
-    if old.absolute.startswith(new.absolute + "/"):
-        raise failure(errno.ENOTEMPTY)
-    if new.status and old.is_folder != new.is_folder:
-        raise failure(errno.ENOTDIR if old.is_folder else errno.EISDIR)
-    if old.is_folder and old.is_kept_copy:  # `on_call` would no longer see the original paths
-        refuse("permission_denied", f"Move the files out of {OLD_FOLDER} one by one.")
 
 
 def _number_of_mark(place: Place) -> int:
@@ -442,11 +355,3 @@ def _number_of_mark(place: Place) -> int:
         return number_of_mark(os.pread(reader, 4, 0))
     finally:
         os.close(reader)
-
-
-@contextlib.contextmanager
-def _closing(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -9,7 +9,7 @@ import os
 import stat
 from collections.abc import Callable
 
-from ..files import listing
+from ..files import listing, renaming
 from ..files.errors import Outside, Refusal, failure
 from ..files.place import Identity, Listed, Place, identity
 from ..files.workspace import Workspace
@@ -170,7 +170,7 @@ class FileCalls:
                 raise failure(errno.EBUSY)
             if src.require() and target.status and not replaces:
                 raise failure(errno.EEXIST)
-            self.space.rename(src, target)
+            renaming.rename(self.space, src, target)
         finally:
             _close(src, target)
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import failure_of, on_a_kernel_without, tree, value_of
+from helpers import can_trap, failure_of, on_a_kernel_without, tree, value_of
 
 from capsand.capabilities import Err
 from capsand.runtime import Limits, SandboxRuntime
@@ -231,3 +231,13 @@ print(advised.error.message, loaded.value)
     printed = on_a_kernel_without("traps", sys.executable, "-c", host).stdout
     assert load in printed
     assert printed.endswith("[(7,)]\n")
+
+
+def test_the_functions_of_os_still_say_that_they_take_descriptors(unrestricted):
+    if not can_trap():
+        pytest.skip("this kernel can't trap calls")
+    source = "import os\nos.stat in os.supports_fd, os.unlink in os.supports_dir_fd"
+    handler = "import signal\nsignal.signal(signal.SIGUSR1, print)\n"  # which has them wrapped
+    assert (
+        value_of(unrestricted, source) == value_of(unrestricted, handler + source) == (True, True)
+    )

@@ -1,0 +1,104 @@
+"""Renaming files and folders, within one mount or from one to another."""
+
+import contextlib
+import errno
+import os
+import stat
+
+from ..paths import OLD_FOLDER, after_move
+from ..results import refuse
+from . import beneath, openers
+from .errors import Refusal, UsualRefusal, failure
+from .mounts import MAX_DEPTH
+from .place import Place
+from .workspace import Workspace
+
+
+def rename(space: Workspace, old: Place, new: Place) -> None:
+    """Do what the system call `rename` does. The folders on the way to `new` are made."""
+    status, changes = old.require(), space.ledger.changes
+    _check_rename(old, new)
+    if old.absolute == new.absolute or (
+        new.status and old.root.is_scratch and os.path.samestat(status, new.status)
+    ):
+        return
+    old.root.prepare_to_write(old)
+    space.prepare_to_change(new)
+    if old.root is not new.root:
+        return _carry_over(space, old, new)
+    if old.is_folder and len(new.folders + new.missing) > len(old.folders):
+        deepest = max((path.count("/") for path, _ in old.root.walk(old.path)), default=0)
+        if deepest - len(old.folders) + len(new.folders + new.missing) >= MAX_DEPTH:
+            refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
+    space.make_parents(new)
+    if new.status and new.is_in_the_directory and os.path.samestat(status, new.status):
+        return None  # as in Linux, renaming one hard link over another does nothing
+    if not old.is_folder:
+        return _rename_file(space, old, new)
+    with space.unlinking(new):
+        old.rename_to(new)
+    space.pending.note_folder_moved(old, new)
+    space.ledger.note_moved(old.shown, new.shown)
+    changes.note_folder_moved(old.shown, new.shown)
+    for path, kind in new.root.walk(new.path) if new.root.is_data else ():
+        if kind != stat.S_IFDIR and not changes.is_cut:
+            changes.note(after_move(path, new.path, old.path), True, False)
+            changes.note(path, False, True)
+    space.on_rename(old.absolute, new.absolute)
+
+
+def _rename_file(space: Workspace, old: Place, new: Place) -> None:
+    space.pending.note_renamed(old)
+    with space.unlinking(new):
+        old.rename_to(new)
+    space.ledger.note_moved(old.shown, new.shown)
+    space.ledger.changes.note_gone(old.shown)
+    space.ledger.changes.note(new.shown, new.status is not None, True)
+    if old.is_file:
+        space.ledger.changes.note_written(new.shown)
+
+
+def _carry_over(space: Workspace, old: Place, new: Place) -> None:
+    """Move a file between two mounts. Scripts expect to rename a temporary file into place."""
+    if not old.is_file or (new.status and not new.is_file):
+        raise failure(errno.EXDEV)
+    if old.require().st_nlink == 1 and not old.root.is_staged:
+        space.make_parents(new)
+        if os.fstat(new.folder).st_dev == old.require().st_dev:
+            space.keep_copy(old)
+            new.about_to_change()
+            try:
+                return _rename_file(space, old, new)
+            except OSError as error:
+                if error.errno != errno.EXDEV:  # two bind mounts of one disk
+                    raise
+    with beneath.closing(old.pin()) as pin:
+        if openers.is_open(pin, space.ledger.processes, for_writing=True):
+            # What is written from now on would go to the old file, and be lost.
+            message = f"{old.shown} is open, and on another disk. Close it before you move it."
+            raise Refusal(message, "io_error", errno.EXDEV)
+    entry = space.ledger.entry_of(status := old.require())
+    with contextlib.closing(space.begin_draft(new, entry.growth if entry else 0)) as draft:
+        space.copy_into(draft, old)
+        with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+            os.fchmod(draft.descriptor, status.st_mode & 0o777)
+        space.land(draft, inherits=False)
+    space.remove(old)
+
+
+def _check_rename(old: Place, new: Place) -> None:
+    """Make the kernel's checks in the kernel's order, since a stage has no kernel to make them."""
+    if old.name == "." or new.name == ".":
+        message = f"{old.shown or '.'} can't be moved to {new.shown or '.'}."
+        raise Refusal(message, "invalid_argument", errno.EBUSY)
+    if not old.is_folder and (old.ends_in_slash or new.ends_in_slash):
+        raise failure(errno.ENOTDIR)
+    if new.absolute.startswith(old.absolute + "/"):
+        message = f"{old.shown} can't be moved into itself."
+        raise UsualRefusal(message, "invalid_argument", errno.EINVAL)
+    if old.absolute.startswith(new.absolute + "/"):
+        raise failure(errno.ENOTEMPTY)
+    if new.status and old.is_folder != new.is_folder:
+        raise failure(errno.ENOTDIR if old.is_folder else errno.EISDIR)
+    if old.is_folder and old.is_kept_copy:  # `on_call` would no longer see the original paths
+        refuse("permission_denied", f"Move the files out of {OLD_FOLDER} one by one.")
