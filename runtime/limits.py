@@ -32,4 +32,5 @@ class Limits:
     calls: int = attrs.field(default=1_000_000, validator=_amount(whole=True, zero=True))
     handles: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))
     threads: int = attrs.field(default=64, validator=_amount(whole=True, zero=True))
+    processes: int = attrs.field(default=32, validator=_amount(whole=True, zero=True))
     waiting_seconds: float = attrs.field(default=0, validator=_amount(whole=False, zero=True))

@@ -65,6 +65,8 @@ class Outcome:
     calls: list[Call] = attrs.field(factory=list, repr=lambda calls: f"<{len(calls)} logged>")
     warnings: list[str] = attrs.Factory(list)
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_memory_mb: float = 0.0
     state_lost: bool = False
     _value_text: str | None = attrs.field(default=None, repr=False, eq=False)  # see `value_text`
     _value_fits_as_json: bool = attrs.field(default=True, repr=False, eq=False)  # in `memory_mb`

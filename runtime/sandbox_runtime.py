@@ -1,7 +1,7 @@
 """`SandboxRuntime`: a data directory, what is granted on it, and the limits of each run."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from ..capabilities.built_in import BUILT_IN, Bindings
@@ -12,6 +12,7 @@ from ..capabilities.ocr.protocol import Ocr
 from ..capabilities.pdf.protocols import PdfReader
 from ..capabilities.word.protocols import WordReader
 from ..sandbox.cores import usable_cores
+from ..sandbox.host import system_programs
 from ..sandbox.host.launcher import ConfinementError
 from ..sandbox.host.pool import check_isolation
 from ..sandbox.protocol import messages
@@ -19,6 +20,7 @@ from .describe.catalogue import Catalogue
 from .limits import Limits
 from .outcome import Failure, Outcome
 from .runs.admission import Gate
+from .runs.commands import Text, checked_environment, command_for
 from .runs.grants import OnCall, Terms, choose_grants
 from .runs.job import Job, OnOutput
 from .runs.mounts import open_mounts
@@ -52,7 +54,16 @@ class SandboxRuntime:
         notebook: bool = False,
         timezone: str | None = None,
         mounts: Mapping[str, str | os.PathLike[str]] | None = None,
+        programs: bool = False,
+        env: Mapping[str, str] | None = None,
     ) -> None:
+        if not isinstance(programs, bool):
+            raise TypeError(f"programs must be True or False, not {programs!r}")
+        if programs and isolation == "process":
+            raise ValueError(
+                'programs=True can\'t be combined with isolation="process": '
+                "nothing would keep a program from the host's files and network"
+            )
         if not isinstance(notebook, bool):
             raise TypeError(f"notebook must be True or False, not {notebook!r}")
         if not isinstance(restricted, bool):  # an unset setting must not switch a layer off
@@ -101,13 +112,27 @@ class SandboxRuntime:
             on_call=on_call,
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),
             gate=gate,
-            pool=script_pools.take(isolation, modules, limits.threads, gate),
+            has_programs=programs,
+            environment=(system_programs.ENVIRONMENT if programs else {})
+            | checked_environment(env),
+            pool=script_pools.take(
+                isolation,
+                modules,
+                limits.threads,
+                gate,
+                system_programs.paths() if programs else (),
+            ),
         )
         terms.pool.start()
         if timezone and isolation == "kernel" and not terms.pool.started.landlock_abi:
             raise ConfinementError(
                 "timezone= needs Landlock, without which a worker can read no file, not even a "
                 "time zone's. This kernel has none, so leave it out."
+            )
+        if programs and not terms.pool.can_run_programs:
+            raise ConfinementError(
+                "programs=True needs Landlock, and a kernel that can trap system calls. "
+                "`capsand doctor` says which is missing here. Use Linux 5.13 or later."
             )
         self._runner = Runner(terms)
 
@@ -120,14 +145,18 @@ class SandboxRuntime:
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
         atomic: bool = False,
+        args: Iterable[str] = (),
+        plain: bool = False,
     ) -> Outcome:
         """Run a script. Whatever it does, the answer is an Outcome.
 
         Each key of `inputs` becomes a global. `on_output` gets the text as it is printed.
         `stdin` is what the script reads as its standard input. With `atomic`, its changes to files
-        all land if it succeeds, and none does if it fails.
+        all land if it succeeds, and none does if it fails. `args` become `sys.argv[1:]`. With
+        `plain`, it runs as under `python script.py`, with no grants and no policy.
         """
-        job = Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
+        terms = self._runner.terms.as_plain() if plain else self._runner.terms
+        job = Job(terms, source, inputs, seconds, on_output, stdin, args=args)
         return self._runner.run(job, atomic=atomic)
 
     async def arun(
@@ -139,9 +168,60 @@ class SandboxRuntime:
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
         atomic: bool = False,
+        args: Iterable[str] = (),
+        plain: bool = False,
     ) -> Outcome:
         """As `run`, without blocking the event loop. Cancelling it stops the worker."""
-        job = Job(self._runner.terms, source, inputs, seconds, on_output, stdin)
+        terms = self._runner.terms.as_plain() if plain else self._runner.terms
+        job = Job(terms, source, inputs, seconds, on_output, stdin, args=args)
+        return await self._runner.arun(job, atomic=atomic)
+
+    def exec(
+        self,
+        command: str | Sequence[Text],
+        *,
+        stdin: str | bytes | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+        atomic: bool = False,
+    ) -> Outcome:
+        """Run a program, as `run` does a script. bash runs a str, and a list is the arguments."""
+        terms = self._runner.terms
+        job = Job(
+            terms,
+            "",
+            None,
+            seconds,
+            on_output,
+            stdin,
+            command=command_for(terms, command, cwd, env),
+        )
+        return self._runner.run(job, atomic=atomic)
+
+    async def aexec(
+        self,
+        command: str | Sequence[Text],
+        *,
+        stdin: str | bytes | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+        atomic: bool = False,
+    ) -> Outcome:
+        """As `exec`, without blocking the event loop. Cancelling it stops the program."""
+        terms = self._runner.terms
+        job = Job(
+            terms,
+            "",
+            None,
+            seconds,
+            on_output,
+            stdin,
+            command=command_for(terms, command, cwd, env),
+        )
         return await self._runner.arun(job, atomic=atomic)
 
     def session(self, *, staged: bool = False) -> Session:

@@ -1,7 +1,7 @@
 """`Session`: scripts that share their names and handles, as the cells of a notebook do."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..capabilities.core.context import RUNNING
@@ -11,6 +11,7 @@ from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
 from .outcome import Change, Outcome
 from .runs.admission import Gate, Ticket
+from .runs.commands import Text, command_for
 from .runs.files import new_client
 from .runs.grants import Terms
 from .runs.interpreter import Interpreter
@@ -61,6 +62,38 @@ class Session:
     ) -> Outcome:
         """As `run`. Cancelling it stops the worker, and so loses the session's state."""
         job = self._job(source, inputs, seconds, on_output, stdin)
+        return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
+
+    def exec(
+        self,
+        command: str | Sequence[Text],
+        *,
+        stdin: str | bytes | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+    ) -> Outcome:
+        """Run a program as a step, in the session's working directory and environment."""
+        job = self._job(
+            "", None, seconds, on_output, stdin, command=command_for(self._terms, command, cwd, env)
+        )
+        return Ticket(self._turns).around(lambda: self._step(job))
+
+    async def aexec(
+        self,
+        command: str | Sequence[Text],
+        *,
+        stdin: str | bytes | None = None,
+        cwd: Text | None = None,
+        env: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+        on_output: OnOutput | None = None,
+    ) -> Outcome:
+        """As `exec`. Cancelling it stops the worker, and so loses the session's state."""
+        job = self._job(
+            "", None, seconds, on_output, stdin, command=command_for(self._terms, command, cwd, env)
+        )
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
     def interrupt(self) -> None:
@@ -123,11 +156,11 @@ class Session:
 
         return Ticket(self._turns).around(in_its_turn)
 
-    def _job(self, *request: Any) -> Job:
+    def _job(self, *request: Any, command: messages.Command | None = None) -> Job:
         self._require_open()
         if (running := self._running) and running.context is RUNNING.get():
             raise RuntimeError("a session's step can't wait for another step of the same session")
-        return Job(self._terms, *request)
+        return Job(self._terms, *request, command=command)
 
     def _step(self, job: Job) -> Outcome:
         try:

@@ -24,6 +24,24 @@ def run_exit_functions() -> None:
     getattr(atexit, "_run_exitfuncs", lambda: None)()
 
 
+def wait_for_child_processes() -> None:
+    """Without it, those of a preloaded `multiprocessing` are killed at the script's last line."""
+    util = sys.modules.get("multiprocessing.util")
+    if getattr(util, "_finalizer_registry", None):
+        getattr(util, "_exit_function", lambda: None)()
+
+
+def forget_interpreter_options(subprocess: Any) -> None:
+    """Without it, a child Python gets the fork server's `-S`, and so finds no package."""
+    subprocess._args_from_interpreter_flags = list
+
+
+def choose_start_method(context: Any, choose: Callable[[], str | None]) -> None:
+    """Without it, `multiprocessing` has its usual default, as where `choose` gives None."""
+    if usual := getattr(getattr(context, "_default_context", None), "_default_context", None):
+        context.DefaultContext._default_context = property(lambda _: usual.get_context(choose()))
+
+
 def restart_log_clock(logging: Any) -> None:
     """Without it, a log record's `relativeCreated` counts from the fork server's start."""
     is_in_nanoseconds = isinstance(getattr(logging, "_startTime", None), int)  # from Python 3.13

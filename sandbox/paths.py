@@ -2,12 +2,18 @@
 
 import os
 import re
+import sys
 
 DATA_ROOT = "/data"  # what a script calls its data directory; the real path stays the host's
 DATA_ROOTS = (DATA_ROOT, "/mnt/data")
 SCRIPT = f"{DATA_ROOT}/script.py"  # its `__file__`
 SCRATCH_ROOT = "/tmp"
 SCRATCH_ROOTS = (SCRATCH_ROOT, "/dev/shm")
+
+# A child Python runs in this virtual environment, which is made up and has the granted packages.
+VENV = "/opt/capsand"
+PYTHON = f"{VENV}/bin/python"
+SITE_PACKAGES = f"{VENV}/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 
 # capsand keeps these folders at the top of a data directory.
 COMMIT_FOLDER = ".capsand-commit"  # the journal of a commit that is under way

@@ -7,6 +7,12 @@ from .protocol import wire
 from .protocol.channel import Channel
 
 HEADROOM_MB = 8  # above a worker's allowance, so that it has room to say that it ran out
+_SLACK_MB = 24  # for stacks, and for a script to meet its MemoryError first
+
+
+def most_memory(memory_mb: int, at_the_fork: int) -> int:
+    """Return the bytes that a run may hold before it is killed."""
+    return at_the_fork + ((memory_mb + _SLACK_MB) << 20)
 
 
 def supervisor_socket(channel: Channel) -> int:
@@ -22,6 +28,7 @@ class Surroundings(NamedTuple):
     is_trapped: bool  # a supervisor answers a worker's system calls, so native code has files
     readable: list[str]
     packages: set[str]  # the top-level names that `modules=` grants
+    has_programs: bool
 
 
 class Program(Protocol):

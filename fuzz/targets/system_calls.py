@@ -17,9 +17,9 @@ from capsand.sandbox.protocol import supervision as said
 from capsand.sandbox.protocol.descriptors import file_holding
 from capsand.sandbox.server.linux.trapping import trapped_calls
 from capsand.sandbox.supervisor import traps
-from capsand.sandbox.supervisor.process import Process
+from capsand.sandbox.supervisor.processes.process import Process
 from capsand.sandbox.supervisor.supervision import Supervision
-from capsand.sandbox.supervisor.system import Library
+from capsand.sandbox.supervisor.system.library import Library
 
 from ..target import scratch, target
 

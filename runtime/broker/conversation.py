@@ -29,6 +29,7 @@ _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memor
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
+_SECONDS_OF_DOUBT = 0.05  # between the clocks of the host and the fork server
 _MOST_GROWTH = 100  # of a frame, decoded and then copied as JSON
 # How C++, Rust and OpenBLAS give up when they are refused memory.
 _NO_MEMORY = re.compile(r"bad_alloc|memory allocation .*failed", re.IGNORECASE)
@@ -59,7 +60,7 @@ class Conversation:
         self.value_fits_as_json = True
         self.exit_code: int | None = None  # if the script exited, or its process died
         self.exit_text = ""
-        self.worker_is_lost = False
+        self.worker_is_lost = self.was_stopped = False
         self.handles_kept: set[int] | None = None
         self._broker = broker
         self._files = files
@@ -70,7 +71,7 @@ class Conversation:
         self._displays = Displays(self._output, job.limits.output_chars)
         self._grace = grace
         self._has_listener = job.has_listener
-        self._has_last_word = self._has_alarmed = False
+        self._has_last_word = False
         self._alarming = threading.Lock()  # held for good once no more alarms may be ordered
         self._last_words = ""  # on native code's stderr, where it says why it gives up
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
@@ -89,7 +90,7 @@ class Conversation:
                     worker,
                     self._limits,
                     lambda call: self._judge_file_call(worker, call),
-                    lambda message: self._stop_with_alarm(worker, message),
+                    lambda exceeded: self._stop_for(worker, exceeded),
                 )
                 if unsent:
                     _tell(worker.channel, unsent)
@@ -120,20 +121,28 @@ class Conversation:
             del self._streams  # a cycle would keep the worker of a session that is dropped
             self._broker.end_calls()
         self._alarming.acquire()
-        if self._deadline.is_interrupted or self._has_alarmed:
+        self.was_stopped = bool(self._verdict) or (
+            failure is not None and failure.kind == "timeout"
+        )
+        # No signal that was meant for this step may reach the next.
+        is_nearly_due = self._deadline.at - time.monotonic() < _SECONDS_OF_DOUBT
+        if self.was_stopped or self._deadline.is_interrupted or is_nearly_due:
             worker.end_alarm()
         self.worker_is_lost = self._deadline.is_cancelled
         if self._verdict and failure:
             return attrs.evolve(self._verdict, line=failure.line, traceback=failure.traceback)
         return self._verdict or failure
 
-    def overruled(self, failure: Failure | None, exceeded: str | None) -> Failure | None:
+    def overruled(
+        self, failure: Failure | None, exceeded: supervision.Exceeded | None
+    ) -> Failure | None:
         """Return the run's failure, given a limit that the supervisor found passed at the end."""
         if not exceeded or self._verdict:
             return failure
         self.exit_code = None
+        verdict = self._failure_for(exceeded)
         return attrs.evolve(
-            failure or Failure("limit", ""), kind="limit", message=exceeded, code=None
+            failure or verdict, kind=verdict.kind, message=verdict.message, code=None
         )
 
     def failure_in(self, report: messages.Report) -> Failure:
@@ -205,7 +214,7 @@ class Conversation:
                 _tell(worker.channel, self._call(worker, message))
             case _ if self._sent_handles:
                 raise wire.Malformed("a handle outside a call")
-            case messages.Collect() | messages.Help() | messages.TimeLeft() | messages.Guess():
+            case messages.Collect() | messages.Help() | messages.Guess():
                 worker.enforce_deadline()
                 _tell(worker.channel, self._call(worker, message))
             case messages.Cancel(ticket):
@@ -214,7 +223,10 @@ class Conversation:
             case messages.Described(text):
                 self.value_text = _bounded(text)
             case messages.Exited(code, text):
-                self.exit_code, self.exit_text = code & 0xFF, _bounded(text)
+                self.exit_code, self.exit_text = (
+                    code if -signal.NSIG < code < 0 else code & 0xFF,
+                    _bounded(text),
+                )
             case messages.Finished(value):
                 self.value, self._has_last_word = value, True
             case messages.Abandon(handle) | messages.Release(handle):
@@ -268,9 +280,8 @@ class Conversation:
                 return self._broker.collect(ticket)
             case messages.Help(name):
                 return self._broker.help(name)
-            case messages.Guess(sample):
-                return self._broker.advise_on_encoding(sample)
-        return messages.frame(messages.Returned(self._deadline.at - time.monotonic()))
+        assert isinstance(message, messages.Guess)
+        return self._broker.advise_on_encoding(message.sample)
 
     def _judge_file_call(self, worker: Worker, call: supervision.Ask) -> tuple[str, str] | None:
         self._check_time()
@@ -293,13 +304,16 @@ class Conversation:
         worker.set_deadline(min(time.monotonic(), self._deadline.at) + self._grace)
         worker.enforce_deadline()
 
-    def _stop_with_alarm(self, worker: Worker, message: str) -> None:
+    def _stop_for(self, worker: Worker, exceeded: supervision.Exceeded) -> None:
         """Stop a script that is past a limit of its supervisor's, and so is making no call here."""
         self._check_time()
         if not self._verdict:
-            self._stop(worker, Failure("limit", message))
-            self._has_alarmed = True
-            worker.alarm(self._grace)
+            self._stop(worker, self._failure_for(exceeded))
+
+    def _failure_for(self, exceeded: supervision.Exceeded) -> Failure:
+        return (
+            self._out_of_memory() if exceeded.is_of_memory else Failure("limit", exceeded.message)
+        )
 
     def _keep_printed(self, worker: Worker, text: str) -> None:
         if self._has_listener:  # which may hang

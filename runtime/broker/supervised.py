@@ -28,12 +28,12 @@ class Supervised:
         worker: Worker,
         limits: Limits,
         judge: Callable[[supervision.Ask], tuple[str, str] | None],
-        stop: Callable[[str], None],
+        stop: Callable[[supervision.Exceeded], None],
     ) -> None:
         self._files, self._worker, self._limits = files, worker, limits
         self._judge, self._stop = judge, stop
         self._door = worker.for_supervisor[0]
-        if files.has_open_files:
+        if files.has_open_files or files.has_processes:
             self._begin()
         else:
             worker.channel.attend_to(self._door, self._notice_call)
@@ -61,10 +61,12 @@ class Supervised:
         return supervision.Adopt(
             worker.report.pid,
             started.trapped,
-            (started.readable, started.listable) if with_library else None,
+            started.grants if with_library else None,
             worker.server.pool_size,
             limits.threads,
+            limits.processes,
             limits.memory_mb,
+            worker.report.held,
             paths.descriptors_for(limits.handles),
         )
 
@@ -76,7 +78,7 @@ class Supervised:
                 self._files.note_lost()
                 raise Unsupervised from None
             if isinstance(news, supervision.Exceeded):
-                self._stop(news.message)
+                self._stop(news)
             else:
                 is_a_call = isinstance(news, supervision.Ask)
                 reply = (

@@ -1,17 +1,16 @@
 """Tells a supervisor the terms on which a run or a session has its files."""
 
 import contextlib
-import functools
 import os
 
 from ...sandbox.files import pending
+from ...sandbox.files.scratch import new_home
 from ...sandbox.host.file_client import FileClient
-from ...sandbox.paths import COMMIT_FOLDER, PENDING_FOLDER, new_temporary_name
+from ...sandbox.paths import COMMIT_FOLDER, PENDING_FOLDER
 from ...sandbox.protocol.supervision import Attach
 from .grants import Terms
 
 _NOT_GRANTED = "fs is not granted, so there are no files to use"
-_real_path = functools.cache(os.path.realpath)
 
 
 def new_client(
@@ -49,13 +48,6 @@ def needs_recovery(files: FileClient) -> bool:
             pending.abandoned(files.data.root)
         )
     return False
-
-
-def new_home() -> str:
-    """Return a path for a private folder. No script can use such a name, wherever it lies."""
-    import tempfile  # slow to load
-
-    return os.path.join(_real_path(tempfile.gettempdir()), new_temporary_name())
 
 
 def _umask() -> int | None:

@@ -61,10 +61,25 @@ class Terms:
     notes: tuple[str, ...]  # warnings for every outcome
     pool: Pool
     gate: Gate
+    has_programs: bool
+    environment: dict[str, str]
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
     is_disposable: bool = False  # the directory is removed after the run, so nothing in it is kept
     shared_disk: SharedDisk | None = None
     setups: dict[str, bytes] = attrs.field(factory=dict, init=False)  # each task's first frame
+    _plain: list["Terms"] = attrs.field(factory=list, init=False)  # a cache
+
+    def as_plain(self) -> "Terms":
+        """Return the terms for `plain=True`. Without a kernel boundary, the policy has to stay."""
+        if not self._plain:
+            grants = {name: each for name, each in self.grants.items() if name in ("stdout", "fs")}
+            restricted = self.pool.isolation != "kernel"
+            self._plain[:] = [
+                attrs.evolve(
+                    self, grants=grants, restricted=restricted, notebook=False, is_plain=True
+                )
+            ]
+        return self._plain[0]
 
     @property
     def own_file_system(self) -> FileSystem | None:

@@ -13,6 +13,7 @@ from ...sandbox.host.file_client import LOST, FileClient
 from ...sandbox.host.launcher import Worker, pack_allowance
 from ...sandbox.protocol import messages, supervision, wire
 from ...sandbox.protocol.descriptors import file_holding
+from ...sandbox.results import UnwrapError
 from ..broker.calls import Broker
 from ..broker.conversation import Conversation
 from ..broker.handles import Handles
@@ -21,6 +22,7 @@ from ..outcome import Change, Failure, Outcome, exit_code_for
 from .grants import Terms
 from .job import SECONDS_TO_FINISH, Job
 from .transcript import Transcript, printable, shortened
+from .usage import Usage
 
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
@@ -40,6 +42,7 @@ class Interpreter:
         self._worker: Worker | None = None
         self._handles = Handles(terms.limits.handles, terms.pool.packages)
         self._has_stdin = False
+        self._usage = Usage()
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
 
     @property
@@ -81,6 +84,7 @@ class Interpreter:
                 succeeded=failure is None and not job.context.deadline.is_cancelled,
                 ends_worker=self._task != messages.STEP or conversation.worker_is_lost,
                 kept=conversation.handles_kept,
+                was_stopped=conversation.was_stopped,
             )
             failure = conversation.overruled(unfinished or failure, report and report.exceeded)
             printed = stdout.finish()
@@ -95,6 +99,7 @@ class Interpreter:
         complaints = [f"stderr: {brief}"] if brief else []
         last_words, exit_code = _ending(failure, conversation)
         calls = broker.whole_log(report.calls if report else [])
+        cpu_seconds, peak_memory_mb = self._usage.end_step(report)
         return Outcome(
             error=failure,
             value=value,
@@ -109,6 +114,8 @@ class Interpreter:
             calls=calls,
             warnings=[*map(printable, output.warnings), *complaints],
             seconds=time.monotonic() - started,
+            cpu_seconds=cpu_seconds,
+            peak_memory_mb=peak_memory_mb,
             state_lost=self._task == messages.STEP and self.has_ended,
             value_text=conversation.value_text,
             value_fits_as_json=conversation.value_fits_as_json,
@@ -146,19 +153,18 @@ class Interpreter:
         source = job.source[: MAX_SCRIPT_BYTES + 1]
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
-        seconds, may_wait = float(job.limits.seconds), job.limits.waiting_seconds > 0
+        asked = messages.Request(
+            self._task, source, job.inputs, self.discarded, job.args, job.command
+        )
         try:
-            request = messages.frame(
-                messages.Request(self._task, source, job.inputs, seconds, may_wait, self.discarded),
-                self._handles.as_data,
-            )
+            request = messages.frame(asked, self._handles.as_data)
         except wire.TooLarge as error:
             return Failure("limit", f"The inputs are too large: {error}.")
         self.discarded = []
         if self._worker:
             return request
         # CPU time adds up over threads.
-        cpu_seconds = 0 if self._task == messages.STEP else seconds * _CORES
+        cpu_seconds = 0 if self._task == messages.STEP else job.limits.seconds * _CORES
         descriptors = paths.descriptors_for(job.limits.handles)
         allowance = pack_allowance(
             messages.Allowance(job.limits.memory_mb, cpu_seconds, descriptors)
@@ -169,13 +175,15 @@ class Interpreter:
         """Return the part of the request that the socket has not taken yet."""
         stdin = None
         try:
-            self._worker = worker = self._worker or self._terms.pool.take()
+            if not (worker := self._worker):
+                self._worker = worker = self._terms.pool.take()
+                self._usage.begin(worker)
             # A step with no input gets an empty one, in place of what the last step left unread.
             if job.stdin is not None or self._has_stdin:
                 stdin, self._has_stdin = file_holding(job.stdin or b""), job.stdin is not None
-            worker.memory_mb = job.limits.memory_mb
+            worker.memory_mb, worker.grace = job.limits.memory_mb, _GRACE_SECONDS[self._task]
             job.context.deadline.at = time.monotonic() + job.limits.seconds
-            worker.set_deadline(job.context.deadline.at + _GRACE_SECONDS[self._task])
+            worker.set_deadline(job.context.deadline.at + worker.grace)
             return worker.channel.offer(request, stdin)
         except OSError as error:
             return _host_failed(error)
@@ -200,6 +208,7 @@ class Interpreter:
         succeeded: bool,
         ends_worker: bool,
         kept: Collection[int] | None = None,
+        was_stopped: bool = False,
     ) -> tuple[Failure | None, supervision.StepReport | None]:
         """Close the handles that are not `kept`, and have the supervisor settle the files."""
         files, failure = self._files, None
@@ -208,11 +217,14 @@ class Interpreter:
             failure = self._close_handles(broker, job, succeeded, ())
         elif self._worker:
             self._worker.pause_soon()
+            self._usage.read(self._worker)
             self._handles.end_step(succeeded=succeeded)
             if kept is not None:
                 failure = self._close_handles(broker, job, succeeded, kept)
         report = job.end_files(
-            has_failed=bool(failure) or not succeeded, ends_worker=self.has_ended
+            has_failed=bool(failure) or not succeeded,
+            ends_worker=self.has_ended,
+            was_stopped=was_stopped,
         )
         if files.is_lost:
             self._end_worker()
@@ -225,8 +237,14 @@ class Interpreter:
         self.has_ended = True
         if worker := self._worker:
             self._worker = None
-            if self._files.has_served_files:  # its locks and open files last until it has exited
+            # Its locks and open files last until it has exited. Stopping it also reaps its orphans.
+            must_wait = self._files.has_served_files or self._files.has_forked
+            if self._files.has_forked:
+                with contextlib.suppress(UnwrapError):  # they have died with their supervisor
+                    self._files.request(supervision.Manage("kill_processes"))
+            if must_wait or not self._usage.read(worker):
                 worker.stop()
+                self._usage.read(worker)
             self._terms.pool.replace(worker)  # only now, so that the fork didn't slow the script
 
     def _close_handles(
@@ -267,6 +285,7 @@ def _setup(terms: Terms, task: str) -> bytes:
             is_notebook=terms.notebook,
             time_zone=terms.time_zone,
             is_plain=terms.is_plain,
+            environment=terms.environment,
         )
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]

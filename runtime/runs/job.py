@@ -1,9 +1,9 @@
-"""One script to run, with what its caller asked for."""
+"""One script or command to run, with what its caller asked for."""
 
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
@@ -12,10 +12,12 @@ from ...capabilities.core.context import RUNNING, RunContext
 from ...capabilities.core.deadline import Deadline
 from ...capabilities.core.output import Output
 from ...sandbox.host.file_client import FileClient, Step
-from ...sandbox.protocol.supervision import BeginStep, Manage, StepReport
+from ...sandbox.protocol.messages import Command
+from ...sandbox.protocol.supervision import BeginStep, EndStep, Manage, StepReport
 from ...sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
 from .clock import Clock
+from .commands import checked_arguments
 from .files import needs_recovery
 from .grants import Terms, check_name
 
@@ -37,8 +39,13 @@ class Job:
         seconds: float | None = None,
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
+        *,
+        args: Iterable[str] = (),
+        command: Command | None = None,
     ) -> None:
-        """Raises for the application's own mistakes."""
+        """Raises for the application's own mistakes. A `command` is run in the script's place."""
+        if inputs and terms.is_plain:
+            raise ValueError("a plain script has no inputs. Give it args or stdin.")
         if not isinstance(source, str):
             raise TypeError(f"source must be a str, not {type(source).__name__}")
         if not isinstance(stdin, (str, bytes, type(None))):
@@ -48,7 +55,8 @@ class Job:
             check_name(name, "an input", taken=taken)
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
         self.terms = terms
-        self.source = source
+        self.source, self.command = source, command
+        self.args = checked_arguments(args, "args") if args else []
         self.inputs = dict(inputs or {})
         self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin
         self.limits = limits
@@ -81,12 +89,14 @@ class Job:
             except UnwrapError as refusal:
                 warn(refusal.error)
 
-    def end_files(self, *, has_failed: bool, ends_worker: bool) -> StepReport | None:
+    def end_files(
+        self, *, has_failed: bool, ends_worker: bool, was_stopped: bool = False
+    ) -> StepReport | None:
         files, self.context.files = self.context.files, None
         if files is None:
             return None
         self.context.deadline.publish_to(lambda _: None)
-        report = files.end_step(has_failed=has_failed, ends_worker=ends_worker)
+        report = files.end_step(EndStep(has_failed, ends_worker, was_stopped))
         if report and self.terms.shared_disk:
             self.terms.shared_disk.end_step(files, report.disk_use)
         return report

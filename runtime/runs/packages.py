@@ -23,7 +23,7 @@ _FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # of each path in a RECORD
 
 def find_packages(names: tuple[str, ...]) -> Packages:
     """Imports nothing: a package's code runs only in the fork server and its workers."""
-    found = Packages([], {}, [], [])
+    found = Packages([], {}, [], [], {})
     owners = importlib.metadata.packages_distributions()
     pending = []
     for name in names:
@@ -58,6 +58,9 @@ def _add_distribution(
     tops = {entry.partition(".")[0] for entry in entries if entry.endswith((".py", ".so"))}
     for top in sorted(tops.union(_tops_of(distribution.name, owners)) - found.importable.keys()):
         _add(top, found, None if is_editable else home)
+    for command in distribution.entry_points.select(group="console_scripts"):
+        if _NAME.fullmatch(command.name) and ":" in command.value:
+            found.commands[command.name] = f"{command.module}:{command.attr}"
     for entry in sorted(entries):
         if entry.endswith((".libs", ".dist-info")):  # a wheel's shared libraries; its version
             found.readable.append(os.path.join(home, entry))

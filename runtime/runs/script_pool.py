@@ -20,13 +20,20 @@ class _ScriptPools:
 
     def __init__(self) -> None:
         self._lock = forks.lock()
-        self._pools: dict[tuple[str, tuple[str, ...], int], Pool] = {}
+        self._pools: dict[tuple[object, ...], Pool] = {}
         self._users: dict[Pool, weakref.WeakSet[Gate]] = {}  # the one last used is the last
 
-    def take(self, isolation: str, modules: tuple[str, ...], threads: int, user: Gate) -> Pool:
+    def take(
+        self,
+        isolation: str,
+        modules: tuple[str, ...],
+        threads: int,
+        user: Gate,
+        programs: tuple[str, ...] = (),
+    ) -> Pool:
         """Scripts are told of so few cores that all their libraries' pools fit under `threads`."""
         pool_size = max(min(usable_cores(), _LARGEST_POOL, threads // _POOLS_AT_ONCE), 1)
-        key = isolation, modules, pool_size
+        key = isolation, modules, pool_size, programs
         pool = self._pools.get(key) or _new_pool(*key)
         with self._lock:
             pool = self._pools.setdefault(key, pool)
@@ -58,7 +65,9 @@ class _ScriptPools:
 script_pools = _ScriptPools()
 
 
-def _new_pool(isolation: str, modules: tuple[str, ...], pool_size: int) -> Pool:
+def _new_pool(
+    isolation: str, modules: tuple[str, ...], pool_size: int, programs: tuple[str, ...]
+) -> Pool:
     vocabulary = Vocabulary(
         handles={interface.name: interface.kinds() for interface in INTERFACES},
         records=RECORDS,
@@ -78,5 +87,6 @@ def _new_pool(isolation: str, modules: tuple[str, ...], pool_size: int) -> Pool:
         settings=vocabulary,
         packages=granted,
         pool_size=pool_size,
+        programs=programs,
     )
     return Pool(recipe, spares=3)

@@ -13,13 +13,12 @@ from ...capabilities.filesystem import FileSystem
 from ...capabilities.fs.directory import DataDirectory
 from ...sandbox.files.errors import explained
 from ...sandbox.files.mounts import check_relative
-from ...sandbox.files.scratch import remove_tree
+from ...sandbox.files.scratch import new_home, remove_tree
 from ...sandbox.host.file_client import FileClient
 from ...sandbox.protocol.supervision import Attach, Hold
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..outcome import Outcome
-from ..runs.files import new_home
 from ..runs.job import Job
 from ..runs.runner import Runner
 from ..sandbox_runtime import SandboxRuntime, runner_of
@@ -38,13 +37,8 @@ class Programs:
         with self._folders.empty_directory() as directory:
             terms = runner_of(SandboxRuntime(directory.host_paths[0], **arguments)).terms
         self._terms = attrs.evolve(
-            terms,
-            grants={name: terms.grants[name] for name in ("stdout", "fs")},
+            terms.as_plain(),
             limits=attrs.evolve(terms.limits, output_chars=limits.max_program_output),
-            # The policy would refuse what judged programs often use, such as `signal`.
-            restricted=arguments["isolation"] != "kernel",
-            notebook=False,
-            is_plain=True,
             is_disposable=True,
         )
 

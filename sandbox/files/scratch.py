@@ -1,11 +1,15 @@
 """Folders that are private to one run or session: its scratch space, and its stage."""
 
 import contextlib
+import functools
 import os
 import stat
 
+from ..paths import new_temporary_name
 from . import beneath
 from .place import Place, Root
+
+_real_path = functools.cache(os.path.realpath)
 
 
 class Scratch(Root):
@@ -48,6 +52,13 @@ class Scratch(Root):
             remove_tree(self._path)
             with contextlib.suppress(OSError):  # another of its folders is still in use
                 os.rmdir(self._home)
+
+
+def new_home() -> str:
+    """Return a path for a private folder. No script can use such a name, wherever it lies."""
+    import tempfile  # slow to load
+
+    return os.path.join(_real_path(tempfile.gettempdir()), new_temporary_name())
 
 
 def remove_tree(path: str, folder: int | None = None) -> None:

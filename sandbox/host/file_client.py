@@ -51,6 +51,7 @@ class FileClient:
         self.is_lost = False  # its supervisor has died. `recover_from_loss` ends that state
         self.has_lost_stage = False
         self.has_open_files = False  # from an earlier step, which must be measured in this one
+        self.has_processes = False  # from an earlier step, which must be resumed in this one
         self._describe = describe
         self._lock = threading.RLock()
         self._supervisor: Supervisor | None = None
@@ -69,6 +70,10 @@ class FileClient:
     def has_served_files(self) -> bool:
         """Whether the present worker may hold a lock on a file of the data directory."""
         return bool(self._adopted) and (self._has_used_files or bool(self.meters[said.FILE_CALLS]))
+
+    @property
+    def has_forked(self) -> bool:
+        return bool(self.meters[said.HAS_FORKED])
 
     @property
     def working_folder(self) -> str | None:
@@ -102,7 +107,8 @@ class FileClient:
                 if not (self._adopted and self._adopted() is worker):
                     started = worker.server.started
                     adoption = describe(supervisor.library_of is not started)
-                    supervisor.orders.post(adoption, worker.for_supervisor)
+                    to_server = [worker.server.descriptor] if started.trapped else []
+                    supervisor.orders.post(adoption, worker.for_supervisor + to_server)
                     self._adopted, supervisor.library_of = weakref.ref(worker), started
                 self._send(supervisor, said.Serve())
             except BaseException:  # after Ctrl-C, the worker's descriptors will soon be closed
@@ -120,25 +126,26 @@ class FileClient:
         with self._lock:
             return self._exchange(self._connect(), order, descriptors)
 
-    def end_step(self, *, has_failed: bool, ends_worker: bool) -> said.StepReport | None:
+    def end_step(self, end: said.EndStep) -> said.StepReport | None:
         """Return None if the step has used no file, or if its supervisor is lost."""
         with self._lock:
             try:
                 supervisor = self._supervisor
-                if not (supervisor and (self._has_begun or (ends_worker and self._adopted))):
+                if not (supervisor and (self._has_begun or (end.ends_worker and self._adopted))):
                     return None
                 self.set_deadline(math.inf)
-                order = said.EndStep(has_failed, ends_worker)
-                report: said.StepReport = self._exchange(supervisor, order)[0]
+                report: said.StepReport = self._exchange(supervisor, end)[0]
                 self._drop_news(supervisor)
             except UnwrapError:
                 return None
             finally:
                 self._step, self._has_begun = None, False
-            self.has_open_files = report.has_open_files and not ends_worker
+            self.has_open_files = report.has_open_files and not end.ends_worker
+            self.has_processes = report.has_processes and not end.ends_worker
             self._is_reusable = report.is_reusable
-            if ends_worker:
-                self._adopted, self.meters[said.HAS_CHANGED_FOLDER] = None, 0
+            if end.ends_worker:
+                self._adopted = None
+                self.meters[said.HAS_CHANGED_FOLDER] = self.meters[said.HAS_FORKED] = 0
             return report
 
     def note_lost(self) -> None:
@@ -153,7 +160,7 @@ class FileClient:
         self.is_lost, self._step = False, Step(said.BeginStep(0, 0, 0, False), warn)
         with contextlib.suppress(UnwrapError):
             self.request(said.Manage("recover"))
-        self.end_step(has_failed=False, ends_worker=False)
+        self.end_step(said.EndStep(has_failed=False, ends_worker=False))
         self.is_lost = False
 
     def close(self) -> None:
@@ -177,6 +184,7 @@ class FileClient:
     def _release(self) -> Supervisor | None:
         supervisor, self._supervisor, self._adopted = self._supervisor, None, None
         self._has_begun, self.has_open_files, self._unanswered = False, False, 0
+        self.has_processes = False
         self.meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
         return supervisor
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import fcntl
 import importlib.util
 import itertools
 import os
@@ -14,10 +15,12 @@ import time
 import weakref
 from collections.abc import Callable
 
+from .. import procfs
+from ..files.scratch import new_home, remove_tree
 from ..protocol import messages
 from ..protocol.channel import Channel, Expired
 from ..protocol.descriptors import NO_SIGPIPE, Closed, send_with_descriptors
-from ..protocol.messages import Order, Recipe
+from ..protocol.messages import Answer, Order, Recipe
 from . import forks
 
 START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine is overloaded
@@ -70,6 +73,20 @@ def homes_of(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(os.path.dirname, package_folders(names)))
 
 
+def _hold_new_folder(on_failure: contextlib.ExitStack) -> tuple[str, int]:
+    """Make the real working directory of workers that run programs, and return it, open.
+
+    Supervisors put links there for `execve`. A lock on it keeps systemd's cleaner away.
+    """
+    os.mkdir(path := new_home(), 0o700)
+    on_failure.callback(remove_tree, path)
+    descriptor = os.open(path, os.O_RDONLY)
+    on_failure.callback(os.close, descriptor)
+    with contextlib.suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return path, descriptor
+
+
 class ForkServer:
     def __init__(self, recipe: Recipe) -> None:
         if recipe.isolation == "kernel" and sys.platform != "linux":
@@ -82,13 +99,14 @@ class ForkServer:
             on_failure.callback(self._control.close)
             on_failure.callback(theirs.close)
             theirs.setblocking(True)
+            self._folder = _hold_new_folder(on_failure) if recipe.programs else None
             self._process = subprocess.Popen(
                 [*command_for("server.main"), PACKAGE_FOLDER],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 env={},
-                cwd="/",
+                cwd=self._folder[0] if self._folder else "/",
                 start_new_session=True,  # no terminal, and one group to kill
             )
             theirs.close()
@@ -139,8 +157,14 @@ class ForkServer:
         finally:
             worker.far_end.close()
 
-    def order(self, action: bytes, number: int, seconds: float = 0, memory_mb: int = 0) -> None:
-        order = Order(action, number, seconds, memory_mb=min(memory_mb, 1 << 40))
+    @property
+    def descriptor(self) -> int:
+        return self._control.fileno()
+
+    def order(
+        self, action: bytes, number: int, seconds: float = 0, memory_mb: int = 0, grace: float = 0
+    ) -> None:
+        order = Order(action, number, seconds, min(memory_mb, 1 << 40), grace)
         try:
             self._control.sendall(messages.ORDER.pack(*order), NO_SIGPIPE)
         except ConnectionError:
@@ -148,15 +172,15 @@ class ForkServer:
         except OSError:
             return
 
-    def ask(self, action: bytes, number: int, otherwise: int = 0) -> int:
+    def ask(self, action: bytes, number: int, otherwise: int = 0) -> Answer:
         """Give an order that is answered. `otherwise` stands for the answer of a dead server."""
         with self._report_lock, contextlib.suppress(OSError):
             self.order(action, number)
             while report := self._control.recv(messages.ANSWER.size):
-                reported, answer = messages.ANSWER.unpack(report)
-                if reported == number:  # else it answers a call that Ctrl-C cut short
-                    return int(answer)
-        return otherwise
+                answer = Answer(*messages.ANSWER.unpack(report))
+                if answer.worker == number:  # else it answers a call that Ctrl-C cut short
+                    return answer
+        return Answer(number, otherwise)
 
     def is_alive(self) -> bool:
         """Leaves a dead server unreaped, so that `close` can still name its process group."""
@@ -178,11 +202,17 @@ class ForkServer:
         self._control.close()
         self._kill_all()
         self._process.wait()
+        if self._folder:
+            remove_tree(self._folder[0])
+            os.close(self._folder[1])
 
     def after_fork(self) -> None:
         """The server stays the parent's, and must die with it."""
         self._control.close()
         self._process.returncode = 0
+        if folder := self._folder:
+            self._folder = None
+            os.close(folder[1])
 
     def _kill_all(self) -> None:
         if self._process.returncode is None:  # else its number may be another's by now
@@ -205,6 +235,8 @@ class Worker:
         self.lacks_a_descriptor = False  # so its fork was never ordered
         self.report: object = None  # its first message, once that has been read
         self.memory_mb = 0  # if set, the server stops it when it holds more
+        self.grace = 0.0  # if set, the server starts to signal it so long before its deadline
+        self._ending: Answer | None = None
         self.when_closed: Callable[[], object] = int
         self._pause_due = 0.0
         self._received: list[int] = []
@@ -258,6 +290,7 @@ class Worker:
                 self.number,
                 self.channel.deadline - time.monotonic(),
                 self.memory_mb,
+                self.grace,
             )
 
     def begin_wait(self, most_seconds: float) -> None:
@@ -268,7 +301,7 @@ class Worker:
 
     def end_wait(self) -> float:
         """Gives that time. The deadline must then be set again."""
-        return self.server.ask(messages.END_WAIT, self.number) / 1e6
+        return self.server.ask(messages.END_WAIT, self.number).value / 1e6
 
     def alarm(self, grace: float) -> None:
         """Interrupt its script, and kill it unless `end_alarm` comes in time. From any thread."""
@@ -291,7 +324,32 @@ class Worker:
 
     def stop(self) -> int:
         """End it now, and give its exit code or minus the signal. Its frames stay readable."""
-        return self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
+        if not self._ending:
+            self._ending = self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
+        return self._ending.value
+
+    def cpu_seconds(self) -> float:
+        """Return its CPU time so far, or 0 if that can't be known until it has been stopped."""
+        if self._ending:
+            return self._ending.cpu_seconds
+        try:
+            return procfs.cpu_seconds(self._pid)
+        except OSError:  # it has died, or this is not Linux
+            return 0.0
+
+    def peak_bytes(self) -> int:
+        """Return its largest resident size so far, likewise."""
+        if self._ending:
+            return self._ending.peak_bytes
+        try:
+            return procfs.size(self._pid, b"VmHWM")
+        except OSError:
+            return 0
+
+    @property
+    def _pid(self) -> int:
+        assert isinstance(self.report, messages.Ready)
+        return self.report.pid
 
     def close(self) -> None:
         self.channel.when_slow = None

@@ -54,6 +54,10 @@ class Pool:
         with self._lock:
             return self._live_server().started
 
+    @property
+    def can_run_programs(self) -> bool:
+        return bool((started := self.started).trapped and started.landlock_abi)
+
     def take(self) -> Worker:
         """A confined worker that has done no job. The caller closes it, or has it replaced."""
         for _ in range(_ATTEMPTS):

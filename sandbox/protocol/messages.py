@@ -3,12 +3,15 @@
 On the wire a message is a tuple: the word for its class, and then its fields.
 """
 
+import signal
 from struct import Struct
 from typing import Any, NamedTuple, get_origin
 
 from . import wire
 
 OUT_OF_MEMORY = 12  # the exit code of a worker with too little memory left to say so
+# Tells a script that its time is up. SIGALRM is left to the script.
+STOP_SIGNAL = int(getattr(signal, "SIGRTMAX", signal.SIGUSR2))
 
 # From the host to a fork server.
 
@@ -20,6 +23,7 @@ class Packages(NamedTuple):
     importable: dict[str, tuple[str | None, list[str]]]  # top-level name: its file, its folders
     readable: list[str]
     metadata: list[str]  # .dist-info folders
+    commands: dict[str, str]  # the packages' console scripts, each with its "module:function"
 
 
 class Recipe(NamedTuple):
@@ -32,6 +36,7 @@ class Recipe(NamedTuple):
     settings: Any = None  # for the program
     packages: Any = None  # Packages
     pool_size: int = 0  # of a library's thread pool. Above 0, the workers run scripts
+    programs: tuple[str, ...] = ()  # the files and folders from which scripts may run programs
 
 
 class Order(NamedTuple):
@@ -41,22 +46,53 @@ class Order(NamedTuple):
     worker: int
     seconds: float = 0
     memory_mb: int = 0  # with STOP_AFTER, what the worker may hold until then
+    grace: float = 0  # with STOP_AFTER, how much earlier it starts to get STOP_SIGNAL. 0: never
 
 
-ORDER = Struct("<cQdQ")
+ORDER = Struct("<cQdQd")
 FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"
 ALARM = b"I"  # signal the worker again and again, and stop it after so long
 BEGIN_WAIT = b"W"  # put its stop off while it is idle, by at most so long
+# From a supervisor, with a pid in the place of the worker, and a socket. The server sends that
+# process's /proc/PID/mem there, since under Yama only an ancestor may open it.
+OPEN_MEMORY = b"M"
 # These are answered with an ANSWER.
 STOP_AND_REPORT = b"R"  # its exit code, or minus the signal
 END_WAIT = b"E"  # the microseconds for which it was idle
 END_ALARM = b"C"  # nothing but that no more signals will come
-ANSWER = Struct("<Qq")  # the worker's number comes first
+ANSWERED = (STOP_AND_REPORT, END_WAIT, END_ALARM)
+
+
+class Answer(NamedTuple):
+    """Sent as ANSWER. The last two figures come only with STOP_AND_REPORT."""
+
+    worker: int
+    value: int = 0
+    cpu_seconds: float = 0
+    peak_bytes: int = 0
+
+
+ANSWER = Struct("<QqdQ")
+
 
 # The first message of a fork server or a worker.
+
+
+class Grants(NamedTuple):
+    """What a supervisor shows a fork server's workers outside their mounts."""
+
+    readable: list[str]
+    listable: list[str]  # the folders of the standard library
+    programs: list[str]  # files and folders that may be read and run
+    has_programs: bool  # beside Python itself
+    made_up: dict[str, str]  # files that exist only in the sandbox, with their text
+    links: dict[str, str]  # and links that exist only there, with their targets
+
+
+NO_GRANTS = Grants([], [], [], False, {}, {})
 
 
 class Started(NamedTuple):
@@ -64,8 +100,7 @@ class Started(NamedTuple):
 
     landlock_abi: int
     trapped: dict[int, str]  # the names of the trapped calls, by number; or none
-    readable: list[str]
-    listable: list[str]  # the folders of the standard library
+    grants: Any  # Grants
 
 
 class Ready(NamedTuple):
@@ -76,6 +111,7 @@ class Ready(NamedTuple):
     """
 
     pid: int
+    held: int  # the bytes of memory that it has from the fork server
 
 
 class Unforkable(NamedTuple):
@@ -138,9 +174,15 @@ class Request(NamedTuple):
     task: str
     source: str
     inputs: dict[str, object]
-    seconds: float
-    may_wait: bool = False  # then `seconds` may grow, which only the host knows
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
+    args: Any = ()  # sys.argv[1:]
+    command: Any = None  # a Command, which is run in the place of `source`
+
+
+class Command(NamedTuple):
+    arguments: list[str]
+    folder: str | None
+    environment: dict[str, str]
 
 
 class TimeZone(NamedTuple):
@@ -160,6 +202,7 @@ class Setup(NamedTuple):
     is_notebook: bool = False
     time_zone: Any = None  # TimeZone
     is_plain: bool = False
+    environment: Any = None  # a dict of names and values
 
 
 class Returned(NamedTuple):
@@ -221,7 +264,7 @@ class Described(NamedTuple):
 
 
 class Exited(NamedTuple):
-    """The Report that is about to come is of `sys.exit`."""
+    """The Report that is about to come is of `sys.exit`, or of a command that has failed."""
 
     code: int
     text: str  # what Python would write to stderr, for anything but a number
@@ -249,10 +292,6 @@ class Cancel(NamedTuple):
     """It waits for no answer."""
 
     ticket: int
-
-
-class TimeLeft(NamedTuple):
-    """Answered with the seconds, or with Stopped."""
 
 
 class Help(NamedTuple):
@@ -331,7 +370,7 @@ _CLASSES: tuple[Any, ...] = (
     *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
     *(Returned, Raised, Refused, Stopped, FileCall, Guess),
     *(Displayed, Described, Exited),
-    *(Begin, Pending, Done, Collect, Cancel, TimeLeft, Help),
+    *(Begin, Pending, Done, Collect, Cancel, Help),
     *(Warned, Call, Abandon, Release, Keeps, Finished),
 )
 _WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}

@@ -25,7 +25,8 @@ IMAGE_BYTES = 2
 FILE_CALLS = 3
 GROWTH = 4
 HAS_CHANGED_FOLDER = 5  # the script's working directory is no longer the data directory
-METERS_BYTES = 8 * 6
+HAS_FORKED = 6
+METERS_BYTES = 8 * 7
 
 _HEAD = struct.Struct("<QI")  # the size of the pickle, and the number of descriptors with it
 _READ_BYTES = 1 << 16
@@ -61,10 +62,12 @@ class Adopt(NamedTuple):
 
     pid: int
     trapped: dict[int, str]  # the names of the trapped calls. If it is empty, calls are messages
-    library: tuple[list[str], list[str]] | None  # None: the same as for the last worker
+    library: Any  # the Grants, or None if they are those of the last worker
     cores: int
     threads: int
+    processes: int
     memory_mb: int
+    held: int  # the bytes of memory that it has from the fork server
     descriptors: int
 
 
@@ -86,6 +89,7 @@ class EndStep(NamedTuple):
 
     has_failed: bool
     ends_worker: bool
+    was_stopped: bool = False  # by a limit or by the application, so its children end too
 
 
 class Use(NamedTuple):
@@ -142,6 +146,7 @@ class Exceeded(NamedTuple):
     """The run is past a limit, and must be stopped. It has no Reply."""
 
     message: str
+    is_of_memory: bool = False  # the application then words it
 
 
 class DiskUse(NamedTuple):
@@ -171,10 +176,13 @@ class StepReport(NamedTuple):
     written: list[str]
     changes: list[tuple[str, str]]
     calls: list[Logged]
-    exceeded: str | None
+    exceeded: Exceeded | None
     disk_use: DiskUse
     has_open_files: bool
+    has_processes: bool  # that are watched, and so are resumed as the next step begins
     is_reusable: bool
+    cpu_seconds: float  # of those processes, from the worker's start
+    peak_bytes: int
 
 
 class Link:

@@ -12,11 +12,12 @@ from typing import Any
 
 from .. import cpython
 from ..paths import SCRATCH_ROOT
-from . import concurrency, processes_as_threads
+from . import concurrency, source
 from .display import showing, stand_in
 from .files import reasons
 from .files.mount import mount
 from .policy import annotations, dynamic, guards, modules
+from .processes import refusals, starting
 
 
 def use_scratch_space(tempfile: Any) -> None:
@@ -102,26 +103,45 @@ def _patch_through_the_policy(mock: Any) -> None:
     mock.pkgutil = SimpleNamespace(resolve_name=resolve_name)
 
 
+def _know_what_is_run(runpy: Any) -> None:
+    """Tracebacks show the frames of the script's own files."""
+
+    @functools.wraps(original := runpy.run_path)
+    def run_path(path_name: Any, *args: Any, **kwargs: Any) -> Any:
+        source.own_files.add(os.fsdecode(path_name))
+        return original(path_name, *args, **kwargs)
+
+    runpy.run_path = run_path
+
+
+_STARTING_PYTHON = (
+    "multiprocessing.spawn",
+    "loky.backend.spawn",
+    "joblib.externals.loky.backend.spawn",
+)
 _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "annotationlib": annotations.guard,
     "asyncio.base_events": concurrency.end_loops_without_a_thread,
-    "concurrent.futures.process": concurrency.use_threads_for_process_pools,
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,
     "IPython.core.display_functions": stand_in.adapt_the_real,
     "matplotlib.pyplot": showing.adapt_pyplot,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
-    "multiprocessing.context": processes_as_threads.install,
+    "multiprocessing.context": starting.prefer_fork,
+    "multiprocessing.synchronize": refusals.guard_locks,
     "numba.core.caching": _keep_no_compiled_code,
     "PIL.Image": showing.adapt_pillow,
     "plotly.basedatatypes": showing.adapt_plotly_figures,
     "plotly.io": showing.adapt_plotly_io,
+    "runpy": _know_what_is_run,
     "sqlite3": _keep_databases_in_memory,
+    "subprocess": refusals.guard_subprocess,
     "tarfile": _extract_as_any_user,
     "tempfile": use_scratch_space,
     "unittest.mock": _patch_through_the_policy,
     **dict.fromkeys(["doctest", "inspect", "timeit", "typing"], dynamic.guard_library),
+    **dict.fromkeys(_STARTING_PYTHON, starting.prepare_children),
 }
 
 

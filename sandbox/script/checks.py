@@ -7,10 +7,17 @@ from ..protocol import messages
 from ..protocol.messages import Findings, Report, Setup
 from . import proxies
 from .compiler import ENTRY
-from .policy.names import instead_of, list_grants
+from .files.mount import mount
+from .policy import dynamic, guards, modules
+from .policy.names import NO_CTYPES, NO_NETWORK, instead_of, list_grants
+from .processes.refusals import needs_programs
 
 _MOST_FAULTS = 50
 _NEEDS = {"open": "fs", "print": "stdout", "println": "stdout", "display": "stdout"}
+_RUN_PROGRAMS = {
+    "os": "system popen",
+    "subprocess": "run call check_call check_output Popen getoutput getstatusoutput",
+}
 _EXPECTS_AN_EXCEPTION = ("suppress", "assertRaises", "assertRaisesRegex")
 
 
@@ -30,7 +37,7 @@ def _misuses_of_grants(
     inputs: Collection[str],
 ) -> Iterator[Report]:
     nodes = list(ast.walk(tree))
-    filled = _filled_parameters(tree, grants)
+    filled, guarded = _filled_parameters(tree, grants), _guarded_lines(tree)
     rebound = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
     rebound |= {getattr(n, "asname", None) or getattr(n, "name", "") for n in nodes}
     rebound |= {n.arg for n in nodes if isinstance(n, ast.arg) and n not in filled}
@@ -47,12 +54,27 @@ def _misuses_of_grants(
                 set(mode) & set("wax+") and "fs.writeBytes" in refused and "open" not in rebound
             ):
                 yield Report("policy", refused["fs.writeBytes"], line=node.lineno)
+            case ast.Call(ast.Attribute(ast.Name(module), name)) if (
+                reason := _why_not_granted(module, name)
+            ) and node.lineno not in guarded:
+                yield Report("policy", reason, line=node.lineno)
             case ast.Attribute(ast.Name(name), member) if name in grants and name not in rebound:
                 grant = grants[name]
                 if reason := refused.get(f"{name}.{member}"):
                     yield Report("policy", reason, line=node.lineno)
                 if isinstance(grant, proxies.Handle) and not hasattr(type(grant), member):
                     yield Report("policy", proxies.no_such_member(grant, member), line=node.lineno)
+
+
+def _why_not_granted(module: str, name: str) -> str | None:
+    """Copies of modules lack these names, which the policy reports by itself."""
+    if not (modules.are_real and dynamic.is_enforced):
+        return None
+    if name in _RUN_PROGRAMS.get(module, "").split() and not mount.has_programs:
+        return needs_programs(f"{module}.{name}")
+    if module == "ctypes" and name in guards.GUARDED_NAMES and module not in modules.packages:
+        return NO_CTYPES
+    return NO_NETWORK if (module, name) == ("socket", "create_connection") else None
 
 
 def _with_annotated_entry(source: str, tree: ast.Module, grants: Collection[str]) -> str:

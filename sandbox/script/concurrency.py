@@ -1,4 +1,4 @@
-"""Executors within the limit on threads, and `multiprocessing` on threads: there is no process."""
+"""Executors and event loops, within the limit on threads."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -7,7 +7,6 @@ from typing import Any
 from .. import cpython
 from .files.mount import mount
 from .host_client import Stopped
-from .policy import modules
 
 
 def fit_executors(module: Any) -> None:
@@ -55,27 +54,7 @@ def fit_executors(module: Any) -> None:
             future.set_exception(error)
         return future
 
-    class ProcessPoolExecutor(executor):  # type: ignore[misc,valid-type]
-        def __init__(
-            self,
-            max_workers: int | None = None,
-            mp_context: object = None,
-            initializer: object = None,
-            initargs: object = (),
-            *,
-            max_tasks_per_child: object = None,
-        ) -> None:
-            super().__init__(max_workers, "", initializer, initargs)
-
     executor.__init__, executor.shutdown, executor.submit = __init__, shutdown, submit
-    vars(concurrent.futures)["ProcessPoolExecutor"] = ProcessPoolExecutor
-    modules.instead["concurrent.futures"] = {"ProcessPoolExecutor": ProcessPoolExecutor}
-
-
-def use_threads_for_process_pools(module: Any) -> None:
-    import concurrent.futures.thread
-
-    module.ProcessPoolExecutor = vars(concurrent.futures)["ProcessPoolExecutor"]
 
 
 def end_loops_without_a_thread(module: Any) -> None:

@@ -3,17 +3,18 @@
 import builtins
 import contextlib
 import gc
+import os
 import sys
 import traceback
 from types import CodeType, CoroutineType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import cpython
 from ..paths import SCRIPT
 from ..protocol import messages, wire
 from ..protocol.messages import Finished, Report, Request, Setup
 from ..results import Err, Ok
-from . import checks, concurrency, headroom, output, plain, proxies, source
+from . import checks, concurrency, headroom, output, plain, proxies, source, unimported
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
@@ -21,6 +22,7 @@ from .errors import failures
 from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
+from .processes import commands, refusals
 
 _LONGEST_DESCRIPTION = 1 << 20
 # Importing a module that is preloaded leaves no other trace.
@@ -52,10 +54,12 @@ class Execution:
         output.connect(is_granted="stdout" not in self._setup.withheld)
         if self._setup.is_plain:
             plain.buffer_stdout()
+        if not is_step:
+            sys.argv[:] = ["script.py" if self._setup.is_plain else "script", *request.args]
         self._has_failed = False
         try:
             try:
-                host.begin(request.seconds, request.may_wait)
+                host.begin()
                 if inbox:
                     streams.connect_stdin(inbox.pop())
                 if request.discarded:
@@ -63,6 +67,7 @@ class Execution:
                 streams.read_as_text.clear()
                 frame = self._attempt(request, filename)
                 reasons.warn_of_stopped_writes()
+                refusals.warn_of_swallowed()
             finally:
                 host.end()
         except Stopped:  # outside the script's own lines
@@ -76,6 +81,7 @@ class Execution:
         except BaseException as error:
             headroom.give_back()
             host.end()
+            refusals.warn_of_swallowed(error)
             self._has_failed = True
             was_stopped = isinstance(error, Stopped)
             setup = self._setup
@@ -85,10 +91,11 @@ class Execution:
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()
-        if self._setup.is_plain and self._has_failed and not was_stopped:
+        if request.task == messages.RUN and self._has_failed and not was_stopped:
             with contextlib.suppress(BaseException):  # the first failure is the one to report
-                self._shut_down()
-        output.flush()
+                host.begin()
+                self._shut_down(waits_for_threads=self._setup.is_plain)
+        self._flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
             if request.task == messages.RUN and not was_stopped:
@@ -99,9 +106,11 @@ class Execution:
         if request.task == messages.END:
             self._shut_down(waits_for_threads=False)
             return messages.frame(Finished(None))
+        if request.command:
+            return messages.frame(commands.run(messages.Command(*request.command)))
         is_plain = self._setup.is_plain
         text = (source.as_python_reads if is_plain else source.clean)(request.source)
-        text = cells.without_magics(text) if self._setup.is_notebook else text
+        text = cells.as_python(text) if self._setup.is_notebook else text
         source.remember(filename, text)
         self._source = text
         faults: list[Report] = []
@@ -116,6 +125,8 @@ class Execution:
             return messages.frame(Finished(checks.check(text, faults, self._setup, self._inputs)))
         if faults:
             return messages.frame(faults[0])
+        if is_plain:
+            unimported.hide(text)
         frame = self._run(script, is_step=request.task == messages.STEP)
         if self._has_failed:
             return frame
@@ -158,7 +169,8 @@ class Execution:
 
     def _execute_cell(self, script: Script) -> object:
         with cells.figures_shown_after():
-            value = self._execute(script)
+            with cells.at_end:
+                value = self._execute(script)
             shown = value.value if isinstance(value, Ok) else value
             is_wanted = script.last_expression and not script.is_silenced
             if is_wanted and showing.stdout is not None and not isinstance(shown, Err | None):
@@ -166,6 +178,36 @@ class Execution:
         return value
 
     def _execute(self, script: Script) -> object:
+        """A child of `os.fork` may reach the script's end too, and must not report that."""
+        try:
+            value = self._evaluate(script)
+        except BaseException as error:
+            if host.forward:
+                self._end_child(error)
+            raise
+        if host.forward:
+            self._end_child(SystemExit())
+        return value
+
+    def _end_child(self, error: BaseException) -> NoReturn:
+        code = error.code or 0 if isinstance(error, SystemExit) else 1
+        try:
+            if not isinstance(error, SystemExit):
+                sys.stderr.write(failures.whole_traceback(error))
+            elif not isinstance(code, int):
+                sys.stderr.write(f"{code}\n")
+            refusals.warn_of_swallowed()
+            self._shut_down()
+            self._flush()
+        finally:
+            os._exit(code & 0xFF if isinstance(code, int) else 1)
+
+    def _flush(self) -> None:
+        output.flush()
+        if modules.are_real and (modules.packages or not self._setup.restricted):
+            output.flush_native_output()
+
+    def _evaluate(self, script: Script) -> object:
         parts = [part for part in (script.body, script.last_expression) if part]
         if any(map(_awaits, parts)):
             value = _run_async(self._evaluate_async(parts))
@@ -189,6 +231,7 @@ class Execution:
         if waits_for_threads:
             concurrency.wait_for_threads()
         cpython.run_exit_functions()
+        cpython.wait_for_child_processes()
         is_needed = self._may_have_finalizers()
         if is_needed and "logging" in sys.modules:  # the server forgot its exit function
             sys.modules["logging"].shutdown()

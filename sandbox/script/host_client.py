@@ -3,7 +3,6 @@
 import builtins
 import gc
 import os
-import signal
 from collections.abc import Callable
 from threading import RLock, get_ident
 from types import FrameType
@@ -13,12 +12,10 @@ from .. import cpython
 from ..protocol import messages, wire
 from ..protocol.channel import Channel
 
-_ALARM = int(signal.SIGALRM)
 _MOST_WARNINGS = 20
-_LONGEST_TIMER_SECONDS = 1e8
-_AGAIN_SECONDS = 0.025  # a stop can get lost, in a finalizer or inside an event loop
-_SOONEST_SECONDS = 0.001
-_TIME_LEFT = messages.frame(messages.TimeLeft())
+
+# Takes a frame, whether it is answered, and the folder from which its paths start, if it has any.
+Forward = Callable[[bytes, bool, str | None], bytes]
 
 
 class Stopped(KeyboardInterrupt):
@@ -29,38 +26,49 @@ class HostClient:
     channel: Channel
 
     def __init__(self) -> None:
+        self.start_afresh(None)
+
+    def start_afresh(self, forward: Forward | None) -> None:
+        """A forked child has no channel, and gives its frames to `forward`."""
+        self.forward = forward
         self.has_called = False  # a capability, in this run or step
         self._unanswered = 0
         self._turn = RLock()  # one thread at a time has the line
         self._busy_thread: int | None = None
-        self._is_timed = self._may_wait = False
-        self._stop_is_due = self._question_is_due = False
+        self._is_timed = self._stop_is_due = False
         self._warned: set[str] = set()
         self._done: set[int] = set()  # tickets for which nobody is waiting yet
         self._waiting: dict[int, Callable[[], None]] = {}
 
-    def begin(self, seconds: float, may_wait: bool) -> None:
-        """Raise Stopped in the script after that time. The host stops it anyway, soon after."""
+    def begin(self) -> None:
+        """From now on, the fork server's signal raises Stopped. It kills the worker soon after."""
         self._warned.clear()
         self._done.clear()
         while self._waiting:  # an earlier step's thread, whose call was cancelled with that step
             self._waiting.popitem()[1]()
-        self._is_timed, self._may_wait, self.has_called = True, may_wait, False
-        cpython.set_signal_handler(_ALARM, self._on_alarm)
-        _set_alarm(seconds)
+        self._is_timed, self.has_called = True, False
+        cpython.set_signal_handler(messages.STOP_SIGNAL, self._on_stop)
 
     def end(self) -> None:
-        self._is_timed = self._question_is_due = False
-        _set_alarm(0)
+        self._is_timed = False
 
     def send(self, frame: bytes) -> None:
-        self._undisturbed(self.channel.send_frame, frame)
+        if self.forward:
+            self._undisturbed(self.forward, frame, False, None)
+        else:
+            self._undisturbed(self.channel.send_frame, frame)
 
     def tell(self, message: tuple[object, ...]) -> None:
         self.send(messages.frame(message))
 
-    def ask(self, frame: bytes, revive: wire.Revive | None = None) -> Any:
-        answer = self._undisturbed(self._exchange, frame, revive)
+    def exchange(self, frame: bytes) -> bytes:
+        """Return the body of the answer to a child's frame."""
+        return bytes(self._undisturbed(self._exchange, frame))
+
+    def ask(
+        self, frame: bytes, revive: wire.Revive | None = None, folder: str | None = None
+    ) -> Any:
+        answer = self._undisturbed(self._answer_to, frame, revive, folder)
         if type(answer) is messages.Raised:
             raise getattr(builtins, answer.exception)(answer.message)
         return answer.value if type(answer) is messages.Returned else answer
@@ -91,7 +99,13 @@ class HostClient:
             self._warned.add(text)
             self.tell(messages.Warned(text[:1000]))
 
-    def _exchange(self, frame: bytes, revive: wire.Revive | None) -> Any:
+    def _answer_to(self, frame: bytes, revive: wire.Revive | None, folder: str | None) -> Any:
+        body = self.forward(frame, True, folder) if self.forward else self._exchange(frame)
+        answer = messages.recognize(wire.decode(body, revive))
+        self._stop_is_due |= type(answer) is messages.Stopped
+        return answer
+
+    def _exchange(self, frame: bytes) -> bytes | bytearray:
         try:
             self.channel.send_frame(frame)
             self._unanswered += 1
@@ -101,11 +115,7 @@ class HostClient:
                 self._read_while(lambda: self.channel.has_unread)
         except MemoryError:
             os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
-        answer = messages.recognize(wire.decode(body, revive))
-        if type(answer) is messages.Stopped:
-            _set_alarm(_AGAIN_SECONDS)
-            self._stop_is_due, self._may_wait = True, False
-        return answer
+        return body
 
     def _next_request(self, revive: wire.Revive) -> Any:
         while True:
@@ -144,33 +154,17 @@ class HostClient:
                 if self._stop_is_due:
                     self._stop_is_due = False
                     raise Stopped
-                if self._question_is_due:
-                    self._ask_the_time()
 
-    def _ask_the_time(self) -> None:
-        self._question_is_due = False
-        _set_alarm(max(self.ask(_TIME_LEFT), _SOONEST_SECONDS))
-
-    def _on_alarm(self, _: int, frame: FrameType | None) -> None:
+    def _on_stop(self, _: int, frame: FrameType | None) -> None:
         while frame:
             if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
-                return  # half an import would break the session; the alarm comes again
+                return  # half an import would break the session; the signal comes again
             frame = frame.f_back
         if not self._is_timed:  # the host's interrupt has come too early or too late
             return
-        is_busy = self._busy_thread == get_ident()
-        if self._may_wait:
-            _set_alarm(0)
-            self._question_is_due = True
-            return None if is_busy else self._ask_the_time()
-        if not is_busy:
+        if self._busy_thread != get_ident():
             raise Stopped
         self._stop_is_due = True
-
-
-def _set_alarm(seconds: float) -> None:
-    """With 0, none."""
-    signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER_SECONDS), _AGAIN_SECONDS)
 
 
 host = HostClient()

@@ -20,7 +20,7 @@ _COMMON = """
     sys time typing _strptime bisect copy csv dataclasses enum heapq io textwrap pathlib fractions
     statistics base64 hashlib uuid pprint glob shutil tempfile zipfile gzip tarfile encodings.cp437
     encodings.utf_16_le sqlite3 pickle xml.etree.ElementTree logging concurrent.futures.thread
-    unittest asyncio multiprocessing.pool multiprocessing.dummy
+    unittest asyncio subprocess multiprocessing.pool multiprocessing.dummy
 """
 # `traceback` imports these on first use, which can take longer than a stopped script has to report.
 _FOR_TRACEBACKS = "_colorize unicodedata"
@@ -29,6 +29,7 @@ _LINKED = "_bz2 _hashlib _lzma _uuid _sqlite3 _zstd binascii pyexpat zlib"
 # Loaded on first use by the modules that scripts may import.
 _HELPERS = """
     _pydatetime _pylong concurrent.futures.thread sqlite3.dump unittest._log unittest.async_case
+    pickle dbm.dumb shelve importlib.metadata fcntl
     xml.dom.expatbuilder xml.sax.expatreader _ast_unparse importlib.resources.readers tomllib._re
 """
 
@@ -52,7 +53,7 @@ def chores() -> list[Callable[[], None]]:
 
 
 def _load_with_its_view(name: str) -> None:
-    if _load(name) and name in ALLOWED:
+    if _load(name) and name in ALLOWED and not modules.are_real:
         modules.view(name)
 
 

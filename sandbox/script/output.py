@@ -1,6 +1,7 @@
 """`print`, `sys.stdout` and `sys.stderr`. Unbuffered, so that what was printed outlives a kill."""
 
 import contextlib
+import functools
 import io
 import os
 import sys
@@ -79,6 +80,18 @@ _WITHHELD = _Withheld(1, "<stdout>")
 def connect(*, is_granted: bool) -> None:
     stdout = STDOUT if is_granted else _WITHHELD
     vars(sys).update(stdout=stdout, __stdout__=stdout, stderr=STDERR, __stderr__=STDERR)
+
+
+def flush_native_output() -> None:
+    """C's `stdout` has a buffer of its own, which a process flushes as it exits."""
+    _native_flush()(None)
+
+
+@functools.cache
+def _native_flush() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None).fflush
 
 
 def flush() -> None:

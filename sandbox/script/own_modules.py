@@ -25,9 +25,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
     def get_code(self, fullname: str | None) -> CodeType:
         text = importlib.util.decode_source(self.get_data(self.path))
         source.remember(self.path, text)
-        if dynamic.is_enforced:
-            return dynamic.checked(text, self.path, "exec")
-        return compile(text, self.path, "exec", dont_inherit=True)
+        return dynamic.compiled(text, self.path, "exec")
 
     def exec_module(self, module: ModuleType) -> None:
         if dynamic.is_enforced:
@@ -70,11 +68,11 @@ def install() -> None:
     sys.path_hooks.insert(0, _Folder)
     sys.meta_path.append(_LastResort)
     modules.own_finders.append(find)
-    modules.instead["importlib.util"]["spec_from_file_location"] = spec_from_file_location
+    modules.instead["importlib.util"] = {"spec_from_file_location": spec_from_file_location}
 
 
 def find(name: str) -> Any:
-    for folder in [*map(str, modules.script_path), DATA_ROOT]:
+    for folder in [*map(str, sys.path if modules.are_real else modules.script_path), DATA_ROOT]:
         is_ours = mount.is_active and mount.is_the_scripts(folder)
         if is_ours and (spec := _Folder(folder).find_spec(name)):
             return spec
@@ -83,6 +81,8 @@ def find(name: str) -> Any:
 
 def spec_from_file_location(name: str, location: Any, **options: Any) -> Any:
     path = os.path.abspath(location)
+    if options.get("loader") or not mount.is_the_scripts(path):
+        return importlib.util.spec_from_file_location(name, location, **options)
     source.own_files.add(path)
     options["loader"] = _Loader(name, path)
     return importlib.util.spec_from_file_location(name, path, **options)

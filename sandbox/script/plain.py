@@ -27,7 +27,7 @@ _BUFFER_BYTES = 8192  # as for a pipe, so that output is lost or kept at the sam
 def set_up(added_builtins: Collection[str]) -> None:
     for names in (vars(builtins), dynamic.BUILTINS):
         for name in added_builtins:
-            del names[name]
+            names.pop(name, None)
         names.update(_AS_PYTHON_HAS_THEM)
     vars(warnings)["formatwarning"] = _format_warning
 

@@ -1,14 +1,15 @@
 """The program of a script worker: take one script or a session's steps, and say how each ended."""
 
 import builtins
+import operator
 import os
-import signal
 import socket
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import cpython
 from ..cores import usable_cores
+from ..paths import PYTHON
 from ..program import Surroundings, supervisor_socket
 from ..protocol import messages, wire
 from ..protocol.channel import Channel
@@ -16,7 +17,7 @@ from ..protocol.messages import Request, Setup
 from ..results import Err, Ok, Result, UnwrapError
 from . import adaptations, library, output, own_modules, plain, proxies
 from .deferring import awaitable, gathering
-from .display import showing, stand_in
+from .display import cells, magics, showing, stand_in
 from .errors import discards, failures, locations
 from .execution import Execution
 from .files import install, remote
@@ -24,10 +25,13 @@ from .files.mount import mount
 from .helping import print_help
 from .host_client import host
 from .output import print_line, read_line
-from .policy import allowed, audit, dynamic, modules, names
+from .policy import audit, dynamic, guards, modules, names
+from .processes import refusals, relay
+from .replacing import like_a_built_in
 
 _OUR_FRAMES = 13  # beneath the script's, and not to be taken from its recursion limit
 
+_LARGEST_INT = 2**31 - 1
 _REHEARSALS = (
     """
 import json
@@ -46,12 +50,21 @@ class Program:
         vocabulary = messages.Vocabulary(*settings)
         self.revive = proxies.revive
         self._surroundings = surroundings
-        allowed.add_what_the_kernel_allows(surroundings.is_confined, surroundings.is_trapped)
+        if surroundings.is_confined:
+            dynamic.use_real_modules()
+        if surroundings.is_trapped:
+            sys.executable = PYTHON
+        mount.has_programs = surroundings.has_programs
         install.install(is_trapped=surroundings.is_trapped)
         own_modules.install()
+        if surroundings.is_confined:
+            refusals.install()
+            output.flush_native_output()  # so that no worker has to look the function up
         adaptations.install_all()
         library.preload(everything=not surroundings.may_open)
-        cpython.hold_back_during_imports(signal.SIGALRM)
+        if surroundings.has_programs:
+            import subprocess  # noqa: F401 (`exec` needs it at once)
+        cpython.hold_back_during_imports(messages.STOP_SIGNAL)
         mount.library = tuple(path + "/" for path in surroundings.readable)
         # Folders such as /etc, which holds time zones, say nothing of the host.
         homes = {*map(os.path.dirname, surroundings.readable)} - {"/etc", "/usr/lib", "/usr/share"}
@@ -65,13 +78,15 @@ class Program:
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
         usual = {*vars(builtins), "exit", "quit", "help"}
         _furnish_builtins()
+        if modules.are_real:
+            guards.find_originals()
         self._added_builtins = {name for name in vars(builtins).keys() - usual if name[0] != "_"}
         grants = {
             name: wire.Tagged(messages.HANDLE, number, kind, None)
             for number, (name, kind) in enumerate(vocabulary.grants.items())
         }
         setup = messages.frame(Setup(grants, {}, True, {}))
-        requests = (messages.frame(Request(messages.RUN, text, {}, 60.0)) for text in _REHEARSALS)
+        requests = (messages.frame(Request(messages.RUN, text, {})) for text in _REHEARSALS)
         self._rehearsal = b"".join(setup + request for request in requests)
         self._is_eager = usable_cores() > 1
 
@@ -109,8 +124,10 @@ class Program:
         mount.points += tuple(setup.mount_points)
         if not setup.has_data:
             install.refuse_loudly()
-        if request.may_wait:  # then the alarm may ring without ending the script
-            install.shield_file_calls(signal.SIGALRM)
+        if setup.environment:
+            os.environ.update(setup.environment)
+        if mount.is_trapped:
+            relay.install(has_capabilities=not setup.is_plain)
         sys.dont_write_bytecode = True
         if logging := sys.modules.get("logging"):
             cpython.restart_log_clock(logging)
@@ -130,16 +147,25 @@ def _hide_our_frames() -> None:
     get, put = sys.getrecursionlimit, sys.setrecursionlimit
     put(get() + _OUR_FRAMES)
     vars(sys)["getrecursionlimit"] = lambda: get() - _OUR_FRAMES
-    vars(sys)["setrecursionlimit"] = lambda limit: put(min(limit + _OUR_FRAMES, 2**31 - 1))
+
+    def setrecursionlimit(limit: int, /) -> None:
+        is_valid = 0 < operator.index(limit) <= _LARGEST_INT
+        put(min(limit + _OUR_FRAMES, _LARGEST_INT) if is_valid else limit)
+
+    vars(sys)["setrecursionlimit"] = setrecursionlimit
+
+
+def _exit(code: object = None) -> NoReturn:
+    raise SystemExit(code)
 
 
 def _furnish_builtins() -> None:
-    vars(builtins).update(print=print_line, exit=sys.exit, quit=sys.exit, help=print_help)
+    exit = like_a_built_in(_exit, sys.exit, module="builtins")
+    vars(builtins).update(print=print_line, exit=exit, quit=exit, help=print_help)
+    vars(builtins).update({names.MAGIC: cells.magic, names.CLOCK: magics.start_clock})
     vars(builtins).update({names.DEFERRED: proxies.deferred, names.GATHERING: gathering})
     vars(builtins).update(
         {"UnwrapError": UnwrapError, "Result": Result, names.AWAITABLE: awaitable}
     )
     vars(builtins).update(proxies.built_in_classes(), input=read_line, display=showing.display)
-    closed = {"__loader__", "__spec__", "breakpoint"}
-    dynamic.BUILTINS.update({k: v for k, v in vars(builtins).items() if k not in closed})
-    dynamic.BUILTINS.update(dynamic.GUARDED)
+    dynamic.furnish_builtins()

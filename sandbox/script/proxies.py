@@ -26,6 +26,7 @@ from .output import STDOUT
 
 _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
+_grant_classes: set[str] = set()
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
 # What each proxy calls: the handle, unless it is a method; the member; whether that is async.
@@ -34,10 +35,10 @@ _targets = weakref.WeakKeyDictionary()
 
 
 class Handle:
-    __slots__ = ("__weakref__", "_constants", "_number")
+    __slots__ = ("__weakref__", "_constants", "_number", "_pid")
 
     def __init__(self, number: int) -> None:
-        self._number = number
+        self._number, self._pid = number, os.getpid()
         self._constants: dict[str, object] = {}
 
     def __repr__(self) -> str:
@@ -51,6 +52,10 @@ class Handle:
 
     __deepcopy__ = __copy__
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A handle can be an argument of a task for a forked child, which has inherited it."""
+        return _inherited, (self._number,)
+
 
 class Record(Frozen):
     __slots__ = ()
@@ -61,6 +66,9 @@ class Record(Frozen):
             raise TypeError(f"{type(self).__qualname__} takes {', '.join(names)}")
         for name, value in (*zip(names, values, strict=False), *named.items()):
             object.__setattr__(self, name, value)
+
+    def __reduce__(self) -> Any:
+        return _record, (type(self).__qualname__, self.__match_args__, tuple(fields(self).values()))
 
     def __getattr__(self, name: str) -> Any:
         if name == "__dict__":  # so that vars(record) gives something for json.dumps
@@ -73,6 +81,7 @@ def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
     for name, members in vocabulary.handles.items():
         _handle_classes[name] = _handle_class(name, *members.items(), is_built_in=True)
     _handle_classes.update({new: _handle_classes[old] for new, old in vocabulary.aliases.items()})
+    _grant_classes.update(vocabulary.grants.values())
     owners: dict[str, type] = {}
     for name, names in vocabulary.records.items():
         owner, _, own_name = name.rpartition(".")
@@ -85,8 +94,7 @@ def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
 
 def revive(tag: str, *parts: Any) -> object:
     if tag == messages.RECORD:
-        name, names, values = parts
-        return _record_class(name, names)(*values)
+        return _record(*parts)
     if tag == messages.FRAME:
         import pickle
 
@@ -98,6 +106,17 @@ def revive(tag: str, *parts: Any) -> object:
     if members and messages.FUNCTION in members:
         return _function(handle, name, members[messages.FUNCTION] == messages.ASYNC_METHOD)
     return handle
+
+
+def _inherited(number: int) -> Handle:
+    if (handle := _handles.get(number)) is None:
+        advice = "Open it before the pool is made, or pass the file's name."
+        raise RuntimeError(f"A handle can't move to a process that has not inherited it. {advice}")
+    return handle
+
+
+def _record(name: str, names: tuple[str, ...], values: tuple[object, ...]) -> object:
+    return _record_class(name, names)(*values)
 
 
 def numbers_held() -> list[int]:
@@ -184,7 +203,9 @@ def _target_of(callee: Any) -> tuple[Handle | None, str, bool]:
 
 
 def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
-    if threading.active_count() > 1:
+    if host.forward:
+        answer = _call_from_child(handle, member, args, kwargs)
+    elif threading.active_count() > 1:
         begin = _request(handle, messages.Begin(handle._number, member, args, kwargs))
         answer = overlap.call_beside_threads(begin, revive)
     else:
@@ -199,9 +220,22 @@ def _call(handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[st
 async def call_later(
     handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Any:
+    if host.forward:
+        return _call(handle, member, args, kwargs)
     begin = _request(handle, messages.Begin(handle._number, member, args, kwargs))
     answer = await overlap.call_beside_tasks(begin, revive)
     return _closed(handle, answer) if member == "close" else answer
+
+
+def _call_from_child(
+    handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]
+) -> Any:
+    """The built-in grants take paths, which start from the worker's working directory."""
+    first = next(iter((*args, *kwargs.values())), "")
+    is_relative = isinstance(first, str | os.PathLike) and not os.path.isabs(first)
+    folder = os.getcwd() if is_relative and type(handle).__name__ in _grant_classes else None
+    call = messages.Call(handle._number, member, args, kwargs)
+    return host.ask(_request(handle, call), revive, folder)
 
 
 def _request(handle: Handle, call: messages.Call) -> bytes:
@@ -266,7 +300,8 @@ def _leave(self: Handle, error_type: type | None, *_: object) -> None:
 
 
 def _release(self: Handle) -> None:
-    host.tell(messages.Release(self._number))
+    if self._pid == os.getpid():  # a child's copy of a handle is not its to release
+        host.tell(messages.Release(self._number))
 
 
 @functools.cache

@@ -4,6 +4,7 @@ It never sees a script or its data, so a worker inherits neither.
 """
 
 import collections
+import contextlib
 import gc
 import importlib.machinery
 import os
@@ -15,20 +16,20 @@ import time
 import types
 from collections.abc import Callable
 
+from ..paths import is_reserved
 from ..program import Program, Surroundings
 from ..protocol import messages
 from ..protocol.channel import Channel
-from ..protocol.descriptors import Closed, receive_with_descriptors
+from ..protocol.descriptors import Closed, receive_with_descriptors, send_with_descriptors
 from ..protocol.messages import Order, Recipe
-from . import memory, packages, readable, rlimits
-from .waiting import Wait
+from . import child_python, memory, packages, readable, rlimits
 from .worker import WorkerLife, silence
+from .workers import Workers
 
 _FAR_DESCRIPTOR = 1000  # `select` takes none above 1023
-_REAP_EVERY_SECONDS = 0.05
-_ALARM_EVERY_SECONDS = 0.025
 _SECONDS_BEFORE_CHORES = 0.2  # a process that runs one small script has ended by then
-_LEAST_EXTENSION_SECONDS = 0.001
+_SECONDS_FOR_A_CHORE = 0.5
+_ORDERS_IN_A_ROW = 8
 _NEEDS_LANDLOCK = "modules= needs Landlock, and this kernel has none: its workers can open no file."
 
 
@@ -39,8 +40,9 @@ def main() -> None:
     control = Channel(socket.socket(fileno=number))
     _forget_the_host()
     recipe: Recipe = messages.recognize(control.receive())
-    granted = messages.Packages(*recipe.packages or ([], {}, [], []))
+    granted = messages.Packages(*recipe.packages or ([], {}, [], [], {}))
     paths = readable.paths_for(recipe) + granted.readable
+    standard_folders = sys.path[:]
     is_confined = recipe.isolation == "kernel"
     runs_scripts, landlock_abi, trapped = recipe.pool_size > 0, 0, {}
     if is_confined:
@@ -53,8 +55,14 @@ def main() -> None:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
     enter_boundary: Callable[[], list[int]] | None = None
+    # Landlock alone keeps `execve` to the granted programs, if their path changes after its check.
+    programs = [*recipe.programs, *(granted.readable if recipe.programs else ())]
+    programs = [*programs, *child_python.executables()] if trapped and may_open else []
+    surroundings = Surroundings(
+        is_confined, may_open, bool(trapped), paths, names, bool(recipe.programs)
+    )
     try:
-        program = _load(recipe, Surroundings(is_confined, may_open, bool(trapped), paths, names))
+        program = _load(recipe, surroundings)
         paths += readable.loaded_packages(recipe)
         chores = collections.deque(program.chores)
         packages.load(granted, recipe.pool_size if trapped else 1)
@@ -64,7 +72,8 @@ def main() -> None:
         importlib.machinery.PathFinder.find_spec("no such module")
         if is_confined:
             channel = number if runs_scripts else None
-            enter_boundary = confine.Boundary(landlock_abi, paths, bool(trapped), channel).enter
+            boundary = confine.Boundary(landlock_abi, paths, bool(trapped), channel, programs)
+            enter_boundary = boundary.enter
     except packages.LeftThreads as error:
         return control.send_frame(messages.frame(messages.Unforkable(str(error))))
     except ImportError as error:
@@ -85,16 +94,28 @@ def main() -> None:
     )
     gc.enable()
     server = _Server(control.socket, life, chores)
-    library = (paths, sys.path) if trapped and may_open else ([], [])
-    started = messages.Started(landlock_abi, trapped, *library)
-    control.send_frame(messages.frame(started))
+    grants = messages.NO_GRANTS
+    if programs:
+        made_up = child_python.environment(granted)
+        grants = messages.Grants(paths, standard_folders, programs, bool(recipe.programs), *made_up)
+    control.send_frame(messages.frame(messages.Started(landlock_abi, trapped, grants)))
     try:
         server.serve()
     except Closed:
         pass  # the host has closed its socket, or has died
     finally:
-        server.stop_all()
+        server.workers.stop_all()
+        if recipe.programs:  # the host made this folder, and may have died
+            _remove_working_folder()
     os._exit(0)  # the host is waiting, and there is nothing to tidy
+
+
+def _remove_working_folder() -> None:
+    with contextlib.suppress(OSError):
+        if is_reserved(os.path.basename(folder := os.getcwd())):
+            for link in os.listdir():
+                os.unlink(link)
+            os.rmdir(folder)
 
 
 def _forget_the_host() -> None:
@@ -129,128 +150,50 @@ class _Server:
         chores: collections.deque[Callable[[], None]],
     ) -> None:
         self._chores, self._chores_begin = chores, time.monotonic() + _SECONDS_BEFORE_CHORES
-        self._most_memory: dict[int, int] = {}  # of the workers that are running
-        self._too_large: set[int] = set()
-        self._next_look = 0.0
         self._control = control
         self._life = life
-        self._pids: dict[int, int] = {}  # not reaped until the host lets go, so never reused
-        self._timers: dict[int, tuple[float, int]] = {}  # when, and which signal
-        self._paused: set[int] = set()
-        self._waits: dict[int, Wait] = {}
-        self._alarms: dict[int, float] = {}  # when each is next signalled
-        self._dying: list[int] = []
+        self.workers = Workers()
 
     def serve(self) -> None:
         while True:
-            longest = self._tidy()
-            if self._chores:
+            longest = self.workers.tidy()
+            # A chore may take long, and must not hold up a signal that is nearly due.
+            has_time = bool(self._chores) and self.workers.next_due() > _SECONDS_FOR_A_CHORE
+            if has_time:
                 longest = min(longest, max(self._chores_begin - time.monotonic(), 0))
-            if select.select([self._control], [], [], longest)[0]:
-                data, descriptors = receive_with_descriptors(self._control, messages.ORDER.size)
-                self._obey(Order(*messages.ORDER.unpack(data)), *descriptors)
-            elif self._chores and self._chores_begin <= time.monotonic():
+            if self._obey_all(longest):
+                continue
+            if has_time and self._chores_begin <= time.monotonic():
                 self._chores.popleft()()
                 self._life.settle()
 
-    def stop_all(self) -> None:
-        for number in list(self._pids):
-            self._stop(number)
-        for pid in self._dying:
-            os.waitpid(pid, 0)
+    def _obey_all(self, seconds: float) -> bool:
+        """Wait so long for an order. Those behind it may call off a timer that has fallen due."""
+        for count in range(_ORDERS_IN_A_ROW):
+            if not select.select([self._control], [], [], 0 if count else seconds)[0]:
+                return bool(count)
+            data, descriptors = receive_with_descriptors(self._control, messages.ORDER.size)
+            try:
+                self._obey(Order(*messages.ORDER.unpack(data)), *descriptors)
+            finally:
+                for descriptor in descriptors:
+                    os.close(descriptor)
+        return True
 
     def _obey(self, order: Order, descriptor: int | None = None) -> None:
-        number = order.worker
         if order.action == messages.FORK and descriptor is not None:
-            try:
-                self._pids[number] = os.fork() or self._life.live(descriptor)
-            except OSError:
-                pass  # the host sees the socket close
-            finally:
-                os.close(descriptor)
-        elif order.action in (messages.STOP_AFTER, messages.ALARM) and number in self._pids:
-            due = time.monotonic() + order.seconds
-            if number in self._alarms and number in self._timers:
-                due = min(due, self._timers[number][0])
-            self._timers[number] = (due, signal.SIGKILL)
-            if number in self._waits:
-                self._waits[number].end()
-            if order.action == messages.ALARM:
-                self._alarms[number] = 0
-            if self._life.held and order.memory_mb:
-                if not self._most_memory:  # most runs end before the first look
-                    self._next_look = time.monotonic() + memory.LOOK_EVERY_SECONDS
-                self._most_memory[number] = memory.most_for(order.memory_mb, self._life.held)
-            if number in self._paused:
-                self._paused.remove(number)
-                os.kill(self._pids[number], signal.SIGCONT)
-        elif order.action == messages.PAUSE_AFTER and number in self._pids:
-            self._timers[number] = (time.monotonic() + order.seconds, signal.SIGSTOP)
-        elif order.action == messages.STOP:
-            self._stop(number)
-        elif order.action == messages.STOP_AND_REPORT:
-            was_too_large = number in self._too_large
-            status = os.waitpid(self._dying.pop(), 0)[1] if self._stop(number) else 0
-            code = messages.OUT_OF_MEMORY if was_too_large else os.waitstatus_to_exitcode(status)
-            self._control.sendall(messages.ANSWER.pack(number, code))
-        elif order.action == messages.BEGIN_WAIT and number in self._timers:
-            self._waits[number] = Wait(self._pids[number], order.seconds)
-        elif order.action == messages.END_WAIT:
-            if number in self._timers:  # or it could fall due before the host has set it anew
-                self._put_off(number)
-            idle = wait.idle_seconds() if (wait := self._waits.pop(number, None)) else 0
-            self._control.sendall(messages.ANSWER.pack(number, round(idle * 1e6)))
-        elif order.action == messages.END_ALARM:
-            self._alarms.pop(number, None)
-            self._control.sendall(messages.ANSWER.pack(number, 0))
+            with contextlib.suppress(OSError):  # the host sees the socket close
+                self.workers.add(order.worker, os.fork() or self._life.live(descriptor))
+        elif order.action == messages.OPEN_MEMORY and descriptor is not None:
+            _send_memory(order.worker, descriptor)
+        elif answer := self.workers.obey(order, self._life.held):
+            self._control.sendall(messages.ANSWER.pack(*answer))
 
-    def _stop(self, number: int) -> bool:
-        for table in (self._timers, self._most_memory, self._waits, self._alarms):
-            table.pop(number, None)
-        self._paused.discard(number)
-        self._too_large.discard(number)
-        if pid := self._pids.pop(number, None):
-            os.kill(pid, signal.SIGKILL)
-            self._dying.append(pid)
-        return bool(pid)
 
-    def _tidy(self) -> float:
-        """Signal the overdue and reap the dead. Returns how long until there may be more."""
-        now = time.monotonic()
-        for number in [number for number, (due, _) in self._timers.items() if due <= now]:
-            if self._put_off(number) >= _LEAST_EXTENSION_SECONDS:
-                continue
-            if number in self._waits:
-                self._waits[number].end()
-            os.kill(self._pids[number], sent := self._timers.pop(number)[1])
-            self._most_memory.pop(number, None)
-            if sent == signal.SIGSTOP:
-                self._paused.add(number)
-        for number in [number for number, due in self._alarms.items() if due <= now]:
-            self._alarms[number] = now + _ALARM_EVERY_SECONDS
-            os.kill(self._pids[number], signal.SIGALRM)
-        self._dying = [pid for pid in self._dying if not os.waitpid(pid, os.WNOHANG)[0]]
-        longest = _REAP_EVERY_SECONDS if self._dying else 3600.0
-        if self._most_memory:
-            longest = self._watch_memory(now)
-        times = [*(due for due, _ in self._timers.values()), *self._alarms.values()]
-        return max(min([longest, *(due - now for due in times)]), 0)
-
-    def _put_off(self, number: int) -> float:
-        """Move its timer by the time that it has been idle in a wait, and give that."""
-        more = self._waits[number].extension() if number in self._waits else 0
-        due, action = self._timers[number]
-        self._timers[number] = due + more, action
-        return more
-
-    def _watch_memory(self, now: float) -> float:
-        """Returns how long until the next look."""
-        if self._next_look <= now:
-            self._next_look = now + memory.LOOK_EVERY_SECONDS
-            for number, most in self._most_memory.items():
-                held = memory.held(self._pids[number])
-                if not 0 < held <= most:  # with 0 it has ended, or can no longer be watched
-                    os.kill(self._pids[number], signal.SIGKILL)
-                if held > most:
-                    self._too_large.add(number)
-        return self._next_look - now
+def _send_memory(pid: int, descriptor: int) -> None:
+    with (
+        contextlib.suppress(OSError),  # the supervisor sees the socket close
+        socket.socket(fileno=os.dup(descriptor)) as reply,
+        open(f"/proc/{pid}/mem", "r+b", 0) as file,
+    ):
+        send_with_descriptors(reply, b"\0", file.fileno())

@@ -59,7 +59,8 @@ def load_the_usual(package: str) -> None:
 
 def _numpy() -> None:
     numpy = importlib.import_module("numpy")
-    os.register_at_fork(after_in_child=numpy.random.seed)
+    once = [numpy.random.seed]  # a script's own forks copy the generator, as under CPython
+    os.register_at_fork(after_in_child=lambda: once and once.pop()())
     square = numpy.ones((200, 200))
     square @ square  # BLAS maps its buffer now, and not out of a script's memory limit
 

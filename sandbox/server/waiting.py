@@ -4,12 +4,16 @@ That time is added to the run's. What the worker computed meanwhile is not, so w
 CPU time.
 """
 
+import contextlib
 import time
+
+from .. import procfs
 
 
 class Wait:
     def __init__(self, pid: int, most_seconds: float) -> None:
-        self._clock = ~pid << 3 | 2  # how Linux names a process's CPU clock
+        self._pid = pid
+        self._cpu_seconds = 0.0
         self._most = most_seconds
         self._granted = 0.0
         self._final: float | None = None
@@ -32,7 +36,6 @@ class Wait:
         self._final = self.idle_seconds()
 
     def _idle_clock(self) -> float:
-        try:
-            return time.monotonic() - time.clock_gettime(self._clock)
-        except OSError:  # not Linux
-            return time.monotonic()
+        with contextlib.suppress(OSError):  # it has been reaped, or this is not Linux
+            self._cpu_seconds = procfs.cpu_seconds(self._pid)
+        return time.monotonic() - self._cpu_seconds

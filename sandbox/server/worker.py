@@ -7,6 +7,7 @@ import socket
 from collections.abc import Callable
 from typing import NoReturn
 
+from .. import procfs
 from ..program import HEADROOM_MB, Program, supervisor_socket
 from ..protocol import messages
 from ..protocol.channel import Channel
@@ -49,7 +50,7 @@ class WorkerLife:
         """Call it when the server has grown. A job's memory counts from the size at the fork."""
         gc.freeze()  # or the first collection in each worker would copy every page
         if self._is_watched:
-            self._size, self.held = memory.figure("self", b"VmData:"), memory.held("self")
+            self._size, self.held = procfs.size("self", b"VmData"), memory.held("self")
         else:
             self._size, self.held = rlimits.address_space_in_use(), 0
 
@@ -89,11 +90,11 @@ class WorkerLife:
         except OSError as error:
             self._channel.send_frame(messages.frame(messages.Unconfined(str(error.strerror))))
             return False
+        ready = messages.frame(messages.Ready(os.getpid(), self.held))
         if for_the_host:
-            ready = messages.frame(messages.Ready(os.getpid()))
             send_with_descriptors(self._channel.socket, ready, *for_the_host)
         else:
-            self._channel.send_frame(messages.frame(messages.Ready(os.getpid())))
+            self._channel.send_frame(ready)
         for descriptor in for_the_host:  # with the listener, a script could answer its own calls
             os.close(descriptor)
         return True

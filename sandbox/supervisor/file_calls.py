@@ -15,7 +15,7 @@ from ..files.place import Identity, Listed, Place, identity
 from ..files.workspace import Workspace
 from ..results import UnwrapError
 from .gate import Gate, How
-from .process import Process
+from .processes.process import Process
 
 Times = tuple[int | None, int | None] | None
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
@@ -132,6 +132,13 @@ class FileCalls:
         with self._to_make(process, path, folder, _CREATE) as place:
             _require_scratch("a FIFO", place)
             self.space.make(place, lambda name, at: os.mkfifo(name, mode & 0o777, dir_fd=at))
+
+    def make_socket(
+        self, process: Process, path: str, folder: str, bind: Callable[[str, int], None]
+    ) -> None:
+        with self._to_make(process, path, folder, _CREATE) as place:
+            _require_scratch("a socket", place)
+            self.space.make(place, bind)
 
     def make_hard_link(
         self, process: Process, old: tuple[str, str], new: tuple[str, str], follow: bool

@@ -1,4 +1,4 @@
-"""Answers `getdents64` for a folder in a mount.
+"""Answers `getdents64` for a folder in a mount, or one that is made up.
 
 The kernel's own listing would show capsand's names, would miss what a stage holds, and would come
 in a different order on every disk. The position in the listing is kept where the kernel keeps it,
@@ -9,47 +9,51 @@ worker's position, it replaces the worker's descriptor by one that is at the new
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from ..files import listing
 from ..files.errors import failure
-from ..files.place import Listed, Place
-from ..files.workspace import Workspace
+from ..files.place import Listed
 from . import layouts
 
 # A position has the number of a bookmark in its high bits, and in the others how many entries after
 # that. A bookmark is a name, so a folder may change between two reads and no entry is skipped.
 _COUNT_BITS = 12
-_END = (1 << 31) - 2
+END = (1 << 31) - 2
 _MOST_BYTES, _MOST_CACHED = 1 << 16, 8
 
 
+class Folder(NamedTuple):
+    path: str
+    inode: int
+    entries: Callable[[], Iterable[Listed]]
+    open: Callable[[], int]
+
+
 class FolderReader:
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
+    def __init__(self) -> None:
         self._bookmarks = [""]
         self._after: dict[int, tuple[str, list[Listed]]] = {}  # a cache, by bookmark
 
-    def read(self, folder: str, position: int, room: int, replace: Callable[[int], None]) -> bytes:
+    def read(
+        self, folder: Folder, position: int, room: int, replace: Callable[[int], None]
+    ) -> bytes:
         """Return the entries from `position`. `replace` gets the descriptor that follows them."""
-        if position == _END:
-            return b""
         bookmark, count = divmod(position, 1 << _COUNT_BITS)
-        with self._space.mounts.locate(folder) as place:
-            entries, batch = self._entries_after(bookmark, place), bytearray()
-            for entry in entries[count : 1 << _COUNT_BITS]:
-                packed = layouts.pack_entry(*entry, bookmark << _COUNT_BITS | count + 1)
-                if len(batch) + len(packed) > min(room, _MOST_BYTES):
-                    if not batch:
-                        raise failure(errno.EINVAL)
-                    break
-                batch += packed
-                count += 1
-            position = _END
-            if count < len(entries):
-                is_among_dots = not bookmark and count <= 2
-                position = count if is_among_dots else self._mark(folder, entries, count)
-            descriptor = place.open_folder()
+        entries, batch = self._entries_after(bookmark, folder), bytearray()
+        for entry in entries[count : 1 << _COUNT_BITS]:
+            packed = layouts.pack_entry(*entry, bookmark << _COUNT_BITS | count + 1)
+            if len(batch) + len(packed) > min(room, _MOST_BYTES):
+                if not batch:
+                    raise failure(errno.EINVAL)
+                break
+            batch += packed
+            count += 1
+        position = END
+        if count < len(entries):
+            is_among_dots = not bookmark and count <= 2
+            position = count if is_among_dots else self._mark(folder.path, entries, count)
+        descriptor = folder.open()
         try:
             os.lseek(descriptor, position, os.SEEK_SET)
             replace(descriptor)
@@ -57,20 +61,19 @@ class FolderReader:
             os.close(descriptor)
         return bytes(batch)
 
-    def _entries_after(self, bookmark: int, place: Place) -> list[Listed]:
+    def _entries_after(self, bookmark: int, folder: Folder) -> list[Listed]:
         if bookmark >= len(self._bookmarks):
             raise failure(errno.EINVAL)
-        folder, entries = self._after.pop(bookmark, ("", []))
-        if folder == place.absolute:
+        path, entries = self._after.pop(bookmark, ("", []))
+        if path == folder.path:
             return entries
-        inode, last = place.require().st_ino, self._bookmarks[bookmark]
+        inode, last = folder.inode, self._bookmarks[bookmark]
         dots = [] if bookmark else [(".", stat.S_IFDIR, inode), ("..", stat.S_IFDIR, inode)]
-        found = listing.visible_entries(self._space, place)
-        return dots + sorted(entry for entry in found if entry[0] > last)
+        return dots + sorted(entry for entry in folder.entries() if entry[0] > last)
 
     def _mark(self, folder: str, entries: list[Listed], count: int) -> int:
         """Return the position of a new bookmark, which is after `count` of the entries."""
-        if (bookmark := len(self._bookmarks)) + 1 >= _END >> _COUNT_BITS:
+        if (bookmark := len(self._bookmarks)) + 1 >= END >> _COUNT_BITS:
             raise failure(errno.EOVERFLOW)
         self._bookmarks.append(entries[count - 1][0])
         self._after[bookmark] = folder, entries[count:]

@@ -5,6 +5,8 @@ import errno
 import fcntl
 import os
 import struct
+import threading
+from collections.abc import Callable
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC050_2100, 0xC018_2101, 0x4018_2103, 0x4008_2104
 _NOTICE = struct.Struct("=QI4xi12x6Q")  # id, thread, call number, arguments
@@ -12,6 +14,8 @@ _RESPONSE = struct.Struct("=QqiI")  # id, value, error, flags
 _ADDITION = struct.Struct("=QIIII")  # id, flags, our descriptor, its number there, its flags there
 _CONTINUE = _AT_THAT_NUMBER = _WAKE_ON_THIS_CORE = 1
 _AND_ANSWER = 2
+
+ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or will be
 
 
 class Listener:
@@ -53,6 +57,22 @@ class Listener:
             self.answer(call, self._add(call, 0, descriptor, 0, flags))  # before Linux 5.14
         finally:
             os.close(descriptor)
+
+    def answer_later(self, call: int, work: Callable[[], None]) -> None:
+        """Do work that may block on a thread. It answers the call, or raises the error for it."""
+
+        def attempt() -> None:
+            try:
+                work()
+            except OSError as error:
+                with contextlib.suppress(OSError, ValueError):  # the run may have ended meanwhile
+                    self.answer(call, -(error.errno or errno.EIO))
+
+        threading.Thread(target=attempt, daemon=True).start()
+
+    def give(self, call: int, descriptor: int) -> int:
+        """Give the caller a copy of `descriptor` that `execve` closes, and return its number."""
+        return self._add(call, 0, descriptor, 0, os.O_CLOEXEC)
 
     def replace(self, call: int, number: int, descriptor: int, flags: int) -> None:
         """Put a copy of `descriptor` in the place of the caller's descriptor `number`."""

@@ -17,11 +17,12 @@ from typing import Any
 from ..files.errors import failure
 from ..protocol import supervision as said
 from ..protocol.descriptors import Closed
+from ..protocol.messages import NO_GRANTS, Grants
 from ..protocol.spinning import Spinner
 from ..protocol.supervision import Link
 from ..results import UnwrapError
 from .supervision import Supervision
-from .system import Library
+from .system.library import Library
 
 
 def main() -> None:
@@ -52,7 +53,7 @@ class Loop:
     def __init__(self, orders: Link, news: Link, meters: "memoryview[float]") -> None:
         self.supervision: Supervision | None = None
         self._orders, self._news, self._meters = orders, news, meters
-        self._library = Library([], [])
+        self._library = Library(NO_GRANTS)
         self._holds = 0
         self._is_obeying = self._is_asking = self._has_answered = False
         self._spinner = Spinner()
@@ -106,12 +107,12 @@ class Loop:
                     order, descriptors, self._meters, self._ask, self._news.send
                 )
             case said.Adopt() if run:
-                self._library = Library(*order.library) if order.library else self._library
+                self._library = Library(Grants(*order.library)) if order.library else self._library
                 run.adopt(order, descriptors, self._library)
             case said.BeginStep() if run:
                 run.begin_step(order)
             case said.Serve() if run:
-                run.is_serving = True
+                run.serve()
             case said.Detach() if run:
                 self.supervision = None
                 run.detach()

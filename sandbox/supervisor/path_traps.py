@@ -6,33 +6,34 @@ one of these calls itself, on its own copy of the path.
 
 import contextlib
 import errno
+import functools
 import os
 import re
 import stat
-import threading
 import time
 from collections.abc import Callable
 
-from ..files import openers
+from ..files import beneath, listing, openers
 from ..files.errors import Outside, Refusal, failure
 from ..paths import DATA_ROOT, REASONS
-from . import file_calls, layouts
+from . import file_calls, folder_reading, layouts
 from .affinity import SharedCore
 from .file_calls import Fifo, FileCalls
-from .folder_reading import FolderReader
+from .folder_reading import Folder, FolderReader
 from .layouts import as_int
-from .listener import Listener
-from .process import Process
-from .system import System
+from .listener import ANSWERED, Listener
+from .processes.process import Process
+from .system.view import System
 
 HERE = -100  # AT_FDCWD
 _HERE_IN_A_REGISTER = HERE & 0xFFFF_FFFF
 NO_FOLLOW, REMOVE_FOLDER, FOLLOW, EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
-ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or will be
 _NO_REPLACE = 1
 _WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
-_OF_A_DESCRIPTOR = re.compile(r"/(?:dev|proc/self|proc/thread-self)/fd/(\d{1,9})(/.*)?", re.DOTALL)
+_OF_A_PROCESS = re.compile(
+    r"/(?:dev|proc/(?:self|thread-self|(\d{1,9})))/(?:fd/(\d{1,9})|(cwd|exe))(/.*)?", re.DOTALL
+)
 
 
 class Nameless(Exception):
@@ -58,7 +59,7 @@ class PathTraps:
     ) -> None:
         self._listener, self._calls, self._system = listener, calls, system
         self._mounts = calls.space.mounts
-        self._folders = FolderReader(calls.space)
+        self._folders = FolderReader()
         self._most_descriptors = most_descriptors
         self._explain, self._core = explain, core
 
@@ -94,23 +95,18 @@ class PathTraps:
         listener, call = self._listener, self.call
 
         def open_it() -> None:
-            try:
+            with beneath.closing(pin):
                 access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
                 listener.answer_with(call, os.open(f"/proc/self/fd/{pin}", access), flags)
-            except OSError as error:
-                with contextlib.suppress(OSError):  # the run may have ended meanwhile
-                    listener.answer(call, -(error.errno or errno.EIO))
-            finally:
-                os.close(pin)
 
         name = os.readlink(f"/proc/self/fd/{pin}")
         if name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE):
             open_it()
         elif stat.S_ISFIFO(os.fstat(pin).st_mode):
-            threading.Thread(target=open_it, daemon=True).start()
+            listener.answer_later(call, open_it)
         else:  # a new descriptor could have more rights than the old one was given
             os.close(pin)
-            raise failure(errno.EACCES)
+            raise failure(errno.ENXIO if name.startswith("socket:") else errno.EACCES)
         return ANSWERED
 
     def _follow_copies(self) -> None:
@@ -130,18 +126,32 @@ class PathTraps:
 
     def getdents64(self, number: int, answer: int, room: int) -> int | None:
         process, number = self.process, as_int(number)
-        if (folder := self._mounts.path_of(process.host_path_of(number))) is None:
+        if (path := self._system.name_of(process.host_path_of(number))) is None:
             return None
-        if not stat.S_ISDIR(process.status_of(number).st_mode):
+        if not stat.S_ISDIR((status := process.status_of(number)).st_mode):
             return -errno.ENOTDIR
+        is_mounted = self._system.claim(path, is_a_look=True) is None
+        if not (is_mounted or self._system.is_made_up(path)):
+            return None
         position, flags = process.position_and_flags(number)
+        if position == folder_reading.END:
+            return 0
+
+        def read(folder: Folder) -> int:
+            entries = self._folders.read(folder, position, room & 0xFFFF_FFFF, replace)
+            process.write(answer, entries)
+            return len(entries)
 
         def replace(descriptor: int) -> None:
             self._listener.replace(self.call, number, descriptor, flags)
 
-        entries = self._folders.read(folder, position, room & 0xFFFF_FFFF, replace)
-        process.write(answer, entries)
-        return len(entries)
+        if not is_mounted:
+            names = functools.partial(self._system.entries_in, path)
+            opener = functools.partial(self._system.open_stand_in, path)
+            return read(Folder(path, status.st_ino, names, opener))
+        with self._mounts.locate(path) as place:
+            entries = functools.partial(listing.visible_entries, self._calls.space, place)
+            return read(Folder(path, place.require().st_ino, entries, place.open_folder))
 
     # Looking.
 
@@ -154,7 +164,7 @@ class PathTraps:
             self._calls.check_access(*self._named(at, address, True), access, not flags & NO_FOLLOW)
         except Outside as outside:
             mode = self._system.status(outside.path, True).st_mode
-            if access & os.W_OK and outside.path != os.devnull:
+            if access & os.W_OK and not stat.S_ISCHR(mode):
                 return -errno.EROFS
             return -errno.EACCES if access & os.X_OK and not mode & 0o111 else 0
         except Nameless:
@@ -165,10 +175,8 @@ class PathTraps:
         path = self.process.read_path(address)
         if path.startswith(REASONS) and (number := path[len(REASONS) :]).isdecimal():
             target = "%d %s" % self._explain(int(number))  # noqa: UP031
-        elif path == "/proc/self/cwd":
-            target = self.process.folder
-        elif (link := _OF_A_DESCRIPTOR.fullmatch(path)) and not link[2]:
-            target = self._path_of(int(link[1])) or "anon_inode:[unnamed]"
+        elif path in _STREAMS or ((link := _OF_A_PROCESS.fullmatch(path)) and not link[4]):
+            target = self._system.read_link(path)
         else:
             try:
                 target = self._calls.read_link(*self._named(at, address, True))
@@ -227,7 +235,7 @@ class PathTraps:
         except Outside as outside:
             if not stat.S_ISDIR(self._system.status(outside.path, True).st_mode):
                 return -errno.ENOTDIR
-            self.process.enter(outside.path)
+            self.process.enter(self._system.resolve(outside.path))
         return 0
 
     # Changing names.
@@ -344,34 +352,50 @@ class PathTraps:
 
     def _named(self, at: int, address: int, is_a_look: bool = False) -> tuple[str, str]:
         """Return a call's path, and the absolute path of the folder that it starts from."""
-        path = self.process.read_path(address)
+        return self.locate(self.process.read_path(address), at, is_a_look)
+
+    def locate(self, path: str, at: int = HERE, is_a_look: bool = False) -> tuple[str, str]:
+        """As `_named`, for a path that has been read. Raise `Outside` if it lies in no mount."""
         if path[:1] != "/":
             if at & 0xFFFF_FFFF == _HERE_IN_A_REGISTER or not path:
                 folder = self.process.folder
             else:
                 folder = self._folder_of(as_int(at))
-            if folder != DATA_ROOT and self._system.takes_precedence(f"{folder}/{path}", False):
-                raise Outside(os.path.normpath(f"{folder}/{path}"))
+            if folder != DATA_ROOT and path:
+                self._raise_if_outside(f"{folder.rstrip('/')}/{path}", False)
             return path, folder
         if path.startswith(("/dev/", "/proc/")):
             if path in _STREAMS:
                 return self._of_descriptor(_STREAMS[path])
-            if link := _OF_A_DESCRIPTOR.fullmatch(path):
-                number, rest = int(link[1]), link[2]
-                return (
-                    ("." + rest, self._folder_of(number)) if rest else self._of_descriptor(number)
-                )
-            if (path + "/").startswith("/proc/self/cwd/"):
-                return "." + path.removeprefix("/proc/self/cwd"), self.process.folder
-        if self._system.takes_precedence(path, is_a_look):
-            raise Outside(os.path.normpath(path))
+            link = _OF_A_PROCESS.fullmatch(path)
+            if link and int(link[1] or self.process.pid) == self.process.pid:
+                return self._through(link)
+        self._raise_if_outside(path, is_a_look)
         return path, "/"
+
+    def _through(self, link: re.Match[str]) -> tuple[str, str]:
+        """Follow one of the caller's own links in /proc."""
+        number, name, rest = link[2], link[3], link[4] or ""
+        if number and not rest:
+            return self._of_descriptor(int(number))
+        if name == "exe":
+            path, folder = self.process.program_path() + rest, "/"
+        else:
+            path, folder = (
+                "." + rest,
+                self._folder_of(int(number)) if number else self.process.folder,
+            )
+        self._raise_if_outside(os.path.join(folder, path), False)
+        return path, folder
+
+    def _raise_if_outside(self, path: str, is_a_look: bool) -> None:
+        if (outside := self._system.claim(path, is_a_look)) is not None:
+            raise Outside(outside)
 
     def _of_descriptor(self, number: int) -> tuple[str, str]:
         if (path := self._path_of(number)) is None:
             raise Nameless(number)
-        if self._system.takes_precedence(path, False):
-            raise Outside(path)
+        self._raise_if_outside(path, False)
         return path, "/"
 
     def _folder_of(self, number: int) -> str:
@@ -389,9 +413,7 @@ class PathTraps:
                 if os.path.samestat(os.lstat(host_path), self.process.status_of(number)):
                     return self._mounts.path_of(host_path)
             return None
-        if host_path[:1] == "/" and (path := self._mounts.path_of(host_path)) is not None:
-            return path
-        return host_path if self._system.is_readable(host_path) else None
+        return self._system.name_of(host_path) if host_path[:1] == "/" else None
 
 
 def _path_in(outside: Outside) -> str:

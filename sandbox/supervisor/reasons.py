@@ -8,7 +8,8 @@ import errno
 from ..files.errors import as_errno
 from ..files.workspace import Workspace
 from ..results import UnwrapError
-from .system import NotFound
+from .processes.table import ProcessRefusal
+from .system.view import NotFound
 
 _MOST_KEPT = 1000
 _ANY_THREAD = 0
@@ -19,12 +20,17 @@ class Reasons:
         self._space = space
         self._last: dict[tuple[int, int], tuple[int, str]] = {}  # by thread and errno
 
-    def note(self, thread: int, error: OSError | UnwrapError) -> int:
-        """Return the errno for a call that has failed."""
+    def note(self, thread: int, error: OSError | UnwrapError, is_of_a_program: bool) -> int:
+        """Return the errno for a call that has failed.
+
+        A program probes many paths, and reports its own failures, so only a limit is a warning.
+        """
         number, message = reason = as_errno(error)
         if isinstance(error, NotFound):
             number = errno.ENOENT
-        elif message:
+        elif isinstance(error, ProcessRefusal):
+            self._space.warn(message)
+        elif message and (not is_of_a_program or getattr(error, "code", "") == "resource_limit"):
             self._space.warn(_as_warning(message))
         if message or self._last:
             if len(self._last) >= _MOST_KEPT:  # most are of threads that have ended
@@ -35,8 +41,9 @@ class Reasons:
     def explain(self, thread: int, number: int) -> tuple[int, str]:
         """Return the errno and words to raise for the last call that failed with `number`."""
         reason = self._last.get((thread, number)) or self._last.get((_ANY_THREAD, number))
-        if reason and (warning := _as_warning(reason[1])) in self._space.warnings:
-            self._space.warnings.remove(warning)
+        for warning in (reason[1], _as_warning(reason[1])) if reason else ():
+            if warning in self._space.warnings:
+                self._space.warnings.remove(warning)
         return reason or (number, "")
 
 

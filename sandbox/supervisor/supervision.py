@@ -26,8 +26,11 @@ from ..results import refuse
 from .affinity import SharedCore
 from .file_calls import FileCalls
 from .gate import Gate
-from .process import Process
-from .system import Library
+from .processes.process import Process
+from .processes.server_line import ServerLine
+from .processes.table import ProcessTable
+from .processes.watch import ProcessWatch
+from .system.library import Library
 from .traps import Traps
 
 if TYPE_CHECKING:
@@ -50,7 +53,10 @@ class Supervision:
     ) -> None:
         self.door: Traps | Untrapped | None = None
         self.is_in_a_step = self.is_serving = False
-        self.next_look = math.inf
+        self._processes: ProcessTable | None = None  # while there is a worker
+        self._watch: ProcessWatch | None = None
+        self._server: ServerLine | None = None
+        self._next_look = math.inf  # at the files
         self._terms, self._descriptors, self._meters = terms, descriptors, meters
         self._ask_host, self._tell_host = ask_host, tell_host
         self._umask = os.umask(0o022) if terms.umask is None else terms.umask
@@ -74,21 +80,42 @@ class Supervision:
         self._calls = FileCalls(self.space, self._gate, self._limit_file_size)
         self._files: dict[int, WholeFile] = {}
         self._elsewhere: dict[Identity, Workspace] = {}
-        self._exceeded: str | None = None
+        self._exceeded: said.Exceeded | None = None
         self._looks = 0
         self._core = SharedCore(self._look_soon)
 
     # The application's orders.
 
     def adopt(self, worker: said.Adopt, descriptors: list[int], library: Library) -> None:
-        process = Process(worker.pid, self._umask, self._publish_folder, *descriptors[1:])
+        process = Process(worker.pid, *descriptors[1:3])
+        process.umask, process.on_entering = self._umask, self._publish_folder
+        pids = self.space.ledger.processes
+        self._processes = table = ProcessTable(process, worker.processes, worker.threads, pids)
+        table.on_first_fork = self._note_processes
         if worker.trapped:
-            self.door = Traps(worker, descriptors[0], process, library, self._calls, self._core)
+            self._server = server = ServerLine(descriptors[3])
+            process.borrow_memory = server.open_memory
+            self.door = Traps(
+                worker,
+                descriptors[0],
+                table,
+                library,
+                self._calls,
+                self._core,
+                self._terms.home,
+                lambda: self._stop("", is_of_memory=True),
+            )
+            self._watch = self.door.watch
         else:
             from .untrapped import Untrapped
 
             self.door = Untrapped(descriptors[0], process, self._calls)
-        self.space.ledger.processes.add(worker.pid)
+
+    def serve(self) -> None:
+        """Serve the worker's calls for the rest of the step."""
+        self.is_serving = True
+        if self._watch:
+            self._watch.begin_step()
 
     def begin_step(self, step: said.BeginStep) -> None:
         ledger = self.space.ledger
@@ -100,9 +127,11 @@ class Supervision:
         self._limit_file_size()
 
     def end_step(self, end: said.EndStep) -> said.StepReport:
-        ledger, self.next_look = self.space.ledger, math.inf
+        ledger, self._next_look = self.space.ledger, math.inf
         self.is_in_a_step = self.is_serving = False
         self._core.release()
+        if self._watch:
+            self._watch.end_step(ends_children=end.ends_worker or end.was_stopped)
         if end.ends_worker:
             while self._files:
                 self._files.popitem()[1].abandon()
@@ -111,7 +140,9 @@ class Supervision:
         ledger.sweep()
         if self._stage and not end.ends_worker:
             self._stage.drop_untouched(but=self._open_in_the_stage().values())
-        exceeded = self._exceeded or ledger.shortage()
+        exceeded = self._exceeded
+        if not exceeded and (shortage := ledger.shortage()):
+            exceeded = said.Exceeded(shortage)
         ledger.ask_disk = None
         for space in (self.space, *self._elsewhere.values()):
             for warning in space.pending.finish(has_failed=end.has_failed or bool(exceeded)):
@@ -121,6 +152,7 @@ class Supervision:
         changes, use = ledger.changes, ledger.disk_use()
         use = use._replace(unnamed=0) if end.ends_worker else use
         is_reusable = threading.active_count() == 1  # else a thread waits for a FIFO, for ever
+        usage = self.door.usage if isinstance(self.door, Traps) else None
         report = said.StepReport(
             changes.written(),
             changes.changes(),
@@ -128,22 +160,25 @@ class Supervision:
             exceeded,
             use,
             bool(ledger.watched),
+            bool(self._watch and self._watch.has_begun),
             is_reusable,
+            usage.cpu_seconds if usage else 0,
+            usage.peak if usage else 0,
         )
         self._gate.begin(0)
         self._exceeded = None
         ledger.begin(ledger.write_mb, ledger.most_files)
         if end.ends_worker:
             self._dismiss_worker()
-        elif self.door:
-            # The next step may write to an open file before the supervisor hears of that step.
+        elif self._processes:
             with contextlib.suppress(OSError):  # the worker has been killed
-                self.door.end_step()
-            self.door.process.limit_file_size(ledger.size_limit())
+                self._processes.worker.threads.release_stacks()
+            # The next step may write to an open file before the supervisor hears of that step.
+            self._processes.limit_file_size(ledger.size_limit())
         return report
 
     def use(self, order: said.Use, descriptors: list[int]) -> object:
-        process = self.door and self.door.process
+        process = self._processes and self._processes.worker
         os.umask(process.umask if process else self._umask)
         space = self.space
         if order.elsewhere:
@@ -161,8 +196,7 @@ class Supervision:
         """Leave nothing behind. If a step is under way, the application has died."""
         try:
             if self.is_in_a_step:
-                if self.door:
-                    self.door.process.kill()
+                self.kill_processes()
                 self.space.ledger.ask_disk = None
                 self.end_step(said.EndStep(has_failed=True, ends_worker=True))
         finally:
@@ -180,7 +214,13 @@ class Supervision:
     # What `Manage` may name.
 
     def working_folder(self) -> str:
-        return self.door.process.folder if self.door else DATA_ROOT
+        return self._processes.worker.folder if self._processes else DATA_ROOT
+
+    def kill_processes(self) -> None:
+        if self._watch:
+            self._watch.end_step(ends_children=True)
+        if self._processes:
+            self._processes.kill_all()
 
     def recover(self) -> None:
         """Finish what processes that were killed have left in the data directory."""
@@ -219,9 +259,20 @@ class Supervision:
 
     # Watching the run.
 
+    @property
+    def next_look(self) -> float:
+        return min(self._next_look, self._watch.next_look) if self._watch else self._next_look
+
     def look(self) -> None:
+        now = time.monotonic()
+        if self._watch and self._watch.next_look <= now:
+            self._watch.look(self._meters[said.DEADLINE])
+        if self._next_look <= now:
+            self._look_at_files()
+
+    def _look_at_files(self) -> None:
         """Measure the files that are being written, and stop the run if they grow too much."""
-        ledger, self._looks, self.next_look = self.space.ledger, self._looks + 1, math.inf
+        ledger, self._looks, self._next_look = self.space.ledger, self._looks + 1, math.inf
         self._core.release()
         if self._looks % _LOOKS_BETWEEN_SWEEPS:
             for entry in ledger.watched.values():
@@ -230,9 +281,12 @@ class Supervision:
             ledger.sweep()
             if message := ledger.shortage():
                 self._stop(message)
-                if self.door and ledger.growth > ledger.write_mb * MB + _MOST_EXCESS:
-                    self.door.process.kill()
+                if self._processes and ledger.growth > ledger.write_mb * MB + _MOST_EXCESS:
+                    self._processes.kill_all()
         self._limit_file_size()
+
+    def _note_processes(self) -> None:
+        self._meters[said.HAS_FORKED] = True
 
     def _publish_folder(self) -> None:
         self._meters[said.HAS_CHANGED_FOLDER] = self.working_folder() != DATA_ROOT
@@ -240,20 +294,19 @@ class Supervision:
     def _limit_file_size(self) -> None:
         ledger = self.space.ledger
         self._meters[said.GROWTH] = ledger.growth
-        if self.door:
-            limit = ledger.size_limit()
-            self.door.process.limit_file_size(0 if self._exceeded else limit)
+        if self._processes:
+            self._processes.limit_file_size(0 if self._exceeded else ledger.size_limit())
         if ledger.watched:
             self._look_soon()
 
     def _look_soon(self) -> None:
-        if self.next_look == math.inf:
-            self.next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        if self._next_look == math.inf:
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
-    def _stop(self, message: str) -> None:
+    def _stop(self, message: str, is_of_memory: bool = False) -> None:
         if not self._exceeded:
-            self._exceeded, self._gate.is_stopped = message, True
-            self._tell_host(said.Exceeded(message))
+            self._exceeded, self._gate.is_stopped = said.Exceeded(message, is_of_memory), True
+            self._tell_host(self._exceeded)
 
     def _check_time(self) -> None:
         if self.is_in_a_step:
@@ -265,14 +318,14 @@ class Supervision:
     def _follow_rename(self, old: str, new: str) -> None:
         for file in self._files.values():
             file.follow_rename(old, new)
-        if self.door:
-            self.door.process.enter(after_move(self.door.process.folder, old, new))
+        for process in self._processes.by_pid.values() if self._processes else ():
+            process.enter(after_move(process.folder, old, new))
 
     def _dismiss_worker(self) -> None:
-        if door := self.door:
-            self.door = None
-            self.space.ledger.processes.discard(door.process.pid)
-            door.close()
+        parts = self._processes, self.door, self._server
+        self._processes = self.door = self._server = self._watch = None
+        for part in filter(None, parts):
+            part.close()
         self.space.ledger.close()
         for scratch in self._scratch:
             scratch.remove()

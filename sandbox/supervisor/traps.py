@@ -3,23 +3,31 @@
 import errno
 import os
 from collections.abc import Callable
+from typing import Any
 
-from ..files.errors import Outside, Refusal
+from ..files.errors import Outside, Refusal, failure
+from ..program import most_memory
 from ..protocol.supervision import Adopt
 from ..results import UnwrapError
 from . import layouts
 from .affinity import SharedCore
 from .file_calls import FileCalls
 from .layouts import as_int
-from .listener import Listener
-from .path_traps import ANSWERED, EMPTY_PATH, HERE, NO_FOLLOW, REMOVE_FOLDER, Nameless, PathTraps
-from .process import Process
+from .listener import ANSWERED, Listener
+from .path_traps import EMPTY_PATH, HERE, NO_FOLLOW, REMOVE_FOLDER, Nameless, PathTraps
+from .processes.calls import ProcessCalls
+from .processes.process import Process
+from .processes.programs import Programs
+from .processes.table import ProcessTable
+from .processes.usage import Usage
+from .processes.watch import ProcessWatch
 from .reasons import Reasons
-from .system import Library, System
-from .threads import Threads
+from .sockets import Sockets
+from .system import machine
+from .system.library import Library
+from .system.view import System
 
 _AS_CREAT = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-_STACK = 0x20000
 _MASK_BYTES = 8
 _TOO_MANY = "The script has too many files open. Close some."
 
@@ -29,21 +37,35 @@ class Traps:
         self,
         worker: Adopt,
         listener: int,
-        process: Process,
+        processes: ProcessTable,
         library: Library,
         calls: FileCalls,
         core: SharedCore,
+        home: str,
+        on_full_memory: Callable[[], None],
     ) -> None:
-        self.descriptor, self.process = listener, process
+        self.descriptor = listener
         self._listener = Listener(self.descriptor)
-        self._worker, self._space, self._core = worker, calls.space, core
+        self._worker, self._space, self._processes = worker, calls.space, processes
         self._reasons = Reasons(calls.space)
-        self._threads = Threads(self.process, worker.threads, calls.space.warn)
-        self._system = System(library, calls.space.mounts.points, worker.cores, worker.memory_mb)
+        mounts = calls.space.mounts
+        facts = machine.files(worker.cores, worker.memory_mb, mounts.points)
+        self._system = system = System(library, mounts, processes, facts, home)
         self._paths = p = PathTraps(
-            self._listener, calls, self._system, core, worker.descriptors, self._explain
+            self._listener, calls, system, core, worker.descriptors, self._explain
         )
-        p.process = process
+        p.process = processes.worker
+        self.usage = Usage(processes, most_memory(worker.memory_mb, worker.held))
+        self._programs = Programs(
+            processes, self.usage, p, calls, system, lambda file: self._listener.give(p.call, file)
+        )
+        self.watch = ProcessWatch(processes, self.usage, self._programs, on_full_memory)
+        self._calls = c = ProcessCalls(processes, self.usage, self.watch.begin)
+        s = Sockets(self._listener, p, calls)
+
+        def first(action: Callable[[], object], then: Callable[..., int | None]) -> Any:
+            return lambda *registers: action() or then(*registers)
+
         # For each call, its handler and how many registers that takes.
         table: dict[str, tuple[Callable[..., int | None], int]] = {
             "openat": (p.openat, 4),
@@ -60,8 +82,8 @@ class Traps:
             "readlink": (lambda *a: p.readlinkat(HERE, *a), 3),
             "statfs": (p.statfs, 2),
             "getcwd": (p.getcwd, 2),
-            "chdir": (p.chdir, 1),
-            "fchdir": (p.fchdir, 1),
+            "chdir": (first(processes.before_change, p.chdir), 1),
+            "fchdir": (first(processes.before_change, p.fchdir), 1),
             "mkdirat": (p.mkdirat, 3),
             "mkdir": (lambda *a: p.mkdirat(HERE, *a), 2),
             "mknodat": (p.mknodat, 3),
@@ -89,11 +111,28 @@ class Traps:
                 lambda number, user, group: p.fchownat(number, 0, user, group, EMPTY_PATH),
                 3,
             ),
-            "umask": (process.set_umask, 1),
-            "mmap": (self._mmap, 4),
-            "clone": (self._clone, 0),
-            "exit": (lambda: self._threads.release_stacks(ending=1), 0),
-            "tgkill": (self._tgkill, 2),
+            "umask": (c.umask, 1),
+            "mmap": (c.mmap, 4),
+            "clone": (first(core.release, c.clone), 1),
+            "fork": (first(core.release, c.fork), 0),
+            "vfork": (first(core.release, c.vfork), 0),
+            "execve": (self._programs.execve, 2),
+            "set_tid_address": (lambda: None, 0),  # any call puts a new program's arguments right
+            "exit": (c.exit, 0),
+            "close": (c.close_channel, 0),
+            "close_range": (c.close_range, 0),
+            "setsid": (c.setsid, 0),
+            "setpgid": (c.setpgid, 2),
+            "kill": (c.kill, 2),
+            "tkill": (c.tkill, 1),
+            "tgkill": (c.tkill, 1),
+            "rt_sigaction": (c.sigaction, 2),
+            "timer_create": (self.watch.begin, 0),
+            "prlimit64": (c.prlimit, 4),
+            "bind": (s.bind, 3),
+            "connect": (s.connect, 3),
+            "getsockname": (s.getsockname, 3),
+            "getpeername": (s.getpeername, 3),
             "sched_getaffinity": (self._sched_getaffinity, 3),
             "uname": (self._uname, 1),
             "sysinfo": (self._sysinfo, 1),
@@ -103,29 +142,41 @@ class Traps:
     def close(self) -> None:
         os.close(self.descriptor)
         self._listener.descriptor = -1  # for a thread that still waits for a FIFO
-        self.process.close()
-
-    def end_step(self) -> None:
-        self._threads.release_stacks()
+        self._programs.close()
+        self._system.close()
 
     def serve(self) -> None:
         """Answer the call that is waiting."""
         if (notice := self._listener.receive()) is None:
             return
-        self._paths.call, self._paths.thread = notice[0], notice[1]
-        if self._threads.starting:  # a thread that makes a call has finished starting its last one
-            self._threads.starting.pop(notice[1], None)
+        paths, thread = self._paths, notice[1]
+        paths.call, paths.thread = notice[0], thread
+        self._calls.thread = thread
         handler, count = self._table[notice[2]]
         try:
+            if self._processes.has_forked:
+                paths.process = self._caller(thread)
+            # A thread that makes a call has finished starting its last one.
+            if starting := paths.process.threads.starting:
+                starting.pop(thread, None)
             result = handler(*notice[3 : 3 + count])
         except (OSError, UnwrapError) as error:
-            result = -self._reasons.note(notice[1], self._reworded(error))
+            result = -self._reasons.note(thread, self._reworded(error), paths.process.is_program)
         except Nameless:
             result = -errno.EPERM
         except OverflowError:
             result = -errno.EINVAL
         if result != ANSWERED:
             self._listener.answer(notice[0], result)
+
+    def _caller(self, thread: int) -> Process:
+        if (process := self._processes.note_call(thread)) is None:
+            raise failure(errno.ESRCH)
+        if process.needs_memory:
+            process.open_memory(thread)
+        if self._programs.rewrites:
+            self._programs.restore(thread)
+        return process
 
     def _reworded(self, error: OSError | UnwrapError) -> OSError | UnwrapError:
         if type(error) is Outside:
@@ -139,34 +190,32 @@ class Traps:
             return errno.EDQUOT, self._space.ledger.size_message
         return self._reasons.explain(self._paths.thread, number)
 
-    def _clone(self) -> int | None:
-        self._core.release()
-        return self._threads.start(self._paths.thread)
-
-    def _mmap(self, _: int, size: int, __: int, flags: int) -> None:
-        self._threads.reserve(self._paths.thread, size, bool(flags & _STACK))
-
-    def _tgkill(self, process: int, thread: int) -> int | None:
-        """A thread may signal the threads of its own process, as `abort` does."""
-        return None if as_int(process) == self.process.pid else -errno.EPERM
-
     def _sched_getaffinity(self, process: int, room: int, answer: int) -> int:
         """Libraries size their thread pools by this."""
         if as_int(process) < 0:
             return -errno.ESRCH
         if room < _MASK_BYTES:
             return -errno.EINVAL
-        self.process.write(answer, ((1 << self._worker.cores) - 1).to_bytes(_MASK_BYTES, "little"))
+        self._paths.process.write(
+            answer, ((1 << self._worker.cores) - 1).to_bytes(_MASK_BYTES, "little")
+        )
         return _MASK_BYTES
 
     def _uname(self, answer: int) -> int:
-        """Libraries choose system calls by the kernel's version, so only its number is given."""
         real = os.uname()
-        release = real.release.partition("-")[0]
-        names = real.sysname, "sandbox", release, "#1", real.machine, "(none)"
-        self.process.write(answer, layouts.pack_names(*names))
+        names = (
+            real.sysname,
+            machine.HOST_NAME,
+            machine.kernel_release(),
+            "#1",
+            real.machine,
+            "(none)",
+        )
+        self._paths.process.write(answer, layouts.pack_names(*names))
         return 0
 
     def _sysinfo(self, answer: int) -> int:
-        self.process.write(answer, layouts.pack_memory(min(self._worker.memory_mb, 1 << 40) << 20))
+        self._paths.process.write(
+            answer, layouts.pack_memory(min(self._worker.memory_mb, 1 << 40) << 20)
+        )
         return 0

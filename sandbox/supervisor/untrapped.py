@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import socket
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from ..protocol.channel import Channel, Expired
 from ..protocol.descriptors import Closed
 from ..results import UnwrapError
 from .file_calls import Fifo, FileCalls, check_owner
-from .process import Process
+from .processes.process import Process
 
 _SECONDS_FOR_A_MESSAGE = 1.0  # a worker that sends half of one must not keep the supervisor
 _FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_APPEND | os.O_DIRECTORY
@@ -61,9 +62,6 @@ class Untrapped:
     def close(self) -> None:
         self._channel.socket.close()
 
-    def end_step(self) -> None:
-        """There are no threads behind this door, and so no stacks to release."""
-
     def serve(self) -> None:
         """Answer the message that is waiting. A worker that breaks the protocol is killed."""
         self._channel.deadline = time.monotonic() + _SECONDS_FOR_A_MESSAGE
@@ -81,7 +79,7 @@ class Untrapped:
             else:
                 self._channel.send_frame(self._returned(answer))
         except (wire.Malformed, Expired):
-            self.process.kill()
+            self.process.signal(signal.SIGKILL)
         except Closed:
             pass
 

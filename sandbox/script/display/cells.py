@@ -7,36 +7,65 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from ..host_client import host
-from . import forms, showing
+from ..policy.names import CLOCK, MAGIC
+from . import forms, magics, showing
 
-# Other cell magics, such as %%bash and %%writefile, say that what follows is not to be run as code.
-_MAGIC = re.compile(
-    r"(\s*)(%[A-Za-z]\w*|%%(time|timeit|capture)\b|!\s*((uv|\S+\s+-m)\s+)?(pip3?|conda)\b)"
-)
-_MOST_MAGICS = 100  # each costs one parse
+_CELL_MAGIC = re.compile(r"(\s*)%%([A-Za-z]\w*)[ \t]*(.*)\n?")
+_KEEP_THEIR_BODY = ("time", "capture")
+# An indent, perhaps an assignment, the escape, and the rest of the line.
+_LINE_MAGIC = re.compile(r"(\s*)([\w.,\[\] ]+=\s*)?(!!|!(?!=)|%[A-Za-z]\w*)\s*(.*)")
+_MOST_MAGICS = 200  # each costs one parse
+
+at_end = contextlib.ExitStack()  # of the cell that is running
 
 
-def without_magics(source: str) -> str:
-    """Only a line that the parser stops at is one: a string, or a sum, may have such lines too."""
+def as_python(source: str) -> str:
+    """Turn magics into calls. Every line keeps its number."""
+    if cell := _CELL_MAGIC.match(source):
+        before, name, line, body = (
+            "\n" * cell[1].count("\n"),
+            cell[2],
+            cell[3],
+            source[cell.end() :],
+        )
+        if name in _KEEP_THEIR_BODY:
+            return f"{before}{MAGIC}({name!r}, {line!r}, '')\n{as_python(body)}"
+        return f"{before}{MAGIC}({name!r}, {line!r}, {body.removesuffix(chr(10)) + chr(10)!r})"
     lines = source.split("\n")
-    for _ in range(min(sum(bool(_MAGIC.match(line)) for line in lines), _MOST_MAGICS)):
-        at = _first_fault(lines)
-        if at is None or not (magic := _MAGIC.match(lines[at])):
+    # Only a line that the parser stops at is a magic: a string, or a sum, may have such lines too.
+    for _ in range(min(sum(bool(_LINE_MAGIC.match(line)) for line in lines), _MOST_MAGICS)):
+        if (at := _first_fault(lines)) is None or not _LINE_MAGIC.match(lines[at]):
             break
-        rest = lines[at][magic.end() :].strip()
-        if magic[2] == "%time" and rest:  # later lines need what its statement does
-            host.warn(f"line {at + 1}: %time was passed over, and its statement run.")
-            lines[at] = magic[1] + rest
-            continue
-        why = "can install nothing" if re.search("pip|conda", magic[2]) else "has no magics"
-        host.warn(f"line {at + 1}: {lines[at].strip()[:80]} was passed over: a script {why}.")
-        replacement = magic[1] + "pass"
-        for number in range(at, len(lines)):
-            goes_on, lines[number], replacement = lines[number].endswith("\\"), replacement, ""
-            if not goes_on:
-                break
+        following = at + 1
+        while lines[at].endswith("\\") and following < len(lines):
+            lines[at], lines[following] = f"{lines[at][:-1]} {lines[following]}", ""
+            following += 1
+        lines[at] = _as_a_call(lines[at])
     return "\n".join(lines)
+
+
+def _as_a_call(line: str) -> str:
+    found = _LINE_MAGIC.match(line)
+    assert found
+    indent, target, escape, rest = (part or "" for part in found.groups())
+    if escape != "%time":
+        name = {"!": "sx" if target else "system", "!!": "sx"}.get(escape, escape[1:])
+        return f"{indent}{target}{MAGIC}({name!r}, {rest!r})"
+    # Its statement stays in the cell, and so has the cell's names and the policy's checks.
+    try:
+        statements = ast.parse(rest).body
+    except SyntaxError:
+        return indent + rest
+    if len(statements) == 1 and isinstance(statements[0], ast.Expr):
+        return f"{indent}{target}{CLOCK}()(({ast.unparse(statements[0])}))"
+    if any(hasattr(statement, "body") for statement in statements):  # a loop, on one line
+        return f"{indent}{CLOCK}()(exec({rest!r}))"
+    inline = "".join(f"{ast.unparse(statement)}; " for statement in statements)
+    return f"{indent}_stop_clock = {CLOCK}(); {inline}_stop_clock()"
+
+
+def magic(name: str, line: str, body: str | None = None) -> object:
+    return magics.Magics(sys._getframe(1), at_end).perform(name, line, body)
 
 
 def _first_fault(lines: list[str]) -> int | None:

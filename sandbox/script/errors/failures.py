@@ -17,13 +17,14 @@ from ...results import UnwrapError
 from ..files import reasons
 from ..host_client import Stopped
 from ..policy import modules
-from ..policy.names import PolicyError
+from ..policy.names import NotGranted, PolicyError
 from ..source import is_script
 from . import hints, locations
 
 _COMPILED = (".pyx", ".pxi", ".pxd", ".pxi.in", ".c")
 _format_as_python: Any = warnings.formatwarning
 _LONGEST_TEXT = 20_000
+_MOST_CAUSES = 10
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
 
 
@@ -72,6 +73,8 @@ def report_exception(
         kind, code = "err", str(getattr(error, "code", "error"))
     elif isinstance(error, PolicyError):
         kind = "policy"
+    elif refusal := _refusal_behind(error):
+        kind, message = "policy", _presentable(str(refusal.strerror))
     elif isinstance(error, wire.TooLarge):
         kind = "limit"
     elif isinstance(error, MemoryError):
@@ -83,6 +86,19 @@ def report_exception(
         with contextlib.suppress(Exception):  # it looks at the script's objects, which may raise
             message = _with_hint(message, hints.for_exception(error, own[-1], grants, withheld))
     return Report(kind, message, code, lines[-1] if lines else None, trace)
+
+
+def _refusal_behind(error: BaseException | None) -> NotGranted | None:
+    """urllib and requests raise OSErrors of their own in its place."""
+    is_passed_on = isinstance(error, OSError)
+    for _ in range(_MOST_CAUSES):
+        if error is None or isinstance(error, NotGranted):
+            return error
+        raisers = [at.tb_frame.f_code.co_filename for at in _entries(error)][-1:]
+        if not is_passed_on or any(map(is_script, raisers)):
+            break
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def _entries(error: BaseException) -> Iterator[TracebackType]:

@@ -19,6 +19,7 @@ from ..policy.names import instead_of
 
 _SAMPLE_BYTES = 1 << 14
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
+_UNNAMED_FUNCTION = re.compile(r"Can't (pickle|get) (local object|<function <lambda>)")
 OF_A_RESULT = ("unwrap", "unwrapOr", "isOk", "isErr")
 _USUAL_IMPORTS = {
     "np": "import numpy as np",
@@ -42,6 +43,8 @@ def not_a_result(member: str) -> str:
 
 def for_syntax(error: SyntaxError) -> str | None:
     if (error.text or "").lstrip().startswith(("!", "%", "pip ")):
+        if mount.has_programs:
+            return "A script is Python only: run a command with subprocess. It can install nothing."
         return "A script is Python only: it has no shell, and can install nothing."
     return _FOR_SYNTAX.get(error.msg)
 
@@ -51,6 +54,8 @@ def for_exception(
 ) -> str | None:
     """`at` is the script's innermost frame."""
     text = str(error)
+    if _UNNAMED_FUNCTION.match(text) and not mount.is_plain:
+        return "Another process needs a function that has a name at the top of the script."
     match error:
         case NameError(name=str(name)) if name in withheld:
             return f"'{name}' is not granted. {instead_of(name, grants, withheld)}"
@@ -63,6 +68,10 @@ def for_exception(
         case ImportError(name=str(module)) if found := re.match(r"cannot import name '(\w+)", text):
             is_known = modules.may_import(module)
             return _did_you_mean(found[1], dir(modules.view(module))) if is_known else None
+        case ModuleNotFoundError(name=str(module)) if not (
+            mount.is_plain or modules.may_import(module)
+        ) and text.startswith("No module named"):
+            return modules.why_refused(module)
         case KeyError(args=(str(key),)) if len(key) < 100:
             return _for_key(key, at)
         case ImportError() if re.search(r"\b(pip|conda|[Ii]nstall)", text):

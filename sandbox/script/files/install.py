@@ -20,6 +20,7 @@ from .mount import mount
 _INTERRUPTIBLE = """
     access chdir chmod chown fchmod getcwd getcwdb link listdir lstat mkdir mkfifo readlink remove
     rename replace rmdir scandir stat symlink truncate umask uname unlink utime
+    fork kill killpg setpgid setsid
 """
 _handled: set[int] = set()  # the signals that may arrive while the script goes on
 
@@ -27,17 +28,17 @@ _handled: set[int] = set()  # the signals that may arrive while the script goes 
 def install(*, is_trapped: bool) -> None:
     """Call this before any library is loaded, since many keep a reference to what they find."""
     mount.is_trapped = is_trapped
-    vars(builtins)["open"] = _replace(io, "open", streams.open)
-    _replace(io, "text_encoding", streams.text_encoding)
+    vars(builtins)["open"] = replace(io, "open", streams.open)
+    replace(io, "text_encoding", streams.text_encoding)
     signal.signal(signal.SIGXFSZ, reasons.note_stopped_write)
     if is_trapped:
         vars(signal)["signal"] = _noting_handlers(signal.signal)
         return
     for name, function in remote.functions().items():
-        _replace(os, name, function)
+        replace(os, name, function)
     vars(os)["DirEntry"] = remote.DirEntry
     expand = os.path.expanduser
-    _replace(os.path, "expanduser", lambda path: (_at_home if mount.is_active else expand)(path))
+    replace(os.path, "expanduser", lambda path: (_at_home if mount.is_active else expand)(path))
 
 
 def refuse_loudly() -> None:
@@ -46,7 +47,7 @@ def refuse_loudly() -> None:
 
     for module, names in ((glob, "glob iglob"), (os, "walk"), (os.path, "exists isdir isfile")):
         for name in names.split():
-            _replace(module, name, _needing_fs(getattr(module, name)))
+            replace(module, name, _needing_fs(getattr(module, name)))
 
 
 def shield_file_calls(number: int) -> None:
@@ -59,7 +60,7 @@ def shield_file_calls(number: int) -> None:
         for name in _INTERRUPTIBLE.split():
             original = getattr(os, name)
             whole = _whole_scan(original) if name == "scandir" else original
-            vars(sys.modules["posix"])[name] = shielded = _replace(os, name, _shielded(whole))
+            vars(sys.modules["posix"])[name] = shielded = replace(os, name, _shielded(whole))
             for kind in (
                 os.supports_fd,
                 os.supports_dir_fd,
@@ -114,7 +115,7 @@ def _at_home(path: Any) -> Any:
     return DATA_ROOT + path[1:] if is_home else path
 
 
-def _replace(module: Any, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def replace(module: Any, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     original = getattr(module, name)
     replacement = like_a_built_in(function, original, module=module.__name__)
     setattr(module, name, replacement)

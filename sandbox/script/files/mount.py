@@ -8,7 +8,7 @@ from ... import paths
 class Mount:
     is_trapped = False
     is_active = False  # not while the fork server loads its libraries
-    is_plain = False
+    is_plain = has_programs = False
     has_data = True  # false where `fs` is withheld
     points: tuple[str, ...] = (*paths.DATA_ROOTS, *paths.SCRATCH_ROOTS)  # where there are mounts
     library: tuple[str, ...] = ()  # each with a slash at its end

@@ -2,6 +2,6 @@
 
 `transformer` checks a script's names and imports while it compiles, against the lists in `names`
 and `allowed`. A name that is only known at run time is checked by `guards`, and text that is
-evaluated by `dynamic` and `annotations`. `modules` gives a script copies of the standard modules
-that hold only their harmless names.
+evaluated by `dynamic` and `annotations`. Under the kernel boundary a script has the real standard
+modules. Without it, `modules` gives it copies that hold only their harmless names.
 """

@@ -1,4 +1,4 @@
-"""Which standard modules a restricted script may import, and why not the others."""
+"""Which standard modules a script may import where there is no kernel boundary, and why."""
 
 import sys
 
@@ -82,32 +82,23 @@ ONLY = {
     """,
     "tracemalloc": "clear_traces get_traced_memory is_tracing reset_peak start stop",
 }
-_IF_CONFINED = "dbm dbm.dumb fcntl pickle shelve"
-_ONLY_IF_CONFINED = {
-    "importlib": "import_module invalidate_caches reload",
-    "importlib.metadata": "PackageNotFoundError distributions version",
-    "importlib.util": "find_spec module_from_spec spec_from_file_location",
-}
-_IF_TRAPPED = "mmap multiprocessing multiprocessing.dummy multiprocessing.pool"
-_OF_OS_IF_TRAPPED = """
-    chown fchmod mkfifo preadv pwritev statvfs process_cpu_count sched_getaffinity O_DIRECTORY
-    O_NONBLOCK
-"""
 # Private names that scripts get too, where they exist: the usual recipe for a max-heap.
 ALSO = {"heapq": "_heapify_max _heappop_max _heapreplace_max _siftdown _siftdown_max _siftup"}
 ALLOWED = set(_WHOLE.split()).union(
     ONLY, *(names.split() for version, names in _NEWER.items() if sys.version_info >= version)
 )
-WITH_THE_KERNEL = {*_IF_CONFINED.split(), *_ONLY_IF_CONFINED, *_IF_TRAPPED.split()}
 
 _REASONS = {
     "scripts have no network": """
         aiohttp ftplib http httpx imaplib poplib requests smtplib socket socketserver ssl urllib
         urllib3 webbrowser xmlrpc asyncio.open_connection asyncio.start_server
     """,
-    "scripts start no process": "pty subprocess os.system os.popen os.fork",
+    "scripts start no process": """
+        multiprocessing pty subprocess os.system os.popen os.fork
+        concurrent.futures.ProcessPoolExecutor
+    """,
     "threads need a kernel that can trap system calls. A ThreadPoolExecutor works without": """
-        multiprocessing threading
+        threading
     """,
     "it needs a kernel that can trap system calls. Use open": "mmap io.FileIO",
     "use threading or a ThreadPoolExecutor": """
@@ -123,20 +114,6 @@ _REASONS = {
         fcntl os platform pwd resource select shutil signal
     """,
 }
-
-
-def add_what_the_kernel_allows(is_confined: bool, is_trapped: bool) -> None:
-    """These lead past the policy, or need real files or threads."""
-    if is_confined:
-        ALLOWED.update(_IF_CONFINED.split(), _ONLY_IF_CONFINED)
-        ONLY.update(_ONLY_IF_CONFINED)
-    if is_trapped:
-        ALLOWED.update(_IF_TRAPPED.split())
-        ONLY["os"] += _OF_OS_IF_TRAPPED
-        ONLY["logging.handlers"] += " QueueListener"
-        EXCEPT["io"] = "open_code"
-        del ONLY["threading"]
-        EXCEPT["threading"] = "setprofile setprofile_all_threads settrace settrace_all_threads"
 
 
 def reason_against(dotted: str) -> str | None:

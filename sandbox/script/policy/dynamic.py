@@ -1,22 +1,48 @@
 """`eval`, `exec` and `compile` through the policy: the script's own, and those of libraries."""
 
 import ast
+import builtins
 import functools
 import sys
 from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from . import guards, modules
+from . import guards, modules, names
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
 from .transformer import Policy
 
 BUILTINS = vars(modules.view("builtins"))  # a restricted script's; filled as the worker starts
+_READ_NAMES_OR_TEXT = ("getattr", "setattr", "delattr", "vars", "compile", "eval", "exec")
 is_enforced = False  # true once this worker has been given a restricted script
 
 
+def use_real_modules() -> None:
+    """Under the kernel boundary, a script has the same built-ins and modules as any library."""
+    global BUILTINS
+    BUILTINS, modules.are_real = vars(builtins), True
+    names.open_module_locations()
+
+
+def furnish_builtins() -> None:
+    if modules.are_real:
+        BUILTINS.update({LATE_CHECK: guards.attribute, names.GUARDED: guards.guarded})
+        modules.instead["builtins"] = {name: GUARDED[name] for name in _READ_NAMES_OR_TEXT}
+    else:
+        closed = {"__loader__", "__spec__", "breakpoint"}
+        BUILTINS.update({k: v for k, v in vars(builtins).items() if k not in closed} | GUARDED)
+
+
+def compiled(text: str, filename: str, mode: str) -> CodeType:
+    """Compile a script's own text, under the policy if that is enforced."""
+    if is_enforced:
+        return checked(text, filename, mode)
+    code: CodeType = compile(text, filename, mode, dont_inherit=True)
+    return code
+
+
 class Code:
-    """What a script's `compile` gives. With a real code object, `replace` would undo the policy."""
+    """What `compile` gives with no kernel boundary, where `replace` must not undo the policy."""
 
     __slots__ = ("_mode", "_text")
 
@@ -47,11 +73,13 @@ def _compile(
     if flags & ast.PyCF_ONLY_AST:
         return compile(source, filename, mode, flags, *rest, **options)
     text = ast.unparse(source) if isinstance(source, ast.AST) else source
-    checked(text, str(filename), mode)  # raises now if the text is wrong or refused
-    return Code(text, mode)
+    code = checked(text, str(filename), mode)  # raises now if the text is wrong or refused
+    return code if modules.are_real else Code(text, mode)
 
 
 def _code(source: Any, mode: str) -> CodeType:
+    if isinstance(source, CodeType) and modules.are_real:
+        return source
     if type(source) is Code:
         return checked(source._text, "<string>", source._mode)
     if isinstance(source, str):
@@ -64,7 +92,9 @@ def _code(source: Any, mode: str) -> CodeType:
 def _script_frame() -> FrameType | None:
     """The script's innermost frame. The direct caller may be a library that was handed `eval`."""
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_builtins is not BUILTINS:
+    while frame and (
+        frame.f_globals is globals() if modules.are_real else frame.f_builtins is not BUILTINS
+    ):
         frame = frame.f_back
     return frame
 
@@ -76,8 +106,8 @@ def _globals() -> dict[str, Any]:
 def _locals() -> Any:
     if (frame := _script_frame()) is None:
         return _globals()
-    names = frame.f_locals  # in a function, from Python 3.13, a live view; `locals` gives a copy
-    return dict(names) if type(names).__name__ == "FrameLocalsProxy" else names
+    own = frame.f_locals  # in a function, from Python 3.13, a live view; `locals` gives a copy
+    return dict(own) if type(own).__name__ == "FrameLocalsProxy" else own
 
 
 def _vars(*owner: object) -> Any:
@@ -93,14 +123,16 @@ def _run(code: CodeType, globals: Any, locals: Any) -> Any:
     given = dict.setdefault(globals, "__builtins__", BUILTINS)
     if given is not BUILTINS and _checks_late(code):
         # The script chose built-ins of its own, but the compiled code calls the late check.
-        names = vars(given) if isinstance(given, ModuleType) else given or {}
-        dict.__setitem__(globals, "__builtins__", {**names, LATE_CHECK: guards.attribute})
+        own = vars(given) if isinstance(given, ModuleType) else given or {}
+        checks = {LATE_CHECK: guards.attribute, names.GUARDED: guards.guarded}
+        dict.__setitem__(globals, "__builtins__", {**own, **checks})
     return eval(code, globals, locals)
 
 
 def _checks_late(code: CodeType) -> bool:
     inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return LATE_CHECK in code.co_names or any(map(_checks_late, inner))
+    calls_a_check = LATE_CHECK in code.co_names or names.GUARDED in code.co_names
+    return calls_a_check or any(map(_checks_late, inner))
 
 
 def _eval(source: Any, /, globals: Any = None, locals: Any = None, *, mode: str = "eval") -> Any:

@@ -1,19 +1,39 @@
 """Checks that must wait until a script runs, because the attribute's name or owner is data."""
 
+import errno
 import functools
+import importlib
 import operator
 import re
 import string
+import sys
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import modules
-from .names import CHECKED_LATE, LATE_CHECK, RefusedAttribute, is_closed, why_closed
+from .names import (
+    CHECKED_LATE,
+    LATE_CHECK,
+    NO_CTYPES,
+    NotGranted,
+    RefusedAttribute,
+    is_closed,
+    why_closed,
+)
 
 _ATTRIBUTE_IN_FIELD = re.compile(r"\.([^.\[]*)")
 _IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is written in C
 _STR_FORMAT, _STR_FORMAT_MAP = str.format, str.format_map
+# These reach native code or raw memory. The data types are harmless.
+_OF_CTYPES = """
+    CDLL PyDLL LibraryLoader cdll pydll pythonapi CFUNCTYPE PYFUNCTYPE cast memmove memset
+    string_at wstring_at memoryview_at py_object
+"""
+_NATIVE = (None, None)
+
+GUARDED_NAMES: set[str] = set()  # empty where a script gets copies of modules
+_guards: dict[int, tuple[object, object]] = {}  # by the id of each original: it, and its guard
 
 
 @functools.lru_cache(maxsize=256)
@@ -55,7 +75,32 @@ def attribute(owner: object, name: str) -> Any:
     value = getattr(owner, name)
     if name in CHECKED_LATE or issubclass(type(value), types.ModuleType):
         return _screen(owner, name, value)
-    return value
+    return guarded(value) if name in GUARDED_NAMES else value
+
+
+def guarded(value: Any) -> Any:
+    """Return the guard of a real module's function, or any other value as it is.
+
+    Each use of a name in GUARDED_NAMES is compiled to a call of this. So the modules stay
+    as they are, for libraries and for pickle.
+    """
+    guard = _guards.get(id(value))
+    if guard is _NATIVE:
+        raise NotGranted(errno.EPERM, NO_CTYPES)
+    return guard[1] if guard else value
+
+
+def find_originals() -> None:
+    """Call this once `modules.instead` is whole."""
+    for module, replacements in modules.instead.items():
+        for name, guard in replacements.items() if module != "sys" else ():
+            original = getattr(importlib.import_module(module), name)
+            _guards[id(original)] = original, guard
+            GUARDED_NAMES.add(name)
+    if "ctypes" not in modules.packages:
+        names = [name for name in _OF_CTYPES.split() if hasattr(sys.modules["ctypes"], name)]
+        _guards.update({id(getattr(sys.modules["ctypes"], name)): _NATIVE for name in names})
+        GUARDED_NAMES.update(names)
 
 
 def _screen(owner: Any, name: str, value: Any) -> Any:
@@ -85,7 +130,8 @@ def _has_insides(owner: object) -> bool:
     """Whether it is a class written in C or a real module, whose `__dict__` must be filtered."""
     if issubclass(type(owner), type):
         return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
-    return issubclass(type(owner), types.ModuleType) and "__file__" in vars(owner)
+    is_module = issubclass(type(owner), types.ModuleType)
+    return is_module and not modules.are_real and "__file__" in vars(owner)
 
 
 def _unbound_format(method: Callable[..., str]) -> Callable[..., str]:
@@ -137,6 +183,8 @@ def _attrgetter(*paths: str) -> Callable[[object], object]:
 
 
 def _methodcaller(name: str, /, *args: object, **kwargs: object) -> Callable[[object], object]:
+    if _open(name) not in CHECKED_LATE:
+        return operator.methodcaller(_open(name), *args, **kwargs)
     return lambda owner: attribute(owner, name)(*args, **kwargs)
 
 
@@ -189,7 +237,12 @@ def guard_formatter(is_enforced: Callable[[], bool]) -> None:
 def resolve_name(dotted: str) -> Any:
     """For `mock.patch`, which names its target in a string."""
     top, *rest = dotted.split(".")
-    return functools.reduce(attribute, rest, modules.restricted_import(top))
+    found: Any = modules.restricted_import(top)
+    for name in rest:
+        if modules.are_real and hasattr(found, "__path__") and not hasattr(found, _open(name)):
+            modules.restricted_import(f"{found.__name__}.{name}")
+        found = attribute(found, name)
+    return found
 
 
 BUILTINS: dict[str, Any] = {

@@ -1,13 +1,12 @@
 """What a restricted script sees of a module.
 
-Of a standard one it gets a copy of the public names, since the others lead to the real `os`.
-A package that the application named is given as it is.
+Under the kernel boundary it gets the real one. Without that it gets a copy of a standard module's
+public names, since the others lead to the real `os`. A package that the application named is
+always given as it is.
 """
 
 import builtins
 import importlib
-import importlib.util
-import mmap
 import sys
 import types
 from collections.abc import Callable, Sequence
@@ -20,9 +19,10 @@ from . import allowed
 from .allowed import ALLOWED
 from .names import RefusedAttribute, RefusedImport
 
+are_real = False
 packages: set[str] = set()  # the top-level names from `modules=`
 stand_ins: set[str] = set()  # modules that capsand supplies, for a package that is not granted
-instead: dict[str, dict[str, object]] = {}  # by module and name, what a copy holds instead
+instead: dict[str, dict[str, object]] = {}  # by module and name, what a script gets instead
 script_path: list[str] = []  # what a restricted script has as `sys.path`
 own_finders: list[Callable[[str], object]] = []  # `own_modules` adds its own
 _own: set[str] = set()
@@ -49,7 +49,9 @@ for _name in _STREAMS:
 
 
 def may_import(name: str) -> bool:
-    return name in ALLOWED or name in stand_ins or name.partition(".")[0] in packages
+    top = name.partition(".")[0]
+    is_standard = name in ALLOWED or (are_real and top in sys.stdlib_module_names)
+    return is_standard or name in stand_ins or top in packages
 
 
 def is_own(top: str) -> bool:
@@ -79,7 +81,7 @@ def why_refused(name: str) -> str:
 
 def why_hidden(module: str, name: str) -> str | None:
     """Why this name of an allowed module is withheld; None if it isn't, or doesn't exist."""
-    if module.partition(".")[0] in packages or module in stand_ins or f"{module}.{name}" in ALLOWED:
+    if _is_given_whole(module) or f"{module}.{name}" in ALLOWED:
         return None
     try:
         if name in vars(view(module)) or name in dir(type(view(module))):
@@ -114,7 +116,7 @@ def restricted_import(
         refusal.name = name
         raise refusal
     top = name.partition(".")[0]
-    if top in packages or name in stand_ins:
+    if _is_given_whole(name):
         return builtins.__import__(name, fromlist=fromlist or ())
     module = view(name)
     for item in fromlist or ():
@@ -135,12 +137,12 @@ def screen(module: ModuleType) -> ModuleType:
         return module
     if not may_import(name):
         raise RefusedAttribute(why_refused(name))
-    return view(name)
+    return module if are_real else view(name)
 
 
 def view(name: str) -> ModuleType:
     """The module as a restricted script gets it. Each standard one is copied on first use."""
-    if name == "__main__" or name in stand_ins or name.partition(".")[0] in packages:
+    if name == "__main__" or _is_given_whole(name):
         return importlib.import_module(name)
     if name not in _copies:
         _copies[name] = _copy(name)
@@ -156,6 +158,10 @@ def replace_in_copies(original: Any, replacement: object) -> None:
     for copy in _copies.values():
         if vars(copy).get(name) is original:
             vars(copy)[name] = replacement
+
+
+def _is_given_whole(name: str) -> bool:
+    return are_real or name in stand_ins or name.partition(".")[0] in packages
 
 
 def _copy(name: str) -> ModuleType:
@@ -201,33 +207,3 @@ def _missing(module: str, name: str) -> Any:
     if why := why_hidden(module, name):
         raise RefusedAttribute(why)
     raise AttributeError(f"module '{module}' has no attribute '{name}'")
-
-
-def _import_module(name: str, package: str | None = None) -> ModuleType | None:
-    return restricted_import(importlib.util.resolve_name(name, package), fromlist=["*"])
-
-
-def _find_spec(name: str, package: str | None = None) -> object:
-    """To a script that asks first, what it can't import is not installed."""
-    name = importlib.util.resolve_name(name, package)
-    is_there = may_import(name) or is_own(name.partition(".")[0])
-    return importlib.util.find_spec(name) if is_there else None
-
-
-def _reload(module: ModuleType) -> ModuleType:
-    return importlib.reload(module) if sys.modules.get(module.__name__) is module else module
-
-
-class _Mapping(mmap.mmap):
-    """Shared memory that is no file's is refused, and with one process it need not be shared."""
-
-    def __new__(cls, fileno: int, length: int, *args: Any, **options: Any) -> Any:
-        if fileno == -1:
-            args, options = (mmap.MAP_PRIVATE,), {}
-        return super().__new__(cls, fileno, length, *args, **options)
-
-
-_Mapping.__name__ = _Mapping.__qualname__ = _Mapping.__module__ = "mmap"
-instead["importlib"] = {"import_module": _import_module, "reload": _reload}
-instead["importlib.util"] = {"find_spec": _find_spec}
-instead["mmap"] = {"mmap": _Mapping}

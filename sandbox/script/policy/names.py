@@ -53,8 +53,10 @@ LATE_CHECK = "__checked_attribute__"
 AWAITABLE = "__awaitable__"
 DEFERRED = "__deferred_call__"
 GATHERING = "__gathering__"
+GUARDED = "__guarded__"
+MAGIC, CLOCK = "__magic__", "__clock__"  # in a notebook
 RESERVED = _special("builtins import lazy_import build_class loader spec")
-RESERVED |= {LATE_CHECK, AWAITABLE, DEFERRED, GATHERING}
+RESERVED |= {LATE_CHECK, AWAITABLE, DEFERRED, GATHERING, GUARDED}
 
 
 class PolicyError(Exception):
@@ -73,9 +75,21 @@ class RefusedImport(PolicyError, ModuleNotFoundError):
     pass
 
 
+class NotGranted(PermissionError):
+    """A script has tried to use programs, the network or `ctypes`. It may catch an OSError."""
+
+
+NO_NETWORK = "A script has no network. Use the files of the data directory."
+NO_CTYPES = "ctypes calls native code, which this runtime does not grant. Do the work in Python."
+
 # A script that catches and prints a refused import sees the name that it expects.
 RefusedImport.__name__ = RefusedImport.__qualname__ = ModuleNotFoundError.__name__
 is_closed = _CLOSED.__contains__
+
+
+def open_module_locations() -> None:
+    """A real module says where it is installed in many other ways too."""
+    _CLOSED.difference_update(_special("file path"))
 
 
 def why_closed(attribute: str) -> str:

@@ -43,6 +43,7 @@ class Policy(RestrictingNodeTransformer):
         self._catches_all = False  # under `except Exception`: so does that of an absent package
         self._class_depth = 0
         self._bound: dict[str, str | None] = {}  # for each name, the module it always means
+        self._renamed: set[str] = set()  # what `import ... as` has called a guarded function
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
@@ -74,7 +75,11 @@ class Policy(RestrictingNodeTransformer):
         self._bind(node, name, None)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        if not isinstance(node.ctx, ast.Load) or node.id in names.RESERVED:
+        if not isinstance(node.ctx, ast.Load):
+            self.check_name(node, node.id)
+        elif node.id in guards.GUARDED_NAMES or node.id in self._renamed:
+            return _through(names.GUARDED, node)
+        elif node.id in names.RESERVED and not (node.id == "__import__" and modules.are_real):
             self.check_name(node, node.id)
         elif node.id == "breakpoint" and node.id not in self._bound:
             self.error(node, names.why_closed(node.id))
@@ -124,15 +129,15 @@ class Policy(RestrictingNodeTransformer):
         self.node_contents_visit(node)
         if is_refused:
             self.error(node, names.why_closed(node.attr))
+        if is_read and node.attr in guards.GUARDED_NAMES:
+            return _through(names.GUARDED, node)
         if node.attr not in names.CHECKED_LATE or not is_read:
             return node
         if isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             if closed := guards.closed_field(node.value.value):
                 self.error(node, names.why_closed(closed))
             return node
-        check = ast.Name(names.LATE_CHECK, ast.Load())
-        call = ast.Call(check, [node.value, ast.Constant(node.attr)], [])
-        return ast.fix_missing_locations(ast.copy_location(call, node))
+        return _through(names.LATE_CHECK, node, node.value, ast.Constant(node.attr))
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
         self._check_pattern(node, node.value, [])
@@ -172,7 +177,10 @@ class Policy(RestrictingNodeTransformer):
         is_importable = self._check_module(node, module)
         for alias in node.names:
             self._bind(node, alias.asname or alias.name, f"{module}.{alias.name}")
-            if names.is_closed(alias.name) or alias.name in names.MODULE_NAMES:
+            if alias.asname and alias.name in guards.GUARDED_NAMES:
+                self._renamed.add(alias.asname)
+            is_hidden_module = alias.name in names.MODULE_NAMES and not modules.are_real
+            if names.is_closed(alias.name) or is_hidden_module:
                 self.error(node, names.why_closed(alias.name))
             elif is_importable and (why := modules.why_hidden(module, alias.name)):
                 self.error(node, why)
@@ -266,6 +274,12 @@ _VISITORS = {
     for kind in vars(ast).values()
     if isinstance(kind, type) and (visitor := getattr(Policy, f"visit_{kind.__name__}", None))
 }
+
+
+def _through(check: str, node: ast.expr, *arguments: ast.expr) -> ast.AST:
+    """Return the call of a built-in that takes the node's place. By default it gets the node."""
+    call = ast.Call(ast.Name(check, ast.Load()), list(arguments or [node]), [])
+    return ast.fix_missing_locations(ast.copy_location(call, node))
 
 
 def _names_in(node: ast.expr) -> set[str]:

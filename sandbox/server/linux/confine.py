@@ -1,7 +1,7 @@
 """The kernel boundary, step by step. The first step that fails stops the worker."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from . import bpf, landlock, privileges, seccomp, syscalls, trapping
 
@@ -18,6 +18,7 @@ class Boundary:
         readable: Iterable[str],
         traps: bool = False,
         channel: int | None = None,
+        executable: Collection[str] = (),
     ) -> None:
         """`channel` is given for workers that run scripts: the descriptor of their socket."""
         self._server = os.getpid()
@@ -26,18 +27,23 @@ class Boundary:
         self._filter = seccomp.program(
             architecture, may_open=landlock_abi > 0, traps=traps, channel=channel
         )
-        self._ruleset = landlock.make_ruleset(landlock_abi, readable) if landlock_abi else None
+        self._ruleset = None
+        if landlock_abi:
+            self._ruleset = landlock.make_ruleset(landlock_abi, readable, executable)
         privileges.drop_capabilities()
         privileges.forbid_new_privileges()
-        if (
-            not traps
-        ):  # a supervisor may look at the descriptors only of a process that can be dumped
+        if traps:
+            privileges.adopt_orphans()
+        else:  # a supervisor may look at the descriptors only of a process that can be dumped
             privileges.forbid_dumps()
 
     def enter(self) -> list[int]:
         """Return the descriptors that a supervisor needs to answer trapped calls, if any are."""
         privileges.die_with(self._server)
-        own = trapping.open_self() if self._traps else []
+        own = []
+        if self._traps:
+            os.setpgid(0, 0)  # a supervisor knows a run's processes by their groups
+            own = trapping.open_self()
         if self._ruleset is not None:
             landlock.restrict(self._ruleset)
         if self._traps:

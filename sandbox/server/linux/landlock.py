@@ -1,17 +1,17 @@
-"""Landlock: a process may read the listed paths, and open nothing else."""
+"""Landlock: a process may read or run the listed paths, and open nothing else."""
 
 import errno
 import os
 import stat
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from . import libc
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
 _ASK_VERSION = 1
 _RULE_PATH_BENEATH = 1
-_READ_FILE, _READ_DIR = 1 << 2, 1 << 3
+_EXECUTE, _READ_FILE, _READ_DIR = 1 << 0, 1 << 2, 1 << 3
 
 # What each ABI can refuse beyond the last: (file rights, network rights, scopes).
 _ADDED_BY_ABI = {
@@ -32,16 +32,17 @@ def abi() -> int:
         return 0
 
 
-def make_ruleset(version: int, readable: Iterable[str]) -> int:
+def make_ruleset(version: int, readable: Iterable[str], executable: Collection[str] = ()) -> int:
     """A descriptor for `restrict`. Paths that don't exist are passed over."""
     ruleset = _refuse_everything(min(version, max(_ADDED_BY_ABI)))
-    for path in readable:
+    for path in (*readable, *executable):
         try:
             target = os.open(path, os.O_PATH)
         except OSError:
             continue
         is_folder = stat.S_ISDIR(os.fstat(target).st_mode)
-        rule = struct.pack("=Qi", _READ_FILE | (_READ_DIR if is_folder else 0), target)
+        rights = _READ_FILE | _READ_DIR * is_folder | _EXECUTE * (path in executable)
+        rule = struct.pack("=Qi", rights, target)
         libc.syscall("landlock_add_rule", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
         os.close(target)
     return ruleset

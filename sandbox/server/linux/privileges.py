@@ -8,6 +8,7 @@ from . import libc
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
 
@@ -25,6 +26,11 @@ def forbid_new_privileges() -> None:
 def forbid_dumps() -> None:
     """A core handler behind a pipe ignores RLIMIT_CORE, but not this."""
     libc.call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    """Otherwise they would go to process 1, which in a container often reaps nothing."""
+    libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def die_with(parent: int) -> None:

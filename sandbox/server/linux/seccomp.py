@@ -4,6 +4,7 @@ Left out on purpose, though Landlock lets them through: chmod, chown, utime, xat
 readlink, inotify, kill and its kin, ptrace, process_vm_readv, socket, clone, execve, memfd,
 System V and POSIX IPC, keyrings, io_uring, and prctl (which could undo `die_with`).
 A script's worker also has `script_rules`, and those of `trapping` where the kernel can trap calls.
+Its children inherit the filter.
 """
 
 import errno
@@ -77,8 +78,7 @@ def script_rules(channel: int) -> tuple[Rule, ...]:
         Rule("prlimit64", (Argument(0, (0,)), *is_null(2))),
         Rule("prlimit64", (is_file_size,), fail_with(errno.EPERM)),
         Rule("setrlimit", (is_file_size._replace(position=0),), fail_with(errno.EPERM)),
-        # The worker sends its descriptors to the host once it is confined. Nothing may take the
-        # place of that socket, since descriptors in transit on another would escape RLIMIT_NOFILE.
+        # The worker sends its descriptors to the host once it is confined, and keeps that socket.
         Rule("sendmsg", (is_the_channel,)),
         Rule("close", (is_the_channel,), fail_with(errno.EBADF)),
         Rule("dup2 dup3", (is_the_channel._replace(position=1),), fail_with(errno.EBADF)),
@@ -96,5 +96,6 @@ def program(
 ) -> bytes:
     """`channel` is the descriptor of a script worker's socket, and None for any other worker."""
     of_a_script = () if channel is None else script_rules(channel)
-    rules = trapping.RULES * traps + of_a_script + RULES + OPENING_RULES * may_open
+    trapped = trapping.rules(channel) if traps and channel is not None else ()
+    rules = trapped + of_a_script + RULES + OPENING_RULES * may_open
     return assemble(architecture, rules, default=fail_with(errno.EPERM))

@@ -1,7 +1,7 @@
 """Trapped calls: the kernel holds the calling thread, and asks the run's supervisor what to answer.
 
-These rules come before those of `seccomp`, in the filter of a script's worker. They give it files
-and threads. A trapped call has no effect unless the supervisor brings one about.
+These rules come before those of `seccomp`, in the filter of a script's worker. They give it files,
+threads and processes. A trapped call has no effect unless the supervisor brings one about.
 """
 
 import contextlib
@@ -9,19 +9,29 @@ import errno
 import fcntl
 import mmap
 import os
+import resource
+import signal
+import socket
 
 from . import bpf, privileges, syscalls
-from .bpf import TRAP, Argument, Rule, fail_with, has_bits
+from .bpf import TRAP, Argument, Rule, fail_with, has_bits, is_null
 
 _NEW_LISTENER, _WAIT_KILLABLE = 1 << 3, 1 << 5
 _ADD_DESCRIPTOR = 0x4018_2103
 _GROWS_DOWN, _NO_RESERVE, _STACK, _HUGE_PAGES = 0x100, 0x4000, 0x20000, 0x40000
 # VM, FS, FILES, SIGHAND and THREAD. A thread may also ask for SYSVSEM, its TLS and its ids.
 _A_THREAD, _THREAD_OPTIONS = 0x0001_0F00, 0x017C_0000
-_THREAD_NAME = (15, 16)
+# A process may ask for its ids and its TLS, and may borrow its parent's memory as `vfork` does.
+_PROCESS_OPTIONS, _AS_VFORK = 0x0138_0000, 0x4100
+_HARMLESS_PRCTL = (3, 15, 16, 23, 39, 0x5356_4D41)  # questions, and naming a thread or a mapping
+_ADVICE_ON_FORKS_AND_DUMPS = (10, 11, 16, 17, 18, 19)
+_PIPE_SIZE_AND_SEALS = (1032, 1034)  # to read, not to set
+# Of the level SOL_SOCKET: the type, errors, buffer sizes, credentials and timeouts.
+_SOCKET_OPTIONS = (2, 3, 4, 7, 8, 9, 13, 16, 17, 20, 21, 30, 38, 39)
+_IS_LOCAL = Argument(0, (socket.AF_UNIX,))
 _IS_ANONYMOUS = has_bits(3, mmap.MAP_ANONYMOUS)
 
-RULES = (
+_OF_FILES = (
     # Every call that takes a path. `newfstatat` is among them even with AT_EMPTY_PATH, with which
     # some versions of glibc make `fstat` out of it, since that flag lets any path through.
     Rule("open openat creat stat lstat newfstatat access faccessat faccessat2", action=TRAP),
@@ -32,34 +42,101 @@ RULES = (
     Rule("chmod fchmod fchmodat utimensat chown fchown lchown fchownat", action=TRAP),
     # The supervisor keeps a file's old contents first, and knows what a folder shows.
     Rule("ftruncate getdents64", action=TRAP),
-    # Memory that no limit would count is refused. What is only reserved is added to the limit.
+    # Callers of these fall back on the calls above.
+    Rule("statx openat2 fchmodat2 memfd_create inotify_init1", action=fail_with(errno.ENOSYS)),
+    Rule("splice tee sync_file_range"),
+    Rule("fcntl", (Argument(1, _PIPE_SIZE_AND_SEALS),)),
+)
+
+_OF_MEMORY = (
+    # Memory that no limit would count is refused. The supervisor counts what is shared, and adds
+    # what is only reserved to the limit.
     Rule("mmap", (has_bits(3, _GROWS_DOWN),), fail_with(errno.EPERM)),
     Rule("mmap", (has_bits(3, _HUGE_PAGES),), fail_with(errno.EPERM)),
-    Rule("mmap", (_IS_ANONYMOUS, has_bits(3, mmap.MAP_SHARED)), fail_with(errno.EPERM)),
+    Rule("mmap", (_IS_ANONYMOUS, has_bits(3, mmap.MAP_SHARED)), TRAP),
     Rule("mmap", (_IS_ANONYMOUS, has_bits(3, _STACK)), TRAP),
     Rule("mmap", (_IS_ANONYMOUS, has_bits(3, _NO_RESERVE), has_bits(2, mmap.PROT_WRITE)), TRAP),
     Rule("mmap"),
-    # Threads, which the supervisor counts. Any other use of `clone` would make a process.
+    Rule("madvise", (Argument(2, _ADVICE_ON_FORKS_AND_DUMPS),)),
+)
+
+_OF_PROCESSES = (
+    # The supervisor counts threads and processes. Other flags would make namespaces, or share more.
     Rule("clone", (Argument(0, (_A_THREAD,), mask=0xFFFF_FFFF & ~_THREAD_OPTIONS),), TRAP),
-    Rule("exit tgkill", action=TRAP),
-    Rule("set_robust_list rseq membarrier eventfd2 getcpu sched_getparam sched_getscheduler"),
-    Rule("prctl", (Argument(0, _THREAD_NAME),)),
+    Rule(
+        "clone",
+        (
+            Argument(
+                0, (signal.SIGCHLD, signal.SIGCHLD | _AS_VFORK), 0xFFFF_FFFF & ~_PROCESS_OPTIONS
+            ),
+        ),
+        TRAP,
+    ),
+    # Every C library calls `set_tid_address` as a program starts, before it reads its arguments.
+    Rule("fork vfork execve set_tid_address exit", action=TRAP),
+    Rule("clone3 execveat pidfd_open", action=fail_with(errno.ENOSYS)),
+    # A process may signal and regroup only those of its own run.
+    Rule("kill tkill tgkill setpgid setsid", action=TRAP),
+    # A child's end must not fail its parent's trapped call, so its handler gets SA_RESTART.
+    Rule("rt_sigaction", is_null(1)),
+    Rule("rt_sigaction", (Argument(0, (signal.SIGCHLD,)),), TRAP),
+    # A timer can wake a suspended process, so the supervisor must know to watch for that.
+    Rule("timer_create", action=TRAP),
+    Rule("timer_settime timer_gettime timer_getoverrun timer_delete"),
+    Rule("timerfd_create timerfd_settime timerfd_gettime signalfd4 eventfd2 rt_sigsuspend"),
+    Rule("wait4 waitid getpgid getsid arch_prctl set_robust_list rseq membarrier getcpu"),
+    Rule("sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min"),
+    Rule("epoll_create epoll_pwait2"),
+    Rule("getpriority setpriority", (Argument(0, (os.PRIO_PROCESS,)), Argument(1, (0,)))),
+    Rule("prctl", (Argument(0, _HARMLESS_PRCTL),)),
+    # The real values of these two limits are capsand's, so the supervisor keeps a script's own.
+    Rule("prlimit64", (Argument(1, (resource.RLIMIT_FSIZE, resource.RLIMIT_CORE)),), TRAP),
+    Rule("setrlimit", (Argument(0, (resource.RLIMIT_CORE,)),), fail_with(errno.EPERM)),
     # The answers to these describe the sandbox, and not the machine.
     Rule("sched_getaffinity uname sysinfo", action=TRAP),
-    # Callers of these fall back on the calls above.
-    Rule("clone3 statx openat2 fchmodat2", action=fail_with(errno.ENOSYS)),
 )
+
+# Unix sockets, whose addresses the supervisor resolves. Not for datagrams, which name their own.
+_OF_SOCKETS = (
+    Rule("socket", (_IS_LOCAL, Argument(1, (socket.SOCK_STREAM,), 0xF))),
+    Rule("socketpair", (_IS_LOCAL, Argument(1, (socket.SOCK_SEQPACKET,), 0xF))),
+    Rule("bind connect getsockname getpeername", action=TRAP),
+    Rule("listen accept accept4 shutdown sendmsg"),
+    Rule(
+        "getsockopt setsockopt", (Argument(1, (socket.SOL_SOCKET,)), Argument(2, _SOCKET_OPTIONS))
+    ),
+)
+
+
+def rules(channel: int) -> tuple[Rule, ...]:
+    """`channel` is the descriptor of the worker's socket, which only its children may close."""
+    return (
+        *_OF_FILES,
+        *_OF_MEMORY,
+        *_OF_PROCESSES,
+        *_OF_SOCKETS,
+        Rule("close", (Argument(0, (channel,)),), TRAP),
+        Rule("close_range", action=TRAP),
+        # make and others set the ids that they already have.
+        *_keeping_id("uid", os.geteuid()),
+        *_keeping_id("gid", os.getegid()),
+    )
+
+
+def _keeping_id(kind: str, own: int) -> list[Rule]:
+    same = tuple(Argument(position, (own, 0xFFFF_FFFF)) for position in range(3))
+    return [Rule(f"set{form}{kind}", same[: n + 1]) for n, form in enumerate(("", "re", "res"))]
 
 
 def trapped_calls() -> dict[int, str]:
     numbers = syscalls.this_architecture().numbers
-    names = {name for rule in RULES if rule.action == TRAP for name in rule.names.split()}
+    names = {name for rule in rules(0) if rule.action == TRAP for name in rule.names.split()}
     return {number: name for name in names if (number := numbers[name]) is not None}
 
 
 def open_self() -> list[int]:
-    """Open this process's memory and its folder in /proc. Under Yama no supervisor could."""
-    return [os.open("/proc/self/mem", os.O_RDWR), os.open("/proc/self", os.O_PATH)]
+    """Open this process's folder in /proc, and its memory. Under Yama no supervisor could."""
+    return [os.open("/proc/self", os.O_PATH), os.open("/proc/self/mem", os.O_RDWR)]
 
 
 def install(program: bytes) -> int:

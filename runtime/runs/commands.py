@@ -1,0 +1,44 @@
+"""Checks what an application gives for programs: a command, its arguments and its environment."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from ...sandbox.protocol.messages import Command
+from .grants import Terms
+
+Text = str | os.PathLike[str]
+
+
+def command_for(
+    terms: Terms, command: str | Sequence[Text], cwd: Text | None, env: Mapping[str, str] | None
+) -> Command:
+    if not terms.has_programs:
+        raise RuntimeError("exec needs programs. Make the runtime with programs=True.")
+    arguments = ["bash", "-c", command] if isinstance(command, str) else command
+    if not (arguments := checked_arguments(arguments, "command")):
+        raise ValueError("command is an empty list. Put the program's name first.")
+    return Command(arguments, None if cwd is None else _text(cwd, "cwd"), checked_environment(env))
+
+
+def checked_arguments(arguments: Iterable[Text], role: str) -> list[str]:
+    if isinstance(arguments, str | bytes) or not isinstance(arguments, Iterable):
+        raise TypeError(f"{role} must be a list of strings, not {type(arguments).__name__}")
+    return [_text(argument, f"each item of {role}") for argument in arguments]
+
+
+def checked_environment(env: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(env, Mapping | None):
+        raise TypeError('env must be a dict, such as {"NAME": "value"}')
+    checked = {_text(n, "a name in env"): _text(v, f"env[{n!r}]") for n, v in (env or {}).items()}
+    for name in checked:
+        if not name or "=" in name:
+            raise ValueError(f"{name!r} can't name an environment variable")
+    return checked
+
+
+def _text(value: object, role: str) -> str:
+    if not isinstance(text := os.fspath(value) if isinstance(value, os.PathLike) else value, str):
+        raise TypeError(f"{role} must be a string, not {type(value).__name__}")
+    if b"\0" in os.fsencode(text):
+        raise ValueError(f"{role} can't hold a NUL character")
+    return text

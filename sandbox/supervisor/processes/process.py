@@ -1,0 +1,283 @@
+"""One process of a run, as the supervisor sees it. All that is read from it is untrusted.
+
+The supervisor keeps no table of descriptors. It asks /proc what a descriptor is when it must know.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import re
+import resource
+import stat
+from collections.abc import Callable
+
+from ... import procfs
+from ...files import beneath
+from ...files.errors import failure
+from ...files.place import Identity, identity
+from ...paths import DATA_ROOT
+from .threads import Threads
+
+_LONGEST_PATH, _LONGEST_ARGUMENT = 4096, 1 << 17
+_KCMP, _SAME_OPEN_FILE = {"x86_64": 312, "aarch64": 272}, 0
+_CLOSED = -2
+_UNSEEN = procfs.Stat(b"R", 0, 0, False, 0, 0.0, 1, 0, 0, 0)
+
+
+class Process:
+    def __init__(self, pid: int, proc: int = -1, memory: int = -1) -> None:
+        """`proc` and `memory` are its /proc/PID and /proc/PID/mem. They outlast a reused id."""
+        self.pid = pid
+        self.stat = _UNSEEN  # as of the last `look`
+        self.threads = Threads(pid, self._figures)
+        self.parent: Process | None = None  # that forked it
+        self.forked_by = 0  # the parent's thread
+        self.is_suspended = self.is_program = False
+        self.needs_memory = memory < 0
+        self.on_entering: Callable[[], None] = lambda: None
+        self.borrow_memory: Callable[[int], int] | None = None
+        # What it passes on to its children, and the kernel does not know.
+        self.umask = 0o022
+        self.folder = DATA_ROOT
+        self.limits: dict[int, tuple[int, int]] = {}
+        self.copied_from: str | None = None  # the path of its program, if it runs a copy of that
+        self._proc, self._memory = proc, memory
+        self._size_limit = self._run_size_limit = 0
+        self._was_lent_memory = False
+        self._executing = 0  # the thread that is in `execve`
+
+    def inherit(self, parent: "Process", thread: int, is_lent_memory: bool) -> None:
+        self.parent, self.forked_by, self._was_lent_memory = parent, thread, is_lent_memory
+        self.umask, self.folder, self.limits = parent.umask, parent.folder, parent.limits
+        self.copied_from, self.is_program = parent.copied_from, parent.is_program
+        self.borrow_memory, self._size_limit = parent.borrow_memory, -1
+
+    def enter(self, folder: str) -> None:
+        self.folder = folder
+        self.on_entering()
+
+    def set_umask(self, mask: int) -> int:
+        old, self.umask = self.umask, mask & 0o777
+        return old
+
+    def close(self) -> None:
+        for descriptor in (self._memory, self._proc):
+            if descriptor >= 0:
+                os.close(descriptor)
+        self._memory = self._proc = _CLOSED
+        self.parent = None
+
+    # Its state.
+
+    @property
+    def is_alive(self) -> bool:
+        return not self.stat.has_ended or self.stat.threads > 1
+
+    def look(self) -> bool:
+        """Bring `stat` up to date, and return False if the process has been reaped."""
+        try:
+            self.stat = procfs.parse_stat(procfs.read("stat", self._proc))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESRCH, errno.EBADF):
+                raise
+            self.stat = self.stat._replace(state=b"X", threads=0, resident=0)
+            return False
+        return True
+
+    def has(self, path: str) -> bool:
+        """Return whether its folder in /proc has this entry."""
+        return os.access(path, os.F_OK, dir_fd=self._proc, follow_symlinks=False)
+
+    def has_thread(self, thread: int) -> bool:
+        return self.has(f"task/{thread}") and self.look() and self.is_alive
+
+    def has_executed(self) -> bool:
+        return self.look() and self.stat.has_executed
+
+    def signal(self, number: int, thread: int = 0) -> None:
+        """Signal the whole process. That thread of it, if it is named, is the first to act."""
+        if self._is_there():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(thread if thread and self.has(f"task/{thread}") else self.pid, number)
+
+    def program_path(self) -> str:
+        return self.copied_from or os.readlink("exe", dir_fd=self._proc)
+
+    def real_folder(self) -> contextlib.AbstractContextManager[int]:
+        return beneath.closing(os.open("cwd", beneath.FOLDER, dir_fd=self._proc))
+
+    def read_file(self, path: str) -> bytes:
+        """Return a file of its folder in /proc."""
+        with open(os.open(path, os.O_RDONLY, dir_fd=self._proc), "rb", 0) as file:
+            return file.readall()
+
+    # Its memory.
+
+    def note_exec(self, thread: int) -> None:
+        """A new program has new memory, which must be opened once the `execve` is over."""
+        self.needs_memory = self.is_program = True
+        self._executing = thread
+        self.threads = Threads(self.pid, self._figures)
+
+    def open_memory(self, calling_thread: int = 0) -> None:
+        try:
+            memory = os.open("mem", os.O_RDWR, dir_fd=self._proc)
+        except PermissionError:  # under Yama, only an ancestor may
+            if not self.borrow_memory:
+                raise
+            memory = self.borrow_memory(self.pid)
+            if not self._is_there():  # so that pid may have been another process's
+                os.close(memory)
+                raise failure(errno.ESRCH) from None
+        if self._memory >= 0:
+            os.close(self._memory)
+        self._memory = memory
+        if self._executing in (0, calling_thread):
+            self.needs_memory, self._executing = False, 0
+
+    def held(self) -> int:
+        """Return its share of the memory that is no file's, or 0 if it has ended."""
+        with contextlib.suppress(OSError):
+            shares = procfs.numbers(
+                procfs.read("smaps_rollup", self._proc), b"Pss_Anon", b"SwapPss"
+            )
+            return sum([*shares, *self._figures(b"VmPTE")]) << 10
+        return 0
+
+    def borrows_memory(self) -> bool:
+        """Return whether /proc shows its parent's memory as its own, as it does after `vfork`."""
+        if not (self._was_lent_memory and self.parent) or self.has_executed():
+            return False
+        return self.parent.look() and self.stat.resident <= self.parent.stat.resident * 1.05
+
+    def read(self, address: int, size: int) -> bytes:
+        if len(data := self._read_some(address, size)) < size:
+            raise failure(errno.EFAULT)
+        return data
+
+    def read_path(self, address: int) -> str:
+        """Read a path once. Only this copy is used, so no other thread can change it."""
+        try:
+            data = os.pread(self._memory, 256, address)
+        except (OSError, OverflowError):
+            raise failure(errno.EFAULT) from None
+        if (end := data.find(0)) < 0:
+            data = self._read_some(address, _LONGEST_PATH)
+            if (end := data.find(0)) < 0:
+                raise failure(errno.ENAMETOOLONG if len(data) == _LONGEST_PATH else errno.EFAULT)
+        return data[:end].decode("utf-8", "surrogateescape")
+
+    def read_text(self, address: int, most: int) -> bytes:
+        """Read an argument of a program, which may be much longer than a path."""
+        for size in (256, min(most, _LONGEST_ARGUMENT)):
+            if (end := (data := self._read_some(address, size)).find(0)) >= 0:
+                return data[:end]
+        raise failure(errno.E2BIG if len(data) == size else errno.EFAULT)
+
+    def write(self, address: int, data: bytes) -> None:
+        try:
+            if os.pwrite(self._memory, data, address) == len(data):
+                return
+        except (OSError, OverflowError):
+            pass
+        raise failure(errno.EFAULT)
+
+    def _read_some(self, address: int, size: int) -> bytes:
+        try:
+            return os.pread(self._memory, size, address)
+        except (OSError, OverflowError):
+            return b""
+
+    # Its descriptors.
+
+    def status_of(self, number: int) -> os.stat_result:
+        try:
+            return os.stat(f"fd/{number}", dir_fd=self._proc)
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+
+    def host_path_of(self, number: int) -> str:
+        """Return what /proc calls a descriptor: a path of the host, or such as "pipe:[7]"."""
+        try:
+            return os.readlink(f"fd/{number}", dir_fd=self._proc)
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+
+    def pin(self, number: int) -> int:
+        try:
+            return os.open(f"fd/{number}", os.O_PATH, dir_fd=self._proc)
+        except FileNotFoundError:
+            raise failure(errno.EBADF) from None
+
+    def position_and_flags(self, number: int) -> tuple[int, int]:
+        words = procfs.read(f"fdinfo/{number}", self._proc).split(None, 4)
+        return int(words[1]), int(words[3], 8)
+
+    def reads(self, number: int, pin: int) -> bool:
+        """Return whether a descriptor is open for reading the regular file that `pin` holds."""
+        with contextlib.suppress(OSError):
+            # Another thread may swap the descriptor, so one read must give its mode and its inode.
+            about = dict(
+                re.findall(rb"(flags|ino):\s*(\d+)", procfs.read(f"fdinfo/{number}", self._proc))
+            )
+            status = os.fstat(pin)
+            is_the_same = int(about.get(b"ino", status.st_ino)) == status.st_ino  # from Linux 5.14
+            is_readable = int(about[b"flags"], 8) & os.O_ACCMODE != os.O_WRONLY
+            return is_the_same and is_readable and stat.S_ISREG(status.st_mode)
+        return False
+
+    def numbers(self, of: str = "fd") -> list[int]:
+        """Return those of its descriptors, or with "task", those of its threads."""
+        folder = os.open(of, os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._proc)
+        try:
+            return list(map(int, os.listdir(folder)))
+        finally:
+            os.close(folder)
+
+    def numbers_of(self, file: Identity) -> list[list[int]]:
+        """Return its descriptors of a file. Those that `dup` has made of each other are a group."""
+        groups: list[list[int]] = []
+        for number in self.numbers():
+            with contextlib.suppress(OSError):  # it has just been closed
+                if identity(self.status_of(number)) == file:
+                    if twins := next((g for g in groups if self._are_one(g[0], number)), None):
+                        twins.append(number)
+                    else:
+                        groups.append([number])
+        return groups
+
+    def has_no_free_number(self, limit: int) -> bool:
+        if not os.access(f"fd/{limit - 1}", os.F_OK, dir_fd=self._proc):
+            return False
+        return sum(number < limit for number in self.numbers()) == limit
+
+    # Its limits.
+
+    def set_limits(self, kind: int, soft: int, hard: int) -> None:
+        self.limits = self.limits | {kind: (soft, hard)}
+        self.limit_file_size(self._run_size_limit)
+
+    def limit_file_size(self, size: int) -> None:
+        """Set the soft limit, which the worker's filter keeps it from raising."""
+        self._run_size_limit = size
+        if self.limits and resource.RLIMIT_FSIZE in self.limits:
+            size = min(size, self.limits[resource.RLIMIT_FSIZE][0])
+        if size != self._size_limit and hasattr(resource, "prlimit") and self._is_there():
+            hard = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
+            with contextlib.suppress(ProcessLookupError):
+                limits = size if hard < 0 else min(size, hard), hard
+                resource.prlimit(self.pid, resource.RLIMIT_FSIZE, limits)
+            self._size_limit = size
+
+    def _are_one(self, first: int, second: int) -> bool:
+        """Docker's default profile refuses `kcmp`, and then all descriptors count as separate."""
+        arguments = _KCMP[os.uname().machine], self.pid, self.pid, _SAME_OPEN_FILE, first, second
+        return not ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments))
+
+    def _is_there(self) -> bool:
+        return self._proc == -1 or self.has("status")  # -1: its calls are not trapped
+
+    def _figures(self, *names: bytes) -> list[int]:
+        """Return numbers from its /proc/PID/status, such as that for b"Threads"."""
+        return procfs.numbers(procfs.read("status", self._proc), *names)

@@ -1,0 +1,266 @@
+"""Answers `execve`, the one call with a path that the kernel has to make itself.
+
+The kernel knows only the host's paths. A system program that is named by its real path needs
+nothing more. For any other, the supervisor gives the caller a descriptor of the file to run, and
+overwrites the path in the caller's memory with an equally long one that leads to the descriptor.
+Before the new program reads its arguments, the true path is put back among them.
+
+A program of the run's own is run from a copy in memory, so Landlock needs no right to the data
+directory. If the path is changed after it was checked, Landlock still allows only what is granted.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import signal
+import stat
+import struct
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import elf
+from ...files import beneath
+from ...files.draft import copy_contents, version
+from ...files.errors import Outside, failure
+from ...paths import VENV
+from ..file_calls import FileCalls
+from ..path_traps import PathTraps
+from ..system.view import System
+from .process import Process
+from .table import ProcessRefusal, ProcessTable
+from .usage import Usage
+
+_LONGEST_FIRST_LINE, _MOST_INTERPRETERS = 256, 4  # as in the kernel
+_MOST_ARGUMENT_BYTES = 2 << 20
+_POINTER = struct.Struct("=Q")
+
+
+class _Way(NamedTuple):
+    """How the kernel can reach a program."""
+
+    path: bytes  # as long as the name that was given
+    interpreters: list[bytes]  # the arguments that `#!` lines put before the program's name
+    copied_from: str | None  # the path of the program that will run, if that is a copy
+
+
+class _Rewrite(NamedTuple):
+    """An `execve` that has been allowed with another path in the place of `name`."""
+
+    process: Process
+    thread: int
+    address: int
+    name: bytes
+    way: _Way
+    arguments: bytes  # as the new program is to find them
+    lender: Process | None  # the parent, if it shares that memory, as it does after `vfork`
+
+
+class Programs:
+    def __init__(
+        self,
+        table: ProcessTable,
+        usage: Usage,
+        paths: PathTraps,
+        calls: FileCalls,
+        system: System,
+        give: Callable[[int], int],
+    ) -> None:
+        """`give` hands the caller a descriptor, and returns its number there."""
+        self.rewrites: list[_Rewrite] = []
+        self._table, self._usage, self._paths = table, usage, paths
+        self._calls, self._system, self._give = calls, system, give
+        self._copies: dict[str, list[tuple[object, int]]] = {}  # by path, each version's descriptor
+
+    def close(self) -> None:
+        while self._copies:
+            for _, descriptor in self._copies.popitem()[1]:
+                os.close(descriptor)
+
+    def execve(self, address: int, pointers: int) -> None:
+        process, thread = self._table.caller, self._paths.thread
+        if process is self._table.worker:
+            message = "A script's own process can't be replaced. Use subprocess.run."
+            raise ProcessRefusal(message, errno.EPERM)
+        name = os.fsencode(process.read_path(address))
+        way = self._way_to(name, _MOST_INTERPRETERS)
+        if way.path == name:
+            process.copied_from = way.copied_from
+        else:
+            given = _arguments_at(process, pointers)
+            arguments = [*way.interpreters, name, *given[1:]] if way.interpreters else given
+            block = b"".join(argument + b"\0" for argument in arguments)
+            process.write(address, way.path)
+            lender = _hold_lender(process, address, way.path)
+            self.rewrites.append(_Rewrite(process, thread, address, name, way, block, lender))
+        self._table.before_change()
+        self._table.forget_threads(process)
+        process.note_exec(thread)
+
+    def restore(self, calling_thread: int = 0) -> None:
+        """Put the true path back wherever an `execve` has succeeded or failed by now."""
+        for rewrite in self.rewrites[:]:
+            process, fake = rewrite.process, rewrite.way.path
+            is_over = rewrite.thread == calling_thread or not (process.look() and process.is_alive)
+            with contextlib.suppress(OSError):
+                if _restore_arguments(rewrite):
+                    is_over, process.copied_from = True, rewrite.way.copied_from
+                elif is_over and process.read(rewrite.address, len(fake)) == fake:
+                    process.write(rewrite.address, rewrite.name)
+            if is_over:
+                self.rewrites.remove(rewrite)
+                self._release_lender(rewrite)
+
+    def _release_lender(self, rewrite: _Rewrite) -> None:
+        if lender := rewrite.lender:
+            with contextlib.suppress(OSError):
+                if lender.read(rewrite.address, len(rewrite.name)) == rewrite.way.path:
+                    lender.write(rewrite.address, rewrite.name)
+            if all(other.lender is not lender for other in self.rewrites):
+                lender.signal(signal.SIGCONT)
+
+    def _way_to(self, name: bytes, depth: int) -> _Way:
+        """Check a program as the kernel would, and return how the kernel is to reach it."""
+        process, spelled = self._table.caller, os.fsdecode(name)
+        if spelled == "/proc/self/exe":
+            return _Way(name, [], process.copied_from)
+        try:
+            path, folder = self._paths.locate(spelled)
+            if not self._system.grants_programs:
+                self._calls.status(path, folder)  # a link may lead to Python, which raises Outside
+                raise _not_granted(spelled)
+            source, is_own = self._calls.open(process, path, folder, os.O_RDONLY, 0), True
+        except Outside as outside:
+            real = self._system.resolve(outside.path or "/")
+            if not (is_own := self._system.is_made_up(real)):
+                self._require_granted(real, spelled)
+                if spelled == outside.path and not spelled.startswith(VENV):
+                    return _Way(name, [], None)
+            source = self._system.open(real, os.O_RDONLY)
+        with beneath.closing(source):
+            status, head = os.fstat(source), b""
+            if stat.S_ISREG(status.st_mode) and os.access(f"/proc/self/fd/{source}", os.X_OK):
+                head = os.pread(source, _LONGEST_FIRST_LINE, 0) or b"\n"
+            if head.startswith(b"#!"):
+                return self._way_to_script(name, head, depth)
+            if not head.startswith(elf.MAGIC):
+                raise failure(errno.ENOEXEC if head else errno.EACCES)
+            if not is_own:
+                return _Way(self._path_to(source, len(name)), [], None)
+            origin = self._system.name_of(os.readlink(f"/proc/self/fd/{source}")) or spelled
+            return _Way(self._path_to(self._copy(source, origin), len(name)), [], origin)
+
+    def _require_granted(self, real: str, spelled: str) -> None:
+        if self._system.is_program(real):
+            os.stat(real)  # for the error, and so that `execvp` goes on to the next folder
+        elif self._system.grants_programs:
+            self._system.status(real, True)
+            raise failure(errno.EACCES)
+        else:
+            raise _not_granted(spelled)
+
+    def _way_to_script(self, name: bytes, head: bytes, depth: int) -> _Way:
+        """The kernel gets only the `#!` line. The interpreter opens the script by its true path."""
+        words = head[2:].partition(b"\n")[0].partition(b"\0")[0].strip(b" \t")
+        interpreter = words.replace(b"\t", b" ").partition(b" ")[0]
+        if not interpreter or not depth:
+            raise failure(errno.ELOOP if interpreter else errno.ENOEXEC)
+        option = list(filter(None, [words[len(interpreter) :].lstrip(b" \t")]))
+        inner = self._way_to(interpreter, depth - 1)
+        with beneath.closing(_file_in_memory()) as line:
+            os.write(line, b"#!%s\n" % b" ".join([inner.path, *option]))
+            path = self._path_to(line, len(name))
+        return _Way(path, [*inner.interpreters, interpreter, *option], inner.copied_from)
+
+    def _copy(self, source: int, origin: str) -> int:
+        status = os.fstat(source)
+        for known, descriptor in self._copies.get(origin, ()):
+            if known == (version(status), status.st_ctime_ns):
+                return descriptor
+        self._drop_unused_copies()
+        if not self._usage.allows(self._usage.of_programs + status.st_size):
+            raise failure(errno.ENOMEM)
+        with contextlib.ExitStack() as on_failure:
+            copy = on_failure.enter_context(beneath.closing(_file_in_memory()))
+            copy_contents(source, copy, status.st_size, self._calls.space.check_time)
+            # The kernel would say whether any path of the host exists that is named as the loader.
+            loader = elf.loader_of(copy)
+            if loader and not (loader[0] == "/" and self._is_loader(loader)):
+                raise failure(errno.ENOENT)
+            on_failure.pop_all()
+        self._copies.setdefault(origin, []).append(((version(status), status.st_ctime_ns), copy))
+        self._usage.note_programs(self._usage.of_programs + status.st_size)
+        return copy
+
+    def _is_loader(self, path: str) -> bool:
+        return ".." not in path and self._system.is_program(self._system.resolve(path))
+
+    def _drop_unused_copies(self) -> None:
+        self._table.refresh()
+        in_use = {process.copied_from for process in self._table.by_pid.values()}
+        in_use |= {rewrite.way.copied_from for rewrite in self.rewrites}
+        for origin in self._copies.keys() - in_use:
+            for _, descriptor in self._copies.pop(origin):
+                self._usage.note_programs(self._usage.of_programs - os.fstat(descriptor).st_size)
+                os.ftruncate(descriptor, 0)  # a process may have kept a descriptor of it
+                os.close(descriptor)
+
+    def _path_to(self, descriptor: int, length: int) -> bytes:
+        """Hand the file to the caller, and return a path of this length that leads to it there."""
+        with beneath.closing(os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)) as reader:
+            number = b"%d" % self._give(reader)
+        if length >= len(direct := b"/proc/self/fd/" + number):
+            return direct.rjust(length, b"/")
+        if length < len(number):
+            raise failure(errno.EMFILE)
+        # The real working directory, which no trapped call uses, is a folder for these links.
+        link = number.zfill(length)
+        with contextlib.suppress(FileExistsError), self._table.caller.real_folder() as folder:
+            os.symlink(direct, link, dir_fd=folder)
+        return link
+
+
+def _not_granted(name: str) -> ProcessRefusal:
+    cause = f"{os.path.basename(name)[:100]} is a program, and this runtime grants none."
+    return ProcessRefusal(f"{cause} Do the work in Python.", errno.ENOENT)
+
+
+def _file_in_memory() -> int:
+    """A Python that was built for an old glibc has no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"program", 1)
+    if descriptor < 0:
+        raise failure(ctypes.get_errno())
+    return descriptor
+
+
+def _arguments_at(process: Process, address: int) -> list[bytes]:
+    arguments, room = [], _MOST_ARGUMENT_BYTES
+    while address and (pointer := _POINTER.unpack(process.read(address, _POINTER.size))[0]):
+        arguments.append(process.read_text(pointer, room))
+        address += _POINTER.size
+        if (room := room - len(arguments[-1]) - _POINTER.size - 1) <= 0:
+            raise failure(errno.E2BIG)
+    return arguments
+
+
+def _hold_lender(process: Process, address: int, fake: bytes) -> Process | None:
+    """The parent would run on with the changed path as soon as the `execve` has succeeded."""
+    if parent := not process.has_executed() and process.parent:
+        with contextlib.suppress(OSError):
+            if parent.read(address, len(fake)) == fake:
+                parent.signal(signal.SIGSTOP, thread=process.forked_by)
+                return parent
+    return None
+
+
+def _restore_arguments(rewrite: _Rewrite) -> bool:
+    """Return False if the new program has not started. Its stack ends with the path that ran."""
+    process, fake = rewrite.process, rewrite.way.path + b"\0"
+    if not process.look() or not (end := process.stat.environment_end):
+        return False
+    process.open_memory()
+    if process.read(end, len(fake)) != fake:
+        return False
+    process.write(end, rewrite.name)
+    process.write(process.stat.arguments_end - len(rewrite.arguments), rewrite.arguments)
+    return True

@@ -1,0 +1,95 @@
+"""The memory and the CPU time of all of a run's processes together.
+
+Forked processes share pages, so their memory is summed as proportional set sizes. The kernel walks
+every page to work those out. So they are measured only when page faults and resident sizes, which
+are cheap to read, show that the sum may have passed its peak or its limit.
+"""
+
+import contextlib
+import math
+import re
+import time
+
+from ... import procfs
+from .process import Process
+from .table import ProcessTable
+
+_SHARED_MAPPING = re.compile(rb" (\d+) +/dev/zero \(deleted\)$", re.MULTILINE)
+_SECONDS_TO_MAP = 0.5  # after which a mapping that was allowed has been made
+_LEAST_STEP = 4 << 20  # of the peak
+_REST_FOR_A_PEAK = 10  # times as long as a measurement took
+
+
+class Usage:
+    def __init__(self, table: ProcessTable, most_bytes: int) -> None:
+        self.peak = 0
+        self.of_programs = 0  # the bytes of the copies from which the run's own programs are run
+        self._table, self._most = table, most_bytes
+        self._at_most = math.inf  # bytes are held
+        self._next_measurement = 0.0
+        self._seen: dict[Process, tuple[int, int, float]] = {}  # faults, resident size, CPU time
+        self._own_seconds = self._with_children = 0.0
+        self._shared: list[tuple[int, float]] = []  # each anonymous mapping's size and time
+
+    @property
+    def cpu_seconds(self) -> float:
+        """The first sum misses what ended between two looks, and the second what was orphaned."""
+        return max(self._own_seconds, self._with_children)
+
+    @property
+    def has_shared_memory(self) -> bool:
+        return bool(self._shared)
+
+    def allows(self, size: int) -> bool:
+        return size <= self._most
+
+    def note_shared(self, size: int) -> None:
+        self._shared.append((size, time.monotonic()))
+        self._at_most += size
+
+    def note_programs(self, size: int) -> None:
+        self._at_most += max(size - self.of_programs, 0)
+        self.of_programs = size
+
+    def look(self) -> bool:
+        """Return whether the memory is within its limit. The table must be fresh."""
+        seen, with_children = {}, 0.0
+        for process in self._table.by_pid.values():
+            stat, (faults, resident, before) = process.stat, self._seen.get(process, (0, 0, 0.0))
+            seconds = before
+            with contextlib.suppress(OSError):
+                seconds = max(procfs.cpu_seconds(process.pid), before)
+            self._own_seconds += seconds - before
+            with_children += seconds + stat.children_seconds
+            self._at_most += (stat.faults - faults) * procfs.PAGE_BYTES
+            self._at_most += max(stat.resident - resident, 0)
+            seen[process] = stat.faults, stat.resident, seconds
+        self._seen, self._with_children = seen, max(with_children, self._with_children)
+        began, may_be_a_peak = time.monotonic(), self._at_most > self.peak * 1.05 + _LEAST_STEP
+        if self._at_most > self._most or (may_be_a_peak and began >= self._next_measurement):
+            self._at_most = held = self._measure()
+            self._next_measurement = began + _REST_FOR_A_PEAK * (time.monotonic() - began)
+            self.peak = max(self.peak, held)
+            return held <= self._most
+        return True
+
+    def _measure(self) -> int:
+        processes = [each for each in self._table.by_pid.values() if not each.borrows_memory()]
+        sizes = [(each, each.held()) for each in processes]
+        # The share of one that ended meanwhile has passed to those that were measured after it.
+        own = sum(size for each, size in sizes if each.look() and each.stat.resident)
+        return own + self.of_programs + (self._measure_shared(processes) if self._shared else 0)
+
+    def _measure_shared(self, processes: list[Process]) -> int:
+        """A shared mapping keeps all its pages while any part of it is mapped, seen or not.
+
+        /proc shows how many are left but not their first sizes, so the largest are assumed.
+        """
+        inodes = set()
+        for process in processes:
+            with contextlib.suppress(OSError):
+                inodes.update(_SHARED_MAPPING.findall(process.read_file("maps")))
+        self._shared.sort(reverse=True)
+        counted, long_ago = self._shared[: len(inodes)], time.monotonic() - _SECONDS_TO_MAP
+        self._shared[len(inodes) :] = [e for e in self._shared[len(inodes) :] if e[1] > long_ago]
+        return sum(size for size, _ in counted)

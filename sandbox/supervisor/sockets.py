@@ -1,0 +1,128 @@
+"""Trapped calls about the addresses of Unix sockets, which a run may have in its scratch space.
+
+The kernel would look an address up among the host's paths. So the supervisor binds or connects a
+new socket itself, and puts that in the place of the caller's.
+"""
+
+import errno
+import os
+import socket
+import stat
+import struct
+from collections.abc import Callable
+
+from ..files import beneath
+from ..files.errors import Outside, Refusal, failure
+from ..files.place import Identity, identity
+from .file_calls import FileCalls
+from .layouts import as_int
+from .listener import ANSWERED, Listener
+from .path_traps import PathTraps
+
+_FAMILY, _LENGTH = struct.Struct("=H"), struct.Struct("=I")
+_LONGEST_ADDRESS = 110
+_MOST_NAMES = 1000
+
+
+class Sockets:
+    def __init__(self, listener: Listener, paths: PathTraps, calls: FileCalls) -> None:
+        self._listener, self._paths, self._calls = listener, paths, calls
+        self._files: set[Identity] = set()  # those that this run has bound
+        # For getsockname and getpeername, the address that a socket was given, by its inode.
+        self._own_names: dict[int, bytes] = {}
+        self._peer_names: dict[int, bytes] = {}
+
+    def bind(self, number: int, address: int, length: int) -> int:
+        path, number = self._path_at(number, address, length), as_int(number)
+        if self._paths.process.status_of(number).st_ino in self._own_names:
+            return -errno.EINVAL
+        with socket.socket(socket.AF_UNIX) as made:
+
+            def bind(name: str, folder: int) -> None:
+                os.fchdir(folder)  # an address is too short for the host's whole path
+                try:
+                    made.bind(name)
+                finally:
+                    os.chdir("/")
+                self._files.add(identity(os.lstat(name, dir_fd=folder)))
+
+            try:
+                self._calls.make_socket(self._paths.process, *self._paths.locate(path), bind)
+            except FileExistsError:
+                return -errno.EADDRINUSE
+            self._replacer(number, made, path, self._own_names)()
+        return 0
+
+    def connect(self, number: int, address: int, length: int) -> int:
+        path, number = self._path_at(number, address, length), as_int(number)
+        try:
+            pin = self._calls.pin(*self._paths.locate(path))
+        except Outside:
+            return -errno.ENOENT
+        with beneath.closing(pin), socket.socket(socket.AF_UNIX) as made:
+            if identity(os.fstat(pin)) not in self._files:
+                return -errno.ECONNREFUSED
+            replace = self._replacer(number, made, path, self._peer_names)
+            is_blocking = made.getblocking()
+            made.setblocking(False)
+            try:
+                made.connect(f"/proc/self/fd/{pin}")
+            except BlockingIOError:  # its listener's queue is full
+                if not is_blocking:
+                    raise
+                return self._connect_later(number, made.dup(), os.dup(pin), path)
+            made.setblocking(is_blocking)
+            replace()
+        return 0
+
+    def getsockname(self, number: int, answer: int, room: int) -> int | None:
+        return self._name(self._own_names, number, answer, room)
+
+    def getpeername(self, number: int, answer: int, room: int) -> int | None:
+        return self._name(self._peer_names, number, answer, room)
+
+    def _connect_later(self, number: int, made: socket.socket, pin: int, path: str) -> int:
+        replace, call = self._replacer(number, made, path, self._peer_names), self._paths.call
+
+        def connect() -> None:
+            with made, beneath.closing(pin):
+                made.connect(f"/proc/self/fd/{pin}")
+                replace()
+                self._listener.answer(call, 0)
+
+        self._listener.answer_later(call, connect)
+        return ANSWERED
+
+    def _replacer(
+        self, number: int, made: socket.socket, path: str, names: dict[int, bytes]
+    ) -> Callable[[], None]:
+        """Give `made` the flags of the caller's socket, and return the function that swaps them."""
+        flags, call = self._paths.process.position_and_flags(number)[1], self._paths.call
+        made.setblocking(not flags & os.O_NONBLOCK)
+        if len(names) >= _MOST_NAMES:  # most are of sockets that have been closed
+            del names[next(iter(names))]
+        names[os.fstat(made.fileno()).st_ino] = os.fsencode(path)
+        return lambda: self._listener.replace(call, number, made.fileno(), flags)
+
+    def _path_at(self, number: int, address: int, length: int) -> str:
+        process = self._paths.process
+        if not stat.S_ISSOCK(process.status_of(as_int(number)).st_mode):
+            raise failure(errno.ENOTSOCK)
+        if not _FAMILY.size <= as_int(length) <= _LONGEST_ADDRESS:
+            raise failure(errno.EINVAL)
+        given = process.read(address, as_int(length))
+        if _FAMILY.unpack_from(given)[0] != socket.AF_UNIX:
+            raise failure(errno.EINVAL)
+        if not (path := given[_FAMILY.size :].partition(b"\0")[0]):
+            message = "A Unix socket needs a path in /tmp. Abstract addresses are the host's."
+            raise Refusal(message, "permission_denied", errno.EPERM)
+        return os.fsdecode(path)
+
+    def _name(self, names: dict[int, bytes], number: int, answer: int, room: int) -> int | None:
+        process = self._paths.process
+        if not names or (name := names.get(process.status_of(as_int(number)).st_ino)) is None:
+            return None
+        address = _FAMILY.pack(socket.AF_UNIX) + name + b"\0"
+        process.write(answer, address[: _LENGTH.unpack(process.read(room, _LENGTH.size))[0]])
+        process.write(room, _LENGTH.pack(len(address)))
+        return 0

@@ -1,0 +1,81 @@
+"""The folders of /proc that are about processes. A run sees its own processes, and no others."""
+
+import functools
+import re
+from collections.abc import Callable
+
+from ...paths import SCRIPT
+from ..processes.process import Process
+from ..processes.table import ProcessTable
+
+
+class Link(str):
+    """The target of a made-up symbolic link."""
+
+
+# A link, the names in a folder, or the maker of a file's contents.
+MadeUp = Link | list[str] | Callable[[], str | bytes]
+
+_PATH = re.compile(r"/proc/(\d{1,9})(?:/task/(\d{1,9}))?(?:/(.+))?", re.DOTALL)
+_AS_THEY_ARE = ("comm", "environ", "io", "limits", "smaps_rollup", "stat", "statm")
+_ALL = [*_AS_THEY_ARE, "cmdline", "cwd", "exe", "fd", "maps", "mounts", "smaps", "status", "task"]
+# The other lines of `status` tell of the host's groups, cores and namespaces.
+_OF_THE_PROCESS = re.compile(
+    rb"^(?:Name|State|Tgid|Pid|PPid|TracerPid|Uid|Gid|FDSize|Vm\w+|Rss\w+|Threads|Sig\w+|Cap\w+"
+    rb"|NoNewPrivs|Seccomp|\w+_switches):.*\n",
+    re.MULTILINE,
+)
+_MAPPED_FILE = re.compile(r"(?<= )/.*")
+
+
+class ProcFolders:
+    def __init__(self, table: ProcessTable, name_of: Callable[[str], str | None]) -> None:
+        """`name_of` gives the path by which a script knows a file of the host, if it has one."""
+        self._table, self._name_of = table, name_of
+
+    def pids(self) -> list[str]:
+        self._table.refresh()
+        return ["self", *map(str, self._table.by_pid)]
+
+    def find(self, path: str) -> MadeUp | None:
+        if path in ("/proc/self", "/proc/thread-self"):
+            return Link(self._table.caller.pid)
+        if not ((parts := _PATH.fullmatch(path)) and (process := self._table.find(int(parts[1])))):
+            return None
+        of_thread, name = f"task/{parts[2]}/" if parts[2] else "", parts[3]
+        if name in _AS_THEY_ARE:
+            return functools.partial(process.read_file, of_thread + name)
+        match name:
+            case None:
+                return _ALL
+            case "status":
+                return lambda: b"".join(
+                    _OF_THE_PROCESS.findall(process.read_file(of_thread + name))
+                )
+            case "cmdline" if not process.is_program:  # the real one is the fork server's
+                return lambda: f"python\0{SCRIPT}\0"
+            case "cmdline":
+                return functools.partial(process.read_file, name)
+            case "maps" | "smaps":
+                return functools.partial(self._mappings, process, name)
+            case "mounts":
+                return Link("/proc/mounts")
+            case "cwd":
+                return Link(process.folder)
+            case "exe":
+                return Link(process.program_path())
+            case "fd" | "task":
+                return list(map(str, process.numbers(name)))
+        if (number := name.removeprefix("fd/")).isdecimal() and process.has(f"fd/{number}"):
+            return Link(self._shown(process.host_path_of(int(number))))
+        return None
+
+    def _mappings(self, process: Process, name: str) -> str:
+        text = process.read_file(name).decode("utf-8", "surrogateescape")
+        shown = functools.cache(self._shown)
+        return _MAPPED_FILE.sub(lambda found: shown(found[0]), text)
+
+    def _shown(self, host_path: str) -> str:
+        if host_path[:1] != "/":  # such as "pipe:[7]"
+            return host_path
+        return self._name_of(host_path) or "anon_inode:[unnamed]"

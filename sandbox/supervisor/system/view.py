@@ -1,0 +1,237 @@
+"""The read-only tree that a run sees outside its mounts.
+
+Links are followed here, one name at a time, and only where they are visible. So every other path of
+the host gets the same answer whether or not it exists, since it is never looked up.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+import zlib
+from collections.abc import Callable, Iterator
+
+from ...files import beneath
+from ...files.errors import Outside, Refusal, failure
+from ...files.mounts import MAX_DEPTH, MountTable
+from ...files.place import Listed
+from ...files.scratch import Scratch
+from ...protocol.descriptors import file_holding
+from ..processes.table import ProcessTable
+from . import machine
+from .library import Library, folders_above
+from .proc import Link, MadeUp, ProcFolders
+
+_WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_MOST_LINKS, _MOST_CACHED = 40, 10_000
+_WRITABLE_DEVICES = ("/dev/null", "/dev/full")
+# Libraries look for optional files in these places, and go on if they are told "not found".
+_OF_THE_KERNEL = ("/proc/", "/sys/", "/dev/")
+_OF_THE_SYSTEM = ("/etc/", "/usr/", "/lib", "/opt/", "/run/", "/var/", "/.")
+
+
+class NotFound(Outside):
+    """Native code is told that this path outside is not there. Python's `open` says why."""
+
+
+class System:
+    def __init__(
+        self,
+        library: Library,
+        mounts: MountTable,
+        table: ProcessTable,
+        machine_files: dict[str, Callable[[], str]],
+        home: str,
+    ) -> None:
+        self._library, self._mounts, self._files = library, mounts, machine_files
+        self.grants_programs = library.grants_programs
+        self._table = table
+        self._proc = ProcFolders(table, self.name_of)
+        self._folders = folders_above([*mounts.points, *machine_files, *machine.LINKS])
+        # A descriptor of a made-up folder is one of an empty folder beneath this root.
+        self._stand_ins = Scratch(home, "/system")
+        self._real_folders: dict[str, str] = {}  # a cache
+        # Seen among the system's programs, the data directory would escape `on_call` and the stage.
+        self._of_the_data = tuple(path.rstrip("/") + "/" for path in mounts.data.host_paths)
+        # Python may well be installed under /tmp or /data, where a mount would hide it.
+        self._points = tuple(point + "/" for point in mounts.points)
+        self._hidden_by_mounts = tuple(p + "/" for p in mounts.points if p in library.above)
+
+    def close(self) -> None:
+        self._stand_ins.remove()
+
+    def claim(self, path: str, is_a_look: bool) -> str | None:
+        """Return an absolute path in its normal form, if it is plainly this tree's to answer."""
+        if not (path + "/").startswith(self._points):
+            if "/." in path or "//" in path or path[-1] == "/":
+                # A `..` goes up from where a link leads.
+                path = self.resolve(path, follow=path[-1] == "/")
+            return None if (path + "/").startswith(self._points) else path
+        if not path.startswith(self._hidden_by_mounts):
+            return None
+        path = os.path.normpath(path)
+        is_above = path in self._library.above and f"{path}/" not in self._hidden_by_mounts
+        is_ours = (is_above and is_a_look) or self._is_granted(path) or self._made_up(path)
+        return path if is_ours and (is_a_look or not is_above) else None
+
+    def resolve(self, path: str, follow: bool = True) -> str:
+        if path.count("/") > MAX_DEPTH:
+            raise failure(errno.ENAMETOOLONG)
+        return self._resolve(path, follow, 0) or "/"
+
+    def name_of(self, host_path: str) -> str | None:
+        """Return the path by which a script knows a file that /proc names, if it has one."""
+        if (path := self._stand_ins.path_of(host_path)) is not None:
+            return "/" + path
+        if (path := self._mounts.path_of(host_path)) is not None:
+            return path
+        return host_path if self._is_granted(host_path) else None
+
+    def is_program(self, real: str) -> bool:
+        return self._library.has_program(real) and not (real + "/").startswith(self._of_the_data)
+
+    def is_made_up(self, real: str) -> bool:
+        return self._made_up(real) is not None
+
+    def open(self, path: str, flags: int) -> int:
+        real = self.resolve(path, not flags & os.O_NOFOLLOW)
+        if real == "/dev/zero":  # a writable descriptor could map memory that no limit counts
+            return os.open(os.devnull if flags & os.O_WRONLY else real, flags & os.O_WRONLY)
+        if real in _WRITABLE_DEVICES:
+            return os.open(real, flags & (os.O_ACCMODE | os.O_APPEND | os.O_DIRECTORY))
+        if real == "/dev/tty":
+            raise failure(errno.ENXIO)
+        if flags & _WRITING:
+            raise self.refusal_to_change(real)
+        if (made_up := self._made_up(real)) is not None:
+            return self._open_made_up(real, made_up, flags)
+        if not self._is_granted(real):
+            if real.startswith(_OF_THE_KERNEL) or real.endswith(".pyc"):
+                raise failure(errno.ENOENT)
+            is_a_probe = real.startswith(_OF_THE_SYSTEM) or self._table.caller.is_program
+            raise (NotFound if is_a_probe else Outside)(path)
+        follows = os.O_NOFOLLOW * (not self._library.has_beside(real))
+        descriptor = os.open(real, flags & os.O_DIRECTORY | follows | os.O_NOCTTY | os.O_NONBLOCK)
+        if not self._library.has(real) and not os.fstat(descriptor).st_mode & stat.S_IROTH:
+            os.close(descriptor)  # the supervisor may be root, and such a file may hold a key
+            raise failure(errno.EACCES)
+        os.set_blocking(descriptor, True)
+        return descriptor
+
+    def status(self, path: str, follow: bool) -> os.stat_result:
+        real = self.resolve(path, follow)
+        if (made_up := self._made_up(real)) is not None:
+            return _status_of(real, made_up)
+        if not (self._is_granted(real) or self._is_link_above(real)):
+            raise failure(errno.ENOENT)
+        return os.stat(real, follow_symlinks=follow)
+
+    def read_link(self, path: str) -> str:
+        if not stat.S_ISLNK(self.status(path, follow=False).st_mode):
+            raise failure(errno.EINVAL)
+        made_up = self._made_up(real := self.resolve(path, follow=False))
+        return made_up if isinstance(made_up, Link) else os.readlink(real)
+
+    def entries_in(self, folder: str) -> Iterator[Listed]:
+        """Yield what a made-up folder shows."""
+        made_up = self._made_up(folder)
+        names = set(made_up) if isinstance(made_up, list) else set()
+        for name in names.union(self._proc.pids() if folder == "/proc" else ()):
+            if (path := f"{folder.rstrip('/')}/{name}") in self._mounts.points:
+                yield name, stat.S_IFDIR, 1
+                continue
+            with contextlib.suppress(OSError):  # this machine lacks it
+                status = self.status(path, follow=False)
+                yield name, stat.S_IFMT(status.st_mode), status.st_ino
+
+    def open_stand_in(self, folder: str) -> int:
+        at = os.dup(self._stand_ins.descriptor)
+        for name in filter(None, folder.split("/")):
+            with beneath.closing(at) as above:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=above)
+                    os.chmod(name, 0o755, dir_fd=above)  # whatever the script's umask is
+                at = beneath.open_folder(above, [name])
+        with beneath.closing(at):
+            return os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=at)
+
+    def refusal_to_change(self, path: str) -> Refusal | Outside:
+        if self._library.has(path):
+            message = "Python and its packages are read-only"
+            return Refusal(message, "permission_denied", errno.EACCES)
+        return Outside(path)
+
+    def _is_granted(self, path: str) -> bool:
+        return self._library.has(path) or self._library.has_beside(path) or self.is_program(path)
+
+    def _is_link_above(self, path: str) -> bool:
+        return path in self._library.above and os.path.islink(path)
+
+    def _made_up(self, path: str) -> MadeUp | None:
+        library = self._library
+        if path in library.above or path in self._folders:
+            if path in self._folders or not (self._is_granted(path) or os.path.islink(path)):
+                return [*library.above.get(path, ()), *self._folders.get(path, ())]
+            return None
+        if target := library.links.get(path) or machine.LINKS.get(path):
+            return Link(target)
+        if path in library.made_up:
+            return lambda: library.made_up[path]
+        return self._files.get(path) or (self._proc.find(path) if path[:6] == "/proc/" else None)
+
+    def _open_made_up(self, path: str, made_up: MadeUp, flags: int) -> int:
+        if isinstance(made_up, Link):
+            raise failure(errno.ELOOP)
+        if isinstance(made_up, list):
+            return self.open_stand_in(path)
+        if flags & os.O_DIRECTORY:
+            raise failure(errno.ENOTDIR)
+        return file_holding(os.fsencode(made_up()))
+
+    def _resolve(self, path: str, follow: bool, links: int) -> str:
+        """The root is the empty string here."""
+        folder, _, name = path.rpartition("/")
+        if folder and (real := self._real_folders.get(folder)) is not None:
+            folder = real
+        elif folder:
+            real = self._resolve(folder, True, links)
+            if "/proc" not in folder + real and "/dev" not in folder:  # those differ by process
+                if len(self._real_folders) >= _MOST_CACHED:
+                    self._real_folders.clear()
+                self._real_folders[folder] = real
+            folder = real
+        if name in ("", ".", ".."):
+            return folder.rpartition("/")[0] if name == ".." else folder
+        path = f"{folder}/{name}"
+        if not (follow and (target := self._target_of(path))):
+            return path
+        if links >= _MOST_LINKS:
+            raise failure(errno.ELOOP)
+        return self._resolve(target if target[0] == "/" else f"{folder}/{target}", True, links + 1)
+
+    def _target_of(self, path: str) -> str | None:
+        library = self._library
+        if (made_up := self._made_up(path)) is not None:
+            return made_up if isinstance(made_up, Link) else None
+        if path in library.above or path in library.named:  # the library has its real path too
+            return os.path.realpath(path) if os.path.islink(path) else None
+        if library.has(path) or self.is_program(path):
+            try:
+                return os.readlink(path)
+            except OSError:
+                pass
+        return None
+
+
+def _status_of(path: str, made_up: MadeUp) -> os.stat_result:
+    if isinstance(made_up, Link):
+        mode, size = stat.S_IFLNK | 0o777, len(made_up)
+    elif isinstance(made_up, list):
+        mode, size = stat.S_IFDIR | 0o755, 4096
+    else:
+        size = 0 if path.startswith(_OF_THE_KERNEL) else len(os.fsencode(made_up()))
+        mode = stat.S_IFREG | (0o555 if "/bin/" in path else 0o444)
+    # `find` takes two folders with one inode for a loop.
+    fields = mode, zlib.crc32(os.fsencode(path)) or 1, 1, 1, 0, 0, size, 0, 0, 0
+    times = dict.fromkeys(("st_atime_ns", "st_mtime_ns", "st_ctime_ns", "st_rdev", "st_blocks"), 0)
+    return os.stat_result(fields, times | {"st_blksize": 4096})
