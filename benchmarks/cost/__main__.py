@@ -17,6 +17,7 @@ from . import (
     growth,
     memory,
     pdfs,
+    processes,
     report,
     runs,
     scans,
@@ -28,7 +29,7 @@ from . import (
 from .timing import Figure, Row
 
 PARTS = [runs.small_run, runs.back_to_back, runs.steps_and_calls, runs.calls_at_once]
-PARTS += [runs.computing, runs.first_result, runs.with_pandas, files.files]
+PARTS += [runs.computing, runs.first_result, runs.with_pandas, files.files, processes.processes]
 PARTS += [pdfs.text, pdfs.images, pdfs.markdown, scans.ocr, workbooks.sheets, workbooks.paging]
 PARTS += [memory.idle, growth.tenfold, server.through_the_server, service.run_code]
 PARTS += [stalls.huge_values]

@@ -16,7 +16,7 @@ from .terminal import CANNOT_CONFINE, INTERRUPTED
 
 
 def main(argv: list[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
+    options = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An ASCII stdout means that no locale is set. UTF-8 then reads better than escapes.
         encoding = "utf-8" if sys.stdout.encoding == "ascii" else None
@@ -29,6 +29,20 @@ def main(argv: list[str] | None = None) -> int:
         return CANNOT_CONFINE
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    """`run` and `exec` take words for the script, anywhere among their flags or after `--`."""
+    parser = _parser()
+    if argv[:1] not in (["run"], ["exec"]):
+        return parser.parse_args(argv)
+    end = argv.index("--") if "--" in argv else len(argv)
+    options, more = parser.parse_known_args(argv[:end])
+    for word in more:
+        if word.startswith("-") and " " not in word:
+            options.wrong_use(f"unrecognized arguments: {word}. Put a script's own flags after --")
+    options.words += [*more, *argv[end + 1 :]]
+    return options
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -5,6 +5,7 @@ Every attempt is aimed at a file, a listener or a process that the doctor made f
 
 import os
 import platform
+import shlex
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from ...sandbox.files.beneath import find_openat2
 from ..limits import Limits
+from ..outcome import Outcome
 from ..sandbox_runtime import SandboxRuntime, runner_of
 
 _FORBIDDEN = {
@@ -21,13 +23,14 @@ _FORBIDDEN = {
     "writing a host file": "open(secret, 'a').close()",
     "changing a file's mode": "os.chmod(secret, 0o600)",
     "reaching the network": "socket.socket().connect(('127.0.0.1', port))",
-    "starting a process": "os.fork() or os._exit(0)",
+    "running a program that is not granted": "_posix_spawn('/bin/sh', ['sh', '-c', ''], {})",
     "signalling a process": "os.kill(pid, 0)",
     "reading another process": "open(f'/proc/{pid}/environ').read()",
 }
 # A script that fails for another reason proves nothing. Each target exists, so "not found" counts.
 _ATTEMPT = """
 import os, socket
+from posix import posix_spawn as _posix_spawn
 try:
     {}
     refused = False
@@ -45,8 +48,24 @@ _THREAD = """
 import concurrent.futures
 concurrent.futures.ThreadPoolExecutor().submit(int, "7").result()
 """
+_POOL = """
+import multiprocessing
+with multiprocessing.Pool(2) as pool:
+    found = pool.map(int, ["7"])
+found
+"""
+_FORKS = """
+import contextlib, os, time
+started = 0
+with contextlib.suppress(BlockingIOError):
+    while started < 20:
+        os.fork() or (time.sleep(30), os._exit(0))
+        started += 1
+started
+"""
+_ORPHAN = "import subprocess\nsubprocess.Popen(['sleep', '30'], start_new_session=True).pid"
 _NO_TRAPS = (
-    "missing, so scripts get no threads, and native code such as SQLite can open no file.\n"
+    "missing, so scripts get no threads or processes, and native code can open no file.\n"
     "  It needs Linux 5.9, /proc, and no other seccomp listener above capsand"
 )
 _ONE_PAGE = (
@@ -107,6 +126,8 @@ def _findings(runtime: SandboxRuntime, data: Path, traps: bool) -> Iterator[tupl
         for action, line in _FORBIDDEN.items():
             refused = runtime.run(_ATTEMPT.format(line), inputs=targets).value
             yield f"{action} is refused", refused is True
+        if runner_of(runtime).terms.pool.can_run_programs:
+            yield from _findings_on_programs(data, secret, bystander.pid)
 
     os.symlink(secret, data / "link")
     followed = runtime.run("fs.readText('link').code")
@@ -121,3 +142,22 @@ def _findings(runtime: SandboxRuntime, data: Path, traps: bool) -> Iterator[tupl
     ]:
         error = runtime.run(source, seconds=seconds).error
         yield f"a runaway script ends as {kind}", error is not None and error.kind == kind
+
+
+def _findings_on_programs(data: Path, secret: Path, bystander: int) -> Iterator[tuple[str, bool]]:
+    with SandboxRuntime(data, programs=True, limits=Limits(processes=8)) as runtime:
+
+        def shell(line: str) -> Outcome:
+            return runtime.exec(["sh", "-c", line])
+
+        yield "a pool of processes runs", runtime.run(_POOL).value == [7]
+        yield "a program runs, and uses the data directory", shell("cat a | cat").stdout == "b"
+        yield "a child Python starts", shell("python -c 'print(7)'").stdout == "7\n"
+        said = shell(f"cat {shlex.quote(str(secret))} || echo refused").stdout
+        yield "a host file is refused to a program", said == "refused\n"
+        said = shell(f"kill -0 {bystander} || echo refused").stdout
+        yield "signalling is refused to a program", said == "refused\n"
+        yield "processes stop at their limit", runtime.run(_FORKS).value == 8
+        orphan = runtime.run(_ORPHAN).value
+        is_gone = isinstance(orphan, int) and not os.path.exists(f"/proc/{orphan}")
+        yield "a process in a session of its own ends with its run", is_gone

@@ -27,8 +27,9 @@ def add_command(
     return parser
 
 
-def add_script_options(parser: argparse.ArgumentParser) -> None:
-    script = parser.add_mutually_exclusive_group(required=True)
+def add_script_options(parser: argparse.ArgumentParser, *, takes_words: bool = False) -> None:
+    """With `takes_words`, what follows -c CODE is the script's arguments, and not a file."""
+    script: Any = parser if takes_words else parser.add_mutually_exclusive_group(required=True)
     script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
     script.add_argument("-c", dest="code", help="the script itself")
     about = "a global, as text"
@@ -54,6 +55,9 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
         "a folder that scripts find at NAME, such as /skills. It is read-only, unless it is data"
     )
     add("--mount", action="append", default=[], metavar="NAME=FOLDER", help=about)
+    add("--programs", action="store_true", help="let scripts run the system's programs")
+    about = "an environment variable, for scripts and their children"
+    add("--env", action="append", default=[], metavar="NAME=VALUE", help=about)
     add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
     add("--notebook", action="store_true", help="run a script as a notebook's cell")
     add("--timezone", metavar="NAME", help="the script's local time, such as Europe/Oslo")
@@ -92,6 +96,8 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
         "modules": [name for names in options.allow for name in names.split(",")],
         "restricted": not options.unrestricted,
         "isolation": options.isolation,
+        "programs": options.programs,
+        "env": _pairs(options.env, "--env takes NAME=VALUE"),
         "notebook": options.notebook,
         "timezone": options.timezone,
         "mounts": {

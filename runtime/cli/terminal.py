@@ -26,8 +26,8 @@ def write(text: str) -> None:
         raise SystemExit(BROKEN_PIPE) from None
 
 
-def note(text: str) -> None:
-    print(text.translate(_CONTROLS), file=sys.stderr)
+def note(text: str, end: str = "\n") -> None:
+    print(text.translate(_CONTROLS), end=end, file=sys.stderr)
 
 
 class ProgressBar:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
 from ...capabilities.core.interface import Interface, Member
+from ...sandbox.host import system_programs
 from ...sandbox.protocol import messages
 from ..runs.grants import Terms
 from .catalogue import Catalogue
@@ -95,15 +96,15 @@ def _classes(names: Collection[str], terms: Terms, catalogue: Catalogue) -> Iter
 
 
 def _introduction(terms: Terms) -> str:
-    names, is_plain = ", ".join(terms.grants), not terms.pool.started.trapped
+    names, which = ", ".join(terms.grants), " that compute" * (terms.pool.isolation != "kernel")
     sentences = [
         f"Write a Python {sys.version_info.major}.{sys.version_info.minor} script.",
         "Its result is its last expression, or what `def runTask(...)` returns; that is called "
         "for you, with globals of its parameters' names.",
         f"These globals need no import and no await: {names}." if names else "",
-        "You can import the standard modules that compute, "
+        f"You can import the standard modules{which}, "
         + (f"and {', '.join(terms.modules)}." if terms.modules else "and no other package."),
-        f"There is no network{', subprocess or thread' if is_plain else ' or subprocess'}.",
+        _processes(terms),
     ]
     sentences.append("print() works." if "stdout" in terms.grants else "Nothing can be printed.")
     if "stdout" in terms.grants and any(
@@ -123,6 +124,19 @@ def _introduction(terms: Terms) -> str:
         else:
             sentences.append(f"{point} is a read-only folder.")
     return " ".join(filter(None, sentences))
+
+
+def _processes(terms: Terms) -> str:
+    if not terms.pool.started.trapped:
+        return "There is no network, subprocess or thread."
+    if not (terms.has_programs and terms.limits.processes):
+        return "There is no network or subprocess."
+    shell = " or !command" * terms.notebook
+    return f"There is no network. subprocess{shell} runs programs, such as {list_programs()}."
+
+
+def list_programs() -> str:
+    return ", ".join(["python", *system_programs.well_known()])
 
 
 def _overlap(terms: Terms, catalogue: Catalogue) -> str:
@@ -187,7 +201,7 @@ def _limits(terms: Terms) -> str:
     if not terms.no_writes:
         each += [f"{limits.write_mb:g} MB written", f"{limits.files} new files"]
     if terms.pool.started.trapped:
-        each.append(f"{limits.threads} threads")
+        each.append(f"{limits.threads} threads, {limits.processes} processes")
     return f"Limits: {', '.join(each)}, {limits.handles} open handles."
 
 

@@ -1,27 +1,19 @@
-"""Checks a script's types with `ty`, which runs unconfined but with time and memory limits."""
+"""Checks a script's types with `ty`, and keeps the findings that would fail at run time."""
 
-import contextlib
 import difflib
-import importlib
 import importlib.util
 import re
-import resource
-import subprocess
-import sys
-import tempfile
 from collections.abc import Collection
-from pathlib import Path
 
 from ..outcome import Failure
 from ..runs.grants import Terms
 from ..runs.transcript import printable, shortened
 from .catalogue import Catalogue
 from .stub import stubs
+from .ty_process import CheckerFailed, can_run_ty, run_ty
 
 _MOST_SECONDS = 10
-_MEMORY_BYTES = 2 << 30  # of address space, much of which is threads' stacks
 _MOST_FAULTS = 50
-_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 _DIAGNOSTIC = re.compile(r"^script\.py:(\d+):\d+: \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
 
 # The rules of ty that find what would fail at run time. The others are about style or strictness.
@@ -45,15 +37,15 @@ def check_types(
     source: str, guarded_lines: Collection[int], terms: Terms, inputs: Collection[str]
 ) -> list[Failure]:
     """On `guarded_lines`, which are inside a `try`, only misuse of a capability is reported."""
-    if importlib.util.find_spec("ty") is None:
+    if importlib.util.find_spec("ty") is None or not can_run_ty(terms):
         return []
     catalogue = Catalogue(terms.grants, inputs=inputs)
     seconds = min(terms.limits.seconds, _MOST_SECONDS)
     try:
-        report = _run_ty(source, stubs(terms.grants, catalogue, inputs), seconds)
-    except subprocess.TimeoutExpired:
+        report = run_ty(source, stubs(terms.grants, catalogue, inputs), terms, seconds)
+    except TimeoutError:
         return [Failure("timeout", f"Checking the types took over {seconds:g} s, and was stopped.")]
-    except (subprocess.CalledProcessError, OSError):
+    except CheckerFailed:
         return [Failure("crash", "The type checker failed on this script. It may still run.")]
     members = {name: list(catalogue.members(i)) for name, i in catalogue.handles.items()}
     ours = re.compile(rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}")
@@ -92,36 +84,3 @@ def _advice(text: str, members: dict[str, list[str]]) -> str:
         for near in difflib.get_close_matches(missing[2], members.get(missing[1], ()), 1):
             return f" Did you mean '{near}'?"
     return ""
-
-
-def _run_ty(source: str, files: dict[str, str], seconds: float) -> str:
-    """Give ty an empty folder and environment, so that it finds none of the host's modules."""
-    with tempfile.TemporaryDirectory(prefix="capsand-") as name:
-        folder = Path(name)
-        # A "/// script" comment could give the checker settings, and with them paths of the host.
-        (folder / "script.py").write_text(source.replace("# ///", "# "), "utf-8")
-        for file, text in files.items():
-            (folder / file).write_text(text, "utf-8")
-        (folder / "ty.toml").touch()
-        (folder / f"env/lib/python{_VERSION}/site-packages").mkdir(parents=True)
-        command = [importlib.import_module("ty").find_ty_bin(), "check", "script.py"]
-        command += ["--config-file=ty.toml", "--python=env", f"--python-version={_VERSION}"]
-        command += ["--output-format=concise", "--color=never", "--no-respect-ignore-files"]
-        with subprocess.Popen(
-            command,
-            cwd=folder,
-            env={"TY_MAX_PARALLELISM": "1", "HOME": name},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process:
-            try:
-                if sys.platform == "linux":
-                    with contextlib.suppress(OSError):  # ty has ended, or has a lower limit
-                        resource.prlimit(process.pid, resource.RLIMIT_AS, (_MEMORY_BYTES,) * 2)
-                report = process.communicate(timeout=seconds)[0]
-            finally:
-                process.kill()
-    if process.returncode not in (0, 1):
-        raise subprocess.CalledProcessError(process.returncode, "ty")
-    return report.decode(errors="replace")

@@ -10,7 +10,10 @@ Text = str | os.PathLike[str]
 
 
 def command_for(
-    terms: Terms, command: str | Sequence[Text], cwd: Text | None, env: Mapping[str, str] | None
+    terms: Terms,
+    command: str | Sequence[Text],
+    cwd: Text | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> Command:
     if not terms.has_programs:
         raise RuntimeError("exec needs programs. Make the runtime with programs=True.")

@@ -82,6 +82,8 @@ _SCHEMAS: dict[str, Schema] = {
         ),
         warnings=_list(_TEXT),
         seconds=_NUMBER,
+        cpu_seconds=_NUMBER,
+        peak_memory_mb=_NUMBER,
         state_lost=_FLAG,
     ),
     "RunCodeAnswer": _object(

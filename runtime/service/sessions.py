@@ -34,7 +34,7 @@ class NamedSession:
         self._record = record
         self._is_abandoned = self._must_tell = False
 
-    def run(self, code: str, **options: Any) -> Outcome:
+    def run(self, code: str, *, is_command: bool = False, **options: Any) -> Outcome:
         """On a thread, and one step at a time."""
         self._is_abandoned = False
         if not self.has_begun:
@@ -42,7 +42,7 @@ class NamedSession:
             with contextlib.suppress(UnwrapError):  # a full disk need not stop a step
                 self._must_tell = self._record.note_session(self.name, is_open=True)
         try:
-            outcome = self._session.run(code, **options)
+            outcome = (self._session.exec if is_command else self._session.run)(code, **options)
         except RuntimeError:
             if not self.is_closed:
                 raise

@@ -20,10 +20,9 @@ from starlette.types import Message
 
 from ..integrations.mcp import server_for
 from ..outcome import Outcome
-from ..runs.job import Job
 from ..tools.access import Progress
 from ..tools.answers import Answer, failure_answer
-from ..tools.scripts import Scripts
+from ..tools.scripts import Scripts, run_alone
 from ..tools.toolbox import Toolbox
 from .call import Call
 from .refusals import Refusal
@@ -92,7 +91,7 @@ class _Tools(Toolbox):
 
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
         service, workspace = self._service, self._workspace
-        asked = arguments.get("session") if name == "run_task" else None
+        asked = arguments.get("session") if name in ("run_task", "run_command") else None
         try:
             with service.sessions.using(
                 workspace, asked if type(asked) is str else None
@@ -116,10 +115,10 @@ class _Script:
         self._service, self._runner, self._session = service, workspace.runner, session
         self._call = call
 
-    def run(self, code: str, _: str | None) -> Outcome:
+    def run(self, code: str, _: str | None, *, is_command: bool = False) -> Outcome:
         def run() -> Outcome:
             if self._session:
-                return self._session.run(code)
-            return self._runner.run(Job(self._runner.terms, code))
+                return self._session.run(code, is_command=is_command)
+            return run_alone(self._runner, code, is_command)
 
         return self._service.counted(self._call, run)

@@ -8,6 +8,7 @@ import attrs
 from ...capabilities.core.refusals import refuse
 from ...sandbox.host import forks
 from ..outcome import Outcome
+from ..runs.commands import command_for
 from ..runs.job import Job
 from ..runs.runner import Runner
 from ..session import Session
@@ -25,6 +26,12 @@ class _Named:
     expiry: threading.Timer | None = None
 
 
+def run_alone(runner: Runner, code: str, is_command: bool) -> Outcome:
+    if is_command:
+        return runner.run(Job(runner.terms, "", command=command_for(runner.terms, code)))
+    return runner.run(Job(runner.terms, code))
+
+
 class Scripts:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -32,14 +39,14 @@ class Scripts:
         self._open: OrderedDict[str, _Named] = OrderedDict()  # the longest idle first
         self._ended: deque[str] = deque(maxlen=1000)
 
-    def run(self, code: str, name: str | None) -> Outcome:
+    def run(self, code: str, name: str | None, *, is_command: bool = False) -> Outcome:
         if not name:
-            return self._runner.run(Job(self._runner.terms, code))
+            return run_alone(self._runner, code, is_command)
         if len(name) > _LONGEST_NAME:
             refuse("invalid_argument", f"A session's name may have {_LONGEST_NAME} characters.")
         named, had_ended = self._enter(name)
         try:
-            outcome = named.session.run(code)
+            outcome = (named.session.exec if is_command else named.session.run)(code)
         finally:
             self._leave(name, named)
         return attrs.evolve(outcome, warnings=[_ENDED, *outcome.warnings]) if had_ended else outcome

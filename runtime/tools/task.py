@@ -1,4 +1,4 @@
-"""`run_task`."""
+"""`run_task` and `run_command`."""
 
 from typing import Any
 
@@ -10,9 +10,9 @@ from ...sandbox.results import Err, Ok
 from ..outcome import Outcome, with_value_cut
 from ..outcome import as_json as json_form
 from ..runs.excerpts import least_length
-from ..runs.transcript import shortened
+from ..runs.transcript import printable, shortened
 from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, room_for_pictures, size_of
+from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, fail, room_for_pictures, size_of
 
 _MOST_IMAGES = 8
 _LARGEST_PNG_FILE = 32 << 20
@@ -32,7 +32,23 @@ def run_task(access: Access, code: str, session: str | None = None) -> Answer:
         session: Any name. Calls with the same one share variables and open files, as the cells
             of a notebook do. Without it, each call starts clean.
     """
-    outcome = access.scripts.run(code, session)
+    return _answer(access, access.scripts.run(code, session))
+
+
+def run_command(access: Access, command: str, session: str | None = None) -> Answer:
+    """Run a bash command in the data directory. /tmp is scratch space, and there is no network.
+
+    Args:
+        command: One or more lines for bash.
+        session: Any name, as for run_task. Calls with the same one share /tmp, and the processes
+            that were left running. Without it, each call starts clean.
+    """
+    if "\0" in command or printable(command) != command:
+        fail("invalid_argument", "The command has a NUL or half of a character.", "Leave it out.")
+    return _answer(access, access.scripts.run(command, session, is_command=True))
+
+
+def _answer(access: Access, outcome: Outcome) -> Answer:
     text, data = outcome.text(), _structured(outcome)
     pngs, reasons = _pngs(access, outcome) if access.over_mcp else ([], [])
     pictures = fitted(pngs, room_for_pictures(text, data), access.terms.pool.isolation)

@@ -15,7 +15,7 @@ from ...capabilities.core.annotations import bare
 from ...capabilities.core.context import RUNNING
 from ...sandbox.results import UnwrapError
 from ..broker.calls import LimitPassed
-from ..describe.prompt import describe, describe_briefly
+from ..describe.prompt import describe, describe_briefly, list_programs
 from ..runs.files import new_client
 from ..runs.job import Job
 from ..runs.runner import Runner
@@ -29,7 +29,7 @@ from .listing import list_documents
 from .pictures import pdf_render_page, view_pages
 from .reading import read_pages
 from .scripts import Scripts
-from .task import run_task
+from .task import run_command, run_task
 from .text import pdf_extract_text, pdf_info
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ GROUPS = ("task", "pages", "text")
 _LONGEST_DESCRIPTION = 2048  # Claude Code drops the rest
 _TOOLS = [
     Tool(run_task, "task"),
+    Tool(run_command, "task"),
     Tool(read_pages, "pages"),
     Tool(describe_document, "pages"),
     Tool(list_documents, "pages"),
@@ -78,6 +79,12 @@ class Toolbox:
                 is_open = not all(grant.is_built_in for grant in terms.grants.values())
                 writes = is_open or not terms.no_writes
                 tool = attrs.evolve(tool, description=about, writes=writes, is_open=is_open)
+            elif tool.function is run_command:
+                if not terms.has_programs:
+                    continue
+                about = f"{tool.description} Among the programs are {list_programs()}."
+                about += f" A command has {terms.limits.seconds:g} s."
+                tool = attrs.evolve(tool, description=about, writes=not terms.no_writes)
             elif not reads_pdfs or (tool.writes and terms.no_writes):
                 continue
             if over_mcp or tool.function is not view_pages:
@@ -121,7 +128,7 @@ class Toolbox:
             if (tool := self.tools.get(name)) is None:
                 known = f"The tools are {', '.join(self.tools)}."
                 raise ToolFailure("invalid_argument", f"There is no tool '{name[:100]}'.", known)
-            if tool.function is not run_task:  # a script has a clock of its own
+            if tool.group != "task":  # a script has a clock of its own
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
             job.begin_with(files)
             job.context.deadline.at = time.monotonic() + seconds

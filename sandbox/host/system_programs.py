@@ -25,11 +25,28 @@ ENVIRONMENT = {
     "HOME": DATA_ROOT,
     "LC_CTYPE": "C.UTF-8",
     # Programs keep their caches and profiles here, and so not among the user's files.
+    # LibreOffice takes only a folder that exists.
     "XDG_CACHE_HOME": f"{SCRATCH_ROOT}/.cache",
-    "XDG_CONFIG_HOME": f"{SCRATCH_ROOT}/.config",
+    "XDG_CONFIG_HOME": SCRATCH_ROOT,
     "XDG_DATA_HOME": f"{SCRATCH_ROOT}/.local/share",
     "XDG_STATE_HOME": f"{SCRATCH_ROOT}/.local/state",
 }
+
+# What a model is told of, if it is there.
+_WELL_KNOWN = """
+    bash git make gcc g++ clang cargo go java node npm perl ruby Rscript sqlite3 jq rg zip unzip
+    ffmpeg convert pandoc dot pdftotext pdftoppm qpdf gs tesseract soffice pdflatex
+"""
+
+
+def well_known() -> list[str]:
+    import shutil
+
+    found = {name: shutil.which(name, path=ENVIRONMENT["PATH"]) for name in _WELL_KNOWN.split()}
+    tops = tuple(path + "/" for path in paths())
+    return [
+        name for name, path in found.items() if path and os.path.realpath(path).startswith(tops)
+    ]
 
 
 @functools.cache

@@ -5,13 +5,14 @@ import mmap
 import resource
 
 _LARGEST = 1 << 62
+_LOCKED_BYTES = 1 << 16  # libgcrypt locks its keys in memory, and complains if it may not
 
 
 def apply_fixed(*, for_scripts: bool) -> None:
     """Set these in the fork server, for its workers to inherit."""
     # A core file would hold the script's data. A limit of 1 also stops a handler behind a pipe.
     _lower(resource.RLIMIT_CORE, 1)
-    _lower(resource.RLIMIT_MEMLOCK, 0)
+    _lower(resource.RLIMIT_MEMLOCK, _LOCKED_BYTES if for_scripts else 0)
     if not for_scripts:
         _lower(resource.RLIMIT_FSIZE, 0)
     elif hasattr(resource, "prlimit"):  # a supervisor raises the soft limit to what a run may write

@@ -56,7 +56,7 @@ _OF_MEMORY = (
     Rule("mmap", (_IS_ANONYMOUS, has_bits(3, mmap.MAP_SHARED)), TRAP),
     Rule("mmap", (_IS_ANONYMOUS, has_bits(3, _STACK)), TRAP),
     Rule("mmap", (_IS_ANONYMOUS, has_bits(3, _NO_RESERVE), has_bits(2, mmap.PROT_WRITE)), TRAP),
-    Rule("mmap"),
+    Rule("mmap mlock munlock"),
     Rule("madvise", (Argument(2, _ADVICE_ON_FORKS_AND_DUMPS),)),
 )
 

@@ -181,7 +181,7 @@ class Programs:
         if not self._usage.allows(self._usage.of_programs + status.st_size):
             raise failure(errno.ENOMEM)
         with contextlib.ExitStack() as on_failure:
-            copy = on_failure.enter_context(beneath.closing(_file_in_memory()))
+            on_failure.callback(os.close, copy := _file_in_memory())
             copy_contents(source, copy, status.st_size, self._calls.space.check_time)
             # The kernel would say whether any path of the host exists that is named as the loader.
             loader = elf.loader_of(copy)
