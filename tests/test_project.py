@@ -14,7 +14,7 @@ from make_report import report
 import capsand.capabilities
 import capsand.runtime
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.script.policy.allowed import ALLOWED, WITH_THE_KERNEL
+from capsand.sandbox.script.policy.allowed import ALLOWED
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 PRINTED = {
@@ -97,9 +97,7 @@ def test_the_docs_list_the_allowed_modules():
     listing = (PROJECT / "docs/python.md").read_text().partition("has the public names of:")[2]
     if sys.version_info < (3, 14):
         listing = listing.partition("From Python 3.14")[0]
-    assert set(re.findall(r"`(.+?)`", listing)) == {
-        name.split(".")[0] for name in ALLOWED | WITH_THE_KERNEL
-    }
+    assert set(re.findall(r"`(.+?)`", listing)) == {name.split(".")[0] for name in ALLOWED}
 
 
 def test_exports_are_few_and_deliberate():

@@ -24,7 +24,8 @@ from capsand.sandbox.supervisor.system.library import Library
 from ..target import scratch, target
 
 # These act on the process that is served, and here there is none.
-_OF_THE_PROCESS = ("clone", "exit", "mmap")
+_OF_THE_PROCESS = ("clone", "fork", "vfork", "exit", "mmap", "setsid", "setpgid", "timer_create")
+_OF_THE_PROCESS += ("kill", "tkill", "tgkill", "prlimit64")
 _NAMES = {n: name for n, name in trapped_calls().items() if name not in _OF_THE_PROCESS}
 _NUMBERS = sorted(_NAMES)
 _CALL = struct.Struct("=B6q")  # which call, and its registers
@@ -73,10 +74,12 @@ def _supervising(trapped: dict[int, str], *descriptors: int) -> Iterator[Supervi
             library=None,
             descriptors=64,
             threads=0,
+            processes=0,
+            held=0,
             cores=1,
             memory_mb=64,
         )
-        run.adopt(worker, list(descriptors), Library([], []))
+        run.adopt(worker, list(descriptors), Library(messages.NO_GRANTS))
         run.begin_step(said.BeginStep(1, _MOST_FILES, math.inf, False))
         try:
             yield run
@@ -127,9 +130,10 @@ def trapped(data: bytes) -> None:
     with tempfile.TemporaryDirectory(dir=scratch()) as proc:
         os.mkdir(f"{proc}/fd")  # the worker has no descriptors
         listener = os.open(os.devnull, os.O_RDONLY)
-        with _supervising(_NAMES, listener, memory, os.open(proc, os.O_PATH)) as run:
-            assert run.door
-            process = run.door.process
+        own = os.open(proc, os.O_PATH), memory, os.dup(listener)
+        with _supervising(_NAMES, listener, *own) as run:
+            assert run.door and run._processes
+            process = run._processes.worker
             vars(process)["write"] = lambda *args: _write_within_memory(process, *args)
             vars(run._core)["before_handing_over"] = lambda thread: None
             for _ in range(count):

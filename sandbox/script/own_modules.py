@@ -39,6 +39,8 @@ class _Folder:
     def __init__(self, path: str) -> None:
         if not (mount.is_active and mount.is_the_scripts(path)):
             raise ImportError
+        if modules.are_real and path.endswith(".py") and os.path.isfile(path):  # `runpy` asks
+            raise ImportError
         self._path = path
 
     def find_spec(self, name: str, target: object = None) -> Any:

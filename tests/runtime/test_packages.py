@@ -117,8 +117,11 @@ def test_no_message_names_where_they_are_installed(science):
 
 def test_the_policy_still_holds_for_the_script(science):
     assert failure_of(science, IMPORTS + "np.sum.__globals__").kind == "policy"
-    assert failure_of(science, IMPORTS + "plt.sys.modules").kind == "policy"
-    assert failure_of(science, "from matplotlib import subprocess").kind == "policy"
+    assert failure_of(science, IMPORTS + "plt.sys._getframe").kind == "policy"
+    assert (
+        failure_of(science, "from matplotlib import subprocess\nsubprocess.run('ls')").kind
+        == "policy"
+    )
     assert "matplotlib" in failure_of(science, "import scipy").message
 
 

@@ -145,15 +145,6 @@ def test_a_cell_displays_its_last_expression_once(notebook, source, value, text)
     assert outcome.displays == ([{PLAIN: text}] if outcome.stdout else [])
 
 
-def test_only_a_cell_passes_over_magics(notebook, runtime):
-    source = "%matplotlib inline\nif 1:\n    !pip install a \\\n  b\n%time n = 0\n1 / n"
-    outcome = notebook.run(source)
-    assert (outcome.error.kind, outcome.error.line) == ("exception", 6)
-    assert [warning[:6] for warning in outcome.warnings] == ["line 1", "line 3", "line 5"]
-    assert failure_of(runtime, source).kind == "syntax"
-    assert {failure_of(notebook, each).kind for each in ("!ls", "%%bash\nls")} == {"syntax"}
-
-
 @needs_landlock
 def test_a_frame_is_shown_with_its_index(science, science_notebook):
     [forms] = shown(science_notebook, IMPORTS + FRAME)

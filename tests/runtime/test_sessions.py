@@ -83,7 +83,7 @@ def test_a_failure_that_python_can_handle_keeps_the_state(source, kind, session,
 def test_a_refused_step_keeps_the_state(runtime):
     with runtime.session() as session:
         session.run("import os\nkept = 1")
-        for source in ["(", "import socket", "kept = 2\nos.system", "#" * (2 << 20)]:
+        for source in ["(", "import absent", "kept = 2\nprint.__code__", "#" * (2 << 20)]:
             assert not session.run(source).ok
         assert session.run("kept").value == 1
 

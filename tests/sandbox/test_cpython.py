@@ -83,6 +83,7 @@ def private_names_in(path):
 def test_no_other_file_uses_a_private_name():
     project = Path(cpython.__file__).parent.parent
     documented = {"ctypes._Pointer", "os._exit", "sys._getframe"}
+    documented |= {"_thread", "_thread.start_new_thread"}
     found = {
         name: path.name
         for folder in ("capabilities", "runtime", "sandbox")

@@ -14,8 +14,8 @@ def _running_first(code):
     return command_for
 
 
-def fork_servers_run(code):
-    launcher.command_for = _running_first(code)
+def fork_servers_run(code, patch=setattr):
+    patch(launcher, "command_for", _running_first(code))
 
 
 def supervisors_run(code, patch=setattr):

@@ -16,8 +16,8 @@ def send(*message, times=1):
 def announce(length):
     send_bytes(struct.pack("<I", length))
 
-def go_deaf():  # without its alarm, only the host or the fork server can stop the worker
-    signal.setitimer(signal.ITIMER_REAL, 0)
+def go_deaf():  # then only a kill can stop the worker
+    signal.signal(signal.SIGRTMAX, signal.SIG_IGN)
 """
 
 

@@ -20,7 +20,7 @@ from ..files.mount import mount
 from ..host_client import host
 from ..policy import dynamic
 from ..policy.names import PolicyError
-from ..processes import refusals
+from ..processes import pip_stand_in, refusals
 
 _PIP = re.compile(r"\s*(?:(?:uv|\S+\s+-m)\s+)?(?:pip3?|conda)\s+([^;&|<>]*)")
 _VARIABLE = re.compile(r"\{\{|\}\}|\$\$|\$([\w.]+)|\{([^{}]+)\}")
@@ -74,8 +74,6 @@ class Magics:
         return Lines(printed.getvalue().splitlines())
 
     def line_pip(self, line: str) -> None:
-        from ..processes import pip_stand_in
-
         has_succeeded, text = pip_stand_in.answer(shlex.split(self._expand(line), comments=True))
         if not has_succeeded:
             raise PolicyError(text)

@@ -82,6 +82,10 @@ def for_exception(
             return _for_accents(path)
         case RuntimeError() if "start new thread" in text and not mount.is_trapped:
             return f"Here, {allowed.reason_against('threading')}."
+        case PermissionError(strerror="Operation not permitted") if (
+            modules.are_real and not mount.is_trapped
+        ):
+            return "It may need a kernel that can trap system calls, which this one can't."
         case TypeError():
             return _for_type(text, at)
     return None

@@ -1,6 +1,5 @@
 """Answers for `pip`, in a notebook and in a child Python. It may import nothing of capsand's."""
 
-import importlib.metadata
 import re
 import sys
 
@@ -10,6 +9,8 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 def answer(arguments: list[str]) -> tuple[bool, str]:
     """Return whether the command has succeeded, and what it prints."""
+    import importlib.metadata  # slow to load
+
     found = {_normal(each.name): each.version for each in importlib.metadata.distributions()}
     installed = {name: f"{name}=={version}" for name, version in sorted(found.items())}
     command, *wanted = [word for word in arguments if not _HARMLESS_OPTION.fullmatch(word)] or [""]

@@ -131,7 +131,7 @@ class Programs:
                 raise _not_granted(spelled)
             source, is_own = self._calls.open(process, path, folder, os.O_RDONLY, 0), True
         except Outside as outside:
-            real = self._system.resolve(outside.path or "/")
+            real = self._system.resolve(outside.path)
             if not (is_own := self._system.is_made_up(real)):
                 self._require_granted(real, spelled)
                 if spelled == outside.path and not spelled.startswith(VENV):

@@ -75,8 +75,8 @@ class System:
         return path if is_ours and (is_a_look or not is_above) else None
 
     def resolve(self, path: str, follow: bool = True) -> str:
-        if path.count("/") > MAX_DEPTH:
-            raise failure(errno.ENAMETOOLONG)
+        if not path or path.count("/") > MAX_DEPTH:  # no path: a link of the host's led outside
+            raise failure(errno.ENAMETOOLONG if path else errno.ENOENT)
         return self._resolve(path, follow, 0) or "/"
 
     def name_of(self, host_path: str) -> str | None:
@@ -102,7 +102,8 @@ class System:
         if real == "/dev/tty":
             raise failure(errno.ENXIO)
         if flags & _WRITING:
-            raise self.refusal_to_change(real)
+            # libuuid tries to keep its clock there, and does as well without.
+            raise NotFound(path) if real.startswith("/var/lib/") else self.refusal_to_change(real)
         if (made_up := self._made_up(real)) is not None:
             return self._open_made_up(real, made_up, flags)
         if not self._is_granted(real):

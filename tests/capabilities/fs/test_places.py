@@ -50,7 +50,7 @@ os.listdir(root), open("note.txt").read(), fs.readText(root + "/out/note.txt").u
 def test_a_script_imports_only_source_from_its_directory_and_last(runtime, data):
     (data / "mine.py").write_text("x = 1")
     (data / "json.py").write_text("1 / 0")
-    (data / "bad.py").write_text("import ctypes")
+    (data / "bad.py").write_text("import ctypes; ctypes.CDLL")
     (data / "compiled.py").write_text("x = 2")
     subprocess.run([sys.executable, "-m", "compileall", "-qb", data / "compiled.py"], check=True)
     (data / "compiled.py").unlink()
@@ -178,7 +178,7 @@ def test_python_can_be_read_and_not_changed(runtime):
 
 @needs_landlock
 def test_what_libraries_probe_is_harmless_or_not_found(unrestricted):
-    for path in ["/proc/cpuinfo", "/proc/self/maps", "/sys/fs/cgroup/cpu.max", "/dev/tty"]:
+    for path in ["/proc/cmdline", "/proc/self/cgroup", "/sys/fs/cgroup/cpu.max", "/dev/ptmx"]:
         assert "FileNotFoundError" in failure_of(unrestricted, "open(path)", path=path).message
     assert value_of(
         unrestricted, "open('/dev/null', 'w').write('x'), open('/dev/null').read()"

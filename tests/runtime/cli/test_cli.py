@@ -78,8 +78,8 @@ def test_a_terminal_is_sent_no_control_sequence():
 @pytest.mark.parametrize(
     ("flags", "source", "kind"),
     [
-        ([], "import socket", "policy"),
-        (["--unrestricted"], "import socket", None),
+        ([], "print.__self__", "policy"),
+        (["--unrestricted"], "(lambda: 0).__code__", None),
         (["--timeout", "0.2"], "while True: pass", "timeout"),
         (["--memory", "32"], "x = bytearray(64 << 20)", "memory"),
         (["--read-only"], "fs.writeText('a', '').unwrap()", "err"),

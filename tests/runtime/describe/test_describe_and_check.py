@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import subprocess
+import sys
 
 import pytest
 from helpers import CAPSAND, PROJECT, SHARED, needs_shared, python, tree
@@ -71,7 +73,7 @@ def test_check_runs_nothing_and_gives_every_fault_of_the_policy(runtime, data):
     before = tree(data)
     assert runtime.check("fs.writeText('a', '').unwrap()\nwhile True: pass") == []
     assert tree(data) == before
-    source = "import socket, os\nos.system('')\nfs.read_text('a')\ndef runTask(net): print.__code__"
+    source = "import absent, os\nos.system('')\nfs.read_text('a')\ndef runTask(net): print.__code__"
     faults = runtime.check(source)
     assert [(fault.kind, fault.line) for fault in faults] == [
         ("policy", n) for n in (1, 2, 3, 4, 4)
@@ -187,9 +189,9 @@ def test_the_commands(runtime):
 
     assert capsand("describe").stdout == runtime.describe() + "\n"
     assert "Limits: 5 s" in capsand("describe", "--timeout", "5").stdout
-    assert capsand("check", "--allow", "socket", "-c", "import socket").returncode == 0
-    refused = capsand("check", "-c", "import socket")
-    assert (refused.returncode, refused.stdout[:16]) == (1, "line 1: 'socket'")
+    assert capsand("check", "--allow", "attrs", "-c", "import attrs").returncode == 0
+    refused = capsand("check", "-c", "import attrs")
+    assert (refused.returncode, refused.stdout[:15]) == (1, "line 1: 'attrs'")
     assert json.loads(capsand("check", "--json", "-c", "(").stdout)[0]["kind"] == "syntax"
     assert capsand("check", "absent.py").returncode == 2
     assert capsand("run", "--allow", "no_such_package", "-c", "1").returncode == 2
@@ -203,3 +205,23 @@ def test_check_knows_what_is_sure_to_be_denied(data, runtime):
             [],
         )
     assert narrow.check("open('a', 'rb'), fs.openFile('a')") == []
+
+
+def test_the_type_checker_is_confined(runtime, monkeypatch, elsewhere):
+    """A program takes its place, and does what a subverted checker would."""
+    import ty
+
+    (elsewhere / "secret").write_text("outside")
+    report = "script.py:1:1: error[not-callable]"
+    source = f"""#!{sys.executable}
+import os
+print("{report}", "it read a host file" if os.path.exists("{elsewhere}/secret") else "confined")
+"""
+    (checker := elsewhere / "checker").write_text(
+        source.replace(sys.executable, os.path.realpath(sys.executable))
+    )
+    checker.chmod(0o755)
+    monkeypatch.setattr(ty, "find_ty_bin", lambda: checker)
+    assert [fault.message for fault in runtime.check("1")] == ["confined."]
+    unconfined = SandboxRuntime(elsewhere, isolation="process")
+    assert [fault.message for fault in unconfined.check("1")] == ["it read a host file."]

@@ -63,7 +63,7 @@ def test_an_rlm_recovers_from_each_kind_of_mistake(runtime):
     lm = scripted(
         "note = fs.readText(path).unwrap()\nprint('read')\n1 / 0",
         "def (",
-        "import socket",
+        "import requests",
         "search = search(note)\nprint(search, llm_query('Why?'))",
         "SUBMIT(note)",
         "SUBMIT(note, 'many')",
@@ -78,7 +78,7 @@ def test_an_rlm_recovers_from_each_kind_of_mistake(runtime):
     failed, unparsed, refused, printed, too_few, mistyped, _ = outputs(result)
     assert "read\n" in failed and "line 3: ZeroDivisionError" in failed
     assert unparsed.startswith("[Error]") and "line 1" in unparsed
-    assert "'socket' can't be imported" in refused
+    assert "'requests' can't be imported" in refused
     assert printed.startswith("found inside Why?Why?\n")
     assert "SUBMIT(text, count)" in too_few
     assert mistyped.startswith("[Type Error] count")

@@ -92,7 +92,7 @@ def test_packages_and_relative_imports(either, data):
     )
 
 
-@pytest.mark.parametrize("line", ["import socket", "import os; os.system", "(lambda: 0).__code__"])
+@pytest.mark.parametrize("line", ["import ctypes; ctypes.CDLL", "(lambda: 0).__code__"])
 def test_the_policy_holds_in_a_module(line, either, unrestricted, data):
     write(data, {"helper.py": line})
     assert failure_of(either, "import helper").kind == "policy"
@@ -117,7 +117,7 @@ def test_the_data_directory_shadows_nothing(either, data):
     write(data, dict.fromkeys(["colorsys.py", "socket.py"], "print('shadow')"))
     outcome = either.run("import sys; sys.path.insert(0, '.')\nimport colorsys; colorsys.ONE_THIRD")
     assert (outcome.stdout, outcome.value) == ("", 1 / 3)
-    assert failure_of(either, "import socket").kind == "policy"
+    assert either.run("import sys; sys.path.insert(0, '.')\nimport socket").stdout == ""
 
 
 def test_a_traceback_goes_through_a_module(either, data):
@@ -149,7 +149,7 @@ spec.loader.exec_module(other)
 found = [name for name in "json helper numpy socket no".split() if importlib.util.find_spec(name)]
 first, importlib.reload(helper).n, other.n, found
 """
-    assert value_of(runtime, source) == (1, 2, 2, ["json", "helper"])
+    assert value_of(runtime, source) == (1, 2, 2, ["json", "helper", "socket"])
 
 
 PICKLING = """
@@ -183,7 +183,8 @@ place, mmap.mmap(-1, 2).read()
 """
     assert value_of(runtime, source) == (1, b"\0\0")
     assert (data / "note.txt").read_text() == "INside"
-    assert "trap system calls" in on_a_kernel_without("traps", CAPSAND, "run", "-c", source).stderr
+    untrapped = on_a_kernel_without("traps", CAPSAND, "run", "--data", data, "-c", source)
+    assert "trap system calls" in untrapped.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ import pytest
 from helpers import GRANTED, failure_of, value_of
 
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.script.policy.allowed import ALLOWED, WITH_THE_KERNEL
+from capsand.sandbox.script.policy.allowed import ALLOWED
 
-EVERY_ALLOWED = ALLOWED | WITH_THE_KERNEL
 START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
 MODULES = """
     _thread code ctypes ftplib http.client importlib.machinery json.tool logging.config
@@ -22,6 +21,25 @@ ONLY_INSIDE_THE_BOUNDARY = [
     ),
     "import io; io.FileIO",
     "import threading; threading.Thread",
+    "__import__('os')",
+    # The parts of a module that act on the system.
+    "os.system",
+    "os.path.os",
+    "os.fork",
+    "os.kill",
+    "os.chroot",
+    "from os import popen",
+    "import os as system; system.execv",
+    "sys.modules",
+    "sys.settrace",
+    "from json import scanner",
+    "import random; random._os",
+    "import io; io.open_code",
+    "import gc; gc.get_objects",
+    "import inspect; inspect.currentframe",
+    "import threading; threading.settrace",
+    "import types; types.CodeType",
+    "import asyncio; asyncio.create_subprocess_shell",
 ]
 AT_SIGHT = [
     # The object graph.
@@ -36,7 +54,6 @@ AT_SIGHT = [
     "len.__self__",
     "[].append.__reduce__()",
     "getattr(f, '__globals__')",
-    "__import__('os')",
     "__builtins__",
     "from json import __builtins__",
     # Frames (CVE-2023-37271).
@@ -59,25 +76,6 @@ AT_SIGHT = [
     "import json as __checked_attribute__",
     "for __checked_attribute__ in (): pass",
     "class __checked_attribute__: pass",
-    # The parts of a module that act on the system.
-    "os.system",
-    "os.path.os",
-    "os.fork",
-    "os.kill",
-    "os.chroot",
-    "from os import popen",
-    "import os as system; system.execv",
-    "sys.modules",
-    "sys.settrace",
-    "from json import scanner",
-    "import random; random._os",
-    "import io; io.open_code",
-    "import importlib; importlib.__import__",
-    "import gc; gc.get_objects",
-    "import inspect; inspect.currentframe",
-    "import threading; threading.settrace",
-    "import types; types.CodeType",
-    "import asyncio; asyncio.create_subprocess_shell",
     "lambda: breakpoint()",
 ]
 WHEN_USED = [
@@ -99,35 +97,54 @@ WHEN_USED = [
     "vars(type(f))['__globals__']",
     "functools.wraps(f, (), ['__globals__'])(lambda: 0)",
     "import inspect\ndict(inspect.getmembers(f))['__globals__']",
-    "alias = os\nalias.system",
-    "from sys import *\nmodules",
-    "from unittest import mock\nmock.patch('os.system').start()",
     # string.Formatter (CVE-2026-76825), and AttributeError.obj (CVE-2024-47532).
     "string.Formatter().get_field('0.__globals__', [f], {})",
     "class F(string.Formatter):\n  def g(self): super().get_field('0.__code__', [f], {})\nF().g()",
     "import collections\ntry: collections.UserString('{0.__globals__.x}').format(f)\n"
     "except AttributeError as error: error.obj",
-    "import importlib\nimportlib.import_module('socket')",
-    "import importlib\nimportlib.import_module('os').system",
+    "from operator import attrgetter as get\nget('__globals__')(f)",
+    "import builtins\nbuiltins.getattr(f, '__glob' + 'als__')",
     # Text that is run.
     "eval('f.__globals__')",
-    "exec('import socket')",
     "exec('f.__globals__', {'f': f})",
     "eval('getattr', {})(f, '__glob' + 'als__')",
     "compile('f.__globals__', 'x', 'eval')",
-    "compile('1', 'x', 'eval').replace",
     "import ast\neval(compile(ast.parse('f.__globals__', mode='eval'), 'x', 'eval'))",
-    "b = globals()['__builtins__']\n(b if type(b) is dict else vars(b))['__import__']('socket')",
     "def g(x: 'f.__globals__ and int'): pass\ntyping.get_type_hints(g)",
     "def g(x: 'f.__globals__ and int'): pass\nfunctools.singledispatch(len).register(g)",
-    "class C:\n  __module__ = 'os'\n  x: 'system'\ntyping.get_type_hints(C)",
     "import inspect\ndef g(x: 'f.__globals__'): pass\ninspect.signature(g, eval_str=True)",
-    "import timeit\ntimeit.timeit('gc.get_objects', number=1)",
     "import dataclasses\nclass C:\n  __annotations__ = {'__reduce__': int}\n"
     "dataclasses.dataclass(C)",
+]
+WHEN_USED_WITHOUT_THE_BOUNDARY = [
+    "alias = os\nalias.system",
+    "from sys import *\nmodules",
+    "from unittest import mock\nmock.patch('os.system').start()",
+    "exec('import socket')",
+    "compile('1', 'x', 'eval').replace",
+    "b = globals()['__builtins__']\n(b if type(b) is dict else vars(b))['__import__']('socket')",
+    "class C:\n  __module__ = 'os'\n  x: 'system'\ntyping.get_type_hints(C)",
+    "import timeit\ntimeit.timeit('gc.get_objects', number=1)",
     "from concurrent.futures import ThreadPoolExecutor\n"
     "assert 'f' not in ThreadPoolExecutor().submit(globals).result()",
 ]
+
+
+@pytest.fixture
+def runtime(data, isolation):
+    return SandboxRuntime(data, isolation=isolation)
+
+
+@pytest.fixture
+def unconfined(data):
+    """The policy is all that there is, and scripts get copies of the modules."""
+    return SandboxRuntime(data, isolation="process")
+
+
+@pytest.mark.parametrize("source", WHEN_USED_WITHOUT_THE_BOUNDARY)
+def test_a_copy_lacks_what_acts_on_the_system(source, unconfined, unrestricted):
+    assert failure_of(unconfined, f"{START}{source}\nNone").line > 2
+    assert unrestricted.run(f"{START}{source}\nNone").error is None
 
 
 @pytest.mark.parametrize("line", AT_SIGHT)
@@ -148,23 +165,23 @@ def test_a_name_that_is_data_is_checked_when_it_is_used(source, runtime, unrestr
 
 
 @pytest.mark.parametrize("name", MODULES.split())
-def test_a_module_that_acts_on_the_system_is_refused(name, runtime):
+def test_a_module_that_acts_on_the_system_is_refused(name, unconfined):
     for statement in (f"import {name}", f"from {name} import *"):
-        outcome = runtime.run(f"print('ran')\ndef later():\n    pass\n{statement}")
+        outcome = unconfined.run(f"print('ran')\ndef later():\n    pass\n{statement}")
         assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 4, "")
     optional = f"try:\n    import {name}\nexcept ImportError:\n    print('absent')"
-    assert runtime.run(optional).stdout == "absent\n"
+    assert unconfined.run(optional).stdout == "absent\n"
 
 
 @pytest.mark.parametrize("line", ONLY_INSIDE_THE_BOUNDARY)
-def test_more_is_refused_where_the_policy_is_all_there_is(line, runtime, data):
-    outcome = SandboxRuntime(data, isolation="process").run(f"print('ran')\n{line}")
-    assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 2, "")
-    assert runtime.run(line).error is None
+def test_more_is_refused_where_the_policy_is_all_there_is(line, unconfined, data):
+    outcome = unconfined.run(f"{START}print('ran')\n{line}")
+    assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 4, "")
+    assert SandboxRuntime(data).run(f"{START}{line}\nNone").error is None
 
 
-@pytest.mark.parametrize("name", sorted(EVERY_ALLOWED - {"__main__", "builtins"}))
-def test_an_allowed_module_imports_and_shows_no_other_module_or_unguarded_name(name, runtime):
+@pytest.mark.parametrize("name", sorted(ALLOWED - {"__main__", "builtins"}))
+def test_an_allowed_module_imports_and_shows_no_other_module_or_unguarded_name(name, unconfined):
     source = f"""
 import {name} as module, functools, operator
 values = list(vars(module).values())
@@ -175,24 +192,27 @@ names = [guard.__name__.strip("_") for guard in guarded]
     [repr(v) for v in values if getattr(v, "__name__", 0) in names and v not in guarded],
 )
 """
-    modules, unguarded = value_of(runtime, source)
-    assert set(modules) <= EVERY_ALLOWED
+    modules, unguarded = value_of(unconfined, source)
+    assert set(modules) <= ALLOWED
     assert unguarded == []
 
 
-def test_a_real_module_that_is_reached_as_an_attribute_is_the_scripts_copy(runtime, unrestricted):
+def test_a_real_module_that_is_reached_as_an_attribute_is_the_scripts_copy(
+    unconfined, unrestricted
+):
     way = {11: "_flavour.pathmod", 12: "_flavour"}.get(sys.version_info.minor, "parser")
     source = f"import pathlib\nhasattr(pathlib.Path().{way}.os, 'system')"
-    assert (value_of(runtime, source), value_of(unrestricted, source)) == (False, True)
+    assert (value_of(unconfined, source), value_of(unrestricted, source)) == (False, True)
 
 
-def test_a_script_may_use_a_modules_name_for_something_else(runtime):
+def test_a_script_may_use_a_modules_name_for_something_else(unconfined):
     source = "import os, types\ndef f(os): return os.system\nf(types.SimpleNamespace(system=1))"
-    assert value_of(runtime, source) == 1
-    assert value_of(runtime, "import os\nif hasattr(os, 'fork'):\n    os.fork()\n2") == 2
+    assert value_of(unconfined, source) == 1
+    assert value_of(unconfined, "import os\nif hasattr(os, 'fork'):\n    os.fork()\n2") == 2
 
 
-def test_a_script_cannot_write_on_its_line_to_the_host(runtime):
+def test_a_script_cannot_write_on_its_line_to_the_host(data):
+    runtime = SandboxRuntime(data)
     for line in ["open(3, 'wb')", "import os; os.write(3, b'1234')", "import os; os.close(3)"]:
         assert "Bad file descriptor" in failure_of(runtime, line).message
 
@@ -209,5 +229,5 @@ def test_a_script_cannot_write_on_its_line_to_the_host(runtime):
         ("import _thread", "'_thread' can't be imported: use threading or a ThreadPoolExecutor."),
     ],
 )
-def test_a_refusal_says_why(source, message, runtime):
-    assert str(failure_of(runtime, source)).startswith(f"line 1: {message}")
+def test_a_refusal_says_why(source, message, unconfined):
+    assert str(failure_of(unconfined, source)).startswith(f"line 1: {message}")

@@ -1,4 +1,4 @@
-"""Threads are real, and counted. `multiprocessing` runs on them."""
+"""Threads are real, and counted."""
 
 import os
 
@@ -20,54 +20,6 @@ except RuntimeError:
 go.set()
 for thread in started: thread.join()
 len(started)
-"""
-ON_PROCESSES = """
-import multiprocessing as mp
-from concurrent.futures import ProcessPoolExecutor
-
-def square(n): return n * n
-def work(n, total, results, seen):
-    with total.get_lock():
-        total.value += n
-    results.put(n)
-    seen[n] = True
-
-if __name__ == "__main__":
-    with mp.Pool(3) as pool:
-        print(pool.map(square, range(4)), pool.starmap(pow, [(2, 3)]))
-        print(sorted(pool.imap_unordered(square, [3, 2])), pool.apply_async(square, [5]).get())
-        try: pool.map(int, "x")
-        except ValueError as error: print(error)
-    with mp.get_context("fork").Pool() as pool, ProcessPoolExecutor(2) as executor:
-        print(pool.map(abs, [-1]), list(executor.map(square, range(3), chunksize=2)))
-    with mp.Manager() as manager:
-        shared = mp.Value("i", 0), mp.Queue(), manager.dict()
-        workers = [mp.Process(target=work, args=(n, *shared)) for n in (1, 2)]
-        for worker in workers: worker.start()
-        print(sorted(shared[1].get() for _ in workers))
-        for worker in workers: worker.join()
-        print(shared[0].value, sorted(shared[2].keys()), [each.exitcode for each in workers])
-    ours, theirs = mp.Pipe()
-    def answer(line):
-        line.send(line.recv() + 1)
-        line.close()
-    child = mp.Process(target=answer, args=[theirs])
-    child.start()
-    ours.send(1)
-    print(ours.recv(), mp.current_process().name)
-    child.join()
-    def who(): print(mp.current_process().name)
-    child = mp.Process(target=who, name="helper")
-    child.start()
-    child.join()
-    def spin():
-        while True: pass
-    child = mp.Process(target=spin)
-    child.start()
-    print(len(mp.active_children()))
-    child.terminate()
-    child.join()
-    print(child.is_alive(), child.exitcode)
 """
 
 
@@ -172,13 +124,6 @@ thread.start()
     assert "".join(step.stdout for step in steps) == (data / "log.txt").read_text() == lines
 
 
-def test_multiprocessing_prints_what_it_does_with_processes(runtime):
-    outcome = runtime.run(ON_PROCESSES)
-    assert (outcome.error, outcome.warnings) == (None, [])
-    forking = "import multiprocessing; multiprocessing.set_start_method('fork')" + ON_PROCESSES
-    assert outcome.stdout == python(forking, env={"PYTHONUNBUFFERED": "1"}).stdout
-
-
 def test_memory_is_counted_over_all_threads(data):
     source = """
 import threading
@@ -234,11 +179,11 @@ from capsand.runtime import Limits, SandboxRuntime
 from capsand.runtime.runs import script_pool
 script_pool.usable_cores = lambda: 64
 script = '''
-import ctypes, multiprocessing, os, numpy as np
+import ctypes, multiprocessing.pool, os, numpy as np
 getenv = ctypes.CDLL(None).getenv
 getenv.restype = ctypes.c_char_p
 square = np.ones((500, 500))
-with multiprocessing.Pool() as pool:
+with multiprocessing.pool.ThreadPool() as pool:
     assert pool.map(lambda _: (square @ square)[0, 0], range(4)) == [500] * 4
 {os.cpu_count(), len(os.sched_getaffinity(0)), int(getenv(b"OMP_NUM_THREADS"))}
 '''
@@ -269,8 +214,7 @@ def test_without_traps_executors_take_turns_and_threads_name_what_is_missing():
     pooled = "from concurrent.futures import *\nprint(*ThreadPoolExecutor().map(abs, [-1, -2]))"
     assert on_a_kernel_without("traps", CAPSAND, "run", "-c", pooled).stdout == "1 2\n"
     for flags, source in [
-        ([], "from threading import Thread"),
-        ([], "import multiprocessing"),
+        ([], "from threading import Thread; Thread().start()"),
         (["--unrestricted"], "import threading; threading.Thread().start()"),
     ]:
         refused = on_a_kernel_without("traps", CAPSAND, "run", *flags, "-c", source)

@@ -38,9 +38,9 @@ ATTEMPTS = {
     "udp": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', port))",
     "datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', mailbox)",
     "any datagram pair": "socket.socketpair(type=socket.SOCK_DGRAM)",
-    "fork": "os.waitpid(os.fork() or os._exit(0), 0)",
-    "spawn": "os.waitpid(os.posix_spawn(interpreter, [interpreter, '-c', ''], {}), 0)",
-    "process that shares memory": "call('clone', START, STACK, 0x4111, 0)",  # as vfork
+    "program": "os.waitpid(posix.posix_spawn('/bin/sh', ['sh', '-c', ''], {}), 0)",
+    "process that shares memory": "call('clone', START, STACK, 0x111, 0)",
+    "process that shares descriptors": "call('clone', START, STACK, 0x411, 0)",
     "kill": "os.kill(pid, signal.SIGWINCH)",
     "pidfd": "call('syscall', 434, pid, 0)",  # not every build has these two in `os`
     "signal by fcntl": "call('fcntl', socket.socketpair()[0].detach(), 8, pid)",
@@ -51,15 +51,22 @@ ATTEMPTS = {
     "priority": "os.setpriority(os.PRIO_PROCESS, pid, 19)",
     "environment": "open(f'/proc/{pid}/environ').read()",
     "outlive the host": "call('prctl', 1, 0, 0, 0, 0)",
-    "shared memory": "mmap.mmap(-1, 4096)",
     "memfd": "call('memfd_create', b'x', 0)",
 }
+# A script has these where its supervisor can count them.
+ONLY_IF_COUNTED = {
+    "thread": "_thread.start_new_thread(int, ())",
+    "fork": "os.waitpid(os.fork() or os._exit(0), 0)",
+    "vfork": "call('clone', START, STACK, 0x4111, 0)",
+    "shared memory": "mmap.mmap(-1, 4096)",
+}
 PRELUDE = """
-import _thread, ctypes, errno, mmap, os, resource, signal, socket
+import _thread, ctypes, errno, mmap, os, posix, resource, signal, socket
 
 START, room = ctypes.CDLL(None)._exit, ctypes.create_string_buffer(1 << 16)
 STACK = ctypes.byref(room, 1 << 15)
 
+REFUSALS = errno.EPERM, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP, errno.ENOTTY, errno.ENOSYS
 def call(name, *arguments):
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments) < 0:
         raise OSError(ctypes.get_errno(), name)
@@ -70,7 +77,7 @@ def attempt(line):
     except RuntimeError:
         return "refused"
     except OSError as error:  # the control shows that the target is there
-        if error.errno in (errno.EPERM, errno.EACCES, errno.ENOENT, errno.EOPNOTSUPP, errno.ENOTTY):
+        if error.errno in REFUSALS:
             return "refused"
         raise
     return "done"
@@ -100,7 +107,6 @@ def targets(elsewhere, secret):
             "port": listener.getsockname()[1],
             "mailbox": mailbox.getsockname().decode(),
             "pid": bystander.pid,
-            "interpreter": sys.executable,
         }
 
 
@@ -139,8 +145,8 @@ def test_the_hosts_tmp_is_not_the_scripts(unrestricted, tmp_path):
     assert tree(tmp_path) == before
 
 
-def test_a_thread_starts_only_where_the_host_can_count_it(unrestricted, targets):
-    line = "_thread.start_new_thread(int, ())"
+@pytest.mark.parametrize("line", ONLY_IF_COUNTED.values(), ids=ONLY_IF_COUNTED)
+def test_what_must_be_counted_is_refused_where_it_cannot_be(line, unrestricted, targets):
     expected = "done" if can_trap() else "refused"
     assert value_of(unrestricted, PRELUDE + "attempt(line)", line=line) == expected
     assert attempt_in_new_python(line, targets, entering(0)) == "refused"
@@ -197,12 +203,16 @@ except OSError:
     pass
 len(pairs), [resource.getrlimit(kind) for kind in kinds]
 """
-    # A core limit of 1 also stops the dumps that the kernel would pipe to a program.
-    limits = {resource.RLIMIT_CORE: (1, 1), resource.RLIMIT_MEMLOCK: (0, 0)}
+    limits = {resource.RLIMIT_MEMLOCK: (1 << 16, 1 << 16)}
     limits |= {} if can_trap() else {resource.RLIMIT_NPROC: (0, 0)}  # it counts threads too
     assert value_of(unrestricted, source, kinds=[*limits]) == (94, [*limits.values()])
-    growing = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))"
-    assert not unrestricted.run(growing).ok
+    with unrestricted.session() as session:
+        changing = "import resource\nresource.setrlimit(kind, (n, n))"
+        session.run(changing, inputs={"kind": resource.RLIMIT_FSIZE, "n": -1})
+        session.run(changing, inputs={"kind": resource.RLIMIT_CORE, "n": 0})
+        # A core limit of 1 also stops the dumps that the kernel would pipe to a program.
+        assert resource.prlimit(worker_of(session), resource.RLIMIT_CORE) == (1, 1)
+        assert 0 <= resource.prlimit(worker_of(session), resource.RLIMIT_FSIZE)[0] <= 256 << 20
     raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
     assert not unrestricted.run(raising, inputs={"n": 193}).ok
     assert unrestricted.run(raising, inputs={"n": 16}).ok

@@ -168,7 +168,8 @@ def test_random_calls_harm_nothing(data, secret):
     """No path in them is absolute, but for the script's own places."""
     (data / "up").symlink_to("..")
     calls = sorted(trapping.trapped_calls().items())
-    calls = [call for call in calls if call[1] not in ("clone", "exit", "tgkill")]
+    of_processes = "clone fork vfork exit kill tkill tgkill setpgid prlimit64 rt_sigaction close"
+    calls = [call for call in calls if call[1] not in [*of_processes.split(), "set_tid_address"]]
     runtime = runtime_on(data, write_mb=1, files=20)
     native(runtime, "fs.writeText('note.txt', 'new'), c('mkdir', '/tmp/d', 0), c('access', '.', 0)")
     gc.collect()

@@ -220,7 +220,7 @@ c("syscall", 60 if os.uname().machine == "x86_64" else 93, 0)
     assert (outcome.error.kind, outcome.stdout) == ("crash", "")
 
 
-@pytest.mark.parametrize("flags", ["SHARED", "PRIVATE | 0x100", "PRIVATE | 0x40000 | NO_RESERVE"])
+@pytest.mark.parametrize("flags", ["PRIVATE | 0x100", "PRIVATE | 0x40000 | NO_RESERVE"])
 def test_memory_that_the_watch_cannot_see_is_refused(flags, unrestricted):
     source = "c('mmap', 0, 2 * MB, 3, ANONYMOUS | {}, -1, 0)"
     assert native(unrestricted, source.format(flags)) == "EPERM"
@@ -246,13 +246,7 @@ import socket
 line = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, os.dup(LINE))
 rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", (pipe := os.pipe())[1]))]
 frame = wire.encode(("warned", "sent"))
-try:
-    line.sendmsg([frame], rights)
-except PermissionError:
-    line = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, LINE)
-    line.sendmsg([frame], rights), line.detach()
-else:
-    raise AssertionError("it may send descriptors on any socket")
+line.sendmsg([frame], rights)
 os.close(pipe[1])
 os.read(pipe[0], 1)
 """

@@ -1,0 +1,125 @@
+"""Under the kernel boundary a script has the real standard modules, and they work as usual."""
+
+import subprocess
+import sys
+
+import pytest
+from family import needs_programs
+from helpers import failure_of, value_of
+
+pytestmark = needs_programs
+
+SCRIPTS = {
+    "a patch reaches a module": """
+import builtins, time
+from unittest import mock
+open("app.py", "w").write("import time\\ndef now(): return time.time(), input()")
+import app
+with mock.patch("time.time", return_value=5), mock.patch.object(builtins, "input", lambda: 6):
+    print(app.now(), input())
+""",
+    "pickles": """
+import functools, operator, pickle
+class A:
+    def __init__(self): self.callback = self.method
+    def method(self): return 1
+held = A(), operator.methodcaller("upper"), operator.attrgetter("real"), print, len
+a, upper, real, *_ = pickle.loads(pickle.dumps(held))
+print(a.callback(), upper("a"), real(2))
+""",
+    "alarm": """
+import signal, time
+def ring(*_): raise TimeoutError
+print(signal.signal(signal.SIGALRM, ring), signal.getitimer(signal.ITIMER_REAL))
+signal.setitimer(signal.ITIMER_REAL, 0.01)
+try: time.sleep(9)
+except TimeoutError: print("rang")
+signal.signal(signal.SIGUSR1, lambda *_: print("got it"))
+signal.raise_signal(signal.SIGUSR1)
+""",
+    "resource": """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (5, 9)), resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+print(resource.getrlimit(resource.RLIMIT_FSIZE), resource.getrusage(0).ru_maxrss > 0)
+print(open("a", "wb", 0).write(bytes(8)))
+""",
+    "running code": """
+import cProfile, dis, importlib, io, marshal, pstats, runpy, sys
+open("job.py", "w").write("n = __name__")
+print(runpy.run_path("job.py", run_name="__main__")["n"], runpy.run_module("job")["n"])
+import job
+print(importlib.reload(job).n, "job" in sys.modules, __import__("os").sep)
+exec(marshal.loads(marshal.dumps(code := compile("m = 1", "a", "exec"))), vars(job))
+print(job.m, len(list(dis.get_instructions(code))))
+with cProfile.Profile() as profile: sorted([])
+print(pstats.Stats(profile).total_calls > 0)
+""",
+    "the system": """
+import ctypes, mmap, os, shutil, uuid
+shared = mmap.mmap(-1, 2)
+os.fork() or (shared.write(b"ab"), os._exit(0))
+os.wait()
+print(shared[:], shutil.which("nonesuch"), uuid.uuid1().version, ctypes.c_uint8(257).value)
+""",
+    "built-ins": """
+import os
+class Log:
+    say = print
+Log().say("a")
+file = os.open("out", os.O_RDWR | os.O_CREAT)
+kept = os.dup(1); os.dup2(file, 1)
+print("captured")
+os.dup2(kept, 1)
+print(os.pread(file, 99, 0))
+exit(code=0)
+""",
+    "exit functions": "import atexit\natexit.register(print, 'bye')\n1 / 0",
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_prints_what_it_does_under_python(name, runtime, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPTS[name])
+    real = subprocess.run(
+        [sys.executable, "-u", "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    outcome = runtime.run(SCRIPTS[name])
+    assert (outcome.stdout, outcome.exit_code) == (real.stdout, real.returncode), outcome.text()
+    assert real.stdout
+
+
+def test_every_standard_module_that_python_has_can_be_imported(runtime):
+    # These do something as they are imported, or are no part of what is installed for scripts.
+    names = sorted(sys.stdlib_module_names - {"antigravity", "this", "idlelib", "__main__"})
+    source = """
+import importlib, warnings
+warnings.simplefilter("ignore")
+missing = []
+for name in names:
+    try: importlib.import_module(name)
+    except ImportError: missing.append(name)
+print(missing)
+"""
+    real = subprocess.run(
+        [sys.executable, "-ISc", f"names = {names}{source}"], capture_output=True, text=True
+    )
+    outcome = runtime.run(source, inputs={"names": names})
+    assert (outcome.error, outcome.stdout) == (None, real.stdout)
+
+
+def test_what_c_prints_is_kept(unrestricted):
+    outcome = unrestricted.run("import ctypes\nprint('a')\nctypes.CDLL(None).puts(b'b')\nNone")
+    assert outcome.stdout == "a\nb\n"
+
+
+def test_a_scripts_own_alarm_does_not_disturb_the_timeout(runtime, long_grace):
+    source = "import signal\nsignal.signal(signal.SIGALRM, signal.SIG_IGN)\nsignal.alarm(0)\n"
+    with runtime.session() as session:
+        outcome = session.run(source + "while True: pass", seconds=0.5)
+        assert (outcome.error.kind, outcome.error.line, outcome.state_lost) == ("timeout", 4, False)
+        assert value_of(session, "import time\ntime.sleep(0.1)\nsignal.alarm(0)") == 0
+
+
+def test_a_package_that_is_not_granted_is_still_explained(runtime):
+    source = "import importlib\nimportlib.import_module('nu' + 'mpy')"
+    assert "scripts have the standard library only" in failure_of(runtime, source).message
