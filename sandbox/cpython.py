@@ -7,6 +7,7 @@ without it. Names that Python documents, such as `sys._getframe` and `os._exit`,
 import atexit
 import contextlib
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -40,6 +41,11 @@ def choose_start_method(context: Any, choose: Callable[[], str | None]) -> None:
     """Without it, `multiprocessing` has its usual default, as where `choose` gives None."""
     if usual := getattr(getattr(context, "_default_context", None), "_default_context", None):
         context.DefaultContext._default_context = property(lambda _: usual.get_context(choose()))
+
+
+def bare_socket_pair() -> Any:
+    """Without it, a new pair costs two trapped calls, since `socket` asks each end's address."""
+    return getattr(socket, "_socket", socket).socketpair()
 
 
 def restart_log_clock(logging: Any) -> None:

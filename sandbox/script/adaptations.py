@@ -122,6 +122,7 @@ _STARTING_PYTHON = (
 _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "annotationlib": annotations.guard,
     "asyncio.base_events": concurrency.end_loops_without_a_thread,
+    "asyncio.selector_events": concurrency.wake_loops_without_a_trap,
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,

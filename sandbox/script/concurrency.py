@@ -1,5 +1,6 @@
 """Executors and event loops, within the limit on threads."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -62,6 +63,18 @@ def end_loops_without_a_thread(module: Any) -> None:
         """The original starts a thread to wait for tasks, and there may be none to be had."""
 
     module.BaseEventLoop.shutdown_default_executor = shutdown_default_executor
+
+
+def wake_loops_without_a_trap(selector_events: Any) -> None:
+    """An event loop makes a pair of sockets, for which a run must not have to take a supervisor."""
+
+    class Sockets:
+        socketpair = staticmethod(cpython.bare_socket_pair)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(socket, name)
+
+    selector_events.socket = Sockets()
 
 
 def wait_for_threads() -> None:

@@ -37,10 +37,6 @@ class _Folder:
     """Takes the place of Python's finder for a folder, which would load `.so` and `.pyc` files."""
 
     def __init__(self, path: str) -> None:
-        if not (mount.is_active and mount.is_the_scripts(path)):
-            raise ImportError
-        if modules.are_real and path.endswith(".py") and os.path.isfile(path):  # `runpy` asks
-            raise ImportError
         self._path = path
 
     def find_spec(self, name: str, target: object = None) -> Any:
@@ -60,6 +56,15 @@ class _Folder:
         return namespace
 
 
+def _folder_at(path: str) -> _Folder:
+    """Under the kernel boundary, a zip file, or a script that `runpy` asks about, is Python's."""
+    if not (mount.is_active and mount.is_the_scripts(path)):
+        raise ImportError
+    if modules.are_real and not os.path.isdir(path or os.curdir):
+        raise ImportError
+    return _Folder(path)
+
+
 class _LastResort:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> Any:
@@ -67,7 +72,7 @@ class _LastResort:
 
 
 def install() -> None:
-    sys.path_hooks.insert(0, _Folder)
+    sys.path_hooks.insert(0, _folder_at)
     sys.meta_path.append(_LastResort)
     modules.own_finders.append(find)
     modules.instead["importlib.util"] = {"spec_from_file_location": spec_from_file_location}

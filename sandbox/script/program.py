@@ -1,9 +1,9 @@
 """The program of a script worker: take one script or a session's steps, and say how each ended."""
 
 import builtins
+import contextlib
 import operator
 import os
-import socket
 import sys
 from typing import Any, NoReturn
 
@@ -93,8 +93,8 @@ class Program:
     def warm(self) -> None:
         cpython.forget_exit_functions()  # those of libraries that the server loaded
         output.STDOUT.buffer.descriptor = 0  # which is /dev/null
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
+        ours, theirs = cpython.bare_socket_pair()
+        with contextlib.closing(ours), contextlib.closing(theirs):
             theirs.sendall(self._rehearsal)
             host.channel = Channel(ours)
             for _ in _REHEARSALS:

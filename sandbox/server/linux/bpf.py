@@ -12,7 +12,9 @@ TRAP = 0x7FC0_0000  # hold the thread, and ask the listener
 KILL_PROCESS = 0x8000_0000
 _ERRNO = 0x0005_0000
 
-_LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
+_LOAD, _AND, _RETURN = 0x20, 0x54, 0x06
+_JUMP, _JUMP_IF_EQUAL, _JUMP_IF_AT_LEAST = 0x05, 0x15, 0x35
+_ALL_BITS = 0xFFFF_FFFF
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16  # offsets in struct seccomp_data
 _INSTRUCTION = struct.Struct("=HBBI")
 _Step = tuple[int, int, int, int]
@@ -28,7 +30,7 @@ class Argument(NamedTuple):
 
     position: int
     values: tuple[int, ...]
-    mask: int = 0xFFFF_FFFF
+    mask: int = _ALL_BITS
     is_high: bool = False  # then it is the high 32 bits that are looked at
 
 
@@ -63,22 +65,36 @@ def assemble(architecture: Architecture, rules: Iterable[Rule], default: int) ->
             if number is not None and number not in settled:
                 bodies.setdefault(number, []).extend(_steps(rule))
                 settled |= set() if rule.when else {number}
-    numbers: dict[tuple[_Step, ...], list[int]] = {}
-    for number, steps in bodies.items():
-        ending = [] if number in settled else [(_RETURN, 0, 0, default)]
-        numbers.setdefault((*steps, *ending), []).append(number)
-    # The kernel tries the program on every call number as it installs it, in each worker.
-    # So numbers past the last go to the default at once, and rules that are alike share a body.
-    program += [
-        (_JUMP_IF_ABOVE, 0, 1, max(bodies, default=0)),
-        (_RETURN, 0, 0, default),
-    ]
-    for body, calls in numbers.items():
-        for left, number in zip(range(len(calls) - 1, -1, -1), calls, strict=True):
-            program.append((_JUMP_IF_EQUAL, left, 0 if left else len(body), number))
-        program += body
-    program.append((_RETURN, 0, 0, default))
+    # The kernel compiles the program and tries it on every call number, in each worker. So it is a
+    # binary search over runs of numbers that are treated alike, and those share their steps.
+    ending = (_RETURN, 0, 0, default)
+    distinct: dict[tuple[_Step, ...], int] = {}
+    runs: list[tuple[int, int]] = []  # the first number of each, and its place in `distinct`
+    for number in range(max(bodies, default=0) + 2):
+        body = (*bodies.get(number, ()), *([] if number in settled else [ending]))
+        if (place := distinct.setdefault(body, len(distinct))) != (runs[-1][1] if runs else -1):
+            runs.append((number, place))
+    program += _search(runs, 0)
+    # A conditional jump reaches only 255 steps, so the search ends in a table of long jumps.
+    distance = len(distinct) - 1
+    for body in distinct:
+        program.append((_JUMP, 0, 0, distance))
+        distance += len(body) - 1
+    program += (step for body in distinct for step in body)
     return b"".join(_INSTRUCTION.pack(*step) for step in program)
+
+
+def _search(runs: list[tuple[int, int]], steps_after: int) -> list[_Step]:
+    """Return the steps that jump to a run's place in the table, which is `steps_after` them."""
+    if len(runs) < 2:
+        return []
+    low, high = runs[: len(runs) // 2], runs[len(runs) // 2 :]
+    of_high = _search(high, steps_after)
+    of_low = _search(low, steps_after + len(of_high))
+    to_table = len(of_low) + len(of_high) + steps_after
+    to_high = len(of_low) if of_high else to_table + high[0][1]
+    to_low = 0 if of_low else to_table + low[0][1]
+    return [(_JUMP_IF_AT_LEAST, to_high, to_low, high[0][0]), *of_low, *of_high]
 
 
 def install(program: bytes) -> None:
@@ -105,7 +121,7 @@ def _steps(rule: Rule) -> list[_Step]:
         left = range(len(argument.values) - 1, -1, -1)
         steps[:0] = [
             (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * argument.position + 4 * argument.is_high),
-            (_AND, 0, 0, argument.mask),
+            *[(_AND, 0, 0, argument.mask)] * (argument.mask != _ALL_BITS),
             *(
                 (_JUMP_IF_EQUAL, more, 0 if more else len(steps), value)
                 for more, value in zip(left, argument.values, strict=True)

@@ -10,6 +10,7 @@ import os
 import stat
 import zlib
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from ...files import beneath
 from ...files.errors import Outside, Refusal, failure
@@ -21,6 +22,8 @@ from ..processes.table import ProcessTable
 from . import machine
 from .library import Library, folders_above
 from .proc import Link, MadeUp, ProcFolders
+
+T = TypeVar("T")
 
 _WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _MOST_LINKS, _MOST_CACHED = 40, 10_000
@@ -50,7 +53,9 @@ class System:
         self._folders = folders_above([*mounts.points, *machine_files, *machine.LINKS])
         # A descriptor of a made-up folder is one of an empty folder beneath this root.
         self._stand_ins = Scratch(home, "/system")
-        self._real_folders: dict[str, str] = {}  # a cache
+        # No script can change this tree, so where a path leads is worked out once.
+        self._real_paths: dict[str, str] = {}
+        self._kinds: dict[str, MadeUp | bool] = {}
         # Seen among the system's programs, the data directory would escape `on_call` and the stage.
         self._of_the_data = tuple(path.rstrip("/") + "/" for path in mounts.data.host_paths)
         # Python may well be installed under /tmp or /data, where a mount would hide it.
@@ -111,12 +116,11 @@ class System:
                 raise failure(errno.ENOENT)
             is_a_probe = real.startswith(_OF_THE_SYSTEM) or self._table.caller.is_program
             raise (NotFound if is_a_probe else Outside)(path)
-        follows = os.O_NOFOLLOW * (not self._library.has_beside(real))
-        descriptor = os.open(real, flags & os.O_DIRECTORY | follows | os.O_NOCTTY | os.O_NONBLOCK)
-        if not self._library.has(real) and not os.fstat(descriptor).st_mode & stat.S_IROTH:
+        follows = 0 if self._library.has_beside(real) else os.O_NOFOLLOW
+        descriptor = os.open(real, flags & os.O_DIRECTORY | follows | os.O_NOCTTY)
+        if not (os.fstat(descriptor).st_mode & stat.S_IROTH or self._library.has(real)):
             os.close(descriptor)  # the supervisor may be root, and such a file may hold a key
             raise failure(errno.EACCES)
-        os.set_blocking(descriptor, True)
         return descriptor
 
     def status(self, path: str, follow: bool) -> os.stat_result:
@@ -163,22 +167,33 @@ class System:
         return Outside(path)
 
     def _is_granted(self, path: str) -> bool:
-        return self._library.has(path) or self._library.has_beside(path) or self.is_program(path)
+        return self._kind_of(path) is True
 
     def _is_link_above(self, path: str) -> bool:
         return path in self._library.above and os.path.islink(path)
 
     def _made_up(self, path: str) -> MadeUp | None:
+        return None if isinstance(kind := self._kind_of(path), bool) else kind
+
+    def _kind_of(self, path: str) -> MadeUp | bool:
+        """Return what is made up at a real path, or else whether the host's file is granted."""
+        if (kind := self._kinds.get(path)) is None:
+            if path[:6] == "/proc/" and path not in self._files:
+                return False if (found := self._proc.find(path)) is None else found
+            kind = _bounded(self._kinds)[path] = self._find_kind(path)
+        return kind
+
+    def _find_kind(self, path: str) -> MadeUp | bool:
         library = self._library
-        if path in library.above or path in self._folders:
-            if path in self._folders or not (self._is_granted(path) or os.path.islink(path)):
-                return [*library.above.get(path, ()), *self._folders.get(path, ())]
-            return None
         if target := library.links.get(path) or machine.LINKS.get(path):
             return Link(target)
         if path in library.made_up:
             return lambda: library.made_up[path]
-        return self._files.get(path) or (self._proc.find(path) if path[:6] == "/proc/" else None)
+        is_granted = library.has(path) or library.has_beside(path) or self.is_program(path)
+        is_above = path in library.above and not (is_granted or os.path.islink(path))
+        if is_above or path in self._folders:
+            return [*library.above.get(path, ()), *self._folders.get(path, ())]
+        return self._files.get(path, is_granted)
 
     def _open_made_up(self, path: str, made_up: MadeUp, flags: int) -> int:
         if isinstance(made_up, Link):
@@ -191,16 +206,17 @@ class System:
 
     def _resolve(self, path: str, follow: bool, links: int) -> str:
         """The root is the empty string here."""
+        if not follow:
+            return self._look_up(path, False, links)
+        if (real := self._real_paths.get(path)) is None:
+            real = self._look_up(path, True, links)
+            if "/proc" not in path + real and "/dev" not in path:  # those differ by process
+                _bounded(self._real_paths)[path] = real
+        return real
+
+    def _look_up(self, path: str, follow: bool, links: int) -> str:
         folder, _, name = path.rpartition("/")
-        if folder and (real := self._real_folders.get(folder)) is not None:
-            folder = real
-        elif folder:
-            real = self._resolve(folder, True, links)
-            if "/proc" not in folder + real and "/dev" not in folder:  # those differ by process
-                if len(self._real_folders) >= _MOST_CACHED:
-                    self._real_folders.clear()
-                self._real_folders[folder] = real
-            folder = real
+        folder = folder and self._resolve(folder, True, links)
         if name in ("", ".", ".."):
             return folder.rpartition("/")[0] if name == ".." else folder
         path = f"{folder}/{name}"
@@ -211,17 +227,24 @@ class System:
         return self._resolve(target if target[0] == "/" else f"{folder}/{target}", True, links + 1)
 
     def _target_of(self, path: str) -> str | None:
-        library = self._library
-        if (made_up := self._made_up(path)) is not None:
-            return made_up if isinstance(made_up, Link) else None
+        library, kind = self._library, self._kind_of(path)
+        if not isinstance(kind, bool):
+            return kind if isinstance(kind, Link) else None
         if path in library.above or path in library.named:  # the library has its real path too
             return os.path.realpath(path) if os.path.islink(path) else None
-        if library.has(path) or self.is_program(path):
+        # The kernel follows a lone shared library's links, which may lead through hidden folders.
+        if kind and (self.is_program(path) or not library.has_beside(path)):
             try:
                 return os.readlink(path)
             except OSError:
                 pass
         return None
+
+
+def _bounded(cache: dict[str, T]) -> dict[str, T]:
+    if len(cache) >= _MOST_CACHED:
+        cache.clear()
+    return cache
 
 
 def _status_of(path: str, made_up: MadeUp) -> os.stat_result:

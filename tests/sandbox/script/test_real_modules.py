@@ -54,6 +54,13 @@ print(job.m, len(list(dis.get_instructions(code))))
 with cProfile.Profile() as profile: sorted([])
 print(pstats.Stats(profile).total_calls > 0)
 """,
+    "a zip file": """
+import sys, zipfile
+with zipfile.ZipFile("lib.zip", "w") as archive: archive.writestr("zipped.py", "n = 1")
+sys.path += ["lib.zip", "later"]
+import zipped
+print(zipped.n)
+""",
     "the system": """
 import ctypes, mmap, os, shutil, uuid
 shared = mmap.mmap(-1, 2)

@@ -2,9 +2,11 @@
 
 import json
 import os
+import random
 import resource
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -15,7 +17,7 @@ from helpers import can_trap, failure_of, needs_landlock, python, tree, value_of
 from processes import status, worker_of
 
 from capsand.runtime import SandboxRuntime
-from capsand.sandbox.server.linux import landlock, syscalls
+from capsand.sandbox.server.linux import bpf, landlock, seccomp, syscalls, trapping
 
 ATTEMPTS = {
     "read": "open(secret).read()",
@@ -256,3 +258,36 @@ def test_call_numbers_agree_with_libseccomp(machine):
     for name, number in architecture.numbers.items():
         theirs = library.seccomp_syscall_resolve_name_arch(code, name.encode())
         assert number == (theirs if theirs >= 0 else None), name
+
+
+@pytest.mark.parametrize("machine", syscalls.ARCHITECTURES)
+def test_the_filter_gives_each_call_the_action_of_its_first_rule(machine):
+    architecture = syscalls.ARCHITECTURES[machine]
+    rules = trapping.rules(999) + seccomp.script_rules(999) + seccomp.RULES
+    steps = list(struct.iter_unpack("=HBBI", bpf.assemble(architecture, rules, default=1)))
+
+    def by_the_program(words):
+        at = held = 0
+        while (step := steps[at])[0] != 0x06:
+            code, if_so, if_not, value = step
+            held = words[value // 4] if code == 0x20 else held & value if code == 0x54 else held
+            holds = held == value if code == 0x15 else held >= value
+            at += 1 + (value if code == 0x05 else if_so if holds else if_not)
+        return step[3]
+
+    def by_the_rules(number, halves):
+        for rule in rules:
+            if number in map(architecture.numbers.get, rule.names.split()) and all(
+                halves[2 * each.position + each.is_high] & each.mask in each.values
+                for each in rule.when
+            ):
+                return rule.action
+        return 1
+
+    chance = random.Random(0)
+    values = [value for rule in rules for each in rule.when for value in each.values]
+    for number in [*range(500), 1 << 30 | 57, (1 << 32) - 1]:
+        for _ in range(20):
+            halves = [chance.choice([0, 1, chance.choice(values)]) for _ in range(12)]
+            words = [number, architecture.audit_code, 0, 0, *halves]
+            assert by_the_program(words) == by_the_rules(number, halves), number

@@ -8,14 +8,17 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import needs_root, python, tree, value_of
 from native import needs_traps
 from processes import IMPORT, kill, supervisor_of
+from waiting import eventually
 
 from capsand.runtime import SandboxRuntime
+from capsand.sandbox.host import supervisors
 
 TRY_LOCK = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
 
@@ -186,3 +189,11 @@ texts
         [*hiding, sys.executable, "-c", host, data], capture_output=True, text=True
     )
     assert ended.stdout == "Value: {'inside'}\n", ended.stderr
+
+
+def test_a_run_that_only_computes_takes_no_supervisor(runtime, monkeypatch):
+    eventually(lambda: value_of(runtime, "import sys\n'multiprocessing.dummy' in sys.modules"))
+    time.sleep(0.1)  # so that the spare workers have warmed up
+    monkeypatch.setattr(supervisors, "take", None)
+    for source in ("1", "import asyncio\nawait asyncio.sleep(0, 1)") * 2:
+        assert value_of(runtime, source) == 1
