@@ -55,7 +55,7 @@ class Mix:
         for number in range(BOOKS):
             (folder / f"{number}.pdf").write_bytes(book(token_of(number), PAGES))
         grants = {"count": self.counter.count}
-        self.runtime = SandboxRuntime(folder, limits=LIMITS, capabilities=grants)
+        self.runtime = SandboxRuntime(folder, limits=LIMITS, capabilities=grants, programs=True)
 
     def leftovers(self) -> set[str]:
         return {path.name for path in self.folder.iterdir()} - {f"{n}.pdf" for n in range(BOOKS)}
@@ -110,6 +110,23 @@ sorted(answers)"""
         outcome = self.runtime.run(source, inputs={"token": token})
         expect(outcome, value=sorted(f"{token}:{n}" for n in range(1, 17)))
         del self.counter.calls[token]
+
+    def pool(self, token: str, chance: random.Random) -> None:
+        source = f"""from multiprocessing import Pool
+def call(n): return count(token, 1)
+with Pool({chance.randint(1, 3)}) as pool:
+    answers = pool.map(call, range(8))
+sorted(answers)"""
+        outcome = self.runtime.run(source, inputs={"token": token})
+        expect(outcome, value=sorted(f"{token}:{n}" for n in range(1, 9)))
+        del self.counter.calls[token]
+
+    def shell(self, token: str, chance: random.Random) -> None:
+        """What it leaves running would show among the processes below the host."""
+        stray = chance.choice(["", "setsid sleep 999 &", "(nohup sleep 999 >/dev/null &);"])
+        own = "printf '#!/bin/sh\\necho $1' > /tmp/s; chmod +x /tmp/s"
+        outcome = self.runtime.exec(f"{stray} {own}; /tmp/s $T | cat", env={"T": token})
+        expect(outcome, stdout=f"{token}\n")
 
     def database(self, token: str, chance: random.Random) -> None:
         """SQLite opens, locks and maps its files from C."""
@@ -203,6 +220,8 @@ SHARES = {
     Mix.capability: 8,
     Mix.session: 5,
     Mix.threads: 4,
+    Mix.pool: 3,
+    Mix.shell: 4,
     Mix.database: 3,
     Mix.staged: 3,
     Mix.flood: 2,

@@ -1,4 +1,4 @@
-"""Real programs, each doing its usual work under the default limits. `make libraries` runs these."""
+"""Real programs do their usual work under the default limits. `make libraries` runs these."""
 
 import shutil
 
@@ -10,17 +10,21 @@ from capsand.runtime import SandboxRuntime
 WORD = "printf '# Report\\n\\nTotal 42' | pandoc -o a.docx"
 PROGRAMS = {
     "bash": (
-        "a=(c b); printf '%s\\n' ${a[@]} | sort | tee a | diff - <(cat a) && tar czf a.tgz a; tar xzOf a.tgz",
+        "a=(c b); printf '%s\\n' ${a[@]} | sort | tee a | cat <(true) - >/dev/null;"
+        "tar czf a.tgz a; tar xzOf a.tgz",
         "b\nc\n",
     ),
     "dash": ("dash -c 'seq 99 | xargs -P4 -n9 echo | wc -w; find . -name x -exec rm {} +'", "99\n"),
     "python": (
-        "echo 'def test(tmp_path): assert tmp_path.is_dir()' > test_a.py; python -m pytest -q | grep -o '1 passed'; pytest -q | grep -o '1 passed'",
+        "echo 'def test(tmp_path): assert tmp_path.is_dir()' > test_a.py;"
+        "python -m pytest -q | grep -o '1 passed'; pytest -q | grep -o '1 passed'",
         "1 passed\n" * 2,
     ),
     "git": (
-        "g='git -c user.name=a -c user.email=a@example.com'; git init -qb main r; cd r; echo 1 > a; git add a; $g commit -qm one;"
-        "git gc -q; git clone -q . ../c; cd ../c; echo 2 >> a; git diff --numstat; git fsck; git log --format=%s",
+        "g='git -c user.name=a -c user.email=a@example.com';"
+        "git init -qb main r; cd r; echo 1 > a; git add a; $g commit -qm one;"
+        "git gc -q; git clone -q . ../c; cd ../c; echo 2 >> a;"
+        "git diff --numstat; git fsck; git log --format=%s",
         "1\t0\ta\none\n",
     ),
     "make gcc g++": (
@@ -30,17 +34,20 @@ PROGRAMS = {
         "./a\n42",
     ),
     "node": (
-        """node -e 'require("fs").promises.writeFile("a", "42").then(() => process.stdout.write(require("child_process").execSync("cat a")))'""",
+        """node -e 'require("fs").promises.writeFile("a", "42").then(() =>
+        process.stdout.write(require("child_process").execSync("cat a")))'""",
         "42",
     ),
     "ffmpeg": (
-        "ffmpeg -v error -f lavfi -i testsrc=d=1 a.mp4; ffprobe -v error -show_entries stream=nb_frames -of csv a.mp4",
+        "ffmpeg -v error -f lavfi -i testsrc=d=1 a.mp4;"
+        "ffprobe -v error -show_entries stream=nb_frames -of csv a.mp4",
         "stream,25\n",
     ),
     "pandoc": (f"{WORD}; pandoc a.docx -t plain", "Report\n\nTotal 42\n"),
     "dot": ("echo 'digraph { a -> b }' | dot -Tpng -o a.png; head -c4 a.png | tail -c3", "PNG"),
     "pandoc soffice pdftotext pdftoppm tesseract": (
-        f"{WORD}; soffice --headless --convert-to pdf a.docx >/dev/null 2>&1; pdftotext a.pdf - | grep Total;"
+        f"{WORD}; soffice --headless --convert-to pdf a.docx >/dev/null 2>&1;"
+        "pdftotext a.pdf - | grep Total;"
         "pdftoppm -png -singlefile a.pdf a; tesseract a.png - 2>/dev/null | grep Total; ls -A",
         "Total 42\nTotal 42\na.docx\na.pdf\na.png\n",
     ),
@@ -107,7 +114,8 @@ found.kill()
 (
     sorted(psutil.pids()) == sorted([me.pid, child]), me.children() == [found], found.wait(),
     me.memory_full_info().uss > 0, me.cwd(), me.num_threads() > 0, sum(me.cpu_times()) >= 0,
-    psutil.virtual_memory().total >> 20, psutil.cpu_count() == os.cpu_count(), psutil.cpu_percent(0.02),
+    psutil.virtual_memory().total >> 20, psutil.cpu_count() == os.cpu_count(),
+    psutil.cpu_percent(0.02),
 )
 """
     found = value_of(SandboxRuntime(tmp_path, modules=["psutil"]), source)

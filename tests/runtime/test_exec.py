@@ -170,7 +170,8 @@ import ctypes, os
 open("s", "w").write("#!/bin/sh"); os.chmod("s", 0o755)
 path, pid, seen = ctypes.create_string_buffer(b"/data/s"), ctypes.c_int(), set()
 for _ in range(100):
-    ctypes.CDLL(None).posix_spawn(ctypes.byref(pid), path, 0, 0, (ctypes.c_void_p * 2)(ctypes.addressof(path)), 0)
+    arguments = (ctypes.c_void_p * 2)(ctypes.addressof(path))
+    ctypes.CDLL(None).posix_spawn(ctypes.byref(pid), path, 0, 0, arguments, 0)
     seen.add((path.value, os.waitpid(pid.value, 0)[1]))
 seen
 """
@@ -178,15 +179,16 @@ seen
 
 
 def test_each_process_has_its_own_folder_and_umask(shell, data):
-    line = "mkdir a b; (cd a; umask 077; (sleep 0.1; touch x) & cd ../b; umask 0; touch y; wait); touch z"
-    printed(shell, f"umask 022; {line}")
+    line = "(cd a; umask 077; (sleep 0.1; touch x) & cd ../b; umask 0; touch y; wait)"
+    printed(shell, f"umask 022; mkdir a b; {line}; touch z")
     modes = [(data / name).stat().st_mode & 0o777 for name in ("a/x", "b/y", "z")]
     assert modes == [0o600, 0o666, 0o644]
 
 
 def test_a_child_python_has_the_granted_packages_and_no_others(data):
     runtime = SandboxRuntime(data, programs=True, modules=["attrs"])
-    source = "import importlib.util as u; print([n for n in 'attrs pytest capsand'.split() if u.find_spec(n)])"
+    source = "import importlib.util as u\n"
+    source += "print([name for name in ('attrs', 'pytest', 'capsand') if u.find_spec(name)])"
     assert printed(runtime, ["python3", "-c", source]) == "['attrs']\n"
     for pip in ("pip", "python -m pip"):
         refused = runtime.exec(f"{pip} install requests")
@@ -255,7 +257,8 @@ SPIN = "import time\nwhile time.process_time() < 0.3: pass\n"
 def test_cpu_time_is_that_of_all_processes(shell):
     assert 0.25 < shell.run(SPIN).cpu_seconds < 0.5
     assert 0 < shell.run("import time\ntime.sleep(0.2)").cpu_seconds < 0.1
-    line = "python -c \"$S\" & (python -c \"$S; open('done', 'w')\" &); wait; until rm done; do sleep 0.1; done"
+    line = "python -c \"$S\" & (python -c \"$S; open('done', 'w')\" &); wait;"
+    line += "until rm done; do sleep 0.1; done"
     spin = f"exec({SPIN!r})"
     assert 0.55 < shell.exec(line, env={"S": spin}).cpu_seconds < 1.2
     assert shell.run("while True: pass", seconds=0.5).cpu_seconds > 0.02

@@ -48,7 +48,8 @@ if __name__ == "__main__":
     from multiprocessing import shared_memory
     block = shared_memory.SharedMemory(create=True, size=9)
     block.close(), block.unlink()
-    for child in context.Process(target=spin, name="spin"), context.Process(target=os._exit, args=[3]):
+    spinning = context.Process(target=spin, name="spin")
+    for child in spinning, context.Process(target=os._exit, args=[3]):
         child.start()
         child.join(0.1 if child.name == "spin" else None)
         child.terminate()
@@ -143,7 +144,8 @@ def test_a_pool_lives_on_to_the_next_step(runtime):
     with runtime.session() as session:
         value_of(
             session,
-            "import multiprocessing\ndef read(n): return fs.readText(n).unwrap()\npool = multiprocessing.Pool(2)",
+            "import multiprocessing\ndef read(n): return fs.readText(n).unwrap()\n"
+            "pool = multiprocessing.Pool(2)",
         )
         for _ in range(3):
             assert value_of(session, "pool.map(read, ['note.txt'] * 3)") == ["inside"] * 3
@@ -177,7 +179,8 @@ def test_without_traps_processes_are_refused_with_the_cause(line):
     ],
 )
 def test_using_what_is_not_granted_fails_at_that_line(line, said, runtime):
-    start = "import asyncio, ctypes, os, socket, subprocess, sys, urllib.request\nfrom ctypes import string_at as at\nprint('ran')\n"
+    start = "import asyncio, ctypes, os, socket, subprocess, sys, urllib.request\n"
+    start += "from ctypes import string_at as at\nprint('ran')\n"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         outcome = runtime.run(start + line, inputs={"port": listener.getsockname()[1]})
     assert (outcome.error.kind, outcome.error.line, outcome.stdout) == ("policy", 4, "ran\n")

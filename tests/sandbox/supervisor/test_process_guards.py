@@ -314,7 +314,7 @@ REACHES = [
 
 @pytest.fixture
 def without_scopes(monkeypatch, request):
-    """Landlock's own check on signals, new in Linux 6.12, would hide a fault in the supervisor's."""
+    """Landlock's own check on signals, from Linux 6.12, would hide a fault in the supervisor's."""
     code = "from capsand.sandbox.server.linux import landlock; landlock.abi = lambda: 1"
     fork_servers_run(code, monkeypatch.setattr)
     monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
@@ -465,7 +465,8 @@ def as_under_yama(path, *args, open=os.open, **options):
     return open(path, *args, **options)
 os.open = as_under_yama
 """)
-    line = "printf '#!/bin/sh\\ncat note.txt | cat' > s; chmod +x s; (setsid /data/s > out &); sleep 1; cat out"
+    line = "printf '#!/bin/sh\\ncat note.txt | cat' > s; chmod +x s;"
+    line += "(setsid /data/s > out &); sleep 1; cat out"
     assert printed(with_programs(data), line) == "inside"
 
 
