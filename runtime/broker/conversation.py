@@ -81,10 +81,12 @@ class Conversation:
         """`unsent` is as much of the request as the socket has not taken yet."""
         self.worker_is_lost = True
         writers = [lambda text: self._keep_printed(worker, text), self._keep_complaint]
-        self._streams = Streams(worker.channel, worker.output_pipes, writers)
+        self._streams = Streams(worker.channel, [], [])
         self._clock.worker, self._clock.grace = worker, self._grace
         try:
             with self._deadline.interruptible(lambda: self._interrupt(worker)):
+                worker.take_up_descriptors()
+                self._streams = Streams(worker.channel, worker.output_pipes, writers)
                 Supervised(
                     self._files,
                     worker,

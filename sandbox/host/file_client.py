@@ -58,7 +58,6 @@ class FileClient:
         self._step: Step | None = None
         self._adopted: weakref.ref[Worker] | None = None
         self._has_begun = self._is_closed = self._has_used_files = False
-        self._is_reusable = True
         self._unanswered = 0
         self._spinner = Spinner()
 
@@ -142,7 +141,6 @@ class FileClient:
                 self._step, self._has_begun = None, False
             self.has_open_files = report.has_open_files and not end.ends_worker
             self.has_processes = report.has_processes and not end.ends_worker
-            self._is_reusable = report.is_reusable
             if end.ends_worker:
                 self._adopted = None
                 self.meters[said.HAS_CHANGED_FOLDER] = self.meters[said.HAS_FORKED] = 0
@@ -166,9 +164,7 @@ class FileClient:
     def close(self) -> None:
         self._is_closed = True
         with self._lock:
-            is_idle = self._is_reusable and not (
-                self._has_begun or self._unanswered or self._adopted
-            )
+            is_idle = not (self._has_begun or self._unanswered or self._adopted)
             if (supervisor := self._supervisor) and is_idle:
                 with contextlib.suppress(UnwrapError):
                     self._send(supervisor, said.Detach())

@@ -254,8 +254,9 @@ class Worker:
         return self._received[2:]
 
     def take_up_descriptors(self) -> None:
-        """Check those that came with its report. No later ones are accepted."""
+        """Wait for those that it sends as it gets its first job. No later ones are accepted."""
         if self.channel.inbox is not None:
+            self.channel.receive_body()
             # The kernel drops those for which there is no room.
             if len(self.for_supervisor) < (3 if self.server.started.trapped else 1):
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))

@@ -121,7 +121,6 @@ class Pool:
             said = worker.report = worker.report or _next_message(worker)
             if type(said) is messages.Ready:
                 if not worker.channel.has_news():
-                    worker.take_up_descriptors()
                     return True
                 said = _next_message(worker)
         except Closed:

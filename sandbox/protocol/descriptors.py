@@ -5,6 +5,7 @@ import errno
 import fcntl
 import os
 import socket
+import sys
 from struct import Struct
 
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
@@ -12,6 +13,8 @@ MOST_DESCRIPTORS = 64  # in one message
 _DESCRIPTOR = Struct("i")
 _ROOM = socket.CMSG_SPACE(MOST_DESCRIPTORS * _DESCRIPTOR.size)
 _NOT_INHERITED = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
+# A Python that was built for an old glibc has no names for these.
+_NOT_INHERITED_AND_SEALABLE, _ADD_SEALS, _AGAINST_ALL_CHANGES = 0b11, 1033, 0b1110
 
 
 class Closed(Exception):
@@ -48,9 +51,7 @@ def receive_with_descriptors(
 
 def file_holding(data: bytes, *, is_sealed: bool = True) -> int:
     """Return a file with no name, positioned at its start. Nobody can change a sealed one."""
-    try:
-        descriptor = os.memfd_create("capsand", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    except AttributeError:  # not Linux, or a Python that was built for an old glibc
+    if sys.platform != "linux":
         import tempfile
 
         with tempfile.NamedTemporaryFile() as temporary:
@@ -58,12 +59,22 @@ def file_holding(data: bytes, *, is_sealed: bool = True) -> int:
             temporary.flush()
             return os.open(temporary.name, os.O_RDONLY if is_sealed else os.O_RDWR)
     with contextlib.ExitStack() as on_failure:
-        on_failure.callback(os.close, descriptor)
+        on_failure.callback(os.close, descriptor := _new_memory_file())
         with open(descriptor, "wb", closefd=False) as file:
             file.write(data)
             file.seek(0)
-        if is_sealed and hasattr(fcntl, "F_ADD_SEALS"):
-            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SHRINK
-            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
+        if is_sealed:
+            fcntl.fcntl(descriptor, _ADD_SEALS, _AGAINST_ALL_CHANGES)
         on_failure.pop_all()
+    return descriptor
+
+
+def _new_memory_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("capsand", _NOT_INHERITED_AND_SEALABLE)
+    import ctypes
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    if (descriptor := int(libc.memfd_create(b"capsand", _NOT_INHERITED_AND_SEALABLE))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor

@@ -104,14 +104,18 @@ class Started(NamedTuple):
 
 
 class Ready(NamedTuple):
-    """A worker is confined.
-
-    A script's worker sends descriptors with this: the pipes of its standard output and error, and
-    then those by which a supervisor serves it.
-    """
+    """A worker is confined."""
 
     pid: int
     held: int  # the bytes of memory that it has from the fork server
+
+
+class Descriptors(NamedTuple):
+    """A script's worker sends this as it gets its job.
+
+    With it come the pipes of its standard output and error, and then the descriptors by which a
+    supervisor serves it.
+    """
 
 
 class Unforkable(NamedTuple):
@@ -367,7 +371,18 @@ PRINT = "print"  # PRINT and WRITE go to standard output, and make no call
 WRITE = "write"
 
 _CLASSES: tuple[Any, ...] = (
-    *(Recipe, Started, Ready, Unconfined, Unloadable, Unforkable, Fault, Request, Setup),
+    *(
+        Recipe,
+        Started,
+        Ready,
+        Descriptors,
+        Unconfined,
+        Unloadable,
+        Unforkable,
+        Fault,
+        Request,
+        Setup,
+    ),
     *(Returned, Raised, Refused, Stopped, FileCall, Guess),
     *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, Help),

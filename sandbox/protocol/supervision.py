@@ -180,7 +180,6 @@ class StepReport(NamedTuple):
     disk_use: DiskUse
     has_open_files: bool
     has_processes: bool  # that are watched, and so are resumed as the next step begins
-    is_reusable: bool
     cpu_seconds: float  # of those processes, from the worker's start
     peak_bytes: int
 

@@ -196,7 +196,6 @@ class Execution:
                 sys.stderr.write(failures.whole_traceback(error))
             elif not isinstance(code, int):
                 sys.stderr.write(f"{code}\n")
-            refusals.warn_of_swallowed()
             self._shut_down()
             self._flush()
         finally:

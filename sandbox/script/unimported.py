@@ -4,6 +4,7 @@ After `import urllib`, a fresh Python has no `urllib.parse`. A worker has, since
 many modules loaded, and a program that forgets the import would pass here and fail under `python`.
 """
 
+import ast
 import re
 import sys
 from collections import deque
@@ -16,9 +17,6 @@ from .source import is_script
 _PACKAGES = "urllib importlib concurrent xml email http logging multiprocessing collections json"
 _USE = re.compile(rf"\b({'|'.join(_PACKAGES.split())})\.([a-z_]+)")
 _DYNAMIC = re.compile(r"\b(__import__|import_module|exec)\b")
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)", re.MULTILINE
-)
 
 
 def hide(source: str) -> None:
@@ -26,22 +24,25 @@ def hide(source: str) -> None:
     used = {(top, name) for top, name in _USE.findall(source) if f"{top}.{name}" in sys.modules}
     if not used or _DYNAMIC.search(source):
         return
-    imported = {*_imports_in(source.replace(";", "\n").replace(":", "\n"), "", is_whole=True)}
+    imported = {*_imports_in(ast.walk(ast.parse(source)), "")}
     at_first = set(sys.modules)
     for top, name in used:
-        if not _is_loaded_by(imported, f"{top}.{name}"):
-            _hide(sys.modules[top], name, at_first)
+        if not any(f"{each}.".startswith(f"{top}.{name}.") for each in imported):
+            _hide(sys.modules[top], name, imported, at_first)
 
 
-def _hide(package: ModuleType, name: str, at_first: set[str]) -> None:
+def _hide(package: ModuleType, name: str, imported: set[str], at_first: set[str]) -> None:
     names = vars(package)
+    if _is_loaded_by([package.__name__], f"{package.__name__}.{name}"):
+        return  # its own code has that name as a global
     submodule, usual = names.pop(name, None), names.get("__getattr__")
 
     def __getattr__(wanted: str) -> object:
         if wanted == name and submodule:
-            is_imported = _is_loaded_by(sys.modules.keys() - at_first, submodule.__name__)
-            if is_imported or not is_script(sys._getframe(1).f_code.co_filename):
+            if not is_script(sys._getframe(1).f_code.co_filename):
                 return submodule
+            if _is_loaded_by([*imported, *(sys.modules.keys() - at_first)], submodule.__name__):
+                return names.setdefault(name, submodule)
         elif usual:
             return usual(wanted)
         raise AttributeError(f"module {package.__name__!r} has no attribute {wanted!r}")
@@ -52,8 +53,6 @@ def _hide(package: ModuleType, name: str, at_first: set[str]) -> None:
 def _is_loaded_by(imported: Iterable[str], wanted: str) -> bool:
     """Follow the import statements in the modules' source files."""
     pending, seen = deque(imported), {""}
-    if any(f"{name}.".startswith(f"{wanted}.") for name in pending):
-        return True
     while pending and wanted not in seen:
         if (name := pending.popleft()) not in seen:
             seen.add(name)
@@ -65,25 +64,23 @@ def _imports_of(name: str) -> list[str]:
     module = sys.modules.get(name)
     if name == "__main__" or not str(path := getattr(module, "__file__", "")).endswith(".py"):
         return []
-    with open(path, encoding="utf-8", errors="replace") as file:
-        return list(_imports_in(file.read(), getattr(module, "__package__", None) or ""))
+    with open(path, "rb") as file:
+        tree = ast.parse(file.read())
+    return list(_imports_in(_run_at_import(tree), getattr(module, "__package__", None) or ""))
 
 
-def _imports_in(source: str, package: str, *, is_whole: bool = False) -> Iterator[str]:
-    for found in _IMPORT.finditer(source):
-        start, origin = found.start(), found[1] or ""
-        if not is_whole and source[start] in " \t" and _is_in_a_function(source, start):
-            continue
-        if origin.startswith("."):
-            parts = package.split(".")[: package.count(".") + 2 - origin.count(".", 0, 2)]
-            origin = ".".join([*parts, origin.lstrip(".")]).rstrip(".")
-        names = re.findall(
-            r"[\w.]+", found[2].partition("#")[0] if "(" not in found[2] else found[2]
-        )
-        yield from (f"{origin}.{name}".lstrip(".") for name in [*names, "*"])
+def _run_at_import(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.expr):
+            yield child
+            yield from _run_at_import(child)
 
 
-def _is_in_a_function(source: str, position: int) -> bool:
-    """Look at the last line before it that is not indented."""
-    last = max(source.rfind(f"\n{word}", 0, position) for word in ("def ", "class ", "async "))
-    return last > max(source.rfind(f"\n{word}", 0, position) for word in ("try:", "if ", "else:"))
+def _imports_in(nodes: Iterable[ast.AST], package: str) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package.rsplit(".", node.level - 1)[:1] if node.level else []
+            origin = ".".join(filter(None, [*start, node.module]))
+            yield from (f"{origin}.{alias.name}" for alias in node.names)

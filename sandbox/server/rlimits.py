@@ -20,7 +20,7 @@ def apply_fixed(*, for_scripts: bool) -> None:
 
 
 def allow_many_descriptors() -> None:
-    # For now. It also bounds the descriptors that all this user's spare workers have sent.
+    # For now. It also bounds the descriptors that all this user's processes have in transit.
     _lower(resource.RLIMIT_NOFILE, most_descriptors())
 
 

@@ -44,6 +44,7 @@ class WorkerLife:
         self._runs_scripts, self._is_trapped = runs_scripts, is_trapped
         self._cap_memory = rlimits.cap_writable_memory if is_watched else rlimits.cap_address_space
         self._is_watched = is_watched
+        self._for_the_host: list[int] = []
         self.settle()
 
     def settle(self) -> None:
@@ -75,7 +76,7 @@ class WorkerLife:
             os._exit(exit_code)
 
     def _confine(self) -> bool:
-        for_the_host: list[int] = []
+        for_the_host = self._for_the_host
         try:
             if self._runs_scripts:
                 for_the_host += map(_pipe_at, (1, 2))
@@ -90,20 +91,23 @@ class WorkerLife:
         except OSError as error:
             self._channel.send_frame(messages.frame(messages.Unconfined(str(error.strerror))))
             return False
-        ready = messages.frame(messages.Ready(os.getpid(), self.held))
-        if for_the_host:
-            send_with_descriptors(self._channel.socket, ready, *for_the_host)
-        else:
-            self._channel.send_frame(ready)
-        for descriptor in for_the_host:  # with the listener, a script could answer its own calls
-            os.close(descriptor)
+        self._channel.send_frame(messages.frame(messages.Ready(os.getpid(), self.held)))
         return True
+
+    def _hand_over(self) -> None:
+        """Not before a job has come: the kernel bounds all that one user has in transit."""
+        frame = messages.frame(messages.Descriptors())
+        send_with_descriptors(self._channel.socket, frame, *self._for_the_host)
+        for descriptor in self._for_the_host:  # with the listener, a script could answer itself
+            os.close(descriptor)
 
     def _serve(self) -> None:
         if not self._channel.has_news(within=_IDLE_SECONDS):
             self._program.warm()
         data, files = receive_with_descriptors(self._channel.socket, messages.ALLOWANCE.size)
         allowance = messages.Allowance(*messages.ALLOWANCE.unpack(data))
+        if self._for_the_host:
+            self._hand_over()
         # The limit comes after the job, since decoding takes twice the room that its value does.
         job = self._channel.receive(self._program.revive)
         self._cap_memory(self._size + ((allowance.memory_mb + HEADROOM_MB) << 20))

@@ -68,7 +68,7 @@ class Workers:
         match order.action:
             case messages.STOP_AFTER | messages.ALARM:
                 self._set_stop(worker, order, now)
-                if held_at_the_fork and order.memory_mb:
+                if held_at_the_fork and order.memory_mb and not worker.ending:
                     worker.most_memory = most_memory(order.memory_mb, held_at_the_fork)
                     self._next_look = min(self._next_look, now + memory.LOOK_EVERY_SECONDS)
             case messages.PAUSE_AFTER:

@@ -5,10 +5,10 @@ import errno
 import fcntl
 import os
 import struct
-import threading
-from collections.abc import Callable
 
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC050_2100, 0xC018_2101, 0x4018_2103, 0x4008_2104
+_IS_VALID = 0x4008_2102
+_CALL = struct.Struct("=Q")
 _NOTICE = struct.Struct("=QI4xi12x6Q")  # id, thread, call number, arguments
 _RESPONSE = struct.Struct("=QqiI")  # id, value, error, flags
 _ADDITION = struct.Struct("=QIIII")  # id, flags, our descriptor, its number there, its flags there
@@ -58,17 +58,12 @@ class Listener:
         finally:
             os.close(descriptor)
 
-    def answer_later(self, call: int, work: Callable[[], None]) -> None:
-        """Do work that may block on a thread. It answers the call, or raises the error for it."""
-
-        def attempt() -> None:
-            try:
-                work()
-            except OSError as error:
-                with contextlib.suppress(OSError, ValueError):  # the run may have ended meanwhile
-                    self.answer(call, -(error.errno or errno.EIO))
-
-        threading.Thread(target=attempt, daemon=True).start()
+    def is_waiting(self, call: int) -> bool:
+        try:
+            fcntl.ioctl(self.descriptor, _IS_VALID, _CALL.pack(call))
+        except FileNotFoundError:
+            return False
+        return True
 
     def give(self, call: int, descriptor: int) -> int:
         """Give the caller a copy of `descriptor` that `execve` closes, and return its number."""

@@ -24,6 +24,7 @@ from .layouts import as_int
 from .listener import ANSWERED, Listener
 from .processes.process import Process
 from .system.view import System
+from .waiting_calls import WaitingCalls
 
 HERE = -100  # AT_FDCWD
 _HERE_IN_A_REGISTER = HERE & 0xFFFF_FFFF
@@ -60,6 +61,7 @@ class PathTraps:
         self._listener, self._calls, self._system = listener, calls, system
         self._mounts = calls.space.mounts
         self._folders = FolderReader()
+        self.waiting = WaitingCalls(listener)
         self._most_descriptors = most_descriptors
         self._explain, self._core = explain, core
 
@@ -91,22 +93,16 @@ class PathTraps:
         return ANSWERED
 
     def _reopen(self, pin: int, flags: int, may_read: bool = False) -> int:
-        """Open a pipe or a file with no name again. A FIFO may block, so a thread waits for it."""
-        listener, call = self._listener, self.call
-
-        def open_it() -> None:
-            with beneath.closing(pin):
-                access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
-                listener.answer_with(call, os.open(f"/proc/self/fd/{pin}", access), flags)
-
+        """Open a pipe, a FIFO or a file with no name again."""
         name = os.readlink(f"/proc/self/fd/{pin}")
-        if name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE):
-            open_it()
-        elif stat.S_ISFIFO(os.fstat(pin).st_mode):
-            listener.answer_later(call, open_it)
-        else:  # a new descriptor could have more rights than the old one was given
-            os.close(pin)
-            raise failure(errno.ENXIO if name.startswith("socket:") else errno.EACCES)
+        if stat.S_ISFIFO(os.fstat(pin).st_mode) and not name.startswith("pipe:"):
+            return self.waiting.open_fifo(self.call, self.process, self.thread, pin, flags)
+        with beneath.closing(pin):
+            # Any other new descriptor could have more rights than the old one was given.
+            if not (name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE)):
+                raise failure(errno.ENXIO if name.startswith("socket:") else errno.EACCES)
+            access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
+            self._listener.answer_with(self.call, os.open(f"/proc/self/fd/{pin}", access), flags)
         return ANSWERED
 
     def _follow_copies(self) -> None:

@@ -4,6 +4,7 @@ The kernel would look an address up among the host's paths. So the supervisor bi
 new socket itself, and puts that in the place of the caller's.
 """
 
+import contextlib
 import errno
 import os
 import socket
@@ -11,22 +12,26 @@ import stat
 import struct
 from collections.abc import Callable
 
-from ..files import beneath
 from ..files.errors import Outside, Refusal, failure
 from ..files.place import Identity, identity
 from .file_calls import FileCalls
 from .layouts import as_int
-from .listener import ANSWERED, Listener
+from .listener import Listener
 from .path_traps import PathTraps
+from .processes.usage import Usage
+from .waiting_calls import WaitingCall
 
 _FAMILY, _LENGTH = struct.Struct("=H"), struct.Struct("=I")
 _LONGEST_ADDRESS = 110
 _MOST_NAMES = 1000
+_BACKLOG, _CLIENT_BYTES = 128, 1 << 16
 
 
 class Sockets:
-    def __init__(self, listener: Listener, paths: PathTraps, calls: FileCalls) -> None:
-        self._listener, self._paths, self._calls = listener, paths, calls
+    def __init__(
+        self, listener: Listener, paths: PathTraps, calls: FileCalls, usage: Usage
+    ) -> None:
+        self._listener, self._paths, self._calls, self._usage = listener, paths, calls, usage
         self._files: set[Identity] = set()  # those that this run has bound
         # For getsockname and getpeername, the address that a socket was given, by its inode.
         self._own_names: dict[int, bytes] = {}
@@ -50,6 +55,8 @@ class Sockets:
                 self._calls.make_socket(self._paths.process, *self._paths.locate(path), bind)
             except FileExistsError:
                 return -errno.EADDRINUSE
+            made.listen(_BACKLOG)  # the caller's own `listen` does nothing
+            self._usage.note_listener(os.fstat(made.fileno()).st_ino, _BACKLOG * _CLIENT_BYTES)
             self._replacer(number, made, path, self._own_names)()
         return 0
 
@@ -59,39 +66,37 @@ class Sockets:
             pin = self._calls.pin(*self._paths.locate(path))
         except Outside:
             return -errno.ENOENT
-        with beneath.closing(pin), socket.socket(socket.AF_UNIX) as made:
+        with contextlib.ExitStack() as held:
+            held.callback(os.close, pin)
             if identity(os.fstat(pin)) not in self._files:
                 return -errno.ECONNREFUSED
+            made = held.enter_context(socket.socket(socket.AF_UNIX))
+            # What a client has sent stays in memory until it is accepted, even if it has closed.
+            made.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _CLIENT_BYTES // 2)
             replace = self._replacer(number, made, path, self._peer_names)
-            is_blocking = made.getblocking()
-            made.setblocking(False)
-            try:
-                made.connect(f"/proc/self/fd/{pin}")
-            except BlockingIOError:  # its listener's queue is full
-                if not is_blocking:
+            paths, call, is_blocking = self._paths, self._paths.call, made.getblocking()
+
+            def attempt() -> bool:
+                made.setblocking(False)
+                try:
+                    made.connect(f"/proc/self/fd/{pin}")
+                except BlockingIOError:  # its listener's queue is full
+                    if is_blocking:
+                        return False
                     raise
-                return self._connect_later(number, made.dup(), os.dup(pin), path)
-            made.setblocking(is_blocking)
-            replace()
-        return 0
+                made.setblocking(is_blocking)
+                replace()
+                self._listener.answer(call, 0)
+                return True
+
+            waiting = WaitingCall(call, paths.process, paths.thread, attempt, held.pop_all())
+        return paths.waiting.add(waiting)
 
     def getsockname(self, number: int, answer: int, room: int) -> int | None:
         return self._name(self._own_names, number, answer, room)
 
     def getpeername(self, number: int, answer: int, room: int) -> int | None:
         return self._name(self._peer_names, number, answer, room)
-
-    def _connect_later(self, number: int, made: socket.socket, pin: int, path: str) -> int:
-        replace, call = self._replacer(number, made, path, self._peer_names), self._paths.call
-
-        def connect() -> None:
-            with made, beneath.closing(pin):
-                made.connect(f"/proc/self/fd/{pin}")
-                replace()
-                self._listener.answer(call, 0)
-
-        self._listener.answer_later(call, connect)
-        return ANSWERED
 
     def _replacer(
         self, number: int, made: socket.socket, path: str, names: dict[int, bytes]

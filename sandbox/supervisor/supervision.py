@@ -4,7 +4,6 @@ import contextlib
 import copy
 import math
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -151,7 +150,6 @@ class Supervision:
             self.space.warn(f"Only the first {MOST_CHANGES} changes are listed.")
         changes, use = ledger.changes, ledger.disk_use()
         use = use._replace(unnamed=0) if end.ends_worker else use
-        is_reusable = threading.active_count() == 1  # else a thread waits for a FIFO, for ever
         usage = self.door.usage if isinstance(self.door, Traps) else None
         report = said.StepReport(
             changes.written(),
@@ -161,7 +159,6 @@ class Supervision:
             use,
             bool(ledger.watched),
             bool(self._watch and self._watch.has_begun),
-            is_reusable,
             usage.cpu_seconds if usage else 0,
             usage.peak if usage else 0,
         )

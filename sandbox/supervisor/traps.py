@@ -3,7 +3,6 @@
 import errno
 import os
 from collections.abc import Callable
-from typing import Any
 
 from ..files.errors import Outside, Refusal, failure
 from ..program import most_memory
@@ -27,9 +26,19 @@ from .system import machine
 from .system.library import Library
 from .system.view import System
 
+Handler = Callable[..., int | None]
+
 _AS_CREAT = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _MASK_BYTES = 8
 _TOO_MANY = "The script has too many files open. Close some."
+
+
+def _preceded(action: Callable[[], None], handler: Handler) -> Handler:
+    def both(*registers: int) -> int | None:
+        action()
+        return handler(*registers)
+
+    return both
 
 
 class Traps:
@@ -59,15 +68,12 @@ class Traps:
         self._programs = Programs(
             processes, self.usage, p, calls, system, lambda file: self._listener.give(p.call, file)
         )
-        self.watch = ProcessWatch(processes, self.usage, self._programs, on_full_memory)
+        self.watch = ProcessWatch(processes, self.usage, self._programs, p.waiting, on_full_memory)
         self._calls = c = ProcessCalls(processes, self.usage, self.watch.begin)
-        s = Sockets(self._listener, p, calls)
-
-        def first(action: Callable[[], object], then: Callable[..., int | None]) -> Any:
-            return lambda *registers: action() or then(*registers)
+        s = Sockets(self._listener, p, calls, self.usage)
 
         # For each call, its handler and how many registers that takes.
-        table: dict[str, tuple[Callable[..., int | None], int]] = {
+        table: dict[str, tuple[Handler, int]] = {
             "openat": (p.openat, 4),
             "open": (lambda *a: p.openat(HERE, *a), 3),
             "creat": (lambda path, mode: p.openat(HERE, path, _AS_CREAT, mode), 2),
@@ -82,8 +88,8 @@ class Traps:
             "readlink": (lambda *a: p.readlinkat(HERE, *a), 3),
             "statfs": (p.statfs, 2),
             "getcwd": (p.getcwd, 2),
-            "chdir": (first(processes.before_change, p.chdir), 1),
-            "fchdir": (first(processes.before_change, p.fchdir), 1),
+            "chdir": (_preceded(processes.before_change, p.chdir), 1),
+            "fchdir": (_preceded(processes.before_change, p.fchdir), 1),
             "mkdirat": (p.mkdirat, 3),
             "mkdir": (lambda *a: p.mkdirat(HERE, *a), 2),
             "mknodat": (p.mknodat, 3),
@@ -113,9 +119,9 @@ class Traps:
             ),
             "umask": (c.umask, 1),
             "mmap": (c.mmap, 4),
-            "clone": (first(core.release, c.clone), 1),
-            "fork": (first(core.release, c.fork), 0),
-            "vfork": (first(core.release, c.vfork), 0),
+            "clone": (_preceded(core.release, c.clone), 1),
+            "fork": (_preceded(core.release, c.fork), 0),
+            "vfork": (_preceded(core.release, c.vfork), 0),
             "execve": (self._programs.execve, 2),
             "set_tid_address": (lambda: None, 0),  # any call puts a new program's arguments right
             "exit": (c.exit, 0),
@@ -127,7 +133,7 @@ class Traps:
             "tkill": (c.tkill, 1),
             "tgkill": (c.tkill, 1),
             "rt_sigaction": (c.sigaction, 2),
-            "timer_create": (self.watch.begin, 0),
+            "timer_create": (c.timer_create, 2),
             "prlimit64": (c.prlimit, 4),
             "bind": (s.bind, 3),
             "connect": (s.connect, 3),
@@ -141,7 +147,7 @@ class Traps:
 
     def close(self) -> None:
         os.close(self.descriptor)
-        self._listener.descriptor = -1  # for a thread that still waits for a FIFO
+        self._paths.waiting.close()
         self._programs.close()
         self._system.close()
 

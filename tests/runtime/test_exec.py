@@ -119,15 +119,39 @@ while True: listener.accept()[0].sendall(listener.getsockname().encode())
 def test_a_connection_waits_while_the_queue_is_full(runtime):
     source = """
 import socket, threading
-listener = socket.socket(socket.AF_UNIX); listener.bind("/tmp/s"); listener.listen(0)
-lines = [socket.socket(socket.AF_UNIX) for _ in range(2)]
-lines[0].connect("/tmp/s")
-threading.Timer(0.1, listener.accept).start()
-lines[1].connect("/tmp/s")
-lines[1].send(b"second")
-listener.accept()[0].recv(9)
+listener = socket.socket(socket.AF_UNIX); listener.bind("/tmp/s"); listener.listen()
+def send(n):
+    with socket.socket(socket.AF_UNIX) as line:
+        line.connect("/tmp/s"), line.send(b"%d" % n)
+sender = threading.Thread(target=lambda: list(map(send, range(200))))
+sender.start()
+sender.join(1)
+sender.is_alive(), [int(listener.accept()[0].recv(9)) for _ in range(200)]
 """
-    assert value_of(runtime, source) == b"second"
+    assert value_of(runtime, source) == (True, list(range(200)))
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("cat f & echo a > f; wait", "a\n"),
+        ("echo a > f & sleep 0.1; cat f", "a\n"),
+        ("(sleep 0.2; echo a) > f & sleep 0.1; cat f", "a\n"),
+        ("cat f & : > f; wait; echo ended", "ended\n"),
+        ("timeout 0.1 cat f; echo a > f & sleep 0.1; cat f", "a\n"),
+        ("chmod +x f; ./f 2>/dev/null; echo $?", "126\n"),
+        ('python -c "$ALARM" 2>&1 | tail -n1', "ZeroDivisionError: division by zero\n"),
+    ],
+)
+def test_a_fifo_is_opened_when_its_other_end_is(line, said, shell):
+    alarm = "from signal import *; signal(SIGALRM, lambda *_: 1 / 0); setitimer(0, 0.3); open('f')"
+    assert printed(shell, f"mkfifo f; {line}", cwd="/tmp", env={"ALARM": alarm}) == said
+
+
+def test_a_command_that_signals_its_group_spares_the_session(shell):
+    with shell.session() as session:
+        outcome = session.exec("trap 'kill 0' EXIT; sleep 99 &")
+    assert (outcome.exit_code, outcome.state_lost) == (-15, False)
 
 
 SCRIPTS = {
@@ -149,6 +173,7 @@ SCRIPTS = {
             "./with_option\n/data/s first ./nested a\nplain ./no_line\n",
         ),
         ("cp /bin/sh t; ./t -c 'echo $0; readlink /proc/$$/exe'", "./t\n/data/t\n"),
+        ("cp /bin/cat own; ./own /proc/self/comm", "own\n"),
         ("ln -s /bin/echo /tmp/e; /tmp/e a; cd /usr/bin; ./echo b", "a\nb\n"),
         ("cp /bin/true t; ./t; echo $?; cp /bin/false t; ./t; echo $?", "0\n1\n"),
         ("python -c \"import os; os.execv('s', ['x', 'y'])\"", "s y\n"),
@@ -222,6 +247,7 @@ def test_arguments(runtime):
         "import urllib, pathlib\nprint(hasattr(urllib, 'request'))",
         "import urllib\nimport urllib.request\nprint(urllib.parse.quote(' '))",
         "import urllib\nfrom urllib.parse import quote\nprint(urllib.parse.quote is quote)",
+        "import os, \\\n urllib.parse\nprint(urllib.parse.quote(' '))",
         "import concurrent\nconcurrent.futures.wait([])",
         "import concurrent, asyncio\nprint(concurrent.futures.wait([]))",
         "import xml\nprint(xml.etree.ElementTree.XML('<a/>').tag)",

@@ -216,13 +216,14 @@ from capsand.runtime import SandboxRuntime
 from capsand.sandbox.protocol.channel import Channel
 runtime, offer = SandboxRuntime(sys.argv[1], restricted=False), Channel.offer
 Channel.offer = lambda *arguments: (offer(*arguments), os.kill(os.getpid(), signal.SIGSTOP))[0]
-deaf = "import signal, time; signal.setitimer(signal.ITIMER_REAL, 0); time.sleep(99)"
-print(runtime.run(deaf, seconds=0.3).error.kind)
+deaf = "import signal, time; signal.signal(signal.SIGRTMAX, signal.SIG_IGN); time.sleep(99)"
+print(runtime.run(deaf, seconds=1).error.kind)
 """
     with subprocess.Popen([sys.executable, "-c", host, data], stdout=subprocess.PIPE) as process:
         try:
             eventually(lambda: state(process.pid) == "T")
-            eventually(lambda: not all(map(is_running, descendants(process.pid))))
+            at_first = descendants(process.pid)
+            eventually(lambda: not all(map(is_running, at_first)))
         finally:
             process.send_signal(signal.SIGCONT)
         assert process.stdout.read() == b"timeout\n"

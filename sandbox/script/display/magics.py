@@ -26,6 +26,7 @@ _PIP = re.compile(r"\s*(?:(?:uv|\S+\s+-m)\s+)?(?:pip3?|conda)\s+([^;&|<>]*)")
 _VARIABLE = re.compile(r"\{\{|\}\}|\$\$|\$([\w.]+)|\{([^{}]+)\}")
 _HARMLESS = re.compile(r"(matplotlib|config|autoreload|(re)?load_ext autoreload)\b")
 _ALIASES = ("cat", "cp", "ls", "mkdir", "mv", "rm", "rmdir")
+_OF_IPYTHON = {"--out", "--err", "--bg", "--proc", "--no-raise-error"}  # options of %%script
 _REPEATS = 7
 
 
@@ -85,6 +86,8 @@ class Magics:
         import subprocess
 
         arguments = shlex.split(self._expand(line))
+        if unknown := _OF_IPYTHON.intersection(arguments):
+            raise PolicyError(f"{min(unknown)} can't be used here. Use subprocess.run.")
         if code := _run(f"%%{arguments[0]}", arguments, body):
             raise subprocess.CalledProcessError(code, body)
 
@@ -173,6 +176,8 @@ class Magics:
         assert given
         counts = {kind: int(n) for kind, n in re.findall(r"-([nr])\s*(\d+)", given[0])}
         rest, names = line[given.end() :], self._globals | dict(self._locals)
+        if rest.startswith("-"):
+            raise PolicyError("%timeit takes only -n and -r here. Use the module timeit.")
         timer = timeit.Timer(body or rest, rest if body else "pass", globals=names)
         loops, runs = counts.get("n") or timer.autorange()[0], counts.get("r") or _REPEATS
         times = [seconds / loops for seconds in timer.repeat(runs, loops)]
@@ -228,7 +233,9 @@ def _run(what: str, arguments: list[str], stdin: str = "", *, merges: bool = Fal
     is_direct = sys.stdout is output.STDOUT  # so a command that is left running holds no pipe
     stdout = None if is_direct else subprocess.PIPE
     stderr = subprocess.STDOUT if merges else stdout
-    done = subprocess.run(arguments, input=stdin.encode(), stdout=stdout, stderr=stderr)
+    done = subprocess.run(
+        arguments, input=stdin.encode(), stdout=stdout, stderr=stderr, process_group=0
+    )
     for stream, printed in ((sys.stdout, done.stdout), (sys.stderr, done.stderr)):
         if printed:
             stream.write(printed.decode(errors="replace"))

@@ -15,7 +15,10 @@ def run(command: messages.Command) -> messages.Finished | messages.Report:
 
     environment = os.environ | command.environment if command.environment else None
     try:
-        code = subprocess.Popen(command.arguments, cwd=command.folder, env=environment).wait()
+        # In a group of its own, `kill 0` spares the worker.
+        code = subprocess.Popen(
+            command.arguments, cwd=command.folder, env=environment, process_group=0
+        ).wait()
     except OSError as error:
         reasons.add_reason(error)
         cause = f"{error.filename or command.arguments[0]}: {error.strerror}"

@@ -14,6 +14,8 @@ def answer(arguments: list[str]) -> tuple[bool, str]:
     found = {_normal(each.name): each.version for each in importlib.metadata.distributions()}
     installed = {name: f"{name}=={version}" for name, version in sorted(found.items())}
     command, *wanted = [word for word in arguments if not _HARMLESS_OPTION.fullmatch(word)] or [""]
+    if command in ("--version", "-V"):
+        return True, "pip (offline: it can list the packages that are installed, and add none)"
     if command in ("list", "freeze"):
         return True, "\n".join(installed.values())
     pins = {*installed, *installed.values()}

@@ -74,6 +74,8 @@ def refuse_program(what: str, *, is_a_probe: bool = False) -> PermissionError:
     error = _refusal(needs_programs(what))
     if not is_a_probe:
         _unreported[str(error.strerror)] = error
+    if host.forward:  # a pool's child never reaches the script's end
+        warn_of_swallowed()
     return error
 
 

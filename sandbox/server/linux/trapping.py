@@ -28,6 +28,7 @@ _ADVICE_ON_FORKS_AND_DUMPS = (10, 11, 16, 17, 18, 19)
 _PIPE_SIZE_AND_SEALS = (1032, 1034)  # to read, not to set
 # Of the level SOL_SOCKET: the type, errors, buffer sizes, credentials and timeouts.
 _SOCKET_OPTIONS = (2, 3, 4, 7, 8, 9, 13, 16, 17, 20, 21, 30, 38, 39)
+_BUFFER_SIZES = (socket.SO_SNDBUF, socket.SO_RCVBUF)
 _IS_LOCAL = Argument(0, (socket.AF_UNIX,))
 _IS_ANONYMOUS = has_bits(3, mmap.MAP_ANONYMOUS)
 
@@ -80,7 +81,7 @@ _OF_PROCESSES = (
     # A child's end must not fail its parent's trapped call, so its handler gets SA_RESTART.
     Rule("rt_sigaction", is_null(1)),
     Rule("rt_sigaction", (Argument(0, (signal.SIGCHLD,)),), TRAP),
-    # A timer can wake a suspended process, so the supervisor must know to watch for that.
+    # A timer can wake a suspended process, so the supervisor checks it, and watches for that.
     Rule("timer_create", action=TRAP),
     Rule("timer_settime timer_gettime timer_getoverrun timer_delete"),
     Rule("timerfd_create timerfd_settime timerfd_gettime signalfd4 eventfd2 rt_sigsuspend"),
@@ -101,7 +102,13 @@ _OF_SOCKETS = (
     Rule("socket", (_IS_LOCAL, Argument(1, (socket.SOCK_STREAM,), 0xF))),
     Rule("socketpair", (_IS_LOCAL, Argument(1, (socket.SOCK_SEQPACKET,), 0xF))),
     Rule("bind connect getsockname getpeername", action=TRAP),
-    Rule("listen accept accept4 shutdown sendmsg"),
+    # Linux may silently lower a backlog or a buffer's size. Here they stay as the memory limit
+    # counts them, and the supervisor has listened already.
+    Rule("listen", action=fail_with(0)),
+    Rule(
+        "setsockopt", (Argument(1, (socket.SOL_SOCKET,)), Argument(2, _BUFFER_SIZES)), fail_with(0)
+    ),
+    Rule("accept accept4 shutdown sendmsg"),
     Rule(
         "getsockopt setsockopt", (Argument(1, (socket.SOL_SOCKET,)), Argument(2, _SOCKET_OPTIONS))
     ),

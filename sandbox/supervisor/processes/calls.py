@@ -22,6 +22,7 @@ _CLONE_VM, _CLONE_THREAD = 0x100, 0x1_0000
 _STACK = 0x20000
 _ACTION = struct.Struct("=2Q")  # the start of a `struct sigaction`: its handler and its flags
 _SA_RESTART = 0x1000_0000
+_EVENT = struct.Struct("=8xi")  # the start of a `struct sigevent`: its signal
 _LIMITS = struct.Struct("=2Q")
 _NO_LIMIT = (1 << 64) - 1
 
@@ -55,8 +56,7 @@ class ProcessCalls:
         if not flags & mmap.MAP_SHARED:
             self._table.caller.threads.reserve(self.thread, size, bool(flags & _STACK))
         elif self._usage.allows(size):
-            self._usage.note_shared(size)
-            self._watch()
+            self._usage.note_shared(self.thread, size)
         else:
             return -errno.ENOMEM
         return None
@@ -124,14 +124,21 @@ class ProcessCalls:
         if as_int(thread) > 0:  # else the kernel refuses
             self._own(as_int(thread))
 
+    def timer_create(self, _: int, event: int) -> int | None:
+        """Refuse a timer that would wake a process between steps. The watch is for races."""
+        self._watch()
+        number = _EVENT.unpack(self._table.caller.read(event, _EVENT.size))[0] if event else 0
+        return -errno.EPERM if number == signal.SIGCONT else None
+
     def sigaction(self, _: int, address: int) -> None:
         """A signal fails a trapped call with EINTR unless its handler has SA_RESTART.
 
-        Shells handle SIGCHLD without it, and expect no EINTR from `fork` or `stat`.
+        Shells handle SIGCHLD without it, and expect no EINTR from `fork` or `stat`. The script's
+        own Python has its file calls shielded instead, so that its handlers still interrupt a wait.
         """
         caller = self._table.caller
         handler, flags = _ACTION.unpack(caller.read(address, _ACTION.size))
-        if handler > signal.SIG_IGN and not flags & _SA_RESTART:
+        if caller.is_program and handler > signal.SIG_IGN and not flags & _SA_RESTART:
             caller.write(address, _ACTION.pack(handler, flags | _SA_RESTART))
 
     def _own(self, pid: int) -> Process:

@@ -21,12 +21,13 @@ from .threads import Threads
 
 _LONGEST_PATH, _LONGEST_ARGUMENT = 4096, 1 << 17
 _KCMP, _SAME_OPEN_FILE = {"x86_64": 312, "aarch64": 272}, 0
-_CLOSED = -2
+_SIGNAL_MASKS = re.compile(rb"\n(?:SigPnd|ShdPnd|SigBlk):\s*(\w+)")
+_UNTRAPPED, _CLOSED = -1, -2  # in the place of its folder in /proc
 _UNSEEN = procfs.Stat(b"R", 0, 0, False, 0, 0.0, 1, 0, 0, 0)
 
 
 class Process:
-    def __init__(self, pid: int, proc: int = -1, memory: int = -1) -> None:
+    def __init__(self, pid: int, proc: int = _UNTRAPPED, memory: int = -1) -> None:
         """`proc` and `memory` are its /proc/PID and /proc/PID/mem. They outlast a reused id."""
         self.pid = pid
         self.stat = _UNSEEN  # as of the last `look`
@@ -42,6 +43,7 @@ class Process:
         self.folder = DATA_ROOT
         self.limits: dict[int, tuple[int, int]] = {}
         self.copied_from: str | None = None  # the path of its program, if it runs a copy of that
+        self.names = b"", b""  # the name that the kernel has for its program, and its true one
         self._proc, self._memory = proc, memory
         self._size_limit = self._run_size_limit = 0
         self._was_lent_memory = False
@@ -51,7 +53,7 @@ class Process:
         self.parent, self.forked_by, self._was_lent_memory = parent, thread, is_lent_memory
         self.umask, self.folder, self.limits = parent.umask, parent.folder, parent.limits
         self.copied_from, self.is_program = parent.copied_from, parent.is_program
-        self.borrow_memory, self._size_limit = parent.borrow_memory, -1
+        self.names, self.borrow_memory, self._size_limit = parent.names, parent.borrow_memory, -1
 
     def enter(self, folder: str) -> None:
         self.folder = folder
@@ -100,6 +102,12 @@ class Process:
         if self._is_there():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(thread if thread and self.has(f"task/{thread}") else self.pid, number)
+
+    def has_signal_for(self, thread: int) -> bool:
+        """Return whether that thread has a signal to act on. The first gets the process's too."""
+        text = procfs.read(f"task/{thread}/status", self._proc)
+        own, shared, blocked = (int(mask, 16) for mask in _SIGNAL_MASKS.findall(text))
+        return bool((own | shared * (thread == self.pid)) & ~blocked)
 
     def program_path(self) -> str:
         return self.copied_from or os.readlink("exe", dir_fd=self._proc)
@@ -235,6 +243,16 @@ class Process:
         finally:
             os.close(folder)
 
+    def sockets(self) -> list[int]:
+        """Return the inodes of its sockets."""
+        inodes = []
+        with contextlib.suppress(OSError):  # it has ended
+            for number in self.numbers():
+                with contextlib.suppress(OSError):  # it has just been closed
+                    if (name := self.host_path_of(number)).startswith("socket:["):
+                        inodes.append(int(name[len("socket:[") : -1]))
+        return inodes
+
     def numbers_of(self, file: Identity) -> list[list[int]]:
         """Return its descriptors of a file. Those that `dup` has made of each other are a group."""
         groups: list[list[int]] = []
@@ -276,7 +294,7 @@ class Process:
         return not ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments))
 
     def _is_there(self) -> bool:
-        return self._proc == -1 or self.has("status")  # -1: its calls are not trapped
+        return self._proc == _UNTRAPPED or self.has("status")
 
     def _figures(self, *names: bytes) -> list[int]:
         """Return numbers from its /proc/PID/status, such as that for b"Threads"."""

@@ -10,7 +10,6 @@ directory. If the path is changed after it was checked, Landlock still allows on
 """
 
 import contextlib
-import ctypes
 import errno
 import os
 import signal
@@ -24,7 +23,8 @@ from ...files import beneath
 from ...files.draft import copy_contents, version
 from ...files.errors import Outside, failure
 from ...paths import VENV
-from ..file_calls import FileCalls
+from ...protocol.descriptors import file_holding
+from ..file_calls import Fifo, FileCalls
 from ..path_traps import PathTraps
 from ..system.view import System
 from .process import Process
@@ -32,6 +32,7 @@ from .table import ProcessRefusal, ProcessTable
 from .usage import Usage
 
 _LONGEST_FIRST_LINE, _MOST_INTERPRETERS = 256, 4  # as in the kernel
+_LONGEST_NAME = 15
 _MOST_ARGUMENT_BYTES = 2 << 20
 _POINTER = struct.Struct("=Q")
 
@@ -105,6 +106,10 @@ class Programs:
             with contextlib.suppress(OSError):
                 if _restore_arguments(rewrite):
                     is_over, process.copied_from = True, rewrite.way.copied_from
+                    given, true = (
+                        os.path.basename(n)[:_LONGEST_NAME] for n in (fake, rewrite.name)
+                    )
+                    process.names = given, true.replace(b"\n", b" ")
                 elif is_over and process.read(rewrite.address, len(fake)) == fake:
                     process.write(rewrite.address, rewrite.name)
             if is_over:
@@ -130,6 +135,9 @@ class Programs:
                 self._calls.status(path, folder)  # a link may lead to Python, which raises Outside
                 raise _not_granted(spelled)
             source, is_own = self._calls.open(process, path, folder, os.O_RDONLY, 0), True
+        except Fifo as fifo:
+            os.close(fifo.pin)
+            raise failure(errno.EACCES) from None
         except Outside as outside:
             real = self._system.resolve(outside.path)
             if not (is_own := self._system.is_made_up(real)):
@@ -167,7 +175,7 @@ class Programs:
             raise failure(errno.ELOOP if interpreter else errno.ENOEXEC)
         option = list(filter(None, [words[len(interpreter) :].lstrip(b" \t")]))
         inner = self._way_to(interpreter, depth - 1)
-        with beneath.closing(_file_in_memory()) as line:
+        with beneath.closing(file_holding(b"", is_sealed=False)) as line:
             os.write(line, b"#!%s\n" % b" ".join([inner.path, *option]))
             path = self._path_to(line, len(name))
         return _Way(path, [*inner.interpreters, interpreter, *option], inner.copied_from)
@@ -181,7 +189,7 @@ class Programs:
         if not self._usage.allows(self._usage.of_programs + status.st_size):
             raise failure(errno.ENOMEM)
         with contextlib.ExitStack() as on_failure:
-            on_failure.callback(os.close, copy := _file_in_memory())
+            on_failure.callback(os.close, copy := file_holding(b"", is_sealed=False))
             copy_contents(source, copy, status.st_size, self._calls.space.check_time)
             # The kernel would say whether any path of the host exists that is named as the loader.
             loader = elf.loader_of(copy)
@@ -211,9 +219,9 @@ class Programs:
             number = b"%d" % self._give(reader)
         if length >= len(direct := b"/proc/self/fd/" + number):
             return direct.rjust(length, b"/")
-        if length < len(number):
-            raise failure(errno.EMFILE)
-        # The real working directory, which no trapped call uses, is a folder for these links.
+        if length < len(number) or not self._system.grants_programs:
+            raise failure(errno.EMFILE if self._system.grants_programs else errno.EACCES)
+        # With programs, the real working directory is a private folder for these links.
         link = number.zfill(length)
         with contextlib.suppress(FileExistsError), self._table.caller.real_folder() as folder:
             os.symlink(direct, link, dir_fd=folder)
@@ -223,14 +231,6 @@ class Programs:
 def _not_granted(name: str) -> ProcessRefusal:
     cause = f"{os.path.basename(name)[:100]} is a program, and this runtime grants none."
     return ProcessRefusal(f"{cause} Do the work in Python.", errno.ENOENT)
-
-
-def _file_in_memory() -> int:
-    """A Python that was built for an old glibc has no `os.memfd_create`."""
-    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"program", 1)
-    if descriptor < 0:
-        raise failure(ctypes.get_errno())
-    return descriptor
 
 
 def _arguments_at(process: Process, address: int) -> list[bytes]:

@@ -7,15 +7,16 @@ are cheap to read, show that the sum may have passed its peak or its limit.
 
 import contextlib
 import math
-import re
 import time
+from collections.abc import Callable
 
 from ... import procfs
 from .process import Process
+from .shared_mappings import SharedMappings
 from .table import ProcessTable
 
-_SHARED_MAPPING = re.compile(rb" (\d+) +/dev/zero \(deleted\)$", re.MULTILINE)
-_SECONDS_TO_MAP = 0.5  # after which a mapping that was allowed has been made
+_SOCKET_BYTES = 1 << 18  # what each may have sent and not had read, with Linux's usual buffers
+_SECONDS_BETWEEN_MEASUREMENTS = 0.25  # at most, since sockets fill with no page fault
 _LEAST_STEP = 4 << 20  # of the peak
 _REST_FOR_A_PEAK = 10  # times as long as a measurement took
 
@@ -29,23 +30,28 @@ class Usage:
         self._next_measurement = 0.0
         self._seen: dict[Process, tuple[int, int, float]] = {}  # faults, resident size, CPU time
         self._own_seconds = self._with_children = 0.0
-        self._shared: list[tuple[int, float]] = []  # each anonymous mapping's size and time
+        self._shared = SharedMappings(table)
+        self._listeners: dict[int, int] = {}  # by inode, the bytes that each one's queue may hold
+        self._last_measurement = 0.0
+        self.on_first_need: Callable[[], None] = lambda: None  # to be looked at with no child
 
     @property
     def cpu_seconds(self) -> float:
         """The first sum misses what ended between two looks, and the second what was orphaned."""
         return max(self._own_seconds, self._with_children)
 
-    @property
-    def has_shared_memory(self) -> bool:
-        return bool(self._shared)
-
     def allows(self, size: int) -> bool:
         return size <= self._most
 
-    def note_shared(self, size: int) -> None:
-        self._shared.append((size, time.monotonic()))
+    def note_shared(self, thread: int, size: int) -> None:
+        self._shared.note(thread, size)
         self._at_most += size
+        self.on_first_need()
+
+    def note_listener(self, inode: int, size: int) -> None:
+        self._listeners[inode] = size
+        self._at_most += size
+        self.on_first_need()
 
     def note_programs(self, size: int) -> None:
         self._at_most += max(size - self.of_programs, 0)
@@ -66,8 +72,11 @@ class Usage:
             seen[process] = stat.faults, stat.resident, seconds
         self._seen, self._with_children = seen, max(with_children, self._with_children)
         began, may_be_a_peak = time.monotonic(), self._at_most > self.peak * 1.05 + _LEAST_STEP
-        if self._at_most > self._most or (may_be_a_peak and began >= self._next_measurement):
+        is_old = began > self._last_measurement + _SECONDS_BETWEEN_MEASUREMENTS
+        is_wanted = (may_be_a_peak or is_old) and began >= self._next_measurement
+        if self._at_most > self._most or (is_wanted and not self._table.is_suspended):
             self._at_most = held = self._measure()
+            self._last_measurement = began
             self._next_measurement = began + _REST_FOR_A_PEAK * (time.monotonic() - began)
             self.peak = max(self.peak, held)
             return held <= self._most
@@ -78,18 +87,6 @@ class Usage:
         sizes = [(each, each.held()) for each in processes]
         # The share of one that ended meanwhile has passed to those that were measured after it.
         own = sum(size for each, size in sizes if each.look() and each.stat.resident)
-        return own + self.of_programs + (self._measure_shared(processes) if self._shared else 0)
-
-    def _measure_shared(self, processes: list[Process]) -> int:
-        """A shared mapping keeps all its pages while any part of it is mapped, seen or not.
-
-        /proc shows how many are left but not their first sizes, so the largest are assumed.
-        """
-        inodes = set()
-        for process in processes:
-            with contextlib.suppress(OSError):
-                inodes.update(_SHARED_MAPPING.findall(process.read_file("maps")))
-        self._shared.sort(reverse=True)
-        counted, long_ago = self._shared[: len(inodes)], time.monotonic() - _SECONDS_TO_MAP
-        self._shared[len(inodes) :] = [e for e in self._shared[len(inodes) :] if e[1] > long_ago]
-        return sum(size for size, _ in counted)
+        sockets = {inode for process in processes for inode in process.sockets()}
+        in_sockets = sum(self._listeners.get(inode, _SOCKET_BYTES) for inode in sockets)
+        return own + self.of_programs + self._shared.measure() + in_sockets

@@ -1,9 +1,10 @@
-"""Looks at a run's processes again and again, once it has any beside its worker."""
+"""Looks at a run's processes again and again, once it has a child or a call that waits."""
 
 import math
 import time
 from collections.abc import Callable
 
+from ..waiting_calls import WaitingCalls
 from .programs import Programs
 from .table import ProcessTable
 from .usage import Usage
@@ -17,13 +18,19 @@ _MOST_CPU_BETWEEN_STEPS = 0.5
 
 class ProcessWatch:
     def __init__(
-        self, table: ProcessTable, usage: Usage, programs: Programs, on_full: Callable[[], None]
+        self,
+        table: ProcessTable,
+        usage: Usage,
+        programs: Programs,
+        waiting: WaitingCalls,
+        on_full: Callable[[], None],
     ) -> None:
         """`on_full` is called when the processes together are past the memory limit."""
         self.next_look = math.inf
         self.has_begun = False
         self._table, self._usage, self._programs, self._on_full = table, usage, programs, on_full
-        self._cpu_at_suspension = 0.0
+        self._waiting, self._cpu_at_suspension = waiting, 0.0
+        usage.on_first_need = waiting.on_first = self.begin
 
     def begin(self) -> None:
         self.has_begun = True
@@ -35,6 +42,7 @@ class ProcessWatch:
         is_within_memory = self._usage.look()
         if not table.worker.is_alive:  # its time ran out, it crashed, or its fork server was killed
             return table.kill_all()
+        self._waiting.retry()
         if table.is_suspended:
             if self._usage.cpu_seconds > self._cpu_at_suspension + _MOST_CPU_BETWEEN_STEPS:
                 table.kill_all()  # a timer of its own keeps waking it

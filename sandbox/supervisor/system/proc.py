@@ -17,8 +17,8 @@ class Link(str):
 MadeUp = Link | list[str] | Callable[[], str | bytes]
 
 _PATH = re.compile(r"/proc/(\d{1,9})(?:/task/(\d{1,9}))?(?:/(.+))?", re.DOTALL)
-_AS_THEY_ARE = ("comm", "environ", "io", "limits", "smaps_rollup", "stat", "statm")
-_ALL = [*_AS_THEY_ARE, "cmdline", "cwd", "exe", "fd", "maps", "mounts", "smaps", "status", "task"]
+_AS_THEY_ARE = ("environ", "io", "limits", "smaps_rollup", "statm")
+_CHANGED = "cmdline comm cwd exe fd maps mounts smaps stat status task"
 # The other lines of `status` tell of the host's groups, cores and namespaces.
 _OF_THE_PROCESS = re.compile(
     rb"^(?:Name|State|Tgid|Pid|PPid|TracerPid|Uid|Gid|FDSize|Vm\w+|Rss\w+|Threads|Sig\w+|Cap\w+"
@@ -43,19 +43,15 @@ class ProcFolders:
         if not ((parts := _PATH.fullmatch(path)) and (process := self._table.find(int(parts[1])))):
             return None
         of_thread, name = f"task/{parts[2]}/" if parts[2] else "", parts[3]
+        if name in ("comm", "stat", "status"):
+            return functools.partial(_with_true_name, process, of_thread + name)
         if name in _AS_THEY_ARE:
             return functools.partial(process.read_file, of_thread + name)
         match name:
             case None:
-                return _ALL
-            case "status":
-                return lambda: b"".join(
-                    _OF_THE_PROCESS.findall(process.read_file(of_thread + name))
-                )
-            case "cmdline" if not process.is_program:  # the real one is the fork server's
-                return lambda: f"python\0{SCRIPT}\0"
+                return [*_AS_THEY_ARE, *_CHANGED.split()]
             case "cmdline":
-                return functools.partial(process.read_file, name)
+                return functools.partial(_command_line, process)
             case "maps" | "smaps":
                 return functools.partial(self._mappings, process, name)
             case "mounts":
@@ -79,3 +75,19 @@ class ProcFolders:
         if host_path[:1] != "/":  # such as "pipe:[7]"
             return host_path
         return self._name_of(host_path) or "anon_inode:[unnamed]"
+
+
+def _with_true_name(process: Process, path: str) -> bytes:
+    """The kernel names a process after the path that it was given, which may be a stand-in."""
+    text, (given, true) = process.read_file(path), process.names
+    if path.endswith("status"):
+        text = b"".join(_OF_THE_PROCESS.findall(text))
+    for form in (b"(%s)", b"Name:\t%s\n") if given else ():
+        text = text.replace(form % given, form % true, 1)
+    return true + b"\n" if given and text == given + b"\n" else text
+
+
+def _command_line(process: Process) -> bytes:
+    """The fork server's own names folders of the host."""
+    text = process.read_file("cmdline")
+    return f"python\0{SCRIPT}\0".encode() if b"capsand.sandbox.server" in text else text

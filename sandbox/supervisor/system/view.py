@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _MOST_LINKS, _MOST_CACHED = 40, 10_000
+_SMALL_BYTES, _MOST_COPIED_BYTES = 1 << 12, 4 << 20  # of made-up files
 _WRITABLE_DEVICES = ("/dev/null", "/dev/full")
 # Libraries look for optional files in these places, and go on if they are told "not found".
 _OF_THE_KERNEL = ("/proc/", "/sys/", "/dev/")
@@ -53,6 +54,7 @@ class System:
         self._folders = folders_above([*mounts.points, *machine_files, *machine.LINKS])
         # A descriptor of a made-up folder is one of an empty folder beneath this root.
         self._stand_ins = Scratch(home, "/system")
+        self._copies: list[tuple[int, int]] = []  # each large made-up file, and its size
         # No script can change this tree, so where a path leads is worked out once.
         self._real_paths: dict[str, str] = {}
         self._kinds: dict[str, MadeUp | bool] = {}
@@ -64,6 +66,8 @@ class System:
 
     def close(self) -> None:
         self._stand_ins.remove()
+        while self._copies:
+            os.close(self._copies.pop()[0])
 
     def claim(self, path: str, is_a_look: bool) -> str | None:
         """Return an absolute path in its normal form, if it is plainly this tree's to answer."""
@@ -202,7 +206,14 @@ class System:
             return self.open_stand_in(path)
         if flags & os.O_DIRECTORY:
             raise failure(errno.ENOTDIR)
-        return file_holding(os.fsencode(made_up()))
+        if len(text := os.fsencode(made_up())) <= _SMALL_BYTES:
+            return file_holding(text)
+        # No limit counts these copies, so the oldest are emptied, even if they are still open.
+        while sum(size for _, size in self._copies) > _MOST_COPIED_BYTES:
+            with beneath.closing(self._copies.pop(0)[0]) as oldest:
+                os.ftruncate(oldest, 0)
+        self._copies.append((copy := file_holding(text, is_sealed=False), len(text)))
+        return os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)
 
     def _resolve(self, path: str, follow: bool, links: int) -> str:
         """The root is the empty string here."""

@@ -78,3 +78,20 @@ print(right, os.waitpid(child, 0)[1], runtime.run("2").value)
 """
     result = python(host, data)
     assert (result.stdout, result.stderr) == ("True 0 2\n", "")
+
+
+def test_an_order_may_come_after_its_worker_has_been_reaped():
+    server = """
+import os, time
+from capsand.sandbox.protocol import messages
+from capsand.sandbox.server.workers import Workers
+workers = Workers()
+workers.add(1, pid := os.fork() or os._exit(7))
+while os.path.exists(f"/proc/{pid}"):
+    workers.tidy()
+workers.obey(messages.Order(messages.STOP_AFTER, 1, 9, memory_mb=1), held_at_the_fork=1)
+time.sleep(0.05)
+workers.tidy()
+print(workers.obey(messages.Order(messages.STOP_AND_REPORT, 1), 1).value)
+"""
+    assert python(server).stdout == "7\n"

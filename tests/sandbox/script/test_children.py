@@ -190,6 +190,10 @@ def test_using_what_is_not_granted_fails_at_that_line(line, said, runtime):
 def test_a_refused_program_is_never_silent(runtime, unrestricted):
     caught = "import subprocess\ntry: subprocess.run(['ls'])\nexcept OSError: pass"
     assert "A program was not run" in runtime.run(caught).warnings[0]
+    in_a_pool = (
+        f"def f(): exec({caught!r})\nimport multiprocessing\nmultiprocessing.Pool(1).apply(f)"
+    )
+    assert "A program was not run" in runtime.run(in_a_pool).warnings[0]
     assert "needs programs" in failure_of(unrestricted, "import os\nos.system('ls')").message
     native = unrestricted.run("import ctypes\nctypes.CDLL(None).system(b'touch made')")
     assert (native.files, "sh is a program" in native.warnings[0]) == ([], True)

@@ -37,6 +37,13 @@ except TimeoutError: print("rang")
 signal.signal(signal.SIGUSR1, lambda *_: print("got it"))
 signal.raise_signal(signal.SIGUSR1)
 """,
+    "a child's end": """
+import os, signal, threading, time
+ended = threading.Event()
+signal.signal(signal.SIGCHLD, lambda *_: ended.set())
+os.fork() or (time.sleep(0.1), os._exit(0))
+print(ended.wait())
+""",
     "resource": """
 import resource
 resource.setrlimit(resource.RLIMIT_FSIZE, (5, 9)), resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -112,21 +112,27 @@ def test_a_process_that_the_script_has_stopped_stays_so(shell):
         assert printed(session, f"sleep 0.1; cut -d' ' -f3 /proc/{pid}/stat") == "T\n"
 
 
-def test_a_timer_does_not_keep_a_process_running_between_steps(shell):
+@pytest.mark.parametrize("wins_a_race", [False, True])
+def test_a_timer_does_not_keep_a_process_running_between_steps(wins_a_race, shell, in_supervisors):
+    if wins_a_race:  # as if another thread had changed the signal after it was checked
+        in_supervisors(
+            "from capsand.sandbox.supervisor.processes import calls\ncalls._EVENT = calls._ACTION"
+        )
     source = """
 import signal, struct
 if not (pid := os.fork()):
     signal.signal(signal.SIGCONT, lambda *_: None)
     timer, event = ctypes.c_long(), struct.pack("=qii48x", 0, signal.SIGCONT, 0)
-    c("timer_create", 1, event, ctypes.byref(timer))
+    print(c("timer_create", 1, event, ctypes.byref(timer)))
     while True:  # so it falls due only once the process has been stopped
         c("timer_settime", timer, 0, struct.pack("=4q", 0, 0, 0, 50 * 10**6), 0)
 time.sleep(0.3)
 pid
 """
     with shell.session() as session:
-        pid = value_of(session, TOOLS + source)
-        eventually(lambda: state(pid) in (None, "Z"))
+        outcome = session.run(TOOLS + source)
+        assert outcome.stdout == ("0\n" if wins_a_race else "EPERM\n")
+        eventually(lambda: state(outcome.value) in ((None, "Z") if wins_a_race else ("T",)))
 
 
 @pytest.mark.filterwarnings("ignore:.*has died")
@@ -277,6 +283,60 @@ for _ in range(6):
     assert runtime.run(TOOLS + source, inputs={"kept": 4096}).error.kind == "memory"
     through_a_device = "c('mmap', 0, MB, 3, SHARED, c('open', '/dev/zero', O_RDWR), 0)"
     assert value_of(runtime, TOOLS + through_a_device) == "EACCES"
+
+
+def test_a_shared_mapping_that_was_closed_no_longer_counts(data):
+    source = """
+import mmap, time
+mmap.mmap(-1, 50 << 20).close()
+small, held = mmap.mmap(-1, 1), b"x" * (50 << 20)
+time.sleep(0.3)
+"""
+    value_of(with_programs(data, memory_mb=64), source)
+
+
+@pytest.mark.parametrize(
+    "taking",
+    [
+        "[socket.socketpair() for _ in range(80)]",
+        "[s.bind(f'/tmp/{os.getpid()}-{n}') or s for n in range(5) for s in [socket.socket(1)]]",
+    ],
+)
+def test_what_sockets_can_hold_counts(taking, data):
+    source = f"import os, socket, time\nfor _ in range(forks): os.fork()\nheld = {taking}\n"
+    runtime = with_programs(data, memory_mb=48)
+    value_of(runtime, source + "time.sleep(0.3)", forks=0)
+    assert runtime.run(source + "time.sleep(20)", inputs={"forks": 2}).error.kind == "memory"
+
+
+def test_a_socket_buffer_and_copies_of_proc_stay_small(shell):
+    source = """
+import os, socket
+end = socket.socketpair()[0]
+before = end.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 24)
+sizes = [os.fstat(n).st_size for n in [os.open("/proc/self/smaps", 0) for _ in range(150)]]
+end.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) - before, sum(sizes) < 5 << 20 < 150 * sizes[-1]
+"""
+    assert value_of(shell, source) == (0, True)
+
+
+def test_without_programs_no_link_is_made_in_the_real_working_directory(
+    data, tmp_path, monkeypatch, request
+):
+    (folder := tmp_path / "real").mkdir()
+    fork_servers_run(f"import os; os.chdir({str(folder)!r})", monkeypatch.setattr)
+    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
+    request.addfinalizer(lambda: [pool.close() for pool in pools._users])
+    source = """
+import os, posix, sys
+os.symlink(sys.executable, path)
+os.waitpid(posix.posix_spawn(path, ["python", "-c", ""], {}), 0)[1]
+"""
+    runtime = with_programs(data, options={"programs": False})
+    assert value_of(runtime, source, path="/tmp/a_name_that_is_long") == 0
+    assert not runtime.run(source, inputs={"path": "/tmp/p"}).ok
+    assert os.listdir(folder) == []
 
 
 def test_disk_is_summed(data):
