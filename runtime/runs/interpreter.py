@@ -196,6 +196,7 @@ class Interpreter:
         try:
             if self._task != messages.STEP:
                 self._terms.pool.prepare()
+                self._usage.read(self._worker)  # a quick run then needs no reading as it ends
             return conversation.hold(self._worker, unsent)
         except OSError as error:
             return _host_failed(error)

@@ -3,7 +3,8 @@
 from ...sandbox.host.launcher import Worker
 from ...sandbox.protocol.supervision import StepReport
 
-_CPU_BETWEEN_READINGS = 0.001  # reading the peak would take a quarter of a quick step's time
+# Reading the peak takes a quarter of a quick step's time, and in so little it grows by a few MB.
+_CPU_BETWEEN_READINGS = 0.002
 
 
 class Usage:

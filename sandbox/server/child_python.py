@@ -11,9 +11,7 @@ from ..paths import PYTHON, SITE_PACKAGES, VENV
 from ..protocol.messages import Packages
 
 _REAL_PYTHON = os.path.realpath(sys.executable)
-_OF_CHILDREN = os.path.abspath(os.path.join(__file__, "..", "..", "script", "processes"))
-# Modules of capsand's that a child Python has, by the names that they have there.
-_SUPPLIED = {"pip": "pip_stand_in.py", "_capsand_start": "child_start.py"}
+_PIP = os.path.abspath(os.path.join(__file__, "../../script/processes/pip_stand_in.py"))
 _COMMAND = """\
 #!{python}
 import sys
@@ -37,11 +35,9 @@ def environment(packages: Packages) -> tuple[dict[str, str], dict[str, str]]:
         f"{VENV}/pyvenv.cfg": (
             f"home = {os.path.dirname(_REAL_PYTHON)}\ninclude-system-site-packages = false\n"
         ),
-        f"{SITE_PACKAGES}/capsand.pth": "import _capsand_start\n",
     }
-    for name, file_name in _SUPPLIED.items():
-        with open(os.path.join(_OF_CHILDREN, file_name), encoding="utf-8") as file:
-            files[f"{SITE_PACKAGES}/{name}.py"] = file.read()
+    with open(_PIP, encoding="utf-8") as file:
+        files[f"{SITE_PACKAGES}/pip.py"] = file.read()
     pips = dict.fromkeys(["pip", "pip3", f"pip{version}"], "pip:main")
     for name, target in (packages.commands | pips).items():
         module, _, function = target.partition(":")

@@ -16,6 +16,7 @@ from . import memory, rlimits
 
 _IDLE_SECONDS = 0.012  # a worker that is wanted sooner would only lose time by warming up
 _FAULT = 70  # the exit code that sysexits.h has for a fault in the software
+_DESCRIPTORS = messages.frame(messages.Descriptors())
 
 
 def silence(*descriptors: int) -> None:
@@ -91,13 +92,16 @@ class WorkerLife:
         except OSError as error:
             self._channel.send_frame(messages.frame(messages.Unconfined(str(error.strerror))))
             return False
-        self._channel.send_frame(messages.frame(messages.Ready(os.getpid(), self.held)))
+        ready = messages.frame(messages.Ready(os.getpid(), self.held))
+        if for_the_host:  # this pays the page faults of `_hand_over` in advance
+            send_with_descriptors(self._channel.socket, ready)
+        else:
+            self._channel.send_frame(ready)
         return True
 
     def _hand_over(self) -> None:
         """Not before a job has come: the kernel bounds all that one user has in transit."""
-        frame = messages.frame(messages.Descriptors())
-        send_with_descriptors(self._channel.socket, frame, *self._for_the_host)
+        send_with_descriptors(self._channel.socket, _DESCRIPTORS, *self._for_the_host)
         for descriptor in self._for_the_host:  # with the listener, a script could answer itself
             os.close(descriptor)
 

@@ -79,8 +79,8 @@ class Loop:
             poller.register(door.descriptor, select.POLLIN)
         while not (serves_worker and self._put_off):
             timeout = None
-            if run and run.next_look != math.inf:
-                timeout = (run.next_look - time.monotonic()) * 1000
+            if run and (next_look := run.next_look) != math.inf:
+                timeout = (next_look - time.monotonic()) * 1000
                 if timeout <= 0:
                     run.look()
                     return None  # looking may have asked the application, which reads its messages

@@ -30,6 +30,7 @@ HERE = -100  # AT_FDCWD
 _HERE_IN_A_REGISTER = HERE & 0xFFFF_FFFF
 NO_FOLLOW, REMOVE_FOLDER, FOLLOW, EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
 _NO_REPLACE = 1
+_MOST_KNOWN = 5000
 _WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _OF_A_PROCESS = re.compile(
@@ -61,6 +62,8 @@ class PathTraps:
         self._listener, self._calls, self._system = listener, calls, system
         self._mounts = calls.space.mounts
         self._folders = FolderReader()
+        # Every child Python looks at the same library files, which no script can change.
+        self.known: dict[tuple[str, int], bytes] = {}
         self.waiting = WaitingCalls(listener)
         self._most_descriptors = most_descriptors
         self._explain, self._core = explain, core
@@ -152,7 +155,11 @@ class PathTraps:
     # Looking.
 
     def newfstatat(self, at: int, address: int, answer: int, flags: int) -> int:
-        self.process.write(answer, layouts.pack_status(self._status(at, address, flags)))
+        process = self.process
+        path = process.read_path(address) if address or not flags & EMPTY_PATH else ""
+        if (packed := self.known.get((path, flags))) is None:
+            packed = layouts.pack_status(self._status(at, path, flags))
+        process.write(answer, packed)
         return 0
 
     def faccessat(self, at: int, address: int, access: int, flags: int = 0) -> int:
@@ -193,26 +200,30 @@ class PathTraps:
             os.close(pin)
         return 0
 
-    def _status(self, at: int, address: int, flags: int) -> os.stat_result:
+    def _status(self, at: int, path: str, flags: int) -> os.stat_result:
         # Some versions of glibc make `fstat` out of this. The flag lets any path through.
         process = self.process
         try:
-            if flags & EMPTY_PATH and not (address and process.read_path(address)):
+            if flags & EMPTY_PATH and not path:
                 if at & 0xFFFF_FFFF != _HERE_IN_A_REGISTER:
                     return process.status_of(at & 0xFFFF_FFFF)
                 return self._calls.status(".", process.folder)
-            path, folder = self._named(at, address, True)
-            return self._calls.status(path, folder, not flags & NO_FOLLOW)
+            return self._calls.status(*self.locate(path, at, True), not flags & NO_FOLLOW)
         except Outside as outside:
-            return self._system.status(outside.path, not flags & NO_FOLLOW)
+            status = self._system.status(outside.path, not flags & NO_FOLLOW)
+            is_fixed = path == outside.path and not path.startswith(("/proc", "/dev"))
+            if is_fixed and len(self.known) < _MOST_KNOWN:
+                self.known[path, flags] = layouts.pack_status(status)
+            return status
         except Nameless as nameless:
             return self.process.status_of(nameless.number)
 
     # The working directory.
 
     def getcwd(self, answer: int, room: int) -> int:
-        with contextlib.suppress(Outside), self._mounts.locate(self.process.folder) as place:
-            place.require()
+        if self.process.folder != DATA_ROOT:  # it may have been removed
+            with contextlib.suppress(Outside), self._mounts.locate(self.process.folder) as place:
+                place.require()
         spelled = os.fsencode(self.process.folder) + b"\0"
         if len(spelled) > room:
             return -errno.ERANGE
@@ -319,7 +330,8 @@ class PathTraps:
         )
 
     def fchownat(self, at: int, address: int, user: int, group: int, flags: int) -> int:
-        file_calls.check_owner(self._status(at, address, flags), as_int(user), as_int(group))
+        path = self.process.read_path(address) if address else ""
+        file_calls.check_owner(self._status(at, path, flags), as_int(user), as_int(group))
         return 0
 
     def _adjust(

@@ -113,8 +113,8 @@ class Supervision:
     def serve(self) -> None:
         """Serve the worker's calls for the rest of the step."""
         self.is_serving = True
-        if self._watch:
-            self._watch.begin_step()
+        if isinstance(self.door, Traps):
+            self.door.begin_step()
 
     def begin_step(self, step: said.BeginStep) -> None:
         ledger = self.space.ledger

@@ -69,7 +69,7 @@ class Traps:
             processes, self.usage, p, calls, system, lambda file: self._listener.give(p.call, file)
         )
         self.watch = ProcessWatch(processes, self.usage, self._programs, p.waiting, on_full_memory)
-        self._calls = c = ProcessCalls(processes, self.usage, self.watch.begin)
+        self._calls = c = ProcessCalls(processes, self.usage, self.watch.keep_on)
         s = Sockets(self._listener, p, calls, self.usage)
 
         # For each call, its handler and how many registers that takes.
@@ -150,6 +150,10 @@ class Traps:
         self._paths.waiting.close()
         self._programs.close()
         self._system.close()
+
+    def begin_step(self) -> None:
+        self._paths.known.clear()
+        self.watch.begin_step()
 
     def serve(self) -> None:
         """Answer the call that is waiting."""

@@ -33,6 +33,10 @@ class WaitingCalls:
         self._listener = listener
         self._waiting: list[WaitingCall] = []
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._waiting)
+
     def add(self, waiting: WaitingCall) -> int:
         self._waiting.append(waiting)
         for _ in range(2):  # a FIFO's new reader lets its writer through, and that the reader

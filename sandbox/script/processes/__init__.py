@@ -2,5 +2,5 @@
 
 `relay` lets a forked child use the capabilities, and `starting` fits `multiprocessing` to a worker.
 `commands` runs the command of `exec`. `refusals` words what is not granted. The text of
-`child_start` and `pip_stand_in` is part of a child Python's environment.
+`pip_stand_in` is part of a child Python's environment.
 """

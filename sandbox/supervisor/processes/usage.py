@@ -6,7 +6,6 @@ are cheap to read, show that the sum may have passed its peak or its limit.
 """
 
 import contextlib
-import math
 import time
 from collections.abc import Callable
 
@@ -26,19 +25,23 @@ class Usage:
         self.peak = 0
         self.of_programs = 0  # the bytes of the copies from which the run's own programs are run
         self._table, self._most = table, most_bytes
-        self._at_most = math.inf  # bytes are held
+        self._at_most = 0  # bytes are held
         self._next_measurement = 0.0
         self._seen: dict[Process, tuple[int, int, float]] = {}  # faults, resident size, CPU time
         self._own_seconds = self._with_children = 0.0
         self._shared = SharedMappings(table)
         self._listeners: dict[int, int] = {}  # by inode, the bytes that each one's queue may hold
-        self._last_measurement = 0.0
+        self._last_measurement = time.monotonic()
         self.on_first_need: Callable[[], None] = lambda: None  # to be looked at with no child
 
     @property
     def cpu_seconds(self) -> float:
         """The first sum misses what ended between two looks, and the second what was orphaned."""
         return max(self._own_seconds, self._with_children)
+
+    @property
+    def room(self) -> int:
+        return self._most - self._at_most
 
     def allows(self, size: int) -> bool:
         return size <= self._most
@@ -71,6 +74,7 @@ class Usage:
             self._at_most += max(stat.resident - resident, 0)
             seen[process] = stat.faults, stat.resident, seconds
         self._seen, self._with_children = seen, max(with_children, self._with_children)
+        self.peak = max(self.peak, self._table.worker.stat.resident)
         began, may_be_a_peak = time.monotonic(), self._at_most > self.peak * 1.05 + _LEAST_STEP
         is_old = began > self._last_measurement + _SECONDS_BETWEEN_MEASUREMENTS
         is_wanted = (may_be_a_peak or is_old) and began >= self._next_measurement

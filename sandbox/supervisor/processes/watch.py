@@ -10,6 +10,7 @@ from .table import ProcessTable
 from .usage import Usage
 
 _SECONDS_IN_A_STEP, _SECONDS_BETWEEN_STEPS = 0.01, 0.2
+_SECONDS_AT_EASE, _EASY_BYTES = 0.03, 256 << 20  # with so much memory left, and no call waiting
 _REST = 2  # times as long as a look took, so that trapped calls are served too
 # The script is stopped first, so that it does not take its children's deaths for their results.
 _SECONDS_PAST_THE_DEADLINE = 0.01
@@ -36,6 +37,10 @@ class ProcessWatch:
         self.has_begun = True
         self.next_look = min(self.next_look, time.monotonic() + _SECONDS_IN_A_STEP)
 
+    def keep_on(self) -> None:
+        if self.next_look == math.inf:
+            self.begin()
+
     def look(self, deadline: float) -> None:
         table, began, self.next_look = self._table, time.monotonic(), math.inf
         (table.suspend if table.is_suspended else table.refresh)()
@@ -56,7 +61,10 @@ class ProcessWatch:
             table.kill_children()
             self._programs.restore()
         now = time.monotonic()
-        self.next_look = now + max(_SECONDS_IN_A_STEP, _REST * (now - began))
+        is_at_ease = self._usage.room > _EASY_BYTES and deadline > now + 2 * _SECONDS_AT_EASE
+        is_at_ease &= not (self._programs.rewrites or self._waiting.has_any)
+        pause = _SECONDS_AT_EASE if is_at_ease else _SECONDS_IN_A_STEP
+        self.next_look = now + max(pause, _REST * (now - began))
         return None
 
     def begin_step(self) -> None:
