@@ -6,6 +6,7 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Hashable
 from typing import Any, NoReturn, Self
 
 from ...sandbox.host import forks
@@ -51,6 +52,7 @@ class Connection:
         """
         self._close_file = weakref.finalize(self, _close, file)
         self.subject = subject
+        self.status = status
         self._parser = parser
         self._pool = parser.pool
         self._file = file
@@ -111,6 +113,15 @@ class Connection:
             return self.ask(shape, method, *arguments, keep=keep)
         except UnwrapError as refusal:
             raise Unreadable(refusal.error, refusal.code) from None
+
+    @property
+    def identity(self) -> Hashable | None:
+        """What is equal for two connections to the same unchanged file. None if that is unsure."""
+        return self._version and (self._parser, self.subject, self._version)
+
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
 
     def require_open(self) -> None:
         if not self._close_file.alive:

@@ -1,4 +1,4 @@
-"""The extra `documents`, which has the libraries for workbooks, Word files and images."""
+"""The extra `documents`, which has the libraries for Office's files and for images."""
 
 import functools
 

@@ -1,15 +1,17 @@
 """A workbook of the built-in reader: the questions to its worker, and the checks on the answers."""
 
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from ...sandbox.protocol import wire
 from ..core.connection import Connection
 from ..core.context import current_run
+from ..core.idle_documents import IdleDocuments
 from ..core.parsers import Parser
 from ..core.refusals import Unreadable
 from ..core.shapes import Count
 from .protocols import Workbook
+from .shown_rows import ShownRows
 
 PARSER = Parser(
     source=f"{__package__}.worker.book:Book",
@@ -21,7 +23,21 @@ PARSER = Parser(
 MOST_CELLS = wire.MAX_ELEMENTS - 100  # in one answer, where each row counts as a cell too
 
 _VALUES = list[list[str | float | bool | datetime | date | time | timedelta | None]]
+_TEXTS = list[list[str]]
+_NOTES = Annotated[_TEXTS, lambda notes: all(len(fields) == 3 for fields in notes)]
+_FORMULAS = Annotated[_TEXTS, lambda formulas: all(len(fields) == 2 for fields in formulas)]
+_SHOWN_ROWS = Annotated[
+    tuple[Count, list[str], list[str], list[str], dict[int, str]],
+    lambda found: found[0] > 0 and len(found[1]) == len(found[2]) == len(found[3]),
+]
 _Warning = Annotated[str, lambda text: len(text) < 1000]
+
+
+class _Summary(NamedTuple):
+    height: int
+    width: int
+    warnings: list[str]
+    has_marks: bool  # whether any cell is hidden or struck
 
 
 class ConfinedBook:
@@ -32,30 +48,61 @@ class ConfinedBook:
         listed = connection.ask(list[tuple[str, bool]], "sheets", keep=True)
         self.sheets: list[str] = [name for name, _ in listed]
         self.hidden: set[str] = {name for name, is_hidden in listed if is_hidden}
-        self._summaries: dict[str, tuple[int, int, list[str]]] = {}
+        self._summaries: dict[str, _Summary] = {}
+        self._idle: IdleDocuments | None = None
+
+    def share_worker(self, idle: IdleDocuments) -> None:
+        """Take the worker of an earlier opening if there is one, and leave it to the next."""
+        self._connection, self._idle = idle.exchange(self._connection), idle
 
     def dimensions(self, sheet: str) -> Workbook.SheetSize:
         return Workbook.SheetSize(*self._summary(sheet)[:2])
 
     def rows(self, sheet: str, start: int, count: int | None) -> Any:
-        return self._read("rows", list[list[str]], sheet, start, count)
+        return self._read("rows", _TEXTS, sheet, start, count)
 
     def values(self, sheet: str, start: int, count: int | None) -> Any:
         return self._read("values", _VALUES, sheet, start, count)
 
-    def close(self) -> None:
-        self._connection.close()
+    def texts(self, sheet: str, start: int, count: int | None) -> Any:
+        return self._read("texts", _TEXTS, sheet, start, count)
 
-    def _summary(self, sheet: str) -> tuple[int, int, list[str]]:
+    def notes(self, sheet: str) -> list[Workbook.Note]:
+        found = self._connection.ask_or_raise(_NOTES, "notes", sheet, keep=True)
+        return [Workbook.Note(*fields) for fields in found]
+
+    def formulas(self, sheet: str) -> dict[str, str]:
+        found = dict(self._connection.ask_or_raise(_FORMULAS, "formulas", sheet))
+        if unknown := [cell for cell, text in found.items() if text == "=?"]:
+            self._warn(
+                sheet,
+                f"formulas that can't be decoded: {len(unknown):,}, the first in "
+                f'{unknown[0][:20]}. Each is given as "=?". Save the file as xlsx to read them.',
+            )
+        return found
+
+    def shown_rows(self, sheet: str, start: int, count: int) -> ShownRows:
+        found = self._connection.ask_or_raise(_SHOWN_ROWS, "shown_rows", sheet, start, count)
+        for warning in self._summary(sheet).warnings:
+            self._warn(sheet, warning)
+        return ShownRows(*found)
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle.keep(self._connection)
+        else:
+            self._connection.close()
+
+    def _summary(self, sheet: str) -> _Summary:
         if sheet not in self._summaries:
-            shape = tuple[Count, Count, list[_Warning]]
+            shape = tuple[Count, Count, list[_Warning], bool]
             summary = self._connection.ask_or_raise(shape, "summary", sheet, keep=True)
-            self._summaries[sheet] = summary
+            self._summaries[sheet] = _Summary(*summary)
         return self._summaries[sheet]
 
     def _read(self, method: str, shape: object, sheet: str, start: int, count: int | None) -> Any:
-        height, width, warnings = self._summary(sheet)
-        path = self._connection.subject
+        height, width, warnings, has_marks = self._summary(sheet)
+        path, ask = self._connection.subject, self._connection.ask_or_raise
         left = height - start + 1
         count = left if count is None else min(count, left)
         if count <= 0 or not width:
@@ -66,7 +113,13 @@ class ConfinedBook:
                 f"sheet in parts, with start and count={most} or less.",
                 "resource_limit",
             )
-        found = self._connection.ask_or_raise(shape, method, sheet, start, count)
-        for warning in warnings:
-            current_run().output.warn(f"{path}, sheet {sheet[:100]!r}: {warning}")
+        found = ask(shape, method, sheet, start, count)
+        if has_marks:
+            hidden, struck = ask(tuple[_Warning, _Warning], "warnings_of_rows", sheet, start, count)
+            warnings = [*warnings, hidden, "" if method == "texts" else struck]  # it marks those
+        for warning in filter(None, warnings):
+            self._warn(sheet, warning)
         return found
+
+    def _warn(self, sheet: str, warning: str) -> None:
+        current_run().output.warn(f"{self._connection.subject}, sheet {sheet[:100]!r}: {warning}")

@@ -1,16 +1,20 @@
 """What scripts hold of any reader of workbooks. Paths, sheets and rows are checked first."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
 from ..core.context import Spender
+from ..core.idle_documents import IdleDocuments
 from ..core.interface import capability, reads, traits
 from ..core.open_document import OpenDocument
 from ..core.refusals import refusals_as_err
+from ..office.stored_value import with_stored
 from . import protocols
 from .confined_book import PARSER, ConfinedBook
+from .shown_rows import ShownRows
 
 
 @capability
@@ -18,6 +22,7 @@ class Workbook(OpenDocument, Spender):
     """An open workbook. Row 1 starts at cell A1. A sheet that does not exist gives None."""
 
     SheetSize = protocols.Workbook.SheetSize
+    Note = protocols.Workbook.Note
 
     def __init__(self, path: str, book: protocols.Workbook) -> None:
         super().__init__(path, lambda: book.close())
@@ -46,9 +51,32 @@ class Workbook(OpenDocument, Spender):
     ) -> list[list[Any]] | None:
         """The same as numbers, dates, booleans, text and None."""
         _check_stretch(start, count)
-        if not (own := getattr(self._book, "values", None)):
-            raise NotImplementedError("This reader of workbooks has no values(). Use rows().")
+        own = self._optional("values")
         return own(sheet, start, count) if self._has(sheet) else None
+
+    @reads()
+    def texts(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]] | None:
+        """The same as Excel shows them: €4,200.00, 01841, 25%, ~~struck~~."""
+        _check_stretch(start, count)
+        own = self._optional("texts")
+        return own(sheet, start, count) if self._has(sheet) else None
+
+    @reads()
+    def notes(self, sheet: str) -> list[protocols.Workbook.Note] | None:
+        """Kinds: comment, link, text_box, merged, hidden, struck, picture, chart."""
+        own = self._optional("notes")
+        return list(own(sheet)) if self._has(sheet) else None
+
+    @reads()
+    def formulas(self, sheet: str) -> dict[str, str] | None:
+        """Each formula by its cell: {"B2": "=A2*3"}."""
+        own = self._optional("formulas")
+        return dict(own(sheet)) if self._has(sheet) else None
+
+    def _optional(self, name: str) -> Callable[..., Any]:
+        if not (own := getattr(self._book, name, None)):
+            raise NotImplementedError(f"This reader of workbooks has no {name}(). Use rows().")
+        return cast(Callable[..., Any], own)
 
     def _has(self, sheet: str) -> bool:
         if not self._is_open:
@@ -63,9 +91,34 @@ def _check_stretch(start: int, count: int | None) -> None:
         raise ValueError("'count' must be 0 or more, or None for all the rest")
 
 
+# These are for the agent tools. They are functions, so that no script can reach them.
+
+
 def hidden_sheets(book: Workbook) -> set[str]:
-    """For the agent tools. Empty for a reader of the application's."""
+    """Empty for a reader of the application's."""
     return set(book._book.hidden) if isinstance(book._book, ConfinedBook) else set()
+
+
+def share_worker(book: Workbook, idle: IdleDocuments) -> None:
+    if isinstance(book._book, ConfinedBook):
+        book._book.share_worker(idle)
+
+
+def has_notes(book: Workbook) -> bool:
+    return hasattr(book._book, "notes")
+
+
+def shown_rows(book: Workbook, sheet: str, start: int, count: int) -> ShownRows:
+    if isinstance(book._book, ConfinedBook):
+        return book._book.shown_rows(sheet, start, count)
+    tables = [book.rows(sheet, start, count) or []]
+    tables += [book.texts(sheet, start, count) or []] if hasattr(book._book, "texts") else tables
+    width = max((len(row) for table in tables for row in table), default=0) or 1
+    stored, shown = (
+        [text for row in table for text in (*row, *[""] * (width - len(row)))] for table in tables
+    )
+    whole = [a if a == b else with_stored(a, b) for a, b in zip(shown, stored, strict=True)]
+    return ShownRows(width, shown, stored, whole, {})
 
 
 @capability

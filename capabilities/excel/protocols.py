@@ -8,12 +8,18 @@ from ...sandbox.results import Result
 
 
 class Workbook(Protocol):
-    """An open workbook. It may have `values` too, with the parameters of `rows`."""
+    """An open workbook. It may have `values`, `texts`, `notes` and `formulas` too."""
 
     @attrs.frozen
     class SheetSize:
         rows: int
         columns: int
+
+    @attrs.frozen
+    class Note:
+        kind: str  # comment, link, text_box, merged, hidden, struck, picture or chart
+        cells: str  # "B2" or "B2:D2"
+        text: str
 
     @property
     def sheets(self) -> list[str]: ...

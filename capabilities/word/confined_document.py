@@ -22,6 +22,7 @@ class ConfinedDocument:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.hides_text: bool = connection.ask(bool, "hides_text", keep=True)
+        self._change_count: int = connection.ask(Count, "change_count", keep=True)
         if self.hides_text:
             current_run().output.warn(
                 f"{connection.subject}: text that Word does not show is left out."
@@ -39,16 +40,23 @@ class ConfinedDocument:
     @property
     def tables(self) -> list[list[list[str]]]:
         found = self._connection.ask_or_raise(list[list[list[str]]], "tables", keep=True)
+        self._warn_of_changes()
         return [list(map(list, table)) for table in found]
 
+    @property
+    def changes(self) -> list[Word.Change]:
+        shape = list[tuple[str, str, str, Count]]
+        return [Word.Change(*c) for c in self._connection.ask_or_raise(shape, "changes", keep=True)]
+
     def paragraphs(self, start: int = 1, count: int | None = None) -> list[str]:
+        self._warn_of_changes()
         return list(self._connection.ask_or_raise(list[str], "paragraphs", start, count, keep=True))
 
     def markdown(self) -> str:
         return str(self._connection.ask_or_raise(str, "markdown", keep=True))
 
     def stretches(self) -> list[Stretch]:
-        shape = list[tuple[Count, Count, str]]
+        shape = list[tuple[Count, Count, str, list[tuple[Count, str, bool]]]]
         return [Stretch(*s) for s in self._connection.ask_or_raise(shape, "stretches", keep=True)]
 
     def properties(self) -> dict[str, str]:
@@ -56,3 +64,11 @@ class ConfinedDocument:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _warn_of_changes(self) -> None:
+        if self._change_count:
+            current_run().output.warn(
+                f"{self._connection.subject}: tracked changes that nobody has accepted: "
+                f"{self._change_count:,}. This text reads as if they were accepted. `changes` "
+                "lists them, and markdown() shows both wordings."
+            )

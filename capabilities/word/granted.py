@@ -18,6 +18,7 @@ class Word(OpenDocument, Spender):
     """An open Word file. Paragraphs count from 1. Notes, comments, headers and footers are last."""
 
     Heading = protocols.Word.Heading
+    Change = protocols.Word.Change
 
     def __init__(self, path: str, document: protocols.Word) -> None:
         super().__init__(path, lambda: document.close())
@@ -52,9 +53,17 @@ class Word(OpenDocument, Spender):
         """Each table, as rows of cells. One within a cell follows the table that holds it."""
         return list(self._opened().tables)
 
+    @property
+    @traits("read", kind=messages.CONSTANT)
+    def changes(self) -> list[protocols.Word.Change]:
+        """Tracked changes that nobody has accepted."""
+        if (changes := getattr(self._opened(), "changes", None)) is None:
+            raise NotImplementedError("This reader of Word files can't list tracked changes.")
+        return list(changes)
+
     @reads()
     def markdown(self) -> str:
-        """The whole document, with headings, lists, tables and links."""
+        """The whole document, with headings, lists, tables, links and tracked changes."""
         return self._opened().markdown()
 
     def _opened(self) -> protocols.Word:

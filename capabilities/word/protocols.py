@@ -8,13 +8,20 @@ from ...sandbox.results import Result
 
 
 class Word(Protocol):
-    """An open Word file. Paragraphs count from 1."""
+    """An open Word file. Paragraphs count from 1. It may have `changes` too, a list of Change."""
 
     @attrs.frozen
     class Heading:
         title: str
         paragraph: int
         level: int  # 0 is the top
+
+    @attrs.frozen
+    class Change:
+        kind: str  # "insertion" or "deletion"
+        text: str
+        author: str
+        paragraph: int
 
     @property
     def paragraphCount(self) -> int: ...

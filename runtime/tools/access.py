@@ -4,30 +4,36 @@ import contextlib
 import os
 import posixpath
 import re
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, TypeVar, cast
 
 import attrs
 
+from ...capabilities.core.cache import Cache
+from ...capabilities.core.connection import Connection
+from ...capabilities.core.idle_documents import IdleDocuments
 from ...capabilities.core.interface import interface_of
+from ...capabilities.core.parsers import Parser
 from ...capabilities.core.refusals import refuse
-from ...capabilities.filesystem import FileSystem, Info
+from ...capabilities.filesystem import FileSystem, Info, directory_of
 from ...capabilities.pdf.granted import PDF
 from ...sandbox.host.file_client import FileClient
-from ...sandbox.results import Err, Result, UnwrapError
+from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
 from ..runs.job import Job
 from .cursors import digest
 from .scripts import Scripts
 
-H = TypeVar("H")
 T = TypeVar("T")
 Progress = Callable[[int, int], object]  # done, of how many
 
 # Answers write a file name's byte that is not UTF-8 as \udcXX, and a model may send that back.
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+# These last as long as the runtime's `fs` does, and so from one call to the next.
+_IDLE: "weakref.WeakKeyDictionary[FileSystem, IdleDocuments]" = weakref.WeakKeyDictionary()
 
 
 class Access:
@@ -45,6 +51,11 @@ class Access:
         if (own := self.terms.own_file_system) is None:
             refuse("permission_denied", "fs is not granted.")
         return cast(FileSystem, _Brokered(self, "fs", own))
+
+    @property
+    def idle(self) -> IdleDocuments:
+        assert self.terms.own_file_system
+        return _IDLE.setdefault(self.terms.own_file_system, IdleDocuments())
 
     def relative(self, path: str) -> str:
         """An absolute path is the host's. One outside the directory is left for `fs` to refuse."""
@@ -90,14 +101,34 @@ class Access:
         with contextlib.closing(handle):
             yield _Brokered(self, label, handle)
 
+    @contextlib.contextmanager
+    def parsed(
+        self, member: str, parser: Parser, path: str, *arguments: object
+    ) -> Iterator[Connection]:
+        """Open a file that scripts have no reader for. `on_call` knows that as `member` of `fs`."""
 
-def as_member(handle: H, name: str, function: Callable[[H], T]) -> T:
+        def connect(fs: FileSystem, path: str, *_: object, **__: object) -> Result[Connection]:
+            found, file = directory_of(fs).open_for_parser(path)
+            confined = parser.under(self.terms.pool.isolation)
+            return Ok(Connection(confined, found.path, file, arguments, Cache(), found.status))
+
+        with _naming(path):
+            connection = as_member(self.fs, member, connect, self.relative(path)).unwrap()
+        connection = self.idle.exchange(connection)
+        try:
+            yield connection
+        finally:
+            self.idle.keep(connection)
+
+
+def as_member(handle: object, name: str, function: Callable[..., T], *args: object) -> T:
     """Call `function` on an opened handle, admitted and counted as its member `name` would be."""
     assert isinstance(handle, _Brokered)
     held = handle._held
     member = attrs.evolve(held.interface.members[name], invoke=function)
     held = attrs.evolve(held, interface=attrs.evolve(held.interface, members={name: member}))
-    return cast(T, handle._access.broker.call_for_host(held, name, ()))
+    handle._access.context.deadline.check()
+    return cast(T, handle._access.broker.call_for_host(held, name, args))
 
 
 class _Brokered:

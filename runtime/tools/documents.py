@@ -20,9 +20,9 @@ _MOST_METADATA, LONGEST_METADATA = 12, 1000
 
 
 def describe_document(access: Access, filePath: str, password: str | None = None) -> Answer:
-    """Describe a PDF, a workbook or a Word file without reading it all: its page count, metadata
-    and outline. Of a PDF, also whether it is text or a scan, and how many links, comments and
-    attachments it has; of a workbook, each sheet's size, pages and top row. Call it first, to
+    """Describe any document that read_pages takes, without reading it all: its page count,
+    metadata and outline. Of a PDF, also whether it is text or a scan, and how many links, comments
+    and attachments it has; of a workbook, each sheet's size, pages and top row. Call it first, to
     choose the pages to read."""
     with open_paged(access, filePath, password) as document:
         outline = document.outline

@@ -23,9 +23,9 @@ def find_in_document(
     cursor: str | None = None,
     password: str | None = None,
 ) -> Answer:
-    """Find a phrase in a PDF, a workbook or a Word file, and give the page, the line and the words
-    around each match, and its cell or paragraph. Use it before read_pages on a long document. No
-    match proves nothing unless coverageComplete is true: scanned pages are searched only with
+    """Find a phrase in any document that read_pages takes, and give the page, the line and the
+    words around each match, and its cell or paragraph. Use it before read_pages on a long document.
+    No match proves nothing unless coverageComplete is true: scanned pages are searched only with
     ocr=true. If the answer is truncated, call again with the same arguments and its nextCursor."""
     terms = digest(query, matchMode, caseSensitive)
     place = opened_at(

@@ -19,8 +19,8 @@ from .access import Access
 from .answers import Answer, json_answer
 from .cursors import Cursor, digest
 from .definition import Between
-from .listing import closed_folders, document_paths
-from .opening import open_paged
+from .listing import closed_folders, paths_to_search
+from .opening import OTHER_KIND, SUFFIXES, open_paged, suffix_of
 from .paged import Paged
 from .paging import check_arguments
 from .searching import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
@@ -31,6 +31,7 @@ _FIRST_PAGE = Selection.whole(1)
 _LONGEST_MESSAGE = 300
 _MOST_FOLDERS_NAMED = 10
 _TOO_SLOW = UnwrapError("The call's whole time went on this document.", "resource_limit")
+_NO_FILES = "There is no PDF or other file to search."
 _CHANGED = UnwrapError("The file changed while it was being searched.", "io_error")
 
 
@@ -46,17 +47,17 @@ def find_in_documents(
     cursor: str | None = None,
     password: str | None = None,
 ) -> Answer:
-    """Find a phrase in all the PDFs of a folder and its subfolders, and give the file, the page,
-    the line and the words around each match. With pattern "*.*", workbooks and Word files are
-    searched too. No match proves nothing unless coverageComplete is true: `unsearched` names the
-    files that could not be read, and `remarks` the pages. If the answer is truncated, call again
-    with the same arguments and its nextCursor.
+    """Find a phrase in all the documents of a folder and its subfolders, and give the file, the
+    page, the line and the words around each match. A pattern such as "*.pdf" narrows the search.
+    No match proves nothing unless coverageComplete is true: `unsearched` names the files that
+    could not be read, and `remarks` the pages. If the answer is truncated, call again with the
+    same arguments and its nextCursor.
 
     Args:
         password: Tried on the PDFs that are encrypted.
     """
     search = Search(access, query, matchMode, caseSensitive, maxResults, ocr)
-    folder, paths, note = document_paths(access, subdirectory, pattern)
+    folder, paths = paths_to_search(access, subdirectory, pattern)
     place = Cursor(
         tool=_TOOL,
         file=digest(folder, pattern),
@@ -85,10 +86,7 @@ def find_in_documents(
     }
     if is_truncated:
         answer["nextCursor"] = walk.place.encode()
-    notes = [*search.notes().values()] if paths else ["There is no PDF to search."]
-    if notes := [*filter(None, [*notes, note])]:
-        answer["note"] = " ".join(notes)
-    return json_answer(answer)
+    return json_answer(answer | (search.notes() if paths else {"note": _NO_FILES}))
 
 
 def _resumed(cursor: str, fresh: Cursor) -> Cursor:
@@ -152,6 +150,8 @@ class _Walk:
 
     def _search_in(self, path: str, stamp: str) -> bool:
         """Whether the search came to the document's end."""
+        if suffix_of(path) not in SUFFIXES:
+            refuse("unsupported", OTHER_KIND)
         with self._opened(path) as document:
             if self.place.ocr:
                 document.require_ocr()

@@ -3,6 +3,7 @@
 import fnmatch
 import glob
 import posixpath
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
@@ -24,10 +25,10 @@ _LIKE_A_SUFFIX = ".{}*".format(
         for letters in zip(*(suffix[1:] for suffix in SUFFIXES), strict=False)
     )
 )
+_RENDERED_PAGE = re.compile(r"(^|/)pdf-renders/[^/]*-page\d+\.png$")  # it holds nothing new
 
 
 class Listing(NamedTuple):
-    folder: str
     paths: list[str]  # sorted
     note: str  # on the documents that only their kind kept out
 
@@ -39,13 +40,14 @@ def list_documents(
     maxResults: Annotated[int, Between(1, MAX_RESULTS)] = 50,
 ) -> Answer:
     """List the PDFs in the data directory and all its folders, sorted by path. A pattern such as
-    "*.xlsx" or "*.docx" lists workbooks or Word files, and "*.*" all three kinds. Each filePath can
-    be passed to read_pages. If the answer is truncated, narrow subdirectory or pattern.
+    "*.xlsx", "*.docx", "*.pptx" or "*.csv" lists another kind, and "*.*" all kinds of documents.
+    Each filePath can be passed to read_pages. If the answer is truncated, narrow subdirectory or
+    pattern.
 
     Args:
         maxResults: The most files in the answer, from 1 to 200.
     """
-    _, paths, note = _named_as_documents(access, subdirectory, pattern)
+    paths, note = _named_as_documents(access, subdirectory, pattern)
     files: list[dict[str, Any]] = []
     total, room = 0, ROOM_FOR_JSON - 4096
     for done, path in enumerate(paths, 1):
@@ -60,10 +62,15 @@ def list_documents(
     return json_answer(answer | {"note": note} if note else answer)
 
 
-def document_paths(access: Access, subdirectory: str | None, pattern: str) -> Listing:
-    """A document that may not be looked at is among them."""
-    named = _named_as_documents(access, subdirectory, pattern)
-    return named._replace(paths=[path for path in named.paths if _may_be_a_file(access, path)])
+def paths_to_search(
+    access: Access, subdirectory: str | None, pattern: str
+) -> tuple[str, list[str]]:
+    """Return the folder, and its files of any kind, even those that may not be looked at."""
+    suffix = _suffix_in(pattern)
+    ending = _in_any_case(suffix) if suffix in SUFFIXES else ""
+    folder, paths = _named(access, subdirectory, pattern, ending)
+    paths = [path for path in paths if not _RENDERED_PAGE.search(path)]
+    return folder, [path for path in paths if _may_be_a_file(access, path)]
 
 
 def closed_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapError]]:
@@ -88,34 +95,48 @@ def _may_be_a_file(access: Access, path: str) -> bool:
 
 
 def _named_as_documents(access: Access, subdirectory: str | None, pattern: str) -> Listing:
+    _, paths = _named(access, subdirectory, pattern, _LIKE_A_SUFFIX)
+    paths = [path for path in paths if suffix_of(path) in SUFFIXES]
+    # An agent that names no suffix gets PDFs, which every tool takes.
+    kinds = {".pdf", *fnmatch.filter(SUFFIXES, _suffix_in(pattern) or ".pdf")}
+    listed = [path for path in paths if suffix_of(path) in kinds]
+    others = len(paths) - len(listed)
+    note = f'Documents other than PDFs were left out: {others}. End pattern with ".*" to have them.'
+    return Listing(listed, note if others else "")
+
+
+def _named(
+    access: Access, subdirectory: str | None, pattern: str, ending: str
+) -> tuple[str, list[str]]:
+    """Return the folder, and the paths in it that match both `pattern` and the glob `*ending`."""
     if len(pattern) > _LONGEST_PATTERN:
         refuse("invalid_argument", f"A pattern may have {_LONGEST_PATTERN} characters.")
     if access.stat(subdirectory or "").isFile:
         refuse("not_a_directory", f"Not a directory: {subdirectory} is a file")
     folder = access.terms.directory.use("look", access.relative(subdirectory or "")).path
     folder += "/" * bool(folder)
-    paths = access.fs.glob(f"{glob.escape(folder)}**/*{_LIKE_A_SUFFIX}").unwrap()
+    paths = access.fs.glob(f"{glob.escape(folder)}**/*{ending}").unwrap()
     if (pattern := access.relative(pattern) or "*").startswith("/"):
         refuse("path_outside_root", "The pattern leads outside the data directory.")
-    paths = [
+    return folder, [
         path
         for path in paths
-        if _is_a_document(path)
+        if not _is_a_lock(path)
         and any(_is_named(spelling, pattern) for spelling in {path, path.removeprefix(folder)})
     ]
-    # An agent that names no suffix gets PDFs, which every tool takes.
-    wanted = suffix_of(pattern) if "." in posixpath.basename(pattern) else ".pdf"
-    kinds = {".pdf", *fnmatch.filter(SUFFIXES, wanted)}
-    listed = [path for path in paths if suffix_of(path) in kinds]
-    others = len(paths) - len(listed)
-    note = f'Workbooks and Word files were left out: {others}. End pattern with ".*" to have them.'
-    return Listing(folder, listed, note if others else "")
 
 
-def _is_a_document(path: str) -> bool:
+def _suffix_in(pattern: str) -> str:
+    return suffix_of(pattern) if "." in posixpath.basename(pattern) else ""
+
+
+def _in_any_case(suffix: str) -> str:
+    return "".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in suffix)
+
+
+def _is_a_lock(path: str) -> bool:
     """Office keeps a small file named ~$NAME beside each one that is open."""
-    suffix, is_a_lock = suffix_of(path), posixpath.basename(path).startswith("~$")
-    return suffix == ".pdf" or (suffix in SUFFIXES and not is_a_lock)
+    return posixpath.basename(path).startswith("~$") and suffix_of(path) != ".pdf"
 
 
 def about_file(path: str, info: Info) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Which kind of document a file is, by its suffix, and opening it as that."""
 
 import contextlib
+import functools
 import posixpath
 from collections.abc import Callable, Iterator
 
@@ -10,15 +11,25 @@ from .access import Access
 from .answers import fail
 from .paged import Paged
 from .paged_pdf import PagedPdf
+from .paged_slides import paged_slides
+from .paged_text import paged_text
 from .paged_word import paged_word
 from .paged_workbook import paged_workbook
 
 _OPENERS: dict[str, Callable[[Access, str], contextlib.AbstractContextManager[Paged]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods"), paged_workbook),
-    # Nothing reads an old .doc, but a search should say that it passed one over.
+    # Nothing reads an old .doc or .ppt, but its refusal says how to save it anew.
     **dict.fromkeys((".docx", ".docm", ".dotx", ".dotm", ".doc"), paged_word),
+    **dict.fromkeys((".pptx", ".pptm", ".ppsx", ".potx", ".ppt"), paged_slides),
+    **dict.fromkeys((".txt", ".log"), functools.partial(paged_text, syntax="text")),
+    **dict.fromkeys((".md", ".markdown"), functools.partial(paged_text, syntax="markdown")),
+    **dict.fromkeys((".csv", ".tsv"), functools.partial(paged_text, syntax="csv")),
 }
 SUFFIXES = (".pdf", *_OPENERS)
+OTHER_KIND = (
+    "The tools know PDFs, workbooks, Word files, presentations, and text, Markdown and CSV files "
+    "by their suffixes, and this file has none of those."
+)
 
 
 def suffix_of(path: str) -> str:
@@ -35,7 +46,13 @@ def open_paged(access: Access, path: str, password: str | None) -> Iterator[Page
             return PagedPdf(access, stack.enter_context(access.open_pdf(path, password)))
 
         if not (opener := _OPENERS.get(suffix_of(path))):
-            yield as_pdf()
+            try:
+                document = as_pdf()
+            except UnwrapError as refusal:
+                if refusal.code != "invalid_pdf" or suffix_of(path) == ".pdf":
+                    raise
+                fail(refusal.code, f"{refusal.error} {OTHER_KIND}", "Read this file with a script.")
+            yield document
             return
         try:
             document = stack.enter_context(opener(access, path))

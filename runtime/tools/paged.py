@@ -13,6 +13,7 @@ ABOUT_HIDDEN_TEXT = "Hidden text is in the file but not shown on the page, and i
 # The lists of pages in a search's answer.
 UNREAD, DAMAGED = "pagesNeedingOcr", "damagedPages"
 UNSURE, HIDDEN = "pagesWithUnsureOcr", "pagesWithHiddenText"
+UNDECODED, EMBEDDED = "pagesNotInUtf8", "pagesWithEmbeddedObjects"
 
 _OF_ONE_PAGE = ("invalid_pdf", "invalid_document", "resource_limit", "ocr_failed")
 

@@ -2,14 +2,21 @@
 
 import bisect
 import contextlib
+import functools
 import itertools
 import math
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...capabilities.excel.cell_names import cell_name, column_letters
-from ...capabilities.excel.granted import Workbook, hidden_sheets
+from ...capabilities.excel.granted import (
+    Workbook,
+    has_notes,
+    hidden_sheets,
+    share_worker,
+    shown_rows,
+)
+from ...capabilities.excel.shown_rows import ShownRows
 from ...capabilities.pdf import escaping
 from ...capabilities.pdf.protocols import PDF
 from ...capabilities.pdf.search import Query
@@ -17,6 +24,7 @@ from ...sandbox.results import UnwrapError
 from .access import Access, as_member
 from .answers import room_taken
 from .paged import DAMAGED, Paged, PageText, ReadOptions, spares_other_pages
+from .sheet_notes import SheetNotes, in_one_line
 
 _CELLS_OF_A_PAGE, _LEAST_ROWS, _MOST_ROWS = 500, 5, 100
 _MOST_TOP_CELLS, _LONGEST_TOP_CELL = 50, 100
@@ -24,7 +32,7 @@ _LONGEST_NAME = 160
 _MOST_SHEETS, _ROOM_FOR_SHEETS = 200, 100_000  # in a description
 _AROUND = 100  # characters of a match's row, on each side of its cell
 _ABOUT_A_SHEET = ", sheet "  # in the reader's warnings, such as that formulas have no values
-_LINE_BREAK = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
+_HIDDEN = " (hidden)"
 
 Rows = dict[int, dict[int, str]]  # by row and column, both from 1, with nothing that is empty
 
@@ -61,11 +69,12 @@ def paged_workbook(access: Access, path: str) -> Iterator[Paged]:
 class _PagedWorkbook(Paged):
     def __init__(self, access: Access, book: Workbook) -> None:
         self._access, self._book = access, book
+        self._hidden, self._has_notes = as_member(book, "sheets", self._prepare)
         self._sheets = [*map(self._measured, book.sheets)]
         counts = (sheet.page_count for sheet in self._sheets)
         *self._first_pages, end = itertools.accumulate(counts, initial=1)
         self.page_count = end - 1
-        self._hidden = as_member(book, "sheets", hidden_sheets)
+        self._notes: dict[str, SheetNotes] = {}
         self._top_rows: dict[str, dict[str, Any]] = {}
 
     @property
@@ -78,39 +87,53 @@ class _PagedWorkbook(Paged):
         entry |= {"sheet": sheet.title, "firstRow": numbers.start, "lastRow": numbers.stop - 1}
         entry |= {"sheetIsHidden": True} if sheet.name in self._hidden else {}
         self._access.context.output.warnings.clear()
-        rows = self._rows(sheet, numbers)
-        if about := [
-            text for text in self._access.context.output.warnings if _ABOUT_A_SHEET in text
-        ]:
-            entry["warning"] = " ".join(about)
+        shown, notes = self._shown(sheet, numbers), self._notes_of(sheet)
+        about = [text for text in self._access.context.output.warnings if _ABOUT_A_SHEET in text]
+        if notes.failure:
+            about.append(f"The sheet's notes could not be read. {notes.failure}")
+        entry |= {"warning": " ".join(about)} if about else {}
+        rows = _filled(shown.whole, shown.width, numbers)
+        parts = [_table(rows, shown, numbers, notes)] if rows else []
+        parts += filter(None, [notes.markdown(numbers)])
         stretch = f", rows {numbers[0]} to {numbers[-1]} of {sheet.rows}" if numbers else ""
-        heading = f"## Sheet {_escaped(sheet.title)}{stretch}"
-        entry |= {"markdown": f"{heading}\n\n{_table(rows)}" if rows else "", "empty": not rows}
+        heading = f"## Sheet {in_one_line(sheet.title)}{stretch}"
+        entry |= {"markdown": "\n\n".join([heading, *parts]) if parts else "", "empty": not parts}
         if rows and numbers.start > 1:
             entry |= self._top_row(sheet)
 
     def text(self, page: int, wanted: Query, ocr: bool) -> PageText:
-        """A line for each cell, so that a match has a cell, and an exact one is a whole cell."""
+        """A line for each cell and each note, so that an exact match is a whole cell."""
         sheet, numbers = self._place_of(page)
         try:
-            rows = self._rows(sheet, numbers)
+            shown, notes = self._shown(sheet, numbers), self._notes_of(sheet)
         except UnwrapError as refusal:
             if not spares_other_pages(self._access, refusal):
                 raise
             return PageText("", (DAMAGED,))
-        places = [(row, column) for row, cells in rows.items() for column in cells]
+        filled = [at for at, text in enumerate(shown.whole) if text.strip()]
+        lines = _wordings(
+            wanted, [shown.shown[at] for at in filled], [shown.stored[at] for at in filled]
+        )
+        searched = notes.with_words(numbers)
+        lines += (" ".join(note.text.split()) for _, note in searched)
+        rows = functools.cache(lambda: _filled(shown.whole, shown.width, numbers))
 
         def match(line: int, context: str) -> dict[str, Any]:
-            row, column = places[line - 1]
-            return {
-                "line": row - numbers.start + 1,
-                "sheet": sheet.title,
-                "cell": cell_name(row, column),
-                "context": _around(rows[row], column, context),
-            }
+            if line > len(filled):
+                (row, column, _, _), note = searched[line - len(filled) - 1]
+                found = {"note": note.kind, "context": context}
+            else:
+                row, column = divmod(filled[line - 1], shown.width)
+                row, column = row + numbers.start, column + 1
+                found = {"context": _around(rows()[row], column, context)}
+            is_hidden = notes.hides_row(row) or notes.hides_column(column)
+            place = {"line": row - numbers.start + 1, "sheet": sheet.title}
+            place |= {"cell": cell_name(row, column)} | (
+                {"cellIsHidden": True} if is_hidden else {}
+            )
+            return place | found
 
-        lines = (rows[row][column].replace("\n", " ") for row, column in places)
-        return PageText("\n".join(lines), match=match)
+        return PageText("\n".join(lines), (DAMAGED,) * bool(notes.failure), match)
 
     def facts(self) -> dict[str, Any]:
         described: list[dict[str, Any]] = []
@@ -132,6 +155,10 @@ class _PagedWorkbook(Paged):
             ],
         }
 
+    def _prepare(self, book: Workbook) -> tuple[set[str], bool]:
+        share_worker(book, self._access.idle)
+        return hidden_sheets(book), has_notes(book)
+
     def _measured(self, name: str) -> _Sheet:
         try:
             size = self._book.dimensions(name)
@@ -146,21 +173,32 @@ class _PagedWorkbook(Paged):
         sheet, pages_before = self._sheets[index], page - self._first_pages[index]
         return sheet, sheet.rows_from(1 + pages_before * sheet.rows_of_a_page)
 
-    def _rows(self, sheet: _Sheet, numbers: range) -> Rows:
+    def _shown(self, sheet: _Sheet, numbers: range) -> ShownRows:
         if sheet.failure:
             raise sheet.failure
-        rows = self._book.rows(sheet.name, numbers.start, len(numbers)) if numbers else None
-        return {
-            number: cells
-            for number, row in zip(numbers, rows or (), strict=False)
-            if (cells := {column: text for column, text in enumerate(row, 1) if text.strip()})
-        }
+        if not numbers:
+            return ShownRows(1, [], [], [], {})
+        return as_member(self._book, "rows", shown_rows, sheet.name, numbers.start, len(numbers))
+
+    def _notes_of(self, sheet: _Sheet) -> SheetNotes:
+        if sheet.name not in self._notes:
+            found, failure = None, ""
+            try:
+                found = self._book.notes(sheet.name) if self._has_notes else None
+            except UnwrapError as refusal:
+                if not spares_other_pages(self._access, refusal):
+                    raise
+                failure = refusal.error
+            size = sheet.rows, sheet.columns, sheet.rows_of_a_page
+            self._notes[sheet.name] = SheetNotes(found or [], *size, failure)
+        return self._notes[sheet.name]
 
     def _top_row(self, sheet: _Sheet) -> dict[str, Any]:
         """The first well filled row, which mostly names the columns. Titles may stand above it."""
         if sheet.name not in self._top_rows:
             self._top_rows[sheet.name] = {}
-            rows = self._rows(sheet, sheet.rows_from(1))
+            shown = self._shown(sheet, numbers := sheet.rows_from(1))
+            rows = _filled(shown.shown, shown.width, numbers)
             fullest = max(map(len, rows.values()), default=0)
             for number, cells in rows.items():
                 if 2 * len(cells) > fullest:
@@ -172,17 +210,34 @@ class _PagedWorkbook(Paged):
         return self._top_rows[sheet.name]
 
 
-def _table(rows: Rows) -> str:
+def _filled(texts: list[str], width: int, numbers: range) -> Rows:
+    return {
+        number: cells
+        for number, at in zip(numbers, range(0, len(texts), width), strict=False)
+        if (cells := {n: text for n, text in enumerate(texts[at : at + width], 1) if text.strip()})
+    }
+
+
+def _table(rows: Rows, shown: ShownRows, numbers: range, notes: SheetNotes) -> str:
     """Under the sheet's own letters and numbers, so empty rows and columns can be left out."""
     columns = sorted(set().union(*rows.values()))
-    lines = [["Row", *map(column_letters, columns)]]
+    lines = [["Row", *(column_letters(n) + _HIDDEN * notes.hides_column(n) for n in columns)]]
     for number, cells in rows.items():
-        lines.append([str(number), *(_escaped(cells.get(column, "")) for column in columns)])
+        before = (number - numbers.start) * shown.width - 1
+        texts = (shown.markdown.get(before + n) or in_one_line(cells.get(n, "")) for n in columns)
+        lines.append([str(number) + _HIDDEN * notes.hides_row(number), *texts])
     return escaping.pipe_table(lines)
 
 
-def _escaped(text: str) -> str:
-    return "<br>".join(map(escaping.inline, _LINE_BREAK.split(text.strip())))
+def _wordings(wanted: Query, shown: list[str], stored: list[str]) -> list[str]:
+    """Return each cell as it is shown, or as it is stored if only that matches, as 4200 does."""
+    lines = [text.replace("\n", " ") for text in shown]
+    others = [at for at, text in enumerate(stored) if text != shown[at]]
+    texts = [stored[at].replace("\n", " ") for at in others]
+    for line, _ in wanted.find("\n".join(texts)):
+        if not any(wanted.find(lines[others[line - 1]])):
+            lines[others[line - 1]] = texts[line - 1]
+    return lines
 
 
 def _around(cells: dict[int, str], column: int, context: str) -> str:

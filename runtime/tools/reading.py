@@ -29,11 +29,11 @@ def read_pages(
     margins: bool = True,
     forceOcr: bool = False,
 ) -> Answer:
-    """Read a PDF, a workbook or a Word file as Markdown, page by page, with its headings, lists
-    and tables. A workbook's page is a stretch of one sheet's rows, and a Word file's a stretch of
-    paragraphs. If the answer is truncated, call again with the same arguments, but its nextCursor
-    in place of pages. A page with needsOcr is a scan, or has text that can't be extracted: read it
-    with ocr=true.
+    """Read a PDF, a workbook, a Word file, a presentation, or a text, Markdown or CSV file, page
+    by page, as Markdown with its headings, lists and tables. A page is a slide, or a stretch of
+    rows, paragraphs or lines. A cell such as 1.2 (=1.234) shows 1.2 and stores 1.234. If the answer
+    is truncated, call again with the same arguments, but its nextCursor in place of pages. A page
+    with needsOcr is a scan, or has text that can't be extracted: read it with ocr=true.
 
     Args:
         pages: Page numbers from 1, in the order wanted, such as [4, 1] or "3-7". Default: all.

@@ -10,7 +10,17 @@ from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
 from .access import Access
 from .answers import ROOM_FOR_JSON, room_taken
-from .paged import ABOUT_HIDDEN_TEXT, DAMAGED, HIDDEN, UNREAD, UNSURE, Paged, PageText
+from .paged import (
+    ABOUT_HIDDEN_TEXT,
+    DAMAGED,
+    EMBEDDED,
+    HIDDEN,
+    UNDECODED,
+    UNREAD,
+    UNSURE,
+    Paged,
+    PageText,
+)
 
 MatchMode = Literal["contains", "exact"]
 
@@ -20,6 +30,8 @@ _SPARE_BYTES = 64 << 10  # for the other fields, and the last match
 _NOTES = {
     UNSURE: f"OCR was unsure of the {UNSURE}, so matches may be missing there.",
     HIDDEN: f"{ABOUT_HIDDEN_TEXT} It was not searched.",
+    UNDECODED: f"Only the ASCII characters of the {UNDECODED} were searched.",
+    EMBEDDED: f"The objects on the {EMBEDDED}, such as workbooks, were not searched.",
 }
 
 
@@ -33,7 +45,7 @@ class Coverage:
 
     @property
     def has_gaps(self) -> bool:
-        return not self.remarks.keys().isdisjoint((UNREAD, UNSURE, DAMAGED))
+        return not self.remarks.keys().isdisjoint((UNREAD, UNSURE, DAMAGED, UNDECODED, EMBEDDED))
 
 
 class Search:

@@ -20,11 +20,13 @@ _NAMESPACES = " ".join(
         "wp": f"{_DRAWING}/wordprocessingDrawing",
         "mc": "http://schemas.openxmlformats.org/markup-compatibility/2006",
         "wps": "http://schemas.microsoft.com/office/word/2010/wordprocessingShape",
+        "w14": "http://schemas.microsoft.com/office/word/2010/wordml",
         "v": "urn:schemas-microsoft-com:vml",
         "o": "urn:schemas-microsoft-com:office:office",
     }.items()
 )
 _ROOTS = {"header": "w:hdr", "footer": "w:ftr", "chart": "c:chartSpace", "data": "dgm:dataModel"}
+_ROOTS["theme"] = "a:theme"
 
 
 def members(body, *, links=None, files=None, main_type=f"{_WORD}.document.main+xml", **parts):

@@ -7,8 +7,10 @@ from word_builder import OFFICE, zipped
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _OPEN_DOCUMENT = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-    for name in ("office", "table", "text")
+    for name in ("office", "table", "text", "style")
 )
+_OPEN_DOCUMENT += ' xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"'
+_OPEN_DOCUMENT += ' xmlns:xlink="http://www.w3.org/1999/xlink"'
 
 
 def _links(*pairs):
@@ -20,7 +22,7 @@ def _links(*pairs):
     return f'<Relationships xmlns="{space}">{links}</Relationships>'
 
 
-def xlsx(rows, formats=(), before="", is_1904=False, **more):
+def xlsx(rows, formats=(), before="", is_1904=False, after="", sheets="", **more):
     """One sheet, "S". Style 1 has the first of `formats`: a code, or a built-in one's number."""
     codes = "".join(
         f'<numFmt numFmtId="{164 + n}" formatCode="{code}"/>'
@@ -35,64 +37,66 @@ def xlsx(rows, formats=(), before="", is_1904=False, **more):
             "xl/_rels/workbook.xml.rels": _links(("worksheet", "worksheets/s.xml")),
             "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{OFFICE}/relationships">'
             f'<workbookPr date1904="{is_1904:d}"/>'
-            '<sheets><sheet name="S" sheetId="1" r:id="worksheet"/></sheets></workbook>',
+            f'<sheets>{sheets}<sheet name="S" sheetId="1" r:id="worksheet"/></sheets></workbook>',
             "xl/styles.xml": f"<styleSheet {_MAIN}><numFmts>{codes}</numFmts>"
             f"<cellXfs>{styles}</cellXfs></styleSheet>",
             "xl/worksheets/s.xml": f"<worksheet {_MAIN}>{before}<sheetData>{rows}</sheetData>"
-            "</worksheet>",
+            f"{after}</worksheet>",
             **more,
         }
     )
 
 
-def ods(rows):
+def ods(rows, styles=""):
     media_type = "application/vnd.oasis.opendocument.spreadsheet"
     return zipped(
         {
             "mimetype": media_type,
             "META-INF/manifest.xml": "<manifest/>",
-            "content.xml": f"<office:document-content {_OPEN_DOCUMENT}><office:body>"
+            "content.xml": f"<office:document-content {_OPEN_DOCUMENT}>"
+            f"<office:automatic-styles>{styles}</office:automatic-styles><office:body>"
             f'<office:spreadsheet><table:table table:name="S">{rows}</table:table>'
             "</office:spreadsheet></office:body></office:document-content>",
         }
     )
 
 
-def _record(kind, content=b""):
+def xlsb_record(kind, content=b""):
     start = bytes([kind]) if kind < 0x80 else bytes([kind & 0x7F | 0x80, kind >> 7])
     return start + bytes([len(content)]) + content
 
 
-def _wide(text):
+def wide(text):
     return struct.pack("<I", len(text)) + text.encode("utf-16-le")
 
 
-def xlsb(cells, is_1904=False, has_short_cells=False):
+def xlsb(cells, is_1904=False, has_short_cells=False, records=b"", **more):
     """By row and column, from 0: a text, a float, an error's code, or a 1-tuple for a date."""
-    sheet = _record(129) + _record(148, bytes(16)) + _record(145)
+    sheet = xlsb_record(129) + xlsb_record(148, bytes(16)) + xlsb_record(145)
     for (row, column), value in sorted(cells.items()):
         place, short = struct.pack("<II", column, isinstance(value, tuple)), 0
         if has_short_cells and (row, column - 1) in cells:
             place, short = place[4:], 11
         else:
-            sheet += _record(0, struct.pack("<I13x", row))
+            sheet += xlsb_record(0, struct.pack("<I13x", row))
         match value:
             case str():
-                sheet += _record(6 + short, place + _wide(value))
+                sheet += xlsb_record(6 + short, place + wide(value))
             case int():
-                sheet += _record(3 + short, place + bytes([value]))
+                sheet += xlsb_record(3 + short, place + bytes([value]))
             case float(number) | (number,):
-                sheet += _record(5 + short, place + struct.pack("<d", number))
-    book = _record(131) + _record(153, struct.pack("<I8x", is_1904)) + _record(143)
-    book += _record(156, struct.pack("<II", 0, 1) + _wide("worksheet") + _wide("S"))
-    styles = b"".join(_record(47, struct.pack("<HH12x", 0, number)) for number in (0, 14))
+                sheet += xlsb_record(5 + short, place + struct.pack("<d", number))
+    book = xlsb_record(131) + xlsb_record(153, struct.pack("<I8x", is_1904)) + xlsb_record(143)
+    book += xlsb_record(156, struct.pack("<II", 0, 1) + wide("worksheet") + wide("S"))
+    styles = b"".join(xlsb_record(47, struct.pack("<HH12x", 0, number)) for number in (0, 14))
     return zipped(
         {
             "_rels/.rels": _links(("officeDocument", "xl/workbook.bin")),
             "xl/_rels/workbook.bin.rels": _links(("worksheet", "worksheets/s.bin")),
-            "xl/workbook.bin": book + _record(144) + _record(132),
-            "xl/styles.bin": _record(617, struct.pack("<I", 2)) + styles + _record(618),
-            "xl/worksheets/s.bin": sheet + _record(146) + _record(130),
+            "xl/workbook.bin": book + xlsb_record(144) + xlsb_record(132),
+            "xl/styles.bin": xlsb_record(617, struct.pack("<I", 2)) + styles + xlsb_record(618),
+            "xl/worksheets/s.bin": sheet + records + xlsb_record(146) + xlsb_record(130),
+            **more,
         }
     )
 
@@ -115,6 +119,10 @@ def xls(*sheets, has_password=False):
                 return record(0x205, place + bytes([value, 1]))
             case float(number) | (number,):
                 return record(0x203, place + struct.pack("<d", number))
+            case bytes():  # a formula's result, and then its tokens
+                return record(
+                    6, place + value[:8] + struct.pack("<6xH", len(value) - 8) + value[8:]
+                )
 
     head = start(5) + record(0x2F, bytes(6)) * has_password
     head += b"".join(record(0xE0, struct.pack("<HHH14x", 0, n, 0xFFF4)) for n in (0, 14))
@@ -131,8 +139,8 @@ def container(stream):
     """An OLE file whose one stream has that name, and is empty."""
 
     def entry(name, kind, child):
-        wide = f"{name}\0".encode("utf-16-le")
-        return struct.pack("<64sHBBiii36xiQ", wide, len(wide), kind, 1, -1, -1, child, -2, 0)
+        units = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBBiii36xiQ", units, len(units), kind, 1, -1, -1, child, -2, 0)
 
     header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(16)
     header += struct.pack("<5H6x10i", 0x3E, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, -2, 0, -2, 0, 0)

@@ -28,7 +28,8 @@ class Kind(enum.Enum):
     DOC = "an old Word file (.doc, Word 97-2003). Save it as .docx, and open that with fs.openWord."
     ODT = "an OpenDocument text (.odt). Save it as .docx, and open that with fs.openWord."
     RTF = "an RTF text. Save it as .docx, and open that with fs.openWord."
-    SLIDES = "a presentation. Save it as a PDF, and open that with fs.openPDF."
+    PPTX = "a presentation (.pptx). Read it under that suffix with the tool read_pages."
+    SLIDES = "a presentation in an old or an OpenDocument format. Save it as .pptx or as a PDF."
     PDF = "a PDF. Open it with fs.openPDF."
     IMAGE = "an image. Use `image` or `ocr` on it."
     ZIP = "a zip archive that holds no office document's parts. Unpack it with zipfile."
@@ -62,7 +63,7 @@ _MAIN_PARTS = {
     r"xl/workbook\w*\.xml": Kind.XLSX,
     r"xl/workbook\w*\.bin": Kind.XLSB,
     r"word/document\w*\.xml": Kind.DOCX,
-    r"ppt/presentation\.xml": Kind.SLIDES,
+    r"ppt/presentation\.xml": Kind.PPTX,
 }
 _MEDIA_TYPES = {
     rb"opendocument\.spreadsheet": Kind.ODS,

@@ -1,7 +1,10 @@
 """The confined side of reading workbooks. It holds one descriptor, and is trusted with nothing.
 
-`book` answers the host from a `Grid` for each sheet. xlrd reads xls, and python-calamine the rest.
-calamine gives a blank for an error or a formula with no value, gives midnight for a date before
-1900, and reserves memory for every cell up to the farthest. So `xlsx`, `xlsb` and `ods` each look
-for those cells in their format and put them right, and leave all others to the library.
+`book` answers the host. The module of each format makes a `Sheet`, whose values are in a `Grid`.
+Only the values, and which cells are hidden or struck, are read at once. Number formats, notes and
+formulas wait until they are asked for, so that `rows` does not pay for them.
+
+python-calamine reads the values of xlsx, and xlrd those of xls. `xlsx_sheet` and `xls` take the
+rest from the file itself, and put right the cells that the libraries misread. No library gives the
+formats and notes of xlsb and ods, so `xlsb` and `ods` read those files whole.
 """

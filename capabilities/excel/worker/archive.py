@@ -1,14 +1,16 @@
-"""The zip archive of an xlsx, xlsb or ods file, and calamine's reading of it."""
+"""The zip archive of an xlsx, xlsb or ods file, and calamine's reading of an xlsx one."""
 
 import io
+import operator
 import posixpath
+import re
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import IO, BinaryIO
 from xml.etree import ElementTree
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from .cells import Value
 
@@ -38,16 +40,41 @@ class Archive:
     def xml(self, name: str) -> ElementTree.Element:
         return ElementTree.fromstring(self.read(name).lstrip())
 
+    def ended_elements(self, name: str) -> Iterator[ElementTree.Element]:
+        """Yield each element of a large part as it ends. The caller should clear what it used."""
+        with self.open(name) as part:
+            yield from map(operator.itemgetter(1), ElementTree.iterparse(part))
+
+    def elements(self, name: str, tag: str) -> Iterator[ElementTree.Element]:
+        """Yield the elements with a tag, in any namespace. Each is cleared afterwards."""
+        ending = "}" + tag
+        for element in self.ended_elements(name):
+            if element.tag.endswith(ending) or element.tag == tag:
+                yield element
+                element.clear()
+
+    def has_match(self, name: str, pattern: re.Pattern[bytes]) -> bool:
+        """Search a large part for something short."""
+        with self.open(name) as part:
+            tail = b""
+            while piece := part.read(1 << 20):
+                if pattern.search(tail + piece):
+                    return True
+                tail = piece[-100:]
+        return False
+
     def links(self, name: str) -> dict[str, str]:
         """The parts that this one refers to: by each link's id, and by its type's last word."""
-        folder, base = posixpath.split(name)
         found = {}
-        if (links := posixpath.join(folder, "_rels", f"{base}.rels")) in self:
-            for link in self.xml(links):
-                target = posixpath.normpath(posixpath.join("/", folder, link.get("Target", "")))
-                kind = link.get("Type", "").rpartition("/")[2]
-                found[kind] = found[link.get("Id", "")] = target.lstrip("/")
+        for link in self._relationships(name):
+            path = posixpath.join("/", posixpath.dirname(name), link.get("Target", ""))
+            kind = link.get("Type", "").rpartition("/")[2]
+            found[kind] = found[link.get("Id", "")] = posixpath.normpath(path).lstrip("/")
         return found
+
+    def urls(self, name: str) -> dict[str, str]:
+        """Return the targets of a part's links as they are written, by their ids."""
+        return {link.get("Id", ""): link.get("Target", "") for link in self._relationships(name)}
 
     def workbook(self) -> CalamineWorkbook:
         self._file.seek(0)
@@ -67,20 +94,25 @@ class Archive:
         copy.seek(0)
         return CalamineWorkbook.from_filelike(copy)
 
+    def workbook_replacing(self, name: str, content: bytes) -> CalamineWorkbook:
+        """Open a whole copy in which one part is replaced. The others stay packed as they are."""
+        self._file.seek(0)
+        copy = io.BytesIO(self._file.read())
+        with zipfile.ZipFile(copy, "a") as new:
+            old = new.NameToInfo.pop(self._parts[_plain(name)].filename)
+            new.filelist.remove(old)
+            new.writestr(old.filename, content)
+        copy.seek(0)
+        return CalamineWorkbook.from_filelike(copy)
+
+    def _relationships(self, name: str) -> Iterable[ElementTree.Element]:
+        folder, base = posixpath.split(name)
+        part = posixpath.join(folder, "_rels", f"{base}.rels")
+        return self.xml(part) if part in self else ()
+
 
 def _plain(name: str) -> str:
     return name.lower().replace("\\", "/").lstrip("/")
-
-
-def sheets_of(workbook: CalamineWorkbook) -> dict[str, bool]:
-    """Whether each is hidden."""
-    return {s.name: s.visible != SheetVisibleEnum.Visible for s in workbook.sheets_metadata}
-
-
-def charts_of(workbook: CalamineWorkbook) -> set[str]:
-    """The sheets that have no cells."""
-    kinds = (SheetTypeEnum.ChartSheet, SheetTypeEnum.DialogSheet, SheetTypeEnum.Vba)
-    return {sheet.name for sheet in workbook.sheets_metadata if sheet.typ in kinds}
 
 
 def rows_of(sheet: CalamineSheet) -> Iterator[list[Value]]:

@@ -1,6 +1,8 @@
 """The worker's class: one workbook, and the host's questions about it."""
 
+import functools
 import gc
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,21 +13,28 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, PasswordError
 
 from ....sandbox.protocol.wire_tables import in_rows
+from ...core.refusals import refuse
 from ...core.worker.office_files import Kind, refuse_damaged, refuse_encrypted, require_kind
+from ..cell_names import cell_name
+from . import shown
 from .cells import Value, as_texts, as_values
-from .grid import Grid
+from .grid import Grid, Place
+from .notes import hidden_warning, notes_of, struck_warning
 from .ods import Ods
+from .sheet import Sheet
 from .xls import Xls
 from .xlsb import Xlsb
 from .xlsx import Xlsx
 
 _MOST_KEPT_CELLS = 10_000_000  # of other sheets than the one being read: about 500 MB
+_MOST_LISTED = 450_000  # notes or formulas, which fits in one answer
+_HIDDEN_SHEET = "this sheet is hidden, so people who open the file don't see it."
 
 
 class Format(Protocol):
     sheets: dict[str, bool]  # whether each is hidden
 
-    def read(self, name: str, grid: Grid) -> None: ...
+    def sheet(self, name: str) -> Sheet: ...
 
 
 _FORMATS: dict[Kind, Callable[[BinaryIO], Format]] = {
@@ -34,6 +43,35 @@ _FORMATS: dict[Kind, Callable[[BinaryIO], Format]] = {
     Kind.XLS: Xls,
     Kind.ODS: Ods,
 }
+
+
+class _Parsed:
+    """A sheet, and what has been worked out from it so far."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet, self.grid = sheet, sheet.grid
+
+    @functools.cached_property
+    def formatted(self) -> Grid:
+        with _explained():
+            self._sheet.read_formats()
+        return self.grid
+
+    @functools.cached_property
+    def notes(self) -> list[str]:
+        """The kind, the cells and the text of each, one after the other."""
+        with _explained():
+            notes = notes_of(self._sheet, self.formatted)
+        return [field for area, kind, text in notes for field in (kind, area.name, text)]
+
+    @functools.cached_property
+    def warnings(self) -> tuple[str, str]:
+        """Of hidden cells, and of struck ones. Each is the same for any rows, so it comes once."""
+        return hidden_warning(self.grid), struck_warning(self.grid) if self.grid.struck else ""
+
+    def formulas(self) -> dict[Place, str]:
+        with _explained():
+            return self._sheet.formulas()
 
 
 class Book:
@@ -46,38 +84,74 @@ class Book:
     def __init__(self, file: BinaryIO) -> None:
         with _explained():
             self._format = _FORMATS[require_kind(file, "a workbook", *_FORMATS)](file)
-        self._grids: dict[str, Grid] = {}  # the last one used is last
+        self._kept: dict[str, _Parsed] = {}  # the last one used is last
 
     def sheets(self) -> list[tuple[str, bool]]:
         return list(self._format.sheets.items())
 
-    def summary(self, sheet: str) -> tuple[int, int, list[str]]:
-        grid = self._grid(sheet)
-        return grid.height, grid.width, grid.warnings
+    def summary(self, sheet: str) -> tuple[int, int, list[str], bool]:
+        """Return the size, the warnings of any reading, and whether cells are hidden or struck."""
+        grid = self._parsed(sheet).grid
+        warnings = grid.warnings + [_HIDDEN_SHEET] * self._format.sheets[sheet]
+        has_marks = bool(grid.hidden_rows or grid.hidden_columns or grid.struck)
+        return grid.height, grid.width, warnings, has_marks
+
+    def warnings_of_rows(self, sheet: str, start: int, count: int) -> tuple[str, str]:
+        """Return a warning of hidden cells and one of struck cells. Either may be empty."""
+        parsed, rows = self._parsed(sheet), range(start - 1, start - 1 + count)
+        grid = parsed.grid
+        has_hidden = not grid.hidden_rows.isdisjoint(rows) or any(
+            grid.get(row, column) != "" for column in grid.hidden_columns for row in rows
+        )
+        hidden, struck = parsed.warnings
+        return hidden * has_hidden, struck * (not grid.struck.keys().isdisjoint(rows))
 
     def rows(self, sheet: str, start: int, count: int) -> list[list[str]]:
-        grid = self._grid(sheet)
+        grid = self._parsed(sheet).grid
         return in_rows(as_texts(grid.cells(start - 1, count)), grid.width)
 
     def values(self, sheet: str, start: int, count: int) -> list[list[Value | None]]:
-        grid = self._grid(sheet)
+        grid = self._parsed(sheet).grid
         return in_rows(as_values(grid.cells(start - 1, count)), grid.width)
 
-    def _grid(self, sheet: str) -> Grid:
-        grid = self._grids.pop(sheet) if sheet in self._grids else self._parsed(sheet)
-        self._grids[sheet] = grid
-        return grid
+    def texts(self, sheet: str, start: int, count: int) -> list[list[str]]:
+        grid = self._parsed(sheet).formatted
+        return in_rows(shown.texts(grid, start - 1, count), grid.width)
 
-    def _parsed(self, sheet: str) -> Grid:
-        while sum(each.cell_count for each in self._grids.values()) > _MOST_KEPT_CELLS:
-            del self._grids[next(iter(self._grids))]
-        grid = Grid()
-        with _explained():
-            self._format.read(sheet, grid)
-        grid.finish()
-        if self._format.sheets[sheet]:
-            grid.warnings.append("this sheet is hidden, so people who open the file don't see it.")
-        return grid
+    def shown_rows(self, sheet: str, start: int, count: int) -> tuple[object, ...]:
+        return tuple(shown.shown_rows(self._parsed(sheet).formatted, start - 1, count))
+
+    def notes(self, sheet: str) -> list[list[str]]:
+        fields = self._parsed(sheet).notes
+        _check_count(len(fields) // 3, "notes")
+        return in_rows(fields, 3)
+
+    def formulas(self, sheet: str) -> list[list[str]]:
+        found = self._parsed(sheet).formulas()
+        _check_count(len(found), "formulas")
+        return [
+            [cell_name(row + 1, column + 1), f"={text or '?'}"]
+            for (row, column), text in sorted(found.items())
+        ]
+
+    def _parsed(self, name: str) -> _Parsed:
+        if not (parsed := self._kept.pop(name, None)):
+            while sum(each.grid.cell_count for each in self._kept.values()) > _MOST_KEPT_CELLS:
+                del self._kept[next(iter(self._kept))]
+            with _explained():
+                parsed = _Parsed(self._format.sheet(name))
+            parsed.grid.finish()
+        self._kept[name] = parsed
+        return parsed
+
+
+def _check_count(count: int, noun: str) -> None:
+    if count > _MOST_LISTED:
+        refuse(
+            "resource_limit",
+            f"The sheet has {count:,} {noun}, and at most {_MOST_LISTED:,} can be listed. Split "
+            "the sheet, or read the file with a library such as openpyxl.",
+        )
 
 
 @contextmanager
@@ -86,5 +160,11 @@ def _explained() -> Iterator[None]:
         yield
     except PasswordError:
         refuse_encrypted()
-    except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        struct.error,
+        ElementTree.ParseError,
+    ) as error:
         refuse_damaged(error)

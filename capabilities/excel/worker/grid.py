@@ -1,14 +1,22 @@
-"""One sheet's values, with no memory spent on its empty rows."""
+"""One sheet's values and how they are shown, with no memory spent on its empty rows."""
 
 import collections
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 
-from ..cell_names import cell_name
+from ...office.worker.marked_text import PLACE, Text
+from ...office.worker.number_formats import NumberFormat
+from ...office.worker.serial_dates import from_serial
+from ...office.worker.spelling import Look, Piece, spelled
+from ..cell_names import Area, cell_name
 from .cells import Value
 
 LAST_ROW, LAST_COLUMN = 16_777_216, 16_384  # LibreOffice's largest sheet
+PLAIN = Look()
+_LARGEST_ARRAY = 100_000  # cells
+
+Place = tuple[int, int]
 
 
 class Grid:
@@ -18,6 +26,12 @@ class Grid:
         self._rows: dict[int, list[Value]] = {}
         self.height = self.width = self.cell_count = 0
         self.warnings: list[str] = []
+        self.hidden_rows: set[int] = set()
+        self.hidden_columns: set[int] = set()
+        # These are by row and column. A cell that is only partly struck has its marked text.
+        self.struck: dict[int, dict[int, Text | None]] = {}
+        # In place of a format, ods has the text that was shown.
+        self.formats: dict[int, dict[int, NumberFormat | str]] = {}
         self._formulas = 0
         self._first_formula = ""
 
@@ -30,9 +44,47 @@ class Grid:
         if not (0 <= row < LAST_ROW and 0 <= column < LAST_COLUMN):
             raise ValueError(f"no sheet has a cell in row {row + 1}, column {column + 1}")
         values = self._rows.setdefault(row, [])
-        if column >= len(values):
+        if column == len(values):
+            values.append(value)
+            return
+        if column > len(values):
             values += [""] * (column + 1 - len(values))
         values[column] = value
+
+    def put_styled(
+        self, row: int, column: int, value: Value, form: NumberFormat | None, look: Look
+    ) -> None:
+        if form and not form.is_general:
+            self.put_format(row, column, form)
+            if type(value) is float:
+                value = from_serial(value, form.shown_as(value), form.is_1904)
+        self.put(row, column, value)
+        if look.is_struck:
+            self.strike(row, column)
+
+    def put_format(self, row: int, column: int, form: NumberFormat | str) -> None:
+        if row not in self.formats:
+            self.formats[row] = {}
+        self.formats[row][column] = form
+
+    def put_runs(self, row: int, column: int, runs: list[tuple[str, Look]]) -> None:
+        """Mark what is raised or struck in a cell's text. The runs' fonts override the cell's."""
+        pieces = [Piece(text.replace(PLACE, "\ufffd"), look) for text, look in runs if text]
+        strikes = {piece.look.is_struck for piece in pieces if piece.text.strip()}
+        if len(strikes) < 2:  # like any cell that is struck whole, it keeps its plain value
+            pieces = [p._replace(look=p.look._replace(is_struck=False)) for p in pieces]
+        text = spelled(pieces)
+        if text.plain != "".join(piece.text for piece in pieces).strip():
+            self.put(row, column, text.plain)
+        self.struck.get(row, {}).pop(column, None)
+        if True in strikes:
+            self.strike(row, column, text if text.marks else None)
+
+    def strike(self, row: int, column: int, partly: Text | None = None) -> None:
+        self.struck.setdefault(row, {})[column] = partly
+
+    def hide_columns(self, first: int, last: int) -> None:
+        self.hidden_columns.update(range(max(first, 0), min(last + 1, LAST_COLUMN)))
 
     def put_formula(self, row: int, column: int, formula: str) -> None:
         """For one that has no stored value."""
@@ -44,6 +96,18 @@ class Grid:
         values = self._rows.get(row, ())
         return values[column] if column < len(values) else ""
 
+    def places_in(self, area: Area) -> list[Place]:
+        """Return the cells of an array formula. Of a huge one, return only the filled ones."""
+        rows, columns = range(area.top - 1, area.bottom), range(area.left - 1, area.right)
+        if len(rows) * len(columns) <= _LARGEST_ARRAY:
+            return list(itertools.product(rows, columns))
+        return [
+            (row, column)
+            for row, values in self._rows.items()
+            if row in rows
+            for column in columns[: max(len(values) - columns.start, 0)]
+        ]
+
     def finish(self) -> None:
         for row, values in self._rows.items():
             while values and values[-1] == "":
@@ -54,12 +118,14 @@ class Grid:
                 self.height = row + 1
         self.cell_count = sum(map(len, self._rows.values()))
         self._keep_midnights()
+        self._forget_empty_marks()
         if self._formulas:
             self.warnings.append(
                 f"formulas with no stored value: {self._formulas:,}, the first in "
                 f'{self._first_formula}. Each is given as its text, "=...". Compute them yourself, '
                 "or have the file recalculated and saved by a spreadsheet program."
             )
+            self._formulas = 0  # the sheets of ods are kept whole, and so may be finished again
 
     def cells(self, start: int, count: int) -> list[Value]:
         """Of `count` rows, one after the other, each at the full width."""
@@ -69,6 +135,21 @@ class Grid:
             if len(values) < self.width:
                 found += [""] * (self.width - len(values))
         return found
+
+    def _forget_empty_marks(self) -> None:
+        """Nothing is lost on a reader if an empty cell is hidden or struck."""
+        rows = self._rows
+        self.hidden_rows = {row for row in self.hidden_rows if rows.get(row)}
+        self.hidden_columns = {
+            column
+            for column in self.hidden_columns
+            if column < self.width and any(self.get(row, column) != "" for row in rows)
+        }
+        self.struck = {
+            row: filled
+            for row, columns in sorted(self.struck.items())
+            if (filled := {c: text for c, text in columns.items() if self.get(row, c) != ""})
+        }
 
     def _keep_midnights(self) -> None:
         """In a column of timestamps, a `date` at each midnight would make sorting them raise."""
@@ -86,6 +167,17 @@ class Grid:
                 for values in rows:
                     if column < len(values) and type(day := values[column]) is date:
                         values[column] = datetime.combine(day, time())
+
+
+def runs_from(
+    text: str, starts: Iterable[tuple[int, int]], look: Look, fonts: Sequence[Look]
+) -> list[tuple[str, Look]]:
+    """Cut a text of xls or xlsb where its fonts start. Offsets count UTF-16 code units."""
+    units, runs, start = text.encode("utf-16-le", "surrogatepass"), [], 0
+    for end, font in (*starts, (len(units), 0)):
+        runs.append((units[2 * start : 2 * end].decode("utf-16-le", "replace"), look))
+        start, look = max(start, end), fonts[font] if font < len(fonts) else PLAIN
+    return runs
 
 
 def _types(rows: Iterable[list[Value]]) -> Iterable[type]:

@@ -1,6 +1,5 @@
 """The questions that the host asks of a Word file."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -8,21 +7,24 @@ from docx.opc.coreprops import CoreProperties
 
 from ...core.refusals import refuse
 from ...core.worker.office_files import Kind, require_kind
+from ...office.worker.core_properties import described
 from ..stretch import STRETCH_CHARACTERS
 from .markdown import markdown
-from .model import Block, Cell, Paragraph, Table, on_one_line, within
+from .model import (
+    Block,
+    Cell,
+    Paragraph,
+    Table,
+    changes_in,
+    on_one_line,
+    redlined,
+    redlined_row,
+    within,
+)
 from .package import Package
 from .reading import Reading
+from .redlines import Change, rejected
 
-_TEXTS = {
-    "Title": "title",
-    "Author": "author",
-    "Subject": "subject",
-    "Keywords": "keywords",
-    "Description": "comments",
-    "LastModifiedBy": "last_modified_by",
-}
-_DATES = {"Created": "created", "Modified": "modified"}
 _LONGEST_REPEATED_HEADER = STRETCH_CHARACTERS // 4
 
 
@@ -32,6 +34,20 @@ class _Line(NamedTuple):
     text: str
     block: Block
     row: int = 0
+
+    @property
+    def changes(self) -> list[Change]:
+        if isinstance(self.block, Paragraph):
+            return list(self.block.redline.changes) if self.block.redline else []
+        return list(changes_in(b for cell in self.block.rows[self.row] for b in cell.blocks))
+
+    @property
+    def original(self) -> str:
+        """The text as it was before its tracked changes."""
+        if isinstance(self.block, Table):
+            cells = redlined_row(self.block.rows[self.row])
+            return "\t".join(rejected(on_one_line(cell.text)).strip() for cell in cells)
+        return rejected(self.block.redline.text) if self.block.redline else self.text
 
 
 class WordFile:
@@ -45,9 +61,20 @@ class WordFile:
         self._package = package
         self._lines = [line for block in self._blocks for line in _lines(block)]
         self._paragraphs = [line.text for line in self._lines if line.text]
+        self._has_changes = any(changes_in(self._blocks))
 
     def hides_text(self) -> bool:
         return self._package.hides_text
+
+    def change_count(self) -> int:
+        return len(self.changes())
+
+    def changes(self) -> list[tuple[str, str, str, int]]:
+        return [
+            (*change, number)
+            for number, line in self._changed(self._lines, 1)
+            for change in line.changes
+        ]
 
     def paragraph_count(self) -> int:
         return len(self._paragraphs)
@@ -66,32 +93,40 @@ class WordFile:
 
     def tables(self) -> list[list[list[str]]]:
         return [
-            [[cell.text.plain.strip() for cell in row] for row in block.rows]
+            [[cell.text.plain.strip() for cell in row] for row in rows]
             for block in within(self._blocks)
-            if isinstance(block, Table)
+            if isinstance(block, Table) and (rows := block.kept_rows)
         ]
 
     def markdown(self) -> str:
-        return markdown(self._blocks)
+        return self._markdown(self._blocks)
 
-    def stretches(self) -> list[tuple[int, int, str]]:
-        """The first and the last paragraph of each, and its Markdown."""
+    def stretches(self) -> list[tuple[int, int, str, list[tuple[int, str, bool]]]]:
+        """Return the fields of each `Stretch`."""
         found, last = [], 0
         for lines in _stretches(self._lines):
             first, last = last + 1, last + sum(bool(line.text) for line in lines)
-            found.append((first, last, markdown(_blocks_of(lines))))
+            originals = [
+                (n, line.original, not line.text) for n, line in self._changed(lines, first)
+            ]
+            found.append((first, last, self._markdown(_blocks_of(lines)), originals))
         return found
 
     def properties(self) -> dict[str, str]:
         root = self._package.root.parsed_kind("core-properties")
         if not hasattr(root, "title_text"):  # python-docx has no class for it
             return {}
-        stated = CoreProperties(root)
-        found = {name: getattr(stated, member).strip() for name, member in _TEXTS.items()}
-        for name, member in _DATES.items():
-            with contextlib.suppress(ValueError, OverflowError):
-                found[name] = moment.isoformat() if (moment := getattr(stated, member)) else ""
-        return {name: text for name, text in found.items() if text}
+        return described(CoreProperties(root))
+
+    def _markdown(self, blocks: list[Block]) -> str:
+        return markdown(map(redlined, blocks) if self._has_changes else blocks)
+
+    def _changed(self, lines: list[_Line], number: int) -> Iterator[tuple[int, _Line]]:
+        """Yield the lines that have changes. A deleted one has the next paragraph's number."""
+        for line in lines if self._has_changes else ():
+            if line.changes:
+                yield min(number, len(self._paragraphs)), line
+            number += bool(line.text)
 
 
 def _lines(block: Block) -> Iterator[_Line]:

@@ -8,6 +8,7 @@ from docx.oxml.ns import nsmap
 Element: TypeAlias = Any  # of lxml, which has no types
 
 W, M, R, A, C = (f"{{{nsmap[prefix]}}}" for prefix in ("w", "m", "r", "a", "c"))
+W14 = "{http://schemas.microsoft.com/office/word/2010/wordml}"
 _MC = "{http://schemas.openxmlformats.org/markup-compatibility/2006}"
 ALTERNATIVES = _MC + "AlternateContent"
 REMOVED = (W + "del", W + "moveFrom")

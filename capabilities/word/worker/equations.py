@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
+from ...office.worker.spelling import as_script
 from .elements import OFF, REMOVED, Element, M, W, is_on, is_removed, local_name
-from .spelling import as_script, symbol
+from .symbols import symbol
 
 _NEEDS_NO_BRACKETS = re.compile(r"(\d+(\.\d+)?|\w)([⁰¹²³⁴-⁹₀-₉]*|!)|\([^()]*\)")
 _SCRIPT_AT_THE_END = re.compile(r"[\^_]\w$")

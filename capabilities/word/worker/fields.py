@@ -3,7 +3,7 @@
 import re
 
 from .elements import Element, W, child, integer, is_on, value
-from .spelling import symbol
+from .symbols import symbol
 
 _LINK = re.compile(r'\s*HYPERLINK\s+(?:"([^"]*)"|([^\s\\]\S*))(?:.*\\l\s+"([^"]*)")?', re.I)
 _SYMBOL = re.compile(r'\s*SYMBOL\s+(\d{1,5})\s.*?\\f\s+"?([^"\\]*)', re.I)

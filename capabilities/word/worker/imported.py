@@ -7,9 +7,10 @@ import re
 import chardet
 import lxml.html
 
+from ...office.worker.marked_text import Text
+from ...office.worker.spelling import as_script
 from ...pdf.characters import cleaned
-from .model import Block, Paragraph, Text
-from .spelling import as_script
+from .model import Block, Paragraph
 
 _ON_ITS_OWN_LINE = ("p", "div", "li", "tr", "br", "pre", "dt", "dd", "blockquote", "caption")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")

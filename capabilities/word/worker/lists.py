@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from ...office.worker.numerals import numeral
 from ...pdf.characters import cleaned
 from .elements import Element, W, child, integer, is_on, value
 from .model import Item
-from .numerals import numeral
 from .styles import Format, Styles, left_indent
 
 _LEVELS = 9

@@ -1,17 +1,15 @@
 """Blocks as Markdown. The document's own text is escaped, so it stays text."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from ...pdf import escaping
-from .model import PLACE, Block, Cell, Item, Paragraph, Text, filled
+from .model import Block, Cell, Item, Paragraph
 
 _DEEPEST_HEADING = 6
 _LEAST_INDENT = 180  # twentieths of a point, by which one list is set within another
 _MARKDOWNS_OWN = re.compile(r"\d{1,9}[.)]")
 _LINE_BREAK = "  \n"
-# What is harmless alone, but could pair up with a mark or with something on another line.
-_BESIDE_MARKS = re.compile(rf"(\\[!-/:-@\[-`{{-~])|[\[\]~]|[!\\](?={PLACE})|(?<={PLACE})\(")
 
 
 def markdown(blocks: Iterable[Block]) -> str:
@@ -27,33 +25,18 @@ def markdown(blocks: Iterable[Block]) -> str:
     return "".join(parts).lstrip("\n")
 
 
-def _written(text: Text, escape: Callable[[str], str], line_break: str) -> str:
-    if not text.marks and "\n" not in text.typed:
-        return escape(text.typed)
-    lines = (
-        _BESIDE_MARKS.sub(lambda found: found[1] or f"\\{found[0]}", escape(line.strip()))
-        for line in text.typed.split("\n")
-    )
-    typed = line_break.join(filter(None, lines))
-    if typed.startswith(PLACE + ":"):  # after a note's mark, it would define that note
-        typed = f"{PLACE}\\{typed[1:]}"
-    return filled(typed, (mark.markdown for mark in text.marks))
-
-
 def _heading_level(paragraph: Paragraph) -> int | None:
     return 0 if paragraph.level is None and paragraph.is_title else paragraph.level
 
 
 def _paragraph(paragraph: Paragraph) -> str:
     if (level := _heading_level(paragraph)) is not None:
-        title = re.sub(
-            r"(^|\s)(#+)$", r"\1\\\2", _written(paragraph.labelled, escaping.inline, " ")
-        )
+        title = re.sub(r"(^|\s)(#+)$", r"\1\\\2", paragraph.labelled.markdown(line_break=" "))
         return f"{'#' * min(level + 1, _DEEPEST_HEADING)} {title}"
     if paragraph.note:
-        text = _written(paragraph.text, escaping.paragraph, _LINE_BREAK + "    ")
+        text = paragraph.text.markdown(escaping.paragraph, _LINE_BREAK + "    ")
         return f"[^{paragraph.note}]: {text}"
-    return _written(paragraph.text, escaping.paragraph, _LINE_BREAK)
+    return paragraph.text.markdown(escaping.paragraph, _LINE_BREAK)
 
 
 def _item(paragraph: Paragraph, item: Item, open_items: list[tuple[Item, int]]) -> str:
@@ -70,7 +53,7 @@ def _item(paragraph: Paragraph, item: Item, open_items: list[tuple[Item, int]]) 
     open_items.append((item, column))
     # Right under a line of text, only an item that has text and no number but 1 starts a list.
     is_set_apart = is_first or (not sibling and (marker[:-1] not in ("", "1") or not text.typed))
-    written = _written(text, escaping.paragraph, _LINE_BREAK + " " * column)
+    written = text.markdown(escaping.paragraph, _LINE_BREAK + " " * column)
     return "\n" * (1 + is_set_apart) + f"{' ' * indent}{marker} {written}".rstrip()
 
 
@@ -81,5 +64,5 @@ def _is_within(item: Item, outer: Item) -> bool:
 
 
 def _table(rows: list[list[Cell]]) -> str:
-    cells = [[_written(cell.text, escaping.inline, "<br>") for cell in row] for row in rows]
+    cells = [[cell.text.markdown() for cell in row] for row in rows]
     return escaping.pipe_table(cells)

@@ -1,25 +1,14 @@
-"""What a document is read into: paragraphs and tables, in order."""
+"""What a document is read into: paragraphs and tables, in order.
+
+A block's text is what it would be if all tracked changes were accepted. So a paragraph or a row
+that is deleted has none. `redlined` gives the same block with its changes marked instead.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-PLACE = "\x01"  # stands for a Mark. XML can't hold this character
-
-
-class Mark(NamedTuple):
-    """What the reader adds to the text, and so is never escaped."""
-
-    plain: str
-    markdown: str
-
-
-class Text(NamedTuple):
-    typed: str
-    marks: tuple[Mark, ...] = ()  # one for each PLACE
-
-    @property
-    def plain(self) -> str:
-        return filled(self.typed, (mark.plain for mark in self.marks)) if self.marks else self.typed
+from ...office.worker.marked_text import Text, joined
+from .redlines import Change, Redline
 
 
 class Item(NamedTuple):
@@ -38,6 +27,7 @@ class Paragraph(NamedTuple):
     item: Item | None = None
     is_title: bool = False
     note: str = ""  # the name of the footnote or endnote whose text this is
+    redline: Redline | None = None  # if it has tracked changes
 
     @property
     def labelled(self) -> Text:
@@ -49,7 +39,11 @@ class Paragraph(NamedTuple):
     @property
     def plain(self) -> str:
         text = self.labelled.plain.strip()
-        return f"[^{self.note}]: {text}" if self.note else text
+        return f"[^{self.note}]: {text}" if self.note and not self.is_deleted else text
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.redline is not None and not self.labelled.typed
 
 
 class Cell(NamedTuple):
@@ -59,21 +53,14 @@ class Cell(NamedTuple):
 
 class Table(NamedTuple):
     rows: list[list[Cell]]  # all of one length
+    deleted_rows: frozenset[int] = frozenset()
+
+    @property
+    def kept_rows(self) -> list[list[Cell]]:
+        return [row for number, row in enumerate(self.rows) if number not in self.deleted_rows]
 
 
 Block = Paragraph | Table
-
-
-def filled(typed: str, marks: Iterable[str]) -> str:
-    first, *rest = typed.split(PLACE)
-    return first + "".join(mark + after for mark, after in zip(marks, rest, strict=True))
-
-
-def joined(between: str, texts: list[Text]) -> Text:
-    if len(texts) == 1:
-        return texts[0]
-    marks = tuple(mark for text in texts for mark in text.marks)
-    return Text(between.join([text.typed for text in texts]), marks)
 
 
 def flattened(blocks: Iterable[Block]) -> Text:
@@ -81,12 +68,37 @@ def flattened(blocks: Iterable[Block]) -> Text:
     lines = []
     for block in blocks:
         if isinstance(block, Paragraph):
-            lines.append(block.labelled)
+            lines += [] if block.is_deleted else [block.labelled]
             continue
         for row in block.rows:
             if any(cell.text.typed for cell in row):
                 lines.append(joined(" | ", [on_one_line(cell.text) for cell in row]))
     return joined("\n", lines)
+
+
+def as_paragraph(blocks: list[Block]) -> Paragraph:
+    changes = tuple(changes_in(blocks))
+    redline = Redline(flattened(map(redlined, blocks)), changes) if changes else None
+    return Paragraph(flattened(blocks), redline=redline)
+
+
+def changes_in(blocks: Iterable[Block]) -> Iterator[Change]:
+    for block in within(blocks):
+        if isinstance(block, Paragraph) and block.redline:
+            yield from block.redline.changes
+
+
+def redlined(block: Block) -> Block:
+    if isinstance(block, Table):
+        return Table([redlined_row(row) for row in block.rows])
+    return block._replace(text=block.redline.text, redline=None) if block.redline else block
+
+
+def redlined_row(row: list[Cell]) -> list[Cell]:
+    return [
+        Cell(flattened(map(redlined, cell.blocks))) if any(changes_in(cell.blocks)) else cell
+        for cell in row
+    ]
 
 
 def on_one_line(text: Text) -> Text:

@@ -3,10 +3,11 @@
 from collections import Counter, deque
 from typing import NamedTuple
 
+from ...office.worker.numerals import numeral
 from .elements import Element, W, child, integer, value
 from .lists import number_format
-from .numerals import numeral
 from .package import Part
+from .redlines import Edit, is_deletion
 
 _FORMATS = {"footnote": "decimal", "endnote": "lowerRoman"}
 
@@ -15,6 +16,7 @@ class Note(NamedTuple):
     name: str
     part: Part
     element: Element
+    edit: Edit | None  # of its reference
 
 
 class Notes:
@@ -31,9 +33,13 @@ class Notes:
                 for element in part.parsed().iterchildren(W + kind):
                     self._stored[kind, integer(element.get(W + "id"))] = part, element
 
-    def cite(self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool) -> str:
+    def cite(
+        self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool, edit: Edit | None
+    ) -> str:
         """The note's name. Numbers that start again would be ambiguous, so they get `-2`, `-3`."""
         key = kind, integer(identifier)
+        if is_deletion(edit):  # it takes no number, since the others are numbered without it
+            own_mark = "deleted"
         if key not in self._names:
             name = "".join(filter(_fits_a_name, own_mark)) or self._next_number(kind)
             self._taken[name] += 1
@@ -41,7 +47,7 @@ class Notes:
                 name = f"{name}-{self._taken[name]}"
             self._names[key] = name
             if key in self._stored and not is_hidden:
-                self.unread.append(Note(name, *self._stored[key]))
+                self.unread.append(Note(name, *self._stored[key], edit))
         return self._names[key]
 
     def end_section(self) -> None:

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...core.refusals import refuse
+from ...office.worker.marked_text import Text
+from ...office.worker.spelling import Look, Piece
 from ...pdf.characters import cleaned
 from . import tables
-from .elements import Element, M, R, W, child, is_on, is_removed, outermost, value
+from .colours import UNKNOWN, WHITE, Palette
+from .elements import Element, M, R, W, child, is_on, outermost, value
 from .imported import imported
 from .lists import Counter, Lists
-from .model import Block, Paragraph, Text, flattened
+from .model import Block, Paragraph, as_paragraph
 from .notes import Notes
 from .package import Package, Part
+from .redlines import Edit, accepted_and_redline, edit_in, is_deletion
 from .runs import Runs
-from .spelling import Piece, spelled
-from .styles import Styles, shading
+from .styles import Styles
 
 _PARAGRAPH, _TABLE, _IMPORTED = W + "p", W + "tbl", W + "altChunk"
 _BLOCKS = {_PARAGRAPH, _TABLE, _IMPORTED, M + "oMathPara", M + "oMath", W + "r"}
 _FLOATING = ("{*}anchor", W + "pict", W + "background")
-_WHITE, _UNKNOWN = "FFFFFF", "?"
 _DEEPEST_IMPORT = 8
 _LONGEST_QUOTE = 80
 
@@ -31,6 +33,8 @@ class _Story(NamedTuple):
     part: Part
     counter: Counter
     ground: str  # the colour behind it
+    edit: Edit | None = None  # the tracked change that holds all of it
+    in_table: tuple[str, ...] = ()
 
 
 class Reading:
@@ -45,7 +49,8 @@ class Reading:
         self._note_names: collections.Counter[str] = (
             outer._note_names if outer else collections.Counter()
         )
-        self._styles = Styles(main.parsed_kind("styles"))
+        palette = Palette(main.parsed_kind("theme"), main.parsed_kind("settings"))
+        self._styles = Styles(main.parsed_kind("styles"), palette)
         self._lists = Lists(main.parsed_kind("numbering"), self._styles)
         self._in_text_boxes = Counter(self._lists)
         sections = [s for s in root.iter(W + "sectPr") if not s.getparent().tag.endswith("Change")]
@@ -54,25 +59,27 @@ class Reading:
         # White text may stand on a shape or a picture, and only laying the page out would tell.
         roots = (root, *(margin for _, _, margin in self._margins))
         has_shapes = any(next(each.iter(*_FLOATING), None) is not None for each in roots)
-        self._ground = _UNKNOWN if has_shapes else _WHITE
+        self._ground = UNKNOWN if has_shapes else WHITE
 
     def blocks(self) -> list[Block]:
         blocks = self._blocks(self._root, self._story(self._main))
         while self._notes.unread:
-            name, part, element = self._notes.unread.popleft()
-            blocks.append(Paragraph(self._flattened(element, part), note=name))
+            name, part, element, edit = self._notes.unread.popleft()
+            blocks.append(self._flattened(element, part, edit)._replace(note=name))
         blocks += self._comments()
         margins = ((kind, self._flattened(root, part)) for kind, part, root in self._margins)
-        for kind, text in dict.fromkeys(margins):
-            if any(map(str.isalnum, text.plain)):  # more than a page number or a logo
-                blocks.append(_introduced(kind.capitalize(), text))
+        for kind, margin in dict.fromkeys(margins):
+            if not any(map(str.isalnum, margin.plain)):  # no more than a page number or a logo
+                margin = margin._replace(text=Text(""))
+            if margin.text.typed or margin.redline:
+                blocks.append(_introduced(kind.capitalize(), margin))
         return blocks
 
-    def _story(self, part: Part) -> _Story:
-        return _Story(part, Counter(self._lists), self._ground)
+    def _story(self, part: Part, edit: Edit | None = None) -> _Story:
+        return _Story(part, Counter(self._lists), self._ground, edit)
 
-    def _flattened(self, element: Element, part: Part) -> Text:
-        return flattened(self._blocks(element, self._story(part)))
+    def _flattened(self, element: Element, part: Part, edit: Edit | None = None) -> Paragraph:
+        return as_paragraph(self._blocks(element, self._story(part, edit)))
 
     def _blocks(self, parent: Element, story: _Story) -> list[Block]:
         blocks: list[Block] = []
@@ -92,44 +99,54 @@ class Reading:
         """The paragraph, if it shows anything, and then what its drawings say."""
         properties = child(element, "pPr")
         form, of_its_end = self._styles.format(properties), child(properties, "rPr")
-        runs = Runs(story.part, self._styles, self._notes, form, story.ground)
+        if story.in_table:
+            form = form._replace(in_table=story.in_table)
+        runs = Runs(story.part, self._styles, self._notes, form, story.ground, story.edit)
         runs.read(element if element.tag == _PARAGRAPH else [element])
         carried += runs.pieces
         blocks: list[Block] = []
         if ends_a_section := child(properties, "sectPr") is not None:
             self._notes.end_section()
-        if not is_removed(of_its_end):
-            text = spelled(carried)
+        if not is_deletion(edit := edit_in(of_its_end, story.edit)):
+            text, redline = accepted_and_redline(carried)
             carried.clear()
             item = story.counter.next_item(form) if text.typed or not ends_a_section else None
             if text.typed:
                 level = form.level if text.plain.strip() else None
-                blocks.append(Paragraph(text, level, item, form.is_title))
-            elif item and not (
-                item.is_bullet or self._styles.look(form.style, of_its_end).is_hidden
-            ):
-                blocks.append(Paragraph(text, item=item))  # as in a table's column of row numbers
-        for content in runs.beside:
+                blocks.append(Paragraph(text, level, item, form.is_title, redline=redline))
+            elif item and not (item.is_bullet or self._styles.look(form, of_its_end).is_hidden):
+                # The number stands alone, as in a table's column of row numbers.
+                blocks.append(Paragraph(text, item=item, redline=redline))
+            elif redline:
+                blocks.append(Paragraph(text, redline=redline))
+        elif all(is_deletion(piece.edit) for piece in carried):
+            blocks += _left_over(carried)
+        else:
+            carried.append(Piece("¶", Look(), edit=edit))
+        for content, edit in runs.beside:
             if not isinstance(content, str):
-                blocks += self._blocks(content, _Story(story.part, self._in_text_boxes, _UNKNOWN))
+                in_box = _Story(story.part, self._in_text_boxes, UNKNOWN, edit)
+                blocks += self._blocks(content, in_box)
             elif line := cleaned(" ".join(content.split())):
-                blocks.append(Paragraph(Text(line)))
+                blocks += _left_over([Piece(line, Look(), edit=edit)])
         return blocks
 
     def _table(self, element: Element, story: _Story) -> list[Block]:
-        properties = child(element, "tblPr")
-        sources = [*self._styles.chain(value(properties, "tblStyle")), properties]
+        properties, shading = child(element, "tblPr"), self._styles.palette.of_shading
+        style = value(properties, "tblStyle") or ""
+        sources = [*self._styles.chain(style), properties]
         sources += element.iterfind(f"{W}tr/{W}tblPrEx")
         is_shaded = any(
             shading(shade) for each in sources if each is not None for shade in each.iter(W + "shd")
         )
-        behind = _UNKNOWN if is_shaded else story.ground
+        behind = UNKNOWN if is_shaded else story.ground
 
-        def read_cell(cell: Element) -> list[Block]:
+        def read_cell(cell: Element, regions: tuple[str, ...], edit: Edit | None) -> list[Block]:
             ground = shading(child(cell, "tcPr", "shd")) or behind
-            return self._blocks(cell, _Story(story.part, story.counter, ground))
+            in_table = (style, *regions) if style else ()
+            return self._blocks(cell, _Story(story.part, story.counter, ground, edit, in_table))
 
-        return [table] if (table := tables.table(element, read_cell)) else []
+        return [table] if (table := tables.table(element, story.edit, read_cell)) else []
 
     def _imported(self, part: Part | None) -> list[Block]:
         if part is None:
@@ -149,18 +166,18 @@ class Reading:
             return
         starts = {e.get(W + "id"): e for e in self._root.iter(W + "commentRangeStart")}
         for comment in part.parsed().iterchildren(W + "comment"):
-            if (text := self._flattened(comment, part)).typed:
+            if (said := self._flattened(comment, part)).text.typed or said.redline:
                 author = cleaned(" ".join(comment.get(W + "author", "").split()))
                 quoted = self._quoted(starts.get(comment.get(W + "id")))
                 by, on = author and f" by {author}", quoted and f' on "{quoted}"'
-                yield _introduced(f"Comment{by}{on}", text)
+                yield _introduced(f"Comment{by}{on}", said)
 
     def _quoted(self, start: Element) -> str:
         """The beginning of the text that a comment marks."""
         if start is None or next(start.iterancestors(W + "del", W + "moveFrom"), None) is not None:
             return ""
         form = self._styles.format(child(next(start.iterancestors(_PARAGRAPH), None), "pPr"))
-        runs = Runs(self._main, self._styles, self._notes, form, self._ground)
+        runs = Runs(self._main, self._styles, self._notes, form, self._ground, None)
         for element in start.itersiblings():
             if element.tag == W + "commentRangeEnd" and element.get(W + "id") == start.get(
                 W + "id"
@@ -169,7 +186,7 @@ class Reading:
             runs.read([element])
             if len(runs.pieces) > _LONGEST_QUOTE:
                 break
-        words = " ".join(spelled(runs.pieces).plain.split())
+        words = " ".join(accepted_and_redline(runs.pieces)[0].plain.split())
         if len(words) <= _LONGEST_QUOTE:
             return words
         return words[:_LONGEST_QUOTE].rsplit(" ", 1)[0] + "…"
@@ -190,10 +207,17 @@ def _margins(main: Part, sections: list[Element]) -> list[tuple[str, Part]]:
 
 
 def _left_over(carried: list[Piece]) -> list[Block]:
-    text = spelled(carried)
+    text, redline = accepted_and_redline(carried)
     carried.clear()
-    return [Paragraph(text)] if text.typed else []
+    return [Paragraph(text, redline=redline)] if text.typed or redline else []
 
 
-def _introduced(words: str, text: Text) -> Paragraph:
-    return Paragraph(Text(f"{words}: {text.typed}", text.marks))
+def _introduced(words: str, paragraph: Paragraph) -> Paragraph:
+    def introduced(text: Text) -> Text:
+        return Text(f"{words}: {text.typed}", text.marks) if text.typed else text
+
+    redline = paragraph.redline
+    return Paragraph(
+        introduced(paragraph.text),
+        redline=redline._replace(text=introduced(redline.text)) if redline else None,
+    )

@@ -1,43 +1,55 @@
 """The text that one paragraph shows, from whatever wraps its runs."""
 
+import copy
 import re
 from collections.abc import Callable
 from typing import Any
 
 from ...core.refusals import refuse
+from ...office.worker.marked_text import PLACE, Mark
+from ...office.worker.spelling import Look, Piece
 from ...pdf.characters import cleaned
 from . import drawings
+from .colours import is_invisible
 from .elements import ALTERNATIVES, OFF, REMOVED, Element, M, R, W, child, chosen, local_name
 from .equations import equation
 from .fields import Field
-from .model import PLACE, Mark
 from .notes import Notes
 from .package import Part
-from .spelling import Piece, in_font, symbol
-from .styles import Format, Look, Styles
+from .redlines import INSERTION, KINDS, Edit, edit_by, is_deletion
+from .styles import Format, Styles
+from .symbols import in_font, symbol
 
 _RUN, _TEXT, _RUN_PROPERTIES = W + "r", W + "t", W + "rPr"
-_PASSED_OVER = {*REMOVED, W + "pPr", W + "sdtPr", W + "sdtEndPr"}
+_TEXTS = (_TEXT, W + "delText")
+_PASSED_OVER = {W + "pPr", W + "sdtPr", W + "sdtEndPr"}
 _SIGNS = {W + "tab": "\t", W + "ptab": "\t", W + "br": "\n", W + "cr": "\n"} | {
     W + "noBreakHyphen": "-"
 }
-_COLOUR = re.compile("[0-9A-Fa-f]{6}")
 _DEEPEST_FIELD = 100  # Word itself stops at 20
-_FAINTEST = 6  # of 255, by which text must differ from its ground
 _SYMBOL_FONT = re.compile("symbol|wingdings", re.IGNORECASE)
 
 
 class Runs:
     def __init__(
-        self, part: Part, styles: Styles, notes: Notes, paragraph: Format, ground: str
+        self,
+        part: Part,
+        styles: Styles,
+        notes: Notes,
+        paragraph: Format,
+        ground: str,
+        edit: Edit | None,
     ) -> None:
-        """`ground` is the colour behind the paragraph, or "?" if that is not known."""
+        """`ground` is the colour behind the paragraph, and `edit` the change that holds it all."""
         self.pieces: list[Piece] = []
-        self.beside: list[Element | str] = []  # the text boxes, and other drawings' lines
+        # The text boxes, and other drawings' lines.
+        self.beside: list[tuple[Element | str, Edit | None]] = []
         self._part, self._styles, self._notes = part, styles, notes
-        self._style, self._ground = paragraph.style, paragraph.ground or ground
+        self._paragraph, self._ground = paragraph, paragraph.ground or ground
         self._fields: list[Field] = []
+        self._deleted_fields: list[Field] = []
         self._link = ""
+        self._edit = edit
 
     def read(self, parent: Element) -> None:
         for element in parent:
@@ -51,14 +63,14 @@ class Runs:
                 self.read(element)
 
     def _run(self, run: Element) -> None:
-        look = self._styles.look(self._style, child(run, "rPr"))
-        if look.colour and _is_like(look.colour, look.ground or self._ground):
+        look = self._styles.look(self._paragraph, child(run, "rPr"))
+        if look.inks and all(is_invisible(ink, look.ground or self._ground) for ink in look.inks):
             look = look._replace(is_hidden=True)
         self._contents(run, look)
 
     def _contents(self, run: Element, look: Look) -> None:
         for element in run:
-            if (tag := element.tag) == _TEXT:
+            if (tag := element.tag) in _TEXTS:
                 self._add(_shown(element.text or "", look.font), look)
             elif tag == _RUN_PROPERTIES:
                 continue
@@ -81,7 +93,15 @@ class Runs:
             if field.is_page_number and self._part.is_margin:  # it differs from page to page
                 text = "" if had_result else "#"
         if text:
-            self.pieces.append(Piece(text, look, link, mark))
+            self.pieces.append(Piece(text, look, link, mark, self._edit))
+
+    def _tracked(self, element: Element) -> None:
+        outer = self._edit, self._fields
+        self._edit = edit_by(element, self._edit)
+        if is_deletion(self._edit):  # a deleted part of a field must not begin or end a live one
+            self._fields = self._deleted_fields
+        self.read(element)
+        self._edit, self._fields = outer
 
     def _hyperlink(self, element: Element) -> None:
         outer, related = self._link, self._part.relationships.get(element.get(R + "id", ""))
@@ -100,8 +120,22 @@ class Runs:
             self._add(cleaned(field.drawn()), Look())
 
     def _equation(self, element: Element) -> None:
+        """Add an equation. One that has tracked changes is replaced as a whole."""
+        if (change := next(element.iter(*KINDS), None)) is None or is_deletion(self._edit):
+            self._add_equation(element)
+            return
+        old, outer = copy.deepcopy(element), self._edit
+        for each in list(old.iter(*KINDS)):  # `equation` leaves out only what is deleted
+            each.tag = REMOVED[0] if KINDS[each.tag] == INSERTION else W + "ins"
+        for version, tag in (old, REMOVED[0]), (element, W + "ins"):
+            self._edit = edit_by(change.makeelement(tag, change.attrib), None)
+            self._add_equation(version)
+        self._edit = outer
+
+    def _add_equation(self, element: Element) -> None:
         text = cleaned(equation(element).strip())
-        is_touching = self.pieces and self.pieces[-1].text[-1].isdecimal() and text[:1].isdecimal()
+        kept = (piece.text for piece in reversed(self.pieces) if not is_deletion(piece.edit))
+        is_touching = next(kept, " ")[-1].isdecimal() and text[:1].isdecimal()
         self._add(f" {text}" if is_touching else text, Look())
 
     def _field_character(self, element: Element, look: Look) -> None:
@@ -125,11 +159,11 @@ class Runs:
     def _note(self, element: Element, look: Look) -> None:
         own_mark = ""
         if element.get(W + "customMarkFollows", "0") not in OFF:
-            if (typed := next(element.itersiblings(_TEXT), None)) is not None:
+            if (typed := next(element.itersiblings(*_TEXTS), None)) is not None:
                 own_mark, typed.text = typed.text or "", ""
             own_mark = own_mark or "*"
         kind = local_name(element).removesuffix("Reference")
-        name = self._notes.cite(kind, element.get(W + "id"), own_mark, look.is_hidden)
+        name = self._notes.cite(kind, element.get(W + "id"), own_mark, look.is_hidden, self._edit)
         mark = Mark(f"[^{name}]", f"[^{name}]")
         self._add(PLACE, look._replace(script=0, lift=0), mark)
 
@@ -146,12 +180,13 @@ class Runs:
             if isinstance(content, Mark):
                 self._add(PLACE, Look(), content)
             else:
-                self.beside.append(content)
+                self.beside.append((content, self._edit))
 
 
 _AMONG_RUNS: dict[str, Callable[[Runs, Element], Any]] = {
     W + "hyperlink": Runs._hyperlink,
     W + "fldSimple": Runs._simple_field,
+    **dict.fromkeys(KINDS, Runs._tracked),
     M + "oMath": Runs._equation,
     M + "oMathPara": Runs._equation,
     ALTERNATIVES: lambda runs, element: runs.read(chosen(element)),
@@ -159,6 +194,7 @@ _AMONG_RUNS: dict[str, Callable[[Runs, Element], Any]] = {
 _IN_A_RUN: dict[str, Callable[[Runs, Element, Look], Any]] = {
     W + "fldChar": Runs._field_character,
     W + "instrText": Runs._field_code,
+    W + "delInstrText": Runs._field_code,
     W + "sym": Runs._symbol,
     W + "footnoteReference": Runs._note,
     W + "endnoteReference": Runs._note,
@@ -172,10 +208,3 @@ def _shown(text: str, font: str) -> str:
     if font and _SYMBOL_FONT.match(font):
         text = in_font(text, font)
     return cleaned(text.replace("\r", " ").replace("\n", " "))
-
-
-def _is_like(colour: str, ground: str) -> bool:
-    if not (_COLOUR.fullmatch(colour) and _COLOUR.fullmatch(ground)):
-        return False
-    pairs = zip(bytes.fromhex(colour), bytes.fromhex(ground), strict=True)
-    return all(abs(one - other) <= _FAINTEST for one, other in pairs)

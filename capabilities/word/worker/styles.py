@@ -4,29 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .elements import OFF, Element, W, child, integer, value
+from ...office.worker.spelling import Look
+from .colours import TRANSPARENT, UNKNOWN, Palette
+from .elements import OFF, W14, Element, W, child, integer, local_name, value
 
 _HEADING = re.compile(r"heading ?([1-9])", re.IGNORECASE)  # a built-in style's name in any language
 _BODY_TEXT = 9  # as an outline level
 _LONGEST_CHAIN = 100  # it also ends a circle of styles
 _TOGGLES = ("vanish", "strike")  # one that two styles set is off
+_RELIEFS = ("shadow", "emboss", "imprint")  # each draws an edge in a colour of its own
+_OF_SIZE = ("sz", "szCs", "rtl", "cs")
 _FONTS = W + "rFonts"
 _OF_A_RUN = {
     W + name: name
-    for name in (*_TOGGLES, "dstrike", "vertAlign", "position", "sz", "color", "highlight")
+    for name in (*_TOGGLES, *_RELIEFS, "dstrike", "vertAlign", "position", "highlight", *_OF_SIZE)
 }
-
-
-class Look(NamedTuple):
-    """What of a run's formatting changes how it reads."""
-
-    is_hidden: bool = False
-    is_struck: bool = False
-    script: int = 0  # 1 for a superscript, -1 for a subscript
-    lift: int = 0  # above the baseline, in half points
-    font: str = ""
-    colour: str = ""
-    ground: str = ""  # its own shading or highlight
 
 
 class Format(NamedTuple):
@@ -40,10 +32,12 @@ class Format(NamedTuple):
     indent: int | None = None
     ground: str = ""
     is_title: bool = False
+    in_table: tuple[str, ...] = ()  # the table's style, and then the regions that the cell is in
 
 
 class Styles:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, palette: Palette) -> None:
+        self.palette = palette
         styles = [] if root is None else list(root.iterchildren(W + "style"))
         self._styles = {style.get(W + "styleId"): style for style in styles}
         defaults = [
@@ -52,9 +46,9 @@ class Styles:
             if style.get(W + "type") == "paragraph" and style.get(W + "default", "0") not in OFF
         ]
         self._default = defaults[-1] if defaults else ""
-        self._run_defaults = _stated(child(root, "docDefaults", "rPrDefault", "rPr"))
+        self._run_defaults = self._stated(child(root, "docDefaults", "rPrDefault", "rPr"))
         self._formats: dict[str, Format] = {}
-        self._inherited: dict[tuple[str, str], dict[str, str]] = {}
+        self._inherited: dict[tuple[object, ...], dict[str, str]] = {}
         self._looks: dict[tuple[object, ...], Look] = {}
 
     def chain(self, name: str | None) -> Iterator[Element]:
@@ -69,13 +63,13 @@ class Styles:
         name = value(properties, "pStyle") or self._default
         if name not in self._formats:
             self._formats[name] = self._format_of_style(name)
-        return _changed(self._formats[name], properties, "")
+        return self._changed(self._formats[name], properties, "")
 
-    def look(self, paragraph_style: str, properties: Element) -> Look:
-        stated = _stated(properties)
-        key = (paragraph_style, *stated.items())
+    def look(self, paragraph: Format, properties: Element) -> Look:
+        stated = self._stated(properties)
+        key = (paragraph.style, paragraph.in_table, *stated.items())
         if key not in self._looks:
-            inherited = self._of_styles(paragraph_style, stated.get("rStyle", ""))
+            inherited = self._of_styles(paragraph, stated.get("rStyle", ""))
             self._looks[key] = _look(inherited | stated)
         return self._looks[key]
 
@@ -86,36 +80,68 @@ class Styles:
         for style in reversed(chain):
             if (level := _level_named(value(style, "name") or "")) is not None:
                 found = found._replace(level=level)
-            found = _changed(found, child(style, "pPr"), style.get(W + "styleId"))
+            found = self._changed(found, child(style, "pPr"), style.get(W + "styleId"))
         return found._replace(is_title=own_name.lower() == "title")
 
-    def _of_styles(self, *names: str) -> dict[str, str]:
-        key = (names[0], names[1])
+    def _of_styles(self, paragraph: Format, run_style: str) -> dict[str, str]:
+        key = (paragraph.in_table, paragraph.style, run_style)
         if key not in self._inherited:
-            of_paragraph, of_run = (
-                {
-                    name: setting
-                    for style in reversed(list(self.chain(each)))
-                    for name, setting in _stated(child(style, "rPr")).items()
-                }
-                for each in names
-            )
-            merged = self._run_defaults | of_paragraph | of_run
-            for toggle in (of_paragraph.keys() & of_run.keys()).intersection(_TOGGLES):
-                is_set = (of_paragraph[toggle] in OFF) != (of_run[toggle] in OFF)
-                merged[toggle] = str(int(is_set))
+            layers = [self._of_style(*paragraph.in_table), *map(self._of_style, key[1:])]
+            merged = self._run_defaults | layers[0] | layers[1] | layers[2]
+            for toggle in _TOGGLES:
+                if settings := [layer[toggle] for layer in layers if toggle in layer]:
+                    merged[toggle] = str(sum(setting not in OFF for setting in settings) % 2)
             self._inherited[key] = merged
         return self._inherited[key]
 
+    def _of_style(self, name: str = "", *regions: str) -> dict[str, str]:
+        """Return a style's run properties. A table's style has more for each of its regions."""
+        chain = list(self.chain(name))[::-1]
+        holders = chain + [
+            holder
+            for region in regions
+            for style in chain
+            for holder in style.iterchildren(W + "tblStylePr")
+            if holder.get(W + "type") == region
+        ]
+        return {k: v for holder in holders for k, v in self._stated(child(holder, "rPr")).items()}
 
-def shading(element: Element) -> str:
-    """The colour of a `shd`: "" if it has none, and "?" if it is no plain colour."""
-    if element is None or (pattern := element.get(W + "val", "clear")) == "nil":
-        return ""
-    if pattern != "clear":
-        return "?"
-    fill: str = element.get(W + "fill", "auto")
-    return fill if fill != "auto" else "?" if element.get(W + "themeFill") else ""
+    def _changed(self, found: Format, properties: Element, style: str) -> Format:
+        if properties is None:
+            return found
+        for element in properties.iterchildren(W + "outlineLvl", W + "numPr", W + "ind", W + "shd"):
+            if element.tag == W + "outlineLvl":
+                level = integer(value(element), _BODY_TEXT)
+                found = found._replace(level=level if 0 <= level < _BODY_TEXT else None)
+            elif element.tag == W + "numPr":
+                if (list_id := value(element, "numId")) is not None:
+                    found = found._replace(list_id=integer(list_id), list_style=style, indent=None)
+                if (list_level := value(element, "ilvl")) is not None:
+                    found = found._replace(list_level=integer(list_level))
+            elif element.tag == W + "shd":
+                found = found._replace(ground=self.palette.of_shading(element))
+            elif (indent := left_indent(element)) is not None:
+                found = found._replace(indent=indent)
+        return found
+
+    def _stated(self, properties: Element) -> dict[str, str]:
+        stated: dict[str, str] = {}
+        for element in () if properties is None else properties:
+            if name := _OF_A_RUN.get(tag := element.tag):
+                stated[name] = element.get(W + "val", "1")
+            elif tag == W + "rStyle":
+                stated["rStyle"] = element.get(W + "val", "")
+            elif tag == W + "shd":
+                stated["shd"] = self.palette.of_shading(element)
+            elif tag == W + "color":
+                stated["color"] = self.palette.of_text(element)
+            elif tag in (W14 + "textFill", W14 + "textOutline"):
+                stated[local_name(element)] = self.palette.of_effect(element)
+            elif tag == _FONTS and (
+                font := element.get(W + "asciiTheme") or element.get(W + "ascii")
+            ):
+                stated["font"] = font
+        return stated
 
 
 def left_indent(element: Element) -> int | None:
@@ -129,52 +155,22 @@ def _level_named(name: str) -> int | None:
     return int(found[1]) - 1 if (found := _HEADING.fullmatch(name)) else None
 
 
-def _changed(found: Format, properties: Element, style: str) -> Format:
-    if properties is None:
-        return found
-    for element in properties.iterchildren(W + "outlineLvl", W + "numPr", W + "ind", W + "shd"):
-        if element.tag == W + "outlineLvl":
-            level = integer(value(element), _BODY_TEXT)
-            found = found._replace(level=level if 0 <= level < _BODY_TEXT else None)
-        elif element.tag == W + "numPr":
-            if (list_id := value(element, "numId")) is not None:
-                found = found._replace(list_id=integer(list_id), list_style=style, indent=None)
-            if (list_level := value(element, "ilvl")) is not None:
-                found = found._replace(list_level=integer(list_level))
-        elif element.tag == W + "shd":
-            found = found._replace(ground=shading(element))
-        elif (indent := left_indent(element)) is not None:
-            found = found._replace(indent=indent)
-    return found
-
-
-def _stated(properties: Element) -> dict[str, str]:
-    stated: dict[str, str] = {}
-    for element in () if properties is None else properties:
-        if name := _OF_A_RUN.get(tag := element.tag):
-            stated[name] = element.get(W + "val", "1")
-        elif tag == W + "rStyle":
-            stated["rStyle"] = element.get(W + "val", "")
-        elif tag == W + "shd":
-            stated["shd"] = shading(element)
-        elif tag == _FONTS and (font := element.get(W + "asciiTheme") or element.get(W + "ascii")):
-            stated["font"] = font
-    return stated
-
-
 def _look(stated: dict[str, str]) -> Look:
     def is_set(name: str) -> bool:
         return stated.get(name, "0") not in OFF
 
     highlight = stated.get("highlight", "none")
-    highlight = {"none": "", "black": "000000", "white": "FFFFFF"}.get(highlight, "?")
+    highlight = {"none": "", "black": "000000", "white": "FFFFFF"}.get(highlight, UNKNOWN)
     position = stated.get("position", "")
+    size = stated.get("szCs" if is_set("rtl") or is_set("cs") else "sz")
+    fill = stated.get("textFill") or stated.get("color", "")
+    outline = UNKNOWN if any(map(is_set, _RELIEFS)) else stated.get("textOutline") or TRANSPARENT
     return Look(
-        is_hidden=is_set("vanish") or stated.get("sz") in ("1", "2", "1pt"),  # in half points
+        is_hidden=is_set("vanish") or size in ("1", "2", "1pt"),  # in half points
         is_struck=is_set("strike") or is_set("dstrike"),
         script={"superscript": 1, "subscript": -1}.get(stated.get("vertAlign", ""), 0),
         lift=integer(position.removesuffix("pt")) * (2 if position.endswith("pt") else 1),
         font=stated.get("font", ""),
-        colour=stated.get("color", ""),
+        inks=(fill, outline) if fill else (),
         ground=highlight or stated.get("shd", ""),
     )

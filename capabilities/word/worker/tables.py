@@ -1,24 +1,42 @@
 """A table's cells, each in the column in which Word draws it."""
 
+import functools
 import itertools
+import re
 from collections.abc import Callable
 
 from ...core.refusals import refuse
-from .elements import Element, W, child, integer, is_removed, outermost, value
-from .model import Block, Cell, Table, Text, flattened
+from ...office.worker.marked_text import Text
+from .elements import OFF, Element, W, child, integer, outermost, value
+from .model import Block, Cell, Table, flattened
+from .redlines import Edit, edit_in, is_deletion
 
 _EMPTY = Cell(Text(""))
 _MOST_CELLS = 5_000_000
 _SLIVER = 200  # twentieths of a point: no text fits a column as narrow as this
 _ROW, _CELL = (W + "tr",), (W + "tc",)
+# A table's `tblLook` states these as attributes, or as the bits of one number.
+_OPTIONS = ("firstRow", "lastRow", "firstColumn", "lastColumn", "noHBand", "noVBand")
+_FIRST_OPTION_BIT, _USUAL_LOOK = 5, 0x04A0
+
+# It takes a cell, the regions of the table's style that the cell is in, and the cell's edit.
+CellReader = Callable[[Element, tuple[str, ...], Edit | None], list[Block]]
 
 
-def table(element: Element, read_cell: Callable[[Element], list[Block]]) -> Table | None:
+def table(element: Element, edit: Edit | None, read_cell: CellReader) -> Table | None:
     """A cell that spans others stands in the first of them."""
     rows: list[dict[int, Cell]] = []  # by the column of the grid in which each cell starts
-    for row in outermost(element, _ROW):
-        if not is_removed(child(row, "trPr")):
-            rows.append(_cells(row, rows[-1] if rows else {}, read_cell))
+    above: dict[int, Cell] = {}
+    deleted = set()
+    stated = list(outermost(element, _ROW))
+    regions = _Regions(child(element, "tblPr"), len(stated))
+    for number, row in enumerate(stated):
+        of_row = edit_in(child(row, "trPr"), edit)
+        rows.append(_cells(row, above, of_row, read_cell, functools.partial(regions.at, number)))
+        if is_deletion(of_row):
+            deleted.add(number)
+        else:
+            above = rows[-1]
     places = _places(rows, child(element, "tblGrid"))
     if not places:
         return None
@@ -29,22 +47,56 @@ def table(element: Element, read_cell: Callable[[Element], list[Block]]) -> Tabl
     for cells, starts in zip(filled, rows, strict=True):
         for start, cell in starts.items():
             cells[places[start]] = cell
-    return Table(filled)
+    return Table(filled, frozenset(deleted))
+
+
+class _Regions:
+    """The parts of a table that its style may format apart, such as the first row."""
+
+    def __init__(self, properties: Element, height: int) -> None:
+        look, self._height = child(properties, "tblLook"), height
+        stated = {} if look is None else look.attrib
+        bits = stated.get(W + "val", "")
+        mask = int(bits, 16) if re.fullmatch("[0-9A-Fa-f]{1,4}", bits) else _USUAL_LOOK
+        self._options = {
+            name
+            for place, name in enumerate(_OPTIONS, _FIRST_OPTION_BIT)
+            if stated.get(W + name, str(mask >> place & 1)) not in OFF
+        }
+        self._band_height = max(integer(value(properties, "tblStyleRowBandSize")), 1)
+        self._band_width = max(integer(value(properties, "tblStyleColBandSize")), 1)
+
+    def at(self, row: int, column: int, width: int) -> tuple[str, ...]:
+        """Return a cell's regions. A later one overrides an earlier one."""
+        on, found = self._options, ["wholeTable"]
+        if "noVBand" not in on and (place := column - ("firstColumn" in on)) >= 0:
+            found.append(f"band{place // self._band_width % 2 + 1}Vert")
+        if "noHBand" not in on and (place := row - ("firstRow" in on)) >= 0:
+            found.append(f"band{place // self._band_height % 2 + 1}Horz")
+        found += ["firstCol"] * (column == 0 and "firstColumn" in on)
+        found += ["lastCol"] * (column == width - 1 and "lastColumn" in on)
+        found += ["firstRow"] * (row == 0 and "firstRow" in on)
+        found += ["lastRow"] * (row == self._height - 1 and "lastRow" in on)
+        return tuple(found)
 
 
 def _cells(
-    row: Element, above: dict[int, Cell], read_cell: Callable[[Element], list[Block]]
+    row: Element,
+    above: dict[int, Cell],
+    edit: Edit | None,
+    read_cell: CellReader,
+    regions_at: Callable[[int, int], tuple[str, ...]],
 ) -> dict[int, Cell]:
     cells = {}
     start = max(integer(value(row, "trPr", "gridBefore")), 0)
-    for cell in outermost(row, _CELL):
+    stated = list(outermost(row, _CELL))
+    for column, cell in enumerate(stated):
         properties = child(cell, "tcPr")
         merge = child(properties, "vMerge")
-        is_covered = merge is not None and value(merge) != "restart" and start in above
-        if is_covered or child(properties, "cellDel") is not None:
+        if merge is not None and value(merge) != "restart" and start in above:
             cells[start] = _EMPTY
         else:
-            blocks = read_cell(cell)
+            blocks = read_cell(cell, regions_at(column, len(stated)), edit_in(properties, edit))
             cells[start] = Cell(flattened(blocks), tuple(blocks))
         start += max(integer(value(properties, "gridSpan")), 1)
     return cells

@@ -212,8 +212,8 @@ def test_an_xls_file_lists_its_chart_sheets(opened):
 def test_paging_gives_each_row_once_from_one_parse(monkeypatch):
     from capsand.capabilities.excel.worker import book, xlsx
 
-    parses, original = [], xlsx.Xlsx.read
-    monkeypatch.setattr(xlsx.Xlsx, "read", lambda *given: parses.append(original(*given)))
+    parses, original = [], xlsx.Xlsx.sheet
+    monkeypatch.setattr(xlsx.Xlsx, "sheet", lambda *given: parses.append(1) or original(*given))
     rows = "".join(f'<row r="{n}"><c r="A{n}"><v>{n}</v></c></row>' for n in range(1, 301))
     parser = book.Book(io.BytesIO(built.xlsx(rows)))
     pages = [row for start in (1, 101, 201) for row in parser.values("S", start, 100)]

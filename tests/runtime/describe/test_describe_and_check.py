@@ -44,7 +44,7 @@ def test_the_prompt_is_made_from_what_is_granted(shop, data):
 def test_the_prompt_leaves_out_what_would_be_refused(runtime, data):
     of_the_extra = dict.fromkeys(["excelReader", "wordReader", "image"])
     assert len(SandboxRuntime(data, capabilities=of_the_extra).describe()) < 7000
-    assert len(runtime.describe()) < 9500
+    assert len(runtime.describe()) < 10_000
     narrow = SandboxRuntime(
         data,
         capabilities={"pdfReader": None},

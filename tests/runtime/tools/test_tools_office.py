@@ -82,13 +82,13 @@ def ask(folder, tool, arguments, **options):
 @pytest.mark.parametrize(
     ("pattern", "paths", "left_out"),
     [
-        (None, ["report.pdf"], 5),
+        (None, ["report.pdf"], 6),
         ("*r*", ["report.pdf"], 3),
         ("*.pdf", ["report.pdf"], 0),
         ("*.docx", ["old/really-a-pdf.docx", "terms.docx"], 0),
         ("**/*.XLS*", ["old/WORDY.XLSX", "old/cut.xlsx", "sales.xlsx"], 0),
         ("sales.xlsx", ["sales.xlsx"], 0),
-        ("*t.*", ["old/cut.xlsx", "report.pdf"], 0),
+        ("*t.*", ["notes.dot.txt", "old/cut.xlsx", "report.pdf"], 0),
     ],
 )
 def test_a_pattern_with_a_suffix_lists_other_kinds(server, pattern, paths, left_out):
@@ -170,14 +170,16 @@ def test_a_word_file_is_read_in_stretches_of_paragraphs(server):
     assert (match["page"], match["paragraph"]) == (len(pages), CLAUSES + 1)
 
 
-def test_a_folder_is_searched_through_all_kinds_when_asked(server):
-    answers = server.follow("find_in_documents", query="needle", pattern="*.*", maxResults=1)
+def test_a_folder_is_searched_through_all_kinds(server):
+    answers = server.follow("find_in_documents", query="needle", maxResults=1)
     found = [match["filePath"] for answer in answers for match in answer["matches"]]
-    assert found == ["sales.xlsx", "terms.docx"] and not answers[-1]["coverageComplete"]
+    assert found == ["notes.dot.txt", "sales.xlsx", "terms.docx"]
+    assert not answers[-1]["coverageComplete"]
     assert [(each["filePath"], each["error"]) for each in answers[0]["unsearched"]] == [
-        ("old/cut.xlsx", "invalid_document")
+        ("letter.odt", "unsupported"),
+        ("old/cut.xlsx", "invalid_document"),
     ]
-    assert "left out" in server.json("find_in_documents", query="needle")["note"]
+    assert server.json("find_in_documents", query="needle", pattern="*.pdf")["coverageComplete"]
 
 
 @pytest.mark.parametrize("tool", ["pdf_info", "pdf_extract_text", "pdf_render_page", "view_pages"])
@@ -261,5 +263,6 @@ def test_other_peoples_files_are_described_read_and_searched():
             assert not any("error" in page for page in pages)
             text = "\n".join(page["markdown"] for page in pages)
             text = re.sub(r"## Sheet .*|\| Row .*|(!\[.*?)?\]\(.*?\)", "", text)  # not searched
+            text = re.sub(r"(?m)^- (Merged.*|.*? [A-Z]+\d+\b)", "", text)  # nor is a note's label
             query = max(re.findall(r"[A-Za-z]+", text), key=len)
             assert server.json("find_in_document", filePath=path, query=query)["matches"], path

@@ -249,7 +249,7 @@ def test_listing(server, library):
     assert (answer["total"], answer["truncated"]) == (len(paths), False)
     assert list(answer["files"][0]) == ["filePath", "sizeBytes", "modifiedAt"]
     cut = server.json("list_documents", maxResults=2)
-    assert cut == {"files": answer["files"][:2], "total": len(paths), "truncated": True}
+    assert cut == answer | {"files": answer["files"][:2], "truncated": True}
     folder = os.path.dirname(RESUME)
     narrowings = [{"subdirectory": folder}, {"subdirectory": f"{library}/{folder}/"}]
     narrowings += [{"pattern": p} for p in ("re\u0301s*", "* FINAL.pdf", "my*/*", "**/*final")]

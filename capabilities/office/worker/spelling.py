@@ -1,22 +1,31 @@
-"""A paragraph's runs as one text, in which what is raised, struck or linked stays so."""
+"""Runs of formatted text as one text, in which what is raised, struck or linked stays so."""
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
 from ...pdf import notation
-from ...pdf.characters import cleaned
-from .model import PLACE, Mark, Text
-from .styles import Look
+from .marked_text import PLACE, Mark, Text, joined
 
 _STRIKE = Mark("~~", "~~")
 _LINK_START = Mark("", "[")
 _LONGEST_SCRIPT = 24  # characters; more is small print
 _LEAST_LIFT = 4  # half points, for digits that are moved up without being made a superscript
 _NOT_IN_A_TARGET = re.compile(r"[\s<>()\[\]|\\`\x00-\x1f]")
-_TICKS = {0xFC: "✓"}  # of Wingdings. In a PDF that code is more often a bullet
+
+
+class Look(NamedTuple):
+    """What of a run's formatting changes how it reads."""
+
+    is_hidden: bool = False
+    is_struck: bool = False
+    script: int = 0  # 1 for a superscript, -1 for a subscript
+    lift: int = 0  # above the baseline, in half points
+    font: str = ""
+    inks: tuple[str, ...] = ()  # the colours of its fill and its outline, if it states them
+    ground: str = ""  # its own shading or highlight
 
 
 class Piece(NamedTuple):
@@ -24,45 +33,32 @@ class Piece(NamedTuple):
     look: Look
     link: str = ""
     mark: Mark | None = None  # with PLACE for its text
+    edit: Hashable = None  # the tracked change that it is part of
 
 
 def spelled(pieces: list[Piece]) -> Text:
-    if not any(look.script or look.lift or look.is_struck for _, look, _, _ in pieces):
+    if not any(look.script or look.lift or look.is_struck for _, look, _, _, _ in pieces):
         if not any(piece.link or piece.mark for piece in pieces):
             return Text("".join([piece.text for piece in pieces]).strip())
     else:
         pieces = _with_scripts(pieces)
-    typed, marks = "", list[Mark]()
-    for link, linked in itertools.groupby(pieces, lambda piece: piece.link):
-        text = _with_strikes(list(linked))
-        if link:
-            text = _between(text, _LINK_START, Mark("", f"]({target(link)})"))
-        typed += text.typed
-        marks += text.marks
-    return Text(typed.strip(), tuple(marks))
+    typed, marks = _with_links(pieces)
+    return Text(typed.strip(), marks)
+
+
+def spelled_in_parts(pieces: list[Piece]) -> Iterator[tuple[Hashable, Text]]:
+    """Yield the text of each stretch of pieces that have the same edit, with that edit."""
+    for edit, alike in itertools.groupby(_with_scripts(pieces), lambda piece: piece.edit):
+        yield edit, _with_links(list(alike))
+
+
+def struck(text: str) -> Text:
+    return between(Text(text.replace(PLACE, "\ufffd")), _STRIKE, _STRIKE)
 
 
 def target(url: str) -> str:
     """As it can stand between the round brackets of a Markdown link."""
     return _NOT_IN_A_TARGET.sub(lambda found: quote(found[0], safe=""), url)
-
-
-def in_font(text: str, font: str) -> str:
-    """What these codes show as: in the font Symbol, `m` is `μ`."""
-    if not (table := notation.symbols_of(font)):
-        return text
-    table = _TICKS | table if font.lower() == "wingdings" else table
-    return text.translate(table | {notation.PRIVATE + code: sign for code, sign in table.items()})
-
-
-def symbol(code: str, font: str) -> str:
-    """An inserted symbol, by its hexadecimal code. `�` if its meaning is not known."""
-    if not re.fullmatch("[0-9A-Fa-f]{1,4}", code):
-        return "\ufffd"
-    number = int(code, 16)
-    if number < 0x100 and "dings" in font.lower():
-        number += notation.PRIVATE
-    return re.sub("[\ue000-\uf8ff]", "\ufffd", cleaned(in_font(chr(number), font)))
 
 
 def as_script(text: str, is_up: bool) -> str:
@@ -72,26 +68,34 @@ def as_script(text: str, is_up: bool) -> str:
     return sign + text if len(text) == 1 else f"{sign}{{{text}}}"
 
 
-def _with_strikes(pieces: list[Piece]) -> Text:
-    typed, marks = "", list[Mark]()
-    for is_struck, group in itertools.groupby(pieces, lambda piece: piece.look.is_struck):
-        alike = list(group)
-        text = Text("".join(p.text for p in alike), tuple(p.mark for p in alike if p.mark))
-        if is_struck:
-            text = _between(text, _STRIKE, _STRIKE)
-        typed += text.typed
-        marks += text.marks
-    return Text(typed, tuple(marks))
-
-
-def _between(text: Text, start: Mark, end: Mark) -> Text:
-    """Each line between two marks. Markdown wants the spaces at its ends outside them."""
+def between(text: Text, start: Mark, end: Mark) -> Text:
+    """Put each line between two marks. Markdown wants the spaces at its ends outside them."""
     typed, marks, inner = "", [], iter(text.marks)
     for line in text.typed.splitlines(keepends=True):
         if words := line.strip():
             marks += [start, *itertools.islice(inner, words.count(PLACE)), end]
             line = line.replace(words, PLACE + words + PLACE, 1)
         typed += line
+    return Text(typed, tuple(marks))
+
+
+def _with_links(pieces: list[Piece]) -> Text:
+    texts = []
+    for link, linked in itertools.groupby(pieces, lambda piece: piece.link):
+        text = _with_strikes(list(linked))
+        texts.append(between(text, _LINK_START, Mark("", f"]({target(link)})")) if link else text)
+    return joined("", texts)
+
+
+def _with_strikes(pieces: list[Piece]) -> Text:
+    typed, marks = "", list[Mark]()
+    for is_struck, group in itertools.groupby(pieces, lambda piece: piece.look.is_struck):
+        alike = list(group)
+        text = Text("".join(p.text for p in alike), tuple(p.mark for p in alike if p.mark))
+        if is_struck:
+            text = between(text, _STRIKE, _STRIKE)
+        typed += text.typed
+        marks += text.marks
     return Text(typed, tuple(marks))
 
 

@@ -1,4 +1,4 @@
-"""A number in one of the formats of Word's lists and notes."""
+"""A number in one of the formats of lists and notes, under the names that Word gives them."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,10 @@ _ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
 _ROMAN_SIGNS = ("M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I")
 _HEBREW_VALUES = (400, 300, 200, 100, *range(90, 0, -10), *range(9, 0, -1))
 _LATIN, _RUSSIAN = "abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщыэюя"
-_HAN = "〇一二三四五六七八九"
+_HAN, _HAN_POWERS = "〇一二三四五六七八九", "十百千"
+_HANGUL = "영일이삼사오육칠팔구"
+_KOREAN_UNITS = ("", "하나", "둘", "셋", "넷", "다섯", "여섯", "일곱", "여덟", "아홉")
+_KOREAN_TENS = ("", "열", "스물", "서른", "마흔", "쉰", "예순", "일흔", "여든", "아흔")
 _AIUEO = (
     "アイウエオカキクケコサシスセソタチツテトナニヌネノハヒフヘホマミムメモヤユヨラリルレロワヲン"
 )
@@ -41,8 +44,10 @@ _SIGNS = {
     **dict.fromkeys(("iroha", "irohaFullWidth"), _IROHA),
 }
 _DIGITS = {
-    "decimalFullWidth": "０１２３４５６７８９",
-    "ideographDigital": _HAN,
+    **dict.fromkeys(("decimalFullWidth", "decimalFullWidth2"), "０１２３４５６７８９"),
+    **dict.fromkeys(("ideographDigital", "taiwaneseDigital", "japaneseDigitalTenThousand"), _HAN),
+    "koreanDigital": _HANGUL,
+    "koreanDigital2": "零" + _HAN[1:],
     "thaiNumbers": "๐๑๒๓๔๕๖๗๘๙",
     "hindiNumbers": "०१२३४५६७८९",
 }
@@ -95,11 +100,32 @@ def _hebrew(number: int) -> str:
     return text.replace("יה", "טו").replace("יו", "טז")  # 15 and 16 are written as 9 + 6 and 9 + 7
 
 
-def _han(number: int) -> str:
-    tens, units = divmod(number, 10)
-    if tens > 9:
+def _counted(number: int, digits: str, powers: str, bare: int, zero: str = "") -> str:
+    """Write a number with signs for ten, a hundred and a thousand, as East Asian languages do.
+
+    The first `bare` of those signs stand without a "one". Chinese also has a `zero` for the places
+    that are skipped, and drops the "one" only at the start: 十五, but 一百一十五 and 一百零五.
+    """
+    text, has_skipped = "", False
+    for place, digit in reversed([*enumerate(map(int, reversed(str(number))))]):
+        if digit:
+            is_bare = digit == 1 and 0 < place <= bare and not (zero and text)
+            text += zero * has_skipped + digits[digit] * (not is_bare) + ("", *powers)[place]
+        has_skipped = not digit
+    return text
+
+
+def _counted_below_a_hundred(number: int) -> str:
+    if number >= 100:
         return numeral(number, "ideographDigital")
-    return _HAN[tens] * (tens > 1) + "十" * (tens > 0) + _HAN[units] * (units > 0)
+    return _counted(number, _HAN, _HAN_POWERS, 1)
+
+
+def _native_korean(number: int) -> str:
+    """Korean's own numerals end at 99."""
+    if number >= 100:
+        return numeral(number, "koreanCounting")
+    return _KOREAN_TENS[number // 10] + _KOREAN_UNITS[number % 10]
 
 
 def _ordinal(number: int) -> str:
@@ -131,6 +157,19 @@ _WRITERS: dict[str, Callable[[int], str]] = {
     "numberInDash": "- {} -".format,
     "hex": "{:X}".format,
     "hebrew1": _hebrew,
-    **dict.fromkeys(("chineseCounting", "chineseCountingThousand", "japaneseCounting"), _han),
-    **dict.fromkeys(("taiwaneseCounting", "taiwaneseCountingThousand"), _han),
+    **dict.fromkeys(("chineseCounting", "taiwaneseCounting"), _counted_below_a_hundred),
+    **dict.fromkeys(
+        ("chineseCountingThousand", "taiwaneseCountingThousand"),
+        lambda number: _counted(number, _HAN, _HAN_POWERS, 1, "零"),
+    ),
+    "chineseLegalSimplified": lambda n: _counted(n, "零壹贰叁肆伍陆柒捌玖", "拾佰仟", 0, "零"),
+    "ideographLegalTraditional": lambda n: _counted(n, "零壹貳參肆伍陸柒捌玖", "拾佰仟", 0, "零"),
+    "japaneseCounting": lambda number: _counted(number, _HAN, _HAN_POWERS, 3),
+    "japaneseLegal": lambda number: _counted(number, "〇壱弐参四伍六七八九", "拾百阡", 0),
+    "koreanCounting": lambda number: _counted(number, _HANGUL, "십백천", 3),
+    "koreanLegal": _native_korean,
+    "ideographZodiacTraditional": lambda number: (
+        _SIGNS["ideographTraditional"][(number - 1) % 10]
+        + _SIGNS["ideographZodiac"][(number - 1) % 12]
+    ),
 }

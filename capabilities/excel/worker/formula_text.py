@@ -1,0 +1,71 @@
+"""Formulas that are stored as text, brought into the form in which Excel shows them."""
+
+import re
+
+from ..cell_names import column_letters, column_number
+
+_LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
+_QUOTED = r""""(?:[^"]|"")*"|'(?:[^']|'')*'"""
+# What only looks like a reference is matched too, so that it is passed over: texts, sheets' names
+# and tables' columns. LOG10 is ruled out by its bracket.
+_REFERENCE = re.compile(
+    rf"""{_QUOTED}|\[(?:[^\[\]']|'.|\[(?:[^\]']|'.)*\])*\]|(?<![\w.$])(?P<reference>
+        \$?[A-Z]{{1,3}}\$?\d{{1,7}} | \$?[A-Z]{{1,3}}:\$?[A-Z]{{1,3}} | \$?\d{{1,7}}:\$?\d{{1,7}}
+    )(?![\w.(!\[])""",
+    re.VERBOSE,
+)
+_COORDINATE = re.compile(r"(\$?)([A-Z]+|\d+)")
+# Files put these before the functions that are newer than their format.
+_PREFIX = re.compile(rf"({_QUOTED})|\b_xl(?:fn|ws|pm|udf)\.")
+_OPEN_FORMULA = re.compile(rf"""{_QUOTED}|\[((?:'(?:[^']|'')*'|[^\]])*)\]|\{{[^{{}}"]*\}}|[;~!]""")
+_OPEN_PLACE = re.compile(r"((?:'(?:[^']|'')*'#)?)\$?('(?:[^']|'')*'|[^.:']*)\.([^:]*)")
+_PLAIN_NAME = re.compile(r"(?![A-Za-z]{1,3}\d+$)[^\W\d][\w.]*")
+
+
+def without_prefixes(formula: str) -> str:
+    return _PREFIX.sub(lambda found: found[1] or "", formula) if "_xl" in formula else formula
+
+
+def shifted(formula: str, rows: int, columns: int) -> str:
+    """Return the formula as it reads when it is copied that far down and to the right."""
+
+    def coordinate(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0]
+        if found[2].isdecimal():
+            return str((int(found[2]) + rows - 1) % _LAST_ROW + 1)
+        return column_letters((column_number(found[2]) + columns - 1) % _LAST_COLUMN + 1)
+
+    return _REFERENCE.sub(
+        lambda found: _COORDINATE.sub(coordinate, found[0]) if found["reference"] else found[0],
+        formula,
+    )
+
+
+def sheets_prefix(*names: str, book: str = "") -> str:
+    """Return what comes before a reference to a sheet, or to those from one to another."""
+    text = book + ":".join(dict.fromkeys(names))
+    if all(map(_PLAIN_NAME.fullmatch, names)):
+        return f"{text}!"
+    return "'{}'!".format(text.replace("'", "''"))
+
+
+def from_open_formula(formula: str) -> str:
+    """Turn OpenDocument's `of:=SUM([.A1:.B2];[$S.C3])` into `SUM(A1:B2,S!C3)`."""
+    syntax, formula = re.fullmatch(r"(\w+:(?==))?=?(.*)", formula, re.DOTALL).groups()  # type: ignore[union-attr]
+    if syntax == "msoxl:" or not (syntax or "[" in formula):
+        return formula
+    return _OPEN_FORMULA.sub(_in_excels_form, formula).replace("COM.MICROSOFT.", "")
+
+
+def _in_excels_form(found: re.Match[str]) -> str:
+    if found[0][0] == "{":
+        return found[0].replace(";", ",").replace("|", ";")
+    if found[1] is None:
+        return {";": ",", "~": ",", "!": " "}.get(found[0], found[0])
+    if not (places := _OPEN_PLACE.findall(found[1])):
+        return found[1]
+    names = [name.strip("'").replace("''", "'") for _, name, _ in places if name]
+    book = f"[{places[0][0][1:-2]}]" if places[0][0] else ""
+    cells = ":".join(cell for _, _, cell in places)
+    return sheets_prefix(*names, book=book) + cells if names else cells
