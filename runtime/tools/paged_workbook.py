@@ -151,7 +151,9 @@ class _PagedWorkbook(Paged):
             "sheets": described,
             "sheetsTruncated": len(described) < len(self._sheets),
             "pagesWithoutText": [
-                entry["firstPage"] for entry in described if not (entry["rows"] or "error" in entry)
+                entry["firstPage"]
+                for entry, sheet in zip(described, self._sheets, strict=False)
+                if not (sheet.rows or sheet.failure or self._notes_of(sheet).markdown(range(1, 1)))
             ],
         }
 

@@ -7,7 +7,6 @@ from datetime import date, datetime, time
 
 from ...office.worker.marked_text import PLACE, Text
 from ...office.worker.number_formats import NumberFormat
-from ...office.worker.serial_dates import from_serial
 from ...office.worker.spelling import Look, Piece, spelled
 from ..cell_names import Area, cell_name
 from .cells import Value
@@ -51,16 +50,11 @@ class Grid:
             values += [""] * (column + 1 - len(values))
         values[column] = value
 
-    def put_styled(
-        self, row: int, column: int, value: Value, form: NumberFormat | None, look: Look
-    ) -> None:
-        if form and not form.is_general:
-            self.put_format(row, column, form)
-            if type(value) is float:
-                value = from_serial(value, form.shown_as(value), form.is_1904)
-        self.put(row, column, value)
-        if look.is_struck:
-            self.strike(row, column)
+    def row(self, row: int) -> list[Value]:
+        """Return a row's own list, for a reader that appends to it directly to save time."""
+        if not 0 <= row < LAST_ROW:
+            raise ValueError(f"no sheet has a row {row + 1}")
+        return self._rows.setdefault(row, [])
 
     def put_format(self, row: int, column: int, form: NumberFormat | str) -> None:
         if row not in self.formats:

@@ -91,7 +91,7 @@ class _OdsSheet(Sheet):
         repeats, column = int(element.get(TABLE + "number-rows-repeated", 1)), 0
         filled: list[tuple[int, Element]] = []
         for cell in element:
-            count = int(cell.get(_COLUMNS_REPEATED, 1))
+            count = int(stated) if (stated := cell.get(_COLUMNS_REPEATED)) else 1
             if len(cell) or cell.get(_TYPE) or cell.get(_FORMULA) or cell.get(_ROWS_SPANNED):
                 if count == repeats == 1:
                     filled.append((column, cell))
@@ -140,11 +140,11 @@ class _OdsSheet(Sheet):
         grid.put(row, column, value)
         if shown and type(value) is not str:
             grid.put_format(row, column, shown.strip())
-        if (formula := stated.get(_FORMULA, "=")) not in ("=", "of:="):
+        if (formula := stated.get(_FORMULA)) and formula not in ("=", "of:="):
             self._add_formula(row, column, cell, formula)
         if styles.has_marks:
             of_column = self._column_styles[column] if column < len(self._column_styles) else ""
-            look = styles.look("table-cell", stated.get(_STYLE) or row_style or of_column)
+            look = styles.cell_look(stated.get(_STYLE) or row_style or of_column)
             if not is_simple and value == shown:
                 grid.put_runs(row, column, styles.runs(cell, look))
             elif look.is_struck:

@@ -1,5 +1,6 @@
 """The text of an ods file's cells and drawings, and the styles that change how it reads."""
 
+import functools
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -26,6 +27,7 @@ class Styles:
         # By family and name: the parent's name, and whether it is struck and its script, if stated.
         self._stated: dict[tuple[str, str], tuple[str, bool | None, int | None]] = {}
         self._looks: dict[tuple[str, str, Look], Look] = {}
+        self.cell_look = functools.cache(functools.partial(self._look, "table-cell"))
 
     def add(self, style: Element) -> None:
         name = style.get(STYLE + "name", "")
@@ -40,7 +42,7 @@ class Styles:
         self._stated[style.get(STYLE + "family", ""), name] = parent, is_struck, script
         self.has_marks |= bool(is_struck or script)
 
-    def look(self, family: str, name: str, outer: Look = PLAIN) -> Look:
+    def _look(self, family: str, name: str, outer: Look = PLAIN) -> Look:
         if (key := (family, name, outer)) not in self._looks:
             is_struck = script = None
             for _ in range(_LONGEST_CHAIN):
@@ -74,7 +76,7 @@ class Styles:
                 yield _SIGNS[element.tag], look
             elif element.tag.startswith(TEXT):
                 style = element.get(TEXT + "style-name", "")
-                yield from self._runs_in(element, self.look("text", style, look))
+                yield from self._runs_in(element, self._look("text", style, look))
             yield element.tail or "", look
 
 

@@ -1,14 +1,16 @@
 """xlsb, from its records. [MS-XLSB] 2.3 numbers their types, and 2.4 gives their fields."""
 
 import functools
+import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from xlrd import error_text_from_code
 from xlrd.sheet import unpack_RK
 
 from ...office.worker.number_formats import NumberFormat, number_format
+from ...office.worker.serial_dates import Shown, from_serial
 from ...office.worker.spelling import Look
 from .archive import Archive
 from .attached_parts import drawing_notes, threaded_comments
@@ -16,12 +18,12 @@ from .binary import Cursor
 from .cells import Value
 from .formula_text import sheets_prefix
 from .formula_tokens import LINK_CALL, POINTER, Names, Tokens, decoded
-from .grid import PLAIN, Place, runs_from
+from .grid import LAST_COLUMN, PLAIN, Place, runs_from
 from .sheet import Note, Sheet, area_at
 
 # In a sheet. A cell's record starts with its column and its style.
 _ROW, _BLANK, _SHORT_NUMBER, _SHARED_TEXT, _RICH_TEXT = 0, 1, 2, 7, 62
-_ERRORS, _TRUTHS, _NUMBERS, _TEXTS = (3, 11), (4, 10), (5, 9), (6, 8)
+_TRUTHS, _NUMBERS, _TEXTS = (4, 10), (5, 9), (6, 8)  # the other types of cells hold errors
 _CELLS, _FORMULAS = {*range(1, 12), _RICH_TEXT}, range(8, 12)
 # These are types 1 to 7 without the column, which is the next one. SheetJS writes them.
 _SHORT_CELLS = range(12, 19)
@@ -33,6 +35,7 @@ _SHEET_LINKS, _CELL_STYLES_START, _COMMENT, _COMMENT_TEXT = 362, 617, 635, 637
 _OWN_BOOK, _OTHER_BOOKS = 357, (355, 358, 667)
 _HIDDEN_ROW, _STRUCK = 0x1000, 0x08
 _CELL, _INTEGER, _DOUBLE = struct.Struct("<II"), struct.Struct("<I"), struct.Struct("<d")
+_ROW_FIELDS = struct.Struct("<I6xH")
 _MAIN = "xl/workbook.bin"
 
 _String = tuple[str, list[tuple[int, int]]]  # with the offset and the font of each run
@@ -67,15 +70,19 @@ class Xlsb:
                     if is_own[book : book + 1] == [True] and 0 <= first <= last < len(listed):
                         self.names.sheets[index] = sheets_prefix(listed[first], listed[last])
         self.fonts: list[Look] = []
-        self.styles: list[tuple[NumberFormat, Look]] = []
+        # These are by a style's number, and leave out the General format and the plain fonts.
+        self.formats: dict[int, NumberFormat] = {}
+        self.looks: dict[int, Look] = {}
         self._read_styles()
 
     def sheet(self, name: str) -> Sheet:
         return _XlsbSheet(self, self._parts[name])
 
     def records(self, part: str) -> Iterator[tuple[int, Cursor]]:
-        data = self.archive.read(part)
-        return ((kind, Cursor(data[at:end])) for kind, at, end in _records(data))
+        data, end = self.archive.read(part), 0
+        while end < len(data):
+            kind, at, end = _record_at(data, end)
+            yield kind, Cursor(data[at:end])
 
     @functools.cached_property
     def strings(self) -> list[_String]:
@@ -86,7 +93,7 @@ class Xlsb:
     def _read_styles(self) -> None:
         part = self._links.get("styles", "xl/styles.bin")
         codes: dict[int, str] = {}
-        is_of_cells = False
+        is_of_cells, indexes = False, itertools.count()
         for kind, record in self.records(part) if part in self.archive else ():
             if kind == _FORMAT:
                 number = record.number("H")
@@ -100,7 +107,11 @@ class Xlsb:
             elif kind == _STYLE and is_of_cells:
                 number, font = record.numbers("2xHH")
                 form = number_format(number, codes.get(number), self._is_1904)
-                self.styles.append((form, self.fonts[font] if font < len(self.fonts) else PLAIN))
+                index = next(indexes)
+                if not form.is_general:
+                    self.formats[index] = form
+                if font < len(self.fonts) and self.fonts[font] != PLAIN:
+                    self.looks[index] = self.fonts[font]
 
 
 class _XlsbSheet(Sheet):
@@ -109,26 +120,44 @@ class _XlsbSheet(Sheet):
         self._book, self._part = book, part
         self._notes: list[Note] = []
         self._urls = book.archive.urls(part)
-        data, row, column, is_within_cells = book.archive.read(part), 0, 0, False
-        for kind, at, end in _records(data):
-            if kind in _CELLS:
-                column, style = _CELL.unpack_from(data, at)
-                self._put(row, column, style, kind, data[at + _CELL.size : end])
-            elif kind in _SHORT_CELLS:
-                column, (style,) = column + 1, _INTEGER.unpack_from(data, at)
-                kind -= _SHORT_CELLS.start - 1
-                self._put(row, column, style, kind, data[at + _INTEGER.size : end])
-            elif kind == _ROW:
-                (row, flags), column = Cursor(data, at).numbers("I6xH"), -1
-                if flags & _HIDDEN_ROW:
-                    self.grid.hidden_rows.add(row)
-            elif kind in (_CELLS_START, _CELLS_END):
-                is_within_cells = kind == _CELLS_START
+        data = book.archive.read(part)
+        dated = {n: form for n, form in book.formats.items() if form.kinds != {Shown.NUMBER}}
+        struck = {n for n, look in book.looks.items() if look.is_struck}
+        last_row, values = -1, list[Value]()
+        for kind, at, row, column, style in _cells(data, self._read_other):
+            value: Value
+            if kind in _NUMBERS:
+                (value,) = _DOUBLE.unpack_from(data, at)
+            elif kind == _SHORT_NUMBER:
+                value = float(unpack_RK(data[at : at + 4]))
+            elif kind in _TEXTS:
+                end = at + 4 + 2 * _INTEGER.unpack_from(data, at)[0]
+                value = data[at + 4 : end].decode("utf-16-le", "replace")
+            elif kind in (_SHARED_TEXT, _RICH_TEXT):
+                self._put_string(row, column, style, kind, data, at)
+                continue
             else:
-                self._read_other(kind, Cursor(data[at:end]))
+                code = data[at]
+                value = bool(code) if kind in _TRUTHS else error_text_from_code.get(code, "#N/A")
+            if style in dated and type(value) is float:
+                value = from_serial(value, dated[style].shown_as(value), dated[style].is_1904)
+            if row != last_row:
+                last_row, values = row, self.grid.row(row)
+            if column == len(values) < LAST_COLUMN:
+                values.append(value)
+            else:
+                self.grid.put(row, column, value)
+            if style in struck:
+                self.grid.strike(row, column)
         self.may_have_link_formulas = LINK_CALL.search(data) is not None
-        if is_within_cells:
-            raise struct.error("a sheet is cut short")
+
+    def read_formats(self) -> None:
+        formats = self._book.formats
+        for _, _, row, column, style in _cells(
+            self._book.archive.read(self._part), lambda *_: None
+        ):
+            if style in formats:
+                self.grid.put_format(row, column, formats[style])
 
     def notes(self) -> Iterator[Note]:
         archive = self._book.archive
@@ -166,32 +195,23 @@ class _XlsbSheet(Sheet):
             found[place] = decoded(tokens, place, self._book.names)
         return found
 
-    def _put(self, row: int, column: int, style: int, kind: int, content: bytes) -> None:
-        value: Value
-        runs: list[tuple[int, int]] = []
-        if kind == _BLANK:
-            return
-        if kind == _SHORT_NUMBER:
-            value = float(unpack_RK(content[:4]))
-        elif kind in _NUMBERS:
-            (value,) = _DOUBLE.unpack_from(content)
-        elif kind == _SHARED_TEXT:
-            value, runs = self._book.strings[_INTEGER.unpack_from(content)[0]]
-        elif kind == _RICH_TEXT:
-            value, runs = _string(Cursor(content))
-        elif kind in _TEXTS:
-            value = Cursor(content).wide_text()
+    def _put_string(
+        self, row: int, column: int, style: int, kind: int, data: bytes, at: int
+    ) -> None:
+        book = self._book
+        if kind == _SHARED_TEXT:
+            text, runs = book.strings[_INTEGER.unpack_from(data, at)[0]]
         else:
-            code = content[0]
-            value = bool(code) if kind in _TRUTHS else error_text_from_code.get(code, "#N/A")
-        styles, style = self._book.styles, style & 0xFFFFFF
-        form, look = styles[style] if style < len(styles) else (None, PLAIN)
-        self.grid.put_styled(row, column, value, form, look)
-        if runs:
-            self.grid.put_runs(row, column, runs_from(str(value), runs, look, self._book.fonts))
+            text, runs = _string(Cursor(data, at))
+        self.grid.put(row, column, text)
+        if runs or style in book.looks:
+            look = book.looks.get(style, PLAIN)
+            self.grid.put_runs(row, column, runs_from(text, runs, look, book.fonts))
 
     def _read_other(self, kind: int, record: Cursor) -> None:
-        if kind == _COLUMNS:
+        if kind == _ROW:
+            self.grid.hidden_rows.add(record.number("I"))
+        elif kind == _COLUMNS:
             first, last, width, flags = record.numbers("III4xH")
             if flags & 1 or not width:
                 self.grid.hide_columns(first, last)
@@ -205,18 +225,45 @@ class _XlsbSheet(Sheet):
                 self._notes.append(Note(area, "link", f"{url}#{inside}" if inside else url))
 
 
-def _records(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """Yield each record's type, and where its content starts and ends."""
-    at = 0
-    while at < len(data):
-        kind, size = data[at], data[at + 1]
-        if (kind | size) < 0x80:
-            at += 2
+def _cells(data: bytes, other: Callable[[int, Cursor], None]) -> Iterator[tuple[int, ...]]:
+    """Yield each filled cell's type, the offset of its value, its row, its column and its style.
+
+    The records that are neither cells nor visible rows go to `other`.
+    """
+    row, column, is_within_cells, end, length = 0, 0, False, 0, len(data)
+    while end < length:
+        kind, size = data[end], data[end + 1]
+        if (kind | size) < 0x80:  # as nearly all cells are, for which a call would take too long
+            at = end + 2
+            end = at + size
         else:
-            kind, at = _varying(data, at)
-            size, at = _varying(data, at)
-        yield kind, at, at + size
-        at += size
+            kind, at, end = _record_at(data, end)
+        if kind in _CELLS:
+            column, style = _CELL.unpack_from(data, at)
+            at += _CELL.size
+        elif kind in _SHORT_CELLS:
+            column, (style,) = column + 1, _INTEGER.unpack_from(data, at)
+            kind, at = kind - _SHORT_CELLS.start + 1, at + _INTEGER.size
+        else:
+            if kind == _ROW:
+                (row, flags), column = _ROW_FIELDS.unpack_from(data, at), -1
+                if not flags & _HIDDEN_ROW:
+                    continue
+            elif kind in (_CELLS_START, _CELLS_END):
+                is_within_cells = kind == _CELLS_START
+            other(kind, Cursor(data[at:end]))
+            continue
+        if kind != _BLANK:
+            yield kind, at, row, column, style & 0xFFFFFF
+    if is_within_cells:
+        raise struct.error("a sheet is cut short")
+
+
+def _record_at(data: bytes, at: int) -> tuple[int, int, int]:
+    """Return a record's type, and where its content starts and ends."""
+    kind, at = _varying(data, at)
+    size, at = _varying(data, at)
+    return kind, at, at + size
 
 
 def _varying(data: bytes, at: int) -> tuple[int, int]:

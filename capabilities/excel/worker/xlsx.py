@@ -22,8 +22,7 @@ class Xlsx:
         root, self._links = archive.xml(self._main), archive.links(self._main)
         self._flags = {key for each in root for key, text in each.items() if text in ("1", "true")}
         listed = root.findall("{*}sheets/{*}sheet")
-        # Excel 5 kept macro modules as sheets. A converted file still lists them, with no part.
-        sheets = {each.get("name", ""): each for each in listed if linked_id(each)}
+        sheets = {each.get("name", ""): each for each in listed if not self._is_a_module(each)}
         self.sheets = {n: each.get("state", "visible") != "visible" for n, each in sheets.items()}
         self._parts = {name: self._links.get(linked_id(each), "") for name, each in sheets.items()}
         self._workbook = self._opened(root)
@@ -37,10 +36,17 @@ class Xlsx:
             return ChartSheet(self._archive, part)
         return XlsxSheet(self._shared, name, part)
 
+    def _is_a_module(self, sheet: ElementTree.Element) -> bool:
+        """Excel 5 kept macro modules as sheets. A converted file still lists them, with no part."""
+        if not (link := linked_id(sheet)):
+            return True
+        has_a_part = self._links.get(link, "") in self._archive
+        return sheet.get("state") == "veryHidden" and not has_a_part
+
     def _opened(self, root: ElementTree.Element) -> CalamineWorkbook:
         """calamine refuses a whole workbook if one of its sheets has no part."""
         listed = root.findall("{*}sheets/{*}sheet")
-        linked = [sheet for sheet in listed if linked_id(sheet) in self._links]
+        linked = [sheet for sheet in listed if self._parts.get(sheet.get("name", ""))]
         if linked == listed:
             return self._archive.workbook()
         for sheets in root.iterfind("{*}sheets"):

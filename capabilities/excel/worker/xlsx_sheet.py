@@ -56,6 +56,8 @@ _STYLED_CELL = re.compile(rb"""<c r="([A-Z]+)(\d+)"[^<>]*?\ss=["'](\d+)["'][^<>/
 _FORMULA_TAG = re.compile(rb"<f(\s[^<>]*?)?(?:/>|>([^<]*)<)")
 _AROUND_CELLS = re.compile(rb"<(col|mergeCell|hyperlink)(\s(?:[^<>\"']|\"[^\"]*\"|'[^']*')*)>")
 _QUOTED_ATTRIBUTE = re.compile(rb"""(?:[\w.-]+:)?(\w+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+_CONDITIONAL = re.compile(rb"<conditionalFormatting(\s[^<>]*)>(.*?)</conditionalFormatting>", re.S)
+_RULE = re.compile(rb"""<cfRule[^<>]*\sdxfId=["'](\d+)[^<>]*>\s*(?:<formula>([^<]*))?""")
 _PREFIXED_ATTRIBUTE = re.compile(rb"""\s(?!xml:)[\w.-]+:\w+=(?:"[^"]*"|'[^']*')(?=[^<>]*>)""")
 
 
@@ -88,6 +90,7 @@ class XlsxSheet(Sheet):
         else:
             self._read_packed(name)
         self._correct()
+        self._warn_of_striking_rules()
 
     def read_formats(self) -> None:
         formats, put = self._book.styles.formats, self.grid.put_format
@@ -226,6 +229,19 @@ class XlsxSheet(Sheet):
         for place in sorted(self._uncalculated):
             grid.put_formula(*place, formulas.get(place, ""))
         self._values, self._runs, self._uncalculated, self._zeros = {}, {}, set(), set()
+
+    def _warn_of_striking_rules(self) -> None:
+        """Which cells a rule strikes depends on its formula, and nothing here calculates."""
+        striking = self._book.styles.striking
+        for stated, rules in _CONDITIONAL.findall(self._tail) if striking else ():
+            for style, formula in _RULE.findall(rules):
+                if style in striking:
+                    cells, condition = _attributes(stated).get("sqref", ""), _decoded(formula)
+                    self.grid.warnings.append(
+                        f"conditional formatting may show cells of {cells[:100]} as struck, by a "
+                        f"rule on {condition[:200] or 'their values'}. They are not marked here."
+                    )
+                    return
 
     def _places_in(self, name: str) -> list[Place]:
         return self.grid.places_in(area_named(name)) if ":" in name else []

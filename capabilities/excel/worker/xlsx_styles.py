@@ -29,9 +29,13 @@ class Styles:
         self.formats: dict[bytes, NumberFormat] = {}  # all but General
         self.misread: set[bytes] = set()  # whose numbers calamine may give as the wrong type
         self.looks: dict[bytes, Look] = {}  # of the fonts that are struck, raised or lowered
+        self.striking: set[bytes] = set()  # the numbers of the conditional styles that strike
         if part not in archive:
             return
         root = archive.xml(part)
+        for index, style in enumerate(root.iterfind("{*}dxfs/{*}dxf")):
+            if any(_look_of(font).is_struck for font in style.iterfind("{*}font")):
+                self.striking.add(b"%d" % index)
         stated = root.iterfind("{*}numFmts/{*}numFmt")
         codes = {each.get("numFmtId"): each.get("formatCode") for each in stated}
         fonts = {

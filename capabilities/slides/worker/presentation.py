@@ -28,16 +28,17 @@ class Presentation:
             main = self._package.main_document_part
             if not isinstance(main, PresentationPart):
                 refuse("invalid_document", "It is an archive with no presentation in it.")
-            self._slides = main.presentation.slides
-            self._count = len(self._slides)
+            self._main = main
+            listed = main.presentation.element.iterfind("{*}sldIdLst/{*}sldId")
+            self._links = [drawingml.linked_id(slide) for slide in listed]
 
     def count(self) -> int:
-        return self._count
+        return len(self._links)
 
     def slide(self, number: int) -> tuple[str, str, bool, bool, bool]:
         """Return the fields of a `Slide`."""
         with _explained():
-            slide = self._slides[number - 1]
+            slide = self._main.related_slide(self._links[number - 1])
             reading = SlideReading(slide)
             blocks = reading.blocks()
             if slide.has_notes_slide:
@@ -51,9 +52,9 @@ class Presentation:
 
     def titles(self) -> list[tuple[int, str]]:
         found = []
-        for number in range(1, self._count + 1):
+        for number, link in enumerate(self._links, 1):
             with contextlib.suppress(KeyError, AttributeError):  # reading that slide will say why
-                found.append((number, title_of(self._slides[number - 1])))
+                found.append((number, title_of(self._main.related_slide(link))))
         return [(number, title) for number, title in found if title]
 
     def properties(self) -> dict[str, str]:

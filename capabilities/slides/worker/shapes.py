@@ -46,14 +46,18 @@ class SlideReading:
         self.has_hidden_text = False
         self.has_unread_objects = False
         self._slide, self._links = slide, slide.part.rels
-        self._placeholders = {shape.element: shape for shape in slide.placeholders}
 
     def blocks(self) -> list[Block]:
         return list(self._group(self._slide.element.find("{*}cSld/{*}spTree")))
 
     def _group(self, group: Element) -> Iterator[Block]:
         shapes = [shape for shape in drawingml.shapes_in(group) if name_of(shape) in _SHAPES]
-        for shape in sorted(self._in_rows(shapes), key=lambda shape: _role(shape) not in _TITLES):
+        titles = [shape for shape in shapes if _role(shape) in _TITLES]
+        others = [shape for shape in shapes if _role(shape) not in _TITLES]
+        # An inherited place is slow to look up, so only the shapes whose order matters are sorted.
+        for shape in titles + (
+            others if self._is_notes or len(others) < 2 else self._in_rows(others)
+        ):
             if drawingml.is_hidden(shape):
                 self.has_hidden_text |= bool(drawingml.lines_in(shape))
             elif name_of(shape) == "grpSp":
@@ -81,7 +85,7 @@ class SlideReading:
         )
         if offset is not None:
             return _integer(offset.get("y")), _integer(offset.get("x"))
-        inherited = self._placeholders.get(shape)
+        inherited = next((each for each in self._slide.placeholders if each.element is shape), None)
         return (0, 0) if inherited is None else (inherited.top or 0, inherited.left or 0)
 
     def _text(self, shape: Element) -> Iterator[Block]:

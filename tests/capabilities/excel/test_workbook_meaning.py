@@ -136,6 +136,18 @@ def test_a_warning_comes_only_with_hidden_or_struck_cells(runtime, data, call, e
     assert all("rows 3; columns E" in text or "the first in B2" in text for text in warnings)
 
 
+@pytest.mark.parametrize("look", ["font_strikeout", "bold"])
+def test_a_rule_that_may_strike_cells_gives_a_warning(runtime, data, look):
+    with xlsxwriter.Workbook(data / "a.xlsx") as book:
+        sheet = book.add_worksheet("S")
+        sheet.write_row("A1", ["Crates", "void"])
+        rule = {"type": "formula", "criteria": '=$B1="void"', "format": book.add_format({look: 1})}
+        sheet.conditional_format("A1:B9", rule)
+    warnings = warnings_of(runtime.run(f"{OPEN}book.rows('S')"))
+    expected = 'A1:B9 as struck, by a rule on $B1="void"'
+    assert [expected in warning for warning in warnings] == [True] * (look != "bold")
+
+
 def test_a_script_gets_notes_as_records(runtime, data):
     (data / "a.xlsx").write_bytes(orders())
     source = OPEN + "book.notes('S')[0] == Workbook.Note('comment', 'A1', 'Before tax')"
@@ -243,6 +255,7 @@ def test_each_cell_of_an_array_formula_has_it(opened, result):
 
 def test_a_macro_module_is_no_sheet_and_a_missing_sheet_spares_the_others(opened):
     others = '<sheet name="Module1" sheetId="2" r:id=""/><sheet name="Lost" sheetId="3" r:id="x"/>'
+    others += '<sheet name="Module2" sheetId="4" state="veryHidden" r:id="y"/>'
     book = opened(built.xlsx('<row r="1"><c r="A1"><v>1</v></c></row>', sheets=others))
     assert (book.sheets, book.rows("S")) == (["Lost", "S"], [["1"]])
     with pytest.raises(RuntimeError, match="'Lost' is missing"):

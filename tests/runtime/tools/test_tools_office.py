@@ -179,7 +179,7 @@ def test_a_folder_is_searched_through_all_kinds(server):
         ("letter.odt", "unsupported"),
         ("old/cut.xlsx", "invalid_document"),
     ]
-    assert server.json("find_in_documents", query="needle", pattern="*.pdf")["coverageComplete"]
+    assert server.json("find_in_documents", query="needle", pattern="*.pdf")["documentCount"] == 1
 
 
 @pytest.mark.parametrize("tool", ["pdf_info", "pdf_extract_text", "pdf_render_page", "view_pages"])
