@@ -20,7 +20,7 @@ from .answers import Answer, json_answer
 from .cursors import Cursor, digest
 from .definition import Between
 from .listing import closed_folders, paths_to_search
-from .opening import OTHER_KIND, SUFFIXES, open_paged, suffix_of
+from .opening import SUFFIXES, open_paged, suffix_of
 from .paged import Paged
 from .paging import check_arguments
 from .searching import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
@@ -30,6 +30,7 @@ _TOOL = "find_in_documents"
 _FIRST_PAGE = Selection.whole(1)
 _LONGEST_MESSAGE = 300
 _MOST_FOLDERS_NAMED = 10
+_MOST_UNSEARCHED = 200  # in one answer, or a folder of pictures would fill a model's context
 _TOO_SLOW = UnwrapError("The call's whole time went on this document.", "resource_limit")
 _NO_FILES = "There is no PDF or other file to search."
 _CHANGED = UnwrapError("The file changed while it was being searched.", "io_error")
@@ -71,7 +72,7 @@ def find_in_documents(
         () if cursor else closed_folders(access, folder), _MOST_FOLDERS_NAMED
     ):
         walk.pass_over(*closed)
-    while walk.place.document < len(paths) and not search.is_over:
+    while walk.place.document < len(paths) and not (search.is_over or walk.is_full):
         walk.step()
         access.progress(walk.place.document, len(paths))
     is_truncated = walk.place.document < len(paths)
@@ -145,13 +146,17 @@ class _Walk:
         )
 
     @property
+    def is_full(self) -> bool:
+        return len(self.unsearched) >= _MOST_UNSEARCHED
+
+    @property
     def _is_late(self) -> bool:
         return self._access.context.deadline.has_passed
 
     def _search_in(self, path: str, stamp: str) -> bool:
         """Whether the search came to the document's end."""
         if suffix_of(path) not in SUFFIXES:
-            refuse("unsupported", OTHER_KIND)
+            refuse("unsupported", "No tool reads this kind of file.")
         with self._opened(path) as document:
             if self.place.ocr:
                 document.require_ocr()

@@ -26,7 +26,7 @@ _OPENERS: dict[str, Callable[[Access, str], contextlib.AbstractContextManager[Pa
     **dict.fromkeys((".csv", ".tsv"), functools.partial(paged_text, syntax="csv")),
 }
 SUFFIXES = (".pdf", *_OPENERS)
-OTHER_KIND = (
+_OTHER_KIND = (
     "The tools know PDFs, workbooks, Word files, presentations, and text, Markdown and CSV files "
     "by their suffixes, and this file has none of those."
 )
@@ -51,7 +51,9 @@ def open_paged(access: Access, path: str, password: str | None) -> Iterator[Page
             except UnwrapError as refusal:
                 if refusal.code != "invalid_pdf" or suffix_of(path) == ".pdf":
                     raise
-                fail(refusal.code, f"{refusal.error} {OTHER_KIND}", "Read this file with a script.")
+                fail(
+                    refusal.code, f"{refusal.error} {_OTHER_KIND}", "Read this file with a script."
+                )
             yield document
             return
         try:

@@ -52,8 +52,9 @@ def sheets_prefix(*names: str, book: str = "") -> str:
 
 def from_open_formula(formula: str) -> str:
     """Turn OpenDocument's `of:=SUM([.A1:.B2];[$S.C3])` into `SUM(A1:B2,S!C3)`."""
-    syntax, formula = re.fullmatch(r"(\w+:(?==))?=?(.*)", formula, re.DOTALL).groups()  # type: ignore[union-attr]
-    if syntax == "msoxl:" or not (syntax or "[" in formula):
+    is_excels = formula.startswith("msoxl:") or (formula.startswith("=") and "[" not in formula)
+    formula = re.sub(r"^(\w+:)?=", "", formula)
+    if is_excels:
         return formula
     return _OPEN_FORMULA.sub(_in_excels_form, formula).replace("COM.MICROSOFT.", "")
 

@@ -13,7 +13,7 @@ _LINK_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"((?:[^"]|"")*)"\s*[,)]', re.IGNOR
 
 
 def notes_of(sheet: Sheet, grid: Grid) -> list[Note]:
-    """Return them in the order of their first cells. `grid` is the sheet's, with its formats."""
+    """Return the notes, sorted by their first cells. `grid` is the sheet's, with its formats."""
     notes = [*_hidden(grid), *_struck(grid)]
     for place, formula in sheet.formulas().items() if sheet.may_have_link_formulas else ():
         if found := _LINK_FORMULA.match(formula):

@@ -78,7 +78,7 @@ class XlsxSheet(Sheet):
         self._book, self._part = book, part
         self._values: dict[Place, Value] = {}
         self._runs: dict[Place, list[tuple[str, Look]]] = {}
-        self._uncalculated: set[Place] = set()
+        self._uncalculated: set[Place] = set()  # formulas that have no stored value
         self._zeros: set[Place] = set()  # formulas whose 0 may be their writer's placeholder
         self._arrays: dict[Place, str] = {}  # the range of each array formula, by its first cell
         self._has_computed_formulas = False

@@ -39,16 +39,11 @@ class Notes:
         """The note's name. Numbers that start again would be ambiguous, so they get `-2`, `-3`."""
         key = kind, integer(identifier)
         if is_deletion(edit):  # it takes no number, since the others are numbered without it
-            own_mark = "deleted"
-        if key not in self._names:
+            kind, own_mark = f"deleted {kind}", "deleted"
+        if (cited := (kind, key[1])) not in self._names:
             name = "".join(filter(_fits_a_name, own_mark)) or self._next_number(kind)
-            self._taken[name] += 1
-            if self._taken[name] > 1:
-                name = f"{name}-{self._taken[name]}"
-            self._names[key] = name
-            if key in self._stored and not is_hidden:
-                self.unread.append(Note(name, *self._stored[key], edit))
-        return self._names[key]
+            self._names[cited] = self._new_name(key, name, is_hidden, edit)
+        return self._names[cited]
 
     def end_section(self) -> None:
         if len(self._sections) > 1:
@@ -56,6 +51,14 @@ class Notes:
         for kind in _FORMATS:
             if value(self._settings(kind), "numRestart") == "eachSect":
                 self._counts[kind] = 0
+
+    def _new_name(self, key: tuple[str, int], name: str, is_hidden: bool, edit: Edit | None) -> str:
+        self._taken[name] += 1
+        if self._taken[name] > 1:
+            name = f"{name}-{self._taken[name]}"
+        if key in self._stored and not is_hidden:
+            self.unread.append(Note(name, *self._stored[key], edit))
+        return name
 
     def _settings(self, kind: str) -> Element:
         return child(self._sections[0], kind + "Pr") if self._sections else None

@@ -298,6 +298,18 @@ def test_a_folder_search_names_every_file_that_it_could_not_read(tools, tmp_path
     assert "script" in tools.read_pages("c.odt")["recovery"]
 
 
+def test_many_files_that_were_not_read_are_named_over_several_answers(tools, tmp_path):
+    for number in range(250):
+        (tmp_path / f"{number}.png").touch()
+    first = tools.find_in_documents("needle")
+    last = tools.find_in_documents("needle", cursor=first["nextCursor"])
+    assert (len(first["unsearched"]), len(last["unsearched"]), last["truncated"]) == (
+        200,
+        50,
+        False,
+    )
+
+
 def test_an_applications_reader_may_give_texts_and_notes(tmp_path):
     note = types.SimpleNamespace(kind="comment", cells="A1", text="Why?")
     book = types.SimpleNamespace(sheets=["S"], close=lambda: None, notes=lambda sheet: [note])
