@@ -19,8 +19,8 @@ from .access import Access
 from .answers import Answer, json_answer
 from .cursors import Cursor, digest
 from .definition import Between
-from .listing import closed_folders, document_paths
-from .opening import open_paged
+from .listing import closed_folders, paths_to_search
+from .opening import SUFFIXES, open_paged, suffix_of
 from .paged import Paged
 from .paging import check_arguments
 from .searching import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
@@ -30,7 +30,9 @@ _TOOL = "find_in_documents"
 _FIRST_PAGE = Selection.whole(1)
 _LONGEST_MESSAGE = 300
 _MOST_FOLDERS_NAMED = 10
+_MOST_UNSEARCHED = 200  # in one answer, or a folder of pictures would fill a model's context
 _TOO_SLOW = UnwrapError("The call's whole time went on this document.", "resource_limit")
+_NO_FILES = "There is no PDF or other file to search."
 _CHANGED = UnwrapError("The file changed while it was being searched.", "io_error")
 
 
@@ -46,17 +48,17 @@ def find_in_documents(
     cursor: str | None = None,
     password: str | None = None,
 ) -> Answer:
-    """Find a phrase in all the PDFs of a folder and its subfolders, and give the file, the page,
-    the line and the words around each match. With pattern "*.*", workbooks and Word files are
-    searched too. No match proves nothing unless coverageComplete is true: `unsearched` names the
-    files that could not be read, and `remarks` the pages. If the answer is truncated, call again
-    with the same arguments and its nextCursor.
+    """Find a phrase in all the documents of a folder and its subfolders, and give the file, the
+    page, the line and the words around each match. A pattern such as "*.pdf" narrows the search.
+    No match proves nothing unless coverageComplete is true: `unsearched` names the files that
+    could not be read, and `remarks` the pages. If the answer is truncated, call again with the
+    same arguments and its nextCursor.
 
     Args:
         password: Tried on the PDFs that are encrypted.
     """
     search = Search(access, query, matchMode, caseSensitive, maxResults, ocr)
-    folder, paths, note = document_paths(access, subdirectory, pattern)
+    folder, paths = paths_to_search(access, subdirectory, pattern)
     place = Cursor(
         tool=_TOOL,
         file=digest(folder, pattern),
@@ -70,7 +72,7 @@ def find_in_documents(
         () if cursor else closed_folders(access, folder), _MOST_FOLDERS_NAMED
     ):
         walk.pass_over(*closed)
-    while walk.place.document < len(paths) and not search.is_over:
+    while walk.place.document < len(paths) and not (search.is_over or walk.is_full):
         walk.step()
         access.progress(walk.place.document, len(paths))
     is_truncated = walk.place.document < len(paths)
@@ -85,10 +87,7 @@ def find_in_documents(
     }
     if is_truncated:
         answer["nextCursor"] = walk.place.encode()
-    notes = [*search.notes().values()] if paths else ["There is no PDF to search."]
-    if notes := [*filter(None, [*notes, note])]:
-        answer["note"] = " ".join(notes)
-    return json_answer(answer)
+    return json_answer(answer | (search.notes() if paths else {"note": _NO_FILES}))
 
 
 def _resumed(cursor: str, fresh: Cursor) -> Cursor:
@@ -147,11 +146,17 @@ class _Walk:
         )
 
     @property
+    def is_full(self) -> bool:
+        return len(self.unsearched) >= _MOST_UNSEARCHED
+
+    @property
     def _is_late(self) -> bool:
         return self._access.context.deadline.has_passed
 
     def _search_in(self, path: str, stamp: str) -> bool:
         """Whether the search came to the document's end."""
+        if suffix_of(path) not in SUFFIXES:
+            refuse("unsupported", "No tool reads this kind of file.")
         with self._opened(path) as document:
             if self.place.ocr:
                 document.require_ocr()

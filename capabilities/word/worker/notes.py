@@ -3,10 +3,11 @@
 from collections import Counter, deque
 from typing import NamedTuple
 
+from ...office.worker.numerals import numeral
 from .elements import Element, W, child, integer, value
 from .lists import number_format
-from .numerals import numeral
 from .package import Part
+from .redlines import Edit, is_deletion
 
 _FORMATS = {"footnote": "decimal", "endnote": "lowerRoman"}
 
@@ -15,6 +16,7 @@ class Note(NamedTuple):
     name: str
     part: Part
     element: Element
+    edit: Edit | None  # of its reference
 
 
 class Notes:
@@ -31,18 +33,17 @@ class Notes:
                 for element in part.parsed().iterchildren(W + kind):
                     self._stored[kind, integer(element.get(W + "id"))] = part, element
 
-    def cite(self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool) -> str:
+    def cite(
+        self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool, edit: Edit | None
+    ) -> str:
         """The note's name. Numbers that start again would be ambiguous, so they get `-2`, `-3`."""
         key = kind, integer(identifier)
-        if key not in self._names:
+        if is_deletion(edit):  # it takes no number, since the others are numbered without it
+            kind, own_mark = f"deleted {kind}", "deleted"
+        if (cited := (kind, key[1])) not in self._names:
             name = "".join(filter(_fits_a_name, own_mark)) or self._next_number(kind)
-            self._taken[name] += 1
-            if self._taken[name] > 1:
-                name = f"{name}-{self._taken[name]}"
-            self._names[key] = name
-            if key in self._stored and not is_hidden:
-                self.unread.append(Note(name, *self._stored[key]))
-        return self._names[key]
+            self._names[cited] = self._new_name(key, name, is_hidden, edit)
+        return self._names[cited]
 
     def end_section(self) -> None:
         if len(self._sections) > 1:
@@ -50,6 +51,14 @@ class Notes:
         for kind in _FORMATS:
             if value(self._settings(kind), "numRestart") == "eachSect":
                 self._counts[kind] = 0
+
+    def _new_name(self, key: tuple[str, int], name: str, is_hidden: bool, edit: Edit | None) -> str:
+        self._taken[name] += 1
+        if self._taken[name] > 1:
+            name = f"{name}-{self._taken[name]}"
+        if key in self._stored and not is_hidden:
+            self.unread.append(Note(name, *self._stored[key], edit))
+        return name
 
     def _settings(self, kind: str) -> Element:
         return child(self._sections[0], kind + "Pr") if self._sections else None
