@@ -1,5 +1,6 @@
 """What is drawn beside text: the rules and shades of tables, bullets, and the images of scans."""
 
+import collections
 import ctypes
 import itertools
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,7 @@ _WHITE = (255, 255, 255)
 def find_marks(page: Any) -> Marks:
     rules, dots, plots = Rules([], []), [], []
     shades: list[tuple[Box, object]] = []
+    slivers: list[tuple[Box, Any]] = []  # thin, filled rectangles, each with its path
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     bounds = calls.Floats()
     sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
@@ -41,7 +43,7 @@ def find_marks(page: Any) -> Marks:
             left, bottom, right, top = bounds[:4]
             short, long = sorted((right - left, top - bottom))
             if short <= _THIN and not (_DOT[0] < short and long < _DOT[1]):
-                _add_thin(Box(left, -top, right, -bottom), rules)
+                slivers.append((Box(left, -top, right, -bottom), path))
                 continue
         for points in _figures(path, _product(_matrix_of(path), outer)):
             xs, ys = map(sorted, zip(*points, strict=True))
@@ -50,8 +52,10 @@ def find_marks(page: Any) -> Marks:
             if _DOT[0] < width < _DOT[1] and abs(width - height) < width / 4 and len(points) > 3:
                 dots.append(box)
             elif width <= _THIN or height <= _THIN:
-                if fill.value or stroke.value:
+                if stroke.value:
                     _add_thin(box, rules)
+                elif fill.value:
+                    slivers.append((box, path))
             elif _is_square_cornered(points):
                 if stroke.value:
                     for a, b in itertools.pairwise(points):
@@ -60,8 +64,27 @@ def find_marks(page: Any) -> Marks:
                     shades.append((box, _fill_colour(path)))
             elif stroke.value and [x for x, _ in points] in (xs, xs[::-1]):
                 plots.append(box)  # a chart's curve: unlike a frame, it never turns back
+    _add_slivers(slivers, shades, rules)
     coloured = [shade for shade in shades if shade[1] != _WHITE]
     return Marks(rules, dots, plots, coloured[:_MOST_SHADES])
+
+
+def _add_slivers(
+    slivers: list[tuple[Box, Any]], shades: list[tuple[Box, object]], rules: Rules
+) -> None:
+    """Add each sliver to the rules, or to the shades if it is a narrow cell of a shaded row.
+
+    Financial statements have such cells for their closing brackets. Nobody sees a line there.
+    """
+    rows = collections.defaultdict(set)
+    for box, colour in shades:
+        rows[round(box.top), round(box.bottom)].add(colour)
+    for box, path in slivers:
+        colours = rows.get((round(box.top), round(box.bottom)))
+        if colours and (colour := _fill_colour(path)) in colours:
+            shades.append((box, colour))
+        else:
+            _add_thin(box, rules)
 
 
 def share_of_images(page: Any, visible: Rectangle) -> float:

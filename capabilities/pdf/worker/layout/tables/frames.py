@@ -37,15 +37,18 @@ def lines_of(frame: Box, words: list[Word], ruling: Ruling) -> tuple[list[Line],
     """The lines that a frame's table may have, and the start and end of those within the frame."""
     inside = into_lines(word for word in words if frame.holds(word))
     within = _without_captions(inside, frame, ruling)
-    if len(within) < len(inside):
-        return within, 0, len(within)
+    if not within:
+        return [], 0, 0
 
     def fits(line: Line) -> bool:
         return frame.left - line.size < line.left and line.right < frame.right + line.size
 
     around = [word for word in words if word.left < frame.right and word.right > frame.left]
     above = [*itertools.takewhile(fits, into_lines(w for w in around if w.y < frame.top)[::-1])]
-    below = itertools.takewhile(fits, into_lines(w for w in around if w.y > frame.bottom))
+    below = [*itertools.takewhile(fits, into_lines(w for w in around if w.y > frame.bottom))]
+    # A caption or a note ends the table on its own side only.
+    above = above if within[0] is inside[0] else []
+    below = below if within[-1] is inside[-1] else []
     return [*above[::-1], *within, *below], len(above), len(above) + len(within)
 
 

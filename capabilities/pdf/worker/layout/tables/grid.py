@@ -6,7 +6,7 @@ from ..model import Box, Rule, Table, Word
 from .columns import Columns
 from .header import count_header_tiers, header_rows
 from .pieces import Declared, Piece, Tier, into_tiers
-from .rows import Row, body_rows, declared_rows
+from .rows import Row, are_two_amounts, body_rows, declared_rows
 from .ruling import Ruling
 from .spanning import find_spanning
 
@@ -76,5 +76,8 @@ def _rows(tiers: list[Tier], columns: Columns, ruling: Ruling) -> list[Row]:
     bottoms = [max(cell[-1].y for cell in row.values()) for row in rows]
     for pieces, top in spanning:
         row = rows[min(bisect.bisect(bottoms, top), len(rows) - 1)]
-        row.setdefault(pieces[0].first, []).extend(pieces)
+        cell = row.setdefault(pieces[0].first, [])
+        if cell and are_two_amounts(cell[-1], pieces[0]):
+            return body_rows(tiers, columns, ruling)  # so those were rows, and no spanning cells
+        cell.extend(pieces)
     return rows

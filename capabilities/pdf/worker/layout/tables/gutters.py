@@ -91,6 +91,8 @@ def parts_a_room(gutter: float, walls: list[float], tiers: list[Tier], is_declar
         return is_declared and bool(pairs)
     if len(pairs) > 1 and any(a.is_amount and b.is_amount for a, b in pairs):
         return True
+    if len(pairs) == len(filled) > 1 and all(b.is_amount for _, b in pairs):
+        return True
     if all(len(a.text) < 5 and a.text[-1] in ".)" for a, _ in pairs):
         return False  # a list within a cell
     if sum(a.is_amount or b.is_amount for a, b in pairs) >= max(3, 0.4 * len(filled)):

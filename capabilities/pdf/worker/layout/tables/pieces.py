@@ -13,6 +13,7 @@ Declared = Mapping[Word, tuple[int, int]]  # the row of each word's tagged cell,
 
 SPACE = 0.55  # ems; words that stand further apart may be in two cells
 _DECIMAL = re.compile(r"[-–−+$€£]?\d[\d,.]*[.,]\d+[%*]*")
+_NOTE_MARKS = re.compile(r"([(\[](\d\d?|[a-z])[)\]],? ?)+")
 _DOTS = re.compile(r"[.·… ]+")
 _BEFORE_AN_AMOUNT = re.compile(r"[<>≤≥(±]")
 _AFTER_AN_AMOUNT = re.compile(r"\)%?|%\)?|±.*|[*†‡]{1,3}|[⁰¹²³⁴-⁾]+")
@@ -123,7 +124,7 @@ def _amounts_apart(run: list[Word]) -> Iterator[list[Word]]:
     for index in range(1, len(run)):
         before, word = run[index - 1], run[index]
         is_next_sign = CURRENCY.fullmatch(word.text) and (
-            is_amount(before.text) or before.text in ")%"
+            is_amount(before.text) or before.text in ")%" or _NOTE_MARKS.fullmatch(before.text)
         )
         is_after_dots = LEADER.search(before.text) and not LEADER.fullmatch(word.text)
         if are_decimals or is_next_sign or is_after_dots:
@@ -158,8 +159,15 @@ def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]
         elif last.is_amount and is_suffix and gap < 1.5 and not (is_walled and piece.is_amount):
             whole[-1] = Piece(last.words + piece.words)
             whole[-1].right = last.right if is_walled else piece.right
+        elif last.is_amount and gap < 1.5 and _marks_a_note(piece, last):
+            last.words = last.words + piece.words  # the amount's own box says where its column is
         elif (is_item and gap < 3) or (is_dots and not is_walled and not last.is_amount):
             whole[-1] = Piece(last.words + piece.words)
         else:
             whole.append(piece)
     return whole
+
+
+def _marks_a_note(piece: Piece, amount: Piece) -> bool:
+    """Return whether a piece is a footnote's mark. Its small type tells (1) from a loss of 1."""
+    return piece.size < 0.85 * amount.size and bool(_NOTE_MARKS.fullmatch(piece.text))

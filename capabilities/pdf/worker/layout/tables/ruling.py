@@ -10,6 +10,7 @@ Shade = tuple[Box, object]  # with its colour
 
 NEAR = 3.0  # rules that are closer are one, or meet
 _MOST_RULES = 1500
+_PADDING = 8.0  # the most that a cell keeps between its wall and its text
 
 
 class Ruling:
@@ -22,7 +23,9 @@ class Ruling:
     @classmethod
     def of(cls, marks: Marks, words: list[Word], *, has_code: bool) -> "Ruling":
         across, down = list(marks.rules.across), list(marks.rules.down)
-        for boxes in _by_colour(_without_highlights(marks.shades, words, has_code)):
+        walls = _merged(down) if marks.shades and len(down) < 10 * _MOST_RULES else []
+        shades = [shade for shade in marks.shades if not _lies_within_a_cell(shade[0], walls)]
+        for boxes in _by_colour(_without_highlights(shades, words, has_code)):
             sides = [(b.left, b.right, b.top, b.bottom) for b in boxes]
             down += _visible_edges(sides)
             across += _visible_edges([(t, b, left, right) for left, right, t, b in sides])
@@ -51,6 +54,18 @@ class Ruling:
 
     def walls_at(self, y: float) -> list[float]:
         return [wall.at for wall in self.down if wall.start < y < wall.end]
+
+
+def _lies_within_a_cell(shade: Box, walls: list[Rule]) -> bool:
+    """Return whether a shade stops just short of a wall on each side, as a paragraph's does."""
+
+    def has_wall(left: float, right: float) -> bool:
+        near = walls[bisect.bisect(walls, (left,)) : bisect.bisect(walls, (right,))]
+        return any(wall.start < shade.y < wall.end for wall in near)
+
+    return has_wall(shade.left - _PADDING, shade.left - NEAR) and has_wall(
+        shade.right + NEAR, shade.right + _PADDING
+    )
 
 
 def _by_colour(shades: Sequence[Shade]) -> list[list[Box]]:
@@ -90,7 +105,7 @@ def _without_highlights(shades: Sequence[Shade], words: list[Word], has_code: bo
 
 
 def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[Rule]:
-    """Two opposite edges of each box, but for those where it meets another of its colour.
+    """Two opposite edges of each box, but for the parts where it meets another of its colour.
 
     Browsers fill each cell by itself, spacers too, and Word each line of a cell.
     """
@@ -101,8 +116,13 @@ def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[R
     for first, second, start, end in boxes:
         for at, opposite in ((first, ends), (second, starts)):
             near = (edge for step in (-1, 0, 1) for edge in opposite.get(round(at) + step, ()))
-            if not any(abs(x - at) < 0.3 and a < (start + end) / 2 < b for x, a, b in near):
-                yield Rule(at, start, end)
+            reached = start
+            for a, b in sorted((a, b) for x, a, b in near if abs(x - at) < 0.3 and a < end):
+                if a > reached + 1:
+                    yield Rule(at, reached, a)
+                reached = max(reached, b)
+            if end > reached + 1:
+                yield Rule(at, reached, end)
 
 
 def _merged(rules: list[Rule]) -> list[Rule]:
