@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .model import Box, Line, Rule, Table, around, is_level
+from .panels import find_panels
 from .phrases import BULLET, LEADER, count_words, is_index_entry
 
 Item = Line | Table
@@ -48,8 +49,7 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
             if is_cut and not _is_a_row(bands, start, end, gutter):
                 best = start, end, gutter
     if best is None:
-        if items:
-            yield items
+        yield from _around_panels(items, setting, depth)
         return
     start, end, gutter = best
     if barred := _barred_at(bands, start, end, gutter, bars):
@@ -59,6 +59,19 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
         parts = [_all(bands[:start]), *sides, _all(bands[end:])]
     for part in parts:
         yield from in_reading_order(part, setting, depth + 1)
+
+
+def _around_panels(items: list[Item], setting: Setting, depth: int) -> Iterator[list[Item]]:
+    """Yield a region that has no columns, cut where short blocks stand side by side."""
+    panels = find_panels(items) if depth < _DEEPEST else []
+    if not panels:
+        yield from [items] * bool(items)
+        return
+    taken = {phrase for panel in panels for phrase in panel}
+    middle, rest = around([*taken]).y, [item for item in items if item not in taken]
+    yield from _around_panels([item for item in rest if item.y < middle], setting, depth + 1)
+    yield from ([*panel] for panel in panels[:: -1 if setting.leans_right else 1])
+    yield from _around_panels([item for item in rest if item.y >= middle], setting, depth + 1)
 
 
 def _barred_at(

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from ..model import Line, Word
 from ..phrases import MARKER, count_words
-from .header import is_data
 from .lookalikes import is_justified
-from .pieces import Piece, Tier, parted, pieces_of
-from .ruling import Ruling
-from .wording import is_amount, is_caption, is_period
+from .parts import count_beneath, share_columns
+from .pieces import parted, pieces_of
+from .ruling import UNRULED, Ruling
+from .wording import is_amount, is_caption
 
 _WIDEST_GAP = 3.0  # between the lines of one table, in ems
-_UNRULED = Ruling([], [])
 _TALLEST_HEADER = 8
 _MOST_SINGLE = 12  # lines in a row that have one cell only
 
@@ -60,7 +59,7 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     if any(line.size > 1.25 * lines[number].size or is_caption(line) for line in stretch[1:]):
         return False
     is_headed = any(line.size > 1.12 * max(stretch[0].size, stretch[-1].size) for line in between)
-    if is_headed and not _share_columns(stretch[0], stretch[-1]):
+    if is_headed and not share_columns(stretch[0], stretch[-1]):
         return False
     # A line that runs from the first column through the second is prose, or a note.
     second = min(parted(lines[n], 0.5)[1][0].left for n in (run[-1], number))
@@ -70,49 +69,9 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     return not is_prose and len(crossing) <= 2 and len(between) <= _MOST_SINGLE
 
 
-def _share_columns(one: Line, other: Line) -> bool:
-    """Whether two lines have several columns in common, and so are rows of one table."""
-    ours, theirs = pieces_of(one, _UNRULED), pieces_of(other, _UNRULED)
-    shared = sum(_count_beneath(piece, theirs) > 0 for piece in ours)
-    return shared >= max(4, 0.75 * min(len(ours), len(theirs)))
-
-
-def parts_of(lines: list[Line], start: int, end: int) -> Iterator[tuple[int, int]]:
-    """A run, parted where a title or a new header stands between rows of amounts."""
-    left = min(line.left for line in lines[start:end])
-    tiers = {number: pieces_of(lines[number], _UNRULED) for number in range(start, end)}
-    rows = [number for number, tier in tiers.items() if len(tier) > 1 and is_data(tier, left)]
-    for count, (above, below) in enumerate(itertools.pairwise(rows), 1):
-        size, between = lines[above].size, range(above + 1, below)
-        titles = [n + 1 for n in between if len(tiers[n]) == 1 and lines[n].size > 1.15 * size]
-        if titles and _share_columns(lines[above], lines[below]):
-            titles = []
-        # In a table of words, any row may look like a header.
-        has_words = not all(piece.is_amount for piece in tiers[below][1:])
-        headers = [
-            number
-            for number in between
-            if 1 < count < len(rows) - 1
-            and not has_words
-            and _is_a_new_header(tiers[number], lines[above : number + 1], left)
-        ]
-        if starts := headers[:1] or titles[-1:]:
-            yield start, above + 1
-            start = starts[0]
-    yield start, end
-
-
-def _is_a_new_header(tier: Tier, since_the_last_row: list[Line], left: float) -> bool:
-    headings = [piece for piece in tier if piece.left > left + 3 * piece.size]
-    gap = max((b.top - a.bottom) / b.size for a, b in itertools.pairwise(since_the_last_row))
-    are_periods = all(is_period(piece.words[-1].text) for piece in headings)
-    are_amounts = 2 * sum(piece.is_amount for piece in headings) > len(headings) and not are_periods
-    return len(headings) > 1 and not are_amounts and gap > (0.5 if are_periods else 1.2)
-
-
 def is_a_statement(lines: list[Line]) -> bool:
     """Whether, beneath any header, each line is at most one label and then amounts alone."""
-    tiers = [pieces_of(line, _UNRULED) for line in lines]
+    tiers = [pieces_of(line, UNRULED) for line in lines]
     are_rows = [len(tier) > 2 and all(piece.is_amount for piece in tier[1:]) for tier in tiers]
     if sum(are_rows) < 3 or are_rows.index(True) > _TALLEST_HEADER:
         return False
@@ -141,12 +100,8 @@ def without_strays(lines: list[Line], start: int, end: int, ruling: Ruling) -> t
 def _is_stray(line: Line, neighbour: Line) -> bool:
     """Whether a line stands apart and keeps to no column."""
     gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
-    ours, theirs = pieces_of(line, _UNRULED), pieces_of(neighbour, _UNRULED)
-    spans = any(_count_beneath(piece, theirs) > 1 for piece in ours)
+    ours, theirs = pieces_of(line, UNRULED), pieces_of(neighbour, UNRULED)
+    spans = any(count_beneath(piece, theirs) > 1 for piece in ours)
     is_sparse = len(parted(line, 0.9)) <= 2 and (spans or len(theirs) > 3)
     is_note = count_words(line.words) > 8 and spans and line.top > neighbour.top
     return is_sparse and (gap > 1.6 * line.size or is_note)
-
-
-def _count_beneath(piece: Piece, tier: Tier) -> int:
-    return sum(piece.left < other.right and other.left < piece.right for other in tier)

@@ -24,7 +24,9 @@ class Columns:
         self._right = max(tier[-1].right for tier in tiers)
         self._body = body = [tier for tier in body if not self._is_a_banner(tier)] or body
         self.walls = parting_walls(tiers, ruling)
-        gutters = find_gutters(body if sum(len(tier) > 1 for tier in body) > 1 else tiers)
+        is_full = max(map(len, body)) == max(map(len, tiers))
+        has_rows = is_full or sum(len(tier) > 1 for tier in body) > 1
+        gutters = find_gutters(body if has_rows else tiers)
         if self.walls:
             gutters = [x for x in gutters if parts_a_room(x, self.walls, tiers, is_declared)]
         self.bounds = sorted([*self.walls, *gutters])

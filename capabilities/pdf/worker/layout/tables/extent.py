@@ -7,6 +7,7 @@ from ..phrases import count_words
 from .grid import Grid
 from .header import is_data
 from .pieces import Tier, pieces_of
+from .ruling import Ruling
 from .wording import is_caption, is_period
 
 _MOST_LABELS = 3  # lines in a row that have no amount, as a section's heading has none
@@ -16,9 +17,9 @@ _TALLEST_HEADER = 6
 class Extent:
     """Judges the lines around a grid by its columns."""
 
-    def __init__(self, grid: Grid, feet: list[Word]) -> None:
-        """`feet` stand in for the turned headings above the grid."""
-        self._grid, self._feet = grid, feet
+    def __init__(self, grid: Grid, feet: list[Word], ruling: Ruling) -> None:
+        """`feet` stand in for the turned headings above the grid. `ruling` is the page's."""
+        self._grid, self._feet, self._ruling = grid, feet, ruling
         self._size = grid.body_tiers[0][0].size
 
     def count_above(self, lines: list[Line], first: Line) -> int:
@@ -30,8 +31,11 @@ class Extent:
         for number, line in enumerate(lines[count : count + _TALLEST_HEADER], count + 1):
             tier = self._placed(line, is_header=True)
             gap = (below.top - line.bottom) / self._size
-            is_underlined = bool(grid.ruling.between(line.y, below.y))
+            rules = [r for r in self._ruling.between(line.y, below.y) if r.start < line.x < r.end]
+            is_underlined = bool(rules)
             widest = 3 if not has_header else 2 if is_underlined else 1.2
+            if rules and rules[0].at < line.bottom + line.size and rules[0].start > grid.left:
+                widest = 4  # the rule shows which columns the heading spans
             if is_caption(line) or line.size > 1.25 * self._size or gap > widest:
                 break
             if has_header and self._is_closed_above(line, below):

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from ..model import Box, Line, Marks, Table, Word, into_lines
+from ..model import Box, Line, Marks, Table, Word, into_lines, without
 from ..paragraphs import Prose
 from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
 from .extent import Extent
 from .grid import Grid
+from .parts import parts_of
 from .pieces import Declared
-from .ruling import Ruling
+from .ruling import Ruling, typed_rules
 from .tagged import Tags, declared_tables
 from .wording import is_caption
 
@@ -23,7 +24,10 @@ class TableFinder:
     def __init__(self, words: list[Word], marks: Marks, tags: Tags, prose: Prose) -> None:
         self._tags, self._has_code, self._is_mirrored = tags, prose.has_code, prose.leans_right
         self._originals: dict[Word, list[Word]] = {}
-        self._ruling, self._plots = Ruling.of(marks, words, has_code=prose.has_code), marks.plots
+        self._typed_rules = typed_rules(words)
+        words = without(words, self._typed_rules)
+        self._ruling = Ruling.of(marks, words, self._typed_rules, has_code=prose.has_code)
+        self._plots = marks.plots
         if self._is_mirrored:
             self._ruling = self._ruling.mirrored()
             self._plots = [Box(-p.right, p.top, -p.left, p.bottom) for p in marks.plots]
@@ -50,12 +54,16 @@ class TableFinder:
 
     def among(self, lines: list[Line]) -> Iterator[Line | Table]:
         """The lines of one column, with a Table in place of those that make one."""
-        seen = [Line(self._seen(ln.words)[::-1]) for ln in lines] if self._is_mirrored else lines
+        typed = set(self._typed_rules)
+        places = [number for number, line in enumerate(lines) if line.words[0] not in typed]
+        seen = [lines[number] for number in places]
+        if self._is_mirrored:
+            seen = [Line(self._seen(line.words)[::-1]) for line in seen]
         done = 0
         for table, start, end in self._in_lines(seen, only_statements=False):
-            yield from lines[done:start]
+            yield from lines[done : places[start]]
             yield table
-            done = end
+            done = places[end - 1] + 1
         yield from lines[done:]
 
     def _in_lines(
@@ -63,7 +71,7 @@ class TableFinder:
     ) -> Iterator[tuple[Table, int, int]]:
         done = 0
         for run in aligned.aligned_runs(lines):
-            for start, end in aligned.parts_of(lines, *run):
+            for start, end in parts_of(lines, *run, self._ruling):
                 if only_statements and not aligned.is_a_statement(lines[start:end]):
                     continue
                 if found := self._in_run(lines[done:], max(start - done, 0), end - done):
@@ -94,7 +102,8 @@ class TableFinder:
         if len(inside) < 3 or any(map(frame.holds, self._found)):
             return
         lines, start, end = frames.lines_of(frame, self._level, self._ruling)
-        parts = [(start, end)] if is_closed or not lines else aligned.parts_of(lines, start, end)
+        is_whole = is_closed or not lines
+        parts = [(start, end)] if is_whole else parts_of(lines, start, end, self._ruling)
         grids, done = [], 0
         for start, end in parts:
             if end > done:
@@ -137,7 +146,7 @@ class TableFinder:
         if len(grid.columns) < 2:
             return grid, start, end
         feet = self._feet_of(grid, frame)
-        extent = Extent(grid, feet)
+        extent = Extent(grid, feet, self._ruling)
         above = extent.count_above(lines[:start][::-1][:_MOST_LINES_AROUND], lines[start])
         below = extent.count_below(lines[end : end + _MOST_LINES_AROUND], lines[end - 1])
         if above or below or feet:
@@ -166,7 +175,9 @@ class TableFinder:
         taken = set(grid.words)
         self._level = [word for word in self._level if word not in taken]
         self._feet = [foot for foot in self._feet if foot not in taken]
-        return grid.table(self._originals)
+        table = grid.table(self._originals)
+        table.words += filter(table.holds, self._typed_rules)  # they are in no cell
+        return table
 
 
 def outside(tables: list[Table], words: list[Word]) -> list[Word]:

@@ -13,6 +13,8 @@ from .wording import is_period
 
 _TALLEST = 16  # tiers
 _UNIT = re.compile(r"[(\[].*[^\W\d]{2}.*[)\]]|\([nN] ?=.*")  # (95% CI), (1/km), (n = 40)
+# A note such as "(dollars in millions)" holds for all the amounts, over whichever it stands.
+_SCALE = re.compile(r"\(.*\bin (thousand|million|billion)s\b.*\)", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[(<>≤≥]?(-?\d{1,6}(\.\d+)?) ?[^\d,]{0,4}(\d{1,3}\D?)?")
 
 
@@ -102,6 +104,8 @@ def header_rows(tiers: list[Tier], columns: Columns, ruling: Ruling, floor: floa
     """Each heading stands in the row beneath those above it. `floor` is where the body starts."""
     placed = [_placed(tier, columns) for tier in tiers]
     widen_headings(placed, columns, ruling, floor)
+    if len(placed) > 1 and len(placed[0]) == 1 and _SCALE.fullmatch((note := placed[0][0]).text):
+        note.at(min(note.first, 1), len(columns) - 1 if note.first else note.last)
     rows: list[Row] = []
     lowest: dict[int, tuple[int, list[Piece]]] = {}  # each column's last cell, and its row
     for piece in itertools.chain(*placed):

@@ -5,7 +5,7 @@ import itertools
 from .columns import Columns
 from .pieces import Piece, Tier
 from .ruling import Ruling
-from .wording import is_period
+from .wording import is_amount
 
 _WIDEST = 16  # columns to each side of a heading
 
@@ -110,11 +110,11 @@ def _centred(
         return min(abs((a + b) / 2 - piece.x) for a, b in ((left, right), (wide, far)))
 
     def is_a_series(first: int, last: int) -> bool:
-        """Whether the headings beneath are periods, or come again beside these."""
+        """Whether the headings beneath are years or other numbers, or come again beside these."""
         own, count = [names.get(n, "") for n in range(first, last + 1)], last - first + 1
         beside = ([names.get(n + d, "") for n in range(first, last + 1)] for d in (-count, count))
         is_distinct = all(own) and len(set(own)) == count
-        return is_distinct and (own in beside or all(is_period(name.split()[-1]) for name in own))
+        return is_distinct and (own in beside or all(is_amount(name.split()[-1]) for name in own))
 
     left, right = columns.extents[piece.first]
     own = beneath.get(piece.first, [])

@@ -135,7 +135,7 @@ def _amounts_apart(run: list[Word]) -> Iterator[list[Word]]:
 
 def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]:
     """Join each sign, bracket, bullet and row of dots that is set apart to what it belongs to."""
-    signs_follow = bool(CURRENCY.fullmatch(pieces[-1].text))
+    signs_follow = _signs_follow(pieces)
     whole = pieces[:1]
     for piece in pieces[1:]:
         last = whole[-1]
@@ -166,6 +166,16 @@ def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]
         else:
             whole.append(piece)
     return whole
+
+
+def _signs_follow(pieces: list[Piece]) -> bool:
+    """Return whether a line writes its currency signs after the amounts, as in 18,50 €."""
+    if CURRENCY.fullmatch(pieces[-1].text):
+        return True
+    first = next((n for n, piece in enumerate(pieces) if "€" in piece.text), 0)
+    amount, sign = pieces[first - 1], pieces[first]
+    is_close = 0 < sign.left - amount.right < 0.4 * sign.size
+    return is_close and sign.text == "€" and amount.is_amount
 
 
 def _marks_a_note(piece: Piece, amount: Piece) -> bool:

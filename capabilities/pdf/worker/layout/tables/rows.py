@@ -64,6 +64,8 @@ class _Judge:
         clashes = [pair for pair in shared if are_two_amounts(*pair)]
         if (self._rules_each_row or self._columns.walls) and self._starts_anew(number, shared):
             return True
+        if len(tier) >= len(self._columns) and self._gaps[number] > 0.9:
+            return True  # every column starts again after a blank line
         if self._rules_each_row:
             return self._parts_a_ruled_band(row, tier, shared, clashes)
         if clashes:

@@ -2,14 +2,16 @@
 
 import bisect
 import collections
+import re
 from collections.abc import Iterator, Sequence
 
-from ..model import Box, Marks, Rule, Word
+from ..model import Box, Marks, Rule, Word, into_lines
 
 Shade = tuple[Box, object]  # with its colour
 
 NEAR = 3.0  # rules that are closer are one, or meet
 _MOST_RULES = 1500
+_TYPED_RULE = re.compile("-{4,}|={4,}|_{4,}")
 _PADDING = 8.0  # the most that a cell keeps between its wall and its text
 
 
@@ -21,10 +23,11 @@ class Ruling:
         self._levels = [rule.at for rule in across]
 
     @classmethod
-    def of(cls, marks: Marks, words: list[Word], *, has_code: bool) -> "Ruling":
-        across, down = list(marks.rules.across), list(marks.rules.down)
+    def of(cls, marks: Marks, words: list[Word], typed: list[Word], *, has_code: bool) -> "Ruling":
+        across = [*marks.rules.across, *(Rule(word.y, word.left, word.right) for word in typed)]
+        down = list(marks.rules.down)
         walls = _merged(down) if marks.shades and len(down) < 10 * _MOST_RULES else []
-        shades = [shade for shade in marks.shades if not _lies_within_a_cell(shade[0], walls)]
+        shades = [shade for shade in _uncovered(marks.shades) if not _lies_within_a_cell(shade[0], walls)]
         for boxes in _by_colour(_without_highlights(shades, words, has_code)):
             sides = [(b.left, b.right, b.top, b.bottom) for b in boxes]
             down += _visible_edges(sides)
@@ -54,6 +57,28 @@ class Ruling:
 
     def walls_at(self, y: float) -> list[float]:
         return [wall.at for wall in self.down if wall.start < y < wall.end]
+
+
+UNRULED = Ruling([], [])
+
+
+def typed_rules(words: list[Word]) -> list[Word]:
+    """Return the rows of dashes that have a line to themselves, as in a typewritten table."""
+    typed = [w for w in words if w.text[0] in "-=_" and _TYPED_RULE.fullmatch(w.text)]
+    lines = into_lines(word for word in words if word.style.turn == 0) if typed else []
+    candidates = set(typed)
+    return [word for line in lines if candidates.issuperset(line.words) for word in line.words]
+
+
+def _uncovered(shades: Sequence[Shade]) -> Iterator[Shade]:
+    """Leave out each shade that later cells of its row paint over."""
+    later: dict[tuple[int, int], list[Box]] = collections.defaultdict(list)
+    for box, colour in reversed(shades):
+        row = later[round(box.top), round(box.bottom)]
+        places = (box.left + 1, box.x, box.right - 1)
+        if not all(any(other.left <= x <= other.right for other in row) for x in places):
+            yield box, colour
+        row.append(box)
 
 
 def _lies_within_a_cell(shade: Box, walls: list[Rule]) -> bool:
@@ -114,10 +139,11 @@ def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[R
         starts[round(first)].append((first, *along))
         ends[round(second)].append((second, *along))
     for first, second, start, end in boxes:
-        for at, opposite in ((first, ends), (second, starts)):
+        for at, opposite, inwards in ((first, ends, 1), (second, starts, -1)):
             near = (edge for step in (-1, 0, 1) for edge in opposite.get(round(at) + step, ()))
+            met = [(a, b) for x, a, b in near if inwards * (x - at) > -0.3 and a < end]
             reached = start
-            for a, b in sorted((a, b) for x, a, b in near if abs(x - at) < 0.3 and a < end):
+            for a, b in sorted(met):
                 if a > reached + 1:
                     yield Rule(at, reached, a)
                 reached = max(reached, b)

@@ -7,7 +7,8 @@ from ..model import Line
 CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₪]\(?")
 
 _RAISED = re.compile(r"\^\{[^}]*\}|\^\S|[⁰¹²³ⁱ-ⁿᴬ-ᶻʰ-ˤ]|~~")
-_NUMBER = re.compile(r"(?:[A-Z]{1,2}\$)?[^\w]{0,6}\d(?:[\W\d]*[^\W\d]){0,3}[\W\d]*")
+_CODES = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
+_NUMBER = re.compile(rf"(?:[A-Z]{{1,2}}\$|{_CODES})?[^\w]{{0,6}}\d(?:[\W\d]*[^\W\d]){{0,3}}[\W\d]*")
 _NO_NUMBER = re.compile(
     rf"({CURRENCY.pattern} ?)?[(\[]?"
     r"([-–—−.…*†‡#x✓✔✗✘×]+|n\.?/?[ad]\.?|n/?m|n\.?s\.?|nan)[)\]]? ?%?",

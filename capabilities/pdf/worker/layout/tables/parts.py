@@ -1,0 +1,133 @@
+"""A run of lines or a frame may hold several tables, and text between them. This parts them."""
+
+import itertools
+from collections.abc import Iterator
+
+from ..model import Line
+from ..phrases import count_words
+from .header import is_data
+from .pieces import Piece, Tier, pieces_of
+from .ruling import UNRULED, Ruling
+from .wording import is_period
+
+_SET_OFF = 0.9  # ems of white above a line that does not go on from the one before
+
+
+def parts_of(lines: list[Line], start: int, end: int, ruling: Ruling) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each stretch of `lines[start:end]` that may be one table."""
+    run = _Run(lines[start:end], ruling)
+    return ((start + first, start + last) for first, last in run.parts())
+
+
+def share_columns(one: Line, other: Line) -> bool:
+    """Return whether two lines have several columns in common, and so are rows of one table."""
+    ours, theirs = pieces_of(one, UNRULED), pieces_of(other, UNRULED)
+    shared = sum(count_beneath(piece, theirs) > 0 for piece in ours)
+    return shared >= max(4, 0.75 * min(len(ours), len(theirs)))
+
+
+def count_beneath(piece: Piece, tier: Tier) -> int:
+    return sum(piece.left < other.right and other.left < piece.right for other in tier)
+
+
+class _Run:
+    def __init__(self, lines: list[Line], ruling: Ruling) -> None:
+        self._lines, self._ruling = lines, ruling
+        self._left = min(line.left for line in lines)
+        self._tiers = [pieces_of(line, UNRULED) for line in lines]
+        self._gaps = [0.0, *((b.top - a.bottom) / b.size for a, b in itertools.pairwise(lines))]
+        self._rows = [
+            number
+            for number, tier in enumerate(self._tiers)
+            if len(tier) > 1 and is_data(tier, self._left) and not self._repeats_the_header(number)
+        ]
+
+    def parts(self) -> Iterator[tuple[int, int]]:
+        start = 0
+        for count, (above, below) in enumerate(itertools.pairwise([-1, *self._rows])):
+            is_amid_rows = 1 < count < len(self._rows) - 1
+            if (opening := self._opening(start, above, below, is_amid_rows)) is not None:
+                if (end := above + 1 or opening) > start:
+                    yield start, end
+                start = opening
+        yield start, self._end()
+
+    def _opening(self, start: int, above: int, below: int, is_amid_rows: bool) -> int | None:
+        """Return the line at which another table starts between two rows of amounts, if any."""
+        lines, tiers, between = self._lines, self._tiers, range(above + 1, below)
+        # In a table of words, any row may look like a header.
+        is_numeric = is_amid_rows and all(piece.is_amount for piece in tiers[below][1:])
+        for number in between:
+            if (
+                self._repeats_the_header(number)
+                or self._is_introduced(number)
+                or self._follows_other_text(start, number)
+                or (is_numeric and self._is_a_new_header(above, number))
+            ):
+                return number
+        size = lines[above].size
+        titles = [n for n in between if len(tiers[n]) == 1 and lines[n].size > 1.15 * size]
+        if above < 0 or not titles or share_columns(lines[above], lines[below]):
+            return None
+        return titles[-1] + 1
+
+    def _end(self) -> int:
+        """Return where the last table ends. A frame may run on to a rule at the page's foot."""
+        end = len(self._lines)
+        last = self._lines[-1]
+        if self._rows and not self._ruling.between(last.y, last.bottom + 0.5 * last.size):
+            for number in range(end - 1, self._rows[-1], -1):
+                if len(self._tiers[number]) > 1:
+                    break
+                end = number if self._gaps[number] > _SET_OFF / 2 else end
+        return end
+
+    def _headings(self, number: int) -> list[Piece]:
+        """Return a line's pieces to the right of the labels, unless most of them are amounts."""
+        pieces = [p for p in self._tiers[number] if p.left > self._left + 3 * p.size]
+        are_amounts = 2 * sum(piece.is_amount for piece in pieces) > len(pieces)
+        return [] if are_amounts and not _are_periods(pieces) else pieces
+
+    def _is_a_new_header(self, last_row: int, number: int) -> bool:
+        headings, gap = self._headings(number), max(self._gaps[last_row + 1 : number + 1])
+        return len(headings) > 1 and gap > (0.5 if _are_periods(headings) else 1.2)
+
+    def _repeats_the_header(self, number: int) -> bool:
+        """Return whether the first line comes again, which tells a header of numbers from a row."""
+        return (
+            number > 2
+            and self._tiers[number][0].text == self._tiers[0][0].text
+            and [self._is_underlined(n) for n in (0, 1, number)] == [True, False, True]
+        )
+
+    def _is_underlined(self, number: int) -> bool:
+        line = self._lines[number]
+        rules = self._ruling.between(line.y, line.bottom + line.size)
+        return any(rule.end - rule.start > 0.9 * line.width for rule in rules)
+
+    def _is_introduced(self, number: int) -> bool:
+        """Return whether headings follow a sentence, such as "The costs were as follows:"."""
+        if not number or not self._headings(number):
+            return False
+        sentence, *others = self._tiers[number - 1]
+        is_a_sentence = count_words(sentence.words) > 6 and sentence.text.endswith((":", "."))
+        is_apart = number == 1 or self._gaps[number - 1] > _SET_OFF
+        return is_a_sentence and is_apart and not others and not self._headings(number - 1)
+
+    def _follows_other_text(self, start: int, number: int) -> bool:
+        """Return whether a full header is set off from narrower text above, such as an address."""
+        tier = self._tiers[number]
+        if len(tier) < 3 or number == start or any(piece.is_amount for piece in tier[1:]):
+            return False
+        above = self._tiers[start:number]
+        at_the_left = [some for some in above if some[0].left < tier[0].right]
+        turns_bold = all(p.is_bold for p in tier) and not any(p.is_bold for p in above[-1])
+        return (
+            (turns_bold or self._gaps[number] > _SET_OFF)
+            and max(map(len, above)) < len(tier)
+            and len(at_the_left) > 1
+        )
+
+
+def _are_periods(pieces: list[Piece]) -> bool:
+    return all(is_period(piece.words[-1].text) for piece in pieces)
