@@ -16,7 +16,7 @@ _NOT_KEPT = ("render", "attachment")  # a few of these would push out all the te
 
 PARSER = Parser(
     source=f"{__package__}.worker.document:Document",
-    modules=("pypdfium2",),
+    modules=("pypdfium2", "spellchecker"),
     noun="a PDF",
     failures=Failures(
         code="invalid_pdf",

@@ -19,6 +19,7 @@ from .attachments import PINNED_ENTRY, Attachments, pinned_to
 from .calls import string
 from .contents import PlainText, read_text, read_words
 from .frame import Frame
+from .layout.hyphens import english_words
 from .outline import Outline
 from .passwords import spellings
 from .quoting import Quoter
@@ -43,6 +44,11 @@ trailer <</Root 1 0 R>>
 
 
 class Document:
+    @staticmethod
+    def preload() -> None:
+        """Read the list of words in the fork server, since a worker may not open it."""
+        english_words()
+
     @staticmethod
     def warm() -> None:
         """In the fork server, this has PDFium list the system's fonts once for all workers."""

@@ -16,7 +16,7 @@ from .phrases import count_words, into_phrases
 _STEPS = (1, 2, 3, 4, 5, 10)
 _YEARS = range(1700, 2100)
 _ALIGNED = 2.5  # points
-_LEAST_GAP = 0.45  # ems between a number and its line
+_LEAST_GAP = 0.2  # ems between a number and its line
 _HEAD = 0.12  # of the page's height: a running head or foot may cross the strip
 _TINY = 0.75  # of the size of the text
 _FULL_PAGE = 20  # lines of a pleading or a transcript
@@ -33,7 +33,7 @@ def find_line_numbers(words: list[Word], page: Box) -> list[Word]:
             continue
         if len(run) >= (3 if step < 5 else 2) and run[0] not in found:
             found += run if _numbers_lines(run, step, words, page) else []
-    return found
+    return found or (_lone_number(numbers, words) if numbers else [])
 
 
 def _columns(numbers: list[Word]) -> Iterator[list[Word]]:
@@ -52,7 +52,7 @@ def _rising(column: list[Word]) -> tuple[list[Word], int]:
     column = sorted(column, key=lambda word: word.y)
     rises = [int(b.text) - int(a.text) for a, b in itertools.pairwise(column)]
     step = statistics.mode(rises)
-    if step not in _STEPS or rises.count(step) < 0.7 * len(rises):
+    if step not in _STEPS or rises.count(step) < 0.7 * (len(rises) - 1):
         return [], 0
     turns = [False, *(0 < rise <= 3 * step for rise in rises), False]
     return [word for n, word in enumerate(column) if turns[n] or turns[n + 1]], step
@@ -68,15 +68,41 @@ def _numbers_lines(run: list[Word], step: int, words: list[Word], page: Box) -> 
         crossing = []  # in a narrow gutter, the numbers of one column run into the other
     # What stands just above the numbers may be the header of a table's column.
     start = strip.top - 3 * run[0].size * (strip.top > page.top + head or len(run) < _FULL_PAGE)
-    if any(start < word.y < strip.bottom for word in crossing):
+    if any(strip.top < word.y < strip.bottom for word in crossing):
         return False
-    beside = [word for word in others if strip.top < word.y < strip.bottom]
+    is_headed = any(start < word.y < strip.bottom for word in crossing)
     is_in_margin = not any(page.top + head < word.y < page.bottom - head for word in crossing)
-    if not is_in_margin and len(run) < _FULL_PAGE / 2:
-        return False
+    is_doubtful = is_headed or (not is_in_margin and len(run) < _FULL_PAGE / 2)
+    beside = [word for word in others if strip.top < word.y < strip.bottom]
     left = [word for word in beside if word.x < strip.x]
     right = [word for word in beside if word.x > strip.x]
-    return any(_are_numbered(side, run, step) for side in (right, left) if side)
+    return any(
+        _are_numbered(side, run, step) and (not is_doubtful or _is_one_paragraph(side))
+        for side in (right, left)
+        if side
+    )
+
+
+def _is_one_paragraph(side: list[Word]) -> bool:
+    """Return whether nearly every line runs on into the next, which no rows or items do."""
+    lines = into_lines(side)
+    widest = max(line.width for line in lines)
+    wraps = sum(_runs_on(a, b, widest) for a, b in itertools.pairwise(lines))
+    return wraps >= max(0.6 * len(lines), 3)
+
+
+def _lone_number(numbers: list[Word], words: list[Word]) -> list[Word]:
+    """Return the only line number of a short text that numbers every fifth line, if it has one."""
+    number = min(numbers, key=lambda word: word.left)
+    if int(number.text) % 5 or int(number.text) in _YEARS:
+        return []
+    others = [word for word in words if word is not number]
+    if any(word.left < number.right + number.size / 2 for word in others):
+        return []
+    near = [word for word in others if abs(word.y - number.y) < 6 * word.size]
+    is_beside = any(is_level(number, word) for word in near)
+    is_below = any(word.bottom < number.y for word in near)
+    return [number] if is_beside and is_below and _is_one_paragraph(near) else []
 
 
 def _are_numbered(side: list[Word], run: list[Word], step: int) -> bool:
@@ -119,7 +145,7 @@ def _runs_on(line: Line, following: Line, widest: float) -> bool:
     last, first = line.words[-1].text, following.words[0].text
     if line.width < 0.75 * widest or count_words(line.words) < 5 or last.endswith(_ENDINGS):
         return False
-    if first[0].islower() or IS_CJK.match(first):
+    if first[0].islower() or IS_CJK.match(first) or (first[0].isdigit() and last.islower()):
         return True
     # Where case says nothing, a sentence that ends within the next line began before it.
     is_caseless = not any(letter.islower() for word in line.words for letter in word.text)

@@ -74,7 +74,14 @@ def _are_apart(row: list[_Block]) -> bool:
         return True
     # A column that is drawn whole has gaps where the cells beside it wrap.
     pitches = [b - a for some in heights for a, b in itertools.pairwise(some)]
-    return len(fewest) < len(most) and max(pitches) < 1.7 * size
+    is_uneven = len(fewest) < len(most) or all(map(_reads_on, row))
+    return is_uneven and max(pitches) < 1.7 * size
+
+
+def _reads_on(block: _Block) -> bool:
+    """Return whether a block is a few lines of one sentence."""
+    first, *rest = (phrase.words[0].text[0] for phrase in block.phrases)
+    return len(rest) < 4 and not first.islower() and any(map(str.islower, rest))
 
 
 def _is_alone(row: list[_Block], items: list[Line | Table]) -> bool:

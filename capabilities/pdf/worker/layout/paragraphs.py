@@ -7,15 +7,10 @@ import statistics
 
 from ...characters import IS_CJK, cleaned
 from .formulas import with_strays_taken_in
+from .hyphens import is_soft
 from .model import STRIKE, Box, Line
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
-_KEEPS_ITS_HYPHEN = re.compile(
-    r"(self|non|well|half|all|cross|long|short|high|low|full|third)", re.I
-)
-
-
-_IS_A_WORD = re.compile(r"(based|related|specific|oriented|driven|known|free|wide|old)\b")
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
 _IS_STRUCK = operator.attrgetter("style.is_struck")
 _WIDE_LEADING = 1.3  # ems of white between lines
@@ -38,7 +33,7 @@ class Prose:
             is_one_strike = whole[0] == STRIKE == text[-1:] and len(whole) > 1
             text, line = (text[:-1], whole[1:]) if is_one_strike else (text, whole)
             before = re.search(r"([\w-]*\w)-$", text[-80:]) if text.endswith("-") else None
-            if before and line[0].islower() and self._is_one_word(before[1], line):
+            if before and line[0].islower() and is_soft(before[1], line, self._vocabulary):
                 text = text[:-1] + line
             else:
                 is_tight = (
@@ -48,18 +43,6 @@ class Prose:
                 )
                 text += line if is_tight else f" {line}"
         return text
-
-    def _is_one_word(self, start: str, line: str) -> bool:
-        """Whether the hyphen is only there to break the line."""
-        rest = re.split(r"[^\w-]", line, maxsplit=1)[0]
-        if (start + rest).lower() in self._vocabulary:
-            return True
-        is_compound = "-" in start + rest or f"{start}-{rest}".lower() in self._vocabulary
-        is_compound |= len(start) > 3 and bool(_IS_A_WORD.match(rest))
-        is_suspended = rest in ("and", "or", "und", "oder", "to")
-        return start.isalpha() and not (
-            is_compound or is_suspended or _KEEPS_ITS_HYPHEN.fullmatch(start)
-        )
 
 
 class Paragraph(Box):
@@ -93,7 +76,7 @@ class Paragraph(Box):
         goes_on = other.text[:1].islower()
         widest = max(line.width for line in self.lines + other.lines)
         is_full = last.width > (0.6 if goes_on else 0.8) * widest
-        is_open = goes_on or not self.text.endswith(_ENDINGS)
+        is_open = goes_on or (len(self.lines) > 1 and not self.text.endswith(_ENDINGS))
         is_item = other.is_bulleted or MARKER.fullmatch(other.text.partition(" ")[0])
         is_prose = count_words(last.words) >= 3 - goes_on and len(self.lines + other.lines) > 2
         return is_alike and is_full and is_open and is_prose and not is_item
@@ -188,7 +171,7 @@ class _Column:
             return True
         if BLANK.search(tail) and not (first.text[0].islower() and gap < 0.5 * size):
             return True
-        if _is_tabbed(last) and _is_tabbed(line):
+        if (_is_tabbed(last) and _is_tabbed(line)) or self._are_entries(last, line):
             return True
         if ends and first.size < 0.85 * size:
             return True  # the next footnote
@@ -220,6 +203,14 @@ class _Column:
             return False  # a block that is narrower than its column
         is_short = room > 0.25 * (self._end - self._start)
         return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
+
+    def _are_entries(self, last: Line, line: Line) -> bool:
+        """Return whether two lines are labels or values, which fill a narrow column unwrapped."""
+        if _is_a_field(last) and _is_a_field(line):
+            return True
+        is_brief = max(len(last.words), len(line.words)) < 4 and line.size < _DISPLAY_SIZE
+        starts_anew = line.words[0].text[0].isupper() or line.words[0].text[0].isdigit()
+        return is_brief and starts_anew and _is_bold(last) != _is_bold(line)
 
     def _opening(self, line: Line) -> str:
         return line.text(True).partition(" ")[0] if self._prose.leans_right else line.words[0].text
@@ -277,6 +268,13 @@ def _is_tabbed(line: Line) -> bool:
     """Whether a line has a tab: one gap is wide and another is not, unlike justified text."""
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
+
+
+def _is_a_field(line: Line) -> bool:
+    """Return whether a line is a short label with its value, such as "Due date: 3 April"."""
+    *label, _ = line.words[:5]
+    is_short = len(line.words) < 9 and line.words[0].text[0].isupper()
+    return is_short and any(word.text.endswith(":") for word in label)
 
 
 def _has_letter_for_bullet(line: Line) -> bool:

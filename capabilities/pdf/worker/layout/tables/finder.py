@@ -147,8 +147,11 @@ class TableFinder:
             return grid, start, end
         feet = self._feet_of(grid, frame)
         extent = Extent(grid, feet, self._ruling)
-        above = extent.count_above(lines[:start][::-1][:_MOST_LINES_AROUND], lines[start])
         below = extent.count_below(lines[end : end + _MOST_LINES_AROUND], lines[end - 1])
+        if below and not grid.has_known_header:  # the frame may have been the header's own shade
+            whole = Grid(_words_of(lines[start : end + below]), self._ruling, {})
+            extent = Extent(whole, feet, self._ruling)
+        above = extent.count_above(lines[:start][::-1][:_MOST_LINES_AROUND], lines[start])
         if above or below or feet:
             start, end = start - above, end + below
             grid = Grid(_words_of(lines[start:end]) + feet, self._ruling, {})

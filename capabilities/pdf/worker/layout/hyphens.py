@@ -1,0 +1,55 @@
+"""A hyphen at a line's end is kept unless there is evidence that it only breaks a word.
+
+The page's own words are the best evidence. After them comes pyspellchecker's list of English words.
+"""
+
+import bisect
+import functools
+import gzip
+import pkgutil
+import re
+from collections.abc import Container
+
+# A compound with one of these is also written solid, but mostly breaks at a hyphen of its own.
+_PREFIXES = frozenset("all cross full half high long low non self short third well".split())
+_CONJUNCTIONS = ("and", "or", "to", "und", "oder")  # as in "short- and long-term"
+_LEAST_WORD = 4  # letters; many shorter syllables are words by chance
+
+
+def is_soft(start: str, line: str, vocabulary: Container[str]) -> bool:
+    """Return whether `start` and the first word of the next line are one word with no hyphen.
+
+    `vocabulary` has the page's words, in lower case.
+    """
+    start, rest = start.lower(), re.split(r"[^\w-]", line, maxsplit=1)[0].lower()
+    if start + rest in vocabulary:
+        return True
+    is_compound = "-" in start + rest or f"{start}-{rest}" in vocabulary or start in _PREFIXES
+    if is_compound or rest in _CONJUNCTIONS or not start.isalpha():
+        return False
+    if _is_english(start + rest):
+        return True
+    # What is left is a rare word or another language's. It is broken if a half of it is no word.
+    if not _is_english(rest):
+        return True
+    return not (_is_english(start) or (len(rest) >= _LEAST_WORD and "the" in vocabulary))
+
+
+@functools.cache
+def english_words() -> bytes:
+    """Return the list as JSON with one word to a line, in order.
+
+    Parsing it would take ten times as long as unpacking it, and far more memory.
+    """
+    return gzip.decompress(pkgutil.get_data("spellchecker", "resources/en.json.gz") or b"")
+
+
+def _is_english(word: str) -> bool:
+    listed, wanted = english_words(), word.encode("utf-8", "replace")
+
+    def word_after(offset: int) -> bytes:
+        start = listed.index(b'\n"', offset) + 2
+        return listed[start : listed.index(b'"', start)]
+
+    offsets = range(listed.rindex(b'\n"'))
+    return word_after(bisect.bisect_left(offsets, wanted, key=word_after)) == wanted
