@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from capsand.capabilities.pdf import escaping
 from capsand.capabilities.pdf.characters import cleaned
 from capsand.capabilities.pdf.search import Query
-from capsand.capabilities.pdf.worker.source import Source
+from capsand.capabilities.pdf.worker.file.source import Source
 from capsand.runtime.tools.text import iso_date
 from capsand.sandbox.results import UnwrapError
 

@@ -14,19 +14,20 @@ from ...core.refusals import refuse
 from .. import escaping
 from ..characters import cleaned
 from ..messages import Box
-from . import annotations, forms, rendering
-from .attachments import PINNED_ENTRY, Attachments, pinned_to
-from .calls import string
-from .contents import PlainText, read_text, read_words
-from .frame import Frame
+from .bindings.calls import string
+from .file.attachments import PINNED_ENTRY, Attachments, pinned_to
+from .file.outline import Outline
+from .file.passwords import spellings
+from .file.source import MOST_JUNK, Source
+from .file.units import Units
+from .graphics import rendering
+from .interactive import annotations, forms
+from .interactive.quoting import Quoter
 from .layout.hyphens import english_words
-from .outline import Outline
-from .passwords import spellings
-from .quoting import Quoter
-from .sheet import Rectangle
-from .source import MOST_JUNK, Source
-from .structure import Structure
-from .units import Units
+from .page.contents import PlainText, read_text, read_words
+from .page.frame import Frame
+from .page.sheet import Rectangle
+from .page.structure import Structure
 
 _MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary

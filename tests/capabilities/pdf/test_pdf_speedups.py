@@ -19,7 +19,7 @@ from capsand.capabilities.core import cache, connection
 from capsand.capabilities.core.parser_messages import Question
 from capsand.capabilities.pdf import readahead
 from capsand.capabilities.pdf.worker.document import Document
-from capsand.capabilities.pdf.worker.source import Source
+from capsand.capabilities.pdf.worker.file.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox.protocol import wire
 from capsand.sandbox.protocol.channel import Channel, Expired

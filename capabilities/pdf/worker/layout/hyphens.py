@@ -11,7 +11,9 @@ import re
 from collections.abc import Container
 
 # A compound with one of these is also written solid, but mostly breaks at a hyphen of its own.
-_PREFIXES = frozenset("all cross full half high long low non self short third well".split())
+_PREFIXES = frozenset(
+    ["all", "cross", "full", "half", "high", "long", "low", "non", "self", "short", "third", "well"]
+)
 _CONJUNCTIONS = ("and", "or", "to", "und", "oder")  # as in "short- and long-term"
 _LEAST_WORD = 4  # letters; many shorter syllables are words by chance
 

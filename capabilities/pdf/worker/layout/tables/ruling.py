@@ -27,7 +27,9 @@ class Ruling:
         across = [*marks.rules.across, *(Rule(word.y, word.left, word.right) for word in typed)]
         down = list(marks.rules.down)
         walls = _merged(down) if marks.shades and len(down) < 10 * _MOST_RULES else []
-        shades = [shade for shade in _uncovered(marks.shades) if not _lies_within_a_cell(shade[0], walls)]
+        shades = [
+            shade for shade in _uncovered(marks.shades) if not _lies_within_a_cell(shade[0], walls)
+        ]
         for boxes in _by_colour(_without_highlights(shades, words, has_code)):
             sides = [(b.left, b.right, b.top, b.bottom) for b in boxes]
             down += _visible_edges(sides)

@@ -1,0 +1,124 @@
+"""The images and paths of a page as boxes, from which `layout/figures.py` makes figures."""
+
+import ctypes
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from ..bindings import calls
+from ..layout.model import Kind, Shape
+from ..page.sheet import Rectangle
+
+_MOST_SHAPES = 6000  # a map has more, and its place is known by then
+_MOST_SEGMENTS = 24  # that are read of a path
+_MOST_CLIP_POINTS = 64
+_DEEPEST_FORM = 20
+_THIN = 3.5
+_STRAIGHT = 0.6
+_WHITE = 250
+
+
+def find_shapes(page: Any, visible: Rectangle) -> list[Shape]:
+    shapes = _shapes(calls.page_objects(page), None, visible, 0)
+    return list(itertools.islice(shapes, _MOST_SHAPES))
+
+
+def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) -> Iterator[Shape]:
+    """`matrix` leads to the page from the form that holds the items, and `window` is its clip."""
+    bounds = calls.Floats()
+    sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
+    for item in items:
+        if (its_type := calls.object_type(item)) == raw.FPDF_PAGEOBJ_TEXT:
+            continue
+        calls.object_bounds(item, *sides)
+        left, bottom, right, top = matrix.on_rect(*bounds[:4]) if matrix else bounds[:4]
+        is_thin = min(right - left, top - bottom) <= _THIN
+        seen = window if is_thin and not depth else _clipped(window, item, matrix)
+        left, bottom, right, top = _common(seen, (left, bottom, right, top))
+        if not (left <= right and bottom <= top):
+            continue
+        if its_type == raw.FPDF_PAGEOBJ_PATH:
+            is_rule = is_thin and max(right - left, top - bottom) > _THIN
+            kind = Kind.LINES if is_rule else _kind_of_path(item)
+        elif its_type == raw.FPDF_PAGEOBJ_FORM:
+            kind = Kind.GROUP
+            if depth < _DEEPEST_FORM:
+                yield from _shapes(_parts_of(item), _through(item, matrix), seen, depth + 1)
+        else:
+            kind = Kind.IMAGE if its_type == raw.FPDF_PAGEOBJ_IMAGE else Kind.FILL
+        if kind:
+            yield Shape((left, -top, right, -bottom), kind)
+
+
+def _parts_of(form: Any) -> Iterator[Any]:
+    return (raw.FPDFFormObj_GetObject(form, n) for n in range(raw.FPDFFormObj_CountObjects(form)))
+
+
+def _through(form: Any, outer: Any) -> Any:
+    calls.object_matrix(form, own := calls.Floats())
+    matrix = pdfium.PdfMatrix(*own)
+    return matrix.multiply(outer) if outer else matrix
+
+
+def _kind_of_path(path: Any) -> Kind | None:
+    """None if it leaves no ink on white paper."""
+    fill, stroke = ctypes.c_int(), ctypes.c_int()
+    calls.path_mode(path, ctypes.byref(fill), ctypes.byref(stroke))
+    is_filled = fill.value and not _is_blank(path)
+    if not is_filled and not stroke.value:
+        return None
+    if _is_curved(path):
+        return Kind.CURVE
+    return Kind.FILL if is_filled else Kind.LINES
+
+
+def _is_blank(path: Any) -> bool:
+    *colour, alpha = channels = [ctypes.c_uint() for _ in range(4)]
+    has_colour = raw.FPDFPageObj_GetFillColor(path, *channels)
+    return bool(has_colour) and (not alpha.value or min(c.value for c in colour) >= _WHITE)
+
+
+def _is_curved(path: Any) -> bool:
+    """Whether much of a path is curved or slanted. Rounded corners are not much."""
+    calls.object_matrix(path, matrix := calls.Floats())
+    a, b, c, d = matrix[:4]
+    x, y = ctypes.c_float(), ctypes.c_float()
+    x_at, y_at = ctypes.byref(x), ctypes.byref(y)
+    last_x = last_y = straight = slanted = bent = 0.0
+    for index in range(min(calls.path_length(path), _MOST_SEGMENTS)):
+        segment = calls.path_segment(path, index)
+        calls.segment_point(segment, x_at, y_at)
+        u, v = x.value - last_x, y.value - last_y
+        last_x, last_y = x.value, y.value
+        short, long = sorted((abs(a * u + c * v), abs(b * u + d * v)))
+        if (step := calls.segment_type(segment)) == raw.FPDF_SEGMENT_BEZIERTO:
+            bent += long
+        elif step == raw.FPDF_SEGMENT_LINETO and short <= min(_STRAIGHT, long / 20):
+            straight += long
+        elif step == raw.FPDF_SEGMENT_LINETO:
+            slanted += long
+    return slanted > straight / 8 or bent > straight
+
+
+def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
+    """The part of `window` that the item's clip leaves. A cropped picture has one."""
+    clip = raw.FPDFPageObj_GetClipPath(item)
+    x, y = ctypes.c_float(), ctypes.c_float()
+    for path in range(min(raw.FPDFClipPath_CountPaths(clip), _DEEPEST_FORM)):
+        if 0 < (count := raw.FPDFClipPath_CountPathSegments(clip, path)) <= _MOST_CLIP_POINTS:
+            xs, ys = [], []
+            for index in range(count):
+                segment = raw.FPDFClipPath_GetPathSegment(clip, path, index)
+                calls.segment_point(segment, ctypes.byref(x), ctypes.byref(y))
+                xs.append(x.value)
+                ys.append(y.value)
+            box = min(xs), min(ys), max(xs), max(ys)
+            window = _common(window, matrix.on_rect(*box) if matrix else box)
+    return window
+
+
+def _common(a: Rectangle, b: Rectangle) -> Rectangle:
+    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
