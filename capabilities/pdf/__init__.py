@@ -4,6 +4,7 @@ A script holds a `granted.PDF`, which checks its arguments and asks a document f
 the application's own (`protocols`), or the built-in one. That one opens the file beneath the data
 directory and hands the descriptor to a confined worker (`worker/`), over a `PdfConnection`.
 
-This code is trusted, and parses no PDF. It checks the shape of all that a worker answers. Workers
-also import `messages`, `characters` and `escaping`, which hold no authority.
+This code is trusted, and parses neither a PDF nor its text: `texts` asks a second kind of worker to
+search and escape that. The shape of all that a worker answers is checked. Workers also import
+`messages`, `characters` and `escaping`, which hold no authority.
 """

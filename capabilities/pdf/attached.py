@@ -3,8 +3,6 @@
 Each is unpacked by a question of its own, so one that ends the worker costs the others nothing.
 """
 
-import re
-
 from ...sandbox.results import UnwrapError
 from ...sandbox.spelling import nearest
 from ..core.connection import Connection
@@ -15,7 +13,6 @@ from .protocols import PDF
 
 _UNKNOWN_SIZE = -1
 _MOST_OVERRUNS = 3  # each may have taken a worker's whole time, so no more sizes are asked for
-_MD5 = re.compile(r"<?([0-9a-f]{32})>?")
 
 
 def listing(parser: Connection) -> list[PDF.Attachment]:
@@ -37,8 +34,8 @@ def contents(parser: Connection, name: str) -> bytes:
         guess = f" Did you mean '{near}'?" if (near := nearest(name[:200], names[:200])) else ""
         advice = "pdf.attachments lists them." if names else "It has none."
         refuse("file_not_found", f"The PDF has no attachment '{name[:200]}'.{guess} {advice}")
-    data, stated = parser.ask(tuple[bytes, str], "attachment", names.index(name))
-    if (checksum := _MD5.fullmatch(stated.lower())) and checksum[1] != _md5(data):
+    data, is_damaged = parser.ask(tuple[bytes, bool], "attachment", names.index(name))
+    if is_damaged:
         # No refusal: some programs write a wrong sum for a sound file.
         current_run().output.warn(
             f"The attachment '{name[:200]}' fails its checksum: it may be damaged."
@@ -49,9 +46,3 @@ def contents(parser: Connection, name: str) -> bytes:
 def names_in(parser: Connection) -> list[str]:
     names: list[str] = parser.ask(list[str], "attachment_names")
     return names
-
-
-def _md5(data: bytes) -> str:
-    import hashlib  # slow to load
-
-    return hashlib.md5(data, usedforsecurity=False).hexdigest()

@@ -61,7 +61,9 @@ class PdfConnection(Connection):
             return value
         value = super().ask(shape, method, *arguments, keep=method not in _NOT_KEPT)
         if method in ("text", "markdown_and_text") and size_of(value) <= MOST_BYTES_OF_ONE:
-            self._last_text = {arguments[:1]: value if method == "text" else value[1]}
+            self._last_text = {
+                arguments[:1]: value if method == "text" else (value[0][1], value[1])
+            }
         return value
 
     def _answer(self, question: Question) -> object:

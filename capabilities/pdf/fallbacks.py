@@ -13,15 +13,17 @@ from ..core.refusals import Unreadable, refuse
 from ..fs.directory import DataDirectory
 from .messages import Box
 from .protocols import PDF
+from .texts import Texts
 
 
 class Fallbacks:
     formFields: dict[str, str]
 
-    def __init__(self, directory: DataDirectory, document: PDF) -> None:
+    def __init__(self, directory: DataDirectory, document: PDF, isolation: str) -> None:
         self.formFields = {}
         self._directory = directory
         self._document = document
+        self._isolation = isolation
 
     def __getattr__(self, member: str) -> NoReturn:
         """An empty answer would say that the page has no tables, links or hidden text."""
@@ -32,9 +34,8 @@ class Fallbacks:
         raise Unreadable("This PDF reader can't list attachments.", "unsupported")
 
     def pageMarkdown(self, page: int) -> Result[str]:
-        from . import escaping  # its patterns are slow to compile
-
-        return self._document.pageText(page).map(escaping.plain_page)
+        with Texts(self._isolation) as texts:
+            return self._document.pageText(page).map(texts.as_markdown)
 
     def pageLabel(self, page: int) -> str:
         return str(page)

@@ -26,6 +26,7 @@ from .ocr_ahead import OcrAhead
 from .page_ocr import OcrChoice, picture_to_read, refuse_without_engine
 from .pdfium_document import PdfiumDocument
 from .protocols import Image
+from .search import search
 
 _LONGEST_PASSWORD = 4096
 
@@ -51,11 +52,13 @@ class PDF(OpenDocument, Spender):
         path: str,
         document: protocols.PDF,
         ocr: OcrChoice,
+        isolation: str,
         limit_read_ahead: Callable[[Container[int]], None] | None = None,
     ) -> None:
         self._directory = directory
         self._document = document
         self._ocr = ocr
+        self._isolation = isolation
         ahead = OcrAhead(ocr.engine) if isinstance(ocr.engine, ConfinedOcr) else None
         self._ocr_ahead = ahead
 
@@ -219,9 +222,7 @@ class PDF(OpenDocument, Spender):
         if own := getattr(self._document, "search", None):
             found: Result[protocols.PDF.Found] = own(query, caseSensitive, limit)
             return found
-        from .search import search  # imported late: its patterns are slow to compile
-
-        return Ok(search(self, query, caseSensitive, limit))
+        return Ok(search(self, query, caseSensitive, limit, self._isolation))
 
     @property
     @traits("read", kind=messages.CONSTANT)
@@ -251,7 +252,9 @@ class PDF(OpenDocument, Spender):
     def _optional(self, member: str) -> Any:
         """A member beyond the seven that all readers have: the reader's own, or a fallback."""
         own = getattr(self._document, member, None)
-        return getattr(Fallbacks(self._directory, self._document), member) if own is None else own
+        if own is not None:
+            return own
+        return getattr(Fallbacks(self._directory, self._document, self._isolation), member)
 
 
 # These are for the agent tools. They are functions, so that no script can reach them and no
@@ -305,7 +308,7 @@ def open_with_pdfium(
         connection.close()
         refuse("io_error", f"{src} changed while it was being opened. Open it again.")
     document = cast(protocols.PDF, PdfiumDocument(directory.from_the_top(), connection))
-    return PDF(directory, found.path, document, ocr, connection.read_ahead_only)
+    return PDF(directory, found.path, document, ocr, parser.isolation, connection.read_ahead_only)
 
 
 class CheckedPath(NamedTuple):
@@ -361,7 +364,7 @@ class CheckedReader(Spender):
             refuse("unsupported", f"This PDF reader {cannot_reach(src)}.")
         match opened:
             case Ok(document):
-                return Ok(PDF(self._directory, src, document, self._ocr))
+                return Ok(PDF(self._directory, src, document, self._ocr, self._parser.isolation))
             case Err() as failure:
                 return failure
         raise TypeError("the PDF reader's open() must return Ok or Err")

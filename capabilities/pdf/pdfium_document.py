@@ -1,8 +1,10 @@
 """A document's members, as questions to its worker. `granted.PDF` has checked the arguments."""
 
+from types import GenericAlias
 from typing import Any
 
 from ...sandbox.results import Ok, Result, UnwrapError
+from ..core.context import current_run
 from ..core.png import size_of_png
 from ..core.refusals import Unreadable, refusals_as_err, refuse
 from ..core.shapes import Count, Finite
@@ -11,6 +13,8 @@ from . import attached
 from .connection import PdfConnection
 from .messages import Box
 from .protocols import PDF, Image
+
+FAILS_CHECKSUM = "is damaged: its data fails a checksum, so text may be wrong or missing."
 
 _BOX = tuple[Finite, Finite, Finite, Finite]
 _TEXT = tuple[str, bool, str]  # what a page shows, whether it needs OCR, and what it hides
@@ -60,29 +64,34 @@ class PdfiumDocument:
 
     @refusals_as_err
     def pageText(self, page: int) -> Result[str]:
-        return Ok(self._parser.ask(_TEXT, "text", page)[0])
+        return Ok(self._read(_TEXT, "text", page)[0])
 
     def needsOcr(self, page: int) -> bool:
-        return bool(self._parser.ask_or_raise(_TEXT, "text", page)[1])
+        return bool(self._parser.ask_or_raise(tuple[_TEXT, bool], "text", page)[0][1])
+
+    def is_damaged(self, page: int) -> bool:
+        """Return whether the page's data fails a checksum."""
+        return bool(self._parser.ask(tuple[_TEXT, bool], "text", page)[1])
 
     @refusals_as_err
     def pageHiddenText(self, page: int) -> Result[str]:
-        return Ok(self._parser.ask(_TEXT, "text", page)[2])
+        return Ok(self._read(_TEXT, "text", page)[2])
 
     @refusals_as_err
     def pageMarkdown(self, page: int, margins: bool = True) -> Result[str]:
         if self.wants_text_too:
-            return Ok(self._parser.ask(tuple[str, _TEXT], "markdown_and_text", page, margins)[0])
-        return Ok(self._parser.ask(str, "markdown", page, margins))
+            return Ok(self._read(tuple[str, _TEXT], "markdown_and_text", page, margins)[0])
+        return Ok(self._read(str, "markdown", page, margins))
 
     @refusals_as_err
     def pageTables(self, page: int) -> Result[list[PDF.Table]]:
-        tables = self._parser.ask(list[tuple[list[list[str]], Count, _BOX]], "tables", page)
+        tables = self._read(list[tuple[list[list[str]], Count, _BOX]], "tables", page)
         # The rows are copied, since the cache holds them and the caller may change them.
         return Ok([PDF.Table([*map(list, rows)], headers, box) for rows, headers, box in tables])
 
+    @refusals_as_err
     def pageWords(self, page: int) -> Result[list[PDF.Word]]:
-        return self._records(PDF.Word, list[tuple[str, _BOX]], "words", page)
+        return Ok([PDF.Word(*row) for row in self._read(list[tuple[str, _BOX]], "words", page)])
 
     def pageFigures(self, page: int) -> Result[list[PDF.Figure]]:
         return self._records(PDF.Figure, list[tuple[_BOX, str]], "figures", page)
@@ -128,6 +137,15 @@ class PdfiumDocument:
 
     def close(self) -> None:
         self._parser.close()
+
+    def _read(self, shape: object, method: str, page: int, *options: object) -> Any:
+        """Ask for some form of a page's text, and warn if the page is damaged."""
+        value, is_damaged = self._parser.ask(
+            GenericAlias(tuple, (shape, bool)), method, page, *options
+        )
+        if is_damaged:
+            current_run().output.warn(f"Page {page} of {self._parser.subject} {FAILS_CHECKSUM}")
+        return value
 
     @refusals_as_err
     def _records(self, record: type, shape: object, method: str, page: int) -> Result[list[Any]]:

@@ -4,15 +4,17 @@ import contextlib
 import itertools
 import re
 import unicodedata
+import zlib
 from datetime import datetime
 
 from markdown_it import MarkdownIt
 
 from capsand.capabilities.pdf import escaping
 from capsand.capabilities.pdf.characters import cleaned
-from capsand.capabilities.pdf.search import Query
+from capsand.capabilities.pdf.worker.file.checksums import is_sound
 from capsand.capabilities.pdf.worker.file.source import Source
-from capsand.runtime.tools.text import iso_date
+from capsand.capabilities.pdf.worker.texts.dates import iso_date
+from capsand.capabilities.pdf.worker.texts.matching import Matcher
 from capsand.sandbox.results import UnwrapError
 
 from ..target import as_text, scratch, target
@@ -48,6 +50,16 @@ def pdf_header(data: bytes) -> None:
     assert end == len(content) or content[source._start : end].endswith(b"%%EOF")
 
 
+@target(b"BT (448) Tj ET", b"x\x9c\x03\0\0\0\0\1", words=["\0\0\xff\xff", "~>", "z", "\r\n"])
+def stream_checksums(data: bytes) -> None:
+    """Any bytes get a verdict, what zlib packs is sound, and a wrong checksum is not."""
+    flate, packed = b"/Filter/FlateDecode", zlib.compress(data)
+    is_sound(flate, data)
+    is_sound(b"/Filter[/ASCII85Decode/FlateDecode]", data)
+    assert is_sound(flate, packed)
+    assert not is_sound(flate, packed[:-1] + (b"a" if packed.endswith(b"b") else b"b"))
+
+
 @target(
     "grain rose\0Grain\nrose, and gra-\nin  rose",
     "straße\0STRASSE e\u0301\u0316 İ 日本\n語 ﬁ",
@@ -72,7 +84,7 @@ def search(data: bytes) -> None:
     query, _, text = as_text(data).partition("\0")
     with contextlib.suppress(UnwrapError):
         for is_exact, whole_line in ((True, False), (False, False), (False, True)):
-            wanted = Query(query, is_exact, whole_line=whole_line)
+            wanted = Matcher(query, is_exact, whole_line)
             lines = [line for line, _ in itertools.islice(wanted.find(text), 200)]
             assert lines == sorted(lines)
             assert all(1 <= line <= text.count("\n") + 1 for line in lines)

@@ -20,6 +20,7 @@ _LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
 _WRONG_USES = ("invalid_argument", "invalid_page", "invalid_page_range")
 _ADVICE = {"encrypted_pdf": " Use --password."}
 _REMARKS = {
+    "damagedPages": "These pages are damaged, so matches may be wrong or missing",
     "pagesWithHiddenText": "These pages have hidden text, which was not searched",
     "pagesWithUnsureOcr": "OCR is unsure of these pages",
 }

@@ -5,16 +5,17 @@ from typing import Any
 
 from ...capabilities.ocr.granted import UNSURE as OCR_IS_UNSURE
 from ...capabilities.pdf import protocols
-from ...capabilities.pdf.escaping import plain_page
 from ...capabilities.pdf.granted import PDF, can_read_scans, read_ahead_only, read_by_pdfium
 from ...capabilities.pdf.page_ocr import refuse_without_engine
+from ...capabilities.pdf.pdfium_document import FAILS_CHECKSUM
 from ...capabilities.pdf.search import Query
+from ...capabilities.pdf.texts import Texts
 from ...sandbox.results import UnwrapError
 from ..runs.transcript import shortened
 from .access import Access
 from .answers import encodable, room_taken
-from .paged import HIDDEN, UNREAD, UNSURE, Paged, PageText, ReadOptions, spares_other_pages
-from .sampling import has_hidden_text, sampled_facts
+from .paged import DAMAGED, HIDDEN, UNREAD, UNSURE, Paged, PageText, ReadOptions, spares_other_pages
+from .sampling import has_hidden_text, is_damaged, sampled_facts
 
 _ROOM_FOR_COMMENTS = 200_000  # of one page
 _LONGEST_COMMENT = 10_000
@@ -52,10 +53,14 @@ class PagedPdf(Paged):
         entry["needsOcr"] = needs_ocr = pdf.needsOcr(page)
         if has_hidden_text(pdf, page):
             entry["hasHiddenText"] = True
+        warnings = [f"Page {page} {FAILS_CHECKSUM}"] if is_damaged(pdf, page) else []
+        entry |= {"damaged": True} if warnings else {}
         if options.force_ocr or (needs_ocr and options.ocr):
             text, warning = _read_by_ocr(self._access, pdf, page)
-            markdown, entry["source"] = plain_page(text), "ocr"
-            entry |= {"warning": warning} if warning else {}
+            with Texts(self._access.terms.pool.isolation) as texts:
+                markdown, entry["source"] = texts.as_markdown(text), "ocr"
+            warnings += [warning] if warning else []
+        entry |= {"warning": " ".join(warnings)} if warnings else {}
         entry["empty"] = not (needs_ocr or markdown.strip() or "warning" in entry)
         entry["markdown"] = markdown
         if options.comments:
@@ -67,6 +72,7 @@ class PagedPdf(Paged):
         try:
             text = self._pdf.pageText(page).unwrap()
             remarks += (HIDDEN,) * has_hidden_text(self._pdf, page)
+            remarks += (DAMAGED,) * is_damaged(self._pdf, page)
             if not self._pdf.needsOcr(page):
                 return PageText(text, remarks)
             if ocr:

@@ -54,6 +54,12 @@ def has_hidden_text(pdf: PDF, page: int) -> bool:
     return bool((read_by_pdfium(pdf) or pdf).pageHiddenText(page).unwrapOr("").strip())
 
 
+def is_damaged(pdf: PDF, page: int) -> bool:
+    """Return whether a page fails a checksum, which only the built-in reader can tell."""
+    own = read_by_pdfium(pdf)
+    return own is not None and own.is_damaged(page)
+
+
 def _sample(access: Access, pdf: PDF, count: int) -> dict[int, _Page]:
     """The pages that were looked at."""
     size = min(count, _PAGES_SAMPLED)
@@ -73,6 +79,8 @@ def _sample(access: Access, pdf: PDF, count: int) -> dict[int, _Page]:
 
 def _kind_of_page(pdf: PDF, page: int) -> tuple[str, bool]:
     has_text = bool(pdf.pageText(page).unwrap().strip())
+    if is_damaged(pdf, page):
+        return "damaged", has_text
     if pdf.needsOcr(page):
         return "scan" if pdf.pageContent(page).images else "unreadable", has_text
     if has_text:

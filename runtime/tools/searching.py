@@ -49,7 +49,9 @@ class Search:
         self.matches: list[dict[str, Any]] = []
         self.timeout: UnwrapError | None = None
         self._access = access
-        self._wanted = Query(query, case_sensitive, whole_line=mode == "exact")
+        self._wanted = Query(
+            query, case_sensitive, whole_line=mode == "exact", isolation=access.terms.pool.isolation
+        )
         self._most = most
         self._ocr = ocr
         self._room = ROOM_FOR_JSON - _SPARE_BYTES

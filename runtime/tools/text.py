@@ -1,14 +1,12 @@
 """`pdf_info` and `pdf_extract_text`."""
 
 import bisect
-import contextlib
 import posixpath
-import re
-from datetime import datetime, timedelta, timezone
 from typing import Annotated
 
 from ...capabilities.pdf.argument_checks import check_page
 from ...capabilities.pdf.granted import read_ahead_only
+from ...capabilities.pdf.texts import Texts
 from ...sandbox.results import UnwrapError
 from ..runs.transcript import shortened
 from .access import Access
@@ -17,14 +15,11 @@ from .definition import Between
 from .documents import LONGEST_METADATA
 from .opening import open_only_pdf
 from .paged import ABOUT_HIDDEN_TEXT, spares_other_pages
-from .sampling import has_hidden_text
+from .sampling import has_hidden_text, is_damaged
 from .selection import Pages, Selection, parse_pages
 
 _WORDS = ("Title", "Author", "Subject", "Keywords", "Creator", "Producer")
 _DATES = {"Created": "CreationDate", "Modified": "ModDate"}
-_PDF_DATE = re.compile(
-    r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:([-+Z])(?:(\d\d)['’:]?(?:(\d\d)'?)?)?'*)?"
-)
 _BETWEEN_PAGES = "\n\n"
 _MOST_BYTES_OVER_MCP = 850_000  # with the notices, that is under a result's 1 MB
 _USE_READ_PAGES = "read_pages gives so long a page in pieces."
@@ -42,7 +37,8 @@ def pdf_info(access: Access, path: str, password: str | None = None) -> Answer:
         facts = {"File": posixpath.basename(shown), "Path": shown, "Pages": str(pdf.pageCount)}
     facts["File size"] = f"{access.stat(path).sizeBytes} bytes"
     words = {name: metadata.get(name, "") for name in _WORDS}
-    words |= {name: iso_date(metadata.get(key, "")) for name, key in _DATES.items()}
+    with Texts(access.terms.pool.isolation) as texts:
+        words |= {k: texts.iso_date(metadata[key]) for k, key in _DATES.items() if key in metadata}
     facts |= {k: shortened(v.strip(), LONGEST_METADATA) for k, v in words.items() if v.strip()}
     lines = (f"{name}: {' '.join(value.splitlines())}" for name, value in facts.items())
     return text_answer("\n".join(lines), dict(facts))
@@ -66,6 +62,7 @@ def pdf_extract_text(
     texts: dict[int, str] = {}
     scans: list[int] = []
     hiding: list[int] = []
+    corrupt: list[int] = []
     damaged: dict[int, UnwrapError] = {}
     notes, is_unfinished = [], False
     with open_only_pdf(access, path, password) as pdf:
@@ -77,6 +74,7 @@ def pdf_extract_text(
                 text = pdf.pageText(page).unwrap().strip("\n")
                 scans += [page] * pdf.needsOcr(page)
                 hiding += [page] * has_hidden_text(pdf, page)
+                corrupt += [page] * is_damaged(pdf, page)
             except UnwrapError as refusal:
                 if done and access.context.deadline.has_passed:
                     notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
@@ -109,6 +107,9 @@ def pdf_extract_text(
         notes.insert(
             0, f"[These pages have hidden text: {Selection.of(hiding)}. {ABOUT_HIDDEN_TEXT}]"
         )
+    if corrupt:
+        doubt = "These pages fail a checksum, so text may be wrong or missing"
+        notes.insert(0, f"[{doubt}: {Selection.of(corrupt)}.]")
     if damaged:
         notes.insert(0, f"[These pages could not be read: {Selection.of(damaged)}.]")
     if scans and (texts or is_unfinished):
@@ -128,21 +129,6 @@ def in_range(pages: Selection, count: int) -> Selection:
     if (outside := pages.first_outside(count)) is not None:
         check_page(outside, count)
     return pages.once_each()
-
-
-def iso_date(text: str) -> str:
-    """A PDF date, such as D:20240229, in ISO 8601. Any other text is returned unchanged."""
-    if found := _PDF_DATE.fullmatch(text.strip()):
-        year, month, day, hour, minute, second, sign, hours, minutes = found.groups()
-        with contextlib.suppress(ValueError):
-            offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
-            zone = timezone(-offset if sign == "-" else offset) if sign else None
-            date = datetime(int(year), int(month or 1), int(day or 1), tzinfo=zone)
-            if hour is None:
-                return "-".join(filter(None, (year, month, day)))
-            at = date.replace(hour=int(hour), minute=int(minute or 0), second=int(second or 0))
-            return at.isoformat()
-    return text
 
 
 def _head(text: str, most_bytes: int) -> str:

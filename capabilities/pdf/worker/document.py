@@ -16,6 +16,7 @@ from ..characters import cleaned
 from ..messages import Box
 from .bindings.calls import string
 from .file.attachments import PINNED_ENTRY, Attachments, pinned_to
+from .file.checksums import Checksums
 from .file.outline import Outline
 from .file.passwords import spellings
 from .file.source import MOST_JUNK, Source
@@ -28,6 +29,8 @@ from .page.contents import PlainText, read_text, read_words
 from .page.frame import Frame
 from .page.sheet import Rectangle
 from .page.structure import Structure
+
+_Text = tuple[str, bool, str]  # what a page shows, whether it needs OCR, and what it hides
 
 _MAX_NESTING = 200  # of form objects, which are drawings placed within drawings
 _PAGES_TO_FIND_A_FORM = 5  # in a file whose pages were copied without the form's dictionary
@@ -69,6 +72,7 @@ class Document:
             _invalid("the document has no pages")
         self._outline = Outline(self._pdf)
         self._units = Units(self._pdf, self._source)
+        self._checksums = Checksums(self._pdf, self._source)
         self._has_form = raw.FPDF_GetFormType(self._pdf) != raw.FORMTYPE_NONE
         if self._has_form:
             forms.start(self._pdf)
@@ -99,46 +103,51 @@ class Document:
                         found[entry.name] = found.get(entry.name) or entry.value
         return list(found.items())
 
-    def text(self, number: int) -> tuple[str, bool, str]:
-        """A page's text, whether the page needs OCR, and its hidden text."""
-        with self._page(number) as page:
-            return read_text(self._pdf, page)
+    # Each answer with a page's text ends with whether the page fails a checksum.
 
-    def markdown(self, number: int, margins: bool = True) -> str:
+    def text(self, number: int) -> tuple[_Text, bool]:
+        with self._page(number) as page:
+            return read_text(self._pdf, page), self._checksums.fail_on(number)
+
+    def markdown(self, number: int, margins: bool = True) -> tuple[str, bool]:
         try:
             with self._framed(number) as (page, frame):
                 structure = self._structure(number, page)
-            return structure.markdown(frame, margins=margins)
+            markdown = structure.markdown(frame, margins=margins)
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # a page that the layout did not foresee still has its text
-            return escaping.plain_page(self.text(number)[0])
+            markdown = escaping.plain_page(self.text(number)[0][0])
+        return markdown, self._checksums.fail_on(number)
 
-    def markdown_and_text(self, number: int, margins: bool) -> tuple[str, tuple[str, bool, str]]:
+    def markdown_and_text(self, number: int, margins: bool) -> tuple[tuple[str, _Text], bool]:
         """Both answers, from one parse of the page."""
         try:
             with self._framed(number) as (page, frame):
                 structure = self._structure(number, page, plain := PlainText())
-            return structure.markdown(frame, margins=margins), plain.answer()
+            both = structure.markdown(frame, margins=margins), plain.answer()
         except (UnwrapError, MemoryError):
             raise
         except Exception:  # as in `markdown`
-            text = self.text(number)
-            return escaping.plain_page(text[0]), text
+            text, _ = self.text(number)
+            both = escaping.plain_page(text[0]), text
+        return both, self._checksums.fail_on(number)
 
-    def tables(self, number: int) -> list[tuple[list[list[str]], int, Box]]:
+    def tables(self, number: int) -> tuple[list[tuple[list[list[str]], int, Box]], bool]:
         with self._framed(number) as (page, frame):
-            tables = self._structure(number, page).tables()
-        return [(rows, header_rows, frame.box_of(place)) for rows, header_rows, place in tables]
+            found = self._structure(number, page).tables()
+        tables = [(rows, header_rows, frame.box_of(place)) for rows, header_rows, place in found]
+        return tables, self._checksums.fail_on(number)
+
+    def words(self, number: int) -> tuple[list[tuple[str, Box]], bool]:
+        with self._framed(number) as (page, frame):
+            words = [(text, frame.box_of(place)) for text, place in read_words(self._pdf, page)]
+        return words, self._checksums.fail_on(number)
 
     def figures(self, number: int) -> list[tuple[Box, str]]:
         with self._framed(number) as (page, frame):
             figures = self._structure(number, page).figures()
         return [(frame.box_of(place), caption) for place, caption in figures]
-
-    def words(self, number: int) -> list[tuple[str, Box]]:
-        with self._framed(number) as (page, frame):
-            return [(text, frame.box_of(place)) for text, place in read_words(self._pdf, page)]
 
     def links(self, number: int) -> list[tuple[str, str, int, Box]]:
         with self._framed(number) as (page, frame):
@@ -173,7 +182,7 @@ class Document:
     def attachment_size(self, index: int) -> tuple[bool, int]:
         return self._attachments.size(index)
 
-    def attachment(self, index: int) -> tuple[bytes, str]:
+    def attachment(self, index: int) -> tuple[bytes, bool]:
         return self._attachments.read(index)
 
     def content(self, number: int) -> tuple[int, int, int]:

@@ -8,6 +8,7 @@ from PIL import Image
 
 from capsand.capabilities import PDF, Err, Ok
 from capsand.capabilities.pdf.search import Query, search
+from capsand.capabilities.pdf.worker.texts.matching import Matcher
 
 
 class Pages:
@@ -85,7 +86,7 @@ def test_a_real_file_is_searched_across_lines_hyphens_and_accents(tmp_path):
     ids=lambda value: ascii(value)[:20],
 )
 def test_what_matches(query, text, count):
-    assert len(search(Pages(text), query, False, 200).matches) == count
+    assert len(search(Pages(text), query, False, 200, "kernel").matches) == count
 
 
 def test_a_whole_line_matches_in_the_same_ways():
@@ -105,7 +106,7 @@ def test_a_script_is_told_when_only_the_case_kept_it_from_a_match(query, count, 
 @pytest.mark.parametrize("filler", ["a ", "ß ", "e\u0301 "])
 def test_the_context_of_a_long_line_is_the_text_around_the_match(filler):
     line = filler * 300 + "the Needle here " + "z" * 500
-    [match] = search(Pages(f"first\n\n{line}\nlast"), "needle", False, 200).matches
+    [match] = search(Pages(f"first\n\n{line}\nlast"), "needle", False, 200, "kernel").matches
     assert match.line == 3
     assert "the Needle here" in match.context
     assert len(match.context) < 300
@@ -113,7 +114,7 @@ def test_the_context_of_a_long_line_is_the_text_around_the_match(filler):
 
 @pytest.mark.parametrize(("limit", "count", "truncated"), [(2, 2, True), (3, 3, False)])
 def test_only_a_match_that_is_left_out_truncates(limit, count, truncated):
-    found = search(Pages("ab ab", None, "ab", ""), "ab", False, limit)
+    found = search(Pages("ab ab", None, "ab", ""), "ab", False, limit, "kernel")
     assert (len(found.matches), found.truncated, found.pagesNeedingOcr) == (count, truncated, [2])
 
 
@@ -133,4 +134,4 @@ def test_a_long_run_of_accents_is_searched():
 @pytest.mark.parametrize("word", ["ệ", "각"])
 def test_a_letter_in_parts_is_found_wherever_it_stands(word):
     for before in range(200):
-        assert any(Query(word, True).find(" " * before + unicodedata.normalize("NFD", word)))
+        assert any(Matcher(word, True).find(" " * before + unicodedata.normalize("NFD", word)))

@@ -378,4 +378,5 @@ def test_one_load_of_a_page_gives_what_two_did(data, monkeypatch):
         document = Document(file, None)
         both = [document.markdown_and_text(page, True) for page in range(1, 5)]
         assert len(loads) == 4
-        assert both == [(document.markdown(page), document.text(page)) for page in range(1, 5)]
+        apart = [(document.markdown(page)[0], document.text(page)[0]) for page in range(1, 5)]
+        assert both == [(answers, False) for answers in apart]

@@ -7,7 +7,7 @@ import pytest
 from library import ANNUAL
 from PIL import Image
 
-from capsand.runtime.tools.text import iso_date
+from capsand.capabilities.pdf.worker.texts.dates import iso_date
 
 LONG = "thousand.pdf"
 

@@ -1,6 +1,7 @@
 """The files in a document: those that its catalog lists, and those that are pinned to a page."""
 
 import ctypes
+import hashlib
 import posixpath
 import re
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ PINNED_ENTRY = re.compile(rb"/FileAttachment\b")
 _MOST_BYTES = 60 << 20  # of one, so that it fits in a message
 _MOST_FILES = 10_000
 _LONGEST_NAME = 1000
+_MD5 = re.compile(r"<?([0-9a-f]{32})>?")
 
 
 class Attachments:
@@ -34,8 +36,8 @@ class Attachments:
         size = ctypes.c_ulong()
         return bool(raw.FPDFAttachment_GetFile(self._files[index], None, 0, size)), size.value
 
-    def read(self, index: int) -> tuple[bytes, str]:
-        """The contents, and the MD5 sum that the file states for them, if it states one."""
+    def read(self, index: int) -> tuple[bytes, bool]:
+        """Return the contents, and whether they fail an MD5 sum that the file states for them."""
         is_there, size = self.size(index)
         if not is_there:
             refuse("invalid_pdf", "Failed to read PDF: it names this attachment, but lacks it")
@@ -44,7 +46,10 @@ class Attachments:
             refuse("resource_limit", f"{limit} Ask for it as a file of its own.")
         file, buffer = self._files[index], ctypes.create_string_buffer(size)
         raw.FPDFAttachment_GetFile(file, buffer, size, ctypes.c_ulong())
-        return buffer.raw, string(raw.FPDFAttachment_GetStringValue, file, b"CheckSum\0")[:100]
+        stated = string(raw.FPDFAttachment_GetStringValue, file, b"CheckSum\0")
+        if not (checksum := _MD5.fullmatch(stated.lower())):
+            return buffer.raw, False
+        return buffer.raw, checksum[1] != hashlib.md5(buffer, usedforsecurity=False).hexdigest()
 
 
 def pinned_to(page: Any) -> list[Any]:

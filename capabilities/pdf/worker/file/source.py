@@ -1,8 +1,10 @@
 """The part of a file that is the PDF. A download or an e-mail may have left bytes on each side."""
 
 import ctypes
+import functools
 import os
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -14,6 +16,7 @@ _PIECE = 1 << 16
 _HEADER = re.compile(rb"%PDF-\d\.\d")
 _TRAILER = re.compile(rb"startxref\s+\d+\s+%%EOF")
 _OVERLAP = 64
+_LONGEST_DICTIONARY = 4096
 _TOLERATED_AFTER = 1024  # PDFium looks a little further than this by itself
 
 
@@ -24,6 +27,7 @@ class Source:
         self._descriptor = descriptor
         self._given: set[int] = set()  # the blocks that PDFium has read from
         self._glanced: set[int] = set()
+        self._reads: set[tuple[int, int]] = set()  # the start and size of each, until it is taken
         size = os.fstat(descriptor).st_size
         header = self._find_header(size)
         self.has_header = header is not None
@@ -43,6 +47,20 @@ class Source:
         blocks = self._given - self._glanced
         self._glanced |= blocks
         return glance.may_hold(self._descriptor, entry, blocks)
+
+    def take_streams(self) -> Iterator[tuple[bytes, Callable[[], bytes]]]:
+        """Yield each stream that PDFium has read since this was last asked.
+
+        PDFium reads a stream's data in one call. Each comes as the bytes before it, which end with
+        its dictionary, and a function that reads the data.
+        """
+        reads, self._reads = self._reads, set()
+        read = functools.partial(os.pread, self._descriptor)
+        for start, size in reads:
+            if read(16, start + size).lstrip().startswith(b"endstream"):
+                before = read(min(start, _LONGEST_DICTIONARY), max(start - _LONGEST_DICTIONARY, 0))
+                if before.rstrip().endswith(b"stream"):
+                    yield before, functools.partial(read, size, start)
 
     def _find_header(self, size: int) -> int | None:
         for start in range(0, min(size, MOST_JUNK), _PIECE):
@@ -65,6 +83,7 @@ class Source:
         """Fill PDFium's buffer in pieces: memory for a whole picture would be slow to get."""
         address = ctypes.addressof(target.contents) if size else 0
         first = self._start + position
+        self._reads.add((first, size))
         self._given.update(range(first // glance.BLOCK, (first + size) // glance.BLOCK + 1))
         for done in range(0, size, _PIECE):
             wanted = min(_PIECE, size - done)

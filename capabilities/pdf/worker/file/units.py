@@ -1,17 +1,16 @@
 """A page's UserUnit: how many points one unit of its space has. Plans and posters set it.
 
-PDFium has no call that reads it, but it keeps the entry when it copies a page. So the page is
-copied to a new document, which PDFium writes out unpacked and unencrypted. That is slow, and is
+PDFium has no call that reads it, but it keeps the entry when it copies a page. That is slow, and is
 done only in a file that may have the entry.
 """
 
 import contextlib
-import io
 import re
 from typing import Any
 
 import pypdfium2 as pdfium
 
+from .page_copy import copy_of_page
 from .source import Source
 
 _OTHER_THAN_ONE = re.compile(rb"/UserUnit(?!\s+1(?:\.0*)?\s*[/>])")
@@ -35,10 +34,8 @@ class Units:
         return self._known.get(number, 1.0)
 
     def _read(self, number: int) -> float:
-        with contextlib.suppress(pdfium.PdfiumError, ValueError), pdfium.PdfDocument.new() as copy:
-            copy.import_pages(self._pdf, [number - 1])
-            copy.save(file := io.BytesIO())
-            written = file.getvalue()
+        with contextlib.suppress(pdfium.PdfiumError, ValueError):
+            written = copy_of_page(self._pdf, number)
             page = _FIRST_PAGE.search(written)
             if page and (entry := _ENTRY.search(_object(written, page[1]))):
                 unit = float(_object(written, entry[1]) if entry[2] else entry[1])

@@ -70,7 +70,8 @@ def _around_panels(items: list[Item], setting: Setting, depth: int) -> Iterator[
     taken = {phrase for panel in panels for phrase in panel}
     middle, rest = around([*taken]).y, [item for item in items if item not in taken]
     yield from _around_panels([item for item in rest if item.y < middle], setting, depth + 1)
-    yield from ([*panel] for panel in panels[:: -1 if setting.leans_right else 1])
+    for panel in panels[:: -1 if setting.leans_right else 1]:
+        yield [*panel]
     yield from _around_panels([item for item in rest if item.y >= middle], setting, depth + 1)
 
 

@@ -11,9 +11,7 @@ import re
 from collections.abc import Container
 
 # A compound with one of these is also written solid, but mostly breaks at a hyphen of its own.
-_PREFIXES = frozenset(
-    ["all", "cross", "full", "half", "high", "long", "low", "non", "self", "short", "third", "well"]
-)
+_PREFIX = re.compile("all|cross|full|half|high|long|low|non|self|short|third|well")
 _CONJUNCTIONS = ("and", "or", "to", "und", "oder")  # as in "short- and long-term"
 _LEAST_WORD = 4  # letters; many shorter syllables are words by chance
 
@@ -26,8 +24,8 @@ def is_soft(start: str, line: str, vocabulary: Container[str]) -> bool:
     start, rest = start.lower(), re.split(r"[^\w-]", line, maxsplit=1)[0].lower()
     if start + rest in vocabulary:
         return True
-    is_compound = "-" in start + rest or f"{start}-{rest}" in vocabulary or start in _PREFIXES
-    if is_compound or rest in _CONJUNCTIONS or not start.isalpha():
+    is_compound = "-" in start + rest or f"{start}-{rest}" in vocabulary
+    if is_compound or _PREFIX.fullmatch(start) or rest in _CONJUNCTIONS or not start.isalpha():
         return False
     if _is_english(start + rest):
         return True

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from .characters import IS_CJK
+from ...characters import IS_CJK
 
 LONGEST_GAP = 16  # of white space, where the query has a space
 
