@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .model import Box, Line, Rule, Table, around, is_level
 from .panels import find_panels
-from .phrases import BULLET, LEADER, count_words, is_index_entry
+from .phrases import BULLET, LEADER, MARKER, count_words, is_index_entry
 
 Item = Line | Table
 
@@ -269,6 +269,8 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     """Whether these are two columns of text, and not the two sides of a table."""
     if not left or not right:
         return False
+    if all(len(item.words) == 1 and MARKER.fullmatch(item.words[0].text) for item in left):
+        return False  # the marks of footnotes or of a list's items
     on_left = set(left)
     in_order = sorted(left + right, key=_order)
     starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]

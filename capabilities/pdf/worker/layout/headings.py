@@ -88,6 +88,8 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
         return False
     if _DATE.fullmatch(text) or _LABELLED.match(text) or ends_in_page_number(paragraph.lines[-1]):
         return False
+    if text.endswith((".", ":")) and len(text.split()) > 9 and not paragraph.is_bold:
+        return False  # the text is larger than tables and footnotes, which may be most of the page
     is_sentence = text.endswith((".", ",", ";")) or len(text.split()) > 14 or _CAPTION.match(text)
     return is_larger or not is_sentence
 

@@ -234,7 +234,22 @@ class _End:
     def _is_a_row(self, block: _Block, rest: list[Line]) -> bool:
         if any(SAYS_PAGE.search(line.text()) for line in block.lines):
             return False
-        return _is_a_row(block.lines[-1], rest, self._rules.down)
+        line = block.lines[-1]
+        return self._spans_columns(line, rest) or _is_a_row(line, rest, self._rules.down)
+
+    def _spans_columns(self, line: Line, rest: list[Line]) -> bool:
+        """Return whether a line is underlined across some of the headings of a table."""
+        if not (self._is_head and rest):
+            return False
+        near = [other for other in rest if other.top < line.bottom + 10 * line.size]
+        return any(
+            rule.start < line.left
+            and line.right < rule.end
+            and sum(rule.start < cell.x < rule.end for cell in cells) > 1
+            and cells[0].right < rule.start
+            for rule in self._rules_between(line, rest[0])
+            for cells in (into_phrases(other.words) for other in near)
+        )
 
     def _looks_so(self, block: _Block, rest: list[Line]) -> bool:
         line, depth, gap = block.lines[-1], block.depth, block.gap

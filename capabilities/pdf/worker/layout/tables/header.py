@@ -68,6 +68,7 @@ def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
         first -= 1
     # Rows of words may come before the first with amounts. A header has few lines with a label.
     labelled = [tier for tier in tiers[:first] if len(tier) > 1 and tier[0].left < left + 3]
+    labelled = [tier for tier in labelled if not all(is_period(p.text) for p in tier[1:])]
     if len(labelled) > 1 and _is_bold(labelled[0]) and not _is_bold(labelled[1]):
         return tiers.index(labelled[1])
     return (

@@ -44,13 +44,15 @@ class _Run:
 
     def parts(self) -> Iterator[tuple[int, int]]:
         start = 0
-        for count, (above, below) in enumerate(itertools.pairwise([-1, *self._rows])):
+        # A frame may end at the rule beneath the next table's header.
+        edges = [-1, *self._rows, len(self._lines)] if self._rows else []
+        for count, (above, below) in enumerate(itertools.pairwise(edges)):
             is_amid_rows = 1 < count < len(self._rows) - 1
             if (opening := self._opening(start, above, below, is_amid_rows)) is not None:
                 if (end := above + 1 or opening) > start:
                     yield start, end
                 start = opening
-        yield start, self._end()
+        yield start, self._end(start)
 
     def _opening(self, start: int, above: int, below: int, is_amid_rows: bool) -> int | None:
         """Return the line at which another table starts between two rows of amounts, if any."""
@@ -67,16 +69,16 @@ class _Run:
                 return number
         size = lines[above].size
         titles = [n for n in between if len(tiers[n]) == 1 and lines[n].size > 1.15 * size]
-        if above < 0 or not titles or share_columns(lines[above], lines[below]):
+        if above < 0 or below == len(lines) or not titles or share_columns(lines[above], lines[below]):
             return None
         return titles[-1] + 1
 
-    def _end(self) -> int:
+    def _end(self, start: int) -> int:
         """Return where the last table ends. A frame may run on to a rule at the page's foot."""
         end = len(self._lines)
         last = self._lines[-1]
         if self._rows and not self._ruling.between(last.y, last.bottom + 0.5 * last.size):
-            for number in range(end - 1, self._rows[-1], -1):
+            for number in range(end - 1, max(self._rows[-1], start), -1):
                 if len(self._tiers[number]) > 1:
                     break
                 end = number if self._gaps[number] > _SET_OFF / 2 else end
@@ -115,18 +117,16 @@ class _Run:
         return is_a_sentence and is_apart and not others and not self._headings(number - 1)
 
     def _follows_other_text(self, start: int, number: int) -> bool:
-        """Return whether a full header is set off from narrower text above, such as an address."""
+        """Return whether a full header stands out from other text above it, such as an address."""
         tier = self._tiers[number]
         if len(tier) < 3 or number == start or any(piece.is_amount for piece in tier[1:]):
             return False
-        above = self._tiers[start:number]
-        at_the_left = [some for some in above if some[0].left < tier[0].right]
+        above = self._tiers[start:number][-3:]
         turns_bold = all(p.is_bold for p in tier) and not any(p.is_bold for p in above[-1])
-        return (
-            (turns_bold or self._gaps[number] > _SET_OFF)
-            and max(map(len, above)) < len(tier)
-            and len(at_the_left) > 1
-        )
+        is_set_off = self._gaps[number] > _SET_OFF
+        at_the_left = [some for some in above if some[0].left < tier[0].right]
+        is_narrower = max(map(len, above)) < len(tier) and len(at_the_left) > 1
+        return turns_bold + is_set_off + is_narrower > 1
 
 
 def _are_periods(pieces: list[Piece]) -> bool:
