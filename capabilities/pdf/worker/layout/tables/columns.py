@@ -24,7 +24,7 @@ class Columns:
         self._right = max(tier[-1].right for tier in tiers)
         self._body = body = [tier for tier in body if not self._is_a_banner(tier)] or body
         self.walls = parting_walls(tiers, ruling)
-        is_full = max(map(len, body)) == max(map(len, tiers))
+        is_full = max(map(len, body)) >= min(3, max(map(len, tiers)))
         has_rows = is_full or sum(len(tier) > 1 for tier in body) > 1
         gutters = find_gutters(body if has_rows else tiers)
         if self.walls:
@@ -183,6 +183,14 @@ class Columns:
                             bisect.insort(self.bounds, x)
                         break
         self._measure()
+        # Amounts between an idle heading and the next one are flush right under the first.
+        for a, b in itertools.pairwise(tier):
+            column = self.at(a.x)
+            if self.at(b.x) == column + 1 and not self._contents[column]:
+                left, right = self.extents[column + 1]
+                if self._contents[column + 1] and a.left < left and right < b.left - 1:
+                    self.bounds[column] = b.left - 1
+                    self._measure()
 
     def _neighbours(self, tier: Tier) -> list[tuple[int, int]]:
         return [(self.at(a.x), self.at(b.x)) for a, b in itertools.pairwise(tier)]

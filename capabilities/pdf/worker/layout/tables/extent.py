@@ -107,7 +107,10 @@ class Extent:
             is_a_title = abs(line.x - self._grid.x) < self._size and not is_underlined
             return tier[0].first > 0 and is_brief and not is_a_title
         is_apart = all(a.last < b.first for a, b in itertools.pairwise(tier))
-        is_apart = is_apart or self._grid.columns.fits_in_order(tier)
+        # A column may have a heading and nothing beneath it, as credits do on a page of debits.
+        has_spare = is_underlined and len(tier) > len(self._grid.columns) > 2
+        has_spare = has_spare and not any(piece.is_amount for piece in tier)
+        is_apart = is_apart or has_spare or self._grid.columns.fits_in_order(tier)
         has_amounts = is_data(tier, self._grid.left)
         return is_brief and is_apart and not has_amounts
 

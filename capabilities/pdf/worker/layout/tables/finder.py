@@ -102,8 +102,9 @@ class TableFinder:
         if len(inside) < 3 or any(map(frame.holds, self._found)):
             return
         lines, start, end = frames.lines_of(frame, self._level, self._ruling)
-        is_whole = is_closed or not lines
-        parts = [(start, end)] if is_whole else parts_of(lines, start, end, self._ruling)
+        if end - start < 2:
+            return  # the shade of a header says nothing of the columns beneath it
+        parts = [(start, end)] if is_closed else parts_of(lines, start, end, self._ruling)
         grids, done = [], 0
         for start, end in parts:
             if end > done:

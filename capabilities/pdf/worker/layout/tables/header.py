@@ -15,6 +15,7 @@ _TALLEST = 16  # tiers
 _UNIT = re.compile(r"[(\[].*[^\W\d]{2}.*[)\]]|\([nN] ?=.*")  # (95% CI), (1/km), (n = 40)
 # A note such as "(dollars in millions)" holds for all the amounts, over whichever it stands.
 _SCALE = re.compile(r"\(.*\bin (thousand|million|billion)s\b.*\)", re.IGNORECASE)
+_CENTS = re.compile(r"[.,]\d\d$")
 _PLAIN_NUMBER = re.compile(r"[(<>≤≥]?(-?\d{1,6}(\.\d+)?) ?[^\d,]{0,4}(\d{1,3}\D?)?")
 
 
@@ -89,6 +90,8 @@ def _is_bold(tier: Tier) -> bool:
 def _is_a_scale(tier: Tier) -> bool:
     """Whether a tier's numbers only rise or only fall, as headings such as 1, 5 and 10 do."""
     found = (_PLAIN_NUMBER.fullmatch(piece.text) for piece in tier[1:] if piece.is_amount)
+    if any(p.text.isdecimal() for p in tier) and _CENTS.search(tier[-1].text):
+        return False  # a quantity, a price and their product rise too
     numbers = [float(number[1]) if number else math.nan for number in found]
     steps = [b - a for a, b in itertools.pairwise(numbers)]
     return bool(steps) and (all(step > 0 for step in steps) or all(step < 0 for step in steps))

@@ -36,11 +36,13 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
         return False
     if is_framed and grid.columns.walls:
         return not _is_a_drawing(grid, filled) and not _is_prose_in_panels(grid, texts)
-    numeric = [sum(map(is_amount, column)) >= max(2, 0.6 * len(column)) for column in texts]
+    least = 1 if grid.has_known_header and len(grid.body) == 1 and len(columns) > 2 else 2
+    numeric = [
+        sum(map(is_amount, column)) >= max(least, 0.6 * len(column) - (least == 1))
+        for column in texts
+    ]
     is_marked = is_ruled or grid.has_known_header
     aligned = sum(_is_aligned(c) or (is_marked and n) for c, n in zip(columns, numeric, strict=True))
-    if grid.has_known_header and len(grid.body) == 1:
-        aligned = len(grid.body[0])  # one row has no other to line up with
     if filled < (0.35 if is_ruled else 0.55) or aligned < 0.6 * len(columns):
         return False
     if sum(bool(MARKER.fullmatch(t)) for t in texts[0]) > 0.6 * len(texts[0]) and len(columns) == 2:
