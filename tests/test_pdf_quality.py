@@ -5,7 +5,7 @@ from helpers import PROJECT
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(PROJECT)
-    from benchmarks.pdf_quality import facts, papers, statements
+    from benchmarks.pdf_quality import compare, facts, papers, statements
     from benchmarks.pdf_quality.amounts import placements
     from benchmarks.pdf_quality.content import parse
     from benchmarks.pdf_quality.grids import Cell, Grid, across
@@ -99,3 +99,23 @@ def test_no_labelled_fact_is_skipped_for_a_misspelt_key(name):
 def test_a_figure_is_no_text():
     content = parse("![](page-1-figure-1.png)\n\nA ~~struck~~ word\n\n![A chart](figure)")
     assert content.paragraphs == ["astruckword"]
+
+
+def test_each_fact_about_a_filing_has_known_keys():
+    cells = [cell for pages in facts.load("filings").values() for cell in pages[0]["cells"]]
+    assert len(cells) == 75
+    assert set().union(*cells) == {"text", "left", "right", "above", "below", "header", "label"}
+
+
+def test_the_comparison_names_a_document_that_got_worse_unless_it_is_held_back():
+    def read(table):
+        pages = [markdown(table)]
+        return {"pages": pages, "measures": compare.measure(pages)}
+
+    apart, fused = read("Item|2031;Loans|$ 709;Other|22"), read("Item|2031;Loans Other|$ 709 22")
+    before = {"a.pdf": fused, "b.pdf": apart, "c.pdf": apart, "nike-90.pdf": apart}
+    after = {"a.pdf": apart, "b.pdf": fused, "c.pdf": apart, "nike-90.pdf": fused}
+    lines, is_worse = compare.differences(before, after, shows_lines=False)
+    assert is_worse
+    assert [line.split()[:2] for line in lines[:-1]] == [["WORSE", "b.pdf"], ["changed", "a.pdf"]]
+    assert not compare.differences(before, before, shows_lines=True)[1]

@@ -23,6 +23,7 @@ def arguments() -> argparse.Namespace:
     add("--count", type=int, default=30, help="generated documents for each producer")
     add("--real", type=Path, help="a folder of the PDFs that real_pages/seen.toml names")
     add("--held-back", type=Path, help="a folder of those that real_pages/held_back.toml names")
+    add("--filings", type=Path, help="a folder of those that real_pages/filings.toml names")
     add("--tables", type=Path, help="a folder of ICDAR 2013 PDFs with their labels")
     add("--scorer", type=Path, help="a script whose score(pdf, pages) gives their table F1")
     add("--manual", type=Path, action="append", default=[], help="a PDF with an outline")
@@ -47,9 +48,11 @@ def cases(options: argparse.Namespace, folder: Path) -> list[suites.Case]:
         for seed in options.seed:
             found += suites.GENERATED[name](seed, options.count, folder / "generated")
     if options.real:
-        found += suites.real_pages(options.real, held_back=False)
+        found += suites.real_pages(options.real, "seen")
     if options.held_back:
-        found += suites.real_pages(options.held_back, held_back=True)
+        found += suites.real_pages(options.held_back, "held_back")
+    if options.filings:
+        found += suites.real_pages(options.filings, "filings")
     if options.tables:
         found += suites.labelled_tables(options.tables, options.scorer)
     for path in options.manual:

@@ -94,7 +94,11 @@ def _table_pages(
         )
 
 
-def real_pages(folder: Path, held_back: bool) -> Iterator[Case]:
+# The title of each set of labelled pages, by its file in real_pages/.
+_REAL = {"seen": "Real, seen", "held_back": "Real, held back", "filings": "Filings, held back"}
+
+
+def real_pages(folder: Path, labels: str) -> Iterator[Case]:
     def checks(pages: list[facts.Page], markdown: list[str]) -> Iterator[tuple[int, facts.Check]]:
         for page, text in zip(pages, markdown, strict=True):
             yield from ((page["page"], check) for check in facts.checks(page, text))
@@ -110,19 +114,19 @@ def real_pages(folder: Path, held_back: bool) -> Iterator[Case]:
         made = checks(pages, markdown)
         return "\n".join(f"- page {n}, {c.kind}: {c.fact}" for n, c in made if not c.holds)
 
-    for name, pages in facts.load("held_back" if held_back else "seen").items():
+    for name, pages in facts.load(labels).items():
         if not (folder / name).exists():
             print(f"{name} is left out: it is not in {folder}", file=sys.stderr)
             continue
         yield Case(
-            "Real, held back" if held_back else "Real, seen",
+            _REAL[labels],
             folder / name,
             [page["page"] for page in pages],
             partial(score, pages),
             faults=partial(faults, pages),
             margins=False,
             counted=True,
-            held_back=held_back,
+            held_back=labels != "seen",
         )
 
 

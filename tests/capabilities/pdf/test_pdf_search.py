@@ -1,5 +1,7 @@
 """`search` finds what a person would say is there."""
 
+import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -135,3 +137,12 @@ def test_a_long_run_of_accents_is_searched():
 def test_a_letter_in_parts_is_found_wherever_it_stands(word):
     for before in range(200):
         assert any(Matcher(word, True).find(" " * before + unicodedata.normalize("NFD", word)))
+
+
+def test_the_host_loads_no_code_that_parses_a_document_s_text(data):
+    program = (
+        "import sys; from capsand.capabilities import PdfiumReader\n"
+        "found = PdfiumReader(sys.argv[1]).open('report.pdf').unwrap().search('grain').unwrap()\n"
+        "print(found.matches[0].page, [name for name in sys.modules if 'pdf.worker' in name])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, data], text=True) == "2 []\n"

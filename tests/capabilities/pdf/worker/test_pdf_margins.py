@@ -108,6 +108,30 @@ def test_line_numbers_stay_out_of_the_sentences(x, every, size, body, whole):
     assert whole(drawn)[-1] == " ".join(str(n) for n in range(94, 106) if n % every == 0)
 
 
+LEASE = (
+    "The tenant shall pay the landlord the agreed sum within",
+    "30 days of the notice, and shall then leave the flat within",
+    "14 days of the payment, unless the court has allowed",
+    "another term under section 7 or under the older section",
+    "12 of the act, which applies to all leases that run for 5",
+    "years or longer and were signed before the end of May",
+)
+
+
+@pytest.mark.parametrize(
+    ("x", "every", "beside"),
+    [
+        (90, 1, ""),
+        (70, 5, ""),
+        (70, 1, show("37", x=70, y=560)),
+        (70, 1, show("Section 4 of the lease", x=70, y=722)),
+    ],
+    ids=["close", "alone", "a number beneath", "a heading above"],
+)
+def test_line_numbers_are_told_from_the_numbers_of_the_text(x, every, beside, body):
+    assert " ".join(LEASE) in body(numbered(LEASE, x, every, size=12, pitch=15) + beside)
+
+
 def test_years_are_no_line_numbers(body):
     got = " ".join(body(numbered(PROSE + MORE, 60, start=2015, size=12)))
     assert all(str(year) in got for year in range(2015, 2021))

@@ -68,6 +68,13 @@ def test_short_lines_stay_apart(blocks):
     ("end", "start", "whole"),
     [
         ("har-", "bour", "harbour"),
+        ("compu-", "tation", "computation"),
+        ("with-", "out", "without"),
+        ("Rech-", "nung", "Rechnung"),
+        ("weighted-", "average", "weighted-average"),
+        ("asset-", "backed", "asset-backed"),
+        ("Paid-", "in", "Paid-in"),
+        ("EBITDA-", "linked", "EBITDA-linked"),
         ("self-", "made", "self-made"),
         ("evidence-", "based", "evidence-based"),
         ("Anglo-", "Dutch", "Anglo-Dutch"),

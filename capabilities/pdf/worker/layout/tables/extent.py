@@ -27,7 +27,8 @@ class Extent:
         grid = self._grid
         count = 0 if grid.has_known_header else self._count_rows(lines, first)
         below = lines[count - 1] if count else first
-        has_header = grid.has_known_header
+        # Amounts that rise or fall pass for a header, unless a better one stands above them.
+        has_header = grid.has_known_header and not is_data(grid.tiers[0], grid.left)
         for number, line in enumerate(lines[count : count + _TALLEST_HEADER], count + 1):
             tier = self._placed(line, is_header=True)
             gap = (below.top - line.bottom) / self._size

@@ -8,7 +8,7 @@ from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
 from .extent import Extent
 from .grid import Grid
-from .parts import parts_of
+from .parts import Part, parts_of
 from .pieces import Declared
 from .ruling import Ruling, typed_rules
 from .tagged import Tags, declared_tables
@@ -71,10 +71,10 @@ class TableFinder:
     ) -> Iterator[tuple[Table, int, int]]:
         done = 0
         for run in aligned.aligned_runs(lines):
-            for start, end in parts_of(lines, *run, self._ruling):
+            for start, end, limit in parts_of(lines, *run, self._ruling):
                 if only_statements and not aligned.is_a_statement(lines[start:end]):
                     continue
-                if found := self._in_run(lines[done:], max(start - done, 0), end - done):
+                if found := self._in_run(lines[done:limit], max(start - done, 0), end - done):
                     yield found[0], done + found[1], done + found[2]
                     done += found[2]
 
@@ -104,11 +104,13 @@ class TableFinder:
         lines, start, end = frames.lines_of(frame, self._level, self._ruling)
         if end - start < 2:
             return  # the shade of a header says nothing of the columns beneath it
-        parts = [(start, end)] if is_closed else parts_of(lines, start, end, self._ruling)
+        whole = Part(start, end, len(lines))
+        parts = [whole] if is_closed else parts_of(lines, start, end, self._ruling)
         grids, done = [], 0
-        for start, end in parts:
+        for start, end, limit in parts:
             if end > done:
-                grid, _, end = self._grown(lines[done:], max(start - done, 0), end - done, frame)
+                some = lines[done:limit]
+                grid, _, end = self._grown(some, max(start - done, 0), end - done, frame)
                 grids.append(grid)
                 done += end
         if any(frames.goes_on_sideways(frame, grid, self._level, self._ruling) for grid in grids):

@@ -42,7 +42,9 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
         for column in texts
     ]
     is_marked = is_ruled or grid.has_known_header
-    aligned = sum(_is_aligned(c) or (is_marked and n) for c, n in zip(columns, numeric, strict=True))
+    aligned = sum(
+        _is_aligned(c) or (is_marked and n) for c, n in zip(columns, numeric, strict=True)
+    )
     if filled < (0.35 if is_ruled else 0.55) or aligned < 0.6 * len(columns):
         return False
     if sum(bool(MARKER.fullmatch(t)) for t in texts[0]) > 0.6 * len(texts[0]) and len(columns) == 2:

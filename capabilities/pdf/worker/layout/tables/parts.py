@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..model import Line
 from ..phrases import count_words
@@ -13,10 +14,18 @@ from .wording import is_period
 _SET_OFF = 0.9  # ems of white above a line that does not go on from the one before
 
 
-def parts_of(lines: list[Line], start: int, end: int, ruling: Ruling) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each stretch of `lines[start:end]` that may be one table."""
-    run = _Run(lines[start:end], ruling)
-    return ((start + first, start + last) for first, last in run.parts())
+class Part(NamedTuple):
+    start: int
+    end: int
+    limit: int  # where the next part starts; this one may take in the lines before that
+
+
+def parts_of(lines: list[Line], start: int, end: int, ruling: Ruling) -> list[Part]:
+    """Return each stretch of `lines[start:end]` that may be one table."""
+    run = _Run(lines[start:end], lines[max(start - 1, 0) : start + 1], ruling)
+    found = [(start + first, start + last) for first, last in run.parts()]
+    limits = [*(first for first, _ in found[1:]), len(lines)]
+    return [Part(*stretch, limit) for stretch, limit in zip(found, limits, strict=True)]
 
 
 def share_columns(one: Line, other: Line) -> bool:
@@ -31,8 +40,10 @@ def count_beneath(piece: Piece, tier: Tier) -> int:
 
 
 class _Run:
-    def __init__(self, lines: list[Line], ruling: Ruling) -> None:
+    def __init__(self, lines: list[Line], top: list[Line], ruling: Ruling) -> None:
+        """`top` are the first line and the one above it, either of which may be the header."""
         self._lines, self._ruling = lines, ruling
+        self._corners = {line.words[0].text for line in top if self._is_underlined(line)}
         self._left = min(line.left for line in lines)
         self._tiers = [pieces_of(line, UNRULED) for line in lines]
         self._gaps = [0.0, *((b.top - a.bottom) / b.size for a, b in itertools.pairwise(lines))]
@@ -69,7 +80,12 @@ class _Run:
                 return number
         size = lines[above].size
         titles = [n for n in between if len(tiers[n]) == 1 and lines[n].size > 1.15 * size]
-        if above < 0 or below == len(lines) or not titles or share_columns(lines[above], lines[below]):
+        if (
+            above < 0
+            or below == len(lines)
+            or not titles
+            or share_columns(lines[above], lines[below])
+        ):
             return None
         return titles[-1] + 1
 
@@ -95,15 +111,17 @@ class _Run:
         return len(headings) > 1 and gap > (0.5 if _are_periods(headings) else 1.2)
 
     def _repeats_the_header(self, number: int) -> bool:
-        """Return whether the first line comes again, which tells a header of numbers from a row."""
+        """Return whether the header's first word comes again, on the only underlined line near."""
+        line = self._lines[number]
         return (
             number > 2
-            and self._tiers[number][0].text == self._tiers[0][0].text
-            and [self._is_underlined(n) for n in (0, 1, number)] == [True, False, True]
+            and line.words[0].text in self._corners
+            and self._is_underlined(line)
+            and not any(map(self._is_underlined, self._lines[number - 2 : number]))
+            and max(self._gaps[number - 1 : number + 1]) > _SET_OFF
         )
 
-    def _is_underlined(self, number: int) -> bool:
-        line = self._lines[number]
+    def _is_underlined(self, line: Line) -> bool:
         rules = self._ruling.between(line.y, line.bottom + line.size)
         return any(rule.end - rule.start > 0.9 * line.width for rule in rules)
 
