@@ -55,16 +55,19 @@ class Query:
 
     def is_in_another_case(self, text: str) -> bool:
         """For a text with no match: whether it has one once upper and lower case are alike."""
-        _, case_sensitive, _ = self._terms
-        return case_sensitive and self._texts.ask(bool, "is_in_another_case", self._terms, text)
+        if text is not self._last_text:
+            self._ask_for(text, 0, 1)
+        return self._last_has_another_case
 
     def close(self) -> None:
         self._texts.close()
 
     def _ask_for(self, text: str, start: int, stop: int) -> list[tuple[int, str]]:
-        return list(
-            self._texts.ask(list[tuple[Count, str]], "find", self._terms, text, start, stop)
-        )
+        shape = tuple[list[tuple[Count, str]], bool]
+        matches, has_another_case = self._texts.ask(shape, "find", self._terms, text, start, stop)
+        # Most pages have no match, and asking about them twice would double a search's time.
+        self._last_text, self._last_has_another_case = text, bool(has_another_case)
+        return list(matches)
 
 
 def search(

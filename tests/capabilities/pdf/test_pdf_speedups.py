@@ -321,7 +321,7 @@ def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch)
 def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         monkeypatch.setattr(
-            connection.Connection, "_answer", lambda *_: Ok(("x" * (5 << 20), False, ""))
+            connection.Connection, "_answer", lambda *_: Ok((("x" * (5 << 20), False, ""), False))
         )
         text = pdf.pageText(1).value
         assert sys.getrefcount(text) <= 2  # this name, and the argument

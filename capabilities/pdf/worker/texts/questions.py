@@ -15,11 +15,11 @@ class Questions:
 
     def find(
         self, terms: tuple[str, bool, bool], text: str, start: int, stop: int
-    ) -> list[tuple[int, str]]:
-        return list(itertools.islice(_matcher(*terms).find(text), start, stop))
-
-    def is_in_another_case(self, terms: tuple[str, bool, bool], text: str) -> bool:
-        return _matcher(*terms).is_in_another_case(text)
+    ) -> tuple[list[tuple[int, str]], bool]:
+        """Return some of the matches, and if there are none, whether another case has one."""
+        matcher = _matcher(*terms)
+        matches = list(itertools.islice(matcher.find(text), start, stop))
+        return matches, not matches and matcher.is_in_another_case(text)
 
     def as_markdown(self, text: str) -> str:
         return escaping.plain_page(text)

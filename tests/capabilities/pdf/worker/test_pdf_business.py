@@ -7,6 +7,9 @@ from pdf_builder import opened, show
 from pdf_pages import MORE, PROSE, blocks_of, document
 from pdf_tables import body, centred, ending, put, rules, walls
 
+from capsand.capabilities.pdf.worker.layout.model import Box, Marks, Rules
+from capsand.capabilities.pdf.worker.layout.tables.ruling import Ruling
+
 YEARS = "(in millions)|2031|2030|2029"
 ROWS = ["Dues|214|187|166", "Pilots|5,310|4,925|4,108"]
 ITEMS = ["Rope|4|18.50|74.00", "Marine paint|12|41.00|492.00", "Delivery|1|25.00|25.00"]
@@ -53,16 +56,12 @@ def test_a_narrow_cell_of_a_stripe_is_no_wall(tables):
     assert tables(*drawn) == [[1, YEARS, *ROWS]]
 
 
-@pytest.mark.parametrize("beneath", ["", fill(230, 385, 612, grey=0.5)])
-def test_a_header_that_is_shaded_cell_by_cell_stays_on_its_table(beneath, tables):
-    cells = [(68, 230, 596, 32), (230, 385, 612), (230, 305, 596), (305, 385, 596)]
-    shades = beneath + "".join(fill(*cell) for cell in [*cells, (385, 464, 596, 32)])
-    lines = rules(628, 596, 548) + rules(612, left=230, right=385)
-    header = centred("Year ended", 320, 616) + ending("Both", 460, 616)
-    header += body(["Item|Spring|Autumn|halves"])
-    assert tables(shades, lines, header, body(ROWS, y=582)) == [
-        [2, "Item|Year ended||Both halves", "|Spring|Autumn|", *ROWS]
-    ]
+@pytest.mark.parametrize("beneath", [[], [(Box(230, 0, 385, 16), "dark")]])
+def test_a_header_that_is_shaded_cell_by_cell_has_walls_only_at_its_sides(beneath):
+    cells = [(68, 0, 230, 32), (230, 0, 385, 16), (230, 16, 305, 32), (305, 16, 385, 32)]
+    shades = [*beneath, *((Box(*cell), "pale") for cell in [*cells, (385, 0, 464, 32)])]
+    ruling = Ruling.of(Marks(Rules([], []), [], [], shades), [], [], has_code=False)
+    assert ruling.down == [(68, 0, 32), (464, 0, 32)]
 
 
 def test_a_footnote_s_mark_stays_with_its_amount_and_joins_no_rows(tables):
