@@ -39,7 +39,7 @@ def is_soft(start: str, line: str, vocabulary: Container[str]) -> bool:
 def english_words() -> bytes:
     """Return the list as JSON with one word to a line, in order.
 
-    Parsing it would take ten times as long as unpacking it, and far more memory.
+    It is searched as it is, because parsing it would slow the fork server's start.
     """
     return gzip.decompress(pkgutil.get_data("spellchecker", "resources/en.json.gz") or b"")
 

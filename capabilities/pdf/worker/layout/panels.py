@@ -22,9 +22,10 @@ class _Block(NamedTuple):
 def find_panels(items: list[Line | Table]) -> list[list[Line]]:
     """Return the phrases of each block of the first row of panels, from left to right."""
     phrases = [item for item in items if isinstance(item, Line)]
-    for row in _rows(sorted(phrases, key=lambda phrase: phrase.words[0].order)):
-        row.sort(key=lambda block: block.box.left)
-        if _are_apart(row) and _is_alone(row, items) and not _is_a_row_of_cells(row, phrases):
+    for drawn in _rows(sorted(phrases, key=lambda phrase: phrase.words[0].order)):
+        row = _with_values_beside_labels(sorted(drawn, key=lambda block: block.box.left))
+        is_apart = len(row) > 1 and _are_apart(row) and _is_alone(row, items)
+        if is_apart and not _is_a_row_of_cells(drawn, phrases):
             return [block.phrases for block in row]
     return []
 
@@ -49,14 +50,27 @@ def _block(phrases: list[Line], reach: float) -> _Block:
     for before, phrase in itertools.pairwise(phrases[: 4 * _TALLEST]):
         is_within = min(phrases[0].y, reach) <= phrase.y <= max(phrases[0].y, reach)
         gap = -phrase.shared_height(before) / min(phrase.size, before.size)
-        if not is_within and (gap > 0.7 or not _stays_beside(phrase, phrases[:count])):
+        if not is_within and (gap > 0.7 or phrase.shared_width(around(phrases[:count])) <= 0):
             break
         count += 1
     return _Block(phrases[:count], around(phrases[:count]))
 
 
-def _stays_beside(phrase: Line, block: list[Line]) -> bool:
-    return phrase.shared_width(around(block)) > 0
+def _with_values_beside_labels(row: list[_Block]) -> list[_Block]:
+    """Join each block to the one before it, if that has the labels of its lines."""
+    joined = row[:1]
+    for block in row[1:]:
+        labels, values = level_groups(joined[-1].phrases), level_groups(block.phrases)
+        is_paired = len(labels) == len(values) and all(
+            abs(label[0].y - value[0].y) < 1 for label, value in zip(labels, values, strict=True)
+        )
+        has_colons = all(label[-1].words[-1].text.endswith(":") for label in labels)
+        if has_colons or (is_paired and not _reads_on(block)):
+            phrases = joined.pop().phrases + block.phrases
+            joined.append(_Block(phrases, around(phrases)))
+        else:
+            joined.append(block)
+    return joined
 
 
 def _are_apart(row: list[_Block]) -> bool:

@@ -188,6 +188,16 @@ def test_stacked_labels_and_values_stay_apart(blocks):
     assert blocks(put(ADDRESS, 72, 700), put("\n".join(fields), 350, 700))[-3:] == fields
 
 
+@pytest.mark.parametrize("colon", ["", ":"])
+def test_labels_and_values_that_are_drawn_as_two_blocks_stay_in_pairs(colon, blocks):
+    pairs = {"Number": "INV-2041", "Date": "4 March 2031", "Terms": "Net 30"}
+    labels = put("\n".join(label + colon for label in pairs), 300, 700)
+    got = blocks(put(ADDRESS, 72, 700), labels, put("\n".join(pairs.values()), 400, 700))
+    text = " ".join(" ".join(got).replace("|", "").split())
+    assert all(f"{label}{colon} {value}" in text for label, value in pairs.items())
+    assert " ".join(ADDRESS.split()) in text
+
+
 def test_a_sign_after_its_amount_does_not_go_to_the_next(tables):
     lines = ["Item|Price|Tax", "Rope|18,50 \x80|19 %", "Paint|141,00 \x80|7 %"]
     got = tables(body(lines, ends=(300, 340)), rules(596, right=344))

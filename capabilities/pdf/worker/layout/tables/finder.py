@@ -55,7 +55,7 @@ class TableFinder:
     def among(self, lines: list[Line]) -> Iterator[Line | Table]:
         """The lines of one column, with a Table in place of those that make one."""
         typed = set(self._typed_rules)
-        places = [number for number, line in enumerate(lines) if line.words[0] not in typed]
+        places = [number for number, line in enumerate(lines) if not typed.issuperset(line.words)]
         seen = [lines[number] for number in places]
         if self._is_mirrored:
             seen = [Line(self._seen(line.words)[::-1]) for line in seen]
