@@ -94,6 +94,7 @@ def _table_pages(
         )
 
 
+_KINDS_OF_FACT = ("table", "text", "order", "margin", "all")
 # The title of each set of labelled pages, by its file in real_pages/.
 _REAL = {"seen": "Real, seen", "held_back": "Real, held back", "filings": "Filings, held back"}
 
@@ -107,7 +108,7 @@ def real_pages(folder: Path, labels: str) -> Iterator[Case]:
         made = [check for _, check in checks(pages, markdown)]
         return {
             f"{kind} facts": pooled(Score(c.holds, 1) for c in made if kind in (c.kind, "all"))
-            for kind in ("table", "text", "order", "margin", "all")
+            for kind in (("table",) if labels == "filings" else _KINDS_OF_FACT)
         }
 
     def faults(pages: list[facts.Page], markdown: list[str]) -> str:
