@@ -25,10 +25,12 @@ class Extent:
     def count_above(self, lines: list[Line], first: Line) -> int:
         """How many of the lines above belong to it. The nearest comes first."""
         grid = self._grid
-        count = 0 if grid.has_known_header else self._count_rows(lines, first)
+        # Amounts that rise or fall pass for a header, and so does a sign that has wrapped.
+        top = grid.tiers[0]
+        is_doubtful = is_data(top, grid.left) or (len(top) == 1 and len(top[0].text) == 1)
+        has_header = grid.has_known_header and not is_doubtful
+        count = 0 if has_header else self._count_rows(lines, first)
         below = lines[count - 1] if count else first
-        # Amounts that rise or fall pass for a header, unless a better one stands above them.
-        has_header = grid.has_known_header and not is_data(grid.tiers[0], grid.left)
         for number, line in enumerate(lines[count : count + _TALLEST_HEADER], count + 1):
             tier = self._placed(line, is_header=True)
             gap = (below.top - line.bottom) / self._size

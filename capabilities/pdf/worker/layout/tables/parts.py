@@ -103,8 +103,8 @@ class _Run:
     def _headings(self, number: int) -> list[Piece]:
         """Return a line's pieces to the right of the labels, unless most of them are amounts."""
         pieces = [p for p in self._tiers[number] if p.left > self._left + 3 * p.size]
-        are_amounts = 2 * sum(piece.is_amount for piece in pieces) > len(pieces)
-        return [] if are_amounts and not _are_periods(pieces) else pieces
+        amounts = [piece for piece in pieces if piece.is_amount and not _are_periods([piece])]
+        return [] if 2 * len(amounts) > len(pieces) else pieces
 
     def _is_a_new_header(self, last_row: int, number: int) -> bool:
         headings, gap = self._headings(number), max(self._gaps[last_row + 1 : number + 1])
@@ -127,12 +127,17 @@ class _Run:
 
     def _is_introduced(self, number: int) -> bool:
         """Return whether headings follow a sentence, such as "The costs were as follows:"."""
-        if not number or not self._headings(number):
+        if len(self._tiers[number]) < 2 or not self._headings(number):
             return False
-        sentence, *others = self._tiers[number - 1]
+        # A title or a note on units may stand between. `Extent` judges whether it is a heading.
+        above = number - 1
+        while above > 0 and len(self._tiers[above]) == 1 and self._headings(above):
+            above -= 1
+        if above < 0 or len(self._tiers[above]) > 1 or self._headings(above):
+            return False
+        (sentence,) = self._tiers[above]
         is_a_sentence = count_words(sentence.words) > 6 and sentence.text.endswith((":", "."))
-        is_apart = number == 1 or self._gaps[number - 1] > _SET_OFF
-        return is_a_sentence and is_apart and not others and not self._headings(number - 1)
+        return is_a_sentence and (above == 0 or self._gaps[above] > _SET_OFF)
 
     def _follows_other_text(self, start: int, number: int) -> bool:
         """Return whether a full header stands out from other text above it, such as an address."""
