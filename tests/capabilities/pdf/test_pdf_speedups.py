@@ -19,7 +19,7 @@ from capsand.capabilities.core import cache, connection
 from capsand.capabilities.core.parser_messages import Question
 from capsand.capabilities.pdf import readahead
 from capsand.capabilities.pdf.worker.document import Document
-from capsand.capabilities.pdf.worker.source import Source
+from capsand.capabilities.pdf.worker.file.source import Source
 from capsand.runtime import SandboxRuntime
 from capsand.sandbox.protocol import wire
 from capsand.sandbox.protocol.channel import Channel, Expired
@@ -321,7 +321,7 @@ def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch)
 def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
         monkeypatch.setattr(
-            connection.Connection, "_answer", lambda *_: Ok(("x" * (5 << 20), False, ""))
+            connection.Connection, "_answer", lambda *_: Ok((("x" * (5 << 20), False, ""), False))
         )
         text = pdf.pageText(1).value
         assert sys.getrefcount(text) <= 2  # this name, and the argument
@@ -378,4 +378,5 @@ def test_one_load_of_a_page_gives_what_two_did(data, monkeypatch):
         document = Document(file, None)
         both = [document.markdown_and_text(page, True) for page in range(1, 5)]
         assert len(loads) == 4
-        assert both == [(document.markdown(page), document.text(page)) for page in range(1, 5)]
+        apart = [(document.markdown(page)[0], document.text(page)[0]) for page in range(1, 5)]
+        assert both == [(answers, False) for answers in apart]

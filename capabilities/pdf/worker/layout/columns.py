@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .model import Box, Line, Rule, Table, around, is_level
-from .phrases import BULLET, LEADER, count_words, is_index_entry
+from .panels import find_panels
+from .phrases import BULLET, LEADER, MARKER, count_words, is_index_entry
 
 Item = Line | Table
 
@@ -48,8 +49,7 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
             if is_cut and not _is_a_row(bands, start, end, gutter):
                 best = start, end, gutter
     if best is None:
-        if items:
-            yield items
+        yield from _around_panels(items, setting, depth)
         return
     start, end, gutter = best
     if barred := _barred_at(bands, start, end, gutter, bars):
@@ -59,6 +59,20 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
         parts = [_all(bands[:start]), *sides, _all(bands[end:])]
     for part in parts:
         yield from in_reading_order(part, setting, depth + 1)
+
+
+def _around_panels(items: list[Item], setting: Setting, depth: int) -> Iterator[list[Item]]:
+    """Yield a region that has no columns, cut where short blocks stand side by side."""
+    panels = find_panels(items) if depth < _DEEPEST else []
+    if not panels:
+        yield from [items] * bool(items)
+        return
+    taken = {phrase for panel in panels for phrase in panel}
+    middle, rest = around([*taken]).y, [item for item in items if item not in taken]
+    yield from _around_panels([item for item in rest if item.y < middle], setting, depth + 1)
+    for panel in panels[:: -1 if setting.leans_right else 1]:
+        yield [*panel]
+    yield from _around_panels([item for item in rest if item.y >= middle], setting, depth + 1)
 
 
 def _barred_at(
@@ -255,6 +269,8 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     """Whether these are two columns of text, and not the two sides of a table."""
     if not left or not right:
         return False
+    if all(len(item.words) == 1 and MARKER.fullmatch(item.words[0].text) for item in left):
+        return False  # the marks of footnotes or of a list's items
     on_left = set(left)
     in_order = sorted(left + right, key=_order)
     starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]

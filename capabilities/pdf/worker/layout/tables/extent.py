@@ -7,6 +7,7 @@ from ..phrases import count_words
 from .grid import Grid
 from .header import is_data
 from .pieces import Tier, pieces_of
+from .ruling import Ruling
 from .wording import is_caption, is_period
 
 _MOST_LABELS = 3  # lines in a row that have no amount, as a section's heading has none
@@ -16,22 +17,28 @@ _TALLEST_HEADER = 6
 class Extent:
     """Judges the lines around a grid by its columns."""
 
-    def __init__(self, grid: Grid, feet: list[Word]) -> None:
-        """`feet` stand in for the turned headings above the grid."""
-        self._grid, self._feet = grid, feet
+    def __init__(self, grid: Grid, feet: list[Word], ruling: Ruling) -> None:
+        """`feet` stand in for the turned headings above the grid. `ruling` is the page's."""
+        self._grid, self._feet, self._ruling = grid, feet, ruling
         self._size = grid.body_tiers[0][0].size
 
     def count_above(self, lines: list[Line], first: Line) -> int:
         """How many of the lines above belong to it. The nearest comes first."""
         grid = self._grid
-        count = 0 if grid.has_known_header else self._count_rows(lines, first)
+        # Amounts that rise or fall pass for a header, and so does a sign that has wrapped.
+        top = grid.tiers[0]
+        is_doubtful = is_data(top, grid.left) or (len(top) == 1 and len(top[0].text) == 1)
+        has_header = grid.has_known_header and not is_doubtful
+        count = 0 if has_header else self._count_rows(lines, first)
         below = lines[count - 1] if count else first
-        has_header = grid.has_known_header
         for number, line in enumerate(lines[count : count + _TALLEST_HEADER], count + 1):
             tier = self._placed(line, is_header=True)
             gap = (below.top - line.bottom) / self._size
-            is_underlined = bool(grid.ruling.between(line.y, below.y))
+            rules = [r for r in self._ruling.between(line.y, below.y) if r.start < line.x < r.end]
+            is_underlined = bool(rules)
             widest = 3 if not has_header else 2 if is_underlined else 1.2
+            if rules and rules[0].at < line.bottom + line.size and rules[0].start > grid.left:
+                widest = 4  # the rule shows which columns the heading spans
             if is_caption(line) or line.size > 1.25 * self._size or gap > widest:
                 break
             if has_header and self._is_closed_above(line, below):
@@ -103,7 +110,10 @@ class Extent:
             is_a_title = abs(line.x - self._grid.x) < self._size and not is_underlined
             return tier[0].first > 0 and is_brief and not is_a_title
         is_apart = all(a.last < b.first for a, b in itertools.pairwise(tier))
-        is_apart = is_apart or self._grid.columns.fits_in_order(tier)
+        # A column may have a heading and nothing beneath it, as credits do on a page of debits.
+        has_spare = is_underlined and len(tier) > len(self._grid.columns) > 2
+        has_spare = has_spare and not any(piece.is_amount for piece in tier)
+        is_apart = is_apart or has_spare or self._grid.columns.fits_in_order(tier)
         has_amounts = is_data(tier, self._grid.left)
         return is_brief and is_apart and not has_amounts
 

@@ -13,6 +13,9 @@ from .wording import is_period
 
 _TALLEST = 16  # tiers
 _UNIT = re.compile(r"[(\[].*[^\W\d]{2}.*[)\]]|\([nN] ?=.*")  # (95% CI), (1/km), (n = 40)
+# A note such as "(dollars in millions)" holds for all the amounts, over whichever it stands.
+_SCALE = re.compile(r"\(.*\bin (thousand|million|billion)s\b.*\)", re.IGNORECASE)
+_CENTS = re.compile(r"[.,]\d\d$")
 _PLAIN_NUMBER = re.compile(r"[(<>≤≥]?(-?\d{1,6}(\.\d+)?) ?[^\d,]{0,4}(\d{1,3}\D?)?")
 
 
@@ -66,6 +69,7 @@ def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
         first -= 1
     # Rows of words may come before the first with amounts. A header has few lines with a label.
     labelled = [tier for tier in tiers[:first] if len(tier) > 1 and tier[0].left < left + 3]
+    labelled = [tier for tier in labelled if not all(is_period(p.text) for p in tier[1:])]
     if len(labelled) > 1 and _is_bold(labelled[0]) and not _is_bold(labelled[1]):
         return tiers.index(labelled[1])
     return (
@@ -86,6 +90,8 @@ def _is_bold(tier: Tier) -> bool:
 def _is_a_scale(tier: Tier) -> bool:
     """Whether a tier's numbers only rise or only fall, as headings such as 1, 5 and 10 do."""
     found = (_PLAIN_NUMBER.fullmatch(piece.text) for piece in tier[1:] if piece.is_amount)
+    if any(p.text.isdecimal() for p in tier) and _CENTS.search(tier[-1].text):
+        return False  # a quantity, a price and their product rise too
     numbers = [float(number[1]) if number else math.nan for number in found]
     steps = [b - a for a, b in itertools.pairwise(numbers)]
     return bool(steps) and (all(step > 0 for step in steps) or all(step < 0 for step in steps))
@@ -102,6 +108,8 @@ def header_rows(tiers: list[Tier], columns: Columns, ruling: Ruling, floor: floa
     """Each heading stands in the row beneath those above it. `floor` is where the body starts."""
     placed = [_placed(tier, columns) for tier in tiers]
     widen_headings(placed, columns, ruling, floor)
+    if len(placed) > 1 and len(placed[0]) == 1 and _SCALE.fullmatch((note := placed[0][0]).text):
+        note.at(min(note.first, 1), len(columns) - 1 if note.first else note.last)
     rows: list[Row] = []
     lowest: dict[int, tuple[int, list[Piece]]] = {}  # each column's last cell, and its row
     for piece in itertools.chain(*placed):
