@@ -8,7 +8,7 @@ from ...sandbox.protocol import messages
 from ..runs.grants import Terms
 from .catalogue import Catalogue
 
-_LEGEND = "Members, with their required arguments. Those after `Result:` give one."
+_LEGEND = "Members and required arguments. Those after `Result:` give one."
 
 
 def outline(terms: Terms, room: int) -> str:
@@ -34,6 +34,8 @@ def _forms(name: str, members: Mapping[str, Member]) -> Iterator[str]:
     if function := members.get(messages.FUNCTION):
         yield _called(name, function) + " -> Result" * function.returns_result
         return
+    # A script need not call `close`, since the end of its run closes every handle.
+    members = {key: member for key, member in members.items() if key != "close"}
     called = {key: _called(key, member) for key, member in members.items()}
     named = {key: re.sub(r"\(.+\)", "(…)", word) for key, word in called.items()}
     shown: dict[bool, dict[str, str]] = {False: {}, True: {}}

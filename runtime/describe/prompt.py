@@ -14,15 +14,13 @@ from .outline import outline
 
 _RESULTS = """\
 A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
-(raises on an Err) or .unwrapOr(default). Check every Result."""
+(raises on an Err) or .unwrapOr(default). Check each one."""
 _HELP_FIRST = """\
 help(x) explains a global, class or member; help() all, and the limits."""
 _PDF_EXAMPLE = """\
 match pdfReader.open("report.pdf"):
-    case Ok(pdf):
-        text = pdf.pageText(1).unwrapOr("")
-    case Err(error):
-        text = error
+    case Ok(pdf): text = pdf.pageText(1).unwrapOr("")
+    case Err(error): text = error
 text[:200]"""
 _FILE_EXAMPLE = """\
 match fs.list():
