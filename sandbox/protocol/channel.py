@@ -74,11 +74,12 @@ class Channel:
                 raise Closed from None
 
     def offer(self, frame: bytes, descriptor: int | None = None) -> bytes:
-        """Send what can go at once, and give the rest."""
+        """Send what can go at once, which is at least its start, and give the rest."""
         if descriptor is not None:
             return self._start(frame, descriptor)
         try:
-            return frame[self.socket.send(frame, _NO_WAIT) :] if len(frame) < _READ_BYTES else frame
+            start = frame if len(frame) < _READ_BYTES else frame[:_FIRST_BYTES]
+            return frame[self.socket.send(start, _NO_WAIT) :]
         except OSError:
             return frame
 

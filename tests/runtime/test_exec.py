@@ -139,7 +139,7 @@ sender.is_alive(), [int(listener.accept()[0].recv(9)) for _ in range(200)]
         ("(sleep 0.2; echo a) > f & sleep 0.1; cat f", "a\n"),
         ("cat f & : > f; wait; echo ended", "ended\n"),
         ("timeout 0.1 cat f; echo a > f & sleep 0.1; cat f", "a\n"),
-        ("chmod +x f; ./f 2>/dev/null; echo $?", "126\n"),
+        ("chmod +x f; dash -c ./f 2>/dev/null; echo $?", "126\n"),
         ('python -c "$ALARM" 2>&1 | tail -n1', "ZeroDivisionError: division by zero\n"),
     ],
 )

@@ -113,9 +113,13 @@ def test_notes_that_are_denied_or_damaged_are_not_passed_over(tmp_path):
 def workers(monkeypatch):
     """The connection for which each parser's worker was started."""
     started, start = [], connection.Connection._start_worker
-    monkeypatch.setattr(
-        connection.Connection, "_start_worker", lambda self: started.append(self) or start(self)
-    )
+
+    def note_and_start(self):
+        if self.status:  # a search's worker has no file
+            started.append(self)
+        return start(self)
+
+    monkeypatch.setattr(connection.Connection, "_start_worker", note_and_start)
     return started
 
 
