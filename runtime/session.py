@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from ..capabilities.core.context import RUNNING
 from ..sandbox.host import forks
@@ -15,13 +15,14 @@ from .runs.commands import Text, command_for
 from .runs.files import new_client
 from .runs.grants import Terms
 from .runs.interpreter import Interpreter
-from .runs.job import Job, OnOutput
+from .runs.job import SECONDS_TO_FINISH, Job, OnOutput
 
 if TYPE_CHECKING:
     from .runs.staged import Staged
 
 T = TypeVar("T")
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
+_NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls. Use save()"
 
 
 class Session:
@@ -96,6 +97,34 @@ class Session:
         )
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
+    def fork(self) -> "Session":
+        """Return a branch: an exact copy of this session as it is between two steps.
+
+        It raises RuntimeError for what can't be copied, such as a running thread.
+        """
+        from .runs.branching import Branching
+
+        job = self._job("", None, max(self._terms.limits.seconds, SECONDS_TO_FINISH))
+        if not self._terms.pool.started.trapped:
+            raise RuntimeError(f"The session can't be forked: {_NO_TRAPS}.")
+        branch = Session(self._terms, staged=self._files.is_staged)
+        job.branching = branching = Branching(branch._files)
+
+        def in_its_turn() -> None:
+            failure = self._step(job).error
+            if failure or job.is_unwanted or not self._interpreter:
+                cause = failure.message.rstrip(".") if failure else "it has been closed"
+                raise RuntimeError(f"The session can't be forked: {cause}.")
+            branch._interpreter = self._interpreter.branch(branching)
+            branch._lost_unseen = self._lost_unseen
+
+        try:
+            Ticket(self._turns).around(in_its_turn)
+        except BaseException:
+            branch.close()
+            raise
+        return branch
+
     def interrupt(self) -> None:
         """End the step that is running, if one is, as a timeout would. May come from any thread."""
         if running := self._running:
@@ -126,6 +155,10 @@ class Session:
             if running := self._running:
                 return running.context.deadline.cancel()
         self._let_go()
+
+    def __reduce_ex__(self, _: object) -> NoReturn:
+        """`copy` and `pickle` both ask this, and either would share the worker."""
+        raise TypeError("a Session can't be copied or pickled. Use its fork() or save().")
 
     def __enter__(self) -> Self:
         return self
@@ -184,16 +217,19 @@ class Session:
             outcome = interpreter.perform(job)
             return outcome
         finally:
-            self._lost_unseen = interpreter.has_ended and (
-                job.context.deadline.is_cancelled or not outcome
-            )
+            if job.branching:  # nobody sees its outcome
+                self._lost_unseen |= interpreter.has_ended
+            else:
+                is_unseen = job.context.deadline.is_cancelled or not outcome
+                self._lost_unseen = interpreter.has_ended and is_unseen
 
     def _live_interpreter(self, job: Job) -> Interpreter:
         old = self._interpreter
+        self._lost_unseen |= bool(old and not old.has_ended and old.is_inherited)
+        if self._lost_unseen:
+            job.context.output.warn(_LOST_UNSEEN)
         if old and not old.has_ended and not old.is_inherited:
             return old
-        if self._lost_unseen or (old and not old.has_ended):
-            job.context.output.warn(_LOST_UNSEEN)
         self._interpreter = Interpreter(self._terms, messages.STEP, self._files)
         return self._interpreter
 

@@ -4,6 +4,7 @@ Any Python may drop one. So each is looked up when it is needed, and each functi
 without it. Names that Python documents, such as `sys._getframe` and `os._exit`, are not here.
 """
 
+import _thread
 import atexit
 import contextlib
 import signal
@@ -90,6 +91,16 @@ def free_after_fork(lock: Any) -> None:
     """Without it, a lock stays taken if another thread was halfway into it during the fork."""
     with contextlib.suppress(RuntimeError):  # `release` found it free
         getattr(lock, "_at_fork_reinit", lock.release)()
+
+
+def count_other_threads() -> int:
+    """Unlike `threading`, this counts those that `_thread` has started, and no native ones."""
+    return _thread._count()
+
+
+def note_new_process(threading: Any) -> None:
+    """After a fork that Python has not been told of, in a process with one thread."""
+    threading.main_thread()._set_native_id()
 
 
 def shut_down_threads(threading: Any) -> None:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 _HAS_NOT_EXECUTED = 0x40  # PF_FORKNOEXEC
 _TICKS_IN_A_SECOND = os.sysconf("SC_CLK_TCK")
+# Threads of libraries that only tidy up, and that a forked process does well without.
+DISPENSABLE_THREADS = ("jemalloc_bg_thd", "polars-ooc-clea")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 

@@ -1,6 +1,7 @@
 """Asking one document's worker, which may hang, die or lie. The next question gets a new one."""
 
 import contextlib
+import copy
 import errno
 import os
 import threading
@@ -9,6 +10,7 @@ import weakref
 from collections.abc import Hashable
 from typing import Any, NoReturn, Self
 
+from ...sandbox.files.place import identity
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
 from ...sandbox.protocol import messages, wire
@@ -17,6 +19,7 @@ from ...sandbox.protocol.descriptors import Closed
 from ...sandbox.results import Err, Ok, UnwrapError
 from . import worker_cap
 from .annotations import spell
+from .branching import Branch
 from .cache import Cache, version_of
 from .context import current_run
 from .parser_messages import RAISED, Opening, Question
@@ -70,6 +73,17 @@ class Connection:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
         self._is_asked = False
+
+    def for_branch(self, branch: Branch) -> Self:
+        """Return another connection to the same file, or to the branch's copy of it."""
+        twin = copy.copy(self)
+        if self._file is not None:
+            path = branch.copies.get(identity(os.fstat(self._file)))
+            twin._file = os.open(path, os.O_RDONLY) if path else os.dup(self._file)
+        twin._close_file = weakref.finalize(twin, _close, twin._file)
+        twin.after_fork()
+        forks.watch(twin)
+        return twin
 
     def ask_ahead(self, method: str) -> None:
         """Let a worker begin on what will be asked next, if one can be had at once."""

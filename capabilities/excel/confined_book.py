@@ -1,9 +1,11 @@
 """A workbook of the built-in reader: the questions to its worker, and the checks on the answers."""
 
+import copy
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 from ...sandbox.protocol import wire
+from ..core.branching import Branch
 from ..core.connection import Connection
 from ..core.context import current_run
 from ..core.idle_documents import IdleDocuments
@@ -92,6 +94,12 @@ class ConfinedBook:
             self._idle.keep(self._connection)
         else:
             self._connection.close()
+
+    def _copy_for_branch(self, branch: Branch) -> Self:
+        twin = copy.copy(self)
+        twin._connection = self._connection.for_branch(branch)
+        twin._summaries = dict(self._summaries)
+        return twin
 
     def _summary(self, sheet: str) -> _Summary:
         if sheet not in self._summaries:

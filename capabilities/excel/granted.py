@@ -6,6 +6,7 @@ from typing import Any, cast
 from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
+from ..core.branching import Branch
 from ..core.context import Spender
 from ..core.idle_documents import IdleDocuments
 from ..core.interface import capability, reads, traits
@@ -72,6 +73,9 @@ class Workbook(OpenDocument, Spender):
         """Each formula by its cell: {"B2": "=A2*3"}."""
         own = self._optional("formulas")
         return dict(own(sheet)) if self._has(sheet) else None
+
+    def _copy_for_branch(self, branch: Branch) -> "Workbook":
+        return Workbook(self._path, branch.copy(self._book))
 
     def _optional(self, name: str) -> Callable[..., Any]:
         if not (own := getattr(self._book, name, None)):

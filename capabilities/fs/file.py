@@ -1,16 +1,20 @@
 """An open file, for data too large to pass in one piece."""
 
 import contextlib
+import copy
+import functools
 import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
 from ...sandbox.files.members import Members
+from ...sandbox.host.file_client import FileClient
 from ...sandbox.protocol.supervision import Use
 from ...sandbox.results import Err, Ok, Result, UnwrapError
+from ..core.branching import Branch
 from ..core.context import current_run
 from ..core.interface import capability, hook, traits
-from ..core.refusals import refusals_as_err
+from ..core.refusals import refusals_as_err, refuse
 from .directory import DataDirectory
 
 MODES = ("r", "w", "a", "x", "r+", "w+", "a+", "x+")
@@ -35,8 +39,8 @@ class File:
             self._use = lambda *call: Members(space, own).use_file(number, *call)
         else:
             self._release = int
-            number, self._path = directory.use("open_file", path, mode)
-            self._use = lambda *call: files.request(Use("use_file", (number, *call)))[0]
+            self._number, self._path = directory.use("open_file", path, mode)
+            self._use = functools.partial(_use_through, files, self._number)
 
     @traits("read")
     @refusals_as_err
@@ -89,6 +93,13 @@ class File:
         with contextlib.suppress(UnwrapError):
             self._end("abandon")
 
+    def _copy_for_branch(self, branch: Branch) -> Self:
+        if self._release is not int:
+            refuse("unsupported", f"it holds {self._path}, which the application opened. Close it")
+        twin = copy.copy(self)
+        twin._use = functools.partial(_use_through, branch.files, self._number)
+        return twin
+
     def _end(self, how: str) -> None:
         if self._is_open:
             self._is_open = False
@@ -102,6 +113,10 @@ class File:
             raise ValueError("this File is closed")
         if self._mode[0] not in modes and "+" not in self._mode:
             raise ValueError(f"this File was opened with mode '{self._mode}'")
+
+
+def _use_through(files: FileClient, number: int, *call: object) -> Any:
+    return files.request(Use("use_file", (number, *call)))[0]
 
 
 def _release(space: Any, files: dict[int, Any], _: DataDirectory) -> None:

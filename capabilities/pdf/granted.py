@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok, Result
 from ..confined import cannot_reach
+from ..core.branching import Branch
 from ..core.cache import Cache
 from ..core.context import Spender
 from ..core.interface import capability, traits
@@ -69,6 +70,10 @@ class PDF(OpenDocument, Spender):
 
         super().__init__(path, close)
         self._limit_read_ahead = limit_read_ahead
+
+    def _copy_for_branch(self, branch: Branch) -> "PDF":
+        document = branch.copy(self._document)
+        return PDF(self._directory, self._path, document, self._ocr, self._isolation)
 
     @property
     @traits(kind=messages.CONSTANT)

@@ -1,9 +1,11 @@
 """A document's members, as questions to its worker. `granted.PDF` has checked the arguments."""
 
+import copy
 from types import GenericAlias
-from typing import Any
+from typing import Any, Self
 
 from ...sandbox.results import Ok, Result, UnwrapError
+from ..core.branching import Branch
 from ..core.context import current_run
 from ..core.png import size_of_png
 from ..core.refusals import Unreadable, refusals_as_err, refuse
@@ -101,6 +103,11 @@ class PdfiumDocument:
 
     def pageComments(self, page: int) -> Result[list[PDF.Comment]]:
         return self._records(PDF.Comment, list[tuple[str, str, str, str, _BOX]], "comments", page)
+
+    def _copy_for_branch(self, branch: Branch) -> Self:
+        twin = copy.copy(self)
+        twin._parser = self._parser.for_branch(branch)
+        return twin
 
     def count_annotations(self, page: int) -> tuple[int, int]:
         """Links and comments, far faster than they can be read."""

@@ -1,5 +1,9 @@
 """The built-in reader's document, which passes each question on to a confined worker."""
 
+import copy
+from typing import Self
+
+from ..core.branching import Branch
 from ..core.connection import Connection
 from ..core.context import current_run
 from ..core.parsers import Parser
@@ -64,6 +68,11 @@ class ConfinedDocument:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _copy_for_branch(self, branch: Branch) -> Self:
+        twin = copy.copy(self)
+        twin._connection = self._connection.for_branch(branch)
+        return twin
 
     def _warn_of_changes(self) -> None:
         if self._change_count:

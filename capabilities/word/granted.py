@@ -3,6 +3,7 @@
 from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
 from ..confined import BoundReader
+from ..core.branching import Branch
 from ..core.context import Spender
 from ..core.interface import capability, reads, traits
 from ..core.open_document import OpenDocument
@@ -65,6 +66,9 @@ class Word(OpenDocument, Spender):
     def markdown(self) -> str:
         """The whole document, with headings, lists, tables, links and tracked changes."""
         return self._opened().markdown()
+
+    def _copy_for_branch(self, branch: Branch) -> "Word":
+        return Word(self._path, branch.copy(self._document))
 
     def _opened(self) -> protocols.Word:
         if not self._is_open:

@@ -1,5 +1,6 @@
 """The host's objects that one script holds, by number."""
 
+import copy
 import enum
 import itertools
 from collections import deque
@@ -112,6 +113,18 @@ class Handles:
     def end_step(self, *, succeeded: bool) -> None:
         self._doubtful = self._doubtful - self._used if succeeded else self._doubtful | self._used
         self._used.clear()
+
+    def copy(self, copy_handle: Callable[[Any], Any]) -> "Handles":
+        """Return a branch's, in which each handle has the same number."""
+        twin = Handles(self._limit, self._packages)
+        twin.issued, twin._grants, twin._doubtful = self.issued, self._grants, set(self._doubtful)
+        for number, held in self._held.items():
+            if not held.is_grant:
+                held = attrs.evolve(held, target=copy_handle(held.target))
+            elif held.interface in INTERFACES:  # it remembers the run that holds it
+                held = attrs.evolve(held, target=copy.copy(held.target))
+            twin._held[number], twin._numbers[id(held.target)] = held, number
+        return twin
 
     def close_all(self, *, succeeded: bool, but: Collection[int] = ()) -> Err | None:
         """Gives the Err of a handle that could not finish its work, such as an unwritten file."""

@@ -32,10 +32,10 @@ class Supervised:
     ) -> None:
         self._files, self._worker, self._limits = files, worker, limits
         self._judge, self._stop = judge, stop
-        self._door = worker.for_supervisor[0]
         if files.has_open_files or files.has_processes:
             self._begin()
         else:
+            self._door = worker.for_supervisor[0]
             worker.channel.attend_to(self._door, self._notice_call)
 
     def _notice_call(self) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...capabilities.core.context import RUNNING, RunContext
 from ...capabilities.core.deadline import Deadline
@@ -24,6 +24,9 @@ from .job import SECONDS_TO_FINISH, Job
 from .transcript import Transcript, printable, shortened
 from .usage import Usage
 
+if TYPE_CHECKING:
+    from .branching import Branching
+
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
 # A run only has to name its line. A step must unwind, or its session's state is lost.
@@ -42,6 +45,7 @@ class Interpreter:
         self._worker: Worker | None = None
         self._handles = Handles(terms.limits.handles, terms.pool.packages)
         self._has_stdin = False
+        self._is_unused = False  # a branch that has run nothing leaves open files to its session
         self._usage = Usage()
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
 
@@ -69,6 +73,7 @@ class Interpreter:
 
     def _see_through(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
         output = job.context.output
+        self._is_unused &= bool(job.branching)
         with self._serving(job) as broker, job.following_its_caller():
             stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
             stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS))
@@ -78,6 +83,8 @@ class Interpreter:
                 broker, job, self._files, shown, stderr, _GRACE_SECONDS[self._task]
             )
             failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
+            if job.branching and self._worker and not failure:
+                failure = job.branching.finish(self._worker, self._files, self._handles)
             unfinished, report = self._end_step(
                 broker,
                 job,
@@ -121,16 +128,24 @@ class Interpreter:
             value_fits_as_json=conversation.value_fits_as_json,
         )
 
+    def branch(self, branching: "Branching") -> "Interpreter":
+        """Return the interpreter that a job with this `branching` has made."""
+        twin = Interpreter(self._terms, self._task, branching.files)
+        twin._worker, twin._handles, twin._loop = branching.worker, branching.handles, self._loop
+        twin._is_unused = True
+        twin._usage.begin(branching.worker)
+        return twin
+
     def close(self) -> Failure | None:
         """End a session. A file left open is kept, unless the step that last used it failed."""
         job = Job(self._terms, "", seconds=SECONDS_TO_FINISH)
         job.loop = self._loop
-        if self._files.has_open_files and not self._files.is_staged:
+        if self._files.has_open_files and not (self._files.is_staged or self._is_unused):
             self._task = messages.END  # a zip or gzip file is whole only once it is finalized
             return self.perform(job).error
         job.begin_with(self._files, recovers=False)
         with self._serving(job) as broker:
-            return self._end_step(broker, job, succeeded=True, ends_worker=True)[0]
+            return self._end_step(broker, job, succeeded=not self._is_unused, ends_worker=True)[0]
 
     @contextlib.contextmanager
     def _serving(self, job: Job) -> Iterator[Broker]:
@@ -153,8 +168,9 @@ class Interpreter:
         source = job.source[: MAX_SCRIPT_BYTES + 1]
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
+        fork = job.branching and job.branching.request
         asked = messages.Request(
-            self._task, source, job.inputs, self.discarded, job.args, job.command
+            self._task, source, job.inputs, self.discarded, job.args, job.command, fork
         )
         try:
             request = messages.frame(asked, self._handles.as_data)

@@ -24,6 +24,8 @@ from .grants import Terms, check_name
 if TYPE_CHECKING:
     import asyncio
 
+    from .branching import Branching
+
 T = TypeVar("T")
 SECONDS_TO_FINISH = 5.0  # at least, for closing handles and for an async `on_output`
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, Ok, Err})
@@ -56,6 +58,7 @@ class Job:
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
         self.terms = terms
         self.source, self.command = source, command
+        self.branching: Branching | None = None  # if it is to fork a session
         self.args = checked_arguments(args, "args") if args else []
         self.inputs = dict(inputs or {})
         self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin
@@ -79,7 +82,9 @@ class Job:
     def begin_with(self, files: FileClient, *, recovers: bool = True) -> None:
         """Begin the job's use of files. `end_files` must follow."""
         limits, disk, warn = self.limits, self.terms.shared_disk, self.context.output.warn
-        order = BeginStep(limits.write_mb, limits.files, limits.calls, disk is not None)
+        order = BeginStep(
+            limits.write_mb, limits.files, limits.calls, disk is not None, bool(self.branching)
+        )
         files.begin_step(Step(order, warn, functools.partial(disk.room, files) if disk else None))
         self.context.files = files
         self.context.deadline.publish_to(files.set_deadline)

@@ -19,7 +19,7 @@ class Scratch(Root):
 
     def __init__(self, home: str, point: str) -> None:
         self.point, self.host_paths = point, ()
-        self._home, self._path = home, os.path.join(home, os.path.basename(point))
+        self._home, self.host_path = home, os.path.join(home, os.path.basename(point))
         self._descriptor = -1
 
     @property
@@ -34,9 +34,9 @@ class Scratch(Root):
             if (home := os.lstat(self._home)).st_uid != os.geteuid() or stat.S_ISLNK(home.st_mode):
                 raise PermissionError  # another user of the temporary folder has taken the name
             os.chmod(self._home, 0o700)  # whatever the script's umask is
-            os.mkdir(self._path)
-            os.chmod(self._path, 0o755)
-            self._descriptor = os.open(self._path, beneath.FOLDER)
+            os.mkdir(self.host_path)
+            os.chmod(self.host_path, 0o755)
+            self._descriptor = os.open(self.host_path, beneath.FOLDER)
         return self._descriptor
 
     def path_of(self, host_path: str) -> str | None:
@@ -49,7 +49,7 @@ class Scratch(Root):
         if self.is_made:
             os.close(self._descriptor)
             self._descriptor = -1
-            remove_tree(self._path)
+            remove_tree(self.host_path)
             with contextlib.suppress(OSError):  # another of its folders is still in use
                 os.rmdir(self._home)
 

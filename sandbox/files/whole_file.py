@@ -1,6 +1,7 @@
 """What is behind `fs.openFile`: a file whose changes land whole at `close`, or not at all."""
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable
 
@@ -97,6 +98,33 @@ class WholeFile:
         self._held.close()
         if self._is_changed:
             self._space.warn(f"{self.path} was not finished, so it was left as it was.")
+
+    def copy_for(
+        self,
+        space: Workspace,
+        reopen: Callable[[int, int], int],
+        status_of: Callable[[os.stat_result], os.stat_result],
+    ) -> "WholeFile":
+        """Return a branch's own. The two functions give the branch's version of a file."""
+        twin = copy.copy(self)
+        twin._space, twin._original = space, self._original and status_of(self._original)
+        if isinstance(self._replaces, os.stat_result):
+            twin._replaces = status_of(self._replaces)
+        with contextlib.ExitStack() as held:
+            if self._source >= 0:
+                twin._source = reopen(self._source, os.O_RDONLY)
+                held.callback(os.close, twin._source)
+            if self.draft:
+                size = os.fstat(self.draft.descriptor).st_size
+                with space.mounts.locate(self.absolute) as place:
+                    is_shared = place.root.is_data and not place.root.is_staged
+                    if size and is_shared and self._mode == "a":  # both sides would append it
+                        refuse("unsupported", f"it has yet to append to {self.path}. Close that")
+                    twin.draft = space.begin_draft(place, size)
+                held.callback(twin.draft.close)
+                copy_contents(self.draft.descriptor, twin.draft.descriptor, size, space.check_time)
+            twin._held = held.pop_all()
+        return twin
 
     def follow_rename(self, old: str, new: str) -> None:
         self.absolute = after_move(self.absolute, old, new)

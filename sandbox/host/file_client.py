@@ -15,7 +15,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import gil_fairness
-from ..files.scratch import remove_tree
+from ..files.place import identity
+from ..files.scratch import new_home, remove_tree
 from ..protocol import supervision as said
 from ..protocol.descriptors import Closed
 from ..protocol.spinning import Spinner
@@ -146,6 +147,26 @@ class FileClient:
                 self.meters[said.HAS_CHANGED_FOLDER] = self.meters[said.HAS_FORKED] = 0
             return report
 
+    def branch(self, twin: "FileClient", worker: Worker) -> said.Branched:
+        """Give the present worker's copy to a new client, and have `worker` stand for it."""
+        original = self._adopted and self._adopted()
+        if not (original and self._supervisor):
+            refuse("io_error", "its copy did not start")
+        pipes = [identity(os.fstat(pipe)) for pipe in original.output_pipes]
+        order = said.Branch(worker.number, new_home(), pipes)
+        with forks.put_off, contextlib.ExitStack() as theirs:
+            streams = [theirs.enter_context(worker.far_end).fileno(), *worker.new_output_pipes()]
+            for pipe in streams[1:]:
+                theirs.callback(os.close, pipe)
+            supervisor = Supervisor(lambda *ends: self.request(order, [*ends, *streams])[0])
+            supervisor.library_of = worker.server.started
+            twin._supervisor, twin.meters, twin.home = supervisor, supervisor.meters, order.home
+            forks.watch(twin)
+        twin._adopted, twin.has_processes = weakref.ref(worker), True
+        twin._has_used_files, twin.has_lost_stage = self.has_served_files, self.has_lost_stage
+        branched: said.Branched = twin._await_answer(supervisor)[0]
+        return branched
+
     def note_lost(self) -> None:
         with self._lock:
             if supervisor := self._release():
@@ -228,6 +249,9 @@ class FileClient:
         self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()
     ) -> tuple[Any, list[int]]:
         self._send(supervisor, order, descriptors)
+        return self._await_answer(supervisor)
+
+    def _await_answer(self, supervisor: Supervisor) -> tuple[Any, list[int]]:
         self._unanswered += 1
         given: list[int] = []
         while self._unanswered:  # more than one, if Ctrl-C cut an earlier wait short

@@ -262,6 +262,15 @@ class Worker:
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
             self.channel.inbox = None
 
+    def new_output_pipes(self) -> list[int]:
+        """For a branch, which is no new process. Return the ends that it is to write to."""
+        self.channel.inbox, ends = None, []
+        for _ in range(2):
+            reading, writing = os.pipe()
+            self._received.append(reading)
+            ends.append(writing)
+        return ends
+
     def allow(self, allowance: messages.Allowance, file: int | None = None) -> None:
         """Before the worker's first frame. If it has died, that frame's answer will show it."""
         data = pack_allowance(allowance)

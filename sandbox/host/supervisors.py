@@ -5,9 +5,12 @@ import contextlib
 import mmap
 import os
 import select
+import signal
 import socket
 import subprocess
+import time
 import weakref
+from collections.abc import Callable
 
 from ..cores import usable_cores
 from ..protocol import supervision
@@ -19,8 +22,24 @@ from .launcher import PACKAGE_FOLDER, command_for
 _SECONDS_TO_TIDY = 5
 
 
+def _spawn(orders: int, news: int, page: int, stderr: int) -> int:
+    process = subprocess.Popen(
+        [*command_for("supervisor.main"), PACKAGE_FOLDER, *map(str, (orders, news, page))],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=stderr,
+        pass_fds=(orders, news, page),
+        env={},
+        cwd="/",
+        start_new_session=True,  # a signal to the application's group must spare it
+    )
+    process.returncode = 0  # so that `subprocess` leaves the waiting to `_close`
+    return process.pid
+
+
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, start: Callable[[int, int, int, int], int] = _spawn) -> None:
+        """`start` gives the pid of a new child of the application that has those descriptors."""
         self.identity = _identity()
         self.library_of: object = None  # the fork server whose library it was last sent
         with forks.put_off, contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
@@ -32,18 +51,12 @@ class Supervisor:
             page = file_holding(bytes(supervision.METERS_BYTES), is_sealed=False)
             theirs.callback(os.close, page)
             self.meters = memoryview(mmap.mmap(page, supervision.METERS_BYTES)).cast("d")
-            passed = far_orders, far_news, page
-            self._process = subprocess.Popen(
-                [*command_for("supervisor.main"), PACKAGE_FOLDER, *map(str, passed)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                pass_fds=passed,
-                env={},
-                cwd="/",
-                start_new_session=True,  # a signal to the application's group must spare it
-            )
-            self.close = weakref.finalize(self, _close, self._process, self.orders, self.news)
+            stderr, far_stderr = os.pipe()
+            ours.callback(os.close, stderr)
+            theirs.callback(os.close, far_stderr)
+            self.pid = start(far_orders, far_news, page, far_stderr)
+            links = self.orders, self.news
+            self.close = weakref.finalize(self, _close, os.getpid(), self.pid, stderr, *links)
             forks.watch(self)
             ours.pop_all()
 
@@ -57,24 +70,26 @@ class Supervisor:
 
     def after_fork(self) -> None:
         """It stays the parent's, and must notice when that dies."""
-        self._process.returncode = 0
         self.close()
 
 
-def _close(process: "subprocess.Popen[bytes]", *links: Link) -> None:
+def _close(parent: int, pid: int, stderr: int, *links: Link) -> None:
     """With its sockets closed, a supervisor tidies up and ends."""
-    assert process.stderr
     for link in links:
         link.close()
-    with process.stderr as stderr:
-        if process.returncode is not None:
+    said, give_up = b"", time.monotonic() + _SECONDS_TO_TIDY
+    with open(stderr, "rb", 0) as pipe:
+        if os.getpid() != parent:
             return
-        try:
-            said = process.communicate(timeout=_SECONDS_TO_TIDY)[1] if not stderr.closed else b""
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
-            return
+        (poller := select.poll()).register(pipe, select.POLLIN)
+        while is_ready := poller.poll(max(give_up - time.monotonic(), 0) * 1000):
+            if not (more := pipe.read(1 << 16)):
+                break
+            said += more
+    if not is_ready:  # it still holds the pipe, so that pid is still its own
+        os.kill(pid, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):  # the application has reaped it
+        os.waitpid(pid, 0)
     if said:  # it names paths of the host, so it is for the application alone
         import logging  # slow to load
 

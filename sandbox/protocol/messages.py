@@ -47,18 +47,21 @@ class Order(NamedTuple):
     seconds: float = 0
     memory_mb: int = 0  # with STOP_AFTER, what the worker may hold until then
     grace: float = 0  # with STOP_AFTER, how much earlier it starts to get STOP_SIGNAL. 0: never
+    pid: int = 0  # with an order from a supervisor
 
 
-ORDER = Struct("<cQdQd")
+ORDER = Struct("<cQdQdQ")
 FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"
 ALARM = b"I"  # signal the worker again and again, and stop it after so long
 BEGIN_WAIT = b"W"  # put its stop off while it is idle, by at most so long
-# From a supervisor, with a pid in the place of the worker, and a socket. The server sends that
-# process's /proc/PID/mem there, since under Yama only an ancestor may open it.
+# These come from a supervisor. With the first comes a socket, to which the server sends that
+# process's /proc/PID/mem, since under Yama only an ancestor may open it.
 OPEN_MEMORY = b"M"
+ROUTE = b"O"  # comes with the two descriptors for a new router
+TAKE_BRANCH = b"B"  # that orphan is a worker from now on
 # These are answered with an ANSWER.
 STOP_AND_REPORT = b"R"  # its exit code, or minus the signal
 END_WAIT = b"E"  # the microseconds for which it was idle
@@ -181,6 +184,16 @@ class Request(NamedTuple):
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
     args: Any = ()  # sys.argv[1:]
     command: Any = None  # a Command, which is run in the place of `source`
+    fork: Any = None  # a Fork, likewise
+
+
+class Fork(NamedTuple):
+    """Asks a session's worker for a copy of itself."""
+
+    is_staged: bool
+
+
+HAS_A_CHILD = "it has a child process, {!r}. End that and wait for it, or shut down its pool"
 
 
 class Command(NamedTuple):

@@ -78,6 +78,7 @@ class BeginStep(NamedTuple):
     files: float
     calls: float
     shares_disk: bool
+    branches: bool = False  # the worker is to make a copy of itself, for Branch
 
 
 class Serve(NamedTuple):
@@ -108,6 +109,18 @@ class Manage(NamedTuple):
     arguments: tuple[object, ...] = ()
 
 
+class Branch(NamedTuple):
+    """Gives the worker's copy to a clone of the supervisor, and is answered with the clone's pid.
+
+    It brings the clone's two sockets, its meters and its stderr, and then the copy's socket, stdout
+    and stderr. The clone's first message is an Answer with a Branched.
+    """
+
+    worker: int  # the number by which the fork server is to know the copy
+    home: str
+    pipes: list[tuple[int, int]]  # the device and inode of the session's stdout and stderr
+
+
 class Hold(NamedTuple):
     """While it is on, no call of the worker is served, so no link changes. It has no answer."""
 
@@ -131,6 +144,11 @@ class Answer(NamedTuple):
     value: Any
     refusal: tuple[str, str] | None  # a message and a code
     warnings: list[str]
+
+
+class Branched(NamedTuple):
+    pid: int
+    copies: dict[tuple[int, int], str]  # by device and inode, the host path of each file's copy
 
 
 class Ask(NamedTuple):
@@ -179,7 +197,7 @@ class StepReport(NamedTuple):
     exceeded: Exceeded | None
     disk_use: DiskUse
     has_open_files: bool
-    has_processes: bool  # that are watched, and so are resumed as the next step begins
+    has_processes: bool  # that are watched, or whose calls the application would not notice
     cpu_seconds: float  # of those processes, from the worker's start
     peak_bytes: int
 

@@ -17,7 +17,7 @@ from .display import showing, stand_in
 from .files import reasons
 from .files.mount import mount
 from .policy import annotations, dynamic, guards, modules
-from .processes import refusals, starting
+from .processes import native_threads, refusals, starting
 
 
 def use_scratch_space(tempfile: Any) -> None:
@@ -114,11 +114,12 @@ def _know_what_is_run(runpy: Any) -> None:
     runpy.run_path = run_path
 
 
-_STARTING_PYTHON = (
-    "multiprocessing.spawn",
-    "loky.backend.spawn",
-    "joblib.externals.loky.backend.spawn",
-)
+def _tell_the_cores(context: Any) -> None:
+    """Otherwise loky would ask `lscpu` and `cat`, and print a traceback when they fail."""
+    context.physical_cores_cache = os.cpu_count()
+
+
+_LOKY = ("loky.backend", "joblib.externals.loky.backend")
 _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "annotationlib": annotations.guard,
     "asyncio.base_events": concurrency.end_loops_without_a_thread,
@@ -135,6 +136,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "PIL.Image": showing.adapt_pillow,
     "plotly.basedatatypes": showing.adapt_plotly_figures,
     "plotly.io": showing.adapt_plotly_io,
+    "pyarrow": native_threads.start_no_signal_thread,
     "runpy": _know_what_is_run,
     "sqlite3": _keep_databases_in_memory,
     "subprocess": refusals.guard_subprocess,
@@ -142,7 +144,8 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "tempfile": use_scratch_space,
     "unittest.mock": _patch_through_the_policy,
     **dict.fromkeys(["doctest", "inspect", "timeit", "typing"], dynamic.guard_library),
-    **dict.fromkeys(_STARTING_PYTHON, starting.prepare_children),
+    **{f"{home}.spawn": starting.prepare_children for home in ("multiprocessing", *_LOKY)},
+    **{f"{home}.context": _tell_the_cores for home in _LOKY},
 }
 
 

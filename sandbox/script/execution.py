@@ -22,7 +22,7 @@ from .errors import failures
 from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
-from .processes import commands, refusals
+from .processes import branching, commands, refusals
 
 _LONGEST_DESCRIPTION = 1 << 20
 # Importing a module that is preloaded leaves no other trace.
@@ -45,8 +45,11 @@ class Execution:
             self._scope |= names | setup.grants
 
     def perform(self, request: Request, inbox: list[int]) -> bytes:
-        """Return the last frame of the run or step. `inbox` has what came with the request."""
-        self._steps += 1
+        """Return the last frame of the run or step. `inbox` has what came with the request.
+
+        In a new branch it returns nothing, since the host has asked only the session.
+        """
+        self._steps += not request.fork
         is_step = request.task == messages.STEP
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
         self._inputs |= request.inputs
@@ -72,7 +75,9 @@ class Execution:
                 host.end()
         except Stopped:  # outside the script's own lines
             frame = messages.frame(Report("timeout", ""))
-        return messages.frame(messages.Keeps(proxies.numbers_held())) + frame if is_step else frame
+        if is_step and frame:
+            return messages.frame(messages.Keeps(proxies.numbers_held())) + frame
+        return frame
 
     def _attempt(self, request: Request, filename: str) -> bytes:
         was_stopped = False
@@ -106,6 +111,8 @@ class Execution:
         if request.task == messages.END:
             self._shut_down(waits_for_threads=False)
             return messages.frame(Finished(None))
+        if request.fork:
+            return branching.fork(messages.Fork(*request.fork))
         if request.command:
             return messages.frame(commands.run(messages.Command(*request.command)))
         is_plain = self._setup.is_plain

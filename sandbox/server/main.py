@@ -15,6 +15,7 @@ import sys
 import time
 import types
 from collections.abc import Callable
+from typing import NoReturn
 
 from ..paths import is_reserved
 from ..program import Program, Surroundings
@@ -22,6 +23,7 @@ from ..protocol import messages
 from ..protocol.channel import Channel
 from ..protocol.descriptors import Closed, receive_with_descriptors, send_with_descriptors
 from ..protocol.messages import Order, Recipe
+from ..supervisor.branching.router import Router
 from . import child_python, memory, packages, readable, rlimits
 from .worker import WorkerLife, silence
 from .workers import Workers
@@ -180,14 +182,30 @@ class _Server:
                     os.close(descriptor)
         return True
 
-    def _obey(self, order: Order, descriptor: int | None = None) -> None:
-        if order.action == messages.FORK and descriptor is not None:
+    def _obey(self, order: Order, *descriptors: int) -> None:
+        if order.action == messages.FORK and descriptors:
             with contextlib.suppress(OSError):  # the host sees the socket close
-                self.workers.add(order.worker, os.fork() or self._life.live(descriptor))
-        elif order.action == messages.OPEN_MEMORY and descriptor is not None:
-            _send_memory(order.worker, descriptor)
+                self.workers.add(order.worker, os.fork() or self._life.live(descriptors[0]))
+        elif order.action == messages.OPEN_MEMORY and descriptors:
+            _send_memory(order.pid, descriptors[0])
+        elif order.action == messages.ROUTE:
+            server = os.getpid()
+            with contextlib.suppress(OSError):  # the session's worker then dies
+                self.workers.add_helper(os.fork() or self._route(server, *descriptors))
+        elif order.action == messages.TAKE_BRANCH:
+            self.workers.take_orphan(order.worker, order.pid)
         elif answer := self.workers.obey(order, self._life.held):
             self._control.sendall(messages.ANSWER.pack(*answer))
+
+    def _route(self, server: int, *descriptors: int) -> NoReturn:
+        try:
+            from .linux import privileges
+
+            privileges.die_with(server)
+            self._control.close()
+            Router(*descriptors).run()
+        finally:
+            os._exit(0)
 
 
 def _send_memory(pid: int, descriptor: int) -> None:

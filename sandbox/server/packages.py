@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..paths import SCRIPT
+from ..procfs import DISPENSABLE_THREADS
 from ..protocol.messages import Packages
 
 # Libraries size their thread pools by these, or else by all the cores of the machine.
@@ -21,8 +22,6 @@ _POOL_SIZES = """
     RAYON_NUM_THREADS POLARS_MAX_THREADS OPENCV_FOR_THREADS_NUM NUMBA_NUM_THREADS
 """
 _ENVIRONMENT = {"MPLBACKEND": "agg", "MPL_IGNORE_SYSTEM_FONTS": "1"}
-# Threads that only tidy up, and that a forked process does well without.
-_DISPENSABLE = ("jemalloc_bg_thd", "polars-ooc-clea")
 _ASSUMED_BY_WHEELS = """
     libatomic.so.1 libdl.so.2 libexpat.so.1 libgcc_s.so.1 libm.so.6 libmvec.so.1 libpthread.so.0
     librt.so.1 libstdc++.so.6 libutil.so.1 libz.so.1
@@ -101,7 +100,7 @@ def _other_threads() -> list[str]:
     for path in glob.glob("/proc/self/task/*/comm"):
         with contextlib.suppress(OSError), open(path) as file:
             names.append(file.read().strip())
-    return [name for name in names if name not in _DISPENSABLE][1:]
+    return [name for name in names if name not in DISPENSABLE_THREADS][1:]
 
 
 def _link_system_libraries() -> None:

@@ -55,6 +55,16 @@ class Workers:
     def add(self, number: int, pid: int) -> None:
         self._by_number[number] = self._by_pid[pid] = _Worker(number, pid)
 
+    def add_helper(self, pid: int) -> None:
+        """The host knows nothing of it, and it is stopped with the rest."""
+        self._by_pid[pid] = _Worker(0, pid)
+
+    def take_orphan(self, number: int, pid: int) -> None:
+        with contextlib.suppress(ChildProcessError):  # it has died, and has been reaped
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            if pid not in self._by_pid:
+                self.add(number, pid)
+
     def stop_all(self) -> None:
         for worker in self._by_pid.values():
             worker.signal(signal.SIGKILL)

@@ -9,7 +9,7 @@ import struct
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC050_2100, 0xC018_2101, 0x4018_2103, 0x4008_2104
 _IS_VALID = 0x4008_2102
 _CALL = struct.Struct("=Q")
-_NOTICE = struct.Struct("=QI4xi12x6Q")  # id, thread, call number, arguments
+NOTICE = struct.Struct("=QI4xi12x6Q")  # id, thread, call number, arguments
 _RESPONSE = struct.Struct("=QqiI")  # id, value, error, flags
 _ADDITION = struct.Struct("=QIIII")  # id, flags, our descriptor, its number there, its flags there
 _CONTINUE = _AT_THAT_NUMBER = _WAKE_ON_THIS_CORE = 1
@@ -21,6 +21,7 @@ ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or 
 class Listener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
+        self.inbox: int | None = None  # if a router reads the calls, the pipe by which they come
         with contextlib.suppress(OSError):  # before Linux 6.6
             fcntl.ioctl(descriptor, _SET_FLAGS, _WAKE_ON_THIS_CORE)
 
@@ -30,11 +31,14 @@ class Listener:
         Call this when the descriptor is readable. It returns None if the thread has stopped
         waiting.
         """
+        if self.inbox is not None:
+            passed_on = NOTICE.unpack(os.read(self.inbox, NOTICE.size))
+            return passed_on if self.is_waiting(passed_on[0]) else None
         try:
-            fcntl.ioctl(self.descriptor, _RECEIVE, notice := bytearray(_NOTICE.size))
+            fcntl.ioctl(self.descriptor, _RECEIVE, notice := bytearray(NOTICE.size))
         except (FileNotFoundError, InterruptedError):
             return None
-        return _NOTICE.unpack(notice)
+        return NOTICE.unpack(notice)
 
     def answer(self, call: int, result: int | None) -> None:
         """A result below 0 is minus an errno. With None, the kernel goes on to make the call."""

@@ -1,6 +1,7 @@
 """A supervisor's event loop. It ends when the application closes its socket, or dies."""
 
 import contextlib
+import ctypes
 import errno
 import gc
 import math
@@ -21,8 +22,13 @@ from ..protocol.messages import NO_GRANTS, Grants
 from ..protocol.spinning import Spinner
 from ..protocol.supervision import Link
 from ..results import UnwrapError
+from .branching.division import Division, refusing
 from .supervision import Supervision
 from .system.library import Library
+
+_NO_REPLY_WILL_COME = said.EndStep, said.Detach, said.Branch
+_FOR_A_BRANCH = 7  # descriptors
+_CLONE, _AS_A_SIBLING = {"x86_64": 56, "aarch64": 220}, 0x8000  # CLONE_PARENT
 
 
 def main() -> None:
@@ -33,8 +39,7 @@ def main() -> None:
     with contextlib.suppress(ValueError):  # it pins each file that a run is writing
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    meters = memoryview(mmap.mmap(page, said.METERS_BYTES)).cast("d")
-    loop = Loop(Link(socket.socket(fileno=orders)), Link(socket.socket(fileno=news)), meters)
+    loop = Loop(orders, news, page)
     try:
         with contextlib.suppress(Closed, ConnectionError):
             loop.run()
@@ -50,13 +55,19 @@ class Loop:
     `news` carries what the supervisor says of its own accord, and the replies to that.
     """
 
-    def __init__(self, orders: Link, news: Link, meters: "memoryview[float]") -> None:
-        self.supervision: Supervision | None = None
-        self._orders, self._news, self._meters = orders, news, meters
+    def __init__(self, orders: int, news: int, page: int) -> None:
+        self._connect(orders, news, page)
         self._library = Library(NO_GRANTS)
+        self._spinner = Spinner()
+
+    def _connect(self, orders: int, news: int, page: int) -> None:
+        self.supervision: Supervision | None = None
+        self._orders, self._news = (Link(socket.socket(fileno=each)) for each in (orders, news))
+        self._page = mmap.mmap(page, said.METERS_BYTES)
+        self._meters = memoryview(self._page).cast("d")
+        os.close(page)
         self._holds = 0
         self._is_obeying = self._is_asking = self._has_answered = False
-        self._spinner = Spinner()
         self._put_off: list[tuple[Any, list[int]]] = []
 
     def run(self) -> None:
@@ -103,9 +114,7 @@ class Loop:
         match order:
             case said.Attach():
                 self._holds = 0
-                self.supervision = Supervision(
-                    order, descriptors, self._meters, self._ask, self._news.send
-                )
+                self.supervision = self._supervise(order, descriptors)
             case said.Adopt() if run:
                 self._library = Library(Grants(*order.library)) if order.library else self._library
                 run.adopt(order, descriptors, self._library)
@@ -116,11 +125,61 @@ class Loop:
             case said.Detach() if run:
                 self.supervision = None
                 run.detach()
+            case said.Branch() if run:
+                self._branch(run, order, descriptors)
             case said.Hold(is_on):
                 self._holds = max(self._holds + (1 if is_on else -1), 0)
             case _:
                 assert run
                 self._answer(run, order, descriptors)
+
+    def _supervise(self, terms: said.Attach, descriptors: list[int]) -> Supervision:
+        return Supervision(terms, descriptors, self._meters, self._ask, self._news.send)
+
+    def _branch(self, run: Supervision, order: said.Branch, descriptors: list[int]) -> None:
+        try:
+            with refusing():
+                if len(descriptors) < _FOR_A_BRANCH:
+                    raise failure(errno.EMFILE)
+                division = Division(run, order)
+                try:
+                    clone = _clone()
+                except OSError:
+                    division.close()
+                    raise
+        except UnwrapError as error:
+            answer = said.Answer(None, (error.error, error.code), [])
+        else:
+            if not clone:
+                return self._become_branch(division, *descriptors)
+            division.close()
+            self._holds += 1  # until the step ends, since the clone is copying the files
+            answer = said.Answer(clone, None, [])
+        for descriptor in descriptors:
+            os.close(descriptor)
+        return self._orders.send(answer)
+
+    def _become_branch(
+        self, division: Division, orders: int, news: int, page: int, stderr: int, *streams: int
+    ) -> None:
+        """In the clone. The session's descriptors are closed, and its objects never used again."""
+        self.supervision = None  # a failure must not tidy up what is the session's
+        os.dup2(stderr, 2)
+        self._meters.release()
+        for each in (self._orders, self._news, self._page):
+            each.close()
+        listed = {*map(int, os.listdir("/proc/self/fd"))} - {0, 1, 2, orders, news, page}
+        inherited = [number for number in listed if os.path.lexists(f"/proc/self/fd/{number}")]
+        self._connect(orders, news, page)
+        try:
+            with refusing():
+                self.supervision = division.new_supervision(self._supervise)
+                answer = said.Answer(division.copy_into(self.supervision, *streams), None, [])
+        except UnwrapError as error:
+            answer = said.Answer(None, (error.error, error.code), [])
+        for descriptor in inherited:
+            os.close(descriptor)
+        self._orders.send(answer)
 
     def _answer(self, run: Supervision, order: Any, descriptors: list[int]) -> None:
         value, refusal, given = None, None, []
@@ -177,7 +236,7 @@ class Loop:
                 return self._news.receive()[0].value
             if link:
                 message = self._orders.receive()
-                if isinstance(message[0], (said.EndStep, said.Detach)):  # no reply will come
+                if isinstance(message[0], _NO_REPLY_WILL_COME):
                     self._put_off.append(message)
                     return _without_reply(question)
                 self._obey(*message)
@@ -187,3 +246,11 @@ def _without_reply(question: said.Ask | said.DiskUse) -> None:
     """A call that nobody has allowed fails. The ledger makes do with the figures that it has."""
     if isinstance(question, said.Ask):
         raise failure(errno.ECANCELED)
+
+
+def _clone() -> int:
+    """Fork, but so that the clone is the application's child, like any other supervisor."""
+    arguments = _CLONE[os.uname().machine], _AS_A_SIBLING | signal.SIGCHLD, 0, 0, 0, 0
+    if (pid := int(ctypes.PyDLL(None, use_errno=True).syscall(*map(ctypes.c_long, arguments)))) < 0:
+        raise failure(ctypes.get_errno())
+    return pid

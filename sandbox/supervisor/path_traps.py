@@ -61,7 +61,7 @@ class PathTraps:
     ) -> None:
         self._listener, self._calls, self._system = listener, calls, system
         self._mounts = calls.space.mounts
-        self._folders = FolderReader()
+        self.folders = FolderReader()
         # Every child Python looks at the same library files, which no script can change.
         self.known: dict[tuple[str, int], bytes] = {}
         self.waiting = WaitingCalls(listener)
@@ -137,7 +137,7 @@ class PathTraps:
             return 0
 
         def read(folder: Folder) -> int:
-            entries = self._folders.read(folder, position, room & 0xFFFF_FFFF, replace)
+            entries = self.folders.read(folder, position, room & 0xFFFF_FFFF, replace)
             process.write(answer, entries)
             return len(entries)
 

@@ -23,6 +23,7 @@ from ..paths import DATA_ROOT, SCRATCH_ROOTS, after_move
 from ..protocol import supervision as said
 from ..results import refuse
 from .affinity import SharedCore
+from .branching.family import Family
 from .file_calls import FileCalls
 from .gate import Gate
 from .processes.process import Process
@@ -51,48 +52,50 @@ class Supervision:
         tell_host: Callable[[Any], None],
     ) -> None:
         self.door: Traps | Untrapped | None = None
-        self.is_in_a_step = self.is_serving = False
-        self._processes: ProcessTable | None = None  # while there is a worker
+        self.is_in_a_step = self.is_serving = self._branches = False
+        self.family: Family | None = None  # once the session has been forked
+        self.processes: ProcessTable | None = None  # while there is a worker
         self._watch: ProcessWatch | None = None
-        self._server: ServerLine | None = None
+        self.server: ServerLine | None = None
         self._next_look = math.inf  # at the files
-        self._terms, self._descriptors, self._meters = terms, descriptors, meters
+        self.terms, self.descriptors, self._meters = terms, descriptors, meters
         self._ask_host, self._tell_host = ask_host, tell_host
         self._umask = os.umask(0o022) if terms.umask is None else terms.umask
         os.umask(self._umask)
         self._real = DataRoot(descriptors[0], *terms.data)
-        self._stage: Stage | None = None
+        self.stage: Stage | None = None
         if terms.is_staged:
             from ..files.staging import stage  # most runs need none of this
 
-            self._stage = stage.Stage(self._real, terms.home, self._check_time)
-        self._scratch = [Scratch(terms.home, point) for point in SCRATCH_ROOTS if terms.home]
+            self.stage = stage.Stage(self._real, terms.home, self._check_time)
+        self.scratch = [Scratch(terms.home, point) for point in SCRATCH_ROOTS if terms.home]
         mounts = zip(terms.mounts.items(), descriptors[1:], strict=True)
         others = [
             Root(descriptor, point, folder.host_paths) for (point, folder), descriptor in mounts
         ]
-        table = MountTable(self._stage or self._real, [*self._scratch, *others], terms.aliases)
+        table = MountTable(self.stage or self._real, [*self.scratch, *others], terms.aliases)
         self.space = Workspace(table, self._check_time)
         self.space.pending = Pending(self._real, self._check_time, keeps_old=terms.keeps_old)
         self.space.on_rename = self._follow_rename
         self._gate = Gate(terms, meters, ask_host, self._stop)
         self._calls = FileCalls(self.space, self._gate, self._limit_file_size)
-        self._files: dict[int, WholeFile] = {}
+        self.files: dict[int, WholeFile] = {}
         self._elsewhere: dict[Identity, Workspace] = {}
         self._exceeded: said.Exceeded | None = None
         self._looks = 0
-        self._core = SharedCore(self._look_soon)
+        self.core = SharedCore(self._look_soon)
 
     # The application's orders.
 
     def adopt(self, worker: said.Adopt, descriptors: list[int], library: Library) -> None:
+        self.adoption = worker, library
         process = Process(worker.pid, *descriptors[1:3])
         process.umask, process.on_entering = self._umask, self._publish_folder
         pids = self.space.ledger.processes
-        self._processes = table = ProcessTable(process, worker.processes, worker.threads, pids)
+        self.processes = table = ProcessTable(process, worker.processes, worker.threads, pids)
         table.on_first_fork = self._note_processes
         if worker.trapped:
-            self._server = server = ServerLine(descriptors[3])
+            self.server = server = ServerLine(descriptors[3])
             process.borrow_memory = server.open_memory
             self.door = Traps(
                 worker,
@@ -100,8 +103,8 @@ class Supervision:
                 table,
                 library,
                 self._calls,
-                self._core,
-                self._terms.home,
+                self.core,
+                self.terms.home,
                 lambda: self._stop("", is_of_memory=True),
             )
             self._watch = self.door.watch
@@ -114,7 +117,7 @@ class Supervision:
         """Serve the worker's calls for the rest of the step."""
         self.is_serving = True
         if isinstance(self.door, Traps):
-            self.door.begin_step()
+            self.door.begin_step(branches=self._branches)
 
     def begin_step(self, step: said.BeginStep) -> None:
         ledger = self.space.ledger
@@ -122,23 +125,23 @@ class Supervision:
         ledger.spent_elsewhere = lambda: self._meters[said.IMAGE_BYTES]
         ledger.ask_disk = self._ask_host if step.shares_disk else None
         self._gate.begin(step.calls)
-        self.is_in_a_step = True
+        self.is_in_a_step, self._branches = True, step.branches
         self._limit_file_size()
 
     def end_step(self, end: said.EndStep) -> said.StepReport:
         ledger, self._next_look = self.space.ledger, math.inf
         self.is_in_a_step = self.is_serving = False
-        self._core.release()
-        if self._watch:
-            self._watch.end_step(ends_children=end.ends_worker or end.was_stopped)
+        self.core.release()
+        if isinstance(self.door, Traps):
+            self.door.end_step(ends_children=end.ends_worker or end.was_stopped)
         if end.ends_worker:
-            while self._files:
-                self._files.popitem()[1].abandon()
-        for file in self._files.values():
+            while self.files:
+                self.files.popitem()[1].abandon()
+        for file in self.files.values():
             file.outlast_step()
         ledger.sweep()
-        if self._stage and not end.ends_worker:
-            self._stage.drop_untouched(but=self._open_in_the_stage().values())
+        if self.stage and not end.ends_worker:
+            self.stage.drop_untouched(but=self._open_in_the_stage().values())
         exceeded = self._exceeded
         if not exceeded and (shortage := ledger.shortage()):
             exceeded = said.Exceeded(shortage)
@@ -158,7 +161,7 @@ class Supervision:
             exceeded,
             use,
             bool(ledger.watched),
-            bool(self._watch and self._watch.has_begun),
+            bool(self.family or (self._watch and self._watch.has_begun)),
             usage.cpu_seconds if usage else 0,
             usage.peak if usage else 0,
         )
@@ -167,15 +170,15 @@ class Supervision:
         ledger.begin(ledger.write_mb, ledger.most_files)
         if end.ends_worker:
             self._dismiss_worker()
-        elif self._processes:
+        elif self.processes:
             with contextlib.suppress(OSError):  # the worker has been killed
-                self._processes.worker.threads.release_stacks()
+                self.processes.worker.threads.release_stacks()
             # The next step may write to an open file before the supervisor hears of that step.
-            self._processes.limit_file_size(ledger.size_limit())
+            self.processes.limit_file_size(ledger.size_limit())
         return report
 
     def use(self, order: said.Use, descriptors: list[int]) -> object:
-        process = self._processes and self._processes.worker
+        process = self.processes and self.processes.worker
         os.umask(process.umask if process else self._umask)
         space = self.space
         if order.elsewhere:
@@ -184,7 +187,7 @@ class Supervision:
             space = copy.copy(space)
             space.folder = process.folder
         try:
-            return getattr(Members(space, self._files), order.method)(*order.arguments)
+            return getattr(Members(space, self.files), order.method)(*order.arguments)
         finally:
             if self.space.ledger.watched and self.is_in_a_step:
                 self._limit_file_size()
@@ -197,27 +200,27 @@ class Supervision:
                 self.space.ledger.ask_disk = None
                 self.end_step(said.EndStep(has_failed=True, ends_worker=True))
         finally:
-            for file in self._files.values():
+            for file in self.files.values():
                 file.abandon()
             self._dismiss_worker()
             for space in (self.space, *self._elsewhere.values()):
                 space.close()
-            if self._stage:
-                self._stage.clear()
-            remove_tree(self._terms.home)
-            for descriptor in self._descriptors:
+            if self.stage:
+                self.stage.clear()
+            remove_tree(self.terms.home)
+            for descriptor in self.descriptors:
                 os.close(descriptor)
 
     # What `Manage` may name.
 
     def working_folder(self) -> str:
-        return self._processes.worker.folder if self._processes else DATA_ROOT
+        return self.processes.worker.folder if self.processes else DATA_ROOT
 
     def kill_processes(self) -> None:
         if self._watch:
             self._watch.end_step(ends_children=True)
-        if self._processes:
-            self._processes.kill_all()
+        if self.processes:
+            self.processes.kill_all()
 
     def recover(self) -> None:
         """Finish what processes that were killed have left in the data directory."""
@@ -233,25 +236,25 @@ class Supervision:
         from ..files.staging import review
 
         with explained("the staged changes"):
-            return getattr(review, method)(self._stage, *arguments)
+            return getattr(review, method)(self.stage, *arguments)
 
     def commit(self) -> None:
         """A file that is still open for writing stays in the stage, for what is yet to come."""
         from ..files.staging.commit import commit
 
-        assert self._stage
+        assert self.stage
         os.umask(self._umask)
         with explained("the staged changes"):
-            commit(self._stage, self.space.ledger.processes, self._umask)
-            self._stage.clear(but=list(self._open_in_the_stage().values()))
+            commit(self.stage, self.space.ledger.processes, self._umask)
+            self.stage.clear(but=list(self._open_in_the_stage().values()))
 
     def discard(self) -> list[Identity]:
         """Empty the stage, and return the files of it that are still open for writing."""
-        assert self._stage
+        assert self.stage
         still_open = list(self._open_in_the_stage())
         for key in still_open:
             self.space.ledger.watched[key].path = None
-        self._stage.clear()
+        self.stage.clear()
         return still_open
 
     # Watching the run.
@@ -270,7 +273,7 @@ class Supervision:
     def _look_at_files(self) -> None:
         """Measure the files that are being written, and stop the run if they grow too much."""
         ledger, self._looks, self._next_look = self.space.ledger, self._looks + 1, math.inf
-        self._core.release()
+        self.core.release()
         if self._looks % _LOOKS_BETWEEN_SWEEPS:
             for entry in ledger.watched.values():
                 ledger.measure(entry)
@@ -278,8 +281,8 @@ class Supervision:
             ledger.sweep()
             if message := ledger.shortage():
                 self._stop(message)
-                if self._processes and ledger.growth > ledger.write_mb * MB + _MOST_EXCESS:
-                    self._processes.kill_all()
+                if self.processes and ledger.growth > ledger.write_mb * MB + _MOST_EXCESS:
+                    self.processes.kill_all()
         self._limit_file_size()
 
     def _note_processes(self) -> None:
@@ -291,8 +294,8 @@ class Supervision:
     def _limit_file_size(self) -> None:
         ledger = self.space.ledger
         self._meters[said.GROWTH] = ledger.growth
-        if self._processes:
-            self._processes.limit_file_size(0 if self._exceeded else ledger.size_limit())
+        if self.processes:
+            self.processes.limit_file_size(0 if self._exceeded else ledger.size_limit())
         if ledger.watched:
             self._look_soon()
 
@@ -313,18 +316,18 @@ class Supervision:
                 refuse("resource_limit", "The run's time is up.")
 
     def _follow_rename(self, old: str, new: str) -> None:
-        for file in self._files.values():
+        for file in self.files.values():
             file.follow_rename(old, new)
-        for process in self._processes.by_pid.values() if self._processes else ():
+        for process in self.processes.by_pid.values() if self.processes else ():
             process.enter(after_move(process.folder, old, new))
 
     def _dismiss_worker(self) -> None:
-        parts = self._processes, self.door, self._server
-        self._processes = self.door = self._server = self._watch = None
+        parts = self.processes, self.door, self.server, self.family
+        self.processes = self.door = self.server = self._watch = self.family = None
         for part in filter(None, parts):
             part.close()
         self.space.ledger.close()
-        for scratch in self._scratch:
+        for scratch in self.scratch:
             scratch.remove()
 
     def _open_in_the_stage(self) -> dict[Identity, str]:
@@ -337,7 +340,7 @@ class Supervision:
         if (key := identity(os.fstat(descriptor))) in self._elsewhere:
             os.close(descriptor)
         else:
-            self._descriptors.append(descriptor)
+            self.descriptors.append(descriptor)
             space = self._elsewhere[key] = Workspace(
                 MountTable(DataRoot(descriptor, *folder)), self._check_time
             )

@@ -10,6 +10,7 @@ from ..protocol.supervision import Adopt
 from ..results import UnwrapError
 from . import layouts
 from .affinity import SharedCore
+from .branching.newborn import Birth
 from .file_calls import FileCalls
 from .layouts import as_int
 from .listener import ANSWERED, Listener
@@ -53,24 +54,24 @@ class Traps:
         home: str,
         on_full_memory: Callable[[], None],
     ) -> None:
-        self.descriptor = listener
-        self._listener = Listener(self.descriptor)
+        self.listener = Listener(listener)
+        self.birth: Birth | None = None  # in a step that makes a branch
         self._worker, self._space, self._processes = worker, calls.space, processes
         self._reasons = Reasons(calls.space)
         mounts = calls.space.mounts
         facts = machine.files(worker.cores, worker.memory_mb, mounts.points)
-        self._system = system = System(library, mounts, processes, facts, home)
+        self.system = system = System(library, mounts, processes, facts, home)
         self._paths = p = PathTraps(
-            self._listener, calls, system, core, worker.descriptors, self._explain
+            self.listener, calls, system, core, worker.descriptors, self._explain
         )
         p.process = processes.worker
         self.usage = Usage(processes, most_memory(worker.memory_mb, worker.held))
         self._programs = Programs(
-            processes, self.usage, p, calls, system, lambda file: self._listener.give(p.call, file)
+            processes, self.usage, p, calls, system, lambda file: self.listener.give(p.call, file)
         )
         self.watch = ProcessWatch(processes, self.usage, self._programs, p.waiting, on_full_memory)
         self._calls = c = ProcessCalls(processes, self.usage, self.watch.keep_on)
-        s = Sockets(self._listener, p, calls, self.usage)
+        s = Sockets(self.listener, p, calls, self.usage)
 
         # For each call, its handler and how many registers that takes.
         table: dict[str, tuple[Handler, int]] = {
@@ -127,7 +128,7 @@ class Traps:
             "exit": (c.exit, 0),
             "close": (c.close_channel, 0),
             "close_range": (c.close_range, 0),
-            "setsid": (c.setsid, 0),
+            "setsid": (lambda: self.birth.announce(p.call) if self.birth else c.setsid(), 0),
             "setpgid": (c.setpgid, 2),
             "kill": (c.kill, 2),
             "tkill": (c.tkill, 1),
@@ -145,19 +146,37 @@ class Traps:
         }
         self._table = {number: table[name] for number, name in worker.trapped.items()}
 
+    @property
+    def descriptor(self) -> int:
+        """It is readable while a call waits."""
+        return self.listener.descriptor if self.listener.inbox is None else self.listener.inbox
+
     def close(self) -> None:
-        os.close(self.descriptor)
+        for descriptor in {self.descriptor, self.listener.descriptor}:
+            os.close(descriptor)
         self._paths.waiting.close()
         self._programs.close()
-        self._system.close()
+        self.system.close()
 
-    def begin_step(self) -> None:
+    def begin_step(self, *, branches: bool) -> None:
         self._paths.known.clear()
         self.watch.begin_step()
+        self._processes.is_branching = branches
+        self.birth = Birth(self._processes) if branches else None
+
+    def end_step(self, *, ends_children: bool) -> None:
+        if self.birth:
+            self.birth.end()
+        self._processes.is_branching, self.birth = False, None
+        self.watch.end_step(ends_children=ends_children)
+
+    def continue_from(self, other: "Traps") -> None:
+        """A branch may be in the middle of listing a folder."""
+        self._paths.folders = other._paths.folders
 
     def serve(self) -> None:
         """Answer the call that is waiting."""
-        if (notice := self._listener.receive()) is None:
+        if (notice := self.listener.receive()) is None:
             return
         paths, thread = self._paths, notice[1]
         paths.call, paths.thread = notice[0], thread
@@ -177,7 +196,7 @@ class Traps:
         except OverflowError:
             result = -errno.EINVAL
         if result != ANSWERED:
-            self._listener.answer(notice[0], result)
+            self.listener.answer(notice[0], result)
 
     def _caller(self, thread: int) -> Process:
         if (process := self._processes.note_call(thread)) is None:
@@ -190,7 +209,7 @@ class Traps:
 
     def _reworded(self, error: OSError | UnwrapError) -> OSError | UnwrapError:
         if type(error) is Outside:
-            return self._system.refusal_to_change(error.path)
+            return self.system.refusal_to_change(error.path)
         if isinstance(error, OSError) and error.errno == errno.EMFILE:
             return Refusal(_TOO_MANY, "resource_limit", errno.EMFILE)
         return error

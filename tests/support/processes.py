@@ -167,7 +167,7 @@ def waiting_runs(runtime):
 
 
 def supervisor_of(session):
-    return session._files._supervisor._process.pid
+    return session._files._supervisor.pid
 
 
 def landlock_abi(runtime):

@@ -9,7 +9,7 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ...paths import after_move
 from .. import beneath
 from ..draft import copy_contents, copy_times, have_same_contents
 from ..errors import failure
-from ..place import DataRoot, Listed, Place, Root
+from ..place import DataRoot, Identity, Listed, Place, Root
 from ..scratch import Scratch
 
 Version = tuple[int, int, int, int] | None
@@ -56,6 +56,14 @@ class Stage(DataRoot):
         self.copies: dict[str | None, Copy] = {}  # by origin
         # Inodes in the upper folder whose mode or times were set, each with whether its times were.
         self.adjusted: dict[int, bool] = {}
+
+    def continue_from(self, other: "Stage", copies: Mapping[Identity, str]) -> None:
+        """Take over what another stage knows. The upper folder is a copy of that one's."""
+        self.origins, self.gone, self.seen = other.origins, other.gone, other.seen
+        self.read, self.changed, self.copies = other.read, other.changed, other.copies
+        by_inode = {inode: path for (_, inode), path in copies.items()}
+        for inode in other.adjusted.keys() & by_inode.keys():
+            self.adjusted[os.lstat(by_inode[inode]).st_ino] = other.adjusted[inode]
 
     def clear(self, but: Collection[str] = ()) -> None:
         """Forget all that is staged, except the files in `but`."""

@@ -43,7 +43,7 @@ class _Relay:
     def before_fork(self) -> None:
         if self.is_wanted and not (self._hub or host.forward):
             with contextlib.suppress(OSError):  # no descriptor is free
-                near, self._hub = map(_out_of_the_way, socket.socketpair())
+                near, self._hub = map(out_of_the_way, socket.socketpair())
                 self._own_ends[near.fileno()] = Channel(near)
 
     def in_parent(self) -> None:
@@ -66,6 +66,12 @@ class _Relay:
             (self._line or host.channel).socket.close()
         self._line = None
         host.start_afresh(self._forward)
+
+    def stop(self) -> None:
+        """Once no child is left, this ends the thread. The next fork starts another."""
+        if hub := self._hub:
+            self._hub, self._has_started = None, False
+            hub.close()
 
     def _close_all(self) -> None:
         while self._own_ends:
@@ -94,13 +100,13 @@ class _Relay:
         near, far = socket.socketpair()
         with far:
             send_with_descriptors(self._hub, b"\0", far.fileno())
-        return Channel(_out_of_the_way(near))
+        return Channel(out_of_the_way(near))
 
     # In the worker's thread.
 
     def _serve(self) -> None:
         hub = next(iter(self._own_ends))
-        with contextlib.suppress(OSError, ValueError):  # the script has closed these descriptors
+        with contextlib.suppress(Closed, OSError, ValueError):  # these descriptors have been closed
             while True:
                 for number in select.select(list(self._own_ends), [], [])[0]:
                     (self._accept if number == hub else self._pass_on)(self._own_ends[number])
@@ -108,7 +114,7 @@ class _Relay:
 
     def _accept(self, hub: Channel) -> None:
         for descriptor in receive_with_descriptors(hub.socket, 1)[1]:
-            line = _out_of_the_way(socket.SocketType(fileno=descriptor))
+            line = out_of_the_way(socket.SocketType(fileno=descriptor))
             self._own_ends[line.fileno()] = Channel(line)
 
     def _pass_on(self, line: Channel) -> None:
@@ -128,7 +134,7 @@ class _Relay:
             self._own_ends.pop(line.socket.fileno()).socket.close()
 
 
-def _out_of_the_way(connection: socket.SocketType) -> socket.socket:
+def out_of_the_way(connection: socket.SocketType) -> socket.socket:
     limit = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 900)  # `select` takes no high ones
     try:
         least = max(limit - _KEPT_DESCRIPTORS, 3)
@@ -139,10 +145,13 @@ def _out_of_the_way(connection: socket.SocketType) -> socket.socket:
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, number)
 
 
+_relay = _Relay()
+stop = _relay.stop
+
+
 def install(*, has_capabilities: bool) -> None:
     """Call this in the worker. The fork server's own forks must not run these hooks."""
-    relay = _Relay()
-    relay.is_wanted = has_capabilities
+    _relay.is_wanted = has_capabilities
     os.register_at_fork(
-        before=relay.before_fork, after_in_parent=relay.in_parent, after_in_child=relay.in_child
+        before=_relay.before_fork, after_in_parent=_relay.in_parent, after_in_child=_relay.in_child
     )

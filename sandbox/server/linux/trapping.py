@@ -13,6 +13,7 @@ import resource
 import signal
 import socket
 
+from ...supervisor.branching.router import MARK
 from . import bpf, privileges, syscalls
 from .bpf import TRAP, Argument, Rule, fail_with, has_bits, is_null
 
@@ -29,6 +30,7 @@ _PIPE_SIZE_AND_SEALS = (1032, 1034)  # to read, not to set
 # Of the level SOL_SOCKET: the type, errors, buffer sizes, credentials and timeouts.
 _SOCKET_OPTIONS = (2, 3, 4, 7, 8, 9, 13, 16, 17, 20, 21, 30, 38, 39)
 _BUFFER_SIZES = (socket.SO_SNDBUF, socket.SO_RCVBUF)
+_LIMITS_OF_OURS = (resource.RLIMIT_FSIZE, resource.RLIMIT_CORE, MARK)
 _IS_LOCAL = Argument(0, (socket.AF_UNIX,))
 _IS_ANONYMOUS = has_bits(3, mmap.MAP_ANONYMOUS)
 
@@ -90,9 +92,9 @@ _OF_PROCESSES = (
     Rule("epoll_create epoll_pwait2"),
     Rule("getpriority setpriority", (Argument(0, (os.PRIO_PROCESS,)), Argument(1, (0,)))),
     Rule("prctl", (Argument(0, _HARMLESS_PRCTL),)),
-    # The real values of these two limits are capsand's, so the supervisor keeps a script's own.
-    Rule("prlimit64", (Argument(1, (resource.RLIMIT_FSIZE, resource.RLIMIT_CORE)),), TRAP),
-    Rule("setrlimit", (Argument(0, (resource.RLIMIT_CORE,)),), fail_with(errno.EPERM)),
+    # The real values of these limits are capsand's, so the supervisor keeps a script's own.
+    Rule("prlimit64", (Argument(1, _LIMITS_OF_OURS),), TRAP),
+    Rule("setrlimit", (Argument(0, _LIMITS_OF_OURS),), fail_with(errno.EPERM)),
     # The answers to these describe the sandbox, and not the machine.
     Rule("sched_getaffinity uname sysinfo", action=TRAP),
 )

@@ -30,8 +30,8 @@ _NO_LIMIT = (1 << 64) - 1
 class ProcessCalls:
     thread: int  # whose call is being served
 
-    def __init__(self, table: ProcessTable, usage: Usage, watch: Callable[[], None]) -> None:
-        """`watch` has the supervisor look at the run's processes from now on."""
+    def __init__(self, table: ProcessTable, usage: Usage, watch: Callable[[bool], None]) -> None:
+        """`watch` has the supervisor look at the run's processes: with True, in later steps too."""
         self._table, self._usage, self._watch = table, usage, watch
 
     # Processes and threads.
@@ -40,7 +40,7 @@ class ProcessCalls:
         if flags & _CLONE_THREAD:
             return self._table.allow_thread(self.thread)
         self._table.allow_fork(self.thread, lends_memory=bool(flags & _CLONE_VM))
-        self._watch()
+        self._watch(not self._table.is_branching)
 
     def fork(self) -> None:
         self.clone(0)
@@ -74,10 +74,10 @@ class ProcessCalls:
         return self._table.caller.set_umask(mask)
 
     def prlimit(self, pid: int, kind: int, new: int, old: int) -> int:
-        """Keep a process's own limit on the size of a file or of a core dump."""
+        """Keep a process's own limit on the size of a file or of a core dump, or on locks."""
         caller, kind = self._table.caller, as_int(kind)
         process = self._own(as_int(pid))
-        before = process.limits.get(kind, (_NO_LIMIT if kind == resource.RLIMIT_FSIZE else 0,) * 2)
+        before = process.limits.get(kind, (0 if kind == resource.RLIMIT_CORE else _NO_LIMIT,) * 2)
         if new:
             soft, hard = _LIMITS.unpack(caller.read(new, _LIMITS.size))
             if soft > hard or hard > before[1]:
@@ -97,7 +97,7 @@ class ProcessCalls:
         process, group = self._own(as_int(pid)), as_int(group)
         if group in (0, process.pid):
             self._table.groups.add(process.pid)
-        elif group > 0 and group not in self._table.groups:
+        elif group > 0 and (group not in self._table.groups or self._table.is_branching):
             return -errno.EPERM
         return None
 
@@ -126,7 +126,7 @@ class ProcessCalls:
 
     def timer_create(self, _: int, event: int) -> int | None:
         """Refuse a timer that would wake a process between steps. The watch is for races."""
-        self._watch()
+        self._watch(True)
         number = _EVENT.unpack(self._table.caller.read(event, _EVENT.size))[0] if event else 0
         return -errno.EPERM if number == signal.SIGCONT else None
 

@@ -12,6 +12,16 @@ import signal
 from collections.abc import Container
 
 
+def new_tether(target: int) -> tuple[int, int]:
+    """`target` is a pid, or minus the number of a group."""
+    ends = os.pipe()
+    for end in ends:
+        fcntl.fcntl(end, fcntl.F_SETOWN, target)
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+    return ends
+
+
 class Groups:
     def __init__(self) -> None:
         self._tethers: dict[int, tuple[int, int]] = {}
@@ -22,11 +32,15 @@ class Groups:
     def add(self, leader: int) -> None:
         """Call this before that process makes its group, so that it is never loose."""
         if leader not in self._tethers:
-            self._tethers[leader] = ends = os.pipe()
-            for end in ends:
-                fcntl.fcntl(end, fcntl.F_SETOWN, -leader)
-                fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
-                fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+            self._tethers[leader] = new_tether(-leader)
+
+    def release(self, leader: int) -> None:
+        """Forget a group, and let it live."""
+        ends = self._tethers.pop(leader)
+        for end in ends:
+            fcntl.fcntl(end, fcntl.F_SETOWN, 0)
+        for end in ends:
+            os.close(end)
 
     def kill(self, but: Container[int] = ()) -> None:
         """Kill the groups, and forget them. A child that is being forked dies with its group."""

@@ -55,6 +55,15 @@ class Process:
         self.copied_from, self.is_program = parent.copied_from, parent.is_program
         self.names, self.borrow_memory, self._size_limit = parent.names, parent.borrow_memory, -1
 
+    def take_place_of(self, worker: "Process") -> None:
+        """A branch's worker goes on from where its session's is."""
+        self.umask, self.limits, self._size_limit = worker.umask, worker.limits, -1
+        self.enter(worker.folder)
+
+    @property
+    def descriptors(self) -> tuple[int, int]:
+        return self._proc, self._memory
+
     def enter(self, folder: str) -> None:
         self.folder = folder
         self.on_entering()

@@ -1,4 +1,4 @@
-"""Has the fork server open a process's memory, which under Yama only an ancestor may do."""
+"""A supervisor's orders to the fork server."""
 
 import errno
 import os
@@ -14,20 +14,24 @@ _SECONDS_TO_ANSWER = 10
 class ServerLine:
     def __init__(self, descriptor: int) -> None:
         """`descriptor` is a copy of the application's socket to the fork server."""
-        self._descriptor = descriptor
+        self.descriptor = descriptor
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        os.close(self.descriptor)
 
-    def open_memory(self, pid: int) -> int:
-        order = messages.ORDER.pack(*messages.Order(messages.OPEN_MEMORY, pid))
-        near, far = socket.socketpair()
-        with near, socket.socket(fileno=os.dup(self._descriptor)) as server:
+    def order(self, order: messages.Order, *descriptors: int) -> None:
+        with socket.socket(fileno=os.dup(self.descriptor)) as server:
             # The application has a timeout on this socket too, so its shared flags stay the same.
             server.settimeout(_SECONDS_TO_ANSWER)
+            send_with_descriptors(server, messages.ORDER.pack(*order), *descriptors)
+
+    def open_memory(self, pid: int) -> int:
+        """Under Yama, only an ancestor of the process may do this."""
+        near, far = socket.socketpair()
+        with near:
             near.settimeout(_SECONDS_TO_ANSWER)
             with far:
-                send_with_descriptors(server, order, far.fileno())
+                self.order(messages.Order(messages.OPEN_MEMORY, 0, pid=pid), far.fileno())
             try:
                 return receive_with_descriptors(near, 1)[1][0]
             except (Closed, IndexError):

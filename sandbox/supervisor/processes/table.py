@@ -45,9 +45,10 @@ class ProcessTable:
         self.by_pid = {worker.pid: worker}
         self.groups = Groups()
         self.has_forked = self.is_suspended = False
+        self.is_branching = False  # the worker may then fork twice more
         self.on_first_fork: Callable[[], None] = lambda: None
         self._size_limit = 0
-        self._most, self._most_threads, self._pids = most, most_threads, pids
+        self._limit, self._most_threads, self._pids = most, most_threads, pids
         self._forks: list[Fork] = []
         self._by_thread: dict[int, Process] = {}
         self._threads_at_most = 0  # are alive, beside each process's first
@@ -61,6 +62,10 @@ class ProcessTable:
     @property
     def has_children(self) -> bool:
         return len(self.by_pid) > 1 or bool(self._forks)
+
+    @property
+    def _most(self) -> int:
+        return self._limit + 2 * self.is_branching
 
     def note_call(self, thread: int) -> Process | None:
         """Return the process whose thread is making a call, or None if it has died meanwhile."""
@@ -88,10 +93,12 @@ class ProcessTable:
         if not self._most:
             message = "A script can start no process here, since Limits.processes is 0."
             raise ProcessRefusal(f"{message} Use threads.", errno.EPERM)
+        if self.is_branching and lends_memory:  # a branch could then share its session's memory
+            raise ProcessRefusal("No program can start while a session is forked.", errno.EAGAIN)
         if self._count() >= self._most:
             self.refresh()
             if self._count() >= self._most:
-                message = f"A run may have {self._most} processes at once. Start fewer."
+                message = f"A run may have {self._limit} processes at once. Start fewer."
                 raise ProcessRefusal(message, errno.EAGAIN)
         if not self.has_forked:
             self.groups.add(self.worker.pid)
@@ -139,6 +146,12 @@ class ProcessTable:
             in_use = {process.stat.group for process in self.by_pid.values()}
             self.groups.kill(but=in_use | self.by_pid.keys())
 
+    def settle(self) -> bool:
+        """Bring the table up to date. Return False if a fork may yet add a process."""
+        self._next_search = 0
+        self.refresh()
+        return not self._forks
+
     def limit_file_size(self, size: int) -> None:
         if size != self._size_limit:
             self._size_limit = size
@@ -181,6 +194,13 @@ class ProcessTable:
         self.worker.signal(signal.SIGKILL)
         self.kill_children()
         self.groups.kill()
+
+    def release(self, process: Process) -> None:
+        """Forget a process that is alone in its group, and let it live. It is not closed."""
+        self.groups.release(process.pid)
+        del self.by_pid[process.pid]
+        self._pids.discard(process.pid)
+        self.forget_threads(process)
 
     def close(self) -> None:
         if self.has_forked:

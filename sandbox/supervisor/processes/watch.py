@@ -37,9 +37,11 @@ class ProcessWatch:
         self.has_begun = True
         self.next_look = min(self.next_look, time.monotonic() + _SECONDS_IN_A_STEP)
 
-    def keep_on(self) -> None:
+    def keep_on(self, for_good: bool) -> None:
+        """Unless it is `for_good`, the children end with the step, and the watch with them."""
+        self.has_begun |= for_good
         if self.next_look == math.inf:
-            self.begin()
+            self.next_look = time.monotonic() + _SECONDS_IN_A_STEP
 
     def look(self, deadline: float) -> None:
         table, began, self.next_look = self._table, time.monotonic(), math.inf
@@ -82,3 +84,7 @@ class ProcessWatch:
                 self._programs.restore()
             self._cpu_at_suspension = self._usage.cpu_seconds
             self.next_look = time.monotonic() + _SECONDS_BETWEEN_STEPS
+        elif self.next_look != math.inf:
+            self.next_look = math.inf
+            if self._table.has_children:
+                self._table.kill_children()

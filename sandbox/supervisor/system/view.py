@@ -53,7 +53,7 @@ class System:
         self._proc = ProcFolders(table, self.name_of)
         self._folders = folders_above([*mounts.points, *machine_files, *machine.LINKS])
         # A descriptor of a made-up folder is one of an empty folder beneath this root.
-        self._stand_ins = Scratch(home, "/system")
+        self.stand_ins = Scratch(home, "/system")
         self._copies: list[tuple[int, int]] = []  # each large made-up file, and its size
         # No script can change this tree, so where a path leads is worked out once.
         self._real_paths: dict[str, str] = {}
@@ -65,7 +65,7 @@ class System:
         self._hidden_by_mounts = tuple(p + "/" for p in mounts.points if p in library.above)
 
     def close(self) -> None:
-        self._stand_ins.remove()
+        self.stand_ins.remove()
         while self._copies:
             os.close(self._copies.pop()[0])
 
@@ -90,7 +90,7 @@ class System:
 
     def name_of(self, host_path: str) -> str | None:
         """Return the path by which a script knows a file that /proc names, if it has one."""
-        if (path := self._stand_ins.path_of(host_path)) is not None:
+        if (path := self.stand_ins.path_of(host_path)) is not None:
             return "/" + path
         if (path := self._mounts.path_of(host_path)) is not None:
             return path
@@ -154,7 +154,7 @@ class System:
                 yield name, stat.S_IFMT(status.st_mode), status.st_ino
 
     def open_stand_in(self, folder: str) -> int:
-        at = os.dup(self._stand_ins.descriptor)
+        at = os.dup(self.stand_ins.descriptor)
         for name in filter(None, folder.split("/")):
             with beneath.closing(at) as above:
                 with contextlib.suppress(FileExistsError):

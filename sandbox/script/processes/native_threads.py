@@ -1,0 +1,60 @@
+"""Libraries' thread pools. A fork has none of their threads, and would wait for them for ever."""
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+import time
+from typing import Any
+
+from ... import procfs
+
+_OPENMP = re.compile(r" (/\S*/lib(?:gomp|omp|iomp5)[^/\s]*)$", re.MULTILINE)
+_PAUSE_HARD = 2
+_ARROW_POOLS = "_ZN5arrow8internal16GetCpuThreadPoolEv", "_ZN5arrow2io8internal15GetIOThreadPoolEv"
+_ARROW_POOL_SIZE = "_ZN5arrow8internal10ThreadPool17GetActualCapacityEv"
+_RECOUNTS = 50  # a millisecond apart: a thread that has been told to end lives a moment longer
+
+
+def stop_pools() -> None:
+    """OpenMP starts its threads again when it next needs them."""
+    if _names():
+        with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+            paths = set(_OPENMP.findall(maps.read()))
+        for path in paths:
+            with contextlib.suppress(OSError, AttributeError):
+                ctypes.CDLL(path, os.RTLD_NOLOAD).omp_pause_resource_all(_PAUSE_HARD)
+
+
+def one_that_is_needed() -> str | None:
+    """Return the name of a thread that a fork may miss, if there is one."""
+    for _ in range(_RECOUNTS):
+        if len(names := _names()) <= _restarted_by_arrow():
+            return None
+        time.sleep(0.001)
+    return max(names, key=lambda name: not name.startswith("python"))
+
+
+def start_no_signal_thread(pyarrow: Any) -> None:
+    """It serves only Ctrl-C, and its pipe would keep the session from being forked."""
+    pyarrow.enable_signal_handlers(False)
+
+
+def _names() -> list[str]:
+    names = []
+    for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
+        with contextlib.suppress(OSError):  # it has ended
+            names.append(procfs.read(f"/proc/self/task/{thread}/comm").decode(errors="replace"))
+    return [name for name in map(str.strip, names) if name not in procfs.DISPENSABLE_THREADS]
+
+
+def _restarted_by_arrow() -> int:
+    """Its pools mend themselves after a fork. They name no thread, so their threads are counted."""
+    count = 0
+    with contextlib.suppress(KeyError, OSError, AttributeError):
+        library = ctypes.CDLL(sys.modules["pyarrow.lib"].__file__, os.RTLD_NOLOAD)
+        for name in _ARROW_POOLS:
+            (find := library[name]).restype = ctypes.c_void_p
+            count += library[_ARROW_POOL_SIZE](ctypes.c_void_p(find()))
+    return count
