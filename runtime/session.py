@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from weakref import WeakSet
 
 from ..capabilities.core.context import RUNNING
 from ..sandbox.host import forks
@@ -28,7 +29,8 @@ _NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system ca
 class Session:
     """From `SandboxRuntime.session()`. Steps run one at a time, in the order they were asked."""
 
-    def __init__(self, terms: Terms, staged: bool = False) -> None:
+    def __init__(self, terms: Terms, staged: bool, all_open: "WeakSet[Session]") -> None:
+        """`all_open` has the sessions that its runtime will close."""
         self._files = new_client(terms, is_staged=staged)
         self._staged = _new_stage(self._files) if staged else None
         self._terms = terms
@@ -38,6 +40,8 @@ class Session:
         self._running: Job | None = None
         self._lost_unseen = False  # no outcome could tell of it
         self._closed = False
+        self._all_open = all_open
+        all_open.add(self)
 
     def run(
         self,
@@ -107,7 +111,7 @@ class Session:
         job = self._job("", None, max(self._terms.limits.seconds, SECONDS_TO_FINISH))
         if not self._terms.pool.started.trapped:
             raise RuntimeError(f"The session can't be forked: {_NO_TRAPS}.")
-        branch = Session(self._terms, staged=self._files.is_staged)
+        branch = Session(self._terms, self._files.is_staged, self._all_open)
         job.branching = branching = Branching(branch._files)
 
         def in_its_turn() -> None:

@@ -7,6 +7,7 @@ without it. Names that Python documents, such as `sys._getframe` and `os._exit`,
 import _thread
 import atexit
 import contextlib
+import os
 import signal
 import socket
 import sys
@@ -23,14 +24,25 @@ def forget_exit_functions() -> None:
 
 def run_exit_functions() -> None:
     """Without it, what a script gives to `atexit.register` is never called."""
+    if last := _exit_function_of_multiprocessing():
+        atexit.unregister(last)  # `end_child_processes` calls it
     getattr(atexit, "_run_exitfuncs", lambda: None)()
 
 
-def wait_for_child_processes() -> None:
-    """Without it, those of a preloaded `multiprocessing` are killed at the script's last line."""
-    util = sys.modules.get("multiprocessing.util")
-    if getattr(util, "_finalizer_registry", None):
-        getattr(util, "_exit_function", lambda: None)()
+def end_child_processes(*, waits: bool) -> None:
+    """Without it, those of `multiprocessing` are killed at the script's last line."""
+    if last := _exit_function_of_multiprocessing():
+        util = sys.modules["multiprocessing.util"]
+        children = sys.modules["multiprocessing.process"].active_children()
+        for child in () if waits else children:
+            if not child.daemon:  # an executor's, which waits for work for ever
+                os.kill(child.pid, signal.SIGKILL)
+        if children or getattr(util, "_finalizer_registry", None):
+            last()
+
+
+def _exit_function_of_multiprocessing() -> Any:
+    return getattr(sys.modules.get("multiprocessing.util"), "_exit_function", None)
 
 
 def forget_interpreter_options(subprocess: Any) -> None:

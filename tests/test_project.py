@@ -18,6 +18,8 @@ from capsand.sandbox.script.policy.allowed import ALLOWED
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 PRINTED = {
+    "best_of_n": "mean 10\nlast 5\ntrend 1\nbroken line 1: IndexError: list index out of range\n"
+    "trend wins with 23\n",
     "first_page": "4 pages\nHarbour report\nThe harbour handled",
     "read_section": "Cargo\nGrain rose to 81,000 tonnes.\nTimber fell to 23,500 tonnes.\n",
     "render_scans": "Page 4 is a scan: 1224x1584 pixels\nFiles written: renders/page-4.png\n",

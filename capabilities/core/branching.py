@@ -1,9 +1,12 @@
 """Copies a built-in handle for a branch of the session that holds it."""
 
-from collections.abc import Mapping
+import errno
+import os
 from typing import NamedTuple, TypeVar
 
+from ...sandbox.files.place import identity
 from ...sandbox.host.file_client import FileClient
+from ...sandbox.protocol.supervision import Manage, Use
 from .refusals import refuse
 
 T = TypeVar("T")
@@ -11,7 +14,15 @@ T = TypeVar("T")
 
 class Branch(NamedTuple):
     files: FileClient
-    copies: Mapping[tuple[int, int], str]  # by device and inode, the host path of each file's copy
+
+    def for_parser(self, descriptor: int, status: os.stat_result | None) -> int:
+        """Return a parser's descriptor of the branch's copy of a file, or of the same file."""
+        path = status and self.files.request(Manage("path_of_copy", (identity(status),)))[0]
+        if not path:
+            return os.dup(descriptor)
+        if not (given := self.files.request(Use("open_for_parser", (path,)))[1]):
+            raise OSError(errno.EMFILE, "")
+        return given[0]
 
     def copy(self, handle: T) -> T:
         """An object of the application's is refused, since nothing says how to copy it."""

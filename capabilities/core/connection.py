@@ -10,7 +10,6 @@ import weakref
 from collections.abc import Hashable
 from typing import Any, NoReturn, Self
 
-from ...sandbox.files.place import identity
 from ...sandbox.host import forks
 from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
 from ...sandbox.protocol import messages, wire
@@ -78,8 +77,7 @@ class Connection:
         """Return another connection to the same file, or to the branch's copy of it."""
         twin = copy.copy(self)
         if self._file is not None:
-            path = branch.copies.get(identity(os.fstat(self._file)))
-            twin._file = os.open(path, os.O_RDONLY) if path else os.dup(self._file)
+            twin._file = branch.for_parser(self._file, self.status)
         twin._close_file = weakref.finalize(twin, _close, twin._file)
         twin.after_fork()
         forks.watch(twin)

@@ -29,10 +29,9 @@ class Branching:
         try:
             self.worker = copy = worker.server.plan()
             try:
-                pid, copies = files.branch(self.files, copy)
-                copy.report = worker.report._replace(pid=pid)
+                copy.report = worker.report._replace(pid=files.branch(self.files, copy))
                 copy.pause_soon()
-                self.handles = handles.copy(Branch(self.files, copies).copy)
+                self.handles = handles.copy(Branch(self.files).copy)
             except BaseException:
                 copy.close()
                 raise

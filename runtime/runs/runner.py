@@ -44,8 +44,7 @@ class Runner:
         terms = self.terms
         if more_grants:
             terms = attrs.evolve(terms, grants={**terms.grants, **more_grants})
-        self._sessions.add(session := Session(terms, staged))
-        return session
+        return Session(terms, staged, self._sessions)
 
     def close(self) -> None:
         terms, self._terms = self._terms, None

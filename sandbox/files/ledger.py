@@ -182,6 +182,15 @@ class Ledger:
                 self.changes.note_written(entry.path)
         return status
 
+    def pass_over_writes(self) -> None:
+        """Between steps: what has been added to the data directory's open files is another's."""
+        for entry in self.watched.values():
+            if entry.path and entry.path[0] != "/":
+                status = os.fstat(entry.pin)
+                entry.base = entry.size = status.st_size
+                entry.modified = status.st_mtime_ns
+        self._find_largest()
+
     def sweep(self) -> None:
         """Measure each file that may be open, and stop watching those that are closed."""
         for key, entry in list(self.watched.items()):

@@ -59,6 +59,7 @@ class FileClient:
         self._step: Step | None = None
         self._adopted: weakref.ref[Worker] | None = None
         self._has_begun = self._is_closed = self._has_used_files = False
+        self._shares_open_files = False  # with a branch, or with the session whose branch it is
         self._unanswered = 0
         self._spinner = Spinner()
 
@@ -88,6 +89,9 @@ class FileClient:
         self._step, self._has_used_files = step, self.has_served_files
         for slot in (said.CAPABILITY_CALLS, said.FILE_CALLS, said.IMAGE_BYTES, said.GROWTH):
             self.meters[slot] = 0
+        if self.has_open_files and self._shares_open_files:
+            with contextlib.suppress(UnwrapError):  # the step will show that it is lost
+                self.request(said.Manage("pass_over_writes"))
 
     def spend_on_image(self, size: int) -> None:
         write_mb = self._step.order.write_mb if self._step else math.inf
@@ -147,8 +151,8 @@ class FileClient:
                 self.meters[said.HAS_CHANGED_FOLDER] = self.meters[said.HAS_FORKED] = 0
             return report
 
-    def branch(self, twin: "FileClient", worker: Worker) -> said.Branched:
-        """Give the present worker's copy to a new client, and have `worker` stand for it."""
+    def branch(self, twin: "FileClient", worker: Worker) -> int:
+        """Give the present worker's copy to a new client as `worker`, and return its pid."""
         original = self._adopted and self._adopted()
         if not (original and self._supervisor):
             refuse("io_error", "its copy did not start")
@@ -163,9 +167,10 @@ class FileClient:
             twin._supervisor, twin.meters, twin.home = supervisor, supervisor.meters, order.home
             forks.watch(twin)
         twin._adopted, twin.has_processes = weakref.ref(worker), True
+        twin.has_open_files = self.has_open_files
+        twin._shares_open_files = self._shares_open_files = not self.is_staged
         twin._has_used_files, twin.has_lost_stage = self.has_served_files, self.has_lost_stage
-        branched: said.Branched = twin._await_answer(supervisor)[0]
-        return branched
+        return int(twin._await_answer(supervisor)[0])
 
     def note_lost(self) -> None:
         with self._lock:

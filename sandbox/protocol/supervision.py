@@ -113,7 +113,7 @@ class Branch(NamedTuple):
     """Gives the worker's copy to a clone of the supervisor, and is answered with the clone's pid.
 
     It brings the clone's two sockets, its meters and its stderr, and then the copy's socket, stdout
-    and stderr. The clone's first message is an Answer with a Branched.
+    and stderr. The clone's first message is an Answer with the copy's pid.
     """
 
     worker: int  # the number by which the fork server is to know the copy
@@ -144,11 +144,6 @@ class Answer(NamedTuple):
     value: Any
     refusal: tuple[str, str] | None  # a message and a code
     warnings: list[str]
-
-
-class Branched(NamedTuple):
-    pid: int
-    copies: dict[tuple[int, int], str]  # by device and inode, the host path of each file's copy
 
 
 class Ask(NamedTuple):

@@ -136,7 +136,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "PIL.Image": showing.adapt_pillow,
     "plotly.basedatatypes": showing.adapt_plotly_figures,
     "plotly.io": showing.adapt_plotly_io,
-    "pyarrow": native_threads.start_no_signal_thread,
+    "pyarrow.lib": native_threads.start_no_signal_thread,
     "runpy": _know_what_is_run,
     "sqlite3": _keep_databases_in_memory,
     "subprocess": refusals.guard_subprocess,

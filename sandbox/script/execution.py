@@ -99,7 +99,7 @@ class Execution:
         if request.task == messages.RUN and self._has_failed and not was_stopped:
             with contextlib.suppress(BaseException):  # the first failure is the one to report
                 host.begin()
-                self._shut_down(waits_for_threads=self._setup.is_plain)
+                self._shut_down(waits=self._setup.is_plain)
         self._flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
@@ -109,7 +109,7 @@ class Execution:
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         if request.task == messages.END:
-            self._shut_down(waits_for_threads=False)
+            self._shut_down(waits=False)
             return messages.frame(Finished(None))
         if request.fork:
             return branching.fork(messages.Fork(*request.fork))
@@ -232,12 +232,12 @@ class Execution:
             value = await eval(part, self._scope) if _awaits(part) else eval(part, self._scope)
         return value
 
-    def _shut_down(self, *, waits_for_threads: bool = True) -> None:
-        """What the interpreter does as it exits."""
-        if waits_for_threads:
+    def _shut_down(self, *, waits: bool = True) -> None:
+        """What the interpreter does as it exits. It `waits` for threads and children."""
+        if waits:
             concurrency.wait_for_threads()
         cpython.run_exit_functions()
-        cpython.wait_for_child_processes()
+        cpython.end_child_processes(waits=waits)
         is_needed = self._may_have_finalizers()
         if is_needed and "logging" in sys.modules:  # the server forgot its exit function
             sys.modules["logging"].shutdown()

@@ -53,6 +53,7 @@ class Supervision:
     ) -> None:
         self.door: Traps | Untrapped | None = None
         self.is_in_a_step = self.is_serving = self._branches = False
+        self.copies: dict[Identity, str] = {}  # in a branch, the host path of each file's copy
         self.family: Family | None = None  # once the session has been forked
         self.processes: ProcessTable | None = None  # while there is a worker
         self._watch: ProcessWatch | None = None
@@ -215,6 +216,15 @@ class Supervision:
 
     def working_folder(self) -> str:
         return self.processes.worker.folder if self.processes else DATA_ROOT
+
+    def path_of_copy(self, original: Identity) -> str | None:
+        """In a new branch: return the script's name for its copy of a file, if it has one."""
+        path = self.copies.get(original)
+        return path and self.space.mounts.path_of(path)
+
+    def pass_over_writes(self) -> None:
+        self.space.ledger.pass_over_writes()
+        self._limit_file_size()
 
     def kill_processes(self) -> None:
         if self._watch:

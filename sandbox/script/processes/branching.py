@@ -37,7 +37,8 @@ class _Uncopyable(Exception):
 def fork(request: messages.Fork) -> bytes:
     """Return the step's last frame, or in the branch nothing."""
     try:
-        _require_no_child()
+        if relay.is_running() or threading.active_count() > 1:
+            _require_no_child()
         relay.stop()
         _require_one_python_thread()
         _require_no_private_database(request.is_staged)
@@ -56,15 +57,13 @@ def fork(request: messages.Fork) -> bytes:
 
 
 def _require_no_child() -> None:
-    """The supervisor also finds orphans. This check comes first, since a child needs the relay."""
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return
+    """The supervisor checks this too, but too late: a child may need the relay or a thread."""
     own = str(os.getpid())
-    others = [pid for pid in os.listdir("/proc") if pid.isdecimal() and pid != own]
-    name = procfs.read(f"/proc/{others[0]}/comm").strip() if others else b"?"
-    raise _Uncopyable(messages.HAS_A_CHILD.format(name.decode(errors="replace")))
+    for pid in os.listdir("/proc"):
+        if pid.isdecimal() and pid != own:
+            with contextlib.suppress(OSError):  # it has just ended
+                name = procfs.read(f"/proc/{pid}/comm").strip().decode(errors="replace")
+                raise _Uncopyable(messages.HAS_A_CHILD.format(name))
 
 
 def _require_one_python_thread() -> None:
@@ -82,8 +81,7 @@ def _require_one_python_thread() -> None:
 
 def _require_no_private_database(is_staged: bool) -> None:
     """SQLite refuses to write once its file has another inode, as the branch's copy would."""
-    sqlite: Any = sys.modules.get("_sqlite3")
-    if not sqlite or len(os.listdir("/proc/self/fd")) <= len("012") + 2:  # the channel, and this
+    if (sqlite := sys.modules.get("_sqlite3")) is None:
         return
     classes = [sqlite.Connection]
     for cls in classes:

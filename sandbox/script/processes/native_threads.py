@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from ... import procfs
+from ..policy import dynamic, modules
 
 _OPENMP = re.compile(r" (/\S*/lib(?:gomp|omp|iomp5)[^/\s]*)$", re.MULTILINE)
 _PAUSE_HARD = 2
@@ -36,12 +37,14 @@ def one_that_is_needed() -> str | None:
     return max(names, key=lambda name: not name.startswith("python"))
 
 
-def start_no_signal_thread(pyarrow: Any) -> None:
+def start_no_signal_thread(lib: Any) -> None:
     """It serves only Ctrl-C, and its pipe would keep the session from being forked."""
-    pyarrow.enable_signal_handlers(False)
+    lib.enable_signal_handlers(False)
 
 
 def _names() -> list[str]:
+    if dynamic.is_enforced and not modules.packages:  # the standard library starts none
+        return []
     names = []
     for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
         with contextlib.suppress(OSError):  # it has ended

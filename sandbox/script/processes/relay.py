@@ -67,6 +67,9 @@ class _Relay:
         self._line = None
         host.start_afresh(self._forward)
 
+    def is_running(self) -> bool:
+        return self._has_started
+
     def stop(self) -> None:
         """Once no child is left, this ends the thread. The next fork starts another."""
         if hub := self._hub:
@@ -146,7 +149,7 @@ def out_of_the_way(connection: socket.SocketType) -> socket.socket:
 
 
 _relay = _Relay()
-stop = _relay.stop
+is_running, stop = _relay.is_running, _relay.stop
 
 
 def install(*, has_capabilities: bool) -> None:

@@ -61,8 +61,8 @@ class Division:
         twin.processes.worker.take_place_of(self._worker)
         return twin
 
-    def copy_into(self, twin: Supervision, channel: int, *pipes: int) -> said.Branched:
-        """Give the branch its files and descriptors, and let it go on."""
+    def copy_into(self, twin: Supervision, channel: int, *pipes: int) -> int:
+        """Give the branch its files and descriptors, let it go on, and return its pid."""
         run, door, newborn = self._run, twin.door, self._newborn
         assert isinstance(door, Traps) and twin.processes
         copies = Copies(self._door.system.name_of, twin.scratch[0])
@@ -85,4 +85,5 @@ class Division:
             twin.files[number] = whole.copy_for(twin.space, copies.reopen, copies.status_of)
         ledger.sweep()
         door.listener.answer(newborn.call, 0)
-        return said.Branched(newborn.process.pid, copies.paths)
+        twin.copies = copies.paths
+        return newborn.process.pid

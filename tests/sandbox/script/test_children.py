@@ -201,3 +201,13 @@ def test_a_refused_program_is_never_silent(runtime, unrestricted):
         runtime.run("import platform, uuid\nplatform.platform(), uuid.uuid1().version").warnings
         == []
     )
+
+
+def test_a_failure_does_not_wait_for_an_executors_processes(runtime):
+    source = """
+import atexit, concurrent.futures
+pool = concurrent.futures.ProcessPoolExecutor(2)
+atexit.register(lambda: print(pool.submit(abs, -2).result()))
+pool.submit(abs, -1).result() / 0"""
+    outcome = runtime.run(source)
+    assert (outcome.error.kind, outcome.stdout) == ("exception", "2\n")
