@@ -27,7 +27,7 @@ from .runs.mounts import open_mounts
 from .runs.runner import Runner, perform_once
 from .runs.script_pool import script_pools
 from .runs.time_zones import find_time_zone
-from .session import Session
+from .session import Session, resumed
 
 _NO_BOUNDARY = 'isolation="process": this run had limits and the policy, but no kernel boundary.'
 
@@ -224,12 +224,16 @@ class SandboxRuntime:
         )
         return await self._runner.arun(job, atomic=atomic)
 
-    def session(self, *, staged: bool = False) -> Session:
+    def session(
+        self, *, staged: bool = False, resume: str | os.PathLike[str] | None = None
+    ) -> Session:
         """A session, whose steps share names and handles. Its worker starts with the first.
 
-        If it is `staged`, only it sees its changes to files, until they are committed.
+        If it is `staged`, only it sees its changes to files, until they are committed. With
+        `resume`, it is filled at once from the file that `Session.save` wrote there.
         """
-        return self._runner.session(staged=staged)
+        session = self._runner.session(staged=staged)
+        return session if resume is None else resumed(session, resume)
 
     def map(
         self, source: str, inputs: Iterable[Mapping[str, Any]]

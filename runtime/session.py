@@ -1,5 +1,6 @@
 """`Session`: scripts that share their names and handles, as the cells of a notebook do."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -37,6 +38,7 @@ class Session:
         self._running: Job | None = None
         self._lost_unseen = False  # no outcome could tell of it
         self._closed = False
+        self._untold: list[str] = []  # warnings from saving or resuming, for the next step
 
     def run(
         self,
@@ -119,6 +121,12 @@ class Session:
         """Forget those changes. The session's names stay."""
         self._between_steps(self._discard, None)
 
+    def save(self, path: str | os.PathLike[str]) -> list[str]:
+        """Write a file for `runtime.session(resume=path)`. Return the names that it lacks."""
+        from .runs.saved_file import save
+
+        return save(self._job(""), path, self._transfer)
+
     def close(self) -> None:
         """End the worker and close its handles. A running step is stopped, a stage discarded."""
         with self._lock:
@@ -139,6 +147,21 @@ class Session:
     async def __aexit__(self, *_: object) -> None:
         """Off the loop, so that the loop is free to await each handle's async `close`."""
         await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
+
+    def _transfer(self, job: Job, transfer: messages.Transfer) -> Outcome:
+        def in_its_turn() -> Outcome:
+            self._require_open()
+            if self._staged and self._staged.changes():
+                raise RuntimeError("this Session has staged changes. Commit or discard them first.")
+            untold = self._untold + [_LOST_UNSEEN] * self._lost_unseen
+            job.transfer = transfer._replace(
+                has_supervisor=self._files.is_attached, warnings=untold
+            )
+            outcome = self._step(job)
+            self._untold = outcome.warnings[:]
+            return outcome
+
+        return Ticket(self._turns).around(in_its_turn)
 
     def _discard(self, staged: "Staged") -> None:
         still_open = staged.discard()
@@ -179,6 +202,8 @@ class Session:
                 return Outcome()
             self._running = job
         outcome = None
+        while self._untold:
+            job.context.output.warn(self._untold.pop(0))
         interpreter = self._live_interpreter(job)
         try:
             outcome = interpreter.perform(job)
@@ -210,6 +235,18 @@ class Session:
     def _require_open(self) -> None:
         if self._closed:
             raise RuntimeError("this Session is closed")
+
+
+def resumed(session: Session, path: str | os.PathLike[str]) -> Session:
+    """Fill a new session from a saved file. If that fails, the session is closed."""
+    from .runs.saved_file import resume
+
+    try:
+        resume(session._job(""), path, session._transfer)
+    except BaseException:
+        session.close()
+        raise
+    return session
 
 
 def _new_stage(files: FileClient) -> "Staged":

@@ -4,6 +4,7 @@ Any Python may drop one. So each is looked up when it is needed, and each functi
 without it. Names that Python documents, such as `sys._getframe` and `os._exit`, are not here.
 """
 
+import abc
 import atexit
 import contextlib
 import signal
@@ -23,6 +24,12 @@ def forget_exit_functions() -> None:
 def run_exit_functions() -> None:
     """Without it, what a script gives to `atexit.register` is never called."""
     getattr(atexit, "_run_exitfuncs", lambda: None)()
+
+
+def virtual_subclasses(cls: type) -> list[type]:
+    """Without it, a resumed session's abstract classes forget what was given to `register`."""
+    dump = getattr(abc, "_get_dump", None) if isinstance(cls, abc.ABCMeta) else None
+    return [each for reference in dump(cls)[0] if (each := reference())] if dump else []
 
 
 def wait_for_child_processes() -> None:

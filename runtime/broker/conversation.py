@@ -71,6 +71,7 @@ class Conversation:
         self._displays = Displays(self._output, job.limits.output_chars)
         self._grace = grace
         self._has_listener = job.has_listener
+        self._on_parcel = job.on_parcel
         self._has_last_word = False
         self._alarming = threading.Lock()  # held for good once no more alarms may be ordered
         self._last_words = ""  # on native code's stderr, where it says why it gives up
@@ -219,6 +220,9 @@ class Conversation:
             case messages.Collect() | messages.Help() | messages.Guess():
                 worker.enforce_deadline()
                 _tell(worker.channel, self._call(worker, message))
+            case messages.Parcel() if self._on_parcel:
+                worker.enforce_deadline()
+                _tell(worker.channel, self._call(worker, message))
             case messages.Cancel(ticket):
                 worker.enforce_deadline()
                 self._broker.cancel(ticket)
@@ -282,6 +286,8 @@ class Conversation:
                 return self._broker.collect(ticket)
             case messages.Help(name):
                 return self._broker.help(name)
+            case messages.Parcel(data) if self._on_parcel:
+                return messages.frame(messages.Returned(self._on_parcel(data)))
         assert isinstance(message, messages.Guess)
         return self._broker.advise_on_encoding(message.sample)
 

@@ -154,7 +154,7 @@ class Interpreter:
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
         asked = messages.Request(
-            self._task, source, job.inputs, self.discarded, job.args, job.command
+            self._task, source, job.inputs, self.discarded, job.args, job.command, job.transfer
         )
         try:
             request = messages.frame(asked, self._handles.as_data)

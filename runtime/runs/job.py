@@ -12,7 +12,7 @@ from ...capabilities.core.context import RUNNING, RunContext
 from ...capabilities.core.deadline import Deadline
 from ...capabilities.core.output import Output
 from ...sandbox.host.file_client import FileClient, Step
-from ...sandbox.protocol.messages import Command
+from ...sandbox.protocol.messages import Command, Transfer
 from ...sandbox.protocol.supervision import BeginStep, EndStep, Manage, StepReport
 from ...sandbox.results import Err, Ok, UnwrapError
 from .admission import Gate, Ticket
@@ -56,6 +56,8 @@ class Job:
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
         self.terms = terms
         self.source, self.command = source, command
+        self.transfer: Transfer | None = None  # set with `on_parcel`, to save or resume a session
+        self.on_parcel: Callable[[bytes], bytes] | None = None
         self.args = checked_arguments(args, "args") if args else []
         self.inputs = dict(inputs or {})
         self.stdin = stdin.encode(errors="backslashreplace") if isinstance(stdin, str) else stdin

@@ -181,6 +181,17 @@ class Request(NamedTuple):
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
     args: Any = ()  # sys.argv[1:]
     command: Any = None  # a Command, which is run in the place of `source`
+    transfer: Any = None  # a Transfer, which is done in the place of `source`
+
+
+class Transfer(NamedTuple):
+    """Save the session, or resume a saved one. The limits bound what is saved of /tmp."""
+
+    is_saving: bool
+    write_mb: float = 0
+    files: int = 0
+    has_supervisor: bool = False  # if not, the session has made no file call
+    warnings: Any = ()  # which no step has given yet, so the resumed session must
 
 
 class Command(NamedTuple):
@@ -308,6 +319,15 @@ class Guess(NamedTuple):
     sample: bytes
 
 
+class Parcel(NamedTuple):
+    """The next part of a session that is being saved. On resuming, an empty one asks for a part."""
+
+    data: bytes
+
+
+PARCEL_BYTES = 1 << 18
+
+
 class FileCall(NamedTuple):
     """To a supervisor, from `open` and `os`, where calls are not trapped."""
 
@@ -383,7 +403,7 @@ _CLASSES: tuple[Any, ...] = (
         Request,
         Setup,
     ),
-    *(Returned, Raised, Refused, Stopped, FileCall, Guess),
+    *(Returned, Raised, Refused, Stopped, FileCall, Guess, Parcel),
     *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, Help),
     *(Warned, Call, Abandon, Release, Keeps, Finished),

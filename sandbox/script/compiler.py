@@ -6,7 +6,7 @@ import linecache
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .deferring import defer_calls
 from .policy.names import PolicyError, instead_of
@@ -82,6 +82,18 @@ def compile_plainly(source: str, filename: str, context: Context) -> Script:
             error.text = error.text or linecache.getline(filename, error.lineno or 0) or None
             raise
         return Script(body, None, None, None, None)
+
+
+def compile_again(
+    source: str, filename: str, mode: str | None, context: Context
+) -> tuple[CodeType, list[PolicyError]]:
+    """Compile a saved session's text despite its faults. With no `mode`, the text was a step."""
+    with _room_to_compile(source):
+        tree: Any = ast.parse(source, filename, mode or "exec")
+        faults = Policy(None, context.scope).apply(tree) if context.restricted else []
+        if not mode and ("await" in source or "async" in source):
+            defer_calls(tree, context.grants)
+        return compile(tree, filename, mode or "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, True), faults
 
 
 def _has_semicolon(last: ast.stmt, source: str) -> bool:

@@ -23,6 +23,8 @@ from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
 from .processes import commands, refusals
+from .saving import origins
+from .saving.snapshot import Snapshots
 
 _LONGEST_DESCRIPTION = 1 << 20
 # Importing a module that is preloaded leaves no other trace.
@@ -34,6 +36,7 @@ class Execution:
         self._setup = setup
         self._inputs: dict[str, object] = {}
         self._steps = 0
+        self._snapshots: Snapshots | None = None
         self._has_failed = False
         self._source = ""
         self._modules_at_first = len(sys.modules)
@@ -46,8 +49,10 @@ class Execution:
 
     def perform(self, request: Request, inbox: list[int]) -> bytes:
         """Return the last frame of the run or step. `inbox` has what came with the request."""
-        self._steps += 1
         is_step = request.task == messages.STEP
+        if is_step and not self._snapshots:
+            self._snapshots = Snapshots(self._scope, self._inputs)
+        self._steps += not request.transfer
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
         self._inputs |= request.inputs
         self._scope |= request.inputs
@@ -108,8 +113,10 @@ class Execution:
             return messages.frame(Finished(None))
         if request.command:
             return messages.frame(commands.run(messages.Command(*request.command)))
+        if request.transfer:
+            return messages.frame(Finished(self._transfer(messages.Transfer(*request.transfer))))
         is_plain = self._setup.is_plain
-        text = (source.as_python_reads if is_plain else source.clean)(request.source)
+        text = written = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.as_python(text) if self._setup.is_notebook else text
         source.remember(filename, text)
         self._source = text
@@ -127,6 +134,10 @@ class Execution:
             return messages.frame(faults[0])
         if is_plain:
             unimported.hide(text)
+        if request.task == messages.STEP:
+            mode = origins.CELL if self._setup.is_notebook else origins.STEP
+            origin = origins.Source(written, filename, mode)
+            origins.note(origin, script.body, script.last_expression)
         frame = self._run(script, is_step=request.task == messages.STEP)
         if self._has_failed:
             return frame
@@ -135,6 +146,13 @@ class Execution:
         else:
             self._shut_down()
         return frame
+
+    def _transfer(self, transfer: messages.Transfer) -> list[str]:
+        assert self._snapshots
+        if transfer.is_saving:
+            return self._snapshots.save(self._steps, transfer)
+        self._steps = self._snapshots.resume(self._context())
+        return []
 
     def _context(self) -> Context:
         setup = self._setup
@@ -252,7 +270,7 @@ class Execution:
         if is_needed and hasattr(self, "_scope"):
             output.flush()
             sys.modules["__main__"] = ModuleType("__main__")
-            del self._scope
+            del self._scope, self._snapshots
             gc.collect()
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 from ...protocol import messages
 from ...spelling import nearest
@@ -16,6 +16,7 @@ from ..files.mount import mount
 from ..host_client import host
 from ..policy import allowed, modules
 from ..policy.names import instead_of
+from ..saving import lost
 
 _SAMPLE_BYTES = 1 << 14
 _NAMES_A_RESULT = re.compile(r"\b(Ok|Err)\b")
@@ -57,6 +58,12 @@ def for_exception(
     if _UNNAMED_FUNCTION.match(text) and not mount.is_plain:
         return "Another process needs a function that has a name at the top of the script."
     match error:
+        case NameError(name=str(name)) if why := lost.explain(at.tb_frame.f_globals, name):
+            return why
+        case AttributeError(name=str(name), obj=ModuleType() as owner) if why := lost.explain(
+            vars(owner), name
+        ):
+            return why
         case NameError(name=str(name)) if name in withheld:
             return f"'{name}' is not granted. {instead_of(name, grants, withheld)}"
         case NameError(name=str(name)):

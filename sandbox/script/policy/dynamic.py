@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from ..saving import origins
 from . import guards, modules, names
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
 from .transformer import Policy
@@ -38,6 +39,7 @@ def compiled(text: str, filename: str, mode: str) -> CodeType:
     if is_enforced:
         return checked(text, filename, mode)
     code: CodeType = compile(text, filename, mode, dont_inherit=True)
+    origins.note(origins.Source(text, filename, mode), code)
     return code
 
 
@@ -64,6 +66,8 @@ def checked(text: str | bytes, filename: str, mode: str) -> CodeType:
     if faults := Policy(None, {}).apply(tree):
         raise PolicyError(str(faults[0]))
     code: CodeType = compile(tree, filename, mode, dont_inherit=True)
+    if isinstance(text, str):
+        origins.note(origins.Source(text, filename, mode), code)
     return code
 
 

@@ -64,6 +64,11 @@ def is_own(top: str) -> bool:
     return top in _own
 
 
+def count_as_own(name: str) -> None:
+    """Call it for a module of a resumed session, whose file may be gone."""
+    _own.add(name.partition(".")[0])
+
+
 def _is_of_the_script(module: ModuleType) -> bool:
     return getattr(module, "__file__", None) in source.own_files
 

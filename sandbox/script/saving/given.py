@@ -1,0 +1,28 @@
+"""The objects that a script is given, by their public names.
+
+A saved session holds only the name, and the runtime that resumes it supplies its own object. So a
+saved file carries no authority, and does not depend on where capsand defines the object.
+"""
+
+import builtins
+import sys
+from collections.abc import Mapping
+
+from ..policy import dynamic, modules
+
+_OF_SYS = ("argv", "modules", "path", "stderr", "stdin", "stdout")
+
+
+def by_name(globals_at_first: Mapping[str, object]) -> dict[str, object]:
+    """Return the objects of this worker. The script's first globals include its grants."""
+    found = {f"global {name}": value for name, value in globals_at_first.items() if name[0] != "_"}
+    for name, value in vars(builtins).items():
+        if name[0] != "_" and callable(value):
+            found[f"builtin {name}"] = value
+    for module, guards in modules.instead.items():
+        for name, guard in guards.items() if module != "sys" else ():
+            original = getattr(sys.modules[module], name)
+            found[f"guarded {module}.{name}"] = guard if dynamic.is_enforced else original
+    for name in _OF_SYS:
+        found[f"sys {name}"] = getattr(sys, f"__{name}__", None) or getattr(sys, name)
+    return found | {"globals builtins": vars(builtins)}
