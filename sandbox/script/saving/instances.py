@@ -13,23 +13,26 @@ from typing import Any
 from . import makers
 
 _DEFAULT = vars(copyreg)["__newobj__"]
+_SCALARS = (type(None), bool, int, float, str, bytes)
 
 
 def is_plain(kind: Any) -> bool:
     """Return whether the class has none of the methods that bear on pickling."""
     names = "__new__", "__reduce__", "__reduce_ex__", "__getattr__", "__setattr__"
-    return all(getattr(kind, name, None) is getattr(object, name, None) for name in names)
+    is_inherited = (getattr(kind, name, None) is getattr(object, name, None) for name in names)
+    return all(is_inherited) and type(kind.__hash__) is not FunctionType
 
 
 def without_own_methods(value: Any, reduced: Any, *, is_own: bool) -> Any:
     """Return a reduction to use in the place of `reduced`. `is_own` is for a script's class."""
     kind: Any = type(value)
-    function, arguments, state, items, pairs, setter = [*reduced, *[None] * (6 - len(reduced))]
+    padded: Any = (*reduced, None, None, None, None)
+    function, arguments, state, items, pairs, setter = padded[:6]
     if is_own and kind.__reduce__ is OrderedDict.__reduce__:
         function, arguments = _DEFAULT, (kind,)
     if function is not _DEFAULT or setter:
         return reduced
-    new = kind.__new__
+    new, sets_state = kind.__new__, hasattr(kind, "__setstate__")
     if (
         type(new) is FunctionType
         and type(getattr(kind, "__getnewargs__", None)) is not FunctionType
@@ -37,9 +40,13 @@ def without_own_methods(value: Any, reduced: Any, *, is_own: bool) -> Any:
         required = new.__code__.co_argcount - len(new.__defaults__ or ())
         # A library's `__new__` that can be called may have a purpose, such as giving a singleton.
         function = makers.instance if is_own or required > len(arguments) else function
+    if is_own and type(kind.__hash__) is FunctionType and type(state) is dict and not sets_state:
+        # A node of a graph is put in its neighbours' sets before its own attributes are loaded.
+        early = {name: each for name, each in state.items() if type(each) in _SCALARS}
+        function, arguments = makers.with_attributes, (early, function, *arguments)
     has_items = is_own and isinstance(value, (list, dict))
     is_touchy = hasattr(kind, "__getattr__") or type(kind.__setattr__) is FunctionType
-    if hasattr(kind, "__setstate__") or not (has_items or is_touchy):
+    if sets_state or not (has_items or is_touchy):
         return function, arguments, state, items, pairs
     if has_items:
         base: Any = next(each for each in (OrderedDict, dict, list) if isinstance(value, each))

@@ -101,6 +101,11 @@ def state(owner: Any, parts: tuple[Any, Any, Any]) -> None:
         add(owner, *addition)
 
 
+def with_attributes(named: dict[str, object], make: Any, *arguments: object) -> Any:
+    state(made := make(*arguments), (named, None, ()))
+    return made
+
+
 def type_variable(kind: Any, arguments: Any, options: dict[str, object], module: str) -> Any:
     """Call `kind` from among that module's names, which is how it learns its `__module__`."""
     names = {"__name__": module, "kind": kind, "arguments": arguments, "options": options}
@@ -135,6 +140,7 @@ BY_WORD = {
     "class body": class_body,
     "instance": instance,
     "state": state,
+    "with attributes": with_attributes,
     "type variable": type_variable,
     "record class": record_class,
     "closed file": closed_file,

@@ -148,6 +148,16 @@ recent.move_to_end("a")
  [name for name in vars(Doubled) if name[0] != "_"]]
 """,
     ),
+    "a graph": (
+        """
+class Node:
+    def __init__(self, name): self.neighbours, self.name = set(), name
+    def __hash__(self): return hash(self.name)
+a, b = Node("a"), Node("b")
+a.neighbours.add(b), b.neighbours.add(a)
+""",
+        "a in b.neighbours, b in a.neighbours",
+    ),
     "a metaclass": (
         """
 class Counting(type):
