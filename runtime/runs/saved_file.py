@@ -29,7 +29,7 @@ Perform = Callable[[Job, messages.Transfer], Outcome]
 
 def save(job: Job, path: Path, perform: Perform) -> list[str]:
     """Write beside `path` and then rename, so that a failure leaves what was there."""
-    most = _most_bytes(job.terms)
+    most, limits = _most_bytes(job.terms), job.limits
     draft = os.path.join(os.path.dirname(path), new_temporary_name())
     size = checksum = 0
     errors: list[OSError] = []
@@ -50,7 +50,9 @@ def save(job: Job, path: Path, perform: Perform) -> list[str]:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.seek(_HEADER.size)
             job.on_parcel = take
-            outcome = perform(job, messages.Transfer(True, job.limits.write_mb, job.limits.files))
+            outcome = perform(
+                job, messages.Transfer(True, limits.seconds, limits.write_mb, limits.files)
+            )
             if errors:
                 raise errors[0]
             if type(outcome.value) is not list:

@@ -185,9 +185,10 @@ class Request(NamedTuple):
 
 
 class Transfer(NamedTuple):
-    """Save the session, or resume a saved one. The limits bound what is saved of /tmp."""
+    """Save the session, or resume a saved one. The limits are those of a step."""
 
     is_saving: bool
+    seconds: float = 0
     write_mb: float = 0
     files: int = 0
     has_supervisor: bool = False  # if not, the session has made no file call

@@ -18,6 +18,7 @@ import marshal
 import pickle
 import sys
 import threading
+import time
 import types
 import typing
 import weakref
@@ -53,15 +54,21 @@ _LOCKS: dict[type, Any] = {type(threading.Lock()): "Lock", type(threading.RLock(
 _CACHED = type(functools.cache(len))
 
 
+class OutOfTime(BaseException):
+    """Ends the whole save, where an Exception would leave out one value."""
+
+
 class _Pickler(pickle.Pickler):
     """Unlike its base, it takes new attributes."""
 
 
 class Saver:
-    def __init__(self, given: Mapping[str, object], own: Collection[str], roots: set[int]) -> None:
+    def __init__(
+        self, given: Mapping[str, object], own: Collection[str], roots: set[int], deadline: float
+    ) -> None:
         """`own` names the script's modules, and `roots` has the ids of their variables' values."""
         self.sources: dict[origins.Source, int] = {}
-        self._own, self._roots = own, roots
+        self._own, self._roots, self._deadline = own, roots, deadline
         self._words = {id(value): word for word, value in reversed([*given.items()])}
         self._words |= {id(vars(sys.modules[name])): f"globals {name}" for name in own}
         self._words |= {id(function): word for word, function in makers.BY_WORD.items()}
@@ -77,20 +84,24 @@ class Saver:
         pieces: list[object] = []
 
         def write(data: Any) -> None:
+            if time.monotonic() > self._deadline:
+                raise OutOfTime("Delete large variables, or raise the limit on seconds.")
             pieces.append(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
 
         pickler: Any = _Pickler(types.SimpleNamespace(write=write), PROTOCOL)
         pickler.persistent_id, pickler.reducer_override = self._identify, self._reduce
+        new: list[object] = []
+        self._numbers[id(new)] = self._first  # the list itself gets no number
         try:
             pickler.dump(value)
-            new = self._numbered[self._first :]
-            self._numbers[id(new)] = self._first  # the list itself gets no number
+            new += self._numbered[self._first :]
             pickler.dump(new)
-            del self._numbers[id(new)]
         except Exception:
             while len(self._numbered) > self._first:
-                del self._numbers[id(self._numbered.pop())]
+                self._numbers.pop(id(self._numbered.pop()), None)
             raise
+        finally:
+            del self._numbers[id(new)]
         return pieces, len(new)
 
     def _identify(self, value: Any) -> int | str | None:
@@ -105,8 +116,8 @@ class Saver:
             return word
         # What a library defines gets no number, or one value's failure to load would spread.
         if not (self._is_importable(value) if issubclass(kind, _NAMED) else _is_dtype(kind)):
-            self._numbers[key] = len(self._numbered)
             self._numbered.append(value)
+            self._numbers[key] = len(self._numbered) - 1
         return None
 
     def _is_importable(self, value: Any) -> bool:

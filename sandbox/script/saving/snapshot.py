@@ -4,6 +4,7 @@ import builtins
 import importlib.machinery
 import importlib.util
 import sys
+import time
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -25,6 +26,9 @@ _INPUTS, _STATE = "<inputs>", "<state>"  # these are saved as if they were modul
 _MADE_BY_IMPORT = {"__builtins__", "__cached__", "__loader__", "__spec__", "__warningregistry__"}
 # Deep enough for a chain of 2,000 objects, and shallow enough for the stack of the C pickler.
 _RECURSION_WHILE_PICKLING = 10_000
+# Letting go of millions of objects can outlast the grace after a timeout, which would cost the
+# session its state. So pickling gives up early.
+_SHARE_OF_TIME = 0.8
 
 
 class Snapshots:
@@ -36,6 +40,7 @@ class Snapshots:
 
     def save(self, steps: int, transfer: messages.Transfer) -> list[str]:
         """Send the session to the host, and return the names that are left out."""
+        deadline = time.monotonic() + _SHARE_OF_TIME * transfer.seconds
         writer, own = Writer(), _own_modules()
         entries = process_state.scratch_entries() if transfer.has_supervisor else []
         head = {"python": PYTHON, "restricted": dynamic.is_enforced, "steps": steps, "modules": own}
@@ -52,7 +57,7 @@ class Snapshots:
         for (module, name), reason in unsaved.items():
             writer.write_json({"module": module, "name": name, "sources": [], "lost": reason})
         roots = set(map(id, values.values()))
-        saver = Saver(given.by_name(self._at_first), {_MAIN, *own}, roots)
+        saver = Saver(given.by_name(self._at_first), {_MAIN, *own}, roots, deadline)
         usual_limit = sys.getrecursionlimit()
         sys.setrecursionlimit(_RECURSION_WHILE_PICKLING)
         try:

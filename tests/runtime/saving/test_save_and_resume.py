@@ -238,6 +238,16 @@ def test_a_save_is_stopped_at_the_time_limit(data, path, long_grace):
             session.save(path)
 
 
+@pytest.mark.sweep
+def test_a_slow_save_gives_up_before_it_is_stopped(data, path):
+    step = "import time\nclass A:\n def __reduce__(s): time.sleep(0.1); return str, ('a' * 10**5,)"
+    with SandboxRuntime(data, limits=Limits(seconds=8)) as runtime, runtime.session() as session:
+        session.run(step + "\nslow = [A() for _ in range(999)]", seconds=60)
+        with pytest.raises(RuntimeError, match="OutOfTime: Delete large variables"):
+            session.save(path)
+        assert session.run("len(slow)").value == 999
+
+
 def test_the_hosts_own_errors_name_the_path(runtime, path):
     with runtime.session() as session:
         session.run("x = 1")
@@ -252,6 +262,7 @@ def test_the_hosts_own_errors_name_the_path(runtime, path):
         session.save(path)
 
 
+@pytest.mark.sweep
 def test_a_full_disk_fails_the_save_and_not_the_session(data, path):
     host = """
 import resource, sys
