@@ -1,5 +1,6 @@
 """`Session`: scripts that share their names and handles, as the cells of a notebook do."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
-_NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls. Use save()"
+_NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls"
 
 
 class Session:
@@ -42,6 +43,7 @@ class Session:
         self._closed = False
         self._all_open = all_open
         all_open.add(self)
+        self._untold: list[str] = []  # warnings for the next step
 
     def run(
         self,
@@ -115,12 +117,12 @@ class Session:
         job.branching = branching = Branching(branch._files)
 
         def in_its_turn() -> None:
-            failure = self._step(job).error
+            failure = self._unseen_step(job).error
             if failure or job.is_unwanted or not self._interpreter:
                 cause = failure.message.rstrip(".") if failure else "it has been closed"
                 raise RuntimeError(f"The session can't be forked: {cause}.")
             branch._interpreter = self._interpreter.branch(branching)
-            branch._lost_unseen = self._lost_unseen
+            branch._untold = self._untold[:]
 
         try:
             Ticket(self._turns).around(in_its_turn)
@@ -152,6 +154,12 @@ class Session:
         """Forget those changes. The session's names stay."""
         self._between_steps(self._discard, None)
 
+    def save(self, path: str | os.PathLike[str]) -> list[str]:
+        """Write a file for `runtime.session(resume=path)`. Return the names that it lacks."""
+        from .runs.saved_file import save
+
+        return save(self._job(""), path, self._transfer)
+
     def close(self) -> None:
         """End the worker and close its handles. A running step is stopped, a stage discarded."""
         with self._lock:
@@ -176,6 +184,26 @@ class Session:
     async def __aexit__(self, *_: object) -> None:
         """Off the loop, so that the loop is free to await each handle's async `close`."""
         await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
+
+    def _transfer(self, job: Job, transfer: messages.Transfer) -> Outcome:
+        def in_its_turn() -> Outcome:
+            self._require_open()
+            if self._staged and self._staged.changes():
+                raise RuntimeError("this Session has staged changes. Commit or discard them first.")
+            untold = self._untold + [_LOST_UNSEEN] * self._lost_unseen
+            job.transfer = transfer._replace(
+                has_supervisor=self._files.is_attached, warnings=untold
+            )
+            return self._unseen_step(job)
+
+        return Ticket(self._turns).around(in_its_turn)
+
+    def _unseen_step(self, job: Job) -> Outcome:
+        """The caller gets no outcome of such a step, so the next one gives its warnings."""
+        outcome = self._step(job)
+        self._untold = outcome.warnings[:]
+        self._lost_unseen |= outcome.state_lost
+        return outcome
 
     def _discard(self, staged: "Staged") -> None:
         still_open = staged.discard()
@@ -216,24 +244,23 @@ class Session:
                 return Outcome()
             self._running = job
         outcome = None
+        while self._untold:
+            job.context.output.warn(self._untold.pop(0))
         interpreter = self._live_interpreter(job)
         try:
             outcome = interpreter.perform(job)
             return outcome
         finally:
-            if job.branching:  # nobody sees its outcome
-                self._lost_unseen |= interpreter.has_ended
-            else:
-                is_unseen = job.context.deadline.is_cancelled or not outcome
-                self._lost_unseen = interpreter.has_ended and is_unseen
+            self._lost_unseen = interpreter.has_ended and (
+                job.context.deadline.is_cancelled or not outcome
+            )
 
     def _live_interpreter(self, job: Job) -> Interpreter:
         old = self._interpreter
-        self._lost_unseen |= bool(old and not old.has_ended and old.is_inherited)
-        if self._lost_unseen:
-            job.context.output.warn(_LOST_UNSEEN)
         if old and not old.has_ended and not old.is_inherited:
             return old
+        if self._lost_unseen or (old and not old.has_ended):
+            job.context.output.warn(_LOST_UNSEEN)
         self._interpreter = Interpreter(self._terms, messages.STEP, self._files)
         return self._interpreter
 
@@ -250,6 +277,18 @@ class Session:
     def _require_open(self) -> None:
         if self._closed:
             raise RuntimeError("this Session is closed")
+
+
+def resumed(session: Session, path: str | os.PathLike[str]) -> Session:
+    """Fill a new session from a saved file. If that fails, the session is closed."""
+    from .runs.saved_file import resume
+
+    try:
+        resume(session._job(""), path, session._transfer)
+    except BaseException:
+        session.close()
+        raise
+    return session
 
 
 def _new_stage(files: FileClient) -> "Staged":

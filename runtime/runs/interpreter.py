@@ -170,7 +170,14 @@ class Interpreter:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
         fork = job.branching and job.branching.request
         asked = messages.Request(
-            self._task, source, job.inputs, self.discarded, job.args, job.command, fork
+            self._task,
+            source,
+            job.inputs,
+            self.discarded,
+            job.args,
+            job.command,
+            job.transfer,
+            fork,
         )
         try:
             request = messages.frame(asked, self._handles.as_data)
