@@ -54,7 +54,7 @@ class Handles:
         self.issued = 0
         self._grants = 0
         self._used: set[int] = set()  # in this step
-        self._doubtful: set[int] = set()  # last used in a step that failed
+        self._doubtful: set[int] = set()  # last used in a step that failed, or before a fork
 
     @property
     def any_open(self) -> bool:
@@ -117,7 +117,8 @@ class Handles:
     def copy(self, copy_handle: Callable[[Any], Any]) -> "Handles":
         """Return a branch's, in which each handle has the same number."""
         twin = Handles(self._limit, self._packages)
-        twin.issued, twin._grants, twin._doubtful = self.issued, self._grants, set(self._doubtful)
+        twin.issued, twin._grants = self.issued, self._grants
+        twin._doubtful = set(self._held)  # a file that the branch never uses is left to its session
         for number, held in self._held.items():
             if not held.is_grant:
                 held = attrs.evolve(held, target=copy_handle(held.target))

@@ -45,7 +45,6 @@ class Interpreter:
         self._worker: Worker | None = None
         self._handles = Handles(terms.limits.handles, terms.pool.packages)
         self._has_stdin = False
-        self._is_unused = False  # a branch that has run nothing leaves open files to its session
         self._usage = Usage()
         self._loop: Any = None  # of the last `arun`, to which async handles may be bound
 
@@ -73,7 +72,6 @@ class Interpreter:
 
     def _see_through(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
         output = job.context.output
-        self._is_unused &= bool(job.branching)
         with self._serving(job) as broker, job.following_its_caller():
             stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
             stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS))
@@ -132,7 +130,6 @@ class Interpreter:
         """Return the interpreter that a job with this `branching` has made."""
         twin = Interpreter(self._terms, self._task, branching.files)
         twin._worker, twin._handles, twin._loop = branching.worker, branching.handles, self._loop
-        twin._is_unused = True
         twin._usage.begin(branching.worker)
         return twin
 
@@ -140,12 +137,15 @@ class Interpreter:
         """End a session. A file left open is kept, unless the step that last used it failed."""
         job = Job(self._terms, "", seconds=SECONDS_TO_FINISH)
         job.loop = self._loop
-        if self._files.has_open_files and not (self._files.is_staged or self._is_unused):
+        if self._files.has_open_files and not self._files.is_staged:
+            if self._files.shares_open_files:
+                with contextlib.suppress(UnwrapError):  # the step will show that it is lost
+                    self.discarded += self._files.request(supervision.Manage("left_to_others"))[0]
             self._task = messages.END  # a zip or gzip file is whole only once it is finalized
             return self.perform(job).error
         job.begin_with(self._files, recovers=False)
         with self._serving(job) as broker:
-            return self._end_step(broker, job, succeeded=not self._is_unused, ends_worker=True)[0]
+            return self._end_step(broker, job, succeeded=True, ends_worker=True)[0]
 
     @contextlib.contextmanager
     def _serving(self, job: Job) -> Iterator[Broker]:

@@ -9,6 +9,7 @@ import math
 import os
 import stat
 from collections.abc import Callable
+from typing import Literal
 
 from ..paths import after_move
 from ..protocol.supervision import DiskRoom, DiskUse
@@ -26,7 +27,7 @@ _UNREPORTED_BYTES, _UNREPORTED_FILES = MB // 4, 64  # how far a shared disk's fi
 class Entry:
     """A file or folder that this step has made or opened for writing."""
 
-    __slots__ = ("base", "is_counted", "is_new", "modified", "path", "pin", "size")
+    __slots__ = ("base", "is_counted", "is_new", "modified", "path", "pin", "size", "writer")
 
     def __init__(self, status: os.stat_result) -> None:
         self.base = self.size = status.st_size  # only what it grows beyond `base` counts
@@ -35,6 +36,8 @@ class Entry:
         self.is_counted = False  # against the limit on files
         self.path: str | None = None  # as it is shown. None if it has no name
         self.pin = -1
+        # If it was open as the session was forked: which side has written to it last.
+        self.writer: Literal["neither", "this", "another"] | None = None
 
     @property
     def growth(self) -> int:
@@ -137,7 +140,7 @@ class Ledger:
             self._entries[key] = self.watched[key] = entry
             self._note_size(entry)
         entry = self.watched[key]
-        entry.path = path
+        entry.path, entry.writer = path, None
         if path is not None:
             self.changes.note_opened(path)
         return entry
@@ -178,18 +181,40 @@ class Ledger:
             entry.size, entry.modified = status.st_size, status.st_mtime_ns
             self.growth += entry.growth
             self._note_size(entry)
+            entry.writer = entry.writer and "this"
             if entry.path is not None:
                 self.changes.note_written(entry.path)
         return status
 
-    def pass_over_writes(self) -> None:
-        """Between steps: what has been added to the data directory's open files is another's."""
+    def share_open_files(self) -> None:
+        """Note that a session and its branch both have them open."""
         for entry in self.watched.values():
-            if entry.path and entry.path[0] != "/":
-                status = os.fstat(entry.pin)
+            entry.writer = "neither" if entry.path and entry.path[0] != "/" else None
+
+    def pass_over_writes(self) -> None:
+        """Between steps: what has been written to the shared files is another side's."""
+        for entry in self.watched.values():
+            status = os.fstat(entry.pin)
+            if entry.writer and (status.st_size, status.st_mtime_ns) != (
+                entry.size,
+                entry.modified,
+            ):
                 entry.base = entry.size = status.st_size
-                entry.modified = status.st_mtime_ns
+                entry.modified, entry.writer = status.st_mtime_ns, "another"
         self._find_largest()
+
+    def left_to_others(self) -> list[Identity]:
+        """Return the shared files to which this side must not write an ending as it closes."""
+        self.pass_over_writes()
+        return [
+            key
+            for key, entry in self.watched.items()
+            if entry.writer == "another"
+            or (
+                entry.writer == "neither"
+                and openers.is_open_elsewhere(entry.pin, self.processes, for_writing=True)
+            )
+        ]
 
     def sweep(self) -> None:
         """Measure each file that may be open, and stop watching those that are closed."""

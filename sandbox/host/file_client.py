@@ -59,7 +59,7 @@ class FileClient:
         self._step: Step | None = None
         self._adopted: weakref.ref[Worker] | None = None
         self._has_begun = self._is_closed = self._has_used_files = False
-        self._shares_open_files = False  # with a branch, or with the session whose branch it is
+        self.shares_open_files = False  # with a branch, or with the session whose branch it is
         self._unanswered = 0
         self._spinner = Spinner()
 
@@ -89,7 +89,7 @@ class FileClient:
         self._step, self._has_used_files = step, self.has_served_files
         for slot in (said.CAPABILITY_CALLS, said.FILE_CALLS, said.IMAGE_BYTES, said.GROWTH):
             self.meters[slot] = 0
-        if self.has_open_files and self._shares_open_files:
+        if self.has_open_files and self.shares_open_files:
             with contextlib.suppress(UnwrapError):  # the step will show that it is lost
                 self.request(said.Manage("pass_over_writes"))
 
@@ -156,6 +156,7 @@ class FileClient:
         original = self._adopted and self._adopted()
         if not (original and self._supervisor):
             refuse("io_error", "its copy did not start")
+        identity_of_both = self._supervisor.identity  # the application may have changed its own
         pipes = [identity(os.fstat(pipe)) for pipe in original.output_pipes]
         order = said.Branch(worker.number, new_home(), pipes)
         with forks.put_off, contextlib.ExitStack() as theirs:
@@ -163,12 +164,12 @@ class FileClient:
             for pipe in streams[1:]:
                 theirs.callback(os.close, pipe)
             supervisor = Supervisor(lambda *ends: self.request(order, [*ends, *streams])[0])
-            supervisor.library_of = worker.server.started
+            supervisor.library_of, supervisor.identity = worker.server.started, identity_of_both
             twin._supervisor, twin.meters, twin.home = supervisor, supervisor.meters, order.home
             forks.watch(twin)
         twin._adopted, twin.has_processes = weakref.ref(worker), True
         twin.has_open_files = self.has_open_files
-        twin._shares_open_files = self._shares_open_files = not self.is_staged
+        twin.shares_open_files = self.shares_open_files = not self.is_staged
         twin._has_used_files, twin.has_lost_stage = self.has_served_files, self.has_lost_stage
         return int(twin._await_answer(supervisor)[0])
 

@@ -226,6 +226,9 @@ class Supervision:
         self.space.ledger.pass_over_writes()
         self._limit_file_size()
 
+    def left_to_others(self) -> list[Identity]:
+        return self.space.ledger.left_to_others()
+
     def kill_processes(self) -> None:
         if self._watch:
             self._watch.end_step(ends_children=True)

@@ -64,3 +64,19 @@ def test_a_pool_that_cannot_be_copied_is_named(names, work, named, tmp_path):
 def test_polars_works_in_a_branch_that_was_made_before_it_was_used(tmp_path):
     with session_that_has_done("1", "polars", tmp_path) as session, session.fork() as branch:
         assert value_of(branch, "polars.DataFrame(X).group_by('column_0').len().height") == 3000
+
+
+def test_a_reader_that_is_reading_ahead_goes_on_in_the_branch_or_is_named(tmp_path):
+    source = """
+table = pyarrow.table({'a': np.random.rand(4_000_000)})
+pyarrow.parquet.write_table(table, 'a', row_group_size=50_000)
+batches = pyarrow.dataset.dataset('a').to_batches()
+first = len(next(batches))"""
+    with session_that_has_done("1", "pyarrow.dataset pyarrow.parquet", tmp_path) as session:
+        value_of(session, source)
+        try:
+            branch = session.fork()
+        except RuntimeError as error:
+            assert "pyarrow is still reading" in str(error)
+        else:
+            assert value_of(branch, "first + sum(map(len, batches))") == 4_000_000

@@ -1,11 +1,12 @@
 """`session.fork()` gives an exact copy, and from then on neither side sees the other."""
 
 import asyncio
+import contextlib
 import copy
-import gzip
 import os
 import pickle
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from family import needs_programs, printed, with_programs
 from helpers import failure_of, needs_documents, value_of
 from native import needs_traps
+from processes import kill, supervisor_of
 from waiting import eventually
 from word_builder import docx, p
 from workbook_builder import ods
@@ -73,6 +75,7 @@ os.makedirs('/tmp/d/many'), os.chdir('/tmp/d'), os.umask(0o027)
 for n in range(2000): open(f'many/{n:0>40}', 'w').close()
 open('a', 'w').write('a'), os.link('a', 'b'), os.symlink('a', 'c'), os.mkfifo('f')
 os.chmod('a', 0o604), os.utime('a', (1, 2)), os.chmod('many', 0o500)
+root = os.open('/dev', os.O_RDONLY)
 listing, counter = os.scandir('many'), (n for n in range(9))
 next(listing), next(counter), signal.alarm(500)
 os.environ['A'], events = 'b', []
@@ -84,7 +87,8 @@ signal.signal(signal.SIGCHLD, lambda *_: events.append('signal'))
 open('new', 'w').close(), open('b', 'a').write('b'), os.utime('b', (1, os.stat('many').st_mtime))
 modes = [(name, *os.lstat(name)[::3][:2], os.lstat(name).st_nlink) for name in os.listdir()]
 [random.random(), os.getcwd(), [m[:2] + m[3:] for m in modes], open('c').read(), len([*listing]),
- next(counter), signal.alarm(0) > 400, os.environ['A'], events, os.stat('a').st_mtime_ns]
+ next(counter), signal.alarm(0) > 400, os.environ['A'], events,
+ (os.stat('a').st_mtime_ns, os.listdir(root))]
 """
     session, branch = forked(runtime, source)
     assert value_of(branch, look) == (found := value_of(session, look))
@@ -143,14 +147,63 @@ def test_without_a_stage_both_share_the_data_directory(runtime, data):
     assert (data / "log").read_text() == "0bs"
 
 
-def test_closing_a_branch_that_ran_nothing_leaves_open_files_alone(runtime, data):
-    source = """import gzip
-packed, whole = gzip.open('a.gz', 'wt'), fs.openFile('b', 'w').unwrap()
-packed.write('one '), whole.write(b'one ')"""
-    session, branch = forked(runtime, source)
-    value_of(session, "packed.write('two'), whole.write(b'two'), packed.close(), whole.close()")
+WRITER = """
+class Writer:  # like those of Parquet and other formats
+    def __init__(self): self.file, self.ending = open('a', 'w'), '.'
+    def __del__(self): self.file.write(self.ending), self.file.close()
+writer, whole = Writer(), fs.openFile('b', 'w').unwrap()
+writer.file.write('one'), whole.write(b'one')"""
+
+
+@pytest.mark.parametrize("closed_first", [0, 1])
+def test_only_the_side_that_wrote_last_ends_a_shared_file(closed_first, runtime, data):
+    session, branch = sides = forked(runtime, WRITER)
+    value_of(branch, "writer.ending = '!'")
+    value_of(session, "writer.file.write(' two'), whole.write(b' two')")
+    sides[closed_first].close(), sides[1 - closed_first].close()
+    assert ((data / "a").read_text(), (data / "b").read_text()) == ("one two.", "one two")
+
+
+def test_if_neither_side_wrote_the_last_to_close_ends_the_file(runtime, data):
+    session, branch = forked(runtime, WRITER)
+    session.close()
+    assert (data / "a").read_text() == "one"
     branch.close()
-    assert gzip.decompress((data / "a.gz").read_bytes()) == (data / "b").read_bytes() == b"one two"
+    assert (data / "a").read_text() == "one."
+
+
+def test_what_a_stage_had_appended_lands_once(runtime, data):
+    session, branch = forked(runtime, "open('note.txt', 'a').write('!')", staged=True)
+    assert branch.commit().isOk and session.commit().code == "conflict"
+    assert (data / "note.txt").read_text() == "inside!"
+
+
+def test_a_stage_that_was_discarded_or_lost_stays_so(runtime):
+    session = runtime.session(staged=True)
+    value_of(session, "file = open('a', 'w')")
+    session.discard()
+    assert "discarded" in session.fork().run("file.write('a'), file.flush()").error.message
+    value_of(session, "import sqlite3; held = sqlite3.connect('a.db')")
+    with pytest.raises(RuntimeError, match="connection to /data/a"):
+        session.fork()
+    kill(supervisor_of(session))
+    session.run("open('b', 'w').close()")
+    assert not session.fork().commit().isOk
+
+
+def test_a_branch_survives_a_script_that_closes_every_descriptor(runtime):
+    source = "os.closerange(3, 1000)\nopen('note.txt').read()"
+    assert [value_of(each, source) for each in forked(runtime, "import os")] == ["inside"] * 2
+
+
+def test_an_interrupt_during_a_fork_disturbs_no_later_step(runtime):
+    session = runtime.session()
+    for n in range(40):
+        (timer := threading.Timer(n * 0.0002, session.interrupt)).start()
+        with contextlib.suppress(RuntimeError), session.fork() as branch:
+            assert value_of(branch, "n", n=n) == n
+        timer.join()
+        assert value_of(session, "n", n=n) == n
 
 
 def test_a_stage_is_copied(either, data):
@@ -228,6 +281,9 @@ UNCOPYABLE = {
     "orphan": (ORPHAN, "child process, 'python", END_ORPHAN),
     "pipe": ("import os\nheld = os.pipe()", "open pipe", "[*map(os.close, held)]"),
     "loop": ("import asyncio\nheld = asyncio.new_event_loop()", "event loop", "held.close()"),
+    "socket": ("import socket\nheld = socket.socket(1)", "open socket", "held.close()"),
+    "gzip": ("import gzip\nheld = gzip.open('a', 'wt')", "archive /data/a", "held.close()"),
+    "zip": ("import zipfile\nheld = zipfile.ZipFile('a', 'w')", "archive /data/a", "held.close()"),
     "memory": ("import mmap\nheld = mmap.mmap(-1, 9)", "shared memory", "held.close()"),
     "semaphore": (SHARED_MEMORY, "shared memory", "del held"),
     "mapping": (MAPPED, "/tmp/m mapped", "held.close()"),

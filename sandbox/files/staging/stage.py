@@ -57,6 +57,12 @@ class Stage(DataRoot):
         # Inodes in the upper folder whose mode or times were set, each with whether its times were.
         self.adjusted: dict[int, bool] = {}
 
+    def before_branching(self) -> None:
+        """What has been appended so far would land twice, so it is a conflict for the second."""
+        for path, _ in self.written():
+            if (origin := self.origin(path)) in self.changed:
+                self.changed[origin] = False
+
     def continue_from(self, other: "Stage", copies: Mapping[Identity, str]) -> None:
         """Take over what another stage knows. The upper folder is a copy of that one's."""
         self.origins, self.gone, self.seen = other.origins, other.gone, other.seen

@@ -106,17 +106,16 @@ def connect_stdin(descriptor: int) -> None:
 
 
 def spoil(discarded: Collection[tuple[int, int]]) -> None:
-    """Make writes to these files fail. Their stage has been emptied, so the data would be lost."""
+    """Make writes to these files fail: their stage has been emptied, or a branch has them."""
     numbers = [number for file in discarded for number in remote.descriptors_of(file)]
     for stream in _open_files():
         if stream.fileno() in numbers:
             buffer = getattr(stream, "buffer", stream)
             vars(getattr(buffer, "raw", buffer))["_is_discarded"] = True
     for number in numbers:
-        reading, writing = os.pipe()
-        os.dup2(reading, number, inheritable=False)
-        os.close(reading)
-        os.close(writing)
+        unwritable = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(unwritable, number, inheritable=False)
+        os.close(unwritable)
 
 
 def any_open() -> bool:

@@ -7,26 +7,37 @@ Python thread they have nothing else to mend. The hooks of native libraries do r
 import contextlib
 import ctypes
 import errno
+import fcntl
+import functools
 import gc
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ... import cpython, procfs
-from ...paths import SCRATCH_ROOTS
+from ...paths import DATA_ROOT, SCRATCH_ROOTS
 from ...protocol import messages
 from ...protocol.channel import Channel
-from ..files import reasons
+from ..files import reasons, streams
+from ..files.install import replace
 from ..host_client import host
 from . import native_threads, relay
 
 _TIMERS = signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF
+_SIGNALS = [*range(1, 32), messages.STOP_SIGNAL]
 _SECONDS_TO_START = 5
 _RECOUNTS = 50  # a millisecond apart: a thread that has been told to end lives a moment longer
+_ARCHIVES = {
+    "bz2": "BZ2File",
+    "gzip": "GzipFile",
+    "lzma": "LZMAFile",
+    "tarfile": "TarFile",
+    "zipfile": "ZipFile",
+}
 _libc = ctypes.PyDLL(None, use_errno=True)  # a PyDLL keeps the GIL
 
 
@@ -42,7 +53,10 @@ def fork(request: messages.Fork) -> bytes:
         relay.stop()
         _require_one_python_thread()
         _require_no_private_database(request.is_staged)
-        native_threads.stop_pools()
+        if not request.is_staged:
+            _require_no_shared_archive()
+        if not native_threads.stop_pools():
+            raise _Uncopyable("pyarrow is still reading ahead. Finish or close its reader first")
         if _is_the_copy():
             return b""
         # Only now, since some libraries stop their threads as the process forks.
@@ -81,27 +95,45 @@ def _require_one_python_thread() -> None:
 
 def _require_no_private_database(is_staged: bool) -> None:
     """SQLite refuses to write once its file has another inode, as the branch's copy would."""
-    if (sqlite := sys.modules.get("_sqlite3")) is None:
-        return
-    classes = [sqlite.Connection]
+    private = ("/",) if is_staged else tuple(root + "/" for root in SCRATCH_ROOTS)
+    for connection in _instances_of({"_sqlite3": "Connection"}):
+        for path in _files_of(sys.modules["_sqlite3"], connection):
+            if path.startswith(private):
+                raise _Uncopyable(
+                    f"it has a SQLite connection to {path}, of which the branch gets a copy. "
+                    "Close the connection, and open it again afterwards"
+                )
+
+
+def _require_no_shared_archive() -> None:
+    """Each side would write the archive's ending, over what the other had written."""
+    for archive in _instances_of(_ARCHIVES) if streams.any_open() else ():
+        with contextlib.suppress(AttributeError, OSError, ValueError):  # it has no open file
+            file = getattr(archive, "fp", None) or getattr(archive, "fileobj", archive)
+            path = os.readlink(f"/proc/self/fd/{file.fileno()}")
+            if path.startswith(DATA_ROOT + "/") and fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE:
+                raise _Uncopyable(
+                    f"it is writing the archive {path}, which the branch would share. "
+                    "Close that first, or use a staged session"
+                )
+
+
+def _instances_of(names: Mapping[str, str]) -> list[Any]:
+    """`names` has the name of a class for each module, which may not have been imported."""
+    classes = [getattr(sys.modules[at], name) for at, name in names.items() if at in sys.modules]
     for cls in classes:
         classes += cls.__subclasses__()
-    private = ("/",) if is_staged else tuple(root + "/" for root in SCRATCH_ROOTS)
-    for each in gc.get_referrers(*classes):
-        if issubclass(type(each), sqlite.Connection):
-            for path in _files_of(sqlite, each):
-                if path.startswith(private):
-                    raise _Uncopyable(
-                        f"it has a SQLite connection to {path}, of which the branch gets a copy. "
-                        "Close the connection, and open it again afterwards"
-                    )
+    return [each for each in gc.get_referrers(*classes) if type(each) in classes]
 
 
 def _files_of(sqlite: Any, connection: Any) -> list[str]:
-    with contextlib.suppress(sqlite.Error):  # it is closed
+    try:
         cursor = sqlite.Cursor(connection)  # which has no row factory
         return [os.fsdecode(row[2]) for row in cursor.execute("PRAGMA database_list")]
-    return []
+    except sqlite.ProgrammingError:  # it is closed
+        return []
+    except sqlite.Error:
+        raise _Uncopyable("a SQLite connection does not say what its file is. Close it") from None
 
 
 def _is_the_copy() -> bool:
@@ -131,29 +163,48 @@ def _is_the_copy() -> bool:
 @contextlib.contextmanager
 def _unnoticed_child() -> Iterator[None]:
     """No handler or finalizer of the script's runs in this block, or hears of its child."""
-    mask = cpython.set_signal_mask(signal.SIG_BLOCK, range(1, signal.SIGRTMIN - 2))
-    was_collecting = gc.isenabled()
-    gc.disable()
+    mask, was_collecting = cpython.set_signal_mask(signal.SIG_BLOCK, ()), gc.isenabled()
+    own = os.getpid()
     try:
+        gc.disable()
+        cpython.set_signal_mask(signal.SIG_BLOCK, _SIGNALS)
         yield
+    except BaseException:
+        if os.getpid() != own:  # it must not answer in the session's place
+            os._exit(1)
+        raise
     finally:
         signal.sigtimedwait([signal.SIGCHLD], 0)
-        cpython.set_signal_mask(signal.SIG_SETMASK, mask)
         if was_collecting:
             gc.enable()
+        cpython.set_signal_mask(signal.SIG_SETMASK, mask)
 
 
 def _await_supervisor() -> None:
     """When this returns, the descriptors are the branch's own."""
-    try:
-        # A supervisor can replace only a descriptor that is below the process's limit.
-        old = host.channel
-        host.channel = Channel(relay.out_of_the_way(old.socket))
-        host.channel.inbox, host.channel.is_eager = old.inbox, old.is_eager
-        os.setpgid(0, 0)
-        if _libc.setsid() == 0:
-            cpython.note_new_process(threading)
-            return
-    except BaseException:
-        pass
-    os._exit(1)
+    # A supervisor can replace only a descriptor that is below the process's limit.
+    old = host.channel
+    host.channel = Channel(relay.out_of_the_way(old.socket))
+    host.channel.inbox, host.channel.is_eager = old.inbox, old.is_eager
+    os.setpgid(0, 0)
+    if _libc.setsid():
+        os._exit(1)
+    cpython.note_new_process(threading)
+    _keep_the_channel_open()
+
+
+@functools.cache
+def _keep_the_channel_open() -> None:
+    """The filter does this for a session's channel, but a branch's has another number."""
+    close = os.close
+
+    def close_one(fd: int) -> None:
+        close(-1 if fd == host.channel.socket.fileno() else fd)
+
+    def closerange(fd_low: int, fd_high: int, /) -> None:
+        for number in range(fd_low, min(fd_high, os.sysconf("SC_OPEN_MAX"))):
+            with contextlib.suppress(OSError):
+                close_one(number)
+
+    replace(os, "close", functools.wraps(close)(close_one))
+    replace(os, "closerange", functools.wraps(os.closerange)(closerange))

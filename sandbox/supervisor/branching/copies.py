@@ -21,14 +21,18 @@ from .newborn import Newborn
 
 _OF_A_DESCRIPTOR = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK | os.O_SYNC | os.O_DSYNC
 _MAPPING = re.compile(rb"^\S+ ...(.) \S+ \S+ \d+ +(/.*)$", re.MULTILINE)
+_A_PIPE = "an open pipe, as a Process of multiprocessing has until its close()"
 _ANONYMOUS = "/dev/zero (deleted)"
 
 
 class Copies:
-    def __init__(self, name_of: Callable[[str], str | None], spare_room: Scratch) -> None:
-        """`name_of` gives the script's name for a host path. Nameless copies go to `spare_room`."""
+    def __init__(self, name_of: Callable[[str], str | None], room: Scratch, home: str) -> None:
+        """`name_of` gives the script's name for a host path, and `home` has the private files.
+
+        Copies that have no name are made in `room`.
+        """
         self.paths: dict[Identity, str] = {}  # the host path of each original's copy
-        self._name_of, self._spare_room = name_of, spare_room
+        self._name_of, self._room, self._home = name_of, room, home + "/"
 
     def copy_folder(self, original: Scratch, copy: Scratch) -> None:
         if not original.is_made:
@@ -36,13 +40,15 @@ class Copies:
         os.fstat(copy.descriptor)  # which makes the folder
         folders = [(original.host_path, copy.host_path, os.lstat(original.host_path))]
         for source, target, _ in folders:  # the list grows as folders are found
-            for name in os.listdir(source):
-                old, new = f"{source}/{name}", f"{target}/{name}"
-                if stat.S_ISDIR((status := os.lstat(old)).st_mode):
-                    os.mkdir(new)
-                    folders.append((old, new, status))
-                else:
-                    self._copy_file(old, new, status)
+            with self._naming(source):
+                names = os.listdir(source)
+            for name in names:
+                with self._naming(old := f"{source}/{name}"):
+                    if stat.S_ISDIR((status := os.lstat(old)).st_mode):
+                        os.mkdir(f"{target}/{name}")
+                        folders.append((old, f"{target}/{name}", status))
+                    else:
+                        self._copy_file(old, f"{target}/{name}", status)
         for _, target, status in reversed(folders):  # last, since a folder may be read-only
             self._finish(target, status)
 
@@ -59,14 +65,14 @@ class Copies:
         path = self.paths.get(identity(os.fstat(descriptor)))
         return os.open(path or f"/proc/self/fd/{descriptor}", flags & _OF_A_DESCRIPTOR)
 
-    def check_mappings(self, process: Process, home: str) -> None:
+    def check_mappings(self, process: Process) -> None:
         """A mapping can't be moved to a copy, so through it one side would see the other."""
         for kind, raw in _MAPPING.findall(process.read_file("maps")):
             path = os.fsdecode(raw)
             is_nameless = kind == b"s" and path.endswith(" (deleted)")
-            if path == _ANONYMOUS or (is_nameless and path.startswith(home + "/")):
+            if path == _ANONYMOUS or (is_nameless and path.startswith(self._home)):
                 _refuse("shared memory, such as a Lock, Queue or Value of multiprocessing")
-            if is_nameless or path.startswith(home + "/"):
+            if is_nameless or path.startswith(self._home):
                 _refuse(f"{self._name_of(path) or 'a file'} mapped into memory")
 
     def replace_descriptors(
@@ -85,7 +91,7 @@ class Copies:
             _refuse("an open socket or event loop")
         for key, status in by_file.items():
             groups = process.numbers_of(key)
-            with contextlib.ExitStack() as held:
+            with contextlib.ExitStack() as held, self._naming(process.host_path_of(groups[0][0])):
                 stream = streams.get(None if key in sockets else key)
                 pin = -1 if stream else self._pin(process, groups, status, held)
                 for twins in groups:  # those that share a position still do
@@ -109,15 +115,17 @@ class Copies:
         """Return the file that these descriptors name. One with no name is copied first."""
         numbers = [twins[0] for twins in groups]
         if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFCHR):
-            _refuse("an open pipe" if stat.S_ISFIFO(status.st_mode) else "an open event loop")
+            _refuse(_A_PIPE if stat.S_ISFIFO(status.st_mode) else "an open event loop")
         pin = held.enter_context(beneath.closing(process.pin(numbers[0])))
         is_written = any(process.position_and_flags(n)[1] & os.O_ACCMODE for n in numbers)
-        if status.st_nlink or not is_written:
+        is_private = process.host_path_of(numbers[0]).startswith(self._home)
+        if status.st_nlink or not (is_written or is_private):
             return pin
-        room, flags = self._spare_room.descriptor, os.O_TMPFILE | os.O_RDWR
+        room, flags = self._room.descriptor, os.O_TMPFILE | os.O_RDWR
         copy = held.enter_context(beneath.closing(os.open(".", flags, 0o600, dir_fd=room)))
         with beneath.closing(self.reopen(pin, os.O_RDONLY)) as source:
             copy_contents(source, copy, status.st_size, lambda: None)
+        os.fchmod(copy, stat.S_IMODE(status.st_mode))
         copy_times(status, copy)
         return copy
 
@@ -128,6 +136,14 @@ class Copies:
                 if b"\nlock:" in worker.read_file(f"fdinfo/{number}"):
                     name = self._name_of(worker.host_path_of(number)) or "a file"
                     _refuse(f"a lock on {name}, such as a database's", "Commit, or close it")
+
+    @contextlib.contextmanager
+    def _naming(self, host_path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            name = (self._name_of(host_path) or "a file")[:200]
+            refuse("io_error", f"{name} can't be copied: {error.strerror}")
 
     def _copy_file(self, old: str, new: str, status: os.stat_result) -> None:
         if first := self.paths.get(identity(status)):

@@ -41,6 +41,9 @@ class Division:
         server.order(messages.Order(messages.TAKE_BRANCH, order.worker, pid=pid))
         self._inbox = run.family.add(pid)
         door.birth.release()
+        run.space.ledger.share_open_files()
+        if run.stage:
+            run.stage.before_branching()
 
     def close(self) -> None:
         """Call this on the session's side. The clone, if there is one, has its own descriptors."""
@@ -65,12 +68,12 @@ class Division:
         """Give the branch its files and descriptors, let it go on, and return its pid."""
         run, door, newborn = self._run, twin.door, self._newborn
         assert isinstance(door, Traps) and twin.processes
-        copies = Copies(self._door.system.name_of, twin.scratch[0])
+        copies = Copies(self._door.system.name_of, twin.scratch[0], run.terms.home)
         folders = [*zip(run.scratch, twin.scratch, strict=True)]
         folders += [(self._door.system.stand_ins, door.system.stand_ins)]
         folders += [(run.stage.upper, twin.stage.upper)] if run.stage and twin.stage else []
         copies.check_locks(self._worker)
-        copies.check_mappings(newborn.process, run.terms.home)
+        copies.check_mappings(newborn.process)
         for original, copy in folders:
             copies.copy_folder(original, copy)
         if run.stage and twin.stage:
@@ -84,6 +87,7 @@ class Division:
         for number, whole in run.files.items():
             twin.files[number] = whole.copy_for(twin.space, copies.reopen, copies.status_of)
         ledger.sweep()
+        ledger.share_open_files()
         door.listener.answer(newborn.call, 0)
         twin.copies = copies.paths
         return newborn.process.pid

@@ -4,9 +4,10 @@ import subprocess
 import sys
 
 import pytest
-from helpers import failure_of, value_of
+from helpers import failure_of, needs_root, python, value_of
 from native import needs_traps
 from processes import (
+    IMPORT,
     descendants,
     is_running,
     kill,
@@ -19,6 +20,7 @@ from processes import (
 from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
+from capsand.sandbox.host import launcher
 
 pytestmark = needs_traps
 CHEAT = """
@@ -152,3 +154,50 @@ branch.run("print('spinning')\\nwhile True: pass", on_output=lambda text: print(
         host.kill()
     wait_until_gone(*family)
     assert not [*homes.iterdir()]
+
+
+def test_a_refused_copy_is_killed_where_children_outlast_a_step(session):
+    source = "os.fork() or os._exit(0); os.wait(); branching.native_threads.one_that_is_needed = "
+    value_of(session, source + "lambda: 'x'")
+    with pytest.raises(RuntimeError, match="thread 'x'"):
+        session.fork()
+    value_of(session, "branching.native_threads.one_that_is_needed = int")
+    assert value_of(session.fork(), "1") == 1
+
+
+def test_the_session_can_rename_nothing_while_its_files_are_copied(data, in_supervisors):
+    in_supervisors("""
+import os, time
+from capsand.sandbox.supervisor.branching.copies import Copies
+original = Copies._copy_file
+def slowly(self, old, new, status):
+    time.sleep(0.2)
+    original(self, old, new, status)
+Copies._copy_file = slowly""")
+    source = """
+open('/tmp/a', 'w').write('a')
+def rename(): time.sleep(0.005), os.rename('/tmp/a', '/tmp/b')
+branching.native_threads.one_that_is_needed = lambda: threading.Thread(target=rename).start()"""
+    with SandboxRuntime(data, restricted=False) as runtime, runtime.session() as session:
+        value_of(session, CHEAT + source)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 10)  # the worker goes on running
+            branch = session.fork()
+        assert value_of(branch, "[open(f'/tmp/{name}').read() for name in os.listdir('/tmp')]") == [
+            "a"
+        ]
+
+
+@needs_root
+def test_a_branchs_supervisor_is_not_reused_once_privileges_are_given_up(data):
+    source = """
+import os, sys
+from capsand.runtime import SandboxRuntime
+from capsand.sandbox.host import supervisors
+(session := SandboxRuntime(sys.argv[1]).session()).fork()
+os.setegid(65534)
+session.fork().close()
+taken = supervisors.take()
+print(os.getegid() == int(processes.status(taken.pid)["Gid"].split()[1]))"""
+    result = python(IMPORT + source, data)
+    assert (result.stdout, result.stderr) == ("True\n", "")
