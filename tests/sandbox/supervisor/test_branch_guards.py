@@ -171,12 +171,12 @@ import os, time
 from capsand.sandbox.supervisor.branching.copies import Copies
 original = Copies._copy_file
 def slowly(self, old, new, status):
-    time.sleep(0.2)
+    time.sleep(1)
     original(self, old, new, status)
 Copies._copy_file = slowly""")
     source = """
 open('/tmp/a', 'w').write('a')
-def rename(): time.sleep(0.005), os.rename('/tmp/a', '/tmp/b')
+def rename(): time.sleep(0.5), os.rename('/tmp/a', '/tmp/b')
 branching.native_threads.one_that_is_needed = lambda: threading.Thread(target=rename).start()"""
     with SandboxRuntime(data, restricted=False) as runtime, runtime.session() as session:
         value_of(session, CHEAT + source)
