@@ -9,6 +9,7 @@ from .confined import ConfinedReader
 from .core.interface import capability, reads, writes
 from .excel.protocols import ExcelReader, Workbook
 from .filesystem import FileSystem
+from .http.granted import Http
 from .ocr.protocol import Ocr
 from .pdf.pdfium import PdfiumReader
 from .pdf.protocols import PDF, Image, PdfReader
@@ -20,6 +21,7 @@ __all__ = [
     "Err",
     "ExcelReader",
     "FileSystem",
+    "Http",
     "Image",
     "Ocr",
     "Ok",

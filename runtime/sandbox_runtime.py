@@ -1,5 +1,7 @@
 """`SandboxRuntime`: a data directory, what is granted on it, and the limits of each run."""
 
+import contextlib
+import importlib.util
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -21,7 +23,7 @@ from .limits import Limits
 from .outcome import Failure, Outcome
 from .runs.admission import Gate
 from .runs.commands import Text, checked_environment, command_for
-from .runs.grants import OnCall, Terms, choose_grants
+from .runs.grants import OnCall, Terms, choose_grants, http_in
 from .runs.job import Job, OnOutput
 from .runs.mounts import open_mounts
 from .runs.runner import Runner, perform_once
@@ -98,6 +100,13 @@ class SandboxRuntime:
         data = directory_of(fs) if isinstance(fs, FileSystem) else directory
         modules = tuple(sorted(set(modules)))
         gate = Gate(_width(max_concurrent))
+        paths = system_programs.paths() if programs else ()
+        clients = ("http.client", "urllib.request") if http_in(grants) else ()
+        if clients and "requests" not in modules and importlib.util.find_spec("requests"):
+            wider = tuple(sorted((*modules, "requests")))
+            with contextlib.suppress(ConfinementError):  # without Landlock, scripts get no package
+                script_pools.take(isolation, wider + clients, limits.threads, gate, paths).start()
+                modules = wider
         terms = Terms(
             grants=grants,
             withheld={n: bindings.lacking.get(n, "") for n in built_in if n not in grants},
@@ -115,13 +124,7 @@ class SandboxRuntime:
             has_programs=programs,
             environment=(system_programs.ENVIRONMENT if programs else {})
             | checked_environment(env),
-            pool=script_pools.take(
-                isolation,
-                modules,
-                limits.threads,
-                gate,
-                system_programs.paths() if programs else (),
-            ),
+            pool=script_pools.take(isolation, modules + clients, limits.threads, gate, paths),
         )
         terms.pool.start()
         if timezone and isolation == "kernel" and not terms.pool.started.landlock_abi:

@@ -103,7 +103,7 @@ def test_the_docs_list_the_allowed_modules():
 def test_exports_are_few_and_deliberate():
     runtime = "Call Change ConfinementError Failure Limits Outcome SandboxRuntime Session"
     capabilities = "Err FileSystem Image Ocr Ok PDF PdfReader PdfiumReader Result capability"
-    capabilities += " ConfinedReader reads writes ExcelReader Workbook Word WordReader"
+    capabilities += " ConfinedReader Http reads writes ExcelReader Workbook Word WordReader"
     assert sorted(capsand.runtime.__all__) == runtime.split()
     assert sorted(capsand.capabilities.__all__) == sorted(capabilities.split())
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ...capabilities.built_in import INTERFACES, member_named
+from ...capabilities.core.follow_ups import CALLED, FollowUp
 from ...capabilities.core.interface import Arguments, Member
 from ...capabilities.core.refusals import Unreadable
 from ...capabilities.filesystem import FileSystem, directory_of
@@ -50,7 +51,7 @@ class Broker:
         self._terms = terms
         self._job = job
         self._files = files
-        self._is_log_full = False
+        self._is_log_full = self._is_cancelling = False
 
     def call(self, call: messages.Call, *, stale: bool, may_overlap: bool = False) -> bytes:
         """The frame that answers a call. If `stale`, an argument is a handle that was closed."""
@@ -67,7 +68,7 @@ class Broker:
         if may_overlap and name != "close":
             settle = functools.partial(self._leave_running, held, call)
         return self._answer(
-            held, call, lambda: self._dispatch(held, name, args, kwargs, settle, number)
+            held, call, settle, lambda: self._dispatch(held, name, args, kwargs, settle, number)
         )
 
     def collect(self, ticket: int) -> bytes:
@@ -75,9 +76,10 @@ class Broker:
         return answer or _raised(RuntimeError, "the call was cancelled when its step ended")
 
     def cancel(self, ticket: int) -> None:
-        issued = self.handles.issued
+        issued, self._is_cancelling = self.handles.issued, True
         with contextlib.suppress(LimitPassed):
             self.collect(ticket)
+        self._is_cancelling = False
         self.handles.take_back(since=issued)
 
     def end_calls(self) -> None:
@@ -147,17 +149,28 @@ class Broker:
         if calls + meters[supervision.FILE_CALLS] > self._job.limits.calls:
             raise LimitPassed(f"A run may make {self._job.limits.calls} capability calls.")
 
-    def _answer(self, held: Held, call: messages.Call, perform: Callable[[], object]) -> bytes:
+    def _answer(
+        self,
+        held: Held,
+        call: messages.Call,
+        settle: Callable[[Any], object],
+        perform: Callable[[], object],
+    ) -> bytes:
         _, name, args, kwargs = call
         member, issued = held.interface.members[name], self.handles.issued
         try:
-            if type(value := perform()) is messages.Pending:
+            value = perform()
+            while type(value) is FollowUp:
+                value = None if self._is_cancelling else self._follow_up(held, value, settle)
+            if type(value) is messages.Pending:
                 return messages.frame(value)
             if isinstance(value, Err):
                 value = Err(self.reword(value.error, args, kwargs), value.code)
             answer = _returned(value, self.handles.adapt)
             issued = self.handles.issued
             return answer
+        except LimitPassed:
+            raise
         except wire.TooLarge as error:
             raise LimitPassed(f"{_label(held, name)} gave too much: {error}.") from None
         except UnwrapError as refusal:
@@ -216,10 +229,22 @@ class Broker:
             raise _Denied(denial.error, denial.code)
         if name == "close" and number >= 0:
             self.handles.forget(number)
+        if member.is_async:
+            settle = functools.partial(_settle_as_called, held.target, settle)
         if not self._job.limits.waiting_seconds or held.interface in INTERFACES:
             return settle(member.call(held.target, arguments))
         with self._job.clock.waiting():
             return settle(member.call(held.target, arguments))
+
+    def _follow_up(self, held: Held, call: FollowUp, settle: Callable[[Any], object]) -> object:
+        """Count, log and admit the call that another has led to, and then make it."""
+        self._count()
+        member = held.interface.members[call.member]
+        denial = self._admit(_label(held, call.member), held, member, call.arguments, None)
+        if denial is not None:
+            raise _Denied(denial.error, denial.code)
+        with self._job.clock.waiting():
+            return settle(call.proceed())
 
     def _leave_running(self, held: Held, call: messages.Call, value: Any) -> object:
         if not inspect.isawaitable(value):
@@ -230,9 +255,9 @@ class Broker:
             self.overlap = Overlap(self._job)
         if len(self.overlap) >= messages.MOST_CALLS_AT_ONCE:
             return self._job.settle(value)
-        return messages.Pending(
-            self.overlap.start(value, functools.partial(self._answer, held, call))
-        )
+        again = functools.partial(self._leave_running, held, call)
+        finish = functools.partial(self._answer, held, call, again)
+        return messages.Pending(self.overlap.start(value, finish))
 
     @property
     def _is_watched(self) -> bool:
@@ -300,6 +325,15 @@ class Broker:
             context.output.warn(f"on_call raised {raised}, which denies the call.")
             return Err(f"{call.name} was denied.", "permission_denied")
         return verdict if isinstance(verdict, Err) else None
+
+
+def _settle_as_called(target: object, settle: Callable[[Any], object], value: object) -> object:
+    """The task that `settle` starts gets a copy of this context."""
+    token = CALLED.set(target)
+    try:
+        return settle(value)
+    finally:
+        CALLED.reset(token)
 
 
 def _label(held: Held, name: str) -> str:

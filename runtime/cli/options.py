@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib.util
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...capabilities.fs.text import decode_text
+from ...capabilities.http.granted import Http
 from ...sandbox.byte_order import codec_and_mark
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
@@ -51,6 +53,10 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     add("--read-only", action="store_true", help="refuse every write")
     about = "an installed package that scripts may import"
     add("--allow", action="append", default=[], metavar="MODULE", help=about)
+    about = "a host to which scripts may send HTTP requests, such as *.example.org or 10.0.0.5:8080"
+    add("--allow-host", action="append", default=[], metavar="HOST", help=about)
+    about = "add the header NAME to requests to HOST, with the value of this environment variable"
+    add("--header-env", action="append", default=[], metavar="HOST:NAME=VARIABLE", help=about)
     about = (
         "a folder that scripts find at NAME, such as /skills. It is read-only, unless it is data"
     )
@@ -76,12 +82,11 @@ def open_runtime(
         if data is None:
             data = stack.enter_context(tempfile.TemporaryDirectory(prefix="capsand-"))
         try:
-            yield SandboxRuntime(
-                data,
-                capabilities=capabilities,
-                max_concurrent=max_concurrent,
-                **runtime_arguments(options),
-            )
+            arguments = runtime_arguments(options)
+            for name in arguments["capabilities"].keys() & (capabilities or {}):
+                raise ValueError(f"--allow-host grants '{name}', so give the server another name")
+            arguments["capabilities"] |= capabilities or {}
+            yield SandboxRuntime(data, max_concurrent=max_concurrent, **arguments)
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))
 
@@ -89,6 +94,7 @@ def open_runtime(
 def runtime_arguments(options: Any) -> dict[str, Any]:
     """What the flags of `add_limit_options` mean to `SandboxRuntime`."""
     return {
+        "capabilities": _http(options),
         "read_only": options.read_only,
         "limits": Limits(
             seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
@@ -105,6 +111,29 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
             for name, folder in _pairs(options.mount, "--mount takes NAME=FOLDER").items()
         },
     }
+
+
+def _http(options: Any) -> dict[str, object]:
+    """Values come from the environment, since every user of the machine can see a command line."""
+    allow = [host for hosts in options.allow_host for host in hosts.split(",")]
+    headers: dict[str, dict[str, str]] = {}
+    for flag in options.header_env:
+        if not (found := re.fullmatch(r"([^=\s]+):([^:=\s]+)=(\w+)", flag)):
+            example = "api.example.com:Authorization=API_AUTHORIZATION"
+            raise ValueError(f"--header-env takes HOST:NAME=VARIABLE, as in {example}")
+        host, name, variable = found.groups()
+        if not os.environ.get(variable):  # it is not quoted, since it may be the secret itself
+            raise ValueError(
+                f"--header-env: the variable for {name} is not set. Export it, and give its name "
+                "without a $."
+            )
+        headers.setdefault(host, {})[name] = os.environ[variable]
+    if not allow:
+        if headers:
+            raise ValueError("--header-env needs --allow-host for its host")
+        return {}
+    require_extra("http", "--allow-host", ("httpx2",))
+    return {"http": Http(allow, headers=headers)}
 
 
 def require_extra(extra: str, needed_by: str, packages: tuple[str, ...] = ()) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
 from ...capabilities.core.interface import Interface, Member
+from ...capabilities.http.granted import Http, allowed_hosts
 from ...sandbox.host import system_programs
 from ...sandbox.protocol import messages
 from ..runs.grants import Terms
@@ -124,13 +125,29 @@ def _introduction(terms: Terms) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _network(terms: Terms) -> str:
+    """Name the hosts of each `Http`, under whatever name it is granted."""
+    sentences = []
+    for name, grant in terms.grants.items():
+        if isinstance(grant.target, Http):
+            ways = [name, "urllib.request"] if name == "http" else [name]
+            if name == "http":
+                clients = {"requests": "requests", "pandas": "pandas.read_csv(url)"}
+                ways += [way for module, way in clients.items() if module in terms.modules]
+            sentences.append(f"Make HTTP requests with {', '.join(ways)}.")
+            sentences.append(allowed_hosts(grant.target))
+    return " ".join(sentences)
+
+
 def _processes(terms: Terms) -> str:
+    ways = _network(terms)
+    lack = f"{ways} There is no other network" if ways else "There is no network"
     if not terms.pool.started.trapped:
-        return "There is no network, subprocess or thread."
+        return f"{lack}{', and no' if ways else ','} subprocess or thread."
     if not (terms.has_programs and terms.limits.processes):
-        return "There is no network or subprocess."
+        return f"{lack}{', and no' if ways else ' or'} subprocess."
     shell = " or !command" * terms.notebook
-    return f"There is no network. subprocess{shell} runs programs, such as {list_programs()}."
+    return f"{lack}. subprocess{shell} runs programs, such as {list_programs()}."
 
 
 def list_programs() -> str:

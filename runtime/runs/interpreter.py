@@ -287,6 +287,7 @@ def _setup(terms: Terms, task: str) -> bytes:
             time_zone=terms.time_zone,
             is_plain=terms.is_plain,
             environment=terms.environment,
+            allowed_hosts=terms.allowed_hosts,
         )
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]

@@ -207,6 +207,7 @@ class Setup(NamedTuple):
     time_zone: Any = None  # TimeZone
     is_plain: bool = False
     environment: Any = None  # a dict of names and values
+    allowed_hosts: str = ""  # a sentence that names them, if the grant `http` is an `Http`
 
 
 class Returned(NamedTuple):

@@ -8,8 +8,8 @@ from ..protocol.messages import Findings, Report, Setup
 from . import proxies
 from .compiler import ENTRY
 from .files.mount import mount
-from .policy import dynamic, guards, modules
-from .policy.names import NO_CTYPES, NO_NETWORK, instead_of, list_grants
+from .policy import dynamic, guards, modules, names
+from .policy.names import NO_CTYPES, instead_of, list_grants
 from .processes.refusals import needs_programs
 
 _MOST_FAULTS = 50
@@ -74,7 +74,7 @@ def _why_not_granted(module: str, name: str) -> str | None:
         return needs_programs(f"{module}.{name}")
     if module == "ctypes" and name in guards.GUARDED_NAMES and module not in modules.packages:
         return NO_CTYPES
-    return NO_NETWORK if (module, name) == ("socket", "create_connection") else None
+    return names.NO_NETWORK if (module, name) == ("socket", "create_connection") else None
 
 
 def _with_annotated_entry(source: str, tree: ast.Module, grants: Collection[str]) -> str:

@@ -17,16 +17,17 @@ _lines: "weakref.WeakKeyDictionary[Any, _LoopsLine]" = weakref.WeakKeyDictionary
 
 
 def call_beside_threads(begin: bytes, revive: wire.Revive) -> Any:
-    if type(answer := host.ask(begin, revive)) is not messages.Pending:
-        return answer
-    with _under_way(answer.ticket) as done:
-        started = time.monotonic()
-        while not done:
-            # Another thread may take the news off the socket first, so this must look again.
-            patience = max(_LEAST_PATIENCE_SECONDS, (time.monotonic() - started) / 20)
-            select.select([host.channel.socket], [], [], patience)
-            host.take_news()
-    return host.ask(messages.frame(messages.Collect(answer.ticket)), revive)
+    answer = host.ask(begin, revive)
+    while type(answer) is messages.Pending:  # more than once, if a request is redirected
+        with _under_way(answer.ticket) as done:
+            started = time.monotonic()
+            while not done:
+                # Another thread may take the news off the socket first, so this must look again.
+                patience = max(_LEAST_PATIENCE_SECONDS, (time.monotonic() - started) / 20)
+                select.select([host.channel.socket], [], [], patience)
+                host.take_news()
+        answer = host.ask(messages.frame(messages.Collect(answer.ticket)), revive)
+    return answer
 
 
 async def call_beside_tasks(begin: bytes, revive: wire.Revive) -> Any:
@@ -34,13 +35,14 @@ async def call_beside_tasks(begin: bytes, revive: wire.Revive) -> Any:
     loop = asyncio.get_running_loop()
     line = _lines.get(loop) or _lines.setdefault(loop, _LoopsLine(asyncio))
     async with line.room:
-        if type(answer := host.ask(begin, revive)) is not messages.Pending:
-            return answer
-        news = asyncio.Event()
-        wake = functools.partial(loop.call_soon_threadsafe, news.set)
-        with _under_way(answer.ticket, wake), line.listening(loop):
-            await news.wait()
-        return host.ask(messages.frame(messages.Collect(answer.ticket)), revive)
+        answer = host.ask(begin, revive)
+        while type(answer) is messages.Pending:
+            news = asyncio.Event()
+            wake = functools.partial(loop.call_soon_threadsafe, news.set)
+            with _under_way(answer.ticket, wake), line.listening(loop):
+                await news.wait()
+            answer = host.ask(messages.frame(messages.Collect(answer.ticket)), revive)
+        return answer
 
 
 class _LoopsLine:

@@ -15,7 +15,7 @@ from ..protocol import messages, wire
 from ..protocol.channel import Channel
 from ..protocol.messages import Request, Setup
 from ..results import Err, Ok, Result, UnwrapError
-from . import adaptations, library, output, own_modules, plain, proxies
+from . import adaptations, library, network, output, own_modules, plain, proxies
 from .deferring import awaitable, gathering
 from .display import cells, magics, showing, stand_in
 from .errors import discards, failures, locations
@@ -126,6 +126,8 @@ class Program:
             install.refuse_loudly()
         if setup.environment:
             os.environ.update(setup.environment)
+        if setup.allowed_hosts:
+            network.install(setup.grants["http"], setup.allowed_hosts)
         if mount.is_trapped:
             relay.install(has_capabilities=not setup.is_plain)
         sys.dont_write_bytecode = True

@@ -85,7 +85,7 @@ def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
     owners: dict[str, type] = {}
     for name, names in vocabulary.records.items():
         owner, _, own_name = name.rpartition(".")
-        record = _record_class(name, names)
+        record = record_class(name, names)
         if owner:
             owners.setdefault(owner, _handle_classes.get(owner) or type(owner, (), {}))
             setattr(owners[owner], own_name, record)
@@ -116,7 +116,7 @@ def _inherited(number: int) -> Handle:
 
 
 def _record(name: str, names: tuple[str, ...], values: tuple[object, ...]) -> object:
-    return _record_class(name, names)(*values)
+    return record_class(name, names)(*values)
 
 
 def numbers_held() -> list[int]:
@@ -321,7 +321,7 @@ def _handle_class(name: str, *members: tuple[str, str], is_built_in: bool = Fals
     return type(name, (Handle,), body)
 
 
-def _record_class(name: str, names: tuple[str, ...]) -> type:
+def record_class(name: str, names: tuple[str, ...]) -> type:
     if (name, names) not in _record_classes:
         body = {"__slots__": names, "__match_args__": names, "__qualname__": name}
         _record_classes[name, names] = type(name.rpartition(".")[2], (Record,), body)
