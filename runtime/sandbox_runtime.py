@@ -58,7 +58,10 @@ class SandboxRuntime:
         mounts: Mapping[str, str | os.PathLike[str]] | None = None,
         programs: bool = False,
         env: Mapping[str, str] | None = None,
+        raw_displays: bool = False,
     ) -> None:
+        if not isinstance(raw_displays, bool):
+            raise TypeError(f"raw_displays must be True or False, not {raw_displays!r}")
         if not isinstance(programs, bool):
             raise TypeError(f"programs must be True or False, not {programs!r}")
         if programs and isolation == "process":
@@ -117,6 +120,7 @@ class SandboxRuntime:
             modules=modules,
             restricted=restricted,
             notebook=notebook,
+            raw_displays=raw_displays,
             time_zone=None if timezone is None else find_time_zone(timezone),
             on_call=on_call,
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),

@@ -147,7 +147,7 @@ class Sender:
         request = httpx2.Request(
             method,
             target.url.copy_with(host=str(address)),
-            headers=[(name.title(), value.encode("latin-1")) for name, value in headers.items()],
+            headers=[(n.title().encode(), value.encode("latin-1")) for n, value in headers.items()],
             content=body,
             extensions={"sni_hostname": target.name, "timeout": waits},
         )

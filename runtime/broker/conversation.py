@@ -68,7 +68,7 @@ class Conversation:
         self._deadline, self._output = job.context.deadline, job.context.output
         self._clock = job.clock
         self._stdout, self._stderr = stdout, stderr
-        self._displays = Displays(self._output, job.limits.output_chars)
+        self._displays = Displays(job)
         self._grace = grace
         self._has_listener = job.has_listener
         self._has_last_word = False
@@ -242,6 +242,9 @@ class Conversation:
             case messages.Report():
                 self._has_last_word = True
                 return self.failure_in(message)
+            case messages.Displayed():
+                worker.enforce_deadline()  # cleaning it takes time
+                self._keep_output(message)
             case messages.Fault():
                 log_fault(message)
                 raise _OurFault

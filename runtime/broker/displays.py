@@ -1,20 +1,29 @@
-"""What a script has displayed, checked and kept within a size."""
+"""What a script has displayed, checked, cleaned and kept within a size."""
 
 import json
+import re
+from typing import TYPE_CHECKING
 
-from ...capabilities.core.output import Output
+from ...sandbox.host.launcher import ConfinementError
 from ...sandbox.protocol import messages, wire
+from ...sandbox.results import UnwrapError
 from ..outcome import as_json
+from ..runs.job import Job
 from ..runs.transcript import Transcript, printable
 
+if TYPE_CHECKING:
+    from ...capabilities.markup.cleaner import Cleaner
+
 _MOST_DISPLAYS = 1000  # beside those that have a picture, which `stdout.image` counts
-_PLAIN, _JSON = "text/plain", "application/json"
+_PLAIN, _HTML, _SVG = "text/plain", "text/html", "image/svg+xml"
+_ACTIVE = r"""(?i)<(script|iframe|form|link)\b|\bsrc=["']?(?!["']|data:)"""
 
 
 class Displays:
-    def __init__(self, output: Output, output_chars: int) -> None:
-        self._output = output
-        self._output_chars = output_chars
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._output = job.context.output
+        self._cleaner: Cleaner | None = None
         self._room = messages.MOST_DISPLAYED_CHARS
         self._count = 0
 
@@ -40,15 +49,35 @@ class Displays:
                 most = f"a run may display {messages.MOST_DISPLAYED_CHARS:,} characters"
                 self._output.warn(f"A display's {kind} was left out: {most}. Show less.")
                 continue
-            self._room -= len(text)
+            size = len(text)
             try:
-                kept[kind] = _parsed(text) if kind == _JSON else text
+                if kind in (_HTML, _SVG) and not self._job.terms.raw_displays:
+                    text = self._cleaned(text, kind)
+                kept[kind] = _parsed(text) if kind.endswith("json") else text
+            except UnwrapError as refusal:
+                self._output.warn(f"A display's {kind} was left out. {refusal.error}")
+            except ConfinementError:
+                self._output.warn(f"A display's {kind} was left out: no process could clean it.")
             except (ValueError, RecursionError, wire.TooLarge):
                 self._output.warn(f"A display's {kind} was left out: it is too deep, or not JSON.")
+            self._room -= max(size, len(text))
         return kept
 
+    def _cleaned(self, markup: str, kind: str) -> str:
+        if self._cleaner is None:
+            from ...capabilities.markup.cleaner import Cleaner  # most runs never need it
+
+            self._cleaner = Cleaner(self._job.terms.pool.isolation)
+            self._job.context.at_end(self._cleaner.close)
+        if re.search(_ACTIVE, markup):
+            self._output.warn(
+                f"A display's {kind} may hold no script, frame, form or linked file, so those were "
+                "removed. Show a table, a picture or a plotly figure."
+            )
+        return self._cleaner.clean(markup, is_svg=kind == _SVG, most=self._room)
+
     def _cut(self, text: str) -> str:
-        transcript = Transcript(self._output_chars)
+        transcript = Transcript(self._job.limits.output_chars)
         transcript.write(text)
         return transcript.finish()
 

@@ -66,6 +66,7 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     add("--env", action="append", default=[], metavar="NAME=VALUE", help=about)
     add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
     add("--notebook", action="store_true", help="run a script as a notebook's cell")
+    add("--raw-displays", action="store_true", help="leave displayed HTML and SVG uncleaned")
     add("--timezone", metavar="NAME", help="the script's local time, such as Europe/Oslo")
     add("--isolation", choices=["kernel", "process"], default="kernel", help=shown)
 
@@ -105,6 +106,7 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
         "programs": options.programs,
         "env": _pairs(options.env, "--env takes NAME=VALUE"),
         "notebook": options.notebook,
+        "raw_displays": options.raw_displays,
         "timezone": options.timezone,
         "mounts": {
             "/" + name.lstrip("/"): os.path.abspath(folder)

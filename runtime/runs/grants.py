@@ -64,6 +64,7 @@ class Terms:
     gate: Gate
     has_programs: bool
     environment: dict[str, str]
+    raw_displays: bool = False  # HTML and SVG are not cleaned
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
     is_disposable: bool = False  # the directory is removed after the run, so nothing in it is kept
     shared_disk: SharedDisk | None = None

@@ -257,7 +257,7 @@ class Displayed(NamedTuple):
 # In the order in which they get what room there is.
 DISPLAYED_AS_TEXT = (
     *("text/plain", "text/markdown", "text/latex"),
-    *("application/json", "text/html", "image/svg+xml"),
+    *("application/vnd.plotly.v1+json", "application/json", "text/html", "image/svg+xml"),
 )
 MOST_DISPLAYED_CHARS = 8_000_000  # in a run. Parsed, JSON can take thirty times its length
 

@@ -88,7 +88,7 @@ def _unchunked(file: io.BytesIO) -> bytes:
 
 
 def _as_sent(response: Any, method: str) -> bytes:
-    """Return the response in HTTP/1.1. A body that the host has decompressed is compressed again."""
+    """Return the response in HTTP/1.1. The host has decompressed the body, so compress it."""
     headers, body = response.headers | {"connection": "close"}, response.body
     headers.pop("transfer-encoding", None)
     if body and (kind := _ZLIB_FORMATS.get(headers.get("content-encoding", "").lower())):

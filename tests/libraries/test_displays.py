@@ -38,7 +38,7 @@ def test_plotly(tmp_path, ending):
     [forms] = outcome.displays
     assert forms[PLAIN] == "<plotly Figure 'Cargo' with 1 traces: bar>"
     assert forms[JSON]["data"] == [{"y": [1, 2], "type": "bar"}]
-    assert "Plotly.newPlot" in forms[HTML]
+    assert (forms["application/vnd.plotly.v1+json"], HTML in forms) == (forms[JSON], False)
     assert ["For a picture" in warning for warning in outcome.warnings] == [True]
 
 

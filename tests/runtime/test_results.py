@@ -61,9 +61,9 @@ display(Rich(), include=["text/html"])
 """
     outcome = runtime.run(source)
     assert outcome.displays == [
-        {PLAIN: "rich", JSON: {"a": [1]}, HTML: "<b>"},
+        {PLAIN: "rich", JSON: {"a": [1]}, HTML: "<b></b>"},
         {PLAIN: "<class '__main__.Rich'>"},
-        {HTML: "<b>"},
+        {HTML: "<b></b>"},
     ]
     assert outcome.stdout == "rich\n<class '__main__.Rich'>\n"
     assert "Rich._repr_latex_ was left out: ZeroDivisionError" in outcome.warnings[0]
@@ -84,7 +84,7 @@ display(HTML("<i>"))
         {PLAIN: "# A", "text/markdown": "# A"},
         {PLAIN: "<IPython.core.display.Image object>", PNG: png},
         {PNG: png},
-        {PLAIN: "<i>", HTML: "<i>"},
+        {PLAIN: "<i>", HTML: "<i></i>"},
     ]
     assert outcome.images == [png, png]
     assert base64.b64decode(outcome.to_dict()["displays"][1][PNG]) == png

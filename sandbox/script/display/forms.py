@@ -15,6 +15,7 @@ from . import stand_in, tables
 
 Forms = dict[str, Any]
 PLAIN, HTML, JSON, PNG = "text/plain", "text/html", "application/json", "image/png"
+_PLOTLY = "application/vnd.plotly.v1+json"
 _JPEG = "image/jpeg"  # shown as a PNG
 _METHODS = {
     HTML: "_repr_html_",
@@ -77,7 +78,7 @@ def _converted(kind: str, data: Any) -> Forms:
         if kind == _JPEG:
             data = _as_png(__import__("PIL.Image").Image.open(io.BytesIO(data)))
         return {PNG: data}
-    if kind == JSON:
+    if kind in (JSON, _PLOTLY):
         return {kind: json.dumps(json.loads(data) if isinstance(data, str) else data, default=str)}
     if kind not in DISPLAYED_AS_TEXT:
         return {}
@@ -122,13 +123,12 @@ def _as_png(image: Any) -> bytes:
 
 
 def _of_plotly(figure: Any) -> Forms:
-    host.warn("A plotly figure is shown as HTML and JSON only. For a picture, use matplotlib.")
+    host.warn("A plotly figure is shown as JSON only. For a picture, use matplotlib.")
     title = f" {text!r}" if (text := figure.layout.title.text) else ""
     kinds = ", ".join(trace.type for trace in figure.data[:_MOST_TRACES_NAMED])
     return {
         PLAIN: f"<plotly Figure{title} with {len(figure.data)} traces: {kinds}>",
-        JSON: figure.to_json(),
-        HTML: figure.to_html(include_plotlyjs="cdn", full_html=False),
+        **dict.fromkeys([_PLOTLY, JSON], figure.to_json()),
     }
 
 
