@@ -26,7 +26,7 @@ class DisplayObject:
 
     def __init__(self, data: Any = None, url: Any = None, filename: Any = None, **_: Any) -> None:
         if url is not None:
-            raise ValueError("scripts have no network, so pass the data or a filename, not a url")
+            raise ValueError("a display can't load a url, so pass the data or a filename")
         if filename is not None or self._names_a_file(data):
             with open(filename or data, "rb") as file:
                 data = file.read()

@@ -130,6 +130,7 @@ def both_ways(data, kind, source, modules):
 
 
 @needs_landlock
+@pytest.mark.sweep
 def test_a_frame_keeps_its_table(data):
     source = """
 import pandas as pd
@@ -174,7 +175,9 @@ shown = SVG(markup := file.getvalue())
             (each.tag, {name: re.sub(r"[\s;]", "", value) for name, value in each.items()})
             for part in parts
             for each in part.iter()
+            if not each.tag.endswith("style")
         ]
 
     written, kept = both_ways(data, SVG, source, SCIENCE)
     assert drawn(kept) == drawn(written)
+    assert "* {stroke-linejoin: round; stroke-linecap: butt}" in kept
