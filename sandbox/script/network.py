@@ -14,7 +14,7 @@ from typing import Any
 
 from ..results import Err
 from . import proxies
-from .policy import dynamic, names
+from .policy import allowed, dynamic, modules, names
 
 _NOT_CONNECTED = ("connection_failed", "connection_timeout", "tls_failed")
 _RESPONSE = ("status", "headers", "body", "text", "url")
@@ -75,9 +75,9 @@ def install(http: Any, allowed_hosts: str) -> None:
     _raise_url_errors(sys.modules["urllib.request"])
     type(http).Response = proxies.record_class("Http.Response", _RESPONSE)
     vars(builtins)["Http"] = type(http)
-    names.NO_NETWORK = (
-        f"A script has no sockets. Use http.get, requests or urllib.request. {allowed_hosts}"
-    )
+    ways = f"http.get{', requests' * ('requests' in modules.packages)} or urllib.request"
+    names.NO_NETWORK = f"A script has no sockets. Use {ways}. {allowed_hosts}"
+    allowed.REASONS[f"make requests with {ways}"] = allowed.REASONS.pop(allowed.NO_NETWORK)
 
 
 def _unchunked(file: io.BytesIO) -> bytes:

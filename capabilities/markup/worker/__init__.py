@@ -1,4 +1,4 @@
 """Confined: nh3 cleans the markup, and tinycss2 parses its styles.
 
-Each run gets a new worker, which can open no file.
+Each run or step that displays markup gets a new worker, so no display reaches another run's.
 """

@@ -64,6 +64,8 @@ def for_exception(
         case AttributeError(name=str(name)) if " has no attribute " in text:
             if name in OF_A_RESULT:
                 return not_a_result(name)
+            if text.startswith("module 'http' ") and "http" in grants:
+                return "The import has hidden the global http. Use `from http import ...`, or none."
             return _did_you_mean(name, dir(error.obj))
         case ImportError(name=str(module)) if found := re.match(r"cannot import name '(\w+)", text):
             is_known = modules.may_import(module)

@@ -88,8 +88,9 @@ ALLOWED = set(_WHOLE.split()).union(
     ONLY, *(names.split() for version, names in _NEWER.items() if sys.version_info >= version)
 )
 
-_REASONS = {
-    "scripts have no network": """
+NO_NETWORK = "scripts have no network"
+REASONS = {
+    NO_NETWORK: """
         aiohttp ftplib http httpx imaplib poplib requests smtplib socket socketserver ssl urllib
         urllib3 webbrowser xmlrpc asyncio.open_connection asyncio.start_server
     """,
@@ -118,7 +119,7 @@ _REASONS = {
 
 def reason_against(dotted: str) -> str | None:
     for name in (dotted, dotted.partition(".")[0]):
-        for reason, names in _REASONS.items():
+        for reason, names in REASONS.items():
             if name in names.split():
                 return reason
     return None

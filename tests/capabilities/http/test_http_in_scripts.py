@@ -99,6 +99,8 @@ def test_a_refusal_and_the_prompt_name_the_allowed_hosts(data, site, other):
     source = "import requests\nrequests.get(url, proxies={'http': url})"
     assert "proxy can't be used" in failure_of(runtime, source, url=site.url).message
     assert (site.seen, other.seen) == ([], [])
+    assert "with http.get, requests or" in failure_of(runtime, "import httpx").message
+    assert "hidden the global" in failure_of(runtime, "import http.client\nhttp.get").message
     assert f"with http, urllib.request, requests. {allowed}" in runtime.describe()
 
 
@@ -135,6 +137,24 @@ def test_redirects_count_as_calls_and_the_run_ends_on_time(data, site):
     assert runtime.run(f"http.get('{site.url}/redirect')").error.kind == "limit"
     assert len(site.seen) == 3
     assert runtime.run(f"http.get('{site.url}/hang')", seconds=0.1).error.kind == "timeout"
+
+
+def test_a_cancelled_request_is_not_redirected(data, site):
+    source = """
+import asyncio, time
+task = asyncio.ensure_future(http.get(url))
+await asyncio.sleep(0)
+time.sleep(0.2)  # the redirect arrives meanwhile
+task.cancel()
+"""
+    outcome = granting(data, site.host).run(source, inputs={"url": f"{site.url}/redirect?to=/a"})
+    assert (outcome.error, len(outcome.calls)) == (None, 1)
+
+
+@pytest.mark.sweep
+def test_check_knows_the_response(data, site):
+    source = "response: Http.Response = http.get('').unwrap()\nresponse.status_code"
+    assert [fault.line for fault in granting(data, site.host).check(source)] == [2]
 
 
 def test_the_applications_own_capability_gets_a_finished_response(data, site):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import attrs
 import pytest
 from forging import forging
-from helpers import needs_landlock, python, warnings_of
+from helpers import CAPSAND, needs_landlock, on_a_kernel_without, python, warnings_of
 
 from capsand.capabilities.markup import cleaner
 from capsand.runtime import SandboxRuntime
@@ -120,6 +120,13 @@ SandboxRuntime(sys.argv[1]).run("display(1)")
 print([name for name in sys.modules if "markup" in name or name in ("nh3", "httpx2")])
 """
     assert python(host, data).stdout == "[]\n"
+
+
+@pytest.mark.sweep
+def test_it_is_cleaned_where_a_worker_can_open_no_file():
+    source = "display({'text/html': '<svg><style>a{b:c}</style><script>'}, raw=True)"
+    done = on_a_kernel_without("landlock,traps", CAPSAND, "run", "--json", "-c", source)
+    assert "a {b:c}</style></svg>" in done.stdout, done.stderr
 
 
 def both_ways(data, kind, source, modules):
