@@ -104,6 +104,7 @@ class SandboxRuntime:
         modules = tuple(sorted(set(modules)))
         gate = Gate(_width(max_concurrent))
         paths = system_programs.paths() if programs else ()
+        # The fork server loads the libraries that go through `http`, and requests is granted too.
         clients = ("http.client", "urllib.request") if http_in(grants) else ()
         if clients and "requests" not in modules and importlib.util.find_spec("requests"):
             wider = tuple(sorted((*modules, "requests")))

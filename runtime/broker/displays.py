@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_DISPLAYS = 1000  # beside those that have a picture, which `stdout.image` counts
 _PLAIN, _HTML, _SVG = "text/plain", "text/html", "image/svg+xml"
+# This only decides whether to warn. What is removed is up to the cleaner.
 _ACTIVE = r"""(?i)<(script|iframe|form|link)\b|\bsrc=["']?(?!["']|data:)"""
 
 

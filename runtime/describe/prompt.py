@@ -130,8 +130,9 @@ def _network(terms: Terms) -> str:
     sentences = []
     for name, grant in terms.grants.items():
         if isinstance(grant.target, Http):
-            ways = [name, "urllib.request"] if name == "http" else [name]
+            ways = [name]
             if name == "http":
+                ways.append("urllib.request")
                 clients = {"requests": "requests", "pandas": "pandas.read_csv(url)"}
                 ways += [way for module, way in clients.items() if module in terms.modules]
             sentences.append(f"Make HTTP requests with {', '.join(ways)}.")

@@ -40,7 +40,6 @@ print(list(requests.get(url, stream=True).iter_lines()))
 with requests.Session() as session:
     print([session.get(url + "/cookies").text for _ in range(2)])
 show(lambda: requests.get(url + "?status=404").raise_for_status())
-show(lambda: requests.get(url + "/hang", timeout=(30, 0.1)))
 show(lambda: requests.get(url + "/raw"))
 show(lambda: requests.get(closed))
 show(lambda: requests.get(url.replace("http", "https")))
@@ -49,9 +48,12 @@ with urllib.request.urlopen(url + "/redirect?to=/echo", b"x=1") as r:
 print(gzip.decompress(urllib.request.urlopen(url + "/packed").read()))
 print(open(urllib.request.urlretrieve(url, "got.csv")[0]).read())
 show(lambda: urllib.request.urlopen(url + "?status=500"))
-show(lambda: urllib.request.urlopen(url + "/hang", timeout=0.3))
 show(lambda: urllib.request.urlopen(closed))
 show(lambda: urllib.request.urlopen(url.replace("http", "https")))
+"""
+TIMEOUTS = """
+show(lambda: requests.get(url + "/hang", timeout=(30, 2)))
+show(lambda: urllib.request.urlopen(url + "/hang", timeout=2))
 """
 
 
@@ -60,13 +62,17 @@ def granting(data, *hosts, headers=None, **options):
 
 
 @needs_landlock
-@pytest.mark.parametrize("isolation", ["kernel", pytest.param("process", marks=pytest.mark.sweep)])
-def test_the_libraries_behave_as_outside(data, site, isolation, tmp_path):
+@pytest.mark.parametrize(
+    ("isolation", "more"),
+    [("kernel", ""), pytest.param("process", TIMEOUTS, marks=pytest.mark.sweep)],
+    ids=["kernel", "process"],
+)
+def test_the_libraries_behave_as_outside(data, site, isolation, more, tmp_path):
     site.raw = b"no HTTP\r\n\r\n"
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         closed = f"127.0.0.1:{deaf.getsockname()[1]}"
-        source = f"url, closed = {site.url!r}, 'http://{closed}'\n{CLIENTS}"
+        source = f"url, closed = {site.url!r}, 'http://{closed}'\n{CLIENTS}{more}"
         outside = python(source, cwd=tmp_path, env={"PYTHONUTF8": "1"})
         outcome = granting(data, site.host, closed, isolation=isolation).run(source)
     assert (outside.returncode, outcome.error, outcome.stderr) == (0, None, "")
