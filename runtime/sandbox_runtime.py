@@ -23,7 +23,7 @@ from .limits import Limits
 from .outcome import Failure, Outcome
 from .runs.admission import Gate
 from .runs.commands import Text, checked_environment, command_for
-from .runs.grants import OnCall, Terms, choose_grants, http_in
+from .runs.grants import OnCall, Terms, allowed_hosts, choose_grants
 from .runs.job import Job, OnOutput
 from .runs.mounts import open_mounts
 from .runs.runner import Runner, perform_once
@@ -105,7 +105,7 @@ class SandboxRuntime:
         gate = Gate(_width(max_concurrent))
         paths = system_programs.paths() if programs else ()
         # The fork server loads the libraries that go through `http`, and requests is granted too.
-        clients = ("http.client", "urllib.request") if http_in(grants) else ()
+        clients = ("http.client", "urllib.request") if allowed_hosts(grants) else ()
         if clients and "requests" not in modules and importlib.util.find_spec("requests"):
             wider = tuple(sorted((*modules, "requests")))
             with contextlib.suppress(ConfinementError):  # without Landlock, scripts get no package

@@ -20,7 +20,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["read", "write"] | None
 Arguments = Mapping[str, Any]
 # "abandon" takes the place of `close` when the script has failed. "path" gives the handle's file.
-Hook = Literal["abandon", "path"]
+# "hosts" gives a sentence that names the hosts which an `Http` may reach.
+Hook = Literal["abandon", "path", "hosts"]
 
 _SECRET = re.compile(r"passw(or)?d|secret|api_?key|(^|_)token$", re.IGNORECASE)
 _TRAITS, _HOOK = "__capsand_traits__", "__capsand_hook__"

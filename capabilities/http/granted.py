@@ -13,8 +13,10 @@ import attrs
 
 from ...sandbox.results import Err, Ok, Result, UnwrapError
 from ..core.follow_ups import CALLED, FollowUp
-from ..core.interface import capability
+from ..core.interface import capability, hook
 from ..core.refusals import refuse
+from .hosts import Host, is_listed
+from .secrets import Secrets
 
 if TYPE_CHECKING:
     from .exchange import Received, Target
@@ -58,9 +60,7 @@ class Http:
         if not importlib.util.find_spec("httpx2"):
             advice = "Run `pip install '.[http]'` in capsand's clone."
             raise ImportError(f"Http needs the extra `http`. {advice}")
-        from .exchange import Sender  # an application that makes no Http loads none of these
-        from .hosts import Host, is_listed
-        from .secrets import Secrets
+        from .exchange import Sender
 
         if isinstance(allow, str):
             raise TypeError(f"allow must be a list of hosts, such as [{allow!r}]")
@@ -80,6 +80,10 @@ class Http:
 
     def __repr__(self) -> str:
         return f"Http({self._entries!r})"
+
+    @hook("hosts")
+    def _hosts(self) -> str:
+        return f"Allowed hosts: {', '.join(self._entries)}."
 
     async def get(
         self,
@@ -130,7 +134,7 @@ class Http:
             if not any(host.covers(target.name, target.port) for host in self._allowed):
                 is_redirect = request.redirects_left not in (None, _MOST_REDIRECTS)
                 what = f"The request was redirected to {target}, which" if is_redirect else target
-                refuse("permission_denied", f"{what} is not allowed. {allowed_hosts(self)}")
+                refuse("permission_denied", f"{what} is not allowed. {self._hosts()}")
             added: dict[str, str] = {}
             for host, values in self._added:  # the most exact entry comes last, and wins
                 added |= values if host.covers(target.name, target.port) else {}
@@ -163,11 +167,6 @@ class Http:
         body = hide(received.body)
         text = _decoded(body, received.charset)
         return Http.Response(received.status, headers, body, text, str(target.url))
-
-
-def allowed_hosts(http: Http) -> str:
-    """Return the sentence that the prompt and each refusal end with."""
-    return f"Allowed hosts: {', '.join(http._entries)}."
 
 
 def _checked_secrets(headers: Mapping[str, str]) -> dict[str, str]:

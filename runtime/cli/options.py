@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from ...capabilities.fs.text import decode_text
-from ...capabilities.http.granted import Http
 from ...sandbox.byte_order import codec_and_mark
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
@@ -135,6 +134,8 @@ def _http(options: Any) -> dict[str, object]:
             raise ValueError("--header-env needs --allow-host for its host")
         return {}
     require_extra("http", "--allow-host", ("httpx2",))
+    from ...capabilities.http.granted import Http
+
     return {"http": Http(allow, headers=headers)}
 
 

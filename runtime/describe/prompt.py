@@ -6,10 +6,9 @@ from typing import Any
 
 from ...capabilities.core.annotations import fields_of, required_fields, spell
 from ...capabilities.core.interface import Interface, Member
-from ...capabilities.http.granted import Http, allowed_hosts
 from ...sandbox.host import system_programs
 from ...sandbox.protocol import messages
-from ..runs.grants import Terms
+from ..runs.grants import Terms, allowed_hosts
 from .catalogue import Catalogue
 from .outline import outline
 
@@ -128,15 +127,14 @@ def _introduction(terms: Terms) -> str:
 def _network(terms: Terms) -> str:
     """Name the hosts of each `Http`, under whatever name it is granted."""
     sentences = []
-    for name, grant in terms.grants.items():
-        if isinstance(grant.target, Http):
+    for name in terms.grants:
+        if hosts := allowed_hosts(terms.grants, name):
             ways = [name]
             if name == "http":
                 ways.append("urllib.request")
                 clients = {"requests": "requests", "pandas": "pandas.read_csv(url)"}
                 ways += [way for module, way in clients.items() if module in terms.modules]
-            sentences.append(f"Make HTTP requests with {', '.join(ways)}.")
-            sentences.append(allowed_hosts(grant.target))
+            sentences.append(f"Make HTTP requests with {', '.join(ways)}. {hosts}")
     return " ".join(sentences)
 
 

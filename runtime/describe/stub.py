@@ -10,7 +10,7 @@ from ...capabilities.core.annotations import fields_of, is_text_on_the_wire, spe
 from ...capabilities.core.interface import Interface, Member
 from ...sandbox.protocol import messages
 from ...sandbox.results import Err, Ok
-from ..runs.grants import Grant, http_in
+from ..runs.grants import Grant, allowed_hosts
 from .catalogue import Catalogue
 
 _PREAMBLE = """\
@@ -85,7 +85,7 @@ def stubs(
     lines += [f"{name}: Any" for name in inputs]
     yielding = [name for name in _YIELDING if name not in {*grants, *inputs}]
     lines += [_YIELDING[name] for name in yielding]
-    class_names = [*_CLASS_NAMES, *["Http"] * bool(http_in(grants))]
+    class_names = [*_CLASS_NAMES, *["Http"] * bool(allowed_hosts(grants))]
     classes = [name for name in class_names if name not in {*grants, *inputs}]
     known = {*catalogue.handles, *catalogue.records, *RECORD_OWNERS}
     lines += [f"{name}: Any" for name in classes if name not in known]

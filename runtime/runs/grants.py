@@ -11,7 +11,6 @@ from ...capabilities.built_in import RECORD_OWNERS, YIELDING_NAMES
 from ...capabilities.core.interface import Interface, Member, function_interface, interface_of
 from ...capabilities.filesystem import FileSystem, directory_of
 from ...capabilities.fs.directory import DataDirectory
-from ...capabilities.http.granted import Http, allowed_hosts
 from ...sandbox.host.file_client import FileClient
 from ...sandbox.host.pool import Pool
 from ...sandbox.protocol.messages import TimeZone
@@ -90,12 +89,6 @@ class Terms:
         return grant.target if grant and isinstance(grant.target, FileSystem) else None
 
     @property
-    def allowed_hosts(self) -> str:
-        """Return a sentence that names them, or "" unless the grant `http` is an `Http`."""
-        http = http_in(self.grants)
-        return allowed_hosts(http) if http else ""
-
-    @property
     def open_directory(self) -> DataDirectory | None:
         """What `open`, `os` and native code see as the data directory."""
         return directory_of(fs) if (fs := self.own_file_system) else None
@@ -122,10 +115,10 @@ class Terms:
         }
 
 
-def http_in(grants: Mapping[str, Grant]) -> Http | None:
-    """Return the `Http` through which a script's libraries make their requests."""
-    grant = grants.get("http")
-    return grant.target if grant and isinstance(grant.target, Http) else None
+def allowed_hosts(grants: Mapping[str, Grant], name: str = "http") -> str:
+    """Return a sentence that names them, or "" unless that grant is an `Http`."""
+    hosts_of = grants[name].interface.hooks.get("hosts") if name in grants else None
+    return hosts_of(grants[name].target) if hosts_of else ""
 
 
 def check_file_system(fs: object) -> None:

@@ -19,7 +19,7 @@ from ..broker.conversation import Conversation
 from ..broker.handles import Handles
 from ..limits import MAX_SCRIPT_BYTES
 from ..outcome import Change, Failure, Outcome, exit_code_for
-from .grants import Terms
+from .grants import Terms, allowed_hosts
 from .job import SECONDS_TO_FINISH, Job
 from .transcript import Transcript, printable, shortened
 from .usage import Usage
@@ -287,7 +287,7 @@ def _setup(terms: Terms, task: str) -> bytes:
             time_zone=terms.time_zone,
             is_plain=terms.is_plain,
             environment=terms.environment,
-            allowed_hosts=terms.allowed_hosts,
+            allowed_hosts=allowed_hosts(terms.grants),
         )
         terms.setups[task] = messages.frame(setup)
     return terms.setups[task]

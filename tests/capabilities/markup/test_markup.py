@@ -117,7 +117,7 @@ def test_a_run_that_shows_no_markup_loads_no_cleaner(data):
 import sys
 from capsand.runtime import SandboxRuntime
 SandboxRuntime(sys.argv[1]).run("display(1)")
-print([name for name in sys.modules if "markup" in name or name in ("nh3", "httpx2")])
+print([name for name in sys.modules if {"markup", "nh3", "http", "httpx2"} & {*name.split(".")}])
 """
     assert python(host, data).stdout == "[]\n"
 
