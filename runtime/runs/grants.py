@@ -63,6 +63,7 @@ class Terms:
     gate: Gate
     has_programs: bool
     environment: dict[str, str]
+    raw_displays: bool = False  # HTML and SVG are not cleaned
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
     is_disposable: bool = False  # the directory is removed after the run, so nothing in it is kept
     shared_disk: SharedDisk | None = None
@@ -112,6 +113,12 @@ class Terms:
             for member_name, member in grant.interface.members.items()
             if (reason := self.why_refused(member))
         }
+
+
+def allowed_hosts(grants: Mapping[str, Grant], name: str = "http") -> str:
+    """Return a sentence that names them, or "" unless that grant is an `Http`."""
+    hosts_of = grants[name].interface.hooks.get("hosts") if name in grants else None
+    return hosts_of(grants[name].target) if hosts_of else ""
 
 
 def check_file_system(fs: object) -> None:

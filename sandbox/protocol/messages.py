@@ -232,6 +232,7 @@ class Setup(NamedTuple):
     time_zone: Any = None  # TimeZone
     is_plain: bool = False
     environment: Any = None  # a dict of names and values
+    allowed_hosts: str = ""  # a sentence that names them, if the grant `http` is an `Http`
 
 
 class Returned(NamedTuple):
@@ -281,7 +282,7 @@ class Displayed(NamedTuple):
 # In the order in which they get what room there is.
 DISPLAYED_AS_TEXT = (
     *("text/plain", "text/markdown", "text/latex"),
-    *("application/json", "text/html", "image/svg+xml"),
+    *("application/vnd.plotly.v1+json", "application/json", "text/html", "image/svg+xml"),
 )
 MOST_DISPLAYED_CHARS = 8_000_000  # in a run. Parsed, JSON can take thirty times its length
 
