@@ -13,7 +13,7 @@ from .serial_dates import Shown
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COMPARISONS |= {"=": operator.eq, "<>": operator.ne}
 _NO_DIGIT = re.compile(r"\D")
-_NEGATIVE = re.compile("[-−–(▲△]")
+_NEGATIVE = re.compile(r"^\D*[-−–(▲△]|\d ?[-−–]$")
 
 
 class NumberFormat:
@@ -83,11 +83,11 @@ def number_format(format_id: int, code: str | None, is_1904: bool) -> NumberForm
 
 
 def shows_all_of(shown: str, number: float) -> bool:
-    """Return whether a number's text has its sign and all of its digits."""
+    """Return whether a number's text has its sign and all digits. 5,000 shown as 5 has not."""
     digits = str(number) if type(number) is int else f"{number:.15g}".partition("e")[0]
     if number < 0 and not _NEGATIVE.search(shown):
         return False
-    return _NO_DIGIT.sub("", digits).strip("0") in _NO_DIGIT.sub("", shown)
+    return _NO_DIGIT.sub("", digits).lstrip("0") in _NO_DIGIT.sub("", shown)
 
 
 def _conditions(sections: list[Section]) -> list[tuple[str, float] | None]:

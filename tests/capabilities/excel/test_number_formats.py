@@ -89,7 +89,8 @@ def test_a_text_has_a_section_of_its_own(code, text):
 @pytest.mark.parametrize(
     ("shown", "number", "is_whole"),
     [("€4,200.00", 4200, True), ("25%", 0.25, True), ("(5)", -5, True), ("-", 0, True),
-     ("1.2", 1.234, False), ("5", -5, False), ("4.3M", 4_250_000, False), ("", 7, False)],
+     ("1.2", 1.234, False), ("5", -5, False), ("4.3M", 4_250_000, False), ("", 7, False),
+     ("5", 5000, False), ("1.2", 1_200_000.0, False), ("12 (net)", -12, False), ("12-", -12, True)],
 )  # fmt: skip
 def test_a_text_may_leave_part_of_its_number_out(shown, number, is_whole):
     assert shows_all_of(shown, number) == is_whole
