@@ -89,6 +89,9 @@ class ConfinedBook:
             self._warn(sheet, warning)
         return ShownRows(*found)
 
+    def wordings(self, sheet: str, start: int, count: int) -> str:
+        return str(self._connection.ask_or_raise(str, "wordings", sheet, start, count, keep=True))
+
     def close(self) -> None:
         if self._idle:
             self._idle.keep(self._connection)

@@ -112,6 +112,12 @@ def has_notes(book: Workbook) -> bool:
     return hasattr(book._book, "notes")
 
 
+def wordings(book: Workbook, sheet: str, start: int, count: int) -> str | None:
+    """Return all that a search could find in the rows, or None for an application's reader."""
+    own = book._book
+    return own.wordings(sheet, start, count) if isinstance(own, ConfinedBook) else None
+
+
 def shown_rows(book: Workbook, sheet: str, start: int, count: int) -> ShownRows:
     if isinstance(book._book, ConfinedBook):
         return book._book.shown_rows(sheet, start, count)

@@ -44,7 +44,7 @@ class Query:
     def find(self, text: str) -> Iterator[tuple[int, str]]:
         """Yield the line and the context of each match."""
         start, count, lines = 0, _FIRST_BATCH, text.count("\n") + 1
-        while text:
+        while text and text is not self._unmatched:
             batch = self._ask_for(text, start, start + count)
             if not all(1 <= line <= lines for line, _ in batch):
                 refuse("internal_error", "The search gave a senseless answer.")
@@ -55,9 +55,9 @@ class Query:
 
     def is_in_another_case(self, text: str) -> bool:
         """For a text with no match: whether it has one once upper and lower case are alike."""
-        if text is not self._last_text:
+        if text is not self._unmatched:
             self._ask_for(text, 0, 1)
-        return self._last_has_another_case
+        return self._has_another_case
 
     def close(self) -> None:
         self._texts.close()
@@ -66,7 +66,8 @@ class Query:
         shape = tuple[list[tuple[Count, str]], bool]
         matches, has_another_case = self._texts.ask(shape, "find", self._terms, text, start, stop)
         # Most pages have no match, and asking about them twice would double a search's time.
-        self._last_text, self._last_has_another_case = text, bool(has_another_case)
+        self._unmatched = None if matches or start else text
+        self._has_another_case = bool(has_another_case)
         return list(matches)
 
 

@@ -15,6 +15,7 @@ from ...capabilities.excel.granted import (
     hidden_sheets,
     share_worker,
     shown_rows,
+    wordings,
 )
 from ...capabilities.excel.shown_rows import ShownRows
 from ...capabilities.pdf import escaping
@@ -105,13 +106,16 @@ class _PagedWorkbook(Paged):
         """A line for each cell and each note, so that an exact match is a whole cell."""
         sheet, numbers = self._place_of(page)
         try:
-            shown, notes = self._shown(sheet, numbers), self._notes_of(sheet)
+            notes = self._notes_of(sheet)
+            if not notes.with_words(numbers) and (text := self._unmatched(sheet, numbers, wanted)):
+                return PageText(text, (DAMAGED,) * bool(notes.failure))
+            shown = self._shown(sheet, numbers)
         except UnwrapError as refusal:
             if not spares_other_pages(self._access, refusal):
                 raise
             return PageText("", (DAMAGED,))
         filled = [at for at, text in enumerate(shown.whole) if text.strip()]
-        lines = _wordings(
+        lines = _as_matched(
             wanted, [shown.shown[at] for at in filled], [shown.stored[at] for at in filled]
         )
         searched = notes.with_words(numbers)
@@ -182,6 +186,13 @@ class _PagedWorkbook(Paged):
             return ShownRows(1, [], [], [], {})
         return as_member(self._book, "rows", shown_rows, sheet.name, numbers.start, len(numbers))
 
+    def _unmatched(self, sheet: _Sheet, numbers: range, wanted: Query) -> str | None:
+        """Return the rows' text if it has no match. It is cached, and cheaper than their cells."""
+        if not numbers:
+            return None
+        text = as_member(self._book, "rows", wordings, sheet.name, numbers.start, len(numbers))
+        return None if not text or any(wanted.find(text)) else text
+
     def _notes_of(self, sheet: _Sheet) -> SheetNotes:
         if sheet.name not in self._notes:
             found, failure = None, ""
@@ -231,7 +242,7 @@ def _table(rows: Rows, shown: ShownRows, numbers: range, notes: SheetNotes) -> s
     return escaping.pipe_table(lines)
 
 
-def _wordings(wanted: Query, shown: list[str], stored: list[str]) -> list[str]:
+def _as_matched(wanted: Query, shown: list[str], stored: list[str]) -> list[str]:
     """Return each cell as it is shown, or as it is stored if only that matches, as 4200 does."""
     lines = [text.replace("\n", " ") for text in shown]
     others = [at for at, text in enumerate(stored) if text != shown[at]]

@@ -121,6 +121,9 @@ class Book:
     def shown_rows(self, sheet: str, start: int, count: int) -> tuple[object, ...]:
         return tuple(shown.shown_rows(self._parsed(sheet).formatted, start - 1, count))
 
+    def wordings(self, sheet: str, start: int, count: int) -> str:
+        return shown.wordings(self._parsed(sheet).formatted, start - 1, count)
+
     def notes(self, sheet: str) -> list[list[str]]:
         fields = self._parsed(sheet).notes
         _check_count(len(fields) // 3, "notes")

@@ -42,6 +42,14 @@ def shown_rows(grid: Grid, start: int, count: int) -> ShownRows:
     return ShownRows(grid.width, shown, stored, whole, markdown)
 
 
+def wordings(grid: Grid, start: int, count: int) -> str:
+    """Return a line for each cell as it is shown, and then for each that is stored otherwise."""
+    values = grid.cells(start, count)
+    shown = _shown(grid, start, count, values)[0]
+    lines = shown + [b for a, b in zip(shown, as_texts(values), strict=True) if a != b]
+    return "\n".join([text.replace("\n", " ") for text in lines if text.strip()])
+
+
 def _shown(
     grid: Grid, start: int, count: int, values: list[Value]
 ) -> tuple[list[str], dict[int, Text]]:

@@ -1,5 +1,6 @@
 """What the shapes of a slide say, from the top down and with the title first."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,8 @@ _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_p
 _TITLES = ("title", "ctrTitle")
 # The placeholders that say nothing of their own, on a slide and on its page of notes.
 _FURNITURE, _OF_NOTES = ("sldNum",), ("sldNum", "sldImg", "dt", "hdr", "ftr")
-_SHAPES = ("sp", "cxnSp", "pic", "graphicFrame", "grpSp")
+_WORDED = ("sp", "cxnSp")
+_SHAPES = (*_WORDED, "pic", "graphicFrame", "grpSp")
 _SAME_ROW = 91_440  # a tenth of an inch, by which shapes that stand side by side may differ
 _NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter"}
 _NUMERALS |= {"romanLc": "lowerRoman", "romanUc": "upperRoman"}
@@ -25,6 +27,13 @@ _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 class Block(NamedTuple):
     markdown: str
     text: str
+
+
+class _Place(NamedTuple):
+    top: int
+    left: int
+    width: int
+    shape: Element
 
 
 def as_block(text: Text) -> Block:
@@ -52,41 +61,43 @@ class SlideReading:
 
     def _group(self, group: Element) -> Iterator[Block]:
         shapes = [shape for shape in drawingml.shapes_in(group) if name_of(shape) in _SHAPES]
+        self.has_hidden_text |= any(map(drawingml.lines_in, filter(drawingml.is_hidden, shapes)))
+        shapes = [shape for shape in shapes if self._says_something(shape)]
         titles = [shape for shape in shapes if _role(shape) in _TITLES]
         others = [shape for shape in shapes if _role(shape) not in _TITLES]
         # An inherited place is slow to look up, so only the shapes whose order matters are sorted.
-        for shape in titles + (
-            others if self._is_notes or len(others) < 2 else self._in_rows(others)
-        ):
-            if drawingml.is_hidden(shape):
-                self.has_hidden_text |= bool(drawingml.lines_in(shape))
-            elif name_of(shape) == "grpSp":
-                yield from self._group(shape)
-            elif name_of(shape) == "pic":
-                yield _picture(shape)
-            elif name_of(shape) == "graphicFrame":
-                yield from self._framed(shape)
-            elif _role(shape) not in (_OF_NOTES if self._is_notes else _FURNITURE):
-                yield from self._text(shape)
+        is_ordered = self._is_notes or len(others) < 2
+        for shape in titles + others * is_ordered:
+            yield from self._shape(shape)
+        for rows in () if is_ordered else _in_grids(_in_rows([*map(self._place, others)])):
+            if len(rows) > 1:
+                yield _as_table([[self._cell(place.shape) for place in row] for row in rows])
+            else:
+                yield from (block for place in rows[0] for block in self._shape(place.shape))
 
-    def _in_rows(self, shapes: list[Element]) -> list[Element]:
-        places: dict[Element, tuple[int, int]] = {}
-        row = None
-        for (top, left), shape in sorted(
-            ((self._corner(s), s) for s in shapes), key=lambda e: e[0]
-        ):
-            row = top if row is None or top - row > _SAME_ROW else row
-            places[shape] = row, left
-        return sorted(shapes, key=places.__getitem__)
+    def _says_something(self, shape: Element) -> bool:
+        if drawingml.is_hidden(shape):
+            return False
+        is_furniture = _role(shape) in (_OF_NOTES if self._is_notes else _FURNITURE)
+        return name_of(shape) not in _WORDED or (not is_furniture and bool(self._cell(shape).typed))
 
-    def _corner(self, shape: Element) -> tuple[int, int]:
-        offset = next(
-            iter(shape.findall("*/{*}xfrm/{*}off") + shape.findall("{*}xfrm/{*}off")), None
-        )
-        if offset is not None:
-            return _integer(offset.get("y")), _integer(offset.get("x"))
+    def _shape(self, shape: Element) -> Iterator[Block]:
+        if name_of(shape) == "grpSp":
+            yield from self._group(shape)
+        elif name_of(shape) == "pic":
+            yield _picture(shape)
+        elif name_of(shape) == "graphicFrame":
+            yield from self._framed(shape)
+        else:
+            yield from self._text(shape)
+
+    def _place(self, shape: Element) -> _Place:
+        for frame in shape.findall("*/{*}xfrm[{*}off]") + shape.findall("{*}xfrm[{*}off]"):
+            stated = {key: _integer(value) for part in frame[::-1] for key, value in part.items()}
+            return _Place(stated.get("y", 0), stated.get("x", 0), stated.get("cx", 0), shape)
         inherited = next((each for each in self._slide.placeholders if each.element is shape), None)
-        return (0, 0) if inherited is None else (inherited.top or 0, inherited.left or 0)
+        top, left, width = (getattr(inherited, name, 0) or 0 for name in ("top", "left", "width"))
+        return _Place(top, left, width, shape)
 
     def _text(self, shape: Element) -> Iterator[Block]:
         if _role(shape) in _TITLES:
@@ -138,10 +149,8 @@ class SlideReading:
             ]
             for row in table.iterfind("{*}tr")
         ]
-        if width := max(map(len, rows), default=0):
-            cells = [[c.markdown() for c in row] + [""] * (width - len(row)) for row in rows]
-            lines = ("\t".join(cell.plain.replace("\n", " ") for cell in row) for row in rows)
-            yield Block(escaping.pipe_table(cells), "\n".join(lines))
+        if any(rows):
+            yield _as_table(rows)
 
     def _cell(self, holder: Element) -> Text:
         texts = (drawingml.paragraph_text(p, self._url) for p in holder.iterfind("{*}txBody/{*}p"))
@@ -154,6 +163,39 @@ class SlideReading:
     def _part(self, identifier: str) -> Element:
         link = self._links.get(identifier)
         return parsed(link.target_part) if link and not link.is_external else None
+
+
+def _in_rows(places: list[_Place]) -> list[list[_Place]]:
+    rows: list[list[_Place]] = []
+    for place in sorted(places, key=lambda place: place[:2]):
+        if not rows or place.top - rows[-1][0].top > _SAME_ROW:
+            rows.append([])
+        rows[-1].append(place)
+    return [sorted(row, key=lambda place: place.left) for row in rows]
+
+
+def _in_grids(rows: list[list[_Place]]) -> list[list[list[_Place]]]:
+    """Group the rows of text boxes that share their columns, such as figures over their labels.
+
+    Nothing says whether such boxes are meant to be read across or down. A table keeps both.
+    """
+    grids = [[row] for row in rows[:1]]
+    for above, row in itertools.pairwise(rows):
+        is_in_line = len(above) == len(row) > 1 and all(
+            name_of(a.shape) in _WORDED
+            and name_of(b.shape) in _WORDED
+            and max(a.left, b.left) < min(a.left + a.width, b.left + b.width)
+            for a, b in zip(above, row, strict=True)
+        )
+        grids.append([*grids.pop(), row] if is_in_line else [row])
+    return grids
+
+
+def _as_table(rows: list[list[Text]]) -> Block:
+    width = max(map(len, rows))
+    cells = [[cell.markdown() for cell in row] + [""] * (width - len(row)) for row in rows]
+    lines = ("\t".join(cell.plain.replace("\n", " ") for cell in row) for row in rows)
+    return Block(escaping.pipe_table(cells), "\n".join(lines))
 
 
 def _role(shape: Element) -> str:

@@ -48,6 +48,8 @@ def save_costs(path, rows=0):
         sheet.write_comment("A1", "Before the\nrefund")
         sheet.insert_textbox("A9000", "Rates exclude mileage")
         sheet.write_column("A5", [f"item {n}" for n in range(rows)])
+        if rows > 150:  # on a page that has no notes
+            sheet.write("B150", 9000, book.add_format({"num_format": '0.0,"k"'}))
         book.add_worksheet("Cover").insert_textbox("B2", "Only a box")
 
 
@@ -81,6 +83,9 @@ def test_a_workbooks_page_has_the_shown_text_and_the_notes(tools, tmp_path):
         ("1.234", "contains", [{"cell": "B1"}]),
         ("2024-02-03", "exact", [{"cell": "C1"}, {"cell": "D1", "cellIsHidden": True}]),
         ("a|b", "exact", [{"cell": "A2"}]),
+        ("item 120", "exact", [{"cell": "A125"}]),
+        ("9000", "exact", [{"cell": "B150"}]),
+        ("9.0k", "contains", [{"cell": "B150"}]),
         ("the refund", "contains", [{"cell": "A1", "note": "comment"}]),
         ("mileage", "contains", [{"cell": "A9000", "note": "text_box"}]),
         ("a box", "contains", [{"cell": "B2", "note": "text_box"}]),
@@ -226,6 +231,21 @@ def test_a_slide_is_a_page(tools, deck):
     assert about["outline"] == [{"title": "Results", "page": 1, "level": 0}]
     for query, page in ("refund", 1), ("*north*", 1), ("a|b 81", 2), ("25%", 2):
         assert [m["page"] for m in tools.find_in_document("a.pptx", query)["matches"]] == [page]
+
+
+@needs_documents
+def test_text_boxes_that_share_rows_and_columns_are_a_table(tools, tmp_path):
+    deck = pytest.importorskip("pptx").Presentation()
+    compared, cards = (deck.slides.add_slide(deck.slide_layouts[n]) for n in (4, 6))
+    for shape, text in zip(compared.shapes, ["Plans", "Basic", "$10", "Full", "$90"], strict=True):
+        shape.text = text
+    for n, text in enumerate(["4.2M", "", "48", "Sales", "", "Staff", "Unaudited"]):
+        cards.shapes.add_textbox(n % 3 * 10**6, n // 3 * 10**6, 9, 9).text = text
+    deck.save(tmp_path / "a.pptx")
+    assert [page["markdown"] for page in tools.read_pages("a.pptx")["pages"]] == [
+        "# Plans\n\n| Basic | Full |\n| --- | --- |\n| $10 | $90 |",
+        "| 4.2M | 48 |\n| --- | --- |\n| Sales | Staff |\n\nUnaudited",
+    ]
 
 
 @needs_documents
