@@ -8,7 +8,7 @@ import statistics
 from ...characters import IS_CJK, cleaned
 from .formulas import with_strays_taken_in
 from .hyphens import is_soft
-from .model import STRIKE, Box, Line
+from .model import STRIKE, Box, Line, is_number
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
@@ -167,7 +167,7 @@ class _Column:
         if BULLET.match(first.text) or BULLET.fullmatch(line.words[-1].text):
             return True
         tail = " ".join([word.text for word in last.words[-9:]])
-        if LEADER.search(tail) or ends_in_page_number(last):
+        if LEADER.search(tail) or ends_in_page_number(last) or _ends_in_an_amount(last):
             return True
         if BLANK.search(tail) and not (first.text[0].islower() and gap < 0.5 * size):
             return True
@@ -268,6 +268,12 @@ def _is_tabbed(line: Line) -> bool:
     """Whether a line has a tab: one gap is wide and another is not, unlike justified text."""
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
     return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
+
+
+def _ends_in_an_amount(line: Line) -> bool:
+    """Return whether a tab leads to the line's last number, as in a row of a statement."""
+    *_, before, last = line.words[0], *line.words
+    return last.left - before.right > 2.5 * line.size and is_number(last.text)
 
 
 def _is_a_field(line: Line) -> bool:

@@ -112,6 +112,11 @@ def test_typewritten_tables_with_leaders_and_typed_rules(tables):
     ]
 
 
+def test_an_amount_after_a_tab_does_not_run_into_the_next_line(blocks):
+    lines = ["SERVICE FEE          349.90-", "03/09 CARD PAYMENT   364.90-"]
+    assert blocks(show(*lines, y=600, font="C", size=10)) == [" ".join(n.split()) for n in lines]
+
+
 def test_blank_lines_part_the_rows_of_one_ruled_cell(tables):
     columns = [
         ["Fixed:", "", "Large", "", "", "Small"],
@@ -165,6 +170,34 @@ def test_addresses_do_not_join_the_header_of_the_items(frame, tables, blocks):
     drawn = frame, addresses, bold_header(600), body(ITEMS, y=584)
     assert tables(*drawn) == [[1, "|".join(HEADINGS), *ITEMS]]
     assert " ".join(blocks(*drawn)).startswith(" ".join([*ADDRESS.split(), "North Depot"]))
+
+
+@pytest.mark.parametrize("is_ruled", [False, True])
+@pytest.mark.parametrize("title", ["", "Next part"])
+def test_the_sections_of_a_bank_statement_keep_their_own_columns(title, is_ruled, tables):
+    sections = {
+        (130, 240, 350, 460): ["|Opening|Paid in|Paid out|Closing", "|410.10|120.00|240.15|289.95"],
+        (200, 460): ["Date|Details|Amount", "03/02|Wages|100.00", "03/12|Cash|20.00"],
+        (180, 270, 360, 460): ["Check|Date|Sum|Date|Sum", *["1041|03/02|25.00|03/15|31.40"] * 3],
+        (150, 300, 380, 460): ["Date|Details|Out|In|Left", *["03/04|Fee|15.00||395.10"] * 2],
+    }
+    drawn, y = [], 700
+    for ends, lines in sections.items():
+        drawn += put(title, 72, y + 14), body(lines, y, 14, ends), rules(y - 4) * is_ruled
+        y -= 14 * (len(lines) + 1 + bool(title))
+    assert tables(*drawn) == [[1, *(n.lstrip("|") for n in lines)] for lines in sections.values()]
+
+
+def test_addresses_between_two_tables_do_not_interleave(tables):
+    facts = ["Number|Issued|Due|Total", "INV-42|03/04/2031|03/05/2031|591.00"]
+    pairs = ["Bill to|Ship to", "Orwell Ltd|North Depot", "High Street|Canal Road", "York|Hull"]
+    addresses = (
+        put(text, x, 670 - 13 * n)
+        for x, side in zip((72, 250), zip(*(p.split("|") for p in pairs), strict=True), strict=True)
+        for n, text in enumerate(side)
+    )
+    got = tables(body(facts, y=716), *addresses, bold_header(600), body(ITEMS, y=584))
+    assert got == [[1, *facts], [1, *pairs], [1, "|".join(HEADINGS), *ITEMS]]
 
 
 def test_a_summary_beside_an_address_is_a_table_of_its_own(tables):

@@ -50,7 +50,9 @@ class _Run:
         self._rows = [
             number
             for number, tier in enumerate(self._tiers)
-            if len(tier) > 1 and is_data(tier, self._left) and not self._repeats_the_header(number)
+            if len(tier) > 1
+            and (is_data(tier, self._left) or all(map(_is_a_figure, tier)))
+            and not self._repeats_the_header(number)
         ]
 
     def parts(self) -> Iterator[tuple[int, int]]:
@@ -62,8 +64,20 @@ class _Run:
             if (opening := self._opening(start, above, below, is_amid_rows)) is not None:
                 if (end := above + 1 or opening) > start:
                     yield start, end
+                yield from self._after(above, opening)
                 start = opening
-        yield start, self._end(start)
+        end = self._end(start)
+        rest = self._after(self._rows[-1], end) if self._rows and self._rows[-1] >= start else []
+        yield start, rest[0][0] if rest else end
+        yield from rest
+
+    def _after(self, row: int, end: int) -> list[tuple[int, int]]:
+        """Return any lines beneath a table's last row that have fewer columns, as addresses do."""
+        first = next((n for n in range(row + 1, end - 2) if self._gaps[n] > _SET_OFF), None)
+        if first is None or row < 0:
+            return []
+        are_others = all(1 < len(tier) < len(self._tiers[row]) for tier in self._tiers[first:][:3])
+        return [(first, end)] * are_others
 
     def _opening(self, start: int, above: int, below: int, is_amid_rows: bool) -> int | None:
         """Return the line at which another table starts between two rows of amounts, if any."""
@@ -75,6 +89,7 @@ class _Run:
                 self._repeats_the_header(number)
                 or self._is_introduced(number)
                 or self._follows_other_text(start, number)
+                or (above >= 0 and self._heads_anew(above, number, below))
                 or (is_numeric and self._is_a_new_header(above, number))
             ):
                 return number
@@ -109,6 +124,21 @@ class _Run:
     def _is_a_new_header(self, last_row: int, number: int) -> bool:
         headings, gap = self._headings(number), max(self._gaps[last_row + 1 : number + 1])
         return len(headings) > 1 and gap > (0.5 if _are_periods(headings) else 1.2)
+
+    def _heads_anew(self, above: int, number: int, below: int) -> bool:
+        """Return whether a line of words is set off from the amounts above, and heads others."""
+        tiers, tier = self._tiers, self._tiers[number]
+        if len(tier) < 3 or any(piece.is_amount for piece in tier):
+            return False
+        gap = max(self._gaps[above + 1 : number + 1])
+        if below == len(tiers):
+            is_a_header = number + 1 == below and self._is_underlined(self._lines[number])
+        else:
+            first, *_, last = tiers[below]
+            is_a_header = count_beneath(first, tier) == count_beneath(last, tier) == 1
+            is_a_header = is_a_header and _is_a_figure(last) and gap > self._gaps[below] + 0.5
+        follows_a_row = all(len(title) == 1 for title in tiers[above + 1 : number])
+        return is_a_header and follows_a_row and gap > _SET_OFF and _is_a_figure(tiers[above][-1])
 
     def _repeats_the_header(self, number: int) -> bool:
         """Return whether the header's first word comes again, on the only underlined line near."""
@@ -146,7 +176,8 @@ class _Run:
             return False
         above = self._tiers[start:number][-3:]
         turns_bold = all(p.is_bold for p in tier) and not any(p.is_bold for p in above[-1])
-        is_set_off = self._gaps[number] > _SET_OFF
+        is_titled = len(above[-1]) == 1 and abs(above[-1][0].left - tier[0].left) < 1
+        is_set_off = max(self._gaps[number - is_titled : number + 1]) > _SET_OFF
         at_the_left = [some for some in above if some[0].left < tier[0].right]
         is_narrower = max(map(len, above)) < len(tier) and len(at_the_left) > 1
         return turns_bold + is_set_off + is_narrower > 1
@@ -154,3 +185,7 @@ class _Run:
 
 def _are_periods(pieces: list[Piece]) -> bool:
     return all(is_period(piece.words[-1].text) for piece in pieces)
+
+
+def _is_a_figure(piece: Piece) -> bool:
+    return piece.is_amount and not is_period(piece.text)
