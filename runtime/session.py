@@ -95,11 +95,16 @@ class Session:
         seconds: float | None = None,
         on_output: OnOutput | None = None,
     ) -> Outcome:
-        """As `exec`. Cancelling it stops the worker, and so loses the session's state."""
+        """As `exec`. Cancelling it ends the step as `interrupt` does, so the state stays."""
         job = self._job(
             "", None, seconds, on_output, stdin, command=command_for(self._terms, command, cwd, env)
         )
-        return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
+
+        def stop() -> None:
+            deadline = job.context.deadline
+            (deadline.interrupt if self._running is job else deadline.cancel)()
+
+        return await job.in_thread(lambda: self._step(job), Ticket(self._turns), stop)
 
     def fork(self) -> "Session":
         """Return a branch: an exact copy of this session as it is between two steps.

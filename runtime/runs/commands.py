@@ -8,6 +8,8 @@ from .grants import Terms
 
 Text = str | os.PathLike[str]
 
+_LONGEST_PIECE = 32_000  # characters; at 4 bytes each, within Linux's 128 KiB for one argument
+
 
 def command_for(
     terms: Terms,
@@ -17,10 +19,19 @@ def command_for(
 ) -> Command:
     if not terms.has_programs:
         raise RuntimeError("exec needs programs. Make the runtime with programs=True.")
-    arguments = ["bash", "-c", command] if isinstance(command, str) else command
+    arguments = _for_bash(command) if isinstance(command, str) else command
     if not (arguments := checked_arguments(arguments, "command")):
         raise ValueError("command is an empty list. Put the program's name first.")
     return Command(arguments, None if cwd is None else _text(cwd, "cwd"), checked_environment(env))
+
+
+def _for_bash(line: str) -> list[str]:
+    """A long line, such as one with a here-document, goes in pieces for bash to join."""
+    if len(line) <= _LONGEST_PIECE:
+        return ["bash", "-c", line]
+    pieces = [line[at : at + _LONGEST_PIECE] for at in range(0, len(line), _LONGEST_PIECE)]
+    joined = "".join(f"${{{number + 1}}}" for number in range(len(pieces)))
+    return ["bash", "-c", f'eval "set --; {joined}"', "bash", *pieces]
 
 
 def checked_arguments(arguments: Iterable[Text], role: str) -> list[str]:
@@ -43,5 +54,6 @@ def _text(value: object, role: str) -> str:
     if not isinstance(text := os.fspath(value) if isinstance(value, os.PathLike) else value, str):
         raise TypeError(f"{role} must be a string, not {type(value).__name__}")
     if b"\0" in os.fsencode(text):
-        raise ValueError(f"{role} can't hold a NUL character")
+        # These are CPython's words too, by which Inspect knows a model's mistake from a fault.
+        raise ValueError(f"{role} can't hold an embedded null byte")
     return text

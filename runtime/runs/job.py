@@ -83,7 +83,12 @@ class Job:
         """Begin the job's use of files. `end_files` must follow."""
         limits, disk, warn = self.limits, self.terms.shared_disk, self.context.output.warn
         order = BeginStep(
-            limits.write_mb, limits.files, limits.calls, disk is not None, bool(self.branching)
+            limits.write_mb,
+            limits.files,
+            limits.calls,
+            disk is not None,
+            bool(self.branching),
+            is_command=bool(self.command),
         )
         files.begin_step(Step(order, warn, functools.partial(disk.room, files) if disk else None))
         self.context.files = files
@@ -112,13 +117,16 @@ class Job:
             return contextlib.nullcontext()
         return self._caller.deadline.interruptible(self.context.deadline.cancel)
 
-    async def in_thread(self, work: Callable[[], T], ticket: Ticket) -> T:
+    async def in_thread(
+        self, work: Callable[[], T], ticket: Ticket, stop: Callable[[], None] | None = None
+    ) -> T:
+        """If the caller is cancelled, the job is too, unless `stop` is to end it instead."""
         import asyncio
 
         from .awaiting import in_thread
 
         self.loop = asyncio.get_running_loop()
-        return await in_thread(work, ticket, self.context.deadline.cancel)
+        return await in_thread(work, ticket, stop or self.context.deadline.cancel)
 
     def settle(self, value: Any, least: float = 0) -> Any:
         """Await what the application's code gave, if it is awaitable."""

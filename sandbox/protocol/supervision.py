@@ -79,6 +79,7 @@ class BeginStep(NamedTuple):
     calls: float
     shares_disk: bool
     branches: bool = False  # the worker is to make a copy of itself, for Branch
+    is_command: bool = False
 
 
 class Serve(NamedTuple):

@@ -114,7 +114,8 @@ class Execution:
         if request.fork:
             return branching.fork(messages.Fork(*request.fork))
         if request.command:
-            return messages.frame(commands.run(messages.Command(*request.command)))
+            command = messages.Command(*request.command)
+            return messages.frame(commands.run(command, is_step=request.task == messages.STEP))
         is_plain = self._setup.is_plain
         text = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.as_python(text) if self._setup.is_notebook else text

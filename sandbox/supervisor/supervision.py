@@ -52,7 +52,7 @@ class Supervision:
         tell_host: Callable[[Any], None],
     ) -> None:
         self.door: Traps | Untrapped | None = None
-        self.is_in_a_step = self.is_serving = self._branches = False
+        self.is_in_a_step = self.is_serving = self._branches = self._is_command = False
         self.copies: dict[Identity, str] = {}  # in a branch, the host path of each file's copy
         self.family: Family | None = None  # once the session has been forked
         self.processes: ProcessTable | None = None  # while there is a worker
@@ -118,7 +118,7 @@ class Supervision:
         """Serve the worker's calls for the rest of the step."""
         self.is_serving = True
         if isinstance(self.door, Traps):
-            self.door.begin_step(branches=self._branches)
+            self.door.begin_step(branches=self._branches, is_command=self._is_command)
 
     def begin_step(self, step: said.BeginStep) -> None:
         ledger = self.space.ledger
@@ -127,6 +127,7 @@ class Supervision:
         ledger.ask_disk = self._ask_host if step.shares_disk else None
         self._gate.begin(step.calls)
         self.is_in_a_step, self._branches = True, step.branches
+        self._is_command = step.is_command
         self._limit_file_size()
 
     def end_step(self, end: said.EndStep) -> said.StepReport:

@@ -158,7 +158,8 @@ class Traps:
         self._programs.close()
         self.system.close()
 
-    def begin_step(self, *, branches: bool) -> None:
+    def begin_step(self, *, branches: bool, is_command: bool) -> None:
+        self._calls.shields_worker = is_command
         self._paths.known.clear()
         self.watch.begin_step()
         self._processes.is_branching = branches

@@ -9,7 +9,7 @@ import sys
 import pytest
 from family import needs_programs, printed, with_programs
 from helpers import CAPSAND, failure_of, on_a_kernel_without, tree, value_of
-from waiting import eventually
+from waiting import eventually, time_limits
 
 from capsand.capabilities import Err
 from capsand.runtime import Change, Limits, SandboxRuntime
@@ -152,6 +152,71 @@ def test_a_command_that_signals_its_group_spares_the_session(shell):
     with shell.session() as session:
         outcome = session.exec("trap 'kill 0' EXIT; sleep 99 &")
     assert (outcome.exit_code, outcome.state_lost) == (-15, False)
+
+
+def test_a_command_that_signals_every_python_spares_the_session(shell):
+    with shell.session() as session:
+        line = "sleep 99 & kill -TERM $PPID $! && kill -KILL $PPID && wait $!; echo $?"
+        assert printed(session, line) == "143\n"
+        assert session.run("import os\nos.system('kill -KILL $PPID')").state_lost
+
+
+def test_a_background_process_prints_into_no_later_step(shell):
+    # It prints more than a pipe holds, and must be neither blocked nor killed for that.
+    chatter = "until [ -e go ]; do sleep 0.01; done; seq 99999 && seq 99999 >&2 && touch done"
+    with shell.session() as session:
+        assert printed(session, f"echo started; ({chatter}) &") == "started\n"
+        waited = session.exec("touch go; until [ -e done ]; do sleep 0.01; done; seq 2; seq 1 >&2")
+    assert (waited.ok, waited.stdout, waited.stderr) == (True, "1\n2\n", "1\n")
+
+
+def test_a_sessions_command_gives_all_of_its_output_and_leaks_no_descriptor(data):
+    count = "import os\nlen(os.listdir('/proc/self/fd'))"
+    with with_programs(data, output_chars=10**6, threads=0).session() as session:
+        before = value_of(session, count)
+        assert printed(session, r"seq 99999; printf '\0\xff'").endswith("\n99999\n\0\\xff")
+        assert session.exec("sleep 99 & exec >&- 2>&-; sleep 0.05; exit 3").exit_code == 3
+        assert not session.exec(["absent"]).ok
+        assert value_of(session, count) == before
+        for seconds in time_limits():
+            if (stopped := session.exec("echo a; echo b >&2; sleep 99", seconds=seconds)).stderr:
+                break
+    assert (stopped.error.kind, stopped.stdout, stopped.stderr) == ("timeout", "a\n", "b\n")
+
+
+def test_a_fork_names_a_commands_background_process_and_not_the_thread_that_reads_it(shell):
+    with shell.session() as session:
+        printed(session, "sleep 99 & until [ $(cat /proc/$!/comm) = sleep ]; do :; done")
+        with pytest.raises(RuntimeError, match="sleep"):
+            session.fork()
+
+
+def test_cancelling_a_sessions_command_keeps_the_state(shell, long_grace):
+    async def cancel(session):
+        has_begun = asyncio.Event()
+        line = "echo kept > /tmp/a; echo begun; sleep 99"
+        command = asyncio.create_task(session.aexec(line, on_output=lambda _: has_begun.set()))
+        await has_begun.wait()
+        command.cancel()
+        return await session.aexec("cat /tmp/a /proc/[0-9]*/comm")
+
+    with shell.session() as session:
+        said = asyncio.run(cancel(session)).stdout.split()
+    assert (said[0], "sleep" in said) == ("kept", False)
+
+
+def test_a_line_may_be_longer_than_one_argument(shell, data):
+    text = "$1 'é' \"😀\" \\ `\n" * 30_000
+    assert printed(shell, f"cat > long <<'END'\n{text}END\necho $0 $#") == "bash 0\n"
+    assert (data / "long").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [(["absent"], "file_not_found"), (["/etc/passwd"], "permission_denied"), ("exit 126", None)],
+)
+def test_a_command_that_cannot_start_has_a_code(command, code, shell):
+    assert shell.exec(command).error.code == code
 
 
 SCRIPTS = {

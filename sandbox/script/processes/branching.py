@@ -37,7 +37,7 @@ class _Uncopyable(Exception):
 def fork(request: messages.Fork) -> bytes:
     """Return the step's last frame, or in the branch nothing."""
     try:
-        if relay.is_running() or threading.active_count() > 1:
+        if relay.is_running() or cpython.count_other_threads():
             _require_no_child()
         relay.stop()
         _require_one_python_thread()

@@ -29,6 +29,9 @@ _NO_LIMIT = (1 << 64) - 1
 
 class ProcessCalls:
     thread: int  # whose call is being served
+    # While `exec` runs a command, the worker ignores `kill` as a container's first process does.
+    # It is a Python, so a model's `pkill python` would otherwise end the session.
+    shields_worker = False
 
     def __init__(self, table: ProcessTable, usage: Usage, watch: Callable[[bool], None]) -> None:
         """`watch` has the supervisor look at the run's processes: with True, in later steps too."""
@@ -114,7 +117,8 @@ class ProcessCalls:
                 process.signal(number)
             return 0 if others else -errno.ESRCH
         if pid > 0:
-            self._own(pid)
+            if self._own(pid) is table.worker and self.shields_worker:
+                return 0
         elif pid and -pid != table.worker.pid and -pid not in table.groups:
             raise _as_for_another_user(pid)
         return None

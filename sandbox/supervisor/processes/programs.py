@@ -140,7 +140,11 @@ class Programs:
             raise failure(errno.EACCES) from None
         except Outside as outside:
             real = self._system.resolve(outside.path)
-            if not (is_own := self._system.is_made_up(real)):
+            if is_own := self._system.is_made_up(real):
+                # The file in memory that stands for it is executable, whatever mode it shows.
+                if not self._system.status(real, True).st_mode & stat.S_IXUSR:
+                    raise failure(errno.EACCES) from None
+            else:
                 self._require_granted(real, spelled)
                 if spelled == outside.path and not spelled.startswith(VENV):
                     return _Way(name, [], None)
