@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 LIBRARIES_VENV ?= build/libraries
+PLUGINS_VENV ?= build/plugins
 FUZZ_SECONDS ?= 30
 SCRIPTS ?= $(firstword $(wildcard ../shared/libraries) tests/libraries/scripts)
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
+PLUGINS_PYTEST = $(PLUGINS_VENV)/bin/python -m pytest -q -rsfE \
+	-o asyncio_mode=auto -o asyncio_default_fixture_loop_scope=function
 # One more than there are cores, since many tests wait.
 JOBS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
 
-.PHONY: demo test sweeps libraries lint bench bench-libraries bench-cost quality fuzz soak clean
+.PHONY: demo test sweeps libraries plugins lint bench bench-libraries bench-cost quality fuzz soak clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/first_page.py
@@ -22,6 +25,13 @@ sweeps: $(VENV)/.installed-dev
 # In a venv of its own: with these installed, pandas and others behave differently.
 libraries: $(LIBRARIES_VENV)/.installed-libraries
 	$(LIBRARIES_VENV)/bin/python -m pytest -q -rsfE tests/libraries
+
+# In a venv of its own too: Inspect holds back packages that pandas uses, and langchain-tests
+# installs plug-ins of pytest that every other test would load.
+# The second line has the tests of langchain-tests that only deepagents 0.6 can pass.
+plugins: $(PLUGINS_VENV)/.installed-plugins
+	$(PLUGINS_PYTEST) tests/plugins
+	PYTHONPATH=$(PLUGINS_VENV)/older $(PLUGINS_PYTEST) tests/plugins/test_deepagents.py -k "glob or existing"
 
 # mypy needs to see the three folders under their installed name, `capsand`.
 lint: $(VENV)/.installed-dev
@@ -76,4 +86,10 @@ $(VENV)/.installed-fuzz: $(VENV)/.installed
 $(LIBRARIES_VENV)/.installed-libraries: pyproject.toml
 	$(PYTHON) -m venv $(LIBRARIES_VENV)
 	$(LIBRARIES_VENV)/bin/python -m pip install -q -e '.[libraries]'
+	touch $@
+
+$(PLUGINS_VENV)/.installed-plugins: pyproject.toml
+	$(PYTHON) -m venv $(PLUGINS_VENV)
+	$(PLUGINS_VENV)/bin/python -m pip install -q -e '.[plugins]'
+	$(PLUGINS_VENV)/bin/python -m pip install -q -U --no-deps -t $(PLUGINS_VENV)/older deepagents==0.6.12
 	touch $@

@@ -76,6 +76,8 @@ def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples)
         pytest.skip("the extra `ocr` is not installed")
     if "image" not in GRANTED and (page in ("documents.md", "images.md") or "image." in printed):
         pytest.skip("the extra `documents` is not installed")
+    if re.search(r"^from (inspect_ai|deepagents) import", code, re.MULTILINE):
+        pytest.skip("`make plugins` runs it")
     if page in ("script-api.md", "python.md"):
         got = SandboxRuntime(examples / "data").run(code).text()
     else:

@@ -44,6 +44,10 @@ class Runner:
         terms = self.terms
         if more_grants:
             terms = attrs.evolve(terms, grants={**terms.grants, **more_grants})
+        return self.session_on(terms, staged=staged)
+
+    def session_on(self, terms: Terms, *, staged: bool = False) -> Session:
+        """Open a session that has other terms than the runtime's, and is closed with it."""
         return Session(terms, staged, self._sessions)
 
     def close(self) -> None:
