@@ -1,10 +1,13 @@
 """Other MCP servers as capabilities, with real server processes."""
 
+import contextlib
+import http.server
 import json
 import re
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -127,8 +130,9 @@ def test_a_server_that_dies_or_is_closed_gives_errs(data):
         assert waiting.result().error.code == runtime.run("fs_.pid()").error.code == "io_error"
 
 
+@pytest.mark.parametrize("restarts", [False, pytest.param(True, marks=pytest.mark.sweep)])
 @pytest.mark.parametrize(("transport", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
-def test_a_server_at_a_url(transport, path, data):
+def test_a_server_at_a_url(transport, path, restarts, data):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -136,14 +140,124 @@ def test_a_server_at_a_url(transport, path, data):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([sys.executable, *OTHER["args"], transport, str(port)]) as process:
-        try:
-            eventually(listens)
-            with connect({"web": {"url": f"http://127.0.0.1:{port}/{path}"}}) as servers:
-                runtime = SandboxRuntime(data, capabilities=servers)
-                assert runtime.run("web.pid()").value == process.pid
-        finally:
-            process.kill()
+    def start():
+        command = [sys.executable, *OTHER["args"], transport, str(port)]
+        stack.callback((process := stack.enter_context(subprocess.Popen(command))).kill)
+        eventually(listens)
+        return process.pid
+
+    with contextlib.ExitStack() as stack:
+        pid = start()
+        with connect({"web": {"url": f"http://127.0.0.1:{port}/{path}"}}) as servers:
+            runtime = SandboxRuntime(data, capabilities=servers)
+            assert runtime.run("web.pid()").value == pid
+            if restarts:
+                assert runtime.run("web.die().code, web.pid().code").value == ("io_error",) * 2
+                pid = start()
+                assert runtime.run("web.pid()").value == pid
+
+
+class WithSessions(http.server.BaseHTTPRequestHandler):
+    """Streamable HTTP as it was while it had sessions, which the SDK's own server has left."""
+
+    def do_POST(self):
+        server, message = (
+            self.server,
+            json.loads(self.rfile.read(int(self.headers["content-length"]))),
+        )
+        method, asked = message["method"], message.get("params") or {}
+        if server.refusal:
+            return self.answer(server.refusal)
+        if method == "initialize":
+            server.begun += 1
+            about = {"serverInfo": {"name": "old", "version": "1"}, "capabilities": {"tools": {}}}
+            return self.answer(200, message, result=about | {"protocolVersion": "2025-06-18"})
+        if (session := self.headers["mcp-session-id"]) != server.session:
+            return self.answer(server.for_a_stranger if session else 400)
+        if "id" not in message:
+            return self.answer(202)
+        if method == "tools/list":
+            if (page := server.pages.get(asked.get("cursor"))) is None:
+                return self.answer(200, message, error={"code": -32602, "message": "No cursor."})
+            tools = [{"name": name, "inputSchema": {"type": "object"}} for name in page[0]]
+            return self.answer(200, message, result={"tools": tools, "nextCursor": page[1]})
+        server.ran.append(asked["name"])
+        if asked["name"] == "crash":
+            server.session += "'"
+        else:
+            self.answer(200, message, result={"content": [{"type": "text", "text": session}]})
+
+    def do_GET(self):
+        self.answer(405)
+
+    do_DELETE = do_GET
+
+    def answer(self, status, message=None, **reply):
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("mcp-session-id", self.server.given or self.server.session)
+        self.end_headers()
+        if message:
+            self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def old():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), WithSessions) as server:
+        vars(server).update(session="first", given=None, begun=0, ran=[], refusal=None)
+        server.for_a_stranger, server.pages = 404, {None: (["work", "crash"], None)}
+        server.config = {"old": {"url": f"http://127.0.0.1:{server.server_port}/mcp"}}
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_calls_that_a_restarted_server_refuses_run_once_in_one_new_session(old, data):
+    with connect(old.config) as servers:
+        runtime = SandboxRuntime(data, capabilities=servers)
+        old.session = "second"
+        source = "import asyncio\nawait asyncio.gather(*[old.work() for _ in range(4)])"
+        assert runtime.run(source).value == [Ok("second")] * 4
+        assert (old.begun, old.ran) == (2, ["work"] * 4)
+        old.session, old.given = "third", "never valid"
+        assert runtime.run("old.work()").error.code == "io_error"
+        assert old.begun <= 4
+
+
+def test_a_call_that_may_have_run_is_not_repeated(old, data):
+    with connect(old.config) as servers:
+        runtime = SandboxRuntime(data, capabilities=servers)
+        assert "may or may not have run" in runtime.run("old.crash()").error.message
+        assert runtime.run("old.work()").value == "first'"
+        old.session, old.for_a_stranger = "second", 400
+        assert "HTTP status 400" in runtime.run("old.work()").error.message
+        assert runtime.run("old.work()").value == "second"
+    assert old.ran == ["crash", "work", "work"]
+
+
+def test_a_refusal_names_its_status(old, data):
+    with connect(old.config) as servers:
+        runtime = SandboxRuntime(data, capabilities=servers)
+        old.refusal = 401
+        assert "HTTP status 401" in runtime.run("old.work()").error.message
+        with pytest.raises(ConnectionError, match="HTTP status 401"):
+            connect(old.config)
+        old.refusal = 404
+        assert "connected again (HTTP status 404)" in runtime.run("old.work()").error.message
+        old.refusal = None
+        assert runtime.run("old.work()").value == "first"
+
+
+@pytest.mark.parametrize(
+    ("after_the_empty_cursor", "names"), [(("c", None), "abc"), (("a", "2"), "ab"), (None, "ab")]
+)
+def test_an_empty_cursor_is_followed(after_the_empty_cursor, names, old):
+    old.pages = {None: ("a", "2"), "2": ("b", ""), "": after_the_empty_cursor}
+    with connect(old.config, seconds=20) as servers:
+        assert [name for name in dir(servers["old"]) if name[0] != "_"] == list(names)
 
 
 @pytest.mark.parametrize(
