@@ -212,6 +212,7 @@ class Command(NamedTuple):
     arguments: list[str]
     folder: str | None
     environment: dict[str, str]
+    has_own_pipes: bool = False
 
 
 class TimeZone(NamedTuple):
