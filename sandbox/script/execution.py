@@ -232,8 +232,8 @@ class Execution:
         cpython.run_exit_functions()
         cpython.wait_for_child_processes()
         is_needed = self._may_have_finalizers()
-        if is_needed and "logging" in sys.modules:  # the server forgot its exit function
-            sys.modules["logging"].shutdown()
+        if is_needed and (logging := sys.modules.get("logging")):
+            logging.shutdown()  # the server forgot this exit function
         streams.flush_all(is_failing=False)  # a finalizer would swallow the error
         self._finalize(is_needed=is_needed)
         streams.flush_all(is_failing=False)

@@ -28,8 +28,9 @@ def give_back() -> None:
         kind, limits = _lowered.pop()
         try:
             soft, hard = resource.getrlimit(kind)  # the host raises it for threads' stacks
-            soft += HEADROOM_MB << 20
-            resource.setrlimit(kind, (soft if hard < 0 else min(soft, hard), hard))
+            if soft != resource.RLIM_INFINITY:  # else the script has lifted the limit
+                soft += HEADROOM_MB << 20
+                resource.setrlimit(kind, (soft if hard < 0 else min(soft, hard), hard))
         except MemoryError:
             _spare.clear()
             resource.setrlimit(kind, limits)

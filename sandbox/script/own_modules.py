@@ -3,6 +3,7 @@
 import importlib.machinery
 import importlib.util
 import os
+import stat
 import sys
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -11,6 +12,7 @@ from ..paths import DATA_ROOT, in_data
 from . import source
 from .files.mount import mount
 from .policy import dynamic, modules
+from .replacing import unpatched
 
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "_frozen_importlib_external", "capsand")
 
@@ -19,7 +21,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
     """A subclass, so that pytest rewrites the assertions of a test file that it finds this way."""
 
     def get_data(self, path: str) -> bytes:
-        with open(path, "rb") as file:
+        with unpatched.open(path, "rb") as file:
             return file.read()
 
     def get_code(self, fullname: str | None) -> CodeType:
@@ -44,10 +46,10 @@ class _Folder:
         is_closed = not mount.has_data and in_data(os.path.join(DATA_ROOT, self._path)) is not None
         if is_closed or top in sys.stdlib_module_names or top in modules.packages:
             return None
-        stem = os.path.abspath(os.path.join(self._path, name.rpartition(".")[2]))
-        is_folder = os.path.isdir(stem)
+        stem = _absolute(os.path.join(self._path, name.rpartition(".")[2]))
+        is_folder = _is(stat.S_IFDIR, stem)
         for path in [f"{stem}/__init__.py"] * is_folder + [f"{stem}.py"]:
-            if os.path.isfile(path):
+            if _is(stat.S_IFREG, path):
                 return spec_from_file_location(name, path)
         if not is_folder:
             return None
@@ -56,11 +58,22 @@ class _Folder:
         return namespace
 
 
+def _absolute(path: str) -> str:
+    return os.path.normpath(path if path[:1] == "/" else os.path.join(unpatched.getcwd(), path))
+
+
+def _is(kind: int, path: str) -> bool:
+    try:
+        return stat.S_IFMT(unpatched.stat(path).st_mode) == kind
+    except (OSError, ValueError):
+        return False
+
+
 def _folder_at(path: str) -> _Folder:
     """Under the kernel boundary, a zip file, or a script that `runpy` asks about, is Python's."""
     if not (mount.is_active and mount.is_the_scripts(path)):
         raise ImportError
-    if modules.are_real and not os.path.isdir(path or os.curdir):
+    if modules.are_real and not _is(stat.S_IFDIR, path or os.curdir):
         raise ImportError
     return _Folder(path)
 
@@ -87,7 +100,7 @@ def find(name: str) -> Any:
 
 
 def spec_from_file_location(name: str, location: Any, **options: Any) -> Any:
-    path = os.path.abspath(location)
+    path = _absolute(os.fspath(location))
     if options.get("loader") or not mount.is_the_scripts(path):
         return importlib.util.spec_from_file_location(name, location, **options)
     source.own_files.add(path)

@@ -23,6 +23,7 @@ from .errors import hints
 from .errors.discards import warn_if_discarded
 from .host_client import host
 from .output import STDOUT
+from .replacing import unpatched
 
 _AS_LISTS = (range, deque, KeysView, ValuesView, ItemsView)
 _handle_classes: dict[str, type] = {}
@@ -233,7 +234,7 @@ def _call_from_child(
     """The built-in grants take paths, which start from the worker's working directory."""
     first = next(iter((*args, *kwargs.values())), "")
     is_relative = isinstance(first, str | os.PathLike) and not os.path.isabs(first)
-    folder = os.getcwd() if is_relative and type(handle).__name__ in _grant_classes else None
+    folder = unpatched.getcwd() if is_relative and type(handle).__name__ in _grant_classes else None
     call = messages.Call(handle._number, member, args, kwargs)
     return host.ask(_request(handle, call), revive, folder)
 

@@ -1,7 +1,13 @@
 """Makes a Python function behave as the built-in function that it replaces."""
 
+import os
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
+
+# For capsand's own use while a script runs. A test may mock these functions, and an evaluation
+# harness sets some to None, yet Python's own imports go on working.
+unpatched = SimpleNamespace(open=open, stat=os.stat, getcwd=os.getcwd)
 
 
 class _BuiltIn(staticmethod):  # type: ignore[type-arg]

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
+from .replacing import unpatched
 from .source import is_script
 
 # Standard packages that leave some of their submodules for the program to import.
@@ -64,7 +65,7 @@ def _imports_of(name: str) -> list[str]:
     module = sys.modules.get(name)
     if name == "__main__" or not str(path := getattr(module, "__file__", "")).endswith(".py"):
         return []
-    with open(path, "rb") as file:
+    with unpatched.open(path, "rb") as file:
         tree = ast.parse(file.read())
     return list(_imports_in(_run_at_import(tree), getattr(module, "__package__", None) or ""))
 

@@ -195,6 +195,20 @@ print(int(sys.stdin.readline()) * 2)
         "builtins.exit = builtins.quit = os.kill = os.system = os.remove = os.getcwd = None\n"
         "os.fchmod = os.chdir = os.rename = shutil.rmtree = subprocess.Popen = None\n"
         "os.environ['OMP_NUM_THREADS'] = '1'\nsys.modules['resource'] = None\nprint('a')",
+    "an alarm after a guard": "import os, signal\nos.kill = os.getcwd = None\ndel os.rmdir\n"
+        "signal.signal(signal.SIGALRM, print)\nprint(os.kill, os.getcwd, hasattr(os, 'rmdir'))",
+    "an alarm among mocks": "import os, posix, signal\nfrom unittest.mock import patch\n"
+        "with patch('os.umask'): signal.signal(signal.SIGALRM, print)\n"
+        "print(type(os.umask(0)), type(posix.umask(0)))",
+    "an import among mocks": "import os, sys\nfrom unittest.mock import patch\n"
+        "open('own.py', 'w').write('x = 1')\nsys.path.insert(0, '.')\nos.getcwd = None\n"
+        "with patch('builtins.open'), patch('os.stat'), patch('os.path.isfile'): import own\n"
+        "print(own.x)",
+    "a module that is blocked": "import sys\nsys.modules['logging'] = None",
+    "limits lifted": "import resource\nheld = bytes(50 << 20)\n"
+        "for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_STACK):\n"
+        "    resource.setrlimit(kind, (resource.getrlimit(kind)[1],) * 2)\n"
+        "import atexit\natexit.register(lambda: print(len(bytes(20 << 20))))\n1 / 0",
     "files": "import os, tempfile\nopen('a', 'w').write('b')\n"
         "with tempfile.TemporaryDirectory() as folder: print(os.listdir(folder), open('a').read())",
     "the usual modules": "import array, bisect, cmath, copy, ctypes, datetime, decimal, fractions\n"

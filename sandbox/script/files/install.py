@@ -12,7 +12,7 @@ from typing import Any
 from ... import cpython
 from ...paths import DATA_ROOT
 from ..policy import modules
-from ..replacing import like_a_built_in
+from ..replacing import like_a_built_in, unpatched
 from . import reasons, remote, streams
 from .mount import mount
 
@@ -22,6 +22,7 @@ _INTERRUPTIBLE = """
     rename replace rmdir scandir stat symlink truncate umask uname unlink utime
     fork kill killpg setpgid setsid
 """
+_AT_FIRST = {name: getattr(os, name) for name in _INTERRUPTIBLE.split()}
 _handled: set[int] = set()  # the signals that may arrive while the script goes on
 
 
@@ -57,8 +58,9 @@ def shield_file_calls(number: int) -> None:
     Python expects that of no file call, so `os.path.exists` would say that the file is missing.
     """
     if mount.is_trapped and not _handled:
-        for name in _INTERRUPTIBLE.split():
-            original = getattr(os, name)
+        for name, original in _AT_FIRST.items():
+            if vars(os).get(name, ...) is not original:  # the script has disabled or mocked it
+                continue
             whole = _whole_scan(original) if name == "scandir" else original
             vars(sys.modules["posix"])[name] = shielded = replace(os, name, _shielded(whole))
             for kind in (
@@ -119,5 +121,7 @@ def replace(module: Any, name: str, function: Callable[..., Any]) -> Callable[..
     original = getattr(module, name)
     replacement = like_a_built_in(function, original, module=module.__name__)
     setattr(module, name, replacement)
+    if getattr(unpatched, name, None) is original:
+        setattr(unpatched, name, replacement)
     modules.replace_in_copies(original, replacement)
     return replacement

@@ -20,6 +20,7 @@ from ...protocol.channel import Channel
 from ...protocol.descriptors import Closed, receive_with_descriptors, send_with_descriptors
 from ..files import reasons
 from ..host_client import host
+from ..replacing import unpatched
 
 _KEPT_DESCRIPTORS = 48  # the highest, so that a script's own get the numbers that they usually do
 _NO_RELAY = (
@@ -115,7 +116,7 @@ class _Relay:
         try:
             while True:
                 frame, is_answered, folder = line.receive()
-                if folder is not None and folder != os.getcwd():
+                if folder is not None and folder != unpatched.getcwd():
                     refusal = messages.frame(messages.Raised("RuntimeError", _OTHER_FOLDER))
                     line.send(refusal[wire.LENGTH.size :])
                 elif is_answered:
