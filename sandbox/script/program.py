@@ -29,7 +29,7 @@ from .policy import audit, dynamic, guards, modules, names
 from .processes import refusals, relay
 from .replacing import like_a_built_in
 
-_OUR_FRAMES = 13  # beneath the script's, and not to be taken from its recursion limit
+_OUR_FRAMES = 15  # beneath the script's, and not to be taken from its recursion limit
 
 _LARGEST_INT = 2**31 - 1
 _REHEARSALS = (
