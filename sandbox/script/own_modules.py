@@ -22,7 +22,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
     def get_data(self, path: str) -> bytes:
         with unpatched.open(path, "rb") as file:
-            return file.read()
+            return bytes(file.read())
 
     def get_code(self, fullname: str | None) -> CodeType:
         text = importlib.util.decode_source(self.get_data(self.path))
