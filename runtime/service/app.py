@@ -80,7 +80,7 @@ class App:
     async def _handle(self, call: Call) -> Response | None:
         route, allowed = _route_of(call)
         is_open = route is not None and route.needs is Needs.NOTHING
-        workspace = None if is_open else await self._workspace_of_token(call)
+        workspace = None if is_open else await self._workspace_of_token(call, route)
         if route is None:
             raise _no_route(allowed)
         name = call.scope["path_params"].get("workspace")
@@ -91,10 +91,11 @@ class App:
             return await route.handle(self._service, call)
         return await route.handle(self._service, call, workspace or await self._enter(name, call))
 
-    async def _workspace_of_token(self, call: Call) -> Workspace | None:
-        """None for the main token. It is entered first, so that it can't be remade meanwhile."""
+    async def _workspace_of_token(self, call: Call, route: Route | None) -> Workspace | None:
+        """None for any other token. It is entered first, so that it can't be remade meanwhile."""
         tokens, token = self._service.tokens, token_in(call.headers.get("authorization", ""))
-        if tokens.is_main(token):
+        is_for_judging = route is not None and route.needs is Needs.JUDGING_TOKEN
+        if tokens.is_main(token) or tokens.admits_judge(token, is_for_judging):
             return None
         claim = claim_of(token)
         try:

@@ -17,8 +17,8 @@ Seconds = Annotated[float, Field(gt=0)]
 
 class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
     @classmethod
-    async def of(cls, call: Call) -> Self:
-        data = await call.json()
+    async def of(cls, call: Call, most: tuple[float, str] | None = None) -> Self:
+        data = await call.json(most)
         if len(data) > _LARGEST_FOR_THE_LOOP:
             return await on_thread(lambda: cls._parse(data))
         return cls._parse(data)
@@ -57,13 +57,18 @@ class TokenRequest(Body):
     seconds: Seconds | None = Field(None, description="Until it expires. By default an hour.")
 
 
+class JudgingTokenRequest(Body):
+    seconds: Seconds | None = Field(None, description="By default --max-token-seconds.")
+
+
 class RunCodeRequest(Body, extra="ignore"):
-    """SandboxFusion's request. Its fields for other languages are passed over."""
+    """SandboxFusion's request. Fields that capsand does not know are passed over."""
 
     code: str
-    language: str = Field(description="Only `python` is run.")
+    language: str = Field(description="`python`; with --programs also `pytest`, `bash` and `cpp`.")
     stdin: str | None = None
-    run_timeout: Seconds | None = Field(10, description="Lowers the time limit.")
-    memory_limit_MB: int | None = Field(-1, description="Lowers the memory limit, if above 0.")
+    compile_timeout: float | None = Field(10, ge=0, description="For `cpp`.")
+    run_timeout: Seconds | None = Field(10, description="Waiting for a core does not count.")
+    memory_limit_MB: int | None = Field(-1, description="Sets the memory limit, if above 0.")
     files: dict[str, str | None] | None = Field(None, description="By path, in base64.")
     fetch_files: list[str] | None = Field(None, description="Paths to give back afterwards.")

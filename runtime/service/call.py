@@ -62,15 +62,19 @@ class Call:
             self.check_body(most_mb, flag, size)
             yield message["body"]
 
-    async def json(self) -> bytes:
-        """The body of a POST. From here on, the call ends if its client goes away."""
+    async def json(self, most: tuple[float, str] | None = None) -> bytes:
+        """The body of a POST. From here on, the call ends if its client goes away.
+
+        `most` is a limit in MB and its flag, in place of --max-request.
+        """
         kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
         # A web page can post any other type without asking, and a browser adds a known password.
         is_bare = not (kind or self.declared_size or "transfer-encoding" in self.headers)
         if kind != "application/json" and not (is_bare and "origin" not in self.headers):
             advice = "Send `Content-Type: application/json`."
             raise Refusal(415, "unsupported_media_type", "A POST must be JSON.", advice)
-        pieces = [each async for each in self.pieces(self._limits.max_request, "--max-request")]
+        most = most or (self._limits.max_request, "--max-request")
+        pieces = [each async for each in self.pieces(*most)]
         self.end_with_the_client()
         return b"".join(pieces)
 

@@ -1,6 +1,8 @@
 """What the service allows, beyond the limits of one run. Each field is a flag of the command."""
 
+import contextlib
 import math
+import os
 from typing import Any
 
 import attrs
@@ -12,6 +14,15 @@ MB = 1 << 20
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _usable_memory() -> int:
+    """A container sees all of its machine's memory, and may be allowed only a part."""
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # with no limit, the first is "max"
+        with contextlib.suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as limit:
+            size = min(size, int(limit.read()))
+    return size
 
 
 def _limit(default: float, unit: str, about: str, *, may_be_zero: bool = False) -> Any:
@@ -36,6 +47,12 @@ class ServiceLimits:
     idle_seconds: float = _limit(900, "S", "until an unused session or runtime is closed")
     max_idle_runtimes: int = _limit(64, "N", "unused runtimes that stay open", may_be_zero=True)
     max_program_output: int = _limit(32_000_000, "CHARS", "what a program of /run_code may print")
-    max_token_seconds: float = _limit(30 * 86_400, "S", "the life of a workspace's token")
+    max_program_request: float = _limit(128, "MB", "the size of a request to /run_code")
+    max_program_memory: int = _limit(4096, "MB", "what memory_limit_MB may ask, beyond --memory")
+    max_programs: int = _limit(max(128, 8 * usable_cores()), "N", "programs of /run_code at once")
+    max_judging_memory: int = _limit(_usable_memory() // MB // 2, "MB", "what they hold together")
+    max_token_seconds: float = _limit(
+        30 * 86_400, "S", "the life of a token that the service makes"
+    )
     stall_seconds: float = _limit(60, "S", "until a transfer that has stopped is given up")
     shutdown_seconds: int = _limit(30, "S", "for requests to end after SIGTERM", may_be_zero=True)

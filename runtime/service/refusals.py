@@ -26,7 +26,7 @@ class Refusal(ToolFailure):
     def __init__(self, status: int, code: str, message: str, recovery: str) -> None:
         super().__init__(code, message, recovery)
         self.status = status
-        self.headers = {"Retry-After": "1"} if status in (429, 503) else {}
+        self.headers = {"Retry-After": "1"} if status in (429, 503, 504) else {}
 
     def response(self) -> JSONResponse:
         return JSONResponse(failure_answer(self).data, self.status, self.headers)

@@ -1,6 +1,7 @@
 """All that a client may ask, and whose token it takes. `/openapi.json` is made from this table."""
 
 import enum
+import math
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import JSONResponse, Response
 
 from . import files, runs
-from .bodies import Body, RunCodeRequest, RunRequest, TokenRequest
+from .bodies import Body, JudgingTokenRequest, RunCodeRequest, RunRequest, TokenRequest
 from .call import Call
 from .openapi import BYTES, Operation, describe_service, json_of
 from .refusals import Refusal, invalid
@@ -24,6 +25,7 @@ _USUAL_TOKEN_SECONDS = 3600
 class Needs(enum.Enum):
     NOTHING = "No token is needed."
     MAIN_TOKEN = "Only the main token may ask."
+    JUDGING_TOKEN = "The main token or a judging token may ask."
     ITS_TOKEN = "The main token or this workspace's may ask."
 
 
@@ -51,14 +53,25 @@ async def openapi(service: Service, call: Call) -> Response:
 
 
 async def make_token(service: Service, call: Call, workspace: Workspace) -> Response:
-    most = service.limits.max_token_seconds
-    seconds = (await TokenRequest.of(call)).seconds or min(_USUAL_TOKEN_SECONDS, most)
-    if seconds > most:
-        raise invalid(f"A token may last {most:.0f} s (--max-token-seconds).")
+    seconds = _life_of_token(service, (await TokenRequest.of(call)).seconds, _USUAL_TOKEN_SECONDS)
     await workspace.open()
     secret = await on_thread(workspace.record.make_secret)
     token = service.tokens.issue(workspace.name, secret, seconds)
     return JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
+
+
+async def make_judging_token(service: Service, call: Call) -> Response:
+    # It lasts as long as it may, since a trainer scores every program as wrong once it expires.
+    seconds = _life_of_token(service, (await JudgingTokenRequest.of(call)).seconds, math.inf)
+    token = service.tokens.issue_for_judging(seconds)
+    return JSONResponse({"token": token}, headers={"Cache-Control": "no-store"})
+
+
+def _life_of_token(service: Service, asked: float | None, usual: float) -> float:
+    most = service.limits.max_token_seconds
+    if asked and asked > most:
+        raise invalid(f"A token may last {most:.0f} s (--max-token-seconds).")
+    return asked or min(usual, most)
 
 
 async def delete_workspace(service: Service, call: Call, workspace: Workspace) -> Response:
@@ -74,9 +87,11 @@ _EVENTS = {"text/event-stream": {"schema": {"type": "string"}}}
 
 # fmt: off
 ROUTES = [
-    Route("POST", "/run_code", _MAIN, runs.run_code, Operation(
-        "Run a plain program in an empty directory, by SandboxFusion's protocol",
+    Route("POST", "/run_code", Needs.JUDGING_TOKEN, runs.run_code, Operation(
+        "Run a program in an empty directory, by SandboxFusion's protocol",
         {200: json_of("RunCodeAnswer")}, RunCodeRequest)),
+    Route("POST", "/run_code/tokens", _MAIN, make_judging_token, Operation(
+        "Make a token for /run_code alone", {200: json_of("Token")}, JudgingTokenRequest)),
     Route("POST", f"{W}/runs", _ITS, runs.run, Operation(
         "Run a script. One that fails is a 200 too",
         {200: json_of("Outcome") | _EVENTS}, RunRequest)),

@@ -1,6 +1,5 @@
 """The routes that run code, and those that act on a session."""
 
-import functools
 from collections.abc import Callable
 
 import attrs
@@ -9,7 +8,7 @@ from starlette.responses import Response
 from ..outcome import Outcome
 from ..runs.job import Job, OnOutput
 from .answers import JsonAnswer
-from .bodies import Body, RunCodeRequest, RunRequest
+from .bodies import Body, RunRequest
 from .call import Call
 from .events import EventStream, is_wanted_as_events
 from .refusals import Refusal, invalid
@@ -17,8 +16,6 @@ from .service import Service
 from .sessions import NamedSession
 from .threads import on_thread
 from .workspace import Workspace
-
-_PROGRAMS = "/run_code"  # as a tenant of the queue. No workspace has that name
 
 
 async def run(service: Service, call: Call, workspace: Workspace) -> None:
@@ -69,14 +66,7 @@ def _work(
 
 
 async def run_code(service: Service, call: Call) -> None:
-    request = await RunCodeRequest.of(call)
-    service.programs.check(request)
-    counted = functools.partial(service.counted, call)
-    async with service.place(_PROGRAMS):
-        answer = await on_thread(
-            lambda: JsonAnswer(service.programs.run(request, counted)), service.run_threads
-        )
-        await answer.send(call)
+    await service.judge.answer(call)
 
 
 async def interrupt(service: Service, call: Call, workspace: Workspace) -> Response:

@@ -11,9 +11,9 @@ from ...capabilities.core.context import current_run
 from ...capabilities.fs.directory import DataDirectory
 from ..outcome import Outcome
 from .call import Call
+from .judging.judge import Judge
 from .limits import ServiceLimits
 from .metrics import Metrics
-from .programs import Programs
 from .refusals import Refusal
 from .run_queue import RunQueue
 from .sessions import Sessions
@@ -27,7 +27,7 @@ class Service:
         self, folder: str, token: str, limits: ServiceLimits, arguments: Mapping[str, Any]
     ) -> None:
         """`arguments` are those of each `SandboxRuntime`. Raises what that would."""
-        self.programs = Programs(limits, arguments)
+        self.judge = judge = Judge(limits, arguments, self.place, self.counted)
         os.makedirs(folder, exist_ok=True)
         root = DataDirectory(folder)
         self.limits = limits
@@ -41,7 +41,8 @@ class Service:
         self._queue = queue = RunQueue(limits.max_runs, limits.max_queue)
         self.metrics = Metrics()
         watch = self.metrics.watch
-        watch("capsand_running", "Runs and tool calls under way", lambda: queue.running)
+        about = "Runs and tool calls under way"
+        watch("capsand_running", about, lambda: queue.running + len(judge.placeless))
         watch("capsand_queue_length", "Runs and tool calls that wait", lambda: queue.waiting)
         watch("capsand_sessions", "Sessions that are open", self.sessions.__len__)
         watch("capsand_workspaces", "Workspaces that are open", self.workspaces.__len__)

@@ -1,7 +1,10 @@
-"""The main token, and the tokens of workspaces.
+"""The main token, the tokens of workspaces, and judging tokens.
 
 A workspace's token is `capsand.NAME.EXPIRY.SIGNATURE`, and is stored nowhere. It is signed with the
 main token and the workspace's secret, so it lasts through a restart and no longer than either.
+
+A judging token is `capsand-judge.EXPIRY.SIGNATURE`, and opens only `/run_code`. It is signed with
+the main token alone.
 """
 
 import base64
@@ -14,6 +17,8 @@ from typing import NamedTuple
 from .refusals import Refusal
 
 _SIGNED = re.compile(r"capsand\.([\w-]{1,200})\.(\d{1,20})\.([0-9a-f]{64})", re.ASCII)
+_FOR_JUDGING = re.compile(r"capsand-judge\.(\d{1,20})\.([0-9a-f]{64})", re.ASCII)
+_JUDGING = "/run_code"  # is signed in place of a workspace's name. No workspace has that name
 
 
 class Claim(NamedTuple):
@@ -67,23 +72,48 @@ class Tokens:
         return hmac.compare_digest(_digest(token), self._digest)  # digests hide the length too
 
     def issue(self, workspace: str, secret: str, seconds: float) -> str:
-        expiry = round((time.time() + seconds) * 1000)
+        expiry = _expiry_after(seconds)
         return f"capsand.{_spelled(workspace)}.{expiry}.{self._sign(workspace, expiry, secret)}"
 
     def verify(self, claim: Claim, secret: str | None) -> None:
         expected = self._sign(claim.workspace, claim.expiry, secret or "")
         if not (hmac.compare_digest(claim.signature, expected) and secret):
             raise not_valid()
-        if time.time() * 1000 >= claim.expiry:
-            raise unauthorized("The token has expired.")
+        _check_expiry(claim.expiry)
+
+    def issue_for_judging(self, seconds: float) -> str:
+        expiry = _expiry_after(seconds)
+        return f"capsand-judge.{expiry}.{self._sign(_JUDGING, expiry, '')}"
+
+    def admits_judge(self, token: str, is_for_judging: bool) -> bool:
+        """Return False for any other token. Refuse a judging token that is not valid here."""
+        if not (found := _FOR_JUDGING.fullmatch(token)):
+            return False
+        if not hmac.compare_digest(found[2], self._sign(_JUDGING, int(found[1]), "")):
+            raise not_valid()
+        _check_expiry(int(found[1]))
+        if not is_for_judging:
+            message = "This token is for POST /run_code alone."
+            raise Refusal(403, "permission_denied", message, "Post to that, or use the main token.")
+        return True
 
     def hidden_in(self, text: str) -> str:
         """For the log, in case a client has put a token in a path."""
-        return _SIGNED.sub("[token]", text).replace(self._main, "[token]")
+        text = _FOR_JUDGING.sub("[token]", _SIGNED.sub("[token]", text))
+        return text.replace(self._main, "[token]")
 
     def _sign(self, workspace: str, expiry: int, secret: str) -> str:
         key = self._digest + secret.encode()
         return hmac.new(key, f"{expiry} {workspace}".encode(), hashlib.sha256).hexdigest()
+
+
+def _expiry_after(seconds: float) -> int:
+    return round((time.time() + seconds) * 1000)
+
+
+def _check_expiry(expiry: int) -> None:
+    if time.time() * 1000 >= expiry:
+        raise unauthorized("The token has expired.")
 
 
 def _digest(token: str) -> bytes:

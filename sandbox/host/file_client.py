@@ -66,6 +66,10 @@ class FileClient:
         return self._supervisor is not None
 
     @property
+    def supervisor_pid(self) -> int | None:
+        return supervisor.pid if (supervisor := self._supervisor) else None
+
+    @property
     def has_served_files(self) -> bool:
         """Whether the present worker may hold a lock on a file of the data directory."""
         return bool(self._adopted) and (self._has_used_files or bool(self.meters[said.FILE_CALLS]))

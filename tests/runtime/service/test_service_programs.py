@@ -10,6 +10,7 @@ from judged import PROGRAMS, STDIN
 from serving import TOKEN, hang_up_once
 
 QUICK = {"input", "open(0)", "FastIO", "os.write", "sys.exit(3)", "a chain", "unittest", "fenced"}
+QUICK |= {"an alarm after a guard", "an import among mocks"}
 MAY_DIFFER = [
     r'  File "/.*\n(    .*\n)*',  # the libraries' frames would name the host's files
     r" in \d\.\d+s",  # unittest's time
@@ -96,14 +97,18 @@ def test_the_client_sees_a_timeout(fusion):
 def test_another_language_is_refused(fusion):
     with pytest.raises(Exception, match=r"400.*Only Python is run here.*'cpp'"):
         fusion("int main() {}", "cpp")
+    with pytest.raises(Exception, match=r"400.*'rust' is not run here.*python, pytest"):
+        fusion("fn main() {}", "rust")
 
 
-def test_memory_can_be_lowered_but_not_raised(service):
+def test_memory_is_what_the_request_asks_up_to_a_ceiling(service):
     assert service.run_code("bytearray(60 << 20)", memory_limit_MB=-1)["status"] == "Success"
     lowered = service.run_code("bytearray(60 << 20)", memory_limit_MB=32)
     assert lowered["run_result"]["stderr"].endswith("MemoryError\n")
-    raised = service.run_code("bytearray(600 << 20)", memory_limit_MB=1024)
-    assert (raised["status"], "--memory" in raised["message"]) == ("Failed", True)
+    assert service.run_code("bytes(600 << 20)", memory_limit_MB=1024)["status"] == "Success"
+    assert "memory_limit_MB" in service.run_code("bytes(600 << 20)")["message"]
+    raised = service.run_code("bytes(5000 << 20)", memory_limit_MB=8192)
+    assert (raised["status"], "--max-program-memory" in raised["message"]) == ("Failed", True)
 
 
 @pytest.mark.parametrize(
