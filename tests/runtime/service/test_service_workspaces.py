@@ -231,7 +231,7 @@ def routes_of(service, workspace):
 def test_only_health_needs_no_token(service, w, token):
     stranger = service.holding(token)
     routes = [*routes_of(service, w), ("GET", "/nowhere")]
-    assert len(routes) == 15
+    assert len(routes) == 16
     for method, path in routes:
         assert stranger.ask(method, path).status == (200 if path == "/health" else 401), path
     assert not (service.folder / w).exists()
