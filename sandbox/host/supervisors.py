@@ -61,10 +61,6 @@ class Supervisor:
             ours.pop_all()
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def is_alive(self) -> bool:
         if self.orders.socket.fileno() < 0:
             return False
