@@ -10,14 +10,14 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ...sandbox.results import UnwrapError
-from .call import CLIENT_GONE, Call
 from .log import log_call
 from .refusals import TELL_THE_OPERATOR, Refusal, as_refusal
-from .routes import ROUTES, Needs, Route
+from .routes.table import ROUTES, Needs, Route
 from .service import Service
+from .state.workspace import Workspace
 from .threads import on_thread
 from .tokens import claim_of, not_valid, token_in
-from .workspace import Workspace
+from .web.call import CLIENT_GONE, Call
 
 _PARTS = {"workspace": "[^/]*", "path": ".*", "session": ".+"}
 

@@ -6,10 +6,10 @@ import pydantic
 import pydantic_core
 from pydantic import Field
 
-from .call import Call
 from .refusals import invalid
-from .sessions import LONGEST_NAME
+from .state.sessions import LONGEST_NAME
 from .threads import on_thread
+from .web.call import Call
 
 _LARGEST_FOR_THE_LOOP = 1 << 16
 Seconds = Annotated[float, Field(gt=0)]

@@ -10,8 +10,8 @@ import traceback
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from .call import Call
 from .tokens import Tokens
+from .web.call import Call
 
 _MOST_UNWRITTEN = 10_000
 _LONGEST_PATH = 300

@@ -10,16 +10,16 @@ from typing import Any
 from ...capabilities.core.context import current_run
 from ...capabilities.fs.directory import DataDirectory
 from ..outcome import Outcome
-from .call import Call
 from .limits import ServiceLimits
 from .metrics import Metrics
 from .programs import Programs
 from .refusals import Refusal
-from .run_queue import RunQueue
-from .sessions import Sessions
+from .running.queue import RunQueue
+from .state.open_workspaces import Workspaces
+from .state.sessions import Sessions
+from .state.workspace import Workspace
 from .tokens import Tokens
-from .workspace import Workspace
-from .workspaces import Workspaces
+from .web.call import Call
 
 
 class Service:

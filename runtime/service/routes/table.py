@@ -7,15 +7,15 @@ from typing import NamedTuple
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import JSONResponse, Response
 
+from ..bodies import Body, RunCodeRequest, RunRequest, TokenRequest
+from ..refusals import Refusal, invalid
+from ..service import Service
+from ..state.workspace import Workspace
+from ..threads import on_thread
+from ..web.call import Call
 from . import files, runs
-from .bodies import Body, RunCodeRequest, RunRequest, TokenRequest
-from .call import Call
+from .mcp import serve_tools
 from .openapi import BYTES, Operation, describe_service, json_of
-from .refusals import Refusal, invalid
-from .service import Service
-from .threads import on_thread
-from .tools import serve_tools
-from .workspace import Workspace
 
 W = "/v1/workspaces/{workspace}"
 _USUAL_TOKEN_SECONDS = 3600

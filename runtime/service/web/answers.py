@@ -5,8 +5,8 @@ import json
 from collections.abc import Generator, Iterator
 from typing import Any
 
+from ..threads import on_thread, undisturbed
 from .call import Call
-from .threads import on_thread, undisturbed
 
 _PIECE_CHARS = 1 << 18
 _SLICE_CHARS = 1 << 16  # of a long string. No other thread runs while one is being escaped

@@ -5,11 +5,11 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
 
-from .call import Call
-from .limits import ServiceLimits
-from .refusals import Refusal
+from ..limits import ServiceLimits
+from ..refusals import Refusal
+from ..threads import on_thread, undisturbed
+from ..web.call import Call
 from .sessions import Sessions
-from .threads import on_thread, undisturbed
 from .workspace import Workspace
 
 

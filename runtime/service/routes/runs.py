@@ -6,17 +6,17 @@ from collections.abc import Callable
 import attrs
 from starlette.responses import Response
 
-from ..outcome import Outcome
-from ..runs.job import Job, OnOutput
-from .answers import JsonAnswer
-from .bodies import Body, RunCodeRequest, RunRequest
-from .call import Call
-from .events import EventStream, is_wanted_as_events
-from .refusals import Refusal, invalid
-from .service import Service
-from .sessions import NamedSession
-from .threads import on_thread
-from .workspace import Workspace
+from ...outcome import Outcome
+from ...runs.job import Job, OnOutput
+from ..bodies import Body, RunCodeRequest, RunRequest
+from ..refusals import Refusal, invalid
+from ..service import Service
+from ..state.sessions import NamedSession
+from ..state.workspace import Workspace
+from ..threads import on_thread
+from ..web.answers import JsonAnswer
+from ..web.call import Call
+from ..web.events import EventStream, is_wanted_as_events
 
 _PROGRAMS = "/run_code"  # as a tenant of the queue. No workspace has that name
 

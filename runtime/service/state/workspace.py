@@ -9,18 +9,18 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.core.refusals import refuse
-from ...capabilities.fs.directory import DataDirectory
-from ...sandbox.files.errors import explained
-from ...sandbox.files.scratch import remove_tree
-from ..runs.runner import Runner
-from ..sandbox_runtime import SandboxRuntime, runner_of
-from .call import Call
+from ....capabilities.core.refusals import refuse
+from ....capabilities.fs.directory import DataDirectory
+from ....sandbox.files.errors import explained
+from ....sandbox.files.scratch import remove_tree
+from ...runs.runner import Runner
+from ...sandbox_runtime import SandboxRuntime, runner_of
+from ..limits import ServiceLimits
+from ..refusals import invalid
+from ..threads import on_thread
+from ..web.call import Call
 from .disk import Disk
-from .limits import ServiceLimits
 from .records import Record
-from .refusals import invalid
-from .threads import on_thread
 
 # One spelling for each, which a URL need not escape, so that a load balancer can route by it.
 NAME = r"[A-Za-z0-9_-][A-Za-z0-9_.@+=:~-]{0,127}"

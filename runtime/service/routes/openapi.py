@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any, NamedTuple, get_args
 
-from ..outcome import Kind
-from .bodies import Body
-from .workspace import NAME
+from ...outcome import Kind
+from ..bodies import Body
+from ..state.workspace import NAME
 
 Schema = dict[str, Any]
 Content = dict[str, Any]  # by media type

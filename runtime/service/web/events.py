@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Coroutine
 from typing import Any
 
+from ..refusals import Refusal
+from ..threads import undisturbed
 from .answers import JsonAnswer
 from .call import Call
-from .refusals import Refusal
-from .threads import undisturbed
 
 MEDIA_TYPE = "text/event-stream"
 _QUIET_SECONDS = 10  # a proxy closes a connection that is silent for long

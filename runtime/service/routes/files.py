@@ -9,24 +9,24 @@ from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
 
-from ...capabilities.core.refusals import refuse
-from ...capabilities.filesystem import modified_at
-from ...sandbox.files.draft import Draft, write_at
-from ...sandbox.files.errors import explained
-from ...sandbox.files.mounts import check_relative
-from ...sandbox.files.place import Place
-from ...sandbox.files.workspace import Workspace as Files
-from ...sandbox.paths import in_data, is_reserved
-from ...sandbox.protocol.supervision import DiskUse
-from ..runs.transcript import printable
-from .answers import JsonAnswer
-from .call import Call
-from .disk import MAKE_ROOM, walk
-from .limits import MB
-from .refusals import too_large
-from .service import Service
-from .threads import on_thread, undisturbed
-from .workspace import Workspace
+from ....capabilities.core.refusals import refuse
+from ....capabilities.filesystem import modified_at
+from ....sandbox.files.draft import Draft, write_at
+from ....sandbox.files.errors import explained
+from ....sandbox.files.mounts import check_relative
+from ....sandbox.files.place import Place
+from ....sandbox.files.workspace import Workspace as Files
+from ....sandbox.paths import in_data, is_reserved
+from ....sandbox.protocol.supervision import DiskUse
+from ...runs.transcript import printable
+from ..limits import MB
+from ..refusals import too_large
+from ..service import Service
+from ..state.disk import MAKE_ROOM, walk
+from ..state.workspace import Workspace
+from ..threads import on_thread, undisturbed
+from ..web.answers import JsonAnswer
+from ..web.call import Call
 
 T = TypeVar("T")
 _PIECE_BYTES = MB  # each costs a trip to a thread

@@ -13,12 +13,12 @@ import weakref
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...capabilities.fs.directory import DataDirectory
-from ...sandbox import gil_fairness
-from ...sandbox.files.errors import explained
-from ...sandbox.paths import is_reserved
-from ...sandbox.protocol.supervision import DiskRoom, DiskUse
-from .limits import MB, ServiceLimits
+from ....capabilities.fs.directory import DataDirectory
+from ....sandbox import gil_fairness
+from ....sandbox.files.errors import explained
+from ....sandbox.paths import is_reserved
+from ....sandbox.protocol.supervision import DiskRoom, DiskUse
+from ..limits import MB, ServiceLimits
 
 MAKE_ROOM = "Delete files that are no longer needed."
 

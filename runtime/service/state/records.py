@@ -6,7 +6,7 @@ import secrets
 import threading
 from typing import Any
 
-from ...capabilities.fs.directory import DataDirectory
+from ....capabilities.fs.directory import DataDirectory
 
 FOLDER = ".capsand-service"  # no workspace's name starts with a dot
 _MOST_SESSIONS = 1000

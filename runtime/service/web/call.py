@@ -9,8 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from .limits import MB, ServiceLimits
-from .refusals import Refusal, too_large
+from ..limits import MB, ServiceLimits
+from ..refusals import Refusal, too_large
 
 CLIENT_GONE = 499  # nginx's status for it. It is logged, and never sent
 

@@ -18,18 +18,18 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from sse_starlette.sse import AppStatus
 from starlette.types import Message
 
-from ..integrations.mcp import server_for
-from ..outcome import Outcome
-from ..tools.access import Progress
-from ..tools.answers import Answer, failure_answer
-from ..tools.scripts import Scripts, run_alone
-from ..tools.toolbox import Toolbox
-from .call import Call
-from .refusals import Refusal
-from .service import Service
-from .sessions import NamedSession
-from .threads import on_thread
-from .workspace import Workspace
+from ...integrations.mcp import server_for
+from ...outcome import Outcome
+from ...tools.access import Progress
+from ...tools.answers import Answer, failure_answer
+from ...tools.scripts import Scripts, run_alone
+from ...tools.toolbox import Toolbox
+from ..refusals import Refusal
+from ..service import Service
+from ..state.sessions import NamedSession
+from ..state.workspace import Workspace
+from ..threads import on_thread
+from ..web.call import Call
 
 _CALL: contextvars.ContextVar[Call] = contextvars.ContextVar("capsand_call")
 _CLIENT_ID = "mcp-session-id"

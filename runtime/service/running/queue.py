@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 
 import attrs
 
-from .refusals import Refusal, too_many
+from ..refusals import Refusal, too_many
 
 
 @attrs.define(eq=False)

@@ -7,14 +7,14 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.core.context import current_run
-from ...sandbox.results import UnwrapError
-from ..outcome import Outcome
-from ..session import Session
-from .limits import ServiceLimits
+from ....capabilities.core.context import current_run
+from ....sandbox.results import UnwrapError
+from ...outcome import Outcome
+from ...session import Session
+from ..limits import ServiceLimits
+from ..refusals import Refusal, invalid, too_many
+from ..threads import on_thread, undisturbed
 from .records import Record
-from .refusals import Refusal, invalid, too_many
-from .threads import on_thread, undisturbed
 from .workspace import Workspace
 
 LONGEST_NAME = 200
