@@ -16,6 +16,17 @@ from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime
 
+# The fields of `Limits` whose flags have the same names.
+_OTHER_LIMITS: dict[str, tuple[type, str, str]] = {
+    "write_mb": (float, "MB", "how much a run's files may grow"),
+    "files": (int, "N", "the files and folders that a run may make"),
+    "calls": (int, "N", "a run's capability calls and uses of a path"),
+    "handles": (int, "N", "open documents and other handles"),
+    "threads": (int, "N", "threads at once, beside the first"),
+    "processes": (int, "N", "processes at once, beside the first"),
+    "waiting_seconds": (float, "S", "time for tools and approvals, on top of --timeout"),
+}
+
 
 def add_command(
     commands: Any, name: str, about: str, perform: Callable[[Any], int]
@@ -48,6 +59,9 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=float, default=usual.seconds, metavar="S", help=f"wall time {shown}")
     add("--memory", type=int, default=usual.memory_mb, metavar="MB", help=f"memory {shown}")
     add("--max-output", type=int, default=usual.output_chars, metavar="CHARS", help=shown)
+    for name, (kind, unit, about) in _OTHER_LIMITS.items():
+        flag, default = "--" + name.replace("_", "-"), getattr(usual, name)
+        add(flag, type=kind, default=default, metavar=unit, help=f"{about} {shown}")
     add("--read-only", action="store_true", help="refuse every write")
     about = "an installed package that scripts may import"
     add("--allow", action="append", default=[], metavar="MODULE", help=about)
@@ -91,7 +105,10 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
     return {
         "read_only": options.read_only,
         "limits": Limits(
-            seconds=options.timeout, memory_mb=options.memory, output_chars=options.max_output
+            seconds=options.timeout,
+            memory_mb=options.memory,
+            output_chars=options.max_output,
+            **{name: getattr(options, name) for name in _OTHER_LIMITS},
         ),
         "modules": [name for names in options.allow for name in names.split(",")],
         "restricted": not options.unrestricted,
