@@ -34,5 +34,5 @@ class Stdout(Spender):
         if files := current_run().files:
             files.spend_on_image(len(png))
         current_run().output.images.append(png)
-        current_run().output.displays.append({"image/png": png})
+        current_run().output.display({"image/png": png})
         return Ok(None)

@@ -212,6 +212,11 @@ class Session:
             raise RuntimeError("this Session is closed")
 
 
+def run_as_step(session: Session, job: Job) -> Outcome:
+    """For capsand's own service. The job's terms may have another `on_call`, and more grants."""
+    return Ticket(session._turns).around(lambda: session._step(job))
+
+
 def _new_stage(files: FileClient) -> "Staged":
     from .runs.staged import Staged
 

@@ -14,6 +14,13 @@ class Output:
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
     displays: list[dict[str, Any]] = attrs.Factory(list)  # each image is in one of these too
+    # These are told at once, on the run's thread, and must not block.
+    on_stderr: Callable[[str], None] = lambda text: None
+    on_display: Callable[[dict[str, Any]], None] = lambda forms: None
+
+    def display(self, forms: dict[str, Any]) -> None:
+        self.displays.append(forms)
+        self.on_display(forms)
 
     def warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:

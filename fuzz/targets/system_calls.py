@@ -64,7 +64,7 @@ def _supervising(trapped: dict[int, str], *descriptors: int) -> Iterator[Supervi
         os.link(secret, data / "a")
         before, directory = secret.stat(), DataDirectory(data)
         home = os.path.join(folder, paths.new_temporary_name())
-        terms = said.Attach(directory.folder, {}, {}, home, 0o022, False, True, False, None, None)
+        terms = said.Attach(directory.folder, {}, {}, home, 0o022, False, True, None, None)
         meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
         meters[said.DEADLINE] = math.inf
         run = Supervision(terms, [os.dup(directory.descriptor)], meters, print, lambda _: None)

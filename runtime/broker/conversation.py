@@ -333,6 +333,7 @@ class Conversation:
                 self._output.warn(printable(shortened(text, _LONGEST_WARNING)))
             case messages.Displayed():
                 if self._stdout:
+                    self._streams.catch_up()  # what was printed earlier is reported earlier
                     self._displays.add(message)
             case _:
                 return False

@@ -29,7 +29,7 @@ class Displays:
         else:
             self._count += 1
             if kept := self._kept(forms):
-                shown.append(kept)
+                self._output.display(kept)
 
     def _kept(self, forms: dict[str, str]) -> dict[str, object]:
         """Markup that is cut would be broken, so only the plain form is cut, and others dropped."""

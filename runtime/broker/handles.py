@@ -17,6 +17,8 @@ from ...sandbox import gil_fairness
 from ...sandbox.protocol import messages, wire
 from ...sandbox.results import Err, UnwrapError
 
+_MOST_LENT_NAMES = 1000
+
 
 @attrs.frozen
 class Held:
@@ -52,6 +54,7 @@ class Handles:
         self._numbers: dict[int, int] = {}  # by id, so that one object is one handle
         self.issued = 0
         self._grants = 0
+        self._lent: dict[str, int] = {}  # the number of each name that has been lent
         self._used: set[int] = set()  # in this step
         self._doubtful: set[int] = set()  # last used in a step that failed
 
@@ -66,6 +69,21 @@ class Handles:
     def grant(self, name: str, target: object, interface: Interface) -> wire.Tagged:
         self._grants += 1
         return self._add(Held(name, target, interface, is_grant=True))
+
+    def lend(self, grants: list[Held]) -> dict[str, wire.Tagged]:
+        """Grant these for one step, and take back those of the last step.
+
+        A name keeps its number, so a script's older reference to it works whenever it is lent.
+        """
+        self._grants -= sum(bool(self._held.pop(each, None)) for each in self._lent.values())
+        if len(self._lent) > _MOST_LENT_NAMES:
+            self._lent.clear()
+        for held in grants:
+            if held.label not in self._lent:
+                self._lent[held.label], self.issued = self.issued, self.issued + 1
+            self._held[self._lent[held.label]] = held
+        self._grants += len(grants)
+        return {held.label: self._tag(self._lent[held.label]) for held in grants}
 
     def adapt(self, value: Any, is_key: bool) -> object:
         """How a capability's answer crosses, where it is not plain data."""

@@ -29,7 +29,6 @@ def new_client(
             _umask(),
             is_staged,
             keeps_old=is_for_a_script and not (is_staged or terms.is_disposable),
-            asks=terms.on_call is not None,
             no_files=None if terms.open_directory else _NOT_GRANTED,
             no_writes=terms.no_writes,
         )

@@ -16,7 +16,7 @@ from ...sandbox.protocol.descriptors import file_holding
 from ...sandbox.results import UnwrapError
 from ..broker.calls import Broker
 from ..broker.conversation import Conversation
-from ..broker.handles import Handles
+from ..broker.handles import Handles, Held
 from ..limits import MAX_SCRIPT_BYTES
 from ..outcome import Change, Failure, Outcome, exit_code_for
 from .grants import Terms
@@ -71,7 +71,7 @@ class Interpreter:
         output = job.context.output
         with self._serving(job) as broker, job.following_its_caller():
             stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
-            stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS))
+            stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS), output.on_stderr)
             output.print = stdout.write
             shown = stdout if "stdout" in self._terms.grants else None
             conversation = Conversation(
@@ -98,6 +98,8 @@ class Interpreter:
         brief = shortened(written, _STDERR_CHARS).strip()
         complaints = [f"stderr: {brief}"] if brief else []
         last_words, exit_code = _ending(failure, conversation)
+        if last_words:
+            output.on_stderr(last_words)
         calls = broker.whole_log(report.calls if report else [])
         cpu_seconds, peak_memory_mb = self._usage.end_step(report)
         return Outcome(
@@ -141,7 +143,7 @@ class Interpreter:
         token = RUNNING.set(job.context)
         has_joined = gil_fairness.join()
         try:
-            yield Broker(self._terms, job, self._handles, self._files)
+            yield Broker(job.terms, job, self._handles, self._files)
         finally:
             if has_joined:
                 gil_fairness.leave()
@@ -154,7 +156,7 @@ class Interpreter:
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
         asked = messages.Request(
-            self._task, source, job.inputs, self.discarded, job.args, job.command
+            self._task, source, job.inputs, self.discarded, job.args, job.command, self._lend(job)
         )
         try:
             request = messages.frame(asked, self._handles.as_data)
@@ -170,6 +172,17 @@ class Interpreter:
             messages.Allowance(job.limits.memory_mb, cpu_seconds, descriptors)
         )
         return allowance + request + _setup(self._terms, self._task)
+
+    def _lend(self, job: Job) -> dict[str, wire.Tagged]:
+        """A step's terms may have more grants than its session's. Those last for that step."""
+        more = [
+            Held(name, grant.target, grant.interface, is_grant=True)
+            for name, grant in job.terms.grants.items()
+            if name not in self._terms.grants
+        ]
+        if more and not self._handles.issued:
+            _grant_all(self._terms, self._handles)  # they must have the first numbers
+        return self._handles.lend(more)
 
     def _send(self, job: Job, request: bytes) -> bytes | Failure:
         """Return the part of the request that the socket has not taken yet."""

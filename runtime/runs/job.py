@@ -79,7 +79,8 @@ class Job:
     def begin_with(self, files: FileClient, *, recovers: bool = True) -> None:
         """Begin the job's use of files. `end_files` must follow."""
         limits, disk, warn = self.limits, self.terms.shared_disk, self.context.output.warn
-        order = BeginStep(limits.write_mb, limits.files, limits.calls, disk is not None)
+        asks = self.terms.on_call is not None
+        order = BeginStep(limits.write_mb, limits.files, limits.calls, disk is not None, asks)
         files.begin_step(Step(order, warn, functools.partial(disk.room, files) if disk else None))
         self.context.files = files
         self.context.deadline.publish_to(files.set_deadline)

@@ -110,7 +110,7 @@ class _Folders:
         self._home = new_home()
         os.mkdir(self._home, 0o700)
         top = DataDirectory(self._home)
-        attachment = Attach(top.folder, {}, {}, self._home, None, False, False, False, None, None)
+        attachment = Attach(top.folder, {}, {}, self._home, None, False, False, None, None)
         self._guard = FileClient(top, lambda: (attachment, [top.descriptor]))
         self._guard.tell(Hold(False))
 

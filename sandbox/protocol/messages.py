@@ -181,6 +181,7 @@ class Request(NamedTuple):
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
     args: Any = ()  # sys.argv[1:]
     command: Any = None  # a Command, which is run in the place of `source`
+    lent: Any = None  # a dict of the grants that this step has beyond its session's
 
 
 class Command(NamedTuple):

@@ -52,7 +52,6 @@ class Attach(NamedTuple):
     umask: int | None
     is_staged: bool
     keeps_old: bool
-    asks: bool  # there is an `on_call`
     no_files: str | None  # the reason, if the data directory is withheld
     no_writes: str | None
 
@@ -78,6 +77,7 @@ class BeginStep(NamedTuple):
     files: float
     calls: float
     shares_disk: bool
+    asks: bool = False  # there is an `on_call`
 
 
 class Serve(NamedTuple):

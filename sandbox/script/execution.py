@@ -33,6 +33,7 @@ class Execution:
     def __init__(self, setup: Setup, names: dict[str, object]) -> None:
         self._setup = setup
         self._inputs: dict[str, object] = {}
+        self._lent: dict[str, object] = {}
         self._steps = 0
         self._has_failed = False
         self._source = ""
@@ -49,6 +50,8 @@ class Execution:
         self._steps += 1
         is_step = request.task == messages.STEP
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
+        if request.lent or self._lent:
+            self._borrow(request.lent or {})
         self._inputs |= request.inputs
         self._scope |= request.inputs
         output.connect(is_granted="stdout" not in self._setup.withheld)
@@ -73,6 +76,17 @@ class Execution:
         except Stopped:  # outside the script's own lines
             frame = messages.frame(Report("timeout", ""))
         return messages.frame(messages.Keeps(proxies.numbers_held())) + frame if is_step else frame
+
+    def _borrow(self, lent: dict[str, object]) -> None:
+        """Replace the grants that were lent to the last step by those of this one."""
+        for name, grant in self._lent.items():
+            del self._setup.grants[name]
+            if self._scope.get(name) is grant:  # unless the script has reused the name
+                del self._scope[name]
+        self._lent = lent
+        self._inputs = {name: value for name, value in self._inputs.items() if name not in lent}
+        self._setup.grants.update(lent)
+        self._scope |= lent
 
     def _attempt(self, request: Request, filename: str) -> bytes:
         was_stopped = False

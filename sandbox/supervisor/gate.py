@@ -33,12 +33,13 @@ class Gate:
         ask_host: Callable[[Ask], tuple[str, str] | None],
         stop: Callable[[str], None],
     ) -> None:
-        self.asks, self.allows_writes = terms.asks, not terms.no_writes
+        self.allows_writes = not terms.no_writes
         self._terms, self._meters, self._ask_host, self._stop = terms, meters, ask_host, stop
-        self._is_strict = bool(terms.asks or terms.no_files or terms.no_writes)
         self.begin(0)
 
-    def begin(self, most_calls: float) -> None:
+    def begin(self, most_calls: float, asks: bool = False) -> None:
+        self.asks = asks
+        self._is_strict = bool(asks or self._terms.no_files or self._terms.no_writes)
         self.log: list[supervision.Logged] = []
         self.is_stopped = False
         self._most_calls = most_calls

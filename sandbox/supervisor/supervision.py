@@ -121,7 +121,7 @@ class Supervision:
         ledger.begin(step.write_mb, step.files)
         ledger.spent_elsewhere = lambda: self._meters[said.IMAGE_BYTES]
         ledger.ask_disk = self._ask_host if step.shares_disk else None
-        self._gate.begin(step.calls)
+        self._gate.begin(step.calls, step.asks)
         self.is_in_a_step = True
         self._limit_file_size()
 

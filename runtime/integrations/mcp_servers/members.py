@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import date, time
 from decimal import Decimal
 from inspect import Parameter, Signature
@@ -27,15 +27,18 @@ def capability_of(name: str, connection: Connection) -> object:
     tools = {tool.name: tool for tool in connection.tools()}
     records: dict[str, type] = {}
     methods = {
-        member: _method(connection, tools[tool], records)
+        member: method_for(tools[tool], connection.call, records)
         for tool, member in identifiers(tools).items()
     }
     return capability(type(f"{class_name(name)}Tools", (), {"__doc__": _ABOUT, **methods}))()
 
 
-def _method(
-    connection: Connection, tool: types.Tool, records: dict[str, type]
+def method_for(
+    tool: types.Tool,
+    call: Callable[[str, Any], Awaitable[types.CallToolResult | Result[Any]]],
+    records: dict[str, type],
 ) -> Callable[..., Any]:
+    """Return a method with the tool's signature. `call` gets the tool's name and its arguments."""
     reader = Reader(tool.input_schema, records)
     fields = reader.fields(tool.input_schema)
     keys = {name: key for key, name in identifiers(fields.schemas).items()}
@@ -57,8 +60,8 @@ def _method(
         }
         for key in others.keys() & fields.schemas.keys():  # it would escape its type's check
             raise TypeError(f"give {key!r} under its name in the signature")
-        result = await connection.call(tool.name, _as_json(others | given))
-        return result if isinstance(result, Err) else _answer(result, is_wrapped)
+        result = await call(tool.name, _as_json(others | given))
+        return result if isinstance(result, Ok | Err) else _answer(result, is_wrapped)
 
     whole = [Parameter("_self", Parameter.POSITIONAL_ONLY), *parameters]
     whole += [Parameter("_others", Parameter.VAR_KEYWORD)] * fields.takes_others
