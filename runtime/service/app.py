@@ -2,24 +2,28 @@
 
 import asyncio
 import contextlib
-import logging
 import re
 from urllib.parse import unquote
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ...sandbox.results import UnwrapError
 from .log import log_call
-from .refusals import TELL_THE_OPERATOR, Refusal, as_refusal
+from .refusals import CLIENT_GONE, Refusal, as_refusal, shutting_down
 from .routes.table import ROUTES, Needs, Route
 from .service import Service
 from .state.workspace import Workspace
 from .threads import on_thread
 from .tokens import claim_of, not_valid, token_in
-from .web.call import CLIENT_GONE, Call
+from .web.call import Call
 
-_PARTS = {"workspace": "[^/]*", "path": ".*", "session": ".+"}
+_PARTS = {
+    "workspace": "[^/]*",
+    "path": ".*",
+    "session": ".+",
+    "run": "[^/]+",
+    "call": "[0-9]{1,18}",
+}
 
 
 def _pattern_of(path: str) -> re.Pattern[str]:
@@ -39,11 +43,15 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # As a file's name is read, so that a byte which is not UTF-8 stays that byte.
         scope["path"] = unquote(scope["raw_path"].decode("latin-1"), errors="surrogateescape")
-        self._calls.add(call := Call(scope, receive, send, self._service.limits))
+        self._calls.add(
+            call := Call(scope, receive, send, self._service.limits, self._service.unsent)
+        )
+        scope["state"]["connection"].begin_request()
         try:
             if refusal := await self._attempt(call):
                 await _refuse(call, refusal)
         finally:
+            scope["state"]["connection"].end_request()
             self._calls.remove(call)
             self._was_busy = True
             self._service.metrics.requests.labels(call.route, call.status).inc()
@@ -59,7 +67,7 @@ class App:
     async def end_calls(self) -> None:
         while self._calls:
             for call in self._calls:
-                call.abort(_shutting_down())
+                call.abort(shutting_down())
             await asyncio.sleep(0.02)
 
     async def _attempt(self, call: Call) -> Refusal | None:
@@ -70,15 +78,17 @@ class App:
                 call.end_work()
                 await call.respond(response)
         except asyncio.CancelledError:
-            return call.aborted_by or _shutting_down()
+            return call.aborted_by or shutting_down()
         except Exception as error:
-            return _as_refusal(error)
+            return as_refusal(error)
         finally:
             call.end_work()
         return None
 
     async def _handle(self, call: Call) -> Response | None:
         route, allowed = _route_of(call)
+        if call.scope["state"]["connection"].is_surplus:
+            raise _too_many_connections(self._service.limits.max_connections)
         is_open = route is not None and route.needs is Needs.NOTHING
         workspace = None if is_open else await self._workspace_of_token(call)
         if route is None:
@@ -129,19 +139,11 @@ def _no_route(allowed: list[str]) -> Refusal:
     return refusal
 
 
-def _shutting_down() -> Refusal:
-    message = "The service is shutting down, and could wait no longer (--shutdown-seconds)."
-    return Refusal(503, "shutting_down", message, "Send the request again.")
-
-
-def _as_refusal(error: BaseException) -> Refusal:
-    while isinstance(error, ExceptionGroup):  # from the MCP SDK's tasks
-        error = error.exceptions[0]
-    if isinstance(error, UnwrapError):
-        return as_refusal(error)
-    logging.getLogger("capsand").error("A request failed", exc_info=error)
-    message = f"The service failed with {type(error).__name__}. Its log has more."
-    return Refusal(500, "internal_error", message, TELL_THE_OPERATOR)
+def _too_many_connections(most: int) -> Refusal:
+    message = f"The service may have {most} connections (--max-connections)."
+    refusal = Refusal(503, "resource_limit", message, "Try again shortly, or open fewer.")
+    refusal.headers["Connection"] = "close"
+    return refusal
 
 
 async def _refuse(call: Call, refusal: Refusal) -> None:

@@ -6,13 +6,16 @@ import pydantic
 import pydantic_core
 from pydantic import Field
 
+from .limits import LONGEST_SESSION_NAME
 from .refusals import invalid
-from .state.sessions import LONGEST_NAME
 from .threads import on_thread
 from .web.call import Call
 
 _LARGEST_FOR_THE_LOOP = 1 << 16
+_MOST_TOOLS, _MOST_TOOL_BYTES = 256, 1 << 20
 Seconds = Annotated[float, Field(gt=0)]
+Name = Annotated[str, Field(min_length=1, max_length=128)]
+SessionName = Annotated[str, Field(min_length=1, max_length=LONGEST_SESSION_NAME)]
 
 
 class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
@@ -42,15 +45,64 @@ class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False)
             raise invalid(" ".join(told), f"Correct the body. {fields}") from None
 
 
-class RunRequest(Body):
-    code: str
-    session: Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)] | None = Field(
+class ToolDeclaration(Body, extra="ignore"):
+    """A tool as MCP lists it. Its other fields are passed over."""
+
+    name: Name
+    description: str | None = None
+    inputSchema: dict[str, Any] = Field(description="A JSON Schema of its arguments.")
+
+
+def _not_too_large(tools: list[ToolDeclaration]) -> list[ToolDeclaration]:
+    if len(pydantic_core.to_json(tools)) > _MOST_TOOL_BYTES:
+        raise ValueError(f"the tools may have {_MOST_TOOL_BYTES >> 20} MB of JSON")
+    return tools
+
+
+Tools = Annotated[
+    list[ToolDeclaration], Field(max_length=_MOST_TOOLS), pydantic.AfterValidator(_not_too_large)
+]
+
+
+class JobRequest(Body):
+    session: SessionName | None = Field(
         None, description="Runs with the same one share names and open files."
     )
-    inputs: dict[str, Any] | None = Field(None, description="Each key becomes a global.")
     stdin: str | None = None
     seconds: Seconds | None = Field(None, description="Lowers the time limit.")
+    background: bool | None = Field(None, description="Answer at once, with the run's id.")
+    approve: Annotated[list[Name], Field(max_length=1000)] | None = Field(
+        None, description="`read`, `write` or names of calls. Each waits for the client's verdict."
+    )
+
+
+class RunRequest(JobRequest):
+    code: str
+    inputs: dict[str, Any] | None = Field(None, description="Each key becomes a global.")
     atomic: bool | None = Field(None, description="Change no file unless the run succeeds.")
+    tools: Tools | None = Field(None, description="Functions whose calls the client answers.")
+
+
+class ExecRequest(JobRequest):
+    command: str | list[str] = Field(description="bash runs a string. A list is the arguments.")
+    cwd: str | None = None
+    env: dict[str, str] | None = None
+
+
+class CallAnswer(Body):
+    """`value` or `error` answers a tool, and `allow` an approval."""
+
+    value: Any = None
+    error: str = Field("", description="With `allow: false`, the reason that the script gets.")
+    allow: bool = False
+
+
+class DescribeRequest(Body):
+    tools: Tools | None = None
+
+
+class ForkRequest(Body):
+    name: SessionName = Field(description="Of the new session.")
 
 
 class TokenRequest(Body):

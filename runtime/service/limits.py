@@ -8,6 +8,7 @@ import attrs
 from ...sandbox.cores import usable_cores
 
 MB = 1 << 20
+LONGEST_SESSION_NAME = 200
 
 
 def flag_of(name: str) -> str:
@@ -31,11 +32,17 @@ class ServiceLimits:
     max_files: int = _limit(100_000, "N", "the files and folders of a workspace")
     max_runs: int = _limit(max(8, 4 * usable_cores()), "N", "runs and tool calls at once")
     max_queue: int = _limit(512, "N", "those that wait behind them", may_be_zero=True)
-    max_sessions: int = _limit(64, "N", "sessions in all", may_be_zero=True)
-    max_workspace_sessions: int = _limit(16, "N", "sessions in one workspace", may_be_zero=True)
-    idle_seconds: float = _limit(900, "S", "until an unused session or runtime is closed")
+    max_waiting: int = _limit(64, "N", "more runs, which wait for a client", may_be_zero=True)
+    max_unsent: float = _limit(1024, "MB", "the memory of answers that are being sent")
+    max_kept: float = _limit(256, "MB", "the memory of background runs that have ended")
+    keep_seconds: float = _limit(3600, "S", "how long such a run is kept")
+    max_sessions: int = _limit(64, "N", "sessions that are awake", may_be_zero=True)
+    max_workspace_sessions: int = _limit(16, "N", "those of one workspace", may_be_zero=True)
+    idle_seconds: float = _limit(900, "S", "until an unused session is saved, or runtime closed")
     max_idle_runtimes: int = _limit(64, "N", "unused runtimes that stay open", may_be_zero=True)
     max_program_output: int = _limit(32_000_000, "CHARS", "what a program of /run_code may print")
     max_token_seconds: float = _limit(30 * 86_400, "S", "the life of a workspace's token")
+    max_connections: int = _limit(2048, "N", "open connections")
+    header_seconds: float = _limit(20, "S", "for a request's headers to arrive")
     stall_seconds: float = _limit(60, "S", "until a transfer that has stopped is given up")
     shutdown_seconds: int = _limit(30, "S", "for requests to end after SIGTERM", may_be_zero=True)

@@ -1,6 +1,8 @@
 """Every failure of a request, as a status with `{"error", "message", "recovery"}`."""
 
 import errno
+import logging
+from typing import Any
 
 from starlette.responses import JSONResponse
 
@@ -17,6 +19,7 @@ _OF_FILES = {
     "resource_limit": (429, "Try again shortly."),
 }
 _OF_ERRNOS = {errno.ENOTEMPTY: 409, errno.ELOOP: 409, errno.ENOSPC: 507, errno.EDQUOT: 507}
+CLIENT_GONE = 499  # nginx's status for it. It is logged, and never sent
 TELL_THE_OPERATOR = "Try again. If it fails in the same way, tell whoever runs the service."
 
 
@@ -28,8 +31,12 @@ class Refusal(ToolFailure):
         self.status = status
         self.headers = {"Retry-After": "1"} if status in (429, 503) else {}
 
+    @property
+    def data(self) -> Any:
+        return failure_answer(self).data
+
     def response(self) -> JSONResponse:
-        return JSONResponse(failure_answer(self).data, self.status, self.headers)
+        return JSONResponse(self.data, self.status, self.headers)
 
 
 def invalid(message: str, recovery: str = _OF_FILES["invalid_argument"][1]) -> Refusal:
@@ -44,10 +51,25 @@ def too_many(message: str, recovery: str) -> Refusal:
     return Refusal(429, "resource_limit", message, recovery)
 
 
-def as_refusal(error: UnwrapError) -> Refusal:
-    """Gives a status to what the file system has refused."""
+def client_gone() -> Refusal:
+    return Refusal(CLIENT_GONE, "client_gone", "The client has gone.", "Run it again.")
+
+
+def shutting_down() -> Refusal:
+    message = "The service is shutting down, and could wait no longer (--shutdown-seconds)."
+    return Refusal(503, "shutting_down", message, "Send the request again.")
+
+
+def as_refusal(error: BaseException) -> Refusal:
+    """Give a status to what the file system has refused, and log any other exception."""
+    while isinstance(error, ExceptionGroup):  # from the MCP SDK's tasks
+        error = error.exceptions[0]
     if isinstance(error, Refusal):
         return error
+    if not isinstance(error, UnwrapError):
+        logging.getLogger("capsand").error("A request failed", exc_info=error)
+        message = f"The service failed with {type(error).__name__}. Its log has more."
+        return Refusal(500, "internal_error", message, TELL_THE_OPERATOR)
     status = _OF_ERRNOS.get(getattr(error, "errno", 0), 500)
     advice = "Choose another path, or clear this one." if status == 409 else TELL_THE_OPERATOR
     status, advice = _OF_FILES.get(error.code, (status, advice))

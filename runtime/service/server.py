@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import ctypes
+import functools
 import gc
 import resource
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,13 +18,14 @@ import uvicorn
 from .app import App
 from .log import logging_to_stderr
 from .service import Service
+from .web.connections import KEEP_ALIVE_SECONDS, Connection
 
 _BACKLOG = 2048
-_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, which must be the one to close
 _DISK_THREADS = 32
 _SECONDS_TO_STOP_RUNS = 10
 _TURN_SECONDS = 0.001  # the event loop may wait this long for a busy thread, at each system call
 _SECONDS_BETWEEN_TIDYINGS = 0.5
+_SECONDS_BETWEEN_LAST_LOOKS = 0.05
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MOST_DESCRIPTORS = 1 << 16
 
@@ -53,6 +56,7 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
     config = uvicorn.Config(
         app := App(service),
         interface="asgi3",
+        http=functools.partial(Connection, service.connections),  # type: ignore[arg-type]
         lifespan="off",
         ws="none",
         log_config=None,
@@ -60,7 +64,7 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
         server_header=False,
         proxy_headers=False,  # a client could write its own address into the log
         backlog=_BACKLOG,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=service.limits.shutdown_seconds,
     )
     server = uvicorn.Server(config)
@@ -72,24 +76,37 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
 
     async def main() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
-        tidying = asyncio.create_task(_tidy(service, app))
-        await server.serve([listener])
-        tidying.cancel()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(app.end_calls(), _SECONDS_TO_STOP_RUNS)
-        await service.workspaces.close()
+        serving = asyncio.create_task(server.serve([listener]))
+        while not (server.should_exit or serving.done()):
+            await asyncio.wait([serving], timeout=_SECONDS_BETWEEN_TIDYINGS)
+            _tidy(service, app)
+        await _shut_down(service, app, serving)
 
     with logging_to_stderr():
         asyncio.run(main())
 
 
-async def _tidy(service: Service, app: App) -> None:
+def _tidy(service: Service, app: App) -> None:
     """A request that was cut short leaves cycles, which Python collects only while it is busy."""
-    while True:
-        await asyncio.sleep(_SECONDS_BETWEEN_TIDYINGS)
-        service.workspaces.close_idle()
-        if app.has_come_to_rest():
-            gc.collect()
+    service.sessions.save_idle(service.limits.idle_seconds)
+    service.workspaces.close_idle()
+    service.runs.forget_old()
+    if app.has_come_to_rest():
+        gc.collect()
+
+
+async def _shut_down(service: Service, app: App, serving: "asyncio.Task[None]") -> None:
+    """Idle sessions are saved first, since a supervisor such as Docker may soon send SIGKILL."""
+    deadline = time.monotonic() + service.limits.shutdown_seconds
+    while not serving.done() or (service.runs.any_under_way and time.monotonic() < deadline):
+        service.sessions.save_idle(0)
+        service.runs.abort_those_that_wait()
+        await asyncio.sleep(_SECONDS_BETWEEN_LAST_LOOKS)
+    with contextlib.suppress(TimeoutError):
+        ending = asyncio.gather(app.end_calls(), service.runs.end_all())
+        await asyncio.wait_for(ending, _SECONDS_TO_STOP_RUNS)
+    await service.sessions.save_all()
+    serving.result()
 
 
 def _allow_more_descriptors() -> None:

@@ -3,48 +3,65 @@
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...capabilities.core.context import current_run
 from ...capabilities.fs.directory import DataDirectory
 from ..outcome import Outcome
+from .activity import Activity
+from .budget import Budget
 from .limits import ServiceLimits
 from .metrics import Metrics
 from .programs import Programs
 from .refusals import Refusal
-from .running.queue import RunQueue
-from .state.open_workspaces import Workspaces
+from .running.directory import RunDirectory
+from .running.queue import RunQueue, Turn
+from .state.session import NamedSession
 from .state.sessions import Sessions
 from .state.workspace import Workspace
+from .state.workspaces import Workspaces
 from .tokens import Tokens
 from .web.call import Call
+from .web.connections import Connections
 
 
 class Service:
     def __init__(
-        self, folder: str, token: str, limits: ServiceLimits, arguments: Mapping[str, Any]
+        self,
+        folder: str,
+        token: str,
+        limits: ServiceLimits,
+        arguments: Mapping[str, Any],
+        origins: Collection[str],
     ) -> None:
         """`arguments` are those of each `SandboxRuntime`. Raises what that would."""
         self.programs = Programs(limits, arguments)
         os.makedirs(folder, exist_ok=True)
         root = DataDirectory(folder)
         self.limits = limits
+        self.origins = origins  # of the web pages that may use MCP
+        self.connections = Connections(limits)
+        self.unsent = Budget[Call](limits.max_unsent, self._give_up_on)
+        self.runs = RunDirectory(limits)
         self.tokens = Tokens(token)
         self.sessions = Sessions(limits)
         self.workspaces = Workspaces(
             lambda name: Workspace(root, name, limits, arguments), self.sessions, limits
         )
-        self.run_threads = ThreadPoolExecutor(limits.max_runs, "capsand-run")
+        self.run_threads = ThreadPoolExecutor(limits.max_runs + limits.max_waiting, "capsand-run")
         self._is_read_only = arguments["read_only"]
-        self._queue = queue = RunQueue(limits.max_runs, limits.max_queue)
+        self.queue = queue = RunQueue(limits)
         self.metrics = Metrics()
         watch = self.metrics.watch
         watch("capsand_running", "Runs and tool calls under way", lambda: queue.running)
         watch("capsand_queue_length", "Runs and tool calls that wait", lambda: queue.waiting)
-        watch("capsand_sessions", "Sessions that are open", self.sessions.__len__)
+        watch("capsand_sessions", "Sessions that are awake", self.sessions.__len__)
         watch("capsand_workspaces", "Workspaces that are open", self.workspaces.__len__)
+        watch("capsand_connections", "Connections that are open", self.connections.open.__len__)
+        watch("capsand_unsent_bytes", "Answers that are being sent", lambda: self.unsent.used)
+        watch("capsand_kept_bytes", "Background runs that have ended", lambda: self.runs.kept.used)
 
     def check_writable(self) -> None:
         if self._is_read_only:
@@ -52,14 +69,22 @@ class Service:
             raise Refusal(403, "permission_denied", message, "Go on without changing any file.")
 
     @contextlib.asynccontextmanager
-    async def place(self, tenant: str, session: object = None) -> AsyncIterator[None]:
-        """In this block, one of `run_threads` is the caller's."""
+    async def place(self, tenant: str, session: NamedSession | None = None) -> AsyncIterator[None]:
+        """In this block, one of `run_threads` is the caller's, and the session may be used."""
+        with self.queue.join(tenant, session) as turn:
+            async with self.taking(turn, session):
+                yield
+
+    @contextlib.asynccontextmanager
+    async def taking(self, turn: Turn, session: NamedSession | None) -> AsyncIterator[None]:
+        """As `place`, for a caller that has joined the queue already."""
         asked = time.monotonic()
-        async with self._queue.place(tenant, session):
+        await turn.wait()
+        async with self.sessions.awake(session) if session else contextlib.nullcontext():
             self.metrics.queue_seconds.observe(time.monotonic() - asked)
             yield
 
-    def counted(self, call: Call, run: Callable[[], Outcome]) -> Outcome:
+    def counted(self, call: Activity, run: Callable[[], Outcome]) -> Outcome:
         """On a thread."""
         outcome = run()
         is_unwanted = call.aborted_by or current_run().deadline.is_cancelled
@@ -67,3 +92,7 @@ class Service:
         self.metrics.runs.labels(call.outcome).inc()
         self.metrics.run_seconds.observe(outcome.seconds)
         return outcome
+
+    def _give_up_on(self, call: Call) -> None:
+        message = f"Unsent answers may take {self.limits.max_unsent:g} MB (--max-unsent)."
+        call.abort(Refusal(503, "resource_limit", message, "Read each answer as it comes."))

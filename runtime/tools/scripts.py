@@ -26,7 +26,7 @@ class _Named:
     expiry: threading.Timer | None = None
 
 
-def run_alone(runner: Runner, code: str, is_command: bool) -> Outcome:
+def _run_alone(runner: Runner, code: str, is_command: bool) -> Outcome:
     if is_command:
         return runner.run(Job(runner.terms, "", command=command_for(runner.terms, code)))
     return runner.run(Job(runner.terms, code))
@@ -41,7 +41,7 @@ class Scripts:
 
     def run(self, code: str, name: str | None, *, is_command: bool = False) -> Outcome:
         if not name:
-            return run_alone(self._runner, code, is_command)
+            return _run_alone(self._runner, code, is_command)
         if len(name) > _LONGEST_NAME:
             refuse("invalid_argument", f"A session's name may have {_LONGEST_NAME} characters.")
         named, had_ended = self._enter(name)

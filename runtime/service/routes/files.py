@@ -20,22 +20,23 @@ from ....sandbox.paths import in_data, is_reserved
 from ....sandbox.protocol.supervision import DiskUse
 from ...runs.transcript import printable
 from ..limits import MB
-from ..refusals import too_large
+from ..refusals import invalid, too_large
 from ..service import Service
 from ..state.disk import MAKE_ROOM, walk
 from ..state.workspace import Workspace
 from ..threads import on_thread, undisturbed
 from ..web.answers import JsonAnswer
 from ..web.call import Call
+from ..web.conditions import check_conditions, range_wanted, validators_of
 
 T = TypeVar("T")
 _PIECE_BYTES = MB  # each costs a trip to a thread
-_NEVER_A_PAGE = [
-    (b"content-type", b"application/octet-stream"),
-    (b"x-content-type-options", b"nosniff"),
-    (b"content-security-policy", b"sandbox; default-src 'none'"),
-    (b"cache-control", b"no-store"),
-]
+_NEVER_A_PAGE = {
+    "content-type": "application/octet-stream",
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "sandbox; default-src 'none'",
+    "cache-control": "no-store",
+}
 
 
 async def list_files(service: Service, call: Call, workspace: Workspace) -> None:
@@ -53,9 +54,13 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
     service.check_writable()
     most = service.limits.max_upload, "--max-upload"
     call.check_body(*most)
+    if "content-range" in call.headers:
+        raise invalid(
+            "A PUT can't change part of a file.", "Send all of it, with no Content-Range."
+        )
     check_relative(path := call.parameter("path"))
     await workspace.open()
-    file = _Upload(workspace, path)
+    file = _Upload(workspace, path, call)
     try:
         await file.do(lambda: file.begin(call.declared_size or 0))
         unwritten = bytearray()
@@ -72,8 +77,9 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
 class _Upload:
     """It takes its name only when it is whole. Its methods are for `do`."""
 
-    def __init__(self, workspace: Workspace, path: str) -> None:
+    def __init__(self, workspace: Workspace, path: str, call: Call) -> None:
         self._path, self._disk = path, workspace.disk
+        self._call, self._changing = call, workspace.changing
         self._files = workspace.directory.new_workspace()
         self._draft: Draft | None = None
         self._size = self._claimed = 0
@@ -87,6 +93,7 @@ class _Upload:
         """Room is taken now, so that a file which can't fit is refused before it is sent."""
         with _place_of(self._files, self._path) as place:
             self._draft, self._replaced = self._files.begin_draft(place), place.status
+            check_conditions(self._call, place.status)
             self._new_files = 0 if place.status else len(place.missing) + 1
         self._claim(declared_size)
 
@@ -103,10 +110,14 @@ class _Upload:
         self.write(rest)
         with explained(self._path):
             os.fsync(self._draft.descriptor)  # the client may now drop its own copy
-            self._files.land(self._draft)
-            entry = _entry(in_data(self._draft.absolute) or "", os.fstat(self._draft.descriptor))
+            with self._changing:
+                with _place_of(self._files, self._path) as place:  # it may have changed meanwhile
+                    check_conditions(self._call, replaced := place.status)
+                self._files.land(self._draft)
+                status = os.fstat(self._draft.descriptor)
         self._disk.end_step(self, DiskUse(self._size, self._new_files))
-        return JSONResponse(entry, 200 if self._replaced else 201)
+        entry = _entry(in_data(self._draft.absolute) or "", status)
+        return JSONResponse(entry, 200 if replaced else 201, validators_of(status))
 
     def close(self) -> None:
         self._disk.end_step(self, DiskUse())
@@ -126,32 +137,31 @@ class _Upload:
 async def download(service: Service, call: Call, workspace: Workspace) -> None:
     path, opened = await _existing_path(call, workspace), list[BinaryIO]()
 
-    def open_it() -> int:
+    def open_it() -> os.stat_result:
         with workspace.directory.in_this_process() as files, _place_of(files, path, True) as place:
             opened.append(open(place.open_file(), "rb", buffering=0))  # noqa: SIM115
-            return os.fstat(opened[0].fileno()).st_size
+            return os.fstat(opened[0].fileno())
 
     def next_piece() -> bytes:
         with explained(path):
-            if piece := opened[0].read(min(left, _PIECE_BYTES)):
+            if piece := os.pread(opened[0].fileno(), min(len(left), _PIECE_BYTES), left.start):
                 return piece
         refuse("io_error", f"{path} was cut short while it was being sent.")
 
     call.end_with_the_client()
     try:
-        left = await on_thread(open_it)
-        name = quote(printable(_name_of(path)), safe="").encode()
-        headers = [
-            *_NEVER_A_PAGE,
-            (b"content-length", b"%d" % left),
-            (
-                b"content-disposition",
-                b"attachment; filename=\"%s\"; filename*=UTF-8''%s" % (name, name),
-            ),
-        ]
-        await call.begin_answer(headers)
+        status = await on_thread(open_it)
+        name = quote(printable(_name_of(path)), safe="")
+        headers = _NEVER_A_PAGE | validators_of(status) | {"accept-ranges": "bytes"}
+        headers["content-disposition"] = f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}"
+        if not check_conditions(call, status):
+            return await call.respond(Response(status_code=304, headers=headers))
+        if part := range_wanted(call, status):
+            headers["content-range"] = f"bytes {part[0]}-{part[-1]}/{status.st_size}"
+        left = part or range(status.st_size)
+        await call.begin_answer(headers | {"content-length": str(len(left))}, 206 if part else 200)
         while left and call.scope["method"] != "HEAD":
-            left -= len(piece := await on_thread(next_piece))
+            left = left[len(piece := await on_thread(next_piece)) :]
             await call.send_body(piece, has_more=True)
         await call.send_body(b"")
     finally:
@@ -162,7 +172,14 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
 async def delete_file(service: Service, call: Call, workspace: Workspace) -> Response:
     service.check_writable()
     path = await _existing_path(call, workspace)
-    await on_thread(lambda: workspace.directory.use("remove", path))
+
+    def remove() -> None:
+        with workspace.changing:
+            if any(name.startswith("if-") for name in call.headers):
+                check_conditions(call, workspace.directory.use("stat", path))
+            workspace.directory.use("remove", path)
+
+    await on_thread(remove)
     return Response(status_code=204)
 
 

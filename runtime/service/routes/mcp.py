@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import contextvars
 import copy
+import re
 import secrets
 from collections.abc import Mapping
 from typing import Any, cast
@@ -20,24 +21,31 @@ from starlette.types import Message
 
 from ...integrations.mcp import server_for
 from ...outcome import Outcome
+from ...runs.commands import command_for
+from ...runs.job import Job
 from ...tools.access import Progress
 from ...tools.answers import Answer, failure_answer
-from ...tools.scripts import Scripts, run_alone
+from ...tools.scripts import Scripts
 from ...tools.toolbox import Toolbox
 from ..refusals import Refusal
 from ..service import Service
-from ..state.sessions import NamedSession
+from ..state.session import NamedSession
 from ..state.workspace import Workspace
 from ..threads import on_thread
 from ..web.call import Call
 
 _CALL: contextvars.ContextVar[Call] = contextvars.ContextVar("capsand_call")
+_ON_LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 _CLIENT_ID = "mcp-session-id"
 # Otherwise SIGTERM would cut off the calls that are under way.
 AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
 
 
 async def serve_tools(service: Service, call: Call, workspace: Workspace) -> None:
+    origin = call.headers.get("origin")
+    if not (origin is None or origin in service.origins or _ON_LOOPBACK.fullmatch(origin)):
+        advice = "Send no Origin, or have the service started with --allow-origin for it."
+        raise Refusal(403, "permission_denied", "Pages of that Origin may not use MCP.", advice)
     unread = [body := await call.json()]
     await workspace.open()
     if workspace.tool_server is None:
@@ -116,9 +124,6 @@ class _Script:
         self._call = call
 
     def run(self, code: str, _: str | None, *, is_command: bool = False) -> Outcome:
-        def run() -> Outcome:
-            if self._session:
-                return self._session.run(code, is_command=is_command)
-            return run_alone(self._runner, code, is_command)
-
-        return self._service.counted(self._call, run)
+        terms = self._runner.terms
+        job = Job(terms, "", command=command_for(terms, code)) if is_command else Job(terms, code)
+        return self._service.counted(self._call, lambda: (self._session or self._runner).run(job))

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple, get_args
 
 from ...outcome import Kind
-from ..bodies import Body
+from ..bodies import Body, ToolDeclaration
 from ..state.workspace import NAME
 
 Schema = dict[str, Any]
@@ -19,6 +19,7 @@ class Operation(NamedTuple):
     summary: str
     answers: dict[int, Content]
     body: type[Body] | Content | None = None
+    headers: tuple[str, ...] = ()
 
 
 def json_of(name: str) -> Content:
@@ -29,8 +30,8 @@ def _named(name: str) -> Schema:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def _object(**fields: Schema) -> Schema:
-    return {"type": "object", "properties": fields, "required": list(fields)}
+def _object(optional: Schema | None = None, /, **fields: Schema) -> Schema:
+    return {"type": "object", "properties": fields | (optional or {}), "required": list(fields)}
 
 
 def _list(items: Schema) -> Schema:
@@ -49,6 +50,7 @@ _TEXT, _WHOLE, _NUMBER, _FLAG, _MAP = (
     {"type": kind} for kind in ("string", "integer", "number", "boolean", "object")
 )
 _BASE64 = _TEXT | {"contentEncoding": "base64"}
+_EFFECT = _or_null(_one_of("read", "write"))
 _SCHEMAS: dict[str, Schema] = {
     "Error": _object(error=_TEXT, message=_TEXT, recovery=_TEXT),
     "File": _object(path=_TEXT, sizeBytes=_WHOLE, modifiedAt=_TEXT | {"format": "date-time"}),
@@ -56,6 +58,25 @@ _SCHEMAS: dict[str, Schema] = {
     "Token": _object(token=_TEXT),
     "Health": _object(status=_one_of("ok")),
     "JsonRpc": _MAP,
+    "Prompt": _object(prompt=_TEXT),
+    "Branch": _object(name=_TEXT),
+    "Sessions": _object(
+        sessions=_list(_object(name=_TEXT, state=_one_of("running", "idle", "saved", "lost")))
+    ),
+    "ToolDeclaration": ToolDeclaration.model_json_schema(),
+    "RunId": _object(id=_TEXT),
+    "OpenCall": _object(
+        {"approval": _FLAG, "effect": _EFFECT, "paths": _list(_TEXT)},
+        id=_WHOLE,
+        name=_TEXT,
+        arguments=_MAP,
+    ),
+    "RunStatus": _object(
+        {"error": _named("Error")},
+        state=_one_of("running", "waiting", "ended"),
+        calls=_list(_named("OpenCall")),
+        outcome=_or_null(_named("Outcome")),
+    ),
     "Failure": _object(
         kind=_one_of(*get_args(Kind)),
         message=_TEXT,
@@ -75,11 +96,7 @@ _SCHEMAS: dict[str, Schema] = {
         displays=_list(_MAP),
         files=_list(_TEXT),
         changes=_list(_object(path=_TEXT, kind=_one_of("created", "modified", "removed"))),
-        calls=_list(
-            _object(
-                name=_TEXT, args=_MAP, effect=_or_null(_one_of("read", "write")), paths=_list(_TEXT)
-            )
-        ),
+        calls=_list(_object(name=_TEXT, args=_MAP, effect=_EFFECT, paths=_list(_TEXT))),
         warnings=_list(_TEXT),
         seconds=_NUMBER,
         cpu_seconds=_NUMBER,
@@ -105,6 +122,8 @@ _PARAMETERS = {
     "workspace": _TEXT | {"pattern": f"^{NAME}$"},
     "path": _TEXT | {"description": "Relative to the workspace. A slash may be sent as %2F."},
     "session": _TEXT,
+    "run": _TEXT,
+    "call": _WHOLE,
 }
 
 
@@ -135,9 +154,11 @@ def _describe(path: str, operation: Operation) -> Schema:
         {"name": name, "in": "path", "required": True, "schema": _PARAMETERS[name]}
         for name in re.findall(r"\{(\w+)\}", path)
     ]
+    parameters += [{"name": name, "in": "header", "schema": _TEXT} for name in operation.headers]
     described: Schema = {"summary": operation.summary, "parameters": parameters}
     if isinstance(body := operation.body, type):
-        schema = body.model_json_schema()
+        schema = body.model_json_schema(ref_template="#/components/schemas/{model}")
+        schema.pop("$defs", None)  # they are among the components
         content = {"application/json": {"schema": schema}}
         described["requestBody"] = {"required": "required" in schema, "content": content}
     elif body:

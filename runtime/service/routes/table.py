@@ -7,13 +7,22 @@ from typing import NamedTuple
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import JSONResponse, Response
 
-from ..bodies import Body, RunCodeRequest, RunRequest, TokenRequest
+from ..bodies import (
+    Body,
+    CallAnswer,
+    DescribeRequest,
+    ExecRequest,
+    ForkRequest,
+    RunCodeRequest,
+    RunRequest,
+    TokenRequest,
+)
 from ..refusals import Refusal, invalid
 from ..service import Service
 from ..state.workspace import Workspace
 from ..threads import on_thread
 from ..web.call import Call
-from . import files, runs
+from . import files, runs, sessions
 from .mcp import serve_tools
 from .openapi import BYTES, Operation, describe_service, json_of
 
@@ -63,14 +72,21 @@ async def make_token(service: Service, call: Call, workspace: Workspace) -> Resp
 
 async def delete_workspace(service: Service, call: Call, workspace: Workspace) -> Response:
     service.check_writable()
-    if not await service.workspaces.delete(workspace, call):
+    try:
+        was_there = await service.workspaces.delete(workspace, call)
+    finally:
+        service.runs.forget_all_of(workspace.name)
+    if not was_there:
         raise Refusal(404, "workspace_not_found", "There is no such workspace.", "Check its name.")
     return Response(status_code=204)
 
 
 _FILE, _SESSION = f"{W}/files/{{path}}", f"{W}/sessions/{{session}}"
+_RUN = f"{W}/runs/{{run}}"
 _ITS, _MAIN = Needs.ITS_TOKEN, Needs.MAIN_TOKEN
+_CONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
 _EVENTS = {"text/event-stream": {"schema": {"type": "string"}}}
+_OF_A_RUN = {200: json_of("Outcome") | _EVENTS, 202: json_of("RunId")}
 
 # fmt: off
 ROUTES = [
@@ -78,20 +94,38 @@ ROUTES = [
         "Run a plain program in an empty directory, by SandboxFusion's protocol",
         {200: json_of("RunCodeAnswer")}, RunCodeRequest)),
     Route("POST", f"{W}/runs", _ITS, runs.run, Operation(
-        "Run a script. One that fails is a 200 too",
-        {200: json_of("Outcome") | _EVENTS}, RunRequest)),
+        "Run a script. One that fails is a 200 too", _OF_A_RUN, RunRequest)),
+    Route("POST", f"{W}/exec", _ITS, runs.execute, Operation(
+        "Run a program. One that fails is a 200 too", _OF_A_RUN, ExecRequest)),
+    Route("GET", _RUN, _ITS, runs.get_run, Operation(
+        "A run's state, or its events", {200: json_of("RunStatus") | _EVENTS, 204: {}},
+        headers=("Last-Event-ID",))),
+    Route("DELETE", _RUN, _ITS, runs.stop_run, Operation(
+        "Stop a run. Its outcome can still be fetched", {204: {}})),
+    Route("POST", f"{_RUN}/calls/{{call}}", _ITS, runs.answer_call, Operation(
+        "Answer a call of a tool, or an approval", {204: {}}, CallAnswer)),
+    Route("GET", f"{W}/describe", _ITS, runs.describe, Operation(
+        "The prompt for a model", {200: json_of("Prompt")})),
+    Route("POST", f"{W}/describe", _ITS, runs.describe_with_tools, Operation(
+        "The prompt for a model, with the client's tools", {200: json_of("Prompt")},
+        DescribeRequest)),
     Route("GET", f"{W}/files", _ITS, files.list_files, Operation(
         "List the files, at any depth", {200: json_of("Listing")})),
     Route("PUT", _FILE, _ITS, files.upload, Operation(
         "Make or replace a file, whole or not at all",
-        {200: json_of("File"), 201: json_of("File")}, BYTES)),
+        {200: json_of("File"), 201: json_of("File")}, BYTES, _CONDITIONS)),
     Route("GET", _FILE, _ITS, files.download, Operation(
-        "Download a file", {200: BYTES})),
+        "Download a file", {200: BYTES, 206: BYTES, 304: {}},
+        headers=(*_CONDITIONS, "If-Modified-Since", "Range", "If-Range"))),
     Route("DELETE", _FILE, _ITS, files.delete_file, Operation(
-        "Delete a file, or an empty folder", {204: {}})),
-    Route("POST", f"{_SESSION}/interrupt", _ITS, runs.interrupt, Operation(
+        "Delete a file, or an empty folder", {204: {}}, headers=_CONDITIONS)),
+    Route("GET", f"{W}/sessions", _ITS, sessions.list_sessions, Operation(
+        "List the sessions", {200: json_of("Sessions")})),
+    Route("POST", f"{_SESSION}/fork", _ITS, sessions.fork_session, Operation(
+        "Make a branch, which is a copy of the session", {201: json_of("Branch")}, ForkRequest)),
+    Route("POST", f"{_SESSION}/interrupt", _ITS, sessions.interrupt, Operation(
         "End the step that is running, if one is", {204: {}}, Body)),
-    Route("DELETE", _SESSION, _ITS, runs.delete_session, Operation(
+    Route("DELETE", _SESSION, _ITS, sessions.delete_session, Operation(
         "End a session", {204: {}})),
     Route("POST", f"{W}/tokens", _MAIN, make_token, Operation(
         "Make a token for this workspace alone", {200: json_of("Token")}, TokenRequest)),

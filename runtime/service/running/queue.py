@@ -3,54 +3,83 @@
 A free place goes to the tenant with the fewest runs under way. Runs can't be paused, so that alone
 would let one tenant hold every place for a whole time limit. The last quarter of the places is
 therefore kept for tenants that have none. A full queue turns away whoever has most of it.
+
+A run that has long been waiting for its client's answer is set aside, and another gets its place.
+Otherwise a few people who are slow to approve a call would stop everybody's runs.
 """
 
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 
 import attrs
 
+from ..limits import ServiceLimits
 from ..refusals import Refusal, too_many
+
+_SECONDS_UNTIL_SET_ASIDE = 1
 
 
 @attrs.define(eq=False)
-class _Turn:
+class Turn:
     tenant: str
     session: object  # the turns of one session are taken one at a time, in order
     verdict: "asyncio.Future[Refusal | None]"
+    timer: asyncio.TimerHandle | None = None  # while it waits for its client
+
+    async def wait(self) -> None:
+        if refusal := await asyncio.shield(self.verdict):
+            raise refusal
 
 
 class RunQueue:
-    def __init__(self, places: int, length: int) -> None:
-        self._places, self._length = places, length
-        self._kept_free = max(places // 4, 1)
-        self._running: set[_Turn] = set()
-        self._waiting: dict[str, list[_Turn]] = {}  # the tenant served longest ago is first
+    def __init__(self, limits: ServiceLimits) -> None:
+        self._limits = limits
+        self._places, self._length = limits.max_runs, limits.max_queue
+        self._kept_free = max(limits.max_runs // 4, 1)
+        self._set_aside: set[Turn] = set()  # they are among the running too
+        self._running: set[Turn] = set()
+        self._waiting: dict[str, list[Turn]] = {}  # the tenant served longest ago is first
         self.waiting = 0
 
     @property
     def running(self) -> int:
         return len(self._running)
 
-    @contextlib.asynccontextmanager
-    async def place(self, tenant: str, session: object = None) -> AsyncIterator[None]:
-        turn = _Turn(tenant, session, asyncio.get_running_loop().create_future())
+    @contextlib.contextmanager
+    def join(self, tenant: str, session: object = None) -> Iterator[Turn]:
+        """The caller must `wait` for the turn. The place is given up at the end of the block."""
+        turn = Turn(tenant, session, asyncio.get_running_loop().create_future())
         self._waiting.setdefault(tenant, []).append(turn)
         self.waiting += 1
         try:
             self._admit()
             if self.waiting > self._length:
                 self._turn_one_away(tenant)
-            if refusal := await asyncio.shield(turn.verdict):
+            if turn.verdict.done() and (refusal := turn.verdict.result()):
                 raise refusal
-            yield
+            yield turn
         finally:
             if not turn.verdict.done():
                 self._stop_waiting(turn)
+            self.note_waiting(turn, False)
             self._running.discard(turn)
             self._admit()
+
+    def note_waiting(self, turn: Turn, is_waiting: bool) -> None:
+        """Note whether a run waits for its client. It never has to queue again afterwards."""
+
+        def set_aside() -> None:
+            self._set_aside.add(turn)
+            self._admit()
+
+        if is_waiting and not turn.timer:
+            turn.timer = asyncio.get_running_loop().call_later(_SECONDS_UNTIL_SET_ASIDE, set_aside)
+        elif turn.timer and not is_waiting:
+            turn.timer.cancel()
+            turn.timer = None
+            self._set_aside.discard(turn)
 
     def _admit(self) -> None:
         while self._waiting and (turn := self._next()):
@@ -60,16 +89,22 @@ class RunQueue:
             self._running.add(turn)
             turn.verdict.set_result(None)
 
-    def _next(self) -> _Turn | None:
-        if not (free := self._places - len(self._running)):
+    def _next(self) -> Turn | None:
+        limits = self._limits
+        free = self._places - len(self._running) + min(len(self._set_aside), limits.max_waiting)
+        if free <= 0:
             return None
         held = Counter(turn.tenant for turn in self._running)
         busy = {turn.session for turn in self._running} - {None}
+        steps = Counter(turn.tenant for turn in self._running if turn.session)
         for tenant in sorted(self._waiting, key=held.__getitem__):
             if held[tenant] and free <= self._kept_free:
                 break
+            may_wake = (
+                len(busy) < limits.max_sessions and steps[tenant] < limits.max_workspace_sessions
+            )
             for turn in self._waiting[tenant]:
-                if turn.session not in busy:
+                if not turn.session or (may_wake and turn.session not in busy):
                     return turn
         return None
 
@@ -84,7 +119,7 @@ class RunQueue:
         )
         turn.verdict.set_result(too_many(message, "Try again shortly, or send fewer at once."))
 
-    def _stop_waiting(self, turn: _Turn) -> None:
+    def _stop_waiting(self, turn: Turn) -> None:
         self.waiting -= 1
         self._waiting[turn.tenant].remove(turn)
         if not self._waiting[turn.tenant]:

@@ -11,6 +11,7 @@ import stat
 import threading
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from ....capabilities.fs.directory import DataDirectory
@@ -56,8 +57,11 @@ def _measure(top: str, folder: int | None = None) -> Usage:
 class Disk:
     """Its users are runs, sessions and uploads. A user that has a `home` keeps files there too."""
 
-    def __init__(self, directory: DataDirectory, limits: ServiceLimits, write_mb: float) -> None:
-        self._directory = directory
+    def __init__(
+        self, directory: DataDirectory, limits: ServiceLimits, write_mb: float, saved: Path
+    ) -> None:
+        """`saved` is the folder of its saved sessions, which count too."""
+        self._directory, self._saved = directory, saved
         self._most = Usage(int(limits.max_disk * MB), limits.max_files)
         self._wanted = write_mb * MB
         self._too_large = (
@@ -91,7 +95,7 @@ class Disk:
             self._estimate = self._estimate.plus(use.growth - last.growth, use.files - last.files)
 
     def _measured(self) -> Usage:
-        usage = _measure(".", self._directory.descriptor)
+        usage = _measure(".", self._directory.descriptor).plus(*_measure(str(self._saved)))
         for user, use in list(self._users.items()):
             usage = usage.plus(use.unnamed, 0)
             with contextlib.suppress(FileNotFoundError):  # it has no scratch space, or has ended

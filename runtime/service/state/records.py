@@ -31,6 +31,9 @@ class Record:
                 self._write(record := record | {"secret": secrets.token_hex(32)})
             return str(record["secret"])
 
+    def sessions(self) -> list[str]:
+        return list(self._read().get("sessions", []))
+
     def note_session(self, name: str, *, is_open: bool) -> bool:
         """Gives whether it was open before."""
         with self._lock:

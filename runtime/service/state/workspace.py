@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import sys
+import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -15,12 +17,13 @@ from ....sandbox.files.errors import explained
 from ....sandbox.files.scratch import remove_tree
 from ...runs.runner import Runner
 from ...sandbox_runtime import SandboxRuntime, runner_of
+from ..activity import Activity
 from ..limits import ServiceLimits
 from ..refusals import invalid
 from ..threads import on_thread
-from ..web.call import Call
 from .disk import Disk
-from .records import Record
+from .records import FOLDER, Record
+from .saved import SavedSessions
 
 # One spelling for each, which a URL need not escape, so that a load balancer can route by it.
 NAME = r"[A-Za-z0-9_-][A-Za-z0-9_.@+=:~-]{0,127}"
@@ -41,7 +44,9 @@ class Workspace:
             raise invalid(f"A workspace's name has {rule}, and starts with none of the last six.")
         self.name = name
         self.record = Record(root, name)
-        self.calls: set[Call] = set()
+        self.saved = SavedSessions(os.path.join(root.host_paths[0], FOLDER, f"{name}.sessions"))
+        self.calls: set[Activity] = set()  # its requests and its runs
+        self.changing = threading.Lock()  # from a precondition's check until the file is changed
         self.last_used = time.monotonic()
         self.is_open = False
         self.tool_server: Any = None  # made on first use
@@ -66,6 +71,7 @@ class Workspace:
     def erase(self) -> bool:
         """On a thread. Its tokens go first, so that a crash can't leave them valid."""
         self.record.forget()
+        remove_tree(str(self.saved.folder))
         with explained(self.name), self._root.root.at(self.name) as place:
             if place.is_folder:
                 remove_tree(place.name, place.folder)
@@ -88,8 +94,9 @@ class Workspace:
                 place.make_folders()
         with explained(self.name):
             folder = os.path.join(self._root.host_paths[0], self.name)
-            terms = runner_of(SandboxRuntime(folder, **{**self._arguments, "notebook": True})).terms
+            own = {"notebook": True, "max_concurrent": sys.maxsize}  # the service has the queue
+            terms = runner_of(SandboxRuntime(folder, **{**self._arguments, **own})).terms
         self.directory = terms.directory
-        self.disk = Disk(terms.directory, self._limits, terms.limits.write_mb)
+        self.disk = Disk(terms.directory, self._limits, terms.limits.write_mb, self.saved.folder)
         self.runner = Runner(attrs.evolve(terms, shared_disk=self.disk))
         self.is_open = True

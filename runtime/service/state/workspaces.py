@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 
+from ..activity import Activity
 from ..limits import ServiceLimits
 from ..refusals import Refusal
 from ..threads import on_thread, undisturbed
@@ -32,11 +33,18 @@ class Workspaces:
         while deletion := self._deleting.get(name):
             await asyncio.wait([deletion])
         workspace = self._known[name] = self._known.get(name) or self._make(name)
-        workspace.calls.add(call)
-        try:
+        with self.keeping(workspace, call):
             yield workspace
+
+    @contextlib.contextmanager
+    def keeping(self, workspace: Workspace, user: Activity) -> Iterator[None]:
+        """As `using`, for a run that one of the workspace's calls starts."""
+        name = workspace.name
+        workspace.calls.add(user)
+        try:
+            yield
         finally:
-            workspace.calls.remove(call)
+            workspace.calls.remove(user)
             workspace.last_used = time.monotonic()
             if self._known.get(name) is workspace:
                 del self._known[name]
@@ -66,7 +74,7 @@ class Workspaces:
             try:
                 for other in others:
                     await other.ended.wait()
-                await self._sessions.close(workspace)
+                await self._sessions.delete_those_in_memory(workspace)
                 workspace.close()
                 return await on_thread(workspace.erase)
             finally:
@@ -74,6 +82,3 @@ class Workspaces:
 
         deletion = self._deleting[workspace.name] = asyncio.create_task(erase())
         return await undisturbed(deletion)
-
-    async def close(self) -> None:
-        await asyncio.gather(*map(self._sessions.close, self._known.values()))

@@ -3,38 +3,51 @@
 import itertools
 import json
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, Self
 
+from ...outcome import as_json
+from ..budget import size_in_memory
 from ..threads import on_thread, undisturbed
 from .call import Call
 
+_LARGEST_FOR_THE_LOOP = 1 << 14
 _PIECE_CHARS = 1 << 18
 _SLICE_CHARS = 1 << 16  # of a long string. No other thread runs while one is being escaped
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class JsonAnswer:
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, size: int | None = None) -> None:
         """On a thread. Most answers are one piece, and so need no second trip to one."""
+        self._size = size_in_memory(value) if size is None else size
         self._pieces = _pieces_of(value)
-        self._piece, self._has_more = next(self._pieces)
+        self._piece, self.has_more = next(self._pieces)
+
+    @classmethod
+    async def of(cls, value: Any, size: int) -> Self:
+        """`size` is the value's in memory."""
+        if size > _LARGEST_FOR_THE_LOOP:
+            return await on_thread(lambda: cls(value, size))
+        return cls(value, size)
 
     async def send(self, call: Call) -> None:
-        headers = [(b"content-type", b"application/json")]
-        if not self._has_more:
-            headers.append((b"content-length", b"%d" % len(self._piece)))
-        await call.begin_answer(headers)
-        await self.send_body(call)
+        length = {} if self.has_more else {"content-length": str(len(self._piece))}
+        await call.begin_answer({"content-type": "application/json", **length})
+        await self.send_body(call, is_last=True)
 
-    async def send_body(self, call: Call, before: bytes = b"", after: bytes = b"") -> None:
+    async def send_body(
+        self, call: Call, before: bytes = b"", after: bytes = b"", *, is_last: bool = False
+    ) -> None:
         try:
-            while self._has_more:
+            if self.has_more:
+                call.count_unsent(self._size)
+            while self.has_more:
                 await call.send_body(before + self._piece, has_more=True)
                 before = b""
-                self._piece, self._has_more = await on_thread(self._pieces.__next__)
-            await call.send_body(before + self._piece + after)
+                self._piece, self.has_more = await on_thread(self._pieces.__next__)
+            await call.send_body(before + self._piece + after, has_more=not is_last)
         finally:
-            if self._has_more:  # to free a large value takes time too
+            if self.has_more:  # to free a large value takes time too
                 await undisturbed(on_thread(self._pieces.close))
 
 
@@ -63,6 +76,8 @@ def _part(value: Any) -> str | Iterator[Any]:
         return _of_object(value)
     if isinstance(value, list):
         return _of_array(value)
+    if isinstance(value, bytes):
+        value = as_json(value)
     if isinstance(value, str) and len(value) > _SLICE_CHARS:
         starts = range(0, len(value), _SLICE_CHARS)
         slices = (_encode(value[start : start + _SLICE_CHARS])[1:-1] for start in starts)

@@ -3,34 +3,38 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from ..activity import Activity
+from ..budget import Budget
 from ..limits import MB, ServiceLimits
-from ..refusals import Refusal, too_large
-
-CLIENT_GONE = 499  # nginx's status for it. It is logged, and never sent
+from ..refusals import Refusal, client_gone, too_large
 
 
-class Call:
-    def __init__(self, scope: Scope, receive: Receive, send: Send, limits: ServiceLimits) -> None:
+class Call(Activity):
+    def __init__(
+        self,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+        limits: ServiceLimits,
+        unsent: Budget["Call"],
+    ) -> None:
+        super().__init__()
         self.scope = scope
         self.headers = Headers(scope=scope)
         self.began = time.monotonic()
         self.route = "other"  # the pattern that its path matched
         self.status: int | None = None  # once the answer has begun
-        self.outcome = ""  # of its run
-        self.known_as: object = None  # to a later request that cancels it
         self.is_answered = False
-        self.aborted_by: Refusal | None = None
         self.last_words: Callable[[Refusal], bytes] | None = None  # for an answer that has begun
         self.held = contextlib.AsyncExitStack()  # let go of when its work has ended
-        self.ended = asyncio.Event()
         self._receive, self._send = receive, send
-        self._limits = limits
+        self._limits, self._unsent = limits, unsent
         self._task = asyncio.current_task()
         self._watch: asyncio.Task[None] | None = None
         self._awaits_continue = "expect" in self.headers
@@ -57,7 +61,7 @@ class Call:
         while has_more:
             message = await self._next_message()
             if message["type"] == "http.disconnect":
-                raise _client_gone()
+                raise client_gone()
             size, has_more = size + len(message["body"]), message.get("more_body", False)
             self.check_body(most_mb, flag, size)
             yield message["body"]
@@ -78,20 +82,27 @@ class Call:
         async def watch() -> None:
             while (await self._receive())["type"] != "http.disconnect":
                 pass
-            self.abort(_client_gone())
+            self.abort(client_gone())
 
         self._watch = asyncio.create_task(watch())
 
     def abort(self, reason: Refusal) -> None:
-        """Stop what it is doing, and answer with `reason` if no answer has begun."""
-        if self._task and not (self.aborted_by or self.is_answered):
-            self.aborted_by = reason
-            self._task.cancel()
+        if not self.is_answered:
+            super().abort(reason)
+
+    def count_unsent(self, size: int) -> None:
+        """Say how much memory its answer holds. If all hold too much, another call is aborted."""
+        tenant = self.scope.get("path_params", {}).get("workspace", "")
+        if size:
+            self._unsent.add(tenant, self, size)
+        else:
+            self._unsent.remove(tenant, self)
 
     def end_work(self) -> None:
         """It holds nothing now, and can't be aborted any more."""
         self._task = None
         self.ended.set()
+        self.count_unsent(0)
         if self._watch:
             self._watch.cancel()
             self._watch = None  # or the two would keep each other in memory
@@ -99,8 +110,9 @@ class Call:
     async def respond(self, response: Response) -> None:
         await response(self.scope, self._receive, self.send)
 
-    async def begin_answer(self, headers: list[tuple[bytes, bytes]]) -> None:
-        await self.send({"type": "http.response.start", "status": 200, "headers": headers})
+    async def begin_answer(self, headers: Mapping[str, str], status: int = 200) -> None:
+        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self.send({"type": "http.response.start", "status": status, "headers": raw})
 
     async def send_body(self, data: bytes, *, has_more: bool = False) -> None:
         await self.send({"type": "http.response.body", "body": data, "more_body": has_more})
@@ -130,7 +142,3 @@ class Call:
         refusal = Refusal(408, "timeout", message, "Send the request again.")
         refusal.headers["Connection"] = "close"
         return refusal
-
-
-def _client_gone() -> Refusal:
-    return Refusal(CLIENT_GONE, "client_gone", "The client has gone.", "")

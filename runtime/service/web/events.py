@@ -1,75 +1,117 @@
-"""A run's output as server-sent events: any number of `output`, and then `outcome` or `error`."""
+"""A log of server-sent events. Any number of clients can follow it, each from its own position.
+
+An event's id is its position in the log, so a client that comes back goes on after the last id that
+it saw. Whoever adds to the log never waits for a client.
+"""
 
 import asyncio
-import json
-from collections import deque
-from collections.abc import Coroutine
+import re
 from typing import Any
 
-from ..refusals import Refusal
-from ..threads import undisturbed
+import attrs
+from starlette.responses import Response
+
+from ..budget import size_in_memory
+from ..refusals import Refusal, invalid
 from .answers import JsonAnswer
 from .call import Call
 
 MEDIA_TYPE = "text/event-stream"
 _QUIET_SECONDS = 10  # a proxy closes a connection that is silent for long
-_HEADERS = [
-    (b"content-type", MEDIA_TYPE.encode()),
-    (b"cache-control", b"no-store"),
-    (b"x-accel-buffering", b"no"),  # or nginx would hold the events back
-]
+_EVENT_BYTES = 100  # beside its data
+_HEADERS = {
+    "content-type": MEDIA_TYPE,
+    "cache-control": "no-store",
+    "x-accel-buffering": "no",  # or nginx would hold the events back
+}
 
 
 def is_wanted_as_events(call: Call) -> bool:
     return any(MEDIA_TYPE in accepted.lower() for accepted in call.headers.getlist("accept"))
 
 
-class EventStream:
-    def __init__(self, call: Call) -> None:
-        self._call = call
+@attrs.define
+class Event:
+    name: str
+    data: Any  # a str is sent as {"text"}, joined with its neighbours. None is not sent at all
+    size: int = attrs.Factory(lambda self: size_in_memory(self.data), takes_self=True)
+
+    def withdraw(self) -> None:
+        self.data, self.size = None, 0
+
+
+class EventLog:
+    def __init__(self, *, has_ids: bool) -> None:
+        self.events: list[Event] = []
+        self._has_ids = has_ids
         self._loop = asyncio.get_running_loop()
-        self._printed: deque[str] = deque()  # the limit on a run's output bounds it
         self._news = asyncio.Event()
-        self._is_told = False
+        self._is_waking = self._is_complete = False
 
-    def on_output(self, text: str) -> None:
-        """On the run's thread, which never waits for a slow client."""
-        self._printed.append(text)
-        if not self._is_told:
-            self._is_told = True
-            self._loop.call_soon_threadsafe(self._news.set)
+    @property
+    def size(self) -> int:
+        return sum(event.size + _EVENT_BYTES for event in self.events)
 
-    async def follow(self, run: Coroutine[Any, Any, JsonAnswer]) -> None:
-        task = asyncio.create_task(run)
-        task.add_done_callback(lambda _: self._news.set())
-        call = self._call
-        try:
-            await call.begin_answer(_HEADERS)
+    def add(self, event: Event) -> None:
+        """Any thread may call this."""
+        self.events.append(event)
+        if not self._is_waking:
+            self._is_waking = True
+            self._loop.call_soon_threadsafe(self._wake)
+
+    def end_with(self, event: Event) -> None:
+        self._is_complete = True
+        self.add(event)
+
+    async def resume(self, call: Call) -> None:
+        last = call.headers.get("last-event-id") or "0"
+        if not re.fullmatch(r"[0-9]{1,18}", last) or int(last) > len(self.events):
+            advice = "Send the id of the last event that you got, or leave the header out."
+            raise invalid("Last-Event-ID is not the id of one of this run's events.", advice)
+        if self._is_complete and int(last) == len(self.events):
+            await call.respond(Response(status_code=204))  # an EventSource then stops retrying
+        else:
+            await self.send(call, int(last))
+
+    async def send(self, call: Call, position: int = 0) -> None:
+        await call.begin_answer(_HEADERS)
+        while position < len(self.events) or not self._is_complete:
             call.last_words = _error_event
-            while not task.done() or self._printed:
-                await call.send_body(await self._next_event(), has_more=True)
-            outcome = task.result()
-            call.last_words = None  # no event can begin inside another
-            await outcome.send_body(call, b"event: outcome\ndata: ", b"\n\n")
-        finally:
-            task.cancel()
-            await undisturbed(asyncio.gather(task, return_exceptions=True))
+            if position < len(self.events):
+                position = await self._send_next(call, position)
+                continue
+            try:
+                async with asyncio.timeout(_QUIET_SECONDS):
+                    await self._news.wait()
+            except TimeoutError:
+                await call.send_body(b": still running\n\n", has_more=True)
+        call.last_words = None
+        await call.send_body(b"")
 
-    async def _next_event(self) -> bytes:
-        try:
-            async with asyncio.timeout(_QUIET_SECONDS):
-                await self._news.wait()
-        except TimeoutError:
-            return b": still running\n\n"
+    async def _send_next(self, call: Call, start: int) -> int:
+        """Return the position after the event."""
+        events, end = self.events, start + 1
+        name, data, size = attrs.astuple(events[start], recurse=False)
+        if isinstance(data, str):
+            while end < len(events) and events[end].name == name:
+                end += 1
+            data = {"text": "".join(event.data for event in events[start:end])}
+            size = len(data["text"])
+        if data is not None:
+            answer = await JsonAnswer.of(data, size)
+            if answer.has_more:
+                call.last_words = None  # no event can begin inside another
+            after = f"\nid: {end}\n\n" if self._has_ids else "\n\n"
+            await answer.send_body(call, f"event: {name}\ndata: ".encode(), after.encode())
+            if not self._is_complete:
+                call.count_unsent(0)
+        return end
+
+    def _wake(self) -> None:
+        self._is_waking = False
+        self._news.set()
         self._news.clear()
-        self._is_told = False
-        text = "".join(self._printed.popleft() for _ in range(len(self._printed)))
-        return _event("output", json.dumps({"text": text}).encode()) if text else b""
 
 
 def _error_event(refusal: Refusal) -> bytes:
-    return _event("error", bytes(refusal.response().body))
-
-
-def _event(name: str, data: bytes) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
+    return b"event: error\ndata: %s\n\n" % bytes(refusal.response().body)

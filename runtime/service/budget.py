@@ -1,0 +1,53 @@
+"""A bound on the memory that the service holds for clients who have yet to fetch it.
+
+Past the bound, the tenant that holds most loses its oldest item. So a workspace that hoards
+memory pays for that itself. The newest item always stays, or a large one could never be delivered.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from .limits import MB
+
+T = TypeVar("T")
+
+
+class Budget(Generic[T]):
+    def __init__(self, megabytes: float, drop: Callable[[T], object]) -> None:
+        self.used = 0
+        self._most, self._drop = megabytes * MB, drop
+        self._items: dict[str, dict[T, int]] = {}  # each tenant's oldest is first
+        self._shares = Counter[str]()
+
+    def add(self, tenant: str, item: T, size: int) -> None:
+        self.remove(tenant, item)
+        self.used += size
+        self._shares[tenant] += size
+        while self.used > self._most and self._items:
+            largest = max(self._items, key=self._shares.__getitem__)
+            self.remove(largest, oldest := next(iter(self._items[largest])))
+            self._drop(oldest)
+        self._items.setdefault(tenant, {})[item] = size
+
+    def remove(self, tenant: str, item: T) -> None:
+        if (size := self._items.get(tenant, {}).pop(item, None)) is not None:
+            self.used -= size
+            self._shares[tenant] -= size
+            if not self._items[tenant]:
+                del self._items[tenant]
+            if not self._shares[tenant]:
+                del self._shares[tenant]
+
+
+def size_in_memory(value: object) -> int:
+    """Return the bytes that a value of JSON's types takes. Shared parts are counted each time."""
+    size, unvisited = 0, [value]
+    while unvisited:
+        size += sys.getsizeof(value := unvisited.pop())
+        if isinstance(value, dict):
+            unvisited += [*value, *value.values()]
+        elif isinstance(value, list):
+            unvisited += value
+    return size

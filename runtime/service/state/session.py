@@ -1,0 +1,159 @@
+"""One named session, which is either awake in a worker or saved on disk.
+
+Whatever it loses on the way, its next step is told. The workspace's record lists the sessions that
+are awake, so a name that is on that list, but has neither a worker nor a saved file, has been lost.
+The methods that can block are for threads, and `Sessions` calls them one at a time.
+"""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Iterator
+
+import attrs
+
+from ....capabilities.core.context import current_run
+from ....sandbox.protocol.supervision import DiskUse
+from ....sandbox.results import UnwrapError
+from ...outcome import Call, Failure, Outcome
+from ...runs.grants import OnCall
+from ...runs.job import Job
+from ...runs.runner import Runner
+from ...runs.transcript import shortened
+from ...session import Session, run_as_step
+from ..refusals import Refusal
+from .workspace import Workspace
+
+NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
+_LOST = (
+    "This session's earlier names and handles were lost: the service was restarted before it "
+    "could save them, they could not be saved within the workspace's disk (--max-disk), or a step "
+    "had to be killed. This step started clean. The files are still there."
+)
+_UNSAVED = (
+    "This session was saved and resumed. These names could not be kept, so define them again: "
+)
+
+
+def no_such_session() -> Refusal:
+    message = "The workspace has no session of that name."
+    return Refusal(404, "session_not_found", message, "A run with that name starts one.")
+
+
+class NamedSession:
+    def __init__(self, name: str, workspace: Workspace) -> None:
+        self.name, self.workspace = name, workspace
+        self.users = 0
+        self.last_used = 0.0
+        self.is_busy = self.is_closed = self.has_begun = False
+        self._session: Session | None = None
+        self._lock = threading.Lock()  # `close` may come at any moment
+        self._on_call: OnCall | None = None
+        self._unsaved: list[str] = []
+        self._is_abandoned = self._is_lost = False
+
+    @property
+    def has_worker(self) -> bool:
+        return self._session is not None
+
+    def run(self, job: Job) -> Outcome:
+        self._is_abandoned, self._on_call = False, job.terms.on_call
+        with self._awake() as session:
+            if job.context.deadline.is_interrupted:
+                return NEVER_BEGAN
+            outcome = run_as_step(session, job)
+        if self._is_lost:
+            outcome = attrs.evolve(outcome, warnings=[_LOST, *outcome.warnings], state_lost=True)
+        elif self._unsaved:
+            warning = f"{_UNSAVED}{shortened(', '.join(self._unsaved), 2000)}."
+            outcome = attrs.evolve(outcome, warnings=[warning, *outcome.warnings])
+        is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
+        self._is_lost = is_unheard and outcome.state_lost
+        self._unsaved = self._unsaved if is_unheard else []
+        return outcome
+
+    def copy(self) -> Session:
+        """Return a branch, for another's `adopt`."""
+        if not (self._session or self.workspace.saved.find(self.name)):
+            raise no_such_session()
+        try:
+            with self._awake() as session:
+                return session.fork()
+        except RuntimeError as error:
+            advice = "End that in a step of the session, and fork it again."
+            raise Refusal(409, "not_forkable", str(error), advice) from None
+
+    def adopt(self, session: Session, source: "NamedSession") -> None:
+        self._session, self.has_begun = session, True
+        self._unsaved, self._is_lost = source._unsaved, source._is_lost
+        self._on_call = source._on_call
+
+    def note(self, *, is_open: bool) -> bool:
+        """Return whether the record had it as open."""
+        with contextlib.suppress(UnwrapError):  # a full disk need not stop a step
+            return self.workspace.record.note_session(self.name, is_open=is_open)
+        return False
+
+    def interrupt(self) -> None:
+        if session := self._session:
+            session.interrupt()
+
+    def abandon_step(self) -> None:
+        """Its client has gone. To interrupt it keeps the state, where a kill would lose it."""
+        self._is_abandoned = True
+        self.interrupt()
+
+    def save(self) -> None:
+        """Move it from its worker to the disk. If that fails, it stays on the record as lost."""
+        session, self._session = self._session, None
+        if session is None:
+            return
+        saved, disk, size = self.workspace.saved, self.workspace.disk, 0
+        try:
+            with session:
+                size = 0 if self._is_lost else saved.save(self.name, session, self._unsaved)
+        except (OSError, RuntimeError) as error:
+            cause = type(error).__name__  # its text may be the script's
+            logging.getLogger("capsand").error(
+                "A session of %s could not be saved: %s", self.workspace.name, cause
+            )
+        room = disk.room(self, use := DiskUse(size, 2))
+        if has_room := bool(size) and room.size >= 0 and room.files >= 0:
+            self.note(is_open=False)
+        else:
+            saved.remove(self.name)
+        disk.end_step(self, use if has_room else DiskUse())
+
+    def close(self) -> None:
+        with self._lock:
+            session, self._session = self._session, None
+        if session:
+            session.close()
+
+    @contextlib.contextmanager
+    def _awake(self) -> Iterator[Session]:
+        saved = None
+        try:
+            with self._lock:
+                if self.is_closed:
+                    raise RuntimeError
+                if not self._session:
+                    saved = self.workspace.saved.find(self.name)
+                    self._is_lost = self.note(is_open=True) and not saved
+                    self._unsaved, self.has_begun = saved[1] if saved else [], True
+                    terms = attrs.evolve(self.workspace.runner.terms, on_call=self._judge)
+                    self._session = Runner(terms).session(resume=saved[0] if saved else None)
+                session = self._session
+            yield session
+        except RuntimeError:
+            if not self.is_closed:
+                raise
+            message = "The session was deleted while this request waited."
+            raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
+        finally:
+            if saved and not self.is_closed:  # a later kill must not bring old values back unseen
+                self.workspace.saved.remove(self.name)
+
+    def _judge(self, call: Call) -> object:
+        """Saving and closing run the script's code too, which must not get past its approvals."""
+        return self._on_call and self._on_call(call)

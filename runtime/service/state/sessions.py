@@ -1,0 +1,183 @@
+"""Decides which of all the workspaces' sessions have a worker.
+
+A session wakes when one of its steps gets a place in the queue. If too many are then awake, the
+longest idle is saved to disk. The queue never runs more sessions than may be awake, so there is
+always one to save, and no user is turned away.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from ..limits import LONGEST_SESSION_NAME, ServiceLimits
+from ..refusals import Refusal, invalid, too_many
+from ..threads import on_thread, undisturbed
+from .session import NamedSession
+from .workspace import Workspace
+
+T = TypeVar("T")
+
+
+class Sessions:
+    def __init__(self, limits: ServiceLimits) -> None:
+        self._limits = limits
+        self._known: dict[Workspace, dict[str, NamedSession]] = {}  # awake, or wanted by a request
+        self._awake: dict[NamedSession, None] = {}  # the longest idle is first
+        # The last saving or deleting of each name, which the next use of that name must wait for.
+        self._leaving: dict[tuple[Workspace, str], asyncio.Task[Any]] = {}
+        self._threads = ThreadPoolExecutor(limits.max_runs, "capsand-save")
+
+    def __len__(self) -> int:
+        return len(self._awake) + len(self._leaving)
+
+    def find(self, workspace: Workspace, name: str) -> NamedSession | None:
+        return self._known.get(workspace, {}).get(name)
+
+    def has_any_in(self, workspace: Workspace) -> bool:
+        return workspace in self._known or any(each is workspace for each, _ in self._leaving)
+
+    async def states_in(self, workspace: Workspace) -> dict[str, str]:
+        """A session may move while the disk is read, so those in memory are noted on both sides."""
+        before = self._states_in_memory(workspace)
+        noted, saved = await on_thread(
+            lambda: (workspace.record.sessions(), workspace.saved.names())
+        )
+        on_disk = dict.fromkeys(noted, "lost") | dict.fromkeys(saved, "saved")
+        return on_disk | before | self._states_in_memory(workspace)
+
+    @contextlib.contextmanager
+    def using(self, workspace: Workspace, name: str | None) -> Iterator[NamedSession | None]:
+        if not name:
+            yield None
+            return
+        if len(name) > LONGEST_SESSION_NAME:
+            raise invalid(f"A session's name may have {LONGEST_SESSION_NAME} characters.")
+        if not (self._limits.max_sessions and self._limits.max_workspace_sessions):
+            message = "The service has no sessions (--max-sessions, --max-workspace-sessions)."
+            raise too_many(message, "Run without one.")
+        session = self.find(workspace, name) or NamedSession(name, workspace)
+        self._known.setdefault(workspace, {})[name] = session
+        session.users += 1
+        try:
+            yield session
+        finally:
+            session.users -= 1
+            self._forget_if_unused(session)
+
+    @contextlib.asynccontextmanager
+    async def awake(self, session: NamedSession) -> AsyncIterator[None]:
+        """In this block the session may have a worker. The caller must have its turn."""
+        session.is_busy = True
+        try:
+            await self._until_settled(session)
+            self._touch(session)
+            self._make_room(session.workspace)
+            # A step waits for others' saving only if that has fallen behind.
+            while len(self._leaving) > self._limits.max_runs:
+                await asyncio.wait(self._leaving.values(), return_when=asyncio.FIRST_COMPLETED)
+            yield
+        finally:
+            session.is_busy = False
+            if session in self._awake:
+                del self._awake[session]
+                if session.has_worker:
+                    self._touch(session)
+            self._make_room(session.workspace)
+
+    async def fork(self, source: NamedSession, branch: NamedSession, threads: Executor) -> None:
+        """`source` must be awake."""
+        await self._until_settled(branch)
+        is_saved = await on_thread(lambda: branch.workspace.saved.find(branch.name))
+        if not (is_saved or branch.has_begun or branch is source):
+            copy = await on_thread(source.copy, threads)
+            if not (branch.has_begun or branch.is_busy or branch.is_closed):
+                branch.adopt(copy, source)
+                self._touch(branch)
+                await self._in_order(branch, lambda: branch.note(is_open=True))
+                return
+            await on_thread(copy.close)
+        advice = "Choose another name, or delete that session first."
+        raise Refusal(409, "session_exists", "A session has that name already.", advice)
+
+    def save_idle(self, seconds: float) -> None:
+        long_ago = time.monotonic() - seconds
+        self._save([each for each in self._awake if each.last_used <= long_ago], len(self._awake))
+
+    async def save_all(self) -> None:
+        """Once no step is running."""
+        self.save_idle(0)
+        await asyncio.gather(*self._leaving.values(), return_exceptions=True)
+
+    async def delete(self, workspace: Workspace, name: str) -> bool:
+        """Return False if there was no such session."""
+        found = self.find(workspace, name)
+        session = found or NamedSession(name, workspace)
+        session.is_closed = True
+        self._awake.pop(session, None)
+        self._forget_if_unused(session)
+
+        def erase() -> bool:
+            session.close()
+            return workspace.saved.remove(name) | session.note(is_open=False)
+
+        return await undisturbed(self._in_order(session, erase)) or bool(found)
+
+    async def delete_those_in_memory(self, workspace: Workspace) -> None:
+        leaving = [task for (each, _), task in self._leaving.items() if each is workspace]
+        deleting = [self.delete(workspace, name) for name in self._known.get(workspace, ())]
+        await asyncio.gather(*leaving, *deleting, return_exceptions=True)
+
+    def _states_in_memory(self, workspace: Workspace) -> dict[str, str]:
+        states = {name: "saved" for each, name in self._leaving if each is workspace}
+        for name, session in self._known.get(workspace, {}).items():
+            if session in self._awake:
+                states[name] = "running" if session.is_busy else "idle"
+        return states
+
+    def _touch(self, session: NamedSession) -> None:
+        if not session.is_closed:
+            self._awake[session], session.last_used = None, time.monotonic()
+
+    def _make_room(self, workspace: Workspace) -> None:
+        own = [each for each in self._awake if each.workspace is workspace]
+        self._save(own, len(own) - self._limits.max_workspace_sessions)
+        self._save(self._awake, len(self._awake) - self._limits.max_sessions)
+
+    def _save(self, sessions: Iterable[NamedSession], count: int) -> None:
+        """Save the first of them that are idle. Those whose next step is in the queue go last."""
+        idle = (each for each in sessions if not each.is_busy)
+        for session in sorted(idle, key=lambda each: each.users > 0)[:count] if count > 0 else ():
+            del self._awake[session]
+            self._in_order(session, session.save, self._threads)
+            self._forget_if_unused(session)
+
+    def _in_order(
+        self, session: NamedSession, work: Callable[[], T], threads: Executor | None = None
+    ) -> "asyncio.Task[T]":
+        earlier = self._leaving.get(key := (session.workspace, session.name))
+
+        async def in_its_turn() -> T:
+            try:
+                if earlier:
+                    await asyncio.wait([earlier])
+                return await on_thread(work, threads)
+            finally:
+                if self._leaving[key] is task:
+                    del self._leaving[key]
+
+        task = self._leaving[key] = asyncio.create_task(in_its_turn())
+        return task
+
+    async def _until_settled(self, session: NamedSession) -> None:
+        while task := self._leaving.get((session.workspace, session.name)):
+            await asyncio.wait([task])
+
+    def _forget_if_unused(self, session: NamedSession) -> None:
+        is_unused = session.is_closed or not (session.users or session in self._awake)
+        if is_unused and self.find(session.workspace, session.name) is session:
+            del self._known[session.workspace][session.name]
+            if not self._known[session.workspace]:
+                del self._known[session.workspace]
