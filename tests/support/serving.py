@@ -86,6 +86,36 @@ class Client:
     def run(self, workspace, code, **fields):
         return self.ok("POST", f"{workspace}/runs", {"code": code, **fields}).json
 
+    def start(self, workspace, code, **fields):
+        """Start a background run, and return its path."""
+        answer = self.ok("POST", f"{workspace}/runs", {"code": code, "background": True, **fields})
+        assert answer.status == 202
+        return f"{workspace}/runs/{answer.json['id']}"
+
+    def status_once(self, run, condition):
+        def look():
+            status = self.ok("GET", run).json
+            assert status["state"] != "ended" or condition(status), status
+            return condition(status) and status
+
+        return eventually(look, 120)
+
+    def calls_of(self, run, count=1):
+        return self.status_once(run, lambda status: len(status["calls"]) >= count)["calls"]
+
+    def outcome_of(self, run):
+        return self.status_once(run, lambda status: status["state"] == "ended")["outcome"]
+
+    def answer(self, run, call, **body):
+        return self.ask("POST", f"{run}/calls/{call['id']}", body)
+
+    def follow(self, run, **headers):
+        return events_of(self.begin("GET", run, accept="text/event-stream", **headers), ids=True)
+
+    def sessions(self, workspace):
+        listing = self.ok("GET", f"{workspace}/sessions").json["sessions"]
+        return {session["name"]: session["state"] for session in listing}
+
     def run_code(self, code, **fields):
         return self.ok("POST", "/run_code", {"code": code, "language": "python", **fields}).json
 
@@ -130,14 +160,15 @@ def hang_up_once(connection, condition):
         eventually(condition)
 
 
-def events_of(connection):
-    """Each server-sent event, as its name and its data."""
+def events_of(connection, ids=False):
+    """Each server-sent event, as its name, its data and, with `ids`, its id."""
     with contextlib.closing(connection):
         response = connection.getresponse()
         assert response.headers["Content-Type"] == "text/event-stream"
         for line in response:
             if line.startswith(b"event: "):
-                yield line[7:].strip().decode(), json.loads(next(response)[6:])
+                event = line[7:].strip().decode(), json.loads(next(response)[6:])
+                yield (*event, next(response).removeprefix(b"id: ").strip()) if ids else event
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 import attrs
 
@@ -20,15 +21,17 @@ from ...runs.grants import OnCall
 from ...runs.job import Job
 from ...runs.runner import Runner
 from ...runs.transcript import shortened
-from ...session import Session, run_as_step
+from ...session import Session, resumed, run_as_step
 from ..refusals import Refusal
 from .workspace import Workspace
 
 NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
+_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
+_HOST_FAILED = "The host could not run the script"
 _LOST = (
     "This session's earlier names and handles were lost: the service was restarted before it "
-    "could save them, they could not be saved within the workspace's disk (--max-disk), or a step "
-    "had to be killed. This step started clean. The files are still there."
+    "could save them, they were too large to save (--max-disk), or a step had to be killed. "
+    "This step started clean. The files are still there."
 )
 _UNSAVED = (
     "This session was saved and resumed. These names could not be kept, so define them again: "
@@ -50,7 +53,8 @@ class NamedSession:
         self._lock = threading.Lock()  # `close` may come at any moment
         self._on_call: OnCall | None = None
         self._unsaved: list[str] = []
-        self._is_abandoned = self._is_lost = False
+        self._loss = ""  # a warning that no client has heard yet
+        self._is_abandoned = False
 
     @property
     def has_worker(self) -> bool:
@@ -59,16 +63,18 @@ class NamedSession:
     def run(self, job: Job) -> Outcome:
         self._is_abandoned, self._on_call = False, job.terms.on_call
         with self._awake() as session:
-            if job.context.deadline.is_interrupted:
+            if job.context.deadline.is_interrupted or self._is_abandoned:
                 return NEVER_BEGAN
             outcome = run_as_step(session, job)
-        if self._is_lost:
-            outcome = attrs.evolve(outcome, warnings=[_LOST, *outcome.warnings], state_lost=True)
+        if self._loss:
+            outcome = attrs.evolve(
+                outcome, warnings=[self._loss, *outcome.warnings], state_lost=True
+            )
         elif self._unsaved:
             warning = f"{_UNSAVED}{shortened(', '.join(self._unsaved), 2000)}."
             outcome = attrs.evolve(outcome, warnings=[warning, *outcome.warnings])
         is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
-        self._is_lost = is_unheard and outcome.state_lost
+        self._loss = _LOST if is_unheard and outcome.state_lost else ""
         self._unsaved = self._unsaved if is_unheard else []
         return outcome
 
@@ -85,7 +91,7 @@ class NamedSession:
 
     def adopt(self, session: Session, source: "NamedSession") -> None:
         self._session, self.has_begun = session, True
-        self._unsaved, self._is_lost = source._unsaved, source._is_lost
+        self._unsaved, self._loss = source._unsaved, source._loss
         self._on_call = source._on_call
 
     def note(self, *, is_open: bool) -> bool:
@@ -108,11 +114,12 @@ class NamedSession:
         session, self._session = self._session, None
         if session is None:
             return
+        _LAST_ON_CALL.set(self._on_call)
         saved, disk, size = self.workspace.saved, self.workspace.disk, 0
         try:
             with session:
-                size = 0 if self._is_lost else saved.save(self.name, session, self._unsaved)
-        except (OSError, RuntimeError) as error:
+                size = 0 if self._loss else saved.save(self.name, session, self._unsaved)
+        except (OSError, RuntimeError, ValueError) as error:
             cause = type(error).__name__  # its text may be the script's
             logging.getLogger("capsand").error(
                 "A session of %s could not be saved: %s", self.workspace.name, cause
@@ -125,6 +132,7 @@ class NamedSession:
         disk.end_step(self, use if has_room else DiskUse())
 
     def close(self) -> None:
+        _LAST_ON_CALL.set(self._on_call)
         with self._lock:
             session, self._session = self._session, None
         if session:
@@ -132,28 +140,38 @@ class NamedSession:
 
     @contextlib.contextmanager
     def _awake(self) -> Iterator[Session]:
-        saved = None
+        _LAST_ON_CALL.set(self._on_call)
         try:
             with self._lock:
                 if self.is_closed:
                     raise RuntimeError
-                if not self._session:
-                    saved = self.workspace.saved.find(self.name)
-                    self._is_lost = self.note(is_open=True) and not saved
-                    self._unsaved, self.has_begun = saved[1] if saved else [], True
-                    terms = attrs.evolve(self.workspace.runner.terms, on_call=self._judge)
-                    self._session = Runner(terms).session(resume=saved[0] if saved else None)
-                session = self._session
+                session = self._session = self._session or self._wake()
             yield session
         except RuntimeError:
             if not self.is_closed:
                 raise
             message = "The session was deleted while this request waited."
             raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
-        finally:
-            if saved and not self.is_closed:  # a later kill must not bring old values back unseen
-                self.workspace.saved.remove(self.name)
 
-    def _judge(self, call: Call) -> object:
-        """Saving and closing run the script's code too, which must not get past its approvals."""
-        return self._on_call and self._on_call(call)
+    def _wake(self) -> Session:
+        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_as_the_last_step_would))
+        saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
+        self.has_begun, self._unsaved = True, []
+        self._loss = _LOST if was_open and not saved else ""
+        if not saved:
+            return runner.session()
+        try:
+            session, self._unsaved = resumed(runner.session(), saved[0]), saved[1]
+        except (FileNotFoundError, RuntimeError, ValueError) as error:
+            cause = shortened(str(error).replace(str(saved[0]), "Its file"), 1000)
+            if _HOST_FAILED in cause:  # it stays saved, for the next attempt
+                raise Refusal(503, "resource_limit", cause, "Try again shortly.") from None
+            session, self._loss = runner.session(), f"{_LOST} {cause}"
+        self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
+        return session
+
+
+def _as_the_last_step_would(call: Call) -> object:
+    """Saving, forking and closing run the script's code, which must not get past its approvals."""
+    on_call = _LAST_ON_CALL.get(None)
+    return on_call and on_call(call)

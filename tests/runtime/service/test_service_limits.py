@@ -1,6 +1,7 @@
 """Each limit's flag, and the server's own life. These start servers of their own."""
 
 import hashlib
+import http.client
 import os
 import re
 import signal
@@ -27,7 +28,7 @@ sweep = pytest.mark.sweep
 def small(tmp_path_factory):
     flags = """--max-request 0.1 --max-upload 2 --max-disk 3 --max-files 20 --max-runs 4
     --max-queue 2 --max-sessions 3 --max-workspace-sessions 2 --max-program-output 1000
-    --timeout 600"""
+    --max-waiting 1 --max-kept 1 --max-unsent 30 --timeout 600"""
     with serve(tmp_path_factory.mktemp("small"), *flags.split()) as server:
         yield server
 
@@ -72,17 +73,135 @@ def test_the_number_of_files_is_limited(small, w):
     assert len(small.files(w)) == 20
 
 
-def test_sessions_are_limited(small, w):
-    def step(workspace, session):
-        return small.ask("POST", f"{workspace}/runs", {"code": "1", "session": session})
+def test_sessions_past_the_limit_are_saved_and_resume_with_their_next_step(small, w):
+    code = "def get(): return kept\nkept = name\nopen('/tmp/t', 'w').write(name)"
+    for name in "abac":
+        small.run(w, code, session=name, inputs={"name": name})
+    assert small.sessions(w) == {"a": "idle", "b": "saved", "c": "idle"}
+    for name in "de":
+        small.run(f"{w}x", code, session=name, inputs={"name": name})
+    assert small.sessions(w) == {"a": "saved", "b": "saved", "c": "idle"}
+    small.await_metric("sessions", 3)
+    assert small.files(w) == {}
+    for name in "abc":
+        outcome = small.run(w, "get(), open('/tmp/t').read()", session=name)
+        assert (outcome["value"], outcome["warnings"]) == ([name] * 2, [])
+        assert not outcome["state_lost"]
+    assert small.ask("POST", f"{w}/sessions/a/interrupt", {}).status == 204
+    assert small.ask("DELETE", f"{w}/sessions/a").status == 204
+    assert "NameError" in small.run(w, "kept", session="a")["stderr"]
+    for name in (w, f"{w}x"):
+        small.ok("DELETE", name)
+    assert not list((small.folder / ".capsand-service").glob(f"{w}*"))
 
-    assert [step(w, session).status for session in "aba"] == [200] * 3
-    assert "--max-workspace-sessions" in step(w, "c").refusal(429)
-    assert step(f"{w}x", "a").status == 200
-    assert "--max-sessions" in step(f"{w}x", "b").refusal(429)
+
+def put_to_sleep(server, workspace):
+    for name in ("other", "another"):
+        server.run(workspace, "", session=name)
+    server.await_metric("sessions", 2)
+
+
+def test_what_could_not_be_saved_is_named_once(small, w):
+    small.run(w, "kept = 1\nlazy = (n for n in 'ab')", session="s")
+    put_to_sleep(small, w)
+    small.ok("POST", f"{w}/sessions/s/fork", {"name": "branch"})
+    put_to_sleep(small, w)  # no step has been told yet
+    for name in ("s", "branch"):
+        first, second = (small.run(w, "kept", session=name) for _ in range(2))
+        assert (first["value"], second["warnings"]) == (1, [])
+        assert "define them again: lazy." in first["warnings"][0]
     small.ok("DELETE", w)
-    assert step(f"{w}x", "b").status == 200
-    small.ok("DELETE", f"{w}x")
+
+
+def test_saved_sessions_count_against_the_disk(small, w):
+    code = "import os\nkept = os.urandom(2 << 20)"
+    small.run(w, code, session="s")
+    put_to_sleep(small, w)
+    assert "--max-disk" in small.ask("PUT", f"{w}/files/a", bytes(2 * MB)).refusal(413)
+    small.ok("DELETE", f"{w}/sessions/s")
+    small.ok("PUT", f"{w}/files/a", bytes(2 * MB))
+    small.run(w, code, session="s")
+    put_to_sleep(small, w)
+    assert small.sessions(w)["s"] == "lost"
+    told = small.run(w, "kept", session="s")
+    assert (told["state_lost"], "--max-disk" in told["warnings"][0]) == (True, True)
+    small.ok("DELETE", w)
+
+
+def test_a_damaged_saved_session_starts_clean_and_says_why(small, w):
+    small.run(w, "kept = 1", session="s")
+    put_to_sleep(small, w)
+    (state,) = (small.folder / ".capsand-service").glob(f"{w}.sessions/*.state")
+    state.write_bytes(state.read_bytes()[:-1])
+    told = small.run(w, "1", session="s")
+    assert (told["value"], told["state_lost"], "damaged" in told["warnings"][0]) == (1, True, True)
+    assert str(small.folder) not in told["warnings"][0]
+    small.ok("DELETE", w)
+
+
+@pytest.mark.parametrize("approve", [[], ["write"]])
+def test_saving_a_session_does_not_get_past_its_approvals(small, w, approve):
+    code = """class Sly:
+    def __reduce__(self): return int, (fs.writeText('a', '').isOk,)
+sly = Sly()"""
+    assert small.outcome_of(small.start(w, code, session="s", approve=approve))["ok"]
+    put_to_sleep(small, w)
+    assert small.files(w) == ({} if approve else {"a": 0})
+    small.ok("DELETE", w)
+
+
+def test_steps_wait_while_as_many_sessions_run_as_may_be_awake(small, w):
+    runs = [small.start(w, UNTIL_GO, session=name) for name in "abc"]
+    assert (small.metric("running"), small.metric("queue_length")) == (2, 1)
+    small.ok("PUT", f"{w}/files/go", b"")
+    assert all(small.outcome_of(run)["ok"] for run in runs)
+    small.ok("DELETE", w)
+
+
+def test_runs_that_wait_for_their_clients_give_up_their_places(small, w):
+    runs = [small.start(f"{w}-{n}", "open('a', 'w')", approve=["write"]) for n in range(6)]
+    calls = [small.calls_of(run)[0] for run in runs[:5]]
+    assert (small.metric("running"), small.metric("queue_length")) == (5, 1)  # --max-waiting
+    small.ok("DELETE", runs[5])
+    assert "before it began" in small.outcome_of(runs[5])["error"]["message"]
+    for run, call in zip(runs[:5], calls, strict=True):
+        small.answer(run, call, allow=True)
+        assert small.outcome_of(run)["ok"]
+
+
+def test_a_call_with_large_arguments_is_refused_in_the_script(small, w):
+    tools = [{"name": "send", "inputSchema": {"type": "object"}}]
+    failure = small.outcome_of(small.start(w, "send(a='a' * 200_000)", tools=tools))["error"]
+    assert (failure["code"], "--max-request" in failure["message"]) == ("resource_limit", True)
+
+
+def test_the_workspace_that_keeps_most_outcomes_loses_its_oldest(small, w):
+    runs = []
+    for workspace, size in ((f"{w}x", 1), *[(w, 400_000)] * 3):
+        small.outcome_of(run := small.start(workspace, f"'a' * {size};"))
+        runs.append(run)
+    assert [small.ask("GET", run).status for run in runs] == [200, 404, 200, 200]
+    assert "--max-kept" in small.ask("GET", runs[1]).refusal(404)
+    cut = small.outcome_of(small.start(w, "print('kept')\n'a' * 2_000_000;"))
+    assert (cut["stdout"], "--max-kept" in cut["warnings"][0]) == ("kept\n", True)
+    assert small.metric("kept_bytes") <= MB
+
+
+@pytest.mark.parametrize("accept", ["application/json", "text/event-stream"])
+def test_slow_readers_hold_no_place_and_their_memory_is_bounded(small, w, accept):
+    unread = []
+    for count in (1, 2, 2):
+        with_place = small.metric("run_seconds_count")
+        unread.append(
+            small.begin("POST", f"{w}/runs", {"code": "'a' * 12_000_000;"}, accept=accept)
+        )
+        small.await_metric("run_seconds_count", with_place + 1)
+        small.await_metric("running", 0)
+        eventually(lambda count=count: small.metric("unsent_bytes") // 12_000_000 == count)
+    with pytest.raises(http.client.IncompleteRead):
+        answer_to(unread[0])
+    assert all(len(answer_to(each).body) > 12_000_000 for each in unread[1:])
+    small.await_metric("unsent_bytes", 0)
 
 
 def test_a_busy_workspace_fills_its_queue_and_starves_no_other(small, w):
@@ -146,22 +265,76 @@ def test_a_request_cannot_raise_the_time_or_write_when_read_only(tmp_path):
 
 @sweep
 def test_what_is_idle_or_stalled_is_closed(tmp_path):
-    with serve(tmp_path, "--idle-seconds", 0.3, "--stall-seconds", 1) as server:
+    flags = "--idle-seconds", 0.3, "--stall-seconds", 1, "--keep-seconds", 2
+    with serve(tmp_path, *flags) as server:
+        server.outcome_of(run := server.start("w", "1"))
         server.run("w", "kept = 1", session="s")
         server.await_metric("sessions", 0)
         server.await_metric("workspaces", 0)
-        after = server.run("w", "kept", session="s")
-        assert (after["ok"], after["state_lost"]) == (False, True)
+        assert server.sessions("w") == {"s": "saved"}
+        assert server.run("w", "kept", session="s")["value"] == 1
         assert "--stall-seconds" in answer_to(server.begin_upload("w/files/a", 9)).refusal(408)
         unread = server.begin_run("w", "'a' * 30_000_000;")
-        server.await_metric("running", 1)
-        server.await_metric("running", 0)
+        eventually(lambda: server.metric("unsent_bytes"))
+        server.await_metric("unsent_bytes", 0)
+        server.await_metric("connections", 1)  # that which asks
         unread.close()
+        eventually(lambda: server.ask("GET", run).status == 404)
+
+
+@sweep
+def test_connections_and_the_time_for_headers_are_bounded(tmp_path):
+    with serve(tmp_path, "--max-connections", 3, "--header-seconds", 1, "--timeout", 600) as server:
+        for start in (b"", b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n"):
+            with socket.create_connection(("127.0.0.1", server.port), 20) as slow:
+                slow.sendall(start)
+                assert not start or slow.recv(12) == b"HTTP/1.1 200"
+                with pytest.raises(ConnectionError):
+                    for _ in range(400):
+                        slow.sendall(b"a")
+                        time.sleep(0.05)
+        idle = server.begin("GET", "/health")
+        idle.getresponse().read()
+        busy = [server.begin_run(name, UNTIL_GO) for name in "ab"]
+        eventually(lambda: server.ask("GET", "/health").status == 200)
+        assert idle.sock.recv(1) == b""  # it has made room
+        idle.close()
+        busy.append(server.begin_run("c", UNTIL_GO))
+        for name in "abc":
+            server.await_file(f"{name}/began")
+        assert "--max-connections" in server.ask("GET", "/health").refusal(503)
+        for name in "abc":
+            (tmp_path / name / "go").touch()
+        assert all(answer_to(run).json["ok"] for run in busy)
+
+
+@sweep
+def test_a_thousand_users_each_keep_a_session_under_the_default_flags(tmp_path):
+    def step(number, code):
+        return server.run(f"user{number}", code, session="s", inputs={"n": number})["value"]
+
+    with serve(tmp_path) as server, ThreadPoolExecutor(8) as clients:
+        list(clients.map(step, range(1000), ["kept = n"] * 1000))
+        assert list(clients.map(step, range(1000), ["kept"] * 1000)) == list(range(1000))
+        server.await_metric("sessions", 64)
+
+
+@sweep
+def test_a_token_and_a_record_of_the_first_release_still_work(tmp_path):
+    secret = "4bfe361b5944a5185ee9acbd08a74e4817c93fc84b1617933419f74f93690e47"
+    signature = "7c83e3e2a033ebaf79646ac431d91c3bd2177187aca7054b4ae060da78307fe7"
+    (tmp_path / ".capsand-service").mkdir()
+    record = f'{{"secret": "{secret}", "format": 1, "sessions": ["s"]}}'
+    (tmp_path / ".capsand-service/old.json").write_text(record)
+    with serve(tmp_path) as server:
+        holder = server.holding(f"capsand.b2xk.4798896288689.{signature}")
+        assert holder.sessions("old") == {"s": "lost"}
+        assert holder.run("old", "1", session="s")["state_lost"]
 
 
 @sweep
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_files_and_tokens_outlast_a_restart_and_a_session_is_told(tmp_path, how):
+def test_a_restart_keeps_files_and_tokens_and_keeps_a_session_or_tells_it(tmp_path, how):
     with serve(tmp_path) as server:
         token = server.token_for("w")
         server.run("w", "kept = 1\nfs.writeText('a', 'b')", session="s")
@@ -173,8 +346,11 @@ def test_files_and_tokens_outlast_a_restart_and_a_session_is_told(tmp_path, how)
     with serve(tmp_path) as server:
         holder = server.holding(token)
         told = holder.run("w", "open('a').read()", session="s")
-        assert (told["value"], told["state_lost"]) == ("b", True)
-        assert "restarted" in told["warnings"][0]
+        assert (told["value"], told["state_lost"]) == ("b", how == signal.SIGKILL)
+        if how == signal.SIGKILL:
+            assert "restarted" in told["warnings"][0]
+        else:
+            assert holder.run("w", "kept", session="s")["value"] == 1
         assert not any(holder.run("w", "1", session=name)["state_lost"] for name in ("s", "new"))
         assert os.listdir(tmp_path / "w") == ["a"]
     with serve(tmp_path, token="another") as server:
@@ -197,7 +373,9 @@ def test_sigterm_lets_runs_finish(tmp_path, group):
     ):
         tools.tools()
         run, call = server.begin_run("w", UNTIL_GO), tools.start("run_task", code=UNTIL_GO)
-        for workspace in "wm":
+        server.start("b", f"{UNTIL_GO}\nopen('done', 'w').close()")
+        server.calls_of(server.start("c", "open('a', 'w')", approve=["write"]))
+        for workspace in "wmb":
             server.await_file(f"{workspace}/began")
         (os.killpg if group else os.kill)(server.process.pid, signal.SIGTERM)
         eventually(lambda: is_refusing(server.port))
@@ -205,7 +383,9 @@ def test_sigterm_lets_runs_finish(tmp_path, group):
             (tmp_path / workspace / "go").touch()
         assert answer_to(run).json["ok"]
         assert not call.result(60).is_error
+        (tmp_path / "b/go").touch()
         assert server.process.wait(60) == 0
+        assert (tmp_path / "b/done").exists()
 
 
 @sweep
@@ -214,7 +394,8 @@ def test_sigterm_waits_no_longer_than_its_bound(tmp_path):
         run, step = server.begin_run("a", ENDLESS), server.begin_run("b", ENDLESS, session="s")
         stream = server.begin("POST", "c/runs", {"code": ENDLESS}, accept="text/event-stream")
         upload = server.begin_upload("a/files/half", 9, b"half")
-        for workspace in "abc":
+        server.start("d", f"kept = 1\n{ENDLESS}", session="s")
+        for workspace in "abcd":
             server.await_file(f"{workspace}/began")
         family = processes.descendants(server.process.pid)
         assert server.stop() == 0
@@ -222,6 +403,9 @@ def test_sigterm_waits_no_longer_than_its_bound(tmp_path):
             assert "--shutdown-seconds" in answer_to(connection).refusal(503)
         assert [name for name, _ in events_of(stream)] == ["error"]
         processes.wait_until_gone(*family)
+    with serve(tmp_path) as server:
+        after = server.run("d", "kept", session="s")
+        assert after["value"] == 1 or after["state_lost"]  # a crowded machine may have to kill it
 
 
 @sweep
@@ -236,9 +420,27 @@ def test_without_a_token_one_is_made_and_kept_out_of_the_log(tmp_path):
 
 
 @sweep
-@pytest.mark.parametrize("flags", ["--max-runs 0", "--max-disk inf", "--port 70000", "--port {}"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--max-runs 0",
+        "--max-disk inf",
+        "--port 70000",
+        "--port {0}",
+        "--allow-origin a.example",
+        "--mount /all={1}",
+        "--connect {1}/w/servers.json",
+    ],
+)
 def test_a_wrong_flag_is_named(service, tmp_path, flags):
-    command = [CAPSAND, "serve", tmp_path, "--port", "0", *flags.format(service.port).split()]
+    command = [
+        CAPSAND,
+        "serve",
+        tmp_path,
+        "--port",
+        "0",
+        *flags.format(service.port, tmp_path).split(),
+    ]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 2
     assert flags.split()[0] in result.stderr.splitlines()[-1]
@@ -277,7 +479,7 @@ def test_five_thousand_workspaces_fit_in_1024_descriptors(tmp_path):
     def use(number):
         server.ok("PUT", f"w{number}/files/a.pdf", pdf)
         code = "fs.openPDF('a.pdf').unwrap().pageCount + n" if number % 10 == 0 else "4 + n"
-        session = "s" if number % 80 == 0 else None  # nearly as many as there may be
+        session = "s" if number % 80 == 0 else None  # nearly as many as may be awake
         outcome = server.run(f"w{number}", code, inputs={"n": number}, session=session)
         assert outcome["value"] == 4 + number, outcome
         return processes.descriptor_count(server.process.pid)

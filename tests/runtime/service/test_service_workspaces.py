@@ -224,14 +224,17 @@ def test_the_steps_of_a_session_take_turns(service, w):
 def routes_of(service, workspace):
     for path, methods in service.ok("GET", "/openapi.json").json["paths"].items():
         for method in methods:
-            yield method.upper(), path.format(workspace=workspace, path="a", session="s")
+            yield (
+                method.upper(),
+                path.format(workspace=workspace, path="a", session="s", run="r", call=1),
+            )
 
 
 @pytest.mark.parametrize("token", [None, "wrong", TOKEN[:-1], TOKEN + "x", "é"])
 def test_only_health_needs_no_token(service, w, token):
     stranger = service.holding(token)
     routes = [*routes_of(service, w), ("GET", "/nowhere")]
-    assert len(routes) == 15
+    assert len(routes) == 23
     for method, path in routes:
         assert stranger.ask(method, path).status == (200 if path == "/health" else 401), path
     assert not (service.folder / w).exists()
@@ -296,12 +299,18 @@ def test_the_openapi_description_is_valid_and_true(service, w):
     import jsonschema
 
     validator.validate(described := service.ok("GET", "/openapi.json").json)
+    run = service.start(w, "open('b', 'w')", approve=["write"], session="s")
     answers = {
         "Outcome": service.run(w, "fs.writeText('a', 'b')\ndisplay(1)\n1 / 0"),
         "RunCodeAnswer": service.run_code("print(1)"),
         "Listing": service.ok("GET", f"{w}/files").json,
+        "Sessions": service.ok("GET", f"{w}/sessions").json,
+        "Prompt": service.ok("GET", f"{w}/describe").json,
+        "OpenCall": service.calls_of(run)[0],
+        "RunStatus": service.ok("GET", run).json,
     }
     for name, answer in answers.items():
         schema = described["components"]["schemas"][name]
         jsonschema.validate(answer, described | schema)
-        assert answer.keys() == schema["properties"].keys()
+        assert answer.keys() == schema["properties"].keys() - {"error"} | {*schema["required"]}
+    service.ok("DELETE", w)
