@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import random
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +15,22 @@ from serving import Server, answer_to, events_of, serve
 from .checks import SLACK_OF_SUPERVISORS, Sample, Wrong
 
 WORKSPACES = 24
-# No honest run meets the time, and most workspaces are closed between their uses.
-FLAGS = ["--timeout", "120", "--memory", "48", "--max-idle-runtimes", "4", "--max-sessions", "512"]
+# No honest run meets the time, most workspaces are closed between their uses, and sessions are
+# often saved between their steps.
+FLAGS = [
+    "--timeout",
+    "120",
+    "--memory",
+    "48",
+    "--max-idle-runtimes",
+    "4",
+    "--max-sessions",
+    "3",
+    "--max-kept",
+    "4",
+]
+SECONDS_BETWEEN_RESTARTS = 20
+ECHO = {"name": "echo", "inputSchema": {"properties": {"text": {"type": "string"}}}}
 
 
 def expect(found: object, wanted: object) -> None:
@@ -27,6 +42,32 @@ def _workspace(chance: random.Random) -> str:
     return f"shared-{chance.randrange(WORKSPACES)}"
 
 
+class Restarts:
+    """A second server, since restarting the first would hide its leaks."""
+
+    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
+        self._folder, self._running = folder, stack.enter_context(contextlib.ExitStack())
+        self._lock = threading.Lock()
+        self._server = self._running.enter_context(serve(folder, *FLAGS))
+        self._due, self._tokens = 0.0, list[str]()
+
+    def add_session(self, token: str) -> None:
+        with self._lock:
+            self._server.run(token, "kept = token", session="s", inputs={"token": token})
+            self._tokens.append(token)
+            if time.monotonic() > self._due:
+                self.restart_and_check()
+
+    def restart_and_check(self) -> None:
+        tokens, self._tokens = self._tokens, []
+        self._running.close()
+        self._server = self._running.enter_context(serve(self._folder, *FLAGS))
+        for token in tokens:
+            expect(self._server.run(token, "kept", session="s")["value"], token)
+            self._server.ok("DELETE", token)
+        self._due = time.monotonic() + SECONDS_BETWEEN_RESTARTS
+
+
 class Mix:
     """Each kind of run has a token of its own, so an answer that is another run's is wrong."""
 
@@ -35,13 +76,15 @@ class Mix:
     slack = Sample(0, 16, 11, 0, 16, 2, *SLACK_OF_SUPERVISORS)
     seconds_to_rest = 1.5  # it stops dropped runs, and then tidies up
 
-    def __init__(self, server: Server) -> None:
-        self.server, self.host = server, server.process.pid
+    def __init__(self, server: Server, restarts: Restarts) -> None:
+        self.server, self.host, self._restarts = server, server.process.pid, restarts
         self.kinds = [kind for kind, share in SHARES.items() for _ in range(share)]
 
     def leftovers(self) -> set[str]:
-        files = self.server.folder.glob("[!.]*/*")
-        counts = ("running", "queue_length", "sessions")
+        self._restarts.restart_and_check()
+        folder = self.server.folder
+        files = [*folder.glob("[!.]*/*"), *folder.glob(".capsand-service/*.sessions/*")]
+        counts = ("running", "queue_length", "sessions", "unsent_bytes")
         return {path.name for path in files} | set(filter(self.server.metric, counts))
 
     def run(self, token: str, chance: random.Random) -> None:
@@ -67,7 +110,7 @@ class Mix:
         *output, (_, outcome) = events_of(
             self.server.begin("POST", path, body, accept="text/event-stream")
         )
-        printed = "".join(data["text"] for _, data in output)
+        printed = "".join(data["text"] for name, data in output if name == "output")
         expect((printed, outcome["stdout"]), (f"{token}\n" * 9,) * 2)
 
     def session(self, token: str, chance: random.Random) -> None:
@@ -76,6 +119,39 @@ class Mix:
             outcome = self.server.run(workspace, step, session=token)
         self.server.ok("DELETE", f"{workspace}/sessions/{token}")
         expect(outcome["value"], [token, 1])
+
+    def branch(self, token: str, chance: random.Random) -> None:
+        workspace, names = _workspace(chance), (token, f"{token}-branch")
+        self.server.run(workspace, f"kept = ['{token}']", session=token)
+        self.server.ok("POST", f"{workspace}/sessions/{token}/fork", {"name": names[1]})
+        for name in names:
+            outcome = self.server.run(workspace, f"kept.append('{name}')\nkept", session=name)
+            self.server.ok("DELETE", f"{workspace}/sessions/{name}")
+            expect(outcome["value"], [token, name])
+
+    def restart(self, token: str, chance: random.Random) -> None:
+        self._restarts.add_session(token)
+
+    def tools(self, token: str, chance: random.Random) -> None:
+        source = f"""import asyncio
+answers = await asyncio.gather(*[echo('{token}' + n) for n in '123'])
+[answer.unwrap() for answer in answers], fs.writeText('{token}', '').code"""
+        run = self.server.start(_workspace(chance), source, tools=[ECHO], approve=["write"])
+        for name, data, _ in self.server.follow(run):
+            if name == "call":
+                text = data["arguments"].get("text")
+                answer = {"allow": False} if "approval" in data else {"value": text}
+                expect(self.server.answer(run, data, **answer).status, 204)
+        expect(data["value"], [[token + n for n in "123"], "permission_denied"])
+
+    def background(self, token: str, chance: random.Random) -> None:
+        """Its client goes away, and comes back to stop it."""
+        run = self.server.start(_workspace(chance), f"print('{token}')\necho()", tools=[ECHO])
+        with contextlib.closing(self.server.follow(run)) as events:
+            printed, last = next((data, id) for name, data, id in events if name == "output")
+        self.server.ok("DELETE", run)
+        *_, (_, outcome, _) = self.server.follow(run, last_event_id=last)
+        expect((printed["text"], outcome["error"]["kind"]), (f"{token}\n", "interrupted"))
 
     def new_user(self, token: str, chance: random.Random) -> None:
         """With a workspace and a token of their own, and a PDF that they read through a tool."""
@@ -124,8 +200,12 @@ class Mix:
 
 
 SHARES = {
-    Mix.run: 35,
-    Mix.program: 25,
+    Mix.run: 28,
+    Mix.program: 20,
+    Mix.tools: 4,
+    Mix.background: 4,
+    Mix.branch: 3,
+    Mix.restart: 1,
     Mix.large_value: 4,
     Mix.events: 7,
     Mix.session: 6,
@@ -139,5 +219,5 @@ SHARES = {
 
 @contextlib.contextmanager
 def started(folder: Path) -> Iterator[Mix]:
-    with serve(folder, *FLAGS) as server:
-        yield Mix(server)
+    with serve(folder, *FLAGS) as server, contextlib.ExitStack() as stack:
+        yield Mix(server, Restarts(folder / ".restarted", stack))
