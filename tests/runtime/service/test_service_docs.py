@@ -38,7 +38,7 @@ def test_the_readmes_command_serves(tmp_path):
 @pytest.mark.parametrize("with_javascript", [False, pytest.param(True, marks=needs("node"))])
 def test_the_exchange_gives_the_chart(tmp_path, with_javascript):
     pytest.importorskip("pandas"), pytest.importorskip("matplotlib")
-    start, exchange = blocks("bash")
+    start, exchange, _ = blocks("bash")
     export, command = start.splitlines()
     token = subprocess.check_output(["sh", "-c", f"{export}\nprintf $CAPSAND_TOKEN"], text=True)
     assert len(token) == 48
@@ -52,7 +52,20 @@ def test_the_exchange_gives_the_chart(tmp_path, with_javascript):
         assert '"value": {"Grain": 81000, "Timber": 23500}' in printed_by(exchange, "bash", "-ec")
         assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
         if with_javascript:
-            assert printed_by(*blocks("js"), "node", "--input-type=module", "-e") == "104500\n"
+            assert printed_by(blocks("js")[0], "node", "--input-type=module", "-e") == "104500\n"
+
+
+@needs("node")
+def test_the_backend_answers_approves_branches_and_outlasts_a_restart(tmp_path):
+    _, backend, afterwards = blocks("js")
+    api = backend.partition("\n\n")[0]
+    for source, printed in ((backend, "[ 'bill.txt' ]\n"), (f"{api}\n{afterwards}", "12\n10\n")):
+        with started_by(blocks("bash")[2], tmp_path) as server:
+            source = source.replace("http://127.0.0.1:8350", server.url)
+            environment = {"PATH": os.environ["PATH"], "CAPSAND_TOKEN": server.token}
+            command = ["node", "--input-type=module", "-e", source]
+            assert subprocess.check_output(command, env=environment, text=True) == printed
+    assert (tmp_path / "workspaces/shop/bill.txt").read_text() == "12 EUR"
 
 
 @needs("nginx")
