@@ -12,7 +12,7 @@ from .threads import on_thread
 from .web.call import Call
 
 _LARGEST_FOR_THE_LOOP = 1 << 16
-_MOST_TOOLS, _MOST_TOOL_BYTES = 256, 1 << 20
+_MOST_TOOLS, _KB_OF_A_TOOL, _KB_OF_ALL_TOOLS = 256, 64, 256
 Seconds = Annotated[float, Field(gt=0)]
 Name = Annotated[str, Field(min_length=1, max_length=128)]
 SessionName = Annotated[str, Field(min_length=1, max_length=LONGEST_SESSION_NAME)]
@@ -54,8 +54,12 @@ class ToolDeclaration(Body, extra="ignore"):
 
 
 def _not_too_large(tools: list[ToolDeclaration]) -> list[ToolDeclaration]:
-    if len(pydantic_core.to_json(tools)) > _MOST_TOOL_BYTES:
-        raise ValueError(f"the tools may have {_MOST_TOOL_BYTES >> 20} MB of JSON")
+    """The time that it takes to read a schema can grow with the square of its size."""
+    sizes = [len(pydantic_core.to_json(tool)) / 1024 for tool in tools]
+    if max(sizes, default=0) > _KB_OF_A_TOOL or sum(sizes) > _KB_OF_ALL_TOOLS:
+        raise ValueError(
+            f"a tool may have {_KB_OF_A_TOOL} KB of JSON, and all {_KB_OF_ALL_TOOLS} KB"
+        )
     return tools
 
 

@@ -22,7 +22,6 @@ class Budget(Generic[T]):
         self._shares = Counter[str]()
 
     def add(self, tenant: str, item: T, size: int) -> None:
-        self.remove(tenant, item)
         self.used += size
         self._shares[tenant] += size
         while self.used > self._most and self._items:
@@ -31,14 +30,16 @@ class Budget(Generic[T]):
             self._drop(oldest)
         self._items.setdefault(tenant, {})[item] = size
 
-    def remove(self, tenant: str, item: T) -> None:
-        if (size := self._items.get(tenant, {}).pop(item, None)) is not None:
+    def remove(self, tenant: str, item: T) -> int:
+        """Return its size, which is 0 if it was not there."""
+        if size := self._items.get(tenant, {}).pop(item, 0):
             self.used -= size
             self._shares[tenant] -= size
             if not self._items[tenant]:
                 del self._items[tenant]
             if not self._shares[tenant]:
                 del self._shares[tenant]
+        return size
 
 
 def size_in_memory(value: object) -> int:

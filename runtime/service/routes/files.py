@@ -27,7 +27,7 @@ from ..state.workspace import Workspace
 from ..threads import on_thread, undisturbed
 from ..web.answers import JsonAnswer
 from ..web.call import Call
-from ..web.conditions import check_conditions, range_wanted, validators_of
+from ..web.conditions import check_conditions, is_conditional, range_wanted, validators_of
 
 T = TypeVar("T")
 _PIECE_BYTES = MB  # each costs a trip to a thread
@@ -111,9 +111,13 @@ class _Upload:
         with explained(self._path):
             os.fsync(self._draft.descriptor)  # the client may now drop its own copy
             with self._changing:
-                with _place_of(self._files, self._path) as place:  # it may have changed meanwhile
-                    check_conditions(self._call, replaced := place.status)
-                self._files.land(self._draft)
+                while True:  # it may have changed meanwhile, and a script takes no lock
+                    with _place_of(self._files, self._path) as place:
+                        check_conditions(self._call, replaced := place.status)
+                    only_if = replaced if is_conditional(self._call) else True
+                    if self._files.land(self._draft, only_if=only_if):
+                        break
+                    self._files.check_time()
                 status = os.fstat(self._draft.descriptor)
         self._disk.end_step(self, DiskUse(self._size, self._new_files))
         entry = _entry(in_data(self._draft.absolute) or "", status)
@@ -175,7 +179,7 @@ async def delete_file(service: Service, call: Call, workspace: Workspace) -> Res
 
     def remove() -> None:
         with workspace.changing:
-            if any(name.startswith("if-") for name in call.headers):
+            if is_conditional(call):
                 check_conditions(call, workspace.directory.use("stat", path))
             workspace.directory.use("remove", path)
 

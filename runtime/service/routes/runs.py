@@ -81,7 +81,8 @@ async def _serve(
     run = Run(workspace.name, service.limits, has_id=bool(request.background or tools or approve))
     terms = workspace.runner.terms
     if tools or approve:
-        terms = await on_thread(functools.partial(run.calls.added_to, terms, tools, approve))
+        async with workspace.reading_tools:
+            terms = await on_thread(functools.partial(run.calls.added_to, terms, tools, approve))
     job = make_job(
         terms,
         seconds=min(request.seconds or terms.limits.seconds, terms.limits.seconds),
@@ -190,7 +191,8 @@ async def describe(
 ) -> Response:
     await workspace.open()
     terms, calls = workspace.runner.terms, Run(workspace.name, service.limits, has_id=False).calls
-    prompt = await on_thread(lambda: prompt_for(calls.added_to(terms, tools or [], [])))
+    async with workspace.reading_tools:
+        prompt = await on_thread(lambda: prompt_for(calls.added_to(terms, tools or [], [])))
     return JSONResponse({"prompt": prompt})
 
 

@@ -38,10 +38,10 @@ class ClientCalls:
     def __init__(self, events: EventLog, most_mb: float) -> None:
         self.open: dict[int, _Open] = {}
         self.on_change: Callable[[], None] = lambda: None  # of `open`
-        self._events, self._most_mb = events, most_mb
+        self._events: EventLog | None = events  # until the run has ended
+        self._most_mb = most_mb
         self._loop = asyncio.get_running_loop()
         self._made = 0
-        self._is_closed = False
         self._approve: Collection[str] = ()
 
     def added_to(self, terms: Terms, tools: list[ToolDeclaration], approve: list[str]) -> Terms:
@@ -85,7 +85,8 @@ class ClientCalls:
         self._forget(number)
 
     def close(self) -> None:
-        self._is_closed, self.on_change = True, lambda: None
+        """A session keeps this object until its next step, so it must let go of the outcome."""
+        self._events, self.on_change = None, lambda: None
         for number, each in list(self.open.items()):
             each.verdict.cancel()
             self._forget(number)
@@ -108,7 +109,7 @@ class ClientCalls:
         )
 
     async def _wait_for_answer(self, event: Event) -> Result[Any]:
-        if self._is_closed:
+        if not self._events:
             return _NOBODY_TO_ASK
         if sum(each.event.size for each in self.open.values()) + event.size > self._most_mb * MB:
             most = f"Calls that wait may have {self._most_mb:g} MB of arguments (--max-request)."

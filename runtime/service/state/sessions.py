@@ -3,11 +3,15 @@
 A session wakes when one of its steps gets a place in the queue. If too many are then awake, the
 longest idle is saved to disk. The queue never runs more sessions than may be awake, so there is
 always one to save, and no user is turned away.
+
+Saving runs a script's own code, which may take a whole time limit. So a workspace saves one session
+at a time, and only its own new sessions wait for that, unless many workspaces have fallen behind.
 """
 
 import asyncio
 import contextlib
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -72,12 +76,10 @@ class Sessions:
         """In this block the session may have a worker. The caller must have its turn."""
         session.is_busy = True
         try:
-            await self._until_settled(session)
+            while session not in self._awake and self._must_wait(session):
+                await asyncio.wait(self._leaving.values(), return_when=asyncio.FIRST_COMPLETED)
             self._touch(session)
             self._make_room(session.workspace)
-            # A step waits for others' saving only if that has fallen behind.
-            while len(self._leaving) > self._limits.max_runs:
-                await asyncio.wait(self._leaving.values(), return_when=asyncio.FIRST_COMPLETED)
             yield
         finally:
             session.is_busy = False
@@ -89,7 +91,8 @@ class Sessions:
 
     async def fork(self, source: NamedSession, branch: NamedSession, threads: Executor) -> None:
         """`source` must be awake."""
-        await self._until_settled(branch)
+        while leaving := self._leaving.get((branch.workspace, branch.name)):
+            await asyncio.wait([leaving])
         is_saved = await on_thread(lambda: branch.workspace.saved.find(branch.name))
         if not (is_saved or branch.has_begun or branch is source):
             copy = await on_thread(source.copy, threads)
@@ -163,7 +166,8 @@ class Sessions:
             try:
                 if earlier:
                     await asyncio.wait([earlier])
-                return await on_thread(work, threads)
+                async with session.workspace.saving if threads else contextlib.nullcontext():
+                    return await on_thread(work, threads)
             finally:
                 if self._leaving[key] is task:
                     del self._leaving[key]
@@ -171,9 +175,11 @@ class Sessions:
         task = self._leaving[key] = asyncio.create_task(in_its_turn())
         return task
 
-    async def _until_settled(self, session: NamedSession) -> None:
-        while task := self._leaving.get((session.workspace, session.name)):
-            await asyncio.wait([task])
+    def _must_wait(self, session: NamedSession) -> bool:
+        """Sessions that are being saved still have their workers, so they must not pile up."""
+        behind = Counter(workspace for workspace, _ in self._leaving)
+        is_leaving = (session.workspace, session.name) in self._leaving
+        return is_leaving or behind[session.workspace] > 1 or len(behind) >= self._limits.max_runs
 
     def _forget_if_unused(self, session: NamedSession) -> None:
         is_unused = session.is_closed or not (session.users or session in self._awake)

@@ -47,6 +47,8 @@ class Workspace:
         self.saved = SavedSessions(os.path.join(root.host_paths[0], FOLDER, f"{name}.sessions"))
         self.calls: set[Activity] = set()  # its requests and its runs
         self.changing = threading.Lock()  # from a precondition's check until the file is changed
+        self.saving = asyncio.Lock()  # its sessions are saved one at a time
+        self.reading_tools = asyncio.Lock()  # so that it can't fill every thread with that work
         self.last_used = time.monotonic()
         self.is_open = False
         self.tool_server: Any = None  # made on first use

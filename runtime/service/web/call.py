@@ -91,12 +91,14 @@ class Call(Activity):
             super().abort(reason)
 
     def count_unsent(self, size: int) -> None:
-        """Say how much memory its answer holds. If all hold too much, another call is aborted."""
+        """Note that its answer holds at least so much memory, or with 0 that it holds none.
+
+        If all answers then hold too much, another call is aborted.
+        """
         tenant = self.scope.get("path_params", {}).get("workspace", "")
+        counted = self._unsent.remove(tenant, self)
         if size:
-            self._unsent.add(tenant, self, size)
-        else:
-            self._unsent.remove(tenant, self)
+            self._unsent.add(tenant, self, max(size, counted))
 
     def end_work(self) -> None:
         """It holds nothing now, and can't be aborted any more."""

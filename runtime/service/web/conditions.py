@@ -22,6 +22,10 @@ def validators_of(status: os.stat_result) -> dict[str, str]:
     return validators
 
 
+def is_conditional(call: Call) -> bool:
+    return any(name.startswith("if-") for name in call.headers)
+
+
 def check_conditions(call: Call, status: os.stat_result | None) -> bool:
     """Raise a 412 if a precondition fails. Return False if a GET is to be answered with a 304."""
     is_read = call.scope["method"] in ("GET", "HEAD")

@@ -25,10 +25,11 @@ class Connections:
 
     def admit(self, connection: "Connection") -> None:
         most = self.limits.max_connections
-        if len(self.open) >= most and self.idle:
+        while len(self.open) >= most and self.idle:
             oldest, since = next(iter(self.idle.items()))
-            if time.monotonic() - since > _SECONDS_FOR_A_FIRST_WORD:
-                oldest.drop()
+            if time.monotonic() - since < _SECONDS_FOR_A_FIRST_WORD:
+                break
+            oldest.drop()
         connection.is_surplus = len(self.open) >= most
         self.open.add(connection)
         if len(self.open) > most + _MOST_SURPLUS:

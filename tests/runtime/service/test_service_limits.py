@@ -150,6 +150,19 @@ sly = Sly()"""
     small.ok("DELETE", w)
 
 
+def test_sessions_that_are_slow_to_save_hold_up_only_their_own_workspace(small, w):
+    code = f"class Slow:\n    def __reduce__(self): exec({UNTIL_GO!r})\nslow = Slow()"
+    for name in "abcd":
+        assert small.run(w, code, session=name)["ok"]
+    held_up = small.start(w, "1", session="e")
+    assert small.run(f"{w}x", "1", session="s")["ok"]
+    assert small.ok("GET", held_up).json["state"] == "running"
+    small.ok("PUT", f"{w}/files/go", b"")
+    assert small.outcome_of(held_up)["ok"]
+    for name in (w, f"{w}x"):
+        small.ok("DELETE", name)
+
+
 def test_steps_wait_while_as_many_sessions_run_as_may_be_awake(small, w):
     runs = [small.start(w, UNTIL_GO, session=name) for name in "abc"]
     assert (small.metric("running"), small.metric("queue_length")) == (2, 1)
