@@ -5,6 +5,7 @@ without it. Names that Python documents, such as `sys._getframe` and `os._exit`,
 """
 
 import _thread
+import abc
 import atexit
 import contextlib
 import os
@@ -43,6 +44,12 @@ def end_child_processes(*, waits: bool) -> None:
 
 def _exit_function_of_multiprocessing() -> Any:
     return getattr(sys.modules.get("multiprocessing.util"), "_exit_function", None)
+
+
+def virtual_subclasses(cls: type) -> list[type]:
+    """Without it, a resumed session's abstract classes forget what was given to `register`."""
+    dump = getattr(abc, "_get_dump", None) if isinstance(cls, abc.ABCMeta) else None
+    return [each for reference in dump(cls)[0] if (each := reference())] if dump else []
 
 
 def forget_interpreter_options(subprocess: Any) -> None:

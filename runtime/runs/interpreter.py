@@ -179,6 +179,7 @@ class Interpreter:
             job.args,
             job.command,
             fork,
+            job.transfer,
             lent=self._lend(job),
         )
         try:

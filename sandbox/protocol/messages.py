@@ -185,6 +185,7 @@ class Request(NamedTuple):
     args: Any = ()  # sys.argv[1:]
     command: Any = None  # a Command, which is run in the place of `source`
     fork: Any = None  # a Fork, likewise
+    transfer: Any = None  # a Transfer, likewise
     lent: Any = None  # a dict of the grants that this step has beyond its session's
 
 
@@ -195,6 +196,16 @@ class Fork(NamedTuple):
 
 
 HAS_A_CHILD = "it has a child process, {!r}. End that and wait for it, or shut down its pool"
+
+
+class Transfer(NamedTuple):
+    """Save the session, or resume a saved one. The limits bound what is saved of /tmp."""
+
+    is_saving: bool
+    write_mb: float = 0
+    files: int = 0
+    has_supervisor: bool = False  # if not, the session has made no file call
+    warnings: Any = ()  # which no step has given yet, so the resumed session must
 
 
 class Command(NamedTuple):
@@ -322,6 +333,15 @@ class Guess(NamedTuple):
     sample: bytes
 
 
+class Parcel(NamedTuple):
+    """The next part of a session that is being saved. On resuming, an empty one asks for a part."""
+
+    data: bytes
+
+
+PARCEL_BYTES = 1 << 18
+
+
 class FileCall(NamedTuple):
     """To a supervisor, from `open` and `os`, where calls are not trapped."""
 
@@ -397,7 +417,7 @@ _CLASSES: tuple[Any, ...] = (
         Request,
         Setup,
     ),
-    *(Returned, Raised, Refused, Stopped, FileCall, Guess),
+    *(Returned, Raised, Refused, Stopped, FileCall, Guess, Parcel),
     *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, Help),
     *(Warned, Call, Abandon, Release, Keeps, Finished),

@@ -23,6 +23,8 @@ from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
 from .processes import branching, commands, refusals
+from .saving import origins
+from .saving.snapshot import Snapshots
 
 _LONGEST_DESCRIPTION = 1 << 20
 # Importing a module that is preloaded leaves no other trace.
@@ -35,6 +37,7 @@ class Execution:
         self._inputs: dict[str, object] = {}
         self._lent: dict[str, object] = {}
         self._steps = 0
+        self._snapshots: Snapshots | None = None
         self._has_failed = False
         self._source = ""
         self._modules_at_first = len(sys.modules)
@@ -50,8 +53,10 @@ class Execution:
 
         In a new branch it returns nothing, since the host has asked only the session.
         """
-        self._steps += not request.fork
         is_step = request.task == messages.STEP
+        if is_step and not self._snapshots:
+            self._snapshots = Snapshots(self._scope, self._inputs)
+        self._steps += not (request.fork or request.transfer)
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
         if request.lent or self._lent:
             self._borrow(request.lent or {})
@@ -89,7 +94,8 @@ class Execution:
             if self._scope.get(name) is grant:  # unless the script has reused the name
                 del self._scope[name]
         self._lent = lent
-        self._inputs = {name: value for name, value in self._inputs.items() if name not in lent}
+        for name in lent:
+            self._inputs.pop(name, None)
         self._setup.grants.update(lent)
         self._scope |= lent
 
@@ -129,8 +135,10 @@ class Execution:
             return branching.fork(messages.Fork(*request.fork))
         if request.command:
             return messages.frame(commands.run(messages.Command(*request.command)))
+        if request.transfer:
+            return messages.frame(Finished(self._transfer(messages.Transfer(*request.transfer))))
         is_plain = self._setup.is_plain
-        text = (source.as_python_reads if is_plain else source.clean)(request.source)
+        text = written = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.as_python(text) if self._setup.is_notebook else text
         source.remember(filename, text)
         self._source = text
@@ -148,6 +156,10 @@ class Execution:
             return messages.frame(faults[0])
         if is_plain:
             unimported.hide(text)
+        if request.task == messages.STEP:
+            mode = origins.CELL if self._setup.is_notebook else origins.STEP
+            origin = origins.Source(written, filename, mode)
+            origins.note(origin, script.body, script.last_expression)
         frame = self._run(script, is_step=request.task == messages.STEP)
         if self._has_failed:
             return frame
@@ -156,6 +168,13 @@ class Execution:
         else:
             self._shut_down()
         return frame
+
+    def _transfer(self, transfer: messages.Transfer) -> list[str]:
+        assert self._snapshots
+        if transfer.is_saving:
+            return self._snapshots.save(self._steps, transfer)
+        self._steps = self._snapshots.resume(self._context())
+        return []
 
     def _context(self) -> Context:
         setup = self._setup
@@ -273,7 +292,7 @@ class Execution:
         if is_needed and hasattr(self, "_scope"):
             output.flush()
             sys.modules["__main__"] = ModuleType("__main__")
-            del self._scope
+            del self._scope, self._snapshots
             gc.collect()
 
 
