@@ -199,9 +199,10 @@ HAS_A_CHILD = "it has a child process, {!r}. End that and wait for it, or shut d
 
 
 class Transfer(NamedTuple):
-    """Save the session, or resume a saved one. The limits bound what is saved of /tmp."""
+    """Save the session, or resume a saved one. The limits are those of a step."""
 
     is_saving: bool
+    seconds: float = 0
     write_mb: float = 0
     files: int = 0
     has_supervisor: bool = False  # if not, the session has made no file call
