@@ -122,7 +122,7 @@ class Session:
                 cause = failure.message.rstrip(".") if failure else "it has been closed"
                 raise RuntimeError(f"The session can't be forked: {cause}.")
             branch._interpreter = self._interpreter.branch(branching)
-            branch._lost_unseen = self._lost_unseen
+            branch._lost_unseen, branch._untold = self._lost_unseen, self._untold[:]
 
         try:
             Ticket(self._turns).around(in_its_turn)
@@ -239,7 +239,7 @@ class Session:
                 return Outcome()
             self._running = job
         outcome = None
-        while self._untold:
+        while self._untold and not job.branching:
             job.context.output.warn(self._untold.pop(0))
         interpreter = self._live_interpreter(job)
         try:

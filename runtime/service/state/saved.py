@@ -1,8 +1,8 @@
 """A workspace's saved sessions, in a folder beside its record that no script or request can reach.
 
 Each has two files, named by a hash of the session's name. `HASH.state` is what `Session.save`
-wrote. `HASH.json` has the name and what could not be kept; it is written last, so a session is
-saved only if that file is whole. All of this uses the disk, and so is for threads.
+wrote. `HASH.json` has the name; it is written last, so a session is saved only if that file is
+whole. All of this uses the disk, and so is for threads.
 """
 
 import contextlib
@@ -22,17 +22,16 @@ class SavedSessions:
     def names(self) -> list[str]:
         return [note["name"] for note in map(_read, self.folder.glob("*.json")) if note]
 
-    def find(self, name: str) -> tuple[Path, list[str]] | None:
-        """Return the file to resume from, and the variables that it lacks."""
-        note = _read(self._path(name, "json"))
-        return (self._path(name, "state"), note["unsaved"]) if note else None
+    def find(self, name: str) -> Path | None:
+        """Return the file to resume from."""
+        return self._path(name, "state") if _read(self._path(name, "json")) else None
 
-    def save(self, name: str, session: Session, unsaved: list[str]) -> int:
-        """Return the bytes that it takes. `unsaved` has names that an earlier save left out."""
+    def save(self, name: str, session: Session) -> int:
+        """Return the bytes that it takes. The resumed session itself names what is left out."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        unsaved = sorted({*unsaved, *session.save(state := self._path(name, "state"))})
+        session.save(state := self._path(name, "state"))
         with self._path(name, "json").open("w") as file:
-            size = file.write(json.dumps({"format": 1, "name": name, "unsaved": unsaved}))
+            size = file.write(json.dumps({"format": 1, "name": name}))
             file.flush()
             os.fsync(file.fileno())
         return size + state.stat().st_size

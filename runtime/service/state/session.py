@@ -28,13 +28,11 @@ from .workspace import Workspace
 NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
 _LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
 _HOST_FAILED = "The host could not run the script"
+_NOT_RESUMED = "This session's earlier names and handles were lost, so this step started clean."
 _LOST = (
     "This session's earlier names and handles were lost: the service was restarted before it "
     "could save them, they were too large to save (--max-disk), or a step had to be killed. "
     "This step started clean. The files are still there."
-)
-_UNSAVED = (
-    "This session was saved and resumed. These names could not be kept, so define them again: "
 )
 
 
@@ -52,7 +50,6 @@ class NamedSession:
         self._session: Session | None = None
         self._lock = threading.Lock()  # `close` may come at any moment
         self._on_call: OnCall | None = None
-        self._unsaved: list[str] = []
         self._loss = ""  # a warning that no client has heard yet
         self._is_abandoned = False
 
@@ -70,12 +67,8 @@ class NamedSession:
             outcome = attrs.evolve(
                 outcome, warnings=[self._loss, *outcome.warnings], state_lost=True
             )
-        elif self._unsaved:
-            warning = f"{_UNSAVED}{shortened(', '.join(self._unsaved), 2000)}."
-            outcome = attrs.evolve(outcome, warnings=[warning, *outcome.warnings])
         is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
         self._loss = _LOST if is_unheard and outcome.state_lost else ""
-        self._unsaved = self._unsaved if is_unheard else []
         return outcome
 
     def copy(self) -> Session:
@@ -91,8 +84,7 @@ class NamedSession:
 
     def adopt(self, session: Session, source: "NamedSession") -> None:
         self._session, self.has_begun = session, True
-        self._unsaved, self._loss = source._unsaved, source._loss
-        self._on_call = source._on_call
+        self._loss, self._on_call = source._loss, source._on_call
 
     def note(self, *, is_open: bool) -> bool:
         """Return whether the record had it as open."""
@@ -118,7 +110,7 @@ class NamedSession:
         saved, disk, size = self.workspace.saved, self.workspace.disk, 0
         try:
             with session:
-                size = 0 if self._loss else saved.save(self.name, session, self._unsaved)
+                size = 0 if self._loss else saved.save(self.name, session)
         except (OSError, RuntimeError, ValueError) as error:
             cause = type(error).__name__  # its text may be the script's
             logging.getLogger("capsand").error(
@@ -156,17 +148,17 @@ class NamedSession:
     def _wake(self) -> Session:
         runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_as_the_last_step_would))
         saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
-        self.has_begun, self._unsaved = True, []
+        self.has_begun = True
         self._loss = _LOST if was_open and not saved else ""
         if not saved:
             return runner.session()
         try:
-            session, self._unsaved = resumed(runner.session(), saved[0]), saved[1]
+            session = resumed(runner.session(), saved)
         except (FileNotFoundError, RuntimeError, ValueError) as error:
-            cause = shortened(str(error).replace(str(saved[0]), "Its file"), 1000)
+            cause = shortened(str(error).replace(str(saved), "The saved session"), 1000)
             if _HOST_FAILED in cause:  # it stays saved, for the next attempt
                 raise Refusal(503, "resource_limit", cause, "Try again shortly.") from None
-            session, self._loss = runner.session(), f"{_LOST} {cause}"
+            session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
         self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
         return session
 

@@ -51,11 +51,11 @@ class Connection(H11Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(cast(asyncio.Transport, transport))
         self._all.admit(self)
-        self._await_request(self._all.limits.header_seconds, has_begun=True)
+        self._wait(for_headers=True)
 
     def data_received(self, data: bytes) -> None:
         if not (self._requests or self._has_header_timer):
-            self._await_request(self._all.limits.header_seconds, has_begun=True)
+            self._wait(for_headers=True)
         super().data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -69,24 +69,25 @@ class Connection(H11Protocol):
     def end_request(self) -> None:
         self._requests -= 1
         if not self._requests:
-            is_closing = self.transport.is_closing()
-            seconds = self._all.limits.stall_seconds if is_closing else KEEP_ALIVE_SECONDS + 1
-            self._await_request(seconds, has_begun=False)
+            self._wait(for_headers=False)
 
     def drop(self) -> None:
         self._forget()
         self.transport.abort()
 
-    def _await_request(self, seconds: float, *, has_begun: bool) -> None:
+    def _wait(self, *, for_headers: bool) -> None:
+        """Otherwise wait for the client to read the rest of its answer, and then to ask again."""
         self._stop_waiting()
         if self in self._all.open:
-            self._has_header_timer, self._all.idle[self] = has_begun, time.monotonic()
-            unsent = self.transport.get_write_buffer_size()
+            self._has_header_timer, self._all.idle[self] = for_headers, time.monotonic()
+            limits, unsent = self._all.limits, self.transport.get_write_buffer_size()
+            seconds = limits.stall_seconds if unsent else KEEP_ALIVE_SECONDS
+            seconds = limits.header_seconds if for_headers else seconds
             self._timer = self.loop.call_later(seconds, self._expire, unsent)
 
     def _expire(self, unsent_before: int) -> None:
-        if 0 < self.transport.get_write_buffer_size() < unsent_before:  # the client still reads
-            self._await_request(self._all.limits.stall_seconds, has_begun=self._has_header_timer)
+        if self.transport.get_write_buffer_size() < unsent_before:  # the client still reads
+            self._wait(for_headers=self._has_header_timer)
         else:
             self.drop()
 

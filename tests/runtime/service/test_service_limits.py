@@ -109,7 +109,7 @@ def test_what_could_not_be_saved_is_named_once(small, w):
     for name in ("s", "branch"):
         first, second = (small.run(w, "kept", session=name) for _ in range(2))
         assert (first["value"], second["warnings"]) == (1, [])
-        assert "define them again: lazy." in first["warnings"][0]
+        assert "without these names: lazy." in first["warnings"][0]
     small.ok("DELETE", w)
 
 
