@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
-_NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls. Use save()"
+_NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls"
 
 
 class Session:
@@ -43,7 +43,7 @@ class Session:
         self._closed = False
         self._all_open = all_open
         all_open.add(self)
-        self._untold: list[str] = []  # warnings from saving or resuming, for the next step
+        self._untold: list[str] = []  # warnings for the next step
 
     def run(
         self,
@@ -117,12 +117,12 @@ class Session:
         job.branching = branching = Branching(branch._files)
 
         def in_its_turn() -> None:
-            failure = self._step(job).error
+            failure = self._unseen_step(job).error
             if failure or job.is_unwanted or not self._interpreter:
                 cause = failure.message.rstrip(".") if failure else "it has been closed"
                 raise RuntimeError(f"The session can't be forked: {cause}.")
             branch._interpreter = self._interpreter.branch(branching)
-            branch._lost_unseen, branch._untold = self._lost_unseen, self._untold[:]
+            branch._untold = self._untold[:]
 
         try:
             Ticket(self._turns).around(in_its_turn)
@@ -194,11 +194,16 @@ class Session:
             job.transfer = transfer._replace(
                 has_supervisor=self._files.is_attached, warnings=untold
             )
-            outcome = self._step(job)
-            self._untold = outcome.warnings[:]
-            return outcome
+            return self._unseen_step(job)
 
         return Ticket(self._turns).around(in_its_turn)
+
+    def _unseen_step(self, job: Job) -> Outcome:
+        """The caller gets no outcome of such a step, so the next one gives its warnings."""
+        outcome = self._step(job)
+        self._untold = outcome.warnings[:]
+        self._lost_unseen |= outcome.state_lost
+        return outcome
 
     def _discard(self, staged: "Staged") -> None:
         still_open = staged.discard()
@@ -239,26 +244,23 @@ class Session:
                 return Outcome()
             self._running = job
         outcome = None
-        while self._untold and not job.branching:
+        while self._untold:
             job.context.output.warn(self._untold.pop(0))
         interpreter = self._live_interpreter(job)
         try:
             outcome = interpreter.perform(job)
             return outcome
         finally:
-            if job.branching:  # nobody sees its outcome
-                self._lost_unseen |= interpreter.has_ended
-            else:
-                is_unseen = job.context.deadline.is_cancelled or not outcome
-                self._lost_unseen = interpreter.has_ended and is_unseen
+            self._lost_unseen = interpreter.has_ended and (
+                job.context.deadline.is_cancelled or not outcome
+            )
 
     def _live_interpreter(self, job: Job) -> Interpreter:
         old = self._interpreter
-        self._lost_unseen |= bool(old and not old.has_ended and old.is_inherited)
-        if self._lost_unseen:
-            job.context.output.warn(_LOST_UNSEEN)
         if old and not old.has_ended and not old.is_inherited:
             return old
+        if self._lost_unseen or (old and not old.has_ended):
+            job.context.output.warn(_LOST_UNSEEN)
         self._interpreter = Interpreter(self._terms, messages.STEP, self._files)
         return self._interpreter
 

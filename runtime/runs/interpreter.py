@@ -178,9 +178,9 @@ class Interpreter:
             self.discarded,
             job.args,
             job.command,
-            fork,
             job.transfer,
-            lent=self._lend(job),
+            fork,
+            self._lend(job),
         )
         try:
             request = messages.frame(asked, self._handles.as_data)

@@ -184,8 +184,8 @@ class Request(NamedTuple):
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
     args: Any = ()  # sys.argv[1:]
     command: Any = None  # a Command, which is run in the place of `source`
+    transfer: Any = None  # a Transfer, which is done in the place of `source`
     fork: Any = None  # a Fork, likewise
-    transfer: Any = None  # a Transfer, likewise
     lent: Any = None  # a dict of the grants that this step has beyond its session's
 
 

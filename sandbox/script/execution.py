@@ -56,7 +56,7 @@ class Execution:
         is_step = request.task == messages.STEP
         if is_step and not self._snapshots:
             self._snapshots = Snapshots(self._scope, self._inputs)
-        self._steps += not (request.fork or request.transfer)
+        self._steps += not (request.transfer or request.fork)
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
         if request.lent or self._lent:
             self._borrow(request.lent or {})

@@ -343,3 +343,12 @@ def test_without_traps_a_fork_is_refused(data):
 def test_a_session_cannot_be_copied(how, runtime):
     with pytest.raises(TypeError, match="fork"):
         how(runtime.session())
+
+
+def test_a_branch_can_be_saved_and_a_resumed_session_forked(runtime, tmp_path):
+    _, branch = forked(runtime, "open('/tmp/a', 'w').write('kept'); gone = (n for n in 'a')")
+    assert branch.save(tmp_path / "saved") == ["gone"]
+    resumed = runtime.session(resume=tmp_path / "saved")
+    for each in (resumed.fork(), resumed):
+        outcome = each.run("open('/tmp/a').read()")
+        assert outcome.value == "kept" and "gone" in outcome.warnings[0]
