@@ -284,6 +284,11 @@ class Session:
             raise RuntimeError("this Session is closed")
 
 
+def run_as_step(session: Session, job: Job) -> Outcome:
+    """For capsand's own service. The job's terms may have another `on_call`, and more grants."""
+    return Ticket(session._turns).around(lambda: session._step(job))
+
+
 def resumed(session: Session, path: str | os.PathLike[str]) -> Session:
     """Fill a new session from a saved file. If that fails, the session is closed."""
     from .runs.saved_file import resume

@@ -91,6 +91,7 @@ class Job:
             disk is not None,
             bool(self.branching),
             is_command=bool(self.command),
+            asks=self.terms.on_call is not None,
         )
         files.begin_step(Step(order, warn, functools.partial(disk.room, files) if disk else None))
         self.context.files = files

@@ -186,6 +186,7 @@ class Request(NamedTuple):
     command: Any = None  # a Command, which is run in the place of `source`
     transfer: Any = None  # a Transfer, which is done in the place of `source`
     fork: Any = None  # a Fork, likewise
+    lent: Any = None  # a dict of the grants that this step has beyond its session's
 
 
 class Fork(NamedTuple):

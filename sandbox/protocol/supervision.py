@@ -52,7 +52,6 @@ class Attach(NamedTuple):
     umask: int | None
     is_staged: bool
     keeps_old: bool
-    asks: bool  # there is an `on_call`
     no_files: str | None  # the reason, if the data directory is withheld
     no_writes: str | None
 
@@ -80,6 +79,7 @@ class BeginStep(NamedTuple):
     shares_disk: bool
     branches: bool = False  # the worker is to make a copy of itself, for Branch
     is_command: bool = False
+    asks: bool = False  # there is an `on_call`
 
 
 class Serve(NamedTuple):

@@ -35,6 +35,7 @@ class Execution:
     def __init__(self, setup: Setup, names: dict[str, object]) -> None:
         self._setup = setup
         self._inputs: dict[str, object] = {}
+        self._lent: dict[str, object] = {}
         self._steps = 0
         self._snapshots: Snapshots | None = None
         self._has_failed = False
@@ -57,6 +58,8 @@ class Execution:
             self._snapshots = Snapshots(self._scope, self._inputs)
         self._steps += not (request.transfer or request.fork)
         filename = source.step_filename(self._steps) if is_step else source.RUN_FILENAME
+        if request.lent or self._lent:
+            self._borrow(request.lent or {})
         self._inputs |= request.inputs
         self._scope |= request.inputs
         output.connect(is_granted="stdout" not in self._setup.withheld)
@@ -83,6 +86,18 @@ class Execution:
         if is_step and frame:
             return messages.frame(messages.Keeps(proxies.numbers_held())) + frame
         return frame
+
+    def _borrow(self, lent: dict[str, object]) -> None:
+        """Replace the grants that were lent to the last step by those of this one."""
+        for name, grant in self._lent.items():
+            del self._setup.grants[name]
+            if self._scope.get(name) is grant:  # unless the script has reused the name
+                del self._scope[name]
+        self._lent = lent
+        for name in lent:
+            self._inputs.pop(name, None)
+        self._setup.grants.update(lent)
+        self._scope |= lent
 
     def _attempt(self, request: Request, filename: str) -> bytes:
         was_stopped = False

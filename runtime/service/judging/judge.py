@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 from ....sandbox.results import UnwrapError
 from ...outcome import Outcome
-from ..answers import JsonAnswer
 from ..bodies import RunCodeRequest
-from ..call import Call
 from ..limits import ServiceLimits
 from ..refusals import Refusal, as_refusal
 from ..threads import on_thread, undisturbed
+from ..web.answers import JsonAnswer
+from ..web.call import Call
 from .crowd import Crowd
 from .programs import Program, Programs
 
@@ -67,7 +67,7 @@ class Judge:
                 self._unclaimed[submission] = later(_SECONDS_FOR_A_RETRY, self._drop, submission)
                 raise _overloaded("The program has no verdict yet, since the service is busy.")
             call.outcome = submission.first_call.outcome
-            await submission.task.result().send(call)
+            answer = submission.task.result()
         except UnwrapError as error:
             raise _overloaded(error.error) if as_refusal(error).status == 429 else error from None
         finally:
@@ -75,6 +75,7 @@ class Judge:
                 self._drop(submission)
                 if not submission.task.done():
                     await undisturbed(asyncio.wait([submission.task]))
+        await answer.send(call)
 
     def _submit(self, call: Call, request: RunCodeRequest) -> _Submission:
         program = self._programs.prepare(request)
@@ -88,7 +89,7 @@ class Judge:
         return None
 
     def _drop(self, submission: _Submission) -> None:
-        """Its room is kept until now, which bounds the answers that wait in memory."""
+        """Its room is kept until now, which bounds the answers that wait for a retry."""
 
         def leave(task: "asyncio.Task[JsonAnswer]") -> None:
             self._crowd.leave(submission.program)

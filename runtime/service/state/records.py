@@ -6,7 +6,7 @@ import secrets
 import threading
 from typing import Any
 
-from ...capabilities.fs.directory import DataDirectory
+from ....capabilities.fs.directory import DataDirectory
 
 FOLDER = ".capsand-service"  # no workspace's name starts with a dot
 _MOST_SESSIONS = 1000
@@ -30,6 +30,9 @@ class Record:
             if "secret" not in (record := self._read()):
                 self._write(record := record | {"secret": secrets.token_hex(32)})
             return str(record["secret"])
+
+    def sessions(self) -> list[str]:
+        return list(self._read().get("sessions", []))
 
     def note_session(self, name: str, *, is_open: bool) -> bool:
         """Gives whether it was open before."""

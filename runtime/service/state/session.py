@@ -1,0 +1,169 @@
+"""One named session, which is either awake in a worker or saved on disk.
+
+Whatever it loses on the way, its next step is told. The workspace's record lists the sessions that
+are awake, so a name that is on that list, but has neither a worker nor a saved file, has been lost.
+The methods that can block are for threads, and `Sessions` calls them one at a time.
+"""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import attrs
+
+from ....capabilities.core.context import current_run
+from ....sandbox.protocol.supervision import DiskUse
+from ....sandbox.results import UnwrapError
+from ...outcome import Call, Failure, Outcome
+from ...runs.grants import OnCall
+from ...runs.job import Job
+from ...runs.runner import Runner
+from ...runs.transcript import shortened
+from ...session import Session, resumed, run_as_step
+from ..refusals import Refusal
+from .workspace import Workspace
+
+NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
+_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
+_HOST_FAILED = "The host could not run the script"
+_NOT_RESUMED = "This session's earlier names and handles were lost, so this step started clean."
+_LOST = (
+    "This session's earlier names and handles were lost: the service was restarted before it "
+    "could save them, they were too large to save (--max-disk), or a step had to be killed. "
+    "This step started clean. The files are still there."
+)
+
+
+def no_such_session() -> Refusal:
+    message = "The workspace has no session of that name."
+    return Refusal(404, "session_not_found", message, "A run with that name starts one.")
+
+
+class NamedSession:
+    def __init__(self, name: str, workspace: Workspace) -> None:
+        self.name, self.workspace = name, workspace
+        self.users = 0
+        self.last_used = 0.0
+        self.is_busy = self.is_closed = self.has_begun = False
+        self._session: Session | None = None
+        self._lock = threading.Lock()  # `close` may come at any moment
+        self._on_call: OnCall | None = None
+        self._loss = ""  # a warning that no client has heard yet
+        self._is_abandoned = False
+
+    @property
+    def has_worker(self) -> bool:
+        return self._session is not None
+
+    def run(self, job: Job) -> Outcome:
+        self._is_abandoned, self._on_call = False, job.terms.on_call
+        with self._awake() as session:
+            if job.context.deadline.is_interrupted or self._is_abandoned:
+                return NEVER_BEGAN
+            outcome = run_as_step(session, job)
+        if self._loss:
+            outcome = attrs.evolve(
+                outcome, warnings=[self._loss, *outcome.warnings], state_lost=True
+            )
+        is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
+        self._loss = _LOST if is_unheard and outcome.state_lost else ""
+        return outcome
+
+    def copy(self) -> Session:
+        """Return a branch, for another's `adopt`."""
+        if not (self._session or self.workspace.saved.find(self.name)):
+            raise no_such_session()
+        try:
+            with self._awake() as session:
+                return session.fork()
+        except RuntimeError as error:
+            advice = "End that in a step of the session, and fork it again."
+            raise Refusal(409, "not_forkable", str(error), advice) from None
+
+    def adopt(self, session: Session, source: "NamedSession") -> None:
+        self._session, self.has_begun = session, True
+        self._loss, self._on_call = source._loss, source._on_call
+
+    def note(self, *, is_open: bool) -> bool:
+        """Return whether the record had it as open."""
+        with contextlib.suppress(UnwrapError):  # a full disk need not stop a step
+            return self.workspace.record.note_session(self.name, is_open=is_open)
+        return False
+
+    def interrupt(self) -> None:
+        if session := self._session:
+            session.interrupt()
+
+    def abandon_step(self) -> None:
+        """Its client has gone. To interrupt it keeps the state, where a kill would lose it."""
+        self._is_abandoned = True
+        self.interrupt()
+
+    def save(self) -> None:
+        """Move it from its worker to the disk. If that fails, it stays on the record as lost."""
+        session, self._session = self._session, None
+        if session is None:
+            return
+        _LAST_ON_CALL.set(self._on_call)
+        saved, disk, size = self.workspace.saved, self.workspace.disk, 0
+        try:
+            with session:
+                size = 0 if self._loss else saved.save(self.name, session)
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = type(error).__name__  # its text may be the script's
+            logging.getLogger("capsand").error(
+                "A session of %s could not be saved: %s", self.workspace.name, cause
+            )
+        room = disk.room(self, use := DiskUse(size, 2))
+        if has_room := bool(size) and room.size >= 0 and room.files >= 0:
+            self.note(is_open=False)
+        else:
+            saved.remove(self.name)
+        disk.end_step(self, use if has_room else DiskUse())
+
+    def close(self) -> None:
+        _LAST_ON_CALL.set(self._on_call)
+        with self._lock:
+            session, self._session = self._session, None
+        if session:
+            session.close()
+
+    @contextlib.contextmanager
+    def _awake(self) -> Iterator[Session]:
+        _LAST_ON_CALL.set(self._on_call)
+        try:
+            with self._lock:
+                if self.is_closed:
+                    raise RuntimeError
+                session = self._session = self._session or self._wake()
+            yield session
+        except RuntimeError:
+            if not self.is_closed:
+                raise
+            message = "The session was deleted while this request waited."
+            raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
+
+    def _wake(self) -> Session:
+        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_as_the_last_step_would))
+        saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
+        self.has_begun = True
+        self._loss = _LOST if was_open and not saved else ""
+        if not saved:
+            return runner.session()
+        try:
+            session = resumed(runner.session(), saved)
+        except (FileNotFoundError, RuntimeError, ValueError) as error:
+            cause = shortened(str(error).replace(str(saved), "The saved session"), 1000)
+            if _HOST_FAILED in cause:  # it stays saved, for the next attempt
+                raise Refusal(503, "resource_limit", cause, "Try again shortly.") from None
+            session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
+        self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
+        return session
+
+
+def _as_the_last_step_would(call: Call) -> object:
+    """Saving, forking and closing run the script's code, which must not get past its approvals."""
+    on_call = _LAST_ON_CALL.get(None)
+    return on_call and on_call(call)
