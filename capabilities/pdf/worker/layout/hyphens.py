@@ -12,6 +12,11 @@ from collections.abc import Container
 
 # A compound with one of these is also written solid, but mostly breaks at a hyphen of its own.
 _PREFIX = re.compile("all|cross|full|half|high|long|low|non|self|short|third|well")
+# These mean something else without the hyphen, so the word list is no evidence that it is soft.
+_HOMOGRAPH = re.compile(
+    "(re-(sign|cover|creat|form|leas|sent|sort|count|collect|mark|press|serv|solv|treat)"
+    "|un-ioniz|un-ionis|co-op)(e|e?s|ed|ing)?|re-creation"
+)
 _CONJUNCTIONS = ("and", "or", "to", "und", "oder")  # as in "short- and long-term"
 _LEAST_WORD = 4  # letters; many shorter syllables are words by chance
 
@@ -28,7 +33,7 @@ def is_soft(start: str, line: str, vocabulary: Container[str]) -> bool:
     if is_compound or _PREFIX.fullmatch(start) or rest in _CONJUNCTIONS or not start.isalpha():
         return False
     if _is_english(start + rest):
-        return True
+        return not _HOMOGRAPH.fullmatch(f"{start}-{rest}")
     # What is left is a rare word or another language's. It is broken if a half of it is no word.
     if not _is_english(rest):
         return True
