@@ -12,6 +12,7 @@ from .model import Box, Line, Table, around, is_value, level_groups
 
 _TALLEST = 10  # lines
 _LEAST_GUTTER = 1.5  # ems
+_WIDEST_GAP = 1.5  # ems, between the lines of a block
 
 
 class _Block(NamedTuple):
@@ -46,13 +47,13 @@ def _rows(phrases: list[Line]) -> Iterator[list[_Block]]:
 
 def _block(phrases: list[Line], reach: float) -> _Block:
     """Take phrases as far as the height `reach`, and further for as long as no gap parts them."""
-    count = 1
+    count, widest = 1, 0.7  # a gap that is like those between the block's lines does not part it
     for before, phrase in itertools.pairwise(phrases[: 4 * _TALLEST]):
         is_within = min(phrases[0].y, reach) <= phrase.y <= max(phrases[0].y, reach)
         gap = -phrase.shared_height(before) / min(phrase.size, before.size)
-        if not is_within and (gap > 0.7 or phrase.shared_width(around(phrases[:count])) <= 0):
+        if not is_within and (gap > widest or phrase.shared_width(around(phrases[:count])) <= 0):
             break
-        count += 1
+        count, widest = count + 1, max(widest, min(gap + 0.1, _WIDEST_GAP))
     return _Block(phrases[:count], around(phrases[:count]))
 
 
@@ -64,6 +65,7 @@ def _with_values_beside_labels(row: list[_Block]) -> list[_Block]:
         is_paired = len(labels) == len(values) and all(
             abs(label[0].y - value[0].y) < 1 for label, value in zip(labels, values, strict=True)
         )
+        is_paired = is_paired and not all(map(_is_a_labelled_value, values))
         has_colons = all(label[-1].words[-1].text.endswith(":") for label in labels)
         if has_colons or (is_paired and not _reads_on(block)):
             phrases = joined.pop().phrases + block.phrases
@@ -86,10 +88,16 @@ def _are_apart(row: list[_Block]) -> bool:
         return False
     if any(all(abs(y - other) > 0.2 * size for other in most) for y in fewest):
         return True
+    if all(map(_is_a_labelled_value, level_groups(row[-1].phrases))):
+        return True  # a summary has its own labels
     # A column that is drawn whole has gaps where the cells beside it wrap.
     pitches = [b - a for some in heights for a, b in itertools.pairwise(some)]
     is_uneven = len(fewest) < len(most) or all(map(_reads_on, row))
     return is_uneven and max(pitches) < 1.7 * size
+
+
+def _is_a_labelled_value(phrases: list[Line]) -> bool:
+    return len(phrases) == 2 and not is_value(phrases[0].text()) and is_value(phrases[1].text())
 
 
 def _reads_on(block: _Block) -> bool:

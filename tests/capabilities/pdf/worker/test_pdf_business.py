@@ -200,13 +200,48 @@ def test_addresses_between_two_tables_do_not_interleave(tables):
     assert got == [[1, *facts], [1, *pairs], [1, "|".join(HEADINGS), *ITEMS]]
 
 
-def test_a_summary_beside_an_address_is_a_table_of_its_own(tables):
-    lines = ["Opening balance|1,204.10", "Money in|2,400.42", "Money out|645.20"]
-    summary = (
-        put(label, 280, 698 - 16 * n) + ending(amount, 460, 698 - 16 * n)
+def labelled(lines, top, step):
+    return [
+        put(label, 330, top - step * n) + ending(amount, 460, top - step * n)
         for n, (label, amount) in enumerate(line.split("|") for line in lines)
+    ]
+
+
+@pytest.mark.parametrize(("top", "step"), [(698, 16), (700, 12), (700, 18), (688, 18)])
+def test_a_summary_beside_an_address_is_a_table_of_its_own(top, step, tables):
+    lines = ["Opening balance|1,204.10", "Money in|2,400.42", "Money out|645.20", "Left|2,959.32"]
+    assert tables(put(ADDRESS, 72, 700), *labelled(lines, top, step)) == [[0, *lines]]
+
+
+@pytest.mark.parametrize("frame", ["", rules(596), rules(596, 580, 564, 548)])
+@pytest.mark.parametrize("top", [532, 535, 516])
+def test_a_summary_of_tax_and_the_totals_beside_it_do_not_join_the_items(top, frame, tables):
+    tax = ["Rate|Net|VAT", "20%|566.00|113.20", "5%|25.00|1.25"]
+    totals = ["Subtotal|591.00", "VAT|114.45", "Total|705.45"]
+    left = (body([line], 532 - 16 * n, ends=(170, 240)) for n, line in enumerate(tax))
+    by_line = itertools.chain(*zip(left, labelled(totals, top, 16), strict=True))
+    items, *others = tables(frame, bold_header(600), body(ITEMS, y=584), *by_line)
+    assert (items, sorted(others)) == ([1, "|".join(HEADINGS), *ITEMS], [[0, *totals], [1, *tax]])
+
+
+@pytest.mark.parametrize("step", [12, 17])
+@pytest.mark.parametrize("label", ["Purchases|||", "Card ending 4421|||", "Cardholder|J Orwell||"])
+@pytest.mark.parametrize("date", ["03/02", "2 March 2031"])
+def test_a_section_s_label_in_a_card_statement_is_a_row(date, label, step, tables):
+    rows = [f"{date}|{date}|Grocer and sons|54.20", f"{date}|{date}|Water board|31.00"]
+    lines = ["Date|Posted|Details|Amount", *rows, label, *rows, label, *rows]
+    drawn = (
+        put(text, x, 600 - step * n)
+        for n, line in enumerate(lines)
+        for text, x in zip(line.split("|"), (72, 160, 250, 420), strict=True)
     )
-    assert tables(put(ADDRESS, 72, 700), *summary) == [[0, *lines]]
+    assert tables(*drawn) == [[1, *lines]]
+
+
+@pytest.mark.parametrize("frame", ["", rules(596), rules(596, 580, 564)])
+def test_a_heading_well_above_the_years_is_part_of_their_header(frame, tables):
+    got = tables(frame, centred("Year ended June 30,", 370, 636), body([YEARS, *ROWS]))
+    assert got == [[2, "(in millions)|Year ended June 30,||", "|2031|2030|2029", *ROWS]]
 
 
 def test_stacked_labels_and_values_stay_apart(blocks):

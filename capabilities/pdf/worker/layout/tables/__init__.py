@@ -1,7 +1,8 @@
 """Tables. Three things can say where one is, and one procedure finds its grid.
 
 Where: its tags (`tagged`), its rules and shades (`frames`), or lines whose words stand in columns
-(`aligned`). `extent` adds the header and the rows that lie just outside.
+(`aligned`). `extent` adds the header and the rows that lie just outside. `totals` first sets
+aside an invoice's totals and the table beside them.
 
 The grid, in `grid`: words become `pieces`; rules, tags and white space together give `columns`;
 `header` and `rows` stack the pieces into cells. `checks` holds the result against its words. A

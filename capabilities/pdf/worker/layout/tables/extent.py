@@ -39,6 +39,8 @@ class Extent:
             widest = 3 if not has_header else 2 if is_underlined else 1.2
             if rules and rules[0].at < line.bottom + line.size and rules[0].start > grid.left:
                 widest = 4  # the rule shows which columns the heading spans
+            if has_header and tier[0].first > 0 and _has_years(below):
+                widest = 4  # years need a heading that says what they are, as "Year ended" does
             if is_caption(line) or line.size > 1.25 * self._size or gap > widest:
                 break
             if has_header and self._is_closed_above(line, below):
@@ -140,3 +142,7 @@ class Extent:
         tier = self._placed(line)
         goes_on = tier[0].first > 0 or line.words[0].text[0].islower() or is_within
         return goes_on and all(p.first == p.last for p in tier) and not is_caption(line)
+
+
+def _has_years(line: Line) -> bool:
+    return sum(is_period(word.text) for word in line.words) > 1

@@ -12,6 +12,7 @@ from .parts import Part, parts_of
 from .pieces import Declared
 from .ruling import Ruling, typed_rules
 from .tagged import Tags, declared_tables
+from .totals import totals_and_neighbours
 from .wording import is_caption
 
 _MOST_LINES_AROUND = 80
@@ -40,10 +41,12 @@ class TableFinder:
 
     def framed(self) -> list[Table]:
         """The tables that can be found before the page is cut into columns, the surest first."""
+        beside = totals_and_neighbours(into_lines(self._level))
+        tables = [*filter(None, map(self._of_words, beside))]
         declared = list(declared_tables(self._level, self._tags))
         closed, others = frames.find_frames(self._ruling, self._level + self._feet)
         # A spreadsheet tags its whole page as one table, so a closed frame counts for more.
-        tables = [t for frame in closed for t in self._in_frame(frame, declared, is_closed=True)]
+        tables += (t for frame in closed for t in self._in_frame(frame, declared, is_closed=True))
         tables += filter(None, map(self._declared, declared))
         tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
@@ -86,6 +89,10 @@ class TableFinder:
         ]
         self._originals |= {image: [word] for image, word in zip(images, words, strict=True)}
         return images
+
+    def _of_words(self, words: list[Word]) -> Table | None:
+        is_free = set(words) <= set(self._level)
+        return self._accepted(Grid(words, self._ruling, {}), is_framed=True) if is_free else None
 
     def _declared(self, declared: Declared) -> Table | None:
         if len(declared) < 4 or not declared.keys() <= set(self._level):

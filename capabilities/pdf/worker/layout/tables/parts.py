@@ -51,7 +51,7 @@ class _Run:
             number
             for number, tier in enumerate(self._tiers)
             if len(tier) > 1
-            and (is_data(tier, self._left) or all(map(_is_a_figure, tier)))
+            and (is_data(tier, self._left) or all(map(is_a_figure, tier)))
             and not self._repeats_the_header(number)
         ]
 
@@ -136,9 +136,9 @@ class _Run:
         else:
             first, *_, last = tiers[below]
             is_a_header = count_beneath(first, tier) == count_beneath(last, tier) == 1
-            is_a_header = is_a_header and _is_a_figure(last) and gap > self._gaps[below] + 0.5
+            is_a_header = is_a_header and is_a_figure(last) and gap > self._gaps[below] + 0.5
         follows_a_row = all(len(title) == 1 for title in tiers[above + 1 : number])
-        return is_a_header and follows_a_row and gap > _SET_OFF and _is_a_figure(tiers[above][-1])
+        return is_a_header and follows_a_row and gap > _SET_OFF and is_a_figure(tiers[above][-1])
 
     def _repeats_the_header(self, number: int) -> bool:
         """Return whether the header's first word comes again, on the only underlined line near."""
@@ -187,5 +187,5 @@ def _are_periods(pieces: list[Piece]) -> bool:
     return all(is_period(piece.words[-1].text) for piece in pieces)
 
 
-def _is_a_figure(piece: Piece) -> bool:
+def is_a_figure(piece: Piece) -> bool:
     return piece.is_amount and not is_period(piece.text)

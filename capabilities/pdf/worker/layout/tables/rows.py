@@ -45,6 +45,7 @@ class _Judge:
         self._is_ruled = [True, *(self._has_rule(*pair) for pair in pairs)]
         self._gaps = [0.0, *(_gap(*pair) for pair in pairs)]
         self._drawn_within = drawn_with_the_tier_above(tiers)
+        self._sections = _section_labels(tiers)
         self._rules_each_row = self._is_ruled_by_row()
         unruled = [n for n in range(1, len(tiers)) if not self._is_ruled[n]]
         self._tightest = min((self._gaps[n] for n in unruled if self._gaps[n] > -0.1), default=0)
@@ -122,6 +123,8 @@ class _Judge:
 
     def _contents(self, number: int, row: Row, shared: list[tuple[Piece, Piece]]) -> float:
         tier = self._tiers[number]
+        if (number in self._sections) != (number - 1 in self._sections):
+            return 3
         if not shared:
             is_label = list(row) == [0] and not row[0][-1].text.endswith(":")
             return -1 if is_label or (tier[0].first > 0 and 0 in row and len(tier) == 1) else 1
@@ -161,6 +164,24 @@ class _Judge:
                 ]
                 hidden += self._starts_anew(number, shared)
         return len(bands) >= (2 if self._columns.walls else 3) and 2 * hidden < len(bands)
+
+
+def _section_labels(tiers: list[Tier]) -> set[int]:
+    """Return the indices of tiers that are words alone, in a first column of dates or codes."""
+    started = {number: tier for number, tier in enumerate(tiers) if tier[0].first == 0}
+    rows = {n for n, tier in started.items() if any(piece.is_amount for piece in tier[1:])}
+    worded = {n for n, tier in started.items() if not _is_a_date_or_code(tier[0])}
+    if 4 * len(rows & worded) > len(rows):
+        return set()
+    texts = {number: tiers[number][0].text for number in worded - rows}
+    labels = {n for n, text in texts.items() if text[0].isupper() and not is_unfinished(text)}
+    return labels if len(labels) < len(rows) else set()  # or each row has such a line of its own
+
+
+def _is_a_date_or_code(piece: Piece) -> bool:
+    """Return whether a piece is like "2 March" or "INV-41", and unlike "Card ending 4421"."""
+    long_words = sum(len(word.text) > 3 and word.text.isalpha() for word in piece.words)
+    return long_words < 2 and len(piece.words) < 5 and any(map(str.isdigit, piece.text))
 
 
 def _underlines(start: float, end: float, at: float, piece: Piece) -> bool:
