@@ -11,6 +11,7 @@ from ...office.worker.drawingml import Element, linked_id, name_of
 from ...office.worker.marked_text import Text, joined
 from ...office.worker.numerals import numeral
 from ...pdf import escaping
+from .placement import frame_of, integer, is_off_the_slide, pair_in
 
 _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 _TITLES = ("title", "ctrTitle")
@@ -30,9 +31,9 @@ class Block(NamedTuple):
 
 
 class _Place(NamedTuple):
-    top: int
-    left: int
-    width: int
+    top: float
+    left: float
+    width: float
     shape: Element
 
 
@@ -46,7 +47,8 @@ def parsed(part: Any) -> Element:
 
 def title_of(slide: Any) -> str:
     titles = (shape for shape in slide.element.iter("{*}sp") if _role(shape) in _TITLES)
-    return " ".join(" ".join(line for t in titles for line in drawingml.lines_in(t)).split())
+    seen = (title for title in titles if not _is_unseen(title, slide))
+    return " ".join(" ".join(line for t in seen for line in drawingml.lines_in(t)).split())
 
 
 class SlideReading:
@@ -61,11 +63,9 @@ class SlideReading:
 
     def _group(self, group: Element) -> Iterator[Block]:
         shapes = [shape for shape in drawingml.shapes_in(group) if name_of(shape) in _SHAPES]
-        self.has_hidden_text |= any(map(drawingml.lines_in, filter(drawingml.is_hidden, shapes)))
         shapes = [shape for shape in shapes if self._says_something(shape)]
         titles = [shape for shape in shapes if _role(shape) in _TITLES]
         others = [shape for shape in shapes if _role(shape) not in _TITLES]
-        # An inherited place is slow to look up, so only the shapes whose order matters are sorted.
         is_ordered = self._is_notes or len(others) < 2
         for shape in titles + others * is_ordered:
             yield from self._shape(shape)
@@ -76,10 +76,15 @@ class SlideReading:
                 yield from (block for place in rows[0] for block in self._shape(place.shape))
 
     def _says_something(self, shape: Element) -> bool:
-        if drawingml.is_hidden(shape):
-            return False
         is_furniture = _role(shape) in (_OF_NOTES if self._is_notes else _FURNITURE)
-        return name_of(shape) not in _WORDED or (not is_furniture and bool(self._cell(shape).typed))
+        if name_of(shape) in _WORDED and (is_furniture or not self._cell(shape).typed):
+            return False
+        if drawingml.is_hidden(shape) if self._is_notes else _is_unseen(shape, self._slide):
+            self.has_hidden_text |= name_of(shape) == "graphicFrame" or any(
+                drawingml.lines_in(shape)
+            )
+            return False
+        return True
 
     def _shape(self, shape: Element) -> Iterator[Block]:
         if name_of(shape) == "grpSp":
@@ -92,12 +97,9 @@ class SlideReading:
             yield from self._text(shape)
 
     def _place(self, shape: Element) -> _Place:
-        for frame in shape.findall("*/{*}xfrm[{*}off]") + shape.findall("{*}xfrm[{*}off]"):
-            stated = {key: _integer(value) for part in frame[::-1] for key, value in part.items()}
-            return _Place(stated.get("y", 0), stated.get("x", 0), stated.get("cx", 0), shape)
-        inherited = next((each for each in self._slide.placeholders if each.element is shape), None)
-        top, left, width = (getattr(inherited, name, 0) or 0 for name in ("top", "left", "width"))
-        return _Place(top, left, width, shape)
+        frame = frame_of(shape, self._slide)
+        corner = pair_in(frame, "off")
+        return _Place(corner.imag, corner.real, pair_in(frame, "ext").real, shape)
 
     def _text(self, shape: Element) -> Iterator[Block]:
         if _role(shape) in _TITLES:
@@ -113,7 +115,7 @@ class SlideReading:
             if not (text := drawingml.paragraph_text(paragraph, self._url)).typed:
                 continue
             stated = paragraph.find("{*}pPr")
-            level = 0 if stated is None else _integer(stated.get("lvl"))
+            level = 0 if stated is None else integer(stated.get("lvl"))
             if label := _next_label(paragraph, level, counts):
                 text = text._replace(typed=f"{label} {text.typed}")
             is_plain = paragraph.find("{*}pPr/{*}buNone") is not None
@@ -163,6 +165,12 @@ class SlideReading:
     def _part(self, identifier: str) -> Element:
         link = self._links.get(identifier)
         return parsed(link.target_part) if link and not link.is_external else None
+
+
+def _is_unseen(shape: Element, slide: Any) -> bool:
+    """Return whether a shape is hidden or off the slide. A group's shapes are judged one by one."""
+    is_off = name_of(shape) != "grpSp" and is_off_the_slide(shape, slide)
+    return is_off or drawingml.is_hidden(shape)
 
 
 def _in_rows(places: list[_Place]) -> list[list[_Place]]:
@@ -219,7 +227,7 @@ def _next_label(paragraph: Element, level: int, counts: dict[int, int]) -> str:
         return ""
     counts[level] = counts.get(level, -1) + 1
     scheme = numbering.get("type", "")
-    number = _integer(numbering.get("startAt", "1")) + counts[level]
+    number = integer(numbering.get("startAt", "1")) + counts[level]
     pattern = next((form for end, form in _PUNCTUATION.items() if scheme.endswith(end)), "{}.")
     return pattern.format(numeral(number, _NUMERALS.get(scheme[:7], "decimal")))
 
@@ -227,7 +235,3 @@ def _next_label(paragraph: Element, level: int, counts: dict[int, int]) -> str:
 def _as_one(items: list[Block]) -> Iterator[Block]:
     if items:
         yield Block(*map("\n".join, zip(*items, strict=True)))
-
-
-def _integer(text: str | None) -> int:
-    return int(text) if text and text.removeprefix("-").isdecimal() else 0
