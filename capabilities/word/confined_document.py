@@ -60,7 +60,7 @@ class ConfinedDocument:
         return str(self._connection.ask_or_raise(str, "markdown", keep=True))
 
     def stretches(self) -> list[Stretch]:
-        shape = list[tuple[Count, Count, str, list[tuple[Count, str, bool]]]]
+        shape = list[tuple[Count, Count, str, list[tuple[Count, str, bool]], bool]]
         return [Stretch(*s) for s in self._connection.ask_or_raise(shape, "stretches", keep=True)]
 
     def properties(self) -> dict[str, str]:

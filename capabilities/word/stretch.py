@@ -13,3 +13,4 @@ class Stretch(NamedTuple):
     # The paragraphs that have tracked changes: each one's number, its text before them, and whether
     # it is deleted whole. In that case the number is the next paragraph's.
     originals: Sequence[tuple[int, str, bool]] = ()
+    hides_text: bool = False

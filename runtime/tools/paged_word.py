@@ -11,7 +11,7 @@ from ...capabilities.pdf.search import Query
 from ...capabilities.word.granted import Word, hides_text, properties, stretches
 from ..runs.transcript import shortened
 from .access import Access, as_member
-from .paged import Paged, PageText, ReadOptions
+from .paged import HIDDEN, Paged, PageText, ReadOptions
 
 _MOST_CHANGES, _LONGEST_CHANGE = 10, 200  # in a match
 _ABOUT_CHANGES = (
@@ -45,14 +45,15 @@ class _PagedWord(Paged):
         return as_member(self._word, "markdown", properties)
 
     def read(self, page: int, options: ReadOptions, entry: dict[str, Any]) -> None:
-        first, last, markdown, originals = self._stretches[page - 1]
+        first, last, markdown, originals, hides = self._stretches[page - 1]
         entry |= {"markdown": markdown, "empty": not markdown.strip()}
         entry |= {"firstParagraph": first, "lastParagraph": last}
         entry |= {"warning": _ABOUT_CHANGES} if originals else {}
+        entry |= {"hasHiddenText": True} if hides else {}
 
     def text(self, page: int, wanted: Query, ocr: bool) -> PageText:
         """Search the accepted wording, and the old one of each paragraph that only matches so."""
-        first, last, _, originals = self._stretches[page - 1]
+        first, last, _, originals, hides = self._stretches[page - 1]
         paragraphs = self._word.paragraphs(first, last - first + 1) if first <= last else []
         # The paragraph of each line: one may have line breaks.
         numbers = [n for n, text in enumerate(paragraphs, first) for _ in text.split("\n")]
@@ -70,7 +71,7 @@ class _PagedWord(Paged):
             changes = self._changes.get(number) if originals else None
             return found | {"openChanges": changes} if changes else found
 
-        return PageText("\n".join(paragraphs), match=match)
+        return PageText("\n".join(paragraphs), (HIDDEN,) * hides, match)
 
     @functools.cached_property
     def _changes(self) -> dict[int, list[dict[str, str]]]:

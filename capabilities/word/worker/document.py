@@ -16,6 +16,7 @@ from .model import (
     Paragraph,
     Table,
     changes_in,
+    hides_text,
     on_one_line,
     redlined,
     redlined_row,
@@ -36,10 +37,14 @@ class _Line(NamedTuple):
     row: int = 0
 
     @property
-    def changes(self) -> list[Change]:
+    def blocks(self) -> list[Block]:
         if isinstance(self.block, Paragraph):
-            return list(self.block.redline.changes) if self.block.redline else []
-        return list(changes_in(b for cell in self.block.rows[self.row] for b in cell.blocks))
+            return [self.block]
+        return [block for cell in self.block.rows[self.row] for block in cell.blocks]
+
+    @property
+    def changes(self) -> list[Change]:
+        return list(changes_in(self.blocks))
 
     @property
     def original(self) -> str:
@@ -64,7 +69,7 @@ class WordFile:
         self._has_changes = any(changes_in(self._blocks))
 
     def hides_text(self) -> bool:
-        return self._package.hides_text
+        return hides_text(self._blocks)
 
     def change_count(self) -> int:
         return len(self.changes())
@@ -101,7 +106,7 @@ class WordFile:
     def markdown(self) -> str:
         return self._markdown(self._blocks)
 
-    def stretches(self) -> list[tuple[int, int, str, list[tuple[int, str, bool]]]]:
+    def stretches(self) -> list[tuple[int, int, str, list[tuple[int, str, bool]], bool]]:
         """Return the fields of each `Stretch`."""
         found, last = [], 0
         for lines in _stretches(self._lines):
@@ -109,7 +114,8 @@ class WordFile:
             originals = [
                 (n, line.original, not line.text) for n, line in self._changed(lines, first)
             ]
-            found.append((first, last, self._markdown(_blocks_of(lines)), originals))
+            hides = hides_text(block for line in lines for block in line.blocks)
+            found.append((first, last, self._markdown(_blocks_of(lines)), originals, hides))
         return found
 
     def properties(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ...pdf import escaping
-from .model import Block, Cell, Item, Paragraph
+from .model import HIDDEN, Block, Cell, Item, Paragraph
 
 _DEEPEST_HEADING = 6
 _LEAST_INDENT = 180  # twentieths of a point, by which one list is set within another
@@ -15,7 +15,7 @@ _LINE_BREAK = "  \n"
 def markdown(blocks: Iterable[Block]) -> str:
     parts: list[str] = []
     open_items: list[tuple[Item, int]] = []  # each with the column at which its text starts
-    for block in blocks:
+    for block in (block for block in blocks if block is not HIDDEN):
         if isinstance(block, Paragraph) and block.item and _heading_level(block) is None:
             parts.append(_item(block, block.item, open_items))
         else:

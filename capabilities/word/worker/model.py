@@ -28,6 +28,7 @@ class Paragraph(NamedTuple):
     is_title: bool = False
     note: str = ""  # the name of the footnote or endnote whose text this is
     redline: Redline | None = None  # if it has tracked changes
+    hides_text: bool = False  # whether text that Word does not show was left out of it
 
     @property
     def labelled(self) -> Text:
@@ -44,6 +45,9 @@ class Paragraph(NamedTuple):
     @property
     def is_deleted(self) -> bool:
         return self.redline is not None and not self.labelled.typed
+
+
+HIDDEN = Paragraph(Text(""), hides_text=True)  # stands where hidden text was left out
 
 
 class Cell(NamedTuple):
@@ -68,7 +72,7 @@ def flattened(blocks: Iterable[Block]) -> Text:
     lines = []
     for block in blocks:
         if isinstance(block, Paragraph):
-            lines += [] if block.is_deleted else [block.labelled]
+            lines += [] if block.is_deleted or block is HIDDEN else [block.labelled]
             continue
         for row in block.rows:
             if any(cell.text.typed for cell in row):
@@ -79,7 +83,11 @@ def flattened(blocks: Iterable[Block]) -> Text:
 def as_paragraph(blocks: list[Block]) -> Paragraph:
     changes = tuple(changes_in(blocks))
     redline = Redline(flattened(map(redlined, blocks)), changes) if changes else None
-    return Paragraph(flattened(blocks), redline=redline)
+    return Paragraph(flattened(blocks), redline=redline, hides_text=hides_text(blocks))
+
+
+def hides_text(blocks: Iterable[Block]) -> bool:
+    return any(isinstance(block, Paragraph) and block.hides_text for block in within(blocks))
 
 
 def changes_in(blocks: Iterable[Block]) -> Iterator[Change]:

@@ -40,7 +40,6 @@ class Package:
         self._archive = zipfile.ZipFile(file)
         self._members = {_key(each.filename): each for each in self._archive.infolist()}
         self._allowance = allowance or _Allowance()
-        self.hides_text = False  # known once it has been read
         self.root = Part(self, PACKAGE_URI)
 
     def has(self, name: str) -> bool:

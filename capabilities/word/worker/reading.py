@@ -13,7 +13,7 @@ from .colours import UNKNOWN, WHITE, Palette
 from .elements import Element, M, R, W, child, is_on, outermost, value
 from .imported import imported
 from .lists import Counter, Lists
-from .model import Block, Paragraph, as_paragraph
+from .model import HIDDEN, Block, Paragraph, as_paragraph
 from .notes import Notes
 from .package import Package, Part
 from .redlines import Edit, accepted_and_redline, edit_in, is_deletion
@@ -73,6 +73,7 @@ class Reading:
                 margin = margin._replace(text=Text(""))
             if margin.text.typed or margin.redline:
                 blocks.append(_introduced(kind.capitalize(), margin))
+            blocks += [HIDDEN] * margin.hides_text
         return blocks
 
     def _story(self, part: Part, edit: Edit | None = None) -> _Story:
@@ -123,6 +124,9 @@ class Reading:
             blocks += _left_over(carried)
         else:
             carried.append(Piece("¶", Look(), edit=edit))
+        if runs.hides_text:
+            shown = (b._replace(hides_text=True) for b in blocks if isinstance(b, Paragraph))
+            blocks = [*shown] or [HIDDEN]
         for content, edit in runs.beside:
             if not isinstance(content, str):
                 in_box = _Story(story.part, self._in_text_boxes, UNKNOWN, edit)
@@ -156,10 +160,7 @@ class Reading:
             return imported(part.name, data)
         if self._depth >= _DEEPEST_IMPORT:
             refuse("invalid_document", "The documents within it are nested too deeply.")
-        inner = part.package.inner(data)
-        blocks = Reading(inner, self).blocks()
-        part.package.hides_text |= inner.hides_text
-        return blocks
+        return Reading(part.package.inner(data), self).blocks()
 
     def _comments(self) -> Iterator[Block]:
         if (part := self._main.of_kind("comments")) is None:
@@ -171,6 +172,7 @@ class Reading:
                 quoted = self._quoted(starts.get(comment.get(W + "id")))
                 by, on = author and f" by {author}", quoted and f' on "{quoted}"'
                 yield _introduced(f"Comment{by}{on}", said)
+            yield from [HIDDEN] * said.hides_text
 
     def _quoted(self, start: Element) -> str:
         """The beginning of the text that a comment marks."""

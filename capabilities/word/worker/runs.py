@@ -42,6 +42,7 @@ class Runs:
     ) -> None:
         """`ground` is the colour behind the paragraph, and `edit` the change that holds it all."""
         self.pieces: list[Piece] = []
+        self.hides_text = False
         # The text boxes, and other drawings' lines.
         self.beside: list[tuple[Element | str, Edit | None]] = []
         self._part, self._styles, self._notes = part, styles, notes
@@ -81,7 +82,7 @@ class Runs:
 
     def _add(self, text: str, look: Look, mark: Mark | None = None) -> None:
         if look.is_hidden and text.strip() and not any(f.is_in_code for f in self._fields):
-            self._part.package.hides_text = True
+            self.hides_text = True
         if not text or look.is_hidden:
             return
         link = self._link

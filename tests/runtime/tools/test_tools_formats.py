@@ -249,6 +249,52 @@ def test_text_boxes_that_share_rows_and_columns_are_a_table(tools, tmp_path):
 
 
 @needs_documents
+def test_text_off_the_slide_is_left_out_and_flagged(tools, tmp_path):
+    deck = pytest.importorskip("pptx").Presentation()
+    width, height, inch = deck.slide_width, deck.slide_height, 914_400
+    edge, parked, grouped, titled = (deck.slides.add_slide(deck.slide_layouts[5]) for _ in range(4))
+    edge.shapes.add_textbox(-inch, 0, 2 * inch, inch).text = "astride"
+    turned = edge.shapes.add_textbox(-inch, -inch, 4 * inch, inch // 2)
+    turned.text, turned.rotation = "turned", 90
+    for left, top in (width, 0), (0, height), (-inch, 0), (0, -inch):
+        parked.shapes.add_textbox(left, top, inch, inch).text = "draft"
+    group = grouped.shapes.add_group_shape()
+    for left, text in (2 * width, "moved in"), (3 * width, "draft"):
+        group.shapes.add_textbox(left, 0, inch, inch).text = text
+    group.left = 0
+    titled.shapes.title.text = "draft"
+    inherited = deck.slide_layouts[5].placeholders[0]
+    inherited.left, inherited.top, inherited.width, inherited.height = 0, -2 * inch, inch, inch
+    deck.save(tmp_path / "a.pptx")
+    pages = tools.read_pages("a.pptx")["pages"]
+    assert [page["markdown"] for page in pages] == ["turned\n\nastride", "", "moved in", ""]
+    found = tools.find_in_document("a.pptx", "draft")
+    assert (found["matches"], found["pagesWithHiddenText"]) == ([], [2, 3, 4])
+    assert tools.describe_document("a.pptx")["outline"] == []
+
+
+@needs_documents
+@pytest.mark.parametrize("place", ["run", "paragraph", "cell", "footer"])
+def test_the_page_of_a_word_file_that_hides_text_is_flagged(tools, tmp_path, place):
+    document = pytest.importorskip("docx").Document()
+    *_, last = (document.add_paragraph("word " * 500) for _ in range(2))
+    holder = {
+        "run": lambda: last,
+        "paragraph": document.add_paragraph,
+        "cell": lambda: document.add_table(1, 1).cell(0, 0).add_paragraph(),
+        "footer": document.sections[0].footer.add_paragraph,
+    }[place]()
+    document.save(tmp_path / "plain.docx")
+    holder.add_run("secret").font.hidden = True
+    document.save(tmp_path / "a.docx")
+    first, second = tools.read_pages("plain.docx")["pages"]
+    assert tools.read_pages("a.docx")["pages"] == [first, second | {"hasHiddenText": True}]
+    found = tools.find_in_document("a.docx", "secret")
+    assert (found["matches"], found["pagesWithHiddenText"]) == ([], [2])
+    assert "pagesWithHiddenText" in json.dumps(tools.find_in_documents("secret"))
+
+
+@needs_documents
 def test_a_presentation_that_cannot_be_read_says_why(tools, tmp_path, deck):
     (tmp_path / "cut.pptx").write_bytes((tmp_path / "a.pptx").read_bytes()[:900])
     (tmp_path / "word.pptx").write_bytes(docx(p("a")))
