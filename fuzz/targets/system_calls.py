@@ -130,12 +130,13 @@ def trapped(data: bytes) -> None:
     with tempfile.TemporaryDirectory(dir=scratch()) as proc:
         os.mkdir(f"{proc}/fd")  # the worker has no descriptors
         listener = os.open(os.devnull, os.O_RDONLY)
+        vars(replay).update(descriptor=listener, inbox=None)
         own = os.open(proc, os.O_PATH), memory, os.dup(listener)
         with _supervising(_NAMES, listener, *own) as run:
-            assert run.door and run._processes
-            process = run._processes.worker
+            assert run.door and run.processes
+            process = run.processes.worker
             vars(process)["write"] = lambda *args: _write_within_memory(process, *args)
-            vars(run._core)["before_handing_over"] = lambda thread: None
+            vars(run.core)["before_handing_over"] = lambda thread: None
             for _ in range(count):
                 run.door.serve()
     assert replay.answers <= count  # an open of a FIFO is answered later

@@ -258,7 +258,7 @@ def test_exec_runs_a_program_alone_or_in_a_session(equipped, w):
     equipped.run(w, "open('/tmp/t', 'w').write('kept')", session="s")
     assert execute(["cat", "/tmp/t"], session="s").json["stdout"] == "kept"
     assert "empty" in execute([]).refusal(400)
-    assert "NUL" in execute("a\0").refusal(400)
+    assert "null byte" in execute("a\0").refusal(400)
     run = f"{w}/runs/{execute('touch a', background=True, approve=['write']).json['id']}"
     assert equipped.calls_of(run)[0]["paths"] == ["a"]
     equipped.ok("DELETE", run)
