@@ -10,6 +10,8 @@ PLUGINS_PYTEST = $(PLUGINS_VENV)/bin/python -m pytest -q -rsfE \
 	-o asyncio_mode=auto -o asyncio_default_fixture_loop_scope=function
 # One more than there are cores, since many tests wait.
 JOBS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)
+# The tests start thousands of processes, each of which would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test sweeps libraries plugins lint bench bench-libraries bench-cost quality fuzz soak clean
 

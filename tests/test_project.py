@@ -71,6 +71,7 @@ def test_the_example_pdfs_are_those_that_their_scripts_make():
 
 
 @pytest.mark.parametrize(("page", "code", "printed"), blocks("python"))
+@pytest.mark.sweep
 def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples):
     if "ocr" not in GRANTED and (page == "ocr.md" or ", ocr," in printed):
         pytest.skip("the extra `ocr` is not installed")
@@ -88,6 +89,7 @@ def test_python_in_the_docs_prints_what_they_show(page, code, printed, examples)
 
 
 @pytest.mark.parametrize(("page", "code", "printed"), blocks("sh"))
+@pytest.mark.sweep
 def test_commands_in_the_docs_succeed(page, code, printed, examples):
     path = os.pathsep.join([os.path.dirname(CAPSAND), os.environ["PATH"]])
     for line in code.splitlines():

@@ -39,14 +39,19 @@ NESTED = "x = 1\nfor _ in range(n): x = [x]\nx"
             "resource_limit",
             "64",
         ),
-        ("for i in range(n): fs.mkdir(f'{n}-{i}').unwrap()", 1, 20_001, "resource_limit", "20000"),
+        pytest.param(
+            "for i in range(n): fs.mkdir(f'/tmp/{i}').unwrap()",
+            *(1, 20_001, "resource_limit", "20000"),
+            marks=pytest.mark.sweep,
+        ),
         (
             f"png = {PDF}.pagePng(1, 0.01).unwrap()\nfor _ in range(n): stdout.image(png).unwrap()",
             *(1000, 1001, "resource_limit", "1000"),
         ),
     ],
 )
-def test_a_script_past_a_limit(source, within, past, refusal, named, runtime):
+def test_a_script_past_a_limit(source, within, past, refusal, named, data):
+    runtime = SandboxRuntime(data, limits=Limits(seconds=300))  # a slow disk must not decide
     value_of(runtime, source, n=within)
     error = failure_of(runtime, source, n=past)
     assert refusal in (error.kind, error.code)

@@ -136,6 +136,7 @@ def server(engine):
 # The capability
 
 
+@pytest.mark.sweep
 def test_a_file_is_read_by_the_real_engine(engine, data):
     (data / "scan.png").write_bytes(saved(label()))
     assert isinstance(engine, Ocr)
@@ -183,6 +184,7 @@ def test_no_engine_is_asked_once_time_is_up():
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270, 4, -7, 93, 184])
+@pytest.mark.sweep
 def test_a_turned_or_skewed_scan_reads_right(engine, degrees):
     page = paragraph()
     page = page.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
@@ -195,11 +197,13 @@ def test_a_lone_mark_is_taken_to_be_upright(engine, text):
 
 
 @pytest.mark.parametrize("degrees", [0, 90])
+@pytest.mark.sweep
 def test_a_few_small_words_on_an_empty_page_are_found(engine, degrees):
     page = scan([((600, 900), "Total 42")], (1700, 2200)).rotate(degrees, expand=True)
     assert engine.recognize(saved(page)) == Ok("Total 42")
 
 
+@pytest.mark.sweep
 def test_a_worn_scan(engine):
     page = paragraph().filter(ImageFilter.GaussianBlur(0.8))
     grain = Image.frombytes("L", page.size, random.Random(0).randbytes(page.width * page.height))
@@ -207,6 +211,7 @@ def test_a_worn_scan(engine):
 
 
 @pytest.mark.parametrize(("gutter", "degrees"), [(60, 0), (60, 182), (20, 0)])
+@pytest.mark.sweep
 def test_columns_are_read_one_after_the_other(engine, gutter, degrees):
     title, foot = "Notices to mariners for the month of March", "Issued by the harbour master"
     widths = [ImageFont.load_default(24).getlength(line) for line in LEFT]
@@ -263,6 +268,7 @@ def invented_script():
     return page
 
 
+@pytest.mark.sweep
 def test_what_the_engine_cannot_read_comes_with_a_warning_and_print_does_not(engine, runtime, data):
     invented_script().save(data / "strange.png")
     paragraph().filter(ImageFilter.GaussianBlur(1.5)).save(data / "print.png")
@@ -299,6 +305,7 @@ def test_a_table_is_read_row_by_row(engine):
 
 
 @pytest.mark.parametrize("degrees", [90, 270])
+@pytest.mark.sweep
 def test_a_label_across_the_page_is_read(engine, degrees):
     page = scan(column(LINES, 80), (580, 380))
     page.paste(label("Tonnes landed").crop((0, 0, 200, 50)).rotate(degrees, expand=True), (5, 150))
@@ -497,11 +504,13 @@ print({"numpy", "onnxruntime", "PIL", "rapidocr"} & sys.modules.keys())
 """
 
 
+@pytest.mark.sweep
 def test_process_isolation_starts_on_first_use_and_loads_nothing_in_the_host(engine, tmp_path):
     (tmp_path / "scan").write_bytes(saved(label()))
     assert python(READ, "process", tmp_path).stdout == f"{{Ok('{WORDS}')}}\nset()\n"
 
 
+@pytest.mark.sweep
 def test_every_kind_of_file_without_landlock(engine, tmp_path):
     for kind, make in FILES.items():
         (tmp_path / kind).write_bytes(make())

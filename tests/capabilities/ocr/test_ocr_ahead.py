@@ -32,6 +32,7 @@ def begun(data, monkeypatch):
     return found
 
 
+@pytest.mark.sweep
 def test_each_page_is_begun_once_and_before_it_is_asked_for(begun, data):
     runtime = SandboxRuntime(data, capabilities={"count": lambda: len(begun)})
     outcome = runtime.run(OPEN + "[(pdf.pageOcr(n).unwrap(), count()) for n in (1, 2, 3, 4)]")

@@ -165,6 +165,7 @@ def scan(degrees):
 
 @needs_engine
 @pytest.mark.parametrize(("degrees", "rotate"), [(0, 0), (90, 90), (270, 0), (0, 180)])
+@pytest.mark.sweep
 def test_the_real_engine_reads_a_scan_however_it_is_turned(degrees, rotate, runtime, data):
     picture = scan(degrees)
     picture.save(data / "scan.jpg")
@@ -175,6 +176,7 @@ def test_the_real_engine_reads_a_scan_however_it_is_turned(degrees, rotate, runt
 
 
 @needs_engine
+@pytest.mark.sweep
 def test_the_real_engine_reads_what_a_font_does_not_tell_and_needs_no_runtime(tmp_path):
     pdf = Pdf("/MediaBox[0 0 600 200]")
     pdf.mapped_font("M", {letter: chr(0xE000 + ord(letter)) for letter in WORDS})

@@ -188,6 +188,7 @@ def shared_tool(tool, folder, *arguments):
 
 
 @needs_shared
+@pytest.mark.sweep
 def test_the_public_tables_are_read_well_enough():
     result = shared_tool("score_tables", "tables", 0.97)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -96,6 +96,7 @@ def test_blank_scanned_and_damaged_pages_are_told_apart(server):
 
 
 @pytest.mark.skipif(not default_engine("kernel"), reason="no extra `ocr`")
+@pytest.mark.sweep
 def test_ocr_reads_the_pages_that_need_it(server):
     text, scan = server.json("read_pages", filePath="report.pdf", pages="3-4", ocr=True)["pages"]
     assert (text["source"], scan["source"], scan["markdown"]) == ("text", "ocr", "PAID")
