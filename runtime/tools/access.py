@@ -25,7 +25,7 @@ from ..broker.calls import Broker
 from ..broker.handles import Handles, Held
 from ..runs.job import Job
 from .cursors import digest
-from .scripts import Scripts
+from .named_sessions import Scripts
 
 T = TypeVar("T")
 Progress = Callable[[int, int], object]  # done, of how many

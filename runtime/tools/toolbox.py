@@ -22,15 +22,15 @@ from ..runs.runner import Runner
 from .access import Access, Progress
 from .answers import Answer, ToolFailure, failure_answer
 from .definition import Tool
-from .documents import describe_document
-from .finding import find_in_document
-from .finding_in_folder import find_in_documents
-from .listing import list_documents
-from .pictures import pdf_render_page, view_pages
-from .reading import read_pages
-from .scripts import Scripts
-from .task import run_command, run_task
-from .text import pdf_extract_text, pdf_info
+from .functions.describe_document import describe_document
+from .functions.find_in_document import find_in_document
+from .functions.find_in_folder import find_in_documents
+from .functions.list_documents import list_documents
+from .functions.pdf_text import pdf_extract_text, pdf_info
+from .functions.read_pages import read_pages
+from .functions.run_task import run_command, run_task
+from .functions.view_pages import pdf_render_page, view_pages
+from .named_sessions import Scripts
 
 if TYPE_CHECKING:
     import asyncio

@@ -75,7 +75,8 @@ def test_waiting_costs_a_step_neither_its_time_nor_its_state(data, waiter, is_as
         if outcome.stdout and not outcome.state_lost:
             break
     assert (outcome.error.kind, outcome.error.line) == ("timeout", 3)
-    assert outcome.seconds < 300 and session.run("kept").value == 1
+    assert outcome.cpu_seconds < seconds + 0.5  # the wait gave it no more time to compute
+    assert session.run("kept").value == 1
 
 
 @pytest.mark.parametrize("is_async", [False, True])

@@ -25,7 +25,7 @@ from ...runs.commands import command_for
 from ...runs.job import Job
 from ...tools.access import Progress
 from ...tools.answers import Answer, failure_answer
-from ...tools.scripts import Scripts
+from ...tools.named_sessions import Scripts
 from ...tools.toolbox import Toolbox
 from ..refusals import Refusal
 from ..service import Service

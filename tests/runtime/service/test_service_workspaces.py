@@ -187,15 +187,16 @@ def test_a_large_answer_comes_in_pieces_that_join_to_its_json(service, w):
 @pytest.mark.parametrize("accept", ["application/json", "text/event-stream"])
 @pytest.mark.parametrize("session", [None, "s"])
 def test_a_client_that_goes_away_stops_its_run(service, w, session, accept):
-    stopped = service.metric(name := 'runs_total{outcome="cancelled"}')
     body = {"code": f"kept = 1\n{ENDLESS}", "session": session}
-    running = service.begin("POST", f"{w}/runs", body, accept=accept)
-    hang_up_once(running, (service.folder / w / "began").exists)
-    service.await_metric(name, stopped + 1)
-    service.await_metric("running", 0)
-    if session:
-        after = service.run(w, "kept", session=session)
-        assert after["value"] == 1 or after["state_lost"]  # a crowded machine may have to kill it
+    for _ in range(5):  # on a crowded machine, a step may be killed before it has unwound
+        stopped = service.metric(name := 'runs_total{outcome="cancelled"}')
+        (began := service.folder / w / "began").unlink(missing_ok=True)
+        hang_up_once(service.begin("POST", f"{w}/runs", body, accept=accept), began.exists)
+        service.await_metric(name, stopped + 1)
+        service.await_metric("running", 0)
+        if not session or service.run(w, "kept", session=session)["value"] == 1:
+            return
+    pytest.fail("The session lost its state each time.")
 
 
 def test_a_step_can_be_interrupted_and_a_session_deleted(service, w):

@@ -15,7 +15,7 @@ from waiting import eventually, time_limits
 
 from capsand.capabilities import Err, Ok
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.runtime.tools import scripts
+from capsand.runtime.tools import named_sessions
 
 
 def tools_of(root, *groups, **options):
@@ -158,7 +158,7 @@ def test_without_an_engine_ocr_is_unavailable(data):
 
 
 def test_an_idle_session_expires_and_keeps_its_files(data, monkeypatch):
-    monkeypatch.setattr(scripts, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(named_sessions, "IDLE_SECONDS", 0.05)
     run_task = tools_of(data)["run_task"]
     run_task("f = fs.openFile('kept.txt', 'w').unwrap(); f.write(b'a')", "s")
     eventually((data / "kept.txt").exists)

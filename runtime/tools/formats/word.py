@@ -6,12 +6,12 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...capabilities.pdf.protocols import PDF
-from ...capabilities.pdf.search import Query
-from ...capabilities.word.granted import Word, hides_text, properties, stretches
-from ..runs.transcript import shortened
-from .access import Access, as_member
-from .paged import HIDDEN, Paged, PageText, ReadOptions
+from ....capabilities.pdf.protocols import PDF
+from ....capabilities.pdf.search import Query
+from ....capabilities.word.granted import Word, hides_text, properties, stretches
+from ...runs.transcript import shortened
+from ..access import Access, as_member
+from .document import HIDDEN, Paged, PageText, ReadOptions
 
 _MOST_CHANGES, _LONGEST_CHANGE = 10, 200  # in a match
 _ABOUT_CHANGES = (

@@ -10,8 +10,8 @@ from . import cursors
 from .access import Access
 from .answers import fail
 from .cursors import Cursor
-from .opening import open_paged
-from .paged import Paged
+from .formats.document import Paged
+from .formats.opening import open_paged
 from .selection import Selection
 
 

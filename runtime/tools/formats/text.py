@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...capabilities.fs.text import advice_on_encoding
-from ...capabilities.pdf.protocols import PDF
-from ...capabilities.pdf.search import Query
-from ...capabilities.text.confined_text import PARSER, ConfinedText
-from .access import Access
-from .paged import UNDECODED, Paged, PageText, ReadOptions
+from ....capabilities.fs.text import advice_on_encoding
+from ....capabilities.pdf.protocols import PDF
+from ....capabilities.pdf.search import Query
+from ....capabilities.text.confined_text import PARSER, ConfinedText
+from ..access import Access
+from .document import UNDECODED, Paged, PageText, ReadOptions
 
 
 @contextlib.contextmanager

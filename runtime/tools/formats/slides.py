@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...capabilities.core.documents_extra import INSTALL_ADVICE
-from ...capabilities.core.refusals import refuse
-from ...capabilities.pdf.protocols import PDF
-from ...capabilities.pdf.search import Query
-from ...capabilities.slides.confined_slides import PARSER, ConfinedSlides
-from ...sandbox.results import UnwrapError
-from .access import Access
-from .paged import DAMAGED, EMBEDDED, HIDDEN, Paged, PageText, ReadOptions, spares_other_pages
+from ....capabilities.core.documents_extra import INSTALL_ADVICE
+from ....capabilities.core.refusals import refuse
+from ....capabilities.pdf.protocols import PDF
+from ....capabilities.pdf.search import Query
+from ....capabilities.slides.confined_slides import PARSER, ConfinedSlides
+from ....sandbox.results import UnwrapError
+from ..access import Access
+from .document import DAMAGED, EMBEDDED, HIDDEN, Paged, PageText, ReadOptions, spares_other_pages
 
 
 @contextlib.contextmanager

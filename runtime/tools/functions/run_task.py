@@ -4,15 +4,15 @@ from typing import Any
 
 import attrs
 
-from ...capabilities.core.png import size_of_png
-from ...capabilities.image.shrinking import fitted
-from ...sandbox.results import Err, Ok
-from ..outcome import Outcome, with_value_cut
-from ..outcome import as_json as json_form
-from ..runs.excerpts import least_length
-from ..runs.transcript import printable, shortened
-from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, as_json, fail, room_for_pictures, size_of
+from ....capabilities.core.png import size_of_png
+from ....capabilities.image.shrinking import fitted
+from ....sandbox.results import Err, Ok
+from ...outcome import Outcome, with_value_cut
+from ...outcome import as_json as json_form
+from ...runs.excerpts import least_length
+from ...runs.transcript import printable, shortened
+from ..access import Access
+from ..answers import MAX_PAYLOAD_BYTES, Answer, as_json, fail, room_for_pictures, size_of
 
 _MOST_IMAGES = 8
 _LARGEST_PNG_FILE = 32 << 20

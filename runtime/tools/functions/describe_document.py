@@ -4,15 +4,15 @@ import collections
 
 import attrs
 
-from ...capabilities.pdf.protocols import PDF as Records
-from ..runs.transcript import shortened
-from .access import Access
-from .answers import MAX_PAYLOAD_BYTES, Answer, json_answer
-from .cursors import LIFETIME_SECONDS
-from .listing import about_file
-from .opening import open_paged
-from .reading import MAX_PAGES
-from .searching import MAX_RESULTS
+from ....capabilities.pdf.protocols import PDF as Records
+from ...runs.transcript import shortened
+from ..access import Access
+from ..answers import MAX_PAYLOAD_BYTES, Answer, json_answer
+from ..cursors import LIFETIME_SECONDS
+from ..formats.opening import open_paged
+from ..search import MAX_RESULTS
+from .list_documents import about_file
+from .read_pages import MAX_PAGES
 
 _MOST_HEADINGS = 400
 _LONGEST_TITLE = 160  # so that the outline fits, at six bytes for a character

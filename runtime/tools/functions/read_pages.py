@@ -4,14 +4,14 @@ import bisect
 import itertools
 from typing import Annotated, Any
 
-from ...sandbox.results import UnwrapError
-from .access import Access
-from .answers import ROOM_FOR_JSON, Answer, encodable, json_answer, room_taken
-from .cursors import digest
-from .definition import Between
-from .paged import ABOUT_HIDDEN_TEXT, Paged, ReadOptions, spares_other_pages
-from .paging import advanced, opened_at
-from .selection import Pages, parse_pages
+from ....sandbox.results import UnwrapError
+from ..access import Access
+from ..answers import ROOM_FOR_JSON, Answer, encodable, json_answer, room_taken
+from ..continuation import advanced, opened_at
+from ..cursors import digest
+from ..definition import Between
+from ..formats.document import ABOUT_HIDDEN_TEXT, Paged, ReadOptions, spares_other_pages
+from ..selection import Pages, parse_pages
 
 MAX_PAGES = 50
 _SPARE_BYTES = 4096  # for the fields around the pages, and for a client that adds spaces

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ...capabilities.pdf.granted import PDF, read_by_pdfium
-from ...sandbox.results import UnwrapError
-from .access import Access
-from .paged import spares_other_pages
+from ....capabilities.pdf.granted import PDF, read_by_pdfium
+from ....sandbox.results import UnwrapError
+from ..access import Access
+from .document import spares_other_pages
 
 _MOST_PAGES_FOR_LINKS = 500  # a page must be loaded to count them, and a manual has some on each
 _MOST_SECONDS = 10

@@ -4,10 +4,10 @@ import abc
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
-from ...capabilities.pdf.protocols import PDF
-from ...capabilities.pdf.search import Query
-from ...sandbox.results import UnwrapError
-from .access import Access
+from ....capabilities.pdf.protocols import PDF
+from ....capabilities.pdf.search import Query
+from ....sandbox.results import UnwrapError
+from ..access import Access
 
 ABOUT_HIDDEN_TEXT = "Hidden text is in the file but not shown on the page, and is left out."
 # The lists of pages in a search's answer.

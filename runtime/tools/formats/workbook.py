@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...capabilities.excel.cell_names import cell_name, column_letters
-from ...capabilities.excel.granted import (
+from ....capabilities.excel.cell_names import cell_name, column_letters
+from ....capabilities.excel.granted import (
     Workbook,
     has_notes,
     hidden_sheets,
@@ -17,14 +17,14 @@ from ...capabilities.excel.granted import (
     shown_rows,
     wordings,
 )
-from ...capabilities.excel.shown_rows import ShownRows
-from ...capabilities.pdf import escaping
-from ...capabilities.pdf.protocols import PDF
-from ...capabilities.pdf.search import Query
-from ...sandbox.results import UnwrapError
-from .access import Access, as_member
-from .answers import room_taken
-from .paged import DAMAGED, Paged, PageText, ReadOptions, spares_other_pages
+from ....capabilities.excel.shown_rows import ShownRows
+from ....capabilities.pdf import escaping
+from ....capabilities.pdf.protocols import PDF
+from ....capabilities.pdf.search import Query
+from ....sandbox.results import UnwrapError
+from ..access import Access, as_member
+from ..answers import room_taken
+from .document import DAMAGED, Paged, PageText, ReadOptions, spares_other_pages
 from .sheet_notes import SheetNotes, in_one_line
 
 _CELLS_OF_A_PAGE, _LEAST_ROWS, _MOST_ROWS = 500, 5, 100

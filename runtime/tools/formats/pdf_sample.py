@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ...capabilities.pdf.granted import PDF, read_by_pdfium
-from ...sandbox.results import UnwrapError
-from .access import Access
-from .counting import count_parts
-from .paged import ABOUT_HIDDEN_TEXT, spares_other_pages
+from ....capabilities.pdf.granted import PDF, read_by_pdfium
+from ....sandbox.results import UnwrapError
+from ..access import Access
+from .annotations import count_parts
+from .document import ABOUT_HIDDEN_TEXT, spares_other_pages
 
 _PAGES_SAMPLED = 100
 

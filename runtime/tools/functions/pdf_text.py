@@ -4,19 +4,19 @@ import bisect
 import posixpath
 from typing import Annotated
 
-from ...capabilities.pdf.argument_checks import check_page
-from ...capabilities.pdf.granted import read_ahead_only
-from ...capabilities.pdf.texts import Texts
-from ...sandbox.results import UnwrapError
-from ..runs.transcript import shortened
-from .access import Access
-from .answers import Answer, size_of, text_answer
-from .definition import Between
-from .documents import LONGEST_METADATA
-from .opening import open_only_pdf
-from .paged import ABOUT_HIDDEN_TEXT, spares_other_pages
-from .sampling import has_hidden_text, is_damaged
-from .selection import Pages, Selection, parse_pages
+from ....capabilities.pdf.argument_checks import check_page
+from ....capabilities.pdf.granted import read_ahead_only
+from ....capabilities.pdf.texts import Texts
+from ....sandbox.results import UnwrapError
+from ...runs.transcript import shortened
+from ..access import Access
+from ..answers import Answer, size_of, text_answer
+from ..definition import Between
+from ..formats.document import ABOUT_HIDDEN_TEXT, spares_other_pages
+from ..formats.opening import open_only_pdf
+from ..formats.pdf_sample import has_hidden_text, is_damaged
+from ..selection import Pages, Selection, parse_pages
+from .describe_document import LONGEST_METADATA
 
 _WORDS = ("Title", "Author", "Subject", "Keywords", "Creator", "Producer")
 _DATES = {"Created": "CreationDate", "Modified": "ModDate"}

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 import attrs
 
-from .access import Access
-from .answers import Answer, json_answer
-from .cursors import digest
-from .definition import Between
-from .paging import advanced, opened_at
-from .searching import MAX_RESULTS, TERMS, MatchMode, Search
+from ..access import Access
+from ..answers import Answer, json_answer
+from ..continuation import advanced, opened_at
+from ..cursors import digest
+from ..definition import Between
+from ..search import MAX_RESULTS, TERMS, MatchMode, Search
 
 
 def find_in_document(

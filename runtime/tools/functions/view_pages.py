@@ -5,18 +5,18 @@ import os
 import posixpath
 import re
 
-from ...capabilities.core.refusals import refuse
-from ...capabilities.image.shrinking import fitted
-from ...capabilities.pdf.granted import PDF, read_ahead_only
-from ...capabilities.pdf.page_ocr import rough_size
-from ...sandbox.results import Err, UnwrapError
-from .access import Access
-from .answers import Answer, fail, json_answer, room_for_pictures, text_answer
-from .cursors import digest
-from .opening import open_only_pdf
-from .paging import existing
-from .selection import Pages, parse_pages
-from .text import in_range
+from ....capabilities.core.refusals import refuse
+from ....capabilities.image.shrinking import fitted
+from ....capabilities.pdf.granted import PDF, read_ahead_only
+from ....capabilities.pdf.page_ocr import rough_size
+from ....sandbox.results import Err, UnwrapError
+from ..access import Access
+from ..answers import Answer, fail, json_answer, room_for_pictures, text_answer
+from ..continuation import existing
+from ..cursors import digest
+from ..formats.opening import open_only_pdf
+from ..selection import Pages, parse_pages
+from .pdf_text import in_range
 
 _LONG_SIDE = 1568  # models' APIs shrink a picture with a longer side
 _MOST_VIEWED = 4

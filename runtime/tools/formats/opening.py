@@ -5,16 +5,16 @@ import functools
 import posixpath
 from collections.abc import Callable, Iterator
 
-from ...capabilities.pdf.granted import PDF
-from ...sandbox.results import UnwrapError
-from .access import Access
-from .answers import fail
-from .paged import Paged
-from .paged_pdf import PagedPdf
-from .paged_slides import paged_slides
-from .paged_text import paged_text
-from .paged_word import paged_word
-from .paged_workbook import paged_workbook
+from ....capabilities.pdf.granted import PDF
+from ....sandbox.results import UnwrapError
+from ..access import Access
+from ..answers import fail
+from .document import Paged
+from .pdf import PagedPdf
+from .slides import paged_slides
+from .text import paged_text
+from .word import paged_word
+from .workbook import paged_workbook
 
 _OPENERS: dict[str, Callable[[Access, str], contextlib.AbstractContextManager[Paged]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods"), paged_workbook),

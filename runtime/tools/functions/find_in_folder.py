@@ -11,20 +11,20 @@ from typing import Annotated, Any
 
 import attrs
 
-from ...capabilities.core.refusals import refuse
-from ...sandbox.results import UnwrapError
-from ..runs.transcript import shortened
-from . import cursors
-from .access import Access
-from .answers import Answer, json_answer
-from .cursors import Cursor, digest
-from .definition import Between
-from .listing import closed_folders, paths_to_search
-from .opening import SUFFIXES, open_paged, suffix_of
-from .paged import Paged
-from .paging import check_arguments
-from .searching import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
-from .selection import Selection
+from ....capabilities.core.refusals import refuse
+from ....sandbox.results import UnwrapError
+from ...runs.transcript import shortened
+from .. import cursors
+from ..access import Access
+from ..answers import Answer, json_answer
+from ..continuation import check_arguments
+from ..cursors import Cursor, digest
+from ..definition import Between
+from ..formats.document import Paged
+from ..formats.opening import SUFFIXES, open_paged, suffix_of
+from ..search import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
+from ..selection import Selection
+from .list_documents import closed_folders, paths_to_search
 
 _TOOL = "find_in_documents"
 _FIRST_PAGE = Selection.whole(1)

@@ -8,14 +8,14 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
-from ...capabilities.core.refusals import refuse
-from ...capabilities.filesystem import Info
-from ...sandbox.results import Err, Ok, UnwrapError
-from .access import Access
-from .answers import ROOM_FOR_JSON, Answer, json_answer, room_taken
-from .definition import Between
-from .opening import SUFFIXES, suffix_of
-from .searching import MAX_RESULTS
+from ....capabilities.core.refusals import refuse
+from ....capabilities.filesystem import Info
+from ....sandbox.results import Err, Ok, UnwrapError
+from ..access import Access
+from ..answers import ROOM_FOR_JSON, Answer, json_answer, room_taken
+from ..definition import Between
+from ..formats.opening import SUFFIXES, suffix_of
+from ..search import MAX_RESULTS
 
 _LONGEST_PATTERN = 255
 # One glob that takes all the suffixes in any case, and few other files: a listing has a limit.

@@ -10,7 +10,7 @@ from ...capabilities.pdf.search import Query
 from ...sandbox.results import UnwrapError
 from .access import Access
 from .answers import ROOM_FOR_JSON, room_taken
-from .paged import (
+from .formats.document import (
     ABOUT_HIDDEN_TEXT,
     DAMAGED,
     EMBEDDED,

@@ -3,9 +3,9 @@
 import bisect
 import re
 
-from ...capabilities.excel.cell_names import Area, area_named
-from ...capabilities.excel.protocols import Workbook
-from ...capabilities.pdf import escaping
+from ....capabilities.excel.cell_names import Area, area_named
+from ....capabilities.excel.protocols import Workbook
+from ....capabilities.pdf import escaping
 
 # The kinds that have words of their own. The table shows what is hidden or struck.
 _LABELS = {"comment": "Comment on", "link": "Link in", "text_box": "Text box at"}

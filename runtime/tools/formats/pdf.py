@@ -3,19 +3,28 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from ...capabilities.ocr.granted import UNSURE as OCR_IS_UNSURE
-from ...capabilities.pdf import protocols
-from ...capabilities.pdf.granted import PDF, can_read_scans, read_ahead_only, read_by_pdfium
-from ...capabilities.pdf.page_ocr import refuse_without_engine
-from ...capabilities.pdf.pdfium_document import FAILS_CHECKSUM
-from ...capabilities.pdf.search import Query
-from ...capabilities.pdf.texts import Texts
-from ...sandbox.results import UnwrapError
-from ..runs.transcript import shortened
-from .access import Access
-from .answers import encodable, room_taken
-from .paged import DAMAGED, HIDDEN, UNREAD, UNSURE, Paged, PageText, ReadOptions, spares_other_pages
-from .sampling import has_hidden_text, is_damaged, sampled_facts
+from ....capabilities.ocr.granted import UNSURE as OCR_IS_UNSURE
+from ....capabilities.pdf import protocols
+from ....capabilities.pdf.granted import PDF, can_read_scans, read_ahead_only, read_by_pdfium
+from ....capabilities.pdf.page_ocr import refuse_without_engine
+from ....capabilities.pdf.pdfium_document import FAILS_CHECKSUM
+from ....capabilities.pdf.search import Query
+from ....capabilities.pdf.texts import Texts
+from ....sandbox.results import UnwrapError
+from ...runs.transcript import shortened
+from ..access import Access
+from ..answers import encodable, room_taken
+from .document import (
+    DAMAGED,
+    HIDDEN,
+    UNREAD,
+    UNSURE,
+    Paged,
+    PageText,
+    ReadOptions,
+    spares_other_pages,
+)
+from .pdf_sample import has_hidden_text, is_damaged, sampled_facts
 
 _ROOM_FOR_COMMENTS = 200_000  # of one page
 _LONGEST_COMMENT = 10_000
