@@ -175,6 +175,7 @@ class FileClient:
         twin.has_open_files = self.has_open_files
         twin.shares_open_files = self.shares_open_files = not self.is_staged
         twin._has_used_files, twin.has_lost_stage = self.has_served_files, self.has_lost_stage
+        twin._unanswered = 1  # the new supervisor reports the copy's pid without being asked
         return int(twin._await_answer(supervisor)[0])
 
     def note_lost(self) -> None:
@@ -246,8 +247,15 @@ class FileClient:
         supervisor.orders.post(attachment, descriptors)
         return supervisor
 
-    def _send(self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()) -> None:
+    def _send(
+        self,
+        supervisor: Supervisor,
+        order: object,
+        descriptors: Sequence[int] = (),
+        is_answered: bool = False,
+    ) -> None:
         try:
+            self._unanswered += is_answered
             supervisor.orders.send(order, descriptors)
         except BaseException as error:  # after Ctrl-C, half of a message may have gone
             self.note_lost()
@@ -258,11 +266,10 @@ class FileClient:
     def _exchange(
         self, supervisor: Supervisor, order: object, descriptors: Sequence[int] = ()
     ) -> tuple[Any, list[int]]:
-        self._send(supervisor, order, descriptors)
+        self._send(supervisor, order, descriptors, is_answered=True)
         return self._await_answer(supervisor)
 
     def _await_answer(self, supervisor: Supervisor) -> tuple[Any, list[int]]:
-        self._unanswered += 1
         given: list[int] = []
         while self._unanswered:  # more than one, if Ctrl-C cut an earlier wait short
             for descriptor in given:

@@ -213,7 +213,9 @@ len(pairs), [resource.getrlimit(kind) for kind in kinds]
         session.run(changing, inputs={"kind": resource.RLIMIT_FSIZE, "n": -1})
         session.run(changing, inputs={"kind": resource.RLIMIT_CORE, "n": 0})
         # A core limit of 1 also stops the dumps that the kernel would pipe to a program.
-        assert resource.prlimit(worker_of(session), resource.RLIMIT_CORE) == (1, 1)
+        # Where calls are not trapped, the worker is not dumpable, and may lower the limit.
+        core = (1, 1) if can_trap() else (0, 0)
+        assert resource.prlimit(worker_of(session), resource.RLIMIT_CORE) == core
         assert 0 <= resource.prlimit(worker_of(session), resource.RLIMIT_FSIZE)[0] <= 256 << 20
     raising = "import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (n, n))"
     assert not unrestricted.run(raising, inputs={"n": 193}).ok
