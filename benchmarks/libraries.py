@@ -19,7 +19,7 @@ from .cost import report
 from .cost.timing import OURS, Figure, Row
 
 PEER = "a fork of CPython"
-MEAN_TARGET, WORST_TARGET = 1.1, 1.5
+MEAN_TARGET, WORST_TARGET = 1.0, 1.5
 
 
 def race(script: Path, folder: Path, share: float) -> Row:

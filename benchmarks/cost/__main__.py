@@ -25,6 +25,7 @@ from . import (
     server,
     service,
     stalls,
+    stopping,
     workbooks,
 )
 from .timing import Figure, Row
@@ -33,7 +34,7 @@ PARTS = [runs.small_run, runs.back_to_back, runs.steps_and_calls, runs.calls_at_
 PARTS += [runs.computing, runs.first_result, runs.with_pandas, files.files, processes.processes]
 PARTS += [pdfs.text, pdfs.images, pdfs.markdown, scans.ocr, workbooks.sheets, workbooks.paging]
 PARTS += [memory.idle, growth.tenfold, server.through_the_server, service.run_code]
-PARTS += [stalls.huge_values, branches.branches]
+PARTS += [stalls.huge_values, branches.branches, stopping.kills]
 PEERS = ["pydantic-monty", "RestrictedPython", "smolagents", "pypdfium2", "PyMuPDF", "liteparse"]
 PEERS += ["openpyxl", "sandlock"]
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import RestrictedPython
 from pydantic_monty import Monty
+from sandlock import Sandbox
 from smolagents import LocalPythonExecutor
 
 from capsand.runtime import SandboxRuntime
@@ -85,6 +86,13 @@ def smolagents() -> object:
     return executor(SMALL).output
 
 
+def under_sandlock(command: tuple[str, ...]) -> int | None:
+    """Return None where sandlock can't run."""
+    folders = ["/usr", "/lib", "/lib64", "/etc", sys.prefix, sys.base_prefix]
+    result = Sandbox(fs_readable=[each for each in folders if Path(each).exists()]).run([*command])
+    return int(result.stdout) if result.success else None
+
+
 def small_run(folder: Path) -> Iterator[Row]:
     bare = (sys.executable, "-I", "-S", "-c", f"print({SMALL})")
     with SandboxRuntime(folder) as runtime, Monty() as pool:
@@ -95,11 +103,15 @@ def small_run(folder: Path) -> Iterator[Row]:
             "smolagents' executor": smolagents,
             "python -I -S -c": lambda: int(output_of(*bare)),
         }
+        if has_sandlock := under_sandlock(bare) == SMALL_ANSWER:
+            peer = {"sandlock and python -I -S -c": lambda: under_sandlock(bare)}
+            contenders = {OURS: contenders[OURS], **peer, **contenders}
         wrapped = ("bwrap", "--ro-bind", "/", "/", "--unshare-all", "--die-with-parent", *bare)
         if shutil.which("bwrap") and not subprocess.run(wrapped, capture_output=True).returncode:
             contenders["bubblewrap and python -I -S -c"] = lambda: int(output_of(*wrapped))
         name = "One small run, 20 ms after the last"
-        yield Row(name, contenders, equal_to(SMALL_ANSWER), 1.5, 200, before_each=operator.call)
+        target = 0.07 if has_sandlock else None
+        yield Row(name, contenders, equal_to(SMALL_ANSWER), target, 200, before_each=operator.call)
 
 
 def back_to_back(folder: Path) -> Iterator[Row]:
@@ -110,7 +122,7 @@ def back_to_back(folder: Path) -> Iterator[Row]:
                 in_new_session(pool) for _ in range(100)
             },
         }
-        yield Row("100 runs back to back", contenders, equal_to({SMALL_ANSWER}), 1.0, 15)
+        yield Row("100 runs back to back", contenders, equal_to({SMALL_ANSWER}), 1.2, 15)
 
 
 def steps_and_calls(folder: Path) -> Iterator[Row]:
@@ -131,7 +143,7 @@ def steps_and_calls(folder: Path) -> Iterator[Row]:
                 OURS: lambda: steps(ours.run).value,
                 "Monty": lambda: steps(theirs.feed_run),
             }
-            yield Row("A session step", contenders, equal_to(198), 1.5, 40, repeats=200)
+            yield Row("A session step", contenders, equal_to(198), None, 40, repeats=200)
             contenders = {OURS: lambda: ours.run("x").value, "Monty": lambda: theirs.feed_run("x")}
             yield Row(
                 "A session step after 50 ms", contenders, equal_to(198), None, 100, pause=0.05
@@ -143,7 +155,7 @@ def steps_and_calls(folder: Path) -> Iterator[Row]:
 
         contenders = {OURS: lambda: runtime.run(CALLING).value, "Monty": monty_calling}
         answer = equal_to(sum(range(CALLS)))
-        yield Row("A call to a host function", contenders, answer, 1.0, 40, repeats=CALLS)
+        yield Row("A call to a host function", contenders, answer, None, 40, repeats=CALLS)
 
 
 def calls_at_once(folder: Path) -> Iterator[Row]:

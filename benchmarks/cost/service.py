@@ -40,7 +40,7 @@ def run_code(folder: Path) -> Iterator[Row]:
             return list(starters.map(_in_a_bare_python, range(PROGRAMS)))
 
         name = f"A program through `/run_code`, from {CLIENTS} clients"
-        for peer, work, target in (("runtime.map", mapped, 2), ("python -I -S -c", started, 1)):
+        for peer, work, target in (("runtime.map", mapped, 2), ("python -I -S -c", started, 0.6)):
             contenders = {OURS: served, peer: work}
             yield Row(name, contenders, equal_to(ANSWERS), target, 7, repeats=PROGRAMS)
 

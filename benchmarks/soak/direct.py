@@ -101,6 +101,19 @@ class Mix:
             expect(session.run("kept.append(1); 1 / 0"), kind="exception", state_lost=False)
             expect(session.run("kept"), value=[token, 1])
 
+    def branch(self, token: str, chance: random.Random) -> None:
+        """The branch outlives its session, and neither sees the other's later changes."""
+        note = "kept.append(side); print(side, file=open('/tmp/log', 'a'), flush=True)"
+        state = "kept, open('/tmp/log').read().split()"
+        with self.runtime.session() as session:
+            expect(session.run(f"kept = []\n{note}", inputs={"side": token}))
+            branch = session.fork()
+            expect(session.run(note, inputs={"side": "session"}))
+            expect(branch.run(note, inputs={"side": "branch"}))
+            expect(session.run(state), value=([token, "session"],) * 2)
+        with branch:
+            expect(branch.run(state), value=([token, "branch"],) * 2)
+
     def threads(self, token: str, chance: random.Random) -> None:
         count = chance.randint(1, 8)
         source = f"""from concurrent.futures import ThreadPoolExecutor
@@ -219,6 +232,7 @@ SHARES = {
     Mix.files: 8,
     Mix.capability: 8,
     Mix.session: 5,
+    Mix.branch: 2,
     Mix.threads: 4,
     Mix.pool: 3,
     Mix.shell: 4,

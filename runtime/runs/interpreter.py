@@ -251,7 +251,7 @@ class Interpreter:
         """Close the handles that are not `kept`, and have the supervisor settle the files."""
         files, failure = self._files, None
         if ends_worker or files.is_lost:
-            self._end_worker()
+            self._end_worker(has_finished=succeeded)
             failure = self._close_handles(broker, job, succeeded, ())
         elif self._worker:
             self._worker.pause_soon()
@@ -269,21 +269,26 @@ class Interpreter:
             self._close_handles(broker, job, False, ())
             files.recover_from_loss(job.context.output.warn)
             failure = Failure("crash", f"{LOST}, so the files that it wrote are not listed.")
+        if self.has_ended:  # only now, so that the fork slows neither the script nor its supervisor
+            self._terms.pool.refill()
         return failure, report
 
-    def _end_worker(self) -> None:
+    def _end_worker(self, *, has_finished: bool = False) -> None:
         self.has_ended = True
         if worker := self._worker:
             self._worker = None
-            # Its locks and open files last until it has exited. Stopping it also reaps its orphans.
-            must_wait = self._files.has_served_files or self._files.has_forked
+            # Its locks and open files last until it has exited, which takes milliseconds. Stopping
+            # it also reaps its orphans.
+            must_wait = self._files.has_forked or (
+                self._files.has_served_files and (not has_finished or self._files.stop_serving())
+            )
             if self._files.has_forked:
                 with contextlib.suppress(UnwrapError):  # they have died with their supervisor
                     self._files.request(supervision.Manage("kill_processes"))
             if must_wait or not self._usage.read(worker):
                 worker.stop()
                 self._usage.read(worker)
-            self._terms.pool.replace(worker)  # only now, so that the fork didn't slow the script
+            worker.close()
 
     def _close_handles(
         self, broker: Broker, job: Job, succeeded: bool, but: Collection[int]

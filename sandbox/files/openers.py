@@ -47,6 +47,19 @@ def is_locked_by(pin: int, processes: Iterable[int]) -> bool:
     return False
 
 
+def has_any_open(pid: int) -> bool:
+    """Return whether a process has a descriptor of a named file or folder. If in doubt, it has."""
+    try:
+        with os.scandir(f"/proc/{pid}/fd") as links:
+            statuses = [link.stat() for link in links]
+    except OSError:
+        return True
+    return not statuses or any(
+        each.st_nlink and stat.S_IFMT(each.st_mode) in (stat.S_IFREG, stat.S_IFDIR)
+        for each in statuses
+    )
+
+
 def file_system_of(descriptor: int) -> bytes:
     """Return the kernel's `struct statfs`. Python's `statvfs` leaves out the kind of disk."""
     import ctypes  # most applications need none

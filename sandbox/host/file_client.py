@@ -134,6 +134,13 @@ class FileClient:
         with self._lock:
             return self._exchange(self._connect(), order, descriptors)
 
+    def stop_serving(self) -> bool:
+        """Have no more of the worker's calls answered, and return whether it has a file open."""
+        try:
+            return bool(self.request(said.Manage("stop_serving"))[0])
+        except UnwrapError:
+            return True
+
     def end_step(self, end: said.EndStep) -> said.StepReport | None:
         """Return None if the step has used no file, or if its supervisor is lost."""
         with self._lock:

@@ -20,7 +20,8 @@ _COMMON = """
     sys time typing _strptime bisect copy csv dataclasses enum heapq io textwrap pathlib fractions
     statistics base64 hashlib uuid pprint glob shutil tempfile zipfile gzip tarfile encodings.cp437
     encodings.utf_16_le sqlite3 pickle xml.etree.ElementTree logging concurrent.futures.thread
-    unittest asyncio subprocess multiprocessing.pool multiprocessing.dummy
+    unittest asyncio subprocess multiprocessing.pool multiprocessing.dummy multiprocessing.queues
+    multiprocessing.synchronize multiprocessing.popen_fork
 """
 # `traceback` imports these on first use, which can take longer than a stopped script has to report.
 _FOR_TRACEBACKS = "_colorize unicodedata"

@@ -31,12 +31,19 @@ from .replacing import like_a_built_in
 
 _OUR_FRAMES = 15  # beneath the script's, and not to be taken from its recursion limit
 
+_RUNS_TO_SPECIALIZE = 10
 _LARGEST_INT = 2**31 - 1
 _REHEARSALS = (
     """
 import json
+from contextlib import suppress
+class Item:
+    def __init__(self, n): self.n = n
 def runTask(stdout, limit=3):
     found = {f"{n}": [n * 1.5, str(n).upper()] for n in range(limit) if n != 1}
+    for n in sorted(range(limit), key=lambda n: -n)[1:]:
+        with suppress(KeyError) as _:
+            if n > 0 and not Item(n).n: n += found[n]
     match Ok(found):
         case Ok(value): print(len(value), json.dumps("a"))
     return found
@@ -74,7 +81,7 @@ class Program:
         stand_in.install()
         discards.watch_the_scripts_own()
         _hide_our_frames()
-        self.chores = library.chores()
+        self.chores = [*library.chores(), self._specialize]
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
         usual = {*vars(builtins), "exit", "quit", "help"}
         _furnish_builtins()
@@ -102,6 +109,11 @@ class Program:
                 host.send(execution.perform(host.receive(proxies.revive), []))
         output.STDOUT.buffer.descriptor = 1
         proxies.forget_all()
+
+    def _specialize(self) -> None:
+        """Run the workers' code until CPython has specialized it, which writes to its pages."""
+        for _ in range(_RUNS_TO_SPECIALIZE):
+            self.warm()
 
     def serve(self, channel: Channel, job: object, file: int | None) -> None:
         if not self._surroundings.may_open:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..files import pending
+from ..files import openers, pending
 from ..files.changes import MOST_CHANGES
 from ..files.errors import explained
 from ..files.ledger import MB
@@ -229,6 +229,15 @@ class Supervision:
 
     def left_to_others(self) -> list[Identity]:
         return self.space.ledger.left_to_others()
+
+    def stop_serving(self) -> bool:
+        """Answer no more of the worker's calls, and return whether it still has a file open."""
+        self.is_serving = False
+        self.core.release()
+        ledger = self.space.ledger
+        ledger.sweep()  # this also finds a written file that is only mapped, or is in transit
+        worker = self.processes and self.processes.worker
+        return bool(ledger.watched) or not worker or openers.has_any_open(worker.pid)
 
     def kill_processes(self) -> None:
         if self._watch:

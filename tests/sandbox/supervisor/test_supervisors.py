@@ -129,6 +129,30 @@ for _ in range(50):
     assert (data / "count").read_text() == "150"
 
 
+@needs_traps
+@pytest.mark.parametrize(
+    "holding",
+    [
+        "held = os.open('count', os.O_RDONLY); fcntl.flock(held, fcntl.LOCK_EX)",
+        "held = os.open('count', os.O_RDWR); fcntl.flock(held, fcntl.LOCK_EX)\n"
+        "ctypes.CDLL(None).mmap(None, 1, mmap.PROT_WRITE, mmap.MAP_SHARED, held, ctypes.c_long())\n"
+        "os.close(held)",
+    ],
+    ids=["by a descriptor", "by a mapping"],
+)
+def test_a_lock_has_ended_when_its_run_returns(holding, unrestricted, data):
+    """The ballast makes the worker's exit slow, and the kernel releases locks after memory."""
+    (data / "count").write_text("0")
+    source = f"import ctypes, fcntl, mmap, os\nos.ballast = b'x' * (300 << 20)\n{holding}"
+    with open(data / "count") as file:
+        with unrestricted.session() as session:
+            assert session.run(source).ok
+            with pytest.raises(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert unrestricted.run(source).ok
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 def test_only_one_run_makes_each_file_that_is_opened_exclusively(data, isolation):
     source = """
 made = []
