@@ -1,4 +1,4 @@
-"""How many processes can really run at once."""
+"""Counts the cores on which this process can really run."""
 
 import contextlib
 import math
@@ -6,7 +6,10 @@ import os
 
 
 def usable_cores() -> int:
-    """A container may see all of its machine's cores, and have the time of a few."""
+    """Return the number of usable cores.
+
+    A container may see all of its machine's cores while its CPU quota covers only a few.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max", "rb") as limit:
         quota, period = map(int, limit.read().split())  # with no limit, the quota is "max"

@@ -1,7 +1,8 @@
-"""The undocumented names of the standard library that capsand uses, for the host and for workers.
+"""Wraps every undocumented name of the standard library that capsand uses.
 
-Any Python may drop one. So each is looked up when it is needed, and each function says what is lost
-without it. Names that Python documents, such as `sys._getframe` and `os._exit`, are not here.
+Any Python release may drop one of these names, so each is looked up only when it is needed. Each
+docstring says what is lost if the name is missing. Names that Python documents, such as
+`sys._getframe` and `os._exit`, are used directly elsewhere.
 """
 
 import _thread
@@ -19,24 +20,24 @@ from typing import Any
 
 
 def forget_exit_functions() -> None:
-    """Without it, those that libraries registered run when a script ends, beside its own."""
+    """Clear `atexit`. Otherwise the handlers of preloaded libraries run when a script ends."""
     getattr(atexit, "_clear", lambda: None)()
 
 
 def run_exit_functions() -> None:
-    """Without it, what a script gives to `atexit.register` is never called."""
+    """Run the `atexit` handlers. Otherwise a script's own handlers are never called."""
     if last := _exit_function_of_multiprocessing():
         atexit.unregister(last)  # `end_child_processes` calls it
     getattr(atexit, "_run_exitfuncs", lambda: None)()
 
 
 def end_child_processes(*, waits: bool) -> None:
-    """Without it, those of `multiprocessing` are killed at the script's last line."""
+    """Shut `multiprocessing` down. Otherwise its children are killed at the script's last line."""
     if last := _exit_function_of_multiprocessing():
         util = sys.modules["multiprocessing.util"]
         children = sys.modules["multiprocessing.process"].active_children()
         for child in () if waits else children:
-            if not child.daemon:  # an executor's, which waits for work for ever
+            if not child.daemon:  # an executor's child would wait for work for ever
                 os.kill(child.pid, signal.SIGKILL)
         if children or getattr(util, "_finalizer_registry", None):
             last()
@@ -47,46 +48,58 @@ def _exit_function_of_multiprocessing() -> Any:
 
 
 def virtual_subclasses(cls: type) -> list[type]:
-    """Without it, a resumed session's abstract classes forget what was given to `register`."""
+    """Return the classes that were given to `cls.register`.
+
+    Otherwise the abstract classes of a resumed session forget them.
+    """
     dump = getattr(abc, "_get_dump", None) if isinstance(cls, abc.ABCMeta) else None
     return [each for reference in dump(cls)[0] if (each := reference())] if dump else []
 
 
 def forget_interpreter_options(subprocess: Any) -> None:
-    """Without it, a child Python gets the fork server's `-S`, and so finds no package."""
+    """Keep the fork server's `-S` from reaching a child Python, which would find no package."""
     subprocess._args_from_interpreter_flags = list
 
 
 def choose_start_method(context: Any, choose: Callable[[], str | None]) -> None:
-    """Without it, `multiprocessing` has its usual default, as where `choose` gives None."""
+    """Let `choose` pick the default start method, or return None for the usual one.
+
+    Otherwise `multiprocessing` always has its usual default.
+    """
     if usual := getattr(getattr(context, "_default_context", None), "_default_context", None):
         context.DefaultContext._default_context = property(lambda _: usual.get_context(choose()))
 
 
 def bare_socket_pair() -> Any:
-    """Without it, a new pair costs two trapped calls, since `socket` asks each end's address."""
+    """Return a socket pair that is not wrapped by `socket.socket`.
+
+    The wrapper asks for each end's address, which costs two trapped calls.
+    """
     return getattr(socket, "_socket", socket).socketpair()
 
 
 def restart_log_clock(logging: Any) -> None:
-    """Without it, a log record's `relativeCreated` counts from the fork server's start."""
+    """Reset `logging`'s clock. Otherwise `relativeCreated` counts from the fork server's start."""
     is_in_nanoseconds = isinstance(getattr(logging, "_startTime", None), int)  # from Python 3.13
     logging._startTime = time.time_ns() if is_in_nanoseconds else time.time()
 
 
 def set_signal_handler(number: int, handler: Callable[..., object]) -> None:
-    """Without it, each run is a little slower: `signal.signal` seeks the old handler in an enum."""
+    """Set a handler as `signal.signal` does, without the time that it spends converting enums."""
     sys.modules.get("_signal", signal).signal(number, handler)
 
 
 def set_signal_mask(how: int, numbers: Iterable[int]) -> set[int]:
-    """Without it, file calls are slower under a signal handler: the old mask is made into enums."""
+    """Set the mask as `signal.pthread_sigmask` does, without converting the old mask to enums."""
     old: set[int] = sys.modules.get("_signal", signal).pthread_sigmask(how, numbers)
     return old
 
 
 def hold_back_during_imports(number: int) -> None:
-    """Without it, that signal can make an import's trapped call fail, and leave half a package."""
+    """Block a signal while any module is being imported.
+
+    Otherwise the signal can fail a trapped call of the importer, and leave a package half loaded.
+    """
 
     def holding_back(lock_manager: Any) -> type:
         class HoldingBack(lock_manager):  # type: ignore[misc]
@@ -107,28 +120,40 @@ def hold_back_during_imports(number: int) -> None:
 
 
 def free_after_fork(lock: Any) -> None:
-    """Without it, a lock stays taken if another thread was halfway into it during the fork."""
+    """Reset a lock in a forked child.
+
+    Otherwise it stays held if another thread was in the middle of acquiring it during the fork.
+    """
     with contextlib.suppress(RuntimeError):  # `release` found it free
         getattr(lock, "_at_fork_reinit", lock.release)()
 
 
 def count_other_threads() -> int:
-    """Unlike `threading`, this counts those that `_thread` has started, and no native ones."""
+    """Count Python's other threads, including those of `_thread`, but not native threads."""
     return _thread._count()
 
 
 def note_new_process(threading: Any) -> None:
-    """After a fork that Python has not been told of, in a process with one thread."""
+    """Update the main thread's id after a fork that bypassed `os.fork`."""
     threading.main_thread()._set_native_id()
 
 
 def shut_down_threads(threading: Any) -> None:
-    """Without it, a script's threads end with its last line, as if they were daemons."""
+    """Wait for non-daemon threads. Otherwise they end with the script's last line."""
     getattr(threading, "_shutdown", lambda: None)()
 
 
+def wait_for_default_executor(loop: object) -> None:
+    """Shut a loop's executor down. Otherwise its tasks may end after `asyncio.run` has returned."""
+    if executor := getattr(loop, "_default_executor", None):
+        executor.shutdown()
+
+
 def keep_to_the_threads_it_has(executor: Any) -> None:
-    """Without it, a ThreadPoolExecutor may run the task for which no thread could start twice."""
+    """Make ThreadPoolExecutor carry on with its present threads when no more can start.
+
+    Otherwise a task for which no thread could start may run twice.
+    """
     if add_thread := getattr(executor, "_adjust_thread_count", None):
 
         def add_thread_if_possible(self: Any) -> None:
@@ -143,9 +168,10 @@ def keep_to_the_threads_it_has(executor: Any) -> None:
 
 
 def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], ModuleType]) -> None:
-    """Until Python 3.14, the text "typing.ClassVar" counts only if `typing` is the real module.
+    """Make `dataclasses` accept a restricted script's copy of `typing`.
 
-    Without it, such an annotation makes an ordinary field in a restricted script.
+    Before Python 3.14, the annotation "typing.ClassVar" counts only if `typing` is the real module.
+    Without this patch, such an annotation makes an ordinary field.
     """
     if original := getattr(dataclasses, "_is_type", None):
 
@@ -159,8 +185,8 @@ def let_dataclasses_accept(dataclasses: Any, copy_of: Callable[[ModuleType], Mod
 
 
 def origin_of(forward_ref: object) -> tuple[Any, Any]:
-    """The object and the globals that an `annotationlib.ForwardRef` was made for, or None.
+    """Return the owner and the globals of an `annotationlib.ForwardRef`. Either may be None.
 
-    Without them, a restricted script must pass `owner` or `globals` to its `evaluate`.
+    Without them, a restricted script must pass `owner` or `globals` to `evaluate`.
     """
     return getattr(forward_ref, "__owner__", None), getattr(forward_ref, "__globals__", None)

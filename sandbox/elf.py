@@ -1,4 +1,4 @@
-"""Reads the one thing in a program's file that makes `execve` open another: its loader's path."""
+"""Reads the path of an ELF program's dynamic loader, which `execve` opens beside the program."""
 
 import errno
 import os
@@ -13,7 +13,7 @@ _LONGEST_PATH = 4096
 
 
 def loader_of(descriptor: int) -> str | None:
-    """Return None for a program that is linked statically."""
+    """Return the loader's path, or None for a program that is linked statically."""
     header = os.pread(descriptor, _HEADER.size, 0)
     try:
         if header.startswith(_FOR_64_BITS):

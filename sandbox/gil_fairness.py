@@ -1,7 +1,7 @@
-"""The threads that serve runs share one interpreter lock, and take turns at it.
+"""Makes the host's threads that serve runs take turns at the GIL.
 
-Left alone, one whose script floods it keeps that lock for 5 ms or more, and every system call of
-every other run waits that long.
+Without this, a thread whose script floods it with messages keeps the GIL for 5 ms or more, and
+every system call of every other run's thread waits that long.
 """
 
 import os
@@ -14,7 +14,7 @@ os.register_at_fork(after_in_child=_turn_ends.clear)
 
 
 def join() -> bool:
-    """False if this thread is serving a run already, whose capability has started another."""
+    """Register this thread. Return False if it is registered already, as in a nested run."""
     is_new = get_ident() not in _turn_ends
     _turn_ends[get_ident()] = 0
     return is_new
@@ -29,10 +29,11 @@ def is_alone() -> bool:
 
 
 def give_way() -> None:
-    """Call it often in any work whose length a script chooses."""
+    """Release the GIL if this thread's turn is over. Call this in any loop that a script drives."""
     if len(_turn_ends) < 2 or (end := _turn_ends.get(get_ident())) is None:
         return
     if (used := time.thread_time()) >= end:
         _turn_ends[get_ident()] = used + _TURN_SECONDS
         if end:
-            time.sleep(1e-6)  # after a mere release, it has the lock back before another wakes
+            # Without a real sleep, this thread would retake the GIL before another wakes.
+            time.sleep(1e-6)

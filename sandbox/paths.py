@@ -10,7 +10,8 @@ SCRIPT = f"{DATA_ROOT}/script.py"  # its `__file__`
 SCRATCH_ROOT = "/tmp"
 SCRATCH_ROOTS = (SCRATCH_ROOT, "/dev/shm")
 
-# A child Python runs in this virtual environment, which is made up and has the granted packages.
+# A child Python runs in this virtual environment. It exists only in the supervisor's answers, and
+# holds the granted packages.
 VENV = "/opt/capsand"
 PYTHON = f"{VENV}/bin/python"
 SITE_PACKAGES = f"{VENV}/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
@@ -24,9 +25,11 @@ OLD_FOLDER = ".capsand-old"  # the old contents of what failed runs removed or o
 # gives the reason for the last call that failed with that errno.
 REASONS = "/proc/self/capsand-reason/"
 
-# Python's `open` adds these flags, which have no effect on a regular file, in two cases. For "r+",
-# the old contents are then kept at once. For appending text, the new descriptor's position is the
-# number of the file's byte order mark. The hint is untrusted, and affects only what may be written.
+# Python's `open` adds these flags as a hint to the supervisor. They have no effect on a regular
+# file. With "r+", the supervisor then keeps the old contents at once. When text is appended, it
+# sets the new descriptor's position to the index of the file's byte order mark in
+# `byte_order.NUMBERED_MARKS`. The hint is untrusted, but it affects only files that the script may
+# already write.
 WILL_READ = os.O_NOCTTY | os.O_ASYNC
 
 SPARE_DESCRIPTORS = 128  # what a script may have open beyond `Limits.handles`

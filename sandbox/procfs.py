@@ -22,12 +22,12 @@ class Stat(NamedTuple):
     children_seconds: float  # the CPU time of the children that it has waited for
     threads: int
     resident: int
-    arguments_end: int  # two addresses on its stack
+    arguments_end: int  # this and the next are addresses on its stack
     environment_end: int
 
     @property
     def has_ended(self) -> bool:
-        """Its first thread has, at least."""
+        """Whether the main thread has ended. Other threads may still be running."""
         return self.state in b"ZX"
 
 
@@ -65,10 +65,10 @@ def numbers(text: bytes, *names: bytes) -> list[int]:
 
 
 def size(pid: int | str, *names: bytes) -> int:
-    """Return the sum of those lines of a process's status in bytes: 0 once it has ended."""
+    """Return the sum of the named lines of /proc/PID/status in bytes, or 0 if it has ended."""
     return sum(numbers(read(f"/proc/{pid}/status"), *names)) << 10
 
 
 def cpu_seconds(pid: int) -> float:
-    """Return the CPU time of all its threads, without its children's."""
+    """Return the CPU time of all of a process's threads, without that of its children."""
     return time.clock_gettime(~pid << 3 | 2)  # how Linux names a process's CPU clock

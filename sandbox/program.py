@@ -1,4 +1,8 @@
-"""What a fork server asks of the program that its workers run, and what it tells that program."""
+"""The interface between a fork server and the program that its workers run.
+
+A program is the script runner or a document parser. The server loads it once, and each worker then
+calls `serve` for one job.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -6,8 +10,8 @@ from typing import Any, NamedTuple, Protocol
 from .protocol import wire
 from .protocol.channel import Channel
 
-HEADROOM_MB = 8  # above a worker's allowance, so that it has room to say that it ran out
-_SLACK_MB = 24  # for stacks, and for a script to meet its MemoryError first
+HEADROOM_MB = 8  # added to a worker's allowance, so that it has room to report running out
+_SLACK_MB = 24  # room for stacks, and for a script to get its MemoryError before it is killed
 
 
 def most_memory(memory_mb: int, at_the_fork: int) -> int:
@@ -21,7 +25,7 @@ def supervisor_socket(channel: Channel) -> int:
 
 
 class Surroundings(NamedTuple):
-    """The server has settled these. Nothing that a program does can change them."""
+    """Facts about a worker's confinement. The server fixes them, and no program can change them."""
 
     is_confined: bool
     may_open: bool  # False without Landlock: a worker then opens no file, not even to import it
@@ -32,10 +36,11 @@ class Surroundings(NamedTuple):
 
 
 class Program(Protocol):
-    """A recipe's module has a class of this name and shape."""
+    """The class named `Program` in a recipe's module must have this shape."""
 
     revive: wire.Revive | None  # builds the tagged values in a job
-    chores: Sequence[Callable[[], None]]  # loading that can wait until the first workers are out
+    # Loading that can wait until the first workers have been forked.
+    idle_tasks: Sequence[Callable[[], None]]
 
     def __init__(self, settings: Any, surroundings: Surroundings) -> None:
         """Load what workers need. This runs in the fork server."""

@@ -1,4 +1,4 @@
-"""The name that was probably meant."""
+"""Suggests the name that a misspelled one probably meant."""
 
 import itertools
 from collections.abc import Iterable

@@ -1,7 +1,7 @@
-"""The application's end of the files of one run or session.
+"""Connects one run or session to the supervisor that performs its file calls.
 
-It takes a supervisor only when a file is first used. The application itself opens no file for a
-script, since closing one would release the application's own POSIX locks on that file.
+A supervisor is taken only when a file is first used. The application itself opens no file for a
+script, since closing the file would release the application's own POSIX locks on it.
 """
 
 import contextlib
@@ -45,21 +45,21 @@ class FileClient:
         may_write: bool = True,
         is_staged: bool = False,
     ) -> None:
-        """`data` is the data directory. `describe` is called when a supervisor is taken."""
+        """Create a client for the directory `data`. `describe` is called to attach a supervisor."""
         self.data, self.may_write, self.is_staged = data, may_write, is_staged
         self.meters = memoryview(bytearray(said.METERS_BYTES)).cast("d")
         self.home = ""
-        self.is_lost = False  # its supervisor has died. `recover_from_loss` ends that state
+        self.is_lost = False  # true from the supervisor's death until `recover_from_loss`
         self.has_lost_stage = False
-        self.has_open_files = False  # from an earlier step, which must be measured in this one
-        self.has_processes = False  # from an earlier step, which must be resumed in this one
+        self.has_open_files = False  # left by an earlier step, so this step must measure them
+        self.has_processes = False  # left by an earlier step, so this step must resume them
         self._describe = describe
         self._lock = threading.RLock()
         self._supervisor: Supervisor | None = None
         self._step: Step | None = None
         self._adopted: weakref.ref[Worker] | None = None
         self._has_begun = self._is_closed = self._has_used_files = False
-        self.shares_open_files = False  # with a branch, or with the session whose branch it is
+        self.shares_open_files = False  # between a session and a branch of it
         self._unanswered = 0
         self._spinner = Spinner()
 
@@ -94,7 +94,8 @@ class FileClient:
         for slot in (said.CAPABILITY_CALLS, said.FILE_CALLS, said.IMAGE_BYTES, said.GROWTH):
             self.meters[slot] = 0
         if self.has_open_files and self.shares_open_files:
-            with contextlib.suppress(UnwrapError):  # the step will show that it is lost
+            # If the supervisor has died, the step will report that.
+            with contextlib.suppress(UnwrapError):
                 self.request(said.Manage("pass_over_writes"))
 
     def spend_on_image(self, size: int) -> None:
@@ -125,12 +126,12 @@ class FileClient:
             return supervisor.news
 
     def tell(self, order: object) -> None:
-        """Give an order that has no answer."""
+        """Send an order that has no answer."""
         with self._lock:
             self._send(self._connect(), order)
 
     def request(self, order: object, descriptors: Sequence[int] = ()) -> tuple[Any, list[int]]:
-        """Give an order, and return its answer and the descriptors that came with that."""
+        """Send an order, and return its answer and the descriptors that came with the answer."""
         with self._lock:
             return self._exchange(self._connect(), order, descriptors)
 
@@ -142,7 +143,7 @@ class FileClient:
             return True
 
     def end_step(self, end: said.EndStep) -> said.StepReport | None:
-        """Return None if the step has used no file, or if its supervisor is lost."""
+        """End the step and return its report, or None if it used no file or lost its supervisor."""
         with self._lock:
             try:
                 supervisor = self._supervisor
@@ -163,14 +164,14 @@ class FileClient:
             return report
 
     def branch(self, twin: "FileClient", worker: Worker) -> int:
-        """Give the present worker's copy to a new client as `worker`, and return its pid."""
+        """Hand the worker's copy to the new client `twin` as `worker`, and return its pid."""
         original = self._adopted and self._adopted()
         if not (original and self._supervisor):
             refuse("io_error", "its copy did not start")
         identity_of_both = self._supervisor.identity  # the application may have changed its own
         pipes = [identity(os.fstat(pipe)) for pipe in original.output_pipes]
         order = said.Branch(worker.number, new_home(), pipes)
-        with forks.put_off, contextlib.ExitStack() as theirs:
+        with forks.postponed, contextlib.ExitStack() as theirs:
             streams = [theirs.enter_context(worker.far_end).fileno(), *worker.new_output_pipes()]
             for pipe in streams[1:]:
                 theirs.callback(os.close, pipe)
@@ -193,7 +194,7 @@ class FileClient:
                 remove_tree(self.home)
 
     def recover_from_loss(self, warn: Callable[[str], None]) -> None:
-        """Have a new supervisor keep the old contents of what the step had destroyed."""
+        """Have a new supervisor keep the old contents of the files that the step destroyed."""
         self.is_lost, self._step = False, Step(said.BeginStep(0, 0, 0, False), warn)
         with contextlib.suppress(UnwrapError):
             self.request(said.Manage("recover"))
@@ -212,7 +213,7 @@ class FileClient:
             self.note_lost()
 
     def after_fork(self) -> None:
-        """The supervisor stays the parent's, and with it the stage and scratch space."""
+        """Drop the supervisor, which belongs to the parent, as do the stage and scratch space."""
         self._lock = threading.RLock()
         self.has_lost_stage |= self._release() is not None and self.is_staged
 
@@ -243,7 +244,7 @@ class FileClient:
             supervisor = supervisors.take()
         except OSError as error:
             refuse("resource_limit", f"The host can't use files now: {error.strerror}. Try later.")
-        # The deadline may be changed by another thread at any moment.
+        # Another thread may set the deadline at any moment, so it is checked after the switch.
         own, supervisor.meters[:] = self.meters, self.meters
         self._supervisor, self.meters = supervisor, supervisor.meters
         if not own[said.DEADLINE]:
@@ -278,7 +279,7 @@ class FileClient:
 
     def _await_answer(self, supervisor: Supervisor) -> tuple[Any, list[int]]:
         given: list[int] = []
-        while self._unanswered:  # more than one, if Ctrl-C cut an earlier wait short
+        while self._unanswered:  # several answers are due if Ctrl-C interrupted an earlier wait
             for descriptor in given:
                 os.close(descriptor)
             is_in_time = self._wait_for(supervisor.orders)
@@ -316,7 +317,7 @@ class FileClient:
         return True
 
     def _drop_news(self, supervisor: Supervisor) -> None:
-        """The supervisor has given up on the questions that the step left unanswered."""
+        """Discard the questions that the step left unanswered. The supervisor has given them up."""
         poller = select.poll()
         poller.register(supervisor.news.socket, select.POLLIN)
         with contextlib.suppress(Closed):

@@ -1,7 +1,7 @@
-"""Keeps capsand usable in the child when the application forks, as gunicorn does at any moment.
+"""Keeps capsand usable in the child when the application forks, as gunicorn may at any moment.
 
-The other threads vanish in the child, so the locks that they held are freed here. The workers stay
-the parent's, so each object that is watched lets go of them.
+The other threads vanish in the child, so the locks that they held are reset here. Workers and
+supervisors still belong to the parent, so each watched object closes its connections to them.
 """
 
 import os
@@ -14,12 +14,12 @@ from .. import cpython
 
 class Inherited(Protocol):
     def after_fork(self) -> None:
-        """In the child: let go of what is the parent's."""
+        """Release, in the child, whatever belongs to the parent."""
 
 
-# A fork waits for this lock. Hold it from making a descriptor that a child must not keep, until
+# A fork waits for this lock. Hold it from creating a descriptor that a child must not keep until
 # that descriptor is closed or its owner is watched.
-put_off = threading.RLock()
+postponed = threading.RLock()
 _watched: "weakref.WeakSet[Inherited]" = weakref.WeakSet()
 _locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -29,13 +29,13 @@ def watch(inherited: Inherited) -> None:
 
 
 def lock() -> threading.Lock:
-    """A lock that is free in the child."""
+    """Return a new lock that is reset in a forked child."""
     _locks.add(made := threading.Lock())
     return made
 
 
 def _in_child() -> None:
-    put_off.release()
+    postponed.release()
     for each in _locks:
         cpython.free_after_fork(each)
     for inherited in list(_watched):  # the list keeps finalizers from running before all are done
@@ -43,5 +43,5 @@ def _in_child() -> None:
 
 
 os.register_at_fork(
-    before=put_off.acquire, after_in_parent=put_off.release, after_in_child=_in_child
+    before=postponed.acquire, after_in_parent=postponed.release, after_in_child=_in_child
 )

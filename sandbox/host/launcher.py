@@ -1,4 +1,4 @@
-"""The host's end of a fork server."""
+"""Starts a fork server, and sends it orders."""
 
 import contextlib
 import errno
@@ -27,9 +27,10 @@ START_SECONDS = 60.0  # a start takes a fraction of a second, unless the machine
 _PAUSE_AFTER_SECONDS = 0.02
 PACKAGE_FOLDER = os.path.abspath(os.path.join(__file__, "..", "..", ".."))
 
-# `site` is skipped, so that nothing of the application's runs; this finds capsand without it.
+# The process starts without `site`, so that none of the application's code runs. This line imports
+# capsand by its path instead.
 _BOOT = (
-    "import gc, sys; gc.disable();"  # until it has loaded: imports leave little garbage
+    "import gc, sys; gc.disable();"  # imports leave little garbage, so `main` enables it later
     "package = sys.modules['capsand'] = type(sys)('capsand');"
     "package.__path__ = sys.argv[1:2];"
     "from capsand.sandbox.{} import main; main()"
@@ -47,7 +48,7 @@ class ConfinementError(RuntimeError):
 
 
 class Unforkable(Exception):
-    """The module that it names must be left for each worker to import."""
+    """A module can't be preloaded, so each worker must import it. The message is its name."""
 
 
 def cannot_confine(cause: str) -> ConfinementError:
@@ -59,7 +60,7 @@ def cannot_confine(cause: str) -> ConfinementError:
 
 
 def package_folders(names: tuple[str, ...]) -> list[str]:
-    """Where those of the named packages that are installed lie. A lone module gives its file."""
+    """Return the folder of each named package that is installed, or the file of a lone module."""
     specs = [spec for name in names if (spec := importlib.util.find_spec(name)) and spec.origin]
     return [(spec.submodule_search_locations or [str(spec.origin)])[0] for spec in specs]
 
@@ -69,14 +70,15 @@ def are_installed(names: tuple[str, ...]) -> bool:
 
 
 def homes_of(names: tuple[str, ...]) -> tuple[str, ...]:
-    """The folders from which those packages can be imported."""
+    """Return the folders from which the named packages can be imported."""
     return tuple(map(os.path.dirname, package_folders(names)))
 
 
 def _hold_new_folder(on_failure: contextlib.ExitStack) -> tuple[str, int]:
-    """Make the real working directory of workers that run programs, and return it, open.
+    """Make the real working directory of workers that run programs. Return its path and descriptor.
 
-    Supervisors put links there for `execve`. A lock on it keeps systemd's cleaner away.
+    Supervisors put links there for `execve`. The lock keeps systemd-tmpfiles from removing the
+    folder.
     """
     os.mkdir(path := new_home(), 0o700)
     on_failure.callback(remove_tree, path)
@@ -94,7 +96,7 @@ class ForkServer:
         self.pool_size = recipe.pool_size
         self._numbers = itertools.count(1)
         self._report_lock = forks.lock()
-        with forks.put_off, contextlib.ExitStack() as on_failure:
+        with forks.postponed, contextlib.ExitStack() as on_failure:
             self._control, theirs = socket.socketpair()
             on_failure.callback(self._control.close)
             on_failure.callback(theirs.close)
@@ -107,7 +109,7 @@ class ForkServer:
                 stderr=subprocess.PIPE,
                 env={},
                 cwd=self._folder[0] if self._folder else "/",
-                start_new_session=True,  # no terminal, and one group to kill
+                start_new_session=True,  # it gets no terminal, and its own process group to kill
             )
             theirs.close()
             forks.watch(self)
@@ -144,11 +146,11 @@ class ForkServer:
         raise cannot_confine(answer.cause)
 
     def plan(self) -> "Worker":
-        """A worker that `fork` has yet to order."""
+        """Return the handle of a future worker, for `fork`."""
         return Worker(self, next(self._numbers))
 
     def fork(self, worker: "Worker") -> None:
-        """Order a worker. If the order can't go out, it shows as one that is closed."""
+        """Order a worker. If the order can't be sent, the worker's socket shows as closed."""
         order = messages.ORDER.pack(*Order(messages.FORK, worker.number))
         try:
             send_with_descriptors(self._control, order, worker.far_end.fileno())
@@ -168,22 +170,23 @@ class ForkServer:
         try:
             self._control.sendall(messages.ORDER.pack(*order), NO_SIGPIPE)
         except ConnectionError:
-            self._kill_all()  # only confined workers die with their server
+            self._kill_all()  # unconfined workers do not die with their server
         except OSError:
             return
 
     def ask(self, action: bytes, number: int, otherwise: int = 0) -> Answer:
-        """Give an order that is answered. `otherwise` stands for the answer of a dead server."""
+        """Send an order and return its answer. If the server is dead, the value is `otherwise`."""
         with self._report_lock, contextlib.suppress(OSError):
             self.order(action, number)
             while report := self._control.recv(messages.ANSWER.size):
                 answer = Answer(*messages.ANSWER.unpack(report))
-                if answer.worker == number:  # else it answers a call that Ctrl-C cut short
+                # Any other answer belongs to a call that Ctrl-C interrupted.
+                if answer.worker == number:
                     return answer
         return Answer(number, otherwise)
 
     def is_alive(self) -> bool:
-        """Leaves a dead server unreaped, so that `close` can still name its process group."""
+        """Check without reaping, so that `close` can still kill a dead server's process group."""
         if self._control.fileno() < 0:
             return False
         poller = select.poll()
@@ -198,7 +201,8 @@ class ForkServer:
             with contextlib.suppress(OSError):
                 self._control.shutdown(socket.SHUT_WR)
                 self._control.settimeout(1)
-                self._control.recv(1)  # it reaps its workers first, so that none is left to init
+                # Wait while it reaps its workers, so that none is left to init.
+                self._control.recv(1)
         self._control.close()
         self._kill_all()
         self._process.wait()
@@ -207,7 +211,7 @@ class ForkServer:
             os.close(self._folder[1])
 
     def after_fork(self) -> None:
-        """The server stays the parent's, and must die with it."""
+        """Close the child's copy of the socket, so that the server still dies with the parent."""
         self._control.close()
         self._process.returncode = 0
         if folder := self._folder:
@@ -215,16 +219,17 @@ class ForkServer:
             os.close(folder[1])
 
     def _kill_all(self) -> None:
-        if self._process.returncode is None:  # else its number may be another's by now
+        # Once it is reaped, its pid may belong to another process.
+        if self._process.returncode is None:
             with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 
 class Worker:
-    """One confined process, for one job."""
+    """The host's handle of one confined process, which does one job."""
 
     def __init__(self, server: ForkServer, number: int) -> None:
-        with forks.put_off:
+        with forks.postponed:
             connection, self.far_end = socket.socketpair()
             self.channel = Channel(connection)
             forks.watch(self)
@@ -232,17 +237,17 @@ class Worker:
             self.far_end.setblocking(True)
         self.server = server
         self.number = number
-        self.lacks_a_descriptor = False  # so its fork was never ordered
+        self.lacks_a_descriptor = False  # if true, the fork could not be ordered
         self.report: object = None  # its first message, once that has been read
-        self.memory_mb = 0  # if set, the server stops it when it holds more
-        self.grace = 0.0  # if set, the server starts to signal it so long before its deadline
+        self.memory_mb = 0  # if set, the server kills the worker when it holds more
+        self.grace = 0.0  # the server sends the stop signal this long before the deadline
         self._ending: Answer | None = None
         self.when_closed: Callable[[], object] = int
         self._pause_due = 0.0
         self._received: list[int] = []
         self.channel.inbox = self._received if server.pool_size else None
         ends = connection, self.far_end
-        self._let_go = weakref.finalize(self, _let_go, server, number, self._received, *ends)
+        self._release = weakref.finalize(self, _release, server, number, self._received, *ends)
 
     @property
     def output_pipes(self) -> list[int]:
@@ -250,20 +255,20 @@ class Worker:
 
     @property
     def for_supervisor(self) -> list[int]:
-        """The first is readable while a call of the worker waits for a supervisor."""
+        """The descriptors for a supervisor. The first is readable while a call is waiting."""
         return self._received[2:]
 
     def take_up_descriptors(self) -> None:
-        """Wait for those that it sends as it gets its first job. No later ones are accepted."""
+        """Wait for the descriptors that a worker sends with its first job. Accept no later ones."""
         if self.channel.inbox is not None:
             self.channel.receive_body()
-            # The kernel drops those for which there is no room.
+            # The kernel drops descriptors if the host has no room for them.
             if len(self.for_supervisor) < (3 if self.server.started.trapped else 1):
                 raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
             self.channel.inbox = None
 
     def new_output_pipes(self) -> list[int]:
-        """For a branch, which is no new process. Return the ends that it is to write to."""
+        """Make the output pipes of a branch, and return their writing ends."""
         self.channel.inbox, ends = None, []
         for _ in range(2):
             reading, writing = os.pipe()
@@ -272,7 +277,7 @@ class Worker:
         return ends
 
     def allow(self, allowance: messages.Allowance, file: int | None = None) -> None:
-        """Before the worker's first frame. If it has died, that frame's answer will show it."""
+        """Send the limits, before the first frame. If the worker is dead, that frame will fail."""
         data = pack_allowance(allowance)
         with contextlib.suppress(ConnectionError):
             if file is None:
@@ -281,10 +286,11 @@ class Worker:
                 send_with_descriptors(self.channel.socket, data, file)
 
     def set_deadline(self, deadline: float) -> None:
-        """Both the host and the fork server stop the worker at the deadline.
+        """Set the deadline, which both the host and the fork server enforce.
 
-        Telling the server costs a message, which a session's quick step can do without: the pause
-        that the last step ordered stops it soon enough. If the step turns out slow, it is told.
+        Telling the server costs a message. A session's quick step can skip it, because the pause
+        that the last step ordered would stop the worker soon enough. If the step turns out to be
+        slow, the server is told then.
         """
         self.channel.deadline = deadline
         self.channel.when_slow = self.enforce_deadline
@@ -292,7 +298,7 @@ class Worker:
             self.enforce_deadline()
 
     def enforce_deadline(self) -> None:
-        """Have the server kill the worker on time, even if the host is busy. Ends a pause."""
+        """Have the server kill the worker on time, even if the host is busy. Also resume it."""
         if self.channel.when_slow and self.channel.deadline is not None:
             self.channel.when_slow, self._pause_due = None, 0
             self.server.order(
@@ -304,17 +310,20 @@ class Worker:
             )
 
     def begin_wait(self, most_seconds: float) -> None:
-        """Until `end_wait`, the deadline is put off by the time for which it is idle."""
+        """Extend the deadline by the time for which the worker is idle, until `end_wait`."""
         self.enforce_deadline()
         self.channel.deadline = (self.channel.deadline or 0) + most_seconds
         self.server.order(messages.BEGIN_WAIT, self.number, most_seconds)
 
     def end_wait(self) -> float:
-        """Gives that time. The deadline must then be set again."""
+        """Return the worker's idle seconds in the wait. The caller must set the deadline again."""
         return self.server.ask(messages.END_WAIT, self.number).value / 1e6
 
     def alarm(self, grace: float) -> None:
-        """Interrupt its script, and kill it unless `end_alarm` comes in time. From any thread."""
+        """Interrupt the script, and kill the worker unless `end_alarm` is called within `grace`.
+
+        Any thread may call this.
+        """
         self.server.order(messages.ALARM, self.number, grace)
 
     def end_alarm(self) -> None:
@@ -322,24 +331,27 @@ class Worker:
         self._pause_due = 0  # the alarm took the place of any pause
 
     def kill(self) -> None:
-        """End it without waiting. May come from any thread."""
+        """Kill the worker without waiting for its exit. Any thread may call this."""
         self.server.order(messages.STOP_AFTER, self.number, 0)
 
     def pause_soon(self) -> None:
-        """Have the server suspend it. Steps that follow quickly share one such order."""
+        """Have the server suspend the worker shortly. Steps in quick succession share one order."""
         self.channel.when_slow = None
         if self._pause_due - (now := time.monotonic()) < _PAUSE_AFTER_SECONDS / 2:
             self._pause_due = now + _PAUSE_AFTER_SECONDS
             self.server.order(messages.PAUSE_AFTER, self.number, _PAUSE_AFTER_SECONDS)
 
     def stop(self) -> int:
-        """End it now, and give its exit code or minus the signal. Its frames stay readable."""
+        """Kill the worker, and return its exit code or minus the signal.
+
+        Its frames stay readable.
+        """
         if not self._ending:
             self._ending = self.server.ask(messages.STOP_AND_REPORT, self.number, -signal.SIGKILL)
         return self._ending.value
 
     def cpu_seconds(self) -> float:
-        """Return its CPU time so far, or 0 if that can't be known until it has been stopped."""
+        """Return the worker's CPU time so far, or 0 if that is unknown until it is stopped."""
         if self._ending:
             return self._ending.cpu_seconds
         try:
@@ -348,7 +360,7 @@ class Worker:
             return 0.0
 
     def peak_bytes(self) -> int:
-        """Return its largest resident size so far, likewise."""
+        """Return the worker's peak resident size, or 0 if that is unknown until it is stopped."""
         if self._ending:
             return self._ending.peak_bytes
         try:
@@ -364,11 +376,11 @@ class Worker:
     def close(self) -> None:
         self.channel.when_slow = None
         self.channel.ignore()
-        self._let_go()
+        self._release()
         self.when_closed()
 
     def after_fork(self) -> None:
-        """To whatever holds it in the child, such as an open PDF, it is a worker that has died."""
+        """Make the worker look dead to whatever holds it in the child, such as an open PDF."""
         _close(self._received, self.far_end)
         if (descriptor := self.channel.socket.fileno()) >= 0:
             try:
@@ -380,7 +392,7 @@ class Worker:
                 os.dup2(dead.fileno(), descriptor, inheritable=False)
 
 
-def _let_go(server: ForkServer, number: int, received: list[int], *ends: socket.socket) -> None:
+def _release(server: ForkServer, number: int, received: list[int], *ends: socket.socket) -> None:
     server.order(messages.STOP, number)
     _close(received, *ends)
 
@@ -397,7 +409,7 @@ def pack_allowance(allowance: messages.Allowance) -> bytes:
 
 
 def log_fault(fault: messages.Fault) -> None:
-    """The trace names paths of the host, so it is for the application alone."""
+    """Log a worker's traceback. It names paths of the host, so only the application may see it."""
     import logging  # slow to load
 
     trace = "\n".join(ascii(line)[1:-1] for line in fault.trace[-5000:].split("\n"))

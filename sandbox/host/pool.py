@@ -1,4 +1,4 @@
-"""Warm workers, forked ahead of need and shared by every runtime in the process."""
+"""A pool of workers that are forked ahead of need. Every runtime in the process shares it."""
 
 import atexit
 import contextlib
@@ -25,7 +25,7 @@ def check_isolation(isolation: str) -> str:
 
 
 class Pool:
-    """Starts its fork server on first use, and again if that dies."""
+    """A pool starts its fork server on first use, and again if the server dies."""
 
     def __init__(self, recipe: messages.Recipe, spares: int) -> None:
         self.packages = frozenset(recipe.packages.importable if recipe.packages else ())
@@ -40,7 +40,7 @@ class Pool:
         forks.watch(self)
 
     def start(self) -> None:
-        """Raises ConfinementError unless a worker has been confined on this machine."""
+        """Raise ConfinementError unless a worker can be confined on this machine."""
         if not self._proven:
             self.take().close()
             self._proven = True
@@ -59,7 +59,7 @@ class Pool:
         return bool((started := self.started).trapped and started.landlock_abi)
 
     def take(self) -> Worker:
-        """A confined worker that has done no job. The caller closes it, or has it replaced."""
+        """Return a confined worker that has done no job. The caller must close or replace it."""
         for _ in range(_ATTEMPTS):
             with self._lock:
                 server = self._live_server()
@@ -73,12 +73,13 @@ class Pool:
         raise ChildProcessError("no worker process could be started")
 
     def prepare(self) -> None:
-        """Do some of the next `replace` and `take` now, while the caller would only wait."""
+        """Do part of the next `refill` and `take` now, while the caller is waiting for a script."""
         with self._lock, contextlib.suppress(OSError, Closed):
             if self._server and not self._planned:
                 self._planned = self._server.plan()
             if self._spares and not self._spares[0].report and self._spares[0].channel.has_news():
-                spare = self._spares.popleft()  # if Ctrl-C loses its report, it must not stay
+                # If Ctrl-C loses its report, the spare must not stay in the pool.
+                spare = self._spares.popleft()
                 spare.report = _next_message(spare)
                 self._spares.appendleft(spare)
 
@@ -88,18 +89,20 @@ class Pool:
         self.refill()
 
     def refill(self) -> None:
-        with self._lock, contextlib.suppress(OSError):  # out of descriptors: `take` will say so
+        # Out of descriptors, which `take` will report.
+        with self._lock, contextlib.suppress(OSError):
             while self._server and len(self._spares) < self._spares_wanted:
                 self._spares.append(self._fork(self._server))
 
     def close(self) -> None:
-        if server := self._let_go():
+        if server := self._release():
             server.close()
 
     def after_fork(self) -> None:
         if self._server:
-            self._server.after_fork()  # first, or closing the spares would stop the parent's
-        self._let_go()
+            # Do this first, or closing the spares would kill the parent's workers.
+            self._server.after_fork()
+        self._release()
 
     def _live_server(self) -> ForkServer:
         while self._server is None or not self._server.is_alive():
@@ -137,7 +140,7 @@ class Pool:
                 log_fault(said)
         return False
 
-    def _let_go(self) -> ForkServer | None:
+    def _release(self) -> ForkServer | None:
         server, self._server = self._server, None
         if self._planned:
             self._spares.append(self._planned)

@@ -31,18 +31,18 @@ def _spawn(orders: int, news: int, page: int, stderr: int) -> int:
         pass_fds=(orders, news, page),
         env={},
         cwd="/",
-        start_new_session=True,  # a signal to the application's group must spare it
+        start_new_session=True,  # a signal to the application's process group must not reach it
     )
-    process.returncode = 0  # so that `subprocess` leaves the waiting to `_close`
+    process.returncode = 0  # this keeps `subprocess` from reaping it, which `_close` does
     return process.pid
 
 
 class Supervisor:
     def __init__(self, start: Callable[[int, int, int, int], int] = _spawn) -> None:
-        """`start` gives the pid of a new child of the application that has those descriptors."""
+        """Start a supervisor. `start` passes it four descriptors, and returns its pid."""
         self.identity = _identity()
         self.library_of: object = None  # the fork server whose library it was last sent
-        with forks.put_off, contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+        with forks.postponed, contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             ends = []
             for _ in range(2):
                 near, far = socket.socketpair()
@@ -69,12 +69,12 @@ class Supervisor:
         return not poller.poll(0)
 
     def after_fork(self) -> None:
-        """It stays the parent's, and must notice when that dies."""
+        """Close the child's copies of the sockets, so that the supervisor sees the parent die."""
         self.close()
 
 
 def _close(parent: int, pid: int, stderr: int, *links: Link) -> None:
-    """With its sockets closed, a supervisor tidies up and ends."""
+    """Close a supervisor's sockets, upon which it cleans up and exits, and then reap it."""
     for link in links:
         link.close()
     said, give_up = b"", time.monotonic() + _SECONDS_TO_TIDY
@@ -86,11 +86,11 @@ def _close(parent: int, pid: int, stderr: int, *links: Link) -> None:
             if not (more := pipe.read(1 << 16)):
                 break
             said += more
-    if not is_ready:  # it still holds the pipe, so that pid is still its own
+    if not is_ready:  # it still holds the pipe, so its pid has not been reused
         os.kill(pid, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError):  # the application has reaped it
         os.waitpid(pid, 0)
-    if said:  # it names paths of the host, so it is for the application alone
+    if said:  # the trace names paths of the host, so only the application may see it
         import logging  # slow to load
 
         trace = said[-5000:].decode(errors="backslashreplace")
@@ -98,7 +98,7 @@ def _close(parent: int, pid: int, stderr: int, *links: Link) -> None:
 
 
 def _identity() -> tuple[object, ...]:
-    """An application that gives up its privileges must not keep a supervisor that has them."""
+    """Return the process's credentials. A supervisor is not reused once they have changed."""
     return os.geteuid(), os.getegid(), os.getgroups()
 
 

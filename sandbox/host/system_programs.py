@@ -9,7 +9,8 @@ import os
 
 from ..paths import DATA_ROOT, SCRATCH_ROOT, VENV
 
-# Not /usr as a whole: applications and their settings often lie in /usr/src and /usr/local/etc.
+# /usr is not granted whole, since applications and their settings often lie in /usr/src and
+# /usr/local/etc.
 _INSTALLED = "bin sbin lib lib32 lib64 libexec share include"
 # Settings and caches that packages install. None has accounts, keys, or names of the host.
 _OF_PACKAGES = """
@@ -32,7 +33,7 @@ ENVIRONMENT = {
     "XDG_STATE_HOME": f"{SCRATCH_ROOT}/.local/state",
 }
 
-# What a model is told of, if it is there.
+# The prompt lists those of these programs that are installed.
 _WELL_KNOWN = """
     bash git make gcc g++ clang cargo go java node npm perl ruby Rscript sqlite3 jq rg zip unzip
     ffmpeg convert pandoc dot pdftotext pdftoppm qpdf gs tesseract soffice pdflatex

@@ -1,5 +1,5 @@
-"""What runs inside a script's worker. A script can change any of it, so the host trusts none.
+"""The code inside a script's worker. A script can change any of it, so the host trusts none of it.
 
-The fork server loads this code before it has seen any script. A worker compiles its script under
-the policy, runs it among proxies of the grants, and tells the host how it ended.
+The fork server loads this code, and never sees a script. A worker compiles its script under the
+policy, runs it with proxies in place of the grants, and tells the host how it ended.
 """

@@ -21,7 +21,7 @@ from .processes import native_threads, refusals, starting
 
 
 def use_scratch_space(tempfile: Any) -> None:
-    """Otherwise `tempfile` would first try the folder out by writing a file."""
+    """Set the temporary folder, so that `tempfile` does not probe it by writing a file."""
     tempfile.tempdir = SCRATCH_ROOT
 
 
@@ -34,7 +34,7 @@ def set_time_zone(name: str, folder: str) -> None:
 
 
 def _extract_as_any_user(tarfile: Any) -> None:
-    """As root, `tarfile` leaves out a file's mode and times if it can't set the file's owner."""
+    """Ignore a failed `chown`, after which `tarfile` as root would skip a file's mode and times."""
     original = tarfile.TarFile.chown
 
     @functools.wraps(original)
@@ -42,13 +42,13 @@ def _extract_as_any_user(tarfile: Any) -> None:
         try:
             original(*args, **kwargs)
         except tarfile.ExtractError:
-            reasons.reason_for(errno.EPERM)  # a reason that is asked for does not become a warning
+            reasons.reason_for(errno.EPERM)  # fetching the reason keeps it from becoming a warning
 
     tarfile.TarFile.chown = chown
 
 
 def _keep_shelves_in_python(dbm: ModuleType) -> None:
-    """The other kinds open their files from native code, which needs trapped calls."""
+    """Hide the native kinds of `dbm` where calls are not trapped, since they can't open files."""
     if not mount.is_trapped:
         native: dict[str, Any] = dict.fromkeys(["dbm.gnu", "dbm.ndbm", "dbm.sqlite3"])
         sys.modules.update(native)  # with None there, importing one fails
@@ -77,7 +77,7 @@ def _keep_databases_in_memory(module: Any) -> None:
 
 
 def _keep_no_compiled_code(caching: Any) -> None:
-    """numba's `cache=True` wants to write beside a source file, and a script has none."""
+    """Disable numba's cache, which writes beside a source file that a script does not have."""
 
     class NoCache(caching.NullCache):  # type: ignore[misc]
         def __init__(self, py_func: object) -> None:
@@ -94,7 +94,7 @@ def _know_the_scripts_typing(dataclasses: ModuleType) -> None:
 
 
 def _patch_through_the_policy(mock: Any) -> None:
-    """`mock.patch("os.system")` names its target in a string, which must pass the policy too."""
+    """Apply the policy to targets that are named in a string, as in `mock.patch("os.system")`."""
 
     def resolve_name(name: str) -> Any:
         return (guards.resolve_name if dynamic.is_enforced else original)(name)
@@ -104,7 +104,7 @@ def _patch_through_the_policy(mock: Any) -> None:
 
 
 def _know_what_is_run(runpy: Any) -> None:
-    """Tracebacks show the frames of the script's own files."""
+    """Record the files that `runpy` runs, so that tracebacks show their frames."""
 
     @functools.wraps(original := runpy.run_path)
     def run_path(path_name: Any, *args: Any, **kwargs: Any) -> Any:
@@ -115,7 +115,7 @@ def _know_what_is_run(runpy: Any) -> None:
 
 
 def _tell_the_cores(context: Any) -> None:
-    """Otherwise loky would ask `lscpu` and `cat`, and print a traceback when they fail."""
+    """Give loky the core count, or it would run `lscpu` and print a traceback when that fails."""
     context.physical_cores_cache = os.cpu_count()
 
 

@@ -1,4 +1,4 @@
-"""What `check` finds beyond the policy, and the form of a script that the type checker gets."""
+"""Finds what `check` reports beyond the policy, and prepares the type checker's input."""
 
 import ast
 from collections.abc import Collection, Iterator, Mapping
@@ -67,7 +67,7 @@ def _misuses_of_grants(
 
 
 def _why_not_granted(module: str, name: str) -> str | None:
-    """Copies of modules lack these names, which the policy reports by itself."""
+    """Return why a call is refused. With copies of modules, the policy reports these itself."""
     if not (modules.are_real and dynamic.is_enforced):
         return None
     if name in _RUN_PROGRAMS.get(module, "").split() and not mount.has_programs:
@@ -78,7 +78,7 @@ def _why_not_granted(module: str, name: str) -> str | None:
 
 
 def _with_annotated_entry(source: str, tree: ast.Module, grants: Collection[str]) -> str:
-    """A checker takes a bare parameter for anything, and so would find no fault in `runTask`."""
+    """Annotate `runTask`'s grants, since a type checker accepts any use of a bare parameter."""
     lines = source.encode().split(b"\n")
     for parameter in reversed(_filled_parameters(tree, grants)):
         if parameter.annotation is None:

@@ -1,4 +1,4 @@
-"""From source text to code, and to a plan for calling `runTask`."""
+"""Compiles a script under the policy, and works out how to call its `runTask`."""
 
 import ast
 import contextlib
@@ -47,7 +47,7 @@ class Refused(Exception):
 
 
 def compile_script(source: str, filename: str, context: Context) -> Script:
-    """Raises SyntaxError or Refused."""
+    """Compile a script or step. Raise SyntaxError or Refused."""
     with _room_to_compile(source):
         tree = ast.parse(source, filename)
         faults = Policy(context.grants, context.scope).apply(tree) if context.restricted else []
@@ -71,14 +71,15 @@ def compile_script(source: str, filename: str, context: Context) -> Script:
 
 
 def compile_plainly(source: str, filename: str, context: Context) -> Script:
-    """With no entry, value or top-level `await`. Raises SyntaxError or Refused."""
+    """Compile with no entry, value or top-level `await`. Raise SyntaxError or Refused."""
     with _room_to_compile(source):
         tree = ast.parse(source, filename) if context.restricted else None
         if tree and (faults := Policy((), context.scope).apply(tree)):
             raise Refused(faults)
         try:
             body = compile(tree or source, filename, "exec", dont_inherit=True)
-        except SyntaxError as error:  # after parsing, Python seeks the line in a file
+        except SyntaxError as error:
+            # For an error found after parsing, Python looks for the line in a file.
             error.text = error.text or linecache.getline(filename, error.lineno or 0) or None
             raise
         return Script(body, None, None, None, None)

@@ -1,17 +1,19 @@
-"""Executors and event loops, within the limit on threads."""
+"""Adapts executors and event loops to the limit on threads."""
 
+import errno
 import socket
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import cpython
+from .files import reasons
 from .files.mount import mount
 from .host_client import Stopped
 
 
 def fit_executors(module: Any) -> None:
-    """An executor makes do with the threads that it can have. With none, it runs tasks in turn."""
+    """Make an executor use the threads that it can get. With none, it runs its tasks in turn."""
     import concurrent.futures
 
     executor = module.ThreadPoolExecutor
@@ -59,14 +61,25 @@ def fit_executors(module: Any) -> None:
 
 
 def end_loops_without_a_thread(module: Any) -> None:
-    async def shutdown_default_executor(self: object, timeout: float | None = None) -> None:
-        """The original starts a thread to wait for tasks, and there may be none to be had."""
+    """Let `asyncio.run` wait for its executor even if no thread can be started to do that."""
+    original = module.BaseEventLoop.shutdown_default_executor
+
+    async def shutdown_default_executor(self: Any, *args: object, **kwargs: object) -> None:
+        if not mount.is_trapped:  # the executor has had no threads, so its tasks have ended
+            return
+        try:
+            await original(self, *args, **kwargs)
+        except RuntimeError as error:
+            if "start new thread" not in str(error):
+                raise
+            reasons.reason_for(errno.EAGAIN)  # fetching the reason keeps it from becoming a warning
+            cpython.wait_for_default_executor(self)
 
     module.BaseEventLoop.shutdown_default_executor = shutdown_default_executor
 
 
 def wake_loops_without_a_trap(selector_events: Any) -> None:
-    """An event loop makes a pair of sockets, for which a run must not have to take a supervisor."""
+    """Make an event loop's socket pair without a trapped call, which would need a supervisor."""
 
     class Sockets:
         socketpair = staticmethod(cpython.bare_socket_pair)
@@ -78,6 +91,6 @@ def wake_loops_without_a_trap(selector_events: Any) -> None:
 
 
 def wait_for_threads() -> None:
-    """As Python does before it exits."""
+    """Wait for the non-daemon threads, as Python does before it exits."""
     if threading.active_count() > 1:
         cpython.shut_down_threads(threading)

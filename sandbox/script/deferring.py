@@ -1,7 +1,8 @@
-"""Which of a script's calls give an awaitable, and not their answer.
+"""Decides which of a script's capability calls return an awaitable instead of their result.
 
-The source can't show what is a capability, so each candidate's callee is passed through a built-in
-that changes only a capability's function or method.
+These are the calls that the script awaits, or passes to `gather` and similar functions. The source
+does not show which names are capabilities. So each candidate's callee is wrapped in a built-in that
+changes only a capability's function or method.
 """
 
 import ast
@@ -11,7 +12,7 @@ from typing import Any
 from .host_client import host
 from .policy.names import AWAITABLE, DEFERRED, GATHERING
 
-_ANYWHERE = ("gather", "create_task")  # whatever they are members of
+_ANYWHERE = ("gather", "create_task")  # these count as an attribute of any object
 _OF_ASYNCIO = ("as_completed", "ensure_future", "run", "shield", "wait", "wait_for")
 _COLLECTING = ("list", "tuple", "set")
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.ListComp, ast.SetComp, ast.GeneratorExp)
@@ -21,7 +22,7 @@ _IN_TURN = "Calls made outside gather(...) ran in turn. Write them inside it to 
 def defer_calls(tree: ast.Module, grants: Collection[str]) -> None:
     nodes = list(ast.walk(tree))
     takers = _names_from_asyncio(nodes)
-    candidates: dict[ast.Call, bool] = {}  # and whether only an async member is deferred
+    candidates: dict[ast.Call, bool] = {}  # the value says whether only an async member is deferred
     gathers, granted = [], []
     for node in nodes:
         match node:
@@ -41,7 +42,7 @@ def defer_calls(tree: ast.Module, grants: Collection[str]) -> None:
             call.func = _through(DEFERRED, call.func, ast.Constant(only_if_async))
     for call in gathers:
         call.func = _through(GATHERING, call.func)
-    for awaited in granted:  # such as printing, which is no call
+    for awaited in granted:  # this covers members such as `println`, which never call the host
         awaited.value = _through(AWAITABLE, awaited.value)
 
 
@@ -50,7 +51,7 @@ async def awaitable(value: object) -> object:
 
 
 def gathering(gather: Callable[..., Any]) -> Callable[..., Any]:
-    """`gather(*answers)` gives the answers of calls that were not deferred."""
+    """Wrap `gather` so that it also accepts the results of calls that were not deferred."""
     if getattr(gather, "__module__", None) != "asyncio.tasks":
         return gather
 
@@ -70,7 +71,7 @@ def _names_from_asyncio(nodes: list[ast.AST]) -> dict[str, str]:
 
 
 def _taker(callee: ast.expr, imported: dict[str, str]) -> str | None:
-    """The name of the function, if it is one that takes awaitables."""
+    """Return the function's name if it takes awaitables, and otherwise None."""
     match callee:
         case ast.Attribute(attr=name) if name in _ANYWHERE:
             return name
@@ -84,10 +85,11 @@ def _taker(callee: ast.expr, imported: dict[str, str]) -> str | None:
 def _calls_in(
     node: ast.expr, grants: Collection[str], *, is_nested: bool
 ) -> Iterator[tuple[ast.Call, bool]]:
-    """Not those whose answer is used on the spot, as in `for name in fs.list().unwrap()`.
+    """Yield each call to defer in an argument of `gather`, and whether that call is nested.
 
-    A call is nested if it is an argument of another function. That function gets what Python would
-    give it: an awaitable from an async member, and the answer from any other.
+    A call whose result is used at once, as in `for name in fs.list().unwrap()`, is not deferred. A
+    nested call is an argument of another function, which gets what Python would give it: an
+    awaitable from an async member, and the result from any other.
     """
     parts: list[ast.expr] = []
     match node:

@@ -1,4 +1,4 @@
-"""The globals of one run or one session, and the scripts that are run in them."""
+"""Holds the globals of one run or session, and runs scripts in them."""
 
 import builtins
 import contextlib
@@ -27,7 +27,8 @@ from .saving import origins
 from .saving.snapshot import Snapshots
 
 _LONGEST_DESCRIPTION = 1 << 20
-# Importing a module that is preloaded leaves no other trace.
+# A script that has none of these words can't have made an object with a finalizer. "import" is
+# listed because importing a preloaded module leaves no other trace.
 _SIGNS_OF_FINALIZERS = ("__del__", "yield", "await", "import")
 
 
@@ -49,9 +50,10 @@ class Execution:
             self._scope |= names | setup.grants
 
     def perform(self, request: Request, inbox: list[int]) -> bytes:
-        """Return the last frame of the run or step. `inbox` has what came with the request.
+        """Perform a run or step, and return its last frame. `inbox` has the request's descriptors.
 
-        In a new branch it returns nothing, since the host has asked only the session.
+        In a new branch the result is empty, since the host expects an answer only from the original
+        session.
         """
         is_step = request.task == messages.STEP
         if is_step and not self._snapshots:
@@ -81,7 +83,7 @@ class Execution:
                 refusals.warn_of_swallowed()
             finally:
                 host.end()
-        except Stopped:  # outside the script's own lines
+        except Stopped:  # the stop came while capsand's own code was running
             frame = messages.frame(Report("timeout", ""))
         if is_step and frame:
             return messages.frame(messages.Keeps(proxies.numbers_held())) + frame
@@ -191,7 +193,8 @@ class Execution:
         try:
             value = (self._execute_cell if self._setup.is_notebook else self._execute)(script)
         except MemoryError:
-            headroom.give_back()  # at once: Python can loop for ever as it unwinds with no memory
+            # Do this at once, since Python can loop for ever as it unwinds with no memory.
+            headroom.give_back()
             raise
         except SystemExit as exit:
             if exit.code not in (None, 0):
@@ -218,7 +221,7 @@ class Execution:
         return value
 
     def _execute(self, script: Script) -> object:
-        """A child of `os.fork` may reach the script's end too, and must not report that."""
+        """Evaluate the script. A forked child that reaches the end exits, and reports nothing."""
         try:
             value = self._evaluate(script)
         except BaseException as error:
@@ -266,20 +269,20 @@ class Execution:
         return value
 
     def _shut_down(self, *, waits: bool = True) -> None:
-        """What the interpreter does as it exits. It `waits` for threads and children."""
+        """Do what the interpreter does at exit. With `waits`, wait for threads and children."""
         if waits:
             concurrency.wait_for_threads()
         cpython.run_exit_functions()
         cpython.end_child_processes(waits=waits)
         is_needed = self._may_have_finalizers()
         if is_needed and (logging := sys.modules.get("logging")):
-            logging.shutdown()  # the server forgot this exit function
+            logging.shutdown()  # the server has cleared this exit function
         streams.flush_all(is_failing=False)  # a finalizer would swallow the error
         self._finalize(is_needed=is_needed)
         streams.flush_all(is_failing=False)
 
     def _may_have_finalizers(self) -> bool:
-        """Such as a database's, which removes its journal, or the one that ends a gzip file."""
+        """Return whether collecting could matter, as it does for a database or a gzip file."""
         return (
             self._setup.is_plain
             or bool(modules.packages)
@@ -306,7 +309,7 @@ def _run_async(coroutine: Any) -> object:
     return asyncio.run(coroutine)
 
 
-# A task's repr names the file of its coroutine.
+# A task's repr names the file of its coroutine, which must not be a path of the host.
 for _coroutine in (Execution._evaluate_async, awaitable, proxies.call_later):
     _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
 
@@ -331,14 +334,14 @@ def _frame_of(value: object) -> bytes:
         return result
 
     frame = messages.frame(Finished(value), as_result)
-    if has_lines:  # which the host's repr of that text would escape
+    if has_lines:  # the host's repr of the value would escape the newlines
         with contextlib.suppress(Exception):
             host.tell(messages.Described(repr(value)[:_LONGEST_DESCRIPTION]))
     return frame
 
 
 def _frame_of_displayed(value: object) -> bytes:
-    """A cell ends in an expression to show it, so one that can't cross is no fault."""
+    """Return the frame for a cell's value. It was only to be shown, so it need not be sendable."""
     host.tell(messages.Described(""))
     try:
         return messages.frame(Finished(value), _as_result)

@@ -1,7 +1,7 @@
-"""Memory for capsand's own code in a worker: to report a MemoryError, and to take the next step.
+"""Reserves memory for capsand's own code, to report a MemoryError and to take the next step.
 
-The soft limit is lower while the script runs. So however full a script leaves its memory, there is
-room above it afterwards.
+The soft limit is lowered while the script runs. However full the script leaves its memory, there is
+room again once the limit is restored.
 """
 
 import resource

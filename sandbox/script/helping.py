@@ -1,4 +1,4 @@
-"""A script's `help`: the host's words for a capability, and the docstring of anything else."""
+"""A script's `help`. It asks the host about a capability, and prints any other docstring."""
 
 import contextlib
 

@@ -1,4 +1,4 @@
-"""A script's line to the host: calls that wait for an answer, messages that don't, and the stop."""
+"""A worker's connection to the host. It carries calls and notices, and handles the stop signal."""
 
 import builtins
 import gc
@@ -14,7 +14,8 @@ from ..protocol.channel import Channel
 
 _MOST_WARNINGS = 20
 
-# Takes a frame, whether it is answered, and the folder from which its paths start, if it has any.
+# The arguments are a frame, whether it gets an answer, and the folder from which its relative paths
+# start, if it has any.
 Forward = Callable[[bytes, bool, str | None], bytes]
 
 
@@ -29,11 +30,11 @@ class HostClient:
         self.start_afresh(None)
 
     def start_afresh(self, forward: Forward | None) -> None:
-        """A forked child has no channel, and gives its frames to `forward`."""
+        """Reset the state. A forked child has no channel, and passes its frames to `forward`."""
         self.forward = forward
-        self.has_called = False  # a capability, in this run or step
+        self.has_called = False  # whether this run or step has called a capability
         self._unanswered = 0
-        self._turn = RLock()  # one thread at a time has the line
+        self._turn = RLock()  # one thread at a time uses the channel
         self._busy_thread: int | None = None
         self._is_timed = self._stop_is_due = False
         self._warned: set[str] = set()
@@ -41,10 +42,11 @@ class HostClient:
         self._waiting: dict[int, Callable[[], None]] = {}
 
     def begin(self) -> None:
-        """From now on, the fork server's signal raises Stopped. It kills the worker soon after."""
+        """Begin a run or step. From now on, the fork server's stop signal raises Stopped."""
         self._warned.clear()
         self._done.clear()
-        while self._waiting:  # an earlier step's thread, whose call was cancelled with that step
+        # Wake the threads whose calls were cancelled when an earlier step ended.
+        while self._waiting:
             self._waiting.popitem()[1]()
         self._is_timed, self.has_called = True, False
         cpython.set_signal_handler(messages.STOP_SIGNAL, self._on_stop)
@@ -54,31 +56,31 @@ class HostClient:
 
     def send(self, frame: bytes) -> None:
         if self.forward:
-            self._undisturbed(self.forward, frame, False, None)
+            self._uninterrupted(self.forward, frame, False, None)
         else:
-            self._undisturbed(self.channel.send_frame, frame)
+            self._uninterrupted(self.channel.send_frame, frame)
 
     def tell(self, message: tuple[object, ...]) -> None:
         self.send(messages.frame(message))
 
     def exchange(self, frame: bytes) -> bytes:
         """Return the body of the answer to a child's frame."""
-        return bytes(self._undisturbed(self._exchange, frame))
+        return bytes(self._uninterrupted(self._exchange, frame))
 
     def ask(
         self, frame: bytes, revive: wire.Revive | None = None, folder: str | None = None
     ) -> Any:
-        answer = self._undisturbed(self._answer_to, frame, revive, folder)
+        answer = self._uninterrupted(self._answer_to, frame, revive, folder)
         if type(answer) is messages.Raised:
             raise getattr(builtins, answer.exception)(answer.message)
         return answer.value if type(answer) is messages.Returned else answer
 
     def receive(self, revive: wire.Revive) -> Any:
-        """The host's next message that is not the answer to a call."""
-        return self._undisturbed(self._next_request, revive)
+        """Return the host's next message that is not the answer to a call."""
+        return self._uninterrupted(self._next_request, revive)
 
     def when_done(self, ticket: int, action: Callable[[], None]) -> None:
-        """It is called on whichever thread reads the news that this call has ended."""
+        """Call `action` when a call has ended, on whichever thread reads that news."""
         with self._turn:
             self._waiting[ticket] = action
             if ticket in self._done:
@@ -86,10 +88,10 @@ class HostClient:
                 self._waiting.pop(ticket)()
 
     def take_news(self) -> None:
-        self._undisturbed(self._read_while, self.channel.has_news)
+        self._uninterrupted(self._read_while, self.channel.has_news)
 
     def conclude(self, frame: bytes, revive: wire.Revive) -> Any:
-        """Send a script's last word. No other thread gets one in before the next request."""
+        """Send a step's last frame, and hold the channel until the next request has come."""
         with self._turn:
             self.send(frame)
             return self.receive(revive)
@@ -109,12 +111,14 @@ class HostClient:
         try:
             self.channel.send_frame(frame)
             self._unanswered += 1
-            while self._unanswered:  # more than one, if an exception cut an earlier call short
+            # Several answers are due if an exception interrupted an earlier call.
+            while self._unanswered:
                 body = self._read()
-            if self.channel.has_unread:  # no event loop would be woken for it
+            # No event loop would be woken for data that is already buffered.
+            if self.channel.has_unread:
                 self._read_while(lambda: self.channel.has_unread)
         except MemoryError:
-            os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so nothing more can be said
+            os._exit(messages.OUT_OF_MEMORY)  # part of a frame is lost, so the channel is unusable
         return body
 
     def _next_request(self, revive: wire.Revive) -> Any:
@@ -137,8 +141,8 @@ class HostClient:
             self._done.add(ticket)
         return body
 
-    def _undisturbed(self, action: Callable[..., Any], *arguments: object) -> Any:
-        """Neither the stop nor a finalizer, such as a file's, may cut into a frame."""
+    def _uninterrupted(self, action: Callable[..., Any], *arguments: object) -> Any:
+        """Run `action` so that neither the stop signal nor a finalizer can interrupt a frame."""
         with self._turn:
             if self._busy_thread:
                 raise RuntimeError("a signal handler can't print or use a capability")

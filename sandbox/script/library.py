@@ -1,4 +1,4 @@
-"""The standard library in a worker: what is loaded before the fork."""
+"""Preloads standard modules in the fork server."""
 
 import contextlib
 import functools
@@ -36,7 +36,7 @@ _HELPERS = """
 
 
 def preload(*, everything: bool) -> None:
-    """With `everything`, all that scripts may import: their worker will open no file."""
+    """Load what a worker can't. With `everything`, the worker will be unable to open any file."""
     names = [*_FOR_TRACEBACKS.split(), *_LINKED.split()]
     if everything:
         import pkgutil
@@ -48,8 +48,8 @@ def preload(*, everything: bool) -> None:
         _load(name)
 
 
-def chores() -> list[Callable[[], None]]:
-    """Until these are done, a script that wants a common module imports it itself."""
+def idle_tasks() -> list[Callable[[], None]]:
+    """Return the tasks that load the common modules. Until then, a script imports them itself."""
     return [functools.partial(_load_with_its_view, name) for name in _COMMON.split()]
 
 
@@ -66,7 +66,7 @@ def _load(name: str) -> bool:
 
 
 class NoLandlock:
-    """The first finder, where no file can be opened: says why a module can't be had."""
+    """The first import finder where no file can be opened. It explains why an import fails."""
 
     @staticmethod
     def find_spec(name: str, *_: object) -> None:

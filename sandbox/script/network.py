@@ -43,7 +43,7 @@ class _Socket:
         """There is nothing to close, since the host has read the whole response."""
 
     def makefile(self, *_: object) -> io.BufferedReader:
-        """The library asks for this file once it has written the whole request."""
+        """Make the request. A library calls this once it has written the whole request."""
         request = io.BytesIO(self._written.getvalue())
         method, path, _version = request.readline().decode("latin-1").split()
         parsed = sys.modules["http.client"].parse_headers(request)
@@ -60,12 +60,13 @@ class _Socket:
 
 
 def install(http: Any, allowed_hosts: str) -> None:
-    """The fork server of a runtime that grants `http` has imported these libraries."""
+    """Patch the HTTP libraries, which the fork server has imported if `http` is granted."""
 
     def connecting(explain: Callable[[Any, Err], Exception]) -> Callable[[Any], None]:
         def connect(self: Any) -> None:
             self.sock = _Socket(http, self, explain)
-            self.is_verified = True  # by the host. urllib3 would warn otherwise
+            # The host verifies the certificate, and urllib3 would warn otherwise.
+            self.is_verified = True
 
         return connect
 
@@ -122,7 +123,7 @@ def _as_os_error(connection: Any, failure: Err) -> Exception:
 
 
 def _as_urllib3_error(connection: Any, failure: Err) -> Exception:
-    """urllib3 tells a failure to connect from a later one, and retries the two differently."""
+    """Return urllib3's error. It retries a failure to connect differently from a later one."""
     exceptions, cause = sys.modules["urllib3.exceptions"], _as_os_error(connection, failure)
     if failure.code == "tls_failed" or not hasattr(cause, "_is_unsent"):
         return cause
@@ -134,7 +135,7 @@ def _as_urllib3_error(connection: Any, failure: Err) -> Exception:
 
 
 def _raise_url_errors(urllib: Any) -> None:
-    """urllib expects a failure to connect while it writes, but here that comes when it reads."""
+    """Raise URLError for a failure to connect, which here comes later than urllib expects it."""
     original = urllib.AbstractHTTPHandler.do_open
 
     def do_open(*args: Any, **kwargs: Any) -> Any:

@@ -37,13 +37,13 @@ class Stream(io.TextIOBase):
         return self.buffer.descriptor
 
     def reconfigure(self, **_: object) -> None:
-        """The host reads the stream as UTF-8, and nothing is buffered, so no option applies."""
+        """Ignore the options, since the host reads the stream as UTF-8 and nothing is buffered."""
 
     def detach(self) -> Any:
         return self.buffer
 
     def close(self) -> None:
-        """Stays open, since a session's next step needs it."""
+        """Do nothing, since a session's next step needs the stream."""
 
 
 class _Bytes(io.BufferedIOBase):
@@ -64,7 +64,7 @@ class _Bytes(io.BufferedIOBase):
         return self.descriptor
 
     def close(self) -> None:
-        """Stays open, since a session's next step needs it."""
+        """Do nothing, since a session's next step needs the stream."""
 
 
 class _Withheld(Stream):
@@ -83,7 +83,7 @@ def connect(*, is_granted: bool) -> None:
 
 
 def flush_native_output() -> None:
-    """C's `stdout` has a buffer of its own, which a process flushes as it exits."""
+    """Flush the buffer of C's `stdout`, as a process would at exit."""
     _native_flush()(None)
 
 
@@ -95,7 +95,7 @@ def _native_flush() -> Any:
 
 
 def flush() -> None:
-    """A script may have replaced `sys.stdout` or `sys.stderr` by a buffered stream."""
+    """Flush any buffered stream that a script has made its `sys.stdout` or `sys.stderr`."""
     for stream in (sys.stdout, sys.stderr, sys.__stdout__):
         if stream is not None and not isinstance(stream, Stream):
             with contextlib.suppress(Exception):
@@ -116,7 +116,7 @@ def _print_line(
     file: Any = None,
     flush: bool = False,
 ) -> None:
-    """`print`, in one write where the built-in would make one for each value and each space."""
+    """Print in a single write, where the built-in makes one for each value and separator."""
     may_join = len(values) == 1 or _SAFE_TO_JOIN.issuperset(map(type, values))
     if may_join and file is None and sys.stdout is STDOUT and type(sep) is type(end) is str:
         STDOUT.write(sep.join(map(str, values)) + end)

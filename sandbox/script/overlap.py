@@ -1,4 +1,4 @@
-"""Waiting for an async call that the host has begun, while other tasks and threads make theirs."""
+"""Waits for an async call that the host has begun, while other tasks and threads make theirs."""
 
 import contextlib
 import functools
@@ -65,7 +65,7 @@ class _LoopsLine:
 
 @contextlib.contextmanager
 def _under_way(ticket: int, wake: Any = None) -> Iterator[list[bool]]:
-    """The list fills when the call has ended. An exception in the block cancels the call."""
+    """Yield a list that gets an item when the call ends. An exception cancels the call."""
     done: list[bool] = []
 
     def note_done() -> None:

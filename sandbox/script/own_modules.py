@@ -1,4 +1,8 @@
-"""Modules in the data directory or `/tmp`: source only, under the policy, and after all others."""
+"""Imports modules from the data directory or `/tmp`.
+
+Only source files are loaded. They are compiled under the policy, and never shadow a standard module
+or a granted package.
+"""
 
 import importlib.machinery
 import importlib.util
@@ -70,7 +74,10 @@ def _is(kind: int, path: str) -> bool:
 
 
 def _folder_at(path: str) -> _Folder:
-    """Under the kernel boundary, a zip file, or a script that `runpy` asks about, is Python's."""
+    """The path hook.
+
+    Under the kernel boundary it leaves zip files and `runpy`'s files to Python.
+    """
     if not (mount.is_active and mount.is_the_scripts(path)):
         raise ImportError
     if modules.are_real and not _is(stat.S_IFDIR, path or os.curdir):
@@ -109,7 +116,7 @@ def spec_from_file_location(name: str, location: Any, **options: Any) -> Any:
 
 
 def is_a_probe() -> bool:
-    """A library that looks for an optional package must not find, or ask about, a user's file."""
+    """Return whether a library is probing for an optional package, which no user's file may be."""
     frame: FrameType | None = sys._getframe()
     while frame and _package_of(frame) in _IMPORT_MACHINERY:
         frame = frame.f_back

@@ -1,7 +1,7 @@
-"""A plain program: run as `python script.py` would run it, for a judge that compares its output.
+"""Runs a program exactly as `python script.py` would, for a judge that compares its output.
 
-Nothing is added and nothing is forgiven. It has no grants among its globals, no value, no
-`runTask`, no top-level `await`, and a fence around it is a syntax error.
+The program has no grants among its globals, no value, no `runTask` and no top-level `await`. A
+Markdown fence around it is a syntax error.
 """
 
 import builtins
@@ -33,7 +33,7 @@ def set_up(added_builtins: Collection[str]) -> None:
 
 
 def buffer_stdout() -> None:
-    """A write for each `print` would make a program that prints much several times slower."""
+    """Buffer stdout, since a write for each `print` would slow such programs several times."""
     raw: Any = io.FileIO(1, "w", closefd=False)
     raw.name = "<stdout>"
     buffer = io.BufferedWriter(raw, _BUFFER_BYTES)
@@ -43,7 +43,7 @@ def buffer_stdout() -> None:
 
 
 def tell_of_uncaught(error: BaseException) -> None:
-    """Through the program's own hook or `sys.stderr`, whole, and before its exit functions run."""
+    """Print an uncaught exception through the program's hook or `sys.stderr`, as Python does."""
     with contextlib.suppress(Exception):  # the host then writes the report's traceback
         if sys.excepthook is sys.__excepthook__:
             text = re.sub(_ADVICE_ON_SITE, "", failures.whole_traceback(error))
@@ -54,7 +54,10 @@ def tell_of_uncaught(error: BaseException) -> None:
 
 
 def _with_suggestion(text: str, error: BaseException) -> str:
-    """In Python 3.11 only the built-in hook suggests a name, and it can't find the source lines."""
+    """Add "Did you mean".
+
+    In Python 3.11 only the built-in hook has that, and it lacks the source.
+    """
     if sys.version_info >= (3, 12) or not isinstance(error, NameError | AttributeError):
         return text
     with contextlib.redirect_stderr(io.StringIO()) as written:

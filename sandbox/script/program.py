@@ -1,4 +1,4 @@
-"""The program of a script worker: take one script or a session's steps, and say how each ended."""
+"""The program of a script worker. It runs one script or a session's steps, and reports on each."""
 
 import builtins
 import contextlib
@@ -29,11 +29,12 @@ from .policy import audit, dynamic, guards, modules, names
 from .processes import refusals, relay
 from .replacing import like_a_built_in
 
-_OUR_FRAMES = 15  # beneath the script's, and not to be taken from its recursion limit
+# Capsand's frames beneath the script's, which must not count against its recursion limit.
+_OUR_FRAMES = 15
 
 _RUNS_TO_SPECIALIZE = 10
 _LARGEST_INT = 2**31 - 1
-_REHEARSALS = (
+_WARM_UP_SCRIPTS = (
     """
 import json
 from contextlib import suppress
@@ -81,7 +82,7 @@ class Program:
         stand_in.install()
         discards.watch_the_scripts_own()
         _hide_our_frames()
-        self.chores = [*library.chores(), self._specialize]
+        self.idle_tasks = [*library.idle_tasks(), self._specialize]
         self._globals = {"Ok": Ok, "Err": Err, "println": print_line} | proxies.declare(vocabulary)
         usual = {*vars(builtins), "exit", "quit", "help"}
         _furnish_builtins()
@@ -93,18 +94,18 @@ class Program:
             for number, (name, kind) in enumerate(vocabulary.grants.items())
         }
         setup = messages.frame(Setup(grants, {}, True, {}))
-        requests = (messages.frame(Request(messages.RUN, text, {})) for text in _REHEARSALS)
-        self._rehearsal = b"".join(setup + request for request in requests)
+        requests = (messages.frame(Request(messages.RUN, text, {})) for text in _WARM_UP_SCRIPTS)
+        self._warm_up_frames = b"".join(setup + request for request in requests)
         self._is_eager = usable_cores() > 1
 
     def warm(self) -> None:
-        cpython.forget_exit_functions()  # those of libraries that the server loaded
+        cpython.forget_exit_functions()  # these belong to libraries that the server loaded
         output.STDOUT.buffer.descriptor = 0  # which is /dev/null
         ours, theirs = cpython.bare_socket_pair()
         with contextlib.closing(ours), contextlib.closing(theirs):
-            theirs.sendall(self._rehearsal)
+            theirs.sendall(self._warm_up_frames)
             host.channel = Channel(ours)
-            for _ in _REHEARSALS:
+            for _ in _WARM_UP_SCRIPTS:
                 execution = Execution(host.receive(proxies.revive), self._globals)
                 host.send(execution.perform(host.receive(proxies.revive), []))
         output.STDOUT.buffer.descriptor = 1
@@ -154,7 +155,8 @@ class Program:
             request = host.conclude(execution.perform(request, inbox), proxies.revive)
         frame = execution.perform(request, inbox)
         channel.is_eager = False
-        host.conclude(frame, proxies.revive)  # to exit now would take the core as the host wakes
+        # Wait to be killed, since exiting now would take the core just as the host wakes.
+        host.conclude(frame, proxies.revive)
 
 
 def _hide_our_frames() -> None:

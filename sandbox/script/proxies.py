@@ -1,6 +1,6 @@
-"""What a script holds in place of the host's objects: handles and frozen records.
+"""The handles and frozen records that a script holds in place of the host's objects.
 
-A proxy has no authority of its own. The broker checks every message that one sends.
+A proxy has no authority of its own. The broker checks every message that a proxy sends.
 """
 
 import enum
@@ -30,7 +30,7 @@ _handle_classes: dict[str, type] = {}
 _grant_classes: set[str] = set()
 _record_classes: dict[tuple[str, tuple[str, ...]], type] = {}
 _handles: "weakref.WeakValueDictionary[int, Handle]" = weakref.WeakValueDictionary()
-# What each proxy calls: the handle, unless it is a method; the member; whether that is async.
+# For each proxy function: its handle (None for a method), its member, and whether that is async.
 _targets: "weakref.WeakKeyDictionary[Any, tuple[Handle | None, str, bool]]"
 _targets = weakref.WeakKeyDictionary()
 
@@ -54,7 +54,7 @@ class Handle:
     __deepcopy__ = __copy__
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A handle can be an argument of a task for a forked child, which has inherited it."""
+        """Pickle by number, so that a forked child that has inherited the handle can receive it."""
         return _inherited, (self._number,)
 
 
@@ -78,7 +78,7 @@ class Record(Frozen):
 
 
 def declare(vocabulary: messages.Vocabulary) -> dict[str, type]:
-    """Build classes ahead of need. Gives the names under which records are found, like `PDF`."""
+    """Build the classes in advance. Return the globals that hold record classes, such as `PDF`."""
     for name, members in vocabulary.handles.items():
         _handle_classes[name] = _handle_class(name, *members.items(), is_built_in=True)
     _handle_classes.update({new: _handle_classes[old] for new, old in vocabulary.aliases.items()})
@@ -125,7 +125,7 @@ def numbers_held() -> list[int]:
 
 
 def built_in_classes() -> dict[str, type]:
-    """For annotations, such as `def runTask(fs: FileSystem)`."""
+    """Return the classes that annotations may name, as in `def runTask(fs: FileSystem)`."""
     records = {name: cls for (name, _), cls in _record_classes.items() if "." not in name}
     return records | _handle_classes
 
@@ -141,7 +141,7 @@ def abandon(handle: Handle) -> None:
 
 
 def as_dict(value: Any) -> dict[str, object] | None:
-    """The form in which a record or a dataclass leaves; None for anything else."""
+    """Return the fields of a record or a dataclass, or None for any other value."""
     if isinstance(value, Record):
         return fields(value)
     if hasattr(type(value), "__dataclass_fields__"):
@@ -165,14 +165,14 @@ def _as_argument(value: object, is_key: bool) -> object:
 
 
 def _for_the_application(value: object, is_key: bool) -> object:
-    """The application's own code does not know the data directory as `/data`."""
+    """Convert an argument. A path loses its `/data`, which the application does not know."""
     if isinstance(value, os.PathLike) and (path := os.fsdecode(value)).startswith("/"):
         return path if (rest := paths.in_data(path)) is None else rest
     return _as_argument(value, is_key)
 
 
 def deferred(callee: Any, only_if_async: bool) -> Any:
-    """A capability's function or method, as one that gives a coroutine. Anything else as it is."""
+    """Make a capability's function or method return a coroutine. Leave other callees alone."""
     handle, member, is_async = _target_of(callee)
     if handle is None or (only_if_async and not is_async):
         return callee
@@ -186,7 +186,7 @@ def deferred(callee: Any, only_if_async: bool) -> Any:
 
 
 def name_of(topic: Any) -> str | None:
-    """The host's name for a handle, a class of handles, a record or a member."""
+    """Return the host's name for a handle, a class of handles, a record or a member."""
     handle, member, _ = _target_of(topic)
     if handle is not None:
         owner = type(handle).__qualname__
@@ -231,7 +231,7 @@ async def call_later(
 def _call_from_child(
     handle: Handle, member: str, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Any:
-    """The built-in grants take paths, which start from the worker's working directory."""
+    """Call from a forked child. A relative path must start from the child's working directory."""
     first = next(iter((*args, *kwargs.values())), "")
     is_relative = isinstance(first, str | os.PathLike) and not os.path.isabs(first)
     folder = unpatched.getcwd() if is_relative and type(handle).__name__ in _grant_classes else None
@@ -246,7 +246,7 @@ def _request(handle: Handle, call: messages.Call) -> bytes:
 
 
 def _closed(handle: Handle, answer: object) -> object:
-    """The host forgets the handle, so a second close gets the first's answer."""
+    """Remember what `close` returned for a second call, since the host forgets the handle."""
     answer = handle._constants.get("close") if answer is None else answer
     handle._constants = {"close": answer}
     return answer
@@ -276,7 +276,8 @@ def _property(name: str, *, is_constant: bool) -> property:
             return self._constants[name]
         try:
             value = _call(self, name, (), {})
-        except AttributeError as error:  # Python would take it for the lack of this property
+        except AttributeError as error:
+            # Python would take this error to mean that the property is missing.
             raise RuntimeError(f"AttributeError: {error}") from None
         if is_constant:
             self._constants[name] = value
@@ -317,7 +318,7 @@ def _handle_class(name: str, *members: tuple[str, str], is_built_in: bool = Fals
             body[member] = _property(member, is_constant=kind == messages.CONSTANT)
     if "close" in body:
         body |= {"__enter__": lambda self: self, "__exit__": _leave}
-    elif not is_built_in:  # nothing else could make room under the limit on handles
+    elif not is_built_in:  # with no `close`, only this can make room under the limit on handles
         body["__del__"] = _release
     return type(name, (Handle,), body)
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-# For capsand's own use while a script runs. A test may mock these functions, and an evaluation
-# harness sets some to None, yet Python's own imports go on working.
+# capsand's own code uses these while a script runs. A test may mock the originals, and an
+# evaluation harness may set them to None, but imports must go on working.
 unpatched = SimpleNamespace(open=open, stat=os.stat, getcwd=os.getcwd)
 
 
 class _BuiltIn(staticmethod):  # type: ignore[type-arg]
-    """Unlike a Python function, it does not become a method when it is stored on a class."""
+    """A callable that, like a built-in, does not become a method when it is stored on a class."""
 
     __name__: str
 
@@ -26,7 +26,10 @@ class _BuiltIn(staticmethod):  # type: ignore[type-arg]
 
 
 def like_a_built_in(function: Callable[..., Any], original: Any, module: str) -> Callable[..., Any]:
-    """`module` is where pickle is to look it up. Nothing of the result leads to `original`."""
+    """Wrap `function` so that it looks like `original`, without keeping a reference to that.
+
+    `module` is where pickle will look the function up.
+    """
     function.__name__ = function.__qualname__ = original.__name__
     function.__module__, function.__doc__ = module, original.__doc__
     return _BuiltIn(function)

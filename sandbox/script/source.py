@@ -1,4 +1,7 @@
-"""A script as models send it: with a BOM, CRLF, an indent or a fence. Lines keep their numbers."""
+"""Cleans up a script as models send it: with a BOM, CRLF, an indent or a Markdown fence.
+
+Every line keeps its number.
+"""
 
 import ast
 import linecache
@@ -41,7 +44,7 @@ def remember(filename: str, source: str) -> None:
 
 
 def _dedented(source: str) -> str:
-    """Remove the first statement's indent. A line with less, as in a long string, stays."""
+    """Remove the first statement's indent from each line that has it."""
     indent = first[1] if (first := _FIRST_INDENT.search(source)) else ""
     return re.sub(f"(?m)^{indent}", "", source) if indent else source
 

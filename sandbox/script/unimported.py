@@ -21,7 +21,7 @@ _DYNAMIC = re.compile(r"\b(__import__|import_module|exec)\b")
 
 
 def hide(source: str) -> None:
-    """Where there is any doubt, a submodule stays."""
+    """Hide the submodules that `source` uses without importing them. In doubt, hide nothing."""
     used = {(top, name) for top, name in _USE.findall(source) if f"{top}.{name}" in sys.modules}
     if not used or _DYNAMIC.search(source):
         return
@@ -52,7 +52,7 @@ def _hide(package: ModuleType, name: str, imported: set[str], at_first: set[str]
 
 
 def _is_loaded_by(imported: Iterable[str], wanted: str) -> bool:
-    """Follow the import statements in the modules' source files."""
+    """Return whether importing these modules loads `wanted`, by reading their source files."""
     pending, seen = deque(imported), {""}
     while pending and wanted not in seen:
         if (name := pending.popleft()) not in seen:

@@ -10,7 +10,7 @@ from .readable import FONT_FOLDERS
 
 _SAMPLES = "图圖あ한"  # simplified and traditional Chinese, Japanese, Korean
 _SMALLEST_BYTES = 1 << 20  # thousands of glyphs take more, so most fonts need not be opened
-# What models ask for, from Windows and macOS.
+# The Windows and macOS fonts that models usually ask for.
 _USUAL_NAMES = (
     *("SimHei", "SimSun", "Microsoft YaHei", "Microsoft JhengHei", "PingFang SC"),
     *("Arial Unicode MS", "MS Gothic", "Meiryo", "Malgun Gothic", "AppleGothic"),
@@ -18,7 +18,10 @@ _USUAL_NAMES = (
 
 
 def lend_to_matplotlib() -> None:
-    """Behind whichever family is asked for, since styles and seaborn replace the list of those."""
+    """Add the system's CJK fonts as fallbacks behind whichever family a chart asks for.
+
+    Adding them to `rcParams` would not last, since styles and seaborn replace the list of families.
+    """
     manager: Any = importlib.import_module("matplotlib.font_manager")
     fallbacks: dict[str, str] = {}
     for path in sorted(manager.findSystemFonts(FONT_FOLDERS), key=_plainest_first):
@@ -35,7 +38,7 @@ def lend_to_matplotlib() -> None:
 
 
 def _answer_to_usual_names(manager: Any, path: str) -> None:
-    """Or matplotlib would complain of the missing family once for each piece of text."""
+    """Register a font under the usual names, or matplotlib would warn for each piece of text."""
     fonts = manager.fontManager.ttflist
     stand_in = next(font for font in fonts if font.fname == path)
     missing = sorted({*_USUAL_NAMES} - {font.name for font in fonts})

@@ -1,6 +1,8 @@
-"""The fork server: loads a program once, forks its workers, and stops them on time.
+"""The fork server loads a program once, forks its workers, and stops them on time.
 
-It never sees a script or its data, so a worker inherits neither.
+The host sends a `Recipe`, and the server answers with `Started` or with the reason why it can't
+start. From then on the host sends fixed-size `Order`s. The server never sees a script or its data,
+so a worker inherits neither.
 """
 
 import collections
@@ -28,16 +30,16 @@ from . import child_python, memory, packages, readable, rlimits
 from .worker import WorkerLife, silence
 from .workers import Workers
 
-_FAR_DESCRIPTOR = 1000  # `select` takes none above 1023
-_SECONDS_BEFORE_CHORES = 0.2  # a process that runs one small script has ended by then
-_SECONDS_FOR_A_CHORE = 0.5
+_FAR_DESCRIPTOR = 1000  # `select` accepts no descriptor above 1023
+_SECONDS_BEFORE_IDLE_TASKS = 0.2  # a process that runs one small script has ended by then
+_SECONDS_FOR_A_TASK = 0.5
 _ORDERS_IN_A_ROW = 8
 _NEEDS_LANDLOCK = "modules= needs Landlock, and this kernel has none: its workers can open no file."
 
 
 def main() -> None:
     rlimits.allow_many_descriptors()
-    # A worker's socket gets this number too, which is out of the way of a script's own descriptors.
+    # Each worker's socket will get this number too, far above a script's own descriptors.
     number = os.dup2(0, min(rlimits.most_descriptors(), _FAR_DESCRIPTOR) - 1, inheritable=False)
     control = Channel(socket.socket(fileno=number))
     _forget_the_host()
@@ -57,7 +59,8 @@ def main() -> None:
         return control.send_frame(messages.frame(messages.Unloadable(_NEEDS_LANDLOCK, True)))
     names = {*granted.importable, *(name.partition(".")[0] for name in granted.preloaded)}
     enter_boundary: Callable[[], list[int]] | None = None
-    # Landlock alone keeps `execve` to the granted programs, if their path changes after its check.
+    # If a thread changes the path of an `execve` after the supervisor has checked it, only Landlock
+    # limits the call to the granted programs.
     programs = [*recipe.programs, *(granted.readable if recipe.programs else ())]
     programs = [*programs, *child_python.executables()] if trapped and may_open else []
     surroundings = Surroundings(
@@ -66,10 +69,11 @@ def main() -> None:
     try:
         program = _load(recipe, surroundings)
         paths += readable.loaded_packages(recipe)
-        chores = collections.deque(program.chores)
+        idle_tasks = collections.deque(program.idle_tasks)
         packages.load(granted, recipe.pool_size if trapped else 1)
-        while chores and granted.preloaded:  # this start is slow anyway
-            chores.popleft()()
+        # With packages the start is slow anyway, so these need not wait.
+        while idle_tasks and granted.preloaded:
+            idle_tasks.popleft()()
         # A worker may not list the standard library's folder, so the importer lists it now.
         importlib.machinery.PathFinder.find_spec("no such module")
         if is_confined:
@@ -95,7 +99,7 @@ def main() -> None:
         is_watched=is_watched,
     )
     gc.enable()
-    server = _Server(control.socket, life, chores)
+    server = _Server(control.socket, life, idle_tasks)
     grants = messages.NO_GRANTS
     if programs:
         made_up = child_python.environment(granted)
@@ -109,7 +113,7 @@ def main() -> None:
         server.workers.stop_all()
         if recipe.programs:  # the host made this folder, and may have died
             _remove_working_folder()
-    os._exit(0)  # the host is waiting, and there is nothing to tidy
+    os._exit(0)  # the host is waiting, and there is nothing to clean up
 
 
 def _remove_working_folder() -> None:
@@ -121,7 +125,7 @@ def _remove_working_folder() -> None:
 
 
 def _forget_the_host() -> None:
-    """Undo what survives exec."""
+    """Clear the state of the host that survives `exec`."""
     silence(0)
     os.environ.clear()
     sys.argv[:] = ["script"]
@@ -130,7 +134,7 @@ def _forget_the_host() -> None:
 
 
 def _load(recipe: Recipe, surroundings: Surroundings) -> Program:
-    """Import the program without the host-side code that its packages' `__init__` would bring."""
+    """Import the program without running its parent packages, which hold the host's code."""
     names = recipe.module.split(".")
     for depth in range(2, len(names)):
         package = types.ModuleType(".".join(names[:depth]))
@@ -149,28 +153,34 @@ class _Server:
         self,
         control: socket.socket,
         life: WorkerLife,
-        chores: collections.deque[Callable[[], None]],
+        idle_tasks: collections.deque[Callable[[], None]],
     ) -> None:
-        self._chores, self._chores_begin = chores, time.monotonic() + _SECONDS_BEFORE_CHORES
+        self._idle_tasks, self._idle_tasks_begin = (
+            idle_tasks,
+            time.monotonic() + _SECONDS_BEFORE_IDLE_TASKS,
+        )
         self._control = control
         self._life = life
         self.workers = Workers()
 
     def serve(self) -> None:
         while True:
-            longest = self.workers.tidy()
-            # A chore may take long, and must not hold up a signal that is nearly due.
-            has_time = bool(self._chores) and self.workers.next_due() > _SECONDS_FOR_A_CHORE
+            longest = self.workers.run_timers()
+            # An idle task may be slow, and must not delay a signal that is nearly due.
+            has_time = bool(self._idle_tasks) and self.workers.next_due() > _SECONDS_FOR_A_TASK
             if has_time:
-                longest = min(longest, max(self._chores_begin - time.monotonic(), 0))
+                longest = min(longest, max(self._idle_tasks_begin - time.monotonic(), 0))
             if self._obey_all(longest):
                 continue
-            if has_time and self._chores_begin <= time.monotonic():
-                self._chores.popleft()()
-                self._life.settle()
+            if has_time and self._idle_tasks_begin <= time.monotonic():
+                self._idle_tasks.popleft()()
+                self._life.record_size()
 
     def _obey_all(self, seconds: float) -> bool:
-        """Wait so long for an order. Those behind it may call off a timer that has fallen due."""
+        """Wait up to `seconds` for an order, and return whether one came.
+
+        The orders queued behind it are read too, since they may cancel a timer that has fallen due.
+        """
         for count in range(_ORDERS_IN_A_ROW):
             if not select.select([self._control], [], [], 0 if count else seconds)[0]:
                 return bool(count)

@@ -1,7 +1,7 @@
-"""What a worker really holds, for those whose limit leaves out address space that is reserved.
+"""Measures the memory that a worker really holds.
 
-RLIMIT_DATA gives a script its MemoryError, but native code can get around it: it does not count
-pages once they are read-only, for one. So the fork server also looks at each running worker.
+RLIMIT_DATA gives a script its MemoryError, but native code can get around that limit. For example,
+pages are not counted once they are read-only. So the fork server also polls each running worker.
 """
 
 import os
@@ -12,12 +12,12 @@ LOOK_EVERY_SECONDS = 0.01
 
 
 def held(pid: int | str) -> int:
-    """0 once its first thread has ended, whatever the others hold."""
+    """Return a process's private memory in bytes. This is 0 once its main thread has ended."""
     return procfs.size(pid, b"RssAnon", b"VmSwap", b"VmPTE")
 
 
 def can_watch() -> bool:
-    """False where /proc has no figures for another process."""
+    """Return whether /proc gives the memory figures of another process."""
     if not (child := os.fork()):
         os._exit(0)
     try:

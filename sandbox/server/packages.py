@@ -1,4 +1,4 @@
-"""The packages of `modules=`, loaded once in the fork server."""
+"""Loads the packages of `modules=` once, in the fork server."""
 
 import contextlib
 import gc
@@ -29,26 +29,26 @@ _ASSUMED_BY_WHEELS = """
 
 
 class LeftThreads(Exception):
-    """Importing the module that it names has left threads running."""
+    """Importing a module has left threads running. The message is the module's name."""
 
 
 def load(packages: Packages, pool_size: int) -> None:
-    """Raises ImportError, with a message for the application."""
+    """Import the packages. On failure, raise ImportError with a message for the application."""
     if not (packages.preloaded or packages.importable):
         return
-    from . import rehearsals
+    from . import warm_up
 
     sys.meta_path.append(_Finder(packages))
     _link_system_libraries()
-    sys.modules["__main__"].__file__ = SCRIPT  # or libraries think that a person is at a prompt
+    sys.modules["__main__"].__file__ = SCRIPT  # otherwise libraries assume an interactive prompt
     with _environment(pool_size), _only_cores(pool_size):
         for name in packages.preloaded:
             with _loading(name):
                 importlib.import_module(name)
-            rehearsals.load_the_usual(name)
+            warm_up.load_submodules(name)
             if _has_threads():
                 raise LeftThreads(name)
-        for name, prepare in rehearsals.IF_GRANTED.items():
+        for name, prepare in warm_up.IF_GRANTED.items():
             if name in packages.importable:
                 with _loading(name):
                     prepare()
@@ -56,7 +56,7 @@ def load(packages: Packages, pool_size: int) -> None:
 
 
 class _Finder:
-    """Finds the granted packages and no others, so that each sees the same on every machine."""
+    """Finds only the granted packages, so that optional imports act the same on every machine."""
 
     def __init__(self, packages: Packages) -> None:
         self._packages = packages
@@ -84,10 +84,10 @@ class _Finder:
 
 
 def _has_threads() -> bool:
-    """Even after a fork, for which a library such as OpenBLAS stops its pool."""
+    """Return whether threads remain after a fork, before which OpenBLAS and others stop theirs."""
     if not _other_threads():
         return False
-    with warnings.catch_warnings(action="ignore"):  # of a fork among threads
+    with warnings.catch_warnings(action="ignore"):  # Python warns of a fork in a threaded process
         os.waitpid(os.fork() or os._exit(0), 0)
     time.sleep(0.005)  # a thread that has been joined is listed a moment longer
     return bool(_other_threads())
@@ -104,7 +104,10 @@ def _other_threads() -> list[str]:
 
 
 def _link_system_libraries() -> None:
-    """Where calls are not trapped, a worker can't read them to load a later extension module."""
+    """Load the system libraries that wheels link against.
+
+    Where calls are not trapped, a worker can't read them when it imports an extension module later.
+    """
     import ctypes
 
     for name in _ASSUMED_BY_WHEELS.split():
@@ -114,7 +117,10 @@ def _link_system_libraries() -> None:
 
 @contextlib.contextmanager
 def _environment(pool_size: int) -> Iterator[None]:
-    """With a home of its own, so that no library reads the user's settings or writes a cache."""
+    """Set the environment for imports.
+
+    HOME is a temporary folder, so that no library reads the user's settings or leaves a cache.
+    """
     import tempfile
 
     lasting = _ENVIRONMENT | dict.fromkeys(_POOL_SIZES.split(), str(pool_size))
@@ -130,7 +136,7 @@ def _environment(pool_size: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _only_cores(count: int) -> Iterator[None]:
-    """As a worker is told, for the libraries that count cores once, when they are imported."""
+    """Report as many cores as a worker will see, for libraries that count them on import."""
     import random
 
     cores, cpu_count = os.sched_getaffinity(0), os.cpu_count

@@ -1,4 +1,4 @@
-"""All that a worker may read, beside the granted packages. Landlock refuses any other file."""
+"""Lists what a worker may read beside the granted packages. Landlock refuses any other file."""
 
 import os
 import sys
@@ -16,9 +16,9 @@ def paths_for(recipe: Recipe) -> list[str]:
 
 
 def loaded_packages(recipe: Recipe) -> list[str]:
-    """The installed ones that the program has imported, so that they can import their own parts.
+    """Return the installed packages that the program has imported, so that they can load more.
 
-    An application's own folders are left out: its data and its secrets may lie there.
+    An application's own folders are left out, since its data and its secrets may lie there.
     """
     if "loaded packages" not in recipe.reads:
         return []
@@ -33,7 +33,7 @@ def loaded_packages(recipe: Recipe) -> list[str]:
 
 
 def _standard_library(_: Recipe) -> list[str]:
-    """Entry by entry: site-packages, and the application with it, often lies in the same folder."""
+    """List the standard library entry by entry, since site-packages often lies in its folder."""
     paths = []
     for folder in sys.path:
         if os.path.isfile(folder):  # the library as a zip file
@@ -49,7 +49,7 @@ def _is_standard(entry: str) -> bool:
 
 
 def _time_zones(recipe: Recipe) -> list[str]:
-    """The package tzdata serves where the system has none."""
+    """Return the system's time zones, and the package tzdata for systems that have none."""
     tzdata = PathFinder.find_spec("tzdata", list(recipe.import_from))
     return [*zoneinfo.TZPATH, *((tzdata and tzdata.submodule_search_locations) or ())]
 

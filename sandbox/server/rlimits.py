@@ -1,4 +1,4 @@
-"""Resource limits. Soft and hard are set alike, so an unprivileged process can't undo them."""
+"""Sets resource limits. Most set the hard limit too, so that a worker can't raise them again."""
 
 import math
 import mmap
@@ -9,7 +9,7 @@ _LOCKED_BYTES = 1 << 16  # libgcrypt locks its keys in memory, and complains if 
 
 
 def apply_fixed(*, for_scripts: bool) -> None:
-    """Set these in the fork server, for its workers to inherit."""
+    """Set the limits that are the same for every job. Workers inherit them from the server."""
     # A core file would hold the script's data. A limit of 1 also stops a handler behind a pipe.
     _lower(resource.RLIMIT_CORE, 1)
     _lower(resource.RLIMIT_MEMLOCK, _LOCKED_BYTES if for_scripts else 0)
@@ -20,7 +20,8 @@ def apply_fixed(*, for_scripts: bool) -> None:
 
 
 def allow_many_descriptors() -> None:
-    # For now. It also bounds the descriptors that all this user's processes have in transit.
+    # Each worker lowers this later. The limit also bounds the descriptors that all of this user's
+    # processes have in transit on sockets.
     _lower(resource.RLIMIT_NOFILE, most_descriptors())
 
 
@@ -38,23 +39,26 @@ def cap_address_space(size: int) -> None:
 
 
 def cap_writable_memory(size: int) -> None:
-    """Only the soft limit, which a supervisor raises for what is reserved. See `memory`."""
+    """Set only the soft limit, which a supervisor raises for memory that is merely reserved.
+
+    The module `memory` enforces the real bound.
+    """
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     resource.setrlimit(resource.RLIMIT_DATA, (min(size, _LARGEST if hard < 0 else hard), hard))
 
 
 def cap_descriptors(count: int) -> None:
-    """This bounds the kernel's memory for the buffers of sockets and pipes, too."""
+    """Limit the descriptors, and with them the kernel's memory for socket and pipe buffers."""
     _lower(resource.RLIMIT_NOFILE, count)
 
 
 def cap_cpu(seconds: float) -> None:
-    """A last resort, for when neither the host nor the fork server is left to stop a worker."""
+    """Limit CPU time, in case neither the host nor the fork server is left to stop a worker."""
     _lower(resource.RLIMIT_CPU, math.ceil(min(seconds, 1e9)) + 2)
 
 
 def address_space_in_use() -> int:
-    """This process's size, as the least limit under which it can grow. Needs no /proc."""
+    """Return this process's size without /proc, by searching for the lowest limit that fits."""
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     low, high = 0, 1 << 47 if soft == resource.RLIM_INFINITY else soft
     while high - low > 1 << 16:

@@ -1,7 +1,7 @@
-"""How long a worker has been idle while the host waited for the application.
+"""Measures how long a worker is idle while the host waits for the application's own code.
 
-That time is added to the run's. What the worker computed meanwhile is not, so waiting gains it no
-CPU time.
+The run's deadline is extended by that time. Time in which the worker computed is not added, so a
+script gains no CPU time by waiting.
 """
 
 import contextlib
@@ -20,11 +20,11 @@ class Wait:
         self._start = self._idle_clock()
 
     def idle_seconds(self) -> float:
-        """Below 0 if it kept several cores busy."""
+        """Return the idle time, which is negative if the worker kept several cores busy."""
         return self._idle_clock() - self._start if self._final is None else self._final
 
     def extension(self) -> float:
-        """By how much more its deadline is to be put off."""
+        """Return how much further the deadline must be extended since the last call."""
         if self._final is not None:
             return 0
         more = min(self.idle_seconds(), self._most) - self._granted
@@ -32,7 +32,7 @@ class Wait:
         return more
 
     def end(self) -> None:
-        """The worker is being stopped, and a dead one must not count as idle."""
+        """Stop counting, since a worker that is being killed must not count as idle."""
         self._final = self.idle_seconds()
 
     def _idle_clock(self) -> float:

@@ -1,4 +1,8 @@
-"""A worker's life, from the fork to its exit: confine it, wait for its job, limit it, and serve."""
+"""A worker's life from its fork to its exit.
+
+The worker confines itself, reports that it is ready, waits for a job, applies that job's limits,
+and then lets the program serve the job.
+"""
 
 import contextlib
 import gc
@@ -27,7 +31,7 @@ def silence(*descriptors: int) -> None:
 
 
 class WorkerLife:
-    """Made once in the fork server, and lived by each worker."""
+    """The fork server makes one instance, and each forked worker calls `live` on its copy."""
 
     def __init__(
         self,
@@ -46,11 +50,11 @@ class WorkerLife:
         self._cap_memory = rlimits.cap_writable_memory if is_watched else rlimits.cap_address_space
         self._is_watched = is_watched
         self._for_the_host: list[int] = []
-        self.settle()
+        self.record_size()
 
-    def settle(self) -> None:
-        """Call it when the server has grown. A job's memory counts from the size at the fork."""
-        gc.freeze()  # or the first collection in each worker would copy every page
+    def record_size(self) -> None:
+        """Record the server's size whenever it has grown. A job's memory counts from this size."""
+        gc.freeze()  # otherwise the first collection in each worker would copy every page
         if self._is_watched:
             self._size, self.held = procfs.size("self", b"VmData"), memory.held("self")
         else:
@@ -62,7 +66,8 @@ class WorkerLife:
             # The worker's own socket takes the place of the server's, which it must not keep.
             os.dup2(own_socket, self._channel.socket.fileno(), inheritable=False)
             os.close(own_socket)
-            silence(0, 1, 2)  # afresh: flags set on an inherited one would reach later workers
+            # Open these anew, since flags set on an inherited descriptor would reach later workers.
+            silence(0, 1, 2)
             if self._confine():
                 self._serve()
             exit_code = 0
@@ -86,7 +91,8 @@ class WorkerLife:
                 os.dup2(near, supervisor_socket(self._channel), inheritable=False)
                 os.close(near)
                 for_the_host.append(far)
-            if not self._is_trapped:  # that limit counts threads too
+            # RLIMIT_NPROC counts threads too, which are allowed where calls are trapped.
+            if not self._is_trapped:
                 rlimits.forbid_processes()
             for_the_host += self._enter_boundary() if self._enter_boundary else []
         except OSError as error:
@@ -100,9 +106,14 @@ class WorkerLife:
         return True
 
     def _hand_over(self) -> None:
-        """Not before a job has come: the kernel bounds all that one user has in transit."""
+        """Send the host the worker's pipes and seccomp listener.
+
+        This waits for the job, since the kernel limits the descriptors that one user has in
+        transit.
+        """
         send_with_descriptors(self._channel.socket, _DESCRIPTORS, *self._for_the_host)
-        for descriptor in self._for_the_host:  # with the listener, a script could answer itself
+        # With the listener, a script could answer its own calls.
+        for descriptor in self._for_the_host:
             os.close(descriptor)
 
     def _serve(self) -> None:
@@ -112,7 +123,8 @@ class WorkerLife:
         allowance = messages.Allowance(*messages.ALLOWANCE.unpack(data))
         if self._for_the_host:
             self._hand_over()
-        # The limit comes after the job, since decoding takes twice the room that its value does.
+        # The memory limit is set after the job is received, since decoding a value takes twice its
+        # size.
         job = self._channel.receive(self._program.revive)
         self._cap_memory(self._size + ((allowance.memory_mb + HEADROOM_MB) << 20))
         rlimits.cap_descriptors(allowance.descriptors)
@@ -130,7 +142,7 @@ def _pipe_at(number: int) -> int:
 
 
 def _trace_of(error: BaseException) -> str:
-    """Without the module `traceback`, which would open the source files."""
+    """Format a traceback without the module `traceback`, which would open the source files."""
     lines, at = [], error.__traceback__
     while at:
         code = at.tb_frame.f_code

@@ -1,4 +1,8 @@
-"""A fork server's workers: their timers, the watch on their memory, and their ends."""
+"""The fork server's table of workers. It runs their timers, watches their memory and reaps them.
+
+A worker has two timers. At `alarm_due` it gets the stop signal, which raises an exception in its
+script. At `due` it is killed, or suspended if it is a session that is between steps.
+"""
 
 import contextlib
 import math
@@ -14,7 +18,8 @@ from . import memory
 from .waiting import Wait
 
 _REAP_EVERY_SECONDS = 0.05
-_ALARM_EVERY_SECONDS = 0.025  # a script can lose a stop, in a finalizer or inside an event loop
+# The signal is repeated, since a finalizer or an event loop can swallow its exception.
+_ALARM_EVERY_SECONDS = 0.025
 _LEAST_EXTENSION_SECONDS = 0.001
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024  # of `ru_maxrss`
 
@@ -25,16 +30,16 @@ class _Worker:
         self.due, self.signal_due = math.inf, signal.SIGKILL
         self.alarm_due = math.inf
         self.is_interrupted = self.is_paused = self.is_too_large = False
-        self.most_memory = 0  # is set while it runs
+        self.most_memory = 0  # nonzero only while the worker is running a job
         self.wait: Wait | None = None
         self.ending: Answer | None = None  # once it has been reaped
 
     def signal(self, number: int) -> None:
-        if not self.ending:  # else its pid may be another process's
+        if not self.ending:  # once it is reaped, its pid may belong to another process
             os.kill(self.pid, number)
 
-    def put_off(self) -> float:
-        """Move its timers by the time for which it has been idle in a wait, and return that."""
+    def extend_timers(self) -> float:
+        """Extend the timers by the worker's idle time in the present wait, and return that time."""
         more = self.wait.extension() if self.wait else 0
         self.due += more
         self.alarm_due += more
@@ -47,7 +52,7 @@ class _Worker:
 
 class Workers:
     def __init__(self) -> None:
-        self._by_number: dict[int, _Worker] = {}  # until the host lets go
+        self._by_number: dict[int, _Worker] = {}  # until the host releases the worker
         self._by_pid: dict[int, _Worker] = {}  # until they are reaped
         self._dying: set[int] = set()
         self._next_look = math.inf
@@ -56,7 +61,7 @@ class Workers:
         self._by_number[number] = self._by_pid[pid] = _Worker(number, pid)
 
     def add_helper(self, pid: int) -> None:
-        """The host knows nothing of it, and it is stopped with the rest."""
+        """Add a child that the host does not know about, so that it is stopped with the workers."""
         self._by_pid[pid] = _Worker(0, pid)
 
     def take_orphan(self, number: int, pid: int) -> None:
@@ -90,14 +95,14 @@ class Workers:
                 self._stop(worker)
                 if not worker.ending:
                     self._reap(worker.pid, 0)
-                self._reap_all()  # its orphans, which its supervisor has killed by now
+                self._reap_all()  # reap the run's orphans, which its supervisor has killed by now
                 assert worker.ending
                 code = messages.OUT_OF_MEMORY if worker.is_too_large else worker.ending.value
                 return worker.ending._replace(value=code)
             case messages.BEGIN_WAIT if worker.due != math.inf:
                 worker.wait = Wait(worker.pid, order.seconds)
             case messages.END_WAIT:
-                worker.put_off()  # or it could fall due before the host has set it anew
+                worker.extend_timers()  # or a timer could fall due before the host resets it
                 wait, worker.wait = worker.wait, None
                 return Answer(worker.number, round(wait.idle_seconds() * 1e6) if wait else 0)
             case messages.END_ALARM:
@@ -110,13 +115,13 @@ class Workers:
         times = (min(worker.due, worker.alarm_due) for worker in self._by_number.values())
         return max(min(times, default=math.inf) - time.monotonic(), 0)
 
-    def tidy(self) -> float:
-        """Signal the overdue and reap the dead. Return the seconds until there may be more."""
+    def run_timers(self) -> float:
+        """Signal overdue workers and reap dead ones. Return the seconds until the next check."""
         self._reap_all()
         now = time.monotonic()
         for worker in self._by_number.values():
             is_due = worker.due <= now or worker.alarm_due <= now
-            if is_due and worker.put_off() < _LEAST_EXTENSION_SECONDS:
+            if is_due and worker.extend_timers() < _LEAST_EXTENSION_SECONDS:
                 self._signal_overdue(worker, now)
         if self._next_look <= now:
             self._watch_memory(now)
@@ -159,7 +164,7 @@ class Workers:
 
     def _reap(self, which: int, options: int) -> bool:
         pid, status, used = os.wait4(which, options)
-        if worker := self._by_pid.pop(pid, None):  # else it is an orphan of some run
+        if worker := self._by_pid.pop(pid, None):  # any other child is an orphan of some run
             code, seconds = os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime
             worker.ending = Answer(worker.number, code, seconds, used.ru_maxrss * _PEAK_UNIT)
             worker.most_memory = 0
@@ -172,6 +177,7 @@ class Workers:
         self._next_look = now + memory.LOOK_EVERY_SECONDS if running else math.inf
         for worker in running:
             held = memory.held(worker.pid)
-            if not 0 < held <= worker.most_memory:  # with 0 it has ended, or can't be watched
+            # 0 means that its main thread has ended, so it can't be watched.
+            if not 0 < held <= worker.most_memory:
                 worker.signal(signal.SIGKILL)
             worker.is_too_large |= held > worker.most_memory

@@ -29,7 +29,7 @@ _MODULE_FILE = re.compile(r"^PermissionError: .*\.(py|so)'$")
 
 class Program:
     revive = None
-    chores = ()
+    idle_tasks = ()
 
     def __init__(self, settings: tuple[Any, ...], surroundings: Surroundings) -> None:
         self._loading = loading = Loading(*settings)

@@ -1,4 +1,4 @@
-"""What makes a script a notebook's cell: magic lines, its last expression and its open figures."""
+"""Runs a script as a notebook cell, with magics, a displayed last expression and figures."""
 
 import ast
 import contextlib
@@ -16,7 +16,7 @@ _KEEP_THEIR_BODY = ("time", "capture")
 _LINE_MAGIC = re.compile(r"(\s*)([\w.,\[\] ]+=\s*)?(!!|!(?!=)|%[A-Za-z]\w*)\s*(.*)")
 _MOST_MAGICS = 200  # each costs one parse
 
-at_end = contextlib.ExitStack()  # of the cell that is running
+at_end = contextlib.ExitStack()  # callbacks for the end of the running cell
 
 
 def as_python(source: str) -> str:
@@ -32,7 +32,8 @@ def as_python(source: str) -> str:
             return f"{before}{MAGIC}({name!r}, {line!r}, '')\n{as_python(body)}"
         return f"{before}{MAGIC}({name!r}, {line!r}, {body.removesuffix(chr(10)) + chr(10)!r})"
     lines = source.split("\n")
-    # Only a line that the parser stops at is a magic: a string, or a sum, may have such lines too.
+    # A line is a magic only if the parser fails on it, since a string or an expression may have a
+    # line that starts with `%` too.
     for _ in range(min(sum(bool(_LINE_MAGIC.match(line)) for line in lines), _MOST_MAGICS)):
         if (at := _first_fault(lines)) is None or not _LINE_MAGIC.match(lines[at]):
             break
@@ -51,7 +52,8 @@ def _as_a_call(line: str) -> str:
     if escape != "%time":
         name = {"!": "sx" if target else "system", "!!": "sx"}.get(escape, escape[1:])
         return f"{indent}{target}{MAGIC}({name!r}, {rest!r})"
-    # Its statement stays in the cell, and so has the cell's names and the policy's checks.
+    # The timed statement stays in the cell, so that it has the cell's names and the policy's
+    # checks.
     try:
         statements = ast.parse(rest).body
     except SyntaxError:
@@ -81,7 +83,7 @@ def _first_fault(lines: list[str]) -> int | None:
 
 @contextlib.contextmanager
 def figures_shown_after() -> Iterator[None]:
-    """After an exception too, as in Jupyter, but not once the time or the memory has run out."""
+    """Show the open figures afterwards, as Jupyter does, unless time or memory has run out."""
     showing.pictures_shown.clear()
     try:
         yield

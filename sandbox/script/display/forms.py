@@ -1,4 +1,4 @@
-"""An object's forms, by MIME type. A PNG is bytes, and every other form is text, JSON too."""
+"""Converts an object to its display forms, by MIME type. A PNG is bytes, and the rest are text."""
 
 import binascii
 import io
@@ -32,7 +32,7 @@ _MOST_TRACES_NAMED = 10
 
 
 def of(obj: Any) -> Forms:
-    """Empty for an object that has displayed itself."""
+    """Return an object's forms. There are none if it has displayed itself."""
     if _is(obj, "matplotlib.figure", "Figure"):
         return of_figure(obj, is_tight=True)
     if _is(obj, "PIL.Image", "Image"):
@@ -55,14 +55,14 @@ def of(obj: Any) -> Forms:
 
 
 def of_figure(figure: Any, *, is_tight: bool) -> Forms:
-    """A tight picture is fitted to what is drawn, as in Jupyter, so that no label is cut off."""
+    """Return a figure's forms. `is_tight` fits the picture to what is drawn, as in Jupyter."""
     options = {"bbox_inches": "tight"} if is_tight else {}
     figure.savefig(file := io.BytesIO(), format="png", **options)
     return {PLAIN: repr(figure), PNG: file.getvalue()}
 
 
 def usable(bundle: Mapping[str, Any]) -> Forms:
-    """Those of the given forms that an outcome can hold."""
+    """Return the forms in `bundle` that an outcome can hold."""
     if not isinstance(bundle, Mapping):
         raise TypeError(f"raw=True takes a dict of MIME types, not a {type(bundle).__name__}")
     found: Forms = {}
@@ -97,7 +97,7 @@ def _by_convention(obj: object) -> Forms:
 
 
 def _ask(obj: object, method: str, **options: object) -> Any:
-    """The method is sought on the class, since a mock or a proxy claims to have any."""
+    """Call a `_repr_*_` method if the class has it. A mock or proxy claims to have any method."""
     if not callable(getattr(type(obj), method, None)):
         return None
     data = attempt(f"{type(obj).__name__}.{method}", getattr(obj, method), **options)
@@ -105,7 +105,7 @@ def _ask(obj: object, method: str, **options: object) -> Any:
 
 
 def attempt(what: str, action: Callable[..., Any], *args: object, **options: object) -> Any:
-    """As in Jupyter, a form that fails costs neither the others nor the script."""
+    """Call `action`. As in Jupyter, a failing form fails neither the other forms nor the script."""
     try:
         return action(*args, **options)
     except NotImplementedError:

@@ -31,7 +31,7 @@ _REPEATS = 7
 
 
 class Lines(list[str]):
-    """What `name = !command` gives."""
+    """The value of `name = !command`."""
 
     s = spstr = property(" ".join)
     n = nlstr = property("\n".join)
@@ -62,7 +62,7 @@ class Magics:
     # The shell.
 
     def line_system(self, line: str) -> None:
-        """As in IPython, a command that fails does not fail the cell."""
+        """Run `!command`. As in IPython, a command that fails does not fail the cell."""
         if pip := _PIP.fullmatch(line):
             return self.line_pip(pip[1])
         self._globals["_exit_code"] = _run(
@@ -225,7 +225,7 @@ def _spelled(seconds: float) -> str:
 
 
 def _run(what: str, arguments: list[str], stdin: str = "", *, merges: bool = False) -> int:
-    """With `merges`, the command's errors go to standard output."""
+    """Run a command, and return its status. With `merges`, its stderr goes to stdout."""
     import subprocess
 
     if not mount.has_programs:

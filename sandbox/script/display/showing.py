@@ -18,7 +18,7 @@ _turn = RLock()  # a picture and its other forms are two messages, with no other
 
 
 class DisplayHandle:
-    """Nothing that was shown can be taken back, so an update is shown after it."""
+    """What `display` returns. A display can't be taken back, so an update is shown after it."""
 
     def update(self, obj: object, **options: Any) -> None:
         display(obj, **options)
@@ -55,10 +55,14 @@ def show_or_warn(found: Forms) -> None:
 
 
 def _send(found: Forms) -> Any:
-    """A PNG goes to `stdout.image`, so that its limits and `on_call` apply. Gives that Result."""
+    """Send the forms.
+
+    A PNG goes through `stdout.image`, whose limits apply, and gives the Result.
+    """
     texts = {kind: data for kind, data in found.items() if kind != PNG}
     for kind, text in list(texts.items()):
-        if len(text) > messages.MOST_DISPLAYED_CHARS:  # one more tells the host, and fits a frame
+        # One extra character tells the host that the text was too long.
+        if len(text) > messages.MOST_DISPLAYED_CHARS:
             texts[kind] = text[: messages.MOST_DISPLAYED_CHARS + 1]
     with _turn:
         result = stdout.image(found[PNG]) if PNG in found else Ok(None)

@@ -85,7 +85,7 @@ class Image(DisplayObject):
         return super()._names_a_file(data) or isinstance(data, str)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
-        """Pillow is asked to convert any other format than PNG."""
+        """Label any format other than PNG as JPEG, which Pillow then converts."""
         return {"image/png" if self.data[1:4] == b"PNG" else "image/jpeg": self.data}
 
 
@@ -101,7 +101,7 @@ _CLASSES = (Pretty, Code, HTML, Markdown, Latex, Math, JSON, SVG, Image, FileLin
 
 
 def clear_output(wait: bool = False) -> None:
-    """What was shown has already left the worker."""
+    """Do nothing, since what was shown has already left the worker."""
 
 
 def _display_as(kind: str) -> Callable[..., None]:
@@ -126,7 +126,7 @@ def install() -> None:
 
 
 class _Finder:
-    """A library that looks whether IPython is installed is told that it is not."""
+    """Finds the stand-in, except for a library that is probing whether IPython is installed."""
 
     @classmethod
     def find_spec(cls, name: str, path: object = None, target: object = None) -> Any:
@@ -140,11 +140,11 @@ class _Finder:
 
     @staticmethod
     def exec_module(module: ModuleType) -> None:
-        """`load` has filled it."""
+        """Do nothing, since `load` has filled the module."""
 
 
 def load() -> None:
-    """Only on demand, since libraries behave differently once they find an IPython loaded."""
+    """Create the modules, but only on demand, since libraries change once they find IPython."""
     if _PACKAGE in modules.packages or _PACKAGE in sys.modules:
         return
     names: dict[str, object] = {cls.__name__: cls for cls in _CLASSES}

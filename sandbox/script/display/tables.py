@@ -15,7 +15,7 @@ _COLUMNS_IN_JUPYTER = 20
 
 
 def as_wide_as_in_jupyter() -> Any:
-    """pandas takes a worker for a terminal, and would leave out all columns past 80 characters."""
+    """Use Jupyter's width, since pandas would drop the columns past a terminal's 80 characters."""
     pandas = sys.modules["pandas"]
     if pandas.get_option("display.max_columns") != 0:  # the script's own choice
         return contextlib.nullcontext()

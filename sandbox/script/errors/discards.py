@@ -1,7 +1,7 @@
-"""A bare `fs.writeText(...)` that fails must not pass for a file that was written.
+"""Warns when a script discards an Err, so that a failed `fs.writeText(...)` is not missed.
 
-When an Err appears, the script's next instruction shows whether it is thrown away. Calls that
-succeed pay nothing for this.
+When a call returns an Err, the script's next bytecode instruction shows whether the result is
+discarded. Calls that succeed pay nothing for this.
 """
 
 import opcode
@@ -14,7 +14,7 @@ from ..source import is_script
 
 
 def warn_if_discarded(result: Err, frame: FrameType | None) -> None:
-    """`frame` is waiting for the call that gives `result`."""
+    """Warn if `frame`, which is waiting for `result`, is about to discard it."""
     while frame and is_script(frame.f_code.co_filename):
         following = frame.f_code.co_code[frame.f_lasti + 2 : frame.f_lasti + 40 : 2]
         names = (opcode.opname[code] for code in following)

@@ -1,4 +1,4 @@
-"""Exceptions, told in terms of the script's own lines. Other frames would name the host's files."""
+"""Reports exceptions by the script's own lines. Other frames would name files of the host."""
 
 import contextlib
 import linecache
@@ -36,7 +36,7 @@ def hide_libraries() -> None:
         return format_frame(self, frame, **options) if is_script(frame.filename) else None
 
     def read_unless_compiled(filename: str, *rest: Any) -> list[str]:
-        """Cython's frames have relative names, which would be sought in the data directory."""
+        """Skip Cython's files, whose relative names would be sought in the data directory."""
         is_compiled = filename.endswith(_COMPILED) and not filename.startswith("/")
         return [] if is_compiled else read_source(filename, *rest)
 
@@ -63,7 +63,7 @@ def report_refusal(error: SyntaxError | PolicyError) -> Report:
 def report_exception(
     error: BaseException, filename: str, grants: Collection[str], withheld: Mapping[str, str]
 ) -> Report:
-    """The line is in `filename`, though the traceback may go on into a session's earlier steps."""
+    """Return the report. Its line is in `filename`, though earlier steps may be in the trace."""
     own = [at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename)]
     lines = [at.tb_lineno for at in own if at.tb_frame.f_code.co_filename == filename]
     if isinstance(error, OSError):
@@ -89,7 +89,7 @@ def report_exception(
 
 
 def _refusal_behind(error: BaseException | None) -> NotGranted | None:
-    """urllib and requests raise OSErrors of their own in its place."""
+    """Return the refusal that caused `error`. urllib and requests wrap it in their own errors."""
     is_passed_on = isinstance(error, OSError)
     for _ in range(_MOST_CAUSES):
         if error is None or isinstance(error, NotGranted):

@@ -1,4 +1,4 @@
-"""What to try next, for the slips that models make most."""
+"""Suggests what to try next, for the mistakes that models make most."""
 
 import ast
 import itertools
@@ -53,7 +53,7 @@ def for_syntax(error: SyntaxError) -> str | None:
 def for_exception(
     error: BaseException, at: TracebackType, grants: Collection[str], withheld: Mapping[str, str]
 ) -> str | None:
-    """`at` is the script's innermost frame."""
+    """Return a hint for an exception, if there is one. `at` is the script's innermost frame."""
     text = str(error)
     if _UNNAMED_FUNCTION.match(text) and not mount.is_plain:
         return "Another process needs a function that has a name at the top of the script."
@@ -112,7 +112,7 @@ def _for_encoding(error: UnicodeDecodeError, at: TracebackType) -> str:
 
 
 def _for_accents(path: str) -> str | None:
-    """A file saved on a Mac has its accents as separate characters; a model types them joined."""
+    """Suggest a file whose name differs only in Unicode normalization, as a Mac's often does."""
     for form in ("NFD", "NFC"):
         if (near := unicodedata.normalize(form, path)) != path and os.path.lexists(near):
             return (

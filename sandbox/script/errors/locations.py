@@ -1,4 +1,4 @@
-"""Where Python and the packages are installed is the host's business, so messages leave it out."""
+"""Removes from messages the host paths at which Python and the packages are installed."""
 
 import re
 from collections.abc import Iterable

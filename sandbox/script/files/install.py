@@ -1,4 +1,4 @@
-"""Puts capsand's functions in the place of Python's own, as seldom as can be."""
+"""Replaces the few file functions of Python that a worker can't use as they are."""
 
 import builtins
 import functools
@@ -27,7 +27,7 @@ _handled: set[int] = set()  # the signals that may arrive while the script goes 
 
 
 def install(*, is_trapped: bool) -> None:
-    """Call this before any library is loaded, since many keep a reference to what they find."""
+    """Replace the functions. Do so before libraries load, since many keep references to them."""
     mount.is_trapped = is_trapped
     vars(builtins)["open"] = replace(io, "open", streams.open)
     replace(io, "text_encoding", streams.text_encoding)
@@ -43,7 +43,7 @@ def install(*, is_trapped: bool) -> None:
 
 
 def refuse_loudly() -> None:
-    """These take any OSError for "nothing is there", which would hide that `fs` is withheld."""
+    """Make `glob`, `os.walk` and the like raise when `fs` is withheld, not report nothing."""
     import glob
 
     for module, names in ((glob, "glob iglob"), (os, "walk"), (os.path, "exists isdir isfile")):
@@ -111,7 +111,7 @@ def _needing_fs(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _at_home(path: Any) -> Any:
-    """`~` is the data directory, as the made-up /etc/passwd says where calls are trapped."""
+    """Expand `~` to the data directory, as /etc/passwd has it where calls are trapped."""
     path = os.fspath(path)
     is_home = isinstance(path, str) and path.partition("/")[0] == "~"
     return DATA_ROOT + path[1:] if is_home else path

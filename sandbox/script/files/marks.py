@@ -1,4 +1,4 @@
-"""A text file that is opened with no encoding is read and extended as its byte order mark says."""
+"""Honours the byte order mark of a text file that is opened with no encoding."""
 
 import io
 import os
@@ -10,7 +10,7 @@ _SKIP_THEIR_MARK = {"utf-8": "utf-8-sig"}
 
 
 class _Marked(io.FileIO):
-    """The text above does not see the mark, so `seek(0)` and `truncate` leave it in place."""
+    """A file that hides its mark from the text layer, so `seek(0)` and `truncate` keep the mark."""
 
     mark_size = 0
 

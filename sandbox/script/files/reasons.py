@@ -1,4 +1,4 @@
-"""A system call can return only an errno, so the supervisor is asked for the reason."""
+"""Asks the supervisor why a file call failed, since a system call can return only an errno."""
 
 import contextlib
 import errno
@@ -47,7 +47,7 @@ def note_stopped_write(*_: object) -> None:
 
 
 def warn_of_stopped_writes() -> None:
-    """Native code and finalizers may have swallowed the error."""
+    """Warn of a write that hit the limit, since native code or a finalizer may hide the error."""
     if _stopped_writes and (reason := reason_for(errno.EFBIG)):
         host.warn(f"A file was not written whole. {reason[1]}")
     _stopped_writes.clear()

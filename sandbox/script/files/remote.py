@@ -1,6 +1,7 @@
-"""Where system calls are not trapped: the functions of `os` that take a path, as messages.
+"""Replaces the `os` functions that take a path by messages, where calls are not trapped.
 
-pathlib, glob, shutil and the rest are built on these. An open gets a real descriptor back.
+pathlib, glob, shutil and the rest are built on these functions. An open gets a real descriptor
+back.
 """
 
 import contextlib
@@ -16,6 +17,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+from ... import cpython
 from ...protocol import messages
 from ...protocol.channel import Channel
 from .mount import mount
@@ -25,6 +27,7 @@ _FLAGS = {"w": os.O_CREAT | os.O_TRUNC, "a": os.O_CREAT | os.O_APPEND, "x": os.O
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _OF_ATTRIBUTES = ("getxattr", "listxattr", "removexattr", "setxattr")
 _OUTSIDE = "The path is outside the data directory"
+_ALL_SIGNALS = tuple(map(int, signal.valid_signals()))
 _open = io.open
 _line: list[Channel] = []  # to the supervisor
 _null: list[int] = []
@@ -32,20 +35,21 @@ _null: list[int] = []
 
 def connect(descriptor: int) -> None:
     _line.append(Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor)))
-    _null.append(os.dup(0))  # which is that device for now; a worker can't open it by name
+    _null.append(os.dup(0))  # stdin is still /dev/null, which a worker can't open by name
 
 
 def ask(operation: str, *args: object, names: tuple[Any, ...] = ()) -> Any:
     """Make a call. `names` are its paths as the script wrote them, for an exception."""
     line, received = _line[0], list[int]()
     line.inbox = received
-    # A stop in the middle of the exchange would lose an answer.
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+    blocked = cpython.set_signal_mask(signal.SIG_BLOCK, ())
     try:
+        # If a handler raised during the exchange, the next call would get this call's answer.
+        cpython.set_signal_mask(signal.SIG_BLOCK, _ALL_SIGNALS)
         line.send_frame(messages.frame(messages.FileCall(operation, args)))
         answer = messages.recognize(line.receive())
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        cpython.set_signal_mask(signal.SIG_SETMASK, blocked)
     if type(answer) is messages.Refused:
         raise OSError(*answer) if answer.message else _error(answer.errno, *names)
     value, copied = answer.value
@@ -66,7 +70,7 @@ def descriptors_of(file: tuple[int, int]) -> list[int]:
 
 
 def _follow_copy(file: tuple[int, int], path: str, but: list[int]) -> None:
-    """Under CPython a reader would see the coming change, so it gets the copy instead."""
+    """Point a file's open descriptors at its copy, so that they see the coming change."""
     numbers = set(descriptors_of(file)).difference(but)
     while numbers:
         twins = _duplicates_of(first := numbers.pop(), numbers)
@@ -260,7 +264,7 @@ def _access(path: Any, mode: int, **_: object) -> bool:
 
 
 def _no_attributes(path: Any, *_: object, **__: object) -> None:
-    """`shutil.copystat` expects this of a disk that has no extended attributes."""
+    """Fail as a disk without extended attributes does, which `shutil.copystat` accepts."""
     raise _error(errno.ENOTSUP, path)
 
 

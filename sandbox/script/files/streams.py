@@ -1,4 +1,4 @@
-"""`open`: Python's own, which also honours a byte order mark and says why a call was refused."""
+"""Wraps Python's `open`, to honour a byte order mark and to say why a call was refused."""
 
 import contextlib
 import errno
@@ -24,7 +24,7 @@ read_as_text: set[object] = set()  # up to two names, for the hint after a Unico
 
 
 class _Unnamed(str):
-    """The default encoding, still known for the default after it has passed through pathlib."""
+    """The default encoding, marked so that it is still recognized after passing through pathlib."""
 
 
 def text_encoding(encoding: str | None, stacklevel: int = 2, /) -> str:
@@ -95,7 +95,7 @@ def _write_or_explain(raw: io.FileIO, data: Any) -> int:
 
 
 def connect_stdin(descriptor: int) -> None:
-    """Make it descriptor 0, for `open(0)` and native code too."""
+    """Make `descriptor` standard input, for `open(0)` and native code too."""
     if descriptor:  # it has that number already if an earlier step closed standard input
         os.dup2(descriptor, 0)
         os.close(descriptor)
@@ -106,7 +106,7 @@ def connect_stdin(descriptor: int) -> None:
 
 
 def spoil(discarded: Collection[tuple[int, int]]) -> None:
-    """Make writes to these files fail: their stage has been emptied, or a branch has them."""
+    """Make writes to these files fail, because their stage was emptied or a branch owns them."""
     numbers = [number for file in discarded for number in remote.descriptors_of(file)]
     for stream in _open_files():
         if stream.fileno() in numbers:
@@ -123,7 +123,7 @@ def any_open() -> bool:
 
 
 def flush_all(*, is_failing: bool) -> None:
-    """Python does this as it exits. A worker is killed instead, so its files are flushed first."""
+    """Flush the open files, as Python does at exit. A worker is killed and never exits."""
     for file in _open_files() if _written else ():
         with contextlib.suppress(*(OSError, Stopped) if is_failing else ()):
             file.flush()

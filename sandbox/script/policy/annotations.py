@@ -43,7 +43,7 @@ def _guard_forward_references(annotationlib: Any) -> None:
 
 
 def _globals_of(module: str | None, made_in: Any, owner: Any) -> Any:
-    """Where `ForwardRef.evaluate` would look, in its order."""
+    """Return the globals that `ForwardRef.evaluate` would use."""
     if module is None and (found := made_in or getattr(owner, "__globals__", None)):
         return found
     home = sys.modules.get(module or getattr(owner, "__module__", ""), owner)

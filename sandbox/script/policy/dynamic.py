@@ -1,4 +1,4 @@
-"""`eval`, `exec` and `compile` through the policy: the script's own, and those of libraries."""
+"""Passes `eval`, `exec` and `compile` through the policy, for a script and for libraries."""
 
 import ast
 import builtins
@@ -13,13 +13,14 @@ from . import guards, modules, names
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
 from .transformer import Policy
 
-BUILTINS = vars(modules.view("builtins"))  # a restricted script's; filled as the worker starts
+# A restricted script's built-ins, filled in as the worker starts.
+BUILTINS = vars(modules.view("builtins"))
 _READ_NAMES_OR_TEXT = ("getattr", "setattr", "delattr", "vars", "compile", "eval", "exec")
 is_enforced = False  # true once this worker has been given a restricted script
 
 
 def use_real_modules() -> None:
-    """Under the kernel boundary, a script has the same built-ins and modules as any library."""
+    """Give scripts the real built-ins and modules, which is safe under the kernel boundary."""
     global BUILTINS
     BUILTINS, modules.are_real = vars(builtins), True
     names.open_module_locations()
@@ -44,7 +45,7 @@ def compiled(text: str, filename: str, mode: str) -> CodeType:
 
 
 class Code:
-    """What `compile` gives with no kernel boundary, where `replace` must not undo the policy."""
+    """A code object's stand-in where there is no kernel boundary, and `replace` must not work."""
 
     __slots__ = ("_mode", "_text")
 
@@ -94,7 +95,7 @@ def _code(source: Any, mode: str) -> CodeType:
 
 
 def _script_frame() -> FrameType | None:
-    """The script's innermost frame. The direct caller may be a library that was handed `eval`."""
+    """Return the script's innermost frame. The direct caller may be a library given `eval`."""
     frame: FrameType | None = sys._getframe()
     while frame and (
         frame.f_globals is globals() if modules.are_real else frame.f_builtins is not BUILTINS
@@ -150,7 +151,7 @@ def _exec(source: Any, /, globals: Any = None, locals: Any = None) -> None:
 
 
 def guard_library(module: ModuleType) -> None:
-    """For a module that evaluates a script's text: annotations, field names, statements to time."""
+    """Guard a module that evaluates a script's text, such as annotations or timed statements."""
     vars(module).update(compile=_compile_for_library, eval=_for_library(eval))
     vars(module).update(exec=_for_library(exec))
 
@@ -180,10 +181,11 @@ def _owner(names: Mapping[str, Any] | None) -> str:
 
 
 def as_the_script_sees(names: Any) -> Any:
-    """The namespace in which a library may evaluate a script's text, given the one it chose.
+    """Return the namespace in which a library may evaluate a script's text, in place of `names`.
 
-    A class can claim any `__module__`, and so have its annotations read among that module's names.
-    A standard module's names are therefore swapped for the script's copy of them, or for none.
+    A class can claim any `__module__`, and so have its annotations evaluated among that module's
+    names. A standard module's names are therefore replaced by the script's copy of them, or by
+    none.
     """
     if _owner(names) in sys.stdlib_module_names and modules.may_import(names["__name__"]):
         return dict(vars(modules.view(names["__name__"])))
@@ -192,7 +194,7 @@ def as_the_script_sees(names: Any) -> Any:
 
 
 def _import_at_once(*args: Any, **kwargs: Any) -> ModuleType | None:
-    """Makes `lazy import` eager. Python's own would take names from a real, loaded module."""
+    """Make `lazy import` eager, since Python's own would take names from the real module."""
     return modules.restricted_import(*args, **kwargs)
 
 

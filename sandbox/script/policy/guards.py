@@ -33,12 +33,12 @@ _OF_CTYPES = """
 _NATIVE = (None, None)
 
 GUARDED_NAMES: set[str] = set()  # empty where a script gets copies of modules
-_guards: dict[int, tuple[object, object]] = {}  # by the id of each original: it, and its guard
+_guards: dict[int, tuple[object, object]] = {}  # each original and its guard, by the original's id
 
 
 @functools.lru_cache(maxsize=256)
 def closed_field(template: str) -> str | None:
-    """The first closed attribute that a `str.format` template walks through."""
+    """Return the first refused attribute that a `str.format` template reads, if any."""
     try:
         for _, field, spec, _ in string.Formatter().parse(template):
             if name := _closed_in_path(field or "") or (spec and closed_field(spec)):
@@ -53,7 +53,7 @@ def _closed_in_path(field: str) -> str | None:
 
 
 def _open(name: str) -> str:
-    """Gives an attribute's name as a plain string, or refuses it if it is closed."""
+    """Return an attribute's name as a plain string, or raise if the policy refuses it."""
     if not isinstance(name, str):
         raise TypeError(f"attribute name must be string, not '{type(name).__name__}'")
     name = str.__str__(name)  # a subclass could answer one thing here and another to the lookup
@@ -69,7 +69,7 @@ def _check_template(template: object) -> None:
 
 
 def attribute(owner: object, name: str) -> Any:
-    """`getattr` under the policy. Names in CHECKED_LATE are compiled to a call of this."""
+    """Get an attribute under the policy. Names in CHECKED_LATE are compiled to a call of this."""
     if type(name) is not str or is_closed(name):
         name = _open(name)
     value = getattr(owner, name)
@@ -91,7 +91,7 @@ def guarded(value: Any) -> Any:
 
 
 def find_originals() -> None:
-    """Call this once `modules.instead` is whole."""
+    """Find the functions that the guards replace. Call this once `modules.instead` is complete."""
     for module, replacements in modules.instead.items():
         for name, guard in replacements.items() if module != "sys" else ():
             original = getattr(importlib.import_module(module), name)
@@ -104,7 +104,7 @@ def find_originals() -> None:
 
 
 def _screen(owner: Any, name: str, value: Any) -> Any:
-    """What a script gets for `owner.name`: the value, a guarded stand-in for it, or a refusal."""
+    """Return the value of `owner.name` or a guarded stand-in for it, or raise a refusal."""
     if name in ("format", "format_map"):
         if value is _STR_FORMAT or value is _STR_FORMAT_MAP:
             return _unbound_format(value)
@@ -127,7 +127,7 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
 
 
 def _has_insides(owner: object) -> bool:
-    """Whether it is a class written in C or a real module, whose `__dict__` must be filtered."""
+    """Return whether `owner` is a C class or a real module, whose `__dict__` must be filtered."""
     if issubclass(type(owner), type):
         return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
     is_module = issubclass(type(owner), types.ModuleType)
@@ -221,7 +221,7 @@ def _getmembers(object: object, predicate: Callable[[Any], object] | None = None
 
 
 def guard_formatter(is_enforced: Callable[[], bool]) -> None:
-    """Patches `string.Formatter` itself: a subclass could reach the original through `super`."""
+    """Patch `string.Formatter` itself, since a subclass could reach the original by `super`."""
     original = string.Formatter.get_field
 
     def get_field(self: string.Formatter, field_name: str, args: Any, kwargs: Any) -> Any:
@@ -235,7 +235,7 @@ def guard_formatter(is_enforced: Callable[[], bool]) -> None:
 
 
 def resolve_name(dotted: str) -> Any:
-    """For `mock.patch`, which names its target in a string."""
+    """Resolve a dotted name under the policy, for `mock.patch`."""
     top, *rest = dotted.split(".")
     found: Any = modules.restricted_import(top)
     for name in rest:

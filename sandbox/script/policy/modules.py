@@ -1,8 +1,8 @@
-"""What a restricted script sees of a module.
+"""Decides what a restricted script sees of a module.
 
-Under the kernel boundary it gets the real one. Without that it gets a copy of a standard module's
-public names, since the others lead to the real `os`. A package that the application named is
-always given as it is.
+Under the kernel boundary the script gets the real module. Without that boundary it gets a copy of a
+standard module's public names, since the other names lead to the real `os`. A package that the
+application named is always given as it is.
 """
 
 import builtins
@@ -33,7 +33,7 @@ _STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__"
 
 
 class _Sys(ModuleType):
-    """Assigning to `sys.stdout` must reach `print`."""
+    """The script's copy of `sys`. Assigning to its `stdout` must reach `print`."""
 
 
 def _real_stream(name: str) -> property:
@@ -55,7 +55,7 @@ def may_import(name: str) -> bool:
 
 
 def is_own(top: str) -> bool:
-    """Whether it names a module of the data directory. One of capsand's own can't pass for that."""
+    """Return whether `top` names a module of the data directory, and not one of capsand's."""
     if top not in _own and top.isidentifier():
         loaded = sys.modules.get(top)
         is_taken = loaded and not _is_of_the_script(loaded)
@@ -65,7 +65,7 @@ def is_own(top: str) -> bool:
 
 
 def count_as_own(name: str) -> None:
-    """Call it for a module of a resumed session, whose file may be gone."""
+    """Count a resumed session's module as the script's own, though its file may be gone."""
     _own.add(name.partition(".")[0])
 
 
@@ -85,7 +85,7 @@ def why_refused(name: str) -> str:
 
 
 def why_hidden(module: str, name: str) -> str | None:
-    """Why this name of an allowed module is withheld; None if it isn't, or doesn't exist."""
+    """Return why a name of an allowed module is withheld, or None if it is allowed or missing."""
     if _is_given_whole(module) or f"{module}.{name}" in ALLOWED:
         return None
     try:
@@ -107,8 +107,8 @@ def restricted_import(
     level: int = 0,
 ) -> ModuleType | None:
     if fromlist is not None and not fromlist:
-        # No statement passes an empty list. This is C code, as in strptime, loading a helper,
-        # which it then takes from sys.modules.
+        # No import statement passes an empty list. The caller is C code, such as strptime, which
+        # loads a helper and then takes it from sys.modules.
         builtins.__import__(name)
         return None
     package = globals.get("__package__") if isinstance(globals, dict) else None
@@ -136,7 +136,7 @@ def restricted_import(
 
 
 def screen(module: ModuleType) -> ModuleType:
-    """For a module that a script reached as an attribute of something else."""
+    """Return what a script gets for a module that it reached as an attribute of another object."""
     name = module.__name__
     if sys.modules.get(name) is not module or name.partition(".")[0] in _own:  # or a copy
         return module
@@ -146,7 +146,7 @@ def screen(module: ModuleType) -> ModuleType:
 
 
 def view(name: str) -> ModuleType:
-    """The module as a restricted script gets it. Each standard one is copied on first use."""
+    """Return the module as a restricted script gets it. A standard one is copied on first use."""
     if name == "__main__" or _is_given_whole(name):
         return importlib.import_module(name)
     if name not in _copies:

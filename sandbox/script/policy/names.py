@@ -10,8 +10,8 @@ def _special(names: str) -> frozenset[str]:
     return frozenset(f"__{name}__" for name in names.split())
 
 
-# Of the special names on the interpreter's own types, these only describe or do the ordinary.
-# The rest are closed, and with them any that a later Python adds.
+# These special names of the interpreter's own types only describe an object or do ordinary things
+# with it. All others are refused, including any that a later Python adds.
 _HARMLESS = _special("""
     name qualname doc module class mro base bases annotations type_params defaults kwdefaults func
     new init init_subclass class_getitem prepare call get set delete setattr delattr dir del
@@ -88,7 +88,7 @@ is_closed = _CLOSED.__contains__
 
 
 def open_module_locations() -> None:
-    """A real module says where it is installed in many other ways too."""
+    """Allow `__file__` and `__path__`, since a real module reveals its location in other ways."""
     _CLOSED.difference_update(_special("file path"))
 
 
@@ -101,5 +101,5 @@ def list_grants(grants: Collection[str]) -> str:
 
 
 def instead_of(name: str, grants: Collection[str], withheld: Mapping[str, str]) -> str:
-    """For a name that is not granted: how to get it, if there is a way, and what there is."""
+    """Return how to get a name that is not granted, if there is a way, and list the grants."""
     return f"{withheld.get(name, '')} {list_grants(grants)}".lstrip()

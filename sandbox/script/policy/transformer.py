@@ -34,20 +34,21 @@ _BY_NAME = {"getattr", "setattr", "delattr"}
 
 class Policy(RestrictingNodeTransformer):
     def __init__(self, grants: Collection[str] | None, scope: Mapping[str, object]) -> None:
-        """`scope` holds the globals that the script starts with."""
+        """Create the policy for one script. `scope` holds the globals that it starts with."""
         super().__init__()
         self._granted = "" if grants is None else f" {names.list_grants(grants)}"
         self._scope = scope
         self._faults: list[PolicyError] = []
         self._is_optional = False  # the script expects a refusal here, so it comes at run time
-        self._catches_all = False  # under `except Exception`: so does that of an absent package
+        # Under `except Exception`, an absent package is refused at run time too.
+        self._catches_all = False
         self._class_depth = 0
         self._bound: dict[str, str | None] = {}  # for each name, the module it always means
         self._renamed: set[str] = set()  # what `import ... as` has called a guarded function
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
-        """Changes the tree in place, and gives every fault."""
+        """Change the tree in place, and return every fault."""
         self._tree = tree
         self.visit(tree)
         for node, path in self._dotted_uses:
@@ -55,7 +56,7 @@ class Policy(RestrictingNodeTransformer):
         return self._faults
 
     def visit(self, node: ast.AST) -> Any:
-        """This and `node_contents_visit` do as RestrictedPython's do, with fewer look-ups."""
+        """Visit a node as RestrictedPython does, but with fewer lookups."""
         visitor = _VISITORS.get(type(node))
         return visitor(self, node) if visitor else self.generic_visit(node)
 
@@ -212,7 +213,7 @@ class Policy(RestrictingNodeTransformer):
         self._is_optional = before
 
     def _is_plain_escape(self, node: ast.Attribute) -> bool:
-        """Whether an attribute meant for a script's own classes is plainly used on another."""
+        """Return whether an attribute meant for a script's own classes is used on another class."""
         name = getattr(node.value, "id", None)
         if node.attr == "__subclasses__":
             match node.value:
@@ -228,13 +229,13 @@ class Policy(RestrictingNodeTransformer):
             self.error(node, names.why_closed(name))
 
     def _check_pattern(self, node: ast.AST, dotted: ast.expr, attributes: list[str]) -> None:
-        """A pattern reads attributes too, but can't hold a call that checks them at run time."""
+        """Check the attributes that a pattern reads, since it can't hold a run-time check."""
         for name in (_dotted(dotted) or [])[1:] + attributes:
             if names.is_closed(name) or (name in names.CHECKED_LATE and name.startswith("_")):
                 self.error(node, names.why_closed(name))
 
     def _check_module(self, node: ast.AST, name: str) -> bool:
-        """Refuses a forbidden import. Gives whether to check the names taken from the module."""
+        """Refuse a forbidden import. Return whether to check the names taken from the module."""
         is_absent = self._catches_all and name.partition(".")[0] not in sys.stdlib_module_names
         if modules.may_import(name) or self._is_optional or is_absent:
             return modules.may_import(name) and not self._is_optional
@@ -243,7 +244,7 @@ class Policy(RestrictingNodeTransformer):
         return False
 
     def _may_be_own(self, name: str) -> bool:
-        """Whether it is a module of the data directory, or the script may make it one."""
+        """Return whether this is a module of the data directory, or one the script may create."""
         if not (top := name.partition(".")[0]):
             return self._granted == ""  # only a module has a package to be relative to
         if top in sys.stdlib_module_names:
@@ -257,7 +258,7 @@ class Policy(RestrictingNodeTransformer):
         )
 
     def _check_dotted(self, node: ast.Attribute, path: list[str]) -> None:
-        """Refuses the like of `os.system` while compiling, where `os` can only be the module."""
+        """Refuse a name such as `os.system` while compiling, where `os` can only be the module."""
         root, *between, name = path
         earlier = self._scope.get(root)
         module = self._bound.get(root, earlier.__name__ if type(earlier) is ModuleType else None)

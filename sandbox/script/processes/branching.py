@@ -1,7 +1,7 @@
 """Copies a session's worker, for `session.fork()`.
 
-It calls the C library's `fork`, and not `os.fork`, whose hooks would reseed `random`. With one
-Python thread they have nothing else to mend. The hooks of native libraries do run.
+This calls the C library's `fork` and not `os.fork`, whose hooks would reseed `random`. With only
+one Python thread, those hooks have nothing else to repair. The hooks of native libraries do run.
 """
 
 import contextlib
@@ -42,11 +42,11 @@ _libc = ctypes.PyDLL(None, use_errno=True)  # a PyDLL keeps the GIL
 
 
 class _Uncopyable(Exception):
-    """Its text follows "The session can't be forked: "."""
+    """The session can't be forked. The message completes "The session can't be forked: "."""
 
 
 def fork(request: messages.Fork) -> bytes:
-    """Return the step's last frame, or in the branch nothing."""
+    """Fork the session. Return the step's last frame, which is empty in the branch."""
     try:
         if relay.is_running() or cpython.count_other_threads():
             _require_no_child()
@@ -71,7 +71,7 @@ def fork(request: messages.Fork) -> bytes:
 
 
 def _require_no_child() -> None:
-    """The supervisor checks this too, but too late: a child may need the relay or a thread."""
+    """Refuse if there is a child. The supervisor checks too, but only after the relay has ended."""
     own = str(os.getpid())
     for pid in os.listdir("/proc"):
         if pid.isdecimal() and pid != own:
@@ -81,7 +81,7 @@ def _require_no_child() -> None:
 
 
 def _require_one_python_thread() -> None:
-    """In the copy, a thread that was waiting for the GIL would be waited for in turn."""
+    """Refuse if other threads run. In the copy, the GIL could be left waiting for one of them."""
     for _ in range(_RECOUNTS):
         if not cpython.count_other_threads():
             return
@@ -94,7 +94,7 @@ def _require_one_python_thread() -> None:
 
 
 def _require_no_private_database(is_staged: bool) -> None:
-    """SQLite refuses to write once its file has another inode, as the branch's copy would."""
+    """Refuse a database that would be copied, since SQLite can't write once its inode changes."""
     private = ("/",) if is_staged else tuple(root + "/" for root in SCRATCH_ROOTS)
     for connection in _instances_of({"_sqlite3": "Connection"}):
         for path in _files_of(sys.modules["_sqlite3"], connection):
@@ -106,7 +106,7 @@ def _require_no_private_database(is_staged: bool) -> None:
 
 
 def _require_no_shared_archive() -> None:
-    """Each side would write the archive's ending, over what the other had written."""
+    """Refuse an archive that is being written, since both sides would write its ending."""
     for archive in _instances_of(_ARCHIVES) if streams.any_open() else ():
         with contextlib.suppress(AttributeError, OSError, ValueError):  # it has no open file
             file = getattr(archive, "fp", None) or getattr(archive, "fileobj", archive)
@@ -119,7 +119,7 @@ def _require_no_shared_archive() -> None:
 
 
 def _instances_of(names: Mapping[str, str]) -> list[Any]:
-    """`names` has the name of a class for each module, which may not have been imported."""
+    """Return the instances of the classes that `names` lists by module, if those are imported."""
     classes = [getattr(sys.modules[at], name) for at, name in names.items() if at in sys.modules]
     for cls in classes:
         classes += cls.__subclasses__()
@@ -137,7 +137,7 @@ def _files_of(sqlite: Any, connection: Any) -> list[str]:
 
 
 def _is_the_copy() -> bool:
-    """Fork twice, so that the copy is an orphan, which the fork server inherits."""
+    """Fork twice, so that the fork server inherits the copy. Return True in the copy."""
     timers = [*map(signal.getitimer, _TIMERS)]
     with _unnoticed_child():
         if (middle := _libc.fork()) == 0:
@@ -162,7 +162,7 @@ def _is_the_copy() -> bool:
 
 @contextlib.contextmanager
 def _unnoticed_child() -> Iterator[None]:
-    """No handler or finalizer of the script's runs in this block, or hears of its child."""
+    """Keep the script's handlers and finalizers from running, and from noticing the child."""
     mask, was_collecting = cpython.set_signal_mask(signal.SIG_BLOCK, ()), gc.isenabled()
     own = os.getpid()
     try:
@@ -181,7 +181,7 @@ def _unnoticed_child() -> Iterator[None]:
 
 
 def _await_supervisor() -> None:
-    """When this returns, the descriptors are the branch's own."""
+    """Wait until the supervisor has replaced the descriptors by the branch's own."""
     # A supervisor can replace only a descriptor that is below the process's limit.
     old = host.channel
     host.channel = Channel(relay.out_of_the_way(old.socket))
@@ -195,7 +195,7 @@ def _await_supervisor() -> None:
 
 @functools.cache
 def _keep_the_channel_open() -> None:
-    """The filter does this for a session's channel, but a branch's has another number."""
+    """Protect a branch's channel from `os.close`. The filter protects only the original number."""
     close = os.close
 
     def close_one(fd: int) -> None:

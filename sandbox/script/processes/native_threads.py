@@ -1,4 +1,4 @@
-"""Libraries' thread pools. A fork has none of their threads, and would wait for them for ever."""
+"""Handles libraries' thread pools before a fork, whose copy would wait for them for ever."""
 
 import contextlib
 import ctypes
@@ -20,7 +20,7 @@ _RECOUNTS = 50  # a millisecond apart: a thread that has been told to end lives 
 
 
 def stop_pools() -> bool:
-    """Stop OpenMP's, which starts again when it is needed. Return whether Arrow's are idle."""
+    """Stop OpenMP's pool, which restarts on demand. Return whether Arrow's pools are idle."""
     if not _names():
         return True
     with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
@@ -47,7 +47,7 @@ def one_that_is_needed() -> str | None:
 
 
 def start_no_signal_thread(lib: Any) -> None:
-    """It serves only Ctrl-C, and its pipe would keep the session from being forked."""
+    """Disable Arrow's Ctrl-C thread, whose pipe would keep the session from being forked."""
     lib.enable_signal_handlers(False)
 
 

@@ -59,7 +59,7 @@ def guard_subprocess(subprocess: Any) -> None:
 
 
 def guard_locks(synchronize: Any) -> None:
-    """`multiprocessing` makes its locks before it forks, and their error would name no cause."""
+    """Explain the refusal at `multiprocessing`'s locks, which it makes before it forks."""
     if not mount.is_trapped:
         synchronize.SemLock.__init__ = _needing_traps(synchronize.SemLock.__init__)
 
@@ -80,7 +80,7 @@ def refuse_program(what: str, *, is_a_probe: bool = False) -> PermissionError:
 
 
 def warn_of_swallowed(reported: BaseException | None = None) -> None:
-    """A script that catches the refusal must not pass for one whose program ran."""
+    """Warn of refusals that the script caught, so that nobody assumes that its program ran."""
     while _unreported:
         message, error = _unreported.popitem()
         if error is not reported:

@@ -56,7 +56,8 @@ class _Relay:
             try:
                 _thread.start_new_thread(self._serve, ())  # `threading` must not list it
             except RuntimeError:
-                reasons.reason_for(errno.EAGAIN)  # a reason that is asked for is no warning
+                # Fetching the reason keeps it from becoming a warning.
+                reasons.reason_for(errno.EAGAIN)
                 self._close_all()
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -72,7 +73,7 @@ class _Relay:
         return self._has_started
 
     def stop(self) -> None:
-        """Once no child is left, this ends the thread. The next fork starts another."""
+        """Close the hub, which ends the thread once no child is left. A fork starts it again."""
         if hub := self._hub:
             self._hub, self._has_started = None, False
             hub.close()
@@ -154,7 +155,7 @@ is_running, stop = _relay.is_running, _relay.stop
 
 
 def install(*, has_capabilities: bool) -> None:
-    """Call this in the worker. The fork server's own forks must not run these hooks."""
+    """Register the fork hooks. Do so in the worker, since the server's forks must not run them."""
     _relay.is_wanted = has_capabilities
     os.register_at_fork(
         before=_relay.before_fork, after_in_parent=_relay.in_parent, after_in_child=_relay.in_child

@@ -27,12 +27,12 @@ class _Checks:
 
 
 def prefer_fork(context: Any) -> None:
-    """Only a forked child has the grants and a session's names. Python 3.14 prefers forkserver."""
+    """Make "fork" the default, since only a forked child has the grants and a session's names."""
     cpython.choose_start_method(context, lambda: None if mount.is_plain else "fork")
 
 
 def prepare_children(spawn: Any) -> None:
-    """A worker finds its packages and its script by no path, and a new Python needs paths."""
+    """Give a spawned Python the paths of the packages and the script, which a worker lacks."""
     original = spawn.get_preparation_data
 
     @functools.wraps(original)

@@ -26,12 +26,12 @@ def fail_with(error_number: int) -> int:
 
 
 class Argument(NamedTuple):
-    """Holds if the argument's low 32 bits, under `mask`, are among `values`."""
+    """A condition that holds if the argument's low 32 bits, under `mask`, are among `values`."""
 
     position: int
     values: tuple[int, ...]
     mask: int = _ALL_BITS
-    is_high: bool = False  # then it is the high 32 bits that are looked at
+    is_high: bool = False  # test the high 32 bits instead
 
 
 def has_bits(position: int, bits: int) -> Argument:
@@ -43,7 +43,7 @@ def is_null(position: int) -> tuple[Argument, Argument]:
 
 
 class Rule(NamedTuple):
-    """Gives `action` for the calls in `names` if all of `when` hold. The first such rule counts."""
+    """The calls in `names` get `action` if all of `when` hold. The first matching rule wins."""
 
     names: str
     when: tuple[Argument, ...] = ()
@@ -59,14 +59,15 @@ def assemble(architecture: Architecture, rules: Iterable[Rule], default: int) ->
         (_LOAD, 0, 0, _NUMBER_AT),
     ]
     bodies: dict[int, list[_Step]] = {}
-    settled: set[int] = set()  # by a rule with no condition
+    settled: set[int] = set()  # the calls that an unconditional rule has decided
     for rule in rules:
         for number in (architecture.numbers[name] for name in rule.names.split()):
             if number is not None and number not in settled:
                 bodies.setdefault(number, []).extend(_steps(rule))
                 settled |= set() if rule.when else {number}
-    # The kernel compiles the program and tries it on every call number, in each worker. So it is a
-    # binary search over runs of numbers that are treated alike, and those share their steps.
+    # In each worker, the kernel compiles the program and evaluates it for every call number. To
+    # keep that quick, the program is a binary search over ranges of numbers that are treated alike,
+    # and equal bodies are shared.
     ending = (_RETURN, 0, 0, default)
     distinct: dict[tuple[_Step, ...], int] = {}
     runs: list[tuple[int, int]] = []  # the first number of each, and its place in `distinct`
@@ -115,7 +116,7 @@ def _header(program: bytes) -> bytes:
 
 
 def _steps(rule: Rule) -> list[_Step]:
-    """Built from the end, so that a condition which fails knows how far to jump."""
+    """Return a rule's steps. They are built backwards, so a failed test knows how far to jump."""
     steps = [(_RETURN, 0, 0, rule.action)]
     for argument in rule.when:
         left = range(len(argument.values) - 1, -1, -1)

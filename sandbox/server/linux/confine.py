@@ -1,4 +1,4 @@
-"""The kernel boundary, step by step. The first step that fails stops the worker."""
+"""Applies the kernel boundary step by step. The first step that fails stops the worker."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -7,9 +7,9 @@ from . import bpf, landlock, privileges, seccomp, syscalls, trapping
 
 
 class Boundary:
-    """Worked out once in the fork server, and entered by each worker.
+    """The fork server prepares the boundary once, and each worker enters it.
 
-    The server itself gives up what it does not need, which its workers then need not do.
+    The server drops the privileges that it does not need itself, so that its workers inherit that.
     """
 
     def __init__(
@@ -20,7 +20,7 @@ class Boundary:
         channel: int | None = None,
         executable: Collection[str] = (),
     ) -> None:
-        """`channel` is given for workers that run scripts: the descriptor of their socket."""
+        """Prepare the rules. `channel` is a script worker's socket, and None for other workers."""
         self._server = os.getpid()
         self._traps = traps
         architecture = syscalls.this_architecture()
@@ -34,11 +34,13 @@ class Boundary:
         privileges.forbid_new_privileges()
         if traps:
             privileges.adopt_orphans()
-        else:  # a supervisor may look at the descriptors only of a process that can be dumped
+        else:
+            # With traps this must stay allowed, since a supervisor can inspect only a dumpable
+            # process.
             privileges.forbid_dumps()
 
     def enter(self) -> list[int]:
-        """Return the descriptors that a supervisor needs to answer trapped calls, if any are."""
+        """Confine this process, and return the descriptors that its supervisor needs."""
         privileges.die_with(self._server)
         own = []
         if self._traps:

@@ -1,4 +1,4 @@
-"""Landlock: a process may read or run the listed paths, and open nothing else."""
+"""Landlock rules, under which a process may read or run the listed paths and open nothing else."""
 
 import errno
 import os
@@ -13,7 +13,8 @@ _ASK_VERSION = 1
 _RULE_PATH_BENEATH = 1
 _EXECUTE, _READ_FILE, _READ_DIR = 1 << 0, 1 << 2, 1 << 3
 
-# What each ABI can refuse beyond the last: (file rights, network rights, scopes).
+# What each ABI version can refuse in addition to the one before: (file rights, network rights,
+# scopes).
 _ADDED_BY_ABI = {
     1: ((1 << 13) - 1, 0, 0),  # execute, read, write, remove, and make each kind of file
     2: (1 << 13, 0, 0),  # link and rename across folders
@@ -25,7 +26,7 @@ _ADDED_BY_ABI = {
 
 
 def abi() -> int:
-    """The kernel's Landlock version, or 0 where it is missing, switched off or filtered out."""
+    """Return the kernel's Landlock version, or 0 if it is missing, disabled or filtered out."""
     try:
         return libc.syscall("landlock", _CREATE_RULESET, None, 0, _ASK_VERSION)
     except OSError:
@@ -33,7 +34,7 @@ def abi() -> int:
 
 
 def make_ruleset(version: int, readable: Iterable[str], executable: Collection[str] = ()) -> int:
-    """A descriptor for `restrict`. Paths that don't exist are passed over."""
+    """Return a ruleset's descriptor for `restrict`. Paths that don't exist are skipped."""
     ruleset = _refuse_everything(min(version, max(_ADDED_BY_ABI)))
     for path in (*readable, *executable):
         try:
@@ -50,7 +51,8 @@ def make_ruleset(version: int, readable: Iterable[str], executable: Collection[s
 
 def restrict(ruleset: int) -> None:
     libc.syscall("landlock_restrict_self", _RESTRICT_SELF, ruleset, 0)
-    os.close(ruleset)  # shared with the fork server: a rule added here would reach later workers
+    # The ruleset is shared with the fork server, so a rule added here would reach later workers.
+    os.close(ruleset)
 
 
 def _refuse_everything(version: int) -> int:

@@ -1,4 +1,4 @@
-"""System calls that `os` lacks."""
+"""Makes the system calls that `os` lacks, through ctypes."""
 
 import ctypes
 import os
@@ -16,12 +16,12 @@ def call(name: str, *arguments: int | bytes | None) -> int:
 
 
 def address_of(data: bytes) -> int:
-    """Valid while the caller keeps `data`."""
+    """Return the address of the bytes, which is valid while the caller keeps `data`."""
     return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
 
 
 def _words(arguments: tuple[int | bytes | None, ...]) -> list[object]:
-    # A bare int would go as 32 bits, leaving the upper half of its register undefined.
+    # ctypes would pass a plain int as 32 bits, leaving the upper half of its register undefined.
     return [ctypes.c_long(item) if isinstance(item, int) else item for item in arguments]
 
 

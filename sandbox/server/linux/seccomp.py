@@ -54,7 +54,8 @@ RULES = (
     Rule("stat lstat newfstatat statx"),
 )
 
-# Only where Landlock chooses the files. Before ABI 3 it lets O_RDONLY | O_TRUNC empty them.
+# These apply only where Landlock limits the files. They check the flags, since before ABI 3
+# Landlock lets O_RDONLY | O_TRUNC empty a file.
 OPENING_RULES = (
     Rule("openat", (Argument(2, (0,), mask=_NOT_JUST_READING),)),
     Rule("open", (Argument(1, (0,), mask=_NOT_JUST_READING),)),
@@ -82,7 +83,7 @@ def script_rules(channel: int) -> tuple[Rule, ...]:
         Rule("sendmsg", (is_the_channel,)),
         Rule("close", (is_the_channel,), fail_with(errno.EBADF)),
         Rule("dup2 dup3", (is_the_channel._replace(position=1),), fail_with(errno.EBADF)),
-        # Callers take these errnos to mean that they must do without. `fallocate` would fill a disk
+        # Callers fall back on other calls when they get these errnos. `fallocate` would fill a disk
         # faster than the supervisor can measure it.
         Rule("close_range", action=fail_with(errno.ENOSYS)),
         Rule(" ".join(["fallocate", *xattrs]), action=fail_with(errno.EOPNOTSUPP)),
@@ -94,7 +95,7 @@ def script_rules(channel: int) -> tuple[Rule, ...]:
 def program(
     architecture: Architecture, *, may_open: bool, traps: bool, channel: int | None
 ) -> bytes:
-    """`channel` is the descriptor of a script worker's socket, and None for any other worker."""
+    """Return the filter. `channel` is a script worker's socket, and None for other workers."""
     of_a_script = () if channel is None else script_rules(channel)
     trapped = trapping.rules(channel) if traps and channel is not None else ()
     rules = trapped + of_a_script + RULES + OPENING_RULES * may_open

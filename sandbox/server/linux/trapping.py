@@ -41,7 +41,8 @@ _OF_FILES = (
     Rule("readlink readlinkat statfs getcwd chdir fchdir truncate mknod mknodat", action=TRAP),
     Rule("mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2", action=TRAP),
     Rule("link linkat symlink symlinkat umask", action=TRAP),
-    # These would work on a read-only descriptor too, so the supervisor makes them itself.
+    # These calls work even on a read-only descriptor, so the supervisor checks and makes them
+    # itself.
     Rule("chmod fchmod fchmodat utimensat chown fchown lchown fchownat", action=TRAP),
     # The supervisor keeps a file's old contents first, and knows what a folder shows.
     Rule("ftruncate getdents64", action=TRAP),
@@ -75,15 +76,17 @@ _OF_PROCESSES = (
         ),
         TRAP,
     ),
-    # Every C library calls `set_tid_address` as a program starts, before it reads its arguments.
+    # Every C library calls `set_tid_address` as a program starts, which lets the supervisor act
+    # before the program reads its arguments.
     Rule("fork vfork execve set_tid_address exit", action=TRAP),
     Rule("clone3 execveat pidfd_open", action=fail_with(errno.ENOSYS)),
     # A process may signal and regroup only those of its own run.
     Rule("kill tkill tgkill setpgid setsid", action=TRAP),
-    # A child's end must not fail its parent's trapped call, so its handler gets SA_RESTART.
+    # SIGCHLD must not fail the parent's trapped call with EINTR, so the supervisor adds SA_RESTART
+    # to its handler.
     Rule("rt_sigaction", is_null(1)),
     Rule("rt_sigaction", (Argument(0, (signal.SIGCHLD,)),), TRAP),
-    # A timer can wake a suspended process, so the supervisor checks it, and watches for that.
+    # A timer's SIGCONT could wake a suspended process, so the supervisor checks each new timer.
     Rule("timer_create", action=TRAP),
     Rule("timer_settime timer_gettime timer_getoverrun timer_delete"),
     Rule("timerfd_create timerfd_settime timerfd_gettime signalfd4 eventfd2 rt_sigsuspend"),
@@ -92,20 +95,23 @@ _OF_PROCESSES = (
     Rule("epoll_create epoll_pwait2"),
     Rule("getpriority setpriority", (Argument(0, (os.PRIO_PROCESS,)), Argument(1, (0,)))),
     Rule("prctl", (Argument(0, _HARMLESS_PRCTL),)),
-    # The real values of these limits are capsand's, so the supervisor keeps a script's own.
+    # capsand relies on the real values of these limits, so the supervisor keeps a script's values
+    # separately.
     Rule("prlimit64", (Argument(1, _LIMITS_OF_OURS),), TRAP),
     Rule("setrlimit", (Argument(0, _LIMITS_OF_OURS),), fail_with(errno.EPERM)),
     # The answers to these describe the sandbox, and not the machine.
     Rule("sched_getaffinity uname sysinfo", action=TRAP),
 )
 
-# Unix sockets, whose addresses the supervisor resolves. Not for datagrams, which name their own.
+# The supervisor resolves the addresses of Unix sockets. Datagram sockets are refused, since each
+# datagram can name an address.
 _OF_SOCKETS = (
     Rule("socket", (_IS_LOCAL, Argument(1, (socket.SOCK_STREAM,), 0xF))),
     Rule("socketpair", (_IS_LOCAL, Argument(1, (socket.SOCK_SEQPACKET,), 0xF))),
     Rule("bind connect getsockname getpeername", action=TRAP),
-    # Linux may silently lower a backlog or a buffer's size. Here they stay as the memory limit
-    # counts them, and the supervisor has listened already.
+    # These calls succeed without effect, as Linux itself may silently lower a backlog or a buffer's
+    # size. The sizes stay as the memory limit counts them, and the supervisor has already called
+    # `listen`.
     Rule("listen", action=fail_with(0)),
     Rule(
         "setsockopt", (Argument(1, (socket.SOL_SOCKET,)), Argument(2, _BUFFER_SIZES)), fail_with(0)
@@ -118,7 +124,7 @@ _OF_SOCKETS = (
 
 
 def rules(channel: int) -> tuple[Rule, ...]:
-    """`channel` is the descriptor of the worker's socket, which only its children may close."""
+    """Return all the rules. `channel` is the worker's socket, which only children may close."""
     return (
         *_OF_FILES,
         *_OF_MEMORY,
@@ -126,7 +132,7 @@ def rules(channel: int) -> tuple[Rule, ...]:
         *_OF_SOCKETS,
         Rule("close", (Argument(0, (channel,)),), TRAP),
         Rule("close_range", action=TRAP),
-        # make and others set the ids that they already have.
+        # `make` and other programs set the ids that they already have.
         *_keeping_id("uid", os.geteuid()),
         *_keeping_id("gid", os.getegid()),
     )
@@ -144,12 +150,16 @@ def trapped_calls() -> dict[int, str]:
 
 
 def open_self() -> list[int]:
-    """Open this process's folder in /proc, and its memory. Under Yama no supervisor could."""
+    """Open this process's /proc folder and memory. Under Yama, a supervisor could not do so."""
     return [os.open("/proc/self", os.O_PATH), os.open("/proc/self/mem", os.O_RDWR)]
 
 
 def install(program: bytes) -> int:
-    """Return the listener. Before Linux 5.19, a signal can cut into a call that is being served."""
+    """Install the filter, and return its listener.
+
+    Before Linux 5.19 there is no WAIT_KILLABLE, so a signal can interrupt a call that is being
+    served.
+    """
     try:
         return bpf.install_with(program, _NEW_LISTENER | _WAIT_KILLABLE)
     except OSError:
@@ -157,7 +167,10 @@ def install(program: bytes) -> int:
 
 
 def is_possible() -> bool:
-    """Try it in a child. It fails under gVisor, before Linux 5.9, and beneath another listener."""
+    """Return whether calls can be trapped, by trying it in a child.
+
+    Trapping fails under gVisor, before Linux 5.9, and beneath another seccomp listener.
+    """
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     exit_code = 1
@@ -165,7 +178,8 @@ def is_possible() -> bool:
         privileges.forbid_new_privileges()
         open_self()
         listener = install(bpf.assemble(syscalls.this_architecture(), [], bpf.ALLOW))
-        with contextlib.suppress(FileNotFoundError):  # the kernel looked for the call
+        # ENOENT shows that the kernel knows this ioctl.
+        with contextlib.suppress(FileNotFoundError):
             fcntl.ioctl(listener, _ADD_DESCRIPTOR, bytes(24))
         exit_code = 0
     finally:

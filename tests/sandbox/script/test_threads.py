@@ -219,3 +219,17 @@ def test_without_traps_executors_take_turns_and_threads_name_what_is_missing():
     ]:
         refused = on_a_kernel_without("traps", CAPSAND, "run", *flags, "-c", source)
         assert (refused.returncode, "trap system calls" in refused.stderr) == (1, True), source
+
+
+@pytest.mark.parametrize("threads", [0, 1, 8])
+def test_asyncio_run_waits_for_its_executor(threads, data, isolation):
+    source = """
+import asyncio, time
+async def main():
+    asyncio.get_running_loop().run_in_executor(None, lambda: (time.sleep(0.2), print("first")))
+asyncio.run(main())
+print("second")
+"""
+    with SandboxRuntime(data, isolation=isolation, limits=Limits(threads=threads)) as runtime:
+        outcome = runtime.run(source)
+    assert (outcome.error, outcome.stdout) == (None, "first\nsecond\n")

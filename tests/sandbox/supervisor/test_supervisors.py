@@ -221,3 +221,12 @@ def test_a_run_that_only_computes_takes_no_supervisor(runtime, monkeypatch):
     monkeypatch.setattr(supervisors, "take", None)
     for source in ("1", "import asyncio\nawait asyncio.sleep(0, 1)") * 2:
         assert value_of(runtime, source) == 1
+
+
+def test_a_step_that_is_stopped_in_a_file_call_leaves_no_answer_to_the_next(data, isolation):
+    (data / "a").write_text("1"), (data / "b").write_text("22")
+    with SandboxRuntime(data, isolation=isolation) as runtime, runtime.session() as session:
+        for _ in range(4):
+            stopped = session.run("import os\nwhile True: os.stat('a')", seconds=0.05)
+            assert stopped.error.kind == "timeout"
+            assert value_of(session, "import os\nos.stat('b').st_size") == 2

@@ -1,4 +1,4 @@
-"""What well-known packages load on first use, loaded once in the fork server instead.
+"""Warms up well-known packages in the fork server, so that no worker pays for their first use.
 
 These lists are fixed. Nothing that a script does adds to them, since the server is not confined.
 """
@@ -14,7 +14,8 @@ from typing import Any
 
 from . import fonts
 
-# For each package that `modules=` names. A submodule that this version lacks is passed over.
+# The submodules to import for each package that `modules=` names. A submodule that the installed
+# version lacks is skipped.
 _SUBMODULES = {
     "PIL": "Image ImageChops ImageDraw ImageEnhance ImageFilter ImageFont ImageOps ImageStat",
     "lxml": "etree html",
@@ -47,8 +48,8 @@ _SUBMODULES = {
 _CSV = "a,b,c\nx,1,2026-01-02\ny,2.5,2026-01-03\n"
 
 
-def load_the_usual(package: str) -> None:
-    """Only speed depends on this, so what fails is left for the script that needs it."""
+def load_submodules(package: str) -> None:
+    """Import a package's usual submodules. Failures are ignored, since only speed is at stake."""
     with warnings.catch_warnings(action="ignore"):
         for submodule in _SUBMODULES.get(package, "").split():
             with contextlib.suppress(Exception):
@@ -59,14 +60,15 @@ def load_the_usual(package: str) -> None:
 
 def _numpy() -> None:
     numpy = importlib.import_module("numpy")
-    once = [numpy.random.seed]  # a script's own forks copy the generator, as under CPython
+    # Reseed each worker, but not a script's own forks, which copy the generator as under CPython.
+    once = [numpy.random.seed]
     os.register_at_fork(after_in_child=lambda: once and once.pop()())
     square = numpy.ones((200, 200))
     square @ square  # BLAS maps its buffer now, and not out of a script's memory limit
 
 
 def _no_thread_pools() -> None:
-    """scikit-learn asks it to limit threads, and it would look for them in /proc."""
+    """Keep threadpoolctl, which scikit-learn calls, from searching /proc for thread pools."""
     controller = importlib.import_module("threadpoolctl").ThreadpoolController
     controller._load_libraries = lambda self: None
 
@@ -117,7 +119,8 @@ def _sympy() -> None:
     sympy.latex(sympy.series(sympy.exp(x), x)), sympy.lambdify(x, x + 1)
 
 
-# Also where another package only requires it. If one of these fails, so does the runtime.
+# These run whenever the package is importable, even if it is only another package's dependency. If
+# one of them fails, the runtime does not start.
 IF_GRANTED: dict[str, Callable[[], None]] = {
     "numpy": _numpy,
     "pandas": _pandas,
