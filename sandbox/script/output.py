@@ -1,10 +1,12 @@
 """`print`, `sys.stdout` and `sys.stderr`. Unbuffered, so that what was printed outlives a kill."""
 
+import codecs
 import contextlib
 import functools
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .errors import locations
@@ -17,11 +19,14 @@ class Stream(io.TextIOBase):
     encoding = "utf-8"
     errors = "strict"
     mode = "w"
+    line_buffering = write_through = False  # as CPython reports for a pipe
 
     def __init__(self, descriptor: int, name: str) -> None:
         self.name = name
         self.buffer = _Bytes(descriptor)
         self._hides_locations = descriptor == 2
+        self._encode: Callable[[str], bytes] | None = None  # set by `reconfigure`
+        self._newline = "\n"
 
     def writable(self) -> bool:
         return True
@@ -30,14 +35,25 @@ class Stream(io.TextIOBase):
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
         shown = locations.hidden(text) if self._hides_locations else text
-        self.buffer.write(shown.encode("utf-8", "backslashreplace"))
+        if self._encode:
+            self.buffer.write(self._encode(shown.replace("\n", self._newline)))
+        else:
+            self.buffer.write(shown.encode("utf-8", "backslashreplace"))
         return len(text)
 
     def fileno(self) -> int:
         return self.buffer.descriptor
 
-    def reconfigure(self, **_: object) -> None:
-        """Ignore the options, since the host reads the stream as UTF-8 and nothing is buffered."""
+    def reconfigure(self, **options: Any) -> None:
+        """Apply the options of `TextIOWrapper.reconfigure`. Output stays unbuffered."""
+        model = io.TextIOWrapper(io.BytesIO(), self.encoding, self.errors)
+        model.reconfigure(**options)  # checks the options, and fills in the defaults
+        self.encoding, self.errors = model.encoding, str(model.errors)
+        self._newline = options.get("newline", self._newline) or "\n"
+        self._encode = codecs.getincrementalencoder(self.encoding)(self.errors).encode
+        for name in ("line_buffering", "write_through"):
+            if options.get(name) is not None:
+                setattr(self, name, bool(options[name]))
 
     def detach(self) -> Any:
         return self.buffer

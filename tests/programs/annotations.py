@@ -53,3 +53,6 @@ print(dataclasses.asdict(dataclasses.replace(Node(1), next=Node(2))), Node(1) < 
 print(Pair(1)._replace(left=2)._asdict(), Pair._fields, Node.__match_args__, Box.__orig_bases__)
 print(show(Node(1)), show(1), isinstance([], Sized), inspect.signature(show, eval_str=True))
 print(dataclasses.make_dataclass("Made", ["a", ("b", int, 2)])(1).b, Node.__dataclass_params__.eq)
+
+exec("def inherits(x: Missing): pass\nprint(inherits.__annotations__)")
+exec(compile("def plain(x: int): pass\nprint(plain.__annotations__)", "x", "exec", 0, True))

@@ -28,3 +28,12 @@ for text in ["len('a')", "1 +", "1 / 0"]:
         print(type(error).__name__)
 print(timeit.timeit("scaled(1)", "from __main__ import scaled", number=2) > 0)
 print(timeit.timeit("rate", globals=globals(), number=2) > 0, timeit.timeit(dict, number=2) > 0)
+
+# A tree is compiled as it is. As text, this one would read `-2 ** 2`.
+power = ast.Expression(ast.BinOp(ast.Constant(-2), ast.Pow(), ast.Constant(2)))
+print(eval(compile(ast.fix_missing_locations(power), "<tree>", "eval")))
+exec(compile(ast.parse("\n\n# A comment.\n\ndef spaced(): pass"), "<tree>", "exec"), space)
+print(space["spaced"].__code__.co_firstlineno)
+exec(compile("assert False\nprint('optimized')", "<text>", "exec", optimize=1))
+waiting = eval(compile("await None", "<text>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT))
+print(type(waiting).__name__, waiting.close())

@@ -113,8 +113,8 @@ def _extract_tb(tb: TracebackType | None, limit: int | None = None) -> traceback
     return traceback.StackSummary(own[limit:] if limit and limit < 0 else own[:limit])
 
 
-def _extract_stack(f: None = None, limit: int | None = None) -> traceback.StackSummary:
-    own = [frame for frame in traceback.extract_stack() if is_script(frame.filename)]
+def _extract_stack(f: FrameType | None = None, limit: int | None = None) -> traceback.StackSummary:
+    own = [frame for frame in traceback.extract_stack(f) if is_script(frame.filename)]
     return traceback.StackSummary(own[-limit:] if limit and limit > 0 else own[: limit and -limit])
 
 

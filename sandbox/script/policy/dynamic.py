@@ -16,6 +16,7 @@ from .transformer import Policy
 # A restricted script's built-ins, filled in as the worker starts.
 BUILTINS = vars(modules.view("builtins"))
 _READ_NAMES_OR_TEXT = ("getattr", "setattr", "delattr", "vars", "compile", "eval", "exec")
+_FUTURE_ANNOTATIONS = 0x100_0000  # CO_FUTURE_ANNOTATIONS
 is_enforced = False  # true once this worker has been given a restricted script
 
 
@@ -47,50 +48,89 @@ def compiled(text: str, filename: str, mode: str) -> CodeType:
 class Code:
     """A code object's stand-in where there is no kernel boundary, and `replace` must not work."""
 
-    __slots__ = ("_mode", "_text")
+    __slots__ = ("_flags", "_mode", "_optimize", "_source")
 
-    def __init__(self, text: str | bytes, mode: str) -> None:
-        self._text, self._mode = text, mode
+    def __init__(self, source: Any, mode: str, flags: int, optimize: int) -> None:
+        self._source, self._mode, self._flags, self._optimize = source, mode, flags, optimize
 
     def __getattr__(self, name: str) -> object:
         if name not in CODE_FACTS and name != "co_names":
             raise AttributeError(f"'code' object has no attribute '{name}'")
-        return getattr(compile(self._text, "<string>", self._mode), name)
+        return getattr(compile(self._source, "<string>", self._mode, self._flags), name)
 
 
 Code.__name__ = Code.__qualname__ = "code"
 
 
 @functools.lru_cache(maxsize=128, typed=True)
-def checked(text: str | bytes, filename: str, mode: str) -> CodeType:
-    tree: Any = ast.parse(text, filename, mode)
-    if faults := Policy(None, {}).apply(tree):
-        raise PolicyError(str(faults[0]))
-    code: CodeType = compile(tree, filename, mode, dont_inherit=True)
-    if isinstance(text, str):
+def checked(
+    text: str | bytes, filename: str, mode: str, flags: int = 0, optimize: int = -1
+) -> CodeType:
+    code = _check_and_compile(ast.parse(text, filename, mode), filename, mode, flags, optimize)
+    # A saved session compiles the text again without options, so such functions are not saved.
+    if isinstance(text, str) and not flags and optimize < 1:
         origins.note(origins.Source(text, filename, mode), code)
     return code
 
 
+def _check_and_compile(tree: Any, filename: str, mode: str, flags: int, optimize: int) -> CodeType:
+    if faults := Policy(None, {}).apply(tree):
+        raise PolicyError(str(faults[0]))
+    code: CodeType = compile(tree, filename, mode, flags, True, optimize)
+    return code
+
+
+def _checked_source(source: Any, filename: str, mode: str, flags: int, optimize: int) -> CodeType:
+    """Compile text or a syntax tree under the policy."""
+    if not isinstance(source, ast.AST):
+        text = source if isinstance(source, str) else bytes(memoryview(source))
+        return checked(text, filename, mode, flags, optimize)
+    return _check_and_compile(_copy_of_tree(source), filename, mode, flags, optimize)
+
+
+def _copy_of_tree(node: Any) -> Any:
+    """Copy a script's tree with `ast`'s own classes, for the policy to change in place."""
+    if isinstance(node, list):
+        return [*map(_copy_of_tree, node)]
+    if not isinstance(node, ast.AST):
+        return node
+    kind = next(base for base in type(node).__mro__ if vars(ast).get(base.__name__) is base)
+    names = [name for name in (*kind._fields, *kind._attributes) if hasattr(node, name)]
+    return kind(**{name: _copy_of_tree(getattr(node, name)) for name in names})
+
+
+def _inherited_flags() -> int:
+    """Return the flag of the script's `from __future__ import annotations`, which is inherited."""
+    return frame.f_code.co_flags & _FUTURE_ANNOTATIONS if (frame := _script_frame()) else 0
+
+
 def _compile(
-    source: Any, filename: str, mode: str, flags: int = 0, *rest: Any, **options: Any
+    source: Any,
+    filename: str,
+    mode: str,
+    flags: int = 0,
+    dont_inherit: bool = False,
+    optimize: int = -1,
+    **options: Any,
 ) -> object:
     if flags & ast.PyCF_ONLY_AST:
-        return compile(source, filename, mode, flags, *rest, **options)
-    text = ast.unparse(source) if isinstance(source, ast.AST) else source
-    code = checked(text, str(filename), mode)  # raises now if the text is wrong or refused
-    return code if modules.are_real else Code(text, mode)
+        return compile(source, filename, mode, flags, dont_inherit, optimize, **options)
+    flags |= 0 if dont_inherit else _inherited_flags()
+    code = _checked_source(source, str(filename), mode, flags, optimize)  # raises if it is refused
+    return code if modules.are_real else Code(_copy_of_tree(source), mode, flags, optimize)
 
 
-def _code(source: Any, mode: str) -> CodeType:
+def _code(source: Any, mode: str, flags: int = 0) -> CodeType:
     if isinstance(source, CodeType) and modules.are_real:
         return source
     if type(source) is Code:
-        return checked(source._text, "<string>", source._mode)
+        return _checked_source(
+            source._source, "<string>", source._mode, source._flags, source._optimize
+        )
     if isinstance(source, str):
-        return checked(source.lstrip(" \t") if mode == "eval" else source, "<string>", mode)
+        return checked(source.lstrip(" \t") if mode == "eval" else source, "<string>", mode, flags)
     if isinstance(source, (bytes, bytearray)):
-        return checked(bytes(source), "<string>", mode)
+        return checked(bytes(source), "<string>", mode, flags)
     raise TypeError(f"{mode}() arg 1 must be a string, bytes or code object")
 
 
@@ -143,7 +183,7 @@ def _checks_late(code: CodeType) -> bool:
 def _eval(source: Any, /, globals: Any = None, locals: Any = None, *, mode: str = "eval") -> Any:
     if globals is None:
         globals, locals = _globals(), _locals() if locals is None else locals
-    return _run(_code(source, mode), globals, locals)
+    return _run(_code(source, mode, _inherited_flags()), globals, locals)
 
 
 def _exec(source: Any, /, globals: Any = None, locals: Any = None) -> None:

@@ -22,13 +22,8 @@ from ..source import is_script
 NO_TRAPS = (
     "need a kernel that can trap system calls, and this one can't. Do the work in one process."
 )
-_PASS_ON = (
-    "capsand",
-    "subprocess",
-    "os",
-    "asyncio",
-    "pty",
-)  # these only relay a wish for a program
+# These packages start a program only on behalf of their caller.
+_PASS_ON = ("capsand", "subprocess", "os", "asyncio", "pty")
 _PROBES = ("fc-list", "lscpu", "ldconfig", "uname")  # libraries try these, and do as well without
 
 _unreported: dict[str, BaseException] = {}

@@ -112,11 +112,11 @@ def test_a_program_prints_and_writes_what_it_does_on_cpython(name, options, tmp_
     ours, theirs, script = tmp_path / "ours", tmp_path / "theirs", tmp_path / "script.py"
     ours.mkdir(), theirs.mkdir(), script.write_text(PROGRAMS[name])
     command = [sys.executable, "-I", "-S", "-X", "utf8", script]
-    expected = subprocess.run(command, cwd=theirs, input="", capture_output=True, text=True)
+    expected = subprocess.run(command, cwd=theirs, input=b"", capture_output=True)
     assert expected.returncode == 0, expected.stderr
     outcome = SandboxRuntime(ours, **options).run(PROGRAMS[name])
     assert outcome.ok, outcome.text()
-    assert outcome.stdout == expected.stdout
+    assert outcome.stdout == expected.stdout.decode()
     assert contents(ours) == contents(theirs)
     assert [warning for warning in warnings_of(outcome) if not warning.startswith("stderr")] == []
 
