@@ -1,7 +1,8 @@
-"""What a script is handed. Each capability also works with no script at all.
+"""The objects that a script is given. An application can also use each one directly.
 
-A capability is an object in the application's process, whose members the broker calls for a
-script. One that must parse a user's file passes it to a confined worker, kept in `worker/`.
+A capability is an object in the application's process, whose members the broker calls for a script.
+A capability that must parse a user's file passes the file to a confined worker, whose code is in a
+folder named `worker`.
 """
 
 from typing import TYPE_CHECKING

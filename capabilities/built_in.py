@@ -1,4 +1,8 @@
-"""The built-in capabilities. One that is added here is granted, described and known to scripts."""
+"""The registry of built-in capabilities.
+
+An entry in `BUILT_IN` is all that it takes to have a capability granted, described in the prompt
+and known to the fork server. The other tables here are derived from it.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
@@ -24,7 +28,7 @@ from .word.protocols import Word, WordReader
 
 
 class Bindings:
-    """What a runtime's built-in capabilities are made from."""
+    """The directory and the readers from which one runtime's built-in capabilities are made."""
 
     def __init__(
         self,
@@ -47,7 +51,7 @@ class Bindings:
         self.word_reader = None if "wordReader" in withheld else word_files
         self.image = ImageEditor(directory, isolation)
         own = {"excelReader": excel_reader, "wordReader": word_reader, "image": None}
-        # The grants that an installation lacks, each with the way to get it.
+        # The grants whose libraries are not installed, each with advice on installing them.
         self.lacking = {
             name: documents_extra.INSTALL_ADVICE
             for name, bound in own.items()
@@ -57,11 +61,12 @@ class Bindings:
 
 class BuiltIn(NamedTuple):
     cls: type
-    make: Callable[[Bindings], object]  # gives None where the capability can't be had
-    handles: tuple[type, ...] = ()  # the classes of what it opens
+    make: Callable[[Bindings], object]  # returns None if the capability is unavailable
+    handles: tuple[type, ...] = ()  # the classes of the handles that it returns
     records: tuple[type, ...] = ()
-    protocols: Mapping[type, type] = {}  # a public protocol, and the class that scripts hold for it
-    gives_way: bool = False  # whether an application may use its names for something else
+    protocols: Mapping[type, type] = {}  # from a public protocol to the class that scripts hold
+    # whether an input or a capability of the application's may take its names
+    gives_way: bool = False
 
 
 BUILT_IN = {
@@ -127,7 +132,7 @@ YIELDING_NAMES = frozenset({*_YIELDING, *(cls.__name__ for cls in YIELDING_CLASS
 
 
 def member_named(label: str) -> Member:
-    """For a label such as "pdfReader.open"."""
+    """Return the built-in member with a label such as "pdfReader.open"."""
     grant, _, member = label.partition(".")
     interface = interface_of(BUILT_IN[grant].cls)
     assert interface

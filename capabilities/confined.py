@@ -1,4 +1,8 @@
-"""Opening a file of the data directory with a parser that runs confined."""
+"""Opens a file of the data directory with a parser that runs in a confined worker.
+
+`ConfinedReader` does that for an application's own parser, and `BoundReader` is the base of the
+built-in readers of workbooks and Word files.
+"""
 
 import os
 from collections.abc import Callable, Iterable
@@ -19,10 +23,10 @@ _FAILURES = Failures(
 
 
 class ConfinedFile:
-    """A file that a parser has open. Thread-safe. Close it, or use it in a `with`."""
+    """A file that a parser has open. It is thread-safe. Close it, or use it in a `with`."""
 
     def __init__(self, reader: "ConfinedReader", connection: Connection) -> None:
-        self._reader = reader  # the fork server lives as long as the parser's class does
+        self._reader = reader  # keeps the parser's class, and so its fork server, alive
         self._connection = connection
 
     @refusals_as_err
@@ -41,10 +45,10 @@ class ConfinedFile:
 
 
 class ConfinedReader:
-    """Opens files in `root` with the class `parser`, each in a confined worker of its own.
+    """Opens files in `root` with the class `parser`, each in its own confined worker.
 
-    Each call may take `seconds`, and each file `memory_mb`. `modules` names what the parser or its
-    libraries import only when they run.
+    Each call may take `seconds`, and each file `memory_mb`. `modules` names the modules that the
+    parser or its libraries import lazily, since a worker can't load them once it is confined.
     """
 
     def __init__(
@@ -63,7 +67,7 @@ class ConfinedReader:
             raise TypeError("parser must be a class whose constructor takes a binary file")
         if isinstance(modules, str):
             raise TypeError(f"modules must be a list of names, such as [{modules!r}]")
-        self._class = parser  # held, since its fork server ends when it is collected
+        self._class = parser  # the fork server ends when this class is garbage collected
         modules = tuple(modules)
         self._directory = DataDirectory(root)
         self._parser = Parser(
@@ -81,7 +85,7 @@ class ConfinedReader:
 
     @refusals_as_err
     def open(self, src: str | os.PathLike[str], *arguments: object) -> Result[ConfinedFile]:
-        """A worker makes `parser(file, *arguments)`. `src` is relative to `root`."""
+        """Construct `parser(file, *arguments)` in a worker. `src` is relative to `root`."""
         connection = open_confined(self._parser, self._directory, os.fspath(src), *arguments)
         return Ok(ConfinedFile(self, connection))
 
@@ -93,7 +97,7 @@ def open_confined(
     *arguments: object,
     cache: Cache | None = None,
 ) -> Connection:
-    """Refuses unless the parser's class can be made from the file and the arguments."""
+    """Return a connection to a parser of the file. Refuse if the parser's constructor fails."""
     found, file = directory.open_for_parser(src)
     connection = Connection(parser, found.path, file, arguments, cache, found.status)
     try:
@@ -105,17 +109,17 @@ def open_confined(
 
 
 def cannot_reach(path: str) -> str:
-    """Say why an application's reader would find an old file at this path, or none."""
+    """Say why an application's reader, which sees only the real directory, can't open a path."""
     if path.startswith("/"):
         return f"opens only files in the data directory. Copy {path} there"
     return f"can't open {path} until that is committed"
 
 
 class BoundReader:
-    """A runtime's reader of one format: the application's, or else a parser of the extra's."""
+    """Reads one format with the application's reader if it gave one, or else a built-in parser."""
 
     _GRANT: str
-    _OPTION: str  # the argument that binds the application's
+    _OPTION: str  # the runtime's option that takes the application's reader
     _PARSER: Parser
 
     def __init__(self, directory: DataDirectory, reader: Any, isolation: str) -> None:
@@ -125,9 +129,9 @@ class BoundReader:
         self._parser, self._cache = self._PARSER.under(isolation), Cache()
 
     def _open(self, src: str, document_on: Callable[[Connection], object]) -> tuple[str, Any]:
-        """The resolved path, and the reader's document."""
+        """Return the resolved path and the open document."""
         if self._reader is not None:
-            return self._open_with_the_applications(src)
+            return self._open_with_custom_reader(src)
         documents_extra.require(self._GRANT)
         connection = open_confined(self._parser, self._directory, src, cache=self._cache)
         try:
@@ -136,7 +140,7 @@ class BoundReader:
             connection.close()
             raise
 
-    def _open_with_the_applications(self, src: str) -> tuple[str, Any]:
+    def _open_with_custom_reader(self, src: str) -> tuple[str, Any]:
         path, _, is_in_the_directory, _ = self._directory.use("find_file", src)
         if not is_in_the_directory:
             refuse("unsupported", f"This reader {cannot_reach(path)}.")

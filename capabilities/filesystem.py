@@ -1,4 +1,4 @@
-"""The `fs` capability."""
+"""The `fs` capability. The docstrings of its class and members are shown to models."""
 
 import builtins
 import os
@@ -40,7 +40,7 @@ class Info:
 
 
 def modified_at(status: os.stat_result) -> datetime:
-    seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # the years that datetime has
+    seconds = min(max(status.st_mtime, -6e10), 2.5e11)  # clamp to the years that datetime supports
     return datetime.fromtimestamp(seconds, UTC)
 
 
@@ -51,6 +51,10 @@ def _effect_of_opening(arguments: Arguments) -> Effect:
 @capability
 class FileSystem(Spender):
     """Files. Paths mean what they mean to open(), and start in the data directory."""
+
+    _pdf_reader: CheckedReader | None
+    _excel_reader: CheckedExcelReader | None
+    _word_reader: CheckedWordReader | None
 
     def __init__(
         self,
@@ -63,11 +67,8 @@ class FileSystem(Spender):
     ) -> None:
         self._directory = DataDirectory(root)
         choice = choose_ocr(ocr, "kernel")
-        reader = CheckedReader(self._directory, pdf_reader, choice, "kernel")
-        self._pdf_reader: CheckedReader | None = reader
-        self._excel_reader: CheckedExcelReader | None
+        self._pdf_reader = CheckedReader(self._directory, pdf_reader, choice, "kernel")
         self._excel_reader = CheckedExcelReader(self._directory, excel_reader, "kernel")
-        self._word_reader: CheckedWordReader | None
         self._word_reader = CheckedWordReader(self._directory, word_reader, "kernel")
 
     @classmethod
@@ -78,7 +79,7 @@ class FileSystem(Spender):
         excel_reader: CheckedExcelReader | None,
         word_reader: CheckedWordReader | None,
     ) -> Self:
-        """For a runtime, which may withhold a reader, and shares these with its other grants."""
+        """Make a runtime's `fs`, which shares that runtime's readers. None is a withheld reader."""
         fs = cls.__new__(cls)
         fs._directory, fs._pdf_reader = directory, pdf_reader
         fs._excel_reader, fs._word_reader = excel_reader, word_reader
@@ -201,5 +202,5 @@ class FileSystem(Spender):
 
 
 def directory_of(fs: FileSystem) -> DataDirectory:
-    """A function, since a public member would be the script's to call."""
+    """Return the directory behind `fs`. A public method would be callable by scripts."""
     return fs._directory

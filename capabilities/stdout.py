@@ -1,4 +1,4 @@
-"""The `stdout` capability."""
+"""The `stdout` capability. The docstrings of its class and members are shown to models."""
 
 from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
@@ -29,10 +29,11 @@ class Stdout(Spender):
         """Show a PNG, such as one from pdf.pagePng."""
         if size_of_png(png) is None:
             refuse("invalid_argument", "stdout.image takes the bytes of a PNG file.")
-        if len(current_run().output.images) >= _MOST_IMAGES:
+        run = current_run()
+        if len(run.output.images) >= _MOST_IMAGES:
             refuse("resource_limit", f"A run may show {_MOST_IMAGES} images.")
-        if files := current_run().files:
-            files.spend_on_image(len(png))
-        current_run().output.images.append(png)
-        current_run().output.display({"image/png": png})
+        if run.files:
+            run.files.spend_on_image(len(png))
+        run.output.images.append(png)
+        run.output.display({"image/png": png})
         return Ok(None)

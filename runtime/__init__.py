@@ -1,7 +1,8 @@
 """Run model-written Python on a data directory, inside a kernel sandbox.
 
-A `SandboxRuntime` fixes the terms: grants, limits and a directory. Each script is a `Job`, which an
-`Interpreter` sends to a worker. The broker answers that worker's calls until there is an `Outcome`.
+A `SandboxRuntime` fixes the terms of its runs: the grants, the limits and the directory. Each
+script becomes a `Job`, which an `Interpreter` sends to a worker process. The broker answers that
+worker's calls until the script ends, and the caller then gets an `Outcome`.
 """
 
 from ..sandbox.host.launcher import ConfinementError

@@ -1,4 +1,4 @@
-"""What one run may use."""
+"""The resources that one run, or one step of a session, may use."""
 
 import math
 from typing import Any
@@ -9,6 +9,8 @@ MAX_SCRIPT_BYTES = 1 << 20
 
 
 def _amount(*, whole: bool, zero: bool) -> Any:
+    """Return an attrs validator for a positive number. `zero` also allows 0."""
+
     def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
         if isinstance(value, bool) or not isinstance(value, int if whole else (int, float)):
             kind = "a whole number" if whole else "a number"
@@ -22,7 +24,7 @@ def _amount(*, whole: bool, zero: bool) -> Any:
 
 @attrs.frozen(kw_only=True)
 class Limits:
-    """Each applies to one run. docs/limits.md says what happens past it."""
+    """The limits of each run. docs/limits.md says what happens when a run exceeds a limit."""
 
     seconds: float = attrs.field(default=30, validator=_amount(whole=False, zero=False))
     memory_mb: int = attrs.field(default=512, validator=_amount(whole=True, zero=False))

@@ -1,4 +1,4 @@
-"""How a run ended, and the two forms in which to pass that on."""
+"""The result of a run, and its two renderings: text for a model, and JSON for a program."""
 
 import binascii
 import json
@@ -18,7 +18,8 @@ Kind = Literal[
 ]
 
 _OUTPUT_SHOWN, _PART_SHOWN = 20_000, 4_000
-_LONGEST_WHOLE = 100_000  # characters; of a longer value, only the ends are ever written out
+# A value with more characters than this is never rendered in full, only its two ends.
+_LONGEST_WHOLE = 100_000
 _BASE64_STEP = 3 << 20
 _VALUE_IS_CUT = "The value is too large, and is given as a text that is cut."
 _LONGEST_INT_BITS = 14_000  # Python refuses to write more than 4,300 decimal digits
@@ -29,8 +30,8 @@ class Failure:
     kind: Kind
     message: str
     code: str | None = None  # of the Err that was returned or unwrapped
-    line: int | None = None  # the script's innermost
-    traceback: str = ""  # the script's own frames
+    line: int | None = None  # the innermost line of the script's own code
+    traceback: str = ""  # has only the script's own frames
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.message}" if self.line else self.message
@@ -68,15 +69,17 @@ class Outcome:
     cpu_seconds: float = 0.0
     peak_memory_mb: float = 0.0
     state_lost: bool = False
-    _value_text: str | None = attrs.field(default=None, repr=False, eq=False)  # see `value_text`
-    _value_fits_as_json: bool = attrs.field(default=True, repr=False, eq=False)  # in `memory_mb`
+    # This replaces the value's repr. It is empty if a notebook cell displayed or hid the value.
+    _value_text: str | None = attrs.field(default=None, repr=False, eq=False)
+    # This is false if converting the value to JSON would take more than `memory_mb` of memory.
+    _value_fits_as_json: bool = attrs.field(default=True, repr=False, eq=False)
 
     @property
     def ok(self) -> bool:
         return self.error is None
 
     def text(self) -> str:
-        """What to show a model: under 50,000 characters, whatever the script did."""
+        """Return the text to show a model. It is always under 50,000 characters."""
         parts = []
         if value := value_text(self, _PART_SHOWN):
             parts.append(f"Value:\n{value}" if "\n" in value else f"Value: {value}")
@@ -94,32 +97,33 @@ class Outcome:
         return printable("\n".join(filter(None, [output, *parts]))) or "Done, with no output."
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field, and `ok`, as strict JSON."""
+        """Return every field, and `ok`, as values that strict JSON can hold."""
         outcome = self if self._value_fits_as_json else with_value_cut(self)
         return {"ok": self.ok, **as_json(outcome)}
 
 
 def exit_code_for(error: Failure | None) -> int:
-    """Unless the script chose one. As in `subprocess`, a negative one is a signal."""
+    """Return the default exit code. As in `subprocess`, a negative code stands for a signal."""
     stopped_by = {"timeout": -signal.SIGKILL, "interrupted": -signal.SIGINT}
     return stopped_by.get(error.kind, 1) if error else 0
 
 
 def with_value_cut(outcome: Outcome) -> Outcome:
+    """Return a copy of the outcome whose value is a shortened repr, with a warning that says so."""
     text = shortened(show(outcome.value, _OUTPUT_SHOWN), _OUTPUT_SHOWN)
     warnings = [*outcome.warnings, _VALUE_IS_CUT]
     return attrs.evolve(outcome, value=text, warnings=warnings, value_fits_as_json=True)
 
 
 def value_text(outcome: Outcome, room: int | None = None) -> str:
-    """How the value reads. Empty if there is none, or if a cell has dealt with it."""
+    """Return the value as text, or "" if there is no value to show."""
     if outcome.value is None:
         return ""
     return show(outcome.value, room) if outcome._value_text is None else outcome._value_text
 
 
 def show(value: object, room: int | None = None) -> str:
-    """With `room`, a huge value is cut to fit it, and is never written out whole."""
+    """Return the value's repr. With `room`, render only the two ends of a huge value."""
     if room and least_length(value, _LONGEST_WHOLE) > _LONGEST_WHOLE:
         half = room // 2 - 50
         head, tail = (show(end_of(value, half, is_last=is_last)) for is_last in (False, True))
@@ -131,6 +135,7 @@ def show(value: object, room: int | None = None) -> str:
 
 
 def as_json(value: Any) -> Any:
+    """Convert a value from a script, or an `Outcome`, to what strict JSON can hold."""
     match value:
         case None | bool():
             return value
@@ -148,7 +153,7 @@ def as_json(value: Any) -> Any:
             items = [as_json(item) for item in value]
             return sorted(items, key=None if {*map(type, items)} <= {int, float} else json.dumps)
         case dict():
-            return _as_object(value)
+            return _as_json_object(value)
         case date() | time():
             return value.isoformat()
         case timedelta():
@@ -159,12 +164,12 @@ def as_json(value: Any) -> Any:
             return {"error": printable(error), "code": printable(code)}
         case Outcome() | Failure() | Call() | Change():
             fields = attrs.asdict(value, recurse=False)
-            return _as_object({name: fields[name] for name in fields if name[0] != "_"})
+            return _as_json_object({name: fields[name] for name in fields if name[0] != "_"})
     return str(value)
 
 
-def _as_object(mapping: dict[Any, Any]) -> object:
-    named = dict.fromkeys(_as_name(as_json(key)) for key in mapping)
+def _as_json_object(mapping: dict[Any, Any]) -> object:
+    named = dict.fromkeys(_as_json_key(as_json(key)) for key in mapping)
     if len(named) < len(mapping):  # 1 and "1" must not become one key
         return [[as_json(key), as_json(value)] for key, value in mapping.items()]
     for name, value in zip(named, mapping.values(), strict=True):
@@ -172,7 +177,7 @@ def _as_object(mapping: dict[Any, Any]) -> object:
     return named
 
 
-def _as_name(key: object) -> str:
+def _as_json_key(key: object) -> str:
     return key if isinstance(key, str) else json.dumps(key)
 
 

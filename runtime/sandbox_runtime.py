@@ -1,4 +1,4 @@
-"""`SandboxRuntime`: a data directory, what is granted on it, and the limits of each run."""
+"""`SandboxRuntime`, the entry point. It checks the application's options and fixes the `Terms`."""
 
 import contextlib
 import importlib.util
@@ -35,7 +35,7 @@ _NO_BOUNDARY = 'isolation="process": this run had limits and the policy, but no 
 
 
 class SandboxRuntime:
-    """Runs scripts on the directory `root`, each in a confined process of its own. Thread-safe."""
+    """Runs scripts on the directory `root`, each in its own confined process. It is thread-safe."""
 
     def __init__(
         self,
@@ -60,19 +60,14 @@ class SandboxRuntime:
         env: Mapping[str, str] | None = None,
         raw_displays: bool = False,
     ) -> None:
-        if not isinstance(raw_displays, bool):
-            raise TypeError(f"raw_displays must be True or False, not {raw_displays!r}")
-        if not isinstance(programs, bool):
-            raise TypeError(f"programs must be True or False, not {programs!r}")
+        _require_bools(
+            raw_displays=raw_displays, programs=programs, notebook=notebook, restricted=restricted
+        )
         if programs and isolation == "process":
             raise ValueError(
                 'programs=True can\'t be combined with isolation="process": '
                 "nothing would keep a program from the host's files and network"
             )
-        if not isinstance(notebook, bool):
-            raise TypeError(f"notebook must be True or False, not {notebook!r}")
-        if not isinstance(restricted, bool):  # an unset setting must not switch a layer off
-            raise TypeError(f"restricted must be True or False, not {restricted!r}")
         if check_isolation(isolation) == "process" and not restricted:
             raise ValueError(
                 'restricted=False can\'t be combined with isolation="process": '
@@ -93,7 +88,8 @@ class SandboxRuntime:
         built_in |= dict.fromkeys(bindings.lacking)
         grants = choose_grants(built_in, capabilities or {})
         if any(target is not None for target in (capabilities or {}).values()):
-            Catalogue(grants)  # a fault in the annotations of a further handle shows now
+            # Report a faulty annotation now, even in a handle that a capability only returns later.
+            Catalogue(grants)
         no_writes = None
         if read_only:
             no_writes = "The data directory is read-only. Print or return the result."
@@ -102,9 +98,10 @@ class SandboxRuntime:
         fs = grants["fs"].target if "fs" in grants else None
         data = directory_of(fs) if isinstance(fs, FileSystem) else directory
         modules = tuple(sorted(set(modules)))
-        gate = Gate(_width(max_concurrent))
+        gate = Gate(_concurrency(max_concurrent))
         paths = system_programs.paths() if programs else ()
-        # The fork server loads the libraries that go through `http`, and requests is granted too.
+        # With an `Http` grant, the fork server preloads the HTTP libraries that are routed through
+        # it. `requests` is then granted too, if it is installed.
         clients = ("http.client", "urllib.request") if allowed_hosts(grants) else ()
         if clients and "requests" not in modules and importlib.util.find_spec("requests"):
             wider = tuple(sorted((*modules, "requests")))
@@ -156,12 +153,12 @@ class SandboxRuntime:
         args: Iterable[str] = (),
         plain: bool = False,
     ) -> Outcome:
-        """Run a script. Whatever it does, the answer is an Outcome.
+        """Run a script and return its Outcome. Nothing that the script does raises here.
 
-        Each key of `inputs` becomes a global. `on_output` gets the text as it is printed.
-        `stdin` is what the script reads as its standard input. With `atomic`, its changes to files
-        all land if it succeeds, and none does if it fails. `args` become `sys.argv[1:]`. With
-        `plain`, it runs as under `python script.py`, with no grants and no policy.
+        Each key of `inputs` becomes a global. `on_output` receives the text as it is printed.
+        `stdin` is the script's standard input. With `atomic`, the script's changes to files are all
+        applied if it succeeds, and all dropped if it fails. `args` become `sys.argv[1:]`. With
+        `plain`, the script runs as under `python script.py`, with no grants and no policy.
         """
         terms = self._runner.terms.as_plain() if plain else self._runner.terms
         job = Job(terms, source, inputs, seconds, on_output, stdin, args=args)
@@ -179,7 +176,7 @@ class SandboxRuntime:
         args: Iterable[str] = (),
         plain: bool = False,
     ) -> Outcome:
-        """As `run`, without blocking the event loop. Cancelling it stops the worker."""
+        """Do what `run` does, without blocking the event loop. Cancelling stops the worker."""
         terms = self._runner.terms.as_plain() if plain else self._runner.terms
         job = Job(terms, source, inputs, seconds, on_output, stdin, args=args)
         return await self._runner.arun(job, atomic=atomic)
@@ -195,17 +192,10 @@ class SandboxRuntime:
         on_output: OnOutput | None = None,
         atomic: bool = False,
     ) -> Outcome:
-        """Run a program, as `run` does a script. bash runs a str, and a list is the arguments."""
+        """Run a program and return its Outcome. bash runs a str, and a list is the arguments."""
         terms = self._runner.terms
-        job = Job(
-            terms,
-            "",
-            None,
-            seconds,
-            on_output,
-            stdin,
-            command=command_for(terms, command, cwd, env),
-        )
+        program = command_for(terms, command, cwd, env)
+        job = Job(terms, "", None, seconds, on_output, stdin, command=program)
         return self._runner.run(job, atomic=atomic)
 
     async def aexec(
@@ -219,26 +209,19 @@ class SandboxRuntime:
         on_output: OnOutput | None = None,
         atomic: bool = False,
     ) -> Outcome:
-        """As `exec`, without blocking the event loop. Cancelling it stops the program."""
+        """Do what `exec` does, without blocking the event loop. Cancelling stops the program."""
         terms = self._runner.terms
-        job = Job(
-            terms,
-            "",
-            None,
-            seconds,
-            on_output,
-            stdin,
-            command=command_for(terms, command, cwd, env),
-        )
+        program = command_for(terms, command, cwd, env)
+        job = Job(terms, "", None, seconds, on_output, stdin, command=program)
         return await self._runner.arun(job, atomic=atomic)
 
     def session(
         self, *, staged: bool = False, resume: str | os.PathLike[str] | None = None
     ) -> Session:
-        """A session, whose steps share names and handles. Its worker starts with the first.
+        """Open a session, whose steps share variables and handles. The first step starts a worker.
 
-        If it is `staged`, only it sees its changes to files, until they are committed. With
-        `resume`, it is filled at once from the file that `Session.save` wrote there.
+        A `staged` session's changes to files are visible only to that session until they are
+        committed. `resume` names a file that `Session.save` wrote, which is loaded at once.
         """
         session = self._runner.session(staged=staged)
         return session if resume is None else resumed(session, resume)
@@ -246,22 +229,22 @@ class SandboxRuntime:
     def map(
         self, source: str, inputs: Iterable[Mapping[str, Any]]
     ) -> Generator[Outcome, None, None]:
-        """One run for each dict of inputs, on all cores: their Outcomes, lazily and in order.
+        """Run the script for each dict of inputs, on all cores, and yield the Outcomes in order.
 
-        Closing the iterator stops the runs that are under way.
+        The inputs are read lazily. Closing the iterator stops the runs that are under way.
         """
         from .batch.ordered import map_in_order
 
         return map_in_order(self._runner, source, inputs)
 
     def describe(self) -> str:
-        """The prompt text that teaches a model what scripts have here."""
+        """Return the prompt that tells a model what scripts can use in this runtime."""
         from .describe.prompt import describe
 
         return describe(self._runner.terms)
 
     def check(self, source: str, *, inputs: Mapping[str, Any] | None = None) -> list[Failure]:
-        """The faults that show without running a script: syntax, policy, grants and types."""
+        """Return a script's errors of syntax, policy, grants and types, without running it."""
         from .describe.typecheck import check_types
 
         terms = self._runner.terms
@@ -274,16 +257,16 @@ class SandboxRuntime:
             return list(faults or check_types(annotated, guarded_lines, terms, job.inputs))
 
     def tools(self, *groups: str) -> list[Callable[..., str]]:
-        """The agent tools of the groups "task", "pages" and "text", or of all three.
+        """Return the agent tools of the groups "task", "pages" and "text", or of all three.
 
-        Each is a typed, documented function that returns text and never raises.
+        Each tool is a typed, documented function that returns text and never raises.
         """
         from .tools.toolbox import Toolbox
 
         return Toolbox(self._runner, groups).functions()
 
     def close(self) -> None:
-        """Close its sessions, refuse the runs that wait, and let go of the data directory."""
+        """Close the open sessions, refuse the queued runs, and release the data directory."""
         self._runner.close()
 
     def __enter__(self) -> Self:
@@ -294,11 +277,18 @@ class SandboxRuntime:
 
 
 def runner_of(runtime: SandboxRuntime) -> Runner:
-    """For capsand's own commands and integrations, which need more than is public."""
+    """Return the internal API that capsand's own commands and integrations use."""
     return runtime._runner
 
 
-def _width(max_concurrent: int | None) -> int:
+def _require_bools(**options: object) -> None:
+    """Refuse `None` and the like, so that an unset setting can't switch a protection off."""
+    for name, value in options.items():
+        if not isinstance(value, bool):
+            raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def _concurrency(max_concurrent: int | None) -> int:
     if max_concurrent is None:
         return max(8, 4 * usable_cores())  # a run spends much of its time waiting
     if type(max_concurrent) is not int or max_concurrent < 1:

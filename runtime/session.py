@@ -1,4 +1,9 @@
-"""`Session`: scripts that share their names and handles, as the cells of a notebook do."""
+"""`Session`: scripts that share their variables and handles, as the cells of a notebook do.
+
+A session keeps one `Interpreter`, and so one worker, from step to step. If the worker dies, the
+next step gets a new one. The files belong to the session, so a stage outlives a worker. Every
+operation first waits for its turn in the session, and a step then waits under `max_concurrent`.
+"""
 
 import os
 import warnings
@@ -8,7 +13,6 @@ from weakref import WeakSet
 
 from ..capabilities.core.context import RUNNING
 from ..sandbox.host import forks
-from ..sandbox.host.file_client import FileClient
 from ..sandbox.protocol import messages
 from ..sandbox.results import Ok, Result
 from .outcome import Change, Outcome
@@ -23,27 +27,31 @@ if TYPE_CHECKING:
     from .runs.staged import Staged
 
 T = TypeVar("T")
-_LOST_UNSEEN = "The session's earlier names and handles were lost, so this step started clean."
+_STATE_LOST = "The session's earlier names and handles were lost, so this step started clean."
 _NO_TRAPS = "that needs the kernel boundary, on a kernel that can trap system calls"
 
 
 class Session:
-    """From `SandboxRuntime.session()`. Steps run one at a time, in the order they were asked."""
+    """Made by `SandboxRuntime.session()`. Steps run one at a time, in the order of the calls."""
 
     def __init__(self, terms: Terms, staged: bool, all_open: "WeakSet[Session]") -> None:
-        """`all_open` has the sessions that its runtime will close."""
+        """Add the session to `all_open`, the set of sessions that its runtime closes."""
         self._files = new_client(terms, is_staged=staged)
-        self._staged = _new_stage(self._files) if staged else None
+        self._staged: Staged | None = None
+        if staged:
+            from .runs import staged as staging  # most applications never need it
+
+            self._staged = staging.Staged(self._files)
         self._terms = terms
         self._turns = Gate(1)
         self._lock = forks.lock()
         self._interpreter: Interpreter | None = None
         self._running: Job | None = None
-        self._lost_unseen = False  # no outcome could tell of it
+        self._has_unreported_loss = False  # the state was lost, and no Outcome has said so
         self._closed = False
         self._all_open = all_open
         all_open.add(self)
-        self._untold: list[str] = []  # warnings for the next step
+        self._pending_warnings: list[str] = []  # warnings for the next step
 
     def run(
         self,
@@ -67,7 +75,7 @@ class Session:
         on_output: OnOutput | None = None,
         stdin: str | bytes | None = None,
     ) -> Outcome:
-        """As `run`. Cancelling it stops the worker, and so loses the session's state."""
+        """Do what `run` does. Cancelling stops the worker, so the session's state is lost."""
         job = self._job(source, inputs, seconds, on_output, stdin)
         return await job.in_thread(lambda: self._step(job), Ticket(self._turns))
 
@@ -82,9 +90,8 @@ class Session:
         on_output: OnOutput | None = None,
     ) -> Outcome:
         """Run a program as a step, in the session's working directory and environment."""
-        job = self._job(
-            "", None, seconds, on_output, stdin, command=command_for(self._terms, command, cwd, env)
-        )
+        program = command_for(self._terms, command, cwd, env)
+        job = self._job("", None, seconds, on_output, stdin, command=program)
         return Ticket(self._turns).around(lambda: self._step(job))
 
     async def aexec(
@@ -97,10 +104,9 @@ class Session:
         seconds: float | None = None,
         on_output: OnOutput | None = None,
     ) -> Outcome:
-        """As `exec`. Cancelling it ends the step as `interrupt` does, so the state stays."""
-        job = self._job(
-            "", None, seconds, on_output, stdin, command=command_for(self._terms, command, cwd, env)
-        )
+        """Do what `exec` does. Cancelling acts like `interrupt`, so the session keeps its state."""
+        program = command_for(self._terms, command, cwd, env)
+        job = self._job("", None, seconds, on_output, stdin, command=program)
 
         def stop() -> None:
             deadline = job.context.deadline
@@ -111,7 +117,8 @@ class Session:
     def fork(self) -> "Session":
         """Return a branch: an exact copy of this session as it is between two steps.
 
-        It raises RuntimeError for what can't be copied, such as a running thread.
+        Raise RuntimeError if the session has something that can't be copied, such as a running
+        thread.
         """
         from .runs.branching import Branching
 
@@ -121,60 +128,60 @@ class Session:
         branch = Session(self._terms, self._files.is_staged, self._all_open)
         job.branching = branching = Branching(branch._files)
 
-        def in_its_turn() -> None:
-            failure = self._unseen_step(job).error
+        def work() -> None:
+            failure = self._internal_step(job).error
             if failure or job.is_unwanted or not self._interpreter:
                 cause = failure.message.rstrip(".") if failure else "it has been closed"
                 raise RuntimeError(f"The session can't be forked: {cause}.")
             branch._interpreter = self._interpreter.branch(branching)
-            branch._untold = self._untold[:]
+            branch._pending_warnings = self._pending_warnings[:]
 
         try:
-            Ticket(self._turns).around(in_its_turn)
+            Ticket(self._turns).around(work)
         except BaseException:
             branch.close()
             raise
         return branch
 
     def interrupt(self) -> None:
-        """End the step that is running, if one is, as a timeout would. May come from any thread."""
+        """End the running step, if there is one, as a timeout would. Any thread may call this."""
         if running := self._running:
             running.context.deadline.interrupt()
 
     @property
     def changes(self) -> list[Change]:
-        """What `commit` would do. Empty unless the session is staged."""
+        """The changes that `commit` would apply. The list is empty unless the session is staged."""
         return self._between_steps(lambda staged: staged.changes(), [])
 
     def diff(self) -> str:
-        """Those changes as a unified diff."""
+        """Return the staged changes as a unified diff."""
         return self._between_steps(lambda staged: staged.diff(), "")
 
     def commit(self) -> Result[None]:
-        """Let them all land. If another has changed one of those files, none does: `conflict`."""
+        """Apply all the staged changes, or none: `Err(conflict)` if a file changed meanwhile."""
         done: Result[None] = Ok(None)
         return self._between_steps(lambda staged: staged.commit(), done)
 
     def discard(self) -> None:
-        """Forget those changes. The session's names stay."""
+        """Drop the staged changes. The session keeps its variables."""
         self._between_steps(self._discard, None)
 
     def save(self, path: str | os.PathLike[str]) -> list[str]:
-        """Write a file for `runtime.session(resume=path)`. Return the names that it lacks."""
+        """Write a file for `runtime.session(resume=path)`. Return the names that were not saved."""
         from .runs.saved_file import save
 
         return save(self._job(""), path, self._transfer)
 
     def close(self) -> None:
-        """End the worker and close its handles. A running step is stopped, a stage discarded."""
+        """Stop any running step, end the worker, close the handles and discard the stage."""
         with self._lock:
             self._closed = True
             if running := self._running:
-                return running.context.deadline.cancel()
-        self._let_go()
+                return running.context.deadline.cancel()  # the step then releases everything
+        self._release()
 
     def __reduce_ex__(self, _: object) -> NoReturn:
-        """`copy` and `pickle` both ask this, and either would share the worker."""
+        """Refuse `copy` and `pickle`, because a copy would share the worker."""
         raise TypeError("a Session can't be copied or pickled. Use its fork() or save().")
 
     def __enter__(self) -> Self:
@@ -187,27 +194,29 @@ class Session:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Off the loop, so that the loop is free to await each handle's async `close`."""
+        """Close on a thread, so that the loop is free to await each handle's async `close`."""
         await Job(self._terms, "").in_thread(self.close, Ticket(Gate(1)))
 
     def _transfer(self, job: Job, transfer: messages.Transfer) -> Outcome:
-        def in_its_turn() -> Outcome:
+        """Save or resume the session, as a step."""
+
+        def work() -> Outcome:
             self._require_open()
             if self._staged and self._staged.changes():
                 raise RuntimeError("this Session has staged changes. Commit or discard them first.")
-            untold = self._untold + [_LOST_UNSEEN] * self._lost_unseen
+            unreported = self._pending_warnings + [_STATE_LOST] * self._has_unreported_loss
             job.transfer = transfer._replace(
-                has_supervisor=self._files.is_attached, warnings=untold
+                has_supervisor=self._files.is_attached, warnings=unreported
             )
-            return self._unseen_step(job)
+            return self._internal_step(job)
 
-        return Ticket(self._turns).around(in_its_turn)
+        return Ticket(self._turns).around(work)
 
-    def _unseen_step(self, job: Job) -> Outcome:
-        """The caller gets no outcome of such a step, so the next one gives its warnings."""
+    def _internal_step(self, job: Job) -> Outcome:
+        """Run a step whose Outcome the caller never sees, and keep its warnings for the next."""
         outcome = self._step(job)
-        self._untold = outcome.warnings[:]
-        self._lost_unseen |= outcome.state_lost
+        self._pending_warnings = outcome.warnings[:]
+        self._has_unreported_loss |= outcome.state_lost
         return outcome
 
     def _discard(self, staged: "Staged") -> None:
@@ -216,31 +225,37 @@ class Session:
             self._interpreter.discarded += still_open
 
     def _between_steps(self, action: Callable[["Staged"], T], otherwise: T) -> T:
-        self._job("")  # raises if that would wait for ever, or the session is closed
+        """Apply `action` to the stage when no step is running. Without one, return `otherwise`."""
+        self._require_usable()
         if not (staged := self._staged):
             return otherwise
 
-        def in_its_turn() -> T:
-            self._require_open()  # closing it meanwhile has discarded the stage
+        def work() -> T:
+            self._require_open()  # a `close` during the wait has discarded the stage
             return action(staged)
 
-        return Ticket(self._turns).around(in_its_turn)
+        return Ticket(self._turns).around(work)
 
     def _job(self, *request: Any, command: messages.Command | None = None) -> Job:
+        self._require_usable()
+        return Job(self._terms, *request, command=command)
+
+    def _require_usable(self) -> None:
+        """Raise if the session is closed, or if the caller would deadlock on its own step."""
         self._require_open()
         if (running := self._running) and running.context is RUNNING.get():
             raise RuntimeError("a session's step can't wait for another step of the same session")
-        return Job(self._terms, *request, command=command)
 
     def _step(self, job: Job) -> Outcome:
         try:
             return job.gate.around(lambda: self._perform(job))
         finally:
-            self._running = None  # before the lock, the wait for which Ctrl-C may cut short
+            # This comes first, because Ctrl-C may interrupt the wait for the lock.
+            self._running = None
             with self._lock:
                 is_closed = self._closed
             if is_closed:
-                self._let_go()
+                self._release()
 
     def _perform(self, job: Job) -> Outcome:
         with self._lock:
@@ -249,27 +264,28 @@ class Session:
                 return Outcome()
             self._running = job
         outcome = None
-        while self._untold:
-            job.context.output.warn(self._untold.pop(0))
+        while self._pending_warnings:
+            job.context.output.warn(self._pending_warnings.pop(0))
         interpreter = self._live_interpreter(job)
         try:
             outcome = interpreter.perform(job)
             return outcome
         finally:
-            self._lost_unseen = interpreter.has_ended and (
+            self._has_unreported_loss = interpreter.has_ended and (
                 job.context.deadline.is_cancelled or not outcome
             )
 
     def _live_interpreter(self, job: Job) -> Interpreter:
+        """Return the interpreter, replacing it if its worker has ended or belongs to a parent."""
         old = self._interpreter
         if old and not old.has_ended and not old.is_inherited:
             return old
-        if self._lost_unseen or (old and not old.has_ended):
-            job.context.output.warn(_LOST_UNSEEN)
+        if self._has_unreported_loss or (old and not old.has_ended):
+            job.context.output.warn(_STATE_LOST)
         self._interpreter = Interpreter(self._terms, messages.STEP, self._files)
         return self._interpreter
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         with self._lock:
             interpreter, self._interpreter = self._interpreter, None
         is_live = interpreter and not interpreter.has_ended and not interpreter.is_inherited
@@ -285,12 +301,12 @@ class Session:
 
 
 def run_as_step(session: Session, job: Job) -> Outcome:
-    """For capsand's own service. The job's terms may have another `on_call`, and more grants."""
+    """Run a job of the service, whose terms may have another `on_call` and more grants."""
     return Ticket(session._turns).around(lambda: session._step(job))
 
 
 def resumed(session: Session, path: str | os.PathLike[str]) -> Session:
-    """Fill a new session from a saved file. If that fails, the session is closed."""
+    """Load a saved file into a new session, and close the session if that fails."""
     from .runs.saved_file import resume
 
     try:
@@ -299,9 +315,3 @@ def resumed(session: Session, path: str | os.PathLike[str]) -> Session:
         session.close()
         raise
     return session
-
-
-def _new_stage(files: FileClient) -> "Staged":
-    from .runs.staged import Staged
-
-    return Staged(files)

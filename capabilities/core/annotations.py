@@ -1,4 +1,8 @@
-"""Holding a script's argument to a parameter's annotation, at every depth."""
+"""Checks a script's argument against a parameter's annotation, at every depth.
+
+Only plain data crosses the wire, so checking also converts: a dict becomes the annotated dataclass,
+a string becomes a Path or an enum member, and so on.
+"""
 
 import collections
 import collections.abc
@@ -19,9 +23,11 @@ from ...sandbox.results import Err, Ok
 from .context import current_run
 from .scopes import is_remade, resolve
 
-CAPABILITY_MARK = "__capsand_interface__"  # never taken for a record, which a script could forge
+# `@capability` sets this attribute. A marked class is never treated as a record, because a script
+# could forge a record from a dict.
+CAPABILITY_MARK = "__capsand_interface__"
 UNIONS = (typing.Union, types.UnionType)
-# Only plain containers cross the wire. Each type here is rebuilt from the plain ones beside it.
+# Each of these types is rebuilt from the plain containers beside it.
 _REBUILT: dict[type, tuple[type, ...]] = {
     list: (list, tuple),
     tuple: (list, tuple),
@@ -36,10 +42,14 @@ _REBUILT: dict[type, tuple[type, ...]] = {
 
 @attrs.frozen
 class Unresolved:
+    """Stands for the annotation of a field that names something undefined."""
+
     cause: str
 
 
 class Misfit(TypeError):
+    """A value does not match its annotation. `where` names the argument, or a part of it."""
+
     def __init__(self, where: str, problem: str, *, is_inside: bool = False) -> None:
         super().__init__(f"{where} {problem}")
         self.where = where
@@ -47,7 +57,7 @@ class Misfit(TypeError):
 
 
 def conform(value: Any, annotation: Any, where: str) -> Any:
-    """The value, as the annotated type. Raises TypeError, which starts with `where`."""
+    """Return the value as the annotated type, or raise a TypeError that starts with `where`."""
     if type(value) is annotation or annotation is Any:
         return value
     annotation = bare(annotation)
@@ -83,7 +93,7 @@ def conform(value: Any, annotation: Any, where: str) -> Any:
 
 
 def bare(annotation: Any) -> Any:
-    """Without the wrappers that only rename or remark on a type."""
+    """Strip the wrappers that only rename or annotate a type, such as Annotated and NewType."""
     while True:
         origin = typing.get_origin(annotation)
         if origin in (typing.Annotated, typing.Required, typing.NotRequired, typing.Final):
@@ -99,7 +109,7 @@ def bare(annotation: Any) -> Any:
 
 
 def fields_of(cls: Any) -> dict[str, Any]:
-    """The public fields of a record class, with their annotations. Empty for any other class."""
+    """Return a record class's public fields with their annotations, or {} for any other class."""
     return {} if hasattr(cls, CAPABILITY_MARK) else _fields_of(cls)
 
 
@@ -128,7 +138,7 @@ def _fields_of(cls: Any) -> dict[str, Any]:
 def required_fields(cls: Any) -> set[str]:
     if _is_pydantic(cls):
         return {name for name, field in cls.model_fields.items() if field.is_required()}
-    if typing.is_typeddict(cls):  # __required_keys__ misses marks in annotations that are text
+    if typing.is_typeddict(cls):  # __required_keys__ ignores marks in string annotations
         marks = {name: typing.get_origin(kind) for name, kind in fields_of(cls).items()}
         required = {name for name in marks if marks[name] is typing.Required}
         return required | {n for n in cls.__required_keys__ if marks.get(n) != typing.NotRequired}
@@ -144,7 +154,7 @@ def is_text_on_the_wire(cls: type) -> bool:
 
 
 def _loaded(name: str, *modules: str) -> list[object]:
-    """The class `name` of each module. One that nobody imported can be in no annotation."""
+    """Return the class `name` of each module. No annotation can use an unimported module."""
     return [getattr(sys.modules.get(module), name, None) for module in modules]
 
 
@@ -153,7 +163,7 @@ def name_of(cls: type) -> str:
 
 
 def spell(annotation: Any, name: typing.Callable[[type], str] = name_of, depth: int = 0) -> str:
-    """An annotation as a script's author would write it. `name` spells each class."""
+    """Return an annotation as a script's author would write it. `name` spells each class."""
     annotation = bare(annotation)
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation is type(None) or annotation is Ellipsis:
@@ -182,6 +192,7 @@ def _is_instance(value: object, cls: type) -> bool:
 
 
 def _one_of(value: object, union: Any, where: str) -> object:
+    """Conform to the first member of a union that fits, or raise the most specific Misfit."""
     parts = typing.get_args(union)
     if type(value) in parts:
         return value
@@ -207,7 +218,7 @@ def _plain(choice: object) -> object:
 
 
 def _record(value: Any, cls: Any, fields: dict[str, Any], where: str) -> object:
-    """Records and dataclasses leave a script as dicts, and named tuples as tuples."""
+    """Build a record from a dict, or a named tuple from a tuple, as a script sends them."""
     if isinstance(value, tuple) and issubclass(cls, tuple) and len(value) <= len(fields):
         value = dict(zip(fields, value, strict=False))
     current_run().deadline.check()
@@ -230,6 +241,7 @@ def _fixed_tuple(value: Any, parts: tuple[Any, ...], where: str) -> object:
 
 
 def _with_items(value: Any, parts: tuple[Any, ...], where: str) -> object:
+    """Conform a container's items to the annotation's type arguments, `parts`."""
     if not parts:
         return value
     if isinstance(value, Ok):

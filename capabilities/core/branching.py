@@ -16,7 +16,7 @@ class Branch(NamedTuple):
     files: FileClient
 
     def for_parser(self, descriptor: int, status: os.stat_result | None) -> int:
-        """Return a parser's descriptor of the branch's copy of a file, or of the same file."""
+        """Return a descriptor for a branch's parser: of the branch's own copy, if it has one."""
         path = status and self.files.request(Manage("path_of_copy", (identity(status),)))[0]
         if not path:
             return os.dup(descriptor)
@@ -25,7 +25,7 @@ class Branch(NamedTuple):
         return given[0]
 
     def copy(self, handle: T) -> T:
-        """An object of the application's is refused, since nothing says how to copy it."""
+        """Copy a handle. An application's object is refused, since it has no way to be copied."""
         if (copy_for := getattr(handle, "_copy_for_branch", None)) is None:
             name = type(handle).__name__
             refuse("unsupported", f"it holds a {name} of the application's. Close or delete that")

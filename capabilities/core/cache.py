@@ -1,4 +1,4 @@
-"""A reader's earlier answers, kept for later runs."""
+"""A cache of a reader's answers, which lets later runs skip parsing an unchanged file."""
 
 import os
 import sys
@@ -12,17 +12,18 @@ from ...sandbox.host import forks
 _MOST_BYTES = 32 << 20
 MOST_BYTES_OF_ONE = 4 << 20
 _BYTES_OF_A_KEY = 400
-# A file that changes twice within one tick of its file system's clock keeps its times.
+# A file that changes twice within one tick of its file system's clock keeps its timestamps, so a
+# file is not cached until a tick has passed. Whole-second timestamps imply the coarse tick.
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
 
 
 def version_of(file: os.stat_result, opening: bytes = b"") -> Hashable | None:
-    """What tells this file, as it is now, from any other. None if it has only just changed."""
+    """Return a key for this version of the file, or None if the file has only just changed."""
     now = time.time_ns()
     tick = _TICK_NS if file.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     if now - file.st_ctime_ns < tick:
         return None
-    secret = _digest(opening) if opening else None  # it may hold a password
+    secret = _digest(opening) if opening else None  # the arguments may hold a password
     return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns, secret
 
 
@@ -33,7 +34,7 @@ def _digest(data: bytes) -> bytes:
 
 
 class Cache:
-    """Drops the least recently used. Its values are never changed, by it or by its callers."""
+    """An LRU cache bounded in bytes. Callers share its values, so they must not change them."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()

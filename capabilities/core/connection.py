@@ -1,4 +1,9 @@
-"""Asking one document's worker, which may hang, die or lie. The next question gets a new one."""
+"""The host's connection to the worker that parses one document.
+
+The worker reads a hostile file, so it may hang, die or lie. Each question has a deadline, and each
+answer must have an expected shape. The connection keeps the file open, so after a failure, or after
+giving its worker up to another document, it starts a new worker for the next question.
+"""
 
 import contextlib
 import copy
@@ -31,13 +36,13 @@ _OUR_FAULT = (
     "capsand's own code failed here, which says nothing against the file. The application's log "
     "has the cause. Other calls may still work."
 )
-# Opening a document again is slow. So one that another thread is working through counts as idle
-# only after a pause, and otherwise gives way to those who wait only at the end of its turn.
+# Reopening a document is slow. So a document that another thread is using counts as idle only after
+# a pause. While it is busy, it yields its worker to waiting documents only after a full turn.
 _PAUSE_SECONDS, _TURN_SECONDS = 0.05, 1.0
 
 
 class Connection:
-    """Failures are refusals. No process starts until a question needs one."""
+    """Every failure is raised as UnwrapError. No process starts until a question needs one."""
 
     def __init__(
         self,
@@ -48,9 +53,9 @@ class Connection:
         cache: Cache | None = None,
         status: os.stat_result | None = None,
     ) -> None:
-        """Takes over the descriptor `file`, by which a worker gets the file that has `status`.
+        """Take ownership of the descriptor `file`, through which workers get the document.
 
-        Messages call the document `subject`.
+        `status` is the document's `stat` result, and error messages call the document `subject`.
         """
         self._close_file = weakref.finalize(self, _close, file)
         self.subject = subject
@@ -63,7 +68,7 @@ class Connection:
         secret = self._opening if any(each is not None for each in arguments) else b""
         self._version = None if cache is None or status is None else version_of(status, secret)
         self.last_used = self._turn_ends = 0.0
-        self._started_at: float | None = None  # of a worker that has yet to answer
+        self._started_at: float | None = None  # set until a new worker has first answered
         self._last_thread = 0
         self.after_fork()
         forks.watch(self)
@@ -71,7 +76,7 @@ class Connection:
     def after_fork(self) -> None:
         self._lock = threading.Lock()
         self._worker: Worker | None = None
-        self._is_asked = False
+        self._was_asked_ahead = False
 
     def for_branch(self, branch: Branch) -> Self:
         """Return another connection to the same file, or to the branch's copy of it."""
@@ -84,17 +89,17 @@ class Connection:
         return twin
 
     def ask_ahead(self, method: str) -> None:
-        """Let a worker begin on what will be asked next, if one can be had at once."""
+        """Send the next question early, if a worker is available without waiting."""
         with self._lock, contextlib.suppress(OSError, Closed, Expired, ConfinementError):
             if worker := self._new_worker():
                 self._worker, self.last_used = worker, time.monotonic()
                 worker.channel.send_frame(_frame(Question(method, ())))
-                self._is_asked = True
+                self._was_asked_ahead = True
 
     def ask(self, shape: object, method: str, *arguments: object, keep: bool = False) -> Any:
-        """What the parser's method returns, once that has been seen to have `shape`.
+        """Call a method of the parser, and return its result once that is known to have `shape`.
 
-        With `keep`, the answer is cached for later runs, so nobody may change it.
+        With `keep`, the result is cached for later runs, so the caller must not change it.
         """
         question, fits = Question(method, arguments), check_for(shape)
         key = (self._version, question) if keep and self._version else None
@@ -120,7 +125,7 @@ class Connection:
     def ask_or_raise(
         self, shape: object, method: str, *arguments: object, keep: bool = False
     ) -> Any:
-        """For members that return no Result, and so can't return an Err."""
+        """Do what `ask` does for a member that returns no Result. A failure raises Unreadable."""
         try:
             return self.ask(shape, method, *arguments, keep=keep)
         except UnwrapError as refusal:
@@ -128,7 +133,7 @@ class Connection:
 
     @property
     def identity(self) -> Hashable | None:
-        """What is equal for two connections to the same unchanged file. None if that is unsure."""
+        """A key that is equal for connections to the same unchanged file, or None if unsure."""
         return self._version and (self._parser, self.subject, self._version)
 
     @property
@@ -140,6 +145,7 @@ class Connection:
             raise ValueError(f"this {self._parser.noun.partition(' ')[2]} is closed")
 
     def give_up_if_idle(self) -> bool:
+        """End the workers unless another thread is using them, and return whether they ended."""
         is_mine = self._last_thread == threading.get_ident()
         if not (is_mine or time.monotonic() - self.last_used > _PAUSE_SECONDS):
             return False
@@ -163,18 +169,19 @@ class Connection:
         self.close()
 
     def _guarded_answer(self, question: Question) -> object:
+        """Return the worker's raw answer. Drop the worker if it fails, or if its turn is over."""
         try:
             answer = self._answer(question)
-            if fault := _fault_in(answer):  # its worker is ending
+            if fault := _fault_in(answer):  # the worker is exiting
                 log_fault(fault)
                 refuse("internal_error", _OUR_FAULT)
         except BaseException as error:  # a worker may be halfway through a question or an answer
             self._drop_workers()
             if isinstance(error, OSError):
-                self._explain(error)
+                self._fail_to_start(error)
             raise
         self.last_used, self._last_thread = time.monotonic(), threading.get_ident()
-        if self._started_at is not None:  # a turn is at least as long as the opening was
+        if self._started_at is not None:  # a turn lasts at least as long as opening the file did
             opening, self._started_at = self.last_used - self._started_at, None
             self._turn_ends = self.last_used + max(_TURN_SECONDS, opening)
         if worker_cap.seats.are_wanted and self.last_used > self._turn_ends:
@@ -183,15 +190,15 @@ class Connection:
 
     def _answer(self, question: Question) -> object:
         frame, context, failures = _frame(question), current_run(), self._parser.failures
-        is_asked, self._is_asked = self._is_asked, False
-        if self._worker and not is_asked and self._worker.channel.has_news():  # it died while idle
+        was_asked, self._was_asked_ahead = self._was_asked_ahead, False
+        if self._worker and not was_asked and self._worker.channel.has_news():  # it died while idle
             self._drop_worker()
         worker = self._worker = self._worker or self._new_worker() or self._wait_for_worker()
         worker.channel.deadline = min(time.monotonic() + self._parser.seconds, context.deadline.at)
         try:
             with context.deadline.interruptible(worker.kill):
                 with contextlib.suppress(Closed):  # a worker that has died may have said why
-                    if not is_asked:
+                    if not was_asked:
                         worker.channel.send_frame(frame)
                 return worker.channel.receive()
         except Expired:
@@ -203,11 +210,11 @@ class Connection:
             self._fail(failures.code, failures.crashed, describe_exit(exit_code))
 
     def _new_worker(self) -> Worker | None:
-        """None if the process has as many as it may, and all are busy."""
+        """Start a worker, or return None if the process is at its cap and no worker is idle."""
         return worker_cap.seats.seat(self, self._start_worker, wait=False)
 
     def _wait_for_worker(self) -> Worker:
-        self._drop_workers()  # or two documents could each wait for the other's
+        self._drop_workers()  # otherwise two documents could each wait for the other's worker
         worker = worker_cap.seats.seat(self, self._start_worker, wait=True)
         assert worker
         return worker
@@ -223,7 +230,7 @@ class Connection:
         try:
             worker.allow(messages.Allowance(self._parser.memory_mb), self._file)
             worker.channel.deadline = time.monotonic() + self._parser.seconds
-            with contextlib.suppress(Closed, Expired):  # the first question will show it
+            with contextlib.suppress(Closed, Expired):  # the first question will report the failure
                 worker.channel.send_frame(self._opening)
         except BaseException:
             worker.close()
@@ -232,20 +239,20 @@ class Connection:
         return worker
 
     def _drop_workers(self) -> None:
-        """A subclass may have more than one."""
+        """End all workers. A subclass that reads ahead has more than one."""
         self._drop_worker()
 
     def _drop_worker(self) -> None:
         if self._worker:
             self._worker.close()
-            self._worker, self._is_asked = None, False
+            self._worker, self._was_asked_ahead = None, False
             self._pool.refill()
 
     def _too_slow(self) -> NoReturn:
         current_run().deadline.check()
         self._fail("resource_limit", self._parser.failures.too_slow)
 
-    def _explain(self, error: OSError) -> NoReturn:
+    def _fail_to_start(self, error: OSError) -> NoReturn:
         if error.errno in (errno.EMFILE, errno.ENFILE):
             text = "The host has too many files open to use {subject}. Close some, or try later."
             self._fail("resource_limit", text)

@@ -1,4 +1,4 @@
-"""The run for which a capability is being called. Capabilities find it in their context."""
+"""The run on whose behalf a capability is being called, kept in a context variable."""
 
 import functools
 import inspect
@@ -17,11 +17,12 @@ from .output import Output
 class RunContext:
     deadline: Deadline = attrs.Factory(Deadline)
     output: Output = attrs.Factory(Output)
-    files: FileClient | None = None  # without one, files are used in this process, with no limit
+    files: FileClient | None = None  # if None, files are used in this process, with no limits
     is_over: bool = False  # a task that a capability started may outlive the run
     _at_end: dict[Callable[[], object], None] = attrs.field(factory=dict, init=False)
 
     def at_end(self, action: Callable[[], object]) -> None:
+        """Call `action` when the run ends. An action that is registered twice is called once."""
         self._at_end[action] = None
 
     def end(self) -> None:
@@ -39,10 +40,11 @@ def current_run() -> RunContext:
 
 
 class Spender:
-    """A built-in capability, which keeps to its run's limits on any thread.
+    """The base of built-in capabilities, which keep to their run's limits on any thread.
 
-    A script can pass a handle to the application's code, and that may use it on a thread whose
-    context has no run. So the object remembers the runs that made it or passed it on.
+    A script can pass a handle to the application's code, which may use it on a thread whose context
+    has no run. So the object remembers the runs that made it or passed it on, and each public
+    member of a direct subclass is wrapped to restore that run.
     """
 
     _runs: tuple[RunContext, ...]
@@ -62,7 +64,7 @@ class Spender:
 
 
 def pass_on(target: object) -> None:
-    """The calling run's script is giving this object to a capability."""
+    """Record that the current run's script is passing `target` to a capability."""
     if isinstance(target, Spender) and (run := RUNNING.get()):
         others = (each for each in target._runs if not (each.is_over or each is run))
         target._runs = (*others, run)

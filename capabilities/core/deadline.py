@@ -1,4 +1,8 @@
-"""When a run's time ends, and the ways in which it can be ended early."""
+"""A run's deadline, and the two ways to end a run early.
+
+Interrupting lets the script unwind, so a session keeps its state. Cancelling kills the worker.
+Either one makes the deadline count as passed, and wakes whatever the run is waiting for.
+"""
 
 import math
 import time
@@ -12,16 +16,16 @@ class Deadline:
     def __init__(
         self, at: float = math.inf, publish: Callable[[float], None] = lambda _: None
     ) -> None:
-        """`publish` is told of each change, with 0 once the run has been interrupted."""
+        """Call `publish` with each new deadline, and with 0 once the run has been interrupted."""
         self.is_cancelled = False
-        self.is_interrupted = False  # unless it is cancelled too, its script may still unwind
+        self.is_interrupted = False
         self._publish = publish
         self._interrupts: list[Callable[[], object]] = []
         self.at = at
 
     @property
     def at(self) -> float:
-        """The moment, on time.monotonic's clock."""
+        """The deadline, on time.monotonic's clock."""
         return self._at
 
     @at.setter
@@ -46,7 +50,7 @@ class Deadline:
             refuse("resource_limit", "The run's time is up.")
 
     def cancel(self) -> None:
-        """End the run's time now, and whatever it is waiting for. Any thread may call this."""
+        """Interrupt the run, and have its worker killed. Any thread may call this."""
         self.is_cancelled = True
         self.interrupt()
 
@@ -57,7 +61,7 @@ class Deadline:
             interrupt()
 
     def interruptible(self, interrupt: Callable[[], object]) -> "_Interruptible":
-        """If the run is interrupted during this block, `interrupt` must make the block end."""
+        """Return a block during which an interruption calls `interrupt`, which must end it."""
         return _Interruptible(self, interrupt)
 
 

@@ -1,4 +1,4 @@
-"""The extra `documents`, which has the libraries for Office's files and for images."""
+"""Checks for the `documents` extra, which has the libraries for Office files and images."""
 
 import functools
 

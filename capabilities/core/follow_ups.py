@@ -1,4 +1,4 @@
-"""A call that leads to another, as a redirect does. `on_call` must see that one too.
+"""Lets one call lead to another that `on_call` must also see, as an HTTP redirect does.
 
 An async capability runs on an event loop, from which it can't ask `on_call`. So when a script has
 called it, it returns a `FollowUp`, and the broker admits and makes the next call.

@@ -1,7 +1,7 @@
-"""Documents that the agent tools have parsed, kept for a while so that the next call need not.
+"""Keeps the documents that agent tools have parsed, so that the next call need not parse again.
 
-One caller at a time takes a kept connection out. Its worker keeps its seat under `worker_cap`, and
-gives that up like any idle worker when another document needs one.
+A caller takes a kept connection out for its sole use. A kept worker still counts under
+`worker_cap`, and is ended like any idle worker when another document needs its seat.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ class IdleDocuments:
         weakref.finalize(self, _close_all, self._kept)
 
     def exchange(self, new: Connection) -> Connection:
-        """Return a kept connection to the same unchanged file, and close `new`; or return `new`."""
+        """Swap `new` for a kept connection to the same unchanged file, if there is one."""
         with self._lock:
             old = next((each for each in self._kept if each.identity == new.identity), None)
             if old is None:
@@ -57,7 +57,7 @@ class IdleDocuments:
 
 
 def _is_worth_keeping(connection: Connection) -> bool:
-    """A script may not write to a file with other hard links while a process has it open."""
+    """Exclude small files, and hard-linked ones, which a script can't write while they are open."""
     if not (connection.identity and connection.has_worker and (status := connection.status)):
         return False
     return status.st_size >= _LEAST_BYTES and status.st_nlink == 1

@@ -1,4 +1,9 @@
-"""`@capability`, and the table of members that it gives a class. Scripts reach only that table."""
+"""`@capability`, and the table of members that it gives a class.
+
+A script can reach only what is in that table: the public methods and properties. An `Interface` is
+the table, built by introspection on first use. Each `Member` has the signature that checks a call's
+arguments, and the `Traits` that tell `on_call` and `read_only` what the call does.
+"""
 
 import functools
 import inspect
@@ -19,8 +24,8 @@ C = TypeVar("C", bound=type)
 F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["read", "write"] | None
 Arguments = Mapping[str, Any]
-# "abandon" takes the place of `close` when the script has failed. "path" gives the handle's file.
-# "hosts" gives a sentence that names the hosts which an `Http` may reach.
+# The "abandon" hook replaces `close` when the script has failed. "path" returns the path of the
+# handle's file. "hosts" returns a sentence that lists the hosts which an `Http` may reach.
 Hook = Literal["abandon", "path", "hosts"]
 
 _SECRET = re.compile(r"passw(or)?d|secret|api_?key|(^|_)token$", re.IGNORECASE)
@@ -33,8 +38,8 @@ class Traits:
     effect: Effect | Callable[[Arguments], Effect] = None
     paths: tuple[str, ...] = ()  # the parameters that hold paths
     kind: str = messages.METHOD
-    # A built-in grant that it relies on. With a member, as in "pdfReader.open", it passes its
-    # arguments on to that member, and `on_call` must allow both.
+    # A built-in grant that the member relies on. If a member is named too, as in "pdfReader.open",
+    # the arguments are passed on to that member, and `on_call` must allow both calls.
     needs: str = ""
 
 
@@ -48,8 +53,9 @@ class Member:
     is_async: bool = False
     keywords: str | None = attrs.field(init=False)  # the name of its `**` parameter
     secrets: frozenset[str] = attrs.field(init=False)  # the parameters that are not logged
-    # Names, annotations and defaults, if all are positional: `Signature.bind` is most of a call.
-    _plain: tuple[tuple[Any, ...], ...] = attrs.field(init=False)
+    # The names, annotations and defaults, if all parameters are positional. They let `bind` avoid
+    # `Signature.bind`, which would take most of a call's time.
+    _positional: tuple[tuple[Any, ...], ...] = attrs.field(init=False)
 
     @keywords.default
     def _find_keywords(self) -> str | None:
@@ -60,7 +66,7 @@ class Member:
     def _find_secrets(self) -> frozenset[str]:
         return frozenset(filter(is_secret, self.signature.parameters))
 
-    @_plain.default
+    @_positional.default
     def _tabulate(self) -> tuple[tuple[Any, ...], ...]:
         parameters = self.signature.parameters.values()
         if any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
@@ -72,10 +78,14 @@ class Member:
     def is_property(self) -> bool:
         return self.traits.kind in (messages.PROPERTY, messages.CONSTANT)
 
+    @property
+    def kind(self) -> str:
+        return messages.ASYNC_METHOD if self.is_async and not self.is_property else self.traits.kind
+
     def bind(self, args: tuple[object, ...], kwargs: Arguments) -> dict[str, Any]:
-        """By name. Raises TypeError unless they fit the signature and its annotations."""
-        if self._plain and not kwargs:
-            names, annotations, defaults = self._plain
+        """Return the converted arguments by name, or raise TypeError if they don't fit."""
+        if self._positional and not kwargs:
+            names, annotations, defaults = self._positional
             if 0 <= (missing := len(names) - len(args)) <= len(defaults):
                 given = dict(zip(names, args + defaults[len(defaults) - missing :], strict=True))
                 for value, name, annotation in zip(args, names, annotations, strict=False):
@@ -91,7 +101,7 @@ class Member:
         return bound.arguments
 
     def call(self, target: object, arguments: dict[str, Any]) -> Any:
-        if self._plain:
+        if self._positional:
             return self.invoke(target, *arguments.values())
         bound = inspect.BoundArguments(self.signature, arguments)
         return self.invoke(target, *bound.args, **bound.kwargs)
@@ -110,12 +120,16 @@ class Member:
         return effect(arguments) if callable(effect) else effect
 
     def spell_parameters(self, name: Callable[[type], str] = name_of) -> str:
+        """Return the parameter list as a script's author would write it."""
+
         def shown(parameter: inspect.Parameter) -> inspect.Parameter:
             annotation, default = parameter.annotation, parameter.default
             is_open = annotation is Any or annotation is object
             return parameter.replace(
-                annotation=parameter.empty if is_open else _Text(spell(annotation, name)),
-                default=default if default is parameter.empty else _Text(_spell_default(parameter)),
+                annotation=parameter.empty if is_open else _Unquoted(spell(annotation, name)),
+                default=default
+                if default is parameter.empty
+                else _Unquoted(_spell_default(parameter)),
             )
 
         return str(inspect.Signature([*map(shown, self.signature.parameters.values())]))[1:-1]
@@ -129,15 +143,11 @@ class Interface:
     hooks: dict[Hook, Callable[[Any], Any]] = attrs.Factory(dict)
 
     def kinds(self) -> dict[str, str]:
-        return {
-            name: messages.ASYNC_METHOD
-            if each.is_async and not each.is_property
-            else each.traits.kind
-            for name, each in self.members.items()
-        }
+        """Return the kind of each member, from which a worker builds its proxy class."""
+        return {name: member.kind for name, member in self.members.items()}
 
 
-class _Text(str):
+class _Unquoted(str):
     __repr__ = str.__str__
 
 
@@ -153,7 +163,7 @@ def capability(cls: C) -> C:
 def traits(
     effect: Effect | Callable[[Arguments], Effect] = None, *paths: str, **more: Any
 ) -> Callable[[F], F]:
-    """Say what a member does, for `read_only` and the log of calls."""
+    """Declare a member's effect and its path parameters, for `read_only`, `on_call` and the log."""
     if not all(isinstance(path, str) for path in paths):
         raise TypeError('name the parameters that hold paths, as in @reads("src") or @writes()')
 
@@ -172,7 +182,10 @@ def reads(*paths: str) -> Callable[[F], F]:
 
 
 def writes(*paths: str) -> Callable[[F], F]:
-    """Declare that it writes, so `read_only` denies it. Name the paths that it reads as well."""
+    """Declare that a method or function writes, so `read_only` denies it.
+
+    Name all the parameters that hold paths, including those that it only reads.
+    """
     return traits("write", *paths)
 
 
@@ -187,17 +200,21 @@ def hook(role: Hook) -> Callable[[F], F]:
 
 
 def interface_of(cls: type) -> Interface | None:
-    """A subclass that is not itself marked offers the members of the class that is."""
+    """Return a class's table, or None. An unmarked subclass offers its marked base's members."""
     describe = getattr(cls, CAPABILITY_MARK, None)
     return describe(cls) if describe else None
 
 
 def function_interface(name: str, function: Callable[..., Any]) -> Interface:
-    """What a `functools.partial` has bound is the application's: no script sees or changes it."""
+    """Return the table for a granted function.
+
+    Keywords that a `functools.partial` has bound belong to the application, so a script can neither
+    see nor override them.
+    """
     bound = set(function.keywords) if isinstance(function, functools.partial) else set()
 
     def invoke(_: object, /, *args: object, **kwargs: object) -> object:
-        for keyword in bound.intersection(kwargs):  # by way of its `**kwargs`
+        for keyword in bound.intersection(kwargs):  # a `**kwargs` parameter would let it through
             raise TypeError(f"got an unexpected keyword argument '{keyword}'")
         return function(*args, **kwargs)
 
@@ -206,7 +223,7 @@ def function_interface(name: str, function: Callable[..., Any]) -> Interface:
 
 
 def _traits_of(function: Callable[..., Any], hidden: Collection[str] = ()) -> Traits:
-    """Also beneath partials, whose bound paths are the application's own."""
+    """Find a function's traits, also beneath partials, leaving out the paths that those bind."""
     layers = [function]
     while isinstance(layers[-1], functools.partial):
         layers.append(layers[-1].func)
@@ -219,12 +236,14 @@ def _traits_of(function: Callable[..., Any], hidden: Collection[str] = ()) -> Tr
 
 
 def _describe(marked: type, cls: type) -> Interface:
+    """Build the table for `cls`, from the member names of its base `marked`."""
     members = {}
     hooks: dict[Hook, Callable[[Any], Any]] = {}
     bases = [base for base in marked.__mro__[:-1] if not base.__module__.startswith("pydantic")]
     for name in dict.fromkeys(name for base in bases for name in vars(base)):
         declared = _function_in(inspect.getattr_static(marked, name))
-        inherited = (_function_in(vars(base).get(name)) for base in bases)  # an override keeps them
+        # An overriding method inherits the traits of the method that it overrides.
+        inherited = (_function_in(vars(base).get(name)) for base in bases)
         marks = next(filter(None, (getattr(each, _TRAITS, None) for each in inherited)), None)
         if inspect.isfunction(declared) and (role := getattr(declared, _HOOK, None)):
             hooks[role] = declared
@@ -243,7 +262,7 @@ def _describe(marked: type, cls: type) -> Interface:
             shown = function if isinstance(found, staticmethod) else types.MethodType(function, cls)
             members[name] = _member(functools.partial(_call_method, name), shown, marks or Traits())
     doc = inspect.cleandoc(marked.__doc__ or "")
-    is_generated = doc.startswith(f"{marked.__name__}(")  # a dataclass's, which lists its fields
+    is_generated = doc.startswith(f"{marked.__name__}(")  # a dataclass's own, with its fields
     return Interface(marked.__name__, "" if is_generated else doc, members, hooks)
 
 
@@ -267,7 +286,7 @@ def _member(
     traits: Traits,
     hidden: Collection[str] = (),
 ) -> Member:
-    """`shown` has the signature and the docstring that scripts see."""
+    """Build a Member that calls `invoke`, with the signature and the docstring of `shown`."""
     try:
         signature = inspect.signature(shown)
     except ValueError:  # some built-in functions have none
@@ -300,7 +319,7 @@ def _member(
 
 
 def _origin(function: Any) -> Any:
-    """The function as it was written, beneath partials and decorators."""
+    """Return the function as it was written, beneath partials and decorators."""
     while isinstance(function := inspect.unwrap(function), functools.partial):
         function = function.func
     return function if hasattr(function, "__qualname__") else type(function).__call__
@@ -315,7 +334,7 @@ def is_secret(name: str) -> bool:
 
 
 def _spell_default(parameter: inspect.Parameter) -> str:
-    """Only what is short and plain: a default may be a secret, a client or a path of the host."""
+    """Show only a short, plain default. Any other may be a secret, a client or a host path."""
     default = parameter.default
     if isinstance(default, str) and is_secret(parameter.name):
         return "..."

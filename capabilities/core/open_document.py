@@ -1,4 +1,4 @@
-"""What the handles of a PDF, a workbook and a Word file share."""
+"""The base class of the handles of a PDF, a workbook and a Word file."""
 
 from collections.abc import Callable
 from typing import Self
@@ -8,7 +8,7 @@ from .interface import hook
 
 
 class OpenDocument(Spender):
-    """A subclass must name `Spender` among its own bases too."""
+    """A subclass must also list `Spender` among its own bases, so that its members are wrapped."""
 
     def __init__(self, path: str, close: Callable[[], object]) -> None:
         self._path = path

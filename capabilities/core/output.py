@@ -1,4 +1,4 @@
-"""What capabilities add to a run's outcome."""
+"""Collects what capabilities add to a run's outcome: text, images, displays and warnings."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +13,8 @@ class Output:
     warnings: list[str] = attrs.Factory(list)
     print: Callable[[str], object] = len  # outside a run, printed text goes nowhere
     images: list[bytes] = attrs.Factory(list)
-    displays: list[dict[str, Any]] = attrs.Factory(list)  # each image is in one of these too
-    # These are told at once, on the run's thread, and must not block.
+    displays: list[dict[str, Any]] = attrs.Factory(list)  # each image is also a display
+    # These callbacks run at once, on the run's thread, and must not block.
     on_stderr: Callable[[str], None] = lambda text: None
     on_display: Callable[[dict[str, Any]], None] = lambda forms: None
 

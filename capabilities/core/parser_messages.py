@@ -16,14 +16,14 @@ class Loading(NamedTuple):
 class Opening(NamedTuple):
     """A worker's first message. It comes with the descriptor of the file, if there is one."""
 
-    seconds: float  # for each question
-    arguments: tuple[Any, ...]  # for the class, after the file
+    seconds: float  # the time limit of each question
+    arguments: tuple[Any, ...]  # for the parser's constructor, after the file
 
 
 class Question(NamedTuple):
-    """The answer is an Ok or an Err."""
+    """A call of one of the parser's methods. The worker answers with an Ok or an Err."""
 
-    method: str  # of the parser. With "", the parser is only made
+    method: str  # "" only constructs the parser
     arguments: tuple[Any, ...] = ()
 
 

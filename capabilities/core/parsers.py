@@ -1,4 +1,7 @@
-"""A parser as the host knows it: a class that only workers load, its limits and its failures."""
+"""The host's description of a parser: which class the workers load, its limits and its errors.
+
+The host never imports the class. It is named by `Parser.source`, and loaded in a fork server.
+"""
 
 from typing import Any, NamedTuple
 
@@ -14,13 +17,13 @@ DEFAULT_SECONDS, DEFAULT_MEMORY_MB = 20, 1024
 
 
 class Failures(NamedTuple):
-    """What a script is told of each way in which a worker can fail.
+    """The error codes and messages for each way in which a parser's worker can fail.
 
-    Each text may hold {subject}, {noun}, {seconds}, {memory_mb} and {cause}.
+    Each message may use {subject}, {noun}, {seconds}, {memory_mb} and {cause}.
     """
 
-    code: str = "invalid_document"  # of a crash, an exception and a senseless answer
-    other_codes: tuple[str, ...] = (  # that the parser may give itself
+    code: str = "invalid_document"  # for a crash, an exception or a malformed answer
+    other_codes: tuple[str, ...] = (  # the other codes that the parser's own Err may have
         *("encrypted_document", "invalid_argument", "resource_limit", "unsupported"),
     )
     refused: str = "{subject}: {cause}"
@@ -38,18 +41,18 @@ class Failures(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class Parser:
-    """Making one imports nothing and starts nothing."""
+    """A description only: making one imports nothing and starts no process."""
 
     source: str | bytes  # "module:Class", or a pickle
-    modules: tuple[str, ...] = ()  # its libraries, which the fork server imports after it
+    modules: tuple[str, ...] = ()  # its libraries, which the fork server imports after the class
     noun: str = "a document"
     seconds: float = DEFAULT_SECONDS  # for each question
     memory_mb: int = DEFAULT_MEMORY_MB
     isolation: str = "kernel"
     failures: Failures = attrs.Factory(Failures)
-    blames_the_file: bool = True  # for an exception. Otherwise that is a fault of capsand's
+    blames_the_file: bool = True  # if false, an exception is reported as capsand's own fault
     reads: tuple[str, ...] = ("standard library", "loaded packages")  # see server/readable.py
-    import_from: tuple[str, ...] = ()  # folders, beside those that hold `modules`
+    import_from: tuple[str, ...] = ()  # extra folders, besides those that hold `modules`
     settings: tuple[Any, ...] = ()  # for the class's `preload`
     spares: int = 1
 
@@ -67,7 +70,7 @@ class Parser:
 
     @property
     def pool(self) -> Pool:
-        """Parsers that differ only in their limits share one."""
+        """The pool of workers. Parsers that differ only in their limits share a pool."""
         key = self.source, self.modules, self.isolation, self.settings
         with _pools_lock:
             if key not in _pools:
@@ -89,7 +92,7 @@ _pools_lock = forks.lock()
 
 
 def close_pools(source: bytes) -> None:
-    """Takes no lock, since the collector calls it."""
+    """Close a parser's pools. This takes no lock, because the garbage collector calls it."""
     for key in [key for key in _pools.copy() if key[0] == source]:
         if pool := _pools.pop(key, None):
             pool.close()

@@ -1,8 +1,9 @@
-"""Taking an application's parser to a fork server without running the application there.
+"""Sends an application's parser class to a fork server, without running the application there.
 
-Importing its module would run all of that again, unconfined. So the application's classes and
-functions go by value, and the server imports only what is installed. It never looks in the
-application's folders, where scripts may be able to write. Loaded on first use.
+Importing the parser's module would run the application's code again, unconfined. So the
+application's classes and functions are pickled by value, and the server imports only installed
+packages. It never looks in the application's folders, where scripts may be able to write. This
+module is imported on first use.
 """
 
 import os
@@ -18,14 +19,14 @@ from ...sandbox.host import forks
 from ...sandbox.host.launcher import homes_of
 from .parsers import close_pools
 
-_HOMES = {"site-packages", "dist-packages"}
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _pickles: "weakref.WeakKeyDictionary[Any, dict[tuple[str, ...], bytes]]"
 _pickles = weakref.WeakKeyDictionary()
 _lock = forks.lock()
 
 
 def pickle_of(parser: Callable[..., object], modules: tuple[str, ...]) -> bytes:
-    """Made once, so that all readers with this parser share a server, which ends with the class."""
+    """Pickle a parser once, so that its readers share a fork server, which ends with the class."""
     with _lock:
         known = _pickles.setdefault(parser, {})
         if modules not in known:
@@ -35,7 +36,7 @@ def pickle_of(parser: Callable[..., object], modules: tuple[str, ...]) -> bytes:
 
 
 def installed_folders() -> tuple[str, ...]:
-    listed = [folder for folder in sys.path if os.path.basename(folder) in _HOMES]
+    listed = [folder for folder in sys.path if os.path.basename(folder) in _INSTALL_FOLDERS]
     return (*map(os.path.abspath, listed), *homes_of(("attrs", "cloudpickle")))
 
 
@@ -57,10 +58,11 @@ def _by_value(parser: Callable[..., object], modules: tuple[str, ...]) -> bytes:
 
 
 def _own_modules(modules: tuple[str, ...]) -> Iterator[types.ModuleType]:
+    """Yield the application's modules: the loaded ones that are not installed libraries."""
     libraries = {"capsand", *sys.stdlib_module_names, *(name.split(".")[0] for name in modules)}
     for name, module in sys.modules.copy().items():
         if type(module) is types.ModuleType and name.partition(".")[0] not in libraries:
             path = str(vars(module).get("__file__"))
-            is_own = path.endswith(".py") and _HOMES.isdisjoint(path.split(os.sep))
+            is_own = path.endswith(".py") and _INSTALL_FOLDERS.isdisjoint(path.split(os.sep))
             if is_own and vars(module).get("__name__") == name:
                 yield module

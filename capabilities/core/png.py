@@ -1,4 +1,4 @@
-"""Telling a PNG file, and its size, from its first bytes."""
+"""Recognizes a PNG file, and reads its width and height, from its first bytes."""
 
 import struct
 

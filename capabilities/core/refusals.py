@@ -1,4 +1,4 @@
-"""Inside a capability an `Err` travels as an exception; the public method returns it."""
+"""Inside a capability, `refuse` raises an error. The public method returns it as an `Err`."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Unreadable(RuntimeError):
-    """What a member that returns no Result raises in place of an `Err`."""
+    """Raised in place of an `Err` by a member that does not return a Result."""
 
     def __init__(self, error: str, code: str) -> None:
         super().__init__(error)

@@ -1,4 +1,7 @@
-"""Whether a worker's answer has the shape that the host expects. A shape is an annotation."""
+"""Checks that a worker's answer has the shape that the host expects.
+
+A shape is a type annotation, such as `list[tuple[str, int]]`. It is compiled once to a predicate.
+"""
 
 import functools
 import itertools
@@ -21,7 +24,7 @@ _PLAIN = (type(None), bool, int, float, str, bytes, Decimal, date, datetime, tim
 
 @functools.lru_cache(maxsize=256)
 def check_for(shape: Any) -> Check:
-    """Types must match exactly, so True is no int. Raises TypeError for what is no shape."""
+    """Return the predicate for a shape. Types must match exactly, so True is not an int."""
     origin, parts = typing.get_origin(shape), typing.get_args(shape)
     if kinds := _plain_types(shape):
         return lambda value: type(value) in kinds
@@ -61,7 +64,7 @@ def _check_for_each(shape: Any) -> Check:
 
 
 def _plain_types(shape: Any) -> frozenset[type]:
-    """The types that fit, or none if the type alone does not tell."""
+    """Return the types that fit, or an empty set if a value's type alone can't decide."""
     is_union = typing.get_origin(shape) in (typing.Union, types.UnionType)
     kinds = typing.get_args(shape) if is_union else (type(None) if shape is None else shape,)
     if not all(kind in _PLAIN for kind in kinds):

@@ -1,8 +1,9 @@
-"""The cap on live parser workers, for the whole process.
+"""The cap on live parser workers in the whole process. Each worker takes one seat.
 
-When all seats are taken, the document that has been idle longest gives its worker up. If none is
-idle, callers wait in line. They hold no seat meanwhile, and a question's time is limited, so there
-is no deadlock. No lock is held here, since the collector may free a seat at any moment.
+When all seats are taken, the document that has been idle longest gives up its worker. If none is
+idle, callers wait in line. A waiting caller holds no seat, and every question has a time limit, so
+there is no deadlock. This module uses no lock, because the garbage collector may free a seat at any
+moment.
 """
 
 import time
@@ -17,7 +18,7 @@ from ...sandbox.host.launcher import Worker
 from .context import current_run
 
 _FOR_EACH_CORE, _AT_LEAST = 4, 8
-_LOOK_EVERY_SECONDS = 0.002
+_POLL_SECONDS = 0.002
 
 
 class Holder(Protocol):
@@ -33,7 +34,7 @@ class Seats:
         forks.watch(self)
 
     def after_fork(self) -> None:
-        self._free = [None] * self.count
+        self._free = [None] * self.count  # a list as a counter, since `pop` and `append` are atomic
         self._line: deque[object] = deque()
         self._holders: dict[object, weakref.ref[Holder]] = {}  # by seat
 
@@ -42,7 +43,10 @@ class Seats:
         return bool(self._line)
 
     def seat(self, holder: Holder, start: Callable[[], Worker], *, wait: bool) -> Worker | None:
-        """Start a worker, which keeps its seat until it is closed or dropped."""
+        """Start a worker, which keeps its seat until it is closed or garbage collected.
+
+        Without `wait`, return None if no seat is available at once.
+        """
         if not ((not self._line and self._take()) or (wait and self._wait())):
             return None
         free, holders, seat = self._free, self._holders, object()
@@ -75,7 +79,7 @@ class Seats:
             line.append(me)
             while not (line[0] is me and self._take()):
                 current_run().deadline.check()
-                time.sleep(_LOOK_EVERY_SECONDS)
+                time.sleep(_POLL_SECONDS)
             return True
         finally:
             line.remove(me)

@@ -1,5 +1,5 @@
-"""The application's side of `fs`. It checks arguments and decodes text, and opens no file.
+"""The application's side of `fs`. It checks arguments and decodes text, but opens no data file.
 
-A `DataDirectory` has the code in `sandbox/files` do the work: in the run's supervisor during a run,
-and in this process when the application uses a `FileSystem` by itself.
+A `DataDirectory` passes each operation to the code in `sandbox/files`. During a run, that code runs
+in the run's supervisor. When the application uses a `FileSystem` directly, it runs in this process.
 """

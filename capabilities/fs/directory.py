@@ -1,4 +1,8 @@
-"""A folder of the host, held open. It is the only door by which a path of the host comes in."""
+"""A folder of the host, held open by a descriptor.
+
+This is the only place where a host path is opened. Every later path is resolved relative to the
+descriptor.
+"""
 
 import contextlib
 import copy
@@ -27,14 +31,14 @@ class DataDirectory:
             raise type(error)(error.errno, f"{error.strerror}; {advice}", error.filename) from None
         weakref.finalize(self, os.close, self.descriptor)
         self._status = os.fstat(self.descriptor)
-        self._owner: DataDirectory | None = None  # of the descriptor, if this is a copy
+        self._owner: DataDirectory | None = None  # in a copy, keeps the descriptor's owner alive
         self.host_paths = (os.path.realpath(host_path), os.path.abspath(host_path))
         protected = tuple(path.casefold() for path in protected_paths(self.host_paths[0]))
         self.folder = Folder(self.host_paths, protected)
         self.root = DataRoot(self.descriptor, *self.folder)
 
     def from_the_top(self) -> Self:
-        """Return the same directory, but with paths that start at its top wherever a script is."""
+        """Return a view whose relative paths ignore the script's working directory."""
         twin = copy.copy(self)
         twin._owner = self
         return twin
@@ -49,33 +53,33 @@ class DataDirectory:
         return files is not None and files.is_staged and self.is_same_folder(files.data)
 
     def use(self, method: str, *arguments: object) -> Any:
-        """Call a method of `Members`, within the calling run's limits and stage."""
+        """Call a method of `Members`, within the calling run's limits and stage.
+
+        If the answer comes with descriptors, return a tuple of the value and those descriptors.
+        """
         if arguments and type(arguments[0]) is str:
-            check_spelling(arguments[0])  # so that a huge path is not copied on its way
+            check_spelling(arguments[0])  # refuse a huge path before it is copied
         if (files := current_run().files) is None:
             with self.in_this_process() as space:
                 return getattr(Members(space, {}), method)(*arguments)
         if self.is_same_folder(files.data):
-            value, given = files.request(
-                Use(method, arguments, from_the_top=self is not files.data)
-            )
+            order, descriptors = Use(method, arguments, from_the_top=self is not files.data), []
         else:
-            value, given = files.request(
-                Use(method, arguments, True, self.folder), [self.descriptor]
-            )
+            order, descriptors = Use(method, arguments, True, self.folder), [self.descriptor]
+        value, given = files.request(order, descriptors)
         return (value, *given) if given else value
 
     def open_for_parser(self, path: str) -> tuple[Found, int]:
-        """Return a descriptor to send to a parser's worker. The caller must close it."""
-        if isinstance(opened := self.use("open_for_parser", os.fspath(path)), Found):
+        """Return the file and a descriptor for a parser's worker, which the caller must close."""
+        opened = self.use("open_for_parser", os.fspath(path))
+        if isinstance(opened, Found):  # the kernel dropped the descriptor
             refuse("resource_limit", f"The host has too many files open to use {path}. Try later.")
         found, descriptor = opened
         return found, descriptor
 
     def new_workspace(self) -> Workspace:
         """Return a workspace for the application's own use of the directory. It must be closed."""
-        run = current_run()
-        return Workspace(MountTable(self.root), run.deadline.check)
+        return Workspace(MountTable(self.root), current_run().deadline.check)
 
     @contextlib.contextmanager
     def in_this_process(self) -> Iterator[Workspace]:

@@ -1,4 +1,7 @@
-"""An open file, for data too large to pass in one piece."""
+"""The handle that `fs.openFile` returns, for data too large to pass in one piece.
+
+During a run the real file is open in the supervisor, and this object knows only its number.
+"""
 
 import contextlib
 import copy
@@ -25,20 +28,18 @@ class File:
     """An open file of bytes. What is written shows under its name when it is closed."""
 
     def __init__(self, directory: DataDirectory, path: str, mode: str) -> None:
-        """It belongs to the run that opens it, on whichever thread it is used."""
+        """Open the file. It stays with the run that opens it, on whichever thread it is used."""
         self._mode = mode
         self._is_open = True
         self._closed_with: Result[None] = Ok(None)
         self._use: Callable[..., Any]
+        self._release: Callable[[], object] | None = None  # set only outside a run
         if (files := current_run().files) is None:
             space, own = directory.new_workspace(), dict[int, Any]()
-            self._release: Callable[[], object] = weakref.finalize(
-                self, _release, space, own, directory
-            )
+            self._release = weakref.finalize(self, _release, space, own, directory)
             number, self._path = Members(space, own).open_file(path, mode)
             self._use = lambda *call: Members(space, own).use_file(number, *call)
         else:
-            self._release = int
             self._number, self._path = directory.use("open_file", path, mode)
             self._use = functools.partial(_use_through, files, self._number)
 
@@ -82,7 +83,10 @@ class File:
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
-        self._abandon() if error_type else self.close().unwrap()
+        if error_type:
+            self._abandon()
+        else:
+            self.close().unwrap()
 
     @hook("path")
     def _where(self) -> str:
@@ -94,7 +98,7 @@ class File:
             self._end("abandon")
 
     def _copy_for_branch(self, branch: Branch) -> Self:
-        if self._release is not int:
+        if self._release is not None:
             refuse("unsupported", f"it holds {self._path}, which the application opened. Close it")
         twin = copy.copy(self)
         twin._use = functools.partial(_use_through, branch.files, self._number)
@@ -106,7 +110,8 @@ class File:
             try:
                 self._use(how)
             finally:
-                self._release()
+                if self._release is not None:
+                    self._release()
 
     def _require(self, modes: str) -> None:
         if not self._is_open:
@@ -120,7 +125,7 @@ def _use_through(files: FileClient, number: int, *call: object) -> Any:
 
 
 def _release(space: Any, files: dict[int, Any], _: DataDirectory) -> None:
-    """The directory is passed so that its descriptor stays open until now."""
+    """Abandon what is still open. The last argument keeps the directory open until now."""
     for file in files.values():
         file.abandon()
     space.close()

@@ -1,4 +1,7 @@
-"""Where the running Python lies. A write there would run as the application on its next start."""
+"""Finds the parts of the Python installation that lie in a data directory.
+
+Scripts may not write there, because that code would run unconfined at the application's next start.
+"""
 
 import functools
 import os
@@ -16,11 +19,12 @@ _DEPENDENCIES = (
 
 
 def protected_paths(root: str) -> list[str]:
-    """Those parts of the installation that overlap `root`, relative to it; "" is all of it."""
+    """Return the protected paths relative to `root`. The path "" protects all of `root`."""
     prefixes, parts = _installation()
     if any(_contains(part, root) for part in parts):
         return [""]
-    # Data may well lie under a prefix, as /usr/src/app does under /usr.
+    # A prefix is protected only if it is inside `root`, because data often lies under a prefix, as
+    # /usr/src/app does under /usr.
     inside = [os.path.relpath(path, root) for path in prefixes | parts if _contains(root, path)]
     return ["" if path == "." else path for path in inside]
 
@@ -31,6 +35,7 @@ def _contains(folder: str, path: str) -> bool:
 
 @functools.cache
 def _installation() -> tuple[set[str], set[str]]:
+    """Return the installation's prefixes, and the folders and files that hold its code."""
     prefixes = {sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}
     paths = sysconfig.get_paths()
     parts = {paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")}
@@ -42,7 +47,7 @@ def _installation() -> tuple[set[str], set[str]]:
 
 
 def _every_spelling(paths: set[str]) -> set[str]:
-    """A link on the way could be replaced as well as its target, so each counts."""
+    """Add each path's forms with leading links resolved, since a link could be replaced too."""
     found = set()
     for path in map(os.path.abspath, paths):
         head, tail = path, ""

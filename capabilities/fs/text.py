@@ -1,4 +1,4 @@
-"""From a file's bytes to its text. Nothing is guessed, since detectors misread short files."""
+"""Decodes a file's bytes. No encoding is guessed, because detectors misread short files."""
 
 import encodings
 import encodings.aliases
@@ -8,13 +8,14 @@ from ..core.refusals import refuse
 
 _SAMPLE_BYTES = 1 << 14
 _MOST_OFFERED = 3
-# Python remembers every name that it is asked for, and some of its codecs take quadratic time.
+# Only these encodings are accepted. Python caches every name that it is asked for, which a script
+# could use to fill memory, and some other codecs take quadratic time.
 _KNOWN = {*encodings.aliases.aliases, *encodings.aliases.aliases.values()}
 _KNOWN |= {"utf_8_sig", "koi8_u", "cp874"}
 
 
 def decode_text(data: bytes, path: str, encoding: str | None) -> str:
-    """With no `encoding`, the text is UTF-8 unless a byte order mark says otherwise."""
+    """Decode with universal newlines. The default is UTF-8, or what a byte order mark says."""
     codec, mark = codec_and_mark(data[:4]) if encoding is None else (_codec(encoding), b"")
     try:
         text = str(memoryview(data)[len(mark) :], codec)

@@ -1,4 +1,4 @@
-"""A call as the application sees it: whole in `on_call`, and bounded in `Outcome.calls`."""
+"""Describes a call to the application: in full for `on_call`, and shortened for `Outcome.calls`."""
 
 import contextlib
 import enum
@@ -19,22 +19,22 @@ from ..outcome import Call
 from ..runs.transcript import shortened
 from .handles import Held
 
-_SEVERAL = (list, tuple, set, frozenset, dict)
+_COLLECTIONS = (list, tuple, set, frozenset, dict)
 _LONGEST_LOGGED = 200  # characters of one text
-_MOST_ITEMS_LOGGED = 20  # of one argument, at all depths together
+_MOST_ITEMS_LOGGED = 20  # in one argument, summed over all depths
 
 
 def describe_call(
     name: str, held: Held, member: Member, arguments: dict[str, Any], folder: str | None = None
 ) -> Call:
-    """With `folder`, the paths among the arguments start there."""
+    """Build the `Call` for `on_call`, without passwords. Relative paths start at `folder`."""
     shown = arguments.copy()
     if member.keywords:
         shown = shown.pop(member.keywords) | shown  # a keyword can't hide a positional-only one
     effect, paths = member.effect(shown), member.traits.paths
     if paths:
         spelled = (path for name in paths for path in _paths_in(arguments[name]))
-        paths = tuple(plain(from_the_top(path, folder)) for path in spelled)
+        paths = tuple(_normalized(from_the_top(path, folder)) for path in spelled)
     elif effect and (path_of := held.interface.hooks.get("path")):
         paths = (path_of(held.target),)
     if member.secrets or member.keywords:
@@ -43,9 +43,9 @@ def describe_call(
 
 
 def from_the_top(path: Any, folder: str | None) -> Any:
-    """Respell a script's path, or several, to start at the data directory if it lies there.
+    """Rewrite a script's path, or paths, as relative to the data directory, or else absolute.
 
-    `folder` is the script's working directory, if that is not the data directory.
+    `folder` is the script's working directory, or None if that is the data directory.
     """
     if type(path) in (list, tuple, set, frozenset):
         return type(path)(from_the_top(each, folder) for each in path)
@@ -57,16 +57,20 @@ def from_the_top(path: Any, folder: str | None) -> Any:
 
 
 def real_paths(call: Call, arguments: Iterable[object], directory: DataDirectory) -> list[str]:
-    """Return where a call's paths lead, or a rule on paths would be easy to step around."""
+    """Return a call's paths with links resolved, so that a link can't evade a rule on paths."""
     spelled = [path for value in arguments for path in _paths_in(value)] or list(call.paths)
     with contextlib.suppress(UnwrapError):
         return list(directory.use("real_paths", spelled, call.effect == "read"))
     return []
 
 
-def bounded_call(call: Call, *, is_shared: bool) -> Call:
-    """The call itself, if it is small, unless it `is_shared` or may hold a secret."""
-    if not is_shared and len(call.args) <= _MOST_ITEMS_LOGGED:
+def bounded_call(call: Call, *, must_copy: bool) -> Call:
+    """Return a call as the log keeps it: with short arguments, and no secrets.
+
+    A small call is returned as it is, unless `must_copy` says that it may hold a secret or that
+    `on_call` could change it.
+    """
+    if not must_copy and len(call.args) <= _MOST_ITEMS_LOGGED:
         for value in (*call.args.values(), *call.paths):
             is_short = type(value) is str and len(value) <= _LONGEST_LOGGED
             if not (is_short or (type(value) is int and abs(value) < 1 << 64)):
@@ -82,21 +86,22 @@ def _is_secret(key: object) -> bool:
     return isinstance(key, str) and is_secret(key[:_LONGEST_LOGGED])
 
 
-def plain(path: str) -> str:
-    if len(path) > MAX_PATH_CHARS:  # it will be refused, and a copy may take 256 MB
+def _normalized(path: str) -> str:
+    if len(path) > MAX_PATH_CHARS:  # it will be refused anyway, and a copy could take 256 MB
         return path
     return "" if (normal := posixpath.normpath(path)) == "." else normal
 
 
 def _paths_in(argument: object) -> list[str]:
-    """An application's parameter may take a Path, several paths, or None."""
+    """Return the paths in an argument, which may be a str, a Path, a collection or None."""
     if type(argument) is str:
         return [argument]
-    items = argument if isinstance(argument, _SEVERAL) else [argument]
+    items = argument if isinstance(argument, _COLLECTIONS) else [argument]
     return [os.fsdecode(item) for item in items if isinstance(item, (str, bytes, os.PathLike))]
 
 
 def _bounded(value: Any, room: int = _MOST_ITEMS_LOGGED) -> Any:
+    """Return a small copy of a value, with at most `room` items, or a placeholder for it."""
     if isinstance(value, enum.Enum):
         value = value.value
     elif not isinstance(value, tuple) and (fields := fields_of(type(value))):

@@ -1,4 +1,10 @@
-"""The broker holds all authority. It looks each call up, checks it, counts it and logs it."""
+"""The broker: the only way from a script, or from an agent tool, to a capability.
+
+A call is counted against the limits, looked up in its handle's table of members, and bound to that
+member's signature. It is then logged and admitted, by `on_call` and `read_only`. Only then does the
+capability run. Its result or exception is encoded as a frame, with the host's paths removed from
+error messages.
+"""
 
 import builtins
 import contextlib
@@ -34,11 +40,11 @@ _CLOSED = "this handle is closed; open it again"
 
 
 class LimitPassed(Exception):
-    """Ends the run as `limit`."""
+    """Ends the run with a failure of kind `limit`."""
 
 
 class _Denied(UnwrapError):
-    """By `on_call` or `read_only`, whatever the code."""
+    """`on_call` or `read_only` refused the call. A script sees PermissionError, for any code."""
 
 
 class Broker:
@@ -54,14 +60,17 @@ class Broker:
         self._is_log_full = self._is_cancelling = False
 
     def call(self, call: messages.Call, *, stale: bool, may_overlap: bool = False) -> bytes:
-        """The frame that answers a call. If `stale`, an argument is a handle that was closed."""
+        """Make a script's call, and return the frame that answers it.
+
+        `stale` says that one of the arguments is a closed handle. With `may_overlap`, an async
+        capability is left running, and the answer is a `Pending` ticket.
+        """
         number, name, args, kwargs = call
         held = self.handles.find(number)
         self._count()
         if held is None or stale:
-            return (
-                _returned(None) if name == "close" and not stale else _raised(ValueError, _CLOSED)
-            )
+            is_closed_again = name == "close" and not stale
+            return _returned(None) if is_closed_again else _raised(ValueError, _CLOSED)
         if name not in held.interface.members:
             raise wire.Malformed("a member that was never granted")
         settle: Callable[[Any], object] = self._job.settle
@@ -72,10 +81,12 @@ class Broker:
         )
 
     def collect(self, ticket: int) -> bytes:
+        """Return the frame that answers an async call that was left running."""
         answer = None if self.overlap is None else self.overlap.take(ticket)
         return answer or _raised(RuntimeError, "the call was cancelled when its step ended")
 
     def cancel(self, ticket: int) -> None:
+        """Cancel an async call. If it has finished, abandon the handles that it returned."""
         issued, self._is_cancelling = self.handles.issued, True
         with contextlib.suppress(LimitPassed):
             self.collect(ticket)
@@ -83,6 +94,7 @@ class Broker:
         self.handles.take_back(since=issued)
 
     def end_calls(self) -> None:
+        """Cancel the async calls that are still running as the step ends."""
         if (overlap := self.overlap) is not None:
             for ticket in overlap.tickets():
                 self.cancel(ticket)
@@ -96,7 +108,11 @@ class Broker:
         return _returned(help_on(self._terms, name))
 
     def call_for_host(self, held: Held, name: str, args: tuple[object, ...]) -> object:
-        """A tool's call: admitted and counted as a script's is. Any failure is a refusal."""
+        """Make an agent tool's call, counted and admitted like a script's.
+
+        Any failure becomes an `Err`, which is raised as UnwrapError if the member returns no
+        Result.
+        """
         self._count()
         try:
             value = self._dispatch(held, name, args, {}, self._job.settle)
@@ -114,16 +130,16 @@ class Broker:
 
     def judge_file_call(self, asked: supervision.Ask) -> tuple[str, str] | None:
         """Ask `on_call` about a call of `open`, `os` or native code. Return the denial, if any."""
-        if (denial := self._ask(Call(*asked))) is None:
+        if (denial := self._ask_on_call(Call(*asked))) is None:
             return None
         return self.reword(denial.error, asked.paths), denial.code
 
     def whole_log(self, file_calls: list[supervision.Logged]) -> list[Call]:
-        """Return the first calls, of capabilities and on files, in the order of their times."""
+        """Merge the supervisor's file calls into the log by time, and return its first entries."""
         log = self._log
         if file_calls:
             logged = (
-                (each[0], bounded_call(Call(*each[1:]), is_shared=False)) for each in file_calls
+                (each[0], bounded_call(Call(*each[1:]), must_copy=False)) for each in file_calls
             )
             log = sorted([*log, *logged], key=lambda entry: entry[0])[:_MOST_LOGGED]
         meters = self._files.meters
@@ -132,13 +148,10 @@ class Broker:
             self._job.context.output.warn(f"Only the first {_MOST_LOGGED} calls are in the log.")
         return [call for _, call in log]
 
-    def abandon(self, number: int) -> bytes:
-        self.handles.abandon(number)
-        return _returned(None)
-
     def reword(
         self, message: str, args: tuple[object, ...] = (), kwargs: Arguments | None = None
     ) -> str:
+        """Shorten a message and remove the host's paths, except those in the given arguments."""
         sent = [item for item in (*args, *(kwargs or {}).values())[:20] if isinstance(item, str)]
         host_paths = self._terms.directory.host_paths
         return without_host_paths(shortened(message, 10_000), host_paths, sent)
@@ -156,6 +169,7 @@ class Broker:
         settle: Callable[[Any], object],
         perform: Callable[[], object],
     ) -> bytes:
+        """Call `perform`, and encode its result or its exception as a frame for the script."""
         _, name, args, kwargs = call
         member, issued = held.interface.members[name], self.handles.issued
         try:
@@ -167,7 +181,7 @@ class Broker:
             if isinstance(value, Err):
                 value = Err(self.reword(value.error, args, kwargs), value.code)
             answer = _returned(value, self.handles.adapt)
-            issued = self.handles.issued
+            issued = self.handles.issued  # the answer will be sent, so its handles stay
             return answer
         except LimitPassed:
             raise
@@ -195,12 +209,16 @@ class Broker:
         settle: Callable[[Any], object],
         number: int = -1,
     ) -> object:
-        """The one place that calls a capability. `settle` gets what that gives."""
+        """Check the arguments, admit the call and make it. `settle` receives the raw result.
+
+        `number` is the handle's number for a script's call, and -1 for a tool's.
+        """
         member = held.interface.members[name]
         arguments = member.bind(args, kwargs)
         if not (member.traits.paths and self._judges_by_path(member, arguments)):
             return self._admit_and_call(held, name, arguments, settle, number)
-        # Or another of the script's threads could change a link once its path has been judged.
+        # Pause the script's file calls. Otherwise another of its threads could change a link
+        # between the verdict on a path and the use of that path.
         self._files.tell(supervision.Hold(True))
         try:
             return self._admit_and_call(held, name, arguments, settle, number)
@@ -217,16 +235,14 @@ class Broker:
         number: int,
     ) -> object:
         member, folder = held.interface.members[name], None
-        if member.traits.paths and number >= 0:  # they are a script's
+        if member.traits.paths and number >= 0:  # a script's paths start at its working directory
             folder = self._files.working_folder
-            if not (folder and self._follows_the_script(held)):
+            if not (folder and self._uses_working_directory(held)):
                 own_folder = None if isinstance(held.target, FileSystem) else folder
                 for parameter in member.traits.paths:
                     arguments[parameter] = from_the_top(arguments[parameter], own_folder)
                 folder = None
-        denial = self._admit(_label(held, name), held, member, arguments, folder)
-        if denial is not None:
-            raise _Denied(denial.error, denial.code)
+        self._admit(held, name, arguments, folder)
         if name == "close" and number >= 0:
             self.handles.forget(number)
         if member.is_async:
@@ -237,16 +253,14 @@ class Broker:
             return settle(member.call(held.target, arguments))
 
     def _follow_up(self, held: Held, call: FollowUp, settle: Callable[[Any], object]) -> object:
-        """Count, log and admit the call that another has led to, and then make it."""
+        """Count, log, admit and make a call that an earlier call led to, such as a redirect."""
         self._count()
-        member = held.interface.members[call.member]
-        denial = self._admit(_label(held, call.member), held, member, call.arguments, None)
-        if denial is not None:
-            raise _Denied(denial.error, denial.code)
+        self._admit(held, call.member, call.arguments, None)
         with self._job.clock.waiting():
             return settle(call.proceed())
 
     def _leave_running(self, held: Held, call: messages.Call, value: Any) -> object:
+        """Start an awaitable result in the background, and return its `Pending` ticket."""
         if not inspect.isawaitable(value):
             return value
         if self.overlap is None:
@@ -259,55 +273,53 @@ class Broker:
         finish = functools.partial(self._answer, held, call, again)
         return messages.Pending(self.overlap.start(value, finish))
 
-    @property
-    def _is_watched(self) -> bool:
-        return not self._is_log_full or bool(self._terms.on_call or self._terms.no_writes)
-
     def _judges_by_path(self, member: Member, arguments: Arguments) -> bool:
+        """Return whether this call's paths can decide if it is admitted."""
         if self._terms.on_call:
             return True
         return bool(self._terms.no_writes) and member.effect(arguments) == "write"
 
-    def _follows_the_script(self, held: Held) -> bool:
+    def _uses_working_directory(self, held: Held) -> bool:
         """Return whether the object itself resolves paths from the script's working directory."""
         if isinstance(held.target, FileSystem):
             return directory_of(held.target) is self._files.data
         return held.interface in INTERFACES and self._terms.directory is self._files.data
 
-    def _admit(
-        self, label: str, held: Held, member: Member, arguments: dict[str, Any], folder: str | None
-    ) -> Err | None:
-        """Return the Err that denies the call, if any does."""
-        if not self._is_watched:
-            return None
-        call, is_asked = (
-            describe_call(label, held, member, arguments, folder),
-            bool(self._terms.on_call),
-        )
+    def _admit(self, held: Held, name: str, arguments: dict[str, Any], folder: str | None) -> None:
+        """Log the call, and raise _Denied unless both `on_call` and `read_only` allow it."""
+        has_on_call, no_writes = bool(self._terms.on_call), self._terms.no_writes
+        if self._is_log_full and not (has_on_call or no_writes):
+            return
+        member = held.interface.members[name]
+        call = describe_call(_label(held, name), held, member, arguments, folder)
         if call.paths and self._judges_by_path(member, arguments):
             directory = self._files.data if folder else self._files.data.from_the_top()
             real = real_paths(call, map(arguments.get, member.traits.paths), directory)
-            call = Call(
-                call.name, call.args, call.effect, tuple(dict.fromkeys([*call.paths, *real]))
-            )
+            both = tuple(dict.fromkeys([*call.paths, *real]))
+            call = Call(call.name, call.args, call.effect, both)
         if len(self._log) < _MOST_LOGGED:
-            is_shared = is_asked or bool(member.secrets or member.keywords)
-            self._log.append((time.monotonic(), bounded_call(call, is_shared=is_shared)))
+            must_copy = has_on_call or bool(member.secrets or member.keywords)
+            self._log.append((time.monotonic(), bounded_call(call, must_copy=must_copy)))
         else:
             self._is_log_full = True
-        denial, no_writes = self._ask(call), self._terms.no_writes
-        if denial is None and call.effect == "write" and no_writes:
+        self._require_approval(call)
+        if call.effect == "write" and no_writes:
             is_in_scratch = call.paths and all(map(paths.in_scratch, call.paths))
             if not (is_in_scratch and held.interface in INTERFACES):
-                return Err(no_writes, "permission_denied")
-        if denial is None and is_asked and "." in (needed := member.traits.needs):
+                raise _Denied(no_writes, "permission_denied")
+        # `fs.openPDF` passes its arguments to `pdfReader.open`, so `on_call` must allow both.
+        if has_on_call and "." in (needed := member.traits.needs):
             delegate = member_named(needed)
             passed_on = dict(zip(delegate.signature.parameters, arguments.values(), strict=False))
             args = describe_call(needed, held, delegate, passed_on).args
-            return self._ask(Call(needed, args, call.effect, call.paths))
-        return denial
+            self._require_approval(Call(needed, args, call.effect, call.paths))
 
-    def _ask(self, call: Call) -> Err | None:
+    def _require_approval(self, call: Call) -> None:
+        if (denial := self._ask_on_call(call)) is not None:
+            raise _Denied(denial.error, denial.code)
+
+    def _ask_on_call(self, call: Call) -> Err | None:
+        """Return the Err with which `on_call` denies the call, or None if it is allowed."""
         if (on_call := self._terms.on_call) is None:
             return None
         context, raised = self._job.context, None
@@ -328,12 +340,13 @@ class Broker:
 
 
 def _settle_as_called(target: object, settle: Callable[[Any], object], value: object) -> object:
-    """The task that `settle` starts gets a copy of this context."""
-    token = CALLED.set(target)
+    """Set `CALLED` while `settle` starts its task, which gets a copy of this context."""
+    outer = CALLED.get()
     try:
+        CALLED.set(target)
         return settle(value)
     finally:
-        CALLED.reset(token)
+        CALLED.set(outer)
 
 
 def _label(held: Held, name: str) -> str:
@@ -347,7 +360,7 @@ def _text_of(error: BaseException) -> str:
         text = str(error)
     except Exception:  # as for a KeyError that holds a script's huge int
         return kind.__name__
-    # Only built-in classes cross, so the name of another is kept in the text.
+    # Only built-in exception classes reach the script, so the text names any other class.
     is_named = (
         kind.__module__.partition(".")[0] in ("builtins", "capsand") and kind is not SystemExit
     )
@@ -359,7 +372,7 @@ def _returned(value: object, adapt: wire.Adapt = wire.refuse) -> bytes:
 
 
 def _raised(kind: type[BaseException], message: str) -> bytes:
-    """As the nearest built-in exception that can be made from a message alone."""
+    """Encode an exception as its nearest built-in class that takes only a message."""
     kind = kind if issubclass(kind, Exception) else RuntimeError
     simple = (c for c in kind.__mro__ if getattr(builtins, c.__name__, None) is c)
     nearest = next(c for c in simple if not issubclass(c, (UnicodeError, BaseExceptionGroup)))

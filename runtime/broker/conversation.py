@@ -1,4 +1,12 @@
-"""One run or step, from the request to the worker's last word. Nothing that it says is trusted."""
+"""The exchange of messages with a worker, for one run or step. No message is trusted.
+
+The host waits on the worker's channel, and answers each message until `Finished` or `Report` ends
+the script. During those waits it also reads the worker's output pipes, and attends to the
+supervisor and to async calls.
+
+When a limit is exceeded, the host fixes a verdict, which nothing the worker says can change. The
+worker then gets a short grace period to report its line, and its calls are answered `Stopped`.
+"""
 
 import contextlib
 import re
@@ -29,19 +37,20 @@ _KINDS_FROM_WORKERS = ("syntax", "policy", "exception", "err", "timeout", "memor
 _LONGEST_TEXT = 21_000
 _LONGEST_WARNING = 400
 _SECONDS_TO_DRAIN = 2
-_SECONDS_OF_DOUBT = 0.05  # between the clocks of the host and the fork server
-_MOST_GROWTH = 100  # of a frame, decoded and then copied as JSON
-# How C++, Rust and OpenBLAS give up when they are refused memory.
+_CLOCK_SKEW_SECONDS = 0.05  # how far the host's timing and the fork server's may differ
+_MOST_GROWTH = 100  # the most that a frame can grow when it is decoded and copied as JSON
+# What C++, Rust and OpenBLAS print when an allocation fails.
 _NO_MEMORY = re.compile(r"bad_alloc|memory allocation .*failed", re.IGNORECASE)
 _STOPPED = messages.frame(messages.Stopped())
+_ACKNOWLEDGED = messages.frame(messages.Returned(None))
 
 
-class _OurFault(Exception):
-    """The worker has ended with a Fault."""
+class _WorkerFault(Exception):
+    """The worker sent `Fault`: capsand's own code raised there."""
 
 
 class _TooCostly(Exception):
-    """A message was not decoded, since it would take too much memory."""
+    """A message was not decoded, because it would take too much memory."""
 
 
 class Conversation:
@@ -54,7 +63,7 @@ class Conversation:
         stderr: Transcript,
         grace: float,
     ) -> None:
-        """Past a limit, the worker has `grace` seconds to say where it was. It gets no call."""
+        """Give the worker `grace` seconds after a limit to report where its script was."""
         self.value: Any = None
         self.value_text: str | None = None
         self.value_fits_as_json = True
@@ -70,34 +79,34 @@ class Conversation:
         self._stdout, self._stderr = stdout, stderr
         self._displays = Displays(job)
         self._grace = grace
-        self._has_listener = job.has_listener
-        self._on_parcel = job.on_parcel
-        self._has_last_word = False
-        self._alarming = threading.Lock()  # held for good once no more alarms may be ordered
-        self._last_words = ""  # on native code's stderr, where it says why it gives up
+        self._has_listener, self._on_parcel = job.has_listener, job.on_parcel
+        self._has_ended = False
+        self._alarm_lock = threading.Lock()  # taken for good at the end, which stops further alarms
+        self._stderr_tail = ""  # where native code says why it aborted
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
-        self._sent_handles: list[bool] = []  # in the last message; whether each was open
+        self._sent_handles: list[bool] = []  # whether each handle in the last message was open
 
     def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
-        """`unsent` is as much of the request as the socket has not taken yet."""
+        """Send the `unsent` rest of the request, and serve the worker until its script ends."""
         self.worker_is_lost = True
-        writers = [lambda text: self._keep_printed(worker, text), self._keep_complaint]
-        self._streams = Streams(worker.channel, [], [])
+        self._streams = Streams(worker.channel)
         self._clock.worker, self._clock.grace = worker, self._grace
         try:
             with self._deadline.interruptible(lambda: self._interrupt(worker)):
                 worker.take_up_descriptors()
-                self._streams = Streams(worker.channel, worker.output_pipes, writers)
+                stdout, stderr = worker.output_pipes
+                self._streams.watch(stdout, lambda text: self._keep_stdout(worker, text))
+                self._streams.watch(stderr, self._keep_stderr)
                 Supervised(
                     self._files,
                     worker,
                     self._limits,
                     lambda call: self._judge_file_call(worker, call),
                     lambda exceeded: self._stop_for(worker, exceeded),
-                )
+                ).watch()
                 if unsent:
-                    _tell(worker.channel, unsent)
-                failure = self._follow(worker)
+                    _send(worker.channel, unsent)
+                failure = self._answer_until_end(worker)
         except Expired:
             self._clock.end_waiting()
             self._stop_and_drain(worker)
@@ -109,7 +118,7 @@ class Conversation:
             return self._verdict or self._explain_exit(exit_code)
         except Unsupervised as error:
             return self._verdict or Failure("crash", f"The host could not run the script: {error}")
-        except _OurFault:
+        except _WorkerFault:
             cause = "The script's process failed in capsand's own code"
             return self._verdict or Failure("crash", f"{cause}. The application's log says why.")
         except _TooCostly:
@@ -121,14 +130,13 @@ class Conversation:
             self._clock.worker = None
             self._streams.finish()
             worker.channel.ignore()
-            del self._streams  # a cycle would keep the worker of a session that is dropped
+            del self._streams  # a reference cycle would keep a dropped session's worker alive
             self._broker.end_calls()
-        self._alarming.acquire()
-        self.was_stopped = bool(self._verdict) or (
-            failure is not None and failure.kind == "timeout"
-        )
+        self._alarm_lock.acquire()
+        timed_out = failure is not None and failure.kind == "timeout"
+        self.was_stopped = bool(self._verdict) or timed_out
         # No signal that was meant for this step may reach the next.
-        is_nearly_due = self._deadline.at - time.monotonic() < _SECONDS_OF_DOUBT
+        is_nearly_due = self._deadline.at - time.monotonic() < _CLOCK_SKEW_SECONDS
         if self.was_stopped or self._deadline.is_interrupted or is_nearly_due:
             worker.end_alarm()
         self.worker_is_lost = self._deadline.is_cancelled
@@ -139,7 +147,7 @@ class Conversation:
     def overruled(
         self, failure: Failure | None, exceeded: supervision.Exceeded | None
     ) -> Failure | None:
-        """Return the run's failure, given a limit that the supervisor found passed at the end."""
+        """Return the run's failure, replaced by any limit that the supervisor found exceeded."""
         if not exceeded or self._verdict:
             return failure
         self.exit_code = None
@@ -149,27 +157,30 @@ class Conversation:
         )
 
     def failure_in(self, report: messages.Report) -> Failure:
+        """Validate a worker's report. The host words a timeout or a lack of memory itself."""
         if report.kind not in _KINDS_FROM_WORKERS or not 0 <= (report.line or 0) < 1 << 31:
             raise wire.Malformed("a senseless report")
-        ours = {"memory": self._out_of_memory, "timeout": self._timeout}.get(report.kind)
-        kind, message = (ours().kind, ours().message) if ours else (report.kind, report.message)
+        kind, message = report.kind, report.message
+        if kind in ("memory", "timeout"):
+            own = self._out_of_memory() if kind == "memory" else self._timeout()
+            kind, message = own.kind, own.message
         code = report.code and printable(report.code[:100])
         return Failure(
             cast(Kind, kind), _bounded(message), code, report.line, _bounded(report.traceback)
         )
 
-    def _follow(self, worker: Worker) -> Failure | None:
-        while not self._has_last_word:
+    def _answer_until_end(self, worker: Worker) -> Failure | None:
+        while not self._has_ended:
             worker.channel.is_eager = gil_fairness.is_alone()  # spinning would hold up other runs
             if self._broker.overlap is not None:
                 self._attend_to_calls(worker)
             self._sent_handles.clear()
-            # No name holds a message, so a large one is freed before the next is decoded.
+            # The message is bound to no variable, so a large one is freed before the next arrives.
             failure = self._answer(worker, self._receive(worker.channel, self._revive))
         return failure
 
     def _receive(self, channel: Channel, revive: wire.Revive) -> object:
-        """A message may take no more of the host's memory than the script may of its own."""
+        """Decode the next message, unless it would take more memory than the script may use."""
         body, room = channel.receive_body(), self._limits.memory_mb << 20
         self.value_fits_as_json = True
         long_text = None
@@ -184,79 +195,84 @@ class Conversation:
         return messages.recognize(value)
 
     def _interrupt(self, worker: Worker) -> None:
-        """On the thread that cancels or interrupts the run."""
+        """Stop the script. This runs on the thread that cancels or interrupts the run."""
         if self._deadline.is_cancelled:
             worker.kill()
-        elif self._alarming.acquire(blocking=False):
+        elif self._alarm_lock.acquire(blocking=False):
             try:
                 worker.alarm(self._grace)
             finally:
-                self._alarming.release()
+                self._alarm_lock.release()
 
     def _attend_to_calls(self, worker: Worker) -> None:
-        """Say which async calls have ended. Until all have, the host waits for the application."""
+        """Tell the worker which async calls have finished. Time spent on the rest is waiting."""
         if (overlap := self._broker.overlap) is None:
             return
         channel = worker.channel
         channel.is_eager = False
-        channel.attend_to(overlap.bell.fileno(), lambda: self._attend_to_calls(worker), sends=True)
+        channel.attend_to(overlap.wakeup, lambda: self._attend_to_calls(worker), sends=True)
         for ticket in overlap.newly_done():
-            _tell(channel, messages.frame(messages.Done(ticket)))
+            _send(channel, messages.frame(messages.Done(ticket)))
         if overlap.is_awaiting and not self._verdict:
             self._clock.begin_waiting()
         else:
             self._clock.end_waiting()
 
     def _answer(self, worker: Worker, message: object) -> Failure | None:
-        """Host code may hang, so before any runs the fork server takes over the deadline."""
+        """Act on one message.
+
+        The application's code may hang, so `enforce_deadline` hands the deadline to the fork server
+        before any of that code runs.
+        """
         self._check_time()
         match message:
             case messages.Call():
-                self._streams.catch_up()  # a capability may print too
+                self._streams.catch_up()  # a capability may print, and output must stay in order
                 worker.enforce_deadline()
-                _tell(worker.channel, self._call(worker, message))
+                _send(worker.channel, self._call(worker, message))
             case _ if self._sent_handles:
                 raise wire.Malformed("a handle outside a call")
             case messages.Collect() | messages.Help() | messages.Guess():
                 worker.enforce_deadline()
-                _tell(worker.channel, self._call(worker, message))
+                _send(worker.channel, self._call(worker, message))
             case messages.Parcel() if self._on_parcel:
                 worker.enforce_deadline()
-                _tell(worker.channel, self._call(worker, message))
+                _send(worker.channel, self._call(worker, message))
             case messages.Cancel(ticket):
                 worker.enforce_deadline()
                 self._broker.cancel(ticket)
             case messages.Described(text):
                 self.value_text = _bounded(text)
             case messages.Exited(code, text):
-                self.exit_code, self.exit_text = (
-                    code if -signal.NSIG < code < 0 else code & 0xFF,
-                    _bounded(text),
-                )
+                self.exit_code = code if -signal.NSIG < code < 0 else code & 0xFF
+                self.exit_text = _bounded(text)
             case messages.Finished(value):
-                self.value, self._has_last_word = value, True
+                self.value, self._has_ended = value, True
             case messages.Abandon(handle) | messages.Release(handle):
                 worker.enforce_deadline()
-                answer = self._broker.abandon(handle)
+                self._broker.handles.abandon(handle)
                 if type(message) is messages.Abandon:
-                    _tell(worker.channel, answer)
+                    _send(worker.channel, _ACKNOWLEDGED)
             case messages.Keeps(numbers):
                 numbers = numbers[: self._broker.handles.issued]
                 self.handles_kept = {number for number in numbers if type(number) is int}
             case messages.Report():
-                self._has_last_word = True
+                self._has_ended = True
                 return self.failure_in(message)
+            case messages.Warned():
+                self._keep_output(message)
             case messages.Displayed():
-                worker.enforce_deadline()  # cleaning it takes time
+                worker.enforce_deadline()  # cleaning its markup takes time
                 self._keep_output(message)
             case messages.Fault():
                 log_fault(message)
-                raise _OurFault
-            case _ if not self._keep_output(message):
+                raise _WorkerFault
+            case _:
                 raise wire.Malformed("an unknown message")
         return None
 
     def _revive(self, tag: object, number: object) -> object:
+        """Turn a handle among a call's arguments into its object, or None if it is closed."""
         if tag != messages.HANDLE or type(number) is not int:
             raise wire.Malformed("a tagged value")
         held = self._broker.handles.find(number)
@@ -265,6 +281,7 @@ class Conversation:
         return target
 
     def _call(self, worker: Worker, message: tuple[object, ...]) -> bytes:
+        """Return the broker's answer, or `Stopped` if the run is past a limit."""
         if not self._verdict:
             try:
                 answer = self._ask_the_broker(message)
@@ -275,13 +292,14 @@ class Conversation:
             except LimitPassed as error:
                 self._stop(worker, Failure("limit", str(error)))
         elif isinstance(message, messages.Call):
-            self._broker.handles.find(message.handle)  # it counts as used, though it is stopped
+            # Mark the handle as used in this failed step, so that it is not saved later.
+            self._broker.handles.find(message.handle)
         return _STOPPED
 
     def _ask_the_broker(self, message: tuple[object, ...]) -> bytes:
         match message:
             case messages.Call():
-                # A handle is not made to be used by the script and a capability at once.
+                # Handles are not thread-safe, so the script waits for a call that was given one.
                 may_overlap = type(message) is messages.Begin and not self._sent_handles
                 stale = not all(self._sent_handles)
                 return self._broker.call(message, stale=stale, may_overlap=may_overlap)
@@ -310,46 +328,43 @@ class Conversation:
             self._verdict = self._timeout()
 
     def _stop(self, worker: Worker, verdict: Failure) -> None:
+        """Fix the verdict, and leave the worker only its grace period."""
         self._verdict = verdict
         self._files.set_deadline(0)
         worker.set_deadline(min(time.monotonic(), self._deadline.at) + self._grace)
         worker.enforce_deadline()
 
     def _stop_for(self, worker: Worker, exceeded: supervision.Exceeded) -> None:
-        """Stop a script that is past a limit of its supervisor's, and so is making no call here."""
+        """Stop the script because its supervisor reports an exceeded limit."""
         self._check_time()
         if not self._verdict:
             self._stop(worker, self._failure_for(exceeded))
 
     def _failure_for(self, exceeded: supervision.Exceeded) -> Failure:
-        return (
-            self._out_of_memory() if exceeded.is_of_memory else Failure("limit", exceeded.message)
-        )
+        if exceeded.is_of_memory:
+            return self._out_of_memory()
+        return Failure("limit", exceeded.message)
 
-    def _keep_printed(self, worker: Worker, text: str) -> None:
-        if self._has_listener:  # which may hang
+    def _keep_stdout(self, worker: Worker, text: str) -> None:
+        if self._has_listener:  # `on_output` may hang
             worker.enforce_deadline()
         if self._stdout:
             self._stdout.write(text)
 
-    def _keep_complaint(self, text: str) -> None:
-        self._last_words = (self._last_words + text)[-_LONGEST_WARNING:]
+    def _keep_stderr(self, text: str) -> None:
+        self._stderr_tail = (self._stderr_tail + text)[-_LONGEST_WARNING:]
         self._stderr.write(text)
 
-    def _keep_output(self, message: object) -> bool:
+    def _keep_output(self, message: object) -> None:
         match message:
             case messages.Warned(text):
                 self._output.warn(printable(shortened(text, _LONGEST_WARNING)))
-            case messages.Displayed():
-                if self._stdout:
-                    self._streams.catch_up()  # what was printed earlier is reported earlier
-                    self._displays.add(message)
-            case _:
-                return False
-        return True
+            case messages.Displayed() if self._stdout:
+                self._streams.catch_up()  # what was printed earlier is reported earlier
+                self._displays.add(message)
 
     def _stop_and_drain(self, worker: Worker) -> None:
-        """Keep what it printed in its last moments, which is at most a socket's buffer."""
+        """Kill the worker, and keep the warnings and displays that are still in its socket."""
         worker.stop()
         worker.channel.ignore()
         worker.channel.deadline = time.monotonic() + _SECONDS_TO_DRAIN
@@ -358,7 +373,7 @@ class Conversation:
             while True:
                 unread.append(self._receive(worker.channel, lambda *_: None))
         with contextlib.suppress(wire.Malformed):
-            for message in unread:  # afterwards, since `on_output` may be slow
+            for message in unread:  # only after reading them all, since the application may be slow
                 self._keep_output(message)
 
     def _explain_exit(self, exit_code: int) -> Failure:
@@ -366,7 +381,7 @@ class Conversation:
             return self._out_of_memory()
         if exit_code == -signal.SIGKILL and self._deadline.has_passed:
             return self._timeout()
-        said = printable(self._broker.reword(" ".join(self._last_words.split())))
+        said = printable(self._broker.reword(" ".join(self._stderr_tail.split())))
         if _NO_MEMORY.search(said):
             return self._out_of_memory()
         self.exit_code = exit_code
@@ -386,11 +401,11 @@ class Conversation:
         return Failure("memory", f"{message} Work on less data at a time.")
 
 
-def _tell(channel: Channel, frame: bytes) -> None:
+def _send(channel: Channel, frame: bytes) -> None:
     try:
         channel.send_frame(frame)
     except Closed:
-        return  # its last words may still be waiting
+        return  # the worker has died, but its last messages may still be unread
 
 
 def _bounded(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a script has displayed, checked, cleaned and kept within a size."""
+"""Validates what a script displays, sanitizes its HTML and SVG, and keeps it within a size."""
 
 import json
 import re
@@ -14,9 +14,9 @@ from ..runs.transcript import Transcript, printable
 if TYPE_CHECKING:
     from ...capabilities.markup.cleaner import Cleaner
 
-_MOST_DISPLAYS = 1000  # beside those that have a picture, which `stdout.image` counts
+_MOST_DISPLAYS = 1000  # not counting PNG images, which `stdout.image` limits
 _PLAIN, _HTML, _SVG = "text/plain", "text/html", "image/svg+xml"
-# This only decides whether to warn. What is removed is up to the cleaner.
+# This pattern only decides whether to warn. The cleaner decides what is removed.
 _ACTIVE = r"""(?i)<(script|iframe|form|link)\b|\bsrc=["']?(?!["']|data:)"""
 
 
@@ -42,7 +42,7 @@ class Displays:
                 self._output.display(kept)
 
     def _kept(self, forms: dict[str, str]) -> dict[str, object]:
-        """Markup that is cut would be broken, so only the plain form is cut, and others dropped."""
+        """Return the forms that fit. Plain text is truncated, but markup is kept whole or not."""
         kept: dict[str, object] = {}
         for kind in filter(forms.__contains__, messages.DISPLAYED_AS_TEXT):
             text = self._cut(forms[kind]) if kind == _PLAIN else printable(forms[kind])
@@ -85,5 +85,5 @@ class Displays:
 
 def _parsed(text: str) -> object:
     value = json.loads(text)
-    wire.encode(value)  # it keeps to the depth and the size of any value
+    wire.encode(value)  # raises if the value is deeper or larger than any value may be
     return as_json(value)

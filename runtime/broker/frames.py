@@ -1,8 +1,9 @@
-"""A pandas or polars frame on its way to a script.
+"""Encodes a pandas or polars data frame that the application sends to a script.
 
-It goes as a pickle, which keeps every column type. That is one way only: the host writes it, and
-the worker reads it. A pickle can carry more than a frame shows, such as the application's objects
-or the rest of a sliced buffer, so those are refused or left behind.
+A frame travels as a pickle, which keeps every column type. Pickles go one way only: the host writes
+them and the worker reads them. A pickle can carry more than the frame shows, such as the
+application's objects or the rest of a sliced buffer. Such objects are refused, and hidden data is
+left behind.
 """
 
 import inspect
@@ -14,22 +15,25 @@ from typing import Any
 
 from ...sandbox.protocol import messages, wire
 
-_OF_A_FRAME = ("pandas", "polars", "numpy", "pyarrow", "dateutil", "pytz")
-_OF_VALUES = ("builtins", "collections", "copyreg", "datetime", "decimal", "uuid", "zoneinfo")
+_FRAME_PACKAGES = ("pandas", "polars", "numpy", "pyarrow", "dateutil", "pytz")
+_VALUE_MODULES = ("builtins", "collections", "copyreg", "datetime", "decimal", "uuid", "zoneinfo")
 
 
 def as_tagged(value: Any, packages: Collection[str] | None) -> wire.Tagged | None:
-    """None if it is no frame or series. Raises TypeError if it needs more than `packages`."""
-    if _is_of(value, "pandas", "DataFrame", "Series"):
+    """Pickle a frame or a series, and return None for any other value.
+
+    Raise TypeError if loading the pickle would need a package that is not among `packages`.
+    """
+    if _is_instance(value, "pandas", "DataFrame", "Series"):
         pandas = sys.modules["pandas"]
         value = (pandas.DataFrame if value.ndim == 2 else pandas.Series)(value)  # not a subclass
-    elif _is_of(value, "polars", "LazyFrame"):
+    elif _is_instance(value, "polars", "LazyFrame"):
         raise TypeError("a LazyFrame can't cross the sandbox's boundary. Pass its collect().")
-    elif _is_of(value, "polars", "DataFrame", "Series"):
+    elif _is_instance(value, "polars", "DataFrame", "Series"):
         value = _compact_polars(value)
     else:
         return None
-    file = _Bounded()
+    file = _BoundedBuffer()
     try:
         _Pickler(file, type(value).__name__, packages).dump(value)
     except (pickle.PicklingError, RecursionError) as error:
@@ -37,12 +41,13 @@ def as_tagged(value: Any, packages: Collection[str] | None) -> wire.Tagged | Non
     return wire.Tagged(messages.FRAME, file.getvalue())
 
 
-def _is_of(value: object, package: str, *classes: str) -> bool:
+def _is_instance(value: object, package: str, *classes: str) -> bool:
+    """Test against a package's classes without importing the package."""
     return isinstance(value, tuple(getattr(sys.modules.get(package), c, ()) for c in classes))
 
 
 def _compact_polars(value: Any) -> Any:
-    """A filtered column of text still has the others' text, which Parquet does not write."""
+    """Copy through Parquet, since a filtered text column still holds the removed rows' text."""
     polars = sys.modules["polars"]
     is_series = isinstance(value, polars.Series)
     frame = value.to_frame() if is_series else value
@@ -54,7 +59,7 @@ def _compact_polars(value: Any) -> Any:
     return frame.to_series() if is_series else frame
 
 
-class _Bounded(io.BytesIO):
+class _BoundedBuffer(io.BytesIO):
     def write(self, data: Any) -> int:
         if self.tell() + len(data) > wire.MAX_VALUE_BYTES:
             raise wire.TooLarge(f"a frame is larger than {wire.MAX_VALUE_BYTES >> 20} MiB")
@@ -67,28 +72,33 @@ class _Pickler(pickle.Pickler):
         self._kind, self._packages = kind, packages
 
     def reducer_override(self, value: Any) -> Any:
-        is_named = isinstance(value, type) or inspect.isroutine(value)  # Cython's too
-        self._admit(value if is_named else type(value))
-        if _is_of(value, "pandas", "StringDtype"):  # the worker may lack pyarrow, its usual store
+        # `isroutine` covers Cython functions
+        is_named = isinstance(value, type) or inspect.isroutine(value)
+        self._require_allowed(value if is_named else type(value))
+        # By name, because the worker may lack pyarrow, which usually backs this type.
+        if _is_instance(value, "pandas", "StringDtype"):
             pandas = sys.modules["pandas"]
-            return pandas.api.types.pandas_dtype, (
-                "string" if value.na_value is pandas.NA else "str",
-            )
-        if _is_of(value, "pandas", "MultiIndex"):
+            name = "string" if value.na_value is pandas.NA else "str"
+            return pandas.api.types.pandas_dtype, (name,)
+        if _is_instance(value, "pandas", "MultiIndex"):
             return value.remove_unused_levels().__reduce__()
-        if _is_of(value, "pandas.api.extensions", "ExtensionArray"):
+        if _is_instance(value, "pandas.api.extensions", "ExtensionArray"):
             return _compact_pandas(value)
         return NotImplemented
 
-    def _admit(self, named: Any) -> None:
+    def _require_allowed(self, named: Any) -> None:
         module = str(getattr(named, "__module__", None) or "builtins")
         package = module.partition(".")[0].lstrip("_")
-        if package not in (*_OF_A_FRAME, *_OF_VALUES):
+        if package not in (*_FRAME_PACKAGES, *_VALUE_MODULES):
             raise TypeError(
                 f"this {self._kind} holds a {named.__name__}, which can't cross the sandbox's "
                 "boundary. Turn that column into text or numbers, or drop it."
             )
-        if package in _OF_A_FRAME and self._packages is not None and package not in self._packages:
+        if (
+            package in _FRAME_PACKAGES
+            and self._packages is not None
+            and package not in self._packages
+        ):
             raise TypeError(
                 f"this {self._kind} can't cross the sandbox's boundary, since scripts don't have "
                 f"{package}. Add '{package}' to modules=, or pass lists and dicts."
@@ -96,11 +106,11 @@ class _Pickler(pickle.Pickler):
 
 
 def _compact_pandas(array: Any) -> Any:
-    """How to rebuild it without the values that lie under its NAs, or around its slice."""
+    """Return a `__reduce__` value that omits data masked by NAs or lying outside the slice."""
     pandas = sys.modules["pandas"]
     if isinstance(array.dtype, pandas.StringDtype):
         return pandas.array, (array.to_numpy(object, na_value=None), array.dtype)
-    if _is_of(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
+    if _is_instance(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
         zero = array.dtype.numpy_dtype.type(0)
         return type(array), (array.to_numpy(zero.dtype, na_value=zero), array.isna())
     if isinstance(array.dtype, pandas.ArrowDtype):
@@ -111,9 +121,11 @@ def _compact_pandas(array: Any) -> Any:
 
 
 def _without_null_lists(scalar: Any) -> Any:
-    """pyarrow can't build an array from the scalar of a missing list."""
+    """Replace missing lists with None, since pyarrow can't build an array from their scalars."""
     if not scalar.is_valid:
         return None
-    if _is_of(scalar, "pyarrow", "ListScalar") and not _is_of(scalar, "pyarrow", "MapScalar"):
+    if _is_instance(scalar, "pyarrow", "ListScalar") and not _is_instance(
+        scalar, "pyarrow", "MapScalar"
+    ):
         return list(map(_without_null_lists, scalar.values))
     return scalar

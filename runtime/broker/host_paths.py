@@ -1,10 +1,10 @@
-"""Takes the host's paths out of what the application's own code says in an Err or an exception."""
+"""Removes the host's paths from the errors that the application's own code gives to a script."""
 
 import os
 import re
 from collections.abc import Sequence
 
-_FIRST_SLASH = re.compile(r"(?<![\w.-])/")  # not the one in `1/2` or `../x`
+_FIRST_SLASH = re.compile(r"(?<![\w.-])/")  # but not the slash in `1/2` or `../x`
 _NAME_CHARACTER = re.compile(r"[\w-]")
 _SLASHES = re.compile("/+")
 _TOP_FOLDER = re.compile(r"""[^\s/'":]+""")
@@ -13,7 +13,10 @@ _QUOTED_REST = re.compile(r"""/[^\n'"]*""")  # a folder's name may have spaces
 
 
 def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) -> str:
-    """A path under `roots` becomes relative, and any other `<path>` unless the script `sent` it."""
+    """Make paths under `roots` relative, and replace other host paths with `<path>`.
+
+    A path that occurs in the arguments which the script `sent` is left alone.
+    """
     roots = [root for root in roots if root != "/"]
     own = "\0".join(text[:5000] for text in sent)
     parts, done = [], 0
@@ -25,7 +28,7 @@ def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) 
         else:
             end = _end_of_path(message, start, roots) or start + 1
             path = message[start:end]
-            shown = "<path>" if _is_of_the_host(path) and path.rstrip(".") not in own else path
+            shown = "<path>" if _is_host_path(path) and path.rstrip(".") not in own else path
         parts += [message[done:start], shown]
         done = end
     return "".join(parts) + message[done:]
@@ -40,7 +43,10 @@ def _root_at(message: str, start: int, roots: Sequence[str]) -> str | None:
 
 
 def _end_of_path(message: str, start: int, roots: Sequence[str]) -> int | None:
-    """None if no path starts here, or if spare slashes lead up to a root, as in `file:///root`."""
+    """Return where the path at `start` ends, or None if no path starts there.
+
+    Extra slashes before a root, as in `file:///root`, start no path, so the root is found later.
+    """
     before = message[start - 1 : start]
     if before in ("/", "~") or not (slashes := _SLASHES.match(message, start)):
         return None
@@ -52,7 +58,8 @@ def _end_of_path(message: str, start: int, roots: Sequence[str]) -> int | None:
     return (rest.match(message, top.end()) or top).end()
 
 
-def _is_of_the_host(path: str) -> bool:
+def _is_host_path(path: str) -> bool:
+    """Return whether the path's first component exists on this machine."""
     top = path.lstrip("/").partition("/")[0]
     is_url = path.startswith(f"//{top}")  # what follows exactly two slashes is a host name
     return bool(top) and not is_url and os.path.lexists(f"/{top}")

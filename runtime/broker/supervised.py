@@ -1,7 +1,8 @@
-"""The application's part in a script's file calls, which its supervisor serves.
+"""The application's part in a script's file calls, which a supervisor serves.
 
-The application only has to notice the first call, so that a supervisor is taken. After that it
-hears from the supervisor if there is an `on_call` to ask, or a limit has been passed.
+The application only has to notice the step's first file call, and hand the worker to a supervisor.
+After that, the supervisor writes only to ask `on_call` or a shared disk limit, or to report an
+exceeded limit.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from ..limits import Limits
 
 
 class Unsupervised(Exception):
-    """No supervisor can serve the worker, for the reason given."""
+    """No supervisor can serve the worker. The message, if any, gives the reason."""
 
 
 class Supervised:
@@ -32,28 +33,31 @@ class Supervised:
     ) -> None:
         self._files, self._worker, self._limits = files, worker, limits
         self._judge, self._stop = judge, stop
-        if files.has_open_files or files.has_processes:
-            self._begin()
+
+    def watch(self) -> None:
+        """Hand the worker over at its first file call, or now if an earlier step requires that."""
+        if self._files.has_open_files or self._files.has_processes:
+            self._hand_over()
         else:
-            self._door = worker.for_supervisor[0]
-            worker.channel.attend_to(self._door, self._notice_call)
+            self._first_call = self._worker.for_supervisor[0]  # readable while a call waits
+            self._worker.channel.attend_to(self._first_call, self._notice_call)
 
     def _notice_call(self) -> None:
         poller = select.poll()
-        poller.register(self._door, select.POLLIN)
+        poller.register(self._first_call, select.POLLIN)
         events = sum(events for _, events in poller.poll(0))
         if events:
-            self._worker.channel.ignore(self._door)
-        if events and not events & select.POLLHUP:  # with that, the worker has died
-            self._begin()
+            self._worker.channel.ignore(self._first_call)
+        if events and not events & select.POLLHUP:  # POLLHUP means that the worker has died
+            self._hand_over()
 
-    def _begin(self) -> None:
+    def _hand_over(self) -> None:
         self._worker.enforce_deadline()
         try:
             self._news = self._files.serve(self._worker, self._describe)
         except UnwrapError as refusal:
             raise Unsupervised(refusal.error) from None
-        self._worker.channel.attend_to(self._news.socket.fileno(), self._hear)
+        self._worker.channel.attend_to(self._news.socket.fileno(), self._answer_supervisor)
 
     def _describe(self, with_library: bool) -> supervision.Adopt:
         worker, limits, started = self._worker, self._limits, self._worker.server.started
@@ -70,7 +74,7 @@ class Supervised:
             paths.descriptors_for(limits.handles),
         )
 
-    def _hear(self) -> None:
+    def _answer_supervisor(self) -> None:
         while True:
             try:
                 news, _ = self._news.receive()
@@ -79,14 +83,13 @@ class Supervised:
                 raise Unsupervised from None
             if isinstance(news, supervision.Exceeded):
                 self._stop(news)
+            elif isinstance(news, supervision.Ask):
+                self._reply(supervision.Reply(self._judge(news)))
             else:
-                is_a_call = isinstance(news, supervision.Ask)
-                reply = (
-                    supervision.Reply(self._judge(news))
-                    if is_a_call
-                    else self._files.answer_on_disk(news)
-                )
-                with contextlib.suppress(OSError):  # the next read will show that it has died
-                    self._news.send(reply)
+                self._reply(self._files.answer_on_disk(news))
             if not self._news.has_unread:
                 return
+
+    def _reply(self, reply: supervision.Reply) -> None:
+        with contextlib.suppress(OSError):  # the next read will show that the supervisor has died
+            self._news.send(reply)

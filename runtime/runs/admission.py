@@ -1,4 +1,8 @@
-"""A limit on how many may go on at once. The others wait in order."""
+"""A first-come, first-served semaphore, which both threads and event loops can wait for.
+
+A `Gate` lets `width` callers in at once, and each caller holds its place with a `Ticket`. Leaving
+is idempotent, so cleanup after Ctrl-C may repeat it without freeing two places.
+"""
 
 import sys
 import threading
@@ -22,7 +26,7 @@ class Gate:
         forks.watch(self)
 
     def abolish(self) -> None:
-        """Admit all who wait, and all who come later."""
+        """Remove the limit, which admits every waiting caller and all later ones."""
         with self.lock:
             self.is_abolished, self.width = True, sys.maxsize
             waiting, self.waiting = self.waiting, OrderedDict()
@@ -36,13 +40,13 @@ class Gate:
 
 
 class Ticket:
-    """One caller's way through a gate."""
+    """One caller's place inside a gate or in its queue."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
 
     def enter(self, admit: Admit) -> None:
-        """`admit` is called when there is room, on whichever thread makes it. Then call `leave`."""
+        """Call `admit` once there is room, on the thread that made room. `leave` must follow."""
         gate = self._gate
         with gate.lock:
             if len(gate.inside) >= gate.width:
@@ -52,12 +56,12 @@ class Ticket:
         admit()
 
     def withdraw(self) -> bool:
-        """Give up waiting. False if it has been admitted already."""
+        """Leave the queue. Return False if the ticket has already been admitted."""
         with self._gate.lock:
             return self._gate.waiting.pop(self, None) is not None
 
     def leave(self) -> None:
-        """Whether it is inside, still waits, or has left already."""
+        """Give up the place or leave the queue, and admit the next caller if there is room."""
         gate = self._gate
         with gate.lock:
             gate.inside.discard(self)
@@ -71,7 +75,10 @@ class Ticket:
         admit()
 
     def around(self, work: Callable[[], T]) -> T:
-        """As `with`, which loses the place if Ctrl-C comes just as the block begins or ends."""
+        """Call `work` inside the gate.
+
+        A bare `with` would leak the place if Ctrl-C came just as its block began or ended.
+        """
         try:
             with self:
                 return work()

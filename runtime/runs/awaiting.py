@@ -1,6 +1,6 @@
-"""Lets an event loop wait for a run, and a run wait for an async capability.
+"""The bridge to asyncio: a loop can wait for a run, and a run can wait for an async capability.
 
-Imported on first need, since asyncio is slow to load.
+This module is imported on first use, because asyncio is slow to load.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ _starting = forks.lock()
 
 
 async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], None]) -> T:
-    """Wait for admission, then work on a new thread: the loop's own executor may be full."""
+    """Wait for admission, then call `work` on a new thread, as the loop's executor may be full."""
     loop = asyncio.get_running_loop()
     done: concurrent.futures.Future[T] = concurrent.futures.Future()
     done.set_running_or_notify_cancel()
@@ -60,7 +60,11 @@ async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], 
 
 
 def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:
-    """Await for the run's remaining time, but `least` seconds or more."""
+    """Block until the awaitable is done or the run's time is up.
+
+    A nonzero `least` is for cleanup and output, which get at least that many seconds even after the
+    deadline.
+    """
     future = start(awaitable, loop, is_a_call=not least)
     seconds = max(current_run().deadline.at - time.monotonic(), least)
     return result_of(future, seconds)  # type: ignore[no-any-return]
@@ -69,17 +73,22 @@ def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, le
 def start(
     awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None, *, is_a_call: bool
 ) -> concurrent.futures.Future[Any]:
-    """On `loop` or a shared one. A call is dropped if its run has ended before the loop is free."""
+    """Schedule the awaitable on `loop`, or on the shared loop if `loop` can't run it now.
+
+    With `is_a_call`, the awaitable is dropped if its run has ended before the loop gets to it.
+    """
     if loop is None or not loop.is_running() or loop is _loop_of_this_thread():
         loop = _shared_loop()
     context = current_run() if is_a_call else RunContext()
     outcome = _outcome_of(awaitable, context)
-    if isinstance(awaitable, Coroutine):  # or one that is dropped would warn of a missing `await`
+    # Close a dropped coroutine, or Python would warn that it was never awaited.
+    if isinstance(awaitable, Coroutine):
         weakref.finalize(outcome, awaitable.close).atexit = False
     return asyncio.run_coroutine_threadsafe(outcome, loop)
 
 
 def result_of(future: concurrent.futures.Future[Any], seconds: float) -> Any:
+    """Wait for a future from `start`, and return or raise what its awaitable did."""
     context = current_run()
     try:
         with context.deadline.interruptible(future.cancel):
@@ -105,7 +114,7 @@ def _loop_of_this_thread() -> asyncio.AbstractEventLoop | None:
 async def _outcome_of(
     awaitable: Awaitable[Any], context: RunContext
 ) -> tuple[Any, BaseException | None]:
-    """Exceptions come back as values, so that a TimeoutError is not taken for the run's own."""
+    """Return (value, exception), so that a capability's TimeoutError is not taken for ours."""
     if context.deadline.has_passed or context.is_over:
         raise asyncio.CancelledError
     try:
@@ -121,7 +130,7 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
 
 @functools.cache
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
-    """One loop that lasts, since a client or a pool stays bound to the loop that first used it."""
+    """Start one lasting loop per process: an async client stays bound to the first loop it uses."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="capsand-loop", daemon=True).start()
     return loop

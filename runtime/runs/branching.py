@@ -1,4 +1,4 @@
-"""The step that forks a session: its worker copies itself, and that copy gets a supervisor."""
+"""The step that forks a session. The worker copies itself, and the copy gets its own supervisor."""
 
 import os
 
@@ -12,18 +12,18 @@ from ..outcome import Failure
 
 
 class Branching:
-    """Its results are set once it has succeeded."""
+    """One fork of a session. `finish` sets `worker` and `handles` to the branch's."""
 
     worker: Worker
     handles: Handles
 
     def __init__(self, files: FileClient) -> None:
-        """`files` is the branch's, and has no supervisor yet."""
+        """Take the branch's file client, which has no supervisor yet."""
         self.files = files
         self.request = messages.Fork(files.is_staged)
 
     def finish(self, worker: Worker, files: FileClient, handles: Handles) -> Failure | None:
-        """Call this within the step, when the worker has said that its copy is waiting."""
+        """Take over the copy. Call this during the step, once the worker has made the copy."""
         assert isinstance(worker.report, messages.Ready)
         worker.pause_soon()  # copying large files must not count as the script's time
         try:

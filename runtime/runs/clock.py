@@ -1,4 +1,9 @@
-"""`Limits.waiting_seconds`: waiting for the application puts a run's deadline off."""
+"""`Limits.waiting_seconds`: time spent waiting for the application extends a run's deadline.
+
+Only the time for which the worker was really idle counts, as measured by the fork server. That
+figure is known only afterwards. So a wait first moves the deadline as far as it could go, and the
+end of the wait moves it back to the exact moment.
+"""
 
 import contextlib
 import time
@@ -9,16 +14,14 @@ from ...sandbox.host.launcher import Worker
 
 
 class Clock:
-    """During a wait the deadline is the latest that it could become. Afterwards it is exact."""
-
     def __init__(self, deadline: Deadline, waiting_seconds: float) -> None:
         self.worker: Worker | None = None  # a tool's call has none
-        self.grace = 0.0  # from the deadline to the worker's end
+        self.grace = 0.0  # seconds from the deadline until the worker is killed
         self._deadline = deadline
         self._allowed = waiting_seconds
         self._idle = 0.0
-        self._began: float | None = None
-        self._unextended = 0.0
+        self._began: float | None = None  # the start of the present wait
+        self._unextended = 0.0  # the deadline without any credit for waiting
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Checks what an application gives for programs: a command, its arguments and its environment."""
+"""Validates the command, the arguments and the environment that an application passes in."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ def command_for(
 
 
 def _for_bash(line: str) -> list[str]:
-    """A long line, such as one with a here-document, goes in pieces for bash to join."""
+    """Return bash's arguments. A line too long for one argument is split, and bash rejoins it."""
     if len(line) <= _LONGEST_PIECE:
         return ["bash", "-c", line]
     pieces = [line[at : at + _LONGEST_PIECE] for at in range(0, len(line), _LONGEST_PIECE)]
@@ -55,6 +55,6 @@ def _text(value: object, role: str) -> str:
     if not isinstance(text := os.fspath(value) if isinstance(value, os.PathLike) else value, str):
         raise TypeError(f"{role} must be a string, not {type(value).__name__}")
     if b"\0" in os.fsencode(text):
-        # These are CPython's words too, by which Inspect knows a model's mistake from a fault.
+        # This repeats CPython's wording, by which Inspect recognizes a mistake of the model's.
         raise ValueError(f"{role} can't hold an embedded null byte")
     return text

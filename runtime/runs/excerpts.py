@@ -1,4 +1,4 @@
-"""Looking at a value that may be huge, in time and memory that don't grow with it."""
+"""Measures and excerpts a value that may be huge, in bounded time and memory."""
 
 import itertools
 import sys
@@ -12,7 +12,7 @@ _SMALL_DECIMAL = sys.getsizeof(Decimal(0))
 
 
 def least_length(value: Any, most: int) -> int:
-    """The fewest characters that its repr or its JSON can have. Counting stops past `most`."""
+    """Return a lower bound on the length of the value's repr or JSON. Stop counting past `most`."""
     if isinstance(value, (str, bytes)):
         return len(value) + 1
     if isinstance(value, int):
@@ -27,7 +27,7 @@ def least_length(value: Any, most: int) -> int:
 
 
 def end_of(value: Any, room: int, *, is_last: bool) -> Any:
-    """A smaller value, whose repr has the same first or last `room` characters."""
+    """Return a smaller value whose repr has the same first, or last, `room` characters."""
     if least_length(value, room) <= room:
         return value
     match value:
@@ -43,12 +43,12 @@ def end_of(value: Any, room: int, *, is_last: bool) -> Any:
         case Ok() | Err():
             return type(value)(*(end_of(part, room, is_last=is_last) for part in _members(value)))
         case dict():
-            pairs = _some(value.items(), room, is_last)
+            pairs = _end_members(value.items(), room, is_last)
             return dict(tuple(end_of(part, room, is_last=is_last) for part in p) for p in pairs)
-        case set() | frozenset():  # which have no last members
-            members = _some(list(itertools.islice(value, 2 * room)), room, is_last)
+        case set() | frozenset():  # a set can't be reversed
+            members = _end_members(list(itertools.islice(value, 2 * room)), room, is_last)
         case _:
-            members = _some(value, room, is_last)
+            members = _end_members(value, room, is_last)
     return type(value)(end_of(member, room, is_last=is_last) for member in members)
 
 
@@ -65,11 +65,11 @@ def _members(value: Any) -> Iterable[Any]:
     return ()
 
 
-def _some(members: Any, room: int, is_last: bool) -> list[Any]:
-    """Enough of the first or last members to fill `room`, in their order."""
-    some = []
+def _end_members(members: Any, room: int, is_last: bool) -> list[Any]:
+    """Return enough of the first or last members to fill `room`, in their original order."""
+    kept = []
     for member in reversed(members) if is_last else members:
-        some.append(member)
+        kept.append(member)
         if (room := room - least_length(member, room)) <= 0:
             break
-    return some[::-1] if is_last else some
+    return kept[::-1] if is_last else kept

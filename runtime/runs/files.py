@@ -1,4 +1,4 @@
-"""Tells a supervisor the terms on which a run or a session has its files."""
+"""Makes the `FileClient` through which a run, a session or a tool reaches its supervisor."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ _NOT_GRANTED = "fs is not granted, so there are no files to use"
 def new_client(
     terms: Terms, *, is_staged: bool = False, is_for_a_script: bool = True
 ) -> FileClient:
-    """A tool's call has no script, and so reaches only the data directory."""
+    """Return a client for these terms. A tool's client has no mounts and no scratch space."""
     data = terms.open_directory or terms.directory
 
     def describe() -> tuple[Attach, list[int]]:
@@ -50,7 +50,7 @@ def needs_recovery(files: FileClient) -> bool:
 
 
 def _umask() -> int | None:
-    """Return the application's umask. `os.umask` would change it for other threads meanwhile."""
+    """Read the umask from /proc, because `os.umask` would briefly change it for other threads."""
     with contextlib.suppress(OSError, ValueError):
         descriptor = os.open("/proc/self/status", os.O_RDONLY)
         try:

@@ -1,6 +1,5 @@
-"""What a runtime grants, and on what terms. All its runs and sessions share them."""
+"""The capabilities that a runtime grants, and the `Terms` that all its runs and sessions share."""
 
-import copy
 import keyword
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -21,15 +20,15 @@ from .admission import Gate
 from .mounts import Mounts
 
 OnCall = Callable[[Call], object]
-# Those of every script, which no input or capability may replace.
+# Every script has these globals, so no input or capability may take their names.
 GLOBALS = frozenset({"Ok", "Err", "print", "println", *RECORD_OWNERS}) - YIELDING_NAMES
 
 
 class SharedDisk(Protocol):
-    """A limit that several runs share, beside their own."""
+    """A disk limit that several runs share, in addition to each run's own."""
 
     def room(self, user: FileClient, use: DiskUse) -> DiskRoom:
-        """Note what a step has used so far, and return what is left."""
+        """Record what a step has used so far, and return what is left."""
 
     def end_step(self, user: FileClient, use: DiskUse) -> None: ...
 
@@ -40,15 +39,11 @@ class Grant:
     interface: Interface
     is_built_in: bool
 
-    def for_a_run(self) -> object:
-        """A built-in capability remembers the run that holds it, so runs can't share one."""
-        return copy.copy(self.target) if self.is_built_in else self.target
-
 
 @attrs.frozen(kw_only=True)
 class Terms:
     grants: dict[str, Grant]
-    withheld: dict[str, str]  # each with the way to get it, or ""
+    withheld: dict[str, str]  # the built-in grants that are absent, each with advice or ""
     no_writes: str | None  # the reason, if writing is refused
     directory: DataDirectory
     mounts: Mounts
@@ -64,12 +59,14 @@ class Terms:
     has_programs: bool
     environment: dict[str, str]
     raw_displays: bool = False  # HTML and SVG are not cleaned
-    keeps_commands_apart: bool = False  # what a command's leftover processes print is dropped
+    keeps_commands_apart: bool = False  # drop what a command's leftover processes print
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
-    is_disposable: bool = False  # the directory is removed after the run, so nothing in it is kept
+    # The directory is removed after the run, so a failed run need not keep old contents.
+    is_disposable: bool = False
     shared_disk: SharedDisk | None = None
-    setups: dict[str, bytes] = attrs.field(factory=dict, init=False)  # each task's first frame
-    _plain: list["Terms"] = attrs.field(factory=list, init=False)  # a cache
+    # This caches the encoded `Setup` message of each kind of task.
+    setups: dict[str, bytes] = attrs.field(factory=dict, init=False)
+    _plain: list["Terms"] = attrs.field(factory=list, init=False)  # caches `as_plain`
 
     def as_plain(self) -> "Terms":
         """Return the terms for `plain=True`. Without a kernel boundary, the policy has to stay."""
@@ -85,26 +82,26 @@ class Terms:
 
     @property
     def own_file_system(self) -> FileSystem | None:
-        """None if `fs` is withheld, or the application has put another kind of object there."""
+        """The `fs` grant, or None if it is withheld or is not a `FileSystem`."""
         grant = self.grants.get("fs")
         return grant.target if grant and isinstance(grant.target, FileSystem) else None
 
     @property
     def open_directory(self) -> DataDirectory | None:
-        """What `open`, `os` and native code see as the data directory."""
+        """The directory that `open`, `os` and native code see, or None if they get no files."""
         return directory_of(fs) if (fs := self.own_file_system) else None
 
     @property
     def taken_names(self) -> frozenset[str]:
-        """Those that no input may have."""
+        """The names that an input can't have."""
         grants = self.grants.items()
         return GLOBALS.union(n for n, g in grants if not (g.is_built_in and n in YIELDING_NAMES))
 
     def why_refused(self, member: Member) -> str | None:
-        """The reason, if every call of the member would be refused."""
+        """Return the reason why every call of the member would be refused, or None."""
         if (needed := member.traits.needs.partition(".")[0]) in self.withheld:
-            so = ", so no PDF can be opened" * (needed == "pdfReader")
-            return f"{needed} is not granted{so}. {self.withheld[needed]}".rstrip()
+            consequence = ", so no PDF can be opened" * (needed == "pdfReader")
+            return f"{needed} is not granted{consequence}. {self.withheld[needed]}".rstrip()
         return self.no_writes if member.traits.effect == "write" else None
 
     def refused_members(self) -> dict[str, str]:
@@ -117,13 +114,13 @@ class Terms:
 
 
 def allowed_hosts(grants: Mapping[str, Grant], name: str = "http") -> str:
-    """Return a sentence that names them, or "" unless that grant is an `Http`."""
+    """Return a sentence that lists the grant's allowed hosts, or "" if it is not an `Http`."""
     hosts_of = grants[name].interface.hooks.get("hosts") if name in grants else None
     return hosts_of(grants[name].target) if hosts_of else ""
 
 
 def check_file_system(fs: object) -> None:
-    """`open` and native code use the folder behind `fs`, and never call its methods."""
+    """Refuse a subclass of `FileSystem`, since `open` and native code would bypass its methods."""
     if isinstance(fs, FileSystem) and type(fs) is not FileSystem:
         raise TypeError(
             f"{type(fs).__name__} can't be granted as fs: open() and native code would bypass what "
@@ -133,6 +130,7 @@ def check_file_system(fs: object) -> None:
 
 
 def choose_grants(built_in: dict[str, object], changes: Mapping[str, object]) -> dict[str, Grant]:
+    """Apply the application's `capabilities=` to the built-in grants. None withholds a grant."""
     for name, target in changes.items():
         check_name(name, "a capability", taken=GLOBALS)
         if target is None and name not in built_in:

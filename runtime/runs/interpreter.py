@@ -1,10 +1,15 @@
-"""A worker and the handles that it holds: for one run, or for the steps of a session."""
+"""The host's side of one script worker, for a single run or for all the steps of a session.
+
+`Interpreter.perform` sends a job to the worker, and lets a `Conversation` answer the worker until
+the script ends. It then closes handles, has the supervisor settle the files, and builds the
+`Outcome`. The interpreter owns the worker and the handles, and ends both after Ctrl-C.
+"""
 
 import contextlib
 import os
 import time
-from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...capabilities.core.context import RUNNING, RunContext
 from ...capabilities.core.deadline import Deadline
@@ -27,34 +32,37 @@ from .usage import Usage
 if TYPE_CHECKING:
     from .branching import Branching
 
+T = TypeVar("T")
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
-# A run only has to name its line. A step must unwind, or its session's state is lost.
+# The time that a worker gets after a limit has stopped its script. A run only has to report its
+# line. A step must unwind, or the session's state is lost.
 _GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5, messages.END: 0.05}
 
 
 class Interpreter:
     def __init__(self, terms: Terms, task: str, files: FileClient) -> None:
-        """`files` may outlast it, since a session's stage outlasts its worker."""
+        """Borrow `files` from the caller, because a session's stage outlives its worker."""
         self.has_ended = False
-        self.discarded: list[tuple[int, int]] = []  # open files, which the next step is told of
+        # The device and inode of each open file whose stage was discarded. The next step is told.
+        self.discarded: list[tuple[int, int]] = []
         self._terms = terms
         self._task = task
         self._files = files
         self._process = os.getpid()
         self._worker: Worker | None = None
-        self._handles = Handles(terms.limits.handles, terms.pool.packages)
+        self._handles = _new_handles(terms)
         self._has_stdin = False
         self._usage = Usage()
-        self._loop: Any = None  # of the last `arun`, to which async handles may be bound
+        self._loop: Any = None  # the last `arun`'s loop, to which async handles may be bound
 
     @property
     def is_inherited(self) -> bool:
-        """After the application forks, the worker is still the parent's."""
+        """Whether the application has forked since, so that the worker belongs to the parent."""
         return self._process != os.getpid()
 
     def perform(self, job: Job) -> Outcome:
-        """The request goes first, so that the rest is made ready while the worker compiles."""
+        """Run the job. The request is sent first, so the worker compiles while the host sets up."""
         try:
             job.begin_with(self._files)
             started = time.monotonic()
@@ -64,36 +72,40 @@ class Interpreter:
             raise
         try:
             sent = request if isinstance(request, Failure) else self._send(job, request)
-            return self._see_through(job, sent, started)
+            return self._await_outcome(job, sent, started)
         except BaseException:  # Ctrl-C
-            with self._serving(job) as broker:
-                self._end_step(broker, job, succeeded=False, ends_worker=True)
+            self._end_without_script(job, succeeded=False)
             raise
 
-    def _see_through(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
-        output = job.context.output
-        with self._serving(job) as broker, job.following_its_caller():
-            stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
-            stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS), output.on_stderr)
-            output.print = stdout.write
-            shown = stdout if "stdout" in self._terms.grants else None
-            conversation = Conversation(
-                broker, job, self._files, shown, stderr, _GRACE_SECONDS[self._task]
-            )
-            failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
-            if job.branching and self._worker and not failure:
-                failure = job.branching.finish(self._worker, self._files, self._handles)
-            unfinished, report = self._end_step(
-                broker,
-                job,
-                succeeded=failure is None and not job.context.deadline.is_cancelled,
-                ends_worker=self._task != messages.STEP or conversation.worker_is_lost,
-                kept=conversation.handles_kept,
-                was_stopped=conversation.was_stopped,
-            )
-            failure = conversation.overruled(unfinished or failure, report and report.exceeded)
-            printed = stdout.finish()
-            job.deliver_output()
+    def _await_outcome(self, job: Job, sent: bytes | Failure, started: float) -> Outcome:
+        output, broker = job.context.output, self._new_broker(job)
+        stdout = Transcript(job.limits.output_chars, job.listen if job.has_listener else None)
+        stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS), output.on_stderr)
+        output.print = stdout.write
+        shown = stdout if "stdout" in self._terms.grants else None
+        conversation = Conversation(
+            broker, job, self._files, shown, stderr, _GRACE_SECONDS[self._task]
+        )
+
+        def serve() -> tuple[Failure | None, supervision.StepReport | None, str]:
+            with job.following_its_caller():
+                failure = sent if isinstance(sent, Failure) else self._converse(conversation, sent)
+                if job.branching and self._worker and not failure:
+                    failure = job.branching.finish(self._worker, self._files, self._handles)
+                unfinished, report = self._end_step(
+                    broker,
+                    job,
+                    succeeded=failure is None and not job.context.deadline.is_cancelled,
+                    ends_worker=self._task != messages.STEP or conversation.worker_is_lost,
+                    kept=conversation.handles_kept,
+                    was_stopped=conversation.was_stopped,
+                )
+                failure = conversation.overruled(unfinished or failure, report and report.exceeded)
+                printed = stdout.finish()
+                job.deliver_output()
+            return failure, report, printed
+
+        failure, report, printed = _as_current_run(job.context, serve)
         value, conversation.value = None if failure else conversation.value, None
         if self._task == messages.CHECK and value:
             found = messages.Findings(*value)
@@ -101,17 +113,17 @@ class Interpreter:
             value = faults, found.annotated_source, found.guarded_lines
         written = stderr.finish()
         brief = shortened(written, _STDERR_CHARS).strip()
-        complaints = [f"stderr: {brief}"] if brief else []
-        last_words, exit_code = _ending(failure, conversation)
-        if last_words:
-            output.on_stderr(last_words)
+        stderr_warnings = [f"stderr: {brief}"] if brief else []
+        exit_text, exit_code = _exit_text_and_code(failure, conversation)
+        if exit_text:
+            output.on_stderr(exit_text)
         calls = broker.whole_log(report.calls if report else [])
         cpu_seconds, peak_memory_mb = self._usage.end_step(report)
         return Outcome(
             error=failure,
             value=value,
             stdout=printed,
-            stderr=written + last_words,
+            stderr=written + exit_text,
             exit_code=exit_code,
             truncated=stdout.truncated,
             images=output.images,
@@ -119,7 +131,7 @@ class Interpreter:
             files=report.written if report else [],
             changes=[Change(*change) for change in report.changes] if report else [],  # type: ignore[arg-type]
             calls=calls,
-            warnings=[*map(printable, output.warnings), *complaints],
+            warnings=[*map(printable, output.warnings), *stderr_warnings],
             seconds=time.monotonic() - started,
             cpu_seconds=cpu_seconds,
             peak_memory_mb=peak_memory_mb,
@@ -129,44 +141,38 @@ class Interpreter:
         )
 
     def branch(self, branching: "Branching") -> "Interpreter":
-        """Return the interpreter that a job with this `branching` has made."""
+        """Return an interpreter for the worker and the handles that `branching` has copied."""
         twin = Interpreter(self._terms, self._task, branching.files)
         twin._worker, twin._handles, twin._loop = branching.worker, branching.handles, self._loop
         twin._usage.begin(branching.worker)
         return twin
 
     def close(self) -> Failure | None:
-        """End a session. A file left open is kept, unless the step that last used it failed."""
+        """End a session. A file left open is saved, unless the step that last used it failed."""
         job = Job(self._terms, "", seconds=SECONDS_TO_FINISH)
         job.loop = self._loop
         if self._files.has_open_files and not self._files.is_staged:
             if self._files.shares_open_files:
-                with contextlib.suppress(UnwrapError):  # the step will show that it is lost
+                with contextlib.suppress(UnwrapError):  # the step below reports a lost supervisor
                     self.discarded += self._files.request(supervision.Manage("left_to_others"))[0]
             self._task = messages.END  # a zip or gzip file is whole only once it is finalized
             return self.perform(job).error
         job.begin_with(self._files, recovers=False)
-        with self._serving(job) as broker:
-            return self._end_step(broker, job, succeeded=True, ends_worker=True)[0]
+        return self._end_without_script(job, succeeded=True)
 
-    @contextlib.contextmanager
-    def _serving(self, job: Job) -> Iterator[Broker]:
-        if not self._handles.issued:
-            _grant_all(self._terms, self._handles)
+    def _end_without_script(self, job: Job, *, succeeded: bool) -> Failure | None:
+        broker = self._new_broker(job)
+        return _as_current_run(
+            job.context, lambda: self._end_step(broker, job, succeeded=succeeded, ends_worker=True)
+        )[0]
+
+    def _new_broker(self, job: Job) -> Broker:
         self._handles.settle = job.settle
         self._loop = job.loop or self._loop
-        token = RUNNING.set(job.context)
-        has_joined = gil_fairness.join()
-        try:
-            yield Broker(job.terms, job, self._handles, self._files)
-        finally:
-            if has_joined:
-                gil_fairness.leave()
-            job.context.end()
-            RUNNING.reset(token)
+        return Broker(job.terms, job, self._handles, self._files)
 
     def _request(self, job: Job) -> bytes | Failure:
-        """Raises TypeError for an input that can't cross."""
+        """Encode the job for the worker. Raise TypeError for an input that can't be sent."""
         source = job.source[: MAX_SCRIPT_BYTES + 1]
         if len(source if source.isascii() else source.encode(errors="replace")) > MAX_SCRIPT_BYTES:
             return Failure("limit", "A script may be 1 MiB long. Put its data in a file.")
@@ -180,7 +186,7 @@ class Interpreter:
             job.command,
             job.transfer,
             fork,
-            self._lend(job),
+            self._lend_extra_grants(job),
         )
         try:
             request = messages.frame(asked, self._handles.as_data)
@@ -189,7 +195,7 @@ class Interpreter:
         self.discarded = []
         if self._worker:
             return request
-        # CPU time adds up over threads.
+        # The CPU limit is a backstop, and must allow for a thread on every core.
         cpu_seconds = 0 if self._task == messages.STEP else job.limits.seconds * _CORES
         descriptors = paths.descriptors_for(job.limits.handles)
         allowance = pack_allowance(
@@ -197,25 +203,23 @@ class Interpreter:
         )
         return allowance + request + _setup(self._terms, self._task)
 
-    def _lend(self, job: Job) -> dict[str, wire.Tagged]:
-        """A step's terms may have more grants than its session's. Those last for that step."""
+    def _lend_extra_grants(self, job: Job) -> dict[str, wire.Tagged]:
+        """Grant, for this step only, what the job's terms have beyond the session's."""
         more = [
             Held(name, grant.target, grant.interface, is_grant=True)
             for name, grant in job.terms.grants.items()
             if name not in self._terms.grants
         ]
-        if more and not self._handles.issued:
-            _grant_all(self._terms, self._handles)  # they must have the first numbers
         return self._handles.lend(more)
 
     def _send(self, job: Job, request: bytes) -> bytes | Failure:
-        """Return the part of the request that the socket has not taken yet."""
+        """Start the clock and send the request. Return the part that did not fit in the socket."""
         stdin = None
         try:
             if not (worker := self._worker):
                 self._worker = worker = self._terms.pool.take()
                 self._usage.begin(worker)
-            # A step with no input gets an empty one, in place of what the last step left unread.
+            # A step without stdin gets an empty file, which hides what the last step left unread.
             if job.stdin is not None or self._has_stdin:
                 stdin, self._has_stdin = file_holding(job.stdin or b""), job.stdin is not None
             worker.memory_mb, worker.grace = job.limits.memory_mb, _GRACE_SECONDS[self._task]
@@ -233,7 +237,8 @@ class Interpreter:
         try:
             if self._task != messages.STEP:
                 self._terms.pool.prepare()
-                self._usage.read(self._worker)  # a quick run then needs no reading as it ends
+                # This overlaps with the script, and saves a quick run from a reading at its end.
+                self._usage.read(self._worker)
             return conversation.hold(self._worker, unsent)
         except OSError as error:
             return _host_failed(error)
@@ -275,20 +280,21 @@ class Interpreter:
         self.has_ended = True
         if worker := self._worker:
             self._worker = None
-            # Its locks and open files last until it has exited. Stopping it also reaps its orphans.
+            # A worker keeps its file locks until it has exited, so wait for that if it used files.
+            # Stopping the worker also reaps its orphans.
             must_wait = self._files.has_served_files or self._files.has_forked
             if self._files.has_forked:
-                with contextlib.suppress(UnwrapError):  # they have died with their supervisor
+                with contextlib.suppress(UnwrapError):  # a lost supervisor has taken them with it
                     self._files.request(supervision.Manage("kill_processes"))
             if must_wait or not self._usage.read(worker):
                 worker.stop()
                 self._usage.read(worker)
-            self._terms.pool.replace(worker)  # only now, so that the fork didn't slow the script
+            self._terms.pool.replace(worker)  # forking any earlier would have slowed the script
 
     def _close_handles(
         self, broker: Broker, job: Job, succeeded: bool, but: Collection[int]
     ) -> Failure | None:
-        """This gets a fresh deadline, since the run's may have passed."""
+        """Close the handles not in `but`, under a fresh deadline, as the run's may have passed."""
         if not self._handles.any_open:
             return None
         now = time.monotonic()
@@ -306,15 +312,39 @@ class Interpreter:
         return Failure("err", message, unfinished.code)
 
 
-def _grant_all(terms: Terms, handles: Handles) -> dict[str, wire.Tagged]:
-    return {n: handles.grant(n, g.for_a_run(), g.interface) for n, g in terms.grants.items()}
+def _as_current_run(context: RunContext, work: Callable[[], T]) -> T:
+    """Call `work` with `context` as this thread's run, and then end the context.
+
+    This is no context manager, because Ctrl-C can skip an `__exit__`. The application's later use
+    of a reader on this thread would then be held to a deadline that has passed.
+    """
+    outer, has_joined = RUNNING.get(), False
+    try:
+        RUNNING.set(context)
+        has_joined = gil_fairness.join()
+        return work()
+    finally:
+        try:
+            if has_joined:
+                gil_fairness.leave()
+            context.end()
+        finally:
+            RUNNING.set(outer)
+
+
+def _new_handles(terms: Terms) -> Handles:
+    grants = [
+        Held(name, grant.target, grant.interface, is_grant=True, is_shared=grant.is_built_in)
+        for name, grant in terms.grants.items()
+    ]
+    return Handles(terms.limits.handles, terms.pool.packages, grants)
 
 
 def _setup(terms: Terms, task: str) -> bytes:
-    """The frame that follows a worker's first request. The grants always have the same numbers."""
+    """Return the frame that follows a worker's first request. It is the same for every run."""
     if task not in terms.setups:
         setup = messages.Setup(
-            _grant_all(terms, Handles(0)),
+            _new_handles(terms).tags(),
             terms.withheld,
             terms.restricted,
             terms.refused_members() if task == messages.CHECK else {},
@@ -330,8 +360,8 @@ def _setup(terms: Terms, task: str) -> bytes:
     return terms.setups[task]
 
 
-def _ending(failure: Failure | None, conversation: Conversation) -> tuple[str, int]:
-    """What `python script.py` would write to stderr as it ends, and its exit code."""
+def _exit_text_and_code(failure: Failure | None, conversation: Conversation) -> tuple[str, int]:
+    """Return what `python script.py` would write to stderr as it ends, and its exit code."""
     if failure is None or failure.kind in ("timeout", "interrupted"):
         return "", exit_code_for(failure)
     if conversation.exit_code is not None:

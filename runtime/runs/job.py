@@ -1,4 +1,4 @@
-"""One script or command to run, with what its caller asked for."""
+"""`Job`: one script or command to run, with its deadline, its output and its caller's options."""
 
 import contextlib
 import functools
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from .branching import Branching
 
 T = TypeVar("T")
-SECONDS_TO_FINISH = 5.0  # at least, for closing handles and for an async `on_output`
-_PLAIN = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, Ok, Err})
+SECONDS_TO_FINISH = 5.0  # the least time for closing handles, and for an async `on_output`
+_NEVER_AWAITABLE = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, Ok, Err})
 OnOutput = Callable[[str], object]
 
 
@@ -45,7 +45,7 @@ class Job:
         args: Iterable[str] = (),
         command: Command | None = None,
     ) -> None:
-        """Raises for the application's own mistakes. A `command` is run in the script's place."""
+        """Validate the application's arguments. A `command` runs in place of `source`."""
         if inputs and terms.is_plain:
             raise ValueError("a plain script has no inputs. Give it args or stdin.")
         if not isinstance(source, str):
@@ -58,7 +58,7 @@ class Job:
         limits = terms.limits if seconds is None else attrs.evolve(terms.limits, seconds=seconds)
         self.terms = terms
         self.source, self.command = source, command
-        self.branching: Branching | None = None  # if it is to fork a session
+        self.branching: Branching | None = None  # set to fork a session
         self.transfer: Transfer | None = None  # set with `on_parcel`, to save or resume a session
         self.on_parcel: Callable[[bytes], bytes] | None = None
         self.args = checked_arguments(args, "args") if args else []
@@ -67,22 +67,24 @@ class Job:
         self.limits = limits
         self.context = RunContext(Deadline(), Output([*terms.notes]))
         self.clock = Clock(self.context.deadline, limits.waiting_seconds)
-        # A capability that runs a script must not wait for the place that its own run holds.
+        # A run started by a capability skips the queue. Otherwise it could wait for ever for the
+        # place that the calling run holds.
         outer = RUNNING.get()
         self._caller = None if outer is None or outer.is_over else outer
         self.gate = Ticket(Gate(1) if self._caller else terms.gate)
         self._on_output = on_output
-        self._late_output: list[str] = []
+        self._undelivered: list[str] = []
         self.loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def is_unwanted(self) -> bool:
+        """Whether the job was cancelled, or the run that started it was interrupted."""
         return self.context.deadline.is_cancelled or bool(
             self._caller and self._caller.deadline.is_interrupted
         )
 
     def begin_with(self, files: FileClient, *, recovers: bool = True) -> None:
-        """Begin the job's use of files. `end_files` must follow."""
+        """Start a step on `files` under the job's limits. `end_files` must follow."""
         limits, disk, warn = self.limits, self.terms.shared_disk, self.context.output.warn
         order = BeginStep(
             limits.write_mb,
@@ -115,7 +117,7 @@ class Job:
         return report
 
     def following_its_caller(self) -> contextlib.AbstractContextManager[None]:
-        """In this block, the job is cancelled with the run or the tool that asked for it."""
+        """Return a block in which interrupting the calling run or tool cancels this job too."""
         if self._caller is None:
             return contextlib.nullcontext()
         return self._caller.deadline.interruptible(self.context.deadline.cancel)
@@ -123,7 +125,7 @@ class Job:
     async def in_thread(
         self, work: Callable[[], T], ticket: Ticket, stop: Callable[[], None] | None = None
     ) -> T:
-        """If the caller is cancelled, the job is too, unless `stop` is to end it instead."""
+        """Await `work` on a thread. Cancelling the await calls `stop`, or else cancels the job."""
         import asyncio
 
         from .awaiting import in_thread
@@ -132,8 +134,8 @@ class Job:
         return await in_thread(work, ticket, stop or self.context.deadline.cancel)
 
     def settle(self, value: Any, least: float = 0) -> Any:
-        """Await what the application's code gave, if it is awaitable."""
-        if type(value) in _PLAIN or not inspect.isawaitable(value):
+        """Return a result of the application's code, awaiting it first if it is awaitable."""
+        if type(value) in _NEVER_AWAITABLE or not inspect.isawaitable(value):
             return value
         from .awaiting import wait_for
 
@@ -144,14 +146,18 @@ class Job:
         return self._on_output is not None
 
     def listen(self, text: str) -> None:
-        """Holds text back past the deadline, so that a slow listener costs no session its state."""
-        self._late_output.append(text)
+        """Pass printed text to `on_output`.
+
+        After the deadline the text is held back until the step has ended. A slow listener would
+        otherwise use up the grace period, and the session would lose its state.
+        """
+        self._undelivered.append(text)
         if not self.context.deadline.has_passed:
             self.deliver_output()
 
     def deliver_output(self) -> None:
-        """Shields the run from an `on_output` that raises: a script's text may be the cause."""
-        text, self._late_output = "".join(self._late_output), []
+        """Call `on_output`, and drop it if it raises, since a script's text may be the cause."""
+        text, self._undelivered = "".join(self._undelivered), []
         if self._on_output is None or self.context.deadline.is_cancelled or not text:
             return
         try:

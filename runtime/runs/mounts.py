@@ -1,4 +1,4 @@
-"""From `mounts=` to the folders and aliases of a script's mount table."""
+"""Validates `mounts=`, and turns it into the read-only folders and aliases of a mount table."""
 
 import os
 import posixpath
@@ -9,7 +9,7 @@ from ...capabilities.fs.directory import DataDirectory
 from ...sandbox.paths import DATA_ROOT, DATA_ROOTS, SCRATCH_ROOTS, below
 
 _MOST_MOUNTS = 32
-_TAKEN = (*DATA_ROOTS, *SCRATCH_ROOTS, "/dev", "/etc", "/proc", "/sys")
+_RESERVED = (*DATA_ROOTS, *SCRATCH_ROOTS, "/dev", "/etc", "/proc", "/sys")
 
 
 class Mounts(NamedTuple):
@@ -26,7 +26,7 @@ def open_mounts(mounts: Mapping[str, str | os.PathLike[str]], data: DataDirector
     points: list[str] = []
     read_only, aliases, top = {}, dict.fromkeys(DATA_ROOTS[1:], DATA_ROOT), data.host_paths[0]
     for name, host_path in mounts.items():
-        points.append(point := _checked_point(name, [*_TAKEN, *points]))
+        points.append(point := _checked_point(name, [*_RESERVED, *points]))
         folder = DataDirectory(host_path, f"the mount {point}")
         if (inside := below(top.rstrip("/"), folder.host_paths[0])) is not None:
             aliases[point] = f"{DATA_ROOT}/{inside}"

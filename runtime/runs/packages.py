@@ -1,6 +1,6 @@
-"""From the names in `modules=` to the installed packages that they are and need.
+"""Resolves the names in `modules=` to installed packages and their dependencies.
 
-Loaded only by a runtime that has `modules`, since these imports are slow.
+Only a runtime that has `modules` loads this file, because its imports are slow.
 """
 
 import contextlib
@@ -18,11 +18,11 @@ from packaging.utils import canonicalize_name
 from ...sandbox.protocol.messages import Packages
 
 _NAME = re.compile(r"[A-Za-z0-9_][\w.-]*", re.ASCII)
-_FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # of each path in a RECORD
+_FIRST_NAME = re.compile(r"^\w[^/,]*", re.MULTILINE)  # the first component of each path in a RECORD
 
 
 def find_packages(names: tuple[str, ...]) -> Packages:
-    """Imports nothing: a package's code runs only in the fork server and its workers."""
+    """Locate the packages without importing them: their code must not run in the application."""
     found = Packages([], {}, [], [], {})
     owners = importlib.metadata.packages_distributions()
     pending = []
@@ -32,11 +32,11 @@ def find_packages(names: tuple[str, ...]) -> Packages:
         top = name.partition(".")[0]
         if top in sys.stdlib_module_names:
             found.preloaded.append(name)
-        elif _add(top, found):
+        elif _add_module(top, found):
             found.preloaded.append(name)
             pending += owners.get(top, [])
-        elif tops := _tops_of(name, owners):  # the name that pip knows, such as scikit-learn
-            found.preloaded.extend(top for top in tops if top[0] != "_" and _add(top, found))
+        elif tops := _top_modules_of(name, owners):  # the name that pip knows, such as scikit-learn
+            found.preloaded.extend(top for top in tops if top[0] != "_" and _add_module(top, found))
             pending.append(name)
         else:
             raise ValueError(
@@ -51,13 +51,19 @@ def find_packages(names: tuple[str, ...]) -> Packages:
 def _add_distribution(
     distribution: importlib.metadata.Distribution, owners: Mapping[str, list[str]], found: Packages
 ) -> None:
-    """From where it was installed: the application may have a `tests` or a `utils` of its own."""
+    """Add a distribution's modules, commands and metadata to `found`.
+
+    Modules are looked up where the distribution was installed, not on `sys.path`, because the
+    application may have its own `tests` or `utils`.
+    """
     home = str(distribution.locate_file(""))
     is_editable = '"editable": true' in (distribution.read_text("direct_url.json") or "")
     entries = set(_FIRST_NAME.findall(distribution.read_text("RECORD") or ""))
     tops = {entry.partition(".")[0] for entry in entries if entry.endswith((".py", ".so"))}
-    for top in sorted(tops.union(_tops_of(distribution.name, owners)) - found.importable.keys()):
-        _add(top, found, None if is_editable else home)
+    for top in sorted(
+        tops.union(_top_modules_of(distribution.name, owners)) - found.importable.keys()
+    ):
+        _add_module(top, found, None if is_editable else home)
     for command in distribution.entry_points.select(group="console_scripts"):
         if _NAME.fullmatch(command.name) and ":" in command.value:
             found.commands[command.name] = f"{command.module}:{command.attr}"
@@ -68,7 +74,8 @@ def _add_distribution(
             found.metadata.append(os.path.join(home, entry))
 
 
-def _add(top: str, found: Packages, home: str | None = None) -> bool:
+def _add_module(top: str, found: Packages, home: str | None = None) -> bool:
+    """Make a top-level module importable in workers, and return whether it was found."""
     if top.startswith("__") or top in sys.stdlib_module_names:
         return False
     spec = PathFinder.find_spec(top, [home]) if home else importlib.util.find_spec(top)
@@ -81,7 +88,8 @@ def _add(top: str, found: Packages, home: str | None = None) -> bool:
     return True
 
 
-def _tops_of(distribution: str, owners: Mapping[str, list[str]]) -> list[str]:
+def _top_modules_of(distribution: str, owners: Mapping[str, list[str]]) -> list[str]:
+    """Return the top-level modules that a distribution installs."""
     wanted = canonicalize_name(distribution)
     return [
         t for t, names in owners.items() if wanted in map(canonicalize_name, filter(None, names))
@@ -89,7 +97,7 @@ def _tops_of(distribution: str, owners: Mapping[str, list[str]]) -> list[str]:
 
 
 def _with_requirements(names: list[str]) -> Iterable[importlib.metadata.Distribution]:
-    """Those distributions, and the installed ones that they require on this machine."""
+    """Return the named distributions, and the installed ones that they require on this machine."""
     found = {}
     pending, seen = [(canonicalize_name(name), "") for name in names], set()
     while pending:
@@ -106,7 +114,7 @@ def _with_requirements(names: list[str]) -> Iterable[importlib.metadata.Distribu
 
 
 def _requirement(line: str, extra: str) -> Requirement | None:
-    """None if its marker does not hold here, for a package that was asked for with `extra`."""
+    """Parse a requirement. Return None if its marker excludes this machine or this `extra`."""
     try:
         needed = Requirement(line)
         return needed if not needed.marker or needed.marker.evaluate({"extra": extra}) else None

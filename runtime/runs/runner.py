@@ -1,4 +1,4 @@
-"""A runtime as capsand's own tools, batches and integrations use it."""
+"""`Runner`: the internal API of a runtime, which tools, batches and integrations also use."""
 
 import contextlib
 import weakref
@@ -17,6 +17,7 @@ from .script_pool import script_pools
 
 
 def perform_once(job: Job, task: str) -> Outcome:
+    """Run or check a script in a fresh worker, with files that last for this job only."""
     with contextlib.closing(new_client(job.terms)) as files:
         return Interpreter(job.terms, task, files).perform(job)
 
@@ -47,7 +48,7 @@ class Runner:
         return self.session_on(terms, staged=staged)
 
     def session_on(self, terms: Terms, *, staged: bool = False) -> Session:
-        """Open a session that has other terms than the runtime's, and is closed with it."""
+        """Open a session under other terms. It is still closed with the runtime."""
         return Session(terms, staged, self._sessions)
 
     def close(self) -> None:
@@ -55,7 +56,7 @@ class Runner:
         for session in list(self._sessions):
             session.close()
         if terms:
-            terms.gate.abolish()  # so that those who wait learn at once that it is closed
+            terms.gate.abolish()  # wake the queued runs, which then find the runtime closed
             script_pools.release(terms.pool)
 
     def _perform(self, job: Job, atomic: bool) -> Outcome:

@@ -1,7 +1,7 @@
-"""The file of a saved session: a header, and bytes that only a worker makes or understands.
+"""The file of a saved session: a header, then a payload that only a worker writes or reads.
 
-The host checks the version, the size and the checksum, and moves the bytes in parcels. It never
-parses them, since a script can put anything there.
+The host checks the version, the size and the checksum, and moves the payload in parcels. It never
+parses the payload, since a script can put anything there.
 """
 
 import contextlib
@@ -28,7 +28,7 @@ Perform = Callable[[Job, messages.Transfer], Outcome]
 
 
 def save(job: Job, path: Path, perform: Perform) -> list[str]:
-    """Write beside `path` and then rename, so that a failure leaves what was there."""
+    """Write a temporary file and rename it to `path`, so that a failure keeps the old file."""
     most, limits = _most_bytes(job.terms), job.limits
     draft = os.path.join(os.path.dirname(path), new_temporary_name())
     size = checksum = 0
@@ -41,7 +41,8 @@ def save(job: Job, path: Path, perform: Perform) -> list[str]:
             raise LimitPassed(f"It is {_too_large(most)}. Delete large variables or files in /tmp.")
         try:
             file.write(parcel)
-        except OSError as error:  # the conversation would take it for a fault of the worker
+        # If this propagated, `Conversation` would report it as the worker's failure.
+        except OSError as error:
             errors.append(error)
             raise LimitPassed from None
         return b""
@@ -63,7 +64,8 @@ def save(job: Job, path: Path, perform: Perform) -> list[str]:
             os.fsync(file.fileno())  # so that a power cut can't lose both the old file and the new
         os.replace(draft, path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not the draft's
+        # Name the caller's path in the error, and not the temporary file.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         with contextlib.suppress(OSError):
             os.unlink(draft)
@@ -74,8 +76,8 @@ def resume(job: Job, path: Path, perform: Perform) -> None:
     most = _most_bytes(job.terms)
     # Without O_NONBLOCK, opening a FIFO would wait for ever.
     with open(os.fspath(path), "rb", opener=lambda p, f: os.open(p, f | os.O_NONBLOCK)) as file:
-        if fault := _fault_in(file, most):
-            raise ValueError(f"{os.fspath(path)} can't be resumed: {fault}.")
+        if reason := _why_unusable(file, most):
+            raise ValueError(f"{os.fspath(path)} can't be resumed: {reason}.")
         file.seek(_HEADER.size)
         job.on_parcel = lambda _: file.read(messages.PARCEL_BYTES)
         outcome = perform(job, messages.Transfer(False))
@@ -83,7 +85,7 @@ def resume(job: Job, path: Path, perform: Perform) -> None:
         raise RuntimeError(f"{os.fspath(path)} can't be resumed. {_cause(outcome)}")
 
 
-def _fault_in(file: BinaryIO, most: int) -> str | None:
+def _why_unusable(file: BinaryIO, most: int) -> str | None:
     status = os.fstat(file.fileno())
     header = file.read(_HEADER.size) if stat.S_ISREG(status.st_mode) else b""
     if len(header) < _HEADER.size or not header.startswith(_MAGIC):

@@ -1,4 +1,8 @@
-"""The pools of script workers. A fork server is told the built-in classes once, not in each run."""
+"""The pools of script workers, shared by all runtimes in the process that have like options.
+
+Each pool has a fork server, which is slow to start. So the last few pools that no runtime uses are
+kept, in case another runtime asks for the same options.
+"""
 
 import weakref
 
@@ -11,17 +15,18 @@ from ...sandbox.protocol.messages import Recipe, Vocabulary
 from .admission import Gate
 
 _UNUSED_KEPT = 4
-_LARGEST_POOL = 4
-_POOLS_AT_ONCE = 16  # numpy, SciPy, Arrow, polars and DuckDB together start about so many
+_LARGEST_THREAD_POOL = 4
+# numpy, SciPy, Arrow, polars and DuckDB together start about this many thread pools.
+_THREAD_POOLS_AT_ONCE = 16
 
 
 class _ScriptPools:
-    """A runtime is known by its gate, which lasts as long as it or any of its runs does."""
+    """Tracks a pool's users by their gates, since a gate lives as long as its runtime or a run."""
 
     def __init__(self) -> None:
         self._lock = forks.lock()
         self._pools: dict[tuple[object, ...], Pool] = {}
-        self._users: dict[Pool, weakref.WeakSet[Gate]] = {}  # the one last used is the last
+        self._users: dict[Pool, weakref.WeakSet[Gate]] = {}  # in order of last use
 
     def take(
         self,
@@ -31,8 +36,10 @@ class _ScriptPools:
         user: Gate,
         programs: tuple[str, ...] = (),
     ) -> Pool:
-        """Scripts are told of so few cores that all their libraries' pools fit under `threads`."""
-        pool_size = max(min(usable_cores(), _LARGEST_POOL, threads // _POOLS_AT_ONCE), 1)
+        """Return the pool for these options, and count `user` among its users."""
+        # Scripts see only as many cores as let all their libraries' thread pools fit in `threads`.
+        fitting = threads // _THREAD_POOLS_AT_ONCE
+        pool_size = max(min(usable_cores(), _LARGEST_THREAD_POOL, fitting), 1)
         key = isolation, modules, pool_size, programs
         pool = self._pools.get(key) or _new_pool(*key)
         with self._lock:
@@ -43,8 +50,9 @@ class _ScriptPools:
         return pool
 
     def release(self, pool: Pool) -> None:
+        """Mark the pool as the most recently used, and close the pools that are no longer kept."""
         with self._lock:
-            if pool in self._users:  # another thread may have found it unused already
+            if pool in self._users:  # another thread may have closed it already
                 self._users[pool] = self._users.pop(pool)
         self._close_unused()
 

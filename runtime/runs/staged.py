@@ -1,4 +1,8 @@
-"""Atomic runs, dry runs, and a staged session's changes. Loaded on first use."""
+"""Atomic runs, dry runs, and the changes of a staged session.
+
+All three use a stage: the supervisor holds changes back from the data directory until a commit.
+This module is imported on first use.
+"""
 
 import contextlib
 import difflib
@@ -17,13 +21,13 @@ from .files import new_client
 from .interpreter import Interpreter
 from .job import Job
 
-_MOST_BYTES_COMPARED = 1 << 20  # by lines
+_MOST_BYTES_COMPARED = 1 << 20  # a larger file gets a one-line diff
 _MOST_LINES_COMPARED = 20_000
 _LONGEST_DIFF = 1 << 20
 
 
 class Staged:
-    """The stage itself is in the supervisor, so there is none until a file has been used."""
+    """The host's handle on a stage. The supervisor creates the stage when a file is first used."""
 
     def __init__(self, files: FileClient) -> None:
         self._files = files
@@ -32,7 +36,7 @@ class Staged:
         return [Change(*change) for change in self._manage("review", "changes") or ()]
 
     def diff(self) -> str:
-        """Return a unified diff. A file that is too long to compare, or no text, gets one line."""
+        """Return a unified diff. A binary or very long file gets a single line."""
         parts, size = [], 0
         for change in self.changes():
             most = _MOST_BYTES_COMPARED if size < _LONGEST_DIFF else -1
@@ -48,7 +52,7 @@ class Staged:
         return Ok(None)
 
     def discard(self) -> list[tuple[int, int]]:
-        """Return the files of the stage that are still open for writing."""
+        """Drop the changes. Return the device and inode of each staged file still open to write."""
         self._files.has_lost_stage = False  # a new supervisor may have staged more since
         with contextlib.suppress(UnwrapError):
             return list(self._manage("discard") or ())
@@ -56,6 +60,7 @@ class Staged:
         return []
 
     def _manage(self, method: str, *arguments: object) -> Any:
+        """Call a method of the supervisor's. Return False if no supervisor has been taken yet."""
         if not self._files.has_lost_stage:
             try:
                 return self._files.is_attached and self._files.request(Manage(method, arguments))[0]
@@ -69,6 +74,7 @@ class Staged:
 
 
 def perform_atomically(job: Job) -> Outcome:
+    """Run the job on a stage, and commit its changes only if it succeeds."""
     with contextlib.closing(_Attempt(job)) as attempt:
         outcome = attempt.perform()
         if outcome.ok and not job.is_unwanted:
@@ -82,13 +88,15 @@ def perform_atomically(job: Job) -> Outcome:
 
 
 def perform_dry(job: Job) -> tuple[Outcome, str]:
-    """The outcome has the changes that would have been made. With it comes their diff."""
+    """Run the job on a stage that is then discarded. Return its outcome and its diff."""
     with contextlib.closing(_Attempt(job)) as attempt:
         outcome = attempt.perform()
         return outcome, attempt.diff() if outcome.changes else ""
 
 
 class _Attempt(Staged):
+    """A single run on a stage of its own."""
+
     def __init__(self, job: Job) -> None:
         super().__init__(new_client(job.terms, is_staged=True))
         self._job = job
@@ -126,6 +134,7 @@ def _diff_of(change: Change, sides: list[bytes | None]) -> str:
 
 
 def _lines(data: bytes | None) -> list[str] | None:
+    """Split a file into lines, or return None if it is not text or is too long to compare."""
     with contextlib.suppress(UnwrapError):
         if data is not None and "\0" not in (text := decode_text(data, "", None)):
             *whole, last = text.split("\n")

@@ -1,4 +1,4 @@
-"""From the name in `timezone=` to what a worker's C library needs in order to find it."""
+"""Resolves `timezone=` to the folder in which a worker's C library will find that zone."""
 
 import importlib.util
 import os
@@ -11,7 +11,7 @@ _NAME = re.compile(r"[\w+-]{1,30}(/[\w+-]{1,30}){0,3}", re.ASCII)
 
 
 def find_time_zone(name: str) -> TimeZone:
-    """The C library would take a name that it can't find for UTC, and say nothing."""
+    """Raise for an unknown zone, which the C library would silently treat as UTC."""
     if not isinstance(name, str):
         raise TypeError(f'timezone must be a name such as "Europe/Oslo", not {name!r}')
     tzdata = importlib.util.find_spec("tzdata")

@@ -1,15 +1,15 @@
-"""Text from a script, kept within a size."""
+"""Keeps text from a script within a size limit, and makes it safe to encode."""
 
 import re
 from collections import deque
 from collections.abc import Callable
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_STEP = 1 << 19  # characters in one call, during which no other thread runs
+_STEP = 1 << 19  # characters per call into C, which holds the GIL
 
 
 class Transcript:
-    """Keeps the head and the tail. The pieces given to `on_text` join to the final text."""
+    """Keeps the head and the tail of a stream. The pieces sent to `on_text` join to the result."""
 
     def __init__(self, limit: int, on_text: Callable[[str], None] | None = None) -> None:
         self._on_text = on_text
@@ -26,7 +26,8 @@ class Transcript:
 
     def write(self, text: str) -> None:
         if (unseen := len(text) - self._head_room - self._tail_limit - 1) > 0:
-            self._past_head += unseen  # cut first, since escaping may make it six times as long
+            # Cut before escaping, which can make the text six times as long.
+            self._past_head += unseen
             text = text[: self._head_room] + text[self._head_room + unseen :]
         text = printable(text)
         head, rest = text[: self._head_room], text[self._head_room :]
@@ -40,6 +41,7 @@ class Transcript:
         self._keep(head)
 
     def finish(self) -> str:
+        """Emit the tail, after a notice of any truncation, and return the whole kept text."""
         tail = "".join(self._tail)[max(self._tail_size - self._tail_limit, 0) :]
         self._keep(notice(self._past_head - len(tail)) + tail if self.truncated else tail)
         return "".join(self._head)
@@ -52,6 +54,7 @@ class Transcript:
 
 
 def shortened(text: str, limit: int) -> str:
+    """Replace the middle of a text that is longer than `limit` with a notice."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -59,7 +62,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Half a surrogate pair would raise in whatever the application writes the text to."""
+    """Escape lone surrogates, which would raise wherever the application encodes the text."""
     if text.isascii() or not any(
         _SURROGATE.search(text, start, start + _STEP) for start in range(0, len(text), _STEP)
     ):

@@ -1,25 +1,26 @@
-"""`Outcome.cpu_seconds` and `peak_memory_mb`. They come from the kernel, not from the worker."""
+"""Measures `Outcome.cpu_seconds` and `peak_memory_mb`, from the kernel and not from the worker."""
 
 from ...sandbox.host.launcher import Worker
 from ...sandbox.protocol.supervision import StepReport
 
-# Reading the peak takes a quarter of a quick step's time, and in so little it grows by a few MB.
+# Reading the peak costs a quarter of a quick step. So it is skipped until the worker has used this
+# much more CPU time, in which memory can grow by only a few MB.
 _CPU_BETWEEN_READINGS = 0.002
 
 
 class Usage:
-    """Follows one worker. Its own figures leave out its children, which its supervisor has."""
+    """Tracks one worker. Its children are counted by the supervisor, and arrive in a StepReport."""
 
     def __init__(self) -> None:
         self._cpu = self._cpu_before = self._cpu_at_reading = 0.0
         self._peak = 0
 
     def begin(self, worker: Worker) -> None:
-        """What a new worker has used while it was waiting is not the script's."""
+        """Start counting, leaving out the CPU time that the worker used before its job."""
         self._cpu = self._cpu_before = worker.cpu_seconds()
 
     def read(self, worker: Worker) -> bool:
-        """Return False if the figures can't be had until the worker has been stopped."""
+        """Update the figures. Return False if they are unavailable until the worker is stopped."""
         cpu = worker.cpu_seconds()
         self._cpu = max(self._cpu, cpu)
         if not self._peak or cpu - self._cpu_at_reading > _CPU_BETWEEN_READINGS:

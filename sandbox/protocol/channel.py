@@ -1,5 +1,10 @@
-"""Frames over a socket. With a deadline, no peer can make a call wait past it."""
+"""Sends and receives frames over a socket. No peer can make a call wait past the deadline.
 
+A channel is also a small event loop. While it waits for its peer, it runs the callbacks of other
+descriptors, so one thread can serve a worker, its output pipes and its supervisor.
+"""
+
+import math
 import select
 import socket
 import time
@@ -12,11 +17,11 @@ from .descriptors import NO_SIGPIPE, Closed, receive_with_descriptors, send_with
 from .spinning import Spinner
 
 _READ_BYTES = 1 << 16
-_FIRST_BYTES = 1 << 12  # go with a descriptor, and fit in any socket's buffer
+_FIRST_BYTES = 1 << 12  # the start of a frame, which fits in any socket's buffer
 _NO_WAIT = NO_SIGPIPE | int(socket.MSG_DONTWAIT)
 _LONGEST_POLL_SECONDS = 3600  # poll() takes its milliseconds as a C int
 _SLOW_MILLISECONDS = 3
-_START = wire.LENGTH.size
+_PREFIX_BYTES = wire.LENGTH.size
 
 
 class Expired(Exception):
@@ -29,29 +34,29 @@ class Channel:
             connection.setblocking(True)
         self.socket = connection
         self.deadline: float | None = None  # on time.monotonic's clock
-        self.is_eager = False
-        self.when_slow: Callable[[], object] | None = None  # called before a wait grows long
+        self.is_eager = False  # whether to spin briefly before sleeping
+        self.when_slow: Callable[[], object] | None = None  # called once a wait has taken 3 ms
         self._received = bytearray()
         self._poller = select.poll()
         self._poller.register(connection, select.POLLIN)
         self._spinner = Spinner()
-        self.inbox: list[int] | None = None  # if set, it gets the descriptors that arrive
-        self._others: dict[int, tuple[Callable[[], object], bool]] = {}
+        self.inbox: list[int] | None = None  # if set, this collects the descriptors that arrive
+        self._callbacks: dict[int, tuple[Callable[[], object], bool]] = {}
 
     def attend_to(
         self, descriptor: int, action: Callable[[], object], *, sends: bool = False
     ) -> None:
-        """From now on, call `action` whenever that descriptor is readable during a wait.
+        """From now on, call `action` whenever `descriptor` is readable during a wait.
 
-        An action that `sends` on this channel is not called in the middle of a frame.
+        An action that `sends` on this channel is never called while a frame is half sent.
         """
-        self._others[descriptor] = action, sends
+        self._callbacks[descriptor] = action, sends
         self._poller.register(descriptor, select.POLLIN)
 
     def ignore(self, *descriptors: int) -> None:
-        """Stop attending to those descriptors, or with none named, to all."""
-        for descriptor in descriptors or list(self._others):
-            if self._others.pop(descriptor, None):
+        """Stop attending to the given descriptors, or to all of them if none is given."""
+        for descriptor in descriptors or list(self._callbacks):
+            if self._callbacks.pop(descriptor, None):
                 self._poller.unregister(descriptor)
 
     def send(self, value: object, adapt: wire.Adapt = wire.refuse) -> None:
@@ -62,7 +67,9 @@ class Channel:
 
     def send_frame(self, frame: bytes, descriptor: int | None = None) -> None:
         flags = NO_SIGPIPE if self.deadline is None else _NO_WAIT
-        rest: bytes | memoryview = frame if descriptor is None else self._start(frame, descriptor)
+        rest: bytes | memoryview = (
+            frame if descriptor is None else self._send_start(frame, descriptor)
+        )
         while rest:
             try:
                 if (sent := self.socket.send(rest, flags)) == len(rest):
@@ -74,9 +81,9 @@ class Channel:
                 raise Closed from None
 
     def offer(self, frame: bytes, descriptor: int | None = None) -> bytes:
-        """Send what can go at once, which is at least its start, and give the rest."""
+        """Send as much of a frame as the socket takes without waiting, and return the rest."""
         if descriptor is not None:
-            return self._start(frame, descriptor)
+            return self._send_start(frame, descriptor)
         try:
             start = frame if len(frame) < _READ_BYTES else frame[:_FIRST_BYTES]
             return frame[self.socket.send(start, _NO_WAIT) :]
@@ -85,35 +92,35 @@ class Channel:
 
     def receive_body(self, most_bytes: int = wire.MAX_FRAME_BYTES) -> bytes | bytearray:
         self.check_deadline()
-        if self._received:  # the peer is ahead, so no wait lets other threads run
+        if self._received:  # There will be no wait in which other threads could run.
             gil_fairness.give_way()
         else:
             data = self._read()
-            if len(data) > _START and wire.body_length(data) == len(data) - _START:
-                return data[_START:]
+            if len(data) > _PREFIX_BYTES and wire.body_length(data) == len(data) - _PREFIX_BYTES:
+                return data[_PREFIX_BYTES:]
             self._received += data
-        while len(self._received) < _START:
+        while len(self._received) < _PREFIX_BYTES:
             self._received += self._read()
-        if (end := _START + wire.body_length(self._received)) > _START + most_bytes:
+        if (end := _PREFIX_BYTES + wire.body_length(self._received)) > _PREFIX_BYTES + most_bytes:
             raise wire.Malformed("a frame that is too long")
         while len(self._received) < end:
-            self.check_deadline()  # a peer that drips bytes never makes `_read` wait
+            self.check_deadline()  # a peer that trickles bytes never makes `_read` wait
             self._received += self._read()
         if end == len(self._received):  # a large frame is not copied
             body, self._received = self._received, bytearray()
         else:
             body = self._received[:end]
             del self._received[:end]
-        del body[:_START]
+        del body[:_PREFIX_BYTES]
         return body
 
     @property
     def has_unread(self) -> bool:
-        """Whether something has been taken off the socket, and not yet received."""
+        """Whether bytes have been read from the socket but not yet returned as a frame."""
         return bool(self._received)
 
     def has_news(self, within: float = 0) -> bool:
-        """Whether the peer has sent something or has gone, or does in so many seconds."""
+        """Return whether the peer has sent data or has closed, waiting up to `within` seconds."""
         return bool(self._received or self._poller.poll(within * 1000))
 
     def check_deadline(self) -> None:
@@ -121,23 +128,23 @@ class Channel:
             raise Expired
 
     def checkpoint(self) -> None:
+        """Let other runs' threads go on, and raise Expired if the deadline has passed."""
         gil_fairness.give_way()
         self.check_deadline()
 
-    def _start(self, frame: bytes, descriptor: int) -> bytes:
+    def _send_start(self, frame: bytes, descriptor: int) -> bytes:
         """Send the start of a frame with a descriptor, and return the rest."""
         try:
             send_with_descriptors(self.socket, frame[:_FIRST_BYTES], descriptor)
         except ConnectionError:
-            return frame  # sending that will show that the peer has gone
+            return frame  # sending the rest will report that the peer has gone
         return frame[_FIRST_BYTES:]
 
     def _read(self) -> bytes:
-        if self._others:
-            self._wait_to_read()
-        elif (
-            not (self.is_eager and self._spinner.watch(self._poller)) and self.deadline is not None
-        ):
+        if self._callbacks:
+            while not self._run_callbacks(self._spin() or self._wait(self._poller)):
+                self.checkpoint()
+        elif not self._spin() and self.deadline is not None:
             self._wait(self._poller)
         if self.inbox is not None:
             data, descriptors = receive_with_descriptors(self.socket, _READ_BYTES)
@@ -151,26 +158,23 @@ class Channel:
             raise Closed
         return data
 
-    def _wait_to_read(self) -> None:
-        while not self._attend(
-            (self.is_eager and self._spinner.watch(self._poller)) or self._wait(self._poller)
-        ):
-            self.checkpoint()
+    def _spin(self) -> list[tuple[int, int]]:
+        return self._spinner.watch(self._poller) if self.is_eager else []
 
     def _wait_to_send(self) -> None:
-        """The peer may be waiting for one of the other descriptors before it reads on."""
+        """Wait for room, and run callbacks: the peer may be blocked on one of their descriptors."""
         poller = select.poll()
         poller.register(self.socket, select.POLLOUT)
-        for descriptor, (_, sends) in self._others.items():
+        for descriptor, (_, sends) in self._callbacks.items():
             if not sends:
                 poller.register(descriptor, select.POLLIN)
-        self._attend(self._wait(poller))
+        self._run_callbacks(self._wait(poller))
 
-    def _attend(self, ready: list[tuple[int, int]]) -> bool:
-        """Act on the other descriptors that are ready, and return whether the socket is."""
+    def _run_callbacks(self, ready: list[tuple[int, int]]) -> bool:
+        """Run the callbacks of the ready descriptors, and return whether the socket is ready."""
         is_ready = False
         for descriptor, _ in ready:
-            if other := self._others.get(descriptor):
+            if other := self._callbacks.get(descriptor):
                 other[0]()
             else:
                 is_ready |= descriptor == self.socket.fileno()
@@ -182,9 +186,7 @@ class Channel:
                 return ready
             self.when_slow()
         while True:
-            left = (
-                _LONGEST_POLL_SECONDS if self.deadline is None else self.deadline - time.monotonic()
-            )
+            left = math.inf if self.deadline is None else self.deadline - time.monotonic()
             if left <= 0:
                 raise Expired
             if ready := poller.poll(min(left, _LONGEST_POLL_SECONDS) * 1000):

@@ -1,4 +1,4 @@
-"""Passing open descriptors between processes."""
+"""Passes open file descriptors between processes, over Unix sockets."""
 
 import contextlib
 import errno
@@ -11,10 +11,12 @@ from struct import Struct
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
 MOST_DESCRIPTORS = 64  # in one message
 _DESCRIPTOR = Struct("i")
-_ROOM = socket.CMSG_SPACE(MOST_DESCRIPTORS * _DESCRIPTOR.size)
-_NOT_INHERITED = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
-# A Python that was built for an old glibc has no names for these.
-_NOT_INHERITED_AND_SEALABLE, _ADD_SEALS, _AGAINST_ALL_CHANGES = 0b11, 1033, 0b1110
+_ANCILLARY_BYTES = socket.CMSG_SPACE(MOST_DESCRIPTORS * _DESCRIPTOR.size)
+_CLOSE_ON_EXEC = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
+# A Python that was built for an old glibc lacks these constants.
+_MEMFD_FLAGS = 0b11  # MFD_CLOEXEC | MFD_ALLOW_SEALING
+_ADD_SEALS = 1033  # F_ADD_SEALS
+_SEAL_CONTENTS = 0b1110  # F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE
 
 
 class Closed(Exception):
@@ -22,13 +24,13 @@ class Closed(Exception):
 
 
 def send_with_descriptors(connection: socket.socket, data: bytes, *descriptors: int) -> None:
-    """Send all of `data`. `socket.send_fds` would drop the flags."""
+    """Send all of `data` with the descriptors. `socket.send_fds` would ignore MSG_NOSIGNAL."""
     packed = b"".join(map(_DESCRIPTOR.pack, descriptors))
     attached = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, packed)] * bool(packed)
     try:
         sent = connection.sendmsg([data], attached, NO_SIGPIPE)
     except OSError as error:
-        if error.errno == errno.ETOOMANYREFS:  # all that a user has in transit count as open files
+        if error.errno == errno.ETOOMANYREFS:  # descriptors in transit count as open files
             raise OSError(errno.EMFILE, os.strerror(errno.EMFILE)) from None
         raise
     if sent < len(data):
@@ -38,9 +40,9 @@ def send_with_descriptors(connection: socket.socket, data: bytes, *descriptors: 
 def receive_with_descriptors(
     connection: socket.socket, size: int, flags: int = 0
 ) -> tuple[bytes, list[int]]:
-    """`socket.recv_fds` imports a module on first use, which a worker may be unable to do."""
+    """Replace `socket.recv_fds`, whose import on first use may fail in a confined worker."""
     try:
-        data, attached, _, _ = connection.recvmsg(size, _ROOM, flags | _NOT_INHERITED)
+        data, attached, _, _ = connection.recvmsg(size, _ANCILLARY_BYTES, flags | _CLOSE_ON_EXEC)
     except ConnectionError:
         raise Closed from None
     if not data:
@@ -50,7 +52,7 @@ def receive_with_descriptors(
 
 
 def file_holding(data: bytes, *, is_sealed: bool = True) -> int:
-    """Return a file with no name, positioned at its start. Nobody can change a sealed one."""
+    """Return the descriptor of an unnamed file with `data`. A sealed file can't be changed."""
     if sys.platform != "linux":
         import tempfile
 
@@ -64,17 +66,17 @@ def file_holding(data: bytes, *, is_sealed: bool = True) -> int:
             file.write(data)
             file.seek(0)
         if is_sealed:
-            fcntl.fcntl(descriptor, _ADD_SEALS, _AGAINST_ALL_CHANGES)
+            fcntl.fcntl(descriptor, _ADD_SEALS, _SEAL_CONTENTS)
         on_failure.pop_all()
     return descriptor
 
 
 def _new_memory_file() -> int:
     if hasattr(os, "memfd_create"):
-        return os.memfd_create("capsand", _NOT_INHERITED_AND_SEALABLE)
+        return os.memfd_create("capsand", _MEMFD_FLAGS)
     import ctypes
 
     libc = ctypes.CDLL(None, use_errno=True)
-    if (descriptor := int(libc.memfd_create(b"capsand", _NOT_INHERITED_AND_SEALABLE))) < 0:
+    if (descriptor := int(libc.memfd_create(b"capsand", _MEMFD_FLAGS))) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor

@@ -1,6 +1,8 @@
-"""Every message between the host, a fork server and a worker, as a named record.
+"""Every message between the host, a fork server and a worker, as a named tuple.
 
-On the wire a message is a tuple: the word for its class, and then its fields.
+In a frame, a message is a tuple of its class's name and its fields. A message that is said to be
+packed with a `Struct` travels as those bytes instead. A field is annotated `Any` where it holds
+another record, which arrives as a plain tuple.
 """
 
 import signal
@@ -29,24 +31,24 @@ class Packages(NamedTuple):
 class Recipe(NamedTuple):
     """A fork server's first message: what its workers run, and what they may read."""
 
-    module: str  # has a class `Program`
+    module: str  # the module that defines the class `Program`
     import_from: tuple[str, ...]  # the folders that hold that module's dependencies
     isolation: str
     reads: tuple[str, ...] = ()  # names from the table in server/readable.py
     settings: Any = None  # for the program
     packages: Any = None  # Packages
-    pool_size: int = 0  # of a library's thread pool. Above 0, the workers run scripts
+    pool_size: int = 0  # the threads in a library's pool. Above 0 only for script workers
     programs: tuple[str, ...] = ()  # the files and folders from which scripts may run programs
 
 
 class Order(NamedTuple):
-    """Sent as ORDER, and so whole, in one system call."""
+    """An order to a fork server. It is packed with ORDER, so one system call sends it whole."""
 
     action: bytes
     worker: int
     seconds: float = 0
-    memory_mb: int = 0  # with STOP_AFTER, what the worker may hold until then
-    grace: float = 0  # with STOP_AFTER, how much earlier it starts to get STOP_SIGNAL. 0: never
+    memory_mb: int = 0  # with STOP_AFTER, the worker's memory limit until then
+    grace: float = 0  # with STOP_AFTER, STOP_SIGNAL starts this much earlier. 0 sends none
     pid: int = 0  # with an order from a supervisor
 
 
@@ -55,22 +57,22 @@ FORK = b"F"  # comes with the worker's end of a socket pair
 STOP_AFTER = b"A"  # also wakes a paused worker
 PAUSE_AFTER = b"P"
 STOP = b"S"
-ALARM = b"I"  # signal the worker again and again, and stop it after so long
-BEGIN_WAIT = b"W"  # put its stop off while it is idle, by at most so long
-# These come from a supervisor. With the first comes a socket, to which the server sends that
-# process's /proc/PID/mem, since under Yama only an ancestor may open it.
+ALARM = b"I"  # signal the worker repeatedly, and kill it after `seconds`
+BEGIN_WAIT = b"W"  # postpone the worker's kill while it is idle, by at most `seconds`
+# These orders come from a supervisor. OPEN_MEMORY comes with a socket, to which the server sends
+# that process's /proc/PID/mem, since under Yama only an ancestor may open it.
 OPEN_MEMORY = b"M"
 ROUTE = b"O"  # comes with the two descriptors for a new router
-TAKE_BRANCH = b"B"  # that orphan is a worker from now on
-# These are answered with an ANSWER.
-STOP_AND_REPORT = b"R"  # its exit code, or minus the signal
-END_WAIT = b"E"  # the microseconds for which it was idle
-END_ALARM = b"C"  # nothing but that no more signals will come
+TAKE_BRANCH = b"B"  # treat the orphaned process `pid` as a worker from now on
+# These orders get an `Answer`, whose value is described beside each.
+STOP_AND_REPORT = b"R"  # the worker's exit code, or minus the signal
+END_WAIT = b"E"  # the microseconds for which the worker was idle
+END_ALARM = b"C"  # no value; the answer confirms that no more signals will come
 ANSWERED = (STOP_AND_REPORT, END_WAIT, END_ALARM)
 
 
 class Answer(NamedTuple):
-    """Sent as ANSWER. The last two figures come only with STOP_AND_REPORT."""
+    """A fork server's answer, packed with ANSWER. Only STOP_AND_REPORT fills in the usage."""
 
     worker: int
     value: int = 0
@@ -85,39 +87,39 @@ ANSWER = Struct("<QqdQ")
 
 
 class Grants(NamedTuple):
-    """What a supervisor shows a fork server's workers outside their mounts."""
+    """The read-only files outside the mounts that a supervisor shows to a server's workers."""
 
     readable: list[str]
     listable: list[str]  # the folders of the standard library
     programs: list[str]  # files and folders that may be read and run
-    has_programs: bool  # beside Python itself
+    has_programs: bool  # other than Python itself
     made_up: dict[str, str]  # files that exist only in the sandbox, with their text
-    links: dict[str, str]  # and links that exist only there, with their targets
+    links: dict[str, str]  # symbolic links that exist only in the sandbox, with their targets
 
 
 NO_GRANTS = Grants([], [], [], False, {}, {})
 
 
 class Started(NamedTuple):
-    """What a fork server has settled for its workers."""
+    """A fork server is ready, and its workers will be confined in this way."""
 
     landlock_abi: int
-    trapped: dict[int, str]  # the names of the trapped calls, by number; or none
+    trapped: dict[int, str]  # the names of the trapped system calls by number, or empty
     grants: Any  # Grants
 
 
 class Ready(NamedTuple):
-    """A worker is confined."""
+    """A worker has confined itself, and waits for its job."""
 
     pid: int
-    held: int  # the bytes of memory that it has from the fork server
+    held: int  # the bytes of memory that it inherited from the fork server
 
 
 class Descriptors(NamedTuple):
-    """A script's worker sends this as it gets its job.
+    """Sent by a script's worker when it gets its job.
 
-    With it come the pipes of its standard output and error, and then the descriptors by which a
-    supervisor serves it.
+    The message carries the pipes of the worker's standard output and error, followed by the
+    descriptors through which a supervisor serves the worker.
     """
 
 
@@ -132,7 +134,7 @@ class Unconfined(NamedTuple):
 
 
 class Unloadable(NamedTuple):
-    """The packages of `modules=` can't be had."""
+    """The packages of `modules=` can't be loaded."""
 
     cause: str
     needs_landlock: bool = False
@@ -142,7 +144,7 @@ class Unloadable(NamedTuple):
 
 
 class Allowance(NamedTuple):
-    """Sent as ALLOWANCE before a worker's first frame, with the file that it is to read, if any."""
+    """A worker's limits, packed with ALLOWANCE before its first frame, with any file to parse."""
 
     memory_mb: int
     cpu_seconds: float = 0  # 0: no limit
@@ -162,12 +164,12 @@ class Fault(NamedTuple):
 
 RUN = "run"
 STEP = "step"  # run, and then wait for more
-END = "end"  # of a session: do what Python does as it exits
-CHECK = "check"  # its value is Findings
+END = "end"  # end a session: do what Python does as it exits
+CHECK = "check"  # only look for errors, and return Findings
 
 
 class Vocabulary(NamedTuple):
-    """The built-in classes. The fork server is told them once, so that no run has to be."""
+    """The built-in classes. They are sent to the fork server once, and not with every run."""
 
     handles: dict[str, dict[str, str]]  # the kind of each member, by class
     records: dict[str, tuple[str, ...]]  # the fields, by class
@@ -176,16 +178,16 @@ class Vocabulary(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A descriptor that comes with it is the script's standard input."""
+    """A job for a script's worker. A descriptor that comes with it is the standard input."""
 
     task: str
     source: str
     inputs: dict[str, object]
     discarded: Any = ()  # the device and inode of each open file whose stage has been emptied
     args: Any = ()  # sys.argv[1:]
-    command: Any = None  # a Command, which is run in the place of `source`
-    transfer: Any = None  # a Transfer, which is done in the place of `source`
-    fork: Any = None  # a Fork, likewise
+    command: Any = None  # a Command, which is run in place of `source`
+    transfer: Any = None  # a Transfer, which is done in place of `source`
+    fork: Any = None  # a Fork, which is done in place of `source`
     lent: Any = None  # a dict of the grants that this step has beyond its session's
 
 
@@ -206,7 +208,7 @@ class Transfer(NamedTuple):
     write_mb: float = 0
     files: int = 0
     has_supervisor: bool = False  # if not, the session has made no file call
-    warnings: Any = ()  # which no step has given yet, so the resumed session must
+    warnings: Any = ()  # not yet reported by any step, so the resumed session must give them
 
 
 class Command(NamedTuple):
@@ -218,14 +220,14 @@ class Command(NamedTuple):
 
 class TimeZone(NamedTuple):
     name: str
-    folder: str  # that has a file of that name
+    folder: str  # the folder that has the zone's file
 
 
 class Setup(NamedTuple):
-    """Follows a worker's first request."""
+    """The runtime's grants and options. This message follows a worker's first request."""
 
     grants: dict[str, Any]
-    withheld: dict[str, str]  # each with the way to get it, or ""
+    withheld: dict[str, str]  # the built-in grants that are absent, each with advice or ""
     restricted: bool
     refused: dict[str, str]  # for a check: members that are sure to be denied, and why
     has_data: bool = True  # false where `open` may not use the data directory
@@ -234,7 +236,7 @@ class Setup(NamedTuple):
     time_zone: Any = None  # TimeZone
     is_plain: bool = False
     environment: Any = None  # a dict of names and values
-    allowed_hosts: str = ""  # a sentence that names them, if the grant `http` is an `Http`
+    allowed_hosts: str = ""  # a sentence that lists them, if the grant `http` is an `Http`
 
 
 class Returned(NamedTuple):
@@ -250,17 +252,17 @@ class Refused(NamedTuple):
     """A FileCall has failed."""
 
     errno: int
-    message: str  # empty where Python's usual words say all
+    message: str  # empty where Python's usual message is enough
 
 
 class Pending(NamedTuple):
-    """Answers a Begin whose call is async, and under way."""
+    """Answers a Begin whose capability is async and is still running."""
 
     ticket: int
 
 
 class Done(NamedTuple):
-    """That call's answer can be collected. The only message that a worker has not asked for."""
+    """A pending call has finished. This is the only message that a worker gets unasked."""
 
     ticket: int
 
@@ -281,7 +283,7 @@ class Displayed(NamedTuple):
     is_of_last_image: bool  # its PNG has just gone to `stdout.image`
 
 
-# In the order in which they get what room there is.
+# The MIME types of a display, in the order in which they get the remaining room.
 DISPLAYED_AS_TEXT = (
     *("text/plain", "text/markdown", "text/latex"),
     *("application/vnd.plotly.v1+json", "application/json", "text/html", "image/svg+xml"),
@@ -290,16 +292,16 @@ MOST_DISPLAYED_CHARS = 8_000_000  # in a run. Parsed, JSON can take thirty times
 
 
 class Described(NamedTuple):
-    """How the value that is about to come reads, where its repr would not do."""
+    """The text to show for the value in the coming Finished, in place of its repr."""
 
-    text: str  # empty if it has been displayed, or is not to be
+    text: str  # empty if the value was already displayed, or is silenced
 
 
 class Exited(NamedTuple):
-    """The Report that is about to come is of `sys.exit`, or of a command that has failed."""
+    """The coming Report is caused by `sys.exit`, or by a command that failed."""
 
     code: int
-    text: str  # what Python would write to stderr, for anything but a number
+    text: str  # what Python writes to stderr when the argument of `exit` is not a number
 
 
 class Call(NamedTuple):
@@ -310,18 +312,20 @@ class Call(NamedTuple):
 
 
 class Begin(Call):
-    """A call during which the script has other things to do."""
+    """A call that the script does not block on. The host may answer with Pending."""
 
 
-MOST_CALLS_AT_ONCE = 64  # one more is answered only when it has ended
+MOST_CALLS_AT_ONCE = 64  # beyond this, the host finishes a call before answering it
 
 
 class Collect(NamedTuple):
+    """Asks for the answer to a call that is Done."""
+
     ticket: int
 
 
 class Cancel(NamedTuple):
-    """It waits for no answer."""
+    """Cancels a pending call. The host sends no answer."""
 
     ticket: int
 
@@ -331,13 +335,13 @@ class Help(NamedTuple):
 
 
 class Guess(NamedTuple):
-    """Answered with advice on the encoding of a text that is not what it was taken for."""
+    """Asks for the likely encodings of a text that failed to decode."""
 
     sample: bytes
 
 
 class Parcel(NamedTuple):
-    """The next part of a session that is being saved. On resuming, an empty one asks for a part."""
+    """The next part of a session that is being saved. When resuming, it asks for the next part."""
 
     data: bytes
 
@@ -346,7 +350,7 @@ PARCEL_BYTES = 1 << 18
 
 
 class FileCall(NamedTuple):
-    """To a supervisor, from `open` and `os`, where calls are not trapped."""
+    """A call of `open` or `os`, sent to a supervisor where system calls can't be trapped."""
 
     operation: str
     args: tuple[object, ...]
@@ -359,7 +363,7 @@ class Abandon(NamedTuple):
 
 
 class Release(NamedTuple):
-    """The script has dropped a handle that has no `close`. It waits for no answer."""
+    """The script has dropped a handle that has no `close`. The host sends no answer."""
 
     handle: int
 
@@ -387,10 +391,10 @@ class Report(NamedTuple):
 class Findings(NamedTuple):
     faults: list[Report]
     annotated_source: str  # for the type checker
-    guarded_lines: set[int]  # where the script is ready for an exception
+    guarded_lines: set[int]  # the lines on which the script would catch an exception
 
 
-TYPE_OF_GRANT = "Granted_"  # with a grant's name, an annotation in that source
+TYPE_OF_GRANT = "Granted_"  # followed by a grant's name, this annotates that grant
 
 # Tagged values. A worker may send only (HANDLE, number), and only in a Call.
 HANDLE = "handle"  # number, class name, {member: kind} or None if the fork server was told them
@@ -404,22 +408,12 @@ METHOD = "method"
 ASYNC_METHOD = "async method"
 PROPERTY = "property"
 CONSTANT = "constant"  # a property that is asked for once
-PRINT = "print"  # PRINT and WRITE go to standard output, and make no call
+PRINT = "print"  # PRINT and WRITE write to standard output in the worker, with no call
 WRITE = "write"
 
 _CLASSES: tuple[Any, ...] = (
-    *(
-        Recipe,
-        Started,
-        Ready,
-        Descriptors,
-        Unconfined,
-        Unloadable,
-        Unforkable,
-        Fault,
-        Request,
-        Setup,
-    ),
+    *(Recipe, Started, Ready, Descriptors, Unconfined, Unloadable, Unforkable, Fault),
+    *(Request, Setup),
     *(Returned, Raised, Refused, Stopped, FileCall, Guess, Parcel),
     *(Displayed, Described, Exited),
     *(Begin, Pending, Done, Collect, Cancel, Help),
@@ -429,6 +423,8 @@ _WORDS = {cls: cls.__name__.lower() for cls in _CLASSES} | {Report: "failed"}
 
 
 def _outer_types(cls: type) -> tuple[Any, ...]:
+    """Return what `isinstance` can check for each field: `list` for `list[int]`, and so on."""
+
     def outer(kind: Any) -> Any:
         return get_origin(kind) if get_origin(kind) in (tuple, list, dict) else kind
 
@@ -445,7 +441,7 @@ def frame(message: tuple[object, ...], adapt: wire.Adapt = wire.refuse) -> bytes
 
 
 def recognize(value: object) -> Any:
-    """The record for a decoded frame. The outer type of each field is checked, and no more."""
+    """Return the message for a decoded frame. Only the outer type of each field is checked."""
     if type(value) is tuple and value and type(value[0]) is str and value[0] in _SHAPES:
         (cls, kinds), fields = _SHAPES[value[0]], value[1:]
         if len(fields) == len(kinds) and all(map(isinstance, fields, kinds)):
@@ -453,4 +449,5 @@ def recognize(value: object) -> Any:
     raise wire.Malformed("an unknown message")
 
 
+# The body of every Done starts with these bytes, so a worker can spot one without decoding it.
 START_OF_DONE = b"".join(frame(Done(0))[wire.LENGTH.size :].partition(b"done")[:2])

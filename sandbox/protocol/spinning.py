@@ -1,4 +1,4 @@
-"""Waking a process takes longer than answering a call, so a wait may spin before it sleeps."""
+"""Busy-waits briefly before a sleep, since waking a process takes longer than answering a call."""
 
 import os
 import select
@@ -9,7 +9,7 @@ _MOST_WAITS_SKIPPED = 64
 
 
 class Spinner:
-    """Each miss makes later waits skip the spin, so a slow peer costs little."""
+    """Backs off exponentially after spins that find nothing, so a slow peer costs little CPU."""
 
     def __init__(self) -> None:
         self._to_skip = self._penalty = 0

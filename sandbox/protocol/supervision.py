@@ -1,7 +1,8 @@
-"""What the application and a supervisor say to each other.
+"""The messages between the application and a supervisor, and the `Link` that carries them.
 
-Both are trusted, so their messages are pickles. Each side makes its own pickles, and what came from
-a worker is in them only as text, bytes and numbers.
+Both sides are trusted, so their messages are pickles. Each side makes its own pickles, and data
+from a worker appears in them only as text, bytes and numbers. The application sends orders on one
+link, and the supervisor asks its questions on a second.
 """
 
 import os
@@ -17,8 +18,9 @@ Effect = Literal["read", "write"]
 MOST_BYTES_READ = 64 << 20
 MOST_CALLS_LOGGED = 1000
 
-# The two sides also share a page of memory, for figures that change too often to be sent. These are
-# its slots. The application writes the first three, and the supervisor the others.
+# The two sides also share a page of memory, the meters, for figures that change too often to be
+# sent. These are the indexes of its doubles. The application writes the first three, and the
+# supervisor writes the others.
 DEADLINE = 0  # on time.monotonic's clock. It is 0 once the run has been stopped
 CAPABILITY_CALLS = 1
 IMAGE_BYTES = 2
@@ -32,7 +34,7 @@ _HEAD = struct.Struct("<QI")  # the size of the pickle, and the number of descri
 _READ_BYTES = 1 << 16
 
 
-# From the application. Those that are not answered say so.
+# From the application. A message gets an Answer unless its docstring says otherwise.
 
 
 class Folder(NamedTuple):
@@ -43,12 +45,12 @@ class Folder(NamedTuple):
 
 
 class Attach(NamedTuple):
-    """Starts a run or a session. It brings the data directory and each mount, and has no answer."""
+    """Starts a run or a session, with descriptors of the data directory and mounts. No answer."""
 
     data: Folder
     mounts: dict[str, Folder]
     aliases: dict[str, str]
-    home: str  # where scratch space and the stage are to be made. Empty if there are to be none
+    home: str  # the folder for scratch space and the stage, or "" if neither is needed
     umask: int | None
     is_staged: bool
     keeps_old: bool
@@ -57,21 +59,21 @@ class Attach(NamedTuple):
 
 
 class Adopt(NamedTuple):
-    """Brings the descriptors by which a worker is served. It has no answer."""
+    """Hands a worker to the supervisor, with the descriptors that serve it. No answer."""
 
     pid: int
-    trapped: dict[int, str]  # the names of the trapped calls. If it is empty, calls are messages
-    library: Any  # the Grants, or None if they are those of the last worker
+    trapped: dict[int, str]  # the trapped system calls. If it is empty, the worker sends FileCalls
+    library: Any  # the Grants, or None if they are the same as for the last worker
     cores: int
     threads: int
     processes: int
     memory_mb: int
-    held: int  # the bytes of memory that it has from the fork server
+    held: int  # the bytes of memory that the worker inherited from the fork server
     descriptors: int
 
 
 class BeginStep(NamedTuple):
-    """It has no answer."""
+    """Sets the limits of the step that begins. No answer."""
 
     write_mb: float
     files: float
@@ -83,11 +85,11 @@ class BeginStep(NamedTuple):
 
 
 class Serve(NamedTuple):
-    """For the rest of the step, the worker's calls are to be served. It has no answer."""
+    """Has the supervisor serve the worker's file calls until the step ends. No answer."""
 
 
 class EndStep(NamedTuple):
-    """Answered with a StepReport."""
+    """Ends the step, and is answered with a StepReport."""
 
     has_failed: bool
     ends_worker: bool
@@ -95,11 +97,11 @@ class EndStep(NamedTuple):
 
 
 class Use(NamedTuple):
-    """Calls a method of `Members`. With `elsewhere`, it brings another directory to do that in."""
+    """Calls a method of `Members`. With `elsewhere`, it acts on that directory instead."""
 
     method: str
     arguments: tuple[object, ...]
-    from_the_top: bool = False  # and not from the script's working directory
+    from_the_top: bool = False  # paths start at the top, not in the script's working directory
     elsewhere: Folder | None = None
 
 
@@ -113,8 +115,8 @@ class Manage(NamedTuple):
 class Branch(NamedTuple):
     """Gives the worker's copy to a clone of the supervisor, and is answered with the clone's pid.
 
-    It brings the clone's two sockets, its meters and its stderr, and then the copy's socket, stdout
-    and stderr. The clone's first message is an Answer with the copy's pid.
+    The message carries the clone's two sockets, its meters and its stderr, and then the copy's
+    socket, stdout and stderr. The clone's first message is an Answer with the copy's pid.
     """
 
     worker: int  # the number by which the fork server is to know the copy
@@ -123,13 +125,13 @@ class Branch(NamedTuple):
 
 
 class Hold(NamedTuple):
-    """While it is on, no call of the worker is served, so no link changes. It has no answer."""
+    """Pauses or resumes the worker's file calls, so that no link can change. No answer."""
 
     is_on: bool
 
 
 class Detach(NamedTuple):
-    """Ends the run or the session. The supervisor may then serve another. It has no answer."""
+    """Ends the run or the session, which frees the supervisor for another. No answer."""
 
 
 class Reply(NamedTuple):
@@ -157,10 +159,10 @@ class Ask(NamedTuple):
 
 
 class Exceeded(NamedTuple):
-    """The run is past a limit, and must be stopped. It has no Reply."""
+    """The run is past a limit, and must be stopped. No Reply."""
 
     message: str
-    is_of_memory: bool = False  # the application then words it
+    is_of_memory: bool = False  # the application then writes its own message
 
 
 class DiskUse(NamedTuple):
@@ -168,13 +170,13 @@ class DiskUse(NamedTuple):
 
     growth: int = 0
     files: int = 0
-    unnamed: int = 0  # the bytes that no listing shows
+    unnamed: int = 0  # the bytes of files that no directory listing shows
     coming_files: int = 0  # those of `files` that are about to be made
     wants_it_exact: bool = False
 
 
 class DiskRoom(NamedTuple):
-    """What is left after that, which may be below 0, and the messages for passing it."""
+    """The room that is left, which may be negative, and the messages for exceeding it."""
 
     size: int
     files: int
@@ -193,8 +195,8 @@ class StepReport(NamedTuple):
     exceeded: Exceeded | None
     disk_use: DiskUse
     has_open_files: bool
-    has_processes: bool  # that are watched, or whose calls the application would not notice
-    cpu_seconds: float  # of those processes, from the worker's start
+    has_processes: bool  # processes that are watched, or whose calls the application can't notice
+    cpu_seconds: float  # of the run's processes, since the worker started
     peak_bytes: int
 
 
@@ -213,7 +215,7 @@ class Link:
         return bool(self._received)
 
     def post(self, message: object, descriptors: Sequence[int] = ()) -> None:
-        """Send a message with the next one. Its descriptors must stay open until then."""
+        """Queue a message until the next `send`. Its descriptors must stay open until then."""
         body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         self._posted.append((_HEAD.pack(len(body), len(descriptors)) + body, descriptors))
 
@@ -224,7 +226,7 @@ class Link:
         send_with_descriptors(self.socket, b"".join([data for data, _ in posted]), *attached)
 
     def receive(self) -> tuple[Any, list[int]]:
-        """Return the next message and its descriptors. Some are missing if there was no room."""
+        """Return the next message and its descriptors, of which some are missing after EMFILE."""
         self._read_until(_HEAD.size)
         size, count = _HEAD.unpack_from(self._received)
         self._read_until(end := _HEAD.size + size)

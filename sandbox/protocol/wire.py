@@ -1,8 +1,9 @@
-"""Values to frames and back. No I/O happens here, and decoding never runs what it reads.
+"""Encodes values as frames, and decodes them. It does no I/O, and never runs what it reads.
 
 A frame is a 32-bit length and one value. A value is a tag byte and a 32-bit number, followed by
-that many bytes (text, numbers) or that many values (containers). A long list of rows has a form of
-its own, in `wire_tables`. That is unpacked in one go, so the host takes none from a script.
+that many bytes (text, numbers) or that many values (containers). A long list of rows has a faster
+form, in `wire_tables`. A table is unpacked with no check of the deadline, so the host accepts none
+from a script.
 """
 
 import re
@@ -42,7 +43,7 @@ _BLOBS = frozenset({STR, FLOAT, BYTES, INT, DECIMAL})
 
 
 class TooLarge(Exception):
-    """The value that we were asked to send is past a limit."""
+    """The value to be sent is past a limit of size or depth."""
 
 
 class Malformed(Exception):
@@ -56,7 +57,7 @@ class Tagged:
         self.parts = parts
 
 
-# Given a value of a type that can't cross, and whether it is a key, returns what to send instead.
+# Takes a value that has no wire form, and whether it is a key. Returns what to send instead.
 Adapt = Callable[[Any, bool], object]
 Revive = Callable[..., object]
 Checkpoint = Callable[[], None]
@@ -71,20 +72,20 @@ def refuse(value: object, is_key: bool = False) -> object:
 
 
 def encode(value: object, adapt: Adapt = refuse, *, packs_tables: bool = False) -> bytes:
-    """The frame for `value`, length included."""
+    """Return the frame for `value`, with its length prefix."""
     encoder = _Encoder(adapt, packs_tables)
     if type(value) is tuple:
         encoder.container(TUPLE, value, 0, False)
     else:
         encoder.write(value, 0, False)
-    if encoder.size > MAX_FRAME_BYTES:  # the head of an empty container is not checked on its way
+    if encoder.size > MAX_FRAME_BYTES:  # `begin` adds a head without checking the size
         raise TooLarge(_TOO_LARGE)
     encoder.pieces[0] = LENGTH.pack(encoder.size)
     return b"".join(encoder.pieces)
 
 
 def body_length(start: bytes | bytearray) -> int:
-    """The length that a frame announces, checked before any memory is reserved for it."""
+    """Return the length that a frame announces, checked before any memory is reserved for it."""
     size: int = LENGTH.unpack_from(start)[0]
     if size > MAX_FRAME_BYTES:
         raise Malformed(f"a frame of {size} bytes is over the limit of 64 MiB")
@@ -99,9 +100,8 @@ def decode(
     *,
     takes_tables: bool = True,
 ) -> Any:
-    """The value in a frame's body. `checkpoint` is called often, and may raise to give up."""
-    decoder = _Decoder(body, revive, checkpoint, long_text)
-    decoder.takes_tables = takes_tables
+    """Return the value in a frame's body. `checkpoint` is called often, and may raise to stop."""
+    decoder = _Decoder(body, revive, checkpoint, long_text, takes_tables)
     try:
         (value,) = decoder.values(1, 0, False)
     except (ValueError, TypeError, ArithmeticError, StructError) as error:
@@ -112,8 +112,6 @@ def decode(
 
 
 class _Encoder:
-    __slots__ = ("adapt", "elements", "packs_tables", "pieces", "size")
-
     def __init__(self, adapt: Adapt, packs_tables: bool) -> None:
         self.adapt, self.packs_tables = adapt, packs_tables
         self.pieces: list[bytes | bytearray] = [b""]
@@ -135,7 +133,7 @@ class _Encoder:
             self.integer(value, is_key)
         elif isinstance(value, tuple):
             self.container(TUPLE, value, depth, is_key)
-        elif type(value) is Ok:
+        elif isinstance(value, Ok):
             self.container(OK, (value.value,), depth, is_key)
         elif isinstance(value, float):
             self.blob(FLOAT, _DOUBLE.pack(value))
@@ -150,12 +148,10 @@ class _Encoder:
                 self.write(key, depth + 1, True)
                 self.write(item, depth + 1, False)
         else:
-            self.rare(value, depth, is_key)
+            self.write_uncommon(value, depth, is_key)
 
-    def rare(self, value: Any, depth: int, is_key: bool) -> None:
-        if isinstance(value, Ok):
-            self.container(OK, [value.value], depth, is_key)
-        elif isinstance(value, Err):
+    def write_uncommon(self, value: Any, depth: int, is_key: bool) -> None:
+        if isinstance(value, Err):
             self.container(ERR, [value.error, value.code], depth, False)
         elif isinstance(value, Tagged):
             self.container(TAGGED, value.parts, depth, False)
@@ -198,7 +194,7 @@ class _Encoder:
         self.blob(INT, value.to_bytes(size, "little", signed=True))
 
     def container(self, tag: int, items: Collection[object], depth: int, is_key: bool) -> None:
-        """The commonest items are written in the loop itself, which halves a message's cost."""
+        """Write a container. Inlining the commonest items here halves a message's cost."""
         items = tuple(items)
         self.begin(tag, len(items), depth)
         pieces = self.pieces
@@ -240,7 +236,7 @@ class _Encoder:
 
 
 def _from_numpy(value: Any) -> object:
-    """`tolist` alone gives nanosecond times as bare ints, and a long double as itself."""
+    """Convert to Python values, even nanosecond times and long doubles, which `tolist` fails at."""
     if value.dtype.kind in "mM" and value.dtype.str.endswith(("ns]", "ps]", "fs]", "as]")):
         value = value.astype(f"{value.dtype.kind}8[us]")
     elif value.dtype.char in "gG":
@@ -249,29 +245,20 @@ def _from_numpy(value: Any) -> object:
 
 
 class _Decoder:
-    __slots__ = (
-        "at",
-        "body",
-        "checkpoint",
-        "elements",
-        "long_text",
-        "next_check",
-        "revive",
-        "takes_tables",
-    )
-    takes_tables: bool
-
     def __init__(
         self,
         body: bytes | bytearray,
         revive: Revive | None,
         checkpoint: Checkpoint,
         long_text: LongText | None,
+        takes_tables: bool,
     ) -> None:
-        self.body = body if len(body) < _SHORT else memoryview(body)  # which slices with no copy
+        # a view slices without copying
+        self.body = body if len(body) < _SHORT else memoryview(body)
         self.revive = revive
         self.checkpoint = checkpoint
         self.long_text = long_text
+        self.takes_tables = takes_tables
         self.at = self.elements = 0
         self.next_check = _BYTES_BETWEEN_CHECKS
 
@@ -334,7 +321,7 @@ class _Decoder:
             return members if tag == SET else frozenset(members)
         if (build := self.revive if tag == TAGGED else _BUILDERS.get(tag)) is None:
             raise Malformed(f"an unexpected tag, {tag}")
-        return build(*self.values(length, depth, is_key and tag == OK))  # as the encoder has it
+        return build(*self.values(length, depth, is_key and tag == OK))  # this mirrors the encoder
 
     def key(self, depth: int) -> object:
         self.checkpoint()  # keys with colliding hashes make each insertion slow

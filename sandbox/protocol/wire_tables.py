@@ -1,6 +1,7 @@
-"""A long list of rows crosses the wire with its cells sorted by type, which is many times quicker.
+"""A fast wire form for a long list of equally long rows, such as a sheet's cells.
 
-Its parts are the width, a byte for each cell that numbers its type, and a block for each type.
+The cells are grouped by type, so that C code converts each group in one call. A packed table has
+these parts: the width, one byte for each cell that gives its type, and a block for each type.
 """
 
 import gc
@@ -11,13 +12,13 @@ from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 _LEAST_ROWS = 32
-_MOST_CHARACTERS = 16 << 20  # which UTF-8 makes at most 64 MiB of
+_MOST_CHARACTERS = 16 << 20  # at most 64 MiB as UTF-8
 _MICROSECOND = timedelta(microseconds=1)
 
 
 class _Type(NamedTuple):
     write: Callable[[Any], bytes]  # raises ValueError or OverflowError for what it can't hold
-    read: Callable[[bytes, int], Sequence[Any]]  # is told how many cells to expect
+    read: Callable[[bytes, int], Sequence[Any]]  # takes the block and the expected number of cells
 
 
 def _write_texts(texts: Sequence[str]) -> bytes:
@@ -65,7 +66,7 @@ PART_COUNT = 2 + len(_TYPES)
 
 
 def pack(rows: list[Any], most_elements: int) -> tuple[Any, ...] | None:
-    """The parts, or None if this is no table that can take the quick way."""
+    """Return the table's parts, or None if the rows must be sent as ordinary lists."""
     if len(rows) < _LEAST_ROWS or type(rows[0]) is not list:
         return None
     rows, width = rows[:], len(rows[0])
@@ -77,7 +78,7 @@ def pack(rows: list[Any], most_elements: int) -> tuple[Any, ...] | None:
     try:
         numbers = bytes(map(_NUMBERS.__getitem__, map(type, cells)))
         blocks = [
-            each.write(_those_of(number, numbers, cells)) if number in numbers else b""
+            each.write(_cells_of_type(number, numbers, cells)) if number in numbers else b""
             for number, each in enumerate(_TYPES.values())
         ]
     except (KeyError, ValueError, OverflowError):
@@ -85,15 +86,15 @@ def pack(rows: list[Any], most_elements: int) -> tuple[Any, ...] | None:
     return width, numbers, *blocks
 
 
-def _those_of(number: int, numbers: bytes, cells: list[Any]) -> list[Any]:
+def _cells_of_type(number: int, numbers: bytes, cells: list[Any]) -> list[Any]:
     if numbers.count(number) == len(cells):
         return cells
-    is_it = bytes(each == number for each in range(256))
-    return list(compress(cells, numbers.translate(is_it)))
+    selector = bytes(each == number for each in range(256))
+    return list(compress(cells, numbers.translate(selector)))
 
 
 def elements_in(width: object, numbers: object, *blocks: object) -> int:
-    """Rows and cells. Raises ValueError for parts of the wrong kind."""
+    """Return the number of rows plus cells. Raise ValueError for parts of the wrong kind."""
     if type(width) is not int or type(numbers) is not bytes or set(map(type, blocks)) != {bytes}:
         raise ValueError
     if not 0 < width <= len(numbers) or len(numbers) % width or len(blocks) != len(_TYPES):
@@ -102,7 +103,10 @@ def elements_in(width: object, numbers: object, *blocks: object) -> int:
 
 
 def unpack(width: int, numbers: bytes, *blocks: bytes) -> list[list[Any]]:
-    """For parts that `elements_in` took. Raises ValueError or OverflowError if they are damaged."""
+    """Rebuild the rows from parts that passed `elements_in`.
+
+    Raise ValueError or OverflowError if the parts are damaged.
+    """
     counts = [numbers.count(number) for number in range(len(_TYPES))]
     found = [
         each.read(block, count) if count or block else ()
@@ -117,7 +121,7 @@ def unpack(width: int, numbers: bytes, *blocks: bytes) -> list[list[Any]]:
 
 
 def in_rows(cells: Iterable[Any], width: int) -> list[list[Any]]:
-    """The collector waits, or it would go through all of the process's objects several times."""
+    """Group cells into rows, with the garbage collector off: it would scan the heap repeatedly."""
     was_collecting = gc.isenabled()
     try:
         gc.disable()

@@ -1,4 +1,4 @@
-"""What a file that should be an office document really is. Its content tells, never its name."""
+"""Identifies the real format of a supposed office document, by its content and never its name."""
 
 import enum
 import re
@@ -11,7 +11,7 @@ from ..refusals import refuse
 
 MOST_UNPACKED_MB = 2048
 MOST_PARTS = 20_000
-# Real XML packs to a tenth or a thirtieth. Deflate's best, on a run of one byte, is a thousandth.
+# Real XML compresses 10 to 30 times. Deflate's best, on a run of one byte, is 1,000 times.
 _BOMB_RATIO, _BOMB_BYTES = 200, 100 << 20
 _START_BYTES = 4096
 _LONGEST_MANIFEST = 4 << 20
@@ -75,9 +75,10 @@ _MEDIA_TYPES = {
 
 
 def require_kind(file: BinaryIO, noun: str, *wanted: Kind) -> Kind:
-    """Refuses a file that is of another kind, encrypted, cut short or a zip bomb, and rewinds it.
+    """Return the file's kind, and rewind the file.
 
-    `noun` is what the caller reads, such as "a workbook".
+    Refuse a file that is not of a `wanted` kind, or is encrypted, truncated or a zip bomb. `noun`
+    is what the caller reads, such as "a workbook".
     """
     kind = _kind_of(file)
     file.seek(0)
@@ -174,7 +175,7 @@ def _kind_of_parts(archive: zipfile.ZipFile) -> Kind:
 
 
 def _kind_of_text(start: bytes) -> Kind:
-    """Only the markup matters, which is ASCII. So dropping the zeros does for UTF-16."""
+    """Tell markup from plain text. Markup is ASCII, so dropping zero bytes handles UTF-16."""
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         start = start[2:].replace(b"\0", b"")
     elif re.search(rb"[\0-\x08\x0e-\x19]", start):

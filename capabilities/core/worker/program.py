@@ -1,4 +1,8 @@
-"""The program of a parser's worker: take one open file, and answer questions about it."""
+"""The program of a parser's worker: take one open file, and answer questions about it.
+
+`__init__` and `warm` run once, in the fork server, and import all that a confined worker could not
+import later. `serve` runs in each worker.
+"""
 
 import contextlib
 import importlib
@@ -49,7 +53,7 @@ class Program:
             import traceback
 
             raise ImportError("".join(traceback.format_exception(error))) from None
-        if loading.blames_the_file:  # so it runs a library, which may import anything
+        if loading.blames_the_file:  # such a parser runs a library, which may import anything
             _import_what_a_worker_cannot(self._may_open)
         sys.path[:] = standard
 
@@ -58,10 +62,11 @@ class Program:
             warm()
 
     def serve(self, channel: Channel, job: tuple[Any, ...], file: int | None) -> None:
-        self._opening, self._file, self._document = Opening(*job), _taken_out(file), None
+        self._opening, self._file, self._document = Opening(*job), _unwrap_descriptor(file), None
         while True:
             question = Question(*channel.receive())
-            # Ends the process: nobody may be waiting for a page that is read ahead.
+            # SIGALRM kills the worker if it hangs. The host's deadline is not enough, since nobody
+            # may be waiting for a page that is being read ahead.
             signal.setitimer(signal.ITIMER_REAL, min(self._opening.seconds + 1, 1e8))
             frame = self._answer(question)
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -92,8 +97,12 @@ class Program:
         return value if isinstance(value, (Ok, Err)) else Ok(value)
 
 
-def _taken_out(file: int | None) -> int | None:
-    """The descriptor may come in a socket, where it must stay for the document's next worker."""
+def _unwrap_descriptor(file: int | None) -> int | None:
+    """Return the document's descriptor, which may be queued in a socket.
+
+    The socket lets the application keep the file without holding its descriptor. Peeking leaves the
+    descriptor queued for the document's next worker.
+    """
     if file is None or not stat.S_ISSOCK(os.fstat(file).st_mode):
         return file
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, file) as envelope:
@@ -104,7 +113,8 @@ def _load(source: str | bytes) -> Any:
     if isinstance(source, bytes):  # from the host, which is trusted
         import pickle
 
-        # The server has an empty stand-in, and the application's code may import the real one.
+        # The fork server has an empty stand-in for `capsand.capabilities`, but the application's
+        # code may need the real package.
         del sys.modules[package := __name__.partition(".core.")[0]]
         importlib.import_module(package)
         return pickle.loads(source)

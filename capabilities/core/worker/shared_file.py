@@ -7,7 +7,7 @@ from typing import Any
 
 
 class SharedFile(io.RawIOBase):
-    """Keeps its own position: the descriptor's is shared with the document's other workers."""
+    """Keeps its own position, since the document's workers share the descriptor's offset."""
 
     mode = "rb"
 
