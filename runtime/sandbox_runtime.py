@@ -124,6 +124,9 @@ class SandboxRuntime:
             notes=(_NO_BOUNDARY,) if isolation == "process" else (),
             gate=gate,
             has_programs=programs,
+            has_custom_readers=any(
+                each is not None for each in (pdf_reader, ocr, excel_reader, word_reader)
+            ),
             environment=(system_programs.ENVIRONMENT if programs else {})
             | checked_environment(env),
             pool=script_pools.take(isolation, modules + clients, limits.threads, gate, paths),

@@ -10,6 +10,7 @@ import builtins
 import contextlib
 import functools
 import inspect
+import itertools
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -152,9 +153,14 @@ class Broker:
         self, message: str, args: tuple[object, ...] = (), kwargs: Arguments | None = None
     ) -> str:
         """Shorten a message and remove the host's paths, except those in the given arguments."""
-        sent = [item for item in (*args, *(kwargs or {}).values())[:20] if isinstance(item, str)]
-        host_paths = self._terms.directory.host_paths
-        return without_host_paths(shortened(message, 10_000), host_paths, sent)
+        keywords = itertools.chain.from_iterable((kwargs or {}).items())
+        given = itertools.islice(itertools.chain(args, keywords), 40)
+        return without_host_paths(
+            shortened(message, 10_000),
+            self._terms.directory.host_paths,
+            [item for item in given if isinstance(item, str)],
+            may_look=self._terms.calls_application,
+        )
 
     def _count(self) -> None:
         meters = self._files.meters

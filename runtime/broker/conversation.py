@@ -30,6 +30,7 @@ from ..runs.job import Job
 from ..runs.transcript import Transcript, printable, shortened
 from .calls import Broker, LimitPassed
 from .displays import Displays
+from .host_paths import without_host_paths
 from .streams import Streams
 from .supervised import Supervised, Unsupervised
 
@@ -86,7 +87,7 @@ class Conversation:
         self._verdict: Failure | None = None  # stands, whatever the worker says afterwards
         self._sent_handles: list[bool] = []  # whether each handle in the last message was open
 
-    def hold(self, worker: Worker, unsent: bytes) -> Failure | None:
+    def serve(self, worker: Worker, unsent: bytes) -> Failure | None:
         """Send the `unsent` rest of the request, and serve the worker until its script ends."""
         self.worker_is_lost = True
         self._streams = Streams(worker.channel)
@@ -381,7 +382,8 @@ class Conversation:
             return self._out_of_memory()
         if exit_code == -signal.SIGKILL and self._deadline.has_passed:
             return self._timeout()
-        said = printable(self._broker.reword(" ".join(self._stderr_tail.split())))
+        tail, roots = " ".join(self._stderr_tail.split()), self._files.data.host_paths
+        said = printable(without_host_paths(tail, roots, (), may_look=False))
         if _NO_MEMORY.search(said):
             return self._out_of_memory()
         self.exit_code = exit_code

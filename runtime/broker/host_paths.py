@@ -1,9 +1,22 @@
-"""Removes the host's paths from the errors that the application's own code gives to a script."""
+"""Removes the host's paths from the error messages that a script is given.
+
+Text such as `/a/b` may be a host path, or something harmless like the route of a web API. Its first
+component decides. Checking whether that exists on the host is the most exact test. But a script
+could then get its own text echoed in an error, and so learn what exists. Therefore that test is
+used only where the application's code may have written the message.
+"""
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 
+_USUAL_TOP_FOLDERS = {
+    *("app", "bin", "dev", "etc", "home", "lib", "lib64", "media", "mnt", "nix", "opt", "proc"),
+    *("root", "run", "sbin", "srv", "sys", "tmp", "usr", "var"),
+    *("Applications", "Library", "System", "Users", "Volumes", "private"),
+    *(prefix.lstrip("/").partition("/")[0] for prefix in (sys.prefix, sys.base_prefix)),
+}
 _FIRST_SLASH = re.compile(r"(?<![\w.-])/")  # but not the slash in `1/2` or `../x`
 _NAME_CHARACTER = re.compile(r"[\w-]")
 _SLASHES = re.compile("/+")
@@ -12,10 +25,13 @@ _REST = re.compile(r"""/[^\s'",:)]*""")
 _QUOTED_REST = re.compile(r"""/[^\n'"]*""")  # a folder's name may have spaces
 
 
-def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) -> str:
+def without_host_paths(
+    message: str, roots: Sequence[str], sent: Sequence[str], *, may_look: bool = True
+) -> str:
     """Make paths under `roots` relative, and replace other host paths with `<path>`.
 
-    A path that occurs in the arguments which the script `sent` is left alone.
+    A path that occurs in the arguments which the script `sent` is left alone. Without `may_look`,
+    the result does not depend on what exists on the host.
     """
     roots = [root for root in roots if root != "/"]
     own = "\0".join(text[:5000] for text in sent)
@@ -28,7 +44,8 @@ def without_host_paths(message: str, roots: Sequence[str], sent: Sequence[str]) 
         else:
             end = _end_of_path(message, start, roots) or start + 1
             path = message[start:end]
-            shown = "<path>" if _is_host_path(path) and path.rstrip(".") not in own else path
+            is_hidden = _is_host_path(path, may_look) and path.rstrip(".") not in own
+            shown = "<path>" if is_hidden else path
         parts += [message[done:start], shown]
         done = end
     return "".join(parts) + message[done:]
@@ -58,8 +75,9 @@ def _end_of_path(message: str, start: int, roots: Sequence[str]) -> int | None:
     return (rest.match(message, top.end()) or top).end()
 
 
-def _is_host_path(path: str) -> bool:
-    """Return whether the path's first component exists on this machine."""
+def _is_host_path(path: str, may_look: bool) -> bool:
     top = path.lstrip("/").partition("/")[0]
     is_url = path.startswith(f"//{top}")  # what follows exactly two slashes is a host name
-    return bool(top) and not is_url and os.path.lexists(f"/{top}")
+    if is_url or not top:
+        return False
+    return os.path.lexists(f"/{top}") if may_look else top in _USUAL_TOP_FOLDERS

@@ -58,6 +58,7 @@ class Terms:
     gate: Gate
     has_programs: bool
     environment: dict[str, str]
+    has_custom_readers: bool  # the application has supplied a reader or an OCR engine
     raw_displays: bool = False  # HTML and SVG are not cleaned
     keeps_commands_apart: bool = False  # drop what a command's leftover processes print
     is_plain: bool = False  # scripts are run as `python` runs a file, with nothing added
@@ -90,6 +91,12 @@ class Terms:
     def open_directory(self) -> DataDirectory | None:
         """The directory that `open`, `os` and native code see, or None if they get no files."""
         return directory_of(fs) if (fs := self.own_file_system) else None
+
+    @property
+    def calls_application(self) -> bool:
+        """Whether a call from a script can run any of the application's own code."""
+        is_all_built_in = all(grant.is_built_in for grant in self.grants.values())
+        return self.on_call is not None or self.has_custom_readers or not is_all_built_in
 
     @property
     def taken_names(self) -> frozenset[str]:

@@ -239,7 +239,7 @@ class Interpreter:
                 self._terms.pool.prepare()
                 # This overlaps with the script, and saves a quick run from a reading at its end.
                 self._usage.read(self._worker)
-            return conversation.hold(self._worker, unsent)
+            return conversation.serve(self._worker, unsent)
         except OSError as error:
             return _host_failed(error)
 

@@ -60,9 +60,8 @@ def _add_distribution(
     is_editable = '"editable": true' in (distribution.read_text("direct_url.json") or "")
     entries = set(_FIRST_NAME.findall(distribution.read_text("RECORD") or ""))
     tops = {entry.partition(".")[0] for entry in entries if entry.endswith((".py", ".so"))}
-    for top in sorted(
-        tops.union(_top_modules_of(distribution.name, owners)) - found.importable.keys()
-    ):
+    tops.update(_top_modules_of(distribution.name, owners))
+    for top in sorted(tops - found.importable.keys()):
         _add_module(top, found, None if is_editable else home)
     for command in distribution.entry_points.select(group="console_scripts"):
         if _NAME.fullmatch(command.name) and ":" in command.value:

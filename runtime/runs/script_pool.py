@@ -14,16 +14,16 @@ from ...sandbox.host.pool import Pool
 from ...sandbox.protocol.messages import Recipe, Vocabulary
 from .admission import Gate
 
-_UNUSED_KEPT = 4
 _LARGEST_THREAD_POOL = 4
 # numpy, SciPy, Arrow, polars and DuckDB together start about this many thread pools.
 _THREAD_POOLS_AT_ONCE = 16
 
 
-class _ScriptPools:
+class ScriptPools:
     """Tracks a pool's users by their gates, since a gate lives as long as its runtime or a run."""
 
-    def __init__(self) -> None:
+    def __init__(self, unused_kept: int = 4) -> None:
+        self._unused_kept = unused_kept
         self._lock = forks.lock()
         self._pools: dict[tuple[object, ...], Pool] = {}
         self._users: dict[Pool, weakref.WeakSet[Gate]] = {}  # in order of last use
@@ -62,7 +62,7 @@ class _ScriptPools:
                 pool
                 for pool, users in self._users.items()
                 if all(user.is_abolished and not user.inside for user in users)
-            ][:-_UNUSED_KEPT]
+            ][: -self._unused_kept]
             for pool in unused:
                 del self._users[pool]
             self._pools = {key: pool for key, pool in self._pools.items() if pool not in unused}
@@ -70,7 +70,7 @@ class _ScriptPools:
             pool.close()
 
 
-script_pools = _ScriptPools()
+script_pools = ScriptPools()
 
 
 def _new_pool(

@@ -130,17 +130,28 @@ def test_idle_documents_give_their_workers_up_and_get_others_unnoticed(data, thr
         file.close()
 
 
-def test_more_busy_documents_than_workers_all_finish(data, three_seats):
+def test_more_busy_documents_than_workers_all_finish(data, three_seats, monkeypatch):
     pages = range(1, 13)
     (data / "long.pdf").write_bytes(build_pdf([text_page(f"Page {n}") for n in pages]))
-    counts, seats = [], worker_cap.seats
+    counts, workers, seat = [], [], worker_cap.seats.seat
+
+    def seat_and_note(*arguments, wait):
+        if worker := seat(*arguments, wait=wait):
+            workers.append(worker)
+        return worker
+
+    def open_workers():
+        # Newest first: a worker that is counted can't have replaced one that is counted later.
+        return sum(worker.channel.socket.fileno() >= 0 for worker in workers[::-1])
+
+    monkeypatch.setattr(worker_cap.seats, "seat", seat_and_note)
 
     def read(_):
         with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
             for page in pages:
                 assert pdf.pageText(page).unwrap() == f"Page {page}"
-                counts.append(len(seats._holders))
+                counts.append(open_workers())
 
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         list(threads.map(read, range(8)))
-    assert max(counts) == 3 and not seats._holders
+    assert max(counts) == 3 and not open_workers()

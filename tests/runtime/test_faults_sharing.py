@@ -5,7 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from helpers import value_of
+from helpers import python, value_of
 from processes import waiting_runs
 from waiting import eventually, time_limits
 
@@ -92,3 +92,36 @@ def test_no_run_spins_for_an_answer_while_another_runtimes_is_under_way(runtime,
     outer = SandboxRuntime(data, capabilities={"run_another": run_another})
     assert value_of(outer, "run_another()") == 0
     assert spins
+
+
+CTRL_C_IN_THE_INTERPRETER = """
+import itertools, math, sys
+from capsand.capabilities.core.context import current_run
+from capsand.runtime import SandboxRuntime
+sys.unraisablehook = lambda _: None  # Ctrl-C in a finalizer
+runtime = SandboxRuntime(sys.argv[1])
+
+def interrupt(frame, event, _):
+    global left
+    if event in ("call", "c_return") and frame.f_code.co_filename.endswith("interpreter.py"):
+        if (left := left - 1) < 0:
+            raise KeyboardInterrupt
+
+for moment in itertools.count():
+    left = moment
+    try:
+        sys.setprofile(interrupt)
+        runtime.run("1")
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        assert current_run().deadline.at == math.inf, moment
+    if left >= 0:
+        break
+print(moment > 20)
+"""
+
+
+def test_ctrl_c_leaves_no_runs_deadline_on_the_applications_thread(data):
+    """A reader that the application used afterwards would say that the run's time is up."""
+    result = python(CTRL_C_IN_THE_INTERPRETER, data)
+    assert (result.stdout, result.stderr) == ("True\n", "")

@@ -85,7 +85,7 @@ seen
     with subprocess.Popen(command, stdout=subprocess.PIPE) as swapper:
         try:
             swapper.stdout.readline()
-            assert value_of(unrestricted, source) == {"inside", "refused"}
+            assert unrestricted.run(source, seconds=300).value == {"inside", "refused"}
         finally:
             swapper.kill()
     assert not secret.with_name("planted.txt").exists()

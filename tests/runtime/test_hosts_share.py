@@ -18,6 +18,7 @@ from capsand.capabilities import Err, Ok
 from capsand.runtime import Limits, Outcome, SandboxRuntime, sandbox_runtime
 from capsand.runtime.broker import large_frames
 from capsand.runtime.runs import runner, script_pool
+from capsand.runtime.runs.admission import Ticket
 from capsand.sandbox.protocol import wire
 
 PEAK = """
@@ -157,8 +158,13 @@ def test_a_run_that_waits_never_starts_once_the_runtime_is_closed(way, data):
     assert not (data / "pdf-renders").exists()
 
 
-def test_a_commit_that_waits_does_not_report_what_closing_discarded_as_landed(data):
-    began, may_end = threading.Event(), threading.Event()
+def test_a_commit_that_waits_does_not_report_what_closing_discarded_as_landed(data, monkeypatch):
+    began, may_end, is_waiting = threading.Event(), threading.Event(), threading.Event()
+    enter = Ticket.enter
+
+    def note_the_wait(ticket, admit):
+        enter(ticket, admit)
+        is_waiting.set()
 
     def hold():
         began.set()
@@ -170,8 +176,9 @@ def test_a_commit_that_waits_does_not_report_what_closing_discarded_as_landed(da
         try:
             threads.submit(session.run, "fs.writeText('staged.txt', ''); hold()")
             assert began.wait(60)
+            monkeypatch.setattr(Ticket, "enter", note_the_wait)
             commit = threads.submit(session.commit)
-            eventually(lambda: session._turns.waiting)
+            assert is_waiting.wait(60)
             runtime.close()
         finally:
             may_end.set()
@@ -194,11 +201,12 @@ def test_only_the_last_four_unused_fork_servers_are_kept(data):
 
 
 def test_a_runtime_closes_though_another_thread_has_just_let_its_server_go(data, monkeypatch):
-    monkeypatch.setattr(script_pool, "_UNUSED_KEPT", 1)
-    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
+    pools = script_pool.ScriptPools(unused_kept=1)
+    monkeypatch.setattr(sandbox_runtime, "script_pools", pools)
     monkeypatch.setattr(runner, "script_pools", pools)
     first, second = SandboxRuntime(data, modules=["colorsys"]), SandboxRuntime(data)
     server, release = script_server(first), pools.release
+    kept_pool = sandbox_runtime.runner_of(second).terms.pool
 
     def release_after_the_second(pool):
         pools.release = release
@@ -210,5 +218,4 @@ def test_a_runtime_closes_though_another_thread_has_just_let_its_server_go(data,
         first.close()
         assert not is_running(server)
     finally:
-        for pool in pools._users:
-            pool.close()
+        kept_pool.close()

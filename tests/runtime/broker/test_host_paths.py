@@ -23,3 +23,22 @@ def test_host_paths_are_found_in_any_setting(said, shown, data, tmp_path):
 def test_a_long_run_of_slashes_is_no_path():
     """At this size, quadratic code would take many minutes."""
     assert without_host_paths("/" * 500_000, ["/srv/data"], []) == "/" * 500_000
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        "fs.stat('a', **{f'/{top}/\\n': 1})",
+        "import os\nos.write(2, f'/{top}'.encode())\nos.abort()",
+        "fs.readText('note.txt', encoding=f'/{top}/\\n')",
+    ],
+)
+def test_an_echo_of_a_scripts_text_does_not_tell_what_the_host_has(echo, unrestricted):
+    tops = ["usr", "proc", "Library"]  # Linux lacks the last, and macOS the second
+    said = {failure_of(unrestricted, echo, top=top).message for top in tops}
+    assert len(said) == 1 and "<path>" in said.pop()
+
+
+def test_a_keyword_that_the_script_sent_comes_back_as_it_was(data):
+    runtime = SandboxRuntime(data, capabilities={"nothing": lambda: None})
+    assert "argument '/usr'" in failure_of(runtime, "nothing(**{'/usr': 1})").message
