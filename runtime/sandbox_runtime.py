@@ -18,7 +18,6 @@ from ..sandbox.host import system_programs
 from ..sandbox.host.launcher import ConfinementError
 from ..sandbox.host.pool import check_isolation
 from ..sandbox.protocol import messages
-from .describe.catalogue import Catalogue
 from .limits import Limits
 from .outcome import Failure, Outcome
 from .runs.admission import Gate
@@ -88,6 +87,8 @@ class SandboxRuntime:
         built_in |= dict.fromkeys(bindings.lacking)
         grants = choose_grants(built_in, capabilities or {})
         if any(target is not None for target in (capabilities or {}).values()):
+            from .describe.catalogue import Catalogue
+
             # Report a faulty annotation now, even in a handle that a capability only returns later.
             Catalogue(grants)
         no_writes = None

@@ -7,7 +7,6 @@ a string becomes a Path or an enum member, and so on.
 import collections
 import collections.abc
 import contextlib
-import dataclasses
 import enum
 import functools
 import inspect
@@ -119,7 +118,7 @@ def _fields_of(cls: Any) -> dict[str, Any]:
         return {name: field.annotation for name, field in cls.model_fields.items()}
     if attrs.has(cls):
         names = list(attrs.fields_dict(cls))
-    elif dataclasses.is_dataclass(cls):
+    elif (dataclasses := sys.modules.get("dataclasses")) and dataclasses.is_dataclass(cls):
         names = [field.name for field in dataclasses.fields(cls)]
     elif typing.is_typeddict(cls):
         names = list(cls.__annotations__)

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import re
-import zoneinfo
 
 from ...sandbox.protocol.messages import TimeZone
 
@@ -12,6 +11,8 @@ _NAME = re.compile(r"[\w+-]{1,30}(/[\w+-]{1,30}){0,3}", re.ASCII)
 
 def find_time_zone(name: str) -> TimeZone:
     """Raise for an unknown zone, which the C library would silently treat as UTC."""
+    import zoneinfo  # slow to load
+
     if not isinstance(name, str):
         raise TypeError(f'timezone must be a name such as "Europe/Oslo", not {name!r}')
     tzdata = importlib.util.find_spec("tzdata")

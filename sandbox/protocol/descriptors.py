@@ -9,9 +9,9 @@ import sys
 from struct import Struct
 
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
-MOST_DESCRIPTORS = 64  # in one message
+_MOST_DESCRIPTORS = 64  # in one message
 _DESCRIPTOR = Struct("i")
-_ANCILLARY_BYTES = socket.CMSG_SPACE(MOST_DESCRIPTORS * _DESCRIPTOR.size)
+_ANCILLARY_BYTES = socket.CMSG_SPACE(_MOST_DESCRIPTORS * _DESCRIPTOR.size)
 _CLOSE_ON_EXEC = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
 # A Python that was built for an old glibc lacks these constants.
 _MEMFD_FLAGS = 0b11  # MFD_CLOEXEC | MFD_ALLOW_SEALING
