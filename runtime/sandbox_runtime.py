@@ -253,12 +253,15 @@ class SandboxRuntime:
 
         terms = self._runner.terms
         job = Job(terms, source, inputs)
-        with job.gate:
+
+        def find_errors() -> list[Failure]:
             outcome = perform_once(job, messages.CHECK)
             if outcome.error:
                 return [outcome.error]
             faults, annotated, guarded_lines = outcome.value
             return list(faults or check_types(annotated, guarded_lines, terms, job.inputs))
+
+        return job.gate.around(find_errors)
 
     def tools(self, *groups: str) -> list[Callable[..., str]]:
         """Return the agent tools of the groups "task", "pages" and "text", or of all three.
