@@ -133,12 +133,12 @@ def trapped(data: bytes) -> None:
         vars(replay).update(descriptor=listener, inbox=None)
         own = os.open(proc, os.O_PATH), memory, os.dup(listener)
         with _supervising(_NAMES, listener, *own) as run:
-            assert run.door and run.processes
+            assert run.frontend and run.processes
             process = run.processes.worker
             vars(process)["write"] = lambda *args: _write_within_memory(process, *args)
             vars(run.core)["before_handing_over"] = lambda thread: None
             for _ in range(count):
-                run.door.serve()
+                run.frontend.serve()
     assert replay.answers <= count  # an open of a FIFO is answered later
 
 
@@ -163,13 +163,13 @@ def file_calls(data: bytes) -> None:
     near, far = socket.socketpair()
     near.setblocking(False)
     with near, _supervising({}, far.detach()) as run:
-        assert run.door
+        assert run.frontend
         for call in calls[:_MOST_CALLS] if type(calls) is list else ():
             if type(call) is tuple and call and type(call[0]) is str:
                 if len(frame := messages.frame(messages.FileCall(call[0], call[1:]))) > 1 << 15:
                     continue
                 near.send(frame)
-                run.door.serve()
+                run.frontend.serve()
                 with contextlib.suppress(BlockingIOError):  # a malformed one gets no answer
                     answer = messages.recognize(wire.decode(near.recv(1 << 20)[4:]))
                     assert isinstance(answer, (messages.Returned, messages.Refused))

@@ -1,4 +1,4 @@
-"""What a run has done to the data directory, for `Outcome.files` and `Outcome.changes`."""
+"""Records what a run did to the data directory, for `Outcome.files` and `Outcome.changes`."""
 
 from ..paths import after_move, is_kept_copy
 
@@ -6,33 +6,36 @@ MOST_CHANGES = 10_000
 
 
 class ChangeLog:
-    """Keeps the net effect on each path: a file that was made and then removed is no change.
+    """Keeps the net effect on each path: a file that was created and then removed is no change.
 
-    It takes paths as `Place.shown` gives them, and passes over all that are no result of the run.
+    Paths are given as `Place.shown` spells them. Paths outside the data directory, and the kept
+    copies in `.capsand-old`, are ignored.
     """
 
     def __init__(self) -> None:
-        self.is_cut = False
-        self._files: dict[str, tuple[bool, bool]] = {}  # whether it was there, and is now
-        self._written: dict[str, bool] = {}  # in order. False: opened for writing, and unchanged
+        self.is_truncated = False
+        # Whether each file existed before the step, and whether it exists now.
+        self._files: dict[str, tuple[bool, bool]] = {}
+        # The files in the order of their first open for writing, and whether each was then written.
+        self._written: dict[str, bool] = {}
 
     def note(self, path: str, was_there: bool, is_there: bool) -> None:
-        if not _is_a_result(path):
+        if not _is_reported(path):
             return
         if path in self._files:
             was_there = self._files.pop(path)[0]
         elif len(self._files) >= MOST_CHANGES:
-            self.is_cut = True
+            self.is_truncated = True
             return
         if was_there or is_there:
             self._files[path] = was_there, is_there
 
     def note_opened(self, path: str) -> None:
-        if _is_a_result(path):
+        if _is_reported(path):
             self._written.setdefault(path, False)
 
     def note_written(self, path: str, *, is_new: bool = False) -> None:
-        if _is_a_result(path):
+        if _is_reported(path):
             self.note(path, not is_new, True)
             self._written[path] = True
 
@@ -53,5 +56,5 @@ class ChangeLog:
         ]
 
 
-def _is_a_result(path: str) -> bool:
+def _is_reported(path: str) -> bool:
     return path[:1] != "/" and not is_kept_copy(path)

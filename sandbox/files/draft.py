@@ -1,12 +1,15 @@
-"""A draft holds a file's new contents, and takes the file's name only when they are whole."""
+"""Drafts, and the helpers that copy and compare the contents of files.
+
+A draft holds a file's new contents, and takes the file's name only when they are complete.
+"""
 
 import contextlib
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..paths import new_temporary_name
-from .beneath import HAS_PROC
+from .beneath import EXCLUSIVE, HAS_PROC, closing
 from .place import Place
 
 _UNNAMED = getattr(os, "O_TMPFILE", 0) if HAS_PROC else 0
@@ -14,14 +17,14 @@ _COPY_BYTES = 1 << 20
 
 
 class Draft:
-    """Has no name at all where the disk allows, so that a killed process leaves nothing behind."""
+    """Uses O_TMPFILE where the file system allows, so a killed process leaves nothing behind."""
 
     def __init__(self, place: Place, note_name: Callable[[Place, str], None]) -> None:
-        """`note_name` is told of a temporary name before that is made."""
+        """Create the draft. `note_name` is called with any temporary name before that is used."""
         self.absolute = place.absolute
         self._note_name = note_name
         self._process = os.getpid()
-        self._folder, self._name = -1, ""  # of its temporary name
+        self._folder, self._name = -1, ""  # the draft's temporary name, while it has one
         try:
             self.descriptor = self._create(place)
         except BaseException:
@@ -30,29 +33,28 @@ class Draft:
 
     def take_name(self, place: Place, *, may_replace: bool) -> None:
         if not self._name:
-            itself = f"/proc/self/fd/{self.descriptor}"
+            source = f"/proc/self/fd/{self.descriptor}"
             if not place.status:
                 try:
-                    return os.link(itself, place.name, dst_dir_fd=place.folder)
+                    return os.link(source, place.name, dst_dir_fd=place.folder)
                 except FileExistsError:
                     if not may_replace:
                         raise
-            # No system call gives an unnamed file a name that is taken.
-            os.link(itself, self._choose_name(place), dst_dir_fd=place.folder)
+            # `link` can't replace a file, so the draft needs a temporary name to rename from.
+            os.link(source, self._choose_name(place), dst_dir_fd=place.folder)
         os.rename(self._name, place.name, src_dir_fd=self._folder, dst_dir_fd=place.folder)
         self._name = ""
 
     def close(self) -> None:
         self._drop_name()
-        with contextlib.suppress(OSError):  # if the contents were wanted, they have been checked
+        with contextlib.suppress(OSError):  # `check_written` has already reported errors
             os.close(self.descriptor)
 
     def _create(self, place: Place) -> int:
         if _UNNAMED:
-            with contextlib.suppress(OSError):  # not on every file system
+            with contextlib.suppress(OSError):  # some file systems lack O_TMPFILE
                 return os.open(".", _UNNAMED | os.O_RDWR, 0o666, dir_fd=place.folder)
-        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
-        return os.open(self._choose_name(place), flags, 0o666, dir_fd=place.folder)
+        return os.open(self._choose_name(place), os.O_RDWR | EXCLUSIVE, 0o666, dir_fd=place.folder)
 
     def _choose_name(self, place: Place) -> str:
         self._folder, self._name = os.dup(place.folder), new_temporary_name()
@@ -60,7 +62,7 @@ class Draft:
         return self._name
 
     def _drop_name(self) -> None:
-        if self._name and self._process == os.getpid():  # else the application has forked
+        if self._name and self._process == os.getpid():  # a forked child must leave it
             with contextlib.suppress(OSError):
                 os.unlink(self._name, dir_fd=self._folder)
         if self._folder >= 0:
@@ -68,12 +70,12 @@ class Draft:
 
 
 def check_written(descriptor: int) -> None:
-    """NFS reports a full disk only when a descriptor is closed."""
+    """Raise any delayed write error. NFS reports a full disk only when a descriptor is closed."""
     os.close(os.dup(descriptor))
 
 
 def copy_contents(source: int, empty: int, size: int, check_time: Callable[[], None]) -> None:
-    """Copy the first `size` bytes. Holes stay holes."""
+    """Copy the first `size` bytes of `source` into an empty file. Sparse files stay sparse."""
     for start in range(0, size, _COPY_BYTES):
         check_time()
         piece = os.pread(source, min(_COPY_BYTES, size - start), start)
@@ -82,8 +84,28 @@ def copy_contents(source: int, empty: int, size: int, check_time: Callable[[], N
     os.ftruncate(empty, size)
 
 
+@contextlib.contextmanager
+def new_copy(
+    source: int, folder: int, name: str, mode: int, check_time: Callable[[], None]
+) -> Iterator[int]:
+    """Copy the contents and times of `source` to a new file, and yield that file's descriptor.
+
+    Both descriptors are closed afterwards. If the block fails, the new file is removed.
+    """
+    flags = os.O_WRONLY | EXCLUSIVE
+    with closing(source), closing(os.open(name, flags, mode, dir_fd=folder)) as copy:
+        try:
+            status = os.fstat(source)
+            copy_contents(source, copy, status.st_size, check_time)
+            copy_times(status, copy)
+            yield copy
+        except BaseException:
+            os.unlink(name, dir_fd=folder)
+            raise
+
+
 def copy_times(status: os.stat_result, descriptor: int) -> None:
-    with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+    with contextlib.suppress(PermissionError):  # CIFS and FUSE may refuse this
         os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
@@ -107,10 +129,10 @@ def write_at(descriptor: int, offset: int, data: bytes) -> None:
 
 
 def append_whole(descriptor: int, source: int, start: int = 0) -> None:
-    """Append `source` from `start` to a descriptor with O_APPEND. A failure cuts it off again."""
+    """Append `source`, from offset `start`, to an O_APPEND descriptor. Undo that on failure."""
     size, added = os.fstat(descriptor).st_size, 0
     try:
-        # Each piece goes in one write, into which no other writer can cut.
+        # Each piece is one `write`, so no other writer's data can land in the middle of it.
         while piece := os.pread(source, 8 * _COPY_BYTES, start + added):
             if not (written := os.write(descriptor, piece)):
                 raise OSError(errno.ENOSPC, "")
@@ -118,11 +140,11 @@ def append_whole(descriptor: int, source: int, start: int = 0) -> None:
         check_written(descriptor)
     except BaseException:
         with contextlib.suppress(OSError):
-            if size < os.fstat(descriptor).st_size <= size + added:  # nobody else has added
+            if size < os.fstat(descriptor).st_size <= size + added:  # nobody else has appended
                 os.ftruncate(descriptor, size)
         raise
 
 
 def version(status: os.stat_result | None) -> list[int] | None:
-    """Return what tells this file, with these contents, from any other."""
+    """Return values that change when the file is replaced or written. Journals store them."""
     return status and [status.st_ino, status.st_size, status.st_mtime_ns]

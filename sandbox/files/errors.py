@@ -43,7 +43,7 @@ class Refusal(UnwrapError):
 
 
 class UsualRefusal(Refusal):
-    """Linux refuses this too, so only `fs` gives the reason."""
+    """A refusal that Linux makes too. A system call gets just the errno, and `fs` the message."""
 
 
 class Outside(UnwrapError):
@@ -54,15 +54,20 @@ class Outside(UnwrapError):
         super().__init__(
             f"The path leads outside the data directory. {advice}", "path_outside_root"
         )
-        self.path = path  # absolute and normalized, or empty if a link of the host's led there
+        # Absolute and normalized, or empty if a link that the host made led outside.
+        self.path = path
 
 
 def failure(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
+def not_permitted(message: str) -> Refusal:
+    return Refusal(message, "permission_denied", errno.EPERM)
+
+
 def as_errno(error: OSError | UnwrapError) -> tuple[int, str]:
-    """Return the errno, and the reason if the errno's usual words do not give it."""
+    """Return the errno, and a message if the errno's standard text does not explain the error."""
     if isinstance(error, OSError):
         return error.errno or errno.EIO, ""
     if isinstance(error, Refusal):
@@ -71,7 +76,7 @@ def as_errno(error: OSError | UnwrapError) -> tuple[int, str]:
 
 
 def as_refusal(error: OSError, path: str) -> UnwrapError:
-    """Word an OSError for a script. Its own file name may be the host's, and is left out."""
+    """Word an OSError for a script. The error's own `filename` may be a host path, so omit it."""
     shown = (path if len(path) < 200 else path[:200] + "...") or "."
     code, message = _EXPLANATIONS.get(error.errno or 0, ("io_error", None))
     cause = error.strerror or os.strerror(error.errno or errno.EIO)
@@ -80,6 +85,7 @@ def as_refusal(error: OSError, path: str) -> UnwrapError:
 
 @contextlib.contextmanager
 def explained(path: str) -> Iterator[None]:
+    """Turn an OSError in the block into an `UnwrapError` that names `path`."""
     try:
         yield
     except OSError as error:
@@ -87,6 +93,6 @@ def explained(path: str) -> Iterator[None]:
 
 
 def reraise_if_resource_limit(refusal: UnwrapError) -> None:
-    """Call this where a refusal counts as "nothing is there", which a limit does not mean."""
+    """Re-raise a resource limit, for callers that treat other refusals as "nothing is there"."""
     if refusal.code == "resource_limit":
         raise refusal

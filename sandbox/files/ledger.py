@@ -1,8 +1,12 @@
-"""Counts how much a run's files grow, and how many it makes.
+"""Counts how much a run's files grow, and how many files it creates.
 
-Scripts write through real descriptors, so no write passes through here. Two things bound them.
-The kernel stops one file at `size_limit()`, which becomes the worker's RLIMIT_FSIZE. And each file
-that has been opened for writing is pinned and measured again and again, until it is closed.
+Scripts write through real descriptors, so no write passes through here. Two things bound the
+writes. The kernel stops any one file at `size_limit()`, which becomes the worker's RLIMIT_FSIZE.
+And every file that is opened for writing is "watched": it is pinned and measured periodically,
+until a `sweep` finds it closed.
+
+Runs of the service also share a disk limit, which the application keeps. The ledger reports its use
+through `ask_disk`, and caches the room that is left.
 """
 
 import math
@@ -19,24 +23,25 @@ from .changes import ChangeLog
 from .place import Identity, Place, identity
 
 MB = 1 << 20
-_SLACK = 32 * MB  # by how much one write may pass the limit, when other files have used some of it
+# How far one file may take the run past its limit, once other files have used part of it.
+_SLACK = 32 * MB
 _PINS_BETWEEN_SWEEPS = 256
-_UNREPORTED_BYTES, _UNREPORTED_FILES = MB // 4, 64  # how far a shared disk's figures may lag
+_UNREPORTED_BYTES, _UNREPORTED_FILES = MB // 4, 64  # how far reports to `ask_disk` may lag
 
 
 class Entry:
-    """A file or folder that this step has made or opened for writing."""
+    """A file or folder that this step has created or opened for writing."""
 
     __slots__ = ("base", "is_counted", "is_new", "modified", "path", "pin", "size", "writer")
 
     def __init__(self, status: os.stat_result) -> None:
-        self.base = self.size = status.st_size  # only what it grows beyond `base` counts
+        self.base = self.size = status.st_size  # only growth beyond `base` counts
         self.modified = status.st_mtime_ns
-        self.is_new = False  # it holds nothing that was there before the step
-        self.is_counted = False  # against the limit on files
-        self.path: str | None = None  # as it is shown. None if it has no name
+        self.is_new = False  # none of its contents predate the step
+        self.is_counted = False  # it counts against the limit on files
+        self.path: str | None = None  # as `Place.shown` spells it, or None if it has no name
         self.pin = -1
-        # If it was open as the session was forked: which side has written to it last.
+        # For a file that was open when the session forked: the side that wrote to it last.
         self.writer: Literal["neither", "this", "another"] | None = None
 
     @property
@@ -46,21 +51,21 @@ class Entry:
 
 class Ledger:
     def __init__(self) -> None:
-        self.processes = {os.getpid()}  # those of the run, which may have its files open
+        self.processes = {os.getpid()}  # the run's processes, which may have its files open
         self.watched: dict[Identity, Entry] = {}  # the files that may still be open
         self._next_sweep = _PINS_BETWEEN_SWEEPS
         self.begin()
 
     def begin(self, write_mb: float = math.inf, most_files: float = math.inf) -> None:
-        """Start a step. The files that are still open count from their last measured sizes."""
+        """Start a step. Files that are still open count from their last measured sizes."""
         self.write_mb, self.most_files = write_mb, most_files
         self.changes = ChangeLog()
         self.growth = self.files = 0
-        self.spent_elsewhere: Callable[[], float] = int  # images share the limit on writing
-        self.ask_disk: Callable[[DiskUse], DiskRoom | None] | None = None  # for a shared limit
+        self.spent_elsewhere: Callable[[], float] = lambda: 0  # images count as writes too
+        self.ask_disk: Callable[[DiskUse], DiskRoom | None] | None = None
         self._entries = dict(self.watched)
         self._reported = DiskUse()
-        self._disk: DiskRoom | None = None
+        self._cached_room: DiskRoom | None = None
         self._disk_message: str | None = None
         for entry in self.watched.values():
             entry.base, entry.is_new, entry.is_counted = entry.size, False, False
@@ -77,19 +82,19 @@ class Ledger:
         return (entry := self.entry_of(status)) is not None and entry.is_new
 
     def require(self, size: int = 0, files: int = 0) -> None:
-        """Refuse unless there is room for so many more bytes and files."""
+        """Refuse unless there is room for `size` more bytes and `files` more files."""
         if self.shortage(size, files):
-            self.sweep()  # files that were removed may have been closed by now
-            self._disk = None
+            self.sweep()  # a removed file stops counting once it has been closed
+            self._cached_room = None
             if message := self.shortage(size, files):
-                self._disk = None
+                self._cached_room = None
                 refuse("resource_limit", message)
 
     def shortage(self, size: int = 0, files: int = 0) -> str | None:
-        """Return the message for the limit that so much more would pass, or that is passed."""
+        """Return the message of a limit that is exceeded, or that this much more would exceed."""
         growth, count = self.growth + size, self.files + files
         if growth + self.spent_elsewhere() > self.write_mb * MB and (size or not files):
-            return self._write_less
+            return self._write_limit_message
         if files and count > self.most_files:
             return f"A run may make {self.most_files} files and folders. Put more in each file."
         if disk := self._disk_room(size, files):
@@ -100,7 +105,7 @@ class Ledger:
         return None
 
     def size_limit(self) -> int:
-        """Return the size that no file may pass. It is one for all, and so that of the largest."""
+        """Return the RLIMIT_FSIZE. It applies to all files, so the largest open file sets it."""
         base, size = self._largest_base, self._largest_size
         most, self._disk_message = self.write_mb * MB, None
         limit = min(base + most, max(base, size) + max(most - self.growth, 0) + _SLACK, 1 << 62)
@@ -112,8 +117,8 @@ class Ledger:
 
     @property
     def size_message(self) -> str:
-        """The reason for a write that was stopped at `size_limit()`."""
-        return self._disk_message or self._write_less
+        """The message for a write that the kernel stopped at `size_limit()`."""
+        return self._disk_message or self._write_limit_message
 
     def disk_use(self, size: int = 0, files: int = 0) -> DiskUse:
         unnamed = sum(entry.size for entry in self.watched.values() if entry.path is None)
@@ -126,12 +131,12 @@ class Ledger:
         return entry
 
     def note_freed(self, status: os.stat_result) -> None:
-        """Note that a file from before the step has been removed or emptied."""
+        """Note that an existing file was removed or emptied, which makes room on a shared disk."""
         if status.st_size >= _UNREPORTED_BYTES:
-            self._disk = None
+            self._cached_room = None
 
     def watch(self, descriptor: int, status: os.stat_result, path: str | None) -> Entry:
-        """Measure a file from now on, since it has been opened for writing."""
+        """Start measuring a file that has been opened for writing."""
         if (key := identity(status)) not in self.watched:
             if len(self.watched) >= self._next_sweep:
                 self.sweep()
@@ -146,7 +151,7 @@ class Ledger:
         return entry
 
     def before_unlink(self, place: Place) -> None:
-        """Pin a file that is about to lose its name: it takes disk until its last close."""
+        """Pin a file that is about to be unlinked, since it uses disk until its last close."""
         if (entry := self._entries.get(key := identity(place.require()))) and place.is_file:
             if key not in self.watched:
                 if len(self.watched) >= self._next_sweep:
@@ -187,24 +192,25 @@ class Ledger:
         return status
 
     def share_open_files(self) -> None:
-        """Note that a session and its branch both have them open."""
+        """Note that the open files of the data directory are now open in a session and a branch."""
         for entry in self.watched.values():
             entry.writer = "neither" if entry.path and entry.path[0] != "/" else None
 
     def pass_over_writes(self) -> None:
-        """Between steps: what has been written to the shared files is another side's."""
+        """Attribute changes to the shared files to another branch. Call this between steps."""
         for entry in self.watched.values():
             status = os.fstat(entry.pin)
-            if entry.writer and (status.st_size, status.st_mtime_ns) != (
-                entry.size,
-                entry.modified,
-            ):
+            is_changed = status.st_size != entry.size or status.st_mtime_ns != entry.modified
+            if entry.writer and is_changed:
                 entry.base = entry.size = status.st_size
                 entry.modified, entry.writer = status.st_mtime_ns, "another"
         self._find_largest()
 
     def left_to_others(self) -> list[Identity]:
-        """Return the shared files to which this side must not write an ending as it closes."""
+        """Return the shared files that another branch wrote last, or may be about to write.
+
+        This side must not write to them as it closes, as a ZipFile or a GzipFile would.
+        """
         self.pass_over_writes()
         return [
             key
@@ -222,7 +228,7 @@ class Ledger:
             has_name = bool(self.measure(entry).st_nlink)
             if openers.is_open(entry.pin, self.processes, for_writing=has_name):
                 continue
-            self.measure(entry)  # it may have been written and closed in between
+            self.measure(entry)  # it may have been written and closed since the first measurement
             os.close(self.watched.pop(key).pin)
             if not has_name:
                 self.growth -= entry.growth
@@ -240,7 +246,7 @@ class Ledger:
         self._largest_size = max(self._largest_size, entry.size)
 
     @property
-    def _write_less(self) -> str:
+    def _write_limit_message(self) -> str:
         return f"A run may write {self.write_mb:g} MB in all. Write less."
 
     def _disk_room(self, size: int = 0, files: int = 0) -> DiskRoom | None:
@@ -248,11 +254,11 @@ class Ledger:
             return None
         growth, count = self.growth + size, self.files + files
         if (
-            self._disk is None
+            self._cached_room is None
             or abs(growth - self._reported.growth) >= _UNREPORTED_BYTES
             or abs(count - self._reported.files) >= _UNREPORTED_FILES
         ):
             use = self.disk_use(size, files)
-            if room := self.ask_disk(use._replace(wants_it_exact=self._disk is None)):
-                self._reported, self._disk = use, room
-        return self._disk
+            if room := self.ask_disk(use._replace(wants_it_exact=self._cached_room is None)):
+                self._reported, self._cached_room = use, room
+        return self._cached_room

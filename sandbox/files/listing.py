@@ -1,4 +1,4 @@
-"""Listing folders, and matching patterns against them. Paths come back as they were spelled."""
+"""Lists folders and matches glob patterns. Results keep the caller's spelling of the path."""
 
 import fnmatch
 import os
@@ -14,14 +14,15 @@ from .mounts import MAX_DEPTH, check_spelling, names_in
 from .place import Listed, Place
 from .workspace import Workspace
 
-MAX_ENTRIES = 200_000  # as records, about as many as fit in one message
+MAX_ENTRIES = 200_000  # about as many as fit in one message
 _LONGEST_PART = 255  # compiling a pattern can take quadratic time
 
 
 def visible_entries(space: Workspace, place: Place) -> Iterator[Listed]:
-    """Yield what a script finds in a folder.
+    """Yield the entries of a folder that a script may see.
 
-    The kept copies are left out too, or a script that walks the directory would count them twice.
+    capsand's reserved names are hidden. So is `.capsand-old`, or a script that walks the directory
+    would count each kept file twice.
     """
     is_top = place.root.is_data and place.name == "."
     for count, entry in enumerate(place.scan()):
@@ -43,14 +44,14 @@ def list_folder(space: Workspace, path: str) -> list[tuple[str, bool]]:
 
 
 def glob(space: Workspace, pattern: str) -> list[str]:
-    """Match as a shell does: `*` passes over hidden names, and `**` follows no link."""
+    """Match as a shell does: `*` skips hidden names, and `**` follows no symbolic link."""
     parts = names_in(check_spelling(pattern))
     if len(parts) > MAX_DEPTH or any(len(part) > _LONGEST_PART for part in parts):
         limits = f"{MAX_DEPTH} parts, each of {_LONGEST_PART} characters"
         refuse("invalid_argument", f"A pattern may have {limits}.")
     if parts[-1:] == ["**"]:
         parts.append("*")
-    # The fixed start is checked as any path is, so that one which leads outside says so.
+    # Resolve the part before the first wildcard, so that a pattern that leads outside is refused.
     fixed = next((i for i, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts) - 1)
     start = "/" * pattern.startswith("/") + "".join(part + "/" for part in parts[:fixed])
     with explained(start), space.mounts.resolve(start, space.folder, loosely=True):
@@ -72,6 +73,7 @@ def glob(space: Workspace, pattern: str) -> list[str]:
 
 
 def name_matcher(part: str) -> Callable[[str], object]:
+    """Compile one component of a pattern. The result expects names in NFC."""
     not_hidden = "" if part.startswith(".") else r"(?!\.)"
     return re.compile(not_hidden + fnmatch.translate(unicodedata.normalize("NFC", part))).match
 
@@ -89,6 +91,7 @@ def _match(
 
 
 def _descend(space: Workspace, start: str, seen: set[str]) -> None:
+    """Add `start` and every folder beneath it to `seen`, except hidden folders."""
     pending = [start]
     while pending:
         if (prefix := pending.pop()) not in seen:

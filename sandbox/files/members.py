@@ -1,6 +1,6 @@
-"""What `fs` and the readers do with files. The application asks for these methods by name.
+"""The file operations behind `fs` and the readers. The application calls them by name.
 
-Each takes paths as a script spelled them, and reports a failure as an `UnwrapError`.
+Each method takes paths as a script spelled them, and reports a failure as an `UnwrapError`.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ..paths import OLD_FOLDER, is_kept_copy
 from ..results import UnwrapError, refuse
 from . import listing
+from .beneath import closing
 from .draft import write_at
 from .errors import explained
 from .mounts import check_spelling
@@ -23,15 +24,16 @@ from .renaming import rename
 from .whole_file import WholeFile, read_range
 from .workspace import Workspace
 
-_numbers = itertools.count()  # for all runs, so that a handle can't outlive its run unnoticed
+# Handle numbers are never reused, so a handle from an earlier run can't name a later run's file.
+_handle_numbers = itertools.count()
 
 
 class Found(NamedTuple):
-    """What is at a path."""
+    """The result of looking up a path."""
 
-    path: str  # resolved. It is relative to the data directory, or absolute if it lies elsewhere
+    path: str  # resolved: relative to the data directory, or absolute if it lies elsewhere
     status: os.stat_result | None
-    is_in_the_directory: bool  # so an application's own reader can open it by `path`
+    is_in_the_directory: bool  # if so, an application's own reader can open it by `path`
     missing_folders: int
 
 
@@ -54,7 +56,7 @@ class Members:
             return _found(place)
 
     def real_paths(self, paths: list[str], is_read: bool) -> list[str]:
-        """Return where the paths lead, for `on_call`. Those that can't be resolved are left out."""
+        """Return where the paths lead, for `on_call`. Skip paths that can't be resolved."""
         found = []
         for path, follow in itertools.product(paths, (False, True)):
             with contextlib.suppress(UnwrapError), self._at(path, follow, is_read) as place:
@@ -79,22 +81,20 @@ class Members:
             return read_range(file.fileno(), path, offset, end)
 
     def open_for_parser(self, path: str) -> tuple[Found, int]:
-        """Return a descriptor by which a parser's worker can get the file.
+        """Return a descriptor from which a parser's worker can get the open file.
 
         A process loses its POSIX locks on a file when it closes any descriptor of that file. So the
-        application gets a socket in which the descriptor waits, and only a worker takes it out.
+        application gets a socket with the descriptor queued in it, and only a worker receives that.
         """
         with self._reading(path) as place:
             file = place.open_file()
-            if sys.platform != "linux":  # only Linux gives a descriptor to each reader that peeks
+            if sys.platform != "linux":  # elsewhere, MSG_PEEK does not deliver descriptors
                 return _found(place), file
-            try:
+            with closing(file):
                 ours, theirs = socket.socketpair()
                 with ours, theirs:
                     socket.send_fds(ours, [b"\0"], [file])
                     return _found(place), theirs.detach()
-            finally:
-                os.close(file)
 
     def check_target(self, path: str) -> Found:
         """Refuse unless a file may be written at `path`."""
@@ -109,7 +109,7 @@ class Members:
             self._space.land(draft)
 
     def lend_target(self, path: str) -> Found:
-        """Make ready for a file that the application's own code is going to write."""
+        """Check and prepare a path that the application's own code is about to write."""
         with self._at(path) as place:
             self._space.check_replaceable(place)
             self._space.ledger.require(size=1)
@@ -120,7 +120,7 @@ class Members:
             return found
 
     def count_target(self, before: Found, was_written: bool) -> None:
-        """Count what the application's code wrote after `lend_target`, or undo that call."""
+        """Count what was written after `lend_target`, or remove the folders that it created."""
         ledger, path = self._space.ledger, before.path
         with self._at(path) as place:
             entry = place.status and ledger.entry_of(place.status)
@@ -136,7 +136,7 @@ class Members:
                 ledger.growth += max(growth, 0)
                 ledger.files += not before.status
                 ledger.changes.note_written(path, is_new=not before.status)
-        with contextlib.suppress(UnwrapError):  # another run has put something there
+        with contextlib.suppress(UnwrapError):  # another run has put a file in the folder
             for _ in range(0 if was_written else before.missing_folders):
                 self.remove(path := os.path.dirname(path))
                 ledger.files -= 1
@@ -153,33 +153,32 @@ class Members:
             self._space.remove(place)
 
     def move(self, src: str, target: str) -> None:
-        """A link at `target` must lead to room for a file, and is itself replaced."""
+        """Move `src`. A link at `target` is replaced, but must lead where a file may be put."""
         with self._at(src, follow=False) as old:
             old.require()
-            with self._at(target) as led_to:
-                if led_to.absolute == old.absolute:
+            with self._at(target) as resolved:
+                if resolved.absolute == old.absolute:
                     return
-                is_inside = led_to.absolute.startswith(old.absolute + "/")
-                if (led_to.status or not old.is_folder) and not is_inside:
-                    self._space.check_replaceable(led_to, is_a_move=True)
-                if old.is_link and led_to.shown in self.real_paths([src], False)[1:]:
-                    message = f"{old.shown} is a link to {led_to.shown}, and would replace it."
+                is_inside = resolved.absolute.startswith(old.absolute + "/")
+                if (resolved.status or not old.is_folder) and not is_inside:
+                    self._space.check_replaceable(resolved, is_a_move=True)
+                if old.is_link and resolved.shown in self.real_paths([src], False)[1:]:
+                    message = f"{old.shown} is a link to {resolved.shown}, and would replace it."
                     refuse("invalid_argument", message)
             with self._at(target, follow=False) as new:
                 rename(self._space, old, new)
 
     def open_file(self, path: str, mode: str) -> tuple[int, str]:
-        """Return the number of a new `WholeFile`, and its path."""
+        """Open a `WholeFile`, and return its handle number and its path."""
         with self._at(path, loosely=mode == "r") as place:
-            others = (each for each in self._files.values() if each.draft)
-            is_the_only_one = all(each.absolute != place.absolute for each in others)
-            file = WholeFile(self._space, place, mode, is_the_only_one)
-        self._files[number := next(_numbers)] = file
+            drafted = (each.absolute for each in self._files.values() if each.draft)
+            file = WholeFile(self._space, place, mode, place.absolute not in drafted)
+        self._files[number := next(_handle_numbers)] = file
         return number, file.path
 
     def use_file(self, number: int, method: str, *arguments: object) -> object:
-        is_the_end = method in ("close", "abandon")
-        if file := (self._files.pop if is_the_end else self._files.get)(number, None):
+        is_closing = method in ("close", "abandon")
+        if file := (self._files.pop if is_closing else self._files.get)(number, None):
             return getattr(file, method)(*arguments)
         refuse("io_error", "The file was closed when the run that opened it ended. Open it again.")
 
@@ -197,7 +196,7 @@ class Members:
 
 
 def paths_to_judge(place: Place) -> list[str]:
-    """Return the paths for `on_call`. A rule about a file must cover its kept copy too."""
+    """Return the paths to show `on_call`. A kept copy also goes by its original's path."""
     shown = place.shown
     return [shown, shown[len(OLD_FOLDER) + 1 :]] if is_kept_copy(shown) else [shown]
 

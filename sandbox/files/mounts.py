@@ -1,7 +1,7 @@
 """The mount table decides what every path means.
 
-A path is resolved one name at a time. Links are read here and never followed by the kernel, so a
-link that is swapped meanwhile can only make the call fail.
+A path is resolved one name at a time. Symbolic links are read here and never followed by the
+kernel, so swapping a link during a call can only make that call fail.
 """
 
 import errno
@@ -18,8 +18,8 @@ from .place import Place, Root
 MAX_PATH_CHARS = 4096
 MAX_DEPTH = 100
 _MAX_LINKS = 40  # as in the kernel
-# Stands for a `..` in a link that the host made. It may not leave its mount, since on the host it
-# leads to some other folder than the one that a script has there.
+# Stands for a `..` in a link that the host made. Such a link may not leave its mount, because the
+# mount's parent on the host is not the parent that a script sees.
 _UP_WITHIN = "../"
 
 Names = tuple[str, ...]
@@ -29,16 +29,19 @@ class MountTable:
     def __init__(
         self, data: Root, others: Sequence[Root] = (), aliases: Mapping[str, str] | None = None
     ) -> None:
-        """Each key of `aliases` is another name for the absolute path that it maps to.
+        """Build the table. Each key of `aliases` is another name for the path that it maps to.
 
-        With the data directory alone, absolute paths and a `..` above its top lead outside.
+        If the data directory is the only mount, every absolute path leads outside, and so does a
+        `..` above its top.
         """
         self.data = data
-        self.roots = [*others, data]
-        self._is_closed = not others
-        self._roots = {tuple(names_in(root.point)): root for root in self.roots}
+        roots = [*others, data]
+        self._has_only_data = not others
+        self._roots = {tuple(names_in(root.point)): root for root in roots}
+        # On the host, scratch space may lie in the data directory, and that in another mount.
+        self._innermost_first = sorted(roots, key=lambda r: (not r.is_scratch, not r.is_data))
         self._aliases = {tuple(names_in(a)): names_in(b) for a, b in (aliases or {}).items()}
-        self.points = [*(root.point for root in self.roots), *(aliases or ())]
+        self.points = [*(root.point for root in roots), *(aliases or ())]
         self._deepest = max(map(len, (*self._roots, *self._aliases)))
 
     def resolve(
@@ -47,10 +50,10 @@ class MountTable:
         """Resolve `path` from the absolute path `folder`. The caller closes the place.
 
         Without `follow`, a link at the end of the path is itself the place. With `loosely`, a name
-        is found whether its accents are composed or not. An `OSError` about something on the way
-        has the absolute path of that as its `filename`.
+        matches in either Unicode normal form. If a component on the way causes an `OSError`, the
+        error's `filename` is that component's absolute path.
         """
-        if path[:1] == "/" and self._is_closed:
+        if path[:1] == "/" and self._has_only_data:
             raise Outside
         loosely = loosely and not path.isascii()
         if folder == DATA_ROOT and path[:1] != "/":
@@ -60,7 +63,7 @@ class MountTable:
             root, rest = self._find(names_in(path if path[:1] == "/" else f"{folder}/{path}"))
         place = None
         if root and 0 < len(rest) <= MAX_DEPTH and ".." not in rest:
-            try:  # most paths have no link and no missing folder, and take one lookup
+            try:  # the fast path: no link and no missing folder on the way
                 place = root.place(rest[:-1], rest[-1])
             except OSError:
                 pass
@@ -83,25 +86,25 @@ class MountTable:
         return place
 
     def locate(self, absolute: str) -> Place:
-        """Find what is now at a path that `Place.absolute` gave.
+        """Look up a path that `Place.absolute` returned earlier.
 
-        The path had no link in it when it was judged, so one that has appeared is not followed.
+        The path had no link in it when it was authorized, so a link that has appeared is an error.
         """
-        path = absolute[len(DATA_ROOT) :].lstrip("/") if self._is_closed else absolute
+        path = absolute[len(DATA_ROOT) :].lstrip("/") if self._has_only_data else absolute
         if (place := self.resolve(path, follow=False)).absolute != absolute:
             place.close()
             raise OSError(errno.ELOOP, "a link has taken the place of its folder")
         return place
 
     def path_of(self, host_path: str) -> str | None:
-        """Return the absolute path by which a script knows a file that /proc names."""
-        for root in sorted(self.roots, key=lambda root: (not root.is_scratch, not root.is_data)):
+        """Translate a host path from /proc to the script's absolute path, if it is in a mount."""
+        for root in self._innermost_first:
             if (path := root.path_of(host_path)) is not None:
                 return f"{root.point}/{path}".rstrip("/")
         return None
 
     def link_text(self, place: Place) -> str:
-        """Return a link's target as a script may see it. An absolute one is a path of the host."""
+        """Return a link's target as a script sees it. Absolute host paths are translated."""
         text = place.read_link()
         if text[:1] != "/" or place.root.is_scratch:
             return text
@@ -112,7 +115,7 @@ class MountTable:
         raise Outside
 
     def _find(self, names: list[str]) -> tuple[Root | None, list[str]]:
-        """Return the mount that has the longest start of the path, and the rest of the path."""
+        """Return the mount at the longest prefix of the path, and the rest of the path."""
         for length in range(min(len(names), self._deepest), 0, -1):
             if (start := tuple(names[:length])) in self._roots:
                 return self._roots[start], names[length:]
@@ -121,6 +124,7 @@ class MountTable:
         return None, names
 
     def _walk(self, names: list[str], follow: bool, loosely: bool) -> Place:
+        """Resolve an absolute path name by name, with links, `..`, aliases and missing folders."""
         pending, links = names[::-1], 0
         found: list[str] = []  # the absolute path so far. Outside the mounts nothing is looked up
         missing: list[str] = []
@@ -133,7 +137,7 @@ class MountTable:
                     leaves = root is self.data and whole.partition("/")[0] == ".."
                     at = "/".join(["", *found, *missing])
                     raise Outside() if leaves else OSError(errno.ENOENT, "", at)
-                if not (root and rest) and (name == _UP_WITHIN or self._is_closed):
+                if not (root and rest) and (name == _UP_WITHIN or self._has_only_data):
                     raise Outside
                 found = found[:-1]
             elif len(rest) + len(missing) >= MAX_DEPTH:
@@ -174,7 +178,7 @@ class MountTable:
 
 
 def check_spelling(path: str) -> str:
-    """Refuse text that can be no path. A path from a system call needs no such check."""
+    """Refuse a string that can't be a path. Paths from system calls need no such check."""
     if "\0" in path:
         refuse("invalid_argument", "A path can't contain a NUL character.")
     if len(path) > MAX_PATH_CHARS:
@@ -201,7 +205,7 @@ def _check_not_reserved(path: str) -> None:
 
 
 def _look_up(root: Root, folders: list[str], name: str, loosely: bool) -> Place:
-    """A file saved on a Mac has its accents as separate characters; a model types them joined."""
+    """Look up one name. macOS stores accents decomposed, whereas a model types them composed."""
     place = root.place(folders, name)
     if loosely and not name.isascii():
         for spelling in (unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):

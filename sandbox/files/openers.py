@@ -1,8 +1,8 @@
 """Finds out whether any process has a file open.
 
-The kernel grants a lease on a file only if nobody else has it open, so asking for one gives an
-exact answer, which covers mappings and other containers too. Only the file's owner may ask, and
-only on a local disk. Elsewhere the descriptors that /proc lists have to do.
+The kernel grants a lease on a file only if nobody else has it open. So asking for a lease gives an
+exact answer, which covers memory mappings and other containers too. Only the file's owner may ask,
+and only on a local disk. In other cases we fall back on the descriptors that /proc lists.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ _is_remote: dict[int, bool] = {}  # by device
 
 
 def is_open(pin: int, processes: Iterable[int], *, for_writing: bool) -> bool:
-    """Return whether the pinned file is open. Without leases, only `processes` are looked at."""
+    """Return whether the pinned file is open. Without leases, check only `processes`."""
     by_lease = _by_lease(pin, for_writing)
     return _by_proc(pin, processes, for_writing) if by_lease is None else by_lease
 
@@ -48,8 +48,8 @@ def is_locked_by(pin: int, processes: Iterable[int]) -> bool:
 
 
 def file_system_of(descriptor: int) -> bytes:
-    """Return the kernel's `struct statfs`. Python's `statvfs` leaves out the kind of disk."""
-    import ctypes  # most applications need none
+    """Return the kernel's `struct statfs`. Python's `statvfs` omits the file system's type."""
+    import ctypes  # imported late, since most applications never get here
 
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.fstatfs(descriptor, answer := ctypes.create_string_buffer(4096)):
@@ -58,6 +58,7 @@ def file_system_of(descriptor: int) -> bytes:
 
 
 def _by_lease(pin: int, for_writing: bool) -> bool | None:
+    """Return whether the pinned file is open, or None if a lease can't tell."""
     if not HAS_PROC:
         return None
     try:
@@ -67,7 +68,7 @@ def _by_lease(pin: int, for_writing: bool) -> bool | None:
             return None
         reader = os.open(f"/proc/self/fd/{pin}", os.O_RDONLY | os.O_NONBLOCK)
         try:
-            # If the file is opened during this instant, the kernel sends a signal that is ignored.
+            # Opening the file now would signal us. SIGURG, unlike SIGIO, is ignored by default.
             fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(reader, fcntl.F_SETLEASE, fcntl.F_RDLCK if for_writing else fcntl.F_WRLCK)
         finally:
@@ -85,7 +86,7 @@ def _by_proc(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
 
 
 def _links_to(pin: int, processes: Iterable[int]) -> Iterator[tuple[str, int]]:
-    """Yield each descriptor's link in /proc, and its mode, which says how the file was opened."""
+    """Yield each /proc link to the pinned file, and its mode, which shows the access mode."""
     wanted = os.fstat(pin)
     for pid in processes:
         with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:

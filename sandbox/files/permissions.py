@@ -1,7 +1,8 @@
-"""Who may use a file stays the same when a draft replaces it.
+"""Carries a file's permissions over to the new file that replaces it.
 
-Only root can give a file to another owner, or to a group that it is not in. Otherwise the old
-owner and group get entries in the draft's ACL. Where that can't be set, the mode is narrowed.
+Only root can give a file to another owner, or to a group that it is not in. When that fails, the
+old owner and group get entries in the new file's ACL. If an ACL can't be set either, the mode is
+narrowed so that nobody gains access.
 """
 
 import functools
@@ -20,12 +21,12 @@ _NAMED_USER, _NAMED_GROUP = 0x02, 0x08
 _OWNER, _GROUP, _MASK, _OTHERS = ((tag, 0xFFFF_FFFF) for tag in (0x01, 0x04, 0x10, 0x20))
 
 
-def take_after(draft: int, folder: int, name: str, old: os.stat_result) -> bool:
+def copy_permissions(draft: int, folder: int, name: str, old: os.stat_result) -> bool:
     """Give `draft` the owner, group, mode, ACL and `user.` attributes of the file at `name`.
 
     Return whether everybody keeps exactly the access that they had.
     """
-    # By path, since the old file need not be readable.
+    # The attributes are read by path, since the old file may not be readable.
     path = f"/proc/self/fd/{folder}/{name}"
     acl, is_known = _of_mode(old.st_mode), True
     for attribute in _attribute_names(path):
@@ -35,15 +36,15 @@ def take_after(draft: int, folder: int, name: str, old: os.stat_result) -> bool:
             elif attribute.startswith("user."):
                 os.setxattr(draft, attribute, os.getxattr(path, attribute, follow_symlinks=False))
         except OSError:
-            if attribute == _ACL_NAME:  # the mode's group bits are its mask, not the group's rights
+            if attribute == _ACL_NAME:  # with an ACL, the mode's group bits are only the mask
                 acl[_GROUP], is_known = 0, False
     own = os.fstat(draft)
     if own.st_gid != old.st_gid:
         _succeeds(os.fchown, draft, -1, old.st_gid)
-        own = os.fstat(draft)  # some file systems say yes, and do nothing
+        own = os.fstat(draft)  # some file systems report success and change nothing
         if own.st_gid != old.st_gid:
             acl = _for_another_group(acl, old.st_gid, own.st_gid)
-    is_exact = _apply(draft, acl, own.st_mode)  # while the draft is still ours to change
+    is_exact = _apply(draft, acl, own.st_mode)  # before `fchown`, while we still own the draft
     if own.st_uid != old.st_uid:
         _succeeds(os.fchown, draft, old.st_uid, -1)
         own = os.fstat(draft)
@@ -55,21 +56,22 @@ def take_after(draft: int, folder: int, name: str, old: os.stat_result) -> bool:
 def _attribute_names(file: int | str) -> list[str]:
     try:
         return os.listxattr(file, follow_symlinks=isinstance(file, int))
-    except (AttributeError, OSError):  # not on every system, or every file system
+    except (AttributeError, OSError):  # the platform or the file system has no extended attributes
         return []
 
 
 def _for_another_group(acl: _Acl, old_group: int, new_group: int) -> _Acl:
+    """Return an ACL that gives the same access to a file that belongs to `new_group`."""
     acl = _without_mask(acl)
     acl[_NAMED_GROUP, old_group] = acl.get((_NAMED_GROUP, old_group), 0) | acl[_GROUP]
-    # The new group's members were others, unless a group entry held them to less.
+    # The new group's members counted as "others", unless a group entry gave them less.
     as_others = _common([acl[_OTHERS], *_rights(acl, _NAMED_GROUP)])
     acl[_GROUP] = acl.get((_NAMED_GROUP, new_group), as_others)
     return _with_mask(acl)
 
 
 def _for_another_owner(acl: _Acl, old_owner: int, own: os.stat_result) -> _Acl:
-    """The new owner is this process, and keeps the rights that it had."""
+    """Return an ACL that gives the same access to a file that this process owns."""
     acl, groups = _without_mask(acl), {os.getegid(), *os.getgroups()}
     entries = [(_NAMED_GROUP, group) for group in groups] + [_GROUP] * (own.st_gid in groups)
     by_group = [acl[entry] for entry in entries if entry in acl]
@@ -79,20 +81,20 @@ def _for_another_owner(acl: _Acl, old_owner: int, own: os.stat_result) -> _Acl:
 
 
 def _apply(draft: int, acl: _Acl, present_mode: int) -> bool:
-    """True if the draft now has exactly these rights."""
+    """Set the ACL, or else the closest safe mode. Return whether the rights are exact."""
     if _MASK in acl and hasattr(os, "setxattr"):
         entries = (_ENTRY.pack(tag, bits, who) for (tag, who), bits in sorted(acl.items()))
         if _succeeds(os.setxattr, draft, _ACL_NAME, _VERSION + b"".join(entries)):
             return True
     mode, is_exact = _mode_within(acl), _MASK not in acl
-    # A draft is born with its folder's default ACL, whose entries the group's bits would open.
+    # A draft inherits its folder's default ACL, whose entries the group bits would enable.
     if _ACL_NAME in _attribute_names(draft) and not _succeeds(os.removexattr, draft, _ACL_NAME):
         mode, is_exact = mode & 0o707, False
     return (mode == present_mode & 0o7777 or _succeeds(os.fchmod, draft, mode)) and is_exact
 
 
 def _mode_within(acl: _Acl) -> int:
-    """The widest mode that gives nobody more than the ACL does."""
+    """Return the widest mode that gives nobody more access than the ACL does."""
     if _MASK in acl:
         acl = _without_mask(acl)
         users = _rights(acl, _NAMED_USER)
@@ -102,7 +104,7 @@ def _mode_within(acl: _Acl) -> int:
 
 
 def _without_mask(acl: _Acl) -> _Acl:
-    """The rights in effect, so that a wider mask opens nothing."""
+    """Apply the mask to each entry and drop it, so that a wider mask later grants nothing new."""
     mask = acl.get(_MASK, 0o7)
     masked = [entry for entry in acl if entry not in (_OWNER, _MASK, _OTHERS)]
     limited = {entry: acl[entry] & mask for entry in (masked if mask else [_GROUP])}
@@ -110,12 +112,12 @@ def _without_mask(acl: _Acl) -> _Acl:
 
 
 def _with_mask(acl: _Acl) -> _Acl:
-    """The others' bits are in it, since under an empty mask Linux passes over named entries."""
+    """Add a mask. It includes the bits of "others", as Linux ignores an ACL whose mask is 0."""
     return acl | {_MASK: _union(bits for entry, bits in acl.items() if entry != _OWNER)}
 
 
 def _of_mode(mode: int) -> _Acl:
-    """New contents never inherit set-user-ID or set-group-ID, as with any write."""
+    """Return a mode as an ACL. The set-ID bits are dropped, as any write would drop them."""
     return {_OWNER: mode >> 6 & 0o7, _GROUP: mode >> 3 & 0o7, _OTHERS: mode & 0o7}
 
 
@@ -136,7 +138,7 @@ def _union(rights: Iterable[int]) -> int:
 
 
 def _succeeds(call: Callable[..., object], *arguments: object) -> bool:
-    """CIFS and FUSE refuse many of these calls, and the write must go on."""
+    """Return whether a call succeeds. CIFS and FUSE refuse many, which must not fail a write."""
     try:
         call(*arguments)
     except OSError:

@@ -7,7 +7,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Self, TypeGuard
 
 from ..paths import DATA_ROOT, is_kept_copy
 from ..results import refuse
@@ -15,11 +15,10 @@ from . import beneath
 from .errors import Refusal, failure
 
 Identity = tuple[int, int]
-Listed = tuple[str, int, int]  # a name, its kind as a mode has it (0 if unusual), and its inode
+Listed = tuple[str, int, int]  # a name, its S_IFMT bits (0 for a special file), and its inode
 
-_SECONDS_FOR_A_LEASE = (
-    5  # another process's lease makes a non-blocking open fail until it is broken
-)
+# While another process holds a lease on a file, a non-blocking open of it fails.
+_SECONDS_FOR_A_LEASE = 5
 _STATUS_FLAGS = os.O_APPEND | os.O_NONBLOCK
 _REMOVED = (
     "The data directory has been removed, so no file can be read or written. "
@@ -31,13 +30,26 @@ def identity(status: os.stat_result) -> Identity:
     return status.st_dev, status.st_ino
 
 
+def is_folder(status: os.stat_result | None) -> TypeGuard[os.stat_result]:
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def is_file(status: os.stat_result | None) -> TypeGuard[os.stat_result]:
+    return status is not None and stat.S_ISREG(status.st_mode)
+
+
+def is_plain(path: str) -> bool:
+    """Return whether a path is relative and normalized, and so is safe to give to `Root.at`."""
+    return not {"", ".", ".."} & set(path.split("/"))
+
+
 class Root:
-    """A folder that scripts may only read. Whoever made it owns its descriptor."""
+    """The top folder of a mount. This base class is read-only. Its creator owns the descriptor."""
 
     is_data = is_scratch = is_staged = False
 
     def __init__(self, descriptor: int, point: str, host_paths: Sequence[str] = ()) -> None:
-        """Scripts see it at `point`. Its absolute links may start with one of `host_paths`."""
+        """Mount a folder at `point`. `host_paths` are its names on the host, for absolute links."""
         self.descriptor = descriptor
         self.point = point
         self.host_paths = host_paths
@@ -55,12 +67,10 @@ class Root:
             raise
         return place
 
-    @contextlib.contextmanager
-    def at(self, path: str) -> Iterator["Place"]:
-        """Give the place of a path that has no link and no `..` in it."""
+    def at(self, path: str) -> "Place":
+        """Look up a trusted relative path, which must have no `..` in it."""
         *folders, name = path.split("/")
-        with self.place(folders, name or ".") as place:
-            yield place
+        return self.place(folders, name or ".")
 
     def status(self, path: str | None) -> os.stat_result | None:
         try:
@@ -73,20 +83,20 @@ class Root:
         return None
 
     def scan(self, path: str | None) -> Iterator[Listed]:
-        """Yield nothing unless the path is a folder."""
-        if path is not None and (found := self.status(path)) and stat.S_ISDIR(found.st_mode):
+        """Yield a folder's entries, or nothing if the path is not a folder."""
+        if path is not None and is_folder(self.status(path)):
             with self.at(path) as place:
                 yield from place.scan()
 
     def walk(self, path: str) -> Iterator[tuple[str, int]]:
-        """Yield the path and kind of all that lies below, each folder before what it holds."""
+        """Yield the path and kind of everything beneath a folder, parents first."""
         for name, kind, _ in list(self.scan(path)):
             yield (below := f"{path}/{name}" if path else name), kind
             if kind == stat.S_IFDIR:
                 yield from self.walk(below)
 
     def path_of(self, host_path: str) -> str | None:
-        """Return the path beneath this root of a file that /proc names, if it lies here."""
+        """Translate a host path from /proc to a path beneath this root, if it lies there."""
         own = os.readlink(f"/proc/self/fd/{self.descriptor}").rstrip("/") + "/"
         return host_path[len(own) :] if (host_path + "/").startswith(own) else None
 
@@ -94,6 +104,7 @@ class Root:
         """Refuse if the folder itself has been removed."""
 
     def prepare_to_write(self, place: "Place") -> None:
+        """Refuse unless a script may change what is at `place`."""
         message = f"{self.point} is read-only. Write to a relative path, or to /tmp."
         raise Refusal(message, "permission_denied", errno.EROFS)
 
@@ -104,14 +115,14 @@ class DataRoot(Root):
     def __init__(
         self, descriptor: int, host_paths: Sequence[str], protected: Sequence[str]
     ) -> None:
-        """`protected` has the casefolded paths that belong to the running Python."""
+        """Mount the data directory. `protected` has the running Python's paths, casefolded."""
         super().__init__(descriptor, DATA_ROOT, host_paths)
         self.protected = protected
 
     def check_present(self) -> None:
-        """A folder that has its name now may be another user's, so that one is never opened."""
+        """Refuse if the directory was removed. Never reopen it: its path may now be another's."""
         if not (own := os.fstat(self.descriptor)).st_nlink:
-            with contextlib.suppress(OSError):  # some file systems count no links at all
+            with contextlib.suppress(OSError):  # some file systems always report 0 links
                 if os.path.samestat(own, os.stat(self.host_paths[0])):
                     return
             refuse("file_not_found", _REMOVED)
@@ -120,25 +131,22 @@ class DataRoot(Root):
         for protected in self.protected:
             path = place.path.casefold() + "/"
             is_within = not protected or path.startswith(protected + "/")
-            # Moving, removing or making a folder above it would replace it just as well.
+            # Moving, removing or creating a parent folder would replace Python's files too.
             if is_within or (protected + "/").startswith(path):
-                shown = place.path or "."
-                refuse(
-                    "permission_denied",
-                    f"{shown} holds part of the running Python, so it is read-only.",
-                )
+                cause = f"{place.path or '.'} holds part of the running Python"
+                refuse("permission_denied", f"{cause}, so it is read-only.")
 
 
 class Place:
-    """Holds open the last folder on the way that exists, so a later swap of a link does nothing."""
+    """A name in an open folder. Holding the folder open defeats any later swap of a link."""
 
     __slots__ = ("ends_in_slash", "folder", "folders", "missing", "name", "root", "status")
 
     def __init__(self, root: Root, folder: int, folders: list[str], name: str) -> None:
         self.root = root
-        self.folder = folder
+        self.folder = folder  # the deepest folder on the path that exists
         self.folders = folders  # the names that lead to `folder`
-        self.missing: list[str] = []  # the folders after those, which don't exist yet
+        self.missing: list[str] = []  # the folders beneath `folder` that don't exist yet
         self.name = name  # "." for the root itself
         self.status: os.stat_result | None = None  # None if nothing is there
         self.ends_in_slash = False
@@ -156,19 +164,19 @@ class Place:
 
     @property
     def path(self) -> str:
-        """Its path beneath the root, with no link and no `..` in it."""
+        """The path beneath the root, with no link and no `..` in it."""
         if self.folders or self.missing:
             return "/".join([*self.folders, *self.missing, self.name])
         return "" if self.name == "." else self.name
 
     @property
     def absolute(self) -> str:
-        """Its absolute path as a script sees it."""
+        """The absolute path as a script sees it."""
         return self.root.point if self.name == "." else f"{self.root.point}/{self.path}"
 
     @property
     def shown(self) -> str:
-        """Its path as messages and outcomes give it: relative in the data directory."""
+        """The path for messages and outcomes: relative in the data directory, else absolute."""
         return self.path if self.root.is_data else self.absolute
 
     @property
@@ -189,20 +197,20 @@ class Place:
 
     @property
     def is_in_the_directory(self) -> bool:
-        """Whether the real data directory has this very file under this path."""
+        """Whether the real data directory, as opposed to a stage, has this file at this path."""
         return self.root.is_data
 
-    def holder(self) -> tuple[int, str]:
-        """Return the folder that really has what is here, and its name there."""
+    def real_location(self) -> tuple[int, str]:
+        """Return the folder descriptor and name of the real file. These differ under a stage."""
         return self.folder, self.name
 
     def about_to_change(self) -> None:
-        """A stage notes what is here, to tell later whether another writer has changed it."""
+        """Let a stage record the file's version, so that it can detect a conflict later."""
 
-    def make_own(self, *, sets_times: bool) -> None:
-        """A stage copies what is here, since its mode or times are about to change."""
+    def prepare_for_attributes(self, *, sets_times: bool) -> None:
+        """Let a stage copy the file, because its mode or times are about to change."""
 
-    def look_again(self) -> None:
+    def refresh(self) -> None:
         try:
             self.status = os.lstat("/".join([*self.missing, self.name]), dir_fd=self.folder)
         except FileNotFoundError:
@@ -223,35 +231,35 @@ class Place:
         if not stat.S_ISREG(self.require().st_mode):
             refuse("not_a_file", f"Not a file: {self.shown} is a pipe, socket or device")
 
-    def may(self, access: int) -> bool:
-        folder, name = self.holder()
+    def allows(self, access: int) -> bool:
+        folder, name = self.real_location()
         return os.access(name, access, dir_fd=folder)
 
     def read_link(self) -> str:
-        folder, name = self.holder()
+        folder, name = self.real_location()
         return os.readlink(name, dir_fd=folder)
 
     def pin(self) -> int:
-        folder, name = self.holder()
+        folder, name = self.real_location()
         return os.open(name, beneath.PIN | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
 
     def open_folder(self) -> int:
         self.require()
-        folder, name = self.holder()
-        return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+        folder, name = self.real_location()
+        return os.open(name, beneath.READABLE_FOLDER, dir_fd=folder)
 
     def open_file(self, flags: int = os.O_RDONLY, mode: int = 0) -> int:
         """Open a regular file, and bring `status` up to date.
 
-        Opening a FIFO would block, and opening a device may act, so both are refused.
+        Opening a FIFO would block, and opening a device can have side effects, so both are refused.
         """
         if not (flags & os.O_EXCL or (self.status and stat.S_ISREG(self.status.st_mode))):
             self.require_file()
-        folder, name = self.holder()
+        folder, name = self.real_location()
         descriptor = _open_without_blocking(folder, name, flags, mode)
         try:
             self.status = os.fstat(descriptor)
-            if not stat.S_ISREG(self.status.st_mode):  # it has been swapped since it was looked up
+            if not stat.S_ISREG(self.status.st_mode):  # the file was swapped after the lookup
                 self.require_file()
             fcntl.fcntl(descriptor, fcntl.F_SETFL, flags & _STATUS_FLAGS)
         except BaseException:
@@ -268,12 +276,13 @@ class Place:
             os.close(folder)
 
     def make_folders(self) -> None:
+        """Create the missing folders, and move `folder` down to the last of them."""
         while self.missing:
             name = self.missing[0]
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=self.folder)
             inner = beneath.open_folder(self.folder, [name])
-            Place.close(self)
+            Place.close(self)  # only `folder`, whatever else a subclass holds
             self.folder, self.folders = inner, [*self.folders, self.missing.pop(0)]
 
     def remove(self) -> None:

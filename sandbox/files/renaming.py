@@ -1,4 +1,4 @@
-"""Renaming files and folders, within one mount or from one to another."""
+"""Renames files and folders, within one mount or from one mount to another."""
 
 import contextlib
 import errno
@@ -15,7 +15,7 @@ from .workspace import Workspace
 
 
 def rename(space: Workspace, old: Place, new: Place) -> None:
-    """Do what the system call `rename` does. The folders on the way to `new` are made."""
+    """Do what the system call `rename` does, and also create the missing parents of `new`."""
     status, changes = old.require(), space.ledger.changes
     _check_rename(old, new)
     if old.absolute == new.absolute or (
@@ -25,7 +25,7 @@ def rename(space: Workspace, old: Place, new: Place) -> None:
     old.root.prepare_to_write(old)
     space.prepare_to_change(new)
     if old.root is not new.root:
-        return _carry_over(space, old, new)
+        return _move_between_mounts(space, old, new)
     if old.is_folder and len(new.folders + new.missing) > len(old.folders):
         deepest = max((path.count("/") for path, _ in old.root.walk(old.path)), default=0)
         if deepest - len(old.folders) + len(new.folders + new.missing) >= MAX_DEPTH:
@@ -41,7 +41,7 @@ def rename(space: Workspace, old: Place, new: Place) -> None:
     space.ledger.note_moved(old.shown, new.shown)
     changes.note_folder_moved(old.shown, new.shown)
     for path, kind in new.root.walk(new.path) if new.root.is_data else ():
-        if kind != stat.S_IFDIR and not changes.is_cut:
+        if kind != stat.S_IFDIR and not changes.is_truncated:
             changes.note(after_move(path, new.path, old.path), True, False)
             changes.note(path, False, True)
     space.on_rename(old.absolute, new.absolute)
@@ -58,8 +58,8 @@ def _rename_file(space: Workspace, old: Place, new: Place) -> None:
         space.ledger.changes.note_written(new.shown)
 
 
-def _carry_over(space: Workspace, old: Place, new: Place) -> None:
-    """Move a file between two mounts. Scripts expect to rename a temporary file into place."""
+def _move_between_mounts(space: Workspace, old: Place, new: Place) -> None:
+    """Move a file between mounts, since scripts expect to rename a temporary file into place."""
     if not old.is_file or (new.status and not new.is_file):
         raise failure(errno.EXDEV)
     if old.require().st_nlink == 1 and not old.root.is_staged:
@@ -70,24 +70,24 @@ def _carry_over(space: Workspace, old: Place, new: Place) -> None:
             try:
                 return _rename_file(space, old, new)
             except OSError as error:
-                if error.errno != errno.EXDEV:  # two bind mounts of one disk
+                if error.errno != errno.EXDEV:  # EXDEV here means two bind mounts of one disk
                     raise
     with beneath.closing(old.pin()) as pin:
         if openers.is_open(pin, space.ledger.processes, for_writing=True):
-            # What is written from now on would go to the old file, and be lost.
+            # After a copy, further writes would go to the old file and be lost.
             message = f"{old.shown} is open, and on another disk. Close it before you move it."
             raise Refusal(message, "io_error", errno.EXDEV)
     entry = space.ledger.entry_of(status := old.require())
     with contextlib.closing(space.begin_draft(new, entry.growth if entry else 0)) as draft:
         space.copy_into(draft, old)
-        with contextlib.suppress(PermissionError):  # as on CIFS and FUSE
+        with contextlib.suppress(PermissionError):  # CIFS and FUSE may refuse this
             os.fchmod(draft.descriptor, status.st_mode & 0o777)
         space.land(draft, inherits=False)
     space.remove(old)
 
 
 def _check_rename(old: Place, new: Place) -> None:
-    """Make the kernel's checks in the kernel's order, since a stage has no kernel to make them."""
+    """Make the kernel's checks in the kernel's order. Under a stage, the kernel can't."""
     if old.name == "." or new.name == ".":
         message = f"{old.shown or '.'} can't be moved to {new.shown or '.'}."
         raise Refusal(message, "invalid_argument", errno.EBUSY)

@@ -13,7 +13,7 @@ _real_path = functools.cache(os.path.realpath)
 
 
 class Scratch(Root):
-    """A root that is made on first use, inside `home`, a folder that only this user can enter."""
+    """A writable root that is created on first use, in a `home` that only this user can enter."""
 
     is_scratch = True
 
@@ -32,8 +32,8 @@ class Scratch(Root):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(self._home, 0o700)
             if (home := os.lstat(self._home)).st_uid != os.geteuid() or stat.S_ISLNK(home.st_mode):
-                raise PermissionError  # another user of the temporary folder has taken the name
-            os.chmod(self._home, 0o700)  # whatever the script's umask is
+                raise PermissionError  # another user has taken the name in the temporary folder
+            os.chmod(self._home, 0o700)  # `mkdir` applied the script's umask
             os.mkdir(self.host_path)
             os.chmod(self.host_path, 0o755)
             self._descriptor = os.open(self.host_path, beneath.FOLDER)
@@ -50,26 +50,26 @@ class Scratch(Root):
             os.close(self._descriptor)
             self._descriptor = -1
             remove_tree(self.host_path)
-            with contextlib.suppress(OSError):  # another of its folders is still in use
+            with contextlib.suppress(OSError):  # another root in the same home is still in use
                 os.rmdir(self._home)
 
 
 def new_home() -> str:
-    """Return a path for a private folder. No script can use such a name, wherever it lies."""
+    """Return a path for a private folder. Its name is reserved, so no script can reach it."""
     import tempfile  # slow to load
 
     return os.path.join(_real_path(tempfile.gettempdir()), new_temporary_name())
 
 
 def remove_tree(path: str, folder: int | None = None) -> None:
-    """Remove a folder whole, even if a script has made parts of it read-only. Follow no link."""
+    """Remove a tree, even if a script made parts of it read-only. Follow no symbolic link."""
     with contextlib.suppress(OSError):
         try:
-            inner = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            inner = os.open(path, beneath.READABLE_FOLDER, dir_fd=folder)
         except PermissionError:
             os.chmod(path, 0o700, dir_fd=folder, follow_symlinks=False)
-            inner = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-        try:
+            inner = os.open(path, beneath.READABLE_FOLDER, dir_fd=folder)
+        with beneath.closing(inner):
             if os.fstat(inner).st_mode & 0o700 != 0o700:
                 os.fchmod(inner, 0o700)
             for entry in list(os.scandir(inner)):
@@ -77,6 +77,4 @@ def remove_tree(path: str, folder: int | None = None) -> None:
                     remove_tree(entry.name, inner)
                 else:
                     os.unlink(entry.name, dir_fd=inner)
-        finally:
-            os.close(inner)
         os.rmdir(path, dir_fd=folder)

@@ -1,4 +1,4 @@
-"""What is behind `fs.openFile`: a file whose changes land whole at `close`, or not at all."""
+"""Implements `fs.openFile`: a file whose changes all land at `close`, or not at all."""
 
 import contextlib
 import copy
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from ..paths import after_move
 from ..protocol.supervision import MOST_BYTES_READ
 from ..results import UnwrapError, refuse
+from .beneath import closing
 from .draft import Draft, append_whole, check_written, copy_contents, write_at
 from .errors import explained
 from .place import Place
@@ -31,10 +32,10 @@ def read_range(descriptor: int, path: str, start: int, end: int) -> bytes:
 
 
 class WholeFile:
-    """Its bytes are the first `_kept` of the old file, and then all of the draft's."""
+    """An open file whose contents are the first `_kept` bytes of the old file, then the draft."""
 
-    def __init__(self, space: Workspace, place: Place, mode: str, is_the_only_one: bool) -> None:
-        """Of several drafts of one file, only the first may be as large as it is for free."""
+    def __init__(self, space: Workspace, place: Place, mode: str, is_first_draft: bool) -> None:
+        """Open the file. If it has several drafts, only the first gets the old size for free."""
         self.path, self.absolute = place.shown, place.absolute
         self._space, self._mode = space, mode[0]
         self._failure: UnwrapError | None = None
@@ -49,12 +50,12 @@ class WholeFile:
             if self._mode in "ra" and place.status:
                 self._kept = place.status.st_size
             if mode != "r":
-                free_bytes = None if is_the_only_one and self._mode != "a" else 0
+                free_bytes = None if is_first_draft and self._mode != "a" else 0
                 self.draft = space.begin_draft(place, free_bytes)
                 held.callback(self.draft.close)
             self._held = held.pop_all()
         self._original = place.status
-        self._replaces: os.stat_result | bool | None = True
+        self._replaces: os.stat_result | bool | None = True  # `only_if` for `Workspace.land`
         self._is_changed = self._mode in "wx" or (self._mode == "a" and not place.status)
         self._position = self._kept if self._mode == "a" else 0
 
@@ -83,7 +84,7 @@ class WholeFile:
         return self._position
 
     def close(self) -> None:
-        """Put what was written in place."""
+        """Put the changes in place, unless one of them has failed."""
         try:
             if self._failure:
                 raise self._failure
@@ -105,26 +106,26 @@ class WholeFile:
         reopen: Callable[[int, int], int],
         status_of: Callable[[os.stat_result], os.stat_result],
     ) -> "WholeFile":
-        """Return a branch's own. The two functions give the branch's version of a file."""
-        twin = copy.copy(self)
-        twin._space, twin._original = space, self._original and status_of(self._original)
+        """Return a copy for a branch. `reopen` and `status_of` map a file to the branch's copy."""
+        clone = copy.copy(self)
+        clone._space, clone._original = space, self._original and status_of(self._original)
         if isinstance(self._replaces, os.stat_result):
-            twin._replaces = status_of(self._replaces)
+            clone._replaces = status_of(self._replaces)
         with contextlib.ExitStack() as held:
             if self._source >= 0:
-                twin._source = reopen(self._source, os.O_RDONLY)
-                held.callback(os.close, twin._source)
+                clone._source = reopen(self._source, os.O_RDONLY)
+                held.callback(os.close, clone._source)
             if self.draft:
                 size = os.fstat(self.draft.descriptor).st_size
                 with space.mounts.locate(self.absolute) as place:
-                    is_shared = place.root.is_data and not place.root.is_staged
-                    if size and is_shared and self._mode == "a":  # both sides would append it
+                    is_in_real_directory = place.root.is_data and not place.root.is_staged
+                    if size and is_in_real_directory and self._mode == "a":  # it would land twice
                         refuse("unsupported", f"it has yet to append to {self.path}. Close that")
-                    twin.draft = space.begin_draft(place, size)
-                held.callback(twin.draft.close)
-                copy_contents(self.draft.descriptor, twin.draft.descriptor, size, space.check_time)
-            twin._held = held.pop_all()
-        return twin
+                    clone.draft = space.begin_draft(place, size)
+                held.callback(clone.draft.close)
+                copy_contents(self.draft.descriptor, clone.draft.descriptor, size, space.check_time)
+            clone._held = held.pop_all()
+        return clone
 
     def follow_rename(self, old: str, new: str) -> None:
         self.absolute = after_move(self.absolute, old, new)
@@ -132,7 +133,7 @@ class WholeFile:
             self.draft.absolute = self.absolute
 
     def outlast_step(self) -> None:
-        """If it is not written again, it must not replace what a later step puts in its place."""
+        """Stay open past a step. Until the next write, `close` won't replace a newer file."""
         if self._is_changed:
             self._space.warn(f"{self.path} is still open. Its changes show once it is closed.")
             if self._replaces is True:
@@ -149,15 +150,13 @@ class WholeFile:
             refuse("io_error", f"{self.path} changed while it was open, so this was not written.")
         check_written(draft.descriptor)
         with self._space.mounts.locate(self.absolute) as place:
-            descriptor = self._space.open(place, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-            try:
+            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+            with closing(self._space.open(place, flags)) as descriptor:
                 append_whole(descriptor, draft.descriptor)
-            finally:
-                os.close(descriptor)
         os.ftruncate(draft.descriptor, 0)  # so that the bytes are not counted twice
 
     def _change(self, change: Callable[[Draft], None]) -> None:
-        """After one change has failed, the file is left as it was before it was opened."""
+        """Apply a change. Once one has failed, all later ones fail and the draft never lands."""
         assert self.draft
         self._is_changed = self._replaces = True
         if self._failure is None:
@@ -170,7 +169,7 @@ class WholeFile:
 
     def _write(self, draft: Draft, data: bytes) -> None:
         if self._kept and self._mode == "r":
-            self._take_copy(draft, self._kept)
+            self._copy_old_contents(draft, self._kept)
         offset = self._size() if self._mode == "a" else self._position
         self._space.make_room(draft, offset + len(data) - self._kept)
         write_at(draft.descriptor, offset - self._kept, data)
@@ -180,12 +179,12 @@ class WholeFile:
         if not 0 <= size <= _LAST_OFFSET:
             refuse("invalid_argument", "A size of a file can't be negative, or so large.")
         if size < self._kept or (self._kept and self._mode == "r"):
-            self._take_copy(draft, min(size, self._kept))
+            self._copy_old_contents(draft, min(size, self._kept))
         self._space.make_room(draft, size - self._kept)
         os.ftruncate(draft.descriptor, size - self._kept)
 
-    def _take_copy(self, draft: Draft, size: int) -> None:
-        """From here on the draft is the whole file, and starts as `size` bytes of the old one."""
+    def _copy_old_contents(self, draft: Draft, size: int) -> None:
+        """Make the draft hold the whole file, starting with `size` bytes of the old contents."""
         if self._source < 0:
             with self._space.mounts.locate(self.absolute) as place:
                 self._source = place.open_file()

@@ -1,7 +1,7 @@
-"""The files as one run or session has them. Every change to a file or a name uses this.
+"""The files of one run or session. Every change to a file or a name goes through a `Workspace`.
 
-The kernel makes each change, in place. Before it does, this code checks that the place may be
-written, has the ledger count what is made, and keeps the old contents of what is destroyed.
+The kernel makes each change in place. Before it does, the workspace checks that the place is
+writable, has the ledger count what is created, and keeps the old contents of what is destroyed.
 """
 
 import contextlib
@@ -14,30 +14,28 @@ from ..byte_order import number_of_mark
 from ..paths import DATA_ROOT, OLD_FOLDER, WILL_READ
 from ..results import refuse
 from . import beneath, openers
+from .beneath import EXCLUSIVE, LASTING_FLAGS
 from .draft import Draft, check_written, copy_contents, copy_times, version
-from .errors import Refusal, failure
+from .errors import Refusal, failure, not_permitted
 from .ledger import Ledger
 from .mounts import MountTable
 from .pending import Pending
-from .permissions import take_after
+from .permissions import copy_permissions
 from .place import Place, identity
 
 _ATTEMPTS = 20  # another process may make, replace or remove a file while it is being opened
 _MOST_WARNINGS = 50
-_EXCLUSIVE = os.O_CREAT | os.O_EXCL
-_OF_A_DESCRIPTOR = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK | os.O_SYNC | os.O_DSYNC
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 
 
 class Workspace:
     def __init__(self, mounts: MountTable, check_time: Callable[[], None] = lambda: None) -> None:
-        """`check_time` is called often during long work, and raises to end it."""
         self.mounts = mounts
-        self.check_time = check_time
+        self.check_time = check_time  # is called often during long work, and raises to end it
         self.ledger = Ledger()
         self.pending = Pending(mounts.data, check_time, keeps_old=False)
         self.warnings: list[str] = []
-        self.folder = DATA_ROOT  # the working directory from which `fs` names files
+        self.folder = DATA_ROOT  # the working directory for calls of `fs`
         self.on_rename: Callable[[str, str], None] = lambda old, new: None  # gets absolute paths
 
     def close(self) -> None:
@@ -60,19 +58,19 @@ class Workspace:
                     pass
             elif place.status is None:
                 raise failure(errno.ENOENT)
-            elif flags & _EXCLUSIVE == _EXCLUSIVE:
+            elif flags & EXCLUSIVE == EXCLUSIVE:
                 raise failure(errno.EEXIST)
             elif place.is_link:
                 raise failure(errno.ELOOP)
             elif not flags & (os.O_ACCMODE | os.O_TRUNC):
-                return place.open_file(flags & _OF_A_DESCRIPTOR)
+                return place.open_file(flags & LASTING_FLAGS)
             else:
                 try:
                     if (descriptor := self._open_to_write(place, flags)) is not None:
                         return descriptor
                 except FileNotFoundError:
                     pass
-            place.look_again()
+            place.refresh()
         raise OSError(errno.EBUSY, "it kept changing while it was being opened")
 
     def keep_copy(self, place: Place) -> None:
@@ -83,7 +81,7 @@ class Workspace:
     def _create(self, place: Place, flags: int, mode: int) -> int:
         self.prepare_to_add(place)
         self.make_parents(place)
-        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR | _EXCLUSIVE, mode & 0o1777)
+        descriptor = place.open_file(flags & LASTING_FLAGS | EXCLUSIVE, mode & 0o1777)
         try:
             self.ledger.note_made(status := place.require())
             self.ledger.changes.note_written(shown := place.shown, is_new=True)
@@ -94,25 +92,25 @@ class Workspace:
         return descriptor
 
     def _open_to_write(self, place: Place, flags: int) -> int | None:
-        """Return None if the file has been replaced by a copy, which is to be opened instead."""
+        """Open an existing file. Return None if it was replaced by a copy: the caller retries."""
         place.require_file()
         self.prepare_to_change(place)
         if not flags & os.O_ACCMODE:  # O_RDONLY | O_TRUNC
             os.close(self.open(place, flags | os.O_WRONLY))
             return place.open_file()
-        if self._is_shared(place):
-            self._separate_from_links(place)
+        if self._has_other_links(place):
+            self._break_hard_links(place)
             return None
         if flags & os.O_TRUNC:
-            place.about_to_change()  # so that a stage does not take "w+" for a read
+            place.about_to_change()  # or a stage would count "w+" as a read
         will_read = flags & WILL_READ == WILL_READ and place.require().st_size > 0
-        descriptor = place.open_file(flags & _OF_A_DESCRIPTOR)
+        descriptor = place.open_file(flags & LASTING_FLAGS)
         try:
-            if self._is_shared(place):  # it has been swapped just now
+            if self._has_other_links(place):  # the file was swapped after the lookup
                 raise failure(errno.ENOENT)
             status = place.require()
             if will_read and flags & os.O_APPEND:
-                os.lseek(descriptor, _number_of_mark(place), os.SEEK_SET)
+                os.lseek(descriptor, _read_byte_order_mark(place), os.SEEK_SET)
             if status.st_mode & _SET_ID:  # a write through a mapping would leave these bits set
                 os.fchmod(descriptor, status.st_mode & 0o1777)
             entry = self.ledger.watch(descriptor, status, shown := place.shown)
@@ -131,27 +129,29 @@ class Workspace:
             raise
         return descriptor
 
-    def _is_shared(self, place: Place) -> bool:
-        """Return whether a change would reach other hard links, which may lie outside."""
+    def _has_other_links(self, place: Place) -> bool:
+        """Return whether a change would reach other hard links, which may lie outside the mount."""
         status, root = place.require(), place.root
         if status.st_nlink == 1 or not root.is_data or root.is_staged or not place.is_file:
             return False  # a stage changes only its own copies
-        # The link was made while the run was writing the file, and must not cut that writer off.
+        # If the run was already writing the file when the link was made, a copy would cut that
+        # writer off.
         entry = self.ledger.watched.get(identity(status))
         return not (
             entry and openers.is_written_by(entry.pin, self.ledger.processes - {os.getpid()})
         )
 
-    def _separate_from_links(self, place: Place) -> None:
-        """Replace a file by a copy."""
+    def _break_hard_links(self, place: Place) -> None:
+        """Replace a file by a copy of itself, so that its other hard links stay unchanged."""
         with beneath.closing(place.pin()) as pin:
-            if openers.is_locked_by(pin, self.ledger.processes):  # the copy would have no lock
-                cause = f"{place.shown} has other hard links, and is locked"
-                refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
-            if openers.is_open_elsewhere(pin, self.ledger.processes, for_writing=False):
-                # That process would go on with the old file, and lose what it writes there.
-                cause = f"{place.shown} has other hard links, and another process has it open"
-                refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
+            cause = None
+            if openers.is_locked_by(pin, self.ledger.processes):
+                cause = "is locked"  # the copy would have no lock
+            elif openers.is_open_elsewhere(pin, self.ledger.processes, for_writing=False):
+                cause = "another process has it open"  # whose later writes would be lost
+        if cause:
+            cause = f"{place.shown} has other hard links, and {cause}"
+            refuse("permission_denied", f"{cause}, so it can only be read. Work on a copy.")
         with contextlib.closing(self.begin_draft(place)) as draft:
             original = self.copy_into(draft, place)
             self.land(draft, only_if=original, is_a_change=False)
@@ -159,20 +159,20 @@ class Workspace:
     # Drafts.
 
     def check_replaceable(self, place: Place, *, is_a_move: bool = False) -> None:
-        """Refuse unless a file may be put here. One that is moved here is not a new one."""
+        """Refuse unless a file may be put at `place`. A moved file does not count as a new one."""
         if place.status and not place.is_link:
             place.require_file()
         if place.ends_in_slash:
             refuse("not_a_file", f"Not a file: {place.shown}/ names a directory. Add a file name.")
         (self.prepare_to_change if place.status or is_a_move else self.prepare_to_add)(place)
-        if place.is_file and not place.may(os.W_OK):
+        if place.is_file and not place.allows(os.W_OK):
             is_read_only = os.fstatvfs(place.folder).f_flag & os.ST_RDONLY
             raise failure(errno.EROFS if is_read_only else errno.EACCES)
 
     def begin_draft(self, place: Place, free_bytes: int | None = None) -> Draft:
-        """Start new contents. The first `free_bytes`, by default the old size, are no growth."""
+        """Start a draft. Its first `free_bytes`, by default the old size, don't count as growth."""
         self.check_replaceable(place)
-        draft = Draft(place, lambda *name: self.pending.note_draft(*name))
+        draft = Draft(place, self.pending.note_draft)
         try:
             entry = self.ledger.watch(draft.descriptor, os.fstat(draft.descriptor), None)
         except BaseException:
@@ -196,17 +196,22 @@ class Workspace:
         is_a_change: bool = True,
         inherits: bool = True,
     ) -> bool:
-        """Give a draft its name, and return whether that was done.
+        """Put a draft in place of its file, and return whether that was done.
 
-        Unless `only_if` is True, the name must still have that very file, unchanged, or still none.
-        With `inherits`, the draft gets the permissions of the file that it replaces.
+        If `only_if` is a status, the path must still hold that file, unchanged. If it is None, the
+        path must still be free. With `inherits`, the draft gets the permissions of the file that it
+        replaces. `is_a_change` is False for a copy with the same contents, which is not reported.
         """
         # The folder may have been moved, or the name taken, since the draft began.
         with self.mounts.locate(draft.absolute) as place:
             self.check_replaceable(place)
             old, ledger = place.status, self.ledger
             inherits &= place.is_file
-            if old and inherits and not take_after(draft.descriptor, *place.holder(), old):
+            if (
+                old
+                and inherits
+                and not copy_permissions(draft.descriptor, *place.real_location(), old)
+            ):
                 self.warn(
                     f"{place.shown} was replaced, but not all of its permissions could be kept."
                 )
@@ -215,7 +220,7 @@ class Workspace:
                 os.fsync(draft.descriptor)  # so that a power cut can't lose both versions
             with contextlib.nullcontext() if only_if is True else self.pending.exclusively():
                 if not isinstance(only_if, bool):
-                    place.look_again()
+                    place.refresh()
                     if version(old := place.status) != version(only_if):
                         return False
                 self.make_parents(place)
@@ -225,12 +230,10 @@ class Workspace:
                     draft.take_name(place, may_replace=only_if is not None)
             entry = ledger.watched[identity(os.fstat(draft.descriptor))]
             ledger.measure(entry)
-            # The name's size from before the step passes to the new file, and so does its count.
+            # The new file takes over the old file's size from before the step, and its count.
             ledger.rebase(entry, previous.base if previous else old.st_size if old else 0)
-            entry.is_new, entry.is_counted = (
-                is_a_change,
-                not old or bool(previous and previous.is_counted),
-            )
+            entry.is_new = is_a_change
+            entry.is_counted = not old or bool(previous and previous.is_counted)
             ledger.files += not old
             if previous:
                 ledger.rebase(previous, 0)
@@ -267,15 +270,15 @@ class Workspace:
             self.ledger.files += count
 
     def make(self, place: Place, maker: Callable[[str, int], None]) -> None:
-        """Make a folder, a link or a FIFO, by calling `maker` with its name and its folder."""
+        """Create a folder, link, FIFO or socket by calling `maker(name, folder_descriptor)`."""
         if place.status:
             raise failure(errno.EEXIST)
         self.prepare_to_add(place)
         self.make_parents(place)
         place.about_to_change()
         maker(place.name, place.folder)
-        place.look_again()
-        if place.is_file:  # a hard link, which the ledger knows by its first name
+        place.refresh()
+        if place.is_file:  # a hard link: the ledger already has an entry for its inode
             self.ledger.files += 1
         elif place.status:
             self.ledger.note_made(place.status)
@@ -288,9 +291,7 @@ class Workspace:
     def make_symlink(self, place: Place, target: str) -> None:
         if place.root.is_data and (target[:1] == "/" or ".." in target.split("/")):
             rule = "A link in the data directory must have a relative target without '..'"
-            raise Refusal(
-                f"{rule}. Copy the file, or link in /tmp.", "permission_denied", errno.EPERM
-            )
+            raise not_permitted(f"{rule}. Copy the file, or link in /tmp.")
         self.make(place, lambda name, folder: os.symlink(target, name, dir_fd=folder))
 
     def remove(self, place: Place) -> None:
@@ -306,7 +307,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def unlinking(self, place: Place, *, keeps: bool = True) -> Iterator[None]:
-        """Account for what is at this place, if anything, which loses its name in the block."""
+        """Account for the file at `place`, if any, which the block unlinks or renames over."""
         if (status := place.status) is None:
             yield
             return
@@ -314,7 +315,7 @@ class Workspace:
         keeps = keeps and not self.ledger.is_new(status)
         entry = self.ledger.watched.get(identity(status))
         if keeps and entry and openers.is_open(entry.pin, self.ledger.processes, for_writing=True):
-            self.keep_copy(place)  # a hard link would go on changing with the open file
+            self.keep_copy(place)  # a hard link would keep changing as the open file is written
         with self.pending.keeping(place) if keeps else contextlib.nullcontext():
             yield
         if place.root.is_scratch and place.is_file and status.st_nlink > 1:
@@ -330,23 +331,26 @@ class Workspace:
         """Call `change` with a path or a descriptor that leads to this inode and no other."""
         if not place.is_kept_copy:  # `rmtree` makes files writable before it removes them
             self.prepare_to_change(place)
-        if self._is_shared(place):
-            self._separate_from_links(place)
-            place.look_again()
-        place.make_own(sets_times=sets_times)
+        if self._has_other_links(place):
+            self._break_hard_links(place)
+            place.refresh()
+        place.prepare_for_attributes(sets_times=sets_times)
         with beneath.closing(place.pin()) as pin:
             status = os.fstat(pin)
-            is_shared = status.st_nlink > 1 and not (place.is_folder or place.root.is_scratch)
-            if is_shared or not os.path.samestat(status, place.require()):
+            has_other_links = status.st_nlink > 1 and not (place.is_folder or place.root.is_scratch)
+            if has_other_links or not os.path.samestat(status, place.require()):
                 raise OSError(errno.EBUSY, "it changed while it was being opened")
             change(f"/proc/self/fd/{pin}" if beneath.HAS_PROC else pin)
         if place.is_file:
             self.ledger.changes.note(place.shown, True, True)
 
 
-def _number_of_mark(place: Place) -> int:
-    """Text is appended in the file's encoding, and the script may not be allowed to read it."""
-    folder, name = place.holder()
+def _read_byte_order_mark(place: Place) -> int:
+    """Return the number of the file's byte order mark, so appended text can match its encoding.
+
+    The supervisor reads the mark because the script may be allowed only to write the file.
+    """
+    folder, name = place.real_location()
     try:
         reader = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     except PermissionError:

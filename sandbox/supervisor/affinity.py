@@ -1,8 +1,9 @@
-"""Keeps the supervisor and a calling thread on one core while that thread opens many files.
+"""Pins the supervisor and a calling thread to one core while that thread opens many files.
 
-The two never run at once, and the kernel wakes each on the other's core, except when a descriptor
-is handed over. Then it picks an idle core, and waking that takes longer than the whole call. The
-two are let go after a moment, so that the scheduler can still move them away from a busy core.
+The two never run at once, so the kernel normally wakes each on the other's core. The exception is a
+reply that hands over a descriptor: the kernel then picks an idle core, and waking that core takes
+longer than the whole call. The affinity is restored after a moment, so that the scheduler can still
+move both away from a busy core.
 """
 
 import contextlib
@@ -34,7 +35,7 @@ class SharedCore:
                     os.sched_setaffinity(each, [_current_core()])
 
     def release(self) -> None:
-        """Call this before the thread starts another, which would inherit its single core."""
+        """Restore the affinity. A thread or child that started now would inherit the one core."""
         if thread := self._thread:
             self._thread, self._last_open = 0, 0.0
             for each in (0, thread):

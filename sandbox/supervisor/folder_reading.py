@@ -1,9 +1,9 @@
-"""Answers `getdents64` for a folder in a mount, or one that is made up.
+"""Answers `getdents64` for a folder in a mount, or for a made-up folder.
 
-The kernel's own listing would show capsand's names, would miss what a stage holds, and would come
-in a different order on every disk. The position in the listing is kept where the kernel keeps it,
-in the open folder, so `rewinddir` and `dup` need no trap. Since the supervisor can't move the
-worker's position, it replaces the worker's descriptor by one that is at the new position.
+The kernel's own listing would show capsand's reserved names, would miss what a stage holds, and
+would come in a different order on every disk. The position in the listing is still kept in the open
+folder's file offset, so `rewinddir` and `dup` need no trap. The supervisor can't seek the worker's
+descriptor, so it replaces that descriptor by one at the new offset.
 """
 
 import errno
@@ -16,8 +16,8 @@ from ..files.errors import failure
 from ..files.place import Listed
 from . import layouts
 
-# A position has the number of a bookmark in its high bits, and in the others how many entries after
-# that. A bookmark is a name, so a folder may change between two reads and no entry is skipped.
+# A position's high bits are the number of a bookmark, and its low bits count entries past that
+# bookmark. A bookmark is a name, so no entry is skipped if the folder changes between two reads.
 _COUNT_BITS = 12
 END = (1 << 31) - 2
 _MOST_BYTES, _MOST_CACHED = 1 << 16, 8
@@ -33,12 +33,13 @@ class Folder(NamedTuple):
 class FolderReader:
     def __init__(self) -> None:
         self._bookmarks = [""]
-        self._after: dict[int, tuple[str, list[Listed]]] = {}  # a cache, by bookmark
+        # By bookmark: a path, and what is left.
+        self._after: dict[int, tuple[str, list[Listed]]] = {}
 
     def read(
         self, folder: Folder, position: int, room: int, replace: Callable[[int], None]
     ) -> bytes:
-        """Return the entries from `position`. `replace` gets the descriptor that follows them."""
+        """Return packed entries from `position`, and pass `replace` a descriptor past them."""
         bookmark, count = divmod(position, 1 << _COUNT_BITS)
         entries, batch = self._entries_after(bookmark, folder), bytearray()
         for entry in entries[count : 1 << _COUNT_BITS]:
@@ -72,7 +73,7 @@ class FolderReader:
         return dots + sorted(entry for entry in folder.entries() if entry[0] > last)
 
     def _mark(self, folder: str, entries: list[Listed], count: int) -> int:
-        """Return the position of a new bookmark, which is after `count` of the entries."""
+        """Add a bookmark after the first `count` entries, and return its position."""
         if (bookmark := len(self._bookmarks)) + 1 >= END >> _COUNT_BITS:
             raise failure(errno.EOVERFLOW)
         self._bookmarks.append(entries[count - 1][0])

@@ -1,4 +1,7 @@
-"""Every file call of a script is admitted here: counted, logged, and judged."""
+"""Admits each file call of a script: counts it, logs it, and checks it against the rules.
+
+The rules are a withheld or read-only data directory, and the application's `on_call`.
+"""
 
 import errno
 import posixpath
@@ -20,9 +23,9 @@ from ..protocol.supervision import (
 )
 from ..results import refuse
 
-# A member of `fs`, its effect, and its other arguments.
-How = tuple[str, supervision.Effect, dict[str, str]]
-Named = tuple[str, str, Place | None]  # a path as it was spelled, its folder, and where it leads
+# How a call appears in the log and to `on_call`: a member of `fs`, its effect, and other arguments.
+CallKind = tuple[str, supervision.Effect, dict[str, str]]
+Named = tuple[str, str, Place | None]  # a path as spelled, its start folder, and where it leads
 
 
 class Gate:
@@ -38,28 +41,33 @@ class Gate:
         self.begin(0)
 
     def begin(self, most_calls: float, asks: bool = False) -> None:
+        """Start a step. `asks` says whether the application has an `on_call`."""
         self.asks = asks
-        self._is_strict = bool(asks or self._terms.no_files or self._terms.no_writes)
+        self._has_rules = bool(asks or self._terms.no_files or self._terms.no_writes)
         self.log: list[supervision.Logged] = []
         self.is_stopped = False
         self._most_calls = most_calls
 
-    def admit(self, how: How, path: str, folder: str, place: Place | None) -> None:
-        """Admit a call as a member of `fs`, or raise. Nobody is asked about scratch space."""
-        if place.root.is_scratch if place else in_scratch(_plain(posixpath.join(folder, path))):
+    def admit(self, how: CallKind, path: str, folder: str, place: Place | None) -> None:
+        """Admit a call, or raise. Calls in scratch space are not counted, logged or checked."""
+        if (
+            place.root.is_scratch
+            if place
+            else in_scratch(_normalized(posixpath.join(folder, path)))
+        ):
             return
         self._count()
-        if self._is_strict:
-            self._judge(how, {"path": (path, folder, place)})
+        if self._has_rules:
+            self._authorize(how, {"path": (path, folder, place)})
         elif len(self.log) < MOST_CALLS_LOGGED:
-            spelled = _from_the_top(path, folder)
+            spelled = _as_reported(path, folder)
             args = {"path": spelled} | how[2]
-            self.log.append((time.monotonic(), how[0], args, how[1], (_plain(spelled),)))
+            self.log.append((time.monotonic(), how[0], args, how[1], (_normalized(spelled),)))
 
     def admit_move(self, src: Named, target: Named) -> None:
         if not all(place and place.root.is_scratch for _, _, place in (src, target)):
             self._count()
-            self._judge(("fs.move", "write", {}), {"src": src, "target": target})
+            self._authorize(("fs.move", "write", {}), {"src": src, "target": target})
 
     def _count(self) -> None:
         meters = self._meters
@@ -70,11 +78,11 @@ class Gate:
             self._stop(f"A run may make {self._most_calls} capability calls.")
             raise failure(errno.ECANCELED)
 
-    def _judge(self, how: How, named: dict[str, Named]) -> None:
+    def _authorize(self, how: CallKind, named: dict[str, Named]) -> None:
         args, paths = {}, []
         for name, (path, folder, place) in named.items():
-            args[name] = _from_the_top(path, folder)
-            paths += [_plain(args[name]), *(paths_to_judge(place) if place else ())]
+            args[name] = _as_reported(path, folder)
+            paths += [_normalized(args[name]), *(paths_to_judge(place) if place else ())]
         judged = tuple(path for path in dict.fromkeys(paths) if not in_scratch(path))
         call = Ask(how[0], args | how[2], how[1], judged)
         is_in_data = any(path[:1] != "/" for path in judged)
@@ -88,11 +96,11 @@ class Gate:
             refuse("permission_denied", self._terms.no_writes)
 
 
-def _plain(path: str) -> str:
+def _normalized(path: str) -> str:
     return "" if (plain := posixpath.normpath(path)) == "." else plain
 
 
-def _from_the_top(path: str, folder: str) -> str:
+def _as_reported(path: str, folder: str) -> str:
     """Return a path relative to the data directory if it starts there, and otherwise absolute."""
     if path[:1] != "/" and folder == DATA_ROOT:
         return path

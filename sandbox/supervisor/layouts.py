@@ -1,4 +1,4 @@
-"""The kernel's structures, as trapped calls take and give them on x86-64 and arm64."""
+"""Packs and unpacks the kernel structures of trapped calls, for x86-64 and arm64."""
 
 import errno
 import os
@@ -11,12 +11,12 @@ _STATUS = struct.Struct("=3Q3I4xQ3q6q24x" if _IS_X86 else "=2Q4IQ8xqi4xq6q8x")
 _ENTRY = struct.Struct("=QqHB")
 _SYSTEM = struct.Struct("=q9QH6x2QI4x")
 TIMES = struct.Struct("=4q")
-_NOW, _OMIT = (1 << 30) - 1, (1 << 30) - 2
+_UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 _SECOND = 10**9
 
 
 def as_int(register: int) -> int:
-    """The kernel looks at only the low half of a register that holds a C int."""
+    """Return a register as a C int. The kernel ignores the upper half, so we must too."""
     return (register + 0x8000_0000 & 0xFFFF_FFFF) - 0x8000_0000
 
 
@@ -42,19 +42,19 @@ def pack_names(*names: str) -> bytes:
 
 
 def pack_memory(size: int) -> bytes:
-    """Return a `struct sysinfo` for an idle machine that has so much memory."""
+    """Return a `struct sysinfo` for an idle machine with `size` bytes of memory."""
     return _SYSTEM.pack(1, 0, 0, 0, size, size, 0, 0, 0, 0, 1, 0, 0, 1)
 
 
 def unpack_times(packed: bytes, now: int) -> tuple[int | None, int | None] | None:
-    """Return both times in nanoseconds, with None for one that stays. None sets both to now."""
+    """Return the two times in nanoseconds, with None for UTIME_OMIT, or None if both are now."""
     first, first_part, second, second_part = TIMES.unpack(packed)
-    if first_part == second_part == _NOW:
+    if first_part == second_part == _UTIME_NOW:
         return None
 
     def moment(seconds: int, part: int) -> int | None:
-        if part not in (_NOW, _OMIT) and not 0 <= part < _SECOND:
+        if part not in (_UTIME_NOW, _UTIME_OMIT) and not 0 <= part < _SECOND:
             raise failure(errno.EINVAL)
-        return {_NOW: now, _OMIT: None}.get(part, seconds * _SECOND + part)
+        return {_UTIME_NOW: now, _UTIME_OMIT: None}.get(part, seconds * _SECOND + part)
 
     return moment(first, first_part), moment(second, second_part)

@@ -1,4 +1,4 @@
-"""The kernel's end of trapped calls, which is seccomp user notification."""
+"""Receives and answers trapped calls through seccomp user notification: seccomp_unotify(2)."""
 
 import contextlib
 import errno
@@ -11,29 +11,28 @@ _IS_VALID = 0x4008_2102
 _CALL = struct.Struct("=Q")
 NOTICE = struct.Struct("=QI4xi12x6Q")  # id, thread, call number, arguments
 _RESPONSE = struct.Struct("=QqiI")  # id, value, error, flags
-_ADDITION = struct.Struct("=QIIII")  # id, flags, our descriptor, its number there, its flags there
-_CONTINUE = _AT_THAT_NUMBER = _WAKE_ON_THIS_CORE = 1
-_AND_ANSWER = 2
+_ADDFD = struct.Struct("=QIIII")  # id, flags, our descriptor, its new number, its new flags
+_CONTINUE = _ADDFD_SETFD = _SYNC_WAKE_UP = 1
+_ADDFD_SEND = 2
 
-ANSWERED = -(1 << 20)  # a result that says that the call has been answered, or will be
+ANSWERED = -(1 << 20)  # a handler's result when it has answered the call itself, or will later
 
 
 class Listener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.inbox: int | None = None  # if a router reads the calls, the pipe by which they come
+        self.inbox: int | None = None  # in a forked session, the pipe from the router
         with contextlib.suppress(OSError):  # before Linux 6.6
-            fcntl.ioctl(descriptor, _SET_FLAGS, _WAKE_ON_THIS_CORE)
+            fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
 
     def receive(self) -> tuple[int, ...] | None:
         """Return the waiting call's id, thread, number and six registers.
 
-        Call this when the descriptor is readable. It returns None if the thread has stopped
-        waiting.
+        Call this when the descriptor is readable. Return None if the thread is no longer waiting.
         """
         if self.inbox is not None:
-            passed_on = NOTICE.unpack(os.read(self.inbox, NOTICE.size))
-            return passed_on if self.is_waiting(passed_on[0]) else None
+            routed = NOTICE.unpack(os.read(self.inbox, NOTICE.size))
+            return routed if self.is_waiting(routed[0]) else None
         try:
             fcntl.ioctl(self.descriptor, _RECEIVE, notice := bytearray(NOTICE.size))
         except (FileNotFoundError, InterruptedError):
@@ -41,11 +40,13 @@ class Listener:
         return NOTICE.unpack(notice)
 
     def answer(self, call: int, result: int | None) -> None:
-        """A result below 0 is minus an errno. With None, the kernel goes on to make the call."""
+        """Answer a call. A negative result is an errno, and None lets the kernel run the call."""
         if result is None:
             response = _RESPONSE.pack(call, 0, 0, _CONTINUE)
+        elif result >= 0:
+            response = _RESPONSE.pack(call, result, 0, 0)
         else:
-            response = _RESPONSE.pack(call, *((result, 0) if result >= 0 else (0, result)), 0)
+            response = _RESPONSE.pack(call, 0, result, 0)
         try:  # noqa: SIM105 (this runs for every call)
             fcntl.ioctl(self.descriptor, _SEND, response)
         except FileNotFoundError:  # the thread has been killed
@@ -54,7 +55,7 @@ class Listener:
     def answer_with(self, call: int, descriptor: int, flags: int) -> None:
         """Answer an open with a copy of `descriptor`, which is then closed."""
         try:
-            self._add(call, _AND_ANSWER, descriptor, 0, flags)
+            self._add(call, _ADDFD_SEND, descriptor, 0, flags)
         except OSError as error:
             if error.errno != errno.EINVAL:
                 raise
@@ -70,13 +71,13 @@ class Listener:
         return True
 
     def give(self, call: int, descriptor: int) -> int:
-        """Give the caller a copy of `descriptor` that `execve` closes, and return its number."""
+        """Give the caller a close-on-exec copy of `descriptor`, and return its number there."""
         return self._add(call, 0, descriptor, 0, os.O_CLOEXEC)
 
     def replace(self, call: int, number: int, descriptor: int, flags: int) -> None:
-        """Put a copy of `descriptor` in the place of the caller's descriptor `number`."""
-        self._add(call, _AT_THAT_NUMBER, descriptor, number, flags)
+        """Replace the caller's descriptor `number` by a copy of `descriptor`."""
+        self._add(call, _ADDFD_SETFD, descriptor, number, flags)
 
     def _add(self, call: int, how: int, descriptor: int, number: int, flags: int) -> int:
-        request = bytearray(_ADDITION.pack(call, how, descriptor, number, flags & os.O_CLOEXEC))
+        request = bytearray(_ADDFD.pack(call, how, descriptor, number, flags & os.O_CLOEXEC))
         return int(fcntl.ioctl(self.descriptor, _ADD_DESCRIPTOR, request))

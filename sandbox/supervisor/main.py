@@ -26,17 +26,17 @@ from .branching.division import Division, refusing
 from .supervision import Supervision
 from .system.library import Library
 
-_NO_REPLY_WILL_COME = said.EndStep, said.Detach, said.Branch
-_FOR_A_BRANCH = 7  # descriptors
-_CLONE, _AS_A_SIBLING = {"x86_64": 56, "aarch64": 220}, 0x8000  # CLONE_PARENT
+_ORDERS_THAT_CANCEL_QUESTIONS = said.EndStep, said.Detach, said.Branch
+_BRANCH_DESCRIPTORS = 7
+_CLONE, _CLONE_PARENT = {"x86_64": 56, "aarch64": 220}, 0x8000
 
 
 def main() -> None:
     gc.enable()
     orders, news, page = map(int, sys.argv[2:])
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it must outlast the application, to tidy up
-    with contextlib.suppress(ValueError):  # it pins each file that a run is writing
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # outlive the application, to clean up
+    with contextlib.suppress(ValueError):  # we pin every file that a run is writing
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     loop = Loop(orders, news, page)
@@ -50,9 +50,11 @@ def main() -> None:
 
 
 class Loop:
-    """`orders` carries the application's requests and their answers.
+    """Serves the application's orders and the worker's calls, on one thread.
 
-    `news` carries what the supervisor says of its own accord, and the replies to that.
+    The `orders` socket carries the application's requests and their answers. The `news` socket
+    carries the messages that the supervisor starts, and their replies. `page` is the shared memory
+    for the meters.
     """
 
     def __init__(self, orders: int, news: int, page: int) -> None:
@@ -66,50 +68,55 @@ class Loop:
         self._page = mmap.mmap(page, said.METERS_BYTES)
         self._meters = memoryview(self._page).cast("d")
         os.close(page)
-        self._holds = 0
-        self._is_obeying = self._is_asking = self._has_answered = False
-        self._put_off: list[tuple[Any, list[int]]] = []
+        self._holds = 0  # while this is above 0, the worker's calls are not served
+        self._is_answering = self._is_asking = self._has_answered = False
+        self._deferred: list[tuple[Any, list[int]]] = []
 
     def run(self) -> None:
         while True:
-            if self._put_off:
-                self._obey(*self._put_off.pop())
+            if self._deferred:
+                self._handle(*self._deferred.pop())
             elif self._serve_until(self._orders, serves_worker=True):
-                self._obey(*self._orders.receive())
+                self._handle(*self._orders.receive())
 
     def _serve_until(self, *links: Link, serves_worker: bool) -> Link | None:
-        """Serve the worker and watch its files until a link has a message, and return that link."""
+        """Serve the worker and run the periodic checks until a link has a message, and return it.
+
+        Return None if anything else happened that the caller must look at first.
+        """
         poller, run = select.poll(), self.supervision
         by_number = {link.socket.fileno(): link for link in links}
         for number, link in by_number.items():
             if link.has_unread:
                 return link
             poller.register(number, select.POLLIN)
-        door = run.door if run and run.is_serving and serves_worker and not self._holds else None
-        if door:
-            poller.register(door.descriptor, select.POLLIN)
-        while not (serves_worker and self._put_off):
+        frontend = (
+            run.frontend if run and run.is_serving and serves_worker and not self._holds else None
+        )
+        if frontend:
+            poller.register(frontend.descriptor, select.POLLIN)
+        while not (serves_worker and self._deferred):
             timeout = None
-            if run and (next_look := run.next_look) != math.inf:
-                timeout = (next_look - time.monotonic()) * 1000
+            if run and (next_check := run.next_check) != math.inf:
+                timeout = (next_check - time.monotonic()) * 1000
                 if timeout <= 0:
-                    run.look()
-                    return None  # looking may have asked the application, which reads its messages
+                    run.check()
+                    return None  # a check may have read ahead from the application
             expects_more, self._has_answered = self._has_answered, False
             ready = (expects_more and self._spinner.watch(poller)) or poller.poll(timeout)
             for number, events in ready:
                 if number in by_number:
                     return by_number[number]
-                assert door and run
+                assert frontend and run
                 if events & select.POLLIN:
-                    door.serve()
+                    frontend.serve()
                     if self._orders.has_unread or self._holds:
                         return None
                 if events & select.POLLHUP:  # the worker has died
                     poller.unregister(number)
         return None
 
-    def _obey(self, order: Any, descriptors: list[int]) -> None:
+    def _handle(self, order: Any, descriptors: list[int]) -> None:
         run = self.supervision
         match order:
             case said.Attach():
@@ -137,9 +144,10 @@ class Loop:
         return Supervision(terms, descriptors, self._meters, self._ask, self._news.send)
 
     def _branch(self, run: Supervision, order: said.Branch, descriptors: list[int]) -> None:
+        """Clone this process for a new branch. The original answers with the clone's pid."""
         try:
             with refusing():
-                if len(descriptors) < _FOR_A_BRANCH:
+                if len(descriptors) < _BRANCH_DESCRIPTORS:
                     raise failure(errno.EMFILE)
                 division = Division(run, order)
                 try:
@@ -162,8 +170,8 @@ class Loop:
     def _become_branch(
         self, division: Division, orders: int, news: int, page: int, stderr: int, *streams: int
     ) -> None:
-        """In the clone. The session's descriptors are closed, and its objects never used again."""
-        self.supervision = None  # a failure must not tidy up what is the session's
+        """Take over the branch, in the clone. Close everything inherited from the session."""
+        self.supervision = None  # a failure must not clean up the session's files
         os.dup2(stderr, 2)
         self._meters.release()
         for each in (self._orders, self._news, self._page):
@@ -183,7 +191,7 @@ class Loop:
 
     def _answer(self, run: Supervision, order: Any, descriptors: list[int]) -> None:
         value, refusal, given = None, None, []
-        was_obeying, self._is_obeying = self._is_obeying, True
+        was_answering, self._is_answering = self._is_answering, True
         umask = os.umask(0o022)  # an order may come in the middle of a call of the worker
         try:
             match order:
@@ -201,10 +209,10 @@ class Loop:
         except UnwrapError as error:
             refusal = error.error, error.code
         finally:
-            self._is_obeying = was_obeying
+            self._is_answering = was_answering
             os.umask(umask)
-        # A reason for a trapped call may yet be asked for, so those warnings wait for the step's
-        # end.
+        # During a step the worker may still fetch a refusal's message, which withdraws its warning.
+        # So those warnings wait for the end of the step.
         warnings = [] if run.is_in_a_step else run.space.warnings[:]
         del run.space.warnings[: len(warnings)]
         try:
@@ -214,13 +222,13 @@ class Loop:
                 os.close(descriptor)
 
     def _ask(self, question: said.Ask | said.DiskUse) -> Any:
-        """Ask the application, whose own code may use `fs` before it replies."""
-        if self._is_obeying:  # the thread that gave the order is waiting, and the others may not be
+        """Ask the application, and return its reply. Its `on_call` may use `fs` meanwhile."""
+        if self._is_answering:  # ask the thread that is waiting for our answer
             self._orders.send(question)
             while type((message := self._orders.receive())[0]) is not said.Reply:
-                self._put_off.insert(0, message)
+                self._deferred.insert(0, message)
             return message[0].value
-        if self._put_off or self._is_asking:
+        if self._deferred or self._is_asking:
             return _without_reply(question)
         self._news.send(question)
         self._is_asking = True
@@ -236,21 +244,21 @@ class Loop:
                 return self._news.receive()[0].value
             if link:
                 message = self._orders.receive()
-                if isinstance(message[0], _NO_REPLY_WILL_COME):
-                    self._put_off.append(message)
+                if isinstance(message[0], _ORDERS_THAT_CANCEL_QUESTIONS):
+                    self._deferred.append(message)
                     return _without_reply(question)
-                self._obey(*message)
+                self._handle(*message)
 
 
 def _without_reply(question: said.Ask | said.DiskUse) -> None:
-    """A call that nobody has allowed fails. The ledger makes do with the figures that it has."""
+    """Handle an unanswered question: a file call fails, and the ledger keeps its old figures."""
     if isinstance(question, said.Ask):
         raise failure(errno.ECANCELED)
 
 
 def _clone() -> int:
-    """Fork, but so that the clone is the application's child, like any other supervisor."""
-    arguments = _CLONE[os.uname().machine], _AS_A_SIBLING | signal.SIGCHLD, 0, 0, 0, 0
+    """Fork with CLONE_PARENT, so that the clone is the application's child like any supervisor."""
+    arguments = _CLONE[os.uname().machine], _CLONE_PARENT | signal.SIGCHLD, 0, 0, 0, 0
     if (pid := int(ctypes.PyDLL(None, use_errno=True).syscall(*map(ctypes.c_long, arguments)))) < 0:
         raise failure(ctypes.get_errno())
     return pid

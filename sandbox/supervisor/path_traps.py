@@ -1,7 +1,9 @@
-"""Trapped calls that take a path or name a file by its descriptor.
+"""Handles the trapped calls that take a path or name a file by its descriptor.
 
-Each method has the registers of its system call, and returns its result. The supervisor makes every
-one of these calls itself, on its own copy of the path.
+Each handler is named after its system call, takes that call's registers, and returns its result.
+The supervisor performs the call itself, on its own copy of the path, so another thread can't change
+the path after it was checked. Paths in a mount go to `FileCalls`. All others raise `Outside`, and
+the `System` tree answers them.
 """
 
 import contextlib
@@ -14,7 +16,7 @@ import time
 from collections.abc import Callable
 
 from ..files import beneath, listing, openers
-from ..files.errors import Outside, Refusal, failure
+from ..files.errors import Outside, failure, not_permitted
 from ..paths import DATA_ROOT, REASONS
 from . import file_calls, folder_reading, layouts
 from .affinity import SharedCore
@@ -26,15 +28,17 @@ from .processes.process import Process
 from .system.view import System
 from .waiting_calls import WaitingCalls
 
-HERE = -100  # AT_FDCWD
-_HERE_IN_A_REGISTER = HERE & 0xFFFF_FFFF
-NO_FOLLOW, REMOVE_FOLDER, FOLLOW, EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
-_NO_REPLACE = 1
-_MOST_KNOWN = 5000
-_WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+AT_FDCWD = -100
+_UNSIGNED_AT_FDCWD = AT_FDCWD & 0xFFFF_FFFF
+AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
+_RENAME_NOREPLACE = 1
+_MOST_CACHED = 5000
+_FLAGS_WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
-_OF_A_PROCESS = re.compile(
-    r"/(?:dev|proc/(?:self|thread-self|(\d{1,9})))/(?:fd/(\d{1,9})|(cwd|exe))(/.*)?", re.DOTALL
+# The kernel's "magic links". The groups are the pid, the descriptor, cwd or exe, and the rest.
+_MAGIC_LINK = re.compile(
+    r"/(?:dev(?=/fd/)|proc/(?:self|thread-self|(\d{1,9})))/(?:fd/(\d{1,9})|(cwd|exe))(/.*)?",
+    re.DOTALL | re.ASCII,
 )
 
 
@@ -46,8 +50,9 @@ class Nameless(Exception):
 
 
 class PathTraps:
-    process: Process  # whose call is being served
-    call: int  # the id of that call
+    # The call that is being served. `Traps.serve` sets these.
+    process: Process
+    call: int
     thread: int
 
     def __init__(
@@ -62,8 +67,9 @@ class PathTraps:
         self._listener, self._calls, self._system = listener, calls, system
         self._mounts = calls.space.mounts
         self.folders = FolderReader()
-        # Every child Python looks at the same library files, which no script can change.
-        self.known: dict[tuple[str, int], bytes] = {}
+        # Packed results of `stat` outside the mounts, which no script can change. Every child
+        # Python checks the same library files.
+        self.stat_cache: dict[tuple[str, int], bytes] = {}
         self.waiting = WaitingCalls(listener)
         self._most_descriptors = most_descriptors
         self._explain, self._core = explain, core
@@ -72,12 +78,13 @@ class PathTraps:
 
     def openat(self, at: int, address: int, flags: int, mode: int) -> int:
         flags, process = as_int(flags), self.process
-        if only_pins := flags & os.O_PATH:  # the kernel hands over no such descriptor
-            flags &= _WITH_O_PATH
+        if is_o_path := flags & os.O_PATH:  # seccomp can't hand over an O_PATH descriptor
+            flags &= _FLAGS_WITH_O_PATH
         if flags & os.O_TRUNC and process.has_no_free_number(self._most_descriptors):
-            raise failure(errno.EMFILE)  # before the file is emptied
+            raise failure(errno.EMFILE)  # fail now, or the file would be emptied first
         try:
-            descriptor = self._calls.open(process, *self._named(at, address), flags, mode)
+            path, folder = self.locate(process.read_path(address), at, False, flags & os.O_NOFOLLOW)
+            descriptor = self._calls.open(process, path, folder, flags, mode)
         except Outside as outside:
             descriptor = self._system.open(_path_in(outside), flags)
         except Nameless as nameless:
@@ -86,9 +93,9 @@ class PathTraps:
         except Fifo as fifo:
             return self._reopen(fifo.pin, flags)
         except OSError as error:
-            raise (
-                failure(errno.EOPNOTSUPP) if only_pins and error.errno == errno.ELOOP else error
-            ) from None
+            if is_o_path and error.errno == errno.ELOOP:  # a link itself can't be opened
+                raise failure(errno.EOPNOTSUPP) from None
+            raise
         if self._calls.copied:
             self._follow_copies()
         self._core.before_handing_over(self.thread)
@@ -96,12 +103,12 @@ class PathTraps:
         return ANSWERED
 
     def _reopen(self, pin: int, flags: int, may_read: bool = False) -> int:
-        """Open a pipe, a FIFO or a file with no name again."""
+        """Answer an open of a pipe, a FIFO or an unlinked file, and close `pin`."""
         name = os.readlink(f"/proc/self/fd/{pin}")
         if stat.S_ISFIFO(os.fstat(pin).st_mode) and not name.startswith("pipe:"):
             return self.waiting.open_fifo(self.call, self.process, self.thread, pin, flags)
         with beneath.closing(pin):
-            # Any other new descriptor could have more rights than the old one was given.
+            # In any other case, the new descriptor could have more rights than the old one.
             if not (name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE)):
                 raise failure(errno.ENXIO if name.startswith("socket:") else errno.EACCES)
             access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
@@ -109,16 +116,16 @@ class PathTraps:
         return ANSWERED
 
     def _follow_copies(self) -> None:
-        """Under CPython a reader would see the coming change, so it gets the copy instead."""
+        """Move the caller's readers to the copy of a hard-linked file, so they see its changes."""
         while self._calls.copied:
             old, path = self._calls.copied.pop()
-            for twins in self.process.numbers_of(old):
+            for duplicates in self.process.numbers_of(old):
                 with (
                     contextlib.suppress(OSError),
                     self._mounts.locate(path) as place,
                     open(place.open_file(), "rb", 0) as copy,
                 ):
-                    for number in twins:
+                    for number in duplicates:
                         position, flags = self.process.position_and_flags(number)
                         copy.seek(position)
                         self._listener.replace(self.call, number, copy.fileno(), flags)
@@ -129,7 +136,7 @@ class PathTraps:
             return None
         if not stat.S_ISDIR((status := process.status_of(number)).st_mode):
             return -errno.ENOTDIR
-        is_mounted = self._system.claim(path, is_a_look=True) is None
+        is_mounted = self._system.claim(path, is_lookup=True) is None
         if not (is_mounted or self._system.is_made_up(path)):
             return None
         position, flags = process.position_and_flags(number)
@@ -156,15 +163,17 @@ class PathTraps:
 
     def newfstatat(self, at: int, address: int, answer: int, flags: int) -> int:
         process = self.process
-        path = process.read_path(address) if address or not flags & EMPTY_PATH else ""
-        if (packed := self.known.get((path, flags))) is None:
+        path = process.read_path(address) if address or not flags & AT_EMPTY_PATH else ""
+        if (packed := self.stat_cache.get((path, flags))) is None:
             packed = layouts.pack_status(self._status(at, path, flags))
         process.write(answer, packed)
         return 0
 
     def faccessat(self, at: int, address: int, access: int, flags: int = 0) -> int:
         try:
-            self._calls.check_access(*self._named(at, address, True), access, not flags & NO_FOLLOW)
+            self._calls.check_access(
+                *self._named(at, address, True), access, not flags & AT_SYMLINK_NOFOLLOW
+            )
         except Outside as outside:
             mode = self._system.status(outside.path, True).st_mode
             if access & os.W_OK and not stat.S_ISCHR(mode):
@@ -178,11 +187,9 @@ class PathTraps:
         path = self.process.read_path(address)
         if path.startswith(REASONS) and (number := path[len(REASONS) :]).isdecimal():
             target = "%d %s" % self._explain(int(number))  # noqa: UP031
-        elif path in _STREAMS or ((link := _OF_A_PROCESS.fullmatch(path)) and not link[4]):
-            target = self._system.read_link(path)
         else:
             try:
-                target = self._calls.read_link(*self._named(at, address, True))
+                target = self._calls.read_link(*self.locate(path, at, True, no_follow=True))
             except Outside as outside:
                 target = self._system.read_link(_path_in(outside))
         self.process.write(answer, spelled := os.fsencode(target)[: max(as_int(room), 0)])
@@ -190,30 +197,30 @@ class PathTraps:
 
     def statfs(self, address: int, answer: int) -> int:
         try:
-            pin = self._calls.pin(*self._named(HERE, address, True))
-        except Outside as outside:  # the only disk that a script can fill is its data directory's
+            pin = self._calls.pin(*self._named(AT_FDCWD, address, True))
+        except Outside as outside:  # report the data directory's disk, not the host's
             self._system.status(outside.path, True)
             pin = os.dup(self._mounts.data.descriptor)
-        try:
+        with beneath.closing(pin):
             self.process.write(answer, openers.file_system_of(pin))
-        finally:
-            os.close(pin)
         return 0
 
     def _status(self, at: int, path: str, flags: int) -> os.stat_result:
-        # Some versions of glibc make `fstat` out of this. The flag lets any path through.
+        # Some glibc versions implement `fstat` with AT_EMPTY_PATH. The filter can't let that
+        # through, because the kernel accepts any path with the flag.
         process = self.process
         try:
-            if flags & EMPTY_PATH and not path:
-                if at & 0xFFFF_FFFF != _HERE_IN_A_REGISTER:
+            if flags & AT_EMPTY_PATH and not path:
+                if at & 0xFFFF_FFFF != _UNSIGNED_AT_FDCWD:
                     return process.status_of(at & 0xFFFF_FFFF)
                 return self._calls.status(".", process.folder)
-            return self._calls.status(*self.locate(path, at, True), not flags & NO_FOLLOW)
+            no_follow = flags & AT_SYMLINK_NOFOLLOW
+            return self._calls.status(*self.locate(path, at, True, no_follow), not no_follow)
         except Outside as outside:
-            status = self._system.status(outside.path, not flags & NO_FOLLOW)
+            status = self._system.status(outside.path, not flags & AT_SYMLINK_NOFOLLOW)
             is_fixed = path == outside.path and not path.startswith(("/proc", "/dev"))
-            if is_fixed and len(self.known) < _MOST_KNOWN:
-                self.known[path, flags] = layouts.pack_status(status)
+            if is_fixed and len(self.stat_cache) < _MOST_CACHED:
+                self.stat_cache[path, flags] = layouts.pack_status(status)
             return status
         except Nameless as nameless:
             return self.process.status_of(nameless.number)
@@ -231,12 +238,13 @@ class PathTraps:
         return len(spelled)
 
     def chdir(self, address: int) -> int:
-        return self._enter(lambda: self._named(HERE, address, True))
+        return self._enter(lambda: self._named(AT_FDCWD, address, True))
 
     def fchdir(self, number: int) -> int:
         return self._enter(lambda: (".", self._folder_of(as_int(number))))
 
     def _enter(self, named: Callable[[], tuple[str, str]]) -> int:
+        """Change the working directory. `named` is a function because it may raise `Outside`."""
         try:
             self.process.enter(self._calls.find_folder(*named()))
         except Outside as outside:
@@ -264,7 +272,7 @@ class PathTraps:
         elif stat.S_IFMT(mode & 0xFFFF) in (0, stat.S_IFREG):
             os.close(self._calls.open(self.process, *named, os.O_CREAT | os.O_EXCL, mode))
         else:
-            raise Refusal("A script can make no device.", "permission_denied", errno.EPERM)
+            raise not_permitted("A script can make no device.")
         return 0
 
     def symlinkat(self, target: int, at: int, address: int) -> int:
@@ -273,18 +281,19 @@ class PathTraps:
         return 0
 
     def linkat(self, at: int, old: int, to: int, new: int, flags: int) -> int:
-        names = self._named(at, old), self._named(to, new)
-        self._calls.make_hard_link(self.process, *names, bool(flags & FOLLOW))
+        names = self._named(at, old, no_follow=not flags & AT_SYMLINK_FOLLOW), self._named(to, new)
+        self._calls.make_hard_link(self.process, *names, bool(flags & AT_SYMLINK_FOLLOW))
         return 0
 
     def unlinkat(self, at: int, address: int, flags: int) -> int:
-        self._calls.remove(*self._named(at, address), bool(flags & REMOVE_FOLDER))
+        self._calls.remove(*self._named(at, address, no_follow=True), bool(flags & AT_REMOVEDIR))
         return 0
 
     def renameat2(self, at: int, old: int, to: int, new: int, flags: int = 0) -> int:
-        if as_int(flags) not in (0, _NO_REPLACE):
+        if as_int(flags) not in (0, _RENAME_NOREPLACE):
             return -errno.EINVAL
-        self._calls.rename(self._named(at, old), self._named(to, new), not as_int(flags))
+        names = self._named(at, old, no_follow=True), self._named(to, new, no_follow=True)
+        self._calls.rename(*names, not as_int(flags))
         return 0
 
     # Changing sizes, modes, times and owners.
@@ -292,12 +301,12 @@ class PathTraps:
     def truncate(self, address: int, size: int) -> int:
         if size >> 63:
             return -errno.EINVAL
-        self._calls.truncate(*self._named(HERE, address), size)
+        self._calls.truncate(*self._named(AT_FDCWD, address), size)
         self._follow_copies()
         return 0
 
     def ftruncate(self, number: int, size: int) -> None:
-        """Keep the old contents. The kernel then makes the call, and checks all about it."""
+        """Keep the old contents, and then let the kernel check and run the call."""
         number = as_int(number)
         is_writable = (
             self.process.status_of(number).st_size > size
@@ -308,8 +317,8 @@ class PathTraps:
                 self._calls.space.keep_copy(place)
 
     def fchmodat(self, at: int, address: int | None, mode: int) -> int:
-        """With no address, `at` is the file itself."""
-        return self._adjust(
+        """Set a mode. For `fchmod`, `address` is None and `at` is the file itself."""
+        return self._change_attributes(
             at,
             address,
             lambda path, folder: self._calls.set_mode(path, folder, mode),
@@ -317,15 +326,14 @@ class PathTraps:
         )
 
     def utimensat(self, at: int, address: int, packed: int, flags: int) -> int:
-        times = None
-        if packed:
-            times = layouts.unpack_times(
-                self.process.read(packed, layouts.TIMES.size), time.time_ns()
-            )
-        return self._adjust(
+        raw = packed and self.process.read(packed, layouts.TIMES.size)
+        times = layouts.unpack_times(raw, time.time_ns()) if raw else None
+        return self._change_attributes(
             at,
             address or None,
-            lambda path, folder: self._calls.set_times(path, folder, times, not flags & NO_FOLLOW),
+            lambda path, folder: self._calls.set_times(
+                path, folder, times, not flags & AT_SYMLINK_NOFOLLOW
+            ),
             lambda file: file_calls.change_times(file, times),
         )
 
@@ -334,38 +342,42 @@ class PathTraps:
         file_calls.check_owner(self._status(at, path, flags), as_int(user), as_int(group))
         return 0
 
-    def _adjust(
+    def _change_attributes(
         self,
         at: int,
         address: int | None,
         by_name: Callable[[str, str], None],
         directly: Callable[[str], None],
     ) -> int:
+        """Change a file's mode or times: `by_name` if it has a path, and else `directly`."""
         try:
-            by_name(
-                *self._of_descriptor(as_int(at)) if address is None else self._named(at, address)
-            )
+            named = self._of_descriptor(as_int(at)) if address is None else self._named(at, address)
+            by_name(*named)
             self._follow_copies()
         except Nameless as nameless:
-            pin = self.process.pin(nameless.number)
-            try:
+            with beneath.closing(self.process.pin(nameless.number)) as pin:
                 if os.fstat(pin).st_nlink:  # it has a name after all, which may lie outside
                     return -errno.EPERM
                 directly(f"/proc/self/fd/{pin}")
-            finally:
-                os.close(pin)
         return 0
 
     # What a call names.
 
-    def _named(self, at: int, address: int, is_a_look: bool = False) -> tuple[str, str]:
-        """Return a call's path, and the absolute path of the folder that it starts from."""
-        return self.locate(self.process.read_path(address), at, is_a_look)
+    def _named(
+        self, at: int, address: int, is_lookup: bool = False, no_follow: int = False
+    ) -> tuple[str, str]:
+        return self.locate(self.process.read_path(address), at, is_lookup, no_follow)
 
-    def locate(self, path: str, at: int = HERE, is_a_look: bool = False) -> tuple[str, str]:
-        """As `_named`, for a path that has been read. Raise `Outside` if it lies in no mount."""
+    def locate(
+        self, path: str, at: int = AT_FDCWD, is_lookup: bool = False, no_follow: int = False
+    ) -> tuple[str, str]:
+        """Return a path and the folder that it starts from. Raise `Outside` if it is in no mount.
+
+        A magic link such as /dev/stdout leads to its open file. With `no_follow`, a path that ends
+        in such a link names the link itself. `System.claim` explains `is_lookup`.
+        """
         if path[:1] != "/":
-            if at & 0xFFFF_FFFF == _HERE_IN_A_REGISTER or not path:
+            if at & 0xFFFF_FFFF == _UNSIGNED_AT_FDCWD or not path:
                 folder = self.process.folder
             else:
                 folder = self._folder_of(as_int(at))
@@ -373,15 +385,16 @@ class PathTraps:
                 self._raise_if_outside(f"{folder.rstrip('/')}/{path}", False)
             return path, folder
         if path.startswith(("/dev/", "/proc/")):
-            if path in _STREAMS:
+            if path in _STREAMS and not no_follow:
                 return self._of_descriptor(_STREAMS[path])
-            link = _OF_A_PROCESS.fullmatch(path)
-            if link and int(link[1] or self.process.pid) == self.process.pid:
-                return self._through(link)
-        self._raise_if_outside(path, is_a_look)
+            link = _MAGIC_LINK.fullmatch(path)
+            is_own = link and int(link[1] or self.process.pid) == self.process.pid
+            if link and is_own and (link[4] or not no_follow):
+                return self._follow_magic_link(link)
+        self._raise_if_outside(path, is_lookup)
         return path, "/"
 
-    def _through(self, link: re.Match[str]) -> tuple[str, str]:
+    def _follow_magic_link(self, link: re.Match[str]) -> tuple[str, str]:
         """Follow one of the caller's own links in /proc."""
         number, name, rest = link[2], link[3], link[4] or ""
         if number and not rest:
@@ -389,15 +402,13 @@ class PathTraps:
         if name == "exe":
             path, folder = self.process.program_path() + rest, "/"
         else:
-            path, folder = (
-                "." + rest,
-                self._folder_of(int(number)) if number else self.process.folder,
-            )
+            path = "." + rest
+            folder = self._folder_of(int(number)) if number else self.process.folder
         self._raise_if_outside(os.path.join(folder, path), False)
         return path, folder
 
-    def _raise_if_outside(self, path: str, is_a_look: bool) -> None:
-        if (outside := self._system.claim(path, is_a_look)) is not None:
+    def _raise_if_outside(self, path: str, is_lookup: bool) -> None:
+        if (outside := self._system.claim(path, is_lookup)) is not None:
             raise Outside(outside)
 
     def _of_descriptor(self, number: int) -> tuple[str, str]:
@@ -425,6 +436,7 @@ class PathTraps:
 
 
 def _path_in(outside: Outside) -> str:
+    """Return the path that lay outside. Re-raise if a link of the host's led there."""
     if not outside.path:
         raise outside
     return outside.path

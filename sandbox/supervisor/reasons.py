@@ -1,6 +1,7 @@
-"""A trapped call can return only an errno, so a refusal's reason is kept until it is asked for.
+"""Keeps the message of each refusal, since a trapped call itself can return only an errno.
 
-A reason that nobody asks for becomes a warning, since native code and `os.walk` swallow errors.
+The worker fetches the message by reading the link at `paths.REASONS`. A message that is never
+fetched becomes a warning, because native code and `os.walk` swallow errors.
 """
 
 import errno
@@ -21,9 +22,10 @@ class Reasons:
         self._last: dict[tuple[int, int], tuple[int, str]] = {}  # by thread and errno
 
     def note(self, thread: int, error: OSError | UnwrapError, is_of_a_program: bool) -> int:
-        """Return the errno for a call that has failed.
+        """Record why a call failed, and return its errno.
 
-        A program probes many paths, and reports its own failures, so only a limit is a warning.
+        A program probes many paths and reports its own failures, so of its file errors only a
+        resource limit becomes a warning.
         """
         number, message = reason = as_errno(error)
         if isinstance(error, NotFound):
@@ -33,13 +35,13 @@ class Reasons:
         elif message and (not is_of_a_program or getattr(error, "code", "") == "resource_limit"):
             self._space.warn(_as_warning(message))
         if message or self._last:
-            if len(self._last) >= _MOST_KEPT:  # most are of threads that have ended
+            if len(self._last) >= _MOST_KEPT:  # most belong to threads that have ended
                 self._last.clear()
             self._last[thread, number] = self._last[_ANY_THREAD, number] = reason
         return number
 
     def explain(self, thread: int, number: int) -> tuple[int, str]:
-        """Return the errno and words to raise for the last call that failed with `number`."""
+        """Return the errno and message of the last failure with `number`, and drop its warning."""
         reason = self._last.get((thread, number)) or self._last.get((_ANY_THREAD, number))
         for warning in (reason[1], _as_warning(reason[1])) if reason else ():
             if warning in self._space.warnings:

@@ -1,7 +1,7 @@
-"""Trapped calls about the addresses of Unix sockets, which a run may have in its scratch space.
+"""Handles trapped calls on the addresses of Unix sockets, which may exist in scratch space.
 
-The kernel would look an address up among the host's paths. So the supervisor binds or connects a
-new socket itself, and puts that in the place of the caller's.
+The kernel would resolve an address among the host's paths. So the supervisor binds or connects a
+new socket itself, and swaps it for the caller's.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import stat
 import struct
 from collections.abc import Callable
 
-from ..files.errors import Outside, Refusal, failure
+from ..files.errors import Outside, failure, not_permitted
 from ..files.place import Identity, identity
 from .file_calls import FileCalls
 from .layouts import as_int
@@ -32,7 +32,7 @@ class Sockets:
         self, listener: Listener, paths: PathTraps, calls: FileCalls, usage: Usage
     ) -> None:
         self._listener, self._paths, self._calls, self._usage = listener, paths, calls, usage
-        self._files: set[Identity] = set()  # those that this run has bound
+        self._files: set[Identity] = set()  # the socket files that this run has bound
         # For getsockname and getpeername, the address that a socket was given, by its inode.
         self._own_names: dict[int, bytes] = {}
         self._peer_names: dict[int, bytes] = {}
@@ -71,7 +71,8 @@ class Sockets:
             if identity(os.fstat(pin)) not in self._files:
                 return -errno.ECONNREFUSED
             made = held.enter_context(socket.socket(socket.AF_UNIX))
-            # What a client has sent stays in memory until it is accepted, even if it has closed.
+            # A client's data stays in memory until the connection is accepted, even if the client
+            # has closed.
             made.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _CLIENT_BYTES // 2)
             replace = self._replacer(number, made, path, self._peer_names)
             paths, call, is_blocking = self._paths, self._paths.call, made.getblocking()
@@ -101,10 +102,10 @@ class Sockets:
     def _replacer(
         self, number: int, made: socket.socket, path: str, names: dict[int, bytes]
     ) -> Callable[[], None]:
-        """Give `made` the flags of the caller's socket, and return the function that swaps them."""
+        """Give `made` the flags of the caller's socket, and return a function that swaps them."""
         flags, call = self._paths.process.position_and_flags(number)[1], self._paths.call
         made.setblocking(not flags & os.O_NONBLOCK)
-        if len(names) >= _MOST_NAMES:  # most are of sockets that have been closed
+        if len(names) >= _MOST_NAMES:  # the oldest has probably been closed
             del names[next(iter(names))]
         names[os.fstat(made.fileno()).st_ino] = os.fsencode(path)
         return lambda: self._listener.replace(call, number, made.fileno(), flags)
@@ -120,7 +121,7 @@ class Sockets:
             raise failure(errno.EINVAL)
         if not (path := given[_FAMILY.size :].partition(b"\0")[0]):
             message = "A Unix socket needs a path in /tmp. Abstract addresses are the host's."
-            raise Refusal(message, "permission_denied", errno.EPERM)
+            raise not_permitted(message)
         return os.fsdecode(path)
 
     def _name(self, names: dict[int, bytes], number: int, answer: int, room: int) -> int | None:

@@ -1,4 +1,8 @@
-"""All that a supervisor holds for one run or session, from `Attach` to `Detach`."""
+"""The state that a supervisor holds for one run or session, from `Attach` to `Detach`.
+
+A `Supervision` builds the workspace and the frontend, carries out the application's orders, and
+runs the periodic checks that enforce the limits on disk and memory.
+"""
 
 import contextlib
 import copy
@@ -27,7 +31,7 @@ from .branching.family import Family
 from .file_calls import FileCalls
 from .gate import Gate
 from .processes.process import Process
-from .processes.server_line import ServerLine
+from .processes.server_line import ForkServerLink
 from .processes.table import ProcessTable
 from .processes.watch import ProcessWatch
 from .system.library import Library
@@ -37,8 +41,8 @@ if TYPE_CHECKING:
     from ..files.staging.stage import Stage
     from .untrapped import Untrapped
 
-_SECONDS_BETWEEN_LOOKS = 0.004
-_LOOKS_BETWEEN_SWEEPS = 16  # a look measures the open files, and a sweep also asks which are closed
+_SECONDS_BETWEEN_CHECKS = 0.004
+_CHECKS_BETWEEN_SWEEPS = 16  # a check measures open files; a sweep also finds closed ones
 _MOST_EXCESS = 40 * MB  # past this, the worker is killed without waiting for the application
 
 
@@ -51,14 +55,14 @@ class Supervision:
         ask_host: Callable[[Any], Any],
         tell_host: Callable[[Any], None],
     ) -> None:
-        self.door: Traps | Untrapped | None = None
+        self.frontend: Traps | Untrapped | None = None
         self.is_in_a_step = self.is_serving = self._branches = self._is_command = False
         self.copies: dict[Identity, str] = {}  # in a branch, the host path of each file's copy
         self.family: Family | None = None  # once the session has been forked
         self.processes: ProcessTable | None = None  # while there is a worker
         self._watch: ProcessWatch | None = None
-        self.server: ServerLine | None = None
-        self._next_look = math.inf  # at the files
+        self.server: ForkServerLink | None = None
+        self._next_file_check = math.inf
         self.terms, self.descriptors, self._meters = terms, descriptors, meters
         self._ask_host, self._tell_host = ask_host, tell_host
         self._umask = os.umask(0o022) if terms.umask is None else terms.umask
@@ -66,14 +70,12 @@ class Supervision:
         self._real = DataRoot(descriptors[0], *terms.data)
         self.stage: Stage | None = None
         if terms.is_staged:
-            from ..files.staging import stage  # most runs need none of this
+            from ..files.staging import stage  # imported late, since most runs have no stage
 
             self.stage = stage.Stage(self._real, terms.home, self._check_time)
         self.scratch = [Scratch(terms.home, point) for point in SCRATCH_ROOTS if terms.home]
         mounts = zip(terms.mounts.items(), descriptors[1:], strict=True)
-        others = [
-            Root(descriptor, point, folder.host_paths) for (point, folder), descriptor in mounts
-        ]
+        others = [Root(each, point, folder.host_paths) for (point, folder), each in mounts]
         table = MountTable(self.stage or self._real, [*self.scratch, *others], terms.aliases)
         self.space = Workspace(table, self._check_time)
         self.space.pending = Pending(self._real, self._check_time, keeps_old=terms.keeps_old)
@@ -81,24 +83,25 @@ class Supervision:
         self._gate = Gate(terms, meters, ask_host, self._stop)
         self._calls = FileCalls(self.space, self._gate, self._limit_file_size)
         self.files: dict[int, WholeFile] = {}
-        self._elsewhere: dict[Identity, Workspace] = {}
+        self._other_spaces: dict[Identity, Workspace] = {}
         self._exceeded: said.Exceeded | None = None
-        self._looks = 0
-        self.core = SharedCore(self._look_soon)
+        self._checks = 0
+        self.core = SharedCore(self._schedule_check)
 
     # The application's orders.
 
     def adopt(self, worker: said.Adopt, descriptors: list[int], library: Library) -> None:
+        """Take charge of a worker. The first descriptor is its seccomp listener or its socket."""
         self.adoption = worker, library
         process = Process(worker.pid, *descriptors[1:3])
         process.umask, process.on_entering = self._umask, self._publish_folder
         pids = self.space.ledger.processes
         self.processes = table = ProcessTable(process, worker.processes, worker.threads, pids)
-        table.on_first_fork = self._note_processes
+        table.on_first_fork = self._publish_fork
         if worker.trapped:
-            self.server = server = ServerLine(descriptors[3])
+            self.server = server = ForkServerLink(descriptors[3])
             process.borrow_memory = server.open_memory
-            self.door = Traps(
+            self.frontend = Traps(
                 worker,
                 descriptors[0],
                 table,
@@ -108,17 +111,17 @@ class Supervision:
                 self.terms.home,
                 lambda: self._stop("", is_of_memory=True),
             )
-            self._watch = self.door.watch
+            self._watch = self.frontend.watch
         else:
             from .untrapped import Untrapped
 
-            self.door = Untrapped(descriptors[0], process, self._calls)
+            self.frontend = Untrapped(descriptors[0], process, self._calls)
 
     def serve(self) -> None:
         """Serve the worker's calls for the rest of the step."""
         self.is_serving = True
-        if isinstance(self.door, Traps):
-            self.door.begin_step(branches=self._branches, is_command=self._is_command)
+        if isinstance(self.frontend, Traps):
+            self.frontend.begin_step(branches=self._branches, is_command=self._is_command)
 
     def begin_step(self, step: said.BeginStep) -> None:
         ledger = self.space.ledger
@@ -131,11 +134,11 @@ class Supervision:
         self._limit_file_size()
 
     def end_step(self, end: said.EndStep) -> said.StepReport:
-        ledger, self._next_look = self.space.ledger, math.inf
+        ledger, self._next_file_check = self.space.ledger, math.inf
         self.is_in_a_step = self.is_serving = False
         self.core.release()
-        if isinstance(self.door, Traps):
-            self.door.end_step(ends_children=end.ends_worker or end.was_stopped)
+        if isinstance(self.frontend, Traps):
+            self.frontend.end_step(ends_children=end.ends_worker or end.was_stopped)
         if end.ends_worker:
             while self.files:
                 self.files.popitem()[1].abandon()
@@ -143,19 +146,19 @@ class Supervision:
             file.outlast_step()
         ledger.sweep()
         if self.stage and not end.ends_worker:
-            self.stage.drop_untouched(but=self._open_in_the_stage().values())
+            self.stage.drop_untouched(except_for=self._open_staged_files().values())
         exceeded = self._exceeded
         if not exceeded and (shortage := ledger.shortage()):
             exceeded = said.Exceeded(shortage)
         ledger.ask_disk = None
-        for space in (self.space, *self._elsewhere.values()):
+        for space in (self.space, *self._other_spaces.values()):
             for warning in space.pending.finish(has_failed=end.has_failed or bool(exceeded)):
                 self.space.warn(warning)
-        if ledger.changes.is_cut:
+        if ledger.changes.is_truncated:
             self.space.warn(f"Only the first {MOST_CHANGES} changes are listed.")
         changes, use = ledger.changes, ledger.disk_use()
         use = use._replace(unnamed=0) if end.ends_worker else use
-        usage = self.door.usage if isinstance(self.door, Traps) else None
+        usage = self.frontend.usage if isinstance(self.frontend, Traps) else None
         report = said.StepReport(
             changes.written(),
             changes.changes(),
@@ -180,6 +183,7 @@ class Supervision:
         return report
 
     def use(self, order: said.Use, descriptors: list[int]) -> object:
+        """Run a method of `Members` for a call of `fs` or of a reader."""
         process = self.processes and self.processes.worker
         os.umask(process.umask if process else self._umask)
         space = self.space
@@ -195,7 +199,7 @@ class Supervision:
                 self._limit_file_size()
 
     def detach(self) -> None:
-        """Leave nothing behind. If a step is under way, the application has died."""
+        """Release everything. If a step is under way, the application has died, so fail it."""
         try:
             if self.is_in_a_step:
                 self.kill_processes()
@@ -205,7 +209,7 @@ class Supervision:
             for file in self.files.values():
                 file.abandon()
             self._dismiss_worker()
-            for space in (self.space, *self._elsewhere.values()):
+            for space in (self.space, *self._other_spaces.values()):
                 space.close()
             if self.stage:
                 self.stage.clear()
@@ -213,13 +217,13 @@ class Supervision:
             for descriptor in self.descriptors:
                 os.close(descriptor)
 
-    # What `Manage` may name.
+    # The methods that a `Manage` order may name.
 
     def working_folder(self) -> str:
         return self.processes.worker.folder if self.processes else DATA_ROOT
 
     def path_of_copy(self, original: Identity) -> str | None:
-        """In a new branch: return the script's name for its copy of a file, if it has one."""
+        """Return the script's path for this branch's copy of a session's file, if there is one."""
         path = self.copies.get(original)
         return path and self.space.mounts.path_of(path)
 
@@ -237,7 +241,7 @@ class Supervision:
             self.processes.kill_all()
 
     def recover(self) -> None:
-        """Finish what processes that were killed have left in the data directory."""
+        """Clean up what killed processes left in the data directory, and finish their commits."""
         from ..files.staging import journal
 
         with explained("what a killed run left"):
@@ -253,19 +257,19 @@ class Supervision:
             return getattr(review, method)(self.stage, *arguments)
 
     def commit(self) -> None:
-        """A file that is still open for writing stays in the stage, for what is yet to come."""
+        """Commit the stage. Files that are still open for writing also stay staged."""
         from ..files.staging.commit import commit
 
         assert self.stage
         os.umask(self._umask)
         with explained("the staged changes"):
             commit(self.stage, self.space.ledger.processes, self._umask)
-            self.stage.clear(but=list(self._open_in_the_stage().values()))
+            self.stage.clear(except_for=list(self._open_staged_files().values()))
 
     def discard(self) -> list[Identity]:
-        """Empty the stage, and return the files of it that are still open for writing."""
+        """Empty the stage, and return the staged files that are still open for writing."""
         assert self.stage
-        still_open = list(self._open_in_the_stage())
+        still_open = list(self._open_staged_files())
         for key in still_open:
             self.space.ledger.watched[key].path = None
         self.stage.clear()
@@ -274,24 +278,28 @@ class Supervision:
     # Watching the run.
 
     @property
-    def next_look(self) -> float:
-        return min(self._next_look, self._watch.next_look) if self._watch else self._next_look
+    def next_check(self) -> float:
+        return (
+            min(self._next_file_check, self._watch.next_check)
+            if self._watch
+            else self._next_file_check
+        )
 
-    def look(self) -> None:
+    def check(self) -> None:
         now = time.monotonic()
-        if self._watch and self._watch.next_look <= now:
-            self._watch.look(self._meters[said.DEADLINE])
-        if self._next_look <= now:
-            self._look_at_files()
+        if self._watch and self._watch.next_check <= now:
+            self._watch.check(self._meters[said.DEADLINE])
+        if self._next_file_check <= now:
+            self._check_files()
 
-    def _look_at_files(self) -> None:
+    def _check_files(self) -> None:
         """Measure the files that are being written, and stop the run if they grow too much."""
-        ledger, self._looks, self._next_look = self.space.ledger, self._looks + 1, math.inf
+        ledger, self._checks, self._next_file_check = self.space.ledger, self._checks + 1, math.inf
         self.core.release()
-        if self._looks % _LOOKS_BETWEEN_SWEEPS:
+        if self._checks % _CHECKS_BETWEEN_SWEEPS:
             for entry in ledger.watched.values():
                 ledger.measure(entry)
-        if not self._looks % _LOOKS_BETWEEN_SWEEPS or ledger.shortage():
+        if not self._checks % _CHECKS_BETWEEN_SWEEPS or ledger.shortage():
             ledger.sweep()
             if message := ledger.shortage():
                 self._stop(message)
@@ -299,33 +307,36 @@ class Supervision:
                     self.processes.kill_all()
         self._limit_file_size()
 
-    def _note_processes(self) -> None:
+    def _publish_fork(self) -> None:
         self._meters[said.HAS_FORKED] = True
 
     def _publish_folder(self) -> None:
         self._meters[said.HAS_CHANGED_FOLDER] = self.working_folder() != DATA_ROOT
 
     def _limit_file_size(self) -> None:
+        """Publish the growth, update RLIMIT_FSIZE, and schedule a check if any file is open."""
         ledger = self.space.ledger
         self._meters[said.GROWTH] = ledger.growth
         if self.processes:
             self.processes.limit_file_size(0 if self._exceeded else ledger.size_limit())
         if ledger.watched:
-            self._look_soon()
+            self._schedule_check()
 
-    def _look_soon(self) -> None:
-        if self._next_look == math.inf:
-            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+    def _schedule_check(self) -> None:
+        if self._next_file_check == math.inf:
+            self._next_file_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
 
     def _stop(self, message: str, is_of_memory: bool = False) -> None:
+        """Refuse further file calls, and tell the application to stop the run."""
         if not self._exceeded:
             self._exceeded, self._gate.is_stopped = said.Exceeded(message, is_of_memory), True
             self._tell_host(self._exceeded)
 
     def _check_time(self) -> None:
+        """Run any check that is due during long work, and raise once the deadline has passed."""
         if self.is_in_a_step:
-            if (now := time.monotonic()) >= self.next_look:
-                self.look()
+            if (now := time.monotonic()) >= self.next_check:
+                self.check()
             if now >= self._meters[said.DEADLINE]:
                 refuse("resource_limit", "The run's time is up.")
 
@@ -336,27 +347,26 @@ class Supervision:
             process.enter(after_move(process.folder, old, new))
 
     def _dismiss_worker(self) -> None:
-        parts = self.processes, self.door, self.server, self.family
-        self.processes = self.door = self.server = self._watch = self.family = None
+        parts = self.processes, self.frontend, self.server, self.family
+        self.processes = self.frontend = self.server = self._watch = self.family = None
         for part in filter(None, parts):
             part.close()
         self.space.ledger.close()
         for scratch in self.scratch:
             scratch.remove()
 
-    def _open_in_the_stage(self) -> dict[Identity, str]:
+    def _open_staged_files(self) -> dict[Identity, str]:
         self.space.ledger.sweep()
         watched = self.space.ledger.watched.items()
         return {key: entry.path for key, entry in watched if entry.path and entry.path[0] != "/"}
 
     def _space_for(self, folder: said.Folder, descriptor: int) -> Workspace:
-        """Return the workspace for another directory, which spends from the same ledger."""
-        if (key := identity(os.fstat(descriptor))) in self._elsewhere:
+        """Return the workspace for another data directory, which shares this run's ledger."""
+        if (key := identity(os.fstat(descriptor))) in self._other_spaces:
             os.close(descriptor)
         else:
             self.descriptors.append(descriptor)
-            space = self._elsewhere[key] = Workspace(
-                MountTable(DataRoot(descriptor, *folder)), self._check_time
-            )
+            mounts = MountTable(DataRoot(descriptor, *folder))
+            space = self._other_spaces[key] = Workspace(mounts, self._check_time)
             space.ledger, space.warnings = self.space.ledger, self.space.warnings
-        return self._elsewhere[key]
+        return self._other_spaces[key]

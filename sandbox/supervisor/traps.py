@@ -1,4 +1,7 @@
-"""The door for trapped system calls: one table of all that a worker may ask."""
+"""The frontend for trapped system calls. One table maps every such call to its handler.
+
+A handler returns the call's result, None to let the kernel run the call, or ANSWERED.
+"""
 
 import errno
 import os
@@ -14,7 +17,14 @@ from .branching.newborn import Birth
 from .file_calls import FileCalls
 from .layouts import as_int
 from .listener import ANSWERED, Listener
-from .path_traps import EMPTY_PATH, HERE, NO_FOLLOW, REMOVE_FOLDER, Nameless, PathTraps
+from .path_traps import (
+    AT_EMPTY_PATH,
+    AT_FDCWD,
+    AT_REMOVEDIR,
+    AT_SYMLINK_NOFOLLOW,
+    Nameless,
+    PathTraps,
+)
 from .processes.calls import ProcessCalls
 from .processes.process import Process
 from .processes.programs import Programs
@@ -29,12 +39,12 @@ from .system.view import System
 
 Handler = Callable[..., int | None]
 
-_AS_CREAT = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+_CREAT_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _MASK_BYTES = 8
-_TOO_MANY = "The script has too many files open. Close some."
+_TOO_MANY_FILES = "The script has too many files open. Close some."
 
 
-def _preceded(action: Callable[[], None], handler: Handler) -> Handler:
+def _with_prelude(action: Callable[[], None], handler: Handler) -> Handler:
     def both(*registers: int) -> int | None:
         action()
         return handler(*registers)
@@ -70,61 +80,65 @@ class Traps:
             processes, self.usage, p, calls, system, lambda file: self.listener.give(p.call, file)
         )
         self.watch = ProcessWatch(processes, self.usage, self._programs, p.waiting, on_full_memory)
-        self._calls = c = ProcessCalls(processes, self.usage, self.watch.keep_on)
+        self._calls = c = ProcessCalls(processes, self.usage, self.watch.start)
         s = Sockets(self.listener, p, calls, self.usage)
 
         # For each call, its handler and how many registers that takes.
         table: dict[str, tuple[Handler, int]] = {
             "openat": (p.openat, 4),
-            "open": (lambda *a: p.openat(HERE, *a), 3),
-            "creat": (lambda path, mode: p.openat(HERE, path, _AS_CREAT, mode), 2),
+            "open": (lambda *a: p.openat(AT_FDCWD, *a), 3),
+            "creat": (lambda path, mode: p.openat(AT_FDCWD, path, _CREAT_FLAGS, mode), 2),
             "getdents64": (p.getdents64, 3),
             "newfstatat": (p.newfstatat, 4),
-            "stat": (lambda path, answer: p.newfstatat(HERE, path, answer, 0), 2),
-            "lstat": (lambda path, answer: p.newfstatat(HERE, path, answer, NO_FOLLOW), 2),
+            "stat": (lambda path, answer: p.newfstatat(AT_FDCWD, path, answer, 0), 2),
+            "lstat": (
+                lambda path, answer: p.newfstatat(AT_FDCWD, path, answer, AT_SYMLINK_NOFOLLOW),
+                2,
+            ),
             "faccessat2": (p.faccessat, 4),
             "faccessat": (p.faccessat, 3),
-            "access": (lambda *a: p.faccessat(HERE, *a), 2),
+            "access": (lambda *a: p.faccessat(AT_FDCWD, *a), 2),
             "readlinkat": (p.readlinkat, 4),
-            "readlink": (lambda *a: p.readlinkat(HERE, *a), 3),
+            "readlink": (lambda *a: p.readlinkat(AT_FDCWD, *a), 3),
             "statfs": (p.statfs, 2),
             "getcwd": (p.getcwd, 2),
-            "chdir": (_preceded(processes.before_change, p.chdir), 1),
-            "fchdir": (_preceded(processes.before_change, p.fchdir), 1),
+            "chdir": (_with_prelude(processes.before_change, p.chdir), 1),
+            "fchdir": (_with_prelude(processes.before_change, p.fchdir), 1),
             "mkdirat": (p.mkdirat, 3),
-            "mkdir": (lambda *a: p.mkdirat(HERE, *a), 2),
+            "mkdir": (lambda *a: p.mkdirat(AT_FDCWD, *a), 2),
             "mknodat": (p.mknodat, 3),
-            "mknod": (lambda *a: p.mknodat(HERE, *a), 2),
+            "mknod": (lambda *a: p.mknodat(AT_FDCWD, *a), 2),
             "symlinkat": (p.symlinkat, 3),
-            "symlink": (lambda target, path: p.symlinkat(target, HERE, path), 2),
+            "symlink": (lambda target, path: p.symlinkat(target, AT_FDCWD, path), 2),
             "linkat": (p.linkat, 5),
-            "link": (lambda old, new: p.linkat(HERE, old, HERE, new, 0), 2),
+            "link": (lambda old, new: p.linkat(AT_FDCWD, old, AT_FDCWD, new, 0), 2),
             "unlinkat": (p.unlinkat, 3),
-            "unlink": (lambda path: p.unlinkat(HERE, path, 0), 1),
-            "rmdir": (lambda path: p.unlinkat(HERE, path, REMOVE_FOLDER), 1),
+            "unlink": (lambda path: p.unlinkat(AT_FDCWD, path, 0), 1),
+            "rmdir": (lambda path: p.unlinkat(AT_FDCWD, path, AT_REMOVEDIR), 1),
             "renameat2": (p.renameat2, 5),
             "renameat": (p.renameat2, 4),
-            "rename": (lambda old, new: p.renameat2(HERE, old, HERE, new), 2),
+            "rename": (lambda old, new: p.renameat2(AT_FDCWD, old, AT_FDCWD, new), 2),
             "truncate": (p.truncate, 2),
             "ftruncate": (p.ftruncate, 2),
             "fchmodat": (p.fchmodat, 3),
-            "chmod": (lambda *a: p.fchmodat(HERE, *a), 2),
+            "chmod": (lambda *a: p.fchmodat(AT_FDCWD, *a), 2),
             "fchmod": (lambda number, mode: p.fchmodat(number, None, mode), 2),
             "utimensat": (p.utimensat, 4),
             "fchownat": (p.fchownat, 5),
-            "chown": (lambda path, user, group: p.fchownat(HERE, path, user, group, 0), 3),
-            "lchown": (lambda path, user, group: p.fchownat(HERE, path, user, group, NO_FOLLOW), 3),
-            "fchown": (
-                lambda number, user, group: p.fchownat(number, 0, user, group, EMPTY_PATH),
+            "chown": (lambda path, uid, gid: p.fchownat(AT_FDCWD, path, uid, gid, 0), 3),
+            "lchown": (
+                lambda path, uid, gid: p.fchownat(AT_FDCWD, path, uid, gid, AT_SYMLINK_NOFOLLOW),
                 3,
             ),
+            "fchown": (lambda number, uid, gid: p.fchownat(number, 0, uid, gid, AT_EMPTY_PATH), 3),
             "umask": (c.umask, 1),
             "mmap": (c.mmap, 4),
-            "clone": (_preceded(core.release, c.clone), 1),
-            "fork": (_preceded(core.release, c.fork), 0),
-            "vfork": (_preceded(core.release, c.vfork), 0),
+            "clone": (_with_prelude(core.release, c.clone), 1),
+            "fork": (_with_prelude(core.release, c.fork), 0),
+            "vfork": (_with_prelude(core.release, c.vfork), 0),
             "execve": (self._programs.execve, 2),
-            "set_tid_address": (lambda: None, 0),  # any call puts a new program's arguments right
+            # Every new program calls this early, which lets `Programs.restore` fix its arguments.
+            "set_tid_address": (lambda: None, 0),
             "exit": (c.exit, 0),
             "close": (c.close_channel, 0),
             "close_range": (c.close_range, 0),
@@ -148,7 +162,7 @@ class Traps:
 
     @property
     def descriptor(self) -> int:
-        """It is readable while a call waits."""
+        """The descriptor to poll, which is readable while a call is waiting."""
         return self.listener.descriptor if self.listener.inbox is None else self.listener.inbox
 
     def close(self) -> None:
@@ -160,7 +174,7 @@ class Traps:
 
     def begin_step(self, *, branches: bool, is_command: bool) -> None:
         self._calls.shields_worker = is_command
-        self._paths.known.clear()
+        self._paths.stat_cache.clear()
         self.watch.begin_step()
         self._processes.is_branching = branches
         self.birth = Birth(self._processes) if branches else None
@@ -172,7 +186,7 @@ class Traps:
         self.watch.end_step(ends_children=ends_children)
 
     def continue_from(self, other: "Traps") -> None:
-        """A branch may be in the middle of listing a folder."""
+        """Take over the session's bookmarks, since a branch may be halfway through a listing."""
         self._paths.folders = other._paths.folders
 
     def serve(self) -> None:
@@ -186,7 +200,7 @@ class Traps:
         try:
             if self._processes.has_forked:
                 paths.process = self._caller(thread)
-            # A thread that makes a call has finished starting its last one.
+            # If this thread was starting another, that `clone` has returned by now.
             if starting := paths.process.threads.starting:
                 starting.pop(thread, None)
             result = handler(*notice[3 : 3 + count])
@@ -200,6 +214,7 @@ class Traps:
             self.listener.answer(notice[0], result)
 
     def _caller(self, thread: int) -> Process:
+        """Return the process that a thread belongs to, with its memory ready to be read."""
         if (process := self._processes.note_call(thread)) is None:
             raise failure(errno.ESRCH)
         if process.needs_memory:
@@ -212,7 +227,7 @@ class Traps:
         if type(error) is Outside:
             return self.system.refusal_to_change(error.path)
         if isinstance(error, OSError) and error.errno == errno.EMFILE:
-            return Refusal(_TOO_MANY, "resource_limit", errno.EMFILE)
+            return Refusal(_TOO_MANY_FILES, "resource_limit", errno.EMFILE)
         return error
 
     def _explain(self, number: int) -> tuple[int, str]:
@@ -221,31 +236,22 @@ class Traps:
         return self._reasons.explain(self._paths.thread, number)
 
     def _sched_getaffinity(self, process: int, room: int, answer: int) -> int:
-        """Libraries size their thread pools by this."""
+        """Report the run's share of the cores, from which libraries size their thread pools."""
         if as_int(process) < 0:
             return -errno.ESRCH
         if room < _MASK_BYTES:
             return -errno.EINVAL
-        self._paths.process.write(
-            answer, ((1 << self._worker.cores) - 1).to_bytes(_MASK_BYTES, "little")
-        )
+        mask = (1 << self._worker.cores) - 1
+        self._paths.process.write(answer, mask.to_bytes(_MASK_BYTES, "little"))
         return _MASK_BYTES
 
     def _uname(self, answer: int) -> int:
-        real = os.uname()
-        names = (
-            real.sysname,
-            machine.HOST_NAME,
-            machine.kernel_release(),
-            "#1",
-            real.machine,
-            "(none)",
-        )
+        real, release = os.uname(), machine.kernel_release()
+        names = real.sysname, machine.HOST_NAME, release, "#1", real.machine, "(none)"
         self._paths.process.write(answer, layouts.pack_names(*names))
         return 0
 
     def _sysinfo(self, answer: int) -> int:
-        self._paths.process.write(
-            answer, layouts.pack_memory(min(self._worker.memory_mb, 1 << 40) << 20)
-        )
+        size = min(self._worker.memory_mb, 1 << 40) << 20
+        self._paths.process.write(answer, layouts.pack_memory(size))
         return 0

@@ -1,4 +1,7 @@
-"""The door for messages from Python's `open` and `os`, where a worker's calls can't be trapped."""
+"""The frontend for workers whose calls can't be trapped: `open` and `os` send it messages.
+
+The messages are untrusted. One table lists every operation with the types of its arguments.
+"""
 
 import errno
 import os
@@ -16,7 +19,7 @@ from ..results import UnwrapError
 from .file_calls import Fifo, FileCalls, check_owner
 from .processes.process import Process
 
-_SECONDS_FOR_A_MESSAGE = 1.0  # a worker that sends half of one must not keep the supervisor
+_SECONDS_FOR_A_MESSAGE = 1.0  # so that half a message can't stall the supervisor
 _FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_APPEND | os.O_DIRECTORY
 _FLAGS |= os.O_NOFOLLOW | os.O_SYNC | os.O_NOCTTY | os.O_ASYNC
 _LONGEST_PATH = 4096
@@ -39,7 +42,7 @@ class Untrapped:
             "access": (lambda path, access: c.check_access(path, p.folder, access), (str, int)),
             "readlink": (lambda path: c.read_link(path, p.folder), (str,)),
             "list": (self._list, (str,)),
-            "chdir": (self._chdir, (str,)),
+            "chdir": (lambda path: p.enter(c.find_folder(path, p.folder)), (str,)),
             "getcwd": (lambda: p.folder, ()),
             "mkdir": (lambda path, mode: c.make_folder(p, path, p.folder, mode), (str, int)),
             "symlink": (lambda to, path: c.make_symlink(p, path, p.folder, to), (str, str)),
@@ -109,7 +112,7 @@ class Untrapped:
         return (old, self.process.folder), (new, self.process.folder)
 
     def _open(self, path: str, flags: int, mode: int) -> _Opened:
-        """A folder is never handed over, since the worker could look past the mounts through it."""
+        """Open a file. Never hand over a folder, through which a worker could leave the mounts."""
         try:
             opened = self._calls.open(self.process, path, self.process.folder, flags & _FLAGS, mode)
         except Fifo as fifo:
@@ -121,14 +124,11 @@ class Untrapped:
         return _Opened(opened)
 
     def _list(self, path: str) -> bytes:
-        """Return each name after a byte for its kind, as `d_type` has it, and before a NUL."""
+        """Return each entry as its `d_type` byte, its name and a NUL."""
         entries = self._calls.entries(path, self.process.folder)
         return b"".join(
             b"%c%s\0" % (kind >> 12 or 1, os.fsencode(name)) for name, kind, _ in entries
         )
-
-    def _chdir(self, path: str) -> None:
-        self.process.enter(self._calls.find_folder(path, self.process.folder))
 
     def _truncate(self, path: str, size: int) -> None:
         if size < 0:
@@ -136,7 +136,7 @@ class Untrapped:
         self._calls.truncate(path, self.process.folder, size)
 
     def _keep_open_file(self, device: int, inode: int) -> None:
-        """The worker says that it is about to truncate a file that it has open for writing."""
+        """Keep the contents of an open file that the worker is about to truncate."""
         space = self._calls.space
         if (entry := space.ledger.watched.get((device, inode))) and entry.path:
             with space.mounts.locate(os.path.join(DATA_ROOT, entry.path)) as place:

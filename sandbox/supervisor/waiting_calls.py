@@ -1,7 +1,7 @@
 """Trapped calls that block: opening a FIFO, and connecting to a socket whose queue is full.
 
-The supervisor must not block, so it tries each again at every look. A call is given up when its
-caller has died, and interrupted when its caller has a signal to handle.
+The supervisor must not block, so it retries each call at every periodic check. A call is dropped
+when its caller has died, and is interrupted when its caller has a signal to handle.
 """
 
 import contextlib
@@ -15,8 +15,10 @@ from typing import NamedTuple
 from .listener import ANSWERED, Listener
 from .processes.process import Process
 
-_RESTART = 512  # ERESTARTSYS: the kernel makes the call again, or gives EINTR, as the handler asks
-_WITHOUT_BLOCKING = 2  # SPLICE_F_NONBLOCK
+_ERESTARTSYS = (
+    512  # the kernel restarts the call if the handler has SA_RESTART, and else gives EINTR
+)
+_SPLICE_F_NONBLOCK = 2
 
 
 class WaitingCall(NamedTuple):
@@ -39,25 +41,25 @@ class WaitingCalls:
 
     def add(self, waiting: WaitingCall) -> int:
         self._waiting.append(waiting)
-        for _ in range(2):  # a FIFO's new reader lets its writer through, and that the reader
+        for _ in range(2):  # a new reader unblocks a waiting writer, which unblocks the reader
             self.retry()
         if self._waiting:
             self.on_first()
         return ANSWERED
 
-    def drop_the_dead(self) -> None:
+    def _drop_dead_callers(self) -> None:
         for waiting in self._waiting[:]:
             if not self._listener.is_waiting(waiting.call):
                 self._end(waiting)
 
     def retry(self) -> None:
-        self.drop_the_dead()
+        self._drop_dead_callers()
         for waiting in self._waiting[:]:
             try:
                 if not waiting.attempt():
                     if not waiting.process.has_signal_for(waiting.thread):
                         continue
-                    self._listener.answer(waiting.call, -_RESTART)
+                    self._listener.answer(waiting.call, -_ERESTARTSYS)
             except OSError as error:
                 self._listener.answer(waiting.call, -(error.errno or errno.EIO))
             self._end(waiting)
@@ -68,7 +70,7 @@ class WaitingCalls:
 
     def open_fifo(self, call: int, process: Process, thread: int, pin: int, flags: int) -> int:
         """Answer an open of the FIFO that `pin` holds, once its other end is open too."""
-        self.drop_the_dead()  # a dead reader must not take the next writer's data
+        self._drop_dead_callers()  # a dead reader must not take the next writer's data
         access, is_blocking = flags & os.O_ACCMODE, not flags & os.O_NONBLOCK
         held, opened = contextlib.ExitStack(), list[int]()
         held.callback(os.close, pin)
@@ -96,13 +98,17 @@ class WaitingCalls:
 
 
 def _has_had_a_writer(reader: int) -> bool:
-    """`poll` shows data, or a writer that has left. `tee` would block for one that is silent."""
+    """Return whether a writer has opened the FIFO.
+
+    `poll` shows data, or a writer that has left. A writer that is still silent makes `tee` fail
+    with EAGAIN, whereas it returns 0 if there is no writer.
+    """
     (poller := select.poll()).register(reader, select.POLLIN)
     if poller.poll(0):
         return True
     ends = os.pipe()
     try:
-        return bool(ctypes.CDLL(None).tee(reader, ends[1], ctypes.c_size_t(1), _WITHOUT_BLOCKING))
+        return bool(ctypes.CDLL(None).tee(reader, ends[1], ctypes.c_size_t(1), _SPLICE_F_NONBLOCK))
     finally:
         for end in ends:
             os.close(end)

@@ -317,6 +317,27 @@ def test_a_journal_of_the_first_format_is_finished(tmp_path):
     assert tree(tmp_path) == {"a": b"b", "c": b"c!", "d": None, "d/n": b"a"}
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        '"departures": [["note.txt", null]]',
+        '"departures": [["\\ud800", "old-0"]]',
+        '"appends": [["note.txt", "end-0", Infinity]]',
+        '"arrivals": ' + "[" * 5000,
+        None,
+    ],
+    ids=["no slot", "no file name", "no size", "nested", "a FIFO"],
+)
+def test_a_malformed_journal_is_only_a_warning(fields, runtime, data):
+    (journal := data / ".capsand-commit/departing.json").parent.mkdir()
+    if fields:
+        journal.write_text(f'{{"format": 2, "departures": [], "arrivals": [], {fields}}}')
+    else:
+        os.mkfifo(journal)
+    outcome = runtime.run("open('note.txt').read()")
+    assert outcome.value == "inside" and "can't read" in outcome.warnings[0]
+
+
 def test_a_journal_of_a_later_version_is_kept(runtime, data):
     (data / ".capsand-commit").mkdir()
     (journal := data / ".capsand-commit/departing.json").write_text('{"format": 3}')

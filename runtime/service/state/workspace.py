@@ -77,7 +77,7 @@ class Workspace:
         with explained(self.name), self._root.root.at(self.name) as place:
             if place.is_folder:
                 remove_tree(place.name, place.folder)
-                place.look_again()
+                place.refresh()
                 if place.status:
                     refuse("io_error", f"Not all of {self.name} could be deleted.")
                 return True

@@ -1,10 +1,12 @@
-"""A commit's renames, written down first so that another process can finish them.
+"""Carries out a commit's plan, and writes it down first so that another process can finish it.
 
-All of it happens in the folder `.capsand-commit` of the data directory, which no path can lead to.
-First, what is removed or renamed departs to a slot there. Then each slot arrives at its new name.
-Last, what was appended is added to its files, and folders get their modes.
-A step can be taken twice, since a slot shows by being there or not whether its rename was made.
-Without a journal in it, the folder holds only copies and what was to be removed, and is cleared.
+The work happens in `.capsand-commit`, a folder of the data directory that no script can reach.
+Files wait there under generated names, called slots. First, everything that is removed or renamed
+"departs" to a slot. Then the renamed and the new files "arrive" at their paths. Last, the appends
+are made and folders get their modes.
+
+Every step is safe to repeat, since the presence of a slot shows whether its rename was made. If the
+folder has no journal, it holds only copies and removed files, and is simply deleted.
 """
 
 import contextlib
@@ -12,33 +14,36 @@ import fcntl
 import json
 import mmap
 import os
+import re
 import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...paths import COMMIT_FOLDER as FOLDER
 from ...results import UnwrapError, refuse
+from ..beneath import EXCLUSIVE, READABLE_FOLDER, closing
 from ..draft import append_whole, version, write_at
 from ..errors import explained
-from ..place import Root
+from ..place import Root, is_plain
 from ..scratch import remove_tree
 
 # Format 1 has only departures and arrivals, and is still written for a plan that needs no more.
 FORMATS = (1, 2)
-_DEPARTING, _ARRIVING = "departing.json", "arriving.json"  # the journal's name says how far it is
-_OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_DEPARTING, _ARRIVING = "departing.json", "arriving.json"  # the journal's name gives the phase
+_SLOT = re.compile(r"[a-z0-9-]+")
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
 class Arrival(NamedTuple):
     path: str
-    slot: str | None  # None makes a folder
-    replaces: list[int] | None  # the `version` of the file that it may take the place of
+    slot: str | None  # None creates a folder
+    replaces: list[int] | None  # the `version` of the file that it may replace
 
 
 class Append(NamedTuple):
     path: str
     slot: str
-    size: int  # of the file, when the plan was made
+    size: int  # the file's size when the plan was made
 
 
 class Plan(NamedTuple):
@@ -50,7 +55,7 @@ class Plan(NamedTuple):
 
 @contextlib.contextmanager
 def locked(directory: Root) -> Iterator[int]:
-    """The folder, empty and for this commit alone. One that was cut short is finished first."""
+    """Yield the commit folder, empty and locked. First finish any commit that was interrupted."""
     while True:
         with contextlib.suppress(FileExistsError):
             os.mkdir(FOLDER, 0o700, dir_fd=directory.descriptor)
@@ -67,15 +72,12 @@ def locked(directory: Root) -> Iterator[int]:
 
 
 def carry_out(directory: Root, folder: int, plan: Plan) -> None:
-    """Once the journal has its name, the commit will be finished: here, or before the next run."""
+    """Write the journal and apply it. If we are killed after that write, the next run finishes."""
     number = FORMATS[bool(plan.appends or plan.folders)]
     text = json.dumps({"format": number, **plan._asdict()})
-    descriptor = os.open("draft", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-    try:
+    with closing(os.open("draft", os.O_WRONLY | EXCLUSIVE, 0o600, dir_fd=folder)) as descriptor:
         write_at(descriptor, 0, text.encode())
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
     _rename_within(folder, "draft", _DEPARTING)
     _finish(directory, folder, is_resumed=False)
 
@@ -89,9 +91,9 @@ def recover(directory: Root) -> None:
 
 @contextlib.contextmanager
 def _held(directory: Root) -> Iterator[int | None]:
-    """None if the folder is gone by the time that its lock is free."""
+    """Lock and yield the commit folder. Yield None if it is gone by the time the lock is free."""
     try:
-        folder = os.open(FOLDER, _OPEN_FOLDER, dir_fd=directory.descriptor)
+        folder = os.open(FOLDER, READABLE_FOLDER, dir_fd=directory.descriptor)
     except FileNotFoundError:
         yield None
         return
@@ -99,7 +101,8 @@ def _held(directory: Root) -> Iterator[int | None]:
         fcntl.flock(folder, fcntl.LOCK_EX)
         yield folder if _is_current(directory, folder) else None
     finally:
-        fcntl.flock(folder, fcntl.LOCK_UN)  # a child that the application forked has it open too
+        # Explicitly, since a forked child may share the descriptor.
+        fcntl.flock(folder, fcntl.LOCK_UN)
         os.close(folder)
 
 
@@ -109,13 +112,12 @@ def _is_current(directory: Root, folder: int) -> bool:
 
 
 def _finish(real: Root, folder: int, is_resumed: bool = True) -> None:
+    """Apply the journal, if there is one, and remove the commit folder."""
     names, stuck = os.listdir(folder), []
     if journal := next((name for name in (_DEPARTING, _ARRIVING) if name in names), None):
         plan = _read(folder, journal)
         if journal == _DEPARTING:
-            stuck += [
-                path for path, slot in plan.departures if not _depart(real, folder, path, slot)
-            ]
+            stuck += [each[0] for each in plan.departures if not _depart(real, folder, *each)]
             _rename_within(folder, _DEPARTING, _ARRIVING)
         stuck += [each.path for each in plan.arrivals if not _arrive(real, folder, each, plan)]
         stuck += [each.path for each in plan.appends if not _append(real, folder, each, is_resumed)]
@@ -132,30 +134,32 @@ def _finish(real: Root, folder: int, is_resumed: bool = True) -> None:
 
 
 def _read(folder: int, name: str) -> Plan:
-    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=folder), "rb") as file:
-        text = file.read()
-    with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
-        if (stored := json.loads(text))["format"] in FORMATS:
-            departures = [(path, slot) for path, slot in stored["departures"]]
-            arrivals = [Arrival(*each) for each in stored["arrivals"]]
-            appends = [
-                Append(path, slot, int(size)) for path, slot, size in stored.get("appends", ())
-            ]
-            folders = {
-                k: [int(n) for n in v[:3]] for k, v in stored.get("folders", {}).items() if v
-            }
-            steps = (*departures, *arrivals, *appends, *((path, None) for path in folders))
-            if all(_is_plain(step[0], step[1]) for step in steps):
-                return Plan(departures, arrivals, appends, folders)
+    """Read a journal. It is untrusted, since it may have come out of a user's archive."""
+    with contextlib.suppress(UnwrapError, *_MALFORMED), Root(folder, "").at(name) as place:
+        with open(place.open_file(), "rb") as file:
+            stored = json.load(file)
+        plan = Plan(
+            [(path, slot) for path, slot in stored["departures"]],
+            [Arrival(*each) for each in stored["arrivals"]],
+            [Append(path, slot, int(size)) for path, slot, size in stored.get("appends", ())],
+            {k: [int(n) for n in v[:3]] for k, v in stored.get("folders", {}).items() if v},
+        )
+        if stored["format"] in FORMATS and _is_safe(plan):
+            return plan
     cause = f"{FOLDER} holds an unfinished commit that this version of capsand can't read"
     refuse("io_error", f"{cause}. Run the version that began it, or move that folder away.")
 
 
-def _is_plain(path: object, slot: object) -> bool:
-    """The application may have unpacked a user's archive here, so no name may lead anywhere."""
-    if not (isinstance(path, str) and isinstance(slot, str | None)) or "\0" in f"{path}{slot}":
-        return False
-    return not {"", ".", ".."} & set(path.split("/")) and "/" not in (slot or "")
+def _is_safe(plan: Plan) -> bool:
+    """Return whether every name stays inside its folder. A value of the wrong type raises."""
+    steps = [*plan.departures, *((each.path, each.slot) for each in plan.appends)]
+    steps += [(each.path, each.slot) for each in plan.arrivals if each.slot is not None]
+    paths = [*dict(steps), *(each.path for each in plan.arrivals), *plan.folders]
+    return (
+        all(is_plain(path) and 0 not in os.fsencode(path) for path in paths)
+        and all(_SLOT.fullmatch(slot) for _, slot in steps)
+        and all(append.size >= 0 for append in plan.appends)
+    )
 
 
 def _depart(real: Root, folder: int, path: str, slot: str) -> bool:
@@ -175,12 +179,12 @@ def _arrive(real: Root, folder: int, arrival: Arrival, plan: Plan) -> bool:
             return stat.S_ISDIR(there.st_mode)
         if arrival.slot and not Root(folder, "").status(arrival.slot):
             return True
-        if there and version(there) != arrival.replaces:  # changed since the host was killed
+        if there and version(there) != arrival.replaces:  # it changed after the commit was killed
             return False
         with real.at(arrival.path) as place:
             if arrival.slot:
                 os.rename(arrival.slot, place.name, src_dir_fd=folder, dst_dir_fd=place.folder)
-            else:  # a folder with a mode of its own stays private until it gets that
+            else:  # a folder with its own mode stays private until that mode is set
                 mode = 0o700 if arrival.path in plan.folders else 0o777
                 os.mkdir(place.name, mode, dir_fd=place.folder)
     except OSError:
@@ -193,12 +197,14 @@ def _append(real: Root, folder: int, append: Append, is_resumed: bool) -> bool:
         with Root(folder, "").at(append.slot) as slot, contextlib.ExitStack() as held:
             if slot.status:
                 place = held.enter_context(real.at(append.path))
-                held.callback(os.close, end := slot.open_file())
+                held.callback(os.close, tail := slot.open_file())
                 access = os.O_RDWR if is_resumed else os.O_WRONLY
                 held.callback(os.close, file := place.open_file(access | os.O_APPEND))
-                if place.require().st_nlink > 1:  # its other name may lie outside
+                if place.require().st_nlink > 1:  # another hard link may lie outside
                     return False
-                append_whole(file, end, _bytes_landed(file, end, append.size) if is_resumed else 0)
+                append_whole(
+                    file, tail, _bytes_landed(file, tail, append.size) if is_resumed else 0
+                )
                 os.fsync(file)
                 slot.remove()
     except (OSError, UnwrapError):
@@ -206,14 +212,14 @@ def _append(real: Root, folder: int, append: Append, is_resumed: bool) -> bool:
     return True
 
 
-def _bytes_landed(file: int, end: int, start: int) -> int:
-    """Return how much of an append a process had written after `start` when it was killed."""
-    added, size = os.fstat(file).st_size - start, os.fstat(end).st_size
+def _bytes_landed(file: int, tail: int, start: int) -> int:
+    """Return how much of an append was already written after `start`, before a kill."""
+    added, size = os.fstat(file).st_size - start, os.fstat(tail).st_size
     if added <= 0 or not size:
         return 0
     with (
         mmap.mmap(file, 0, access=mmap.ACCESS_READ) as whole,
-        mmap.mmap(end, 0, access=mmap.ACCESS_READ) as wanted,
+        mmap.mmap(tail, 0, access=mmap.ACCESS_READ) as wanted,
     ):
         if whole.find(wanted, start) >= 0:
             return size
@@ -221,17 +227,17 @@ def _bytes_landed(file: int, end: int, start: int) -> int:
 
 
 def _set_attributes(real: Root, path: str, mode: int, *times: int) -> None:
-    with contextlib.suppress(OSError), real.at(path) as place:  # CIFS and FUSE refuse these
-        descriptor = place.open_folder()
-        try:
-            os.fchmod(descriptor, mode & 0o1777 | place.require().st_mode & stat.S_ISGID)
-            if len(times) == 2:
-                os.utime(descriptor, ns=(times[0], times[1]))
-        finally:
-            os.close(descriptor)
+    with (
+        contextlib.suppress(OSError, OverflowError),  # CIFS and FUSE may refuse these calls
+        real.at(path) as place,
+        closing(place.open_folder()) as descriptor,
+    ):
+        os.fchmod(descriptor, mode & 0o1777 | place.require().st_mode & stat.S_ISGID)
+        if len(times) == 2:
+            os.utime(descriptor, ns=(times[0], times[1]))
 
 
 def _rename_within(folder: int, old: str, new: str) -> None:
     os.rename(old, new, src_dir_fd=folder, dst_dir_fd=folder)
-    with contextlib.suppress(OSError):  # not every kind of descriptor, or of disk, can be synced
+    with contextlib.suppress(OSError):  # fsync fails on a pin, and on some file systems
         os.fsync(folder)

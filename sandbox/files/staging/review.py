@@ -1,4 +1,4 @@
-"""How a stage differs from the real directory."""
+"""Compares a stage with the real directory."""
 
 import contextlib
 import os
@@ -14,8 +14,11 @@ from .stage import Stage
 def changes(stage: Stage) -> list[tuple[str, str]]:
     """Return each file that a commit would change, with the kind of change."""
     found = []
-    for path in sorted(_doubtful_paths(stage)):
-        was_there, is_there = _is_a_file(stage.lower.status(path)), _is_a_file(stage.status(path))
+    for path in sorted(_candidate_paths(stage)):
+        was_there, is_there = (
+            _is_non_folder(stage.lower.status(path)),
+            _is_non_folder(stage.status(path)),
+        )
         if was_there != is_there:
             found.append((path, "created" if is_there else "removed"))
         elif is_there and differs(stage, path, path):
@@ -24,7 +27,7 @@ def changes(stage: Stage) -> list[tuple[str, str]]:
 
 
 def differs(stage: Stage, path: str, real_path: str) -> bool:
-    """Return whether the file that scripts see at `path` is unlike the real one at `real_path`."""
+    """Return whether the staged file at `path` differs from the real file at `real_path`."""
     layer, own_path = stage.layer_of(path)
     ours, theirs = layer.status(own_path), stage.lower.status(real_path)
     if not (ours and theirs) or (ours.st_mode ^ theirs.st_mode) & ~0o7000:
@@ -36,7 +39,7 @@ def differs(stage: Stage, path: str, real_path: str) -> bool:
 
 
 def both_sides(stage: Stage, path: str, most_bytes: int) -> list[bytes | None]:
-    """Return the old and the new contents. None stands for a file that is larger, or unreadable."""
+    """Return the old and new contents, with None for a missing, unreadable or larger file."""
     return [_contents(*side, most_bytes) for side in ((stage.lower, path), stage.layer_of(path))]
 
 
@@ -48,8 +51,8 @@ def _contents(layer: Root, path: str, most_bytes: int) -> bytes | None:
     return None
 
 
-def _doubtful_paths(stage: Stage) -> set[str]:
-    """A copy that is still as its origin was is left out, whatever has become of that since."""
+def _candidate_paths(stage: Stage) -> set[str]:
+    """Return the paths that may have changed. An untouched copy is not among them."""
     paths = {path for path, _ in stage.written()} | stage.gone
     for moved, origin in stage.origins.items():
         if origin is not None:
@@ -58,5 +61,5 @@ def _doubtful_paths(stage: Stage) -> set[str]:
     return paths
 
 
-def _is_a_file(status: os.stat_result | None) -> bool:
+def _is_non_folder(status: os.stat_result | None) -> bool:
     return status is not None and not stat.S_ISDIR(status.st_mode)

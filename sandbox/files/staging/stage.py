@@ -1,7 +1,8 @@
-"""The data directory as it would be. A file is copied only when it is about to be changed.
+"""An overlay on the data directory. A file is copied only when it is about to change.
 
-A path as scripts see it is looked up first in the upper folder, which has all that was written.
-Failing that it leads to its origin: the real path that it had before any rename.
+A script's path is looked up first in the upper folder, which holds everything that was written. If
+it is not there, it leads to its "origin": the path that the file has in the real directory, which
+differs after a staged rename.
 """
 
 import contextlib
@@ -15,24 +16,24 @@ from typing import NamedTuple
 
 from ...paths import after_move
 from .. import beneath
-from ..draft import copy_contents, copy_times, have_same_contents
+from ..draft import have_same_contents, new_copy
 from ..errors import failure
-from ..place import DataRoot, Identity, Listed, Place, Root
+from ..place import DataRoot, Identity, Listed, Place, Root, is_folder
 from ..scratch import Scratch
 
 Version = tuple[int, int, int, int] | None
-_STALE = (0, 0, 0, 0)  # the version of no file
+_STALE = (0, 0, 0, 0)  # matches no real file, so the commit is a conflict
 
 
-def version(status: os.stat_result | None) -> Version:
-    """A folder's times change with what is in it, which is judged by itself."""
+def conflict_version(status: os.stat_result | None) -> Version:
+    """Return what must not change before a commit. For a folder, that is only its inode."""
     if status is None or stat.S_ISDIR(status.st_mode):
         return status and (status.st_ino, 0, 0, 0)
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Copy(NamedTuple):
-    """What a staged file was when it was copied, whatever has become of its origin since."""
+    """The state of a staged file at the moment when it was copied from its origin."""
 
     size: int = 0
     digest: bytes = hashlib.sha256().digest()
@@ -47,47 +48,50 @@ class Stage(DataRoot):
         super().__init__(lower.descriptor, lower.host_paths, lower.protected)
         self.lower, self.upper = lower, Scratch(home, "stage")
         self.check_time = check_time
-        self.origins: dict[str, str | None] = {}  # where it is not the folder's, plus the name
+        # The paths whose origin does not follow from their folder's. None hides the real file.
+        self.origins: dict[str, str | None] = {}
         self.gone: set[str] = set()  # real paths that were removed or renamed over
-        self.seen: dict[str, Version] = {}  # of real paths, when first read or changed
+        self.seen: dict[str, Version] = {}  # each real path's version when first read or changed
         self.read: set[str] = set()  # real paths whose contents the scripts may know
-        # Real paths that were changed, each with whether it was only ever opened for appending.
+        # The real paths that were changed, and whether each was only ever opened for appending.
         self.changed: dict[str, bool] = {}
         self.copies: dict[str | None, Copy] = {}  # by origin
-        # Inodes in the upper folder whose mode or times were set, each with whether its times were.
+        # The upper inodes whose mode or times were set, and whether that included the times.
         self.adjusted: dict[int, bool] = {}
 
     def before_branching(self) -> None:
-        """What has been appended so far would land twice, so it is a conflict for the second."""
+        """Treat appends so far as rewrites, or a session and its branch would each land them."""
         for path, _ in self.written():
             if (origin := self.origin(path)) in self.changed:
                 self.changed[origin] = False
 
     def continue_from(self, other: "Stage", copies: Mapping[Identity, str]) -> None:
-        """Take over what another stage knows. The upper folder is a copy of that one's."""
+        """Take over the records of another stage, whose upper folder has been copied to ours."""
         self.origins, self.gone, self.seen = other.origins, other.gone, other.seen
         self.read, self.changed, self.copies = other.read, other.changed, other.copies
         by_inode = {inode: path for (_, inode), path in copies.items()}
         for inode in other.adjusted.keys() & by_inode.keys():
             self.adjusted[os.lstat(by_inode[inode]).st_ino] = other.adjusted[inode]
 
-    def clear(self, but: Collection[str] = ()) -> None:
-        """Forget all that is staged, except the files in `but`."""
-        self.seen = {path: self._version_behind(path) for path in but}
-        self.changed = {path: self.changed.get(self.origin(path) or "", False) for path in but}
+    def clear(self, except_for: Collection[str] = ()) -> None:
+        """Drop everything that is staged, apart from the files in `except_for`."""
+        self.seen = {path: self._version_behind(path) for path in except_for}
+        self.changed = {
+            path: self.changed.get(self.origin(path) or "", False) for path in except_for
+        }
         self.origins, self.gone, self.adjusted = {}, set(), {}
-        self.read &= set(but)
-        self.copies = {path: self.copy_at(path) for path in but}
-        if not but:
+        self.read &= set(except_for)
+        self.copies = {path: self.copy_at(path) for path in except_for}
+        if not except_for:
             return self.upper.remove()
         for path, _ in reversed(list(self.upper.walk(""))):
-            if not any((kept + "/").startswith(path + "/") for kept in but):
+            if not any((kept + "/").startswith(path + "/") for kept in except_for):
                 with self.upper.at(path) as place:
                     place.remove()
 
-    def drop_untouched(self, but: Collection[str]) -> None:
-        """Remove copies that were opened for writing and left as they were. They would go stale."""
-        for path in [path for path in self.copies if path and path not in but]:
+    def drop_untouched(self, except_for: Collection[str]) -> None:
+        """Remove copies that were opened for writing but not changed, before they go stale."""
+        for path in [path for path in self.copies if path and path not in except_for]:
             if self.origin(path) == path and self._is_untouched(path, stat.S_IFREG):
                 with self.upper.at(path) as place:
                     place.remove()
@@ -95,24 +99,27 @@ class Stage(DataRoot):
                 self.changed.pop(path, None)
 
     def origin(self, path: str) -> str | None:
-        """Return the real path behind a path, or None if nothing of the real directory shows."""
+        """Return the real path behind a script's path, or None if no real file shows through."""
         if not path or not self.origins:
             return path
-        if path in self.origins:
-            return self.origins[path]
+        return self.origins[path] if path in self.origins else self.origin_by_folder(path)
+
+    def origin_by_folder(self, path: str) -> str | None:
+        """Return the real path that has this name in the origin of the path's folder."""
         folder, _, name = path.rpartition("/")
         above = self.origin(folder)
         return above if above is None else f"{above}/{name}" if above else name
 
     def layer_of(self, path: str) -> tuple[Root, str]:
-        """Return where what a script sees at `path` really is."""
-        origin, found = self.origin(path), self.own_status(path)
-        is_folder = found and stat.S_ISDIR(found.st_mode) and found.st_ino not in self.adjusted
-        if origin is None or (found and not (is_folder and self.lower.status(origin))):
+        """Return the layer that holds what a script sees at `path`, and the path in that layer."""
+        origin, found = self.origin(path), self.upper_status(path)
+        # An upper folder may exist only to hold staged files. The real folder then shows.
+        only_holds = is_folder(found) and found.st_ino not in self.adjusted
+        if origin is None or (found and not (only_holds and self.lower.status(origin))):
             return self.upper, path
         return self.lower, origin
 
-    def own_status(self, path: str) -> os.stat_result | None:
+    def upper_status(self, path: str) -> os.stat_result | None:
         return self.upper.status(path) if self.upper.is_made else None
 
     def status(self, path: str | None) -> os.stat_result | None:
@@ -143,12 +150,12 @@ class Stage(DataRoot):
         return next((path for path in (real, *moved) if self.origin(path) == real), None)
 
     def written(self) -> list[tuple[str, int]]:
-        """Return each path of the upper folder with its kind, but for copies that are untouched."""
+        """Return the path and kind of everything in the upper folder, except untouched copies."""
         found = self.upper.walk("") if self.upper.is_made else ()
         return [(path, kind) for path, kind in found if not self._is_untouched(path, kind)]
 
     def copy_at(self, path: str, size: int | None = None) -> Copy:
-        """Describe a staged file. With `size`, the digest is of only so many bytes."""
+        """Describe a staged file. With `size`, the digest covers only that many bytes."""
         digest = hashlib.sha256()
         with self.upper.at(path) as place, open(place.open_file(), "rb") as file:
             status = place.require()
@@ -162,19 +169,21 @@ class Stage(DataRoot):
         if (origin := self.origin(path)) is not None:
             self.read.add(origin)
             if origin not in self.changed and self.seen.get(origin) is None:
-                self.seen[origin] = version(self.lower.status(origin))
+                self.seen[origin] = conflict_version(self.lower.status(origin))
 
     def note_change(self, path: str, *, appends: bool = False) -> None:
-        """From now on, a change that anyone else makes to its origin is a conflict."""
+        """Record a change. From now on, anyone else's change to the origin is a conflict."""
         if (origin := self.origin(path)) is not None:
             if origin not in self.seen:
                 folders = map(str, PurePosixPath(origin).parents)
                 was_missing = any(self.seen.get(folder, True) is None for folder in folders)
-                self.seen[origin] = None if was_missing else version(self.lower.status(origin))
+                self.seen[origin] = (
+                    None if was_missing else conflict_version(self.lower.status(origin))
+                )
             self.changed[origin] = appends and self.changed.get(origin, True)
 
     def forget(self, path: str) -> dict[str, str | None]:
-        """Take a path out of view. Return the origins of it and all below, by the rest of each."""
+        """Hide a path. Return the origins of it and of paths beneath it, keyed by suffix."""
         self.note_change(path)
         below = [key for key in self.origins if key.startswith(path + "/")]
         taken = {key[len(path) :]: self.origins.pop(key) for key in below}
@@ -182,81 +191,84 @@ class Stage(DataRoot):
         return taken | {"": origin if self.lower.status(origin) else None}
 
     def place(self, folders: list[str], name: str) -> Place:
-        for depth in range(1, len(folders) + 1):  # as when the kernel is told to follow no link
+        for depth in range(1, len(folders) + 1):  # as in `Root.place`, a link is an error
             found = self.status("/".join(folders[:depth]))
-            if not (found and stat.S_ISDIR(found.st_mode)):
+            if not is_folder(found):
                 raise failure(errno.ENOTDIR if found else errno.ENOENT)
         place = StagedPlace(self, folders, name)
-        place.look_again()
+        place.refresh()
         if place.status is None and (origin := self.origin(place.path)) is not None:
-            self.seen.setdefault(origin, None)  # that a file is missing can be acted on too
+            self.seen.setdefault(origin, None)  # a script can act on a file's absence too
         return place
 
     def prepare_to_write(self, place: Place) -> None:
-        """What is written goes to the upper folder, which gets the folders on the way."""
+        """Check access, create the upper folders on the way, and open `place.folder` there."""
         super().prepare_to_write(place)
         if place.folder >= 0:
             return
         layer, folder = self.layer_of("/".join(place.folders))
         with layer.at(folder) as parent:
-            if not parent.may(os.W_OK | os.X_OK):  # the commit would fail
+            if not parent.allows(os.W_OK | os.X_OK):  # the commit would fail
                 raise failure(errno.EACCES)
-        mirror = Place(self.upper, self.upper.descriptor, [], place.name)
-        mirror.missing = place.folders[:]
+        upper = Place(self.upper, self.upper.descriptor, [], place.name)
+        upper.missing = place.folders[:]
         try:
-            mirror.make_folders()
+            upper.make_folders()
         except BaseException:
-            mirror.close()
+            upper.close()
             raise
-        place.folder = mirror.folder
+        place.folder = upper.folder
 
     def _version_behind(self, path: str) -> Version:
-        """A copy that lacks what others have written must never replace the real file."""
+        """Return the real file's version if the staged copy equals it, and otherwise a stale one.
+
+        A copy that lacks what others have written must never replace the real file.
+        """
         with contextlib.suppress(OSError), self.upper.at(path) as copy, self.lower.at(path) as real:
-            before = version(real.status)
+            before = conflict_version(real.status)
             if have_same_contents(copy, real):
                 return before
         return _STALE if self.lower.status(path) else None
 
     def _is_untouched(self, path: str, kind: int) -> bool:
         copy = self.copies.get(self.origin(path))
-        if copy is None or kind != stat.S_IFREG or not (found := self.own_status(path)):
+        if copy is None or kind != stat.S_IFREG or not (found := self.upper_status(path)):
             return False
-        looks_so = (found.st_size, found.st_mtime_ns) == (copy.size, copy.modified)
-        return looks_so and copy == self.copy_at(path)
+        looks_untouched = (found.st_size, found.st_mtime_ns) == (copy.size, copy.modified)
+        return looks_untouched and copy == self.copy_at(path)
 
 
 class StagedPlace(Place):
-    """Its `folder` is in the upper layer, and is open only once it is prepared for writing."""
+    """A place in a stage. Its `folder` is in the upper layer, and opens in `prepare_to_write`."""
 
     def __init__(self, stage: Stage, folders: list[str], name: str) -> None:
         super().__init__(stage, -1, folders, name)
         self._stage = stage
-        self._holders: list[int] = []
+        self._open_folders: list[int] = []
 
     def close(self) -> None:
         super().close()
-        while self._holders:
-            os.close(self._holders.pop())
+        while self._open_folders:
+            os.close(self._open_folders.pop())
 
     @property
     def is_in_the_directory(self) -> bool:
         return self._stage.layer_of(self.path) == (self._stage.lower, self.path)
 
-    def holder(self) -> tuple[int, str]:
+    def real_location(self) -> tuple[int, str]:
         layer, path = self._stage.layer_of(self.path)
         *folders, name = path.split("/")
-        self._holders.append(beneath.open_folder(layer.descriptor, folders))
-        return self._holders[-1], name or "."
+        self._open_folders.append(beneath.open_folder(layer.descriptor, folders))
+        return self._open_folders[-1], name or "."
 
-    def look_again(self) -> None:
+    def refresh(self) -> None:
         self.status = self._stage.status(self.path)
 
     def about_to_change(self) -> None:
         self._stage.note_change(self.path)
 
     def scan(self) -> Iterator[Listed]:
-        os.close(self.open_folder())  # for its errors
+        os.close(self.open_folder())  # raises what listing the folder would raise
         return self._stage.scan(self.path)
 
     def open_file(self, flags: int = os.O_RDONLY, mode: int = 0) -> int:
@@ -266,8 +278,8 @@ class StagedPlace(Place):
         if not flags & (os.O_ACCMODE | os.O_CREAT):
             return super().open_file(flags)
         stage.note_change(self.path, appends=bool(flags & os.O_APPEND))
-        if self.status and not stage.own_status(self.path):
-            if not self.may(os.W_OK):
+        if self.status and not stage.upper_status(self.path):
+            if not self.allows(os.W_OK):
                 raise failure(errno.EACCES)
             self._copy_up()
         with stage.upper.at(self.path) as upper:
@@ -275,7 +287,7 @@ class StagedPlace(Place):
         self.status = upper.status
         return descriptor
 
-    def make_own(self, *, sets_times: bool) -> None:
+    def prepare_for_attributes(self, *, sets_times: bool) -> None:
         stage, status = self._stage, self.require()
         if stage.layer_of(self.path)[0] is stage.lower:
             if os.geteuid() not in (0, status.st_uid) or self.name == ".":
@@ -291,12 +303,12 @@ class StagedPlace(Place):
                 raise failure(errno.EOPNOTSUPP)
         inode = os.lstat(self.name, dir_fd=self.folder).st_ino
         stage.adjusted[inode] = sets_times or stage.adjusted.get(inode, False)
-        self.look_again()
+        self.refresh()
 
     def remove(self) -> None:
         if self.is_folder and any(self.scan()):
             raise failure(errno.ENOTEMPTY)
-        if own := self._stage.own_status(self.path):
+        if own := self._stage.upper_status(self.path):
             super().remove()
             self._stage.adjusted.pop(own.st_ino, None)
         if origin := self._stage.forget(self.path)[""]:
@@ -306,21 +318,13 @@ class StagedPlace(Place):
         if new.status:
             new.remove()
         new.about_to_change()
-        if self._stage.own_status(self.path):
+        if self._stage.upper_status(self.path):
             super().rename_to(new)
         moved = self._stage.forget(self.path)
         self._stage.origins |= {new.path + rest: origin for rest, origin in moved.items()}
 
     def _copy_up(self) -> None:
-        with contextlib.ExitStack() as held:
-            held.callback(os.close, source := super().open_file())
-            flags, status = os.O_WRONLY | os.O_CREAT | os.O_EXCL, self.require()
-            held.callback(os.close, copy := os.open(self.name, flags, 0o600, dir_fd=self.folder))
-            try:
-                copy_contents(source, copy, status.st_size, self._stage.check_time)
-                os.fchmod(copy, status.st_mode & 0o777)
-                copy_times(status, copy)
-            except BaseException:
-                os.unlink(self.name, dir_fd=self.folder)
-                raise
+        source, check_time = super().open_file(), self._stage.check_time
+        with new_copy(source, self.folder, self.name, 0o600, check_time) as copy:
+            os.fchmod(copy, self.require().st_mode & 0o777)
         self._stage.copies[self._stage.origin(self.path)] = self._stage.copy_at(self.path)

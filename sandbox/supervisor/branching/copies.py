@@ -1,6 +1,7 @@
-"""Gives a branch its own copy of each private file, and its own descriptor for each open one.
+"""Gives a branch its own copy of each private file, and its own descriptor for each open file.
 
-The session's supervisor serves no call meanwhile, so no name in its private folders can change.
+The private files are those in scratch space and the stage. The session's supervisor serves no calls
+during the copy, so nothing there can be renamed or swapped for a link meanwhile.
 """
 
 import contextlib
@@ -19,7 +20,6 @@ from ..listener import Listener
 from ..processes.process import Process
 from .newborn import Newborn
 
-_OF_A_DESCRIPTOR = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK | os.O_SYNC | os.O_DSYNC
 _MAPPING = re.compile(rb"^\S+ ...(.) \S+ \S+ \d+ +(/.*)$", re.MULTILINE)
 _A_PIPE = "an open pipe, as a Process of multiprocessing has until its close()"
 _ANONYMOUS = "/dev/zero (deleted)"
@@ -27,9 +27,9 @@ _ANONYMOUS = "/dev/zero (deleted)"
 
 class Copies:
     def __init__(self, name_of: Callable[[str], str | None], room: Scratch, home: str) -> None:
-        """`name_of` gives the script's name for a host path, and `home` has the private files.
+        """Prepare to copy the files of a session, whose private folders are in `home`.
 
-        Copies that have no name are made in `room`.
+        `name_of` translates a host path for messages. Copies of unlinked files are made in `room`.
         """
         self.paths: dict[Identity, str] = {}  # the host path of each original's copy
         self._name_of, self._room, self._home = name_of, room, home + "/"
@@ -37,23 +37,23 @@ class Copies:
     def copy_folder(self, original: Scratch, copy: Scratch) -> None:
         if not original.is_made:
             return
-        os.fstat(copy.descriptor)  # which makes the folder
+        os.fstat(copy.descriptor)  # the first use creates the folder
         folders = [(original.host_path, copy.host_path, os.lstat(original.host_path))]
         for source, target, _ in folders:  # the list grows as folders are found
-            with self._naming(source):
+            with self._explained(source):
                 names = os.listdir(source)
             for name in names:
-                with self._naming(old := f"{source}/{name}"):
+                with self._explained(old := f"{source}/{name}"):
                     if stat.S_ISDIR((status := os.lstat(old)).st_mode):
                         os.mkdir(f"{target}/{name}")
                         folders.append((old, f"{target}/{name}", status))
                     else:
                         self._copy_file(old, f"{target}/{name}", status)
         for _, target, status in reversed(folders):  # last, since a folder may be read-only
-            self._finish(target, status)
+            self._copy_attributes(target, status)
 
     def status_of(self, original: os.stat_result) -> os.stat_result:
-        """Return the copy's status, if the original was as it says when it was copied."""
+        """Return the status of the file's copy if that matches `original`, else `original`."""
         if path := self.paths.get(identity(original)):
             copy = os.lstat(path)
             if (copy.st_size, copy.st_mtime_ns) == (original.st_size, original.st_mtime_ns):
@@ -63,10 +63,10 @@ class Copies:
     def reopen(self, descriptor: int, flags: int) -> int:
         """Open the branch's version of a file: its copy if it has one, or else the same file."""
         path = self.paths.get(identity(os.fstat(descriptor)))
-        return os.open(path or f"/proc/self/fd/{descriptor}", flags & _OF_A_DESCRIPTOR)
+        return os.open(path or f"/proc/self/fd/{descriptor}", flags & beneath.LASTING_FLAGS)
 
     def check_mappings(self, process: Process) -> None:
-        """A mapping can't be moved to a copy, so through it one side would see the other."""
+        """Refuse mappings that can't be moved to a copy, since the two sides would share them."""
         for kind, raw in _MAPPING.findall(process.read_file("maps")):
             path = os.fsdecode(raw)
             is_nameless = kind == b"s" and path.endswith(" (deleted)")
@@ -78,28 +78,30 @@ class Copies:
     def replace_descriptors(
         self, newborn: Newborn, listener: Listener, streams: Mapping[Identity | None, int]
     ) -> Iterator[tuple[Identity, int]]:
-        """Yield each file that is open for writing, with a descriptor of the branch's version.
+        """Give the new worker its own descriptors. Yield each file open for writing, as reopened.
 
-        `streams` has the new pipes by the old ones, and by None the socket to the application.
+        `streams` maps each of the session's output pipes to the branch's, and None to the branch's
+        socket to the application.
         """
-        process, by_file = newborn.process, dict[Identity, os.stat_result]()
-        for number in process.numbers():
-            status = process.status_of(number)
-            by_file[identity(status)] = status
+        process = newborn.process
+        by_file = {identity(each): each for each in map(process.status_of, process.numbers())}
         sockets = [key for key, status in by_file.items() if stat.S_ISSOCK(status.st_mode)]
         if len(sockets) != 1:
             _refuse("an open socket or event loop")
         for key, status in by_file.items():
             groups = process.numbers_of(key)
-            with contextlib.ExitStack() as held, self._naming(process.host_path_of(groups[0][0])):
+            with (
+                contextlib.ExitStack() as held,
+                self._explained(process.host_path_of(groups[0][0])),
+            ):
                 stream = streams.get(None if key in sockets else key)
                 pin = -1 if stream else self._pin(process, groups, status, held)
-                for twins in groups:  # those that share a position still do
-                    position, flags = process.position_and_flags(twins[0])
+                for duplicates in groups:  # descriptors that shared an offset still share one
+                    position, flags = process.position_and_flags(duplicates[0])
                     new = stream or held.enter_context(beneath.closing(self.reopen(pin, flags)))
                     if position:
                         os.lseek(new, position, os.SEEK_SET)
-                    for number in twins:
+                    for number in duplicates:
                         own_flags = process.position_and_flags(number)[1]
                         listener.replace(newborn.call, number, new, own_flags)
                     if flags & os.O_ACCMODE and stat.S_ISREG(status.st_mode):
@@ -112,8 +114,8 @@ class Copies:
         status: os.stat_result,
         held: contextlib.ExitStack,
     ) -> int:
-        """Return the file that these descriptors name. One with no name is copied first."""
-        numbers = [twins[0] for twins in groups]
+        """Return a descriptor of the file that `groups` name. An unlinked file may be copied."""
+        numbers = [duplicates[0] for duplicates in groups]
         if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFCHR):
             _refuse(_A_PIPE if stat.S_ISFIFO(status.st_mode) else "an open event loop")
         pin = held.enter_context(beneath.closing(process.pin(numbers[0])))
@@ -130,7 +132,7 @@ class Copies:
         return copy
 
     def check_locks(self, worker: Process) -> None:
-        """Both sides would take a lock for their own. Only the worker still has its locks."""
+        """Refuse if the session's worker holds a file lock, which both sides would rely on."""
         for number in worker.numbers():
             with contextlib.suppress(FileNotFoundError):
                 if b"\nlock:" in worker.read_file(f"fdinfo/{number}"):
@@ -138,7 +140,8 @@ class Copies:
                     _refuse(f"a lock on {name}, such as a database's", "Commit, or close it")
 
     @contextlib.contextmanager
-    def _naming(self, host_path: str) -> Iterator[None]:
+    def _explained(self, host_path: str) -> Iterator[None]:
+        """Turn an OSError into a refusal that names the file as the script knows it."""
         try:
             yield
         except OSError as error:
@@ -155,9 +158,9 @@ class Copies:
                 copy_contents(source.fileno(), target.fileno(), status.st_size, lambda: None)
         else:  # a FIFO, or the name of a socket
             os.mknod(new, status.st_mode)
-        return self._finish(new, status)
+        return self._copy_attributes(new, status)
 
-    def _finish(self, path: str, status: os.stat_result) -> None:
+    def _copy_attributes(self, path: str, status: os.stat_result) -> None:
         if not stat.S_ISLNK(status.st_mode):
             os.chmod(path, stat.S_IMODE(status.st_mode))
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""A supervisor's line to the router of its session's family: the session and all its branches."""
+"""A supervisor's connection to the router of its family: a session and all of its branches."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ import socket
 from ...protocol import messages
 from ...protocol.descriptors import send_with_descriptors
 from ..processes.groups import new_tether
-from ..processes.server_line import ServerLine
+from ..processes.server_line import ForkServerLink
 from .router import MARK, ROUTE
 
 
@@ -17,8 +17,8 @@ class Family:
         self.control = control
 
     @classmethod
-    def start(cls, listener: int, server: ServerLine, worker: int) -> tuple["Family", int]:
-        """Have a router read the listener from now on. Return the first worker's inbox too."""
+    def start(cls, listener: int, server: ForkServerLink, worker: int) -> tuple["Family", int]:
+        """Start a router on the listener. Return the connection, and the first worker's inbox."""
         near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with near, far, contextlib.ExitStack() as on_failure:
             family = cls(near.fileno())
@@ -29,7 +29,7 @@ class Family:
         return family, inbox
 
     def add(self, worker: int) -> int:
-        """Return the pipe by which that worker's calls will come. Closing the pipe kills it."""
+        """Add a route, and return its inbox: a pipe of calls, whose closing kills the worker."""
         resource.prlimit(worker, MARK, (worker, resource.getrlimit(MARK)[1]))
         inbox, far = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         ends = far, *new_tether(worker)

@@ -1,6 +1,7 @@
-"""The worker's copy, from its fork until it leaves the session. Like the worker, it is untrusted.
+"""Holds the worker's copy, the "newborn", from its fork until it leaves the session.
 
-It waits in a trapped call, so it can change nothing while it is checked and given new descriptors.
+Like the worker, the copy is untrusted. It waits in a trapped call, so it can change nothing while
+it is checked and given new descriptors.
 """
 
 import errno
@@ -23,14 +24,14 @@ class Newborn(NamedTuple):
 
 
 class Birth:
-    """Lasts for one step, in which the worker may fork twice whatever its limit on processes is."""
+    """The state of a step that forks the session, and so may pass the process limit by two."""
 
     def __init__(self, table: ProcessTable) -> None:
         self._table = table
         self._newborn: Newborn | None = None
 
     def announce(self, call: int) -> int:
-        """Both processes call `setsid`. The copy is held, and the worker learns whether it is."""
+        """Handle `setsid`, the signal from both sides: hold the copy, and let the worker poll."""
         caller = self._table.caller
         if caller is self._table.worker or self._newborn:
             return 0 if self._newborn else -errno.EAGAIN
@@ -38,7 +39,7 @@ class Birth:
         return ANSWERED
 
     def check(self) -> Newborn:
-        """Refuse unless the copy is alone, and shares nothing but what `copies` will replace."""
+        """Return the copy. Refuse unless it is the only child, is detached, and has one thread."""
         table, newborn = self._table, self._newborn
         is_settled = table.settle()
         process = newborn and newborn.process
@@ -55,7 +56,7 @@ class Birth:
         return newborn
 
     def release(self) -> None:
-        """The copy is no longer this session's."""
+        """Remove the copy from the session's table, and let it live."""
         assert self._newborn
         self._table.release(self._newborn.process)
         self._newborn = None
@@ -64,7 +65,7 @@ class Birth:
         """Kill a copy that has not been released."""
         give_up = time.monotonic() + _SECONDS_TO_DIE
         while self._newborn and time.monotonic() < give_up:
-            if not ((process := self._newborn.process).look() and process.is_alive):
+            if not ((process := self._newborn.process).refresh() and process.is_alive):
                 break
             process.signal(signal.SIGKILL)
             time.sleep(0.0005)

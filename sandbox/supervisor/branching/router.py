@@ -1,7 +1,7 @@
 """A process that passes each trapped call of a session or its branches to the right supervisor.
 
-All of them share one listener, from which only one process may read. Any may answer, so only the
-calls come through here. The fork server forks the router, and it dies with that server.
+They all share one listener. Only one process can usefully read from it, but any may answer, so only
+the calls pass through here. The fork server forks the router, which dies with that server.
 """
 
 import contextlib
@@ -16,10 +16,10 @@ from typing import NamedTuple
 from ...protocol.descriptors import Closed, receive_with_descriptors
 from ..listener import NOTICE, Listener
 
-# Linux no longer uses RLIMIT_LOCKS, and a script can't set it. So it serves as a mark that every
-# process inherits: its value is the pid of the worker to whose session the process belongs.
+# RLIMIT_LOCKS. Linux ignores this limit and a script can't set it, so it serves as an inherited
+# tag: its value is the pid of the worker whose session the process belongs to.
 MARK = 10
-ROUTE = struct.Struct("=Q")  # a worker's pid. With it come the ends that `Route` lists
+ROUTE = struct.Struct("=Q")  # a worker's pid, sent with the descriptors of a `Route`
 
 
 class Route(NamedTuple):
@@ -36,22 +36,21 @@ class Router:
             self._poller.register(descriptor, select.POLLIN)
 
     def run(self) -> None:
-        """Return when every supervisor has let go, or every worker has died."""
+        """Route calls until every supervisor has disconnected, or every worker has died."""
         with contextlib.suppress(Closed):
             while True:
-                descriptor, events = self._poller.poll()[
-                    -1
-                ]  # a busy listener must not hide the rest
+                # The listener was registered first. Take the last event, so it can't starve others.
+                descriptor, events = self._poller.poll()[-1]
                 if descriptor == self._control.fileno():
                     self._add_routes()
                 elif descriptor != self._listener.descriptor:
                     self._drop(next(p for p, r in self._routes.items() if r.inbox == descriptor))
                 elif events & select.POLLIN:
-                    self._pass_on()
+                    self._route_call()
                 else:
                     return
 
-    def _pass_on(self) -> None:
+    def _route_call(self) -> None:
         if (notice := self._listener.receive()) is None:
             return
         try:
@@ -70,7 +69,7 @@ class Router:
                 if (worker := ROUTE.unpack(data)[0]) in self._routes:  # its pid has been reused
                     self._drop(worker)
                 self._routes[worker] = Route(ends[0], ends[1:])
-                self._poller.register(ends[0], 0)  # for the error that says that it has no reader
+                self._poller.register(ends[0], 0)  # only for POLLERR, when the supervisor is gone
 
     def _drop(self, worker: int) -> None:
         inbox, tether = self._routes.pop(worker)

@@ -1,7 +1,7 @@
-"""Trapped calls about processes, threads, signals and limits.
+"""Handles the trapped calls about processes, threads, signals and resource limits.
 
-Each method has the registers of its system call. With None, the kernel goes on to make the call,
-which is safe because the verdict rests on registers alone.
+Each handler takes the registers of its system call. Returning None lets the kernel run the call.
+That is safe where the decision rests on registers alone, which no other thread can change.
 """
 
 import errno
@@ -19,7 +19,7 @@ from .table import ProcessTable
 from .usage import Usage
 
 _CLONE_VM, _CLONE_THREAD = 0x100, 0x1_0000
-_STACK = 0x20000
+_MAP_STACK = 0x20000
 _ACTION = struct.Struct("=2Q")  # the start of a `struct sigaction`: its handler and its flags
 _SA_RESTART = 0x1000_0000
 _EVENT = struct.Struct("=8xi")  # the start of a `struct sigevent`: its signal
@@ -28,13 +28,13 @@ _NO_LIMIT = (1 << 64) - 1
 
 
 class ProcessCalls:
-    thread: int  # whose call is being served
-    # While `exec` runs a command, the worker ignores `kill` as a container's first process does.
-    # It is a Python, so a model's `pkill python` would otherwise end the session.
+    thread: int  # the thread whose call is being served
+    # While `exec` runs a command, `kill` has no effect on the worker, like on a container's first
+    # process. The worker is a Python, so a model's `pkill python` would otherwise end the session.
     shields_worker = False
 
     def __init__(self, table: ProcessTable, usage: Usage, watch: Callable[[bool], None]) -> None:
-        """`watch` has the supervisor look at the run's processes: with True, in later steps too."""
+        """`watch` starts the periodic checks. Its argument says whether they outlast the step."""
         self._table, self._usage, self._watch = table, usage, watch
 
     # Processes and threads.
@@ -42,7 +42,7 @@ class ProcessCalls:
     def clone(self, flags: int) -> None:
         if flags & _CLONE_THREAD:
             return self._table.allow_thread(self.thread)
-        self._table.allow_fork(self.thread, lends_memory=bool(flags & _CLONE_VM))
+        self._table.allow_fork(self.thread, is_vfork=bool(flags & _CLONE_VM))
         self._watch(not self._table.is_branching)
 
     def fork(self) -> None:
@@ -56,8 +56,9 @@ class ProcessCalls:
         self._table.caller.threads.release_stacks(ending=1)
 
     def mmap(self, _: int, size: int, __: int, flags: int) -> int | None:
+        """Account for shared memory, a stack or a reserved arena. No other mapping is trapped."""
         if not flags & mmap.MAP_SHARED:
-            self._table.caller.threads.reserve(self.thread, size, bool(flags & _STACK))
+            self._table.caller.threads.reserve(self.thread, size, bool(flags & _MAP_STACK))
         elif self._usage.allows(size):
             self._usage.note_shared(self.thread, size)
         else:
@@ -65,11 +66,11 @@ class ProcessCalls:
         return None
 
     def close_channel(self) -> int | None:
-        """Only a child may close the worker's socket to the application."""
+        """Keep the worker, but not its children, from closing its socket to the application."""
         return -errno.EBADF if self._table.caller is self._table.worker else None
 
     def close_range(self) -> int | None:
-        """Its callers fall back on closing each descriptor."""
+        """Fail for the worker, so that it falls back on closing descriptors one at a time."""
         return -errno.ENOSYS if self._table.caller is self._table.worker else None
 
     def umask(self, mask: int) -> int:
@@ -77,9 +78,9 @@ class ProcessCalls:
         return self._table.caller.set_umask(mask)
 
     def prlimit(self, pid: int, kind: int, new: int, old: int) -> int:
-        """Keep a process's own limit on the size of a file or of a core dump, or on locks."""
+        """Emulate RLIMIT_FSIZE, RLIMIT_CORE and RLIMIT_LOCKS, whose real values are capsand's."""
         caller, kind = self._table.caller, as_int(kind)
-        process = self._own(as_int(pid))
+        process = self._own_process(as_int(pid))
         before = process.limits.get(kind, (0 if kind == resource.RLIMIT_CORE else _NO_LIMIT,) * 2)
         if new:
             soft, hard = _LIMITS.unpack(caller.read(new, _LIMITS.size))
@@ -97,7 +98,7 @@ class ProcessCalls:
         self._table.groups.add(self._table.caller.pid)
 
     def setpgid(self, pid: int, group: int) -> int | None:
-        process, group = self._own(as_int(pid)), as_int(group)
+        process, group = self._own_process(as_int(pid)), as_int(group)
         if group in (0, process.pid):
             self._table.groups.add(process.pid)
         elif group > 0 and (group not in self._table.groups or self._table.is_branching):
@@ -108,7 +109,7 @@ class ProcessCalls:
 
     def kill(self, pid: int, number: int) -> int | None:
         table, pid = self._table, as_int(pid)
-        if pid == -1:  # all that the caller may signal, but itself
+        if pid == -1:  # every child of the run except the caller
             table.refresh()
             others = [process for process in table.children if process is not table.caller]
             if not 0 <= (number := as_int(number)) < signal.NSIG:
@@ -117,44 +118,49 @@ class ProcessCalls:
                 process.signal(number)
             return 0 if others else -errno.ESRCH
         if pid > 0:
-            if self._own(pid) is table.worker and self.shields_worker:
+            if self._own_process(pid) is table.worker and self.shields_worker:
                 return 0
         elif pid and -pid != table.worker.pid and -pid not in table.groups:
-            raise _as_for_another_user(pid)
+            raise _foreign_process_error(pid)
         return None
 
     def tkill(self, thread: int) -> None:
-        """For `tgkill` this is the process, and the kernel checks that the thread is one of its."""
+        """Check the target. `tgkill` passes a pid, and the kernel checks that it has the thread."""
         if as_int(thread) > 0:  # else the kernel refuses
-            self._own(as_int(thread))
+            self._own_process(as_int(thread))
 
     def timer_create(self, _: int, event: int) -> int | None:
-        """Refuse a timer that would wake a process between steps. The watch is for races."""
+        """Refuse a SIGCONT timer, which would wake a process between steps.
+
+        Another thread could change the signal after this check, so the watch is started as well.
+        """
         self._watch(True)
         number = _EVENT.unpack(self._table.caller.read(event, _EVENT.size))[0] if event else 0
         return -errno.EPERM if number == signal.SIGCONT else None
 
     def sigaction(self, _: int, address: int) -> None:
-        """A signal fails a trapped call with EINTR unless its handler has SA_RESTART.
+        """Add SA_RESTART to a program's SIGCHLD handler.
 
-        Shells handle SIGCHLD without it, and expect no EINTR from `fork` or `stat`. The script's
-        own Python has its file calls shielded instead, so that its handlers still interrupt a wait.
+        Without that flag, a signal fails a trapped call with EINTR, which shells don't expect from
+        `fork` or `stat`. The script's own Python protects its file calls in another way, so that
+        its handlers can still interrupt a wait.
         """
         caller = self._table.caller
         handler, flags = _ACTION.unpack(caller.read(address, _ACTION.size))
         if caller.is_program and handler > signal.SIG_IGN and not flags & _SA_RESTART:
             caller.write(address, _ACTION.pack(handler, flags | _SA_RESTART))
 
-    def _own(self, pid: int) -> Process:
+    def _own_process(self, pid: int) -> Process:
+        """Return the run's process with this pid or thread id. Raise for any other process."""
         if not pid:
             return self._table.caller
         if process := pid > 0 and self._table.find(pid):
             return process
-        raise _as_for_another_user(pid) if pid > 0 else failure(errno.EINVAL)
+        raise _foreign_process_error(pid) if pid > 0 else failure(errno.EINVAL)
 
 
-def _as_for_another_user(pid: int) -> OSError:
-    """A script that waits for its child to be gone must be told when it is."""
+def _foreign_process_error(pid: int) -> OSError:
+    """Return EPERM, or ESRCH if the process is gone: a script may be polling for its child."""
     try:
         os.getpgid(abs(pid))
     except (ProcessLookupError, OverflowError):

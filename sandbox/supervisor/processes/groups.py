@@ -1,9 +1,9 @@
-"""A run's process groups, each of which the kernel kills when the supervisor lets go of it.
+"""A run's process groups, which the kernel kills as soon as the supervisor lets go of them.
 
-Each group has a tether: a pipe, both of whose ends only the supervisor holds. Both ends are set to
-send SIGKILL to the group on any event, and closing one end is an event for the other. So a group
-dies even if the supervisor is killed. The kernel remembers the group itself and not its number,
-so a number that has been reused is never hit.
+Each group has a "tether": a pipe whose two ends only the supervisor holds. Both ends are set up,
+with O_ASYNC, to send SIGKILL to the group on any event, and closing one end is an event for the
+other. So the group dies even if the supervisor is killed. The kernel remembers the group itself and
+not its number, so a reused number is never hit.
 """
 
 import fcntl
@@ -13,7 +13,7 @@ from collections.abc import Container
 
 
 def new_tether(target: int) -> tuple[int, int]:
-    """`target` is a pid, or minus the number of a group."""
+    """Return a pipe whose closing kills `target`, which is a pid or a negated group id."""
     ends = os.pipe()
     for end in ends:
         fcntl.fcntl(end, fcntl.F_SETOWN, target)
@@ -30,20 +30,20 @@ class Groups:
         return group in self._tethers
 
     def add(self, leader: int) -> None:
-        """Call this before that process makes its group, so that it is never loose."""
+        """Tether a group. Call this before `leader` creates it, so that it is never untethered."""
         if leader not in self._tethers:
             self._tethers[leader] = new_tether(-leader)
 
     def release(self, leader: int) -> None:
-        """Forget a group, and let it live."""
+        """Forget a group without killing it."""
         ends = self._tethers.pop(leader)
         for end in ends:
             fcntl.fcntl(end, fcntl.F_SETOWN, 0)
         for end in ends:
             os.close(end)
 
-    def kill(self, but: Container[int] = ()) -> None:
+    def kill(self, except_for: Container[int] = ()) -> None:
         """Kill the groups, and forget them. A child that is being forked dies with its group."""
-        for group in [group for group in self._tethers if group not in but]:
+        for group in [group for group in self._tethers if group not in except_for]:
             for end in self._tethers.pop(group):
                 os.close(end)

@@ -1,6 +1,6 @@
-"""One process of a run, as the supervisor sees it. All that is read from it is untrusted.
+"""One process of a run, as the supervisor sees it. Everything read from it is untrusted.
 
-The supervisor keeps no table of descriptors. It asks /proc what a descriptor is when it must know.
+The supervisor keeps no table of descriptors. It asks /proc about a descriptor when it needs to.
 """
 
 import contextlib
@@ -22,41 +22,41 @@ from .threads import Threads
 _LONGEST_PATH, _LONGEST_ARGUMENT = 4096, 1 << 17
 _KCMP, _SAME_OPEN_FILE = {"x86_64": 312, "aarch64": 272}, 0
 _SIGNAL_MASKS = re.compile(rb"\n(?:SigPnd|ShdPnd|SigBlk):\s*(\w+)")
-_UNTRAPPED, _CLOSED = -1, -2  # in the place of its folder in /proc
-_UNSEEN = procfs.Stat(b"R", 0, 0, False, 0, 0.0, 1, 0, 0, 0)
+_UNTRAPPED, _CLOSED = -1, -2  # special values of `_proc`
+_INITIAL_STAT = procfs.Stat(b"R", 0, 0, False, 0, 0.0, 1, 0, 0, 0)
 
 
 class Process:
     def __init__(self, pid: int, proc: int = _UNTRAPPED, memory: int = -1) -> None:
-        """`proc` and `memory` are its /proc/PID and /proc/PID/mem. They outlast a reused id."""
+        """`proc` and `memory` are descriptors of /proc/PID and its `mem`, immune to pid reuse."""
         self.pid = pid
-        self.stat = _UNSEEN  # as of the last `look`
-        self.threads = Threads(pid, self._figures)
-        self.parent: Process | None = None  # that forked it
+        self.stat = _INITIAL_STAT  # as of the last `refresh`
+        self.threads = Threads(pid, self._status_numbers)
+        self.parent: Process | None = None  # the process that forked it
         self.forked_by = 0  # the parent's thread
         self.is_suspended = self.is_program = False
         self.needs_memory = memory < 0
         self.on_entering: Callable[[], None] = lambda: None
         self.borrow_memory: Callable[[int], int] | None = None
-        # What it passes on to its children, and the kernel does not know.
+        # State that children inherit, and that only the supervisor knows.
         self.umask = 0o022
         self.folder = DATA_ROOT
         self.limits: dict[int, tuple[int, int]] = {}
         self.copied_from: str | None = None  # the path of its program, if it runs a copy of that
-        self.names = b"", b""  # the name that the kernel has for its program, and its true one
+        self.names = b"", b""  # the kernel's name for its program, and the real name
         self._proc, self._memory = proc, memory
         self._size_limit = self._run_size_limit = 0
-        self._was_lent_memory = False
+        self._was_vforked = False
         self._executing = 0  # the thread that is in `execve`
 
-    def inherit(self, parent: "Process", thread: int, is_lent_memory: bool) -> None:
-        self.parent, self.forked_by, self._was_lent_memory = parent, thread, is_lent_memory
+    def inherit(self, parent: "Process", thread: int, is_vfork: bool) -> None:
+        self.parent, self.forked_by, self._was_vforked = parent, thread, is_vfork
         self.umask, self.folder, self.limits = parent.umask, parent.folder, parent.limits
         self.copied_from, self.is_program = parent.copied_from, parent.is_program
         self.names, self.borrow_memory, self._size_limit = parent.names, parent.borrow_memory, -1
 
     def take_place_of(self, worker: "Process") -> None:
-        """A branch's worker goes on from where its session's is."""
+        """Make a branch's worker continue with the state of the session's worker."""
         self.umask, self.limits, self._size_limit = worker.umask, worker.limits, -1
         self.enter(worker.folder)
 
@@ -85,7 +85,7 @@ class Process:
     def is_alive(self) -> bool:
         return not self.stat.has_ended or self.stat.threads > 1
 
-    def look(self) -> bool:
+    def refresh(self) -> bool:
         """Bring `stat` up to date, and return False if the process has been reaped."""
         try:
             self.stat = procfs.parse_stat(procfs.read("stat", self._proc))
@@ -101,19 +101,19 @@ class Process:
         return os.access(path, os.F_OK, dir_fd=self._proc, follow_symlinks=False)
 
     def has_thread(self, thread: int) -> bool:
-        return self.has(f"task/{thread}") and self.look() and self.is_alive
+        return self.has(f"task/{thread}") and self.refresh() and self.is_alive
 
     def has_executed(self) -> bool:
-        return self.look() and self.stat.has_executed
+        return self.refresh() and self.stat.has_executed
 
     def signal(self, number: int, thread: int = 0) -> None:
-        """Signal the whole process. That thread of it, if it is named, is the first to act."""
-        if self._is_there():
+        """Signal the process. If `thread` is given, that thread is the first to act on it."""
+        if self._exists():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(thread if thread and self.has(f"task/{thread}") else self.pid, number)
 
     def has_signal_for(self, thread: int) -> bool:
-        """Return whether that thread has a signal to act on. The first gets the process's too."""
+        """Return whether a signal is pending for a thread. The main thread gets shared ones too."""
         text = procfs.read(f"task/{thread}/status", self._proc)
         own, shared, blocked = (int(mask, 16) for mask in _SIGNAL_MASKS.findall(text))
         return bool((own | shared * (thread == self.pid)) & ~blocked)
@@ -132,19 +132,20 @@ class Process:
     # Its memory.
 
     def note_exec(self, thread: int) -> None:
-        """A new program has new memory, which must be opened once the `execve` is over."""
+        """Note an `execve`. The new program's memory must be opened once that call is over."""
         self.needs_memory = self.is_program = True
         self._executing = thread
-        self.threads = Threads(self.pid, self._figures)
+        self.threads = Threads(self.pid, self._status_numbers)
 
     def open_memory(self, calling_thread: int = 0) -> None:
+        """Open /proc/PID/mem again. It is final once the thread in `execve` makes another call."""
         try:
             memory = os.open("mem", os.O_RDWR, dir_fd=self._proc)
         except PermissionError:  # under Yama, only an ancestor may
             if not self.borrow_memory:
                 raise
             memory = self.borrow_memory(self.pid)
-            if not self._is_there():  # so that pid may have been another process's
+            if not self._exists():  # the pid may have been reused meanwhile
                 os.close(memory)
                 raise failure(errno.ESRCH) from None
         if self._memory >= 0:
@@ -153,20 +154,19 @@ class Process:
         if self._executing in (0, calling_thread):
             self.needs_memory, self._executing = False, 0
 
-    def held(self) -> int:
-        """Return its share of the memory that is no file's, or 0 if it has ended."""
+    def anonymous_bytes(self) -> int:
+        """Return its proportional share of anonymous memory in bytes, or 0 if it has ended."""
         with contextlib.suppress(OSError):
-            shares = procfs.numbers(
-                procfs.read("smaps_rollup", self._proc), b"Pss_Anon", b"SwapPss"
-            )
-            return sum([*shares, *self._figures(b"VmPTE")]) << 10
+            rollup = procfs.read("smaps_rollup", self._proc)
+            shares = procfs.numbers(rollup, b"Pss_Anon", b"SwapPss")
+            return sum([*shares, *self._status_numbers(b"VmPTE")]) << 10
         return 0
 
     def borrows_memory(self) -> bool:
         """Return whether /proc shows its parent's memory as its own, as it does after `vfork`."""
-        if not (self._was_lent_memory and self.parent) or self.has_executed():
+        if not (self._was_vforked and self.parent) or self.has_executed():
             return False
-        return self.parent.look() and self.stat.resident <= self.parent.stat.resident * 1.05
+        return self.parent.refresh() and self.stat.resident <= self.parent.stat.resident * 1.05
 
     def read(self, address: int, size: int) -> bytes:
         if len(data := self._read_some(address, size)) < size:
@@ -174,7 +174,7 @@ class Process:
         return data
 
     def read_path(self, address: int) -> str:
-        """Read a path once. Only this copy is used, so no other thread can change it."""
+        """Read a path. Callers use only this copy, so that no other thread can change it."""
         try:
             data = os.pread(self._memory, 256, address)
         except (OSError, OverflowError):
@@ -215,7 +215,7 @@ class Process:
             raise failure(errno.EBADF) from None
 
     def host_path_of(self, number: int) -> str:
-        """Return what /proc calls a descriptor: a path of the host, or such as "pipe:[7]"."""
+        """Return what /proc calls a descriptor: a host path, or a name such as "pipe:[7]"."""
         try:
             return os.readlink(f"fd/{number}", dir_fd=self._proc)
         except FileNotFoundError:
@@ -235,9 +235,8 @@ class Process:
         """Return whether a descriptor is open for reading the regular file that `pin` holds."""
         with contextlib.suppress(OSError):
             # Another thread may swap the descriptor, so one read must give its mode and its inode.
-            about = dict(
-                re.findall(rb"(flags|ino):\s*(\d+)", procfs.read(f"fdinfo/{number}", self._proc))
-            )
+            text = procfs.read(f"fdinfo/{number}", self._proc)
+            about = dict(re.findall(rb"(flags|ino):\s*(\d+)", text))
             status = os.fstat(pin)
             is_the_same = int(about.get(b"ino", status.st_ino)) == status.st_ino  # from Linux 5.14
             is_readable = int(about[b"flags"], 8) & os.O_ACCMODE != os.O_WRONLY
@@ -245,7 +244,7 @@ class Process:
         return False
 
     def numbers(self, of: str = "fd") -> list[int]:
-        """Return those of its descriptors, or with "task", those of its threads."""
+        """Return the numbers of its descriptors, or with "task", the ids of its threads."""
         folder = os.open(of, os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._proc)
         try:
             return list(map(int, os.listdir(folder)))
@@ -263,13 +262,15 @@ class Process:
         return inodes
 
     def numbers_of(self, file: Identity) -> list[list[int]]:
-        """Return its descriptors of a file. Those that `dup` has made of each other are a group."""
+        """Return its descriptors of a file, grouped so that duplicates of one open are together."""
         groups: list[list[int]] = []
         for number in self.numbers():
             with contextlib.suppress(OSError):  # it has just been closed
                 if identity(self.status_of(number)) == file:
-                    if twins := next((g for g in groups if self._are_one(g[0], number)), None):
-                        twins.append(number)
+                    if duplicates := next(
+                        (g for g in groups if self._are_duplicates(g[0], number)), None
+                    ):
+                        duplicates.append(number)
                     else:
                         groups.append([number])
         return groups
@@ -286,25 +287,25 @@ class Process:
         self.limit_file_size(self._run_size_limit)
 
     def limit_file_size(self, size: int) -> None:
-        """Set the soft limit, which the worker's filter keeps it from raising."""
+        """Set the soft RLIMIT_FSIZE, which the seccomp filter keeps the process from raising."""
         self._run_size_limit = size
         if self.limits and resource.RLIMIT_FSIZE in self.limits:
             size = min(size, self.limits[resource.RLIMIT_FSIZE][0])
-        if size != self._size_limit and hasattr(resource, "prlimit") and self._is_there():
+        if size != self._size_limit and hasattr(resource, "prlimit") and self._exists():
             hard = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
             with contextlib.suppress(ProcessLookupError):
                 limits = size if hard < 0 else min(size, hard), hard
                 resource.prlimit(self.pid, resource.RLIMIT_FSIZE, limits)
             self._size_limit = size
 
-    def _are_one(self, first: int, second: int) -> bool:
-        """Docker's default profile refuses `kcmp`, and then all descriptors count as separate."""
+    def _are_duplicates(self, first: int, second: int) -> bool:
+        """Return whether two descriptors are duplicates, or False if Docker refuses `kcmp`."""
         arguments = _KCMP[os.uname().machine], self.pid, self.pid, _SAME_OPEN_FILE, first, second
         return not ctypes.CDLL(None).syscall(*map(ctypes.c_long, arguments))
 
-    def _is_there(self) -> bool:
+    def _exists(self) -> bool:
         return self._proc == _UNTRAPPED or self.has("status")
 
-    def _figures(self, *names: bytes) -> list[int]:
-        """Return numbers from its /proc/PID/status, such as that for b"Threads"."""
+    def _status_numbers(self, *names: bytes) -> list[int]:
+        """Return the numbers on the named lines of /proc/PID/status."""
         return procfs.numbers(procfs.read("status", self._proc), *names)

@@ -1,12 +1,13 @@
-"""Answers `execve`, the one call with a path that the kernel has to make itself.
+"""Handles `execve`, the only call with a path that the kernel has to run itself.
 
-The kernel knows only the host's paths. A system program that is named by its real path needs
-nothing more. For any other, the supervisor gives the caller a descriptor of the file to run, and
-overwrites the path in the caller's memory with an equally long one that leads to the descriptor.
-Before the new program reads its arguments, the true path is put back among them.
+The kernel knows only host paths. A system program that is named by its real path needs no help. For
+any other program, the supervisor gives the caller a descriptor of the file to run. It then
+overwrites the path in the caller's memory with a path of the same length that leads to the
+descriptor. Before the new program reads its arguments, the original path is restored among them.
 
-A program of the run's own is run from a copy in memory, so Landlock needs no right to the data
-directory. If the path is changed after it was checked, Landlock still allows only what is granted.
+A program in the run's own files runs from a copy in memory, so Landlock needs no access to the data
+directory. If another thread changes the path after the check, Landlock still allows only granted
+programs.
 """
 
 import contextlib
@@ -37,24 +38,24 @@ _MOST_ARGUMENT_BYTES = 2 << 20
 _POINTER = struct.Struct("=Q")
 
 
-class _Way(NamedTuple):
-    """How the kernel can reach a program."""
+class _Target(NamedTuple):
+    """What the kernel is given in order to run a program."""
 
-    path: bytes  # as long as the name that was given
+    path: bytes  # exactly as long as the name that the caller gave
     interpreters: list[bytes]  # the arguments that `#!` lines put before the program's name
     copied_from: str | None  # the path of the program that will run, if that is a copy
 
 
 class _Rewrite(NamedTuple):
-    """An `execve` that has been allowed with another path in the place of `name`."""
+    """An `execve` in progress, whose path `name` has been overwritten in the caller's memory."""
 
     process: Process
     thread: int
     address: int
     name: bytes
-    way: _Way
-    arguments: bytes  # as the new program is to find them
-    lender: Process | None  # the parent, if it shares that memory, as it does after `vfork`
+    target: _Target
+    arguments: bytes  # the argument block that the new program should see
+    vfork_parent: Process | None  # the parent, if it shares that memory, as it does after `vfork`
 
 
 class Programs:
@@ -84,51 +85,54 @@ class Programs:
             message = "A script's own process can't be replaced. Use subprocess.run."
             raise ProcessRefusal(message, errno.EPERM)
         name = os.fsencode(process.read_path(address))
-        way = self._way_to(name, _MOST_INTERPRETERS)
-        if way.path == name:
-            process.copied_from = way.copied_from
+        target = self._target_for(name, _MOST_INTERPRETERS)
+        if target.path == name:
+            process.copied_from = target.copied_from
         else:
             given = _arguments_at(process, pointers)
-            arguments = [*way.interpreters, name, *given[1:]] if way.interpreters else given
+            arguments = [*target.interpreters, name, *given[1:]] if target.interpreters else given
             block = b"".join(argument + b"\0" for argument in arguments)
-            process.write(address, way.path)
-            lender = _hold_lender(process, address, way.path)
-            self.rewrites.append(_Rewrite(process, thread, address, name, way, block, lender))
+            process.write(address, target.path)
+            vfork_parent = _stop_vfork_parent(process, address, target.path)
+            self.rewrites.append(
+                _Rewrite(process, thread, address, name, target, block, vfork_parent)
+            )
         self._table.before_change()
         self._table.forget_threads(process)
         process.note_exec(thread)
 
     def restore(self, calling_thread: int = 0) -> None:
-        """Put the true path back wherever an `execve` has succeeded or failed by now."""
+        """Restore the original path of each `execve` that has succeeded or failed by now."""
         for rewrite in self.rewrites[:]:
-            process, fake = rewrite.process, rewrite.way.path
-            is_over = rewrite.thread == calling_thread or not (process.look() and process.is_alive)
+            process, fake = rewrite.process, rewrite.target.path
+            is_over = rewrite.thread == calling_thread or not (
+                process.refresh() and process.is_alive
+            )
             with contextlib.suppress(OSError):
                 if _restore_arguments(rewrite):
-                    is_over, process.copied_from = True, rewrite.way.copied_from
-                    given, true = (
-                        os.path.basename(n)[:_LONGEST_NAME] for n in (fake, rewrite.name)
-                    )
-                    process.names = given, true.replace(b"\n", b" ")
+                    is_over, process.copied_from = True, rewrite.target.copied_from
+                    given = os.path.basename(fake)[:_LONGEST_NAME]
+                    real = os.path.basename(rewrite.name)[:_LONGEST_NAME]
+                    process.names = given, real.replace(b"\n", b" ")
                 elif is_over and process.read(rewrite.address, len(fake)) == fake:
                     process.write(rewrite.address, rewrite.name)
             if is_over:
                 self.rewrites.remove(rewrite)
-                self._release_lender(rewrite)
+                self._resume_vfork_parent(rewrite)
 
-    def _release_lender(self, rewrite: _Rewrite) -> None:
-        if lender := rewrite.lender:
+    def _resume_vfork_parent(self, rewrite: _Rewrite) -> None:
+        if vfork_parent := rewrite.vfork_parent:
             with contextlib.suppress(OSError):
-                if lender.read(rewrite.address, len(rewrite.name)) == rewrite.way.path:
-                    lender.write(rewrite.address, rewrite.name)
-            if all(other.lender is not lender for other in self.rewrites):
-                lender.signal(signal.SIGCONT)
+                if vfork_parent.read(rewrite.address, len(rewrite.name)) == rewrite.target.path:
+                    vfork_parent.write(rewrite.address, rewrite.name)
+            if all(other.vfork_parent is not vfork_parent for other in self.rewrites):
+                vfork_parent.signal(signal.SIGCONT)
 
-    def _way_to(self, name: bytes, depth: int) -> _Way:
-        """Check a program as the kernel would, and return how the kernel is to reach it."""
+    def _target_for(self, name: bytes, depth: int) -> _Target:
+        """Check a program as the kernel would, and return what the kernel should run."""
         process, spelled = self._table.caller, os.fsdecode(name)
         if spelled == "/proc/self/exe":
-            return _Way(name, [], process.copied_from)
+            return _Target(name, [], process.copied_from)
         try:
             path, folder = self._paths.locate(spelled)
             if not self._system.grants_programs:
@@ -141,50 +145,51 @@ class Programs:
         except Outside as outside:
             real = self._system.resolve(outside.path)
             if is_own := self._system.is_made_up(real):
-                # The file in memory that stands for it is executable, whatever mode it shows.
+                # A made-up file is a memfd, which is executable whatever mode `stat` reports.
                 if not self._system.status(real, True).st_mode & stat.S_IXUSR:
                     raise failure(errno.EACCES) from None
             else:
                 self._require_granted(real, spelled)
                 if spelled == outside.path and not spelled.startswith(VENV):
-                    return _Way(name, [], None)
+                    return _Target(name, [], None)
             source = self._system.open(real, os.O_RDONLY)
         with beneath.closing(source):
             status, head = os.fstat(source), b""
             if stat.S_ISREG(status.st_mode) and os.access(f"/proc/self/fd/{source}", os.X_OK):
                 head = os.pread(source, _LONGEST_FIRST_LINE, 0) or b"\n"
             if head.startswith(b"#!"):
-                return self._way_to_script(name, head, depth)
+                return self._target_for_script(name, head, depth)
             if not head.startswith(elf.MAGIC):
                 raise failure(errno.ENOEXEC if head else errno.EACCES)
             if not is_own:
-                return _Way(self._path_to(source, len(name)), [], None)
+                return _Target(self._path_to(source, len(name)), [], None)
             origin = self._system.name_of(os.readlink(f"/proc/self/fd/{source}")) or spelled
-            return _Way(self._path_to(self._copy(source, origin), len(name)), [], origin)
+            return _Target(self._path_to(self._copy(source, origin), len(name)), [], origin)
 
     def _require_granted(self, real: str, spelled: str) -> None:
         if self._system.is_program(real):
-            os.stat(real)  # for the error, and so that `execvp` goes on to the next folder
+            os.stat(real)  # raises ENOENT, so that `execvp` tries the next folder
         elif self._system.grants_programs:
             self._system.status(real, True)
             raise failure(errno.EACCES)
         else:
             raise _not_granted(spelled)
 
-    def _way_to_script(self, name: bytes, head: bytes, depth: int) -> _Way:
-        """The kernel gets only the `#!` line. The interpreter opens the script by its true path."""
+    def _target_for_script(self, name: bytes, head: bytes, depth: int) -> _Target:
+        """Give the kernel only a rewritten `#!` line. The interpreter opens the real script."""
         words = head[2:].partition(b"\n")[0].partition(b"\0")[0].strip(b" \t")
         interpreter = words.replace(b"\t", b" ").partition(b" ")[0]
         if not interpreter or not depth:
             raise failure(errno.ELOOP if interpreter else errno.ENOEXEC)
         option = list(filter(None, [words[len(interpreter) :].lstrip(b" \t")]))
-        inner = self._way_to(interpreter, depth - 1)
+        inner = self._target_for(interpreter, depth - 1)
         with beneath.closing(file_holding(b"", is_sealed=False)) as line:
             os.write(line, b"#!%s\n" % b" ".join([inner.path, *option]))
             path = self._path_to(line, len(name))
-        return _Way(path, [*inner.interpreters, interpreter, *option], inner.copied_from)
+        return _Target(path, [*inner.interpreters, interpreter, *option], inner.copied_from)
 
     def _copy(self, source: int, origin: str) -> int:
+        """Return a memfd with a copy of the program, reusing one if the file is unchanged."""
         status = os.fstat(source)
         for known, descriptor in self._copies.get(origin, ()):
             if known == (version(status), status.st_ctime_ns):
@@ -195,7 +200,8 @@ class Programs:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(os.close, copy := file_holding(b"", is_sealed=False))
             copy_contents(source, copy, status.st_size, self._calls.space.check_time)
-            # The kernel would say whether any path of the host exists that is named as the loader.
+            # Otherwise a program could name any host path as its loader, and learn whether it
+            # exists.
             loader = elf.loader_of(copy)
             if loader and not (loader[0] == "/" and self._is_loader(loader)):
                 raise failure(errno.ENOENT)
@@ -210,7 +216,7 @@ class Programs:
     def _drop_unused_copies(self) -> None:
         self._table.refresh()
         in_use = {process.copied_from for process in self._table.by_pid.values()}
-        in_use |= {rewrite.way.copied_from for rewrite in self.rewrites}
+        in_use |= {rewrite.target.copied_from for rewrite in self.rewrites}
         for origin in self._copies.keys() - in_use:
             for _, descriptor in self._copies.pop(origin):
                 self._usage.note_programs(self._usage.of_programs - os.fstat(descriptor).st_size)
@@ -218,14 +224,15 @@ class Programs:
                 os.close(descriptor)
 
     def _path_to(self, descriptor: int, length: int) -> bytes:
-        """Hand the file to the caller, and return a path of this length that leads to it there."""
+        """Give the caller the file, and return a path to it of exactly `length` bytes."""
         with beneath.closing(os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)) as reader:
             number = b"%d" % self._give(reader)
         if length >= len(direct := b"/proc/self/fd/" + number):
             return direct.rjust(length, b"/")
         if length < len(number) or not self._system.grants_programs:
             raise failure(errno.EMFILE if self._system.grants_programs else errno.EACCES)
-        # With programs, the real working directory is a private folder for these links.
+        # The name is too short for that. When programs are granted, the real working directory is a
+        # private folder, so a link there can have a name of any length.
         link = number.zfill(length)
         with contextlib.suppress(FileExistsError), self._table.caller.real_folder() as folder:
             os.symlink(direct, link, dir_fd=folder)
@@ -247,8 +254,8 @@ def _arguments_at(process: Process, address: int) -> list[bytes]:
     return arguments
 
 
-def _hold_lender(process: Process, address: int, fake: bytes) -> Process | None:
-    """The parent would run on with the changed path as soon as the `execve` has succeeded."""
+def _stop_vfork_parent(process: Process, address: int, fake: bytes) -> Process | None:
+    """Stop and return a `vfork` parent, which would otherwise resume with the rewritten path."""
     if parent := not process.has_executed() and process.parent:
         with contextlib.suppress(OSError):
             if parent.read(address, len(fake)) == fake:
@@ -258,9 +265,12 @@ def _hold_lender(process: Process, address: int, fake: bytes) -> Process | None:
 
 
 def _restore_arguments(rewrite: _Rewrite) -> bool:
-    """Return False if the new program has not started. Its stack ends with the path that ran."""
-    process, fake = rewrite.process, rewrite.way.path + b"\0"
-    if not process.look() or not (end := process.stat.environment_end):
+    """Fix the new program's arguments, or return False if it has not started yet.
+
+    The kernel puts the path that it ran just after the environment, which shows that it has.
+    """
+    process, fake = rewrite.process, rewrite.target.path + b"\0"
+    if not process.refresh() or not (end := process.stat.environment_end):
         return False
     process.open_memory()
     if process.read(end, len(fake)) != fake:

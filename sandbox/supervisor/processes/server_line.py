@@ -1,4 +1,4 @@
-"""A supervisor's orders to the fork server."""
+"""Sends a supervisor's orders to the fork server."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from ...protocol.descriptors import Closed, receive_with_descriptors, send_with_
 _SECONDS_TO_ANSWER = 10
 
 
-class ServerLine:
+class ForkServerLink:
     def __init__(self, descriptor: int) -> None:
         """`descriptor` is a copy of the application's socket to the fork server."""
         self.descriptor = descriptor
@@ -21,12 +21,13 @@ class ServerLine:
 
     def order(self, order: messages.Order, *descriptors: int) -> None:
         with socket.socket(fileno=os.dup(self.descriptor)) as server:
-            # The application has a timeout on this socket too, so its shared flags stay the same.
+            # A timeout sets O_NONBLOCK, which the application's copy shares. That has a timeout
+            # too, so nothing changes for it.
             server.settimeout(_SECONDS_TO_ANSWER)
             send_with_descriptors(server, messages.ORDER.pack(*order), *descriptors)
 
     def open_memory(self, pid: int) -> int:
-        """Under Yama, only an ancestor of the process may do this."""
+        """Have the fork server open /proc/PID/mem. Under Yama, only an ancestor may do that."""
         near, far = socket.socketpair()
         with near:
             near.settimeout(_SECONDS_TO_ANSWER)

@@ -1,7 +1,7 @@
-"""The memory of anonymous shared mappings, which no process's own figures show whole.
+"""Measures anonymous shared mappings, which no single process's figures show in full.
 
 Such a mapping keeps all its pages while any part of it is mapped. /proc shows its inode but not its
-first size, so an inode that is new gets the largest size that has just been asked for.
+original size, so a new inode is charged the largest size that was recently requested.
 """
 
 import contextlib
@@ -11,7 +11,7 @@ import time
 from .table import ProcessTable
 
 _MAPPING = re.compile(rb" (\d+) +/dev/zero \(deleted\)$", re.MULTILINE)
-_SECONDS_TO_MAP = 0.5  # after which a mapping that was allowed has been made
+_SECONDS_TO_MAP = 0.5  # an allowed `mmap` is assumed to finish within this time
 _MOST_REMEMBERED = 10_000
 
 
@@ -23,7 +23,7 @@ class SharedMappings:
         self._largest = 0
 
     def note(self, thread: int, size: int) -> None:
-        """That thread's last mapping has been made by now, and must get its size first."""
+        """Record a request. Measure first, so that the thread's last mapping gets its own size."""
         self.measure()
         self._asked[thread] = size, time.monotonic()
         self._largest = max(self._largest, size)

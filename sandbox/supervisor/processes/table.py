@@ -1,9 +1,9 @@
-"""Which processes are a run's.
+"""Tracks which processes belong to a run.
 
-The supervisor allows each fork, but the kernel does not tell it the child's pid. A process is the
-run's if it is in one of the run's groups, since it can change its group only by a trapped call.
-A child is entered in the table at its first trapped call, or when /proc is next searched. Until
-then its fork counts in its place.
+The supervisor allows each fork, but the kernel does not tell it the child's pid. A process belongs
+to the run if it is in one of the run's process groups, since it can change its group only by a
+trapped call. A child enters the table at its first trapped call, or at the next search of /proc.
+Until then, its `Fork` counts against the limit in its place.
 """
 
 import contextlib
@@ -18,9 +18,9 @@ from ...files.errors import Refusal
 from .groups import Groups
 from .process import Process
 
-_SECONDS_BETWEEN_SEARCHES = 0.1  # at most: a child may have been taken for another fork's
+_SECONDS_BETWEEN_SEARCHES = 0.1  # search regularly, in case a child was matched to the wrong fork
 _SECONDS_TO_DIE = 5
-_RECOUNTS = 20  # a millisecond apart: a thread that has been joined lives a moment longer
+_RECOUNTS = 20  # a millisecond apart, since a joined thread lives a moment longer
 
 
 class ProcessRefusal(Refusal):
@@ -33,14 +33,14 @@ class ProcessRefusal(Refusal):
 class Fork:
     """A fork that has been allowed, and whose child is not in the table yet."""
 
-    def __init__(self, parent: Process, thread: int, lends_memory: bool) -> None:
-        self.parent, self.thread, self.lends_memory = parent, thread, lends_memory
+    def __init__(self, parent: Process, thread: int, is_vfork: bool) -> None:
+        self.parent, self.thread, self.is_vfork = parent, thread, is_vfork
         self.has_returned = False
 
 
 class ProcessTable:
     def __init__(self, worker: Process, most: int, most_threads: int, pids: set[int]) -> None:
-        """`pids` is kept up to date with the table."""
+        """Start with the worker. The table keeps the set `pids` up to date for the ledger."""
         self.worker = self.caller = worker
         self.by_pid = {worker.pid: worker}
         self.groups = Groups()
@@ -51,7 +51,7 @@ class ProcessTable:
         self._limit, self._most_threads, self._pids = most, most_threads, pids
         self._forks: list[Fork] = []
         self._by_thread: dict[int, Process] = {}
-        self._threads_at_most = 0  # are alive, beside each process's first
+        self._threads_at_most = 0  # an upper bound, not counting main threads
         self._next_search = 0.0
         pids.add(worker.pid)
 
@@ -89,11 +89,11 @@ class ProcessTable:
 
     # Starting.
 
-    def allow_fork(self, thread: int, lends_memory: bool) -> None:
+    def allow_fork(self, thread: int, is_vfork: bool) -> None:
         if not self._most:
             message = "A script can start no process here, since Limits.processes is 0."
             raise ProcessRefusal(f"{message} Use threads.", errno.EPERM)
-        if self.is_branching and lends_memory:  # a branch could then share its session's memory
+        if self.is_branching and is_vfork:  # a branch could then share its session's memory
             raise ProcessRefusal("No program can start while a session is forked.", errno.EAGAIN)
         if self._count() >= self._most:
             self.refresh()
@@ -104,7 +104,7 @@ class ProcessTable:
             self.groups.add(self.worker.pid)
             self.has_forked = True
             self.on_first_fork()
-        self._forks.append(Fork(self.caller, thread, lends_memory))
+        self._forks.append(Fork(self.caller, thread, is_vfork))
 
     def allow_thread(self, thread: int) -> None:
         for _ in range(_RECOUNTS if self._threads_at_most >= self._most_threads else 0):
@@ -119,12 +119,12 @@ class ProcessTable:
         self.caller.threads.note_start(thread)
 
     def before_change(self) -> None:
-        """Call this before the caller changes what its children inherit at their fork."""
+        """Enter the caller's new children, before it changes state that they inherited."""
         if any(fork.parent is self.caller for fork in self._forks):
             self._search()
 
     def forget_threads(self, process: Process, only: int = 0) -> None:
-        """An id that is no longer this process's may soon be another's."""
+        """Forget a process's thread ids, or `only` one of them, since ids are reused."""
         ids = [only] if only else [n for n, each in self._by_thread.items() if each is process]
         for thread in ids:
             self._by_thread.pop(thread, None)
@@ -136,15 +136,17 @@ class ProcessTable:
         if self._forks or (self.has_forked and time.monotonic() >= self._next_search):
             self._search()
         for process in list(self.by_pid.values()):
-            if not process.look() or self._is_dead_orphan(process.stat):
-                self._drop(process)
+            if not process.refresh() or self._is_dead_orphan(process.stat):
+                if process is not self.worker:
+                    self._forget(process)
+                    process.close()
             elif process.stat.has_ended and process.stat.threads > 1:
                 process.signal(signal.SIGKILL)  # /proc would no longer show its memory
         for process in self.children[self._most :]:
             process.signal(signal.SIGKILL)
         if not self._forks:
             in_use = {process.stat.group for process in self.by_pid.values()}
-            self.groups.kill(but=in_use | self.by_pid.keys())
+            self.groups.kill(except_for=in_use | self.by_pid.keys())
 
     def settle(self) -> bool:
         """Bring the table up to date. Return False if a fork may yet add a process."""
@@ -159,7 +161,7 @@ class ProcessTable:
                 process.limit_file_size(size)
 
     def suspend(self) -> None:
-        """Stop the children, but leave as they are those that the script itself has stopped."""
+        """Stop the children. Those that the script stopped itself stay stopped after `resume`."""
         self.is_suspended = True
         self.refresh()
         for process in self.children:
@@ -177,7 +179,7 @@ class ProcessTable:
     # Ending.
 
     def kill_children(self) -> None:
-        """Return once they have died, and so have closed their files."""
+        """Kill the children, and wait until they have died and so have closed their files."""
         give_up = time.monotonic() + _SECONDS_TO_DIE
         while self.has_forked:
             self._search()
@@ -196,11 +198,9 @@ class ProcessTable:
         self.groups.kill()
 
     def release(self, process: Process) -> None:
-        """Forget a process that is alone in its group, and let it live. It is not closed."""
+        """Forget a process that is alone in its group, without killing or closing it."""
         self.groups.release(process.pid)
-        del self.by_pid[process.pid]
-        self._pids.discard(process.pid)
-        self.forget_threads(process)
+        self._forget(process)
 
     def close(self) -> None:
         if self.has_forked:
@@ -213,29 +213,32 @@ class ProcessTable:
         return len(self.by_pid) - 1 + len(self._forks)
 
     def _search(self) -> None:
+        """Enter every process of the run's groups, and drop the forks that have finished."""
         self._next_search = time.monotonic() + _SECONDS_BETWEEN_SEARCHES
-        over = [f for f in self._forks if f.has_returned or not f.parent.has_thread(f.thread)]
+        finished = [f for f in self._forks if f.has_returned or not f.parent.has_thread(f.thread)]
         for name in filter(str.isdecimal, os.listdir("/proc")):
             try:
                 if (pid := int(name)) not in self.by_pid and os.getpgid(pid) in self.groups:
                     self._enter(pid)
             except (ProcessLookupError, PermissionError):
                 pass
-        self._forks = [fork for fork in self._forks if fork not in over]  # their children are gone
+        self._forks = [
+            fork for fork in self._forks if fork not in finished
+        ]  # no child is left to find
 
     def _enter(self, pid: int) -> Process | None:
         try:
             child = Process(pid, os.open(f"/proc/{pid}", os.O_PATH))
         except (FileNotFoundError, ProcessLookupError):
             return None
-        # Only now is it certain which process has this pid.
-        is_ours = child.look() and child.stat.group in self.groups
+        # Check again through the descriptor, since the pid may have been reused.
+        is_ours = child.refresh() and child.stat.group in self.groups
         if not is_ours or self._is_dead_orphan(child.stat):
             child.close()
             return None
         if fork := self._fork_of(child):
             self._forks.remove(fork)
-            child.inherit(fork.parent, fork.thread, fork.lends_memory)
+            child.inherit(fork.parent, fork.thread, fork.is_vfork)
         else:
             child.inherit(self.by_pid.get(child.stat.parent, self.worker), 0, False)
         self.by_pid[pid] = child
@@ -247,20 +250,18 @@ class ProcessTable:
         for fork in self._forks:
             if fork.parent.pid == child.stat.parent:
                 return fork
-        orphaned = (f for f in self._forks if not (f.parent.look() and f.parent.is_alive))
+        orphaned = (f for f in self._forks if not (f.parent.refresh() and f.parent.is_alive))
         return next(orphaned, None)
 
     def _is_dead_orphan(self, stat: procfs.Stat) -> bool:
-        """The fork server is about to reap it."""
+        """Return whether this is a zombie that the fork server, and not the run, will reap."""
         if not stat.has_ended or stat.threads > 1 or stat.parent in self.by_pid:
             return False
         with contextlib.suppress(OSError):
             return os.getpgid(stat.parent) not in self.groups
         return True
 
-    def _drop(self, process: Process) -> None:
-        if process is not self.worker:
-            del self.by_pid[process.pid]
-            self._pids.discard(process.pid)
-            self.forget_threads(process)
-            process.close()
+    def _forget(self, process: Process) -> None:
+        del self.by_pid[process.pid]
+        self._pids.discard(process.pid)
+        self.forget_threads(process)

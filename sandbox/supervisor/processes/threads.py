@@ -1,4 +1,9 @@
-"""One process's threads, and the memory that it has only reserved."""
+"""Counts one process's threads, and exempts its reserved memory from RLIMIT_DATA.
+
+The kernel counts the whole of a thread's stack or an allocator's arena, even if it is untouched. So
+the limit is raised by each such reservation. The pages that are really used are still counted, by
+`usage`.
+"""
 
 import contextlib
 import resource
@@ -9,23 +14,18 @@ _SECONDS_TO_START = 0.5
 
 
 class Threads:
-    """Counts a process's threads, and raises RLIMIT_DATA by the memory that is only reserved.
-
-    A stack or an allocator's arena counts only as it is used, which the watch on memory sees.
-    """
-
-    def __init__(self, pid: int, figures: Callable[..., list[int]]) -> None:
-        """`figures` gives the numbers on the named lines of the process's status."""
-        self._pid, self._figures = pid, figures
+    def __init__(self, pid: int, status_numbers: Callable[..., list[int]]) -> None:
+        """`status_numbers` returns the numbers on the named lines of /proc/PID/status."""
+        self._pid, self._status_numbers = pid, status_numbers
         # When each thread last began to start another, which the kernel may not have counted yet.
         self.starting: dict[int, float] = {}
         self._reserving: dict[int, float] = {}
         self._for_stacks = self._largest_stack = self._unused_before = 0
 
     def count(self) -> int:
-        """Return how many may be alive beside the first."""
+        """Return an upper bound on the number of threads, not counting the main thread."""
         with contextlib.suppress(OSError):  # the process is gone
-            return self._figures(b"Threads")[0] - 1 + _recent(self.starting)
+            return self._status_numbers(b"Threads")[0] - 1 + _recent(self.starting)
         return 0
 
     def note_start(self, thread: int) -> None:
@@ -44,7 +44,7 @@ class Threads:
     def release_stacks(self, ending: int = 0) -> None:
         """Lower the limit by the stacks that have been unmapped. `ending` threads are in `exit`."""
         if self._for_stacks:
-            alive = self._figures(b"Threads")[0] - 1 - ending
+            alive = self._status_numbers(b"Threads")[0] - 1 - ending
             needed = max(self._unused() - self._unused_before, alive * self._largest_stack)
             needed += _recent(self._reserving) * self._largest_stack
             if (spare := self._for_stacks - needed) > 0:
@@ -52,7 +52,7 @@ class Threads:
                 self._raise_limit(-spare)
 
     def _unused(self) -> int:
-        mapped, resident = self._figures(b"VmData", b"RssAnon")
+        mapped, resident = self._status_numbers(b"VmData", b"RssAnon")
         return (mapped - resident) << 10
 
     def _raise_limit(self, size: int) -> None:
@@ -63,6 +63,7 @@ class Threads:
 
 
 def _recent(moments: dict[int, float]) -> int:
+    """Drop the old entries, and return how many are left."""
     long_ago = time.monotonic() - _SECONDS_TO_START
     for thread in [thread for thread, moment in moments.items() if moment < long_ago]:
         del moments[thread]

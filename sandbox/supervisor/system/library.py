@@ -1,4 +1,4 @@
-"""The host's files that one fork server's workers may read or run, and the folders above them."""
+"""The host files that one fork server's workers may read or run, and the folders above them."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ _LOADER_CACHE = "/etc/ld.so.cache"
 _SHARED_LIBRARY = re.compile(r"(lib|ld-)[^/]*\.so(\.\d+)*")
 _OF_PACKAGES = re.compile(r"/(site|dist)-packages(/|$)")
 
-Folders = dict[str, set[str]]  # the names in each
+Folders = dict[str, set[str]]  # the names that each folder shows
 
 
 class Library:
@@ -23,33 +23,36 @@ class Library:
         self.grants_programs = grants.has_programs
         self._readable = _with_real_paths(grants.readable)
         self._programs = _with_real_paths(grants.programs)
-        self._beside = {_LOADER_CACHE, *_DEVICES, *grants.listable}
+        self._support_files = {_LOADER_CACHE, *_DEVICES, *grants.listable}
         self.named = self._readable | self._programs
         system = ["lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}"]
         prefixes = ["/", "/usr", "/usr/local", sys.base_prefix]
-        linked = filter(os.path.isdir, (os.path.join(p, name) for p in prefixes for name in system))
-        self._linked = _with_real_paths(list(linked))
-        entries = [*self.named, *self._beside, *self.made_up, *self.links]
-        self.above = folders_above([*entries, *(f"{folder}/" for folder in self._linked)])
+        existing = filter(
+            os.path.isdir, (os.path.join(p, name) for p in prefixes for name in system)
+        )
+        self._library_folders = _with_real_paths(list(existing))
+        entries = [*self.named, *self._support_files, *self.made_up, *self.links]
+        self.above = folders_above([*entries, *(f"{folder}/" for folder in self._library_folders)])
 
     def has(self, path: str) -> bool:
-        """Return whether it is part of Python, of a granted package, or of the fonts or zones."""
+        """Return whether a path belongs to Python, a granted package, a font or a time zone."""
         return _top_of(path, self._readable) is not None
 
     def has_program(self, path: str) -> bool:
-        """Packages lie among the system's programs too, and only `modules=` grants those."""
+        """Return whether a path is among the system's programs. Python packages there are not."""
         top = _top_of(path, self._programs)
         return top is not None and not _OF_PACKAGES.search(path, len(top))
 
-    def has_beside(self, path: str) -> bool:
-        """Return whether it is one of the system's own files that Python or a package may need."""
+    def has_support_file(self, path: str) -> bool:
+        """Return whether a path is a device, shared library or other file that Python may need."""
         folder, _, name = path.rpartition("/")
-        return path in self._beside or (
-            folder in self._linked and _SHARED_LIBRARY.fullmatch(name) is not None
+        return path in self._support_files or (
+            folder in self._library_folders and _SHARED_LIBRARY.fullmatch(name) is not None
         )
 
 
 def folders_above(paths: Iterable[str]) -> Folders:
+    """Return every ancestor folder of the paths, with the names in it that lead to them."""
     above: Folders = {"/": set()}
     for path in paths:
         is_new = path[:1] == "/"
@@ -61,12 +64,13 @@ def folders_above(paths: Iterable[str]) -> Folders:
 
 
 def _with_real_paths(paths: list[str]) -> set[str]:
-    real = functools.cache(os.path.realpath)  # of folders, which most entries share
+    real = functools.cache(os.path.realpath)  # most entries share their folder
     entries = (os.path.join(real(folder), name) for folder, name in map(os.path.split, paths))
     return {*paths, *(real(entry) if os.path.islink(entry) else entry for entry in entries)}
 
 
 def _top_of(path: str, tops: set[str]) -> str | None:
+    """Return the member of `tops` that is the path or its nearest ancestor, if any."""
     while path and path not in tops:
         path = path.rpartition("/")[0]
     return path or None

@@ -1,4 +1,4 @@
-"""The files in which programs look for facts about the machine. These describe the sandbox."""
+"""Makes up the files that programs read about the machine. They describe the sandbox instead."""
 
 import functools
 import os
@@ -17,17 +17,17 @@ LINKS = {
     "/etc/mtab": "/proc/mounts",
 }
 _UNUSED_MEMORY = "Buffers Cached Active Inactive Shmem Slab SReclaimable SwapTotal SwapFree"
-# Any process can ask the processor itself for these.
+# These lines reveal nothing, since any process can get them from the processor itself.
 _OF_THE_PROCESSOR = re.compile(r"^(?:vendor_id|model name|flags|Features)\s*:.*\n", re.MULTILINE)
 
 
 def kernel_release() -> str:
-    """Libraries choose system calls by the kernel's version, so only its number is given."""
+    """Return only the kernel's version number, by which libraries choose system calls."""
     return os.uname().release.partition("-")[0]
 
 
 def files(cores: int, memory_mb: int, points: list[str]) -> dict[str, Callable[[], str]]:
-    """Return the maker of each file's text. `points` are the paths at which there are mounts."""
+    """Return a function for each file that makes its text. `points` are the mount points."""
     user, group = os.getuid(), os.getgid()
     name = "user" if user else "root"
     return {
@@ -60,7 +60,7 @@ def _uptime() -> float:
 
 
 def _activity(cores: int) -> str:
-    """The machine is idle. A process's start counts from the boot, so that time is the real one."""
+    """Return /proc/stat for an idle machine. The boot time is real: start times count from it."""
     ticks = int(_uptime() * os.sysconf("SC_CLK_TCK"))
     rows = [("cpu ", ticks * cores), *((f"cpu{core}", ticks) for core in range(cores))]
     times = "".join(f"{name} 0 0 0 {idle} 0 0 0 0 0 0\n" for name, idle in rows)

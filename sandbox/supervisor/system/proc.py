@@ -1,4 +1,4 @@
-"""The folders of /proc that are about processes. A run sees its own processes, and no others."""
+"""The per-process folders of /proc. A run sees its own processes, and no others."""
 
 import functools
 import re
@@ -13,14 +13,14 @@ class Link(str):
     """The target of a made-up symbolic link."""
 
 
-# A link, the names in a folder, or the maker of a file's contents.
+# A made-up entry: a link, the names in a folder, or a function that returns a file's contents.
 MadeUp = Link | list[str] | Callable[[], str | bytes]
 
-_PATH = re.compile(r"/proc/(\d{1,9})(?:/task/(\d{1,9}))?(?:/(.+))?", re.DOTALL)
-_AS_THEY_ARE = ("environ", "io", "limits", "smaps_rollup", "statm")
-_CHANGED = "cmdline comm cwd exe fd maps mounts smaps stat status task"
-# The other lines of `status` tell of the host's groups, cores and namespaces.
-_OF_THE_PROCESS = re.compile(
+_PATH = re.compile(r"/proc/(\d{1,9})(?:/task/(\d{1,9}))?(?:/(.+))?", re.DOTALL | re.ASCII)
+_PASSED_THROUGH = ("environ", "io", "limits", "smaps_rollup", "statm")
+_REWRITTEN = "cmdline comm cwd exe fd maps mounts smaps stat status task"
+# The other lines of `status` would reveal the host's groups, cores and namespaces.
+_SAFE_STATUS_LINES = re.compile(
     rb"^(?:Name|State|Tgid|Pid|PPid|TracerPid|Uid|Gid|FDSize|Vm\w+|Rss\w+|Threads|Sig\w+|Cap\w+"
     rb"|NoNewPrivs|Seccomp|\w+_switches):.*\n",
     re.MULTILINE,
@@ -43,13 +43,15 @@ class ProcFolders:
         if not ((parts := _PATH.fullmatch(path)) and (process := self._table.find(int(parts[1])))):
             return None
         of_thread, name = f"task/{parts[2]}/" if parts[2] else "", parts[3]
+        if of_thread and not process.has(of_thread):
+            return None
         if name in ("comm", "stat", "status"):
-            return functools.partial(_with_true_name, process, of_thread + name)
-        if name in _AS_THEY_ARE:
+            return functools.partial(_with_real_name, process, of_thread + name)
+        if name in _PASSED_THROUGH:
             return functools.partial(process.read_file, of_thread + name)
         match name:
             case None:
-                return [*_AS_THEY_ARE, *_CHANGED.split()]
+                return [*_PASSED_THROUGH, *_REWRITTEN.split()]
             case "cmdline":
                 return functools.partial(_command_line, process)
             case "maps" | "smaps":
@@ -62,7 +64,7 @@ class ProcFolders:
                 return Link(process.program_path())
             case "fd" | "task":
                 return list(map(str, process.numbers(name)))
-        if (number := name.removeprefix("fd/")).isdecimal() and process.has(f"fd/{number}"):
+        if name.startswith("fd/") and (number := name[3:]).isdecimal() and process.has(name):
             return Link(self._shown(process.host_path_of(int(number))))
         return None
 
@@ -77,17 +79,17 @@ class ProcFolders:
         return self._name_of(host_path) or "anon_inode:[unnamed]"
 
 
-def _with_true_name(process: Process, path: str) -> bytes:
-    """The kernel names a process after the path that it was given, which may be a stand-in."""
-    text, (given, true) = process.read_file(path), process.names
+def _with_real_name(process: Process, path: str) -> bytes:
+    """Read a file with the program's real name in place of the one that `execve` was given."""
+    text, (given, real) = process.read_file(path), process.names
     if path.endswith("status"):
-        text = b"".join(_OF_THE_PROCESS.findall(text))
+        text = b"".join(_SAFE_STATUS_LINES.findall(text))
     for form in (b"(%s)", b"Name:\t%s\n") if given else ():
-        text = text.replace(form % given, form % true, 1)
-    return true + b"\n" if given and text == given + b"\n" else text
+        text = text.replace(form % given, form % real, 1)
+    return real + b"\n" if given and text == given + b"\n" else text
 
 
 def _command_line(process: Process) -> bytes:
-    """The fork server's own names folders of the host."""
+    """Return the command line, but hide the fork server's, which names host folders."""
     text = process.read_file("cmdline")
     return f"python\0{SCRIPT}\0".encode() if b"capsand.sandbox.server" in text else text

@@ -1,7 +1,8 @@
 """The read-only tree that a run sees outside its mounts.
 
-Links are followed here, one name at a time, and only where they are visible. So every other path of
-the host gets the same answer whether or not it exists, since it is never looked up.
+It consists of granted host files and made-up entries. Symbolic links are followed here, one name at
+a time, and only if they are part of the tree. No other host path is ever looked up, so each gets
+the same answer whether or not it exists.
 """
 
 import contextlib
@@ -30,12 +31,12 @@ _MOST_LINKS, _MOST_CACHED = 40, 10_000
 _SMALL_BYTES, _MOST_COPIED_BYTES = 1 << 12, 4 << 20  # of made-up files
 _WRITABLE_DEVICES = ("/dev/null", "/dev/full")
 # Libraries look for optional files in these places, and go on if they are told "not found".
-_OF_THE_KERNEL = ("/proc/", "/sys/", "/dev/")
-_OF_THE_SYSTEM = ("/etc/", "/usr/", "/lib", "/opt/", "/run/", "/var/", "/.")
+_KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/")
+_SYSTEM_FOLDERS = ("/etc/", "/usr/", "/lib", "/opt/", "/run/", "/var/", "/.")
 
 
 class NotFound(Outside):
-    """Native code is told that this path outside is not there. Python's `open` says why."""
+    """An outside path that native code sees as ENOENT. Python's `open` gives the real reason."""
 
 
 class System:
@@ -52,16 +53,17 @@ class System:
         self._table = table
         self._proc = ProcFolders(table, self.name_of)
         self._folders = folders_above([*mounts.points, *machine_files, *machine.LINKS])
-        # A descriptor of a made-up folder is one of an empty folder beneath this root.
+        # Opening a made-up folder opens an empty stand-in beneath this root.
         self.stand_ins = Scratch(home, "/system")
         self._copies: list[tuple[int, int]] = []  # each large made-up file, and its size
-        # No script can change this tree, so where a path leads is worked out once.
+        # No script can change this tree, so lookups are cached.
         self._real_paths: dict[str, str] = {}
         self._kinds: dict[str, MadeUp | bool] = {}
-        # Seen among the system's programs, the data directory would escape `on_call` and the stage.
-        self._of_the_data = tuple(path.rstrip("/") + "/" for path in mounts.data.host_paths)
-        # Python may well be installed under /tmp or /data, where a mount would hide it.
+        # The data directory may lie in a folder of programs. Reached that way, it would bypass
+        # `on_call` and the stage.
+        self._data_on_host = tuple(path.rstrip("/") + "/" for path in mounts.data.host_paths)
         self._points = tuple(point + "/" for point in mounts.points)
+        # Python may well be installed under /tmp or /data, where a mount would hide it.
         self._hidden_by_mounts = tuple(p + "/" for p in mounts.points if p in library.above)
 
     def close(self) -> None:
@@ -69,22 +71,26 @@ class System:
         while self._copies:
             os.close(self._copies.pop()[0])
 
-    def claim(self, path: str, is_a_look: bool) -> str | None:
-        """Return an absolute path in its normal form, if it is plainly this tree's to answer."""
+    def claim(self, path: str, is_lookup: bool) -> str | None:
+        """Return the normalized path if this tree answers for it, or None if a mount does.
+
+        Granted files show through a mount that would hide them. The folders above them show only if
+        `is_lookup`, which is set for calls such as `stat` that neither open nor change anything.
+        """
         if not (path + "/").startswith(self._points):
             if "/." in path or "//" in path or path[-1] == "/":
-                # A `..` goes up from where a link leads.
+                # Resolve rather than normalize, since `..` goes up from a link's target.
                 path = self.resolve(path, follow=path[-1] == "/")
             return None if (path + "/").startswith(self._points) else path
         if not path.startswith(self._hidden_by_mounts):
             return None
         path = os.path.normpath(path)
         is_above = path in self._library.above and f"{path}/" not in self._hidden_by_mounts
-        is_ours = (is_above and is_a_look) or self._is_granted(path) or self._made_up(path)
-        return path if is_ours and (is_a_look or not is_above) else None
+        is_ours = (is_above and is_lookup) or self._is_granted(path) or self._made_up(path)
+        return path if is_ours and (is_lookup or not is_above) else None
 
     def resolve(self, path: str, follow: bool = True) -> str:
-        if not path or path.count("/") > MAX_DEPTH:  # no path: a link of the host's led outside
+        if not path or path.count("/") > MAX_DEPTH:  # an empty path: a host link led outside
             raise failure(errno.ENAMETOOLONG if path else errno.ENOENT)
         return self._resolve(path, follow, 0) or "/"
 
@@ -97,7 +103,7 @@ class System:
         return host_path if self._is_granted(host_path) else None
 
     def is_program(self, real: str) -> bool:
-        return self._library.has_program(real) and not (real + "/").startswith(self._of_the_data)
+        return self._library.has_program(real) and not (real + "/").startswith(self._data_on_host)
 
     def is_made_up(self, real: str) -> bool:
         return self._made_up(real) is not None
@@ -111,16 +117,16 @@ class System:
         if real == "/dev/tty":
             raise failure(errno.ENXIO)
         if flags & _WRITING:
-            # libuuid tries to keep its clock there, and does as well without.
+            # Libuuid tries to keep its clock file there, and copes with ENOENT.
             raise NotFound(path) if real.startswith("/var/lib/") else self.refusal_to_change(real)
         if (made_up := self._made_up(real)) is not None:
             return self._open_made_up(real, made_up, flags)
         if not self._is_granted(real):
-            if real.startswith(_OF_THE_KERNEL) or real.endswith(".pyc"):
+            if real.startswith(_KERNEL_FOLDERS) or real.endswith(".pyc"):
                 raise failure(errno.ENOENT)
-            is_a_probe = real.startswith(_OF_THE_SYSTEM) or self._table.caller.is_program
+            is_a_probe = real.startswith(_SYSTEM_FOLDERS) or self._table.caller.is_program
             raise (NotFound if is_a_probe else Outside)(path)
-        follows = 0 if self._library.has_beside(real) else os.O_NOFOLLOW
+        follows = 0 if self._library.has_support_file(real) else os.O_NOFOLLOW
         descriptor = os.open(real, flags & os.O_DIRECTORY | follows | os.O_NOCTTY)
         if not (os.fstat(descriptor).st_mode & stat.S_IROTH or self._library.has(real)):
             os.close(descriptor)  # the supervisor may be root, and such a file may hold a key
@@ -142,7 +148,7 @@ class System:
         return made_up if isinstance(made_up, Link) else os.readlink(real)
 
     def entries_in(self, folder: str) -> Iterator[Listed]:
-        """Yield what a made-up folder shows."""
+        """Yield the entries of a made-up folder."""
         made_up = self._made_up(folder)
         names = set(made_up) if isinstance(made_up, list) else set()
         for name in names.union(self._proc.pids() if folder == "/proc" else ()):
@@ -154,12 +160,13 @@ class System:
                 yield name, stat.S_IFMT(status.st_mode), status.st_ino
 
     def open_stand_in(self, folder: str) -> int:
+        """Open the empty folder that stands in for a made-up folder, creating it if necessary."""
         at = os.dup(self.stand_ins.descriptor)
         for name in filter(None, folder.split("/")):
             with beneath.closing(at) as above:
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(name, dir_fd=above)
-                    os.chmod(name, 0o755, dir_fd=above)  # whatever the script's umask is
+                    os.chmod(name, 0o755, dir_fd=above)  # `mkdir` applied the script's umask
                 at = beneath.open_folder(above, [name])
         with beneath.closing(at):
             return os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=at)
@@ -180,7 +187,7 @@ class System:
         return None if isinstance(kind := self._kind_of(path), bool) else kind
 
     def _kind_of(self, path: str) -> MadeUp | bool:
-        """Return what is made up at a real path, or else whether the host's file is granted."""
+        """Return the made-up entry at a resolved path, or else whether the file is granted."""
         if (kind := self._kinds.get(path)) is None:
             if path[:6] == "/proc/" and path not in self._files:
                 return False if (found := self._proc.find(path)) is None else found
@@ -193,7 +200,7 @@ class System:
             return Link(target)
         if path in library.made_up:
             return lambda: library.made_up[path]
-        is_granted = library.has(path) or library.has_beside(path) or self.is_program(path)
+        is_granted = library.has(path) or library.has_support_file(path) or self.is_program(path)
         is_above = path in library.above and not (is_granted or os.path.islink(path))
         if is_above or path in self._folders:
             return [*library.above.get(path, ()), *self._folders.get(path, ())]
@@ -216,7 +223,7 @@ class System:
         return os.open(f"/proc/self/fd/{copy}", os.O_RDONLY)
 
     def _resolve(self, path: str, follow: bool, links: int) -> str:
-        """The root is the empty string here."""
+        """Resolve a path through the cache. The root is the empty string here."""
         if not follow:
             return self._look_up(path, False, links)
         if (real := self._real_paths.get(path)) is None:
@@ -238,13 +245,14 @@ class System:
         return self._resolve(target if target[0] == "/" else f"{folder}/{target}", True, links + 1)
 
     def _target_of(self, path: str) -> str | None:
+        """Return the target of a link that this tree follows, or None."""
         library, kind = self._library, self._kind_of(path)
         if not isinstance(kind, bool):
             return kind if isinstance(kind, Link) else None
         if path in library.above or path in library.named:  # the library has its real path too
             return os.path.realpath(path) if os.path.islink(path) else None
-        # The kernel follows a lone shared library's links, which may lead through hidden folders.
-        if kind and (self.is_program(path) or not library.has_beside(path)):
+        # Leave a system library's links to the kernel, since they may lead through hidden folders.
+        if kind and (self.is_program(path) or not library.has_support_file(path)):
             try:
                 return os.readlink(path)
             except OSError:
@@ -264,9 +272,9 @@ def _status_of(path: str, made_up: MadeUp) -> os.stat_result:
     elif isinstance(made_up, list):
         mode, size = stat.S_IFDIR | 0o755, 4096
     else:
-        size = 0 if path.startswith(_OF_THE_KERNEL) else len(os.fsencode(made_up()))
+        size = 0 if path.startswith(_KERNEL_FOLDERS) else len(os.fsencode(made_up()))
         mode = stat.S_IFREG | (0o555 if "/bin/" in path else 0o444)
-    # `find` takes two folders with one inode for a loop.
+    # Each path needs its own inode, or `find` would report a loop.
     fields = mode, zlib.crc32(os.fsencode(path)) or 1, 1, 1, 0, 0, size, 0, 0, 0
     times = dict.fromkeys(("st_atime_ns", "st_mtime_ns", "st_ctime_ns", "st_rdev", "st_blocks"), 0)
     return os.stat_result(fields, times | {"st_blksize": 4096})

@@ -99,6 +99,18 @@ def test_a_rule_about_a_file_covers_its_copy(runtime, data, isolation):
     assert not runtime.run("open('.capsand-old/d/a', 'w')").ok
 
 
+def test_a_removal_that_failed_does_not_change_the_name_of_the_copy(data, in_supervisors):
+    in_supervisors("""
+import os
+def unlink(name, *, dir_fd=None, unlink=os.unlink):
+    if name == "a": raise PermissionError(13, "")
+    unlink(name, dir_fd=dir_fd)
+os.unlink = unlink""")
+    source = "assert not fs.remove('d/a').isOk\nopen('d/a', 'w')\n1 / 0"
+    assert "division" in SandboxRuntime(data).run(source).error.message
+    assert own_names(data) == {".capsand-old/d/a": b"old"}
+
+
 def test_a_warning_says_when_keeping_has_passed_its_limit(data, in_supervisors):
     in_supervisors("from capsand.sandbox.files import pending; pending.MOST_COPIED_MB = 0")
     outcome = SandboxRuntime(data).run("open('d/a', 'w'); 1 / 0")

@@ -17,7 +17,7 @@ from helpers import python
 
 from capsand.capabilities import FileSystem
 from capsand.capabilities.core.context import RUNNING, RunContext
-from capsand.sandbox.files.permissions import take_after
+from capsand.sandbox.files.permissions import copy_permissions
 from capsand.sandbox.server.linux import bpf, privileges, syscalls
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root may act as other users")
@@ -220,7 +220,7 @@ def test_a_link_that_has_taken_the_name_is_not_followed(file, acls):
     folder = os.open(file.parent, os.O_RDONLY)
     for name, is_taken in [("link", False), ("file", True)]:
         with tempfile.TemporaryFile(dir=file.parent) as draft:
-            take_after(draft.fileno(), folder, name, old)
+            copy_permissions(draft.fileno(), folder, name, old)
             kept = {"user.origin", "system.posix_acl_access"} & set(os.listxattr(draft.fileno()))
             assert len(kept) == 2 * is_taken
     os.close(folder)

@@ -492,6 +492,33 @@ links = [os.readlink(path) for path in glob.glob("/proc/self/fd/*") if os.path.l
     assert (said.count("/data/note.txt") >= 2, str(data) in said) == (True, False)
 
 
+@pytest.mark.parametrize("link", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
+@pytest.mark.parametrize("change", ["rm -f {}", "mv {} moved", "touch new; mv -T new {}"])
+def test_a_link_to_an_open_file_is_not_that_file_s_name(change, link, shell, data):
+    command = f"({change.format(link)}) >> note.txt; (echo '!' >> {link}) >> note.txt"
+    assert "Permission denied" in shell.exec(command).stderr
+    assert (data / "note.txt").read_text() == "inside!\n"
+
+
+def test_the_links_in_proc_are_links_and_it_has_no_other_names(shell):
+    source = """
+import errno, os
+link = f"/proc/self/fd/{os.open('note.txt', os.O_RDONLY)}"
+try:
+    os.open(link, os.O_RDONLY | os.O_NOFOLLOW)
+except OSError as error:
+    refusal = errno.errorcode[error.errno]
+names = [f"/proc/self/task/{os.getpid()}", "/proc/self/task/1", "/proc/self/1", "/dev/cwd"]
+[refusal, open(link).read(), os.path.realpath(link), os.path.realpath("/proc/self/cwd"),
+ [os.path.islink(each) for each in (link, "/dev/stdin")], [*map(os.path.exists, names)]]
+"""
+    assert value_of(shell, source) == [
+        *("ELOOP", "inside", "/data/note.txt", "/data"),
+        [True, True],
+        [True, False, False, False],
+    ]
+
+
 def test_among_programs_only_public_files_and_no_packages_or_data_are_shown(elsewhere, monkeypatch):
     for name in ("public", "private", "site-packages/a.py", "data/a"):
         (elsewhere / name).parent.mkdir(exist_ok=True)
