@@ -50,10 +50,8 @@ class Outside(UnwrapError):
     """The path lies in no mount. The message does not repeat it, since it may be the host's."""
 
     def __init__(self, path: str = "") -> None:
-        advice = "Use a relative one, such as 'notes/a.txt'."
-        super().__init__(
-            f"The path leads outside the data directory. {advice}", "path_outside_root"
-        )
+        cause = "The path leads outside the data directory."
+        super().__init__(f"{cause} Use a relative one, such as 'notes/a.txt'.", "path_outside_root")
         # Absolute and normalized, or empty if a link that the host made led outside.
         self.path = path
 

@@ -128,6 +128,5 @@ def _is_folder(space: Workspace, path: str, kind: int) -> bool:
 
 def _check_count(count: int) -> None:
     if count > MAX_ENTRIES:
-        refuse(
-            "resource_limit", f"More than {MAX_ENTRIES} entries. Use a narrower fs.glob pattern."
-        )
+        advice = "Use a narrower fs.glob pattern."
+        refuse("resource_limit", f"More than {MAX_ENTRIES} entries. {advice}")

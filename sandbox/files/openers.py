@@ -23,20 +23,21 @@ _is_remote: dict[int, bool] = {}  # by device
 def is_open(pin: int, processes: Iterable[int], *, for_writing: bool) -> bool:
     """Return whether the pinned file is open. Without leases, check only `processes`."""
     by_lease = _by_lease(pin, for_writing)
-    return _by_proc(pin, processes, for_writing) if by_lease is None else by_lease
+    return is_open_in(pin, processes, for_writing) if by_lease is None else by_lease
 
 
 def is_open_elsewhere(pin: int, own: Collection[int], *, for_writing: bool) -> bool:
     """Return whether a process that is not among `own` has the pinned file open."""
     by_lease = _by_lease(pin, for_writing)
-    if by_lease is False or (by_lease and not _by_proc(pin, own, for_writing)):
+    if by_lease is False or (by_lease and not is_open_in(pin, own, for_writing)):
         return by_lease
     everyone = (int(name) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
-    return _by_proc(pin, (pid for pid in everyone if pid not in own), for_writing)
+    return is_open_in(pin, (pid for pid in everyone if pid not in own), for_writing)
 
 
-def is_written_by(pin: int, processes: Iterable[int]) -> bool:
-    return _by_proc(pin, processes, for_writing=True)
+def is_open_in(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
+    access = stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
+    return any(mode & access for _, mode in _links_to(pin, processes))
 
 
 def is_locked_by(pin: int, processes: Iterable[int]) -> bool:
@@ -78,11 +79,6 @@ def _by_lease(pin: int, for_writing: bool) -> bool | None:
     except (OSError, AttributeError):
         return None
     return False
-
-
-def _by_proc(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
-    access = stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
-    return any(mode & access for _, mode in _links_to(pin, processes))
 
 
 def _links_to(pin: int, processes: Iterable[int]) -> Iterator[tuple[str, int]]:

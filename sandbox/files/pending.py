@@ -92,7 +92,7 @@ class Pending:
                 warnings = _settle(self._root, self._name, self._folder, has_failed)
             if self._lost and has_failed:
                 warnings.append(
-                    f"The old contents of {_list_some(self._lost)} could not be kept. "
+                    f"The old contents of {_listed(self._lost)} could not be kept. "
                     f"At most {MOST_COPIED_MB} MB of copies and {MOST_KEPT_FILES} files are kept, "
                     "and only while the disk has room."
                 )
@@ -204,14 +204,12 @@ def _settle(root: Root, name: str, folder: int, has_failed: bool) -> list[str]:
             stuck.append(path)
     if stuck:  # the folder stays, and the next run tries again
         where = f"{PENDING_FOLDER}/{name}"
-        return [
-            f"The old contents of {_list_some(stuck)} are in {where}, which has an index of them."
-        ]
+        return [f"The old contents of {_listed(stuck)} are in {where}, which has an index of them."]
     with contextlib.suppress(OSError), root.place([PENDING_FOLDER], name) as place:
         remove_tree(name, place.folder)
         os.rmdir(PENDING_FOLDER, dir_fd=root.descriptor)
     cause = "A run that failed had removed or overwritten files. Their old contents are kept as"
-    return [f"{cause} {_list_some(kept)}."] if kept else []
+    return [f"{cause} {_listed(kept)}."] if kept else []
 
 
 def _read_index(folder: int) -> Iterator[tuple[str, str]]:
@@ -247,6 +245,6 @@ def _publish(root: Root, pending: Root, slot: str, path: str) -> bool:
     return True
 
 
-def _list_some(paths: list[str]) -> str:
+def _listed(paths: list[str]) -> str:
     more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
     return ", ".join(paths[:_MOST_NAMED]) + more

@@ -18,9 +18,8 @@ def rename(space: Workspace, old: Place, new: Place) -> None:
     """Do what the system call `rename` does, and also create the missing parents of `new`."""
     status, changes = old.require(), space.ledger.changes
     _check_rename(old, new)
-    if old.absolute == new.absolute or (
-        new.status and old.root.is_scratch and os.path.samestat(status, new.status)
-    ):
+    is_same_inode = new.status is not None and os.path.samestat(status, new.status)
+    if old.absolute == new.absolute or (is_same_inode and old.root.is_scratch):
         return
     old.root.prepare_to_write(old)
     space.prepare_to_change(new)
@@ -31,7 +30,7 @@ def rename(space: Workspace, old: Place, new: Place) -> None:
         if deepest - len(old.folders) + len(new.folders + new.missing) >= MAX_DEPTH:
             refuse("invalid_argument", f"A path may be {MAX_DEPTH} folders deep.")
     space.make_parents(new)
-    if new.status and new.is_in_the_directory and os.path.samestat(status, new.status):
+    if is_same_inode and new.is_in_the_directory:
         return None  # as in Linux, renaming one hard link over another does nothing
     if not old.is_folder:
         return _rename_file(space, old, new)

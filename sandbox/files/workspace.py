@@ -21,7 +21,7 @@ from .ledger import Ledger
 from .mounts import MountTable
 from .pending import Pending
 from .permissions import copy_permissions
-from .place import Place, identity
+from .place import Place, identity, is_file
 
 _ATTEMPTS = 20  # another process may make, replace or remove a file while it is being opened
 _MOST_WARNINGS = 50
@@ -137,9 +137,8 @@ class Workspace:
         # If the run was already writing the file when the link was made, a copy would cut that
         # writer off.
         entry = self.ledger.watched.get(identity(status))
-        return not (
-            entry and openers.is_written_by(entry.pin, self.ledger.processes - {os.getpid()})
-        )
+        scripts = self.ledger.processes - {os.getpid()}
+        return not (entry and openers.is_open_in(entry.pin, scripts, for_writing=True))
 
     def _break_hard_links(self, place: Place) -> None:
         """Replace a file by a copy of itself, so that its other hard links stay unchanged."""
@@ -206,15 +205,11 @@ class Workspace:
         with self.mounts.locate(draft.absolute) as place:
             self.check_replaceable(place)
             old, ledger = place.status, self.ledger
-            inherits &= place.is_file
-            if (
-                old
-                and inherits
-                and not copy_permissions(draft.descriptor, *place.real_location(), old)
-            ):
-                self.warn(
-                    f"{place.shown} was replaced, but not all of its permissions could be kept."
-                )
+            if inherits and is_file(old):
+                is_exact = copy_permissions(draft.descriptor, *place.real_location(), old)
+                if not is_exact:
+                    lost = "not all of its permissions could be kept"
+                    self.warn(f"{place.shown} was replaced, but {lost}.")
             check_written(draft.descriptor)
             if old and place.is_in_the_directory and not ledger.is_new(old):
                 os.fsync(draft.descriptor)  # so that a power cut can't lose both versions

@@ -6,6 +6,7 @@ the absolute path from which a relative `path` starts. A path that lies in no mo
 """
 
 import errno
+import functools
 import os
 import stat
 from collections.abc import Callable
@@ -19,7 +20,8 @@ from ..results import UnwrapError
 from .gate import CallKind, Gate
 from .processes.process import Process
 
-Times = tuple[int | None, int | None] | None
+# A new mode; or the access and modification times, with None for one that stays; or None for "now".
+Attribute = int | tuple[int | None, int | None] | None
 _STAT: CallKind = "fs.stat", "read", {}
 _LIST: CallKind = "fs.list", "read", {}
 _MAKE_FOLDER: CallKind = "fs.mkdir", "write", {}
@@ -129,17 +131,13 @@ class FileCalls:
         with self._admit_creation(process, path, folder, _CREATE) as place:
             self.space.make_symlink(place, target)
 
-    def make_fifo(self, process: Process, path: str, folder: str, mode: int) -> None:
-        with self._admit_creation(process, path, folder, _CREATE) as place:
-            _require_scratch("a FIFO", place)
-            self.space.make(place, lambda name, at: os.mkfifo(name, mode & 0o777, dir_fd=at))
-
-    def make_socket(
-        self, process: Process, path: str, folder: str, bind: Callable[[str, int], None]
+    def make_special(
+        self, process: Process, path: str, folder: str, what: str, maker: Callable[[str, int], None]
     ) -> None:
+        """Create a FIFO or a socket, as `Workspace.make` does. `what` names it in a refusal."""
         with self._admit_creation(process, path, folder, _CREATE) as place:
-            _require_scratch("a socket", place)
-            self.space.make(place, bind)
+            _require_scratch(what, place)
+            self.space.make(place, maker)
 
     def make_hard_link(
         self, process: Process, old: tuple[str, str], new: tuple[str, str], follow: bool
@@ -166,13 +164,10 @@ class FileCalls:
             self.space.remove(place)
 
     def rename(self, old: tuple[str, str], new: tuple[str, str], replaces: bool = True) -> None:
-        src, fault = self._try_resolve(*old, False)
+        src, fault = self._resolve(*old, False)
+        target = None
         try:
-            target, second_fault = self._try_resolve(*new, False)
-        except BaseException:
-            _close(src)
-            raise
-        try:
+            target, second_fault = self._resolve(*new, False)
             self._gate.admit_move((*old, src), (*new, target))
             if src is None or target is None:
                 raise fault or second_fault or AssertionError
@@ -199,29 +194,13 @@ class FileCalls:
                 os.ftruncate(descriptor, size)
         self._after_opening()
 
-    def set_mode(self, path: str, folder: str, mode: int) -> None:
-        self._change_attributes(
-            path, folder, True, lambda file: change_mode(file, mode), sets_times=False
-        )
-
-    def set_times(self, path: str, folder: str, times: Times, follow: bool = True) -> None:
-        self._change_attributes(
-            path, folder, follow, lambda file: change_times(file, times), sets_times=True
-        )
-
-    def _change_attributes(
-        self,
-        path: str,
-        folder: str,
-        follow: bool,
-        change: Callable[[int | str], None],
-        sets_times: bool,
-    ) -> None:
+    def set_attribute(self, path: str, folder: str, new: Attribute, follow: bool = True) -> None:
+        change = functools.partial(apply_attribute, new)
         with self._admit(path, folder, follow, _CHANGE) as place:
             if place.ends_in_slash:
                 place.require_folder()
             before = place.require()
-            self.space.change_attributes(place, change, sets_times=sets_times)
+            self.space.change_attributes(place, change, sets_times=not isinstance(new, int))
             self._note_copy(place, before)
 
     def _note_copy(self, place: Place, before: os.stat_result | None) -> None:
@@ -257,7 +236,7 @@ class FileCalls:
 
         A denial is raised before any error from resolving, which would reveal what is at the path.
         """
-        place, fault = self._try_resolve(path, folder, follow)
+        place, fault = self._resolve(path, folder, follow)
         try:
             if if_missing and not (place and place.status):
                 how = if_missing
@@ -272,7 +251,7 @@ class FileCalls:
             _close(place)
             raise
 
-    def _try_resolve(
+    def _resolve(
         self, path: str, folder: str, follow: bool
     ) -> tuple[Place | None, Exception | None]:
         """Return the place, or else the error to raise once the call has been admitted."""
@@ -299,22 +278,18 @@ class FileCalls:
         return place
 
 
-def change_mode(file: int | str, mode: int) -> None:
-    """Set a mode without set-ID bits. A folder may keep its own, which grant no privilege."""
-    status = os.stat(file)
-    present = status.st_mode if stat.S_ISDIR(status.st_mode) else 0
-    if mode & (stat.S_ISUID | stat.S_ISGID) & ~present:
+def apply_attribute(new: Attribute, file: int | str) -> None:
+    if new is None:
+        return os.utime(file)
+    old = os.stat(file)
+    if isinstance(new, tuple):
+        accessed = old.st_atime_ns if new[0] is None else new[0]
+        return os.utime(file, ns=(accessed, old.st_mtime_ns if new[1] is None else new[1]))
+    # A folder may keep the set-ID bits that it has, which grant no privilege.
+    if new & (stat.S_ISUID | stat.S_ISGID) & ~(old.st_mode if stat.S_ISDIR(old.st_mode) else 0):
         message = "A script can't set a set-user-ID or set-group-ID bit. Leave it out of the mode."
         raise not_permitted(message)
-    os.chmod(file, mode & 0o7777)
-
-
-def change_times(file: int | str, times: Times) -> None:
-    if times is None:
-        return os.utime(file)
-    old, (read, changed) = os.stat(file), times
-    read = old.st_atime_ns if read is None else read
-    os.utime(file, ns=(read, old.st_mtime_ns if changed is None else changed))
+    os.chmod(file, new & 0o7777)
 
 
 def check_owner(status: os.stat_result, user: int, group: int) -> None:

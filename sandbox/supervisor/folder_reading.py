@@ -7,10 +7,8 @@ descriptor, so it replaces that descriptor by one at the new offset.
 """
 
 import errno
-import os
 import stat
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from ..files.errors import failure
 from ..files.place import Listed
@@ -23,13 +21,6 @@ END = (1 << 31) - 2
 _MOST_BYTES, _MOST_CACHED = 1 << 16, 8
 
 
-class Folder(NamedTuple):
-    path: str
-    inode: int
-    entries: Callable[[], Iterable[Listed]]
-    open: Callable[[], int]
-
-
 class FolderReader:
     def __init__(self) -> None:
         self._bookmarks = [""]
@@ -37,11 +28,21 @@ class FolderReader:
         self._after: dict[int, tuple[str, list[Listed]]] = {}
 
     def read(
-        self, folder: Folder, position: int, room: int, replace: Callable[[int], None]
-    ) -> bytes:
-        """Return packed entries from `position`, and pass `replace` a descriptor past them."""
+        self, path: str, position: int, room: int, inode: int, listing: Iterable[Listed]
+    ) -> tuple[bytes, int]:
+        """Return the packed entries from `position` that fit in `room`, and the next position.
+
+        `listing` should be lazy, since it is not read if the rest of the folder is cached.
+        """
         bookmark, count = divmod(position, 1 << _COUNT_BITS)
-        entries, batch = self._entries_after(bookmark, folder), bytearray()
+        if bookmark >= len(self._bookmarks):
+            raise failure(errno.EINVAL)
+        cached_path, entries = self._after.pop(bookmark, ("", []))
+        if cached_path != path:
+            dots = [] if bookmark else [(".", stat.S_IFDIR, inode), ("..", stat.S_IFDIR, inode)]
+            last = self._bookmarks[bookmark]
+            entries = dots + sorted(entry for entry in listing if entry[0] > last)
+        batch = bytearray()
         for entry in entries[count : 1 << _COUNT_BITS]:
             packed = layouts.pack_entry(*entry, bookmark << _COUNT_BITS | count + 1)
             if len(batch) + len(packed) > min(room, _MOST_BYTES):
@@ -50,27 +51,10 @@ class FolderReader:
                 break
             batch += packed
             count += 1
-        position = END
-        if count < len(entries):
-            is_among_dots = not bookmark and count <= 2
-            position = count if is_among_dots else self._mark(folder.path, entries, count)
-        descriptor = folder.open()
-        try:
-            os.lseek(descriptor, position, os.SEEK_SET)
-            replace(descriptor)
-        finally:
-            os.close(descriptor)
-        return bytes(batch)
-
-    def _entries_after(self, bookmark: int, folder: Folder) -> list[Listed]:
-        if bookmark >= len(self._bookmarks):
-            raise failure(errno.EINVAL)
-        path, entries = self._after.pop(bookmark, ("", []))
-        if path == folder.path:
-            return entries
-        inode, last = folder.inode, self._bookmarks[bookmark]
-        dots = [] if bookmark else [(".", stat.S_IFDIR, inode), ("..", stat.S_IFDIR, inode)]
-        return dots + sorted(entry for entry in folder.entries() if entry[0] > last)
+        if count >= len(entries):
+            return bytes(batch), END
+        is_among_dots = not bookmark and count <= 2
+        return bytes(batch), count if is_among_dots else self._mark(path, entries, count)
 
     def _mark(self, folder: str, entries: list[Listed], count: int) -> int:
         """Add a bookmark after the first `count` entries, and return its position."""

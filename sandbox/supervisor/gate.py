@@ -50,11 +50,7 @@ class Gate:
 
     def admit(self, how: CallKind, path: str, folder: str, place: Place | None) -> None:
         """Admit a call, or raise. Calls in scratch space are not counted, logged or checked."""
-        if (
-            place.root.is_scratch
-            if place
-            else in_scratch(_normalized(posixpath.join(folder, path)))
-        ):
+        if place.root.is_scratch if place else in_scratch(_normal(posixpath.join(folder, path))):
             return
         self._count()
         if self._has_rules:
@@ -62,7 +58,7 @@ class Gate:
         elif len(self.log) < MOST_CALLS_LOGGED:
             spelled = _as_reported(path, folder)
             args = {"path": spelled} | how[2]
-            self.log.append((time.monotonic(), how[0], args, how[1], (_normalized(spelled),)))
+            self.log.append((time.monotonic(), how[0], args, how[1], (_normal(spelled),)))
 
     def admit_move(self, src: Named, target: Named) -> None:
         if not all(place and place.root.is_scratch for _, _, place in (src, target)):
@@ -82,7 +78,7 @@ class Gate:
         args, paths = {}, []
         for name, (path, folder, place) in named.items():
             args[name] = _as_reported(path, folder)
-            paths += [_normalized(args[name]), *(paths_to_judge(place) if place else ())]
+            paths += [_normal(args[name]), *(paths_to_judge(place) if place else ())]
         judged = tuple(path for path in dict.fromkeys(paths) if not in_scratch(path))
         call = Ask(how[0], args | how[2], how[1], judged)
         is_in_data = any(path[:1] != "/" for path in judged)
@@ -96,7 +92,7 @@ class Gate:
             refuse("permission_denied", self._terms.no_writes)
 
 
-def _normalized(path: str) -> str:
+def _normal(path: str) -> str:
     return "" if (plain := posixpath.normpath(path)) == "." else plain
 
 

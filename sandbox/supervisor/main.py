@@ -90,9 +90,8 @@ class Loop:
             if link.has_unread:
                 return link
             poller.register(number, select.POLLIN)
-        frontend = (
-            run.frontend if run and run.is_serving and serves_worker and not self._holds else None
-        )
+        is_serving = run and run.is_serving and serves_worker and not self._holds
+        frontend = run.frontend if run and is_serving else None
         if frontend:
             poller.register(frontend.descriptor, select.POLLIN)
         while not (serves_worker and self._deferred):
@@ -170,7 +169,11 @@ class Loop:
     def _become_branch(
         self, division: Division, orders: int, news: int, page: int, stderr: int, *streams: int
     ) -> None:
-        """Take over the branch, in the clone. Close everything inherited from the session."""
+        """Take over the branch, in the clone, and close every descriptor of the session.
+
+        They are closed by number. So a `Supervision` that can branch must hold no socket or file
+        object, which would close its number again when it is garbage collected.
+        """
         self.supervision = None  # a failure must not clean up the session's files
         os.dup2(stderr, 2)
         self._meters.release()

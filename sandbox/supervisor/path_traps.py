@@ -18,10 +18,10 @@ from collections.abc import Callable
 from ..files import beneath, listing, openers
 from ..files.errors import Outside, failure, not_permitted
 from ..paths import DATA_ROOT, REASONS
-from . import file_calls, folder_reading, layouts
+from . import layouts
 from .affinity import SharedCore
-from .file_calls import Fifo, FileCalls
-from .folder_reading import Folder, FolderReader
+from .file_calls import Attribute, Fifo, FileCalls, apply_attribute, check_owner
+from .folder_reading import END, FolderReader
 from .layouts import as_int
 from .listener import ANSWERED, Listener
 from .processes.process import Process
@@ -30,7 +30,7 @@ from .waiting_calls import WaitingCalls
 
 AT_FDCWD = -100
 _UNSIGNED_AT_FDCWD = AT_FDCWD & 0xFFFF_FFFF
-AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
+AT_NOFOLLOW, AT_REMOVEDIR, AT_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
 _RENAME_NOREPLACE = 1
 _MOST_CACHED = 5000
 _FLAGS_WITH_O_PATH = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
@@ -64,7 +64,7 @@ class PathTraps:
         most_descriptors: int,
         explain: Callable[[int], tuple[int, str]],
     ) -> None:
-        self._listener, self._calls, self._system = listener, calls, system
+        self.listener, self.calls, self.system = listener, calls, system
         self._mounts = calls.space.mounts
         self.folders = FolderReader()
         # Packed results of `stat` outside the mounts, which no script can change. Every child
@@ -84,9 +84,9 @@ class PathTraps:
             raise failure(errno.EMFILE)  # fail now, or the file would be emptied first
         try:
             path, folder = self.locate(process.read_path(address), at, False, flags & os.O_NOFOLLOW)
-            descriptor = self._calls.open(process, path, folder, flags, mode)
+            descriptor = self.calls.open(process, path, folder, flags, mode)
         except Outside as outside:
-            descriptor = self._system.open(_path_in(outside), flags)
+            descriptor = self.system.open(_path_in(outside), flags)
         except Nameless as nameless:
             pin = process.pin(nameless.number)
             return self._reopen(pin, flags, may_read=process.reads(nameless.number, pin))
@@ -96,10 +96,10 @@ class PathTraps:
             if is_o_path and error.errno == errno.ELOOP:  # a link itself can't be opened
                 raise failure(errno.EOPNOTSUPP) from None
             raise
-        if self._calls.copied:
+        if self.calls.copied:
             self._follow_copies()
         self._core.before_handing_over(self.thread)
-        self._listener.answer_with(self.call, descriptor, flags)
+        self.listener.answer_with(self.call, descriptor, flags)
         return ANSWERED
 
     def _reopen(self, pin: int, flags: int, may_read: bool = False) -> int:
@@ -112,13 +112,13 @@ class PathTraps:
             if not (name.startswith("pipe:") or (may_read and not flags & os.O_ACCMODE)):
                 raise failure(errno.ENXIO if name.startswith("socket:") else errno.EACCES)
             access = flags & (os.O_ACCMODE | os.O_NONBLOCK | os.O_DIRECTORY)
-            self._listener.answer_with(self.call, os.open(f"/proc/self/fd/{pin}", access), flags)
+            self.listener.answer_with(self.call, os.open(f"/proc/self/fd/{pin}", access), flags)
         return ANSWERED
 
     def _follow_copies(self) -> None:
         """Move the caller's readers to the copy of a hard-linked file, so they see its changes."""
-        while self._calls.copied:
-            old, path = self._calls.copied.pop()
+        while self.calls.copied:
+            old, path = self.calls.copied.pop()
             for duplicates in self.process.numbers_of(old):
                 with (
                     contextlib.suppress(OSError),
@@ -128,36 +128,36 @@ class PathTraps:
                     for number in duplicates:
                         position, flags = self.process.position_and_flags(number)
                         copy.seek(position)
-                        self._listener.replace(self.call, number, copy.fileno(), flags)
+                        self.listener.replace(self.call, number, copy.fileno(), flags)
 
     def getdents64(self, number: int, answer: int, room: int) -> int | None:
         process, number = self.process, as_int(number)
-        if (path := self._system.name_of(process.host_path_of(number))) is None:
+        if (path := self.system.name_of(process.host_path_of(number))) is None:
             return None
         if not stat.S_ISDIR((status := process.status_of(number)).st_mode):
             return -errno.ENOTDIR
-        is_mounted = self._system.claim(path, is_lookup=True) is None
-        if not (is_mounted or self._system.is_made_up(path)):
+        is_mounted = self.system.claim(path, is_lookup=True) is None
+        if not (is_mounted or self.system.is_made_up(path)):
             return None
         position, flags = process.position_and_flags(number)
-        if position == folder_reading.END:
+        if position == END:
             return 0
-
-        def read(folder: Folder) -> int:
-            entries = self.folders.read(folder, position, room & 0xFFFF_FFFF, replace)
-            process.write(answer, entries)
-            return len(entries)
-
-        def replace(descriptor: int) -> None:
-            self._listener.replace(self.call, number, descriptor, flags)
-
-        if not is_mounted:
-            names = functools.partial(self._system.entries_in, path)
-            opener = functools.partial(self._system.open_stand_in, path)
-            return read(Folder(path, status.st_ino, names, opener))
-        with self._mounts.locate(path) as place:
-            entries = functools.partial(listing.visible_entries, self._calls.space, place)
-            return read(Folder(path, place.require().st_ino, entries, place.open_folder))
+        read = functools.partial(self.folders.read, path, position, room & 0xFFFF_FFFF)
+        if is_mounted:
+            with self._mounts.locate(path) as place:
+                entries = listing.visible_entries(self.calls.space, place)
+                packed, position = read(place.require().st_ino, entries)
+                reopened = place.open_folder()
+        else:
+            packed, position = read(status.st_ino, self.system.entries_in(path))
+            reopened = self.system.open_stand_in(path)
+        try:
+            os.lseek(reopened, position, os.SEEK_SET)
+            self.listener.replace(self.call, number, reopened, flags)
+        finally:
+            os.close(reopened)
+        process.write(answer, packed)
+        return len(packed)
 
     # Looking.
 
@@ -170,12 +170,11 @@ class PathTraps:
         return 0
 
     def faccessat(self, at: int, address: int, access: int, flags: int = 0) -> int:
+        follow = not flags & AT_NOFOLLOW
         try:
-            self._calls.check_access(
-                *self._named(at, address, True), access, not flags & AT_SYMLINK_NOFOLLOW
-            )
+            self.calls.check_access(*self._named(at, address, True), access, follow)
         except Outside as outside:
-            mode = self._system.status(outside.path, True).st_mode
+            mode = self.system.status(outside.path, True).st_mode
             if access & os.W_OK and not stat.S_ISCHR(mode):
                 return -errno.EROFS
             return -errno.EACCES if access & os.X_OK and not mode & 0o111 else 0
@@ -189,17 +188,17 @@ class PathTraps:
             target = "%d %s" % self._explain(int(number))  # noqa: UP031
         else:
             try:
-                target = self._calls.read_link(*self.locate(path, at, True, no_follow=True))
+                target = self.calls.read_link(*self.locate(path, at, True, no_follow=True))
             except Outside as outside:
-                target = self._system.read_link(_path_in(outside))
+                target = self.system.read_link(_path_in(outside))
         self.process.write(answer, spelled := os.fsencode(target)[: max(as_int(room), 0)])
         return len(spelled)
 
     def statfs(self, address: int, answer: int) -> int:
         try:
-            pin = self._calls.pin(*self._named(AT_FDCWD, address, True))
+            pin = self.calls.pin(*self._named(AT_FDCWD, address, True))
         except Outside as outside:  # report the data directory's disk, not the host's
-            self._system.status(outside.path, True)
+            self.system.status(outside.path, True)
             pin = os.dup(self._mounts.data.descriptor)
         with beneath.closing(pin):
             self.process.write(answer, openers.file_system_of(pin))
@@ -213,11 +212,11 @@ class PathTraps:
             if flags & AT_EMPTY_PATH and not path:
                 if at & 0xFFFF_FFFF != _UNSIGNED_AT_FDCWD:
                     return process.status_of(at & 0xFFFF_FFFF)
-                return self._calls.status(".", process.folder)
-            no_follow = flags & AT_SYMLINK_NOFOLLOW
-            return self._calls.status(*self.locate(path, at, True, no_follow), not no_follow)
+                return self.calls.status(".", process.folder)
+            no_follow = flags & AT_NOFOLLOW
+            return self.calls.status(*self.locate(path, at, True, no_follow), not no_follow)
         except Outside as outside:
-            status = self._system.status(outside.path, not flags & AT_SYMLINK_NOFOLLOW)
+            status = self.system.status(outside.path, not flags & AT_NOFOLLOW)
             is_fixed = path == outside.path and not path.startswith(("/proc", "/dev"))
             if is_fixed and len(self.stat_cache) < _MOST_CACHED:
                 self.stat_cache[path, flags] = layouts.pack_status(status)
@@ -246,21 +245,21 @@ class PathTraps:
     def _enter(self, named: Callable[[], tuple[str, str]]) -> int:
         """Change the working directory. `named` is a function because it may raise `Outside`."""
         try:
-            self.process.enter(self._calls.find_folder(*named()))
+            self.process.enter(self.calls.find_folder(*named()))
         except Outside as outside:
-            if not stat.S_ISDIR(self._system.status(outside.path, True).st_mode):
+            if not stat.S_ISDIR(self.system.status(outside.path, True).st_mode):
                 return -errno.ENOTDIR
-            self.process.enter(self._system.resolve(outside.path))
+            self.process.enter(self.system.resolve(outside.path))
         return 0
 
     # Changing names.
 
     def mkdirat(self, at: int, address: int, mode: int) -> int:
         try:
-            self._calls.make_folder(self.process, *self._named(at, address), mode)
+            self.calls.make_folder(self.process, *self._named(at, address), mode)
         except Outside as outside:
             with contextlib.suppress(OSError):
-                self._system.status(outside.path, False)
+                self.system.status(outside.path, False)
                 return -errno.EEXIST
             raise
         return 0
@@ -268,32 +267,34 @@ class PathTraps:
     def mknodat(self, at: int, address: int, mode: int) -> int:
         named = self._named(at, address)
         if stat.S_ISFIFO(mode & 0xFFFF):
-            self._calls.make_fifo(self.process, *named, mode)
+            self.calls.make_special(
+                self.process, *named, "a FIFO", lambda n, at: os.mkfifo(n, mode & 0o777, dir_fd=at)
+            )
         elif stat.S_IFMT(mode & 0xFFFF) in (0, stat.S_IFREG):
-            os.close(self._calls.open(self.process, *named, os.O_CREAT | os.O_EXCL, mode))
+            os.close(self.calls.open(self.process, *named, os.O_CREAT | os.O_EXCL, mode))
         else:
             raise not_permitted("A script can make no device.")
         return 0
 
     def symlinkat(self, target: int, at: int, address: int) -> int:
         text = self.process.read_path(target)
-        self._calls.make_symlink(self.process, *self._named(at, address), text)
+        self.calls.make_symlink(self.process, *self._named(at, address), text)
         return 0
 
     def linkat(self, at: int, old: int, to: int, new: int, flags: int) -> int:
-        names = self._named(at, old, no_follow=not flags & AT_SYMLINK_FOLLOW), self._named(to, new)
-        self._calls.make_hard_link(self.process, *names, bool(flags & AT_SYMLINK_FOLLOW))
+        names = self._named(at, old, no_follow=not flags & AT_FOLLOW), self._named(to, new)
+        self.calls.make_hard_link(self.process, *names, bool(flags & AT_FOLLOW))
         return 0
 
     def unlinkat(self, at: int, address: int, flags: int) -> int:
-        self._calls.remove(*self._named(at, address, no_follow=True), bool(flags & AT_REMOVEDIR))
+        self.calls.remove(*self._named(at, address, no_follow=True), bool(flags & AT_REMOVEDIR))
         return 0
 
     def renameat2(self, at: int, old: int, to: int, new: int, flags: int = 0) -> int:
         if as_int(flags) not in (0, _RENAME_NOREPLACE):
             return -errno.EINVAL
         names = self._named(at, old, no_follow=True), self._named(to, new, no_follow=True)
-        self._calls.rename(*names, not as_int(flags))
+        self.calls.rename(*names, not as_int(flags))
         return 0
 
     # Changing sizes, modes, times and owners.
@@ -301,7 +302,7 @@ class PathTraps:
     def truncate(self, address: int, size: int) -> int:
         if size >> 63:
             return -errno.EINVAL
-        self._calls.truncate(*self._named(AT_FDCWD, address), size)
+        self.calls.truncate(*self._named(AT_FDCWD, address), size)
         self._follow_copies()
         return 0
 
@@ -314,51 +315,32 @@ class PathTraps:
         )
         if is_writable and (path := self._path_of(number)):
             with contextlib.suppress(OSError, Outside), self._mounts.locate(path) as place:
-                self._calls.space.keep_copy(place)
+                self.calls.space.keep_copy(place)
 
     def fchmodat(self, at: int, address: int | None, mode: int) -> int:
-        """Set a mode. For `fchmod`, `address` is None and `at` is the file itself."""
-        return self._change_attributes(
-            at,
-            address,
-            lambda path, folder: self._calls.set_mode(path, folder, mode),
-            lambda file: file_calls.change_mode(file, mode),
-        )
+        return self._set_attribute(at, address, mode, follow=True)
 
     def utimensat(self, at: int, address: int, packed: int, flags: int) -> int:
         raw = packed and self.process.read(packed, layouts.TIMES.size)
         times = layouts.unpack_times(raw, time.time_ns()) if raw else None
-        return self._change_attributes(
-            at,
-            address or None,
-            lambda path, folder: self._calls.set_times(
-                path, folder, times, not flags & AT_SYMLINK_NOFOLLOW
-            ),
-            lambda file: file_calls.change_times(file, times),
-        )
+        return self._set_attribute(at, address or None, times, not flags & AT_NOFOLLOW)
 
     def fchownat(self, at: int, address: int, user: int, group: int, flags: int) -> int:
         path = self.process.read_path(address) if address else ""
-        file_calls.check_owner(self._status(at, path, flags), as_int(user), as_int(group))
+        check_owner(self._status(at, path, flags), as_int(user), as_int(group))
         return 0
 
-    def _change_attributes(
-        self,
-        at: int,
-        address: int | None,
-        by_name: Callable[[str, str], None],
-        directly: Callable[[str], None],
-    ) -> int:
-        """Change a file's mode or times: `by_name` if it has a path, and else `directly`."""
+    def _set_attribute(self, at: int, address: int | None, new: Attribute, follow: bool) -> int:
+        """Change a file's mode or times. If `address` is None, `at` is the file itself."""
         try:
             named = self._of_descriptor(as_int(at)) if address is None else self._named(at, address)
-            by_name(*named)
+            self.calls.set_attribute(*named, new, follow)
             self._follow_copies()
         except Nameless as nameless:
             with beneath.closing(self.process.pin(nameless.number)) as pin:
                 if os.fstat(pin).st_nlink:  # it has a name after all, which may lie outside
                     return -errno.EPERM
-                directly(f"/proc/self/fd/{pin}")
+                apply_attribute(new, f"/proc/self/fd/{pin}")
         return 0
 
     # What a call names.
@@ -408,7 +390,7 @@ class PathTraps:
         return path, folder
 
     def _raise_if_outside(self, path: str, is_lookup: bool) -> None:
-        if (outside := self._system.claim(path, is_lookup)) is not None:
+        if (outside := self.system.claim(path, is_lookup)) is not None:
             raise Outside(outside)
 
     def _of_descriptor(self, number: int) -> tuple[str, str]:
@@ -432,7 +414,7 @@ class PathTraps:
                 if os.path.samestat(os.lstat(host_path), self.process.status_of(number)):
                     return self._mounts.path_of(host_path)
             return None
-        return self._system.name_of(host_path) if host_path[:1] == "/" else None
+        return self.system.name_of(host_path) if host_path[:1] == "/" else None
 
 
 def _path_in(outside: Outside) -> str:

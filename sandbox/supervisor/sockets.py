@@ -14,9 +14,7 @@ from collections.abc import Callable
 
 from ..files.errors import Outside, failure, not_permitted
 from ..files.place import Identity, identity
-from .file_calls import FileCalls
 from .layouts import as_int
-from .listener import Listener
 from .path_traps import PathTraps
 from .processes.usage import Usage
 from .waiting_calls import WaitingCall
@@ -28,10 +26,9 @@ _BACKLOG, _CLIENT_BYTES = 128, 1 << 16
 
 
 class Sockets:
-    def __init__(
-        self, listener: Listener, paths: PathTraps, calls: FileCalls, usage: Usage
-    ) -> None:
-        self._listener, self._paths, self._calls, self._usage = listener, paths, calls, usage
+    def __init__(self, paths: PathTraps, usage: Usage) -> None:
+        self._paths, self._usage = paths, usage
+        self._listener, self._calls = paths.listener, paths.calls
         self._files: set[Identity] = set()  # the socket files that this run has bound
         # For getsockname and getpeername, the address that a socket was given, by its inode.
         self._own_names: dict[int, bytes] = {}
@@ -52,7 +49,8 @@ class Sockets:
                 self._files.add(identity(os.lstat(name, dir_fd=folder)))
 
             try:
-                self._calls.make_socket(self._paths.process, *self._paths.locate(path), bind)
+                named = self._paths.locate(path)
+                self._calls.make_special(self._paths.process, *named, "a socket", bind)
             except FileExistsError:
                 return -errno.EADDRINUSE
             made.listen(_BACKLOG)  # the caller's own `listen` does nothing

@@ -27,7 +27,6 @@ from ..paths import DATA_ROOT, SCRATCH_ROOTS, after_move
 from ..protocol import supervision as said
 from ..results import refuse
 from .affinity import SharedCore
-from .branching.family import Family
 from .file_calls import FileCalls
 from .gate import Gate
 from .processes.process import Process
@@ -58,7 +57,7 @@ class Supervision:
         self.frontend: Traps | Untrapped | None = None
         self.is_in_a_step = self.is_serving = self._branches = self._is_command = False
         self.copies: dict[Identity, str] = {}  # in a branch, the host path of each file's copy
-        self.family: Family | None = None  # once the session has been forked
+        self.router: int | None = None  # its control socket, once the session has been forked
         self.processes: ProcessTable | None = None  # while there is a worker
         self._watch: ProcessWatch | None = None
         self.server: ForkServerLink | None = None
@@ -146,7 +145,7 @@ class Supervision:
             file.outlast_step()
         ledger.sweep()
         if self.stage and not end.ends_worker:
-            self.stage.drop_untouched(except_for=self._open_staged_files().values())
+            self.stage.drop_untouched(keep=self._open_staged_files().values())
         exceeded = self._exceeded
         if not exceeded and (shortage := ledger.shortage()):
             exceeded = said.Exceeded(shortage)
@@ -166,7 +165,7 @@ class Supervision:
             exceeded,
             use,
             bool(ledger.watched),
-            bool(self.family or (self._watch and self._watch.has_begun)),
+            bool(self.router or (self._watch and self._watch.has_begun)),
             usage.cpu_seconds if usage else 0,
             usage.peak if usage else 0,
         )
@@ -264,7 +263,7 @@ class Supervision:
         os.umask(self._umask)
         with explained("the staged changes"):
             commit(self.stage, self.space.ledger.processes, self._umask)
-            self.stage.clear(except_for=list(self._open_staged_files().values()))
+            self.stage.clear(keep=list(self._open_staged_files().values()))
 
     def discard(self) -> list[Identity]:
         """Empty the stage, and return the staged files that are still open for writing."""
@@ -279,11 +278,7 @@ class Supervision:
 
     @property
     def next_check(self) -> float:
-        return (
-            min(self._next_file_check, self._watch.next_check)
-            if self._watch
-            else self._next_file_check
-        )
+        return min(self._next_file_check, self._watch.next_check if self._watch else math.inf)
 
     def check(self) -> None:
         now = time.monotonic()
@@ -347,10 +342,12 @@ class Supervision:
             process.enter(after_move(process.folder, old, new))
 
     def _dismiss_worker(self) -> None:
-        parts = self.processes, self.frontend, self.server, self.family
-        self.processes = self.frontend = self.server = self._watch = self.family = None
+        parts, router = (self.processes, self.frontend, self.server), self.router
+        self.processes = self.frontend = self.server = self._watch = self.router = None
         for part in filter(None, parts):
             part.close()
+        if router:
+            os.close(router)
         self.space.ledger.close()
         for scratch in self.scratch:
             scratch.remove()

@@ -20,12 +20,12 @@ from .listener import ANSWERED, Listener
 from .path_traps import (
     AT_EMPTY_PATH,
     AT_FDCWD,
+    AT_NOFOLLOW,
     AT_REMOVEDIR,
-    AT_SYMLINK_NOFOLLOW,
     Nameless,
     PathTraps,
 )
-from .processes.calls import ProcessCalls
+from .processes.calls import CLONE_VM, ProcessCalls
 from .processes.process import Process
 from .processes.programs import Programs
 from .processes.table import ProcessTable
@@ -76,12 +76,10 @@ class Traps:
         )
         p.process = processes.worker
         self.usage = Usage(processes, most_memory(worker.memory_mb, worker.held))
-        self._programs = Programs(
-            processes, self.usage, p, calls, system, lambda file: self.listener.give(p.call, file)
-        )
+        self._programs = Programs(processes, self.usage, p)
         self.watch = ProcessWatch(processes, self.usage, self._programs, p.waiting, on_full_memory)
         self._calls = c = ProcessCalls(processes, self.usage, self.watch.start)
-        s = Sockets(self.listener, p, calls, self.usage)
+        s = Sockets(p, self.usage)
 
         # For each call, its handler and how many registers that takes.
         table: dict[str, tuple[Handler, int]] = {
@@ -91,10 +89,7 @@ class Traps:
             "getdents64": (p.getdents64, 3),
             "newfstatat": (p.newfstatat, 4),
             "stat": (lambda path, answer: p.newfstatat(AT_FDCWD, path, answer, 0), 2),
-            "lstat": (
-                lambda path, answer: p.newfstatat(AT_FDCWD, path, answer, AT_SYMLINK_NOFOLLOW),
-                2,
-            ),
+            "lstat": (lambda path, answer: p.newfstatat(AT_FDCWD, path, answer, AT_NOFOLLOW), 2),
             "faccessat2": (p.faccessat, 4),
             "faccessat": (p.faccessat, 3),
             "access": (lambda *a: p.faccessat(AT_FDCWD, *a), 2),
@@ -126,16 +121,13 @@ class Traps:
             "utimensat": (p.utimensat, 4),
             "fchownat": (p.fchownat, 5),
             "chown": (lambda path, uid, gid: p.fchownat(AT_FDCWD, path, uid, gid, 0), 3),
-            "lchown": (
-                lambda path, uid, gid: p.fchownat(AT_FDCWD, path, uid, gid, AT_SYMLINK_NOFOLLOW),
-                3,
-            ),
+            "lchown": (lambda path, uid, gid: p.fchownat(AT_FDCWD, path, uid, gid, AT_NOFOLLOW), 3),
             "fchown": (lambda number, uid, gid: p.fchownat(number, 0, uid, gid, AT_EMPTY_PATH), 3),
             "umask": (c.umask, 1),
             "mmap": (c.mmap, 4),
             "clone": (_with_prelude(core.release, c.clone), 1),
-            "fork": (_with_prelude(core.release, c.fork), 0),
-            "vfork": (_with_prelude(core.release, c.vfork), 0),
+            "fork": (_with_prelude(core.release, lambda: c.clone(0)), 0),
+            "vfork": (_with_prelude(core.release, lambda: c.clone(CLONE_VM)), 0),
             "execve": (self._programs.execve, 2),
             # Every new program calls this early, which lets `Programs.restore` fix its arguments.
             "set_tid_address": (lambda: None, 0),

@@ -51,13 +51,10 @@ class Untrapped:
             "rename": (lambda *two: c.rename(*self._named(*two)), (str, str)),
             "truncate": (self._truncate, (str, int)),
             "shortening": (self._keep_open_file, (int, int)),
-            "chmod": (lambda path, mode: c.set_mode(path, p.folder, mode), (str, int)),
-            "touch": (lambda path: c.set_times(path, p.folder, None), (str,)),
+            "chmod": (lambda path, mode: c.set_attribute(path, p.folder, mode), (str, int)),
+            "touch": (lambda path: c.set_attribute(path, p.folder, None), (str,)),
             "utime": (self._utime, (str, int, int, bool)),
-            "chown": (
-                lambda path, *ids: check_owner(c.status(path, p.folder), *ids),
-                (str, int, int),
-            ),
+            "chown": (lambda at, *ids: check_owner(c.status(at, p.folder), *ids), (str, int, int)),
             "umask": (p.set_umask, (int,)),
             "size limit": (lambda: c.space.ledger.size_message, ()),
         }
@@ -126,9 +123,8 @@ class Untrapped:
     def _list(self, path: str) -> bytes:
         """Return each entry as its `d_type` byte, its name and a NUL."""
         entries = self._calls.entries(path, self.process.folder)
-        return b"".join(
-            b"%c%s\0" % (kind >> 12 or 1, os.fsencode(name)) for name, kind, _ in entries
-        )
+        packed = (b"%c%s\0" % (kind >> 12 or 1, os.fsencode(name)) for name, kind, _ in entries)
+        return b"".join(packed)
 
     def _truncate(self, path: str, size: int) -> None:
         if size < 0:
@@ -143,8 +139,9 @@ class Untrapped:
                 space.keep_copy(place)
 
     def _utime(self, path: str, read: int, changed: int, follow: bool) -> None:
-        self._calls.set_times(path, self.process.folder, (read, changed), follow)
+        self._calls.set_attribute(path, self.process.folder, (read, changed), follow)
 
 
-def _fields(status: os.stat_result) -> tuple[object, ...]:
-    return status.__reduce__()[1]  # type: ignore[return-value]
+def _fields(status: os.stat_result) -> object:
+    """Return the arguments from which the worker rebuilds a `stat_result`."""
+    return status.__reduce__()[1]

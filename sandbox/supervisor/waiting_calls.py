@@ -12,6 +12,7 @@ import select
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..files.beneath import closing
 from .listener import ANSWERED, Listener
 from .processes.process import Process
 
@@ -106,9 +107,6 @@ def _has_had_a_writer(reader: int) -> bool:
     (poller := select.poll()).register(reader, select.POLLIN)
     if poller.poll(0):
         return True
-    ends = os.pipe()
-    try:
-        return bool(ctypes.CDLL(None).tee(reader, ends[1], ctypes.c_size_t(1), _SPLICE_F_NONBLOCK))
-    finally:
-        for end in ends:
-            os.close(end)
+    out, into = os.pipe()
+    with closing(out), closing(into):
+        return bool(ctypes.CDLL(None).tee(reader, into, ctypes.c_size_t(1), _SPLICE_F_NONBLOCK))

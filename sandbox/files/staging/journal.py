@@ -202,9 +202,8 @@ def _append(real: Root, folder: int, append: Append, is_resumed: bool) -> bool:
                 held.callback(os.close, file := place.open_file(access | os.O_APPEND))
                 if place.require().st_nlink > 1:  # another hard link may lie outside
                     return False
-                append_whole(
-                    file, tail, _bytes_landed(file, tail, append.size) if is_resumed else 0
-                )
+                start = _bytes_landed(file, tail, append.size) if is_resumed else 0
+                append_whole(file, tail, start)
                 os.fsync(file)
                 slot.remove()
     except (OSError, UnwrapError):

@@ -15,10 +15,8 @@ def changes(stage: Stage) -> list[tuple[str, str]]:
     """Return each file that a commit would change, with the kind of change."""
     found = []
     for path in sorted(_candidate_paths(stage)):
-        was_there, is_there = (
-            _is_non_folder(stage.lower.status(path)),
-            _is_non_folder(stage.status(path)),
-        )
+        was_there = _is_non_folder(stage.lower.status(path))
+        is_there = _is_non_folder(stage.status(path))
         if was_there != is_there:
             found.append((path, "created" if is_there else "removed"))
         elif is_there and differs(stage, path, path):

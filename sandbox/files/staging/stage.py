@@ -73,25 +73,23 @@ class Stage(DataRoot):
         for inode in other.adjusted.keys() & by_inode.keys():
             self.adjusted[os.lstat(by_inode[inode]).st_ino] = other.adjusted[inode]
 
-    def clear(self, except_for: Collection[str] = ()) -> None:
-        """Drop everything that is staged, apart from the files in `except_for`."""
-        self.seen = {path: self._version_behind(path) for path in except_for}
-        self.changed = {
-            path: self.changed.get(self.origin(path) or "", False) for path in except_for
-        }
+    def clear(self, keep: Collection[str] = ()) -> None:
+        """Drop everything that is staged, apart from the files in `keep`."""
+        self.seen = {path: self._version_behind(path) for path in keep}
+        self.changed = {path: self.changed.get(self.origin(path) or "", False) for path in keep}
         self.origins, self.gone, self.adjusted = {}, set(), {}
-        self.read &= set(except_for)
-        self.copies = {path: self.copy_at(path) for path in except_for}
-        if not except_for:
+        self.read &= set(keep)
+        self.copies = {path: self.copy_at(path) for path in keep}
+        if not keep:
             return self.upper.remove()
         for path, _ in reversed(list(self.upper.walk(""))):
-            if not any((kept + "/").startswith(path + "/") for kept in except_for):
+            if not any((kept + "/").startswith(path + "/") for kept in keep):
                 with self.upper.at(path) as place:
                     place.remove()
 
-    def drop_untouched(self, except_for: Collection[str]) -> None:
+    def drop_untouched(self, keep: Collection[str]) -> None:
         """Remove copies that were opened for writing but not changed, before they go stale."""
-        for path in [path for path in self.copies if path and path not in except_for]:
+        for path in [path for path in self.copies if path and path not in keep]:
             if self.origin(path) == path and self._is_untouched(path, stat.S_IFREG):
                 with self.upper.at(path) as place:
                     place.remove()
@@ -177,9 +175,8 @@ class Stage(DataRoot):
             if origin not in self.seen:
                 folders = map(str, PurePosixPath(origin).parents)
                 was_missing = any(self.seen.get(folder, True) is None for folder in folders)
-                self.seen[origin] = (
-                    None if was_missing else conflict_version(self.lower.status(origin))
-                )
+                status = None if was_missing else self.lower.status(origin)
+                self.seen[origin] = conflict_version(status)
             self.changed[origin] = appends and self.changed.get(origin, True)
 
     def forget(self, path: str) -> dict[str, str | None]:

@@ -2,10 +2,7 @@
 
 The worker forks twice, so that its copy becomes a child of the fork server. `newborn` holds that
 copy in a trapped call, checks it, and removes it from the session. The supervisor then clones
-itself, as `division` lays out, and the clone uses `copies` to give the branch its own files and
-descriptors.
-
-A forked process can't leave its parent's seccomp filter, and a filter has only one listener. So a
-`router` process reads that listener, and passes each call to the right supervisor. `family` is a
-supervisor's connection to the router.
+itself (see `division`), and the clone uses `copies` to give the branch its files and descriptors. A
+forked process can't leave its parent's seccomp filter, which has only one listener. So a `router`
+process reads that listener, and passes each call to the right supervisor.
 """

@@ -6,16 +6,22 @@ the clone calls `new_supervision` and `copy_into`.
 
 import contextlib
 import os
+import resource
+import socket
 from collections.abc import Callable, Iterator
 
 from ...files.place import Identity
 from ...protocol import messages
 from ...protocol import supervision as said
+from ...protocol.descriptors import send_with_descriptors
 from ...results import refuse
+from ..listener import Listener
+from ..processes.groups import new_tether
+from ..processes.server_line import ForkServerLink
 from ..supervision import Supervision
 from ..traps import Traps
 from .copies import Copies
-from .family import Family
+from .router import MARK, ROUTE
 
 
 @contextlib.contextmanager
@@ -33,17 +39,17 @@ class Division:
         frontend, server = run.frontend, run.server
         if not (isinstance(frontend, Traps) and frontend.birth and server and run.processes):
             refuse("io_error", "its copy did not start")
-        self._run, self._order, self._door, self._server = run, order, frontend, server
+        self._run, self._order, self._frontend, self._server = run, order, frontend, server
         self._worker = run.processes.worker
         self._newborn = frontend.birth.check()
         pid = self._newborn.process.pid
         run.core.release()
-        if not run.family:
+        if not run.router:
             listener = frontend.listener
-            run.family, listener.inbox = Family.start(listener.descriptor, server, self._worker.pid)
-        self._family = run.family
+            run.router, listener.inbox = _start_router(listener, server, self._worker.pid)
+        self._router = run.router
         server.order(messages.Order(messages.TAKE_BRANCH, order.worker, pid=pid))
-        self._inbox = run.family.add(pid)
+        self._inbox = _add_route(run.router, pid)
         frontend.birth.release()
         run.space.ledger.share_open_files()
         if run.stage:
@@ -59,12 +65,12 @@ class Division:
         run, process = self._run, self._newborn.process
         branch = make(run.terms._replace(home=self._order.home), [*map(os.dup, run.descriptors)])
         adoption, library = run.adoption
-        held = self._door.listener.descriptor, *process.descriptors, self._server.descriptor
+        held = self._frontend.listener.descriptor, *process.descriptors, self._server.descriptor
         branch.adopt(adoption._replace(pid=process.pid), [*map(os.dup, held)], library)
         assert isinstance(branch.frontend, Traps) and branch.processes
         branch.frontend.listener.inbox = os.dup(self._inbox)
-        branch.frontend.continue_from(self._door)
-        branch.family = Family(os.dup(self._family.control))
+        branch.frontend.continue_from(self._frontend)
+        branch.router = os.dup(self._router)
         branch.processes.worker.take_place_of(self._worker)
         return branch
 
@@ -72,9 +78,9 @@ class Division:
         """Give the branch its files and descriptors, resume its worker, and return that pid."""
         run, frontend, newborn = self._run, branch.frontend, self._newborn
         assert isinstance(frontend, Traps) and branch.processes
-        copies = Copies(self._door.system.name_of, branch.scratch[0], run.terms.home)
+        copies = Copies(self._frontend.system.name_of, branch.scratch[0], run.terms.home)
         folders = [*zip(run.scratch, branch.scratch, strict=True)]
-        folders += [(self._door.system.stand_ins, frontend.system.stand_ins)]
+        folders += [(self._frontend.system.stand_ins, frontend.system.stand_ins)]
         folders += [(run.stage.upper, branch.stage.upper)] if run.stage and branch.stage else []
         copies.check_locks(self._worker)
         copies.check_mappings(newborn.process)
@@ -95,3 +101,30 @@ class Division:
         frontend.listener.answer(newborn.call, 0)
         branch.copies = copies.paths
         return newborn.process.pid
+
+
+def _start_router(listener: Listener, server: ForkServerLink, worker: int) -> tuple[int, int]:
+    """Start a router on the listener. Return its control socket, and the worker's inbox."""
+    near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with near, far, contextlib.ExitStack() as on_failure:
+        on_failure.callback(os.close, inbox := _add_route(near.fileno(), worker))
+        server.order(messages.Order(messages.ROUTE, 0), listener.descriptor, far.fileno())
+        on_failure.pop_all()
+        return near.detach(), inbox
+
+
+def _add_route(router: int, worker: int) -> int:
+    """Add a route, and return its inbox: a pipe of calls, whose closing kills the worker."""
+    resource.prlimit(worker, MARK, (worker, resource.getrlimit(MARK)[1]))
+    inbox, far = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    ends = far, *new_tether(worker)
+    try:
+        with socket.socket(fileno=os.dup(router)) as control:
+            send_with_descriptors(control, ROUTE.pack(worker), *ends)
+    except BaseException:
+        os.close(inbox)
+        raise
+    finally:
+        for end in ends:
+            os.close(end)
+    return inbox

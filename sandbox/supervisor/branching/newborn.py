@@ -64,8 +64,7 @@ class Birth:
     def end(self) -> None:
         """Kill a copy that has not been released."""
         give_up = time.monotonic() + _SECONDS_TO_DIE
-        while self._newborn and time.monotonic() < give_up:
-            if not ((process := self._newborn.process).refresh() and process.is_alive):
-                break
+        process = self._newborn and self._newborn.process
+        while process and process.is_still_alive() and time.monotonic() < give_up:
             process.signal(signal.SIGKILL)
             time.sleep(0.0005)

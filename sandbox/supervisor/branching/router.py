@@ -11,7 +11,6 @@ import resource
 import select
 import socket
 import struct
-from typing import NamedTuple
 
 from ...protocol.descriptors import Closed, receive_with_descriptors
 from ..listener import NOTICE, Listener
@@ -19,18 +18,14 @@ from ..listener import NOTICE, Listener
 # RLIMIT_LOCKS. Linux ignores this limit and a script can't set it, so it serves as an inherited
 # tag: its value is the pid of the worker whose session the process belongs to.
 MARK = 10
-ROUTE = struct.Struct("=Q")  # a worker's pid, sent with the descriptors of a `Route`
-
-
-class Route(NamedTuple):
-    inbox: int  # a pipe to the worker's supervisor
-    tether: list[int]  # closing it kills the worker
+ROUTE = struct.Struct("=Q")  # a worker's pid, sent with the descriptors of its route
 
 
 class Router:
     def __init__(self, listener: int, control: int) -> None:
         self._listener, self._control = Listener(listener), socket.socket(fileno=control)
-        self._routes: dict[int, Route] = {}
+        # By worker: the pipe to its supervisor, and the ends of a tether whose closing kills it.
+        self._routes: dict[int, list[int]] = {}
         self._poller = select.poll()
         for descriptor in (listener, control):
             self._poller.register(descriptor, select.POLLIN)
@@ -44,7 +39,7 @@ class Router:
                 if descriptor == self._control.fileno():
                     self._add_routes()
                 elif descriptor != self._listener.descriptor:
-                    self._drop(next(p for p, r in self._routes.items() if r.inbox == descriptor))
+                    self._drop(next(p for p, r in self._routes.items() if r[0] == descriptor))
                 elif events & select.POLLIN:
                     self._route_call()
                 else:
@@ -56,23 +51,22 @@ class Router:
         try:
             if (worker := resource.prlimit(notice[1], MARK)[0]) not in self._routes:
                 self._add_routes()
-            os.write(self._routes[worker].inbox, NOTICE.pack(*notice))
+            os.write(self._routes[worker][0], NOTICE.pack(*notice))
         except (OSError, KeyError):  # the caller or its supervisor has died
             self._listener.answer(notice[0], -errno.EIO)
 
     def _add_routes(self) -> None:
         with contextlib.suppress(BlockingIOError):
             while True:
-                data, ends = receive_with_descriptors(
-                    self._control, ROUTE.size, socket.MSG_DONTWAIT
-                )
+                flags = socket.MSG_DONTWAIT
+                data, ends = receive_with_descriptors(self._control, ROUTE.size, flags)
                 if (worker := ROUTE.unpack(data)[0]) in self._routes:  # its pid has been reused
                     self._drop(worker)
-                self._routes[worker] = Route(ends[0], ends[1:])
+                self._routes[worker] = ends
                 self._poller.register(ends[0], 0)  # only for POLLERR, when the supervisor is gone
 
     def _drop(self, worker: int) -> None:
-        inbox, tether = self._routes.pop(worker)
+        inbox, *tether = self._routes.pop(worker)
         self._poller.unregister(inbox)
         for descriptor in (inbox, *tether):
             os.close(descriptor)

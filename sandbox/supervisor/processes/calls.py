@@ -18,7 +18,7 @@ from .process import Process
 from .table import ProcessTable
 from .usage import Usage
 
-_CLONE_VM, _CLONE_THREAD = 0x100, 0x1_0000
+CLONE_VM, _CLONE_THREAD = 0x100, 0x1_0000
 _MAP_STACK = 0x20000
 _ACTION = struct.Struct("=2Q")  # the start of a `struct sigaction`: its handler and its flags
 _SA_RESTART = 0x1000_0000
@@ -42,14 +42,8 @@ class ProcessCalls:
     def clone(self, flags: int) -> None:
         if flags & _CLONE_THREAD:
             return self._table.allow_thread(self.thread)
-        self._table.allow_fork(self.thread, is_vfork=bool(flags & _CLONE_VM))
+        self._table.allow_fork(self.thread, is_vfork=bool(flags & CLONE_VM))
         self._watch(not self._table.is_branching)
-
-    def fork(self) -> None:
-        self.clone(0)
-
-    def vfork(self) -> None:
-        self.clone(_CLONE_VM)
 
     def exit(self) -> None:
         self._table.forget_threads(self._table.caller, only=self.thread)

@@ -100,8 +100,11 @@ class Process:
         """Return whether its folder in /proc has this entry."""
         return os.access(path, os.F_OK, dir_fd=self._proc, follow_symlinks=False)
 
+    def is_still_alive(self) -> bool:
+        return self.refresh() and self.is_alive
+
     def has_thread(self, thread: int) -> bool:
-        return self.has(f"task/{thread}") and self.refresh() and self.is_alive
+        return self.has(f"task/{thread}") and self.is_still_alive()
 
     def has_executed(self) -> bool:
         return self.refresh() and self.stat.has_executed
@@ -245,11 +248,8 @@ class Process:
 
     def numbers(self, of: str = "fd") -> list[int]:
         """Return the numbers of its descriptors, or with "task", the ids of its threads."""
-        folder = os.open(of, os.O_RDONLY | os.O_DIRECTORY, dir_fd=self._proc)
-        try:
+        with beneath.closing(os.open(of, beneath.READABLE_FOLDER, dir_fd=self._proc)) as folder:
             return list(map(int, os.listdir(folder)))
-        finally:
-            os.close(folder)
 
     def sockets(self) -> list[int]:
         """Return the inodes of its sockets."""
@@ -267,9 +267,8 @@ class Process:
         for number in self.numbers():
             with contextlib.suppress(OSError):  # it has just been closed
                 if identity(self.status_of(number)) == file:
-                    if duplicates := next(
-                        (g for g in groups if self._are_duplicates(g[0], number)), None
-                    ):
+                    matches = (each for each in groups if self._are_duplicates(each[0], number))
+                    if duplicates := next(matches, None):
                         duplicates.append(number)
                     else:
                         groups.append([number])

@@ -16,7 +16,6 @@ import os
 import signal
 import stat
 import struct
-from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import elf
@@ -25,9 +24,8 @@ from ...files.draft import copy_contents, version
 from ...files.errors import Outside, failure
 from ...paths import VENV
 from ...protocol.descriptors import file_holding
-from ..file_calls import Fifo, FileCalls
+from ..file_calls import Fifo
 from ..path_traps import PathTraps
-from ..system.view import System
 from .process import Process
 from .table import ProcessRefusal, ProcessTable
 from .usage import Usage
@@ -59,19 +57,10 @@ class _Rewrite(NamedTuple):
 
 
 class Programs:
-    def __init__(
-        self,
-        table: ProcessTable,
-        usage: Usage,
-        paths: PathTraps,
-        calls: FileCalls,
-        system: System,
-        give: Callable[[int], int],
-    ) -> None:
-        """`give` hands the caller a descriptor, and returns its number there."""
+    def __init__(self, table: ProcessTable, usage: Usage, paths: PathTraps) -> None:
         self.rewrites: list[_Rewrite] = []
         self._table, self._usage, self._paths = table, usage, paths
-        self._calls, self._system, self._give = calls, system, give
+        self._calls, self._system = paths.calls, paths.system
         self._copies: dict[str, list[tuple[object, int]]] = {}  # by path, each version's descriptor
 
     def close(self) -> None:
@@ -93,10 +82,8 @@ class Programs:
             arguments = [*target.interpreters, name, *given[1:]] if target.interpreters else given
             block = b"".join(argument + b"\0" for argument in arguments)
             process.write(address, target.path)
-            vfork_parent = _stop_vfork_parent(process, address, target.path)
-            self.rewrites.append(
-                _Rewrite(process, thread, address, name, target, block, vfork_parent)
-            )
+            parent = _stop_vfork_parent(process, address, target.path)
+            self.rewrites.append(_Rewrite(process, thread, address, name, target, block, parent))
         self._table.before_change()
         self._table.forget_threads(process)
         process.note_exec(thread)
@@ -105,9 +92,7 @@ class Programs:
         """Restore the original path of each `execve` that has succeeded or failed by now."""
         for rewrite in self.rewrites[:]:
             process, fake = rewrite.process, rewrite.target.path
-            is_over = rewrite.thread == calling_thread or not (
-                process.refresh() and process.is_alive
-            )
+            is_over = rewrite.thread == calling_thread or not process.is_still_alive()
             with contextlib.suppress(OSError):
                 if _restore_arguments(rewrite):
                     is_over, process.copied_from = True, rewrite.target.copied_from
@@ -226,7 +211,7 @@ class Programs:
     def _path_to(self, descriptor: int, length: int) -> bytes:
         """Give the caller the file, and return a path to it of exactly `length` bytes."""
         with beneath.closing(os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)) as reader:
-            number = b"%d" % self._give(reader)
+            number = b"%d" % self._paths.listener.give(self._paths.call, reader)
         if length >= len(direct := b"/proc/self/fd/" + number):
             return direct.rjust(length, b"/")
         if length < len(number) or not self._system.grants_programs:

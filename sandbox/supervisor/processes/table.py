@@ -250,7 +250,7 @@ class ProcessTable:
         for fork in self._forks:
             if fork.parent.pid == child.stat.parent:
                 return fork
-        orphaned = (f for f in self._forks if not (f.parent.refresh() and f.parent.is_alive))
+        orphaned = (f for f in self._forks if not f.parent.is_still_alive())
         return next(orphaned, None)
 
     def _is_dead_orphan(self, stat: procfs.Stat) -> bool:

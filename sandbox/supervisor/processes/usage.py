@@ -76,10 +76,8 @@ class Usage:
             seen[process] = stat.faults, stat.resident, seconds
         self._seen, self._with_children = seen, max(with_children, self._with_children)
         self.peak = max(self.peak, self._table.worker.stat.resident)
-        began, may_be_a_peak = (
-            time.monotonic(),
-            self._upper_bound > self.peak * 1.05 + _LEAST_PEAK_RISE,
-        )
+        began = time.monotonic()
+        may_be_a_peak = self._upper_bound > self.peak * 1.05 + _LEAST_PEAK_RISE
         is_old = began > self._last_measurement + _SECONDS_BETWEEN_MEASUREMENTS
         is_wanted = (may_be_a_peak or is_old) and began >= self._next_measurement
         if self._upper_bound > self._most or (is_wanted and not self._table.is_suspended):

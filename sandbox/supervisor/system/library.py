@@ -27,10 +27,8 @@ class Library:
         self.named = self._readable | self._programs
         system = ["lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}"]
         prefixes = ["/", "/usr", "/usr/local", sys.base_prefix]
-        existing = filter(
-            os.path.isdir, (os.path.join(p, name) for p in prefixes for name in system)
-        )
-        self._library_folders = _with_real_paths(list(existing))
+        folders = [os.path.join(prefix, name) for prefix in prefixes for name in system]
+        self._library_folders = _with_real_paths([*filter(os.path.isdir, folders)])
         entries = [*self.named, *self._support_files, *self.made_up, *self.links]
         self.above = folders_above([*entries, *(f"{folder}/" for folder in self._library_folders)])
 
