@@ -245,8 +245,8 @@ class FileCalls:
             self._gate.admit(how, _failed_at(fault) or path, folder, place)
             if place is None:
                 raise fault or AssertionError
-            is_plain = not (self._gate.asks or place.missing or path[-1] in "./")
-            return place if is_plain else self._recheck(place, path)
+            is_ordinary = not (self._gate.asks or place.missing or path[-1] in "./")
+            return place if is_ordinary else self._recheck(place, path)
         except BaseException:
             _close(place)
             raise

@@ -159,7 +159,7 @@ class PathTraps:
         process.write(answer, packed)
         return len(packed)
 
-    # Looking.
+    # Reading metadata.
 
     def newfstatat(self, at: int, address: int, answer: int, flags: int) -> int:
         process = self.process
@@ -343,7 +343,7 @@ class PathTraps:
                 apply_attribute(new, f"/proc/self/fd/{pin}")
         return 0
 
-    # What a call names.
+    # Finding the path that a call names.
 
     def _named(
         self, at: int, address: int, is_lookup: bool = False, no_follow: int = False

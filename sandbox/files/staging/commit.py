@@ -38,9 +38,8 @@ def commit(stage: Stage, own_processes: Collection[int], umask: int) -> None:
                 _copy_to_slot(stage, arrival.path, folder, arrival.slot)
         for append in appends:
             _copy_tail_to_slot(stage, append, folder)
-        _check_conflicts(
-            stage, new, plan, rewritten, own_processes
-        )  # the copies may have taken a while
+        # Check again, since copying may have taken a while.
+        _check_conflicts(stage, new, plan, rewritten, own_processes)
         journal.carry_out(stage.lower, folder, plan)
 
 
