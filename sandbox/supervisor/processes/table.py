@@ -222,9 +222,7 @@ class ProcessTable:
                     self._enter(pid)
             except (ProcessLookupError, PermissionError):
                 pass
-        self._forks = [
-            fork for fork in self._forks if fork not in finished
-        ]  # no child is left to find
+        self._forks = [fork for fork in self._forks if fork not in finished]
 
     def _enter(self, pid: int) -> Process | None:
         try:
