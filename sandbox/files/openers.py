@@ -1,8 +1,8 @@
 """Finds out whether any process has a file open.
 
-The kernel grants a lease on a file only if nobody else has it open, so asking for one gives an
-exact answer, which covers mappings and other containers too. Only the file's owner may ask, and
-only on a local disk. Elsewhere the descriptors that /proc lists have to do.
+The kernel grants a lease on a file only if nobody else has it open. So asking for a lease gives an
+exact answer, which covers memory mappings and other containers too. Only the file's owner may ask,
+and only on a local disk. In other cases we fall back on the descriptors that /proc lists.
 """
 
 import contextlib
@@ -21,22 +21,23 @@ _is_remote: dict[int, bool] = {}  # by device
 
 
 def is_open(pin: int, processes: Iterable[int], *, for_writing: bool) -> bool:
-    """Return whether the pinned file is open. Without leases, only `processes` are looked at."""
+    """Return whether the pinned file is open. Without leases, check only `processes`."""
     by_lease = _by_lease(pin, for_writing)
-    return _by_proc(pin, processes, for_writing) if by_lease is None else by_lease
+    return is_open_in(pin, processes, for_writing) if by_lease is None else by_lease
 
 
 def is_open_elsewhere(pin: int, own: Collection[int], *, for_writing: bool) -> bool:
     """Return whether a process that is not among `own` has the pinned file open."""
     by_lease = _by_lease(pin, for_writing)
-    if by_lease is False or (by_lease and not _by_proc(pin, own, for_writing)):
+    if by_lease is False or (by_lease and not is_open_in(pin, own, for_writing)):
         return by_lease
     everyone = (int(name) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
-    return _by_proc(pin, (pid for pid in everyone if pid not in own), for_writing)
+    return is_open_in(pin, (pid for pid in everyone if pid not in own), for_writing)
 
 
-def is_written_by(pin: int, processes: Iterable[int]) -> bool:
-    return _by_proc(pin, processes, for_writing=True)
+def is_open_in(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
+    access = stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
+    return any(mode & access for _, mode in _links_to(pin, processes))
 
 
 def is_locked_by(pin: int, processes: Iterable[int]) -> bool:
@@ -61,8 +62,8 @@ def has_any_open(pid: int) -> bool:
 
 
 def file_system_of(descriptor: int) -> bytes:
-    """Return the kernel's `struct statfs`. Python's `statvfs` leaves out the kind of disk."""
-    import ctypes  # most applications need none
+    """Return the kernel's `struct statfs`. Python's `statvfs` omits the file system's type."""
+    import ctypes  # imported late, since most applications never get here
 
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.fstatfs(descriptor, answer := ctypes.create_string_buffer(4096)):
@@ -71,6 +72,7 @@ def file_system_of(descriptor: int) -> bytes:
 
 
 def _by_lease(pin: int, for_writing: bool) -> bool | None:
+    """Return whether the pinned file is open, or None if a lease can't tell."""
     if not HAS_PROC:
         return None
     try:
@@ -80,7 +82,7 @@ def _by_lease(pin: int, for_writing: bool) -> bool | None:
             return None
         reader = os.open(f"/proc/self/fd/{pin}", os.O_RDONLY | os.O_NONBLOCK)
         try:
-            # If the file is opened during this instant, the kernel sends a signal that is ignored.
+            # Opening the file now would signal us. SIGURG, unlike SIGIO, is ignored by default.
             fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(reader, fcntl.F_SETLEASE, fcntl.F_RDLCK if for_writing else fcntl.F_WRLCK)
         finally:
@@ -92,13 +94,8 @@ def _by_lease(pin: int, for_writing: bool) -> bool | None:
     return False
 
 
-def _by_proc(pin: int, processes: Iterable[int], for_writing: bool) -> bool:
-    access = stat.S_IWUSR if for_writing else stat.S_IWUSR | stat.S_IRUSR
-    return any(mode & access for _, mode in _links_to(pin, processes))
-
-
 def _links_to(pin: int, processes: Iterable[int]) -> Iterator[tuple[str, int]]:
-    """Yield each descriptor's link in /proc, and its mode, which says how the file was opened."""
+    """Yield each /proc link to the pinned file, and its mode, which shows the access mode."""
     wanted = os.fstat(pin)
     for pid in processes:
         with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as links:
