@@ -1,4 +1,8 @@
-"""What scripts hold of any reader of workbooks. Paths, sheets and rows are checked first."""
+"""`excelReader` and `Workbook` as scripts see them, whichever reader is behind them.
+
+They check paths, sheet names and row numbers before the reader is called. The docstrings of their
+public members are shown to models.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -20,7 +24,7 @@ from .shown_rows import ShownRows
 
 @capability
 class Workbook(OpenDocument, Spender):
-    """An open workbook. Row 1 starts at cell A1. A sheet that does not exist gives None."""
+    """An open workbook. Rows count from 1. A sheet that does not exist gives None."""
 
     SheetSize = protocols.Workbook.SheetSize
     Note = protocols.Workbook.Note
@@ -37,28 +41,28 @@ class Workbook(OpenDocument, Spender):
 
     @reads()
     def dimensions(self, sheet: str) -> protocols.Workbook.SheetSize | None:
-        """From A1 to the last row and column that hold anything."""
+        """The size from A1 to the last filled row and column."""
         return self._book.dimensions(sheet) if self._has(sheet) else None
 
     @reads()
     def rows(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]] | None:
-        """Cells as text; dates in ISO 8601. A formula gives its stored value, else its "=..."."""
-        _check_stretch(start, count)
+        """Stored values as text, dates in ISO 8601. A formula with no stored value gives "=..."."""
+        _check_row_range(start, count)
         return self._book.rows(sheet, start, count) if self._has(sheet) else None
 
     @reads()
     def values(
         self, sheet: str, start: int = 1, count: int | None = None
     ) -> list[list[Any]] | None:
-        """The same as numbers, dates, booleans, text and None."""
-        _check_stretch(start, count)
+        """Like rows, but typed: number, date, bool, str or None."""
+        _check_row_range(start, count)
         own = self._optional("values")
         return own(sheet, start, count) if self._has(sheet) else None
 
     @reads()
     def texts(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]] | None:
-        """The same as Excel shows them: €4,200.00, 01841, 25%, ~~struck~~."""
-        _check_stretch(start, count)
+        """Like rows, but as Excel shows them: €4,200.00, 25%, ~~struck~~."""
+        _check_row_range(start, count)
         own = self._optional("texts")
         return own(sheet, start, count) if self._has(sheet) else None
 
@@ -88,7 +92,7 @@ class Workbook(OpenDocument, Spender):
         return sheet in self._book.sheets
 
 
-def _check_stretch(start: int, count: int | None) -> None:
+def _check_row_range(start: int, count: int | None) -> None:
     if start < 1:
         raise ValueError("'start' must be 1 or more: rows count from 1")
     if count is not None and count < 0:
@@ -99,7 +103,7 @@ def _check_stretch(start: int, count: int | None) -> None:
 
 
 def hidden_sheets(book: Workbook) -> set[str]:
-    """Empty for a reader of the application's."""
+    """Return the names of the hidden sheets. Only the built-in reader knows them."""
     return set(book._book.hidden) if isinstance(book._book, ConfinedBook) else set()
 
 
@@ -113,12 +117,13 @@ def has_notes(book: Workbook) -> bool:
 
 
 def wordings(book: Workbook, sheet: str, start: int, count: int) -> str | None:
-    """Return all that a search could find in the rows, or None for an application's reader."""
+    """Return all searchable text of the rows, or None with an application's reader."""
     own = book._book
     return own.wordings(sheet, start, count) if isinstance(own, ConfinedBook) else None
 
 
 def shown_rows(book: Workbook, sheet: str, start: int, count: int) -> ShownRows:
+    """Return the rows for the tools. With an application's reader, use `rows` and `texts`."""
     if isinstance(book._book, ConfinedBook):
         return book._book.shown_rows(sheet, start, count)
     tables = [book.rows(sheet, start, count) or []]
@@ -133,7 +138,7 @@ def shown_rows(book: Workbook, sheet: str, start: int, count: int) -> ShownRows:
 
 @capability
 class CheckedExcelReader(BoundReader, Spender):
-    """Opens workbooks in the data directory."""
+    """Opens workbooks."""
 
     _GRANT, _OPTION, _PARSER = "excelReader", "excel_reader", PARSER
 

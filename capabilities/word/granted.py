@@ -1,4 +1,8 @@
-"""What scripts hold of any Word reader. Paths and paragraph numbers are checked first."""
+"""`wordReader` and `Word` as scripts see them, whichever reader is behind them.
+
+They check paths and paragraph numbers before the reader is called. The docstrings of their public
+members are shown to models.
+"""
 
 from ...sandbox.protocol import messages
 from ...sandbox.results import Ok, Result
@@ -16,7 +20,7 @@ from .stretch import STRETCH_CHARACTERS, Stretch
 
 @capability
 class Word(OpenDocument, Spender):
-    """An open Word file. Paragraphs count from 1. Notes, comments, headers and footers are last."""
+    """An open docx. Paragraphs count from 1. Footnotes, comments, headers and footers come last."""
 
     Heading = protocols.Word.Heading
     Change = protocols.Word.Change
@@ -39,7 +43,7 @@ class Word(OpenDocument, Spender):
 
     @reads()
     def paragraphs(self, start: int = 1, count: int | None = None) -> list[str]:
-        """With list numbers. A table's row is one paragraph, with tabs between its cells."""
+        """Plain text, with list numbers. A table row is one paragraph of tab-separated cells."""
         if start < 1:
             raise ValueError("paragraphs count from 1, so start must be 1 or more")
         if count is not None and count < 0:
@@ -51,7 +55,7 @@ class Word(OpenDocument, Spender):
     @property
     @traits("read", kind=messages.CONSTANT)
     def tables(self) -> list[list[list[str]]]:
-        """Each table, as rows of cells. One within a cell follows the table that holds it."""
+        """Each table, as rows of cells. A nested table follows its parent."""
         return list(self._opened().tables)
 
     @property
@@ -80,7 +84,7 @@ class Word(OpenDocument, Spender):
 
 
 def stretches(word: Word) -> list[Stretch]:
-    """The whole document in order. An empty one has one stretch, from paragraph 1 to 0."""
+    """Split the document into stretches. An empty document has one, from paragraph 1 to 0."""
     if isinstance(word._document, ConfinedDocument):
         return word._document.stretches()
     levels = {heading.paragraph: heading.level for heading in word.outline}
@@ -101,7 +105,7 @@ def stretches(word: Word) -> list[Stretch]:
 
 
 def properties(word: Word) -> dict[str, str]:
-    """Title, Author and so on. A reader of the application's gives none."""
+    """Return Title, Author and so on. Only the built-in reader knows them."""
     return word._document.properties() if isinstance(word._document, ConfinedDocument) else {}
 
 
@@ -111,12 +115,12 @@ def hides_text(word: Word) -> bool:
 
 @capability
 class CheckedWordReader(BoundReader, Spender):
-    """Opens Word files (docx) in the data directory."""
+    """Opens Word files."""
 
     _GRANT, _OPTION, _PARSER = "wordReader", "word_reader", PARSER
 
     @reads("src")
     @refusals_as_err
     def open(self, src: str) -> Result[protocols.Word]:
-        """Open a Word file."""
+        """Open a docx file."""
         return Ok(Word(*self._open(src, ConfinedDocument)))

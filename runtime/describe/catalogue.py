@@ -1,4 +1,4 @@
-"""Everything that a runtime's grants lead to, for the prompt and the type checker's stub."""
+"""Finds every class that a script can meet, by following the annotations of the granted members."""
 
 import enum
 import typing
@@ -12,6 +12,12 @@ from ..runs.grants import Grant
 
 
 class Catalogue:
+    """The handles, records and enums that the grants take or return, each under a unique name.
+
+    A member for which `omits` is true is left out, and so are the classes that only it uses.
+    `inputs` are the names of the run's inputs, which a built-in class must not shadow.
+    """
+
     def __init__(
         self,
         grants: Mapping[str, Grant],
@@ -23,8 +29,9 @@ class Catalogue:
         self.enums: dict[str, type[enum.Enum]] = {}
         self._omits = omits
         self._names: dict[type, str] = {}
-        self._seen: dict[int, object] = {}  # an alias may contain itself
+        self._seen: dict[int, object] = {}  # a type alias may be recursive
         self._applications_names = {*inputs}
+        # Find the application's own names first, because some built-in classes give way to them.
         own = {name: grant for name, grant in grants.items() if not grant.is_built_in}
         if own and len(own) < len(grants):
             classes = Catalogue(own, omits)._names.items()
@@ -36,17 +43,16 @@ class Catalogue:
             self._add_members(self.members(grant.interface).values())
 
     def members(self, interface: Interface) -> dict[str, Member]:
-        found = interface.members.items()
-        return {n: m for n, m in found if not self._omits(m)}
+        return {n: member for n, member in interface.members.items() if not self._omits(member)}
 
     def name(self, cls: type) -> str:
-        """As a script sees it. Two classes of one name are told apart."""
+        """Return the name that a script knows the class by. A name that is taken gets a `_`."""
         if is_text_on_the_wire(cls):
             return "str"
-        return self._names.get(_as_held(cls)) or name_of(cls)
+        return self._names.get(_handle_class(cls)) or name_of(cls)
 
     def reached_from(self, members: Iterable[Member] = (), types: Iterable[type] = ()) -> set[str]:
-        """The names of the classes that these lead to, at any depth."""
+        """Return the names of the classes that the members and types refer to, at any depth."""
         part = Catalogue({}, self._omits)
         part._add_members(members)
         for cls in types:
@@ -60,7 +66,7 @@ class Catalogue:
             self._add(member.signature.return_annotation)
 
     def _add(self, annotation: Any) -> None:
-        annotation = bare(_as_held(annotation))
+        annotation = bare(_handle_class(annotation))
         if id(annotation) in self._seen:
             return
         self._seen[id(annotation)] = annotation
@@ -68,17 +74,17 @@ class Catalogue:
         inner = list(typing.get_args(annotation)) if cls is not typing.Literal else []
         if isinstance(cls, type) and cls not in self._names:
             if interface := interface_of(cls):
-                self.handles[self._claim(cls, interface.name)] = interface
+                self.handles[self._assign_name(cls, interface.name)] = interface
                 self._add_members(self.members(interface).values())
             elif issubclass(cls, enum.Enum):
-                self.enums[self._claim(cls, name_of(cls))] = cls
+                self.enums[self._assign_name(cls, name_of(cls))] = cls
             elif fields := fields_of(cls):
-                self.records[self._claim(cls, name_of(cls))] = cls
+                self.records[self._assign_name(cls, name_of(cls))] = cls
                 inner += fields.values()
         for part in inner:
             self._add(part)
 
-    def _claim(self, cls: type, name: str) -> str:
+    def _assign_name(self, cls: type, name: str) -> str:
         if cls in YIELDING_CLASSES and name in self._applications_names:
             name += "_"
         while name in self._names.values():
@@ -87,5 +93,6 @@ class Catalogue:
         return name
 
 
-def _as_held(annotation: Any) -> Any:
+def _handle_class(annotation: Any) -> Any:
+    """Replace a public protocol, such as `PDF`, with the class of the handle that scripts get."""
     return PROTOCOLS.get(annotation, annotation) if isinstance(annotation, type) else annotation

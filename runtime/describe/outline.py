@@ -1,4 +1,8 @@
-"""The members of a runtime's grants in few characters, for a prompt that must be short."""
+"""A compact list of the granted members, for the short prompt that MCP clients get.
+
+Each grant and each class of handle has one line. The lines start empty and grow in turns, by one
+member's name or arguments at a time, so that a large class can't crowd out the others.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,11 +12,11 @@ from ...sandbox.protocol import messages
 from ..runs.grants import Terms
 from .catalogue import Catalogue
 
-_LEGEND = "Members and required arguments. Those after `Result:` give one."
+_LEGEND = "Members, with required arguments. Those after `Result:` return a Result."
 
 
 def outline(terms: Terms, room: int) -> str:
-    """A line for each grant and handle. All grow in turn, for as long as they fit in `room`."""
+    """Return the fullest outline that fits in `room` characters."""
     catalogue = Catalogue(terms.grants, terms.why_refused)
     grants = sorted(terms.grants.items(), key=lambda pair: pair[1].is_built_in)
     interfaces = {name: grant.interface for name, grant in grants}
@@ -30,13 +34,13 @@ def outline(terms: Terms, room: int) -> str:
 
 
 def _forms(name: str, members: Mapping[str, Member]) -> Iterator[str]:
-    """Ever longer: one more name each time, and then one more member's arguments."""
+    """Yield ever longer versions of one line. Names are added first, and then arguments."""
     if function := members.get(messages.FUNCTION):
-        yield _called(name, function) + " -> Result" * function.returns_result
+        yield _short_signature(name, function) + " -> Result" * function.returns_result
         return
     # A script need not call `close`, since the end of its run closes every handle.
     members = {key: member for key, member in members.items() if key != "close"}
-    called = {key: _called(key, member) for key, member in members.items()}
+    called = {key: _short_signature(key, member) for key, member in members.items()}
     named = {key: re.sub(r"\(.+\)", "(…)", word) for key, word in called.items()}
     shown: dict[bool, dict[str, str]] = {False: {}, True: {}}
     for count, (key, word) in enumerate([*named.items(), *called.items()], 1):
@@ -46,7 +50,7 @@ def _forms(name: str, members: Mapping[str, Member]) -> Iterator[str]:
         yield " ".join([f"{name}:", *plain, *["Result:"] * bool(results), *results, *rest])
 
 
-def _called(name: str, member: Member) -> str:
+def _short_signature(name: str, member: Member) -> str:
     if member.is_property:
         return name
     required = [

@@ -1,4 +1,9 @@
-"""`describe()`: what a model must know to write a script, from the grants' own signatures."""
+"""The prompt that teaches a model to write scripts for one runtime.
+
+It has an introduction with the rules, a section for each grant and each class of handle, the
+records, the limits and an example. Members are described by their real signatures and docstrings.
+`describe` gives all of it, `describe_briefly` a short form, and `help_on` the part about one name.
+"""
 
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -13,10 +18,9 @@ from .catalogue import Catalogue
 from .outline import outline
 
 _RESULTS = """\
-A Result is Ok(value) or Err(error, code), with those attributes. Use `match`, .isOk, .unwrap() \
-(raises on an Err) or .unwrapOr(default). Check each one."""
-_HELP_FIRST = """\
-help(x) explains a global, class or member; help() all, and the limits."""
+A Result is Ok(value) or Err(error, code), with those attributes. Check each Result with \
+`match`, .isOk, .unwrap() (raises on Err) or .unwrapOr(default)."""
+_HELP = "help(x) explains a global, class or member. help() explains everything."
 _PDF_EXAMPLE = """\
 match pdfReader.open("report.pdf"):
     case Ok(pdf): text = pdf.pageText(1).unwrapOr("")
@@ -34,7 +38,7 @@ _PLAIN_EXAMPLE = "import statistics\nstatistics.mean([3, 4, 8])"
 
 def describe(terms: Terms) -> str:
     catalogue = Catalogue(terms.grants, terms.why_refused)
-    helps = " help(x) explains x." * ("stdout" in terms.grants)
+    helps = " help(x) explains any name." * ("stdout" in terms.grants)
     parts = [_introduction(terms) + helps, _RESULTS, _overlap(terms, catalogue)]
     parts += [_section(name, g.interface, catalogue) for name, g in terms.grants.items()]
     parts += _classes({*catalogue.handles, *catalogue.records, *catalogue.enums}, terms, catalogue)
@@ -43,14 +47,14 @@ def describe(terms: Terms) -> str:
 
 
 def describe_briefly(terms: Terms, most: int) -> str:
-    """The essentials in `most` characters, and the way to the rest."""
+    """Return the essentials in at most `most` characters, with a pointer to `help` for the rest."""
     catalogue = Catalogue(terms.grants, terms.why_refused)
-    helps = _HELP_FIRST * ("stdout" in terms.grants)
+    helps = _HELP * ("stdout" in terms.grants)
     head = "\n".join(
         filter(None, [_introduction(terms), helps, _RESULTS, _overlap(terms, catalogue)])
     )
     tail = f"A run has {terms.limits.seconds:g} s. {_example(terms)}"
-    if (room := most - len(head) - len(tail) - 2) < 0:  # for the names of very many packages
+    if (room := most - len(head) - len(tail) - 2) < 0:  # very many packages or grants
         return f"{helps}\n{_RESULTS}\n{_introduction(terms)}"[: most - 1] + "…"
     members = outline(terms, room + len(tail))
     parts = [head, members, tail] if len(members) <= room else [head, members]
@@ -58,7 +62,7 @@ def describe_briefly(terms: Terms, most: int) -> str:
 
 
 def help_on(terms: Terms, name: str) -> str | None:
-    """What a script's `help` prints for a grant, a class or a member, or for "" of everything."""
+    """Return the text on a grant, a class or a member, or None. The name "" gives the prompt."""
     if not name:
         return describe(terms)
     catalogue = Catalogue(terms.grants, terms.why_refused)
@@ -80,7 +84,7 @@ def help_on(terms: Terms, name: str) -> str | None:
 
 
 def _global_for(name: str, interfaces: Mapping[str, Interface], terms: Terms) -> str:
-    """A worker names an object by its class, but a script calls a grant's members on the global."""
+    """Turn a class's name into the name of its only global, such as `FileSystem` into `fs`."""
     held = [n for n, grant in terms.grants.items() if grant.interface is interfaces[name]]
     return held[0] if len(held) == 1 else name
 
@@ -94,15 +98,14 @@ def _classes(names: Collection[str], terms: Terms, catalogue: Catalogue) -> Iter
 
 
 def _introduction(terms: Terms) -> str:
-    names, which = ", ".join(terms.grants), " that compute" * (terms.pool.isolation != "kernel")
+    names = ", ".join(terms.grants)
     sentences = [
         f"Write a Python {sys.version_info.major}.{sys.version_info.minor} script.",
-        "Its result is its last expression, or what `def runTask(...)` returns; that is called "
-        "for you, with globals of its parameters' names.",
-        f"These globals need no import and no await: {names}." if names else "",
-        f"You can import the standard modules{which}, "
-        + (f"and {', '.join(terms.modules)}." if terms.modules else "and no other package."),
-        _processes(terms),
+        "Its value is its last expression, or what `def runTask(...)` returns. runTask is called "
+        "for you, with the globals that it names as parameters.",
+        f"These globals need no import or await: {names}." if names else "",
+        _imports(terms),
+        _network_and_programs(terms),
     ]
     sentences.append("print() works." if "stdout" in terms.grants else "Nothing can be printed.")
     if "stdout" in terms.grants and any(
@@ -112,7 +115,7 @@ def _introduction(terms: Terms) -> str:
     if "stdout" in terms.grants and terms.notebook:
         sentences.append("As in Jupyter, display(x), the last expression and figures are shown.")
     if "fs" in terms.grants:
-        sentences.append("Files work as usual, on relative paths; /tmp is scratch.")
+        sentences.append("open() works, on paths relative to the data directory. /tmp is scratch.")
         sentences.append("The data directory is read-only." if terms.no_writes else "")
     else:
         sentences.append("open() and other uses of files fail.")
@@ -124,8 +127,16 @@ def _introduction(terms: Terms) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _imports(terms: Terms) -> str:
+    standard = "the standard library"
+    if terms.pool.isolation != "kernel":
+        standard = "standard modules that don't act on the system"
+    packages = f"{', '.join(terms.modules)} and " if terms.modules else ""
+    return f"You can import only {packages}{standard}."
+
+
 def _network(terms: Terms) -> str:
-    """Name the hosts of each `Http`, under whatever name it is granted."""
+    """Say how to use each granted `Http`, and which hosts it allows."""
     sentences = []
     for name in terms.grants:
         if hosts := allowed_hosts(terms.grants, name):
@@ -138,15 +149,15 @@ def _network(terms: Terms) -> str:
     return " ".join(sentences)
 
 
-def _processes(terms: Terms) -> str:
-    ways = _network(terms)
-    lack = f"{ways} There is no other network" if ways else "There is no network"
+def _network_and_programs(terms: Terms) -> str:
+    http = _network(terms)
+    network = f"{http} There is no other network" if http else "There is no network"
     if not terms.pool.started.trapped:
-        return f"{lack}{', and no' if ways else ','} subprocess or thread."
+        return f"{network}{', and no' if http else ','} subprocess or thread."
     if not (terms.has_programs and terms.limits.processes):
-        return f"{lack}{', and no' if ways else ' or'} subprocess."
+        return f"{network}{', and no' if http else ' or'} subprocess."
     shell = " or !command" * terms.notebook
-    return f"{lack}. subprocess{shell} runs programs, such as {list_programs()}."
+    return f"{network}. subprocess{shell} runs programs, such as {list_programs()}."
 
 
 def list_programs() -> str:
@@ -154,7 +165,7 @@ def list_programs() -> str:
 
 
 def _overlap(terms: Terms, catalogue: Catalogue) -> str:
-    """Which calls are worth a `gather`. Without threads, a script has no asyncio."""
+    """Name the async members, which `gather` can overlap. That needs a worker with threads."""
     granted = {name: grant.interface for name, grant in terms.grants.items()}
     held = {name: each for name, each in catalogue.handles.items() if each not in granted.values()}
     names = []
@@ -165,7 +176,7 @@ def _overlap(terms: Terms, catalogue: Catalogue) -> str:
     if not (names and terms.pool.started.trapped):
         return ""
     return (
-        f"Calls of {', '.join(names)} can overlap: `import asyncio`, and "
+        f"Calls of {', '.join(names)} can overlap if you import asyncio and write "
         "`await asyncio.gather(*[f(x) for x in items])`."
     )
 
@@ -173,7 +184,7 @@ def _overlap(terms: Terms, catalogue: Catalogue) -> str:
 def _section(name: str, interface: Interface, catalogue: Catalogue) -> str:
     if function := interface.members.get(messages.FUNCTION):
         return _line(name, function, catalogue)
-    lines = [f"# {name}: {_flat(interface.doc)}" if interface.doc else f"# {name}"]
+    lines = [f"# {name}: {_one_line(interface.doc)}" if interface.doc else f"# {name}"]
     lines += [
         _line(f"{name}.{n}", member, catalogue)
         for n, member in catalogue.members(interface).items()
@@ -188,13 +199,13 @@ def _line(name: str, member: Member, catalogue: Catalogue) -> str:
         line = f"{name}: {spelled or 'Any'}"
     else:
         line = f"{name}({member.spell_parameters(catalogue.name)})" + (spelled and f" -> {spelled}")
-    return f"{line}  # {_flat(member.doc)}" if member.doc else line
+    return f"{line}  # {_one_line(member.doc)}" if member.doc else line
 
 
 def _data_types(names: Collection[str], catalogue: Catalogue) -> Iterator[str]:
     records = {name: cls for name, cls in catalogue.records.items() if name in names}
     if records:
-        yield "# Records: the fields are attributes. To pass one, give a dict with those keys."
+        yield "# Records. Read their fields as attributes. To pass one as an argument, use a dict."
     for name, cls in records.items():
         required = required_fields(cls)
         fields = ", ".join(
@@ -225,5 +236,5 @@ def _example(terms: Terms) -> str:
     return f"Example:\n```python\n{code}\n```"
 
 
-def _flat(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())

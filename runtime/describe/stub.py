@@ -1,4 +1,9 @@
-"""A script's globals as a stub file, for the type checker."""
+"""Writes a script's globals as stub files, for the type checker.
+
+`_grants.pyi` declares every class in the catalogue. `__builtins__.pyi` re-exports the names that a
+script can use without an import. Types are those that the script sees, not those of the host: an
+enum is its values, for example, and a record may be passed as a dict.
+"""
 
 import collections.abc
 import datetime
@@ -58,13 +63,13 @@ class UnwrapError(Exception):
 Result: TypeAlias = Ok[_T] | Err
 def println(*values: object, **options: Any) -> None: ...
 """
-_AS_THEY_ARE = (
+_UNCONVERTED = (
     *(Ok, Err, bool, int, float, str, bytes, list, tuple, set, frozenset, dict, decimal.Decimal),
     *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
     *(collections.abc.Collection, collections.abc.Iterable),
     *(collections.abc.Mapping, collections.abc.Sequence),
 )
-_ALWAYS = "Ok Err Result UnwrapError println"
+_ALWAYS_EXPORTED = "Ok Err Result UnwrapError println"
 # Globals that give way to an input or a capability of the same name.
 _YIELDING = {"display": "def display(*objs: object, **options: Any) -> Any: ..."}
 _CLASS_NAMES = sorted(
@@ -72,13 +77,13 @@ _CLASS_NAMES = sorted(
     | {name.partition(".")[0] for name in RECORDS}
     | {public.__name__ for public in PROTOCOLS}
 )
-_TAKES_MORE: dict[type, str] = {str: "str | PathLike[str]", bytes: "bytes | bytearray"}
+_WIDER_AS_ARGUMENT: dict[type, str] = {str: "str | PathLike[str]", bytes: "bytes | bytearray"}
 
 
 def stubs(
     grants: Mapping[str, Grant], catalogue: Catalogue, inputs: Collection[str]
 ) -> dict[str, str]:
-    """By file name. The application's classes are known to the checker, but are no globals."""
+    """Return each stub's text by file name. The application's classes are not globals."""
     grants = {name: grant for name, grant in grants.items() if name not in inputs}
     owners = [name for name in RECORD_OWNERS if name not in {*grants, *inputs}]
     lines = [_PREAMBLE, *_Writer(grants, catalogue).lines(owners)]
@@ -90,7 +95,7 @@ def stubs(
     known = {*catalogue.handles, *catalogue.records, *RECORD_OWNERS}
     lines += [f"{name}: Any" for name in classes if name not in known]
     kinds = [messages.TYPE_OF_GRANT + name for name in grants]
-    exported = [*_ALWAYS.split(), *yielding, *classes, *grants, *kinds, *inputs]
+    exported = [*_ALWAYS_EXPORTED.split(), *yielding, *classes, *grants, *kinds, *inputs]
     return {
         "_grants.pyi": "\n".join(lines) + "\n",
         "__builtins__.pyi": "".join(f"from _grants import {n} as {n}\n" for n in exported),
@@ -102,19 +107,19 @@ class _Writer:
         self._grants = grants
         self._catalogue = catalogue
         self._handles = catalogue.handles
-        # The other kinds cross as plain dicts and tuples.
+        # TypedDicts and NamedTuples reach a script as plain dicts and tuples, so need no class.
         records = catalogue.records.items()
         self._records = {name: cls for name, cls in records if not issubclass(cls, (dict, tuple))}
 
     def lines(self, record_owners: Collection[str]) -> Iterator[str]:
         bodies = {name: list(self._members(handle)) for name, handle in self._handles.items()}
-        for owner in record_owners:  # globals, whatever is granted
+        for owner in record_owners:  # such as `PDF`, which is a global whatever is granted
             bodies.setdefault(owner, [])
         for name, cls in self._records.items():
             owner, _, own_name = name.rpartition(".")
             if owner in bodies:
-                bodies[owner].append(f"{own_name} = {_flat(name)}")
-            bodies[_flat(name)] = list(self._fields(cls))
+                bodies[owner].append(f"{own_name} = {_identifier(name)}")
+            bodies[_identifier(name)] = list(self._fields(cls))
         for name, body in bodies.items():
             yield f"class {name}:"
             yield from (f"    {line}" for line in body or ["..."])
@@ -140,34 +145,36 @@ class _Writer:
         fields = fields_of(cls)
         yield f"__match_args__ = {tuple(fields)!r}"
         yield "def __init__(self, *values: Any, **named: Any) -> None: ..."
-        yield from (f"{name}: {spell(kind, self._answer)}" for name, kind in fields.items())
+        yield from (f"{name}: {spell(kind, self._result_type)}" for name, kind in fields.items())
 
     def _def(self, name: str, first: str, member: Member) -> str:
-        returns = spell(member.signature.return_annotation, self._answer)
-        return f"def {name}({first}{member.spell_parameters(self._argument)}) -> {returns}: ..."
+        returns = spell(member.signature.return_annotation, self._result_type)
+        return (
+            f"def {name}({first}{member.spell_parameters(self._argument_type)}) -> {returns}: ..."
+        )
 
-    def _answer(self, cls: type) -> str:
+    def _result_type(self, cls: type) -> str:
         name = self._catalogue.name(cls)
-        if cls in _AS_THEY_ARE:  # qualified, since a member may be called `list`
+        if cls in _UNCONVERTED:  # qualified, since a member may be called `list`
             return f"builtins.{name}" if cls.__module__ == "builtins" else name
         if name in self._records or name in self._handles or name == "str":
-            return _flat(name)
+            return _identifier(name)
         if name in self._catalogue.records:
             return "builtins.dict[str, Any]" if issubclass(cls, dict) else "tuple[Any, ...]"
         values = [member.value for member in self._catalogue.enums.get(name, ())]
         is_plain = values and all(type(value) in (str, int) for value in values)
         return f"Literal[{', '.join(map(repr, values))}]" if is_plain else "Any"
 
-    def _argument(self, cls: type) -> str:
-        """A record is passed as a dict, and a list may be a tuple or a range."""
+    def _argument_type(self, cls: type) -> str:
+        """Spell what a script may pass: a dict for a record, and a tuple or a range for a list."""
         if cls is list:
             return "Iterable"
         if (name := self._catalogue.name(cls)) in self._records:
-            return f"{_flat(name)} | Mapping[str, Any] | _Dataclass"
+            return f"{_identifier(name)} | Mapping[str, Any] | _Dataclass"
         if cls in (tuple, set, frozenset, dict) or is_text_on_the_wire(cls):
             return "Any"
-        return _TAKES_MORE.get(cls) or self._answer(cls)
+        return _WIDER_AS_ARGUMENT.get(cls) or self._result_type(cls)
 
 
-def _flat(name: str) -> str:
+def _identifier(name: str) -> str:
     return name.replace(".", "_")

@@ -1,4 +1,8 @@
-"""Runs `ty` on a script. The script is untrusted, so `ty` is confined like any other program."""
+"""Runs `ty` on a script. The script is untrusted, so `ty` is confined like any other program.
+
+A small driver writes the script and the stubs to a temporary folder and starts `ty` there. Under
+the kernel boundary, the driver itself runs as a script whose only granted program is `ty`.
+"""
 
 import importlib
 import os
@@ -53,8 +57,8 @@ def can_run_ty(terms: Terms) -> bool:
 
 
 def run_ty(source: str, stubs: dict[str, str], terms: Terms, seconds: float) -> str:
-    """Return its report. Raise TimeoutError or CheckerFailed."""
-    # A "/// script" comment could give the checker settings, and with them paths of the host.
+    """Return ty's report, or raise TimeoutError or CheckerFailed."""
+    # Inline script metadata ("# /// script") could configure ty, and point it at host paths.
     files = {"script.py": source.replace("# ///", "# "), "ty.toml": "", **stubs}
     files[f"env/lib/python{_VERSION}/site-packages/py.typed"] = ""
     program = os.path.realpath(importlib.import_module("ty").find_ty_bin())
@@ -88,7 +92,7 @@ def _run_confined(inputs: dict[str, Any], program: str, terms: Terms, seconds: f
 
 
 def _run_with_limits(inputs: dict[str, Any], program: str, terms: Terms, seconds: float) -> object:
-    """Under isolation="process" there is no kernel boundary, for scripts or for ty."""
+    """Run the driver in this process. Under isolation="process", ty has limits but no boundary."""
     import subprocess
 
     names = inputs | {"seconds": seconds, "address_space": _MEMORY_MB << 20}

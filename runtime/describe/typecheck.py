@@ -27,7 +27,7 @@ _RULES = frozenset(
     }
 )
 _RESULT = re.compile(r"\bOk\[|\bErr\b")
-# Types that ty could not narrow, such as `str | None`. Working code has many, so they are let pass.
+# Types that ty could not narrow, such as `str | None`. Working code has many, so they are ignored.
 _UNPROVEN = re.compile(r"[|&~@]|`_|`[^`]*\b(None|object|Exception|Unknown|Self|Top|Never)\b[^ `]*`")
 _INVARIANT = ("`list[", "`dict[", "`set[")  # ty refuses a list[int] for a list[float], which works
 _NO_MEMBER = re.compile(r"Object of type `(\w+)` has no attribute `(\w+)`")
@@ -36,7 +36,7 @@ _NO_MEMBER = re.compile(r"Object of type `(\w+)` has no attribute `(\w+)`")
 def check_types(
     source: str, guarded_lines: Collection[int], terms: Terms, inputs: Collection[str]
 ) -> list[Failure]:
-    """On `guarded_lines`, which are inside a `try`, only misuse of a capability is reported."""
+    """Return the type faults. Inside a `try` (`guarded_lines`), only misused capabilities count."""
     if importlib.util.find_spec("ty") is None or not can_run_ty(terms):
         return []
     catalogue = Catalogue(terms.grants, inputs=inputs)
@@ -48,23 +48,29 @@ def check_types(
     except CheckerFailed:
         return [Failure("crash", "The type checker failed on this script. It may still run.")]
     members = {name: list(catalogue.members(i)) for name, i in catalogue.handles.items()}
-    ours = re.compile(rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}")
+    our_names = re.compile(
+        rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}"
+    )
     faults: dict[tuple[int, str], Failure] = {}
     for number, rule, text in _DIAGNOSTIC.findall(report):
         line, found = int(number), text.rpartition(", found ")[2]
         is_sure = not (
             line in guarded_lines or _UNPROVEN.search(found) or found.startswith(_INVARIANT)
         )
-        is_ours = _RESULT.search(found) or (ours.search(text) and not _UNPROVEN.search(found))
-        is_wanted = rule in _RULES and (is_sure or is_ours) and len(faults) < _MOST_FAULTS
-        if is_wanted and not _is_beyond_a_checker(rule, text, source):
+        misuses_capability = _RESULT.search(found) or (
+            our_names.search(text) and not _UNPROVEN.search(found)
+        )
+        is_wanted = (
+            rule in _RULES and (is_sure or misuses_capability) and len(faults) < _MOST_FAULTS
+        )
+        if is_wanted and not _may_be_false_alarm(rule, text, source):
             message = printable(shortened(f"{text}.{_advice(text, members)}", 1000))
             faults.setdefault((line, rule), Failure("exception", message, line=line))
     return list(faults.values())
 
 
-def _is_beyond_a_checker(rule: str, text: str, source: str) -> bool:
-    """Whether the finding is about a name that is made at run time, or a quoted annotation."""
+def _may_be_false_alarm(rule: str, text: str, source: str) -> bool:
+    """Tell whether the finding is about a name that is made at run time, or a quoted annotation."""
     quoted = [re.escape(name) for name in re.findall(r"`(\w+)`", text)] or [""]
     if rule == "unresolved-reference":
         return bool(re.search(rf"\b(exec|globals)\(|(:|->) *['\"]{quoted[0]}\b", source))

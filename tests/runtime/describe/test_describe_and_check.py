@@ -57,7 +57,7 @@ def test_the_prompt_leaves_out_what_would_be_refused(runtime, data):
     for word in ["pageText", "openPDF", "writeText"]:
         assert word in runtime.describe()
         assert word not in narrow
-    for words in ["read-only", "Limits: 7 s", "and pickle."]:
+    for words in ["read-only", "Limits: 7 s", "only pickle and the standard library."]:
         assert words in narrow
 
 
