@@ -1,4 +1,7 @@
-"""Columns and cells as a spreadsheet names them. Both count from 1, and both sides import this."""
+"""Converts between names such as "B2:D2" and rows and columns, which count from 1.
+
+Both the host and the worker import this module.
+"""
 
 import functools
 import re
@@ -9,7 +12,7 @@ _AREA = re.compile(f"{_CELL}(?::{_CELL})?")
 
 
 class Area(NamedTuple):
-    """A rectangle of cells, with its last row and column."""
+    """A rectangle of cells. `bottom` and `right` are inclusive."""
 
     top: int
     left: int
@@ -38,7 +41,7 @@ def cell_name(row: int, column: int) -> str:
 
 
 def area_named(name: str) -> Area:
-    """Return the area of "B2" or "B2:D2". Any other name gives A1, where a note is still seen."""
+    """Return the area of "B2" or "B2:D2". A malformed name gives A1, so its note is not lost."""
     if not (found := _AREA.fullmatch(name)):
         return Area(1, 1, 1, 1)
     top, bottom = sorted((int(found[2]), int(found[4] or found[2])))

@@ -1,4 +1,7 @@
-"""A workbook of the built-in reader: the questions to its worker, and the checks on the answers."""
+"""The built-in reader's workbook, which forwards each call to a confined worker.
+
+The worker is not trusted, so each call states the shape that its answer must have.
+"""
 
 import copy
 from datetime import date, datetime, time, timedelta
@@ -39,11 +42,11 @@ class _Summary(NamedTuple):
     height: int
     width: int
     warnings: list[str]
-    has_marks: bool  # whether any cell is hidden or struck
+    has_hidden_or_struck: bool
 
 
 class ConfinedBook:
-    """`sheet` is always one of `sheets`, and `start` and `count` have been checked."""
+    """The caller, `granted.Workbook`, has already checked each `sheet`, `start` and `count`."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -54,7 +57,7 @@ class ConfinedBook:
         self._idle: IdleDocuments | None = None
 
     def share_worker(self, idle: IdleDocuments) -> None:
-        """Take the worker of an earlier opening if there is one, and leave it to the next."""
+        """Reuse an idle worker that has this file open, and keep the worker after `close`."""
         self._connection, self._idle = idle.exchange(self._connection), idle
 
     def dimensions(self, sheet: str) -> Workbook.SheetSize:
@@ -112,7 +115,7 @@ class ConfinedBook:
         return self._summaries[sheet]
 
     def _read(self, method: str, shape: object, sheet: str, start: int, count: int | None) -> Any:
-        height, width, warnings, has_marks = self._summary(sheet)
+        height, width, warnings, has_hidden_or_struck = self._summary(sheet)
         path, ask = self._connection.subject, self._connection.ask_or_raise
         left = height - start + 1
         count = left if count is None else min(count, left)
@@ -125,9 +128,10 @@ class ConfinedBook:
                 "resource_limit",
             )
         found = ask(shape, method, sheet, start, count)
-        if has_marks:
+        if has_hidden_or_struck:
             hidden, struck = ask(tuple[_Warning, _Warning], "warnings_of_rows", sheet, start, count)
-            warnings = [*warnings, hidden, "" if method == "texts" else struck]  # it marks those
+            # `texts` marks struck cells itself, so it needs no warning about them.
+            warnings = [*warnings, hidden, "" if method == "texts" else struck]
         for warning in filter(None, warnings):
             self._warn(sheet, warning)
         return found

@@ -1,4 +1,4 @@
-"""What a reader of workbooks must offer. Any objects of these shapes will do."""
+"""The protocols for an application's own workbook reader. It need not inherit from them."""
 
 from typing import Protocol, runtime_checkable
 
@@ -27,7 +27,7 @@ class Workbook(Protocol):
     def dimensions(self, sheet: str) -> SheetSize | None: ...
 
     def rows(self, sheet: str, start: int = 1, count: int | None = None) -> list[list[str]] | None:
-        """Rows count from 1. With no `count`, all that follow."""
+        """Return `count` rows from row `start`, or all the rest. Rows count from 1."""
 
     def close(self) -> None: ...
 
@@ -35,4 +35,4 @@ class Workbook(Protocol):
 @runtime_checkable
 class ExcelReader(Protocol):
     def open(self, src: str) -> Result[Workbook]:
-        """`src` is relative to the data directory."""
+        """Open the file at `src`, which is relative to the data directory."""

@@ -1,4 +1,4 @@
-"""What the agent tools show and search of some rows. Both sides import this."""
+"""A range of rows in the forms that the agent tools show and search. Workers import this too."""
 
 from typing import NamedTuple
 
@@ -10,4 +10,4 @@ class ShownRows(NamedTuple):
     shown: list[str]  # as `texts` gives them
     stored: list[str]  # as `rows` gives them
     whole: list[str]  # as shown, followed by the stored value where the format drops part of it
-    markdown: dict[int, str]  # by index, of the cells whose text has marks that must not be escaped
+    markdown: dict[int, str]  # by index, for cells with markup such as ~~struck~~, already escaped

@@ -1,4 +1,4 @@
-"""How a value is written when its format leaves part of it out. Both sides import this."""
+"""How to write a value whose number format hides part of it. Workers import this too."""
 
 
 def with_stored(shown: str, stored: str) -> str:

@@ -1,4 +1,4 @@
-"""An open presentation: the questions to its worker, and the checks on the answers."""
+"""An open presentation, which forwards each call to a confined worker and checks the answer."""
 
 from typing import Annotated, NamedTuple
 
@@ -19,7 +19,7 @@ _SlideCount = Annotated[int, lambda count: 0 <= count <= 100_000]
 
 class Slide(NamedTuple):
     markdown: str
-    text: str  # the same with no markup, for searching
+    text: str  # the slide's text with no markup, for searching
     is_hidden: bool
     has_hidden_text: bool
     has_unread_objects: bool  # such as an embedded workbook

@@ -1,4 +1,4 @@
-"""An open text file: the questions to its worker, and the checks on the answers."""
+"""An open text file, which forwards each call to a confined worker and checks the answer."""
 
 from typing import Annotated, NamedTuple
 
@@ -14,11 +14,11 @@ _PageCount = Annotated[int, lambda count: 0 < count <= 1_000_000]
 class Page(NamedTuple):
     text: str
     first_line: int
-    undecoded: bytes  # some of its bytes, if they are not all valid in the file's encoding
+    undecoded: bytes  # a sample of the page's bytes if they can't be decoded, and otherwise empty
 
 
 class ConfinedText:
-    """The worker's one argument is the file's syntax: "csv", "markdown" or "text"."""
+    """Open the connection with one argument, the file's syntax: "csv", "markdown" or "text"."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -1,4 +1,7 @@
-"""The built-in reader's document, which passes each question on to a confined worker."""
+"""The built-in reader's document, which forwards each call to a confined worker.
+
+The worker is not trusted, so each call states the shape that its answer must have.
+"""
 
 import copy
 from typing import Self
@@ -21,7 +24,7 @@ PARSER = Parser(
 
 
 class ConfinedDocument:
-    """Each answer is a copy, since the cache holds the original."""
+    """Each member returns a copy, so that a caller can't change the cached answer."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

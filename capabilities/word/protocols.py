@@ -1,4 +1,4 @@
-"""What a Word reader must offer. Any objects of these shapes will do."""
+"""The protocols for an application's own Word reader. It need not inherit from them."""
 
 from typing import Protocol, runtime_checkable
 
@@ -42,4 +42,4 @@ class Word(Protocol):
 @runtime_checkable
 class WordReader(Protocol):
     def open(self, src: str) -> Result[Word]:
-        """`src` is relative to the data directory."""
+        """Open the file at `src`, which is relative to the data directory."""

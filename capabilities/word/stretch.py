@@ -7,10 +7,10 @@ STRETCH_CHARACTERS = 4000  # about a printed page. A longer paragraph is never c
 
 
 class Stretch(NamedTuple):
-    first: int  # paragraph, from 1
+    first: int  # the number of its first paragraph, counted from 1
     last: int
     markdown: str
-    # The paragraphs that have tracked changes: each one's number, its text before them, and whether
-    # it is deleted whole. In that case the number is the next paragraph's.
+    # For each paragraph with tracked changes: its number, its text before the changes, and whether
+    # it is deleted whole. A deleted paragraph has the number of the next one.
     originals: Sequence[tuple[int, str, bool]] = ()
     hides_text: bool = False

@@ -22,7 +22,7 @@ class ChartSheet(Sheet):
 
 
 def unescaped(text: str) -> str:
-    """Files write a character that XML can't hold as `_x000D_`."""
+    """Decode escapes such as `_x000D_`, which stand for characters that XML can't hold."""
     if "_x" not in text:
         return text
     text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
@@ -30,7 +30,7 @@ def unescaped(text: str) -> str:
 
 
 def threaded_comments(archive: Archive, sheet: str) -> list[Note]:
-    """Return a note for each comment and reply. Excel also stores each thread as an old comment."""
+    """Return a note for each comment and reply. Excel also saves a legacy copy of each."""
     if not (part := archive.links(sheet).get("threadedComment")):
         return []
     return [
@@ -63,13 +63,13 @@ class _Drawing:
                 case "sp" if lines := drawingml.lines_in(shape):
                     yield Note(area, "text_box", "\n".join(lines))
                 case "graphicFrame":
-                    yield from self._framed(shape, area)
+                    yield from self._chart_or_diagram(shape, area)
             is_group = drawingml.name_of(shape) == "grpSp"
             for link in () if is_group else shape.iterfind(".//{*}hlinkClick"):
                 if url := self._urls.get(drawingml.linked_id(link)):
                     yield Note(area, "link", url)
 
-    def _framed(self, frame: Element, area: Area) -> Iterator[Note]:
+    def _chart_or_diagram(self, frame: Element, area: Area) -> Iterator[Note]:
         if part := self._links.get(drawingml.linked_id(frame.find(".//{*}chart"))):
             chart = self._archive.xml(part)
             sources = dict.fromkeys(each.text for each in chart.iterfind(".//{*}f") if each.text)
@@ -77,7 +77,7 @@ class _Drawing:
             of = f"(of {', '.join(sources)})" if sources else ""
             yield Note(area, "chart", f"{title} {of}".strip())
         elif part := self._links.get(drawingml.linked_id(frame.find(".//{*}relIds"), "dm")):
-            labels = drawingml.lines_in(self._archive.xml(part))  # of a diagram
+            labels = drawingml.lines_in(self._archive.xml(part))
             yield Note(area, "text_box", "\n".join(labels))
 
 

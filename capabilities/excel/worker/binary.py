@@ -1,4 +1,4 @@
-"""Reading the fields of a record of xls or xlsb, one after the other."""
+"""Reads the fields of one binary record of an xls or xlsb file, in order."""
 
 import struct
 from typing import Any
@@ -7,7 +7,7 @@ _NO_TEXT = 0xFFFF_FFFF
 
 
 class Cursor:
-    """Layouts are those of the module `struct`. A record that is too short raises its error."""
+    """A `layout` is a format of `struct`. Reading past the record's end raises `struct.error`."""
 
     def __init__(self, data: bytes, at: int = 0) -> None:
         self._data, self._at = data, at
@@ -37,12 +37,12 @@ class Cursor:
         return self.take(max(len(self._data) - self._at, 0))
 
     def wide_text(self, layout_of_length: str = "I") -> str:
-        """Read a text of xlsb."""
+        """Read an xlsb string: a length, and then UTF-16."""
         length = self.number(layout_of_length)
         return "" if length == _NO_TEXT else self.take(2 * length).decode("utf-16-le", "replace")
 
     def text(self, layout_of_length: str) -> str:
-        """Read a text of xls, in which a flag says whether each character has one byte or two."""
+        """Read an xls string: a length, a flag for one or two bytes a character, and the text."""
         length, flags = self.numbers(layout_of_length + "B")
         if flags & 1:
             return self.take(2 * length).decode("utf-16-le", "replace")

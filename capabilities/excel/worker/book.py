@@ -1,4 +1,7 @@
-"""The worker's class: one workbook, and the host's questions about it."""
+"""`Book` is the parser class that the host calls. It picks a format's reader, and caches sheets.
+
+The host counts rows from 1, and everything below this module counts them from 0.
+"""
 
 import functools
 import gc
@@ -26,8 +29,8 @@ from .xls import Xls
 from .xlsb import Xlsb
 from .xlsx import Xlsx
 
-_MOST_KEPT_CELLS = 10_000_000  # of other sheets than the one being read: about 500 MB
-_MOST_LISTED = 450_000  # notes or formulas, which fits in one answer
+_MOST_KEPT_CELLS = 10_000_000  # in sheets other than the one being read; about 500 MB
+_MOST_LISTED = 450_000  # this many notes or formulas fit in one message to the host
 _HIDDEN_SHEET = "this sheet is hidden, so people who open the file don't see it."
 
 
@@ -53,24 +56,27 @@ class _Parsed:
 
     @functools.cached_property
     def formatted(self) -> Grid:
-        with _explained():
+        with _refusing_damage():
             self._sheet.read_formats()
         return self.grid
 
     @functools.cached_property
     def notes(self) -> list[str]:
-        """The kind, the cells and the text of each, one after the other."""
-        with _explained():
+        """The kind, the cells and the text of each note, in one flat list."""
+        with _refusing_damage():
             notes = notes_of(self._sheet, self.formatted)
         return [field for area, kind, text in notes for field in (kind, area.name, text)]
 
     @functools.cached_property
     def warnings(self) -> tuple[str, str]:
-        """Of hidden cells, and of struck ones. Each is the same for any rows, so it comes once."""
+        """The warnings about hidden and struck cells.
+
+        Each describes the whole sheet, so a run that reads it in parts gets the warning only once.
+        """
         return hidden_warning(self.grid), struck_warning(self.grid) if self.grid.struck else ""
 
     def formulas(self) -> dict[Place, str]:
-        with _explained():
+        with _refusing_damage():
             return self._sheet.formulas()
 
 
@@ -79,25 +85,25 @@ class Book:
 
     @staticmethod
     def preload() -> None:
-        gc.set_threshold(1_000_000)  # or the collector goes through all rows again and again
+        gc.set_threshold(1_000_000)  # or the collector would rescan all rows as they pile up
 
     def __init__(self, file: BinaryIO) -> None:
-        with _explained():
+        with _refusing_damage():
             self._format = _FORMATS[require_kind(file, "a workbook", *_FORMATS)](file)
-        self._kept: dict[str, _Parsed] = {}  # the last one used is last
+        self._kept: dict[str, _Parsed] = {}  # least recently used first
 
     def sheets(self) -> list[tuple[str, bool]]:
         return list(self._format.sheets.items())
 
     def summary(self, sheet: str) -> tuple[int, int, list[str], bool]:
-        """Return the size, the warnings of any reading, and whether cells are hidden or struck."""
+        """Return the size, the sheet's own warnings, and whether it hides or strikes cells."""
         grid = self._parsed(sheet).grid
         warnings = grid.warnings + [_HIDDEN_SHEET] * self._format.sheets[sheet]
-        has_marks = bool(grid.hidden_rows or grid.hidden_columns or grid.struck)
-        return grid.height, grid.width, warnings, has_marks
+        has_hidden_or_struck = bool(grid.hidden_rows or grid.hidden_columns or grid.struck)
+        return grid.height, grid.width, warnings, has_hidden_or_struck
 
     def warnings_of_rows(self, sheet: str, start: int, count: int) -> tuple[str, str]:
-        """Return a warning of hidden cells and one of struck cells. Either may be empty."""
+        """Return the warnings about hidden and struck cells, each empty if the rows have none."""
         parsed, rows = self._parsed(sheet), range(start - 1, start - 1 + count)
         grid = parsed.grid
         has_hidden = not grid.hidden_rows.isdisjoint(rows) or any(
@@ -141,7 +147,7 @@ class Book:
         if not (parsed := self._kept.pop(name, None)):
             while sum(each.grid.cell_count for each in self._kept.values()) > _MOST_KEPT_CELLS:
                 del self._kept[next(iter(self._kept))]
-            with _explained():
+            with _refusing_damage():
                 parsed = _Parsed(self._format.sheet(name))
             parsed.grid.finish()
         self._kept[name] = parsed
@@ -158,7 +164,7 @@ def _check_count(count: int, noun: str) -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _refusing_damage() -> Iterator[None]:
     try:
         yield
     except PasswordError:

@@ -1,4 +1,4 @@
-"""What a cell holds, as a script is given it: as text, or as a value. An empty one is "" here."""
+"""Converts cell values for `rows` and `values`. Inside the worker, an empty cell is ""."""
 
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -14,7 +14,7 @@ def _float_text(number: float) -> str:
 
 
 def _duration_text(duration: timedelta) -> str:
-    """As a spreadsheet shows it: 36:00:00, and never "1 day, 12:00:00"."""
+    """Write a duration as a spreadsheet does: 36:00:00, and never "1 day, 12:00:00"."""
     minutes, rest = divmod(abs(duration), timedelta(minutes=1))
     fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
     sign = "-" if duration.days < 0 else ""
@@ -37,7 +37,7 @@ def as_texts(cells: list[Value]) -> list[str]:
 
 
 def as_values(cells: list[Value]) -> list[Value | None]:
-    """A workbook keeps each number as a float. A whole one becomes an int."""
+    """Turn empty cells into None, and whole floats into ints, since workbooks store only floats."""
     return [
         (int(cell) if cell.is_integer() and -_EXACT <= cell <= _EXACT else cell)
         if type(cell) is float

@@ -1,4 +1,4 @@
-"""Formulas that are stored as text, brought into the form in which Excel shows them."""
+"""Converts formulas that xlsx and ods store as text into the form that Excel shows."""
 
 import re
 
@@ -6,8 +6,8 @@ from ..cell_names import column_letters, column_number
 
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _QUOTED = r""""(?:[^"]|"")*"|'(?:[^']|'')*'"""
-# What only looks like a reference is matched too, so that it is passed over: texts, sheets' names
-# and tables' columns. LOG10 is ruled out by its bracket.
+# Strings, quoted sheet names and table columns can look like references, so they are matched first
+# and left unchanged. A function such as LOG10 is ruled out by the bracket that follows it.
 _REFERENCE = re.compile(
     rf"""{_QUOTED}|\[(?:[^\[\]']|'.|\[(?:[^\]']|'.)*\])*\]|(?<![\w.$])(?P<reference>
         \$?[A-Z]{{1,3}}\$?\d{{1,7}} | \$?[A-Z]{{1,3}}:\$?[A-Z]{{1,3}} | \$?\d{{1,7}}:\$?\d{{1,7}}
@@ -15,7 +15,7 @@ _REFERENCE = re.compile(
     re.VERBOSE,
 )
 _COORDINATE = re.compile(r"(\$?)([A-Z]+|\d+)")
-# Files put these before the functions that are newer than their format.
+# Excel puts a prefix such as `_xlfn.` before each function that is newer than the file format.
 _PREFIX = re.compile(rf"({_QUOTED})|\b_xl(?:fn|ws|pm|udf)\.")
 _OPEN_FORMULA = re.compile(rf"""{_QUOTED}|\[((?:'(?:[^']|'')*'|[^\]])*)\]|\{{[^{{}}"]*\}}|[;~!]""")
 _OPEN_PLACE = re.compile(r"((?:'(?:[^']|'')*'#)?)\$?('(?:[^']|'')*'|[^.:']*)\.([^:]*)")
@@ -43,7 +43,7 @@ def shifted(formula: str, rows: int, columns: int) -> str:
 
 
 def sheets_prefix(*names: str, book: str = "") -> str:
-    """Return what comes before a reference to a sheet, or to those from one to another."""
+    """Return the prefix of a reference to a sheet or a range of sheets, such as `Jan:Mar!`."""
     text = book + ":".join(dict.fromkeys(names))
     if all(map(_PLAIN_NAME.fullmatch, names)):
         return f"{text}!"

@@ -18,10 +18,12 @@ from .formula_text import without_prefixes
 from .grid import Place
 
 POINTER = 0x01  # the only token in each cell of a shared or an array formula
-LINK_CALL = re.compile(rb"[\x01\x02]\x67\x01")  # HYPERLINK's count of arguments, and its number
+LINK_CALL = re.compile(
+    rb"[\x01\x02]\x67\x01"
+)  # the argument count and function number of HYPERLINK
 _OPERATORS = dict(enumerate([*"+-*/^&<", "<=", "=", ">=", ">", "<>", *" ,:"], 0x03))
 _UNARY = {0x12: "+{}", 0x13: "-{}", 0x14: "{}%", 0x15: "({})"}
-_CHOOSE, _SUM = 0x04, 0x10  # kinds of the token that annotates others
+_CHOOSE, _SUM = 0x04, 0x10  # flags of the attribute token (PtgAttr)
 _NAMED_BY_FIRST_ARGUMENT = 255
 # Each function's name, and its number of arguments where a token does not state that.
 _FUNCTIONS: dict[int, tuple[str, int]] = {n: entry[:2] for n, entry in func_defs.items()} | {
@@ -40,7 +42,7 @@ class Names(NamedTuple):
     is_xlsb: bool
     defined: list[str]
     sheets: dict[int, str]  # the prefix of each reference to other sheets, such as "Sales!"
-    external: dict[int, list[str]]  # by the same numbers: the names in an add-in or another file
+    external: dict[int, list[str]]  # the names in an add-in or another file, keyed as `sheets` is
 
 
 class Tokens(NamedTuple):
@@ -84,9 +86,9 @@ class _Decoder:
         match token:
             case 0x16:  # an argument that is left out
                 return ""
-            case 0x17:
+            case 0x17:  # a string
                 return _quoted(data.wide_text("H") if self._is_xlsb else data.text("B"))
-            case 0x19:
+            case 0x19:  # an attribute. Only the shorthand for SUM adds to the text
                 kind, count = data.numbers("BH")
                 data.skip(2 * (count + 1) * (kind == _CHOOSE))
                 return f"SUM({self._stack.pop()})" if kind & _SUM else None
@@ -94,37 +96,37 @@ class _Decoder:
                 return str(error_text_from_code[data.number("B")])
             case 0x1D:
                 return ("FALSE", "TRUE")[data.number("B")]
-            case 0x1E | 0x1F:
+            case 0x1E | 0x1F:  # an integer or a float
                 return general(*data.numbers("H" if token == 0x1E else "d"))
             case 0x20:
                 data.skip(14 if self._is_xlsb else 7)
                 return self._array()
-            case 0x21:
+            case 0x21:  # a function with a fixed number of arguments
                 name, count = _FUNCTIONS[data.number("H")]
                 return f"{name}({','.join(self._popped(count))})"
-            case 0x22:
+            case 0x22:  # a function with a variable number of arguments
                 count, function = data.numbers("BH")
                 arguments = self._popped(count)
                 is_named = function == _NAMED_BY_FIRST_ARGUMENT
                 name = arguments.pop(0) if is_named else _FUNCTIONS[function][0]
                 return f"{name}({','.join(arguments)})"
-            case 0x23:
+            case 0x23:  # a defined name
                 return self._names.defined[data.number("I") - 1]
             case 0x24 | 0x25 | 0x2C | 0x2D:
                 return self._reference(is_area=bool(token & 1), is_offset=token >= 0x2C)
-            case 0x26 | 0x27 | 0x28 | 0x29:  # these only speed up the reference that follows
+            case 0x26 | 0x27 | 0x28 | 0x29:  # hints that only speed up Excel's calculation
                 data.skip(2 if token == 0x29 else 6)
                 if token == 0x26:
                     self._extra.skip(self._extra.number(self._row) * (16 if self._is_xlsb else 8))
                 return None
-            case 0x2A | 0x2B | 0x3C | 0x3D:
+            case 0x2A | 0x2B | 0x3C | 0x3D:  # a reference to deleted cells
                 prefix = self._names.sheets.get(data.number("H"), "") if token >= 0x3C else ""
                 self._reference(is_area=bool(token & 1), is_offset=False)
                 return prefix.removeprefix("#REF!") + "#REF!"
-            case 0x39:
+            case 0x39:  # a name in an add-in or another file
                 link, index = data.numbers("HI")
                 return self._names.external[int(link)][int(index) - 1]
-            case 0x3A | 0x3B:
+            case 0x3A | 0x3B:  # a reference to another sheet
                 prefix = self._names.sheets[data.number("H")]
                 return prefix + self._reference(is_area=bool(token & 1), is_offset=self._is_shared)
         raise LookupError(token)

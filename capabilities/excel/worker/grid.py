@@ -27,15 +27,15 @@ class Grid:
         self.warnings: list[str] = []
         self.hidden_rows: set[int] = set()
         self.hidden_columns: set[int] = set()
-        # These are by row and column. A cell that is only partly struck has its marked text.
+        # By row and column: None if the whole cell is struck, or the marked text if only a part is.
         self.struck: dict[int, dict[int, Text | None]] = {}
-        # In place of a format, ods has the text that was shown.
+        # By row and column: the number format, or for ods the text that the cell showed.
         self.formats: dict[int, dict[int, NumberFormat | str]] = {}
-        self._formulas = 0
-        self._first_formula = ""
+        self._uncalculated_count = 0
+        self._first_uncalculated = ""
 
     def put_row(self, row: int, values: list[Value]) -> None:
-        """Takes the list over."""
+        """Store a row. The grid keeps the list itself, so the caller must not change it."""
         if values.count("") < len(values):
             self._rows[row] = values
 
@@ -65,7 +65,7 @@ class Grid:
         """Mark what is raised or struck in a cell's text. The runs' fonts override the cell's."""
         pieces = [Piece(text.replace(PLACE, "\ufffd"), look) for text, look in runs if text]
         strikes = {piece.look.is_struck for piece in pieces if piece.text.strip()}
-        if len(strikes) < 2:  # like any cell that is struck whole, it keeps its plain value
+        if len(strikes) < 2:  # a cell that is struck whole keeps its plain value, without ~~
             pieces = [p._replace(look=p.look._replace(is_struck=False)) for p in pieces]
         text = spelled(pieces)
         if text.plain != "".join(piece.text for piece in pieces).strip():
@@ -81,17 +81,17 @@ class Grid:
         self.hidden_columns.update(range(max(first, 0), min(last + 1, LAST_COLUMN)))
 
     def put_formula(self, row: int, column: int, formula: str) -> None:
-        """For one that has no stored value."""
+        """Store a formula's text as the value of a cell that has no stored result."""
         self.put(row, column, f"={formula or '?'}")
-        self._formulas += 1
-        self._first_formula = self._first_formula or cell_name(row + 1, column + 1)
+        self._uncalculated_count += 1
+        self._first_uncalculated = self._first_uncalculated or cell_name(row + 1, column + 1)
 
     def get(self, row: int, column: int) -> Value:
         values = self._rows.get(row, ())
         return values[column] if column < len(values) else ""
 
     def places_in(self, area: Area) -> list[Place]:
-        """Return the cells of an array formula. Of a huge one, return only the filled ones."""
+        """Return the cells of an array formula's area. If it is huge, skip those past the data."""
         rows, columns = range(area.top - 1, area.bottom), range(area.left - 1, area.right)
         if len(rows) * len(columns) <= _LARGEST_ARRAY:
             return list(itertools.product(rows, columns))
@@ -113,16 +113,16 @@ class Grid:
         self.cell_count = sum(map(len, self._rows.values()))
         self._keep_midnights()
         self._forget_empty_marks()
-        if self._formulas:
+        if self._uncalculated_count:
             self.warnings.append(
-                f"formulas with no stored value: {self._formulas:,}, the first in "
-                f'{self._first_formula}. Each is given as its text, "=...". Compute them yourself, '
-                "or have the file recalculated and saved by a spreadsheet program."
+                f"formulas with no stored value: {self._uncalculated_count:,}, the first in "
+                f'{self._first_uncalculated}. Each is given as its text, "=...". Compute them '
+                "yourself, or have the file recalculated and saved by a spreadsheet program."
             )
-            self._formulas = 0  # the sheets of ods are kept whole, and so may be finished again
+            self._uncalculated_count = 0  # ods reuses its sheets, so `finish` may run again
 
     def cells(self, start: int, count: int) -> list[Value]:
-        """Of `count` rows, one after the other, each at the full width."""
+        """Return the cells of `count` rows as one flat list, each row padded to the full width."""
         found: list[Value] = []
         for row in range(start, start + count):
             found += (values := self._rows.get(row, ()))
@@ -131,7 +131,7 @@ class Grid:
         return found
 
     def _forget_empty_marks(self) -> None:
-        """Nothing is lost on a reader if an empty cell is hidden or struck."""
+        """Forget that empty cells are hidden or struck, since that needs no warning or note."""
         rows = self._rows
         self.hidden_rows = {row for row in self.hidden_rows if rows.get(row)}
         self.hidden_columns = {
@@ -146,7 +146,7 @@ class Grid:
         }
 
     def _keep_midnights(self) -> None:
-        """In a column of timestamps, a `date` at each midnight would make sorting them raise."""
+        """Turn dates into datetimes in a column of timestamps, so that the column can be sorted."""
         rows = self._rows.values()
         if not {date, datetime} <= set(_types(rows)):
             return
@@ -166,7 +166,7 @@ class Grid:
 def runs_from(
     text: str, starts: Iterable[tuple[int, int]], look: Look, fonts: Sequence[Look]
 ) -> list[tuple[str, Look]]:
-    """Cut a text of xls or xlsb where its fonts start. Offsets count UTF-16 code units."""
+    """Split an xls or xlsb string into runs. `starts` has each run's UTF-16 offset and font."""
     units, runs, start = text.encode("utf-16-le", "surrogatepass"), [], 0
     for end, font in (*starts, (len(units), 0)):
         runs.append((units[2 * start : 2 * end].decode("utf-16-le", "replace"), look))

@@ -1,4 +1,7 @@
-"""All notes of a sheet: those of its format's reader, and those that its cells tell."""
+"""Collects a sheet's notes, and words the warnings about its hidden and struck cells.
+
+The format's reader gives comments, links and drawings. Hidden and struck cells come from the grid.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""ods. All sheets are in one XML part, which is read once, a row at a time.
+"""Reads ods files. All sheets are in one XML part, which is read once, a row at a time.
 
 Each cell holds its value, and also the text that the program which saved the file showed for it.
 """
@@ -23,14 +23,15 @@ from .sheet import Note, Sheet, area_at
 
 _MOST_REPEATED_CELLS = 20_000_000  # a few bytes can repeat a filled cell over a whole sheet
 _ROW, _PARAGRAPH, _COMMENT = TABLE + "table-row", TEXT + "p", OFFICE + "annotation"
-_OF_THE_FRAME = {STYLE + "style", TABLE + "table-column", TABLE + "shapes", TABLE + "table"}
+_STRUCTURE_TAGS = {STYLE + "style", TABLE + "table-column", TABLE + "shapes", TABLE + "table"}
 _VALUE, _TYPE, _FORMULA = OFFICE + "value", OFFICE + "value-type", TABLE + "formula"
 _COLUMNS_REPEATED, _STYLE = TABLE + "number-columns-repeated", TABLE + "style-name"
 _COLUMNS_SPANNED, _ROWS_SPANNED = TABLE + "number-columns-spanned", TABLE + "number-rows-spanned"
 _DEFAULT_STYLE = TABLE + "default-cell-style-name"
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_TRUTHS = {("TRUE", "1"), ("FALSE", "0")}  # from Excel, LibreOffice saves these as numbers
+# LibreOffice saves the booleans of a converted Excel file as numbers that show these texts.
+_BOOLEANS = {("TRUE", "1"), ("FALSE", "0")}
 
 
 class Ods:
@@ -45,7 +46,7 @@ class Ods:
             if (tag := element.tag) == _ROW:
                 sheet.add_row(element)
                 element.clear()
-            elif tag not in _OF_THE_FRAME:
+            elif tag not in _STRUCTURE_TAGS:
                 continue
             elif tag == STYLE + "style":
                 styles.add(element)
@@ -54,7 +55,7 @@ class Ods:
             elif tag == TABLE + "shapes":
                 sheet.add_shapes(element)
             else:
-                if name := element.get(TABLE + "name"):  # the cache of a DDE link has none
+                if name := element.get(TABLE + "name"):  # a table without one caches a DDE link
                     self.sheets[name] = element.get(_STYLE) in styles.hidden_tables
                     self._sheets[name] = sheet.finished()
                 sheet = _OdsSheet(archive, styles, sheet.repeated_cells)
@@ -71,8 +72,8 @@ class _OdsSheet(Sheet):
         self._archive, self._styles = archive, styles
         self._row = 0
         self._column_styles: list[str] = []
-        self._formulas: dict[Place, str] = {}  # as the file has them
-        self._arrays: list[tuple[Area, str, bool]] = []  # with whether each has been calculated
+        self._formulas: dict[Place, str] = {}  # in OpenFormula syntax
+        self._arrays: list[tuple[Area, str, bool]] = []  # area, formula, and if it has a result
         self._notes: list[Note] = []
         self._drawn: list[tuple[Element, Area]] = []
 
@@ -202,7 +203,7 @@ def _value(stated: dict[str, str], shown: str) -> Value:
     if stated.get(_CALC_TYPE) == "error":
         return shown.strip() or "#N/A"
     if (number := stated.get(_VALUE)) is not None:
-        return number == "1" if (shown, number) in _TRUTHS else float(number)
+        return number == "1" if (shown, number) in _BOOLEANS else float(number)
     if stated.get(_TYPE) == "string":
         return stated.get(OFFICE + "string-value", shown)
     if text := stated.get(OFFICE + "date-value"):
@@ -223,7 +224,7 @@ def _date(text: str) -> Value:
 
 
 def _time(text: str) -> Value:
-    """ods has one type for both: within a day it is a time, and otherwise a duration."""
+    """Return a time if the span is under a day, or else a duration. ods has one type for both."""
     if not (found := _DURATION.fullmatch(text)):
         return text
     try:

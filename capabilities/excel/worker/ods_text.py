@@ -17,14 +17,14 @@ HREF = "{http://www.w3.org/1999/xlink}href"
 _PARAGRAPHS = (TEXT + "p", TEXT + "h")
 _SIGNS = {TEXT + "tab": "\t", TEXT + "line-break": "\n"}
 _MOST_SPACES = 32_767  # the length of the longest cell
-_LONGEST_CHAIN = 100  # it also ends a circle of styles
+_LONGEST_CHAIN = 100  # of parent styles. The bound also stops a cycle
 
 
 class Styles:
     def __init__(self) -> None:
         self.hidden_tables: set[str] = set()
         self.has_marks = False  # whether any style is struck, raised or lowered
-        # By family and name: the parent's name, and whether it is struck and its script, if stated.
+        # By family and name: the style's parent, strike and script. None means inherited.
         self._stated: dict[tuple[str, str], tuple[str, bool | None, int | None]] = {}
         self._looks: dict[tuple[str, str, Look], Look] = {}
         self.cell_look = functools.cache(functools.partial(self._look, "table-cell"))
@@ -81,7 +81,7 @@ class Styles:
 
 
 def _script(position: str | None) -> int | None:
-    """A position starts with "super", "sub" or a percentage of the font's height."""
+    """Return 1, -1 or 0 for a position that starts with "super", "sub" or a signed percentage."""
     if position is None:
         return None
     if position.startswith(("sub", "-")):

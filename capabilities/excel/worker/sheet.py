@@ -14,7 +14,7 @@ class Note(NamedTuple):
 
 
 class Sheet:
-    """This base class is a sheet that holds nothing."""
+    """An empty sheet. Each format's subclass fills `grid`, and overrides what it can read."""
 
     def __init__(self) -> None:
         self.grid = Grid()
@@ -24,7 +24,7 @@ class Sheet:
         """Put the cells' number formats into the grid, if they are not there yet."""
 
     def notes(self) -> Iterable[Note]:
-        """Return the notes that the grid does not tell: all but the hidden and struck cells."""
+        """Return all notes except those about hidden and struck cells, which the grid records."""
         return ()
 
     def formulas(self) -> dict[Place, str]:
@@ -33,6 +33,6 @@ class Sheet:
 
 
 def area_at(top: int, left: int, bottom: int = 0, right: int = 0) -> Area:
-    """Return the area between two corners that count from 0, or of the first alone."""
+    """Return the area between two corners, counted from 0. With one corner, it is one cell."""
     top, left = max(top, 0), max(left, 0)
     return Area(top + 1, left + 1, max(top, bottom) + 1, max(left, right) + 1)

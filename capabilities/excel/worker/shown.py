@@ -1,4 +1,4 @@
-"""Cells as a spreadsheet shows them."""
+"""Applies number formats and strike marks to cells, to give the text that a spreadsheet shows."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def texts(grid: Grid, start: int, count: int) -> list[str]:
 
 
 def text_at(grid: Grid, row: int, column: int) -> str:
-    """Return one cell's text, with no mark for a font that strikes all of it."""
+    """Return one cell's shown text. A cell that is struck whole is not marked."""
     value = grid.get(row, column)
     (stored,) = as_texts([value])
     return _formatted(value, grid.formats.get(row, {}).get(column), stored)
@@ -35,7 +35,7 @@ def shown_rows(grid: Grid, start: int, count: int) -> ShownRows:
     whole = shown.copy()
     markdown = {at: text.markdown() for at, text in marked.items()}
     for at, _ in _formats(grid, start, count):
-        if shown[at] != stored[at] and not _says_all(shown[at], values[at], stored[at]):
+        if shown[at] != stored[at] and not _is_unambiguous(shown[at], values[at], stored[at]):
             whole[at] = with_stored(shown[at], stored[at])
             if at in marked:
                 markdown[at] = with_stored(markdown[at], Text(stored[at]).markdown())
@@ -43,7 +43,7 @@ def shown_rows(grid: Grid, start: int, count: int) -> ShownRows:
 
 
 def wordings(grid: Grid, start: int, count: int) -> str:
-    """Return a line for each cell as it is shown, and then for each that is stored otherwise."""
+    """Return each cell's shown text, and then each stored text that differs, one to a line."""
     values = grid.cells(start, count)
     shown = _shown(grid, start, count, values)[0]
     lines = shown + [b for a, b in zip(shown, as_texts(values), strict=True) if a != b]
@@ -87,8 +87,8 @@ def _formatted(value: Value, form: NumberFormat | str | None, stored: str) -> st
     return stored if text is None else text
 
 
-def _says_all(shown: str, value: Value, stored: str) -> bool:
-    """Return whether the text tells the value beyond doubt. 2/3/24 does not."""
+def _is_unambiguous(shown: str, value: Value, stored: str) -> bool:
+    """Tell whether the shown text gives the whole value. The date 2/3/24 does not."""
     if isinstance(value, (str, bool)):
         return stored in shown or (isinstance(value, bool) and bool(shown))
     if isinstance(value, (int, float)):

@@ -1,4 +1,7 @@
-"""xls, by xlrd. It keeps errors, each date's own number and the cells' styles, and pads no row."""
+"""Reads xls files with xlrd, and with `xls_records` for what xlrd drops.
+
+Unlike calamine, xlrd keeps errors, styles and the number behind each date, and pads no row.
+"""
 
 import contextlib
 import io
@@ -11,7 +14,7 @@ import xlrd
 from ...core.refusals import refuse
 from ...core.worker.office_files import refuse_damaged, refuse_encrypted
 from ...office.worker.number_formats import number_format
-from ...office.worker.serial_dates import Shown, from_serial
+from ...office.worker.serial_dates import from_serial
 from ...office.worker.spelling import Look
 from . import xls_records
 from .cells import Value
@@ -23,7 +26,7 @@ from .xls_records import EXCEL_5, EXCEL_97, Globals, Listed
 
 class Xls:
     def __init__(self, file: BinaryIO) -> None:
-        with _explained():
+        with _refusing_damage():
             self.book = book = xlrd.open_workbook(
                 file_contents=file.read(),
                 logfile=io.StringIO(),
@@ -54,7 +57,7 @@ class Xls:
                 self.looks[index] = self.fonts[style.font_index]
 
     def sheet(self, name: str) -> Sheet:
-        with _explained():
+        with _refusing_damage():
             return _XlsSheet(self, name)
 
 
@@ -64,7 +67,7 @@ class _XlsSheet(Sheet):
         self._owner, self._book = owner, owner.book
         self._listed: Listed | None = owner.globals.sheets[name] if owner.globals else None
         self._cells: xlrd.sheet.Sheet | None = None
-        if name in self._book.sheet_names():  # and so is no chart
+        if name in self._book.sheet_names():  # xlrd does not list chart sheets
             self._cells = self._book.sheet_by_name(name)
             self._read_values(self._cells)
             self._read_looks(self._cells)
@@ -98,7 +101,7 @@ class _XlsSheet(Sheet):
         return {place: self._text_of(place, formula) for place, formula in found.items()}
 
     def _read_values(self, cells: xlrd.sheet.Sheet) -> None:
-        dated = {n: form for n, form in self._owner.formats.items() if form.kinds != {Shown.NUMBER}}
+        dated = {n: form for n, form in self._owner.formats.items() if form.has_dates}
 
         def value(cell: xlrd.sheet.Cell) -> Value:
             if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
@@ -129,7 +132,7 @@ class _XlsSheet(Sheet):
             grid.put_runs(row, column, runs_from(str(cell.value), runs, look, owner.fonts))
 
     def _mark_uncalculated(self) -> None:
-        """A formula always has room for a result, where libraries put an empty text or 0."""
+        """Give formulas as text if a library wrote the file, with "" or 0 for every result."""
         if self._listed and self._owner.globals and not self._owner.globals.was_calculated:
             found = xls_records.formulas(self._book.mem, self._listed.start)
             if all(formula.has_placeholder for formula in found.values()):
@@ -137,7 +140,7 @@ class _XlsSheet(Sheet):
                     self.grid.put_formula(*place, self._text_of(place, formula))
 
     def _text_of(self, place: Place, formula: xls_records.Formula) -> str:
-        if not self._owner.globals or self._book.biff_version < EXCEL_97:  # its tokens differ
+        if not self._owner.globals or self._book.biff_version < EXCEL_97:  # other tokens
             return ""
         return decoded(formula.tokens, place, self._owner.globals.names)
 
@@ -149,7 +152,7 @@ class _XlsSheet(Sheet):
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _refusing_damage() -> Iterator[None]:
     try:
         yield
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError, IndexError, struct.error) as error:

@@ -1,4 +1,4 @@
-"""What xlrd does not keep of an xls file: chart sheets, formulas, shapes and charts.
+"""Reads the records of an xls file that xlrd drops: chart sheets, formulas, shapes and charts.
 
 [MS-XLS] 2.3 numbers the types of records, and 2.4 gives their fields.
 """
@@ -39,18 +39,20 @@ class Record(NamedTuple):
 
 
 class Listed(NamedTuple):
-    start: int  # of its records
+    """A sheet's entry in the workbook's list of sheets."""
+
+    start: int  # the offset of the sheet's first record
     is_hidden: bool
     is_chart: bool
 
 
 class Formula(NamedTuple):
     tokens: Tokens
-    has_placeholder: bool  # its stored result is what a library writes in place of a real one
+    has_placeholder: bool  # the stored result is "" or 0, as libraries write for no result
 
 
 class Globals:
-    """The records that come before the sheets."""
+    """The workbook's global records, which list its sheets and what its formulas refer to."""
 
     def __init__(self, book: xlrd.Book) -> None:
         self.sheets: dict[str, Listed] = {}
@@ -147,7 +149,7 @@ def formulas(data: bytes, start: int) -> dict[Place, Formula]:
 
 
 def drawn_notes(data: bytes, sheet: Listed) -> Iterator[Note]:
-    """Yield the text boxes, pictures and charts. An object's place comes just before it."""
+    """Yield the text boxes, pictures and charts. Each object's anchor comes just before it."""
     area, kind_of_object = area_at(0, 0), 0
     charts: list[tuple[Note, list[str]]] = [(Note(area, "chart"), [])] if sheet.is_chart else []
     is_in_a_label = False
@@ -165,7 +167,7 @@ def drawn_notes(data: bytes, sheet: Listed) -> Iterator[Note]:
         elif kind == _OBJECT_TEXT and kind_of_object != _COMMENT:
             text = _text_in(continued, Cursor(content).number("10xH")).strip()
             yield from [Note(area, "text_box", text)] * bool(text)
-        # Once a drawing is long, its later parts continue the record of the object before.
+        # In a long drawing, later anchors are in the CONTINUE records of the previous object.
         parts = [content, *continued] if kind in (_DRAWING, _OBJECT, _OBJECT_TEXT) else []
         if depth == 1 and not sheet.is_chart and (anchors := _ANCHOR.findall(b"".join(parts))):
             left, top, right, bottom = Cursor(anchors[-1]).numbers("2xH2xH2xH2xH")

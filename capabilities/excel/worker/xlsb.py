@@ -1,4 +1,7 @@
-"""xlsb, from its records. [MS-XLSB] 2.3 numbers their types, and 2.4 gives their fields."""
+"""Reads xlsb files, whose parts are sequences of binary records.
+
+[MS-XLSB] 2.3 numbers the types of records, and 2.4 gives their fields.
+"""
 
 import functools
 import itertools
@@ -10,7 +13,7 @@ from xlrd import error_text_from_code
 from xlrd.sheet import unpack_RK
 
 from ...office.worker.number_formats import NumberFormat, number_format
-from ...office.worker.serial_dates import Shown, from_serial
+from ...office.worker.serial_dates import from_serial
 from ...office.worker.spelling import Look
 from .archive import Archive
 from .attached_parts import drawing_notes, threaded_comments
@@ -21,15 +24,15 @@ from .formula_tokens import LINK_CALL, POINTER, Names, Tokens, decoded
 from .grid import LAST_COLUMN, PLAIN, Place, runs_from
 from .sheet import Note, Sheet, area_at
 
-# In a sheet. A cell's record starts with its column and its style.
+# The types of records in a sheet. A cell's record starts with its column and its style.
 _ROW, _BLANK, _SHORT_NUMBER, _SHARED_TEXT, _RICH_TEXT = 0, 1, 2, 7, 62
-_TRUTHS, _NUMBERS, _TEXTS = (4, 10), (5, 9), (6, 8)  # the other types of cells hold errors
+_BOOLEANS, _NUMBERS, _TEXTS = (4, 10), (5, 9), (6, 8)  # the other types of cells hold errors
 _CELLS, _FORMULAS = {*range(1, 12), _RICH_TEXT}, range(8, 12)
-# These are types 1 to 7 without the column, which is the next one. SheetJS writes them.
+# Like types 1 to 7, but with no column: each cell follows the previous one. SheetJS writes these.
 _SHORT_CELLS = range(12, 19)
 _COLUMNS, _MERGED, _ARRAY_FORMULA, _SHARED_FORMULA, _LINK = 60, 176, 426, 427, 494
 _CELLS_START, _CELLS_END = 145, 146
-# In the workbook's other parts.
+# The types of records in the workbook's other parts.
 _STRING, _NAME, _FONT, _FORMAT, _STYLE, _PROPERTIES, _SHEET = 19, 39, 43, 44, 47, 153, 156
 _SHEET_LINKS, _CELL_STYLES_START, _COMMENT, _COMMENT_TEXT = 362, 617, 635, 637
 _OWN_BOOK, _OTHER_BOOKS = 357, (355, 358, 667)
@@ -50,7 +53,7 @@ class Xlsb:
         self._links = self.archive.links(_MAIN)
         self._is_1904 = False
         listed: list[str] = []
-        is_own: list[bool] = []  # of each workbook that formulas refer to
+        is_own: list[bool] = []  # for each workbook that formulas refer to, whether it is this one
         for kind, record in self.records(_MAIN):
             if kind == _PROPERTIES:
                 self._is_1904 = bool(record.number("B") & 1)
@@ -121,7 +124,7 @@ class _XlsbSheet(Sheet):
         self._notes: list[Note] = []
         self._urls = book.archive.urls(part)
         data = book.archive.read(part)
-        dated = {n: form for n, form in book.formats.items() if form.kinds != {Shown.NUMBER}}
+        dated = {n: form for n, form in book.formats.items() if form.has_dates}
         struck = {n for n, look in book.looks.items() if look.is_struck}
         last_row, values = -1, list[Value]()
         for kind, at, row, column, style in _cells(data, self._read_other):
@@ -138,7 +141,7 @@ class _XlsbSheet(Sheet):
                 continue
             else:
                 code = data[at]
-                value = bool(code) if kind in _TRUTHS else error_text_from_code.get(code, "#N/A")
+                value = bool(code) if kind in _BOOLEANS else error_text_from_code.get(code, "#N/A")
             if style in dated and type(value) is float:
                 value = from_serial(value, dated[style].shown_as(value), dated[style].is_1904)
             if row != last_row:
@@ -209,7 +212,7 @@ class _XlsbSheet(Sheet):
             self.grid.put_runs(row, column, runs_from(text, runs, look, book.fonts))
 
     def _read_other(self, kind: int, record: Cursor) -> None:
-        if kind == _ROW:
+        if kind == _ROW:  # `_cells` passes on only the hidden rows
             self.grid.hidden_rows.add(record.number("I"))
         elif kind == _COLUMNS:
             first, last, width, flags = record.numbers("III4xH")
@@ -233,7 +236,7 @@ def _cells(data: bytes, other: Callable[[int, Cursor], None]) -> Iterator[tuple[
     row, column, is_within_cells, end, length = 0, 0, False, 0, len(data)
     while end < length:
         kind, size = data[end], data[end + 1]
-        if (kind | size) < 0x80:  # as nearly all cells are, for which a call would take too long
+        if (kind | size) < 0x80:  # the usual one-byte type and size, inlined for speed
             at = end + 2
             end = at + size
         else:
@@ -261,13 +264,13 @@ def _cells(data: bytes, other: Callable[[int, Cursor], None]) -> Iterator[tuple[
 
 def _record_at(data: bytes, at: int) -> tuple[int, int, int]:
     """Return a record's type, and where its content starts and ends."""
-    kind, at = _varying(data, at)
-    size, at = _varying(data, at)
+    kind, at = _varint(data, at)
+    size, at = _varint(data, at)
     return kind, at, at + size
 
 
-def _varying(data: bytes, at: int) -> tuple[int, int]:
-    """A number of seven bits a byte, and where it ends."""
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Read an integer of seven bits a byte, and return it with the offset after it."""
     number = 0
     for shift in (0, 7, 14, 21):
         number |= (data[at] & 0x7F) << shift

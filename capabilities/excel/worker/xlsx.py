@@ -1,4 +1,4 @@
-"""xlsx and xlsm: the list of sheets, and what the sheets share."""
+"""Opens xlsx and xlsm files: the list of sheets, and the styles and strings that they share."""
 
 import functools
 from typing import BinaryIO
@@ -44,7 +44,7 @@ class Xlsx:
         return sheet.get("state") == "veryHidden" and not has_a_part
 
     def _opened(self, root: ElementTree.Element) -> CalamineWorkbook:
-        """calamine refuses a whole workbook if one of its sheets has no part."""
+        """Open the file with calamine, hiding any sheet with no part, which would make it fail."""
         listed = root.findall("{*}sheets/{*}sheet")
         linked = [sheet for sheet in listed if self._parts.get(sheet.get("name", ""))]
         if linked == listed:

@@ -1,8 +1,15 @@
-"""A sheet of xlsx: calamine's values, with what it misreads or leaves out taken from the XML.
+"""Reads one sheet of an xlsx file with calamine, and corrects the cells that calamine misreads.
 
 calamine gives a blank for an error or a formula with no value, takes some numbers for dates and
-some dates for numbers, knows no fonts, and reserves memory for every cell up to the farthest. A
-survey finds those cells by patterns, which is much quicker than parsing the XML.
+some dates for numbers, knows no fonts, and reserves memory for every cell up to the farthest.
+
+A sheet is read in three steps:
+
+1. `_survey` finds the doubtful cells with regular expressions, which is much faster than parsing
+   the XML, and `_inspect` records their true values.
+2. calamine reads the values. A "regular" sheet, which is dense and names each cell's place, is
+   given to it unchanged. Any other is first rewritten with its filled cells packed side by side.
+3. `_correct` overwrites calamine's values with the recorded ones.
 """
 
 import functools
@@ -17,7 +24,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineWorkbook
 
 from ...core.refusals import refuse
-from ...office.worker.serial_dates import Shown, from_serial
+from ...office.worker.serial_dates import from_serial
 from ...office.worker.spelling import Look
 from ..cell_names import area_named, column_number
 from .archive import Archive, is_sparse, rows_of
@@ -33,7 +40,8 @@ _PACKED_WIDTH = 64
 
 _PREFIX = re.compile(rb"<([\w.-]+:)?(?:worksheet|macrosheet)\b")
 _CELLS_START_OR_END = re.compile(rb"</?sheetData[^<>]*>")
-# A cell in none of the columns that are filled in here: its letters, if its tag starts with them.
+# Matches a cell outside the one-letter columns that are substituted for %b. It captures the cell's
+# column, or nothing if the tag does not start with the cell's name.
 _OTHER_CELL = rb'<c(?! r="[%b]\d)(?: r="([A-Z]+)|[\s>/])'
 _ROW_NUMBER = re.compile(rb'<c r="[A-Z]+(\d+)')
 _ROW_OR_CELL = re.compile(rb"<row\b([^<>]*)>|<c(\s[^<>]*?)?(?:/>|>(.*?)</c\s*>)", re.DOTALL)
@@ -51,7 +59,7 @@ _COMPUTED_FORMULA = re.compile(_AFTER_FORMULA + rb"(?!0?<)")
 _STRING_NUMBER = re.compile(rb"""t=["']s["'][^<>]*>\s*<v>(\d+)""")
 _INLINE_RUNS = re.compile(rb"<is>\s*(?:<t\b[^<]*(?:</t>)?\s*)?<r>")
 _HIDDEN = re.compile(rb"""hidden=["'](?:1|true)["']""")
-_FLAT = re.compile(rb""" ht=["']0(?:\.0*)?["']""")
+_ZERO_HEIGHT = re.compile(rb""" ht=["']0(?:\.0*)?["']""")
 _STYLED_CELL = re.compile(rb"""<c r="([A-Z]+)(\d+)"[^<>]*?\ss=["'](\d+)["'][^<>/]*>""")
 _FORMULA_TAG = re.compile(rb"<f(\s[^<>]*?)?(?:/>|>([^<]*)<)")
 _AROUND_CELLS = re.compile(rb"<(col|mergeCell|hyperlink)(\s(?:[^<>\"']|\"[^\"]*\"|'[^']*')*)>")
@@ -67,7 +75,7 @@ class Shared(NamedTuple):
     archive: Archive
     workbook: CalamineWorkbook
     styles: Styles
-    strings: dict[bytes, Runs]  # those that have runs, by their numbers
+    strings: dict[bytes, Runs]  # the shared strings that have runs, by their indexes
     is_1904: bool
     awaits_calculation: bool
 
@@ -149,9 +157,9 @@ class XlsxSheet(Sheet):
         return found
 
     def _survey(self) -> bool:
-        """Note the doubtful cells. False if calamine can't be given the sheet as it is."""
+        """Inspect the doubtful cells, and return whether calamine can read the sheet unchanged."""
         styles = self._book.styles
-        if b"0" in styles.misread or b"0" in styles.looks:  # a cell need not name that style
+        if b"0" in styles.misread or b"0" in styles.looks:  # style 0 is implied, so unsearchable
             return False
         of_values, height, count = self._signs(), 0, 0
         of_formulas = _FORMULA_SIGNS + [_ZERO_FORMULA] * self._book.awaits_calculation
@@ -159,8 +167,8 @@ class XlsxSheet(Sheet):
         for piece in self._pieces():
             known = b"".join(sorted(letter for letter in letters if len(letter) == 1))
             letters.update(re.findall(_OTHER_CELL % (known or b"A"), piece))
-            if b"" in letters or not self._note_hidden_rows(piece):  # they are placed by order
-                return False
+            if b"" in letters or not self._note_hidden_rows(piece):
+                return False  # a cell or a row does not state its place, which its order then gives
             count += piece.count(b"<c ")
             if last := _ROW_NUMBER.match(piece, max(piece.rfind(b"<c "), 0)):
                 height = max(height, int(last[1]))
@@ -174,13 +182,13 @@ class XlsxSheet(Sheet):
                     attributes = cell[2].replace(place[0], b"")
                     self._inspect((int(place[2]) - 1, _column(place[1])), attributes, cell[3])
         width = max(map(_column, letters), default=0) + 1
-        # One duration that Python can't hold would cost us its whole row.
+        # calamine would lose a whole row to one duration that is too long for Python.
         is_huge = any(type(v) is float and abs(v) >= 1e9 for v in self._values.values())
         return not (is_huge or is_sparse(height, width, count))
 
     def _note_hidden_rows(self, piece: bytes) -> bool:
-        """Return False if one of them does not state its number."""
-        for sign in itertools.chain(_HIDDEN.finditer(piece), _FLAT.finditer(piece)):
+        """Record the hidden rows. Return False if one of them does not state its number."""
+        for sign in itertools.chain(_HIDDEN.finditer(piece), _ZERO_HEIGHT.finditer(piece)):
             row = _ROW_OR_CELL.match(piece, max(piece.rfind(b"<", 0, sign.start()), 0))
             if row and row[1] is not None and sign.end() <= row.end():
                 if not (place := _PLACE.search(row[1])):
@@ -189,7 +197,7 @@ class XlsxSheet(Sheet):
         return True
 
     def _read_packed(self, name: str) -> None:
-        """calamine is given the filled cells side by side, and each value is put in its place."""
+        """Give calamine the filled cells side by side, and put each value back in its place."""
         rows, columns = array("q"), array("q")
 
         def packed() -> Iterator[bytes]:
@@ -200,7 +208,9 @@ class XlsxSheet(Sheet):
                 yield b"<row><c><v>0</v></c>%b</row>" % b"".join(batch)
             yield b"</sheetData></worksheet>"
 
-        sheet = self._book.archive.workbook_with(self._part, packed()).get_sheet_by_name(name)
+        sheet = self._book.archive.workbook_with_one_sheet(self._part, packed()).get_sheet_by_name(
+            name
+        )
         for number, values in enumerate(rows_of(sheet)):
             for at, value in enumerate(values[1:], number * _PACKED_WIDTH):
                 if value != "":
@@ -231,7 +241,7 @@ class XlsxSheet(Sheet):
         self._values, self._runs, self._uncalculated, self._zeros = {}, {}, set(), set()
 
     def _warn_of_striking_rules(self) -> None:
-        """Which cells a rule strikes depends on its formula, and nothing here calculates."""
+        """Warn if conditional formatting may strike cells, since its rules are not evaluated."""
         striking = self._book.styles.striking
         for stated, rules in _CONDITIONAL.findall(self._tail) if striking else ():
             for style, formula in _RULE.findall(rules):
@@ -247,12 +257,14 @@ class XlsxSheet(Sheet):
         return self.grid.places_in(area_named(name)) if ":" in name else []
 
     def _signs(self) -> list[re.Pattern[bytes]]:
+        """Return patterns that match inside each cell whose value calamine may misread."""
         signs = [*map(re.compile, _SIGNS_OF_DOUBT), _INLINE_RUNS]
         styles = self._book.styles
-        dates = [style for style, form in styles.formats.items() if form.kinds != {Shown.NUMBER}]
+        dates = [style for style, form in styles.formats.items() if form.has_dates]
         if always := styles.misread | styles.looks.keys():
             signs.append(re.compile(rb"""s=["'](?:%b)["']""" % b"|".join(always)))
         if dates:
+            # Dates that are negative, huge or a hair before midnight, or day 0 of the 1904 system.
             odd = rb"(?:-|\d{9}|\d+\.9{8}|[\d.]+[eE][+\d]%b)" % (
                 rb"|0[.<]" if self._book.is_1904 else b""
             )
@@ -263,7 +275,7 @@ class XlsxSheet(Sheet):
         return signs
 
     def _pieces(self) -> Iterator[bytes]:
-        """The XML, cut between rows and with no prefix on its tags."""
+        """Yield the sheet's XML in chunks of whole rows, with no namespace prefix on its tags."""
         with self._book.archive.open(self._part) as part:
             piece = part.read(_PIECE_BYTES)
             prefix = found[1] or b"" if (found := _PREFIX.search(piece)) else b""
@@ -301,7 +313,9 @@ class XlsxSheet(Sheet):
                 if found[1] is not None:
                     place = _PLACE.search(found[1])
                     row, column = int(place[2]) - 1 if place else row + 1, -1
-                    if hidden is not None and (_HIDDEN.search(found[1]) or _FLAT.search(found[1])):
+                    if hidden is not None and (
+                        _HIDDEN.search(found[1]) or _ZERO_HEIGHT.search(found[1])
+                    ):
                         hidden.add(row)
                     continue
                 attributes, content = found[2] or b"", found[3]
@@ -313,7 +327,7 @@ class XlsxSheet(Sheet):
                     yield (row, column), attributes, content
 
     def _plain_cells(self, rows: "array[int]", columns: "array[int]") -> Iterator[bytes]:
-        """Each filled cell that is beyond doubt, without its place. That goes to the arrays."""
+        """Yield the XML of each cell that calamine can read, and append its place to the arrays."""
         for place, attributes, content in self._cells(self._pieces(), self.grid.hidden_rows):
             if not self._inspect(place, attributes, content):
                 rows.append(place[0])
@@ -321,7 +335,7 @@ class XlsxSheet(Sheet):
                 yield b"<c%b>%b</c>" % (attributes, content)
 
     def _inspect(self, place: Place, attributes: bytes, content: bytes) -> bool:
-        """Whether the cell's value has been noted, to stand in place of calamine's."""
+        """Record what calamine would miss in a cell. Return True if that replaces its value."""
         kind, style = _kind_and_style(attributes)
         styles, stored = self._book.styles, _STORED.search(content)
         text = (stored[1] or b"").strip() if stored else b""
@@ -342,7 +356,7 @@ class XlsxSheet(Sheet):
             self._values[place] = _decoded(text) or "#N/A"
         elif kind != b"n" or not text:
             return False
-        elif _LONG_INTEGER.fullmatch(text) and not (form and form.kinds != {Shown.NUMBER}):
+        elif _LONG_INTEGER.fullmatch(text) and not (form and form.has_dates):
             self._values[place] = int(text)
         elif form and _is_number(text):
             number = float(text)

@@ -4,7 +4,6 @@ import re
 from xml.etree.ElementTree import Element
 
 from ...office.worker.number_formats import NumberFormat, number_format
-from ...office.worker.serial_dates import Shown
 from ...office.worker.spelling import Look
 from .archive import Archive
 from .attached_parts import unescaped
@@ -23,7 +22,7 @@ _SIGN_OF_RUNS = re.compile(rb"<(?:[\w.-]+:)?r>")
 
 
 class Styles:
-    """Each table is by a style's number, in the bytes that a cell's `s` has."""
+    """Each table is keyed by a style's index as bytes, as a cell's attribute `s` has it."""
 
     def __init__(self, archive: Archive, part: str, is_1904: bool) -> None:
         self.formats: dict[bytes, NumberFormat] = {}  # all but General
@@ -55,7 +54,7 @@ class Styles:
 
 
 def formatted_strings(archive: Archive, part: str, styles: Styles) -> dict[bytes, Runs]:
-    """Return the shared strings whose runs may differ in how they read, by their numbers."""
+    """Return the shared strings that have runs, by index, unless no run can be struck or raised."""
     if part not in archive:
         return {}
     if not archive.has_match(part, _SIGN_OF_RUNS if styles.looks else _SIGN_OF_MARKS):
@@ -68,7 +67,7 @@ def formatted_strings(archive: Archive, part: str, styles: Styles) -> dict[bytes
 
 
 def runs_of(item: Element) -> Runs:
-    """Return the runs of an `si` or an `is`. Plain text has none."""
+    """Return the runs of a shared string (`si`) or an inline one (`is`). Plain text has none."""
     runs: Runs = []
     for run in item.findall("{*}r") if len(item) > 1 or (len(item) and len(item[0])) else ():
         font = run.find("{*}rPr")
@@ -88,5 +87,5 @@ def _look_of(font: Element) -> Look:
 
 
 def _is_usual(form: NumberFormat) -> bool:
-    pattern = _USUAL_NUMBER if form.kinds == {Shown.NUMBER} else _USUAL_DATE
+    pattern = _USUAL_DATE if form.has_dates else _USUAL_NUMBER
     return bool(pattern.fullmatch(_LITERAL.sub("", form.code)))

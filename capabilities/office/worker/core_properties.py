@@ -1,4 +1,4 @@
-"""A file's title, author and dates, from the like objects of python-docx and python-pptx."""
+"""A file's title, author and dates. python-docx and python-pptx give them by the same names."""
 
 import contextlib
 
@@ -14,6 +14,7 @@ _DATES = {"Created": "created", "Modified": "modified"}
 
 
 def described(stated: object) -> dict[str, str]:
+    """Return the properties that are set on either library's `CoreProperties` object."""
     found = {name: getattr(stated, member).strip() for name, member in _TEXTS.items()}
     for name, member in _DATES.items():
         with contextlib.suppress(ValueError, OverflowError):

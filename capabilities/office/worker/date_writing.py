@@ -1,4 +1,4 @@
-"""Writing a date, a time or a duration by one section of a format. Names are in English."""
+"""Writes a date, a time or a duration by one section of a number format. Names are in English."""
 
 from datetime import date, timedelta
 
@@ -18,7 +18,7 @@ _JAPANESE_ERAS = (
     (date(1868, 1, 1), "M", "明治"),
 )
 _BUDDHIST_YEARS, _TAIWANESE_YEARS = 543, -1911
-# What is added to the year in each calendar that has the Gregorian months, by its number.
+# The offset from the Gregorian year, by Windows calendar id. Lunar calendars are not listed.
 _CALENDARS = {0: 0, 1: 0, 2: 0, 3: 0, 4: _TAIWANESE_YEARS, 5: 2333, 7: _BUDDHIST_YEARS}
 _CALENDARS |= dict.fromkeys(range(9, 13), 0)
 
@@ -40,7 +40,7 @@ class DateWriter:
                 self._parts.append((True, "0"))
             else:
                 self._parts.append((kind is Kind.DATE, text))
-        self._has_half_days = any(is_code and "/" in text for is_code, text in self._parts)
+        self._has_am_pm = any(is_code and "/" in text for is_code, text in self._parts)
 
     def write(self, serial: float) -> str | None:
         """Return None for what a spreadsheet can't show, and for a lunar calendar."""
@@ -71,7 +71,7 @@ class DateWriter:
             case "[":
                 return f"{seconds // _SECONDS_IN[code[1]]:0{width - 2}}"
             case "h":
-                number = (hour % 12 or 12) if self._has_half_days else hour
+                number = (hour % 12 or 12) if self._has_am_pm else hour
             case "n":
                 number = seconds // 60 % 60
             case "s":
@@ -87,13 +87,13 @@ class DateWriter:
             case "d":
                 number = day.day
             case "g" | "e":
-                return self._of_an_era(letter, width, day)
+                return self._era_part(letter, width, day)
             case _:
                 year = day.year + (_BUDDHIST_YEARS if letter == "b" else _CALENDARS[self._calendar])
                 return str(year) if width > 2 else f"{year % 100:02}"
         return f"{number:02}" if width > 1 else str(number)
 
-    def _of_an_era(self, letter: str, width: int, day: date) -> str:
+    def _era_part(self, letter: str, width: int, day: date) -> str:
         if self._language != _JAPAN:
             year = day.year + _TAIWANESE_YEARS * (self._language == _TAIWAN)
             return str(year) if letter == "e" else ""

@@ -1,6 +1,6 @@
 """The text of DrawingML, in which all three of Office's formats store shapes and charts.
 
-An element may be lxml's or the standard library's, since only what both offer is used.
+An element may be lxml's or the standard library's, since only their common API is used.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ def linked_id(element: Element, attribute: str = "id") -> str:
 
 
 def shapes_in(parent: Element) -> Iterator[Element]:
-    """Yield the children, with one version of each that is stored for several programs."""
+    """Yield an element's children. Of an `AlternateContent`, yield only the first alternative."""
     for element in parent:
         if name_of(element) != "AlternateContent":
             yield element
@@ -41,7 +41,7 @@ def shapes_in(parent: Element) -> Iterator[Element]:
 
 
 def properties_of(shape: Element) -> Element:
-    """Return the element that has a shape's name, its description and its link. It may be None."""
+    """Return the element that has a shape's name, description and link, or None."""
     return shape.find("*/{*}cNvPr")
 
 
@@ -56,7 +56,7 @@ def description_of(shape: Element) -> str:
 
 
 def paragraph_text(paragraph: Element, url_of: Callable[[str], str] = lambda _: "") -> Text:
-    """Read an `a:p`. `url_of` gives the address of a relationship."""
+    """Read a paragraph (`a:p`). `url_of` turns a relationship's id into its address."""
     pieces = []
     for run in shapes_in(paragraph):
         text = "".join(each.text or "" for each in run.iterfind(".//{*}t"))
@@ -73,12 +73,12 @@ def paragraph_text(paragraph: Element, url_of: Callable[[str], str] = lambda _: 
 
 
 def lines_in(element: Element) -> list[str]:
-    """Return the plain text of each paragraph within an element that has any."""
+    """Return the plain text of each paragraph in an element, leaving out empty paragraphs."""
     return [line for each in element.iterfind(".//{*}p") if (line := paragraph_text(each).plain)]
 
 
 def chart_title(chart: Element) -> str:
-    """Return the titles of a chart and its axes, typed or taken from a cell."""
+    """Return the titles of a chart and its axes, whether typed in or linked to a cell."""
     titles = (
         " ".join(lines_in(title) or (each.text or "" for each in title.iterfind(".//{*}v")))
         for title in chart.iterfind(".//{*}title")
@@ -107,6 +107,7 @@ def chart_lines(chart: Element) -> Iterator[str]:
 
 
 def _points(source: Element, names: tuple[str, ...], is_1904: bool) -> dict[int, str]:
+    """Return the text of each point by its index, from the first child with one of the names."""
     axis = next((each for each in source if name_of(each) in names), None)
     if axis is None:
         return {}

@@ -38,7 +38,7 @@ class Section(NamedTuple):
 
 _NUMBERS = {1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 12: "# ?/?"}
 _NUMBERS |= {13: "# ??/??"}
-# The formats that a file names by number alone, as Excel shows them in the United States.
+# The built-in formats, which a file names only by id, as Excel shows them in the United States.
 BUILT_IN = {
     **_NUMBERS,
     **{5: "$#,##0;($#,##0)", 6: "$#,##0;($#,##0)", 7: "$#,##0.00;($#,##0.00)"},
@@ -126,7 +126,10 @@ def _section(parts: list[re.Match[str]]) -> Section:
 
 
 def _is_date(parts: list[re.Match[str]]) -> bool:
-    """Libraries let people write `0.00 EUR` or `0 kg` with no quotes. Those letters are a unit."""
+    """Tell whether a section's letters are date codes, and not a unit.
+
+    Excel puts a unit in quotes, but libraries let people write `0.00 EUR` or `0 kg` without them.
+    """
     bare = "".join(p[0] for p in parts if p.lastgroup in ("date", "letters", "other")).lower()
     if any(part["general"] for part in parts) or not any(p["date"] or p["letters"] for p in parts):
         return False

@@ -1,4 +1,9 @@
-"""A document's own text, kept apart from the marks that a reader adds, so only it is escaped."""
+"""Text that keeps a document's own characters apart from the markup that a reader adds.
+
+In Markdown, the document's characters must be escaped, and added markup such as `~~` must not. So
+`Text.typed` holds the document's characters, with a PLACE wherever markup goes, and `Text.marks`
+holds the markup. `plain` and `markdown` put the two together.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,13 +13,13 @@ from ...pdf import escaping
 
 PLACE = "\x01"  # stands for a Mark. XML can't hold this character
 
-# What is harmless alone, but could pair up with a mark or with something on another line.
+# Characters that need no escape alone, but could form Markdown with a mark or with another line.
 _BESIDE_MARKS = re.compile(rf"(\\[!-/:-@\[-`{{-~])|[\[\]~]|[!\\](?={PLACE})|(?<={PLACE})\(")
 _LINE_BREAK = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
 
 
 class Mark(NamedTuple):
-    """What the reader adds to the text, and so is never escaped."""
+    """Markup that a reader adds, in its plain and its Markdown form. It is never escaped."""
 
     plain: str
     markdown: str
@@ -43,7 +48,7 @@ class Text(NamedTuple):
         typed = line_break.join(filter(None, lines))
         if not self.marks:
             return typed
-        if typed.startswith(PLACE + ":"):  # after a note's mark, it would define that note
+        if typed.startswith(PLACE + ":"):  # "[^1]:" at the start would define a footnote
             typed = f"{PLACE}\\{typed[1:]}"
         return _filled(typed, (mark.markdown for mark in self.marks))
 

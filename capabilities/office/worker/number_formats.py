@@ -1,4 +1,4 @@
-"""A number format: what kind of value it makes of a number, and the text that it shows."""
+"""A spreadsheet's number format, which decides whether a number is a date, and how it is shown."""
 
 import functools
 import math
@@ -29,12 +29,13 @@ class NumberFormat:
             NumberWriter(each.tokens) if each.shown is Shown.NUMBER else DateWriter(each, is_1904)
             for each in sections
         ]
-        # A section that only prints words, such as "-" for zero, is of the first one's kind.
+        # A section that only prints words, such as "-" for zero, takes the first section's kind.
         self._shown = [
             each.shown if each.has(Kind.DATE, Kind.DIGIT, Kind.GENERAL) else sections[0].shown
             for each in sections
         ]
         self.kinds = frozenset(self._shown)
+        self.has_dates = self.kinds != {Shown.NUMBER}  # times and durations count too
         self.is_general = code.lower() in ("general", "@")
 
     def shown_as(self, number: float) -> Shown:
@@ -83,7 +84,7 @@ def number_format(format_id: int, code: str | None, is_1904: bool) -> NumberForm
 
 
 def shows_all_of(shown: str, number: float) -> bool:
-    """Return whether a number's text has its sign and all digits. 5,000 shown as 5 has not."""
+    """Tell whether the text has the number's sign and all its digits. "5" for 5,000 does not."""
     digits = str(number) if type(number) is int else f"{number:.15g}".partition("e")[0]
     if number < 0 and not _NEGATIVE.search(shown):
         return False
@@ -91,7 +92,7 @@ def shows_all_of(shown: str, number: float) -> bool:
 
 
 def _conditions(sections: list[Section]) -> list[tuple[str, float] | None]:
-    """Return what each section asks of a number. None takes any number that is left."""
+    """Return the condition for using each section. None matches any number that is left."""
     usual: list[tuple[str, float] | None] = [None]
     if len(sections) > 1:
         usual = [(">=", 0), None] if len(sections) == 2 else [(">", 0), ("<", 0), None]

@@ -1,4 +1,4 @@
-"""Writing a number by one section of a format: its digits, a fraction, or scientific notation."""
+"""Writes a number by one section of a format: as digits, a fraction, or in scientific notation."""
 
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -59,7 +59,7 @@ class NumberWriter:
         return text + _from_the_left(self._decimals, decimals.rstrip("0")) + exponent, not rounded
 
     def _without_commas(self, tokens: list[Token]) -> list[Token]:
-        """Between digits a comma groups thousands, and after them it divides by a thousand."""
+        """Apply and drop the commas. Between digits they group, and after digits divide by 1000."""
         kept: list[Token] = []
         for at, token in enumerate(tokens):
             if (
@@ -75,7 +75,11 @@ class NumberWriter:
         return kept
 
     def _with_an_exponent(self, exact: Decimal) -> tuple[Decimal, str]:
-        """With several places before the point, as in `##0.0E+0`, it is a multiple of those."""
+        """Return the mantissa and the exponent's text.
+
+        With several places before the point, as in `##0.0E+0`, the exponent is a multiple of their
+        number.
+        """
         places, power = len(_digit_places(self._whole)), 0
         for _ in range(2 if exact else 0):  # rounding may carry into another digit
             power = exact.adjusted() // places * places if places else exact.adjusted() + 1
@@ -100,7 +104,7 @@ class NumberWriter:
         if places := _digit_places(before):
             whole, numerator = divmod(numerator, denominator)
             if not (numerator and (whole or before[places[-1]].text == "0")):
-                before = before[: places[-1] + 1]  # there are no two parts to set apart
+                before = before[: places[-1] + 1]  # one part is missing, so drop the separator
             if not numerator:
                 return _from_the_right(before, str(whole), self._is_grouped) + after, not whole
         text = _from_the_right(before, str(whole or ""), self._is_grouped)
@@ -114,7 +118,7 @@ def _digit_places(tokens: list[Token]) -> list[int]:
 
 
 def _places_in_a_fraction(tokens: list[Token]) -> tuple[int, ...]:
-    """Return where the numerator starts and ends, and the denominator. Empty for no fraction."""
+    """Return the start and end of the numerator and of the denominator, or () for no fraction."""
     shape = "".join(
         "#" if t.kind is Kind.DIGIT else "/" if t == _SLASH else "9" if t.text.isdecimal() else " "
         for t in tokens
@@ -124,7 +128,7 @@ def _places_in_a_fraction(tokens: list[Token]) -> tuple[int, ...]:
 
 
 def _from_the_right(tokens: list[Token], digits: str, is_grouped: bool = False) -> str:
-    """Fill the places before a point. The first takes all the digits that are left."""
+    """Fill the digit places before the decimal point. The leftmost takes any surplus digits."""
     places = [token.text for token in tokens if token.kind is Kind.DIGIT]
     if not places:
         return "".join([token.text for token in tokens]) + digits
@@ -139,7 +143,7 @@ def _from_the_right(tokens: list[Token], digits: str, is_grouped: bool = False) 
 
 
 def _from_the_left(tokens: list[Token], digits: str) -> str:
-    """Fill the places after a point."""
+    """Fill the digit places after the decimal point."""
     rest = iter(digits)
     return "".join(
         [next(rest, _PADDING[t.text]) if t.kind is Kind.DIGIT else t.text for t in tokens]

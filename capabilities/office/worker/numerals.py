@@ -1,4 +1,4 @@
-"""A number in one of the formats of lists and notes, under the names that Word gives them."""
+"""Writes the number of a list item or a note, in a format that Word names, such as "lowerRoman"."""
 
 from collections.abc import Callable
 
@@ -68,7 +68,7 @@ _ORDINAL_ENDINGS = {
 
 
 def numeral(number: int, form: str) -> str:
-    """A format that is not known gives the plain number."""
+    """Write a number in a format. An unknown format gives the plain number."""
     if form == "none":
         return ""
     if form.startswith("0"):  # a custom format, such as "001, 002, 003, ..."
@@ -122,7 +122,7 @@ def _counted_below_a_hundred(number: int) -> str:
 
 
 def _native_korean(number: int) -> str:
-    """Korean's own numerals end at 99."""
+    """Write a native Korean numeral. Those end at 99, and Sino-Korean numerals follow."""
     if number >= 100:
         return numeral(number, "koreanCounting")
     return _KOREAN_TENS[number // 10] + _KOREAN_UNITS[number % 10]

@@ -15,7 +15,7 @@ _DAY, _DAY_MS = timedelta(1), 86_400_000
 
 
 def from_serial(serial: float, shown: Shown, is_1904: bool) -> float | date | time | timedelta:
-    """To the millisecond, as spreadsheets keep time. What no date can hold stays a number."""
+    """Convert a count of days, to the millisecond. A count that is out of range stays a number."""
     if shown is Shown.NUMBER:
         return serial
     try:
@@ -41,5 +41,5 @@ def to_serial(value: date | time | timedelta, is_1904: bool) -> float:
 
 
 def epoch_for(serial: float, is_1904: bool) -> datetime:
-    """Excel counts a 29 February 1900, so its days before that are one off."""
+    """Return day 0. Excel counts a 29 February 1900, so earlier dates are off by one day."""
     return datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30 + (0 < serial < 60))

@@ -1,4 +1,9 @@
-"""Runs of formatted text as one text, in which what is raised, struck or linked stays so."""
+"""Joins runs of formatted text into one `Text`, spelling out the formatting that changes meaning.
+
+A superscript becomes `10³` or `x^{n+1}`, struck text becomes `~~old~~`, and a link becomes a
+Markdown link. Each run arrives as a `Piece`, whose `Look` has its formatting. In this module,
+"script" means a superscript or a subscript.
+"""
 
 import itertools
 import re
@@ -11,13 +16,13 @@ from .marked_text import PLACE, Mark, Text, joined
 
 _STRIKE = Mark("~~", "~~")
 _LINK_START = Mark("", "[")
-_LONGEST_SCRIPT = 24  # characters; more is small print
+_LONGEST_SCRIPT = 24  # characters. Longer raised text is taken for small print
 _LEAST_LIFT = 4  # half points, for digits that are moved up without being made a superscript
 _NOT_IN_A_TARGET = re.compile(r"[\s<>()\[\]|\\`\x00-\x1f]")
 
 
 class Look(NamedTuple):
-    """What of a run's formatting changes how it reads."""
+    """The parts of a run's formatting that change its meaning, or whether it can be seen."""
 
     is_hidden: bool = False
     is_struck: bool = False
@@ -25,14 +30,14 @@ class Look(NamedTuple):
     lift: int = 0  # above the baseline, in half points
     font: str = ""
     inks: tuple[str, ...] = ()  # the colours of its fill and its outline, if it states them
-    ground: str = ""  # its own shading or highlight
+    background: str = ""  # its own shading or highlight
 
 
 class Piece(NamedTuple):
     text: str
     look: Look
     link: str = ""
-    mark: Mark | None = None  # with PLACE for its text
+    mark: Mark | None = None  # if set, `text` is PLACE
     edit: Hashable = None  # the tracked change that it is part of
 
 
@@ -47,7 +52,7 @@ def spelled(pieces: list[Piece]) -> Text:
 
 
 def spelled_in_parts(pieces: list[Piece]) -> Iterator[tuple[Hashable, Text]]:
-    """Yield the text of each stretch of pieces that have the same edit, with that edit."""
+    """Group neighbouring pieces by their tracked change, and yield each change with its text."""
     for edit, alike in itertools.groupby(_with_scripts(pieces), lambda piece: piece.edit):
         yield edit, _with_links(list(alike))
 
@@ -57,7 +62,7 @@ def struck(text: str) -> Text:
 
 
 def target(url: str) -> str:
-    """As it can stand between the round brackets of a Markdown link."""
+    """Escape a URL, so that it can stand between the round brackets of a Markdown link."""
     return _NOT_IN_A_TARGET.sub(lambda found: quote(found[0], safe=""), url)
 
 
@@ -69,7 +74,7 @@ def as_script(text: str, is_up: bool) -> str:
 
 
 def between(text: Text, start: Mark, end: Mark) -> Text:
-    """Put each line between two marks. Markdown wants the spaces at its ends outside them."""
+    """Put each line between two marks. Spaces at its ends stay outside them, as Markdown needs."""
     typed, marks, inner = "", [], iter(text.marks)
     for line in text.typed.splitlines(keepends=True):
         if words := line.strip():
@@ -102,7 +107,7 @@ def _with_strikes(pieces: list[Piece]) -> Text:
 def _with_scripts(pieces: list[Piece]) -> list[Piece]:
     runs = list(_runs(pieces))
     if len(runs) == 1:
-        return pieces  # with no baseline beside it, this is only small type
+        return pieces  # with no normal text beside it, a script is only small type
     written: list[Piece] = []
     for at, run in enumerate(runs):
         text = "".join(piece.text for piece in run)
@@ -116,7 +121,7 @@ def _with_scripts(pieces: list[Piece]) -> list[Piece]:
 
 
 def _runs(pieces: list[Piece]) -> Iterator[list[Piece]]:
-    """The pieces that follow each other on one baseline. A mark stands alone."""
+    """Group neighbouring pieces that are on one baseline. A mark is a group by itself."""
     for _, run in itertools.groupby(
         pieces, lambda piece: object() if piece.mark else (piece.look.script, piece.look.lift)
     ):
@@ -131,6 +136,7 @@ def _script_by_lift(text: str, look: Look, before: Piece | None) -> int:
 
 
 def _rewritten(run: list[Piece], text: str, lead: str, after: str, is_up: bool) -> list[Piece]:
+    """Spell out a script. `lead` and `after` are the characters on either side of it."""
     words = text.strip()
     lead = text[0] if text[0].isspace() else lead
     after = text[-1] if text[-1].isspace() else after
@@ -141,7 +147,7 @@ def _rewritten(run: list[Piece], text: str, lead: str, after: str, is_up: bool) 
     if is_up and notation.ends_a_word(lead, words):
         return run
     if not is_up and not (lead.isdigit() or lead in ("/", "⁄") or (words[-1] + after).isdigit()):
-        return run  # H2O is how one types it
+        return run  # people type H2O without a subscript
     if notation.HAS_FORMS.fullmatch("".join(words.split())):
         forms = notation.SUPERSCRIPTS if is_up else notation.SUBSCRIPTS
         return [piece._replace(text=piece.text.translate(forms)) for piece in run]

@@ -1,4 +1,7 @@
-"""Whether a shape lies wholly off its slide, where the audience does not see it."""
+"""Finds where a shape lies, and whether it is wholly off its slide, unseen by the audience.
+
+Points are complex numbers, so that a rotation is a multiplication.
+"""
 
 import cmath
 import contextlib
@@ -11,7 +14,7 @@ _UNITS_OF_A_TURN = 360 * 60_000
 
 
 def is_off_the_slide(shape: Element, slide: Any) -> bool:
-    """Judge a shape by its box. Points are complex numbers, so that turning one is a product."""
+    """Tell whether a shape's box, after its groups' transforms, is wholly outside the slide."""
     size = slide.part.package.main_document_part.presentation.element.find("{*}sldSz")
     if size is None or (frame := frame_of(shape, slide)) is None:
         return False
@@ -50,7 +53,7 @@ def integer(text: str | None) -> int:
 
 
 def _placed(share: complex, frame: Element) -> complex:
-    """Return the point that lies at a share of a frame's width and height."""
+    """Return the point at the given fractions of a frame's width and height, flipped and turned."""
     size = pair_in(frame, "ext")
     across, down = (-1 if frame.get(flip) in ("1", "true") else 1 for flip in ("flipH", "flipV"))
     arm = complex((share.real - 0.5) * size.real * across, (share.imag - 0.5) * size.imag * down)
@@ -59,6 +62,6 @@ def _placed(share: complex, frame: Element) -> complex:
 
 
 def _as_share(point: complex, frame: Element) -> complex:
-    """Return a point of a group's own coordinates as a share of the group's width and height."""
+    """Convert a point from a group's own coordinates to fractions of its width and height."""
     point, size = point - pair_in(frame, "chOff"), pair_in(frame, "chExt")
     return complex(point.real / (size.real or math.inf), point.imag / (size.imag or math.inf))

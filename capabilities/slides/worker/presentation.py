@@ -1,4 +1,4 @@
-"""The questions that the host asks of a presentation."""
+"""`Presentation` is the parser class whose methods the host calls. Slides count from 1."""
 
 import contextlib
 import zipfile
@@ -21,7 +21,7 @@ from .shapes import Block, SlideReading, as_block, parsed, title_of
 class Presentation:
     def __init__(self, file: BinaryIO) -> None:
         require_kind(file, "a presentation", Kind.PPTX)
-        with _explained():
+        with _refusing_damage():
             self._package: Any = Package.open(file)
             if any("purl.oclc.org" in link.reltype for link in self._package._rels.values()):
                 refuse("unsupported", "It is in the strict format. Save it as an ordinary .pptx.")
@@ -37,7 +37,7 @@ class Presentation:
 
     def slide(self, number: int) -> tuple[str, str, bool, bool, bool]:
         """Return the fields of a `Slide`."""
-        with _explained():
+        with _refusing_damage():
             slide = self._main.related_slide(self._links[number - 1])
             reading = SlideReading(slide)
             blocks = reading.blocks()
@@ -58,8 +58,9 @@ class Presentation:
         return [(number, title) for number, title in found if title]
 
     def properties(self) -> dict[str, str]:
+        # python-pptx would make up properties for a file that has none.
         stated = any(r.reltype.endswith("core-properties") for r in self._package._rels.values())
-        return described(self._package.core_properties) if stated else {}  # or it makes some up
+        return described(self._package.core_properties) if stated else {}
 
 
 def _under(heading: str, blocks: list[Block]) -> list[Block]:
@@ -70,13 +71,13 @@ def _comments(part: Any) -> Iterator[Text]:
     for link in part.rels.values():
         if link.reltype.endswith("/comments") and not link.is_external:
             root = parsed(link.target_part)
-            # Comments were plain text, until PowerPoint gave them paragraphs and replies.
+            # Old comments are plain text, and modern ones have paragraphs and replies.
             texts = [each.text or "" for each in root.iterfind("{*}cm/{*}text")]
             yield from (Text(text) for text in texts + drawingml.lines_in(root) if text.strip())
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _refusing_damage() -> Iterator[None]:
     try:
         yield
     except (KeyError, zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError) as error:

@@ -1,4 +1,8 @@
-"""What the shapes of a slide say, from the top down and with the title first."""
+"""Turns a slide's shapes into blocks of Markdown and plain text.
+
+A slide has no reading order, so the title comes first, and the other shapes follow from the top
+down and from left to right. Shapes that are hidden or off the slide are left out.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -15,11 +19,11 @@ from .placement import frame_of, integer, is_off_the_slide, pair_in
 
 _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 _TITLES = ("title", "ctrTitle")
-# The placeholders that say nothing of their own, on a slide and on its page of notes.
-_FURNITURE, _OF_NOTES = ("sldNum",), ("sldNum", "sldImg", "dt", "hdr", "ftr")
-_WORDED = ("sp", "cxnSp")
-_SHAPES = (*_WORDED, "pic", "graphicFrame", "grpSp")
-_SAME_ROW = 91_440  # a tenth of an inch, by which shapes that stand side by side may differ
+# Placeholders that hold no content of the slide's own, such as its number.
+_SKIPPED_ON_SLIDES, _SKIPPED_IN_NOTES = ("sldNum",), ("sldNum", "sldImg", "dt", "hdr", "ftr")
+_TEXT_SHAPES = ("sp", "cxnSp")
+_SHAPES = (*_TEXT_SHAPES, "pic", "graphicFrame", "grpSp")
+_SAME_ROW = 91_440  # 0.1 inch. Shapes whose tops differ by no more than this form a row
 _NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter"}
 _NUMERALS |= {"romanLc": "lowerRoman", "romanUc": "upperRoman"}
 _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
@@ -63,7 +67,7 @@ class SlideReading:
 
     def _group(self, group: Element) -> Iterator[Block]:
         shapes = [shape for shape in drawingml.shapes_in(group) if name_of(shape) in _SHAPES]
-        shapes = [shape for shape in shapes if self._says_something(shape)]
+        shapes = [shape for shape in shapes if self._has_visible_content(shape)]
         titles = [shape for shape in shapes if _role(shape) in _TITLES]
         others = [shape for shape in shapes if _role(shape) not in _TITLES]
         is_ordered = self._is_notes or len(others) < 2
@@ -75,9 +79,9 @@ class SlideReading:
             else:
                 yield from (block for place in rows[0] for block in self._shape(place.shape))
 
-    def _says_something(self, shape: Element) -> bool:
-        is_furniture = _role(shape) in (_OF_NOTES if self._is_notes else _FURNITURE)
-        if name_of(shape) in _WORDED and (is_furniture or not self._cell(shape).typed):
+    def _has_visible_content(self, shape: Element) -> bool:
+        is_skipped = _role(shape) in (_SKIPPED_IN_NOTES if self._is_notes else _SKIPPED_ON_SLIDES)
+        if name_of(shape) in _TEXT_SHAPES and (is_skipped or not self._cell(shape).typed):
             return False
         if drawingml.is_hidden(shape) if self._is_notes else _is_unseen(shape, self._slide):
             self.has_hidden_text |= name_of(shape) == "graphicFrame" or any(
@@ -124,10 +128,10 @@ class SlideReading:
                 written = text.markdown(escaping.paragraph, " ")
                 items.append(Block(f"{'  ' * depth}- {written}", text.plain))
             else:
-                yield from _as_one(items)
+                yield from _as_list(items)
                 yield as_block(text)
                 items, depth = [], -1
-        yield from _as_one(items)
+        yield from _as_list(items)
 
     def _framed(self, frame: Element) -> Iterator[Block]:
         if (table := frame.find(".//{*}tbl")) is not None:
@@ -143,7 +147,7 @@ class SlideReading:
             yield as_block(Text(f"[Embedded object, not read: {name}]"))._replace(text="")
 
     def _table(self, table: Element) -> Iterator[Block]:
-        """A merged cell's text is in its first place. The places that it covers show nothing."""
+        """Yield a table. A merged cell's text is in its first cell, and the others are empty."""
         rows = [
             [
                 Text("") if {c.get("hMerge"), c.get("vMerge")} & {"1", "true"} else self._cell(c)
@@ -190,8 +194,8 @@ def _in_grids(rows: list[list[_Place]]) -> list[list[list[_Place]]]:
     grids = [[row] for row in rows[:1]]
     for above, row in itertools.pairwise(rows):
         is_in_line = len(above) == len(row) > 1 and all(
-            name_of(a.shape) in _WORDED
-            and name_of(b.shape) in _WORDED
+            name_of(a.shape) in _TEXT_SHAPES
+            and name_of(b.shape) in _TEXT_SHAPES
             and max(a.left, b.left) < min(a.left + a.width, b.left + b.width)
             for a, b in zip(above, row, strict=True)
         )
@@ -232,6 +236,6 @@ def _next_label(paragraph: Element, level: int, counts: dict[int, int]) -> str:
     return pattern.format(numeral(number, _NUMERALS.get(scheme[:7], "decimal")))
 
 
-def _as_one(items: list[Block]) -> Iterator[Block]:
+def _as_list(items: list[Block]) -> Iterator[Block]:
     if items:
         yield Block(*map("\n".join, zip(*items, strict=True)))

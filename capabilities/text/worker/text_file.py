@@ -1,4 +1,4 @@
-"""The questions that the host asks of a text file."""
+"""`TextFile` is the parser class whose methods the host calls. Pages and lines count from 1."""
 
 import bisect
 import os
@@ -63,7 +63,7 @@ class TextFile:
         return found
 
     def _end_of_page(self, start: int) -> int:
-        """End a page with a line. In CSV that is outside quotes, so that a record stays whole."""
+        """Return the offset of a line's end, and in CSV of a record's end, where the page stops."""
         data = self._data
         first = end = data.find(b"\n", start + _PAGE_BYTES) + 1 or len(data)
         if self._syntax == "csv" and data.count(b'"', start, end) % 2:

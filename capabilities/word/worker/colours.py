@@ -1,4 +1,8 @@
-"""The colours of text and of its ground: six hexadecimal digits, "" for none, or UNKNOWN."""
+"""Resolves the colours of text and of its background, to find text that can't be seen.
+
+A colour is six hexadecimal digits, "" if none is stated, TRANSPARENT, or UNKNOWN. Text is never
+taken for invisible because of an UNKNOWN colour.
+"""
 
 import colorsys
 import re
@@ -9,7 +13,7 @@ WHITE, UNKNOWN = "FFFFFF", "?"
 TRANSPARENT = "transparent"
 
 _COLOUR = re.compile("[0-9A-Fa-f]{6}")
-_FAINTEST = 6  # of 255, by which text must differ from its ground
+_FAINTEST = 6  # of 255. Text that is this close to its background in each channel is invisible
 _OPAQUE = 100_000
 # The four roles that a document's settings map to colours of its theme, and their usual colours.
 _ROLES = {
@@ -23,7 +27,7 @@ _LONG_NAMES |= {"hlink": "hyperlink", "folHlink": "followedHyperlink"}
 
 
 class Palette:
-    """Word ignores the colour that an element states if it also names a colour of the theme."""
+    """The theme's colours. If an element names one, Word ignores the colour that it also states."""
 
     def __init__(self, theme: Element, settings: Element) -> None:
         self._colours = {"light1": WHITE, "dark1": "000000"}
@@ -38,11 +42,11 @@ class Palette:
             self._colours[role] = self._colours.get(name, "")
 
     def of_text(self, element: Element) -> str:
-        """Return the colour of a `color`."""
+        """Return the colour of a `w:color` element."""
         return self._themed(element, "themeColor", "theme") or element.get(W + "val", "")
 
     def of_shading(self, element: Element) -> str:
-        """Return the colour of a `shd`. A pattern has no plain colour."""
+        """Return the colour of a shading (`w:shd`). A pattern gives UNKNOWN."""
         if element is None or (pattern := element.get(W + "val", "clear")) == "nil":
             return ""
         if pattern != "clear":
@@ -57,7 +61,7 @@ class Palette:
         if (colour := element.find(f"{W14}solidFill/*")) is None:
             return TRANSPARENT if element.find(W14 + "noFill") is not None else ""
         changes = {local_name(each): integer(each.get(W14 + "val")) for each in colour}
-        if changes.pop("alpha", 0) >= _OPAQUE:  # here, unlike in DrawingML, it is transparency
+        if changes.pop("alpha", 0) >= _OPAQUE:  # unlike DrawingML's, this alpha is transparency
             return TRANSPARENT
         stated: str = colour.get(W14 + "val", "")
         return UNKNOWN if changes else self._colours.get(_long_name(stated), stated) or UNKNOWN
@@ -74,10 +78,10 @@ class Palette:
         return bytes(round(255 * n) for n in colorsys.hls_to_rgb(hue, lightness, saturation)).hex()
 
 
-def is_invisible(colour: str, ground: str) -> bool:
-    if not (_COLOUR.fullmatch(colour) and _COLOUR.fullmatch(ground)):
+def is_invisible(colour: str, background: str) -> bool:
+    if not (_COLOUR.fullmatch(colour) and _COLOUR.fullmatch(background)):
         return colour == TRANSPARENT
-    pairs = zip(bytes.fromhex(colour), bytes.fromhex(ground), strict=True)
+    pairs = zip(bytes.fromhex(colour), bytes.fromhex(background), strict=True)
     return all(abs(one - other) <= _FAINTEST for one, other in pairs)
 
 

@@ -1,4 +1,4 @@
-"""The questions that the host asks of a Word file."""
+"""`WordFile` is the parser class whose methods the host calls. It reads the whole file at once."""
 
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
@@ -145,7 +145,7 @@ def _lines(block: Block) -> Iterator[_Line]:
 
 
 def _stretches(lines: list[_Line]) -> Iterator[list[_Line]]:
-    """A heading stays with what follows it, and a table's first row with its second."""
+    """Split lines into pages, but not just after a heading or a table's first row."""
     start, size = 0, 0
     for at, line in enumerate(lines):
         if line.text and size and size + len(line.text) > STRETCH_CHARACTERS:
@@ -159,7 +159,7 @@ def _stretches(lines: list[_Line]) -> Iterator[list[_Line]]:
 
 
 def _blocks_of(lines: list[_Line]) -> list[Block]:
-    """The rest of a table that began in another stretch gets its first row again."""
+    """Rebuild the blocks of one stretch. A table that continues there repeats its first row."""
     blocks: list[Block] = []
     rows: list[list[Cell]] = []
     for _, block, row in lines:

@@ -1,4 +1,4 @@
-"""What a drawing says: text boxes, a diagram's labels, a chart's numbers, a picture's title."""
+"""The text in a drawing: text boxes, a diagram's labels, a chart's numbers, a picture's title."""
 
 import posixpath
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _CONTENTS = {*_TEXT_BOXES, _DIAGRAM, *_PICTURES, A + "p", C + "chart", _VML + "t
 
 
 def contents(drawing: Element, part: Part) -> Iterator[Element | Mark | str]:
-    """The element of each text box, a Mark for each picture, and each other line of text."""
+    """Yield the element of each text box, a Mark for each picture, and each other line of text."""
     about = drawing.find("*/{*}docPr")
     if about is not None and about.get("hidden", "0") not in OFF:
         return

@@ -1,4 +1,4 @@
-"""The names in a document's XML, and its ways of stating a value or an alternative."""
+"""The namespaces of a Word file's XML, and helpers for reading its elements."""
 
 from collections.abc import Container, Iterator
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ _VAL = W + "val"
 
 
 def child(element: Element, *path: str) -> Element:
-    """The descendant at a path of Word's names. None if there is none, or `element` is None."""
+    """Return the descendant at a path of `w:` tags, or None. `element` may be None too."""
     for name in path:
         if element is None:
             break
@@ -43,7 +43,7 @@ def is_on(element: Element, *path: str) -> bool:
 
 
 def is_removed(properties: Element) -> bool:
-    """Whether a tracked change takes away the row or paragraph mark that has these properties."""
+    """Tell whether a tracked change deletes the element that has these properties."""
     return properties is not None and next(properties.iterchildren(*REMOVED), None) is not None
 
 
@@ -52,7 +52,7 @@ def local_name(element: Element) -> str:
 
 
 def outermost(parent: Element, tags: Container[str]) -> Iterator[Element]:
-    """Those with these tags, through whatever wraps them: content controls, insertions, tags."""
+    """Yield the outermost elements with these tags, even inside wrappers like content controls."""
     for element in parent:
         if (tag := element.tag) in tags:
             yield element
@@ -63,7 +63,7 @@ def outermost(parent: Element, tags: Container[str]) -> Iterator[Element]:
 
 
 def chosen(alternatives: Element) -> Element:
-    """One of the forms that hold the same content, each for another version of Word."""
+    """Pick the first alternative that has text. Each holds one content, for a version of Word."""
     forms = list(alternatives.iterchildren(_MC + "Choice", _MC + "Fallback"))
     with_text = (form for form in forms if next(form.iter("{*}t"), None) is not None)
     return next(with_text, forms[0] if forms else alternatives)

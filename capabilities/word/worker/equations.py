@@ -1,4 +1,4 @@
-"""An equation on one line, as one would type it: `x=(-b±√(b²-4ac))/(2a)`."""
+"""Writes an equation on one line, as a person would type it: `x=(-b±√(b²-4ac))/(2a)`."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _SCRIPT_AT_THE_END = re.compile(r"[\^_]\w$")
 
 
 def equation(element: Element) -> str:
-    """Of any element of an equation. One that is not known gives the text within it."""
+    """Write any element of an equation. An unknown element gives the text inside it."""
     if element is None or element.tag in REMOVED:
         return ""
     if element.tag in (M + "t", W + "t"):
@@ -36,6 +36,7 @@ def equation(element: Element) -> str:
 
 
 def _ends_open(element: Element, text: str) -> bool:
+    """Tell whether a letter or digit that follows the element would seem to be part of it."""
     is_compound = element is not None and local_name(element) in _WRITERS
     return is_compound and (
         element.tag in (M + "f", M + "rad", M + "func")

@@ -1,4 +1,8 @@
-"""Fields: a code, such as `PAGEREF x`, and the result that Word last stored for it."""
+"""A field has a code, such as `PAGEREF x`, and usually the result that Word last stored for it.
+
+The stored result is read as ordinary text. The code matters only for links, for page numbers, and
+for fields such as tick boxes, which Word draws without storing a result.
+"""
 
 import re
 
@@ -20,7 +24,7 @@ class Field:
 
     @property
     def link(self) -> str:
-        """Where it leads, if that is outside the document."""
+        """The address of a HYPERLINK field that leads outside the document, or ""."""
         found = _LINK.match(self.code)
         if not found or not (url := found[1] or found[2]):
             return ""
@@ -31,7 +35,7 @@ class Field:
         return bool(_PAGE_NUMBER.match(self.code))
 
     def drawn(self) -> str:
-        """What Word shows of a field for which it stores no result."""
+        """Return what Word shows for a field that has no stored result."""
         if (box := child(self._form, "checkBox")) is not None:
             state = "default" if child(box, "checked") is None else "checked"
             return "☒" if is_on(box, state) else "☐"

@@ -1,4 +1,4 @@
-"""The text of a web page or a text file that a program put into a document for Word to convert."""
+"""Reads an `altChunk`: a web page or a text file that is embedded for Word to convert on open."""
 
 import email
 import email.policy

@@ -1,4 +1,7 @@
-"""The numbers of list items. A file holds only the rules, from which Word counts as it draws."""
+"""Computes the numbers of list items, because a file stores only the rules for numbering.
+
+`Lists` reads the rules. A `Counter` applies them to each paragraph in turn, as Word does.
+"""
 
 import re
 from typing import NamedTuple
@@ -18,14 +21,14 @@ class _Level(NamedTuple):
     start: int = 1
     form: str = "decimal"
     pattern: str = ""  # such as "%1.%2"
-    restarted_by: int = _LEVELS  # an item on one of this many top levels starts it again
+    restarted_by: int = _LEVELS  # an item on any level less than this restarts the count
     is_legal: bool = False  # all of its numbers are Arabic
     style: str = ""
     indent: int = 0
 
 
 class _List(NamedTuple):
-    definition: str | None  # lists with the same one go on counting from each other
+    definition: str | None  # lists with the same definition share their counts
     levels: dict[int, _Level]
     restarts: frozenset[int]  # the levels that start again where this list first uses them
 
@@ -116,7 +119,7 @@ class Counter:
 
 
 def number_format(parent: Element, default: str) -> str:
-    """A custom format stands among alternatives, before the one for older versions of Word."""
+    """Return the first `numFmt`. A custom format comes before its fallback for older versions."""
     stated = None if parent is None else next(parent.iter(W + "numFmt"), None)
     return default if stated is None else stated.get(W + "format") or value(stated) or default
 

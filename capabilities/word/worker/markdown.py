@@ -1,4 +1,4 @@
-"""Blocks as Markdown. The document's own text is escaped, so it stays text."""
+"""Writes blocks as Markdown. The document's own text is escaped, so that it can't become markup."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from .model import HIDDEN, Block, Cell, Item, Paragraph
 
 _DEEPEST_HEADING = 6
 _LEAST_INDENT = 180  # twentieths of a point, by which one list is set within another
-_MARKDOWNS_OWN = re.compile(r"\d{1,9}[.)]")
+_MARKDOWN_NUMBER = re.compile(r"\d{1,9}[.)]")
 _LINE_BREAK = "  \n"
 
 
@@ -40,18 +40,18 @@ def _paragraph(paragraph: Paragraph) -> str:
 
 
 def _item(paragraph: Paragraph, item: Item, open_items: list[tuple[Item, int]]) -> str:
-    """With the line breaks before it. A number that Markdown has no form for follows a bullet."""
+    """Write a list item and the line breaks before it. A label such as "(a)" follows a bullet."""
     is_first = not open_items
     sibling = None
     while open_items and not _is_within(item, open_items[-1][0]):
         sibling = open_items.pop()[0]
     indent = open_items[-1][1] if open_items else 0
-    is_numbered = bool(_MARKDOWNS_OWN.fullmatch(item.label))
+    is_numbered = bool(_MARKDOWN_NUMBER.fullmatch(item.label))
     marker = item.label if is_numbered else "-"
     text = paragraph.text if is_numbered or item.is_bullet else paragraph.labelled
     column = indent + len(marker) + 1
     open_items.append((item, column))
-    # Right under a line of text, only an item that has text and no number but 1 starts a list.
+    # In Markdown, an empty item or a number other than 1 starts a list only after a blank line.
     is_set_apart = is_first or (not sibling and (marker[:-1] not in ("", "1") or not text.typed))
     written = text.markdown(escaping.paragraph, _LINE_BREAK + " " * column)
     return "\n" * (1 + is_set_apart) + f"{' ' * indent}{marker} {written}".rstrip()

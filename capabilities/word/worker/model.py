@@ -1,7 +1,7 @@
 """What a document is read into: paragraphs and tables, in order.
 
 A block's text is what it would be if all tracked changes were accepted. So a paragraph or a row
-that is deleted has none. `redlined` gives the same block with its changes marked instead.
+that is deleted has no text. `redlined` gives the same block with its changes marked instead.
 """
 
 from collections.abc import Iterable, Iterator
@@ -68,7 +68,7 @@ Block = Paragraph | Table
 
 
 def flattened(blocks: Iterable[Block]) -> Text:
-    """As one text, with a line for each paragraph and for each row of a table."""
+    """Join blocks into one text, with a line for each paragraph and for each row of a table."""
     lines = []
     for block in blocks:
         if isinstance(block, Paragraph):
@@ -110,12 +110,12 @@ def redlined_row(row: list[Cell]) -> list[Cell]:
 
 
 def on_one_line(text: Text) -> Text:
-    """For a cell within a row's line, where a tab or a line break would pass for its end."""
+    """Replace a cell's tabs and line breaks, which would look like the end of the cell or row."""
     return Text(text.typed.replace("\t", " ").replace("\n", " / "), text.marks)
 
 
 def within(blocks: Iterable[Block]) -> Iterator[Block]:
-    """These blocks, each table followed by the blocks in its cells."""
+    """Yield the blocks, and after each table the blocks in its cells."""
     for block in blocks:
         yield block
         if isinstance(block, Table):

@@ -21,7 +21,7 @@ class Note(NamedTuple):
 
 class Notes:
     def __init__(self, main: Part, sections: list[Element], taken: Counter[str]) -> None:
-        """`taken` counts the uses of each name, in this document and in one that holds it."""
+        """`taken` counts the uses of each name, and is shared with any embedded documents."""
         self.unread: deque[Note] = deque()
         self._sections = deque(sections)
         self._taken = taken
@@ -36,9 +36,9 @@ class Notes:
     def cite(
         self, kind: str, identifier: str | None, own_mark: str, is_hidden: bool, edit: Edit | None
     ) -> str:
-        """The note's name. Numbers that start again would be ambiguous, so they get `-2`, `-3`."""
+        """Return a note's name, and queue the note. A number that is used again gets `-2`, `-3`."""
         key = kind, integer(identifier)
-        if is_deletion(edit):  # it takes no number, since the others are numbered without it
+        if is_deletion(edit):  # a deleted note takes no number from the remaining ones
             kind, own_mark = f"deleted {kind}", "deleted"
         if (cited := (kind, key[1])) not in self._names:
             name = "".join(filter(_fits_a_name, own_mark)) or self._next_number(kind)

@@ -29,7 +29,7 @@ class Relationship(NamedTuple):
 
 
 class _Allowance:
-    """What may still be unpacked. A file shares it with the files that it holds."""
+    """The bytes and tags that may still be unpacked, for a file and the files embedded in it."""
 
     def __init__(self) -> None:
         self.bytes, self.tags = _MOST_MB << 20, _MOST_TAGS
@@ -49,7 +49,9 @@ class Package:
         if (member := self._members.get(_key(name))) is None:
             _damaged(f"its part {name} is missing")
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            _damaged("it is packed in a way that Word does not use")  # those unpack without bound
+            _damaged(
+                "it is packed in a way that Word does not use"
+            )  # other methods can't be bounded
         self._allowance.bytes -= member.file_size
         if self._allowance.bytes < 0:
             _too_large(f"unpacks to over {_MOST_MB} MB")
@@ -60,7 +62,7 @@ class Package:
             _damaged(f"its part {name} can't be unpacked")
 
     def parsed(self, name: str) -> Element:
-        """With the names of the transitional format, if the file is a strict one."""
+        """Parse a part. The namespaces of Strict Open XML are changed to the usual ones."""
         data = self._xml(name)
         if b"purl.oclc.org/ooxml" in data:
             data = _STRICT.sub(_TRANSITIONAL, data)
@@ -138,4 +140,4 @@ def _damaged(cause: str) -> NoReturn:
 
 
 def _too_large(cause: str) -> NoReturn:
-    refuse("invalid_document", f"Its text {cause}, as a zip bomb does. If it is none, split it.")
+    refuse("invalid_document", f"Its text {cause}, as a zip bomb does. If it is genuine, split it.")

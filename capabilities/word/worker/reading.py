@@ -1,4 +1,8 @@
-"""A document's blocks: the body, and after it the notes, comments, headers and footers."""
+"""Walks a document's XML into blocks: the body, and then the notes, comments, headers and footers.
+
+This module decides the order of the blocks. `runs` reads the text of each paragraph, `tables` lays
+out cells, and `styles`, `lists` and `notes` supply what a paragraph inherits or refers to.
+"""
 
 import collections
 from collections.abc import Iterator
@@ -32,14 +36,14 @@ class _Story(NamedTuple):
 
     part: Part
     counter: Counter
-    ground: str  # the colour behind it
-    edit: Edit | None = None  # the tracked change that holds all of it
+    background: str  # the colour behind it
+    edit: Edit | None = None  # a tracked change that covers the whole story
     in_table: tuple[str, ...] = ()
 
 
 class Reading:
     def __init__(self, package: Package, outer: "Reading | None" = None) -> None:
-        """`outer` reads the document that holds this one."""
+        """If this document is embedded in another, `outer` is the reading of that one."""
         main = package.root.of_kind("officeDocument")
         root: Element = main.parsed() if main else None
         if main is None or root.tag != W + "document":
@@ -59,7 +63,7 @@ class Reading:
         # White text may stand on a shape or a picture, and only laying the page out would tell.
         roots = (root, *(margin for _, _, margin in self._margins))
         has_shapes = any(next(each.iter(*_FLOATING), None) is not None for each in roots)
-        self._ground = UNKNOWN if has_shapes else WHITE
+        self._background = UNKNOWN if has_shapes else WHITE
 
     def blocks(self) -> list[Block]:
         blocks = self._blocks(self._root, self._story(self._main))
@@ -72,56 +76,58 @@ class Reading:
             if not any(map(str.isalnum, margin.plain)):  # no more than a page number or a logo
                 margin = margin._replace(text=Text(""))
             if margin.text.typed or margin.redline:
-                blocks.append(_introduced(kind.capitalize(), margin))
+                blocks.append(_prefixed(kind.capitalize(), margin))
             blocks += [HIDDEN] * margin.hides_text
         return blocks
 
     def _story(self, part: Part, edit: Edit | None = None) -> _Story:
-        return _Story(part, Counter(self._lists), self._ground, edit)
+        return _Story(part, Counter(self._lists), self._background, edit)
 
     def _flattened(self, element: Element, part: Part, edit: Edit | None = None) -> Paragraph:
         return as_paragraph(self._blocks(element, self._story(part, edit)))
 
     def _blocks(self, parent: Element, story: _Story) -> list[Block]:
         blocks: list[Block] = []
-        carried: list[Piece] = []  # of paragraphs whose end was deleted, and so join the next
+        carried: list[Piece] = []  # text whose paragraph break was deleted, so it joins the next
         for element in outermost(parent, _BLOCKS):
             if element.tag not in (_TABLE, _IMPORTED):
                 blocks += self._paragraph(element, story, carried)
                 continue
-            blocks += _left_over(carried)
+            blocks += _flush(carried)
             if element.tag == _IMPORTED:
                 blocks += self._imported(story.part.by_id(element.get(R + "id")))
             else:
                 blocks += self._table(element, story)
-        return blocks + _left_over(carried)
+        return blocks + _flush(carried)
 
     def _paragraph(self, element: Element, story: _Story, carried: list[Piece]) -> list[Block]:
-        """The paragraph, if it shows anything, and then what its drawings say."""
+        """Return the paragraph, if it shows anything, and then the text of its drawings."""
         properties = child(element, "pPr")
-        form, of_its_end = self._styles.format(properties), child(properties, "rPr")
+        form, mark_properties = self._styles.format(properties), child(properties, "rPr")
         if story.in_table:
             form = form._replace(in_table=story.in_table)
-        runs = Runs(story.part, self._styles, self._notes, form, story.ground, story.edit)
+        runs = Runs(story.part, self._styles, self._notes, form, story.background, story.edit)
         runs.read(element if element.tag == _PARAGRAPH else [element])
         carried += runs.pieces
         blocks: list[Block] = []
         if ends_a_section := child(properties, "sectPr") is not None:
             self._notes.end_section()
-        if not is_deletion(edit := edit_in(of_its_end, story.edit)):
+        if not is_deletion(edit := edit_in(mark_properties, story.edit)):
             text, redline = accepted_and_redline(carried)
             carried.clear()
             item = story.counter.next_item(form) if text.typed or not ends_a_section else None
             if text.typed:
                 level = form.level if text.plain.strip() else None
                 blocks.append(Paragraph(text, level, item, form.is_title, redline=redline))
-            elif item and not (item.is_bullet or self._styles.look(form, of_its_end).is_hidden):
+            elif item and not (
+                item.is_bullet or self._styles.look(form, mark_properties).is_hidden
+            ):
                 # The number stands alone, as in a table's column of row numbers.
                 blocks.append(Paragraph(text, item=item, redline=redline))
             elif redline:
                 blocks.append(Paragraph(text, redline=redline))
         elif all(is_deletion(piece.edit) for piece in carried):
-            blocks += _left_over(carried)
+            blocks += _flush(carried)
         else:
             carried.append(Piece("¶", Look(), edit=edit))
         if runs.hides_text:
@@ -132,7 +138,7 @@ class Reading:
                 in_box = _Story(story.part, self._in_text_boxes, UNKNOWN, edit)
                 blocks += self._blocks(content, in_box)
             elif line := cleaned(" ".join(content.split())):
-                blocks += _left_over([Piece(line, Look(), edit=edit)])
+                blocks += _flush([Piece(line, Look(), edit=edit)])
         return blocks
 
     def _table(self, element: Element, story: _Story) -> list[Block]:
@@ -143,12 +149,12 @@ class Reading:
         is_shaded = any(
             shading(shade) for each in sources if each is not None for shade in each.iter(W + "shd")
         )
-        behind = UNKNOWN if is_shaded else story.ground
+        behind = UNKNOWN if is_shaded else story.background
 
         def read_cell(cell: Element, regions: tuple[str, ...], edit: Edit | None) -> list[Block]:
-            ground = shading(child(cell, "tcPr", "shd")) or behind
+            background = shading(child(cell, "tcPr", "shd")) or behind
             in_table = (style, *regions) if style else ()
-            return self._blocks(cell, _Story(story.part, story.counter, ground, edit, in_table))
+            return self._blocks(cell, _Story(story.part, story.counter, background, edit, in_table))
 
         return [table] if (table := tables.table(element, story.edit, read_cell)) else []
 
@@ -171,19 +177,18 @@ class Reading:
                 author = cleaned(" ".join(comment.get(W + "author", "").split()))
                 quoted = self._quoted(starts.get(comment.get(W + "id")))
                 by, on = author and f" by {author}", quoted and f' on "{quoted}"'
-                yield _introduced(f"Comment{by}{on}", said)
+                yield _prefixed(f"Comment{by}{on}", said)
             yield from [HIDDEN] * said.hides_text
 
     def _quoted(self, start: Element) -> str:
-        """The beginning of the text that a comment marks."""
+        """Return the beginning of the text that a comment marks."""
         if start is None or next(start.iterancestors(W + "del", W + "moveFrom"), None) is not None:
             return ""
         form = self._styles.format(child(next(start.iterancestors(_PARAGRAPH), None), "pPr"))
-        runs = Runs(self._main, self._styles, self._notes, form, self._ground, None)
+        runs = Runs(self._main, self._styles, self._notes, form, self._background, None)
+        comment_id = start.get(W + "id")
         for element in start.itersiblings():
-            if element.tag == W + "commentRangeEnd" and element.get(W + "id") == start.get(
-                W + "id"
-            ):
+            if element.tag == W + "commentRangeEnd" and element.get(W + "id") == comment_id:
                 break
             runs.read([element])
             if len(runs.pieces) > _LONGEST_QUOTE:
@@ -195,7 +200,7 @@ class Reading:
 
 
 def _margins(main: Part, sections: list[Element]) -> list[tuple[str, Part]]:
-    """The headers and footers that some section shows. One that names none keeps those before."""
+    """Return the headers and footers in use. A section inherits those of the section before it."""
     has_even_pages = is_on(main.parsed_kind("settings"), "evenAndOddHeaders")
     shown: dict[tuple[str, str], None] = {}
     for kind in "header", "footer":
@@ -208,18 +213,19 @@ def _margins(main: Part, sections: list[Element]) -> list[tuple[str, Part]]:
     return [(kind, part) for kind, identifier in shown if (part := main.by_id(identifier))]
 
 
-def _left_over(carried: list[Piece]) -> list[Block]:
+def _flush(carried: list[Piece]) -> list[Block]:
+    """Make a paragraph of the pieces, if they show anything, and empty the list."""
     text, redline = accepted_and_redline(carried)
     carried.clear()
     return [Paragraph(text, redline=redline)] if text.typed or redline else []
 
 
-def _introduced(words: str, paragraph: Paragraph) -> Paragraph:
-    def introduced(text: Text) -> Text:
+def _prefixed(words: str, paragraph: Paragraph) -> Paragraph:
+    def prefixed(text: Text) -> Text:
         return Text(f"{words}: {text.typed}", text.marks) if text.typed else text
 
     redline = paragraph.redline
     return Paragraph(
-        introduced(paragraph.text),
-        redline=redline._replace(text=introduced(redline.text)) if redline else None,
+        prefixed(paragraph.text),
+        redline=redline._replace(text=prefixed(redline.text)) if redline else None,
     )

@@ -38,7 +38,7 @@ class Redline(NamedTuple):
 
 
 def edit_by(element: Element, outer: Edit | None) -> Edit | None:
-    """Return the edit that an `ins`, a `del` or their kin makes. Nothing undoes a deletion."""
+    """Return the edit of an `ins`, a `del` or the like. Inside a deletion, all is deleted."""
     if is_deletion(outer):
         return outer
     return Edit(KINDS[element.tag], cleaned(" ".join(element.get(W + "author", "").split())))

@@ -1,4 +1,8 @@
-"""The text that one paragraph shows, from whatever wraps its runs."""
+"""Reads one paragraph's runs into pieces of text.
+
+A run is a piece of text with one formatting. Runs may be wrapped in links, fields, content controls
+and tracked changes. Two tables at the end of this module say how to read each special element.
+"""
 
 import copy
 import re
@@ -22,7 +26,7 @@ from .symbols import in_font, symbol
 
 _RUN, _TEXT, _RUN_PROPERTIES = W + "r", W + "t", W + "rPr"
 _TEXTS = (_TEXT, W + "delText")
-_PASSED_OVER = {W + "pPr", W + "sdtPr", W + "sdtEndPr"}
+_SKIPPED = {W + "pPr", W + "sdtPr", W + "sdtEndPr"}
 _SIGNS = {W + "tab": "\t", W + "ptab": "\t", W + "br": "\n", W + "cr": "\n"} | {
     W + "noBreakHyphen": "-"
 }
@@ -37,16 +41,16 @@ class Runs:
         styles: Styles,
         notes: Notes,
         paragraph: Format,
-        ground: str,
+        background: str,
         edit: Edit | None,
     ) -> None:
-        """`ground` is the colour behind the paragraph, and `edit` the change that holds it all."""
+        """`background` is the colour behind the paragraph. `edit` is a change that covers it."""
         self.pieces: list[Piece] = []
         self.hides_text = False
-        # The text boxes, and other drawings' lines.
+        # What follows the paragraph: the elements of its text boxes, and other drawings' lines.
         self.beside: list[tuple[Element | str, Edit | None]] = []
         self._part, self._styles, self._notes = part, styles, notes
-        self._paragraph, self._ground = paragraph, paragraph.ground or ground
+        self._paragraph, self._background = paragraph, paragraph.background or background
         self._fields: list[Field] = []
         self._deleted_fields: list[Field] = []
         self._link = ""
@@ -56,7 +60,7 @@ class Runs:
         for element in parent:
             if (tag := element.tag) == _RUN:
                 self._run(element)
-            elif tag in _PASSED_OVER:
+            elif tag in _SKIPPED:
                 continue
             elif read := _AMONG_RUNS.get(tag):
                 read(self, element)
@@ -65,7 +69,9 @@ class Runs:
 
     def _run(self, run: Element) -> None:
         look = self._styles.look(self._paragraph, child(run, "rPr"))
-        if look.inks and all(is_invisible(ink, look.ground or self._ground) for ink in look.inks):
+        if look.inks and all(
+            is_invisible(ink, look.background or self._background) for ink in look.inks
+        ):
             look = look._replace(is_hidden=True)
         self._contents(run, look)
 
@@ -169,7 +175,7 @@ class Runs:
         self._add(PLACE, look._replace(script=0, lift=0), mark)
 
     def _ruby(self, element: Element, look: Look) -> None:
-        """A word, and then the reading that is set above it."""
+        """Add a word, and then in brackets the pronunciation that is set above it."""
         for name, start, end in ("rubyBase", "", ""), ("rt", "(", ")"):
             if (runs := child(element, name)) is not None:
                 self._add(start, look)

@@ -10,8 +10,8 @@ from .elements import OFF, W14, Element, W, child, integer, local_name, value
 
 _HEADING = re.compile(r"heading ?([1-9])", re.IGNORECASE)  # a built-in style's name in any language
 _BODY_TEXT = 9  # as an outline level
-_LONGEST_CHAIN = 100  # it also ends a circle of styles
-_TOGGLES = ("vanish", "strike")  # one that two styles set is off
+_LONGEST_CHAIN = 100  # of base styles. The bound also stops a cycle
+_TOGGLES = ("vanish", "strike")  # if two styles both set one of these, they cancel out
 _RELIEFS = ("shadow", "emboss", "imprint")  # each draws an edge in a colour of its own
 _OF_SIZE = ("sz", "szCs", "rtl", "cs")
 _FONTS = W + "rFonts"
@@ -22,7 +22,7 @@ _OF_A_RUN = {
 
 
 class Format(NamedTuple):
-    """What of a paragraph's formatting changes how it reads."""
+    """The parts of a paragraph's formatting that change how its text is read."""
 
     style: str
     level: int | None = None
@@ -30,7 +30,7 @@ class Format(NamedTuple):
     list_level: int | None = None
     list_style: str = ""  # the style that made it an item
     indent: int | None = None
-    ground: str = ""
+    background: str = ""
     is_title: bool = False
     in_table: tuple[str, ...] = ()  # the table's style, and then the regions that the cell is in
 
@@ -52,7 +52,7 @@ class Styles:
         self._looks: dict[tuple[object, ...], Look] = {}
 
     def chain(self, name: str | None) -> Iterator[Element]:
-        """A style, and then each that it is based on."""
+        """Yield a style, and then each style that it is based on."""
         for _ in range(_LONGEST_CHAIN):
             if not name or (style := self._styles.get(name)) is None:
                 return
@@ -119,7 +119,7 @@ class Styles:
                 if (list_level := value(element, "ilvl")) is not None:
                     found = found._replace(list_level=integer(list_level))
             elif element.tag == W + "shd":
-                found = found._replace(ground=self.palette.of_shading(element))
+                found = found._replace(background=self.palette.of_shading(element))
             elif (indent := left_indent(element)) is not None:
                 found = found._replace(indent=indent)
         return found
@@ -172,5 +172,5 @@ def _look(stated: dict[str, str]) -> Look:
         lift=integer(position.removesuffix("pt")) * (2 if position.endswith("pt") else 1),
         font=stated.get("font", ""),
         inks=(fill, outline) if fill else (),
-        ground=highlight or stated.get("shd", ""),
+        background=highlight or stated.get("shd", ""),
     )

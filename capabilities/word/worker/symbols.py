@@ -1,4 +1,4 @@
-"""What the codes of a symbol font show as."""
+"""Translates the character codes of symbol fonts, such as Wingdings, into Unicode."""
 
 import re
 
@@ -9,7 +9,7 @@ _TICKS = {0xFC: "✓"}  # of Wingdings. In a PDF that code is more often a bulle
 
 
 def in_font(text: str, font: str) -> str:
-    """What these codes show as: in the font Symbol, `m` is `μ`."""
+    """Return the text as the font shows it. In the font Symbol, `m` is `μ`."""
     if not (table := notation.symbols_of(font)):
         return text
     table = _TICKS | table if font.lower() == "wingdings" else table
@@ -17,7 +17,7 @@ def in_font(text: str, font: str) -> str:
 
 
 def symbol(code: str, font: str) -> str:
-    """An inserted symbol, by its hexadecimal code. `�` if its meaning is not known."""
+    """Return the symbol with a hexadecimal code, or `�` if its meaning is not known."""
     if not re.fullmatch("[0-9A-Fa-f]{1,4}", code):
         return "\ufffd"
     number = int(code, 16)

@@ -24,7 +24,7 @@ CellReader = Callable[[Element, tuple[str, ...], Edit | None], list[Block]]
 
 
 def table(element: Element, edit: Edit | None, read_cell: CellReader) -> Table | None:
-    """A cell that spans others stands in the first of them."""
+    """Read a table, or return None if it has no cells. A merged cell is put in its first place."""
     rows: list[dict[int, Cell]] = []  # by the column of the grid in which each cell starts
     above: dict[int, Cell] = {}
     deleted = set()
@@ -51,7 +51,7 @@ def table(element: Element, edit: Edit | None, read_cell: CellReader) -> Table |
 
 
 class _Regions:
-    """The parts of a table that its style may format apart, such as the first row."""
+    """The parts of a table that its style may format differently, such as the first row."""
 
     def __init__(self, properties: Element, height: int) -> None:
         look, self._height = child(properties, "tblLook"), height
@@ -103,7 +103,10 @@ def _cells(
 
 
 def _places(rows: list[dict[int, Cell]], grid: Element) -> dict[int, int]:
-    """The column for each start. Rows whose borders nearly line up leave slivers in the grid."""
+    """Map each grid column in which a cell starts to a column of the result.
+
+    Where rows' borders nearly line up, Word's grid has very narrow columns. Those are merged.
+    """
     columns = () if grid is None else grid.iterchildren(W + "gridCol")
     lefts = [0, *itertools.accumulate(integer(c.get(W + "w")) or _SLIVER for c in columns)]
     rows_with: dict[int, set[int]] = {}
