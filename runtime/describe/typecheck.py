@@ -48,21 +48,16 @@ def check_types(
     except CheckerFailed:
         return [Failure("crash", "The type checker failed on this script. It may still run.")]
     members = {name: list(catalogue.members(i)) for name, i in catalogue.handles.items()}
-    our_names = re.compile(
-        rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}"
-    )
+    ours = re.compile(rf"`({'|'.join(['Ok', *members, *terms.grants])})[`.\[]|{_RESULT.pattern}")
     faults: dict[tuple[int, str], Failure] = {}
     for number, rule, text in _DIAGNOSTIC.findall(report):
         line, found = int(number), text.rpartition(", found ")[2]
         is_sure = not (
             line in guarded_lines or _UNPROVEN.search(found) or found.startswith(_INVARIANT)
         )
-        misuses_capability = _RESULT.search(found) or (
-            our_names.search(text) and not _UNPROVEN.search(found)
-        )
-        is_wanted = (
-            rule in _RULES and (is_sure or misuses_capability) and len(faults) < _MOST_FAULTS
-        )
+        # A finding about a capability or a Result is reported even inside `try`.
+        is_ours = _RESULT.search(found) or (ours.search(text) and not _UNPROVEN.search(found))
+        is_wanted = rule in _RULES and (is_sure or is_ours) and len(faults) < _MOST_FAULTS
         if is_wanted and not _may_be_false_alarm(rule, text, source):
             message = printable(shortened(f"{text}.{_advice(text, members)}", 1000))
             faults.setdefault((line, rule), Failure("exception", message, line=line))
