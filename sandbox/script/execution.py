@@ -329,7 +329,8 @@ def _frame_of(value: object) -> bytes:
         nonlocal has_lines
         if isinstance(result := _as_result(item, is_key), str):
             kind = type(item).__name__
-            host.warn(f"A {kind} can't leave the sandbox, so the value holds its repr.")
+            article = "An" if kind[0] in "aeioAEIO" else "A"
+            host.warn(f"{article} {kind} can't leave the sandbox, so the value holds its repr.")
             has_lines |= "\n" in result
         return result
 
