@@ -14,6 +14,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..protocol import messages
+from . import priority
 from .errors import failures
 from .host_client import host
 from .policy import dynamic
@@ -30,6 +31,7 @@ def set_up(added_builtins: Collection[str]) -> None:
             names.pop(name, None)
         names.update(_AS_PYTHON_HAS_THEM)
     vars(warnings)["formatwarning"] = _format_warning
+    priority.tolerate_renicing()
 
 
 def buffer_stdout() -> None:

@@ -94,8 +94,14 @@ def test_long_programs_give_way_only_in_a_crowd(judge):
         f"{usual}\n"
     )
     crowd = [begin(judge, ASLEEP) for _ in range(12)]
-    code = f"import os\nwhile os.nice(0) == {usual}: pass"
-    assert result_of(begin(judge, code, run_timeout=10))["return_code"] == 0
+    judge.await_metric("running", 12)
+    # The service's change may come in the middle of `os.nice`, and must fail neither call.
+    code = f"import os\nwhile os.nice(0) == {usual} < 19: pass\nos.setpriority(0, 0, {usual})"
+    for _ in range(8):
+        result = result_of(begin(judge, code, run_timeout=10))
+        assert (result["return_code"], result["stderr"]) == (0, "")
+    own_fault = "import os\nos.setpriority(0, 0, 19)\nos.setpriority(0, 0, 18)"
+    assert "PermissionError" in result_of(begin(judge, own_fault))["stderr"]
     for program in crowd:
         program.close()
 
