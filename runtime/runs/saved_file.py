@@ -28,7 +28,7 @@ Perform = Callable[[Job, messages.Transfer], Outcome]
 
 
 def save(job: Job, path: Path, perform: Perform) -> list[str]:
-    """Write beside `path` and then rename, so that a failure leaves what was there."""
+    """Write beside `path` and then rename, so that a failure leaves the old file intact."""
     most, limits = _most_bytes(job.terms), job.limits
     draft = os.path.join(os.path.dirname(path), new_temporary_name())
     size = checksum = 0
@@ -63,7 +63,9 @@ def save(job: Job, path: Path, perform: Perform) -> list[str]:
             os.fsync(file.fileno())  # so that a power cut can't lose both the old file and the new
         os.replace(draft, path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not the draft's
+        raise OSError(
+            error.errno, error.strerror, os.fspath(path)
+        ) from None  # hide the draft's name
     finally:
         with contextlib.suppress(OSError):
             os.unlink(draft)

@@ -4,7 +4,7 @@ import pytest
 
 from capsand.runtime import SandboxRuntime
 
-MODULES = ["numpy", "pandas", "polars", "pyarrow", "pydantic", "sklearn"]
+MODULES = ["matplotlib", "numpy", "pandas", "polars", "pyarrow", "pydantic", "sklearn"]
 CASES = {
     "views of arrays": (
         """
@@ -18,6 +18,44 @@ later = days[2:]
         """
 row[0], corner[0, 0], later[0] = -1, -2, "2020-01-01"
 repr([grid, turned, columns, days, fixed, fixed.flags.writeable])
+""",
+    ),
+    "views of other kinds": (
+        """
+import numpy as np
+class Measured(np.ndarray):
+    def __array_finalize__(self, source): self.unit = getattr(source, "unit", None)
+line, raw, cube = np.arange(4.0), bytearray(2), np.ones((2, 3, 4)).transpose(1, 0, 2) * 1
+windows, over = np.lib.stride_tricks.sliding_window_view(line, 2), np.frombuffer(raw, "u1")
+masked, measured, layer = np.ma.masked_array(line, [0, 1, 0, 0]), line.view(Measured), cube[0]
+owner, gaps = measured.copy(), np.array(["a", np.nan], object)
+measured.unit, owner.unit = "m", "s"
+""",
+        """
+line[0], raw[0], cube[0] = 9, 8, 7
+repr([windows, over, masked, measured, measured.unit, owner, owner.unit, layer, gaps[1] is np.nan])
+""",
+    ),
+    "attributes and subclasses of frames": (
+        """
+import pandas as pd
+class Table(pd.DataFrame): pass
+frame, table = pd.DataFrame({"n": [1]}), Table({"n": [2]})
+frame.name, table.note, column = "sales", "draft", table["n"]
+""",
+        "frame.name, table.note, type(table).__name__, repr(table)",
+    ),
+    "options and open figures": (
+        """
+import matplotlib.pyplot as plt, numpy as np, pandas as pd
+np.set_printoptions(precision=2), np.seterr(divide="raise")
+pd.set_option("display.max_rows", 4, "display.float_format", lambda x: f"{x:.1f}")
+plt.rcParams["font.size"] = 20
+plt.figure(), plt.plot([1, 2]), plt.figure(), plt.figure(1)
+""",
+        """
+[str(np.array([1 / 3])), np.geterr(), str(pd.Series(range(9)) / 3), plt.rcParams["font.size"],
+ plt.get_fignums(), len(plt.gca().lines)]
 """,
     ),
     "random generators": (

@@ -11,10 +11,12 @@ from collections.abc import Mapping
 from ..policy import dynamic, modules
 
 _OF_SYS = ("argv", "modules", "path", "stderr", "stdin", "stdout")
+# Code compares these by identity, as `x in [math.nan]` does, so an equal copy would not do.
+CONSTANTS = {"argparse": "SUPPRESS", "math": "nan", "numpy": "nan"}
 
 
 def by_name(globals_at_first: Mapping[str, object]) -> dict[str, object]:
-    """Return the objects of this worker. The script's first globals include its grants."""
+    """Return this worker's objects. The globals that the script began with include its grants."""
     found = {f"global {name}": value for name, value in globals_at_first.items() if name[0] != "_"}
     for name, value in vars(builtins).items():
         if name[0] != "_" and callable(value):
@@ -25,4 +27,7 @@ def by_name(globals_at_first: Mapping[str, object]) -> dict[str, object]:
             found[f"guarded {module}.{name}"] = guard if dynamic.is_enforced else original
     for name in _OF_SYS:
         found[f"sys {name}"] = getattr(sys, f"__{name}__", None) or getattr(sys, name)
+    for module, name in CONSTANTS.items():
+        if hasattr(sys.modules.get(module), name):
+            found[f"constant {module}"] = getattr(sys.modules[module], name)
     return found | {"globals builtins": vars(builtins)}

@@ -1,40 +1,65 @@
-"""Arrays and frames whose own pickles would behave differently from the originals."""
+"""Reduces the arrays and frames whose own pickles would behave differently from the originals."""
 
 import sys
 from typing import Any
 
 from . import makers
 from .lost import Unsavable
+from .makers import Call
 
 
 def reduce(value: Any) -> Any:
-    """Return how to rebuild the value, or None if its own way is right."""
+    """Return how to rebuild the value, or None if its own pickle is right."""
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     if numpy and isinstance(value, numpy.memmap):
         raise Unsavable("it held an array that is mapped to a file")
-    if numpy and type(value) is numpy.ndarray:
-        return _as_view(value)
-    is_frame = pandas and isinstance(value, (pandas.DataFrame, pandas.Series))
-    # A pickle lacks pandas's record of which frames share data until one of them is written to.
-    if is_frame and _shares_data(value):
-        return value.copy(deep=True).__reduce_ex__(5)
+    if numpy and isinstance(value, numpy.ndarray):
+        return _reduce_view(numpy, value)
+    if pandas and isinstance(value, (pandas.DataFrame, pandas.Series)):
+        return _reduce_frame(value)
     return None
 
 
-def _as_view(array: Any) -> Any:
-    """Keep a slice a view, so that a write to it still shows in the array that it came from."""
-    whole = array
-    while type(whole.base) is type(array):
-        whole = whole.base
-    if whole is array or not (whole.flags.forc and array.size) or whole.dtype.hasobject:
+def _reduce_view(numpy: Any, array: Any) -> Any:
+    """Keep a view a view, so that a write to it still shows in the array that it came from."""
+    kind = type(array)
+    if not getattr(kind.__reduce__, "__module__", "numpy").startswith("numpy"):
+        return None  # a subclass with its own way of pickling
+    if not array.size or array.dtype.hasobject:
         return None
-    offset = array.__array_interface__["data"][0] - whole.__array_interface__["data"][0]
-    layout = array.shape, array.dtype, whole, offset, array.strides
-    return makers.array_view, (array.flags.writeable, *layout)
+    whole = link = array
+    while link is not None:  # `as_strided` and `frombuffer` put other objects in the chain
+        link = link.obj if type(link) is memoryview else getattr(link, "base", None)
+        whole = link if isinstance(link, (numpy.ndarray, bytearray)) else whole
+    memory = numpy.frombuffer(whole, "u1") if isinstance(whole, bytearray) else whole
+    if whole is array or memory.dtype.hasobject:
+        return None
+    if not memory.flags.forc:  # a buffer must be contiguous, so put its axes in memory's order
+        axes = sorted(range(whole.ndim), key=lambda axis: -whole.strides[axis])
+        if not whole.transpose(axes).flags.c_contiguous:
+            return None
+        whole = Call(numpy.ravel, Call(numpy.transpose, whole, axes))
+    offset = array.__array_interface__["data"][0] - memory.__array_interface__["data"][0]
+    arguments = array.flags.writeable, array.shape, array.dtype, whole, offset, array.strides
+    if kind is numpy.ndarray:
+        return makers.array_view, arguments
+    view, state = Call(makers.array_view, *arguments), (object.__getstate__(array), None, ())
+    return numpy.ndarray.view, (view, kind), state, None, None, makers.state
+
+
+def _reduce_frame(frame: Any) -> Any:
+    function, arguments, *rest = reduced = frame.__reduce_ex__(5)
+    if not (rest and type(state := rest[0]) is dict and "_mgr" in state):
+        return reduced
+    # A pickle lacks pandas's record of which frames share data until one of them is written to.
+    if _shares_data(frame):
+        state["_mgr"] = frame.copy(deep=True)._mgr
+    added = {name: each for name, each in vars(frame).items() if name[0] != "_"}  # as `df.name`
+    return function, arguments, added | state
 
 
 def _shares_data(frame: Any) -> bool:
-    """Copying is always safe, so a pandas without these private names only costs memory."""
+    """Return True if in doubt, so that a pandas without these private names only costs memory."""
     try:
         return any(block.refs.has_reference() for block in frame._mgr.blocks)
     except AttributeError:

@@ -6,7 +6,7 @@ reasons: dict[tuple[str, str], str] = {}  # by module and name
 
 
 class Unsavable(Exception):
-    """This value can't be saved or restored. The text says why, for `explain`."""
+    """A value can't be saved or restored. The message is the reason that `explain` gives."""
 
 
 def explain(module_globals: dict[str, object], name: str) -> str | None:
@@ -16,7 +16,7 @@ def explain(module_globals: dict[str, object], name: str) -> str | None:
 
 
 class Gone:
-    """Holds a lost name that hid a built-in or a grant, which would otherwise take its place."""
+    """Stands in for a lost variable that shadowed a built-in or a grant. Any use of it raises."""
 
     def __init__(self, name: str) -> None:
         self.__message = explain({"__name__": "__main__"}, name)

@@ -1,6 +1,7 @@
 """The functions that a saved session's pickles call to rebuild what pickle itself can't.
 
-A pickle names each by its word in BY_WORD. The words and the parameters are part of the format.
+A pickle refers to each function by its key in BY_WORD. Those keys and the functions' parameters are
+part of the format.
 """
 
 import abc
@@ -16,7 +17,7 @@ from .lost import Unsavable
 
 
 class Call:
-    """Is pickled as the result of a call."""
+    """Pickles as a call, so that loading it gives the call's result."""
 
     def __init__(self, function: Any, *arguments: object) -> None:
         self._reduced = function, arguments
@@ -25,7 +26,7 @@ class Call:
         return self._reduced
 
     def __call__(self) -> NoReturn:
-        """pickle accepts only a callable as the function of another call."""
+        """Exist only because pickle insists on a callable as the function of another call."""
         raise TypeError
 
 
@@ -40,12 +41,12 @@ def module(name: str, *submodules: str) -> ModuleType:
 
 
 def from_source(*place: object) -> NoReturn:
-    """Stands for the method of `unpickling.Loader`, which has the file's sources."""
+    """Mark a call that `unpickling.Loader` answers, since only it has the file's sources."""
     raise TypeError
 
 
 def from_bytecode(data: bytes) -> NoReturn:
-    """Stands for the method of `unpickling.Loader`, which knows who wrote the file."""
+    """Mark a call that `unpickling.Loader` answers, since it knows which Python wrote the file."""
     raise TypeError
 
 
@@ -75,7 +76,7 @@ def empty_class(meta: Any, name: str, bases: tuple[type, ...], first: dict[str, 
 
 def class_body(cls: Any, parts: tuple[None, dict[str, object], list[type]]) -> None:
     _, body, virtual_subclasses = parts
-    for name in body.keys() & vars(cls):  # the methods, which must get their old places back
+    for name in body.keys() & vars(cls):  # the methods were set early; restore their order
         if not name.startswith("__"):
             type.__delattr__(cls, name)
     attributes(cls, body)
@@ -89,9 +90,12 @@ def instance(cls: Any, *arguments: object) -> Any:
     return next(new for new in news if type(new) is type(len))(cls, *arguments)
 
 
-def state(owner: Any, parts: tuple[Any, Any, Any]) -> None:
-    """Set an instance's attributes and slots, and then `add` its items, past its own methods."""
-    held, add, additions = parts
+def state(owner: Any, parts: tuple[Any, ...]) -> None:
+    """Set an instance's attributes and slots, and then `add` its items, bypassing its own methods.
+
+    Any parts before the last three are the results of calls that had to be made first.
+    """
+    *_, held, add, additions = parts
     named, slots = held if type(held) is tuple else (held, {})
     if named:
         object.__getattribute__(owner, "__dict__").update(named)
@@ -107,7 +111,7 @@ def with_attributes(named: dict[str, object], make: Any, *arguments: object) -> 
 
 
 def type_variable(kind: Any, arguments: Any, options: dict[str, object], module: str) -> Any:
-    """Call `kind` from among that module's names, which is how it learns its `__module__`."""
+    """Call `kind` as if from `module`, since it takes its `__module__` from the caller's frame."""
     names = {"__name__": module, "kind": kind, "arguments": arguments, "options": options}
     return eval("kind(*arguments, **options)", names)
 

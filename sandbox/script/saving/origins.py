@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
-STEP, CELL = "step", "cell"  # modes, beside those of `compile`
-# A function's name, its first line, and its rank among those that have both in common.
+STEP, CELL = "step", "cell"  # values of `Source.mode`, beside the modes of `compile`
+# A function's name, its first line, and its rank among functions with the same name and line.
 Place = tuple[str, int, int]
 
 

@@ -1,8 +1,8 @@
 """Pickles a session's values one at a time, and keeps the objects that they share shared.
 
-Each value gets a pickler of its own. The objects in it are numbered, and a later value refers to
-them by number, as a persistent id. A persistent id that is a string names an object of `given`, or
-a function of `makers`.
+Each value gets its own pickler. The objects in the value are numbered, and a later value refers to
+them by number, as a persistent id. A persistent id that is a string, called a word, names an object
+of `given` or a function of `makers`.
 
 cloudpickle is not used, since it would change results: it gives each function a copy of its globals
 and closure, drops `__slots__`, runs `__init_subclass__` again, and turns an open file into a
@@ -36,10 +36,8 @@ from .lost import Unsavable
 from .makers import Call
 
 PROTOCOL = 5  # it writes an array's memory without copying it
-_NEVER_NUMBERED = frozenset(
-    {type(None), bool, int, float, complex, CodeType, pickle.PickleBuffer, Call}
-)
-# A shorter one is cheaper to repeat than to number.
+_NEVER_NUMBERED = frozenset({type(None), bool, int, complex, CodeType, pickle.PickleBuffer, Call})
+# Below these lengths, a value is cheaper to repeat than to number.
 _SHORT: dict[type, int] = {str: 1000, bytes: 1000, tuple: 16}
 _NAMED = (type, FunctionType, types.BuiltinFunctionType, ModuleType)
 _WRITTEN_IN_C = 1 << 8  # the flag of an immutable class
@@ -55,11 +53,11 @@ _CACHED = type(functools.cache(len))
 
 
 class OutOfTime(BaseException):
-    """Ends the whole save, where an Exception would leave out one value."""
+    """Ends the whole save. An Exception would only leave out the current value."""
 
 
 class _Pickler(pickle.Pickler):
-    """Unlike its base, it takes new attributes."""
+    """A subclass, because the C class does not let its hooks be set on an instance."""
 
 
 class Saver:
@@ -74,12 +72,12 @@ class Saver:
         self._words |= {id(function): word for word, function in makers.BY_WORD.items()}
         self._numbers: dict[int, int] = {}
         self._numbered: list[object] = []  # keeps them alive, so that no id is used again
-        self._first = 0  # the number of the first object of the present value
+        self._first = 0  # the number of the first object of the current value
         self._plain: set[type] = set()  # the script's classes that need no special care
         self._constants: dict[str, dict[int, str]] = {}
 
     def dump(self, value: object) -> tuple[list[object], int]:
-        """Return the pieces of two pickles, the value and its new objects, and their count."""
+        """Pickle the value and then a list of its new objects. Return the bytes and that count."""
         self._first = len(self._numbered)
         pieces: list[object] = []
 
@@ -108,8 +106,10 @@ class Saver:
         kind, key = type(value), id(value)
         if kind in _NEVER_NUMBERED:
             return None
-        if kind in _SHORT and len(value) < _SHORT[kind] and not (value and key in self._roots):
-            return None
+        if kind is float or (
+            kind in _SHORT and len(value) < _SHORT[kind] and not (value and key in self._roots)
+        ):
+            return self._words.get(key)
         if (number := self._numbers.get(key)) is not None:
             return number if number < self._first else None
         if word := self._words.get(key):
@@ -131,7 +131,7 @@ class Saver:
         return found is value
 
     def _reduce(self, value: Any) -> Any:
-        if (kind := type(value)) in self._plain:
+        if (kind := type(value)) in self._plain and not instances.shares_dict(value):
             return NotImplemented
         if issubclass(kind, type) and issubclass(value, proxies.Record):
             return makers.record_class, (value.__qualname__, value.__match_args__)
@@ -162,12 +162,13 @@ class Saver:
             return kind, (value.__func__, value.__self__)
         if special := _reduce_standard(value) or library_values.reduce(value):
             return special
-        reduced = copyreg.dispatch_table.get(kind, _reduce_as_usual)(value)
+        registered = copyreg.dispatch_table.get(kind)
+        reduced = registered(value) if registered else instances.reduce(value, PROTOCOL, self._own)
         if not isinstance(reduced, str):
-            if (is_own := kind.__module__ in self._own) and instances.is_plain(kind):
+            if kind.__module__ in self._own and instances.is_plain(kind):
                 self._plain.add(kind)
-            return instances.without_own_methods(value, reduced, is_own=is_own)
-        # The object is to be looked up by that name, in a module that has to have it by then.
+            return reduced
+        # A string tells pickle to look the object up by name, which only works in a library.
         _refuse_if_private(module := str(getattr(value, "__module__", "")))
         # The T of `class Box[T]` claims to be from `typing`.
         is_unlisted = module == "typing" and vars(typing).get(reduced) is not value
@@ -209,7 +210,7 @@ class Saver:
         if found := origins.find(code):
             source, place = found
             return makers.from_source, (self.sources.setdefault(source, len(self.sources)), *place)
-        # A library wrote it, as `namedtuple` does, or text was evaluated with the policy off.
+        # A library generated the code, as `namedtuple` does, or `eval` did with the policy off.
         if (RESERVED - {"__import__"}) & origins.names_in(code):
             raise Unsavable("it held code whose source is not known")
         return makers.from_bytecode, (marshal.dumps(_without_host_paths(code)),)
@@ -219,10 +220,6 @@ def _without_host_paths(code: CodeType) -> CodeType:
     inner = (_without_host_paths(c) if type(c) is CodeType else c for c in code.co_consts)
     filename = "<library>" if mount.is_library(code.co_filename) else code.co_filename
     return code.replace(co_consts=tuple(inner), co_filename=filename)
-
-
-def _reduce_as_usual(value: object) -> Any:
-    return type(value).__reduce_ex__(value, PROTOCOL)
 
 
 def _is_dtype(kind: type) -> bool:
@@ -247,7 +244,7 @@ def _is_found_on_its_owner(method: types.MethodType) -> bool:
 
 
 def _annotations_of(owner: Any) -> Any:
-    """From Python 3.14 annotations are evaluated when they are read, which may fail."""
+    """Return the annotations. From Python 3.14 reading them evaluates them, which may fail."""
     try:
         return owner.__annotations__
     except Exception:
@@ -279,7 +276,7 @@ def _reduce_class(cls: Any) -> Any:
 
 
 def _reduce_standard(value: Any) -> Any:
-    """Reduce those of Python's own objects that pickle refuses, or would restore wrongly."""
+    """Reduce the built-in objects that pickle refuses, or would restore wrongly."""
     kind = type(value)
     if kind is types.CellType:
         try:
@@ -303,10 +300,6 @@ def _reduce_standard(value: Any) -> Any:
             return makers.closed_file, (getattr(value, "name", None), getattr(value, "mode", None))
         if kind not in (io.BytesIO, io.StringIO):
             raise Unsavable("it held an open file")
-    # pickle would call `__init__` with the exception's `args`, which are not its parameters.
-    is_usual = issubclass(kind, BaseException) and kind.__reduce__ is BaseException.__reduce__
-    if is_usual and type(kind.__init__) is FunctionType:
-        return makers.instance, (kind, *value.args), vars(value)
     return None
 
 

@@ -1,7 +1,8 @@
-"""What a script has set up outside its variables: /tmp, the working directory and some settings."""
+"""Saves and restores /tmp, the working directory, the umask, the environment and `sys.path`."""
 
 import os
 import sys
+import time
 from typing import Any
 
 from ...paths import DATA_ROOT, SCRATCH_ROOTS
@@ -9,23 +10,16 @@ from ...protocol import messages, wire
 from ..host_client import host
 from .stream import Reader, Writer
 
-# For each module that has state worth keeping, the functions that get and set it.
-MODULE_STATE = {
-    "random": ("getstate", "setstate"),
-    "numpy.random": ("get_state", "set_state"),
-    "decimal": ("getcontext", "setcontext"),
-    "sys": ("getrecursionlimit", "setrecursionlimit"),
-}
-
 
 class Settings:
-    """Only the script's changes are saved, so that the resuming runtime's own `env` applies."""
+    """Finds the script's changes. Only those are saved, so the resuming runtime's `env` applies."""
 
     def __init__(self) -> None:
         self._environment, self._path = dict(os.environ), sys.path[:]
 
     def changes(self, *, has_supervisor: bool) -> dict[str, Any]:
-        """Make no file call for a session that has made none, since that takes a supervisor."""
+        """Return the changes. Without a supervisor, avoid the file calls that would start one."""
+        first = next((n for n, entry in enumerate(sys.path) if entry in self._path), 0)
         names = sorted({*self._environment, *os.environ})
         umask, folder = None, DATA_ROOT
         if has_supervisor:
@@ -40,8 +34,9 @@ class Settings:
                 for name in names
                 if os.getenv(name) != self._environment.get(name)
             },
-            "path": [os.fsdecode(entry) for entry in sys.path if entry not in self._path],
-            "path_is_first": bool(sys.path) and sys.path[0] not in self._path,
+            "path": [os.fsdecode(entry) for entry in sys.path[:first]],
+            "path_is_first": True,
+            "path_last": [os.fsdecode(each) for each in sys.path[first:] if each not in self._path],
             "umask": umask,
             "folder": folder,
         }
@@ -53,6 +48,9 @@ def apply(changes: dict[str, Any]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    if "TZ" in changes["environment"]:
+        time.tzset()
+    sys.path += changes.get("path_last", ())
     at = 0 if changes["path_is_first"] else len(sys.path)
     sys.path[at:at] = changes["path"]
     if changes["umask"] is not None:
@@ -76,7 +74,7 @@ def write_scratch(writer: Writer, entries: list[str], limits: messages.Transfer)
     size = count = 0
 
     def admit(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        """Many steps may have filled /tmp, but it has to be restored within the limits of one."""
+        """Count a file. Many steps may have filled /tmp, but a single step has to restore it."""
         nonlocal size, count
         size, count = size + member.size, count + 1
         if size > limits.write_mb * (1 << 20) or count > limits.files:
@@ -92,7 +90,7 @@ def write_scratch(writer: Writer, entries: list[str], limits: messages.Transfer)
 
 
 def read_scratch(reader: Reader) -> None:
-    """Extract with no filter: the archive can do no more than the pickles that follow it."""
+    """Extract with no filter, since the pickles that follow can do anything that it could."""
     import tarfile
 
     with tarfile.open(fileobj=reader.next_section(), mode="r|", bufsize=1 << 16) as archive:

@@ -15,9 +15,8 @@ from ..compiler import Context
 from ..errors import locations
 from ..host_client import host
 from ..policy import dynamic, modules
-from . import given, lost, makers, origins, process_state
+from . import given, lost, module_state, origins, process_state
 from .pickling import Saver
-from .process_state import MODULE_STATE
 from .stream import Reader, Writer
 from .unpickling import PYTHON, Loader, reason_for
 
@@ -26,14 +25,14 @@ _INPUTS, _STATE = "<inputs>", "<state>"  # these are saved as if they were modul
 _MADE_BY_IMPORT = {"__builtins__", "__cached__", "__loader__", "__spec__", "__warningregistry__"}
 # Deep enough for a chain of 2,000 objects, and shallow enough for the stack of the C pickler.
 _RECURSION_WHILE_PICKLING = 10_000
-# Letting go of millions of objects can outlast the grace after a timeout, which would cost the
+# Freeing millions of objects can outlast the grace period after a timeout, which would cost the
 # session its state. So pickling gives up early.
 _SHARE_OF_TIME = 0.8
 
 
 class Snapshots:
     def __init__(self, scope: dict[str, Any], inputs: dict[str, object]) -> None:
-        """Make it before the session's first step, so that it can tell what the steps change."""
+        """Record the state before the session's first step, to tell later what has changed."""
         self._scope, self._inputs = scope, inputs
         self._at_first = dict(scope)
         self._settings = process_state.Settings()
@@ -108,20 +107,18 @@ class Snapshots:
             if module != _MAIN or self._at_first.get(name, self) is not value
         }
         values |= {(_INPUTS, name): value for name, value in self._inputs.items()}
-        for name, (get, _) in MODULE_STATE.items():  # last, since loading a value may change it
-            if name in sys.modules:
-                values[_STATE, name] = getattr(sys.modules[name], get)()
-        return values
+        # The modules' state goes last, since loading a variable may change it.
+        return values | {(_STATE, key): state for key, state in module_state.collect().items()}
 
     def _restore(self, module: str, name: str, value: object) -> None:
         if module == _STATE:
-            getattr(makers.module(name), MODULE_STATE[name][1])(value)
+            module_state.restore(name, value)
         else:
             (self._inputs if module == _INPUTS else vars(sys.modules[module]))[name] = value
 
 
 def _write_value(writer: Writer, saver: Saver, module: str, name: str, value: object) -> str | None:
-    """Return the reason if the value can't be saved."""
+    """Write the variable's entry and its pickles. Return the reason if it can't be saved."""
     entry: dict[str, Any] = {"module": module, "name": name}
     known = len(saver.sources)
     try:

@@ -4,8 +4,8 @@ A section is a series of chunks, each a 32-bit length and that many bytes. An em
 """
 
 import io
-import json
 from collections.abc import Iterable
+from json import dumps, loads  # bound now, since a script may patch the module
 from typing import Any
 
 from ...protocol import messages
@@ -32,7 +32,7 @@ class Writer:
         self._unsent += LENGTH.pack(0)
 
     def write_json(self, value: object) -> None:
-        self.end_section([json.dumps(value).encode()])
+        self.end_section([dumps(value).encode()])
 
     def flush(self) -> None:
         host.ask(messages.frame(messages.Parcel(bytes(self._unsent))))
@@ -40,21 +40,21 @@ class Writer:
 
 
 class Reader(io.RawIOBase):
-    """Reads as a file that ends where the present section does."""
+    """A file that ends where the current section ends."""
 
     def __init__(self) -> None:
         self._parcel = memoryview(b"")
-        self._left: int | None = None  # in the present chunk. None at the end of a section
+        self._left: int | None = None  # bytes of the current chunk; None at a section's end
 
     def next_section(self) -> "Reader":
-        """Skip what is left of the present section."""
+        """Skip the rest of the current section."""
         while self.read(io.DEFAULT_BUFFER_SIZE):
             pass
         self._left = 0
         return self
 
     def read_json(self) -> Any:
-        return json.loads(self.next_section().readall())
+        return loads(self.next_section().readall())
 
     def readable(self) -> bool:
         return True

@@ -1,8 +1,10 @@
 """Loads the values that `pickling` wrote, under the policy and the grants of this runtime."""
 
 import abc
+import importlib
 import io
 import marshal
+import math
 import pickle
 import sys
 from collections.abc import Mapping
@@ -15,6 +17,7 @@ from ..display import cells
 from ..policy import dynamic, modules
 from ..policy.names import PolicyError, is_closed, why_closed
 from . import makers, origins
+from .given import CONSTANTS
 from .lost import Unsavable
 
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -27,7 +30,7 @@ class _Failed(NamedTuple):
 
 
 class _Unpickler(pickle.Unpickler):
-    """Unlike its base, it takes new attributes."""
+    """A subclass, because the C class does not let its hooks be set on an instance."""
 
 
 class Loader:
@@ -57,9 +60,14 @@ class Loader:
         kind, _, name = key.partition(" ")
         if kind == "globals":
             return vars(sys.modules[name])
+        if kind == "constant":
+            try:
+                return getattr(importlib.import_module(name), CONSTANTS[name])
+            except ImportError:  # this runtime has no numpy
+                return math.nan
         if key not in self._words:
             raise Unsavable(f"it needs '{name}', which this runtime does not grant")
-        # These are not stored, since a cycle would keep every loaded object alive.
+        # Storing these bound methods would make a cycle, which keeps every loaded object alive.
         methods = {
             "from source": self._from_source,
             "from bytecode": self._from_bytecode,
@@ -95,7 +103,7 @@ class Loader:
         return code
 
     def _empty_class(self, meta: type, name: str, *rest: Any) -> Any:
-        if meta not in (type, abc.ABCMeta):  # an enum's insides differ between versions
+        if meta not in (type, abc.ABCMeta):  # an enum's internals differ between versions
             self._require_same_python(f"the class {name}")
         return makers.empty_class(meta, name, *rest)
 

@@ -148,12 +148,71 @@ recent.move_to_end("a")
  [name for name in vars(Doubled) if name[0] != "_"]]
 """,
     ),
+    "subclasses of classes that have a __reduce__": (
+        """
+import collections, datetime, decimal, pathlib, random
+class Bag(collections.Counter):
+    def __init__(self, items=(), name=""): super().__init__(items); self.name = name
+class Groups(collections.defaultdict):
+    def __init__(self, n=0): super().__init__(list); self.n = n
+class Window(collections.deque):
+    def __init__(self, n): super().__init__(maxlen=n); self.total = 0
+    def append(self, x): self.total += x; super().append(x)
+class Doubles(set):
+    def __init__(self, items=()): super().__init__(2 * x for x in items)
+class Frozen(frozenset):
+    def __new__(cls, items): return super().__new__(cls, [2 * x for x in items])
+class Money(decimal.Decimal):
+    def __new__(cls, text, unit="USD"):
+        self = super().__new__(cls, text)
+        self.unit = unit
+        return self
+class Zone(datetime.tzinfo):
+    def __init__(self, hours): self.hours = hours
+    def utcoffset(self, _): return datetime.timedelta(hours=self.hours)
+class Dice(random.Random):
+    def __init__(self): super().__init__(1); self.rolls = 0
+class Pair(collections.namedtuple("Pair", "a b")):
+    def __new__(cls, a, b): return super().__new__(cls, 2 * a, b)
+class Place(pathlib.PurePosixPath): pass
+bag, groups, window = Bag("aab", "n"), Groups(5), Window(2)
+doubles, frozen = Doubles([1]), Frozen([1])
+money, dice, pair, places = Money("1.5", "EUR"), Dice(), Pair(1, 2), {Place("a/b")}
+noon, counts = datetime.datetime(2020, 1, 1, 12, tzinfo=Zone(2)), collections.Counter("a")
+dice.rolls, counts.label = 4, "letters"
+groups[1].append(2), dice.random(), [window.append(n) for n in range(4)]
+""",
+        """
+[bag.name, dict(bag), groups.n, groups[1], groups[2], list(window), window.total, window.maxlen,
+ list(doubles), list(frozen), str(money), money.unit, dice.rolls, dice.random(), pair.a,
+ noon.isoformat(), counts.label, counts["a"], Place("a/b") in places]
+""",
+    ),
+    "a shared __dict__": (
+        """
+import argparse
+class Attributes(dict):
+    def __init__(self): self.__dict__ = self
+class Borg:
+    shared = {}
+    def __init__(self, shares=True):
+        if shares: self.__dict__ = Borg.shared
+both, alone, one, other = Attributes(), Borg(False), Borg(), Borg()
+options = vars(arguments := argparse.Namespace(n=1))
+""",
+        "both.a, both['b'], one.x, options['n'] = 1, 2, 3, 4\n"
+        "dict(both), both.b, other.x, Borg().x, vars(alone), arguments.n",
+    ),
+    "constants that are compared by identity": (
+        "import argparse, math\nparser, gaps = argparse.ArgumentParser(), [math.nan]",
+        "vars(parser.parse_args([])), math.nan in gaps",
+    ),
     "a graph": (
         """
 class Node:
     def __init__(self, name): self.neighbours, self.name = set(), name
     def __hash__(self): return hash(self.name)
-a, b = Node("a"), Node("b")
+a, b = Node("a"), Node((0, 1))
 a.neighbours.add(b), b.neighbours.add(a)
 """,
         "a in b.neighbours, b in a.neighbours",
@@ -229,9 +288,19 @@ box = Box[int]()
         """
 class Refusal(Exception):
     def __init__(self, code): super().__init__(f"code {code}"); self.code = code
+class Missing(OSError):
+    def __init__(self, path=""): super().__init__(2, f"no {path}", path)
 errors = [Refusal(4), KeyError("k"), OSError(2, "gone", "f"), UnwrapError("no", "denied")]
+try:
+    try: absent
+    except NameError as cause: raise Missing("p") from cause
+except OSError as error: chained = error
+group = ExceptionGroup("both", errors[:2])
 """,
-        "list(map(repr, errors)), errors[0].code, errors[2].filename, errors[3].code",
+        """
+[list(map(repr, errors)), errors[0].code, errors[2].filename, errors[3].code, repr(group),
+ str(chained), chained.errno, chained.args, chained.__cause__.name, chained.__suppress_context__]
+""",
     ),
     "results, records and grants": (
         """
@@ -270,13 +339,18 @@ async def fetch(): return await fs.readText("note.txt")
     ),
     "settings": (
         """
-import decimal, os, sys
-os.environ["MODE"] = "fast"
+import csv, decimal, os, sys, time
+os.environ |= {"MODE": "fast", "TZ": "EST5"}
+time.tzset(), csv.field_size_limit(7), sys.set_int_max_str_digits(0)
+sys.path[:] = ["/tmp/first", *sys.path, "/tmp/last"]
 decimal.getcontext().prec = 5
 sys.setrecursionlimit(4321)
 os.umask(0o027)
 """,
-        "os.environ['MODE'], str(decimal.Decimal(1) / 3), sys.getrecursionlimit(), os.umask(0)",
+        """
+[os.environ["MODE"], str(decimal.Decimal(1) / 3), sys.getrecursionlimit(), os.umask(0),
+ time.ctime(0), csv.field_size_limit(), len(str(10**5000)), sys.path[0], sys.path[-1]]
+""",
     ),
     "scratch space": (
         """
@@ -315,6 +389,7 @@ tool.use(), text.Tool().use()
 calls, helper.calls is calls, isinstance(tool, helper.Tool), tools.text.calls, sys.path[0]
 """,
     ),
+    "a patch to json": ("import json\njson.dumps = lambda *_: 'patched'\nn = 1", "n"),
     "a long chain": (
         "class Node: pass\nhead = None\n"
         "for n in range(1500):\n node = Node()\n node.next, head = head, node",
