@@ -1,4 +1,4 @@
-"""What a batch keeps on a node of a cluster: one warm runtime. It knows nothing of Ray."""
+"""The actor that keeps one warm runtime on a node of a cluster. It does not import Ray."""
 
 import contextlib
 import importlib.metadata
@@ -25,7 +25,7 @@ class BatchActor:
     """Paths come as bytes, since Ray can't send a str that holds a name which is not UTF-8."""
 
     def open(self, assignment: Assignment) -> Exception | None:
-        """Start the runtime. A fault is returned, since Ray wraps a raised one in a traceback."""
+        """Start the runtime. Return any error, since Ray wraps a raised error in a traceback."""
         self._batch = assignment.batch
         self._held = contextlib.ExitStack()
         node = f"On the node {socket.gethostname()}"
@@ -39,11 +39,11 @@ class BatchActor:
             return ValueError(f"{node}: {error}")
         return None
 
-    def answer(self) -> None:
-        """Shows that it is still there."""
+    def ping(self) -> None:
+        """Do nothing. A reply shows that the actor is alive."""
 
     def run(self, name: bytes) -> tuple[Line, str | None]:
-        """The file's line of results, and this node's name if the file is missing here."""
+        """Return the file's line of results, and this node's name if the file is missing here."""
         path = os.fsdecode(name)
         is_here = os.path.lexists(os.path.join(self._batch.data, path))
         job = Job(self._runner.terms, self._batch.source, self._batch.inputs_for(path))

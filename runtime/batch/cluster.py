@@ -1,4 +1,4 @@
-"""A batch on a Ray cluster. Only this process writes lines, so a lost node doubles none."""
+"""Runs a batch on a Ray cluster. Only this process writes lines, so a retry duplicates none."""
 
 import contextlib
 import os
@@ -18,14 +18,14 @@ from .lines import Line
 
 _ATTEMPTS = 3  # a file that takes its node down each time must not stop the batch
 _CONNECT_SECONDS = 10
-_LOOK_SECONDS = 2  # between checks for nodes that have joined
+_POLL_SECONDS = 2  # between checks for nodes that have joined
 _PATIENCE_SECONDS = 15  # with no actor at work, before the user is warned
 
 
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[None]:
     if address != "auto":
-        _knock(address)
+        _check_reachable(address)
     with contextlib.redirect_stdout(sys.stderr):  # keeps Ray's messages out of the results
         try:
             ray.init(address, logging_level="ERROR", log_to_driver=False)
@@ -37,7 +37,7 @@ def connected(address: str) -> Iterator[None]:
             ray.shutdown()  # ends the actors, and their workers with them
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Fail at once on a wrong address, which Ray would retry for many minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
@@ -52,7 +52,7 @@ def _knock(address: str) -> None:
 
 
 class Cluster:
-    """One actor for each CPU. Each has one file at a time, so a lost actor points to one file."""
+    """One actor for each CPU. An actor runs one file at a time, so its loss implicates one file."""
 
     def __init__(
         self, assignment: Assignment, jobs: int | None, warn: Callable[[str], object]
@@ -65,60 +65,60 @@ class Cluster:
         self._opening: dict[Any, Any] = {}  # actors, by the call that each has yet to answer
         self._running: dict[Any, tuple[Any, str]] = {}
         self._idle: list[Any] = []
-        self._doubted: set[Any] = set()  # actors that have not been asked since one was lost
+        self._suspect: set[Any] = set()  # actors that have not replied since another was lost
         self._losses: Counter[str] = Counter()
         self._failed_starts = 0  # in a row
         self._wanted = 0
-        self._next_look = 0.0
+        self._next_poll = 0.0
 
     def run(self, paths: Iterable[str]) -> Generator[Line, None, None]:
         self._waiting.extend(paths)
-        worry_at = time.monotonic() + _PATIENCE_SECONDS
+        warn_at = time.monotonic() + _PATIENCE_SECONDS
         while self._waiting or self._running:
-            self._hand_out()
-            self._staff()
+            self._assign_files()
+            self._start_actors()
             if self._running:
-                worry_at = time.monotonic() + _PATIENCE_SECONDS
-            elif time.monotonic() > worry_at:
-                worry_at = float("inf")
+                warn_at = time.monotonic() + _PATIENCE_SECONDS
+            elif time.monotonic() > warn_at:
+                warn_at = float("inf")
                 self._warn("Waiting for a free CPU in the cluster. `ray status` shows their use.")
             # Oldest first, which is the order in which Ray picks among those that are ready.
-            for call in ray.wait([*self._opening, *self._running], timeout=_LOOK_SECONDS)[0]:
+            for call in ray.wait([*self._opening, *self._running], timeout=_POLL_SECONDS)[0]:
                 if call in self._opening:
-                    self._opened(call)
-                elif line := self._ended(call):
+                    self._on_opened(call)
+                elif line := self._on_ended(call):
                     yield line
 
-    def _hand_out(self) -> None:
+    def _assign_files(self) -> None:
         while self._idle and self._waiting:
-            if (actor := self._idle.pop()) in self._doubted:  # it may be on the same dead node
-                self._opening[actor.answer.remote()] = actor
+            if (actor := self._idle.pop()) in self._suspect:  # it may be on the same dead node
+                self._opening[actor.ping.remote()] = actor
             else:
                 path = self._waiting.popleft()
                 self._running[actor.run.remote(os.fsencode(path))] = actor, path
 
-    def _staff(self) -> None:
-        """Start more actors. Each gets a file only once it is up, as it may never find a CPU."""
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+    def _start_actors(self) -> None:
+        """Start more actors. An actor gets no file until it is up, as it may never find a CPU."""
+        if time.monotonic() >= self._next_poll:
+            self._next_poll = time.monotonic() + _POLL_SECONDS
             self._wanted = self._jobs or max(1, int(ray.cluster_resources().get("CPU", 0)))
         room = self._wanted - len(self._running) - len(self._idle)
         for _ in range(min(room, len(self._waiting)) - len(self._opening)):
             actor = self._actor_class.remote()
             self._opening[actor.open.remote(self._assignment)] = actor
 
-    def _opened(self, call: Any) -> None:
-        was_doubted = (actor := self._opening.pop(call)) in self._doubted
-        self._doubted.discard(actor)
+    def _on_opened(self, call: Any) -> None:
+        was_suspect = (actor := self._opening.pop(call)) in self._suspect
+        self._suspect.discard(actor)
         try:
             fault = ray.get(call)
         except RayError as error:
             ray.kill(actor)
-            self._failed_starts += not was_doubted  # it went with its node
+            self._failed_starts += not was_suspect  # a suspect probably died with its node
             if isinstance(error, RayTaskError) or self._failed_starts >= _ATTEMPTS * self._wanted:
                 raise OSError(
                     "An actor could not start. Every node needs this version of capsand, in the "
-                    f"Python that runs Ray. Ray said: {_last_words(error)}"
+                    f"Python that runs Ray. Ray said: {_last_line(error)}"
                 ) from None
             return
         if fault:
@@ -126,14 +126,14 @@ class Cluster:
         self._failed_starts = 0
         self._idle.append(actor)
 
-    def _ended(self, call: Any) -> Line | None:
+    def _on_ended(self, call: Any) -> Line | None:
         actor, path = self._running.pop(call)
         line: Line
         try:
             line, blind_node = ray.get(call)
         except RayError as error:
             ray.kill(actor)  # an actor that is out of reach may still be running
-            return self._lost(path, error)
+            return self._on_lost(path, error)
         data = self._assignment.batch.data
         if blind_node and os.path.lexists(os.path.join(data, path)):
             raise OSError(
@@ -143,17 +143,17 @@ class Cluster:
         self._idle.append(actor)
         return line
 
-    def _lost(self, path: str, error: Exception) -> Line | None:
+    def _on_lost(self, path: str, error: Exception) -> Line | None:
         busy = (actor for actor, _ in self._running.values())
-        self._doubted = {*self._idle, *self._opening.values(), *busy}
+        self._suspect = {*self._idle, *self._opening.values(), *busy}
         self._losses[path] += 1
         if self._losses[path] < _ATTEMPTS:
             self._warn(f"An actor was lost. {path!r} will be run again.")
             self._waiting.appendleft(path)
             return None
-        message = f"Its actor was lost {_ATTEMPTS} times. Ray said: {_last_words(error)}"
+        message = f"Its actor was lost {_ATTEMPTS} times. Ray said: {_last_line(error)}"
         return self._assignment.batch.line(path, Outcome(error=Failure("crash", message)))
 
 
-def _last_words(error: Exception) -> str:
+def _last_line(error: Exception) -> str:
     return str(error).strip().rpartition("\n")[2].strip()

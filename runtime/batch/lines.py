@@ -33,7 +33,7 @@ class Line:
 
     @classmethod
     def of(cls, text: bytes, fields: Any) -> "Line":
-        """Raises ValueError unless the fields are those of this format."""
+        """Make a Line from parsed JSON. Raise ValueError if the fields don't fit the format."""
         match fields:
             case {"batch": str(batch), "data": str(data), "path": str(path), "files": list(files)}:
                 if isinstance(exact := fields.get("path_base64"), str):
@@ -51,11 +51,11 @@ class Line:
 class Batch:
     source: str
     inputs: dict[str, str]
-    data: str  # absolute, with no link in it
+    data: str  # an absolute path without symbolic links
 
     @functools.cached_property
     def digest(self) -> str:
-        """Identifies the batch. Limits are left out, so a timeout can be retried with more time."""
+        """The batch's identity. It omits the limits, so a timeout can be retried with more time."""
         identity = json.dumps([self.source, self.inputs], sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 

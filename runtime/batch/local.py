@@ -1,4 +1,4 @@
-"""A batch on this machine."""
+"""Runs a batch on this machine."""
 
 import queue
 from collections.abc import Generator, Iterable
@@ -10,14 +10,14 @@ from ..outcome import Outcome
 from ..runs.admission import Gate
 from ..runs.runner import Runner
 from .lines import Batch, Line
-from .threads import Crew, usual_width
+from .threads import RunPool, default_width
 
 
 def run_here(
     runner: Runner, batch: Batch, paths: Iterable[str], jobs: int | None
 ) -> Generator[Line, None, None]:
-    """Yield lines as their runs end, so that a slow file keeps no other from being saved."""
-    width = jobs or usual_width()
+    """Yield lines as their runs end, so that a slow file does not delay saving the others."""
+    width = jobs or default_width()
     running: dict[Future[Outcome], str] = {}
     ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
 
@@ -26,9 +26,9 @@ def run_here(
         return batch.line(running.pop(future), future.result())
 
     terms = attrs.evolve(runner.terms, gate=Gate(width))  # `jobs` may be above the usual limit
-    with Crew(Runner(terms), width) as crew:
+    with RunPool(Runner(terms), width) as pool:
         for path in paths:
-            future = crew.submit(batch.source, batch.inputs_for(path))
+            future = pool.submit(batch.source, batch.inputs_for(path))
             running[future] = path
             future.add_done_callback(ended.put)
             if len(running) >= width:

@@ -1,4 +1,4 @@
-"""The files that `--each` names: what `fs.glob` would match, without its limit on entries."""
+"""Finds the files that `--each` names. It matches as `fs.glob` does, with no limit on entries."""
 
 import os
 import unicodedata
@@ -8,9 +8,9 @@ from ...sandbox.files.listing import name_matcher
 
 
 def matching_files(
-    root: str, pattern: str, but: Collection[os.stat_result], warn: Callable[[str], object]
+    root: str, pattern: str, excluded: Collection[os.stat_result], warn: Callable[[str], object]
 ) -> list[str]:
-    """Sorted paths relative to `root`, a real path. The files in `but` are left out."""
+    """Return sorted paths relative to `root`, a real path, without the files in `excluded`."""
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     if not parts or pattern.startswith("/") or ".." in parts:
         raise ValueError(f"--each takes a pattern inside --data, like '**/*.pdf', not {pattern!r}")
@@ -20,7 +20,7 @@ def matching_files(
     folders = {""}
     for part in parts[:-1]:
         folders = walk.below(folders) if part == "**" else walk.into(folders, part)
-    return sorted(walk.files(folders, parts[-1], but))
+    return sorted(walk.files(folders, parts[-1], excluded))
 
 
 class _Walk:
@@ -51,12 +51,15 @@ class _Walk:
                     self._warn(f"{path} is passed over: it leads outside the data directory.")
         return found
 
-    def files(self, folders: set[str], part: str, but: Collection[os.stat_result]) -> Iterator[str]:
-        inodes = {status.st_ino for status in but}
+    def files(
+        self, folders: set[str], part: str, excluded: Collection[os.stat_result]
+    ) -> Iterator[str]:
+        inodes = {status.st_ino for status in excluded}
         for path, entry in self._entries(folders, part):
             # Try the listing's type and inode first: a stat is a round trip on a network disk.
             if (entry.is_file(follow_symlinks=False) and entry.inode() not in inodes) or (
-                os.path.isfile(entry) and not any(os.path.samestat(entry.stat(), s) for s in but)
+                os.path.isfile(entry)
+                and not any(os.path.samestat(entry.stat(), s) for s in excluded)
             ):
                 yield path
 

@@ -1,4 +1,4 @@
-"""`SandboxRuntime.map`: outcomes in the order of their inputs, with few runs ahead."""
+"""Implements `SandboxRuntime.map`: outcomes in their inputs' order, with bounded lookahead."""
 
 import copy
 from collections import deque
@@ -8,7 +8,7 @@ from typing import Any
 
 from ..outcome import Outcome
 from ..runs.runner import Runner
-from .threads import Crew, usual_width
+from .threads import RunPool, default_width
 
 _AHEAD = 8  # runs queued for each thread: enough to outlast a slow run, few enough to bound memory
 
@@ -16,7 +16,7 @@ _AHEAD = 8  # runs queued for each thread: enough to outlast a slow run, few eno
 def map_in_order(
     runner: Runner, source: str, inputs: Iterable[Mapping[str, Any]]
 ) -> Generator[Outcome, None, None]:
-    """Not itself a generator, so that a mistake in the call raises at the call."""
+    """Check the arguments now, which a generator function would put off until the first item."""
     _ = runner.terms  # raises if the runtime is closed
     if not isinstance(source, str):
         raise TypeError(f"source must be a str, not {type(source).__name__}")
@@ -28,10 +28,10 @@ def map_in_order(
 def _outcomes(
     runner: Runner, source: str, inputs: Iterator[Mapping[str, Any]]
 ) -> Generator[Outcome, None, None]:
-    width = usual_width()
+    width = default_width()
     ahead: deque[Future[Outcome]] = deque()
-    with Crew(runner, width) as crew:
-        for future in _submitted(crew, source, inputs):
+    with RunPool(runner, width) as pool:
+        for future in _submitted(pool, source, inputs):
             ahead.append(future)
             while ahead and (ahead[0].done() or len(ahead) >= _AHEAD * width):
                 yield ahead.popleft().result()
@@ -40,22 +40,22 @@ def _outcomes(
 
 
 def _submitted(
-    crew: Crew, source: str, inputs: Iterator[Mapping[str, Any]]
+    pool: RunPool, source: str, inputs: Iterator[Mapping[str, Any]]
 ) -> Iterator[Future[Outcome]]:
-    """A fault in `inputs` waits its turn, so that the outcomes before it are not lost."""
+    """Submit each item. An error in `inputs` becomes a future, to come after earlier outcomes."""
     try:
         for each in inputs:
             if not isinstance(each, Mapping):
                 kind = type(each).__name__
                 raise TypeError(f"each of inputs must be a dict such as {{'n': 1}}, not {kind}")
-            yield crew.submit(source, _as_it_is_now(each))
+            yield pool.submit(source, _copy_of(each))
     except Exception as error:
         fault: Future[Outcome] = Future()
         fault.set_exception(error)
         yield fault
 
 
-def _as_it_is_now(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+def _copy_of(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
     """Copy the inputs, which the caller's generator may change before the run starts."""
     try:
         return copy.deepcopy(dict(inputs))

@@ -1,4 +1,4 @@
-"""The files that an unfinished batch set out to do, kept beside its results.
+"""The list of files that an unfinished batch must process, kept beside its results.
 
 A run that is killed may have written files, and has no line that names them. Matching the pattern
 again would take those files for inputs.

@@ -1,4 +1,4 @@
-"""The `--out` file: one batch at a time adds to it, and no whole line in it is ever harmed."""
+"""The `--out` file. One batch at a time appends to it, and no complete line is ever damaged."""
 
 import contextlib
 import fcntl
@@ -17,7 +17,7 @@ ROLES = ("plan", "draft")  # of the hidden files beside the results
 
 
 class ResultsFile:
-    """Raises ValueError for a file that is not this batch's, and OSError for the disk's faults."""
+    """Its methods raise ValueError if the file is not this batch's, and OSError for disk errors."""
 
     def __init__(self, name: str, batch: Batch) -> None:
         self._name = name
@@ -34,7 +34,7 @@ class ResultsFile:
             raise
 
     def read(self) -> Iterator[Line]:
-        """Yield the lines. A half-written last one is cut off, if the rest are this batch's."""
+        """Yield the lines. If they are this batch's, remove a half-written last line."""
         end, is_ended, folders = 0, True, {printable(self._batch.data)}
         with self._reader() as file:
             if file.read(1) not in b"{\n":  # before a line of any length is read into memory
@@ -64,8 +64,8 @@ class ResultsFile:
                 with contextlib.suppress(OSError):
                     os.ftruncate(self._descriptor, end)
                 raise
-        if not self._has_its_name():
-            self._rescue()
+        if not self._is_still_at_path():
+            self._save_elsewhere()
 
     def drop(self, paths: Collection[str]) -> None:
         """Replace the file, whole or not at all, with one that lacks the lines of those paths."""
@@ -97,10 +97,10 @@ class ResultsFile:
         os.close(self._descriptor)
 
     def _lock(self) -> None:
-        """The kernel lets go of the lock however the process ends."""
+        """Take a `flock`, which the kernel releases however the process ends."""
         with self._explained("locked"), contextlib.suppress(BlockingIOError):
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if self._has_its_name():
+            if self._is_still_at_path():
                 return
         raise ValueError(f"Another batch is writing {self._name}. Wait, or choose another --out.")
 
@@ -141,20 +141,20 @@ class ResultsFile:
         )
 
     def _check_moved(self, folder: str) -> None:
-        """Lines may name another data directory only if it is gone, and so was likely moved."""
+        """Refuse lines of another data directory, unless it is gone and so was probably moved."""
         if os.path.isdir(folder) and not os.path.samefile(folder, self._batch.data):
             self._refuse(f"holds the results for another data directory, {folder}")
 
     def _refuse(self, problem: str) -> NoReturn:
         raise ValueError(f"{self._name} {problem}. Choose another --out, or remove it.")
 
-    def _has_its_name(self) -> bool:
+    def _is_still_at_path(self) -> bool:
         try:
             return os.path.samestat(os.fstat(self._descriptor), os.stat(self._path))
         except (FileNotFoundError, NotADirectoryError):
             return False
 
-    def _rescue(self) -> NoReturn:
+    def _save_elsewhere(self) -> NoReturn:
         """Save the lines from the open descriptor, after a script replaced or removed the file."""
         folder, name = os.path.split(self._path)
         with self._explained("found"):
@@ -178,7 +178,7 @@ class ResultsFile:
 
 
 def beside(results: str, role: str) -> str:
-    """The path of a hidden file that belongs to a results file."""
+    """Return the path of a hidden file that belongs to a results file."""
     folder, name = os.path.split(os.path.realpath(results))
     return os.path.join(folder, f".{name}.capsand-{role}")
 

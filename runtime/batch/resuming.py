@@ -1,4 +1,4 @@
-"""What a batch has left to do, given what its results file holds."""
+"""Works out from a batch's results file which files are left to run."""
 
 import contextlib
 import os
@@ -15,9 +15,9 @@ from .tally import Tally
 def resume(
     out: str, batch: Batch, pattern: str, matches: list[str], tally: Tally, *, retry: bool
 ) -> Iterator[tuple[list[str], Callable[[bytes], None]]]:
-    """Gives the paths to run and the function that keeps a line. Counts earlier lines in `tally`.
+    """Yield the paths to run and the function that saves a line. Count earlier lines in `tally`.
 
-    Each step leaves the files such that a kill straight after it loses nothing.
+    The steps are ordered so that a kill between any two of them loses nothing.
     """
     plan = Plan(out, batch, pattern)
     if not os.path.exists(out):  # the user removed the results, to start again

@@ -1,4 +1,4 @@
-"""A pool of threads that performs runs. Leaving its `with` block stops those unfinished."""
+"""A pool of threads that performs runs. Leaving its `with` block stops the unfinished runs."""
 
 import contextlib
 import contextvars
@@ -15,22 +15,22 @@ from ..outcome import Outcome
 from ..runs.job import SECONDS_TO_FINISH, Job
 from ..runs.runner import Runner, perform_once
 
-_Order = tuple[Future[Outcome], Job, contextvars.Context]
+_Task = tuple[Future[Outcome], Job, contextvars.Context]
 
 
-def usual_width() -> int:
-    """Runs at once. Time limits are wall time, so more than a core each would cause timeouts."""
-    return usable_cores() + 1  # the one more uses the time in which the others wait
+def default_width() -> int:
+    """Return how many runs to do at once. Limits are in wall time, so many more would time out."""
+    return usable_cores() + 1  # the extra run uses the time in which the others wait
 
 
-class Crew:
-    """Not a ThreadPoolExecutor, whose queued work would hold up the application's exit."""
+class RunPool:
+    """Uses daemon threads, since a ThreadPoolExecutor's queue would delay the process's exit."""
 
     def __init__(self, runner: Runner, width: int) -> None:
         self._runner = runner
         self._width = width
         self._threads = 0
-        self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
         self._turn = threading.Lock()  # so that runs get their places in the order given
         self._unfinished: dict[Future[Outcome], Job] = {}
 
@@ -42,7 +42,7 @@ class Crew:
         future: Future[Outcome] = Future()
         self._unfinished[future] = job
         future.add_done_callback(self._unfinished.pop)
-        self._orders.put((future, job, contextvars.copy_context()))
+        self._tasks.put((future, job, contextvars.copy_context()))
         return future
 
     def __enter__(self) -> Self:
@@ -56,16 +56,16 @@ class Crew:
         for job in running.values():
             job.context.deadline.cancel()
         for _thread in range(self._threads):
-            self._orders.put(None)
+            self._tasks.put(None)
         wait(running, SECONDS_TO_FINISH)  # not for ever: a capability may hang
 
     def _work(self) -> None:
         while True:
             with contextlib.ExitStack() as place:
                 with self._turn:
-                    if not (order := self._orders.get()):
+                    if not (task := self._tasks.get()):
                         return
-                    future, job, context = order
+                    future, job, context = task
                     place.enter_context(job.gate)
                 self._perform(future, job, context)
 

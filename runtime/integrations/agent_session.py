@@ -1,4 +1,4 @@
-"""What agent frameworks ask of a session: tools as globals, and a call that ends the run."""
+"""The session behind smolagents and DSPy: their tools are globals, and one tool ends the run."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -33,17 +33,16 @@ class SetupFailed(Exception):
 @attrs.frozen
 class Step:
     outcome: Outcome
-    answers: list[Any]  # what the ending tool gave; the first counts
+    answers: list[Any]  # the results of the ending tool. Only the first is used
 
     def logs(self, printed: str | None = None) -> str:
-        """What was printed, or `printed` in its place, and then the warnings."""
+        """Return what was printed, or `printed` in its place, and then the warnings."""
         printed = self.outcome.stdout if printed is None else printed
         warnings = "".join(f"Warning: {warning}\n" for warning in self.outcome.warnings)
-        ends_line = not (warnings and printed) or printed.endswith("\n")
-        return printed + ("" if ends_line else "\n") + warnings
+        return joined(printed, warnings) if warnings else printed
 
     def failure(self) -> str:
-        """The traceback and the error, without the logs."""
+        """Return the traceback and the error, without the logs."""
         outcome = self.outcome
         return Outcome(
             error=outcome.error, files=outcome.files, state_lost=outcome.state_lost
@@ -51,7 +50,7 @@ class Step:
 
 
 class AgentSession:
-    """A session that has `tools` too. A call of the one named `ending` ends its step."""
+    """A session that also grants `tools`. Calling the tool named `ending` ends the step."""
 
     def __init__(self, runner: Runner, tools: Mapping[str, Tool], ending: str) -> None:
         self._answers: list[Any] = []
@@ -64,13 +63,13 @@ class AgentSession:
         self.prepare(tool_names.PRELUDE + (_ENDING.format(name=ending) if ending in tools else ""))
 
     def prepare(self, source: str, **inputs: Any) -> None:
-        """Run a step of our own. If it fails, the session is closed."""
+        """Run a setup step. If it fails, close the session and raise SetupFailed."""
         if error := self._attempt(source, **inputs).error:
             self.close()
             raise SetupFailed(error.message)
 
     def protect(self, *names: str) -> None:
-        """Each later step starts with these globals as they are now."""
+        """Make each later step start with these globals at their current values."""
         self._names.update(names)
         self.prepare("_keep_tools(_names)", _names=names)
 
@@ -95,7 +94,7 @@ class AgentSession:
         self._session.close()
 
     def _attempt(self, source: str, **inputs: Any) -> Outcome:
-        """The agent's code can have changed what our steps call, so their values are untrusted."""
+        """Run an internal step. Its value is untrusted, as the agent can redefine its helpers."""
         return self._session.run(source, inputs=inputs, seconds=_SECONDS_TO_PREPARE)
 
     def _answering(self, tool: Tool) -> Tool:
@@ -106,11 +105,17 @@ class AgentSession:
         return answer
 
 
+def joined(first: str, second: str) -> str:
+    """Join two texts so that the second starts on a new line."""
+    return first + ("\n" if first and not first.endswith("\n") else "") + second
+
+
 def taken_names(terms: Terms) -> frozenset[str]:
     return GLOBALS | terms.grants.keys()
 
 
 def check_crosses(name: str, value: Any) -> None:
+    """Raise TypeError if the value can't be sent to a worker."""
     try:
         wire.encode(value, as_data)
     except (TypeError, wire.TooLarge) as error:
@@ -119,7 +124,7 @@ def check_crosses(name: str, value: Any) -> None:
 
 
 def _unwrapped(value: Any) -> Any:
-    """As with a script's value: `Ok(v)` gives `v`, and an `Err` fails the step."""
+    """Unwrap as for a script's value: `Ok(v)` gives `v`, and an `Err` fails the step."""
     if isinstance(value, Err):
         raise ValueError(f"an Err is no answer: {value.error}")
     return value.value if isinstance(value, Ok) else value

@@ -32,7 +32,7 @@ _ERRORS = {
 class SandboxBackend(BaseSandbox):  # type: ignore[misc]
     """Gives an agent a shell and files in one session of `runtime`, which needs `programs=True`.
 
-    If it is `staged`, the agent's changes land only at `backend.session.commit()`.
+    With `staged=True`, the agent's changes land only at `backend.session.commit()`.
     """
 
     def __init__(self, runtime: SandboxRuntime, *, staged: bool = False) -> None:
@@ -56,7 +56,7 @@ class SandboxBackend(BaseSandbox):  # type: ignore[misc]
             return ExecuteResponse(f"The command was not run: {error}.", 126)
 
     async def aexecute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
-        """As `execute`. Cancelling it ends the command, and any background process."""
+        """Run as `execute` does. Cancelling ends the command and any background process."""
         try:
             seconds = timeout or None
             return _response(await self.session.aexec(_ONE_STREAM + command, seconds=seconds))
@@ -95,7 +95,7 @@ class SandboxBackend(BaseSandbox):  # type: ignore[misc]
 
 
 def _response(outcome: Outcome) -> ExecuteResponse:
-    """stderr has what came before the streams were joined, and the limit that was passed."""
+    """Make the response. stderr has only what preceded `exec 2>&1`, and any note of a limit."""
     output = outcome.stdout + outcome.stderr
     if outcome.error and outcome.error.kind in ("timeout", "interrupted"):
         output += f"\n{outcome.error.message} Background processes were ended too."

@@ -16,7 +16,7 @@ from ..outcome import show
 from ..runs.grants import check_name
 from ..sandbox_runtime import SandboxRuntime, runner_of
 from . import dspy_bridge as bridge
-from .agent_session import AgentSession, SetupFailed, Step, Tool, check_crosses, taken_names
+from .agent_session import AgentSession, SetupFailed, Step, Tool, check_crosses, joined, taken_names
 
 __all__ = ["SandboxInterpreter"]
 
@@ -36,7 +36,7 @@ class SandboxInterpreter:
         *,
         callbacks: Iterable[Any] = (),
     ) -> None:
-        self.tools = dict(tools or {})  # DSPy changes this and the next between executions
+        self.tools = dict(tools or {})  # DSPy changes this and `output_fields` between executions
         self.output_fields = output_fields
         self.callbacks = list(callbacks)
         self._runner = runner_of(runtime)
@@ -48,7 +48,7 @@ class SandboxInterpreter:
 
     @classmethod
     def factory(cls, runtime: SandboxRuntime) -> Callable[[], "SandboxInterpreter"]:
-        """For `interpreter_factory=`. It also puts `runtime.describe()` in the model's prompt."""
+        """Return an `interpreter_factory`, which also adds `runtime.describe()` to the prompt."""
 
         def create() -> SandboxInterpreter:  # a function, since optimizers deep-copy a module
             return cls(runtime)
@@ -58,11 +58,11 @@ class SandboxInterpreter:
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def start(self) -> None:
-        """There is nothing to warm: the first execution takes one of the runtime's workers."""
+        """Check that the interpreter is open. The runtime's workers are already warm."""
         self._require_open()
 
     def provide_dspy(self) -> None:
-        """DSPy asks this before it sets up its bridge. Refused, an RLM goes on without one."""
+        """Raise unless scripts can import dspy. An RLM then goes on without DSPy's bridge."""
         if not any(name.partition(".")[0] == "dspy" for name in self._runner.terms.modules):
             raise CodeExecutionError(
                 "scripts can't import dspy. Sub-agents, Flex and values of DSPy's own types "
@@ -71,7 +71,7 @@ class SandboxInterpreter:
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def execute(self, code: str, variables: Mapping[str, Any] | None = None) -> Any:
-        """Gives a FinalOutput after SUBMIT, or else what was printed, the last value, or None."""
+        """Return a FinalOutput after SUBMIT, or else what was printed, the last value, or None."""
         if not self._turn.acquire(blocking=False):
             raise CodeInterpreterError("This interpreter is already executing code.")
         try:
@@ -92,14 +92,14 @@ class SandboxInterpreter:
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def invoke_tool(self, tool_name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        """A method of this name is how DSPy's callbacks see a tool's call."""
+        """Call a tool. DSPy's callbacks recognize a tool's call by this method's name."""
         if tool_name not in self.tools:
             raise NameError(f"there is no longer a tool named '{tool_name}'")
         return self.tools[tool_name](*args, **kwargs)
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def shutdown(self) -> None:
-        """From any thread. A running execution is stopped."""
+        """End the session and stop any running execution. Any thread may call this."""
         self._end()
 
     def __call__(self, code: str, variables: Mapping[str, Any] | None = None) -> Any:
@@ -133,14 +133,14 @@ class SandboxInterpreter:
         inputs = {name: _plain(value) for name, value in variables.items()}
         for name, value in list(inputs.items()):
             check_crosses(name, value)
-            if bridge.is_its_name(name):  # which is not one that an input may have
+            if bridge.is_internal_name(name):  # an input may not have such a name
                 session.prepare("globals()[_name] = _value", _name=name, _value=inputs.pop(name))
             else:
                 check_name(name, "a variable", taken=self._granted)
         return session.run(bridge.without_rebinding(code), inputs)
 
     def _public_tools(self) -> set[str]:
-        return {name for name in self.tools if not bridge.is_its_name(name)} | self._bridged
+        return {name for name in self.tools if not bridge.is_internal_name(name)} | self._bridged
 
     def _session_with_the_tools(self) -> AgentSession:
         for name in (public := self._public_tools() - self._granted):
@@ -194,28 +194,24 @@ class SandboxInterpreter:
         if outcome.error and outcome.error.kind == "syntax":
             raise SyntaxError(str(outcome.error))
         if outcome.images:
-            logs = _joined(logs, "Warning: you can't see images here. Write them to files.\n")
+            logs = joined(logs, "Warning: you can't see images here. Write them to files.\n")
         if outcome.error:
-            raise CodeExecutionError(_joined(logs, step.failure()))
+            raise CodeExecutionError(joined(logs, step.failure()))
         if outcome.value is None:
             return logs or None
         if is_read_by_a_program or not logs:
             return outcome.value
-        return _joined(logs, show(outcome.value))
-
-
-def _joined(first: str, second: str) -> str:
-    return first + ("\n" if first and not first.endswith("\n") else "") + second
+        return joined(logs, show(outcome.value))
 
 
 def _as_handle(name: str, tool: Tool) -> object:
-    """Crosses as a function, whose calls `on_call` sees under `name`."""
+    """Wrap a tool so that the script gets a function, whose calls `on_call` sees as `name`."""
     interface = function_interface(name, tool)
     return type(name, (), {CAPABILITY_MARK: lambda _: interface})()
 
 
 def _plain(value: Any) -> Any:
-    """DSPy shows the model a pydantic model or a dataclass as a dict, so its code gets one."""
+    """Turn pydantic models and dataclasses into dicts, which is how DSPy's prompt shows them."""
     if isinstance(value, pydantic.BaseModel):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -1,7 +1,7 @@
 """DSPy's bridge, by which a script that imports dspy uses the host's language model.
 
 DSPy sets it up with code that reaches into `sys.modules` and `sys.meta_path`, which the language
-policy refuses. This does the same in ordinary code.
+policy refuses. `INSTALL` does the same with code that the policy allows.
 """
 
 import re
@@ -28,10 +28,10 @@ _install(globals(), _spec)
 _REBINDING = re.compile(r'^if "__dspy_guest_spec" in globals\(\): .*\n', re.MULTILINE)
 
 
-def is_its_name(name: object) -> bool:
+def is_internal_name(name: object) -> bool:
     return isinstance(name, str) and name.startswith("__dspy")
 
 
 def without_rebinding(code: str) -> str:
-    """RLM adds a line to each step, for interpreters that define their tools anew each time."""
+    """Remove the line that RLM adds for interpreters that define their tools anew in each step."""
     return _REBINDING.sub("", code, count=1)

@@ -59,7 +59,7 @@ class CapsandEnvironment(SandboxEnvironment):  # type: ignore[misc]
 
     @classmethod
     async def task_init(cls, task_name: str, config: object) -> None:
-        """Fail once, before any sample, if the settings or the kernel won't do."""
+        """Fail once, before any sample, if the settings are wrong or the kernel can't confine."""
         await asyncio.to_thread(lambda: cls(config).close())
 
     @classmethod
@@ -150,7 +150,7 @@ def _runtime_on(folder: str, config: object) -> SandboxRuntime:
 
 
 def _check_user(user: str | None) -> None:
-    """The names are those in the sandbox's own /etc/passwd."""
+    """Refuse any user but the sandbox's own, which is named as in its /etc/passwd."""
     name = "user" if os.getuid() else "root"
     if user not in (None, name, str(os.getuid())):
         raise SandboxUserUnsupportedError(

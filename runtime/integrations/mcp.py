@@ -1,4 +1,4 @@
-"""The tools, served over MCP on standard input and output.
+"""Serves the agent tools over MCP, on standard input and output.
 
 This uses the SDK's low-level server. The high-level one would check arguments itself, ignore
 unknown ones and word failures its own way.
@@ -33,7 +33,7 @@ async def serve(toolbox: Toolbox, *, is_structured: bool = True) -> None:
 
 
 def server_for(toolbox: Toolbox, *, is_structured: bool = True) -> Server[Any]:
-    """Where a result has structured content, some clients give their model nothing else."""
+    """Make a server. Some clients show their model only a result's structured content, if any."""
     listing = types.ListToolsResult(tools=[_listed(tool) for tool in toolbox.tools.values()])
 
     async def list_tools(*_: object) -> types.ListToolsResult:

@@ -1,4 +1,4 @@
-"""Pictures between a script and a framework that holds them as Pillow images. They cross as PNG."""
+"""Passes pictures, as PNG, between a script and a framework that holds them as Pillow images."""
 
 import io
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from PIL import Image
 
 _PNG = "image/png"
-# For a step or a call. That is 200 MB when decoded, which a small file can ask for.
+# The limit for one step or call. A small PNG can have this many, which take 200 MB when decoded.
 _MOST_PIXELS = 50_000_000
 
-# In the script. A picture leaves as {"image/png": data}. One that enters is a Pillow image where
-# scripts have Pillow, and otherwise the PNG's bytes, which are known again when they leave.
+# This runs in the worker. A picture travels as {"image/png": data}. The script gets a Pillow image
+# if it has Pillow, and otherwise the PNG's bytes, which are recognized if the script returns them.
 PRELUDE = f"""
 _pictures_given = set()
 
@@ -55,7 +55,7 @@ _dict, _bytes, _sequences = dict, bytes, (list, tuple)  # a script may reuse the
 
 
 def opened(png: bytes, beside: list[Image.Image]) -> Image.Image:
-    """Raises ValueError unless it is a whole PNG that fits in memory `beside` the others."""
+    """Decode a PNG. Raise ValueError if it is damaged, or too large with the pictures `beside`."""
     room = _MOST_PIXELS - sum(picture.width * picture.height for picture in beside)
     width, height = int.from_bytes(png[16:20]), int.from_bytes(png[20:24])
     if png[12:16] == b"IHDR" and width * height > room:
@@ -65,7 +65,7 @@ def opened(png: bytes, beside: list[Image.Image]) -> Image.Image:
         if picture.size == (width, height):
             picture.load()
             return picture
-    except Exception:  # Pillow's decoder raises many kinds
+    except Exception:  # Pillow's decoder raises many kinds of exception
         pass
     raise ValueError("a picture must be a whole PNG")
 

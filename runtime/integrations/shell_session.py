@@ -1,4 +1,4 @@
-"""What frameworks ask of a container: commands with a shell's exit status, and files as bytes.
+"""The session behind Inspect and deepagents, which expect a container: commands and file copies.
 
 A file is copied by a step of the session, never by the application. So a path means what it means
 to a command, `/tmp` included, and no link that a command has made can lead to a file of the host.
@@ -15,8 +15,8 @@ from ..runs.runner import Runner
 _LARGEST_PIECE = 32 << 20  # well within the size of one value
 _SIGNALLED = 128  # a shell adds the signal's number to this
 
-# With no size, this writes its standard input. A mode that allows nobody is honoured even where
-# the application is root, so that the answer does not depend on who runs it.
+# This reads `size` bytes of a file or, if `size` is 0, writes its standard input to the file. A
+# mode that allows nobody is honoured even for root, so that the result is the same for every user.
 _COPY = """
 def _copy(path, start, size):
     import errno, os, shutil, sys
@@ -51,7 +51,7 @@ class ShellSession:
         self._piece = min(_LARGEST_PIECE, (terms.limits.memory_mb << 20) // 8)
 
     def read(self, path: str, most: int) -> bytes:
-        """Return a file's contents. Raises OSError, with EFBIG if they are longer than `most`."""
+        """Return a file's contents. Raise OSError, with EFBIG if they exceed `most` bytes."""
         data = bytearray()
         while len(data) <= most:
             size = min(self._piece, most + 1 - len(data))
@@ -61,7 +61,7 @@ class ShellSession:
         raise OSError(errno.EFBIG, f"The file has more than {most:,} bytes. Split it", path)
 
     def write(self, path: str, data: bytes) -> None:
-        """Write a file, and make its folders. Raises OSError."""
+        """Write a file, and make its folders. Raise OSError on failure."""
         self._copy(path, 0, 0, data)
 
     def _copy(self, path: str, start: int, size: int, stdin: bytes | None = None) -> bytes:

@@ -23,8 +23,8 @@ _FINAL_ANSWER = "final_answer"
 class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
     """Runs an agent's code in one session of `runtime`. Its tools run in this process.
 
-    `max_print_outputs_length` is the agent's unless it is given here. Pass `images=False` for a
-    model that takes only text.
+    `max_print_outputs_length` defaults to the agent's. Pass `images=False` for a model that takes
+    only text.
     """
 
     def __init__(
@@ -131,7 +131,7 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
         return step.logs(truncate_content(step.outcome.stdout, max(length, 2)))
 
     def _keep_pictures(self, pngs: list[bytes]) -> list[str]:
-        """Gives a warning for those that the model will not see."""
+        """Keep the pictures for the step's observations. Return warnings for any that are not."""
         if pngs and not (self._agent and self._passes_images):
             return ["this agent can't see images. Write them to files."]
         warnings = []
@@ -149,7 +149,7 @@ class SandboxExecutor(PythonExecutor):  # type: ignore[misc]
 
 
 def _agent_that_calls(executor: SandboxExecutor) -> CodeAgent | None:
-    """smolagents gives an executor that it did not make neither its settings nor its steps."""
+    """Find the agent on the stack, since smolagents does not pass it to a custom executor."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         caller = frame.f_locals.get("self") if frame.f_code.co_name == "run" else None
@@ -163,7 +163,7 @@ def _shapes(tools: Mapping[str, Tool]) -> dict[str, object]:
 
 
 def _picture_inputs(tool: Tool) -> list[int | str]:
-    """The position and the name of each input that is declared as a picture."""
+    """Return the position and the name of each input that is declared as a picture."""
     inputs = enumerate(getattr(tool, "inputs", {}).items())
     return [key for n, (name, spec) in inputs if spec.get("type") == "image" for key in (n, name)]
 

@@ -1,8 +1,8 @@
 """Keeps `search = search("a")` from erasing a tool.
 
 In a step that binds a tool's name, each call of that name is rewritten to fall back on the tool
-when the name is unset or holds nothing callable. So it works in a loop and in a function too.
-After the step the name is the tool again, and what it held is kept under another.
+when the name is unset or holds nothing callable. That works in loops and functions too.
+After the step the name is the tool again, and its value moves to a name such as `search_value`.
 
 The step is parsed in the worker, since the host parses no script.
 """
@@ -76,13 +76,13 @@ _NOT_A_PLAIN_CALL = re.compile(r"\b(?:def|class)\s+(\w+)|\b(\w++)(?!\()")
 
 
 def maybe_bound(code: str, names: Iterable[str]) -> set[str]:
-    """Those of `names` that the code does more with than call. It errs towards too many."""
+    """Return the names that the code uses other than by calling them. It may return too many."""
     words = {defined or used for defined, used in _NOT_A_PLAIN_CALL.findall(code)}
     return set(names) if "import *" in code else words.intersection(names)
 
 
 def explained(outcome: Outcome, moved: Mapping[str, object]) -> Outcome:
-    """With the lines as the model wrote them, and a warning for each value that was moved."""
+    """Restore the model's own lines in the traceback, and warn of each value that was moved."""
     error = outcome.error
     if error and _GUARDED_CALL.search(error.traceback):
         traceback = _CARETS.sub("", _GUARDED_CALL.sub(r"\1", error.traceback))

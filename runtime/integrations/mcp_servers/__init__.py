@@ -1,7 +1,7 @@
 """Other MCP servers, as capabilities.
 
 `config` reads an `mcpServers` file, and a `Connection` holds each server open. `members` makes an
-ordinary `@capability` class of its tools, so the broker checks and logs their calls as any others.
+ordinary `@capability` class of the tools, so the broker checks and logs their calls as usual.
 What a server says is untrusted: it becomes names, types and plain data, and is never evaluated.
 """
 

@@ -1,4 +1,4 @@
-"""Reads an `mcpServers` file, in the spellings of the common clients."""
+"""Reads an `mcpServers` file, accepting the variants that common clients use."""
 
 import json
 import os
@@ -15,7 +15,7 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 
 _STRING = r'("(?:[^"\\]|\\.)*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:.-]*?)(?::-([^}]*))?\}")
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
 
@@ -27,7 +27,7 @@ class Command:
     cwd: str | None
 
 
-@attrs.frozen(repr=False)  # both may hold a key
+@attrs.frozen(repr=False)  # the URL and the headers may hold secrets
 class Address:
     url: str
     headers: dict[str, str]
@@ -45,7 +45,7 @@ class Entry:
 
 
 def read_config(config: Config) -> dict[str, Entry]:
-    """The servers that are switched on, by name. Raises ValueError or OSError."""
+    """Return the enabled servers, by name. Raise ValueError or OSError for a bad file."""
     file = None if isinstance(config, Mapping) else Path(config).expanduser()
     whole: Any = _parse(file) if file else config
     servers = whole.get("mcpServers", whole.get("servers", whole)) if _is_object(whole) else None
@@ -70,11 +70,11 @@ def _is_object(value: object) -> bool:
 
 
 def _parse(file: Path) -> Any:
-    """Editors allow comments and a last comma in these files."""
+    """Parse JSON that may have comments and trailing commas, as editors allow in these files."""
     try:
         text = file.read_text("utf-8-sig")
         text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-        return json.loads(_LAST_COMMA.sub(lambda found: found[1] or " ", text))
+        return json.loads(_TRAILING_COMMA.sub(lambda found: found[1] or " ", text))
     except ValueError as error:
         raise ValueError(f"{file} is not JSON: {error}") from None
 
@@ -127,7 +127,7 @@ def _table(given: Mapping[str, Any], key: str) -> dict[str, str]:
 
 
 def _expanded(text: str, left: Collection[str] = ()) -> str:
-    """The variables in `left` are in the server's own environment, and it expands them itself."""
+    """Expand ${NAME}. An unset name in `left` stays, since the server's environment defines it."""
 
     def value(found: re.Match[str]) -> str:
         name, default = found.groups()
@@ -141,7 +141,7 @@ def _expanded(text: str, left: Collection[str] = ()) -> str:
 
 
 def _connects_to(file: Path, place: Command | Address) -> bool:
-    """A client's own file lists `capsand mcp --connect FILE` too, which must not start itself."""
+    """Return whether this entry is `capsand mcp --connect FILE`, which must not start itself."""
     if isinstance(place, Address):
         return False
     words = [part for word in place.words for part in re.split("(?<=^--connect)=", word)]

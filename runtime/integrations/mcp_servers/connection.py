@@ -1,4 +1,4 @@
-"""One server, held open on a thread of its own, so that any thread or event loop can call it.
+"""A connection to one server. It has its own thread, so any thread or event loop can call it.
 
 A server at a URL forgets its sessions when it restarts, and the next call then begins a new one.
 A call is sent a second time only if the server has answered that it does not know the session.
@@ -28,11 +28,11 @@ from ....sandbox.results import Err
 from ...runs.transcript import printable, shortened
 from .config import Command, Entry
 
-MOST_TOOLS = 1000
-# Counts the connections above a process. It ends a circle of files that start each other's servers.
+_MOST_TOOLS = 1000
+# This variable counts nested connections, to stop configurations that start each other in a cycle.
 _DEPTH, _DEEPEST = "CAPSAND_CONNECT_DEPTH", 3
 _SECONDS_TO_LEAVE = 5
-_HTTP_TIMEOUT = httpx2.Timeout(30, read=None)  # a call has its run's time
+_HTTP_TIMEOUT = httpx2.Timeout(30, read=None)  # the run's time limit bounds a call
 # Holds the last HTTP response to a task's requests. The SDK's errors leave out the status.
 _RESPONSES = contextvars.ContextVar[list[httpx2.Response]]("responses")
 
@@ -40,14 +40,14 @@ _RESPONSES = contextvars.ContextVar[list[httpx2.Response]]("responses")
 @attrs.define
 class _Session:
     client: Client
-    calls: int = 0  # under way. A stale session stays open until each has its own answer
+    calls: int = 0  # in progress. A stale session stays open until they are all answered
     is_stale: bool = False
     is_over: asyncio.Event = attrs.Factory(asyncio.Event)
 
 
 class Connection:
     def __init__(self, name: str, entry: Entry, seconds: float) -> None:
-        """Starts to connect, and returns."""
+        """Start connecting in the background."""
         self._name = name
         self._entry = entry
         self._is_open = False
@@ -64,7 +64,7 @@ class Connection:
         self._thread.start()
 
     def tools(self) -> list[types.Tool]:
-        """Waits until it is connected. Raises ConnectionError."""
+        """Return the server's tools once it is connected, or raise ConnectionError."""
         return [tool for tool in self._listed.result() if self._entry.offers(tool.name)]
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult | Err:
@@ -73,7 +73,7 @@ class Connection:
         try:
             work = asyncio.run_coroutine_threadsafe(self._call(tool, arguments), self._loop)
             return await asyncio.wrap_future(work)
-        except Exception as error:  # its text may hold the URL, and with it a key
+        except Exception as error:  # its message may hold the URL, which may hold a secret
             return self._lost(f"gave no valid answer ({type(error).__name__})")
 
     def start_closing(self) -> None:
@@ -117,7 +117,7 @@ class Connection:
                         session.is_over.set()
 
     async def _current_session(self) -> _Session:
-        """Calls that find the session gone at the same time share one new session."""
+        """Return a live session. Calls that find it stale at the same time share its successor."""
         async with self._connecting:
             if not self._sessions or self._sessions[-1].is_stale:
                 session = await self._keepers.start(self._keep_session)
@@ -125,7 +125,7 @@ class Connection:
             return self._sessions[-1]
 
     async def _keep_session(self, *, task_status: TaskStatus[_Session]) -> None:
-        """Each session has a task, since the SDK must be left in the task that entered it."""
+        """Hold a session open. The SDK's client must be exited by the task that entered it."""
         me = types.Implementation(name="capsand", version=importlib.metadata.version("capsand"))
         # The SDK's check of a result would run the server's regular expressions in the host.
         session = _Session(Client(self._transport(), client_info=me, validate_tool_results=False))
@@ -158,7 +158,7 @@ class Connection:
         except MCPError as error:
             place = self._entry.place
             if error.code == types.CONNECTION_CLOSED:
-                # An SSE session ends with its stream. Any other may outlast a network error.
+                # An SSE session ends with its stream. Other sessions may survive a network error.
                 session.is_stale |= not isinstance(place, Command) and place.is_sse
                 return self._lost("was disconnected, so the call may or may not have run")
             # Many servers give 400 for a session that they don't know, but so may a tool's failure.
@@ -205,7 +205,11 @@ def _parameters(command: Command) -> StdioServerParameters:
 
 
 async def _list_tools(client: Client) -> list[types.Tool]:
-    """An empty cursor is a cursor. A server that means it as the end refuses it, or starts over."""
+    """List every page of tools.
+
+    An empty cursor is valid, so it is followed. A server that meant it as the end of the list then
+    either refuses it or starts over.
+    """
     tools: dict[str, types.Tool] = {}
     cursor: str | None = None
     asked: set[str | None] = set()
@@ -218,8 +222,8 @@ async def _list_tools(client: Client) -> list[types.Tool]:
                 break
             raise
         tools |= {tool.name: tool for tool in page.tools}
-        if len(tools) > MOST_TOOLS:
-            raise ValueError(f"it has over {MOST_TOOLS} tools")
+        if len(tools) > _MOST_TOOLS:
+            raise ValueError(f"it has over {_MOST_TOOLS} tools")
         cursor = page.next_cursor
     return list(tools.values())
 

@@ -1,4 +1,4 @@
-"""A server's tools as the async methods of a `@capability` class."""
+"""Turns a server's tools into the async methods of a `@capability` class."""
 
 import base64
 import json
@@ -71,7 +71,7 @@ def method_for(
 
 
 def _optional(parameter: Parameter, schema: Schema) -> Parameter:
-    """None leaves it out. Where null is a value of its own, `...` stands for one left out."""
+    """Give the parameter a default. None means omitted, or `...` does if null is a valid value."""
     default = schema.get("default", ...)
     if isinstance(default, (str, int, float)) and _fits(default, parameter.annotation):
         return parameter.replace(default=default)
@@ -93,7 +93,7 @@ def _fits(value: object, annotation: Any) -> bool:
 
 
 def _returns(tool: types.Tool, records: dict[str, type]) -> tuple[Any, bool]:
-    """The type, and whether it comes as {"result": ...}, as Python's servers send a non-object."""
+    """Return the result's type, and whether it is in {"result": ...}, as Python servers wrap it."""
     schema = tool.output_schema or {}
     reader = Reader(schema, records)
     fields = reader.fields(schema)
@@ -105,13 +105,13 @@ def _returns(tool: types.Tool, records: dict[str, type]) -> tuple[Any, bool]:
 
 
 def _words(text: object, most: int) -> str:
-    """One line, with nothing in it that a person who reads the prompt would not see."""
+    """Return the text on one line, without invisible characters that could hide instructions."""
     words = " ".join(text.split()) if isinstance(text, str) else ""
     return "".join(filter(str.isprintable, shortened(words, most).replace("\n", " ")))
 
 
 def _as_json(arguments: dict[str, Any]) -> Any:
-    """Fails here, since a message that the SDK can't write would end the connection."""
+    """Convert to JSON now, since a message that the SDK can't write would end the connection."""
 
     def plain(value: object) -> object:
         if isinstance(value, (date, time)):

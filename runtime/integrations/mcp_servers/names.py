@@ -1,4 +1,4 @@
-"""Python names for what a server or its configuration may call anything."""
+"""Makes Python identifiers from the arbitrary names of servers, tools and parameters."""
 
 import keyword
 import re
@@ -9,7 +9,7 @@ _LONGEST = 128
 
 
 def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
-    """A different identifier for each name. One that is already an identifier stays as it is."""
+    """Return a distinct identifier for each name. A name that is already usable is unchanged."""
     plain = {name: _identifier(name, reserved) for name in names}
     chosen = {name: name for name in plain if plain[name] == name}
     taken = {*chosen, *reserved}

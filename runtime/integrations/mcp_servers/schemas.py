@@ -1,4 +1,4 @@
-"""JSON schemas as Python annotations. What can't be expressed is Any, and left to the server."""
+"""Turns JSON schemas into Python annotations. What they can't express is Any, and is unchecked."""
 
 import functools
 import json
@@ -29,7 +29,7 @@ class Fields:
 
 
 class Reader:
-    """Reads one schema. `records` is shared among a server's, so that equal types are one class."""
+    """Reads one schema. A server's readers share `records`, so that equal types are one class."""
 
     def __init__(self, root: Schema, records: dict[str, type]) -> None:
         self._root = root
@@ -37,7 +37,7 @@ class Reader:
         self._steps = 0
 
     def annotation(self, schema: object, name: str, depth: int = 0) -> Any:
-        """`name` is for a record that has none of its own."""
+        """Return the schema's type. `name` names a record that has no title or reference."""
         if not (flat := self.flattened(schema, depth)):
             return Any
         name = _text(flat.get("$ref")).rpartition("/")[2].lstrip("#") or name
@@ -53,7 +53,7 @@ class Reader:
         return union([*parts, type(None)] if flat.get("nullable") is True else parts)
 
     def fields(self, schema: object, depth: int = 0) -> Fields:
-        """An object's. Those of its alternatives are optional, unless each requires them."""
+        """Return an object's fields. Its alternatives' fields are optional unless all need them."""
         flat = self.flattened(schema, depth)
         schemas = {key: _dict(each) for key, each in _dict(flat.get("properties")).items()}
         required = {key for key in _list(flat.get("required")) if isinstance(key, str)}
@@ -68,7 +68,7 @@ class Reader:
         return Fields(schemas, required, others is not False or "patternProperties" in flat)
 
     def flattened(self, schema: object, depth: int = 0) -> Schema:
-        """With what its `$ref` and `allOf` lead to merged in."""
+        """Return the schema with the targets of its `$ref` and `allOf` merged in."""
         self._steps += 1
         if not isinstance(schema, dict) or depth > _DEEPEST or self._steps > _MOST_STEPS:
             return {}
@@ -85,7 +85,7 @@ class Reader:
         return flat
 
     def _target(self, reference: object) -> object:
-        """Only inside the schema: nothing is fetched."""
+        """Resolve a reference inside the schema. External references are never fetched."""
         start, *steps = urllib.parse.unquote(_text(reference)).split("/")
         found: Any = self._root if start == "#" else None
         for step in steps:
@@ -130,7 +130,7 @@ class Reader:
         return self._records[identity]
 
     def _identity(self, fields: Fields) -> str:
-        """The fields as text, with all that they refer to."""
+        """Return a key for the record: its fields and all that they refer to, as text."""
         targets: dict[str, object] = {}
         waiting: list[object] = [fields.schemas]
         while waiting and len(targets) < _MOST_CHOICES:

@@ -1,4 +1,4 @@
-"""`connect`, and the servers that it gives."""
+"""`connect`, and the mapping of connected servers that it returns."""
 
 import atexit
 import builtins

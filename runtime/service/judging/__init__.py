@@ -1,5 +1,6 @@
-"""`/run_code`: judges programs by SandboxFusion's protocol, with verdicts that ignore the load.
+"""`/run_code`: judges programs by SandboxFusion's protocol, independently of the machine's load.
 
-`judge` follows a request, and answers overload in a way that its client retries. `crowd` decides
-which programs run at once, and `stopwatch` gives each its own time. `programs` runs one of them.
+`judge` handles a request, and reports overload with a status that clients retry. `crowd` decides
+which programs run at once. `stopwatch` measures each program's own time, without its waits for a
+core. `programs` runs one program and builds its answer.
 """

@@ -1,8 +1,8 @@
-"""The programs that run at once, and the watch on their time and memory.
+"""Admits programs, and monitors the time and memory of those that are running.
 
-Many programs share the cores, so that a short one never waits for endless ones to time out. Most
-use a fraction of the memory that they may, so their limits are not added up. When they do hold too
-much together, the largest is stopped. It runs again later, with its whole limit set aside for it.
+Many programs share the cores, so that a short program never waits for endless ones to time out.
+Most use a fraction of their memory limit, so memory is overcommitted. When the programs together
+hold too much, the largest is evicted: it is stopped, and runs again with its whole limit reserved.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from .process_tree import ProcessTree
 from .programs import Program
 from .stopwatch import Stopwatch
 
-_SECONDS_BETWEEN_LOOKS = 0.025
-_REST = 8  # times the CPU time of a look, at least
-_USUAL_BYTES = 32 * MB  # are set aside for a program that has not run yet
+_SECONDS_BETWEEN_SAMPLES = 0.025
+_PAUSE_FACTOR = 8  # the pause after a sample is at least this many times the sample's CPU time
+_INITIAL_BYTES = 32 * MB  # reserved for a program on its first attempt
 _SECONDS_AT_FULL_PRIORITY = 0.05
 _WEIGHT_OF_A_NICE_LEVEL = 1.25  # in Linux's scheduler
 
@@ -29,20 +29,20 @@ class Crowd:
     def __init__(self, limits: ServiceLimits) -> None:
         self.threads = ThreadPoolExecutor(limits.max_programs + 1, "capsand-program")
         self._limits = limits
-        self._members: dict[Program, int] = {}  # with the bytes that are set aside for each
-        self._entrance, self._has_changed = asyncio.Lock(), asyncio.Event()
-        self._watch: asyncio.Task[None] | None = None
+        self._members: dict[Program, int] = {}  # the bytes reserved for each program
+        self._admission, self._has_changed = asyncio.Lock(), asyncio.Event()
+        self._monitoring: asyncio.Task[None] | None = None
 
     async def enter(self, program: Program) -> None:
-        """Wait for room. From then until `leave`, one of `threads` is the caller's."""
-        size = program.memory_mb * MB if program.was_evicted else _USUAL_BYTES
-        async with self._entrance:
+        """Wait for room. From then until `leave`, the caller may use one thread of `threads`."""
+        size = program.memory_mb * MB if program.was_evicted else _INITIAL_BYTES
+        async with self._admission:
             while self._members and not self._has_room_for(size):
                 self._has_changed.clear()
                 await self._has_changed.wait()
             self._members[program], program.was_evicted = size, False
-        if not self._watch or self._watch.done():
-            self._watch = asyncio.create_task(self._keep_watch())
+        if not self._monitoring or self._monitoring.done():
+            self._monitoring = asyncio.create_task(self._monitor())
 
     def leave(self, program: Program) -> None:
         self._members.pop(program, None)
@@ -56,32 +56,32 @@ class Crowd:
         held = sum(max(each.resident, size) for each, size in self._members.items())
         return self._limits.max_judging_memory * MB - held
 
-    async def _keep_watch(self) -> None:
+    async def _monitor(self) -> None:
         tree, cost = ProcessTree(), 0.0
         while self._members:
-            await asyncio.sleep(max(_SECONDS_BETWEEN_LOOKS, _REST * cost))
+            await asyncio.sleep(max(_SECONDS_BETWEEN_SAMPLES, _PAUSE_FACTOR * cost))
             if running := [watch for each in self._members if (watch := each.stopwatch)]:
-                cost = await on_thread(lambda: self._look(running, tree), self.threads)
+                cost = await on_thread(lambda: self._sample(running, tree), self.threads)
             self._evict()
             self._has_changed.set()
 
-    def _look(self, running: list[Stopwatch], tree: ProcessTree) -> float:
-        """Return the CPU time that this took. On a thread."""
+    def _sample(self, running: list[Stopwatch], tree: ProcessTree) -> float:
+        """Sample the programs and renice the long ones. Block, and return the CPU time used."""
         began = time.thread_time()
         Stopwatch.advance(running, tree)
-        # Together the long programs get no more of the cores than --max-runs runs would, which
+        # Together the long programs get no more CPU time than --max-runs runs would, which
         # leaves time for new programs, for the workspaces' runs, and for the service itself.
         levels = round(math.log(len(running) / self._limits.max_runs, _WEIGHT_OF_A_NICE_LEVEL))
         for each in running if levels > 0 else ():
             for thread in each.threads if each.charged > _SECONDS_AT_FULL_PRIORITY else ():
-                with contextlib.suppress(OSError):  # it has ended
+                with contextlib.suppress(OSError):  # the thread has ended
                     _lower_priority(thread, levels)
         return time.thread_time() - began
 
     def _evict(self) -> None:
         shortage = -self._spare_bytes()
         excess = {each: each.resident - size for each, size in self._members.items()}
-        # The smallest stays in any case, so a program whose limit is above the total still runs.
+        # The smallest is never evicted, so a program whose limit is above the total still runs.
         for each in sorted(excess, key=lambda each: (each.was_evicted, excess[each]))[:0:-1]:
             if shortage > 0 and (each.was_evicted or excess[each] > 0):
                 shortage -= each.resident

@@ -1,8 +1,8 @@
-"""A request to `/run_code`, from its arrival to its verdict.
+"""Handles a request to `/run_code`, from its arrival to its verdict.
 
 verl waits for `compile_timeout + run_timeout + 10` seconds, tries again only after a 504, and
 scores any other failure as a wrong program. So overload is always a 504, which is sent before verl
-gives up. The program goes on meanwhile, and an equal request takes it over, so no work is lost.
+gives up. The program keeps running, and an identical request takes it over, so no work is lost.
 """
 
 import asyncio
@@ -23,9 +23,9 @@ from ..web.call import Call
 from .crowd import Crowd
 from .programs import Program, Programs
 
-_TENANT = "/run_code"  # of the queue. No workspace has that name
+_TENANT = "/run_code"  # the queue's name for these requests. No workspace can have it
 _SECONDS_IN_A_PLACE = 0.5
-_SECONDS_BEYOND_THE_TIMEOUTS = 5  # of verl's 10
+_SECONDS_BEYOND_THE_TIMEOUTS = 5  # verl waits for 10
 _SECONDS_FOR_A_RETRY = 10
 
 
@@ -43,9 +43,9 @@ class Judge:
         place: Callable[[str], contextlib.AbstractAsyncContextManager[object]],
         counted: Callable[[Call, Callable[[], Outcome]], Outcome],
     ) -> None:
-        """Raises unless a runtime can be made with those arguments.
+        """Check that a runtime can be made with `arguments`, and raise if not.
 
-        `place` and `counted` are the service's, for its queue and its metrics.
+        `place` waits for a place in the service's queue, and `counted` adds a run to its metrics.
         """
         self._limits, self._place, self._counted = limits, place, counted
         self.placeless: set[object] = set()  # the runs that have given up their place in the queue
@@ -57,10 +57,10 @@ class Judge:
         most = self._limits.max_program_request, "--max-program-request"
         request = await RunCodeRequest.of(call, most)
         submission = self._claim(request) or self._submit(call, request)
-        patience = (request.compile_timeout or 0) + (
-            request.run_timeout or self._programs.usual.seconds
+        timeouts = (request.compile_timeout or 0) + (
+            request.run_timeout or self._programs.default_limits.seconds
         )
-        due = call.began + patience + _SECONDS_BEYOND_THE_TIMEOUTS
+        due = call.began + timeouts + _SECONDS_BEYOND_THE_TIMEOUTS
         try:
             if (await asyncio.wait([submission.task], timeout=due - time.monotonic()))[1]:
                 later = asyncio.get_running_loop().call_later
@@ -89,12 +89,12 @@ class Judge:
         return None
 
     def _drop(self, submission: _Submission) -> None:
-        """Its room is kept until now, which bounds the answers that wait for a retry."""
+        """Cancel the program and free its room. Holding the room bounds the unclaimed answers."""
 
         def leave(task: "asyncio.Task[JsonAnswer]") -> None:
             self._crowd.leave(submission.program)
             if not task.cancelled():
-                task.exception()  # or asyncio would log one that no client is left to hear of
+                task.exception()  # retrieve it, or asyncio would log it as unhandled
 
         self._unclaimed.pop(submission, None)
         submission.task.cancel()
@@ -108,15 +108,15 @@ class Judge:
             async with contextlib.AsyncExitStack() as place:
                 await place.enter_async_context(self._place(_TENANT))
                 await self._crowd.enter(program)
-                answer = await self._keeping_briefly(place, on_thread(work, self._crowd.threads))
+                answer = await self._await_releasing(place, on_thread(work, self._crowd.threads))
             if not program.was_evicted:
                 return answer
             self._crowd.leave(program)
 
-    async def _keeping_briefly(
+    async def _await_releasing(
         self, place: contextlib.AsyncExitStack, work: Awaitable[JsonAnswer]
     ) -> JsonAnswer:
-        """Most programs end at once. One that doesn't goes on, but gives its place to the next."""
+        """Await `work`, and release its place in the queue if it does not end quickly."""
         running = asyncio.ensure_future(work)
         try:
             if (await asyncio.wait([running], timeout=_SECONDS_IN_A_PLACE))[1]:

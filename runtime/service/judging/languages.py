@@ -1,4 +1,4 @@
-"""The languages of `/run_code`, each with the commands that SandboxFusion has for it."""
+"""The languages of `/run_code`, each with the commands that SandboxFusion uses for it."""
 
 import importlib.util
 import shutil
@@ -15,7 +15,7 @@ class Language(NamedTuple):
     suffix: str
     run: tuple[str, ...] = ()  # with no command, the worker runs the code as a plain script
     compile: tuple[str, ...] = ()
-    package: str = ""  # is granted to this language's programs, beside those of --allow
+    package: str = ""  # granted to this language's programs, in addition to those of --allow
 
 
 LANGUAGES = {
@@ -27,7 +27,7 @@ LANGUAGES = {
 
 
 def check_language(name: str, terms: Terms) -> None:
-    """Refuse a language that can't be run, or each of its programs would be judged wrong."""
+    """Refuse a language that can't be run here, rather than judge all its programs wrong."""
     if (language := LANGUAGES.get(name)) is None:
         raise _unsupported(
             f"{name[:50]!r} is not run here.", f"Send one of {', '.join(LANGUAGES)}."

@@ -10,7 +10,7 @@ _SECONDS_UNTIL_STALE = 5  # by then a pid may belong to another process
 
 
 class ProcessTree:
-    """Reads each process's parent only once, so a refresh costs little more than a listing."""
+    """A cache that reads each process's parent only once, so that a refresh is cheap."""
 
     def __init__(self) -> None:
         self._parents: dict[int, int] = {}
@@ -23,12 +23,12 @@ class ProcessTree:
         self._stale_at = time.monotonic() + _SECONDS_UNTIL_STALE
         present = {int(name) for name in os.listdir("/proc") if name.isdecimal()}
         for pid in present - self._parents.keys():
-            with contextlib.suppress(OSError):  # it has ended
+            with contextlib.suppress(OSError):  # the process has ended
                 self._attach(pid, procfs.parse_stat(procfs.read(f"/proc/{pid}/stat")).parent)
         for pid in self._parents.keys() - present:
             parent = self._parents.pop(pid)
             self._children[parent].discard(pid)
-            for orphan in self._children.pop(pid, ()):  # which thus stays in its family
+            for orphan in self._children.pop(pid, ()):  # keep orphans in their ancestor's family
                 self._attach(orphan, parent)
 
     def family_of(self, pid: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Programs, as SandboxFusion runs them: each in an empty directory, with files in and out."""
+"""Runs a program as SandboxFusion does: in an empty directory, with files put in and fetched."""
 
 import base64
 import contextlib
@@ -31,25 +31,25 @@ from ..refusals import invalid, too_large, too_many
 from .languages import LANGUAGES, SOURCE, check_language
 from .stopwatch import Stopwatch
 
-_HOST_FAILED = "The host could not run the script"  # for want of descriptors, processes or memory
+_HOST_FAILED = "The host could not run the script"  # it lacked descriptors, processes or memory
 _OUR_FAULT = "The script's process failed in capsand's own"
-# The stopwatch ends a program. The wall clock is for one that makes next to no progress.
+# The stopwatch enforces the timeout. The wall clock only stops a program that is starved of CPU.
 _WALL_SECONDS, _WALL_FACTOR = 60, 100
 
 
 class Programs:
-    """What all programs share."""
+    """The limits, the fork servers and the parent folder that all programs share."""
 
     def __init__(self, limits: ServiceLimits, arguments: Mapping[str, Any]) -> None:
-        """Raises unless a runtime can be made with those arguments."""
+        """Check that a runtime can be made with `arguments`, and raise if not."""
         self.limits, self.folders = limits, _Folders()
         self._arguments = arguments
         self._terms: dict[str, Terms] = {}
-        self.usual = self.terms_with("").limits
-        self.most_memory_mb = max(limits.max_program_memory, self.usual.memory_mb)
+        self.default_limits = self.terms_with("").limits
+        self.most_memory_mb = max(limits.max_program_memory, self.default_limits.memory_mb)
 
     def terms_with(self, package: str) -> Terms:
-        """The first call for a package starts a fork server."""
+        """Return terms that also grant `package`. The first call for each starts a fork server."""
         if package not in self._terms:
             modules = [*self._arguments["modules"], *filter(None, [package])]
             arguments = {**self._arguments, "modules": modules}
@@ -61,7 +61,7 @@ class Programs:
 
     def prepare(self, request: RunCodeRequest) -> "Program":
         check_language(request.language, self.terms_with(""))
-        most = self.usual.files
+        most = self.default_limits.files
         if max(len(request.files or ()), len(request.fetch_files or ())) > most:
             raise too_large(f"files and fetch_files may name {most} files each.", "Name fewer.")
         for path in request.fetch_files or ():
@@ -73,18 +73,22 @@ class Program:
     def __init__(self, shared: Programs, request: RunCodeRequest) -> None:
         self.request = request
         self.stopwatch: Stopwatch | None = None  # of the step that is running
-        self.was_evicted = False  # so its answer is void, and it must run again
+        self.was_evicted = False  # if so, its answer is void and it must run again
         self._shared, self._language = shared, LANGUAGES[request.language]
-        asked = max(request.memory_limit_MB or 0, 0) or shared.usual.memory_mb
+        asked = max(request.memory_limit_MB or 0, 0) or shared.default_limits.memory_mb
         self._run_mb = min(asked, shared.most_memory_mb)
         # A tight limit is meant for the program, and must not fail its compiler.
-        self.memory_mb = max(self._run_mb, shared.usual.memory_mb * bool(self._language.compile))
+        self.memory_mb = max(
+            self._run_mb, shared.default_limits.memory_mb * bool(self._language.compile)
+        )
         self._deadline = Deadline()
-        self._source = f"main_{os.urandom(4).hex()}{self._language.suffix}"  # is not among `files`
+        self._source = (
+            f"main_{os.urandom(4).hex()}{self._language.suffix}"  # can't clash with `files`
+        )
 
     @property
     def resident(self) -> int:
-        """The sum counts shared pages again for each process, so it may be above the limit."""
+        """The bytes in use. It is capped, since the sum counts shared pages once per process."""
         return min(watch.resident, self.memory_mb * MB) if (watch := self.stopwatch) else 0
 
     def evict(self) -> None:
@@ -92,7 +96,7 @@ class Program:
         self._deadline.cancel()
 
     def run(self, counted: Callable[[Callable[[], Outcome]], Outcome]) -> dict[str, Any]:
-        """Return the answer. On a thread."""
+        """Compile and run the program, and return the response's JSON. This blocks."""
         request, language, notes = self.request, self._language, list[str]()
         self._deadline, outcomes = current_run().deadline, dict[str, Outcome]()
 
@@ -160,12 +164,12 @@ class Program:
         return outcome
 
     def _notes_on(self, outcome: Outcome, seconds: float, memory_mb: int) -> Iterator[str]:
-        usual, kind = self._shared.usual, outcome.error and outcome.error.kind
+        defaults, kind = self._shared.default_limits, outcome.error and outcome.error.kind
         if outcome.error and _has_crashed(outcome, _OUR_FAULT):
             yield outcome.error.message
         if outcome.truncated:
-            yield f"A program may print {usual.output_chars} characters (--max-program-output)."
-        if kind == "timeout" and seconds == usual.seconds:
+            yield f"A program may print {defaults.output_chars} characters (--max-program-output)."
+        if kind == "timeout" and seconds == defaults.seconds:
             yield f"The service allows at most {seconds:g} s (--timeout)."
         if kind == "memory" and memory_mb == self._shared.most_memory_mb:
             yield f"The service allows at most {memory_mb} MB (--max-program-memory)."
@@ -173,7 +177,7 @@ class Program:
             yield f"The limit was {memory_mb} MB (--memory). Ask for more with memory_limit_MB."
 
     def _fetch(self, directory: DataDirectory, notes: list[str]) -> dict[str, str]:
-        """A path with no file is left out, as SandboxFusion does."""
+        """Return `fetch_files` in base64. Like SandboxFusion, skip a path that has no file."""
         most_mb = self._shared.limits.max_program_request
         files, room = {}, most_mb * MB
         for path in dict.fromkeys(self.request.fetch_files or ()):
@@ -189,9 +193,7 @@ class Program:
 
 
 class _Folders:
-    """The programs' directories. They lie in a supervisor's own folder, which that removes if the
-    service is killed.
-    """
+    """The programs' directories. A supervisor owns them, and removes them if the service dies."""
 
     def __init__(self) -> None:
         self._home = new_home()
@@ -230,7 +232,7 @@ def _has_crashed(outcome: Outcome, cause: str) -> bool:
 
 
 def _return_code(outcome: Outcome) -> int:
-    """Output that was cut must not be taken for the program's own, so that is a failure too."""
+    """Return the exit code, or 1 if the output was truncated and so can't be judged."""
     return outcome.exit_code or int(outcome.truncated)
 
 

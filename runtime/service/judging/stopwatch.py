@@ -6,9 +6,9 @@ a program that sleeps. So each program is sampled many times a second, and charg
 - the CPU time that it has used, divided by the number of its threads that could run at once;
 - the time since the last sample, if it is asleep of its own accord.
 
-Its supervisor's CPU time counts as its own. It is not charged while it or its supervisor waits for
-a core or for the disk, nor while its output waits to be read. Where /proc can't tell those states
-apart, the program seems asleep, and so gets the wall clock.
+The supervisor's CPU time counts as the program's. Nothing is charged while either process waits for
+a core or for the disk, nor while the program's output waits to be read. Where /proc can't tell
+those states apart, the program seems asleep, and so is charged wall time.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ from ...runs.job import Job
 from .process_tree import ProcessTree
 
 _RUNNABLE = b"R"
-_AWAKE = {_RUNNABLE, b"D"}  # the second waits for the disk, or for a lock in the kernel
+_AWAKE = {_RUNNABLE, b"D"}  # D means waiting for the disk, or for a lock in the kernel
 _LONGEST_FIRST_SLEEP = 0.05
 _CORES = usable_cores()
 
@@ -40,15 +40,15 @@ class _Sample(NamedTuple):
 
 class Stopwatch:
     def __init__(self, job: Job, seconds: float) -> None:
-        """It interrupts the job after so many seconds of the job's own time."""
+        """Make a stopwatch that interrupts the job after `seconds` of the job's own time."""
         self.threads: Collection[int] = ()  # at the last sample
-        self.resident = 0  # bytes, likewise
+        self.resident = 0  # bytes, at the last sample
         self.charged = 0.0
         self._elapsed = 0.0  # the wall time at the last sample
         self._was_asleep = False
         self._job, self._seconds = job, seconds
         self._cpu_seconds = 0.0
-        self._supervisors_start: float | None = None  # its CPU time before it served this job
+        self._supervisor_start: float | None = None  # its CPU time when it took this job
 
     def own_time_of(self, outcome: Outcome) -> float:
         """Return the time charged, and the CPU time that came after the last sample."""
@@ -58,32 +58,32 @@ class Stopwatch:
     def advance(stopwatches: list["Stopwatch"], tree: ProcessTree) -> None:
         """Sample each program, and interrupt those whose time is up.
 
-        A sample is not atomic, so it can miss a new child, or a turn that passes from one process
-        to another. A program counts as asleep only if a second sample agrees.
+        A sample is not atomic, so it can miss a new child, or one process waking another. So a
+        program counts as asleep only if a second sample agrees.
         """
         for is_second in (False, True):
             if any(each._may_have_children for each in stopwatches):
                 tree.refresh()
-            doubtful = []
+            unconfirmed = []
             for each in stopwatches:
                 if (sample := each._sample(tree)) and sample.is_asleep and not is_second:
-                    doubtful.append(each)
+                    unconfirmed.append(each)
                 elif sample:
                     each._charge(sample)
-            stopwatches = doubtful
+            stopwatches = unconfirmed
 
     @property
     def _may_have_children(self) -> bool:
         return bool((files := self._job.context.files) and files.has_forked)
 
     def _sample(self, tree: ProcessTree) -> _Sample | None:
-        """Return None unless the job's worker is running it."""
+        """Read the job's processes from /proc. Return None if no worker is running the job."""
         worker, files = self._job.clock.worker, self._job.context.files
         if not (worker and files and isinstance(worker.report, Ready)):
             return None
         states, cpu_seconds, resident = {}, 0.0, 0
         for pid in tree.family_of(worker.report.pid):
-            with contextlib.suppress(OSError):  # it has ended, or this is not Linux
+            with contextlib.suppress(OSError):  # the process has ended, or this is not Linux
                 stat = _stat(f"/proc/{pid}")
                 cpu_seconds += procfs.cpu_seconds(pid) + stat.children_seconds
                 resident += stat.resident
@@ -95,10 +95,10 @@ class Stopwatch:
         with contextlib.suppress(OSError):
             if supervisor := files.supervisor_pid:
                 used = procfs.cpu_seconds(supervisor)
-                # Until it takes a call it may be starting, which is no work of the program's.
-                if self._supervisors_start is None and not _has_unread(trapped_calls):
-                    self._supervisors_start = used
-                cpu_seconds += used - (self._supervisors_start or used)
+                # Until its first call the supervisor may be starting, which must not be charged.
+                if self._supervisor_start is None and not _has_unread(trapped_calls):
+                    self._supervisor_start = used
+                cpu_seconds += used - (self._supervisor_start or used)
                 is_asleep = is_asleep and _stat(f"/proc/{supervisor}").state not in _AWAKE
         if is_asleep and states:
             messages = worker.channel.socket.fileno()

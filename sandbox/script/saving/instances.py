@@ -46,7 +46,10 @@ _UNSHARED = _references_to_dict(_Empty())
 
 def shares_dict(value: object) -> bool:
     """Return whether something else holds the `__dict__`, as after `self.__dict__ = self`."""
-    return bool(type(value).__dictoffset__) and _references_to_dict(value) > _UNSHARED
+    try:
+        return _references_to_dict(value) > _UNSHARED
+    except AttributeError:
+        return False
 
 
 def is_plain(kind: Any) -> bool:

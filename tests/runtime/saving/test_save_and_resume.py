@@ -370,7 +370,10 @@ add(2)
         "'kept', 'fast', 0.13436424411240122, 3, True, 'code 4', 'T', 1]"
     )
     assert "generator" in lost.error.message
-    assert rest.value == (1, "RED") or sys.version_info[:2] != (3, 11)
+    if sys.version_info[:2] == (3, 11):
+        assert rest.value == (1, "RED")
+    else:
+        assert "can't move from Python 3.11" in rest.error.message
 
 
 @pytest.mark.sweep
