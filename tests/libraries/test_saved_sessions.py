@@ -40,10 +40,12 @@ repr([windows, over, masked, measured, measured.unit, owner, owner.unit, layer, 
         """
 import pandas as pd
 class Table(pd.DataFrame): pass
+class Column(pd.Series): _metadata = ["unit"]
+named = Column([1], name="n")
 frame, table = pd.DataFrame({"n": [1]}), Table({"n": [2]})
 frame.name, table.note, column = "sales", "draft", table["n"]
 """,
-        "frame.name, table.note, type(table).__name__, repr(table)",
+        "frame.name, table.note, type(table).__name__, repr(table), named.name",
     ),
     "options and open figures": (
         """

@@ -16,7 +16,7 @@ def reduce(value: Any) -> Any:
     if numpy and isinstance(value, numpy.ndarray):
         return _reduce_view(numpy, value)
     if pandas and isinstance(value, (pandas.DataFrame, pandas.Series)):
-        return _reduce_frame(value)
+        return _reduce_frame(pandas, value)
     return None
 
 
@@ -47,14 +47,21 @@ def _reduce_view(numpy: Any, array: Any) -> Any:
     return numpy.ndarray.view, (view, kind), state, None, None, makers.state
 
 
-def _reduce_frame(frame: Any) -> Any:
+def _reduce_frame(pandas: Any, frame: Any) -> Any:
+    """Keep attributes such as `df.name`, and separate frames that are copied on write."""
     function, arguments, *rest = reduced = frame.__reduce_ex__(5)
     if not (rest and type(state := rest[0]) is dict and "_mgr" in state):
         return reduced
     # A pickle lacks pandas's record of which frames share data until one of them is written to.
     if _shares_data(frame):
         state["_mgr"] = frame.copy(deep=True)._mgr
-    added = {name: each for name, each in vars(frame).items() if name[0] != "_"}  # as `df.name`
+    base = pandas.DataFrame if isinstance(frame, pandas.DataFrame) else pandas.Series
+    added = {
+        name: each
+        for name, each in vars(frame).items()
+        # pandas drops a Series's `_name` if a subclass sets `_metadata`, and caches accessors here.
+        if name == "_name" or not (name[0] == "_" or hasattr(base, name))
+    }
     return function, arguments, added | state
 
 

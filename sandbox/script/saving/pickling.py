@@ -36,7 +36,9 @@ from .lost import Unsavable
 from .makers import Call
 
 PROTOCOL = 5  # it writes an array's memory without copying it
-_NEVER_NUMBERED = frozenset({type(None), bool, int, complex, CodeType, pickle.PickleBuffer, Call})
+_NEVER_NUMBERED = frozenset(
+    {type(None), bool, int, float, complex, CodeType, pickle.PickleBuffer, Call}
+)
 # Below these lengths, a value is cheaper to repeat than to number.
 _SHORT: dict[type, int] = {str: 1000, bytes: 1000, tuple: 16}
 _NAMED = (type, FunctionType, types.BuiltinFunctionType, ModuleType)
@@ -103,12 +105,10 @@ class Saver:
         return pieces, len(new)
 
     def _identify(self, value: Any) -> int | str | None:
-        kind, key = type(value), id(value)
-        if kind in _NEVER_NUMBERED:
-            return None
-        if kind is float or (
-            kind in _SHORT and len(value) < _SHORT[kind] and not (value and key in self._roots)
-        ):
+        if (kind := type(value)) in _NEVER_NUMBERED:
+            return self._words.get(id(value)) if kind is float and value != value else None
+        key = id(value)
+        if kind in _SHORT and len(value) < _SHORT[kind] and not (value and key in self._roots):
             return self._words.get(key)
         if (number := self._numbers.get(key)) is not None:
             return number if number < self._first else None

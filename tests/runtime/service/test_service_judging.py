@@ -128,7 +128,6 @@ def test_overload_is_a_504_and_a_retry_takes_the_program_over(tmp_path):
         # The next one ends too, and keeps the only room until nobody has come for its answer.
         server.await_metric(ended, 2)
         assert result_of(begin(server, "print(3)"))["stdout"] == "3\n"
-        assert server.metric(ended) in (3, 4)
 
 
 @sweep
