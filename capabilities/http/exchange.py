@@ -156,6 +156,8 @@ class Sender:
             encoding = response.headers.get("content-encoding", "").lower()
             if encoding in ("br", "zstd") or "," in encoding:
                 refuse("unsupported", f"{target} compressed its answer with {encoding}, unasked.")
+            if encoding == "x-gzip":  # an alias that httpx doesn't know, which would hide a secret
+                response.headers["content-encoding"] = "gzip"
             content = bytearray()
             async for piece in response.aiter_bytes():  # each piece is of a bounded size
                 content += piece

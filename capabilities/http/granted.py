@@ -198,7 +198,12 @@ def _checked_headers(headers: Mapping[str, str], target: "Target") -> dict[str, 
 
 def _with_query(url: str, params: Mapping[str, Any] | None) -> str:
     """Add to the URL's own query, and leave out a parameter that is None, as requests does."""
-    given = {name: value for name, value in (params or {}).items() if value is not None}
+    given = [
+        (name, item)
+        for name, value in (params or {}).items()
+        for item in (value if isinstance(value, (list, tuple)) else [value])
+        if item is not None
+    ]
     url, query = url.partition("#")[0], urlencode(given, doseq=True)
     return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
 

@@ -41,8 +41,7 @@ class App:
         self._was_busy = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # As a file's name is read, so that a byte which is not UTF-8 stays that byte.
-        scope["path"] = unquote(scope["raw_path"].decode("latin-1"), errors="surrogateescape")
+        scope["path"] = _decoded(scope["raw_path"].decode("latin-1"))
         self._calls.add(
             call := Call(scope, receive, send, self._service.limits, self._service.unsent)
         )
@@ -119,12 +118,20 @@ class App:
         return await call.held.enter_async_context(self._service.workspaces.using(name, call))
 
 
+def _decoded(text: str) -> str:
+    """Undo percent-encoding. A byte that is not UTF-8 is preserved, as in a file name."""
+    return unquote(text, errors="surrogateescape")
+
+
 def _route_of(call: Call) -> tuple[Route | None, list[str]]:
-    """Or else the methods that its path does have."""
-    allowed = []
+    """Return the request's route, or else None and the methods that its path accepts."""
+    # Match before decoding. Otherwise a name such as "bob%2Ffiles%2Fa", which a backend has escaped
+    # correctly, would select a route in the workspace "bob".
+    allowed, path = [], call.scope["raw_path"].decode("latin-1")
     for pattern, route in _PATTERNS:
-        if found := pattern.fullmatch(call.scope["path"]):
-            call.route, call.scope["path_params"] = route.path, found.groupdict()
+        if found := pattern.fullmatch(path):
+            call.route = route.path
+            call.scope["path_params"] = {k: _decoded(v) for k, v in found.groupdict().items()}
             if route.method == {"HEAD": "GET"}.get(method := call.scope["method"], method):
                 return route, []
             allowed.append(route.method)

@@ -108,7 +108,9 @@ class _Tools(Toolbox):
                 tools._scripts = cast(Scripts, _Script(service, workspace, session, _CALL.get()))
                 async with service.place(workspace.name, session):
                     return await on_thread(
-                        lambda: tools.call(name, arguments, progress), service.run_threads
+                        lambda: tools.call(name, arguments, progress),
+                        service.run_threads,
+                        stop=session.abandon_step if session else None,
                     )
         except Refusal as refusal:
             return failure_answer(refusal)

@@ -34,7 +34,7 @@ async def fork_session(service: Service, call: Call, workspace: Workspace) -> Re
 async def interrupt(service: Service, call: Call, workspace: Workspace) -> Response:
     await Body.of(call)
     if session := service.sessions.find(workspace, name := call.parameter("session")):
-        await on_thread(session.interrupt)
+        session.interrupt()
     elif name not in await service.sessions.states_in(workspace):
         raise no_such_session()
     return Response(status_code=204)

@@ -13,7 +13,6 @@ from contextvars import ContextVar
 
 import attrs
 
-from ....capabilities.core.context import current_run
 from ....sandbox.protocol.supervision import DiskUse
 from ....sandbox.results import UnwrapError
 from ...outcome import Call, Failure, Outcome
@@ -27,7 +26,8 @@ from .workspace import Workspace
 
 NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
 _LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
-_HOST_FAILED = "The host could not run the script"
+# A busy machine can cause these failures to resume, so they must not cost the saved file.
+_TRANSIENT_CAUSES = ("The host could not run the script", "was stopped at its time limit")
 _NOT_RESUMED = "This session's earlier names and handles were lost, so this step started clean."
 _LOST = (
     "This session's earlier names and handles were lost: the service was restarted before it "
@@ -51,6 +51,7 @@ class NamedSession:
         self._lock = threading.Lock()  # `close` may come at any moment
         self._on_call: OnCall | None = None
         self._loss = ""  # a warning that no client has heard yet
+        self._step: Job | None = None
         self._is_abandoned = False
 
     @property
@@ -58,17 +59,19 @@ class NamedSession:
         return self._session is not None
 
     def run(self, job: Job) -> Outcome:
-        self._is_abandoned, self._on_call = False, job.terms.on_call
-        with self._awake() as session:
-            if job.context.deadline.is_interrupted or self._is_abandoned:
-                return NEVER_BEGAN
-            outcome = run_as_step(session, job)
+        self._step, self._is_abandoned, self._on_call = job, False, job.terms.on_call
+        try:
+            with self._awake() as session:
+                if job.context.deadline.is_interrupted:
+                    return NEVER_BEGAN
+                outcome = run_as_step(session, job)
+        finally:
+            self._step = None
         if self._loss:
             outcome = attrs.evolve(
                 outcome, warnings=[self._loss, *outcome.warnings], state_lost=True
             )
-        is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
-        self._loss = _LOST if is_unheard and outcome.state_lost else ""
+        self._loss = _LOST if self._is_abandoned and outcome.state_lost else ""
         return outcome
 
     def copy(self) -> Session:
@@ -93,8 +96,9 @@ class NamedSession:
         return False
 
     def interrupt(self) -> None:
-        if session := self._session:
-            session.interrupt()
+        """Interrupt the current step, even if it is still waiting for the session to resume."""
+        if step := self._step:
+            step.context.deadline.interrupt()
 
     def abandon_step(self) -> None:
         """Its client has gone. To interrupt it keeps the state, where a kill would lose it."""
@@ -156,8 +160,9 @@ class NamedSession:
             session = resumed(runner.session(), saved)
         except (FileNotFoundError, RuntimeError, ValueError) as error:
             cause = shortened(str(error).replace(str(saved), "The saved session"), 1000)
-            if _HOST_FAILED in cause:  # it stays saved, for the next attempt
-                raise Refusal(503, "resource_limit", cause, "Try again shortly.") from None
+            if any(transient in cause for transient in _TRANSIENT_CAUSES):
+                advice = "The session is still saved. Try again, or delete it to start clean."
+                raise Refusal(503, "resource_limit", cause, advice) from None
             session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
         self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
         return session

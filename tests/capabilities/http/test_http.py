@@ -26,7 +26,7 @@ def ask(http, url, method="GET", **options):
 
 def test_a_request_and_its_response(site):
     http = Http([site.host])
-    params = {"q": "a b", "n": [1, 2], "left_out": None}
+    params = {"q": "a b", "n": [1, None, 2], "left_out": None}
     sent = ask(http, f"{site.url}/echo?x=%2F#top", "post", params=params, json={"a": 1}).value
     assert json.loads(sent.text) == ["POST", "/echo?x=%2F&q=a+b&n=1&n=2", '{"a": 1}']
     assert site.seen[0][2]["Content-Type"] == "application/json"
@@ -123,11 +123,12 @@ def test_secrets_do_not_cross_the_internet_unencrypted(site, names, monkeypatch)
         f"HTTP/1.1 401 No\r\nX-Got: {KEY}\r\n\r\nbad key {KEY}".encode(),
         f"HTTP/1.1 200 OK\r\n\r\n{KEY.replace('/', chr(92) + '/')} {quote(KEY)}".encode(),
         b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + gzip.compress(KEY.encode(), mtime=0),
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: x-gzip\r\n\r\n" + gzip.compress(KEY.encode()),
         b"HTTP/1.1 200 OK\r\nContent-Type: a/b; charset=utf-16\r\n\r\n" + KEY.encode("utf-16"),
         f"HTTP/1.1 302 Found\r\nLocation: /echo?key={quote(KEY, safe='')}\r\n\r\n".encode(),
         f"HTTP/1.1 200 OK\r\nno header {KEY}\r\n\r\n".encode(),
     ],
-    ids=["plain", "escaped", "compressed", "wide", "redirect", "broken"],
+    ids=["plain", "escaped", "compressed", "x-gzip", "wide", "redirect", "broken"],
 )
 def test_a_secret_that_is_echoed_is_hidden(site, raw, caplog):
     caplog.set_level(logging.DEBUG)

@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +16,7 @@ import processes
 import pytest
 from helpers import CAPSAND, PROJECT
 from make_report import report
-from serving import ENDLESS, UNTIL_GO, answer_to, events_of, serve
+from serving import ENDLESS, UNTIL_GO, answer_to, events_of, hang_up_once, serve
 from waiting import eventually
 
 from capsand.runtime.service.limits import ServiceLimits, flag_of
@@ -137,6 +138,51 @@ def test_a_damaged_saved_session_starts_clean_and_says_why(small, w):
     assert (told["value"], told["state_lost"], "damaged" in told["warnings"][0]) == (1, True, True)
     assert str(small.folder) not in told["warnings"][0]
     small.ok("DELETE", w)
+
+
+RESUMES_ON_GO = f"""class Slow:
+    def __getstate__(self): return 1
+    def __setstate__(self, _):
+{textwrap.indent(UNTIL_GO, " " * 8)}
+slow, kept = Slow(), 1"""
+
+
+def test_a_step_can_be_interrupted_while_its_session_resumes(small, w):
+    small.run(w, RESUMES_ON_GO, session="s")
+    put_to_sleep(small, w)
+    step = small.begin_run(w, "kept = 2", session="s")
+    small.await_file(f"{w}/began")
+    small.ok("POST", f"{w}/sessions/s/interrupt", {})
+    small.ok("PUT", f"{w}/files/go", b"")
+    assert answer_to(step).json["error"]["kind"] == "interrupted"
+    assert small.run(w, "kept", session="s")["value"] == 1
+    small.ok("DELETE", w)
+
+
+def test_an_mcp_client_that_leaves_while_a_session_resumes_does_not_lose_it(small, w):
+    small.run(w, RESUMES_ON_GO, session="s")
+    put_to_sleep(small, w)
+    asked = {"name": "run_task", "arguments": {"code": "", "session": "s"}}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": asked}
+    call = small.begin("POST", f"{w}/mcp", body, accept="application/json, text/event-stream")
+    hang_up_once(call, (small.folder / w / "began").exists)
+    small.run(w, "")  # by its end, the server has seen the hang-up
+    small.ok("PUT", f"{w}/files/go", b"")
+    assert small.run(w, "kept", session="s")["value"] == 1
+    small.ok("DELETE", w)
+
+
+@sweep
+def test_a_session_that_times_out_while_it_resumes_stays_saved(tmp_path):
+    with serve(tmp_path) as server:
+        server.run("w", RESUMES_ON_GO, session="s")
+    with serve(tmp_path, "--timeout", 0.5) as server:
+        refused = server.ask("POST", "w/runs", {"code": "kept", "session": "s"})
+        assert "time limit" in refused.refusal(503)
+        assert server.sessions("w") == {"s": "saved"}
+    with serve(tmp_path) as server:
+        server.ok("PUT", "w/files/go", b"")
+        assert server.run("w", "kept", session="s")["value"] == 1
 
 
 @pytest.mark.parametrize("approve", [[], ["write"]])
@@ -407,7 +453,7 @@ def test_sigterm_waits_no_longer_than_its_bound(tmp_path):
         run, step = server.begin_run("a", ENDLESS), server.begin_run("b", ENDLESS, session="s")
         stream = server.begin("POST", "c/runs", {"code": ENDLESS}, accept="text/event-stream")
         upload = server.begin_upload("a/files/half", 9, b"half")
-        server.start("d", f"kept = 1\n{ENDLESS}", session="s")
+        server.start("d", ENDLESS)
         for workspace in "abcd":
             server.await_file(f"{workspace}/began")
         family = processes.descendants(server.process.pid)
@@ -416,9 +462,18 @@ def test_sigterm_waits_no_longer_than_its_bound(tmp_path):
             assert "--shutdown-seconds" in answer_to(connection).refusal(503)
         assert [name for name, _ in events_of(stream)] == ["error"]
         processes.wait_until_gone(*family)
-    with serve(tmp_path) as server:
-        after = server.run("d", "kept", session="s")
-        assert after["value"] == 1 or after["state_lost"]  # a crowded machine may have to kill it
+
+
+@sweep
+def test_a_step_that_sigterm_cuts_short_keeps_its_variables(tmp_path):
+    for attempt in "abcde":  # on a crowded machine, a step may be killed before it has unwound
+        with serve(tmp_path, "--shutdown-seconds", 0, "--timeout", 600) as server:
+            server.start(attempt, f"kept = 1\n{UNTIL_GO}", session="s")
+            server.await_file(f"{attempt}/began")
+        with serve(tmp_path) as server:
+            if server.run(attempt, "kept", session="s")["value"] == 1:
+                return
+    pytest.fail("The session lost its state each time.")
 
 
 @sweep

@@ -35,6 +35,18 @@ def test_a_call_that_is_cancelled_stops_its_run(service, w, tools):
     assert tools.text("run_task", code="print('next')") == "next"
 
 
+def test_a_step_that_is_cancelled_keeps_its_session(service, w, tools):
+    for _ in range(5):  # on a crowded machine, a step may be killed before it has unwound
+        running = tools.start("run_task", code=f"kept = 1\n{UNTIL_GO}", session="s")
+        service.await_file(f"{w}/began")
+        running.cancel()
+        service.await_metric("running", 0)
+        if service.run(w, "kept", session="s")["value"] == 1:
+            return
+        service.ok("DELETE", f"{w}/files/began")
+    pytest.fail("The session lost its state each time.")
+
+
 def test_a_client_cancels_no_call_of_anothers(service, w):
     from mcp_client import over_http
 

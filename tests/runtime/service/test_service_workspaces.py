@@ -57,6 +57,15 @@ def test_a_bad_name_is_no_workspace(service, name):
     assert "name" in service.ask("DELETE", name).refusal(400)
 
 
+def test_an_escaped_slash_in_a_name_reaches_no_other_workspace(service, w):
+    service.ok("PUT", f"{w}/files/in%2Fa", b"own")
+    service.run(w, "kept = 1", session="s")
+    for name in (f"{w}/files/in/a", f"{w}/sessions/s"):
+        assert "name" in service.ask("DELETE", quote(name, safe="")).refusal(400)
+    assert "name" in service.ask("PUT", f"{w}%2Ffiles/files/b", b"").refusal(400)
+    assert (service.files(w), service.sessions(w)) == ({"in/a": 3}, {"s": "idle"})
+
+
 def test_a_link_is_no_workspace(service, w, data):
     (service.folder / w).symlink_to(data)
     assert "link" in service.ask("GET", f"{w}/files/note.txt").refusal(400)
