@@ -4,10 +4,11 @@ Past the bound, the tenant that holds most loses its oldest item. So a workspace
 memory pays for that itself. The newest item always stays, or a large one could never be delivered.
 """
 
-import sys
+import math
 from collections import Counter
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from itertools import chain
+from typing import Any, Generic, TypeVar
 
 from .limits import MB
 
@@ -42,13 +43,17 @@ class Budget(Generic[T]):
         return size
 
 
-def size_in_memory(value: object) -> int:
-    """Return the bytes that a value of JSON's types takes. Shared parts are counted each time."""
-    size, unvisited = 0, [value]
-    while unvisited:
-        size += sys.getsizeof(value := unvisited.pop())
-        if isinstance(value, dict):
-            unvisited += [*value, *value.values()]
-        elif isinstance(value, list):
-            unvisited += value
+def size_in_memory(value: object, limit: float = math.inf) -> int:
+    """Return the bytes that a JSON-like value takes, or some size above `limit` if it takes more.
+
+    A shared part is counted each time that it occurs.
+    """
+    size = 0
+    containers: list[Any] = [[value]]
+    while containers and size <= limit:
+        container = containers.pop()
+        for item in chain(container, container.values()) if type(container) is dict else container:
+            size += item.__sizeof__()  # several times faster than sys.getsizeof
+            if type(item) is dict or type(item) is list:
+                containers.append(item)
     return size

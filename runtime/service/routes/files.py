@@ -3,8 +3,8 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
@@ -29,7 +29,6 @@ from ..web.answers import JsonAnswer
 from ..web.call import Call
 from ..web.conditions import check_conditions, is_conditional, range_wanted, validators_of
 
-T = TypeVar("T")
 _PIECE_BYTES = MB  # each costs a trip to a thread
 _NEVER_A_PAGE = {
     "content-type": "application/octet-stream",
@@ -62,16 +61,17 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
     await workspace.open()
     file = _Upload(workspace, path, call)
     try:
-        await file.do(lambda: file.begin(call.declared_size or 0))
-        unwritten = bytearray()
+        await on_thread(lambda: file.begin(call.declared_size or 0))
+        buffered, size = list[bytes](), 0
         async for piece in call.pieces(*most):
-            unwritten.extend(piece)
-            if len(unwritten) >= _PIECE_BYTES:
-                await file.do(lambda: file.write(unwritten))
-                unwritten.clear()
-        return await file.do(lambda: file.finish(unwritten))
+            buffered.append(piece)
+            if (size := size + len(piece)) >= _PIECE_BYTES:
+                await on_thread(lambda: file.write(buffered))
+                buffered.clear()
+                size = 0
+        return await on_thread(lambda: file.finish(buffered))
     finally:
-        await undisturbed(file.do(file.close))
+        await undisturbed(on_thread(file.close))
 
 
 class _Upload:
@@ -86,9 +86,6 @@ class _Upload:
         self._replaced: os.stat_result | None = None
         self._new_files = 0
 
-    async def do(self, step: Callable[[], T]) -> T:
-        return await on_thread(step)
-
     def begin(self, declared_size: int) -> None:
         """Room is taken now, so that a file which can't fit is refused before it is sent."""
         with _place_of(self._files, self._path) as place:
@@ -97,15 +94,16 @@ class _Upload:
             self._new_files = 0 if place.status else len(place.missing) + 1
         self._claim(declared_size)
 
-    def write(self, data: bytearray) -> None:
+    def write(self, pieces: list[bytes]) -> None:
         assert self._draft
+        data = b"".join(pieces)
         if self._size + len(data) > self._claimed:
             self._claim(self._size + len(data))
         with explained(self._path):
-            write_at(self._draft.descriptor, self._size, bytes(data))
+            write_at(self._draft.descriptor, self._size, data)
         self._size += len(data)
 
-    def finish(self, rest: bytearray) -> Response:
+    def finish(self, rest: list[bytes]) -> Response:
         assert self._draft
         self.write(rest)
         with explained(self._path):

@@ -1,10 +1,10 @@
 """The routes that start runs, and those that act on a run by its id."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import attrs
+import pydantic_core
 from starlette.responses import JSONResponse, Response
 
 from ...describe.prompt import describe as prompt_for
@@ -21,6 +21,7 @@ from ..bodies import (
     Tools,
 )
 from ..refusals import Refusal, client_gone, invalid
+from ..running.client_calls import CURRENT_CALLS, with_client_calls
 from ..running.queue import Turn
 from ..running.run import Run, last_event
 from ..service import Service
@@ -74,12 +75,8 @@ async def _serve(
     if (tools or approve) and not has_events:
         advice = 'Add "background": true, or send `Accept: text/event-stream`.'
         raise invalid("A run with tools or approve must be able to show you its calls.", advice)
-    await workspace.open()
+    terms = await _terms_for(workspace, tools, approve)
     run = Run(workspace.name, service.limits, has_id=bool(request.background or tools or approve))
-    terms = workspace.runner.terms
-    if tools or approve:
-        async with workspace.reading_tools:
-            terms = await on_thread(functools.partial(run.calls.added_to, terms, tools, approve))
     job = make_job(
         terms,
         seconds=min(request.seconds or terms.limits.seconds, terms.limits.seconds),
@@ -95,7 +92,7 @@ async def _serve(
     except Refusal:
         run.held.close()
         raise
-    run.calls.on_change = lambda: service.queue.note_waiting(turn, bool(run.calls.open))
+    run.calls.on_change = lambda: service.queue.note_waiting(turn, bool(run.calls.pending))
     if run.id:
         service.runs.add(run, is_kept=bool(request.background))
     run.start(job, _perform(service, workspace, request, run, job, turn, session))
@@ -103,6 +100,22 @@ async def _serve(
         return JSONResponse({"id": run.id}, 202, {"Location": f"runs/{run.id}"})
     await _attend(call, run, has_events=has_events)
     return None
+
+
+async def _terms_for(workspace: Workspace, tools: Tools, approve: list[str]) -> Terms:
+    """Return the workspace's terms, extended with a client's tools and approvals."""
+    await workspace.open()
+    if not (tools or approve):
+        return workspace.runner.terms
+    # A backend sends the same tools with each run, and parsing them can cost more than the run.
+    key = pydantic_core.to_json([tools, approve])
+    async with workspace.tools_lock:
+        if key not in workspace.cached_terms:
+            terms = await on_thread(
+                lambda: with_client_calls(workspace.runner.terms, tools, approve)
+            )
+            workspace.cached_terms = {key: terms}
+        return workspace.cached_terms[key]
 
 
 async def _perform(
@@ -115,6 +128,7 @@ async def _perform(
     session: NamedSession | None,
 ) -> Event:
     def perform() -> Outcome:
+        CURRENT_CALLS.set(run.calls)
         if session:
             return session.run(job)
         return workspace.runner.run(job, atomic=bool(getattr(request, "atomic", False)))
@@ -186,11 +200,9 @@ async def describe_with_tools(service: Service, call: Call, workspace: Workspace
 async def describe(
     service: Service, call: Call, workspace: Workspace, tools: Tools | None = None
 ) -> Response:
-    await workspace.open()
-    terms, calls = workspace.runner.terms, Run(workspace.name, service.limits, has_id=False).calls
-    async with workspace.reading_tools:
-        prompt = await on_thread(lambda: prompt_for(calls.added_to(terms, tools or [], [])))
-    return JSONResponse({"prompt": prompt})
+    terms = await _terms_for(workspace, tools or [], [])
+    async with workspace.tools_lock:
+        return JSONResponse({"prompt": await on_thread(lambda: prompt_for(terms))})
 
 
 async def run_code(service: Service, call: Call) -> None:

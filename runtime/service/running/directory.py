@@ -64,7 +64,7 @@ class RunDirectory:
     def abort_those_that_wait(self) -> None:
         """During a shutdown no answer can reach them, since no request is taken."""
         for run in self._runs.values():
-            if run.calls.open:
+            if run.calls.pending:
                 run.abort(shutting_down())
 
     @property

@@ -63,7 +63,7 @@ class Run(Activity):
 
     def status(self) -> tuple[dict[str, Any], int]:
         """Return what a client that polls is told, and its size in memory."""
-        calls = [each.event for each in self.calls.open.values()]
+        calls = [each.event for each in self.calls.pending.values()]
         state = "ended" if self.last else "waiting" if calls else "running"
         status = {"state": state, "calls": [event.data for event in calls], "outcome": None}
         if self.last:

@@ -15,6 +15,7 @@ from ....capabilities.core.refusals import refuse
 from ....capabilities.fs.directory import DataDirectory
 from ....sandbox.files.errors import explained
 from ....sandbox.files.scratch import remove_tree
+from ...runs.grants import Terms
 from ...runs.runner import Runner
 from ...sandbox_runtime import SandboxRuntime, runner_of
 from ..activity import Activity
@@ -48,7 +49,8 @@ class Workspace:
         self.calls: set[Activity] = set()  # its requests and its runs
         self.changing = threading.Lock()  # from a precondition's check until the file is changed
         self.saving = asyncio.Lock()  # its sessions are saved one at a time
-        self.reading_tools = asyncio.Lock()  # so that it can't fill every thread with that work
+        self.tools_lock = asyncio.Lock()  # so that parsing its tools can't occupy every thread
+        self.cached_terms: dict[bytes, Terms] = {}  # for the tools and approvals of the last run
         self.last_used = time.monotonic()
         self.is_open = False
         self.tool_server: Any = None  # made on first use
@@ -67,7 +69,7 @@ class Workspace:
         """Once it has no call and no session, so this has nothing to wait for."""
         if self.is_open:
             self.runner.close()
-            self.is_open, self.tool_server = False, None
+            self.is_open, self.tool_server, self.cached_terms = False, None, {}
             del self.runner, self.directory, self.disk
 
     def erase(self) -> bool:

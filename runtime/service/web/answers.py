@@ -1,8 +1,12 @@
-"""JSON of any size. It is made on threads and sent in pieces, so it is never held whole."""
+"""Sends a JSON response of any size.
 
-import itertools
+A large value is encoded on a thread, one chunk at a time, as the client reads it. So its whole text
+is never in memory, and no single call of the C encoder holds the GIL for long.
+"""
+
 import json
 from collections.abc import Generator, Iterator
+from itertools import islice
 from typing import Any, Self
 
 from ...outcome import as_json
@@ -10,28 +14,29 @@ from ..budget import size_in_memory
 from ..threads import on_thread, undisturbed
 from .call import Call
 
-_LARGEST_FOR_THE_LOOP = 1 << 14
-_PIECE_CHARS = 1 << 18
-_SLICE_CHARS = 1 << 16  # of a long string. No other thread runs while one is being escaped
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_MAX_BYTES_ON_LOOP = 1 << 14
+_CHUNK_CHARS = 1 << 18
+_SLICE_CHARS = 1 << 16  # of a long string, encoded in one call
+_BATCH_ITEMS, _BATCH_BYTES = 256, 1 << 19  # of a list or dict, encoded in one call
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=as_json).encode
 
 
 class JsonAnswer:
     def __init__(self, value: Any, size: int | None = None) -> None:
-        """On a thread. Most answers are one piece, and so need no second trip to one."""
+        """Encode the first chunk, which is usually the only one. Call this on a thread."""
         self._size = size_in_memory(value) if size is None else size
-        self._pieces = _pieces_of(value)
-        self._piece, self.has_more = next(self._pieces)
+        self._chunks = _chunks(value, self._size)
+        self._chunk, self.has_more = next(self._chunks)
 
     @classmethod
     async def of(cls, value: Any, size: int) -> Self:
-        """`size` is the value's in memory."""
-        if size > _LARGEST_FOR_THE_LOOP:
+        """Make an answer from the event loop. `size` is the value's size in memory."""
+        if size > _MAX_BYTES_ON_LOOP:
             return await on_thread(lambda: cls(value, size))
         return cls(value, size)
 
     async def send(self, call: Call) -> None:
-        length = {} if self.has_more else {"content-length": str(len(self._piece))}
+        length = {} if self.has_more else {"content-length": str(len(self._chunk))}
         await call.begin_answer({"content-type": "application/json", **length})
         await self.send_body(call, is_last=True)
 
@@ -42,60 +47,59 @@ class JsonAnswer:
             if self.has_more:
                 call.count_unsent(self._size)
             while self.has_more:
-                await call.send_body(before + self._piece, has_more=True)
+                await call.send_body(before + self._chunk, has_more=True)
                 before = b""
-                self._piece, self.has_more = await on_thread(self._pieces.__next__)
-            await call.send_body(before + self._piece + after, has_more=not is_last)
+                self._chunk, self.has_more = await on_thread(self._chunks.__next__)
+            await call.send_body(before + self._chunk + after, has_more=not is_last)
         finally:
-            if self.has_more:  # to free a large value takes time too
-                await undisturbed(on_thread(self._pieces.close))
+            if self.has_more:  # freeing a large value would block the event loop
+                await undisturbed(on_thread(self._chunks.close))
 
 
-def _pieces_of(value: Any) -> Generator[tuple[bytes, bool]]:
-    """Each with whether more follow. Nested generators would cost their depth for each part."""
+def _chunks(value: Any, size: int) -> Generator[tuple[bytes, bool]]:
+    """Yield each chunk of the JSON text, and whether more follow."""
+    # With `yield from` in place of this stack, each part would pass through every enclosing level.
+    stack: list[Iterator[Any]] = [iter([_encode(value)]) if size <= _SLICE_CHARS else _parts(value)]
     texts: list[str] = []
-    size, unfinished = 0, [iter([_part(value)])]
-    del value
-    while unfinished:
-        part = next(unfinished[-1], None)
+    length = 0
+    while stack:
+        part = next(stack[-1], None)
         if part is None:
-            unfinished.pop()
+            stack.pop()
         elif not isinstance(part, str):
-            unfinished.append(part)
+            stack.append(part)
         else:
             texts.append(part)
-            if (size := size + len(part)) >= _PIECE_CHARS:
+            if (length := length + len(part)) >= _CHUNK_CHARS:
                 yield "".join(texts).encode(), True
-                texts, size = [], 0
+                texts, length = [], 0
     yield "".join(texts).encode(), False
 
 
-def _part(value: Any) -> str | Iterator[Any]:
-    """Its text, or an iterator over its parts."""
-    if isinstance(value, dict):
-        return _of_object(value)
-    if isinstance(value, list):
-        return _of_array(value)
+def _parts(value: Any) -> Iterator[Any]:
+    """Yield the value's JSON as short strings, and as iterators over further parts."""
     if isinstance(value, bytes):
         value = as_json(value)
-    if isinstance(value, str) and len(value) > _SLICE_CHARS:
-        starts = range(0, len(value), _SLICE_CHARS)
-        slices = (_encode(value[start : start + _SLICE_CHARS])[1:-1] for start in starts)
-        return itertools.chain('"', slices, '"')
-    return repr(value) if type(value) in (int, float) else _encode(value)
-
-
-def _of_object(mapping: dict[str, Any]) -> Iterator[Any]:
-    yield "{"
-    for position, (key, value) in enumerate(mapping.items()):
-        yield from (", " if position else "", _part(key), ": ", _part(value))
-    yield "}"
-
-
-def _of_array(items: list[Any]) -> Iterator[Any]:
-    yield "["
-    for position, item in enumerate(items):
-        if position:
-            yield ", "
-        yield _part(item)
-    yield "]"
+    if isinstance(value, str):
+        yield '"'
+        for start in range(0, len(value), _SLICE_CHARS):
+            yield _encode(value[start : start + _SLICE_CHARS])[1:-1]
+        yield '"'
+    elif isinstance(value, (dict, list)):
+        is_dict, separator = isinstance(value, dict), ""
+        items = iter(value.items() if isinstance(value, dict) else value)
+        yield "{" if is_dict else "["
+        while batch := type(value)(islice(items, _BATCH_ITEMS)):
+            if size_in_memory(batch, _BATCH_BYTES) <= _BATCH_BYTES:
+                yield separator + _encode(batch)[1:-1]
+            else:
+                for item in batch:
+                    yield separator
+                    yield from (
+                        (_parts(item), ": ", _parts(batch[item])) if is_dict else [_parts(item)]
+                    )
+                    separator = ", "
+            separator = ", "
+        yield "}" if is_dict else "]"
+    else:
+        yield _encode(value)

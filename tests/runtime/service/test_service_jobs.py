@@ -145,6 +145,19 @@ def test_each_step_of_a_session_has_the_tools_that_it_declares(service, w):
         service.ask("POST", f"{w}/sessions/s/fork", {"name": "b"})
 
 
+def test_runs_with_the_same_tools_each_get_their_own_calls(service, w):
+    runs = {item: service.start(w, f"get_price('{item}').unwrap()", tools=[PRICE]) for item in "ab"}
+    for item, run in runs.items():
+        (call,) = service.calls_of(run)
+        assert (call["id"], call["arguments"]) == (1, {"item": item})
+    for item, run in runs.items():
+        service.answer(run, {"id": 1}, value=item * 2)
+    assert [service.outcome_of(run)["value"] for run in runs.values()] == ["aa", "bb"]
+    guarded = service.start(w, "get_price('a')", tools=[PRICE], approve=["get-price"])
+    assert service.calls_of(guarded)[0]["approval"]
+    service.ok("DELETE", guarded)
+
+
 @pytest.mark.parametrize(
     ("fields", "named"),
     [

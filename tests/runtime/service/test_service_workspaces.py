@@ -186,8 +186,16 @@ def test_output_comes_as_it_is_printed(service, w):
     assert (name, outcome["value"]) == ("outcome", "d" * 600_000)
 
 
-def test_a_large_answer_comes_in_pieces_that_join_to_its_json(service, w):
-    source = """{'\\0"é😀' * 50_000: [[], {}, None, True, -1.5e300, 2**70, {'a': ['']}] * 9000}"""
+@pytest.mark.parametrize(
+    "source",
+    [
+        """{'\\0"é😀' * 50_000: [[], {}, None, True, -1.5e300, 2**70, {'a': ['']}] * 9000}""",
+        "[*range(300), 'a' * 600_000, [], {}, None, 1.5, *range(600)]",
+        "{str(n): [n] * (99_000 if n == 300 else n % 2) for n in range(900)}",
+    ],
+    ids=["long key", "long item", "long value"],
+)
+def test_a_large_answer_comes_in_pieces_that_join_to_its_json(service, w, source):
     answer = service.ok("POST", f"{w}/runs", {"code": f"{source};"})
     assert answer.headers["Transfer-Encoding"] == "chunked"
     assert answer.json["value"] == eval(source)
