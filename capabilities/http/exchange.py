@@ -1,7 +1,7 @@
 """One request and its response. This is the only code that opens a connection for a script.
 
 It uses httpx's transport and not its client. So nothing follows a redirect, keeps a cookie, or
-reads a proxy or a password from the environment. Making an `Http` loads this module.
+reads a proxy or a password from the environment. httpx is optional, so `Http` imports this lazily.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ import httpx2
 
 from ..core.refusals import refuse
 from . import hosts
-from .hosts import USUAL_PORTS, Address, Host
+from .hosts import DEFAULT_PORTS, Address, Host
 
-# With its text, which can take three bytes for each of these, a body fits in one message.
+# A body and its decoded text, which can be three times as large, must fit in one wire message.
 MOST_BYTES = 16_000_000
 MOST_SECONDS = 60.0
 _SECONDS_FOR_EACH_ADDRESS = 5.0  # to connect, while there is another address to try
@@ -45,11 +45,11 @@ class Target(NamedTuple):
             name = url.raw_host.decode("ascii").lower().removesuffix(".")
         except (httpx2.InvalidURL, ValueError) as error:
             refuse("invalid_argument", f"{text[:200]!r} is not a URL: {error}")
-        if url.scheme not in USUAL_PORTS or not name:
+        if url.scheme not in DEFAULT_PORTS or not name:
             refuse("invalid_argument", f"{text[:200]!r} must start with https:// or http://.")
         if url.userinfo:
             refuse("invalid_argument", "Put the user and password in an Authorization header.")
-        port = USUAL_PORTS[url.scheme] if url.port is None else url.port
+        port = DEFAULT_PORTS[url.scheme] if url.port is None else url.port
         return cls(url, str(hosts.as_address(name) or name), port)
 
     def __str__(self) -> str:
@@ -77,7 +77,7 @@ class Sender:
         body: bytes | None,
         timeout: float | None,
     ) -> Received:
-        """`added` holds the application's headers. `timeout` is for each wait on the server."""
+        """Make one request. `added` holds the secret headers, and `timeout` bounds each wait."""
         token = _is_ours.set(True)
         try:
             async with asyncio.timeout(MOST_SECONDS):
@@ -142,7 +142,7 @@ class Sender:
         address: Address,
         seconds_to_connect: float | None,
     ) -> Received:
-        """The URL gets the checked address, and the certificate is held to the name."""
+        """Connect to the checked address, and verify the certificate against the host's name."""
         waits = {"connect": seconds_to_connect, "read": timeout, "write": timeout}
         request = httpx2.Request(
             method,
@@ -156,7 +156,7 @@ class Sender:
             encoding = response.headers.get("content-encoding", "").lower()
             if encoding in ("br", "zstd") or "," in encoding:
                 refuse("unsupported", f"{target} compressed its answer with {encoding}, unasked.")
-            if encoding == "x-gzip":  # an alias that httpx doesn't know, which would hide a secret
+            if encoding == "x-gzip":  # httpx doesn't decode this alias, so a secret could slip by
                 response.headers["content-encoding"] = "gzip"
             content = bytearray()
             async for piece in response.aiter_bytes():  # each piece is of a bounded size

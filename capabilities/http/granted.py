@@ -1,4 +1,8 @@
-"""`Http` as a script holds it: its arguments, the list of hosts, and redirects."""
+"""The `Http` capability. It checks the arguments and the allow-list, and follows redirects.
+
+`exchange` sends each request. A script's redirect goes back to the broker as a `FollowUp`, so that
+it is counted, logged and shown to `on_call` like any other call.
+"""
 
 import contextlib
 import functools
@@ -25,9 +29,9 @@ _MOST_REDIRECTS = 20
 _REDIRECTS = (301, 302, 303, 307, 308)
 _TOKEN = r"[\w!#$%&'*+.^`|~-]+"
 # These describe the connection and not the request, so the transport writes them.
-_OF_THE_CONNECTION = {"connection", "content-length", "expect", "host", "keep-alive", "te"}
-_OF_THE_CONNECTION |= {"transfer-encoding", "upgrade"}
-_USUAL_HEADERS = {"user-agent": "capsand", "accept": "*/*", "accept-encoding": "gzip, deflate"}
+_CONNECTION_HEADERS = {"connection", "content-length", "expect", "host", "keep-alive", "te"}
+_CONNECTION_HEADERS |= {"transfer-encoding", "upgrade"}
+_DEFAULT_HEADERS = {"user-agent": "capsand", "accept": "*/*", "accept-encoding": "gzip, deflate"}
 
 
 @attrs.frozen
@@ -37,7 +41,7 @@ class _Request:
     headers: dict[str, str]  # the script's own, with names in lower case
     body: bytes | None
     timeout: float | None
-    redirects_left: int | None  # None if a redirect is the answer
+    redirects_left: int | None  # None if redirects are returned instead of followed
 
 
 @final
@@ -138,7 +142,7 @@ class Http:
             added: dict[str, str] = {}
             for host, values in self._added:  # the most exact entry comes last, and wins
                 added |= values if host.covers(target.name, target.port) else {}
-            headers = _USUAL_HEADERS | request.headers
+            headers = _DEFAULT_HEADERS | request.headers
             received = await self._sender.send(
                 request.method, target, headers, added, request.body, request.timeout
             )
@@ -170,13 +174,13 @@ class Http:
 
 
 def _checked_secrets(headers: Mapping[str, str]) -> dict[str, str]:
-    """No error quotes a value, or a name that may be a value in the wrong place."""
+    """Validate secret headers. Errors quote no value, nor a bad name, which may be a value."""
     if not isinstance(headers, Mapping):
         raise TypeError("headers must be {host: {name: value}}")
     for name, value in headers.items():
         if not (isinstance(name, str) and re.fullmatch(_TOKEN, name, re.ASCII)):
             raise ValueError("a header's name must be one word, such as Authorization")
-        if name.lower() in _OF_THE_CONNECTION:
+        if name.lower() in _CONNECTION_HEADERS:
             raise ValueError(f"the header {name} belongs to the connection. Leave it out.")
         if not (isinstance(value, str) and re.fullmatch(r"[ -~]+", value.strip())):
             raise ValueError(f"the value of the header {name} must be one line of ASCII text")
@@ -193,7 +197,7 @@ def _checked_headers(headers: Mapping[str, str], target: "Target") -> dict[str, 
         refuse("permission_denied", "The header Host can't differ from the URL's. Leave it out.")
     if own.get("accept-encoding") != "identity":  # a secret is found only in what can be decoded
         own.pop("accept-encoding", None)
-    return {name: value for name, value in own.items() if name not in _OF_THE_CONNECTION}
+    return {name: value for name, value in own.items() if name not in _CONNECTION_HEADERS}
 
 
 def _with_query(url: str, params: Mapping[str, Any] | None) -> str:
@@ -233,7 +237,7 @@ def _redirected(request: _Request, status: int, location: str) -> _Request:
 
 
 def _decoded(body: bytes, charset: str | None) -> str:
-    """Python's own codecs, such as punycode, are no charsets, and some take quadratic time."""
+    """Decode a body. Codecs that are not charsets are ignored: punycode takes quadratic time."""
     if charset and not re.search("punycode|idna|escape|7$", charset.replace("_", "-"), re.I):
         with contextlib.suppress(LookupError, ValueError):
             return body.decode(charset, "replace").removeprefix("\ufeff")

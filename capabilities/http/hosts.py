@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-USUAL_PORTS = {"http": 80, "https": 443}
+DEFAULT_PORTS = {"http": 80, "https": 443}
 _ENTRY = r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>(?:\*\.)?[\w-]+(?:\.[\w-]+)*)\.?)(?::(\d{1,5}))?"
 _GLOBAL_UNICAST, _NAT64 = ipaddress.ip_network("2000::/3"), ipaddress.ip_network("64:ff9b::/96")
-# `is_global` is true for these in some versions of Python. Azure's own services are at the first.
+# `is_global` is true for these in some versions of Python. The first is Azure's host endpoint.
 _NOT_PUBLIC = ("168.63.129.16/32", "192.0.0.0/24", "2002::/16")
 
 
@@ -33,7 +33,7 @@ class Host(NamedTuple):
         )
 
     def covers(self, name: str, port: int) -> bool:
-        if port not in ([self.port] if self.port else USUAL_PORTS.values()):
+        if port not in ([self.port] if self.port else DEFAULT_PORTS.values()):
             return False
         if self.name.startswith("*."):
             return name.endswith(self.name[1:]) and as_address(name) is None

@@ -1,4 +1,4 @@
-"""Keeps the values of added headers from a script, when a server or an error repeats them."""
+"""Redacts the values of secret headers when a response or an error message repeats them."""
 
 import base64
 import contextlib

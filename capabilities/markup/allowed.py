@@ -32,7 +32,7 @@ _PLAIN = """
 _WITH_URLS = "clip-path fill filter marker-end marker-mid marker-start mask stroke"
 
 SVG_ELEMENTS = frozenset(_OF_SVG.split())
-HTML_ELEMENTS = SVG_ELEMENTS.union(_OF_HTML.split()) - {"title"}  # that would rename the page
+HTML_ELEMENTS = SVG_ELEMENTS.union(_OF_HTML.split()) - {"title"}  # it would retitle the page
 CSS_VALUED = frozenset(_WITH_URLS.split())
 ATTRIBUTES = CSS_VALUED.union(_PLAIN.split(), ("href", "src", "style"))
 
@@ -45,6 +45,6 @@ _ADDRESSES = {
 
 
 def may_refer_to(element: str, attribute: str, address: str) -> bool:
-    """Any other `href` may lead only to another part of the same display."""
+    """Return whether a URL may stay. Except in links and images, only `#fragment` may."""
     pattern = _ADDRESSES.get((element, attribute), "#" if attribute == "href" else None)
     return bool(pattern and re.match(pattern, address, re.IGNORECASE | re.ASCII))

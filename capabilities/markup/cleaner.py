@@ -22,7 +22,7 @@ _PARSER = Parser(
         senseless="It could not be cleaned.",
     ),
 )
-# Cleaned markup is written in one way only, and each "<" in it starts a tag of this form.
+# nh3 writes a canonical form, and each "<" in it starts a tag of this form.
 _TAG = re.compile(r'<(?:/?(\w++)((?: [\w:-]++="[^"<>]*+")*+)>)?', re.ASCII)
 _ATTRIBUTE = re.compile(r' (?:xlink:|xml:)?([\w:-]++)="([^"]*+)"')
 _ELEMENTS = allowed.HTML_ELEMENTS | allowed.SVG_ELEMENTS
@@ -34,7 +34,7 @@ class Cleaner(Connection):
         super().__init__(_PARSER.under(isolation), "the display", None)
 
     def clean(self, markup: str, *, is_svg: bool, most: int) -> str:
-        """Return at most `most` characters, or refuse."""
+        """Return the cleaned markup. Refuse if it is longer than `most` characters."""
         cleaned: str = self.ask(str, "svg" if is_svg else "html", markup)
         if len(cleaned) > most:
             refuse("resource_limit", "It is too large once it is cleaned. Show less.")
@@ -44,7 +44,7 @@ class Cleaner(Connection):
 
 
 def is_inert(markup: str) -> bool:
-    """Check in linear time that it can run no code, since no worker's word is taken for that."""
+    """Check in linear time that the markup can run no code, since the worker is not trusted."""
     for tag in _TAG.finditer(markup):
         if tag[1] not in _ELEMENTS:
             return False

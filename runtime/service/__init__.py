@@ -1,7 +1,7 @@
 """`capsand serve`: the runtime behind HTTP, for many users at once.
 
-`app` takes each request through the table in `routes`, as a `Call` of `web`. A `Service` holds what
-lasts: the workspaces and sessions in `state`, and the runs and their queue in `running`. All that
-bookkeeping belongs to the event loop, and so needs no lock. Whatever can block, a run or a use of
-the disk, goes through `threads`, and is stopped if its call is cancelled.
+`app` wraps each request in a `web.call.Call`, and passes it to its handler in `routes`. A `Service`
+holds the state that outlives a request: workspaces and sessions (`state`), and runs and their queue
+(`running`). Only the event loop touches that state, so it needs no lock. Blocking work, such as a
+run or disk I/O, goes through `threads`, and is stopped if its task is cancelled.
 """

@@ -1,4 +1,4 @@
-"""The way of every request: find its route, check its token, answer it, and log it."""
+"""The ASGI application. For each request it finds the route, checks the token, answers and logs."""
 
 import asyncio
 import contextlib
@@ -56,8 +56,8 @@ class App:
             self._service.metrics.requests.labels(call.route, call.status).inc()
             log_call(call, self._service.tokens)
 
-    def has_come_to_rest(self) -> bool:
-        """True once, after the last of any calls has ended."""
+    def has_become_idle(self) -> bool:
+        """Return True once each time that the last open request has ended."""
         if self._calls or not self._was_busy:
             return False
         self._was_busy = False
@@ -93,7 +93,7 @@ class App:
         if route is None:
             raise _no_route(allowed)
         name = call.scope["path_params"].get("workspace")
-        if workspace and not (route.needs is Needs.ITS_TOKEN and name == workspace.name):
+        if workspace and not (route.needs is Needs.WORKSPACE_TOKEN and name == workspace.name):
             message = "This token is for the files, runs and sessions of one workspace alone."
             raise Refusal(403, "permission_denied", message, "Use the main token.")
         if name is None:
@@ -101,7 +101,11 @@ class App:
         return await route.handle(self._service, call, workspace or await self._enter(name, call))
 
     async def _workspace_of_token(self, call: Call, route: Route | None) -> Workspace | None:
-        """None for any other token. It is entered first, so that it can't be remade meanwhile."""
+        """Check the token. Return its workspace, or None for the main token or a judging token.
+
+        The workspace is entered before its secret is read, so that it can't be deleted and created
+        again between the check and the request.
+        """
         tokens, token = self._service.tokens, token_in(call.headers.get("authorization", ""))
         is_for_judging = route is not None and route.needs is Needs.JUDGING_TOKEN
         if tokens.is_main(token) or tokens.admits_judge(token, is_for_judging):
@@ -109,7 +113,7 @@ class App:
         claim = claim_of(token)
         try:
             workspace = await self._enter(claim.workspace, call)
-        except Refusal:  # no workspace has such a name
+        except Refusal:  # the token's workspace name is malformed
             raise not_valid() from None
         tokens.verify(claim, await on_thread(workspace.record.secret))
         return workspace
@@ -155,11 +159,11 @@ def _too_many_connections(most: int) -> Refusal:
 
 
 async def _refuse(call: Call, refusal: Refusal) -> None:
-    """An answer that has begun, and has no way to tell of it, is left visibly unfinished."""
-    with contextlib.suppress(Refusal):  # the client reads nothing
+    """Send the refusal. A response that has begun gets an error event, or is left incomplete."""
+    with contextlib.suppress(Refusal):  # the client has stopped reading
         if refusal.status == CLIENT_GONE:
             call.status = CLIENT_GONE
         elif call.status is None:
             await call.respond(refusal.response())
-        elif call.last_words and not call.is_answered:
-            await call.send_body(call.last_words(refusal))
+        elif call.error_trailer and not call.is_answered:
+            await call.send_body(call.error_trailer(refusal))

@@ -1,4 +1,4 @@
-"""The JSON that requests may hold. These classes check it, and describe it for OpenAPI."""
+"""The JSON bodies of requests, as pydantic models that validate them and supply their schemas."""
 
 from typing import Annotated, Any, Self
 
@@ -11,7 +11,7 @@ from .refusals import invalid
 from .threads import on_thread
 from .web.call import Call
 
-_LARGEST_FOR_THE_LOOP = 1 << 16
+_MAX_BYTES_ON_LOOP = 1 << 16
 _MOST_TOOLS, _KB_OF_A_TOOL, _KB_OF_ALL_TOOLS = 256, 64, 256
 Seconds = Annotated[float, Field(gt=0)]
 Name = Annotated[str, Field(min_length=1, max_length=128)]
@@ -21,15 +21,16 @@ SessionName = Annotated[str, Field(min_length=1, max_length=LONGEST_SESSION_NAME
 class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
     @classmethod
     async def of(cls, call: Call, most: tuple[float, str] | None = None) -> Self:
+        """Read and validate a request's body. `most` is as for `Call.json`."""
         data = await call.json(most)
-        if len(data) > _LARGEST_FOR_THE_LOOP:
+        if len(data) > _MAX_BYTES_ON_LOOP:
             return await on_thread(lambda: cls._parse(data))
         return cls._parse(data)
 
     @classmethod
     def _parse(cls, data: bytes) -> Self:
         try:
-            data = data.removeprefix(b"\xef\xbb\xbf") or b"{}"  # PowerShell writes the mark
+            data = data.removeprefix(b"\xef\xbb\xbf") or b"{}"  # PowerShell writes a BOM
             value = pydantic_core.from_json(data, allow_inf_nan=False)
         except ValueError as error:
             advice = "Send JSON in UTF-8, with no NaN, no Infinity and no half of a surrogate pair."
@@ -46,7 +47,7 @@ class Body(pydantic.BaseModel, strict=True, extra="forbid", allow_inf_nan=False)
 
 
 class ToolDeclaration(Body, extra="ignore"):
-    """A tool as MCP lists it. Its other fields are passed over."""
+    """A tool as MCP lists it. Other fields are ignored."""
 
     name: Name
     description: str | None = None
@@ -54,7 +55,7 @@ class ToolDeclaration(Body, extra="ignore"):
 
 
 def _not_too_large(tools: list[ToolDeclaration]) -> list[ToolDeclaration]:
-    """The time that it takes to read a schema can grow with the square of its size."""
+    """Bound the schemas, because the time to parse one can be quadratic in its size."""
     sizes = [len(pydantic_core.to_json(tool)) / 1024 for tool in tools]
     if max(sizes, default=0) > _KB_OF_A_TOOL or sum(sizes) > _KB_OF_ALL_TOOLS:
         raise ValueError(
@@ -70,7 +71,7 @@ Tools = Annotated[
 
 class JobRequest(Body):
     session: SessionName | None = Field(
-        None, description="Runs with the same one share names and open files."
+        None, description="Runs in the same session share variables and open files."
     )
     stdin: str | None = None
     seconds: Seconds | None = Field(None, description="Lowers the time limit.")
@@ -106,19 +107,21 @@ class DescribeRequest(Body):
 
 
 class ForkRequest(Body):
-    name: SessionName = Field(description="Of the new session.")
+    name: SessionName = Field(description="The name of the new session.")
 
 
 class TokenRequest(Body):
-    seconds: Seconds | None = Field(None, description="Until it expires. By default an hour.")
+    seconds: Seconds | None = Field(None, description="The token's lifetime. By default an hour.")
 
 
 class JudgingTokenRequest(Body):
-    seconds: Seconds | None = Field(None, description="By default --max-token-seconds.")
+    seconds: Seconds | None = Field(
+        None, description="The token's lifetime. By default --max-token-seconds."
+    )
 
 
 class RunCodeRequest(Body, extra="ignore"):
-    """SandboxFusion's request. Fields that capsand does not know are passed over."""
+    """SandboxFusion's request. Fields that capsand does not know are ignored."""
 
     code: str
     language: str = Field(description="`python`; with --programs also `pytest`, `bash` and `cpp`.")

@@ -1,7 +1,8 @@
 """A bound on the memory that the service holds for clients who have yet to fetch it.
 
-Past the bound, the tenant that holds most loses its oldest item. So a workspace that hoards
-memory pays for that itself. The newest item always stays, or a large one could never be delivered.
+When the bound is passed, the tenant that holds the most memory loses its oldest item, so one
+workspace can't evict the items of the others. The newest item is never evicted, because an item
+larger than the bound could otherwise never be delivered.
 """
 
 import math
@@ -19,7 +20,7 @@ class Budget(Generic[T]):
     def __init__(self, megabytes: float, drop: Callable[[T], object]) -> None:
         self.used = 0
         self._most, self._drop = megabytes * MB, drop
-        self._items: dict[str, dict[T, int]] = {}  # each tenant's oldest is first
+        self._items: dict[str, dict[T, int]] = {}  # sizes by tenant, oldest item first
         self._shares = Counter[str]()
 
     def add(self, tenant: str, item: T, size: int) -> None:
@@ -32,7 +33,7 @@ class Budget(Generic[T]):
         self._items.setdefault(tenant, {})[item] = size
 
     def remove(self, tenant: str, item: T) -> int:
-        """Return its size, which is 0 if it was not there."""
+        """Stop counting an item. Return its size, or 0 if it was not counted."""
         if size := self._items.get(tenant, {}).pop(item, 0):
             self.used -= size
             self._shares[tenant] -= size

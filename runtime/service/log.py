@@ -20,7 +20,7 @@ _logger = logging.getLogger("capsand.service")
 
 
 def log_call(call: Call, tokens: Tokens) -> None:
-    """The path is escaped, so it can't forge a line or a field. The query is left out."""
+    """Log a request, without its query. The path is escaped, so it can't forge a line or field."""
     request = tokens.hidden_in(f"{call.scope['method']} {call.scope['path']}")
     method, _, path = request.partition(" ")
     path = quote(path[:_LONGEST_PATH], "/@+=:[]", errors="surrogateescape")
@@ -30,7 +30,7 @@ def log_call(call: Call, tokens: Tokens) -> None:
 
 
 class _Lines(logging.Handler):
-    """A thread writes them, so that a reader who has stopped reading holds up no request."""
+    """Queues lines for a writer thread, so that a blocked stderr delays no request."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
         line = f"{when} {record.getMessage().strip()}\n"
-        if error := record.exc_info and record.exc_info[1]:  # its own text may quote a request
+        if error := record.exc_info and record.exc_info[1]:  # its message may quote a request
             line += f"{''.join(traceback.format_tb(error.__traceback__))}{type(error).__name__}\n"
         with contextlib.suppress(queue.Full):
             self.unwritten.put_nowait(line)

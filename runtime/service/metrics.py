@@ -1,4 +1,4 @@
-"""What `/metrics` tells. No label holds anything that a client chose."""
+"""The Prometheus metrics of `/metrics`. No label holds text that a client chose."""
 
 import contextlib
 import os
@@ -37,12 +37,12 @@ class Metrics:
         Gauge(name, about, registry=self._registry).set_function(read)
 
     def text(self) -> bytes:
-        """On a thread, since it reads /proc."""
+        """Render the metrics. This reads /proc, so call it on a thread."""
         return generate_latest(self._registry)
 
 
 def _count_workers() -> int:
-    """The children of this process are the fork servers, and theirs are the workers."""
+    """Count this process's grandchildren: its children are fork servers, and theirs are workers."""
     parents = {}
     for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
         with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:

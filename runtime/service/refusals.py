@@ -1,4 +1,4 @@
-"""Every failure of a request, as a status with `{"error", "message", "recovery"}`."""
+"""How a request fails: with an HTTP status and a body of `{"error", "message", "recovery"}`."""
 
 import errno
 import logging
@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from ...sandbox.results import UnwrapError
 from ..tools.answers import ToolFailure, failure_answer
 
-_OF_FILES = {
+_FILE_ERRORS = {
     "file_not_found": (404, "Check the path against the workspace's listing."),
     "path_outside_root": (400, "Give a path inside the workspace, relative to it."),
     "invalid_argument": (400, "Correct the request, and send it again."),
@@ -18,13 +18,13 @@ _OF_FILES = {
     "permission_denied": (403, "Choose another path."),
     "resource_limit": (429, "Try again shortly."),
 }
-_OF_ERRNOS = {errno.ENOTEMPTY: 409, errno.ELOOP: 409, errno.ENOSPC: 507, errno.EDQUOT: 507}
+_ERRNO_STATUSES = {errno.ENOTEMPTY: 409, errno.ELOOP: 409, errno.ENOSPC: 507, errno.EDQUOT: 507}
 CLIENT_GONE = 499  # nginx's status for it. It is logged, and never sent
 TELL_THE_OPERATOR = "Try again. If it fails in the same way, tell whoever runs the service."
 
 
 class Refusal(ToolFailure):
-    """To a script or a tool, it is an `Err` like any other."""
+    """A failed request. Inside an MCP tool call, it becomes that tool's error instead."""
 
     def __init__(self, status: int, code: str, message: str, recovery: str) -> None:
         super().__init__(code, message, recovery)
@@ -39,7 +39,7 @@ class Refusal(ToolFailure):
         return JSONResponse(self.data, self.status, self.headers)
 
 
-def invalid(message: str, recovery: str = _OF_FILES["invalid_argument"][1]) -> Refusal:
+def invalid(message: str, recovery: str = _FILE_ERRORS["invalid_argument"][1]) -> Refusal:
     return Refusal(400, "invalid_argument", message, recovery)
 
 
@@ -61,7 +61,7 @@ def shutting_down() -> Refusal:
 
 
 def as_refusal(error: BaseException) -> Refusal:
-    """Give a status to what the file system has refused, and log any other exception."""
+    """Map a file error to its HTTP status. Log any unexpected exception, and return a 500."""
     while isinstance(error, ExceptionGroup):  # from the MCP SDK's tasks
         error = error.exceptions[0]
     if isinstance(error, Refusal):
@@ -70,7 +70,7 @@ def as_refusal(error: BaseException) -> Refusal:
         logging.getLogger("capsand").error("A request failed", exc_info=error)
         message = f"The service failed with {type(error).__name__}. Its log has more."
         return Refusal(500, "internal_error", message, TELL_THE_OPERATOR)
-    status = _OF_ERRNOS.get(getattr(error, "errno", 0), 500)
+    status = _ERRNO_STATUSES.get(getattr(error, "errno", 0), 500)
     advice = "Choose another path, or clear this one." if status == 409 else TELL_THE_OPERATOR
-    status, advice = _OF_FILES.get(error.code, (status, advice))
+    status, advice = _FILE_ERRORS.get(error.code, (status, advice))
     return Refusal(status, error.code, error.error, advice)

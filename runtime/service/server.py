@@ -1,4 +1,4 @@
-"""The process: its socket, uvicorn, closing what is idle, and the end after a signal."""
+"""The server process: its socket, uvicorn, periodic cleanup, and the shutdown after a signal."""
 
 import asyncio
 import contextlib
@@ -23,9 +23,10 @@ from .web.connections import KEEP_ALIVE_SECONDS, Connection
 _BACKLOG = 2048
 _DISK_THREADS = 32
 _SECONDS_TO_STOP_RUNS = 10
-_TURN_SECONDS = 0.001  # the event loop may wait this long for a busy thread, at each system call
-_SECONDS_BETWEEN_TIDYINGS = 0.5
-_SECONDS_BETWEEN_LAST_LOOKS = 0.05
+# After each system call, the event loop may wait this long for a busy thread to release the GIL.
+_SWITCH_INTERVAL = 0.001
+_CLEANUP_INTERVAL = 0.5
+_SHUTDOWN_POLL_INTERVAL = 0.05
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MOST_DESCRIPTORS = 1 << 16
 
@@ -50,7 +51,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def serve(service: Service, listener: socket.socket, when_ready: Callable[[], object]) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serve requests until SIGTERM or SIGINT, and then shut down gracefully."""
     _allow_more_descriptors()
     _give_freed_memory_back()
     config = uvicorn.Config(
@@ -68,40 +69,41 @@ def serve(service: Service, listener: socket.socket, when_ready: Callable[[], ob
         timeout_graceful_shutdown=service.limits.shutdown_seconds,
     )
     server = uvicorn.Server(config)
-    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn passes them on once it has stopped
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again after it stops
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-    gc.freeze()  # or each full collection would stop all requests to look at the libraries
-    sys.setswitchinterval(_TURN_SECONDS)
+    gc.freeze()  # otherwise each full collection would pause all requests to scan the libraries
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     when_ready()
 
     async def main() -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
         serving = asyncio.create_task(server.serve([listener]))
         while not (server.should_exit or serving.done()):
-            await asyncio.wait([serving], timeout=_SECONDS_BETWEEN_TIDYINGS)
-            _tidy(service, app)
+            await asyncio.wait([serving], timeout=_CLEANUP_INTERVAL)
+            _clean_up(service, app)
         await _shut_down(service, app, serving)
 
     with logging_to_stderr():
         asyncio.run(main())
 
 
-def _tidy(service: Service, app: App) -> None:
-    """A request that was cut short leaves cycles, which Python collects only while it is busy."""
+def _clean_up(service: Service, app: App) -> None:
+    """Release whatever has been idle for too long."""
     service.sessions.save_idle(service.limits.idle_seconds)
     service.workspaces.close_idle()
     service.runs.forget_old()
-    if app.has_come_to_rest():
+    # An aborted request leaves reference cycles, and an idle Python never runs its collector.
+    if app.has_become_idle():
         gc.collect()
 
 
 async def _shut_down(service: Service, app: App, serving: "asyncio.Task[None]") -> None:
-    """Idle sessions are saved first, since a supervisor such as Docker may soon send SIGKILL."""
+    """End the runs and save the sessions. Idle sessions go first, since SIGKILL may soon follow."""
     deadline = time.monotonic() + service.limits.shutdown_seconds
     while not serving.done() or (service.runs.any_under_way and time.monotonic() < deadline):
         service.sessions.save_idle(0)
-        service.runs.abort_those_that_wait()
-        await asyncio.sleep(_SECONDS_BETWEEN_LAST_LOOKS)
+        service.runs.abort_waiting()
+        await asyncio.sleep(_SHUTDOWN_POLL_INTERVAL)
     with contextlib.suppress(TimeoutError):
         ending = asyncio.gather(app.end_calls(), service.runs.end_all())
         await asyncio.wait_for(ending, _SECONDS_TO_STOP_RUNS)
@@ -118,7 +120,7 @@ def _allow_more_descriptors() -> None:
 
 
 def _give_freed_memory_back() -> None:
-    """Left alone, glibc lets each thread keep twice the largest value that has ever been freed."""
+    """Fix malloc's thresholds, or each thread may retain twice the largest block ever freed."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             mallopt(threshold, 2 << 20)

@@ -1,4 +1,4 @@
-"""What lasts from one request to the next, and the one way in which all runs are started."""
+"""The state that all requests share, and the path by which every run gets a place in the queue."""
 
 import contextlib
 import os
@@ -36,14 +36,14 @@ class Service:
         arguments: Mapping[str, Any],
         origins: Collection[str],
     ) -> None:
-        """`arguments` are those of each `SandboxRuntime`. Raises what that would."""
+        """Set up the service. `arguments` go to each `SandboxRuntime`, and are checked now."""
         self.judge = judge = Judge(limits, arguments, self.place, self.counted)
         os.makedirs(folder, exist_ok=True)
         root = DataDirectory(folder)
         self.limits = limits
         self.origins = origins  # of the web pages that may use MCP
         self.connections = Connections(limits)
-        self.unsent = Budget[Call](limits.max_unsent, self._give_up_on)
+        self.unsent = Budget[Call](limits.max_unsent, self._abort_slow_reader)
         self.runs = RunDirectory(limits)
         self.tokens = Tokens(token)
         self.sessions = Sessions(limits)
@@ -71,14 +71,14 @@ class Service:
 
     @contextlib.asynccontextmanager
     async def place(self, tenant: str, session: NamedSession | None = None) -> AsyncIterator[None]:
-        """In this block, one of `run_threads` is the caller's, and the session may be used."""
+        """Wait in the queue. The block may then use the session and one of `run_threads`."""
         with self.queue.join(tenant, session) as turn:
             async with self.taking(turn, session):
                 yield
 
     @contextlib.asynccontextmanager
     async def taking(self, turn: Turn, session: NamedSession | None) -> AsyncIterator[None]:
-        """As `place`, for a caller that has joined the queue already."""
+        """Do as `place` does, for a caller that has already joined the queue."""
         asked = time.monotonic()
         await turn.wait()
         async with self.sessions.awake(session) if session else contextlib.nullcontext():
@@ -86,7 +86,7 @@ class Service:
             yield
 
     def counted(self, call: Activity, run: Callable[[], Outcome]) -> Outcome:
-        """On a thread."""
+        """Call `run`, and record its outcome for the metrics and the log. Call this on a thread."""
         outcome = run()
         is_unwanted = call.aborted_by or current_run().deadline.is_cancelled
         call.outcome = "cancelled" if is_unwanted else outcome.error.kind if outcome.error else "ok"
@@ -94,6 +94,6 @@ class Service:
         self.metrics.run_seconds.observe(outcome.seconds)
         return outcome
 
-    def _give_up_on(self, call: Call) -> None:
+    def _abort_slow_reader(self, call: Call) -> None:
         message = f"Unsent answers may take {self.limits.max_unsent:g} MB (--max-unsent)."
         call.abort(Refusal(503, "resource_limit", message, "Read each answer as it comes."))

@@ -1,4 +1,4 @@
-"""Work that can block is done on a thread, and has ended by the time that its caller goes on."""
+"""Runs blocking work on threads. Even a cancelled caller waits until its work has ended."""
 
 import asyncio
 import contextlib
@@ -21,31 +21,31 @@ async def on_thread(
     *,
     stop: Callable[[], object] | None = None,
 ) -> T:
-    """The work gets a deadline of its own, and a run that it starts is cancelled with that.
+    """Run `work` on a thread, in a fresh context with its own deadline.
 
-    If this is cancelled, `stop` is called, which by default cancels the deadline. It is called
-    again and again, since the work may not have begun.
+    If the caller is cancelled, `stop` is called repeatedly until the work ends, since the work may
+    not have begun. By default `stop` cancels the deadline, and with it any run that `work` started.
     """
     run, context = RunContext(), contextvars.Context()
     context.run(RUNNING.set, run)
     done = asyncio.get_running_loop().run_in_executor(threads, context.run, work)
-    return await _to_its_end(done, stop or run.deadline.cancel)
+    return await _wait_until_done(done, stop or run.deadline.cancel)
 
 
 async def undisturbed(work: Awaitable[T]) -> T:
-    """If this is cancelled, the work is still finished first."""
-    return await _to_its_end(asyncio.ensure_future(work), lambda: None)
+    """Await `work` to completion. If the caller is cancelled, that takes effect afterwards."""
+    return await _wait_until_done(asyncio.ensure_future(work), lambda: None)
 
 
-async def _to_its_end(done: "asyncio.Future[T]", stop: Callable[[], object]) -> T:
+async def _wait_until_done(done: "asyncio.Future[T]", stop: Callable[[], object]) -> T:
     try:
         return await asyncio.shield(done)
     except asyncio.CancelledError:
-        with anyio.CancelScope(shield=True):  # or the MCP SDK would cancel each of these waits
+        with anyio.CancelScope(shield=True):  # otherwise the MCP SDK cancels every wait below
             while not done.done():
                 stop()
                 with contextlib.suppress(asyncio.CancelledError):
                     await asyncio.wait([done], timeout=_SECONDS_BETWEEN_STOPS)
         if not done.cancelled():
-            done.exception()  # nobody is left to hear of it
+            done.exception()  # marks it as retrieved, so that asyncio does not log it
         raise

@@ -1,7 +1,7 @@
 """The main token, the tokens of workspaces, and judging tokens.
 
 A workspace's token is `capsand.NAME.EXPIRY.SIGNATURE`, and is stored nowhere. It is signed with the
-main token and the workspace's secret, so it lasts through a restart and no longer than either.
+main token and the workspace's secret, so it survives a restart, and ends when either changes.
 
 A judging token is `capsand-judge.EXPIRY.SIGNATURE`, and opens only `/run_code`. It is signed with
 the main token alone.
@@ -18,11 +18,11 @@ from .refusals import Refusal
 
 _SIGNED = re.compile(r"capsand\.([\w-]{1,200})\.(\d{1,20})\.([0-9a-f]{64})", re.ASCII)
 _FOR_JUDGING = re.compile(r"capsand-judge\.(\d{1,20})\.([0-9a-f]{64})", re.ASCII)
-_JUDGING = "/run_code"  # is signed in place of a workspace's name. No workspace has that name
+_JUDGING = "/run_code"  # signed in place of a workspace's name, which it can never equal
 
 
 class Claim(NamedTuple):
-    """What a workspace's token says of itself, before its signature has been checked."""
+    """The fields of a workspace's token, before its signature has been checked."""
 
     workspace: str
     expiry: int  # in milliseconds since 1970
@@ -56,7 +56,7 @@ def claim_of(token: str) -> Claim:
     try:
         if found := _SIGNED.fullmatch(token):
             name = base64.urlsafe_b64decode(found[1] + "==").decode()
-            if _spelled(name) == found[1]:  # base64 has several spellings for one text
+            if _encoded_name(name) == found[1]:  # accept only the canonical base64
                 return Claim(name, int(found[2]), found[3])
     except ValueError:
         pass
@@ -73,7 +73,9 @@ class Tokens:
 
     def issue(self, workspace: str, secret: str, seconds: float) -> str:
         expiry = _expiry_after(seconds)
-        return f"capsand.{_spelled(workspace)}.{expiry}.{self._sign(workspace, expiry, secret)}"
+        return (
+            f"capsand.{_encoded_name(workspace)}.{expiry}.{self._sign(workspace, expiry, secret)}"
+        )
 
     def verify(self, claim: Claim, secret: str | None) -> None:
         expected = self._sign(claim.workspace, claim.expiry, secret or "")
@@ -86,7 +88,7 @@ class Tokens:
         return f"capsand-judge.{expiry}.{self._sign(_JUDGING, expiry, '')}"
 
     def admits_judge(self, token: str, is_for_judging: bool) -> bool:
-        """Return False for any other token. Refuse a judging token that is not valid here."""
+        """Return whether this is a judging token. Raise if it is invalid, or for another route."""
         if not (found := _FOR_JUDGING.fullmatch(token)):
             return False
         if not hmac.compare_digest(found[2], self._sign(_JUDGING, int(found[1]), "")):
@@ -98,7 +100,7 @@ class Tokens:
         return True
 
     def hidden_in(self, text: str) -> str:
-        """For the log, in case a client has put a token in a path."""
+        """Redact tokens for the log, in case a client has put one in a path."""
         text = _FOR_JUDGING.sub("[token]", _SIGNED.sub("[token]", text))
         return text.replace(self._main, "[token]")
 
@@ -120,5 +122,5 @@ def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode()).digest()
 
 
-def _spelled(name: str) -> str:
+def _encoded_name(name: str) -> str:
     return base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")

@@ -1,4 +1,4 @@
-"""Cleans one display's HTML or SVG with nh3, and keeps its styles and ids to itself."""
+"""Cleans one display's HTML or SVG with nh3, and scopes its styles and ids to that display."""
 
 import functools
 import hashlib
@@ -33,7 +33,7 @@ class Documents:
         return cleaned
 
     def svg(self, markup: str) -> str:
-        """Return one `svg` element, which is sound both as a file and inside a page."""
+        """Return one `svg` element, which is valid both as a file and inside a page."""
         cleaned, scope = _cleaned(markup, allowed.SVG_ELEMENTS)
         if not (root := _ROOT.match(cleaned)):
             refuse("invalid_document", "It must start with an <svg> element.")
@@ -50,7 +50,7 @@ class Documents:
 
 
 def _cleaned(markup: str, elements: frozenset[str]) -> tuple[str, str]:
-    """Return the cleaned markup and its scope, which is the same for the same markup."""
+    """Return the cleaned markup, and the CSS class that scopes it, which is a hash of the input."""
     scope = "capsand-" + hashlib.sha256(markup.encode()).hexdigest()[:12]
     clean = functools.partial(
         nh3.clean,
@@ -60,8 +60,9 @@ def _cleaned(markup: str, elements: frozenset[str]) -> tuple[str, str]:
         url_schemes={"http", "https", "mailto", "data"},
     )
     cleaned = clean(markup, attribute_filter=functools.partial(_attribute, scope))
-    # With an element gone, the rest can parse differently, and an end tag would then close an
-    # element of the page. Each parse also drops a newline after <pre>, which is no such change.
+    # Once an element is removed, the rest can parse differently, and an end tag could then close an
+    # element of the page. So clean until nothing changes. Newlines are ignored in the comparison,
+    # because each parse drops one after <pre>.
     for _ in range(_MOST_PASSES):
         if (again := clean(cleaned)).replace("\n", "") == cleaned.replace("\n", ""):
             break
@@ -76,7 +77,7 @@ def _cleaned(markup: str, elements: frozenset[str]) -> tuple[str, str]:
 
 
 def _attribute(scope: str, element: str, name: str, value: str) -> str | None:
-    """Ids are renamed, so that they can't stand in for those of the page or of another display."""
+    """Return an attribute's safe value, or None. Ids get a prefix, so that they can't collide."""
     if name in ("href", "src"):
         if not allowed.may_refer_to(element, name, value := value.strip()):
             return None

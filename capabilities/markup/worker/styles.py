@@ -1,6 +1,6 @@
-"""Cleans CSS, which nh3 leaves alone: it may load nothing, and style only its own display.
+"""Cleans CSS, which nh3 leaves alone. Cleaned CSS loads nothing, and styles only its own display.
 
-`scope` is the class of the display's outermost element. It also starts each of the display's ids.
+`scope` is the class of the display's outermost element. It is also the prefix of the display's ids.
 """
 
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import Any
 
 import tinycss2
 
-# Others, such as image-set(), can fetch a file.
+# Other functions, such as image-set(), can fetch a file.
 _FUNCTIONS = """
     blur calc circle clamp color color-mix conic-gradient drop-shadow hsl hsla hwb inset lab lch
     linear-gradient matrix max min minmax oklab oklch polygon radial-gradient repeat
@@ -21,7 +21,7 @@ _SKIP = {"skip_comments": True, "skip_whitespace": True}
 
 
 def sheet(css: str, scope: str) -> str:
-    """At-rules are dropped, since they load files, or define names for the whole page."""
+    """Clean a style sheet. At-rules are dropped, since they load files or define global names."""
     rules = []
     for rule in tinycss2.parse_stylesheet(css, **_SKIP):
         if rule.type == "qualified-rule" and (selectors := _selectors(rule.prelude, scope)):
@@ -71,7 +71,7 @@ def _make_safe(tokens: list[Any], scope: str) -> bool:
 
 
 def _selectors(prelude: list[Any], scope: str) -> str:
-    """A selector that starts with a combinator, such as `~ div`, would lead out of the scope."""
+    """Scope each selector. Drop any that starts with a combinator, as `~ div` would escape."""
     groups: list[list[Any]] = [[]]
     for token in prelude:
         if token == ",":
@@ -87,7 +87,7 @@ def _selectors(prelude: list[Any], scope: str) -> str:
 
 
 def _rename_ids(tokens: Iterable[Any], scope: str) -> bool:
-    """Return False if the selector is broken."""
+    """Prefix each `#id` with the scope. Return False if the selector is malformed."""
     for token in tokens:
         if token.type == "hash":
             token.value, token.is_identifier = f"{scope}-{token.value}", True

@@ -1,4 +1,5 @@
-"""What a client may ask.
+"""The request handlers.
 
-`table` lists every route with its handler and its token, and `openapi` describes that table.
+`table` lists every route with its handler and the token that it needs. `openapi` turns that table
+into `/openapi.json`.
 """

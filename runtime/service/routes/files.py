@@ -1,4 +1,4 @@
-"""The routes for a workspace's files. A path is resolved as a script's is."""
+"""The routes for a workspace's files. Paths are resolved by the same code as a script's paths."""
 
 import contextlib
 import os
@@ -29,8 +29,8 @@ from ..web.answers import JsonAnswer
 from ..web.call import Call
 from ..web.conditions import check_conditions, is_conditional, range_wanted, validators_of
 
-_PIECE_BYTES = MB  # each costs a trip to a thread
-_NEVER_A_PAGE = {
+_PIECE_BYTES = MB  # each piece costs a round trip to a thread
+_DOWNLOAD_HEADERS = {
     "content-type": "application/octet-stream",
     "x-content-type-options": "nosniff",
     "content-security-policy": "sandbox; default-src 'none'",
@@ -75,7 +75,7 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
 
 
 class _Upload:
-    """It takes its name only when it is whole. Its methods are for `do`."""
+    """A file being uploaded, which gets its name only once it is complete. The methods block."""
 
     def __init__(self, workspace: Workspace, path: str, call: Call) -> None:
         self._path, self._disk = path, workspace.disk
@@ -87,7 +87,7 @@ class _Upload:
         self._new_files = 0
 
     def begin(self, declared_size: int) -> None:
-        """Room is taken now, so that a file which can't fit is refused before it is sent."""
+        """Reserve disk space now, so that a file which can't fit is refused before it is sent."""
         with _place_of(self._files, self._path) as place:
             self._draft, self._replaced = self._files.begin_draft(place), place.status
             check_conditions(self._call, place.status)
@@ -109,7 +109,7 @@ class _Upload:
         with explained(self._path):
             os.fsync(self._draft.descriptor)  # the client may now drop its own copy
             with self._changing:
-                while True:  # it may have changed meanwhile, and a script takes no lock
+                while True:  # scripts don't take the lock, so retry if one changes the file
                     with _place_of(self._files, self._path) as place:
                         check_conditions(self._call, replaced := place.status)
                     only_if = replaced if is_conditional(self._call) else True
@@ -150,11 +150,11 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
                 return piece
         refuse("io_error", f"{path} was cut short while it was being sent.")
 
-    call.end_with_the_client()
+    call.abort_on_disconnect()
     try:
         status = await on_thread(open_it)
         name = quote(printable(_name_of(path)), safe="")
-        headers = _NEVER_A_PAGE | validators_of(status) | {"accept-ranges": "bytes"}
+        headers = _DOWNLOAD_HEADERS | validators_of(status) | {"accept-ranges": "bytes"}
         headers["content-disposition"] = f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}"
         if not check_conditions(call, status):
             return await call.respond(Response(status_code=304, headers=headers))
@@ -167,7 +167,7 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
             await call.send_body(piece, has_more=True)
         await call.send_body(b"")
     finally:
-        for file in opened:  # the last close of a large file that was deleted takes long
+        for file in opened:  # closing a large deleted file frees its blocks, which is slow
             await undisturbed(on_thread(file.close))
 
 

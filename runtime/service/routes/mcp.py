@@ -1,8 +1,9 @@
 """The agent tools of a workspace, over MCP's streamable HTTP.
 
-No MCP session is kept: each POST stands alone, and its tool call ends with it. A script's state is
-in the workspace's own named sessions, the same as for `runs`. A client of the older protocol
-cancels a call by another POST, so it is given a session id, only to tell its calls from others'.
+The transport is stateless: each POST stands alone, and its tool call ends with it. Scripts keep
+their state in the workspace's named sessions, which `W/runs` uses too. A client of the older
+protocol cancels a call with a second POST. It gets an MCP session id only so that its request ids
+can be told apart from those of other clients.
 """
 
 import asyncio
@@ -51,14 +52,14 @@ async def serve_tools(service: Service, call: Call, workspace: Workspace) -> Non
     if workspace.tool_server is None:
         workspace.tool_server = await on_thread(lambda: server_for(_Tools(service, workspace)))
 
-    method, request_id = await on_thread(lambda: _subject_of(body))
+    method, request_id = await on_thread(lambda: _method_and_id(body))
     if client := call.headers.get(_CLIENT_ID):
         if method == "notifications/cancelled":
             for other in workspace.calls:
-                if other.known_as == (client, request_id):
+                if other.mcp_id == (client, request_id):
                     other.abort(Refusal(409, "cancelled", "The call was cancelled.", "Call again."))
         elif method == "tools/call":
-            call.known_as, call.last_words = (client, request_id), lambda refusal: b""
+            call.mcp_id, call.error_trailer = (client, request_id), lambda refusal: b""
 
     async def send(message: Message) -> None:
         if method == "initialize" and "headers" in message:
@@ -68,7 +69,7 @@ async def serve_tools(service: Service, call: Call, workspace: Workspace) -> Non
 
     async def receive() -> Message:
         if not unread:
-            await asyncio.Event().wait()  # if the client goes, the call is cancelled
+            await asyncio.Event().wait()  # `Call` cancels this task if the client disconnects
         return {"type": "http.request", "body": unread.pop()}
 
     _CALL.set(call)
@@ -79,9 +80,9 @@ async def serve_tools(service: Service, call: Call, workspace: Workspace) -> Non
         await manager.handle_request(call.scope, receive, send)
 
 
-def _subject_of(body: bytes) -> tuple[object, object]:
-    """A message's method, and the id of the request that it is or cancels."""
-    with contextlib.suppress(ValueError):  # the SDK says what is wrong
+def _method_and_id(body: bytes) -> tuple[object, object]:
+    """Return a JSON-RPC message's method, and the id of the request that it makes or cancels."""
+    with contextlib.suppress(ValueError):  # the SDK will report the malformed message
         match pydantic_core.from_json(body):
             case {"method": method, "id": str(request_id) | int(request_id)}:
                 return method, request_id
@@ -91,7 +92,7 @@ def _subject_of(body: bytes) -> tuple[object, object]:
 
 
 class _Tools(Toolbox):
-    """Its calls wait in the service's queue, and use the service's sessions."""
+    """A toolbox whose calls wait in the service's queue, and use the service's sessions."""
 
     def __init__(self, service: Service, workspace: Workspace) -> None:
         super().__init__(workspace.runner, over_mcp=True)
@@ -117,7 +118,7 @@ class _Tools(Toolbox):
 
 
 class _Script:
-    """Stands in for `Scripts`, in one call whose session has been found already."""
+    """Replaces `Scripts` for one tool call, whose session has already been looked up."""
 
     def __init__(
         self, service: Service, workspace: Workspace, session: NamedSession | None, call: Call

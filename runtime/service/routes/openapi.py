@@ -1,4 +1,4 @@
-"""The OpenAPI description. Requests come from `bodies`; the shapes of answers are here."""
+"""The OpenAPI description. Request schemas come from `bodies`; response schemas are listed here."""
 
 import importlib.metadata
 import re
@@ -130,7 +130,7 @@ _PARAMETERS = {
 
 
 def describe_service(routes: Iterable[tuple[str, str, str, str, Operation]]) -> Schema:
-    """Each route is a method, a path, a name, a sentence on who may ask, and the rest."""
+    """Build the document from each route's method, path, id, token requirement and operation."""
     paths: dict[str, Schema] = {}
     for method, path, name, who, operation in routes:
         described = {"operationId": name, "description": who, **_describe(path, operation)}

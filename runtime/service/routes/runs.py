@@ -70,6 +70,7 @@ async def _serve(
     request: JobRequest,
     make_job: Callable[..., Job],
 ) -> Response | None:
+    """Queue a script or a command, and answer with its id, its events or its outcome."""
     tools, approve = getattr(request, "tools", None) or [], request.approve or []
     has_events = request.background or is_wanted_as_events(call)
     if (tools or approve) and not has_events:
@@ -98,7 +99,7 @@ async def _serve(
     run.start(job, _perform(service, workspace, request, run, job, turn, session))
     if request.background:
         return JSONResponse({"id": run.id}, 202, {"Location": f"runs/{run.id}"})
-    await _attend(call, run, has_events=has_events)
+    await _respond(call, run, has_events=has_events)
     return None
 
 
@@ -127,6 +128,8 @@ async def _perform(
     turn: Turn,
     session: NamedSession | None,
 ) -> Event:
+    """Wait for the run's turn, run the job on a thread, and return the final event."""
+
     def perform() -> Outcome:
         CURRENT_CALLS.set(run.calls)
         if session:
@@ -146,7 +149,7 @@ async def _perform(
         return await on_thread(work, service.run_threads, stop=stop)
 
 
-async def _attend(call: Call, run: Run, *, has_events: bool) -> None:
+async def _respond(call: Call, run: Run, *, has_events: bool) -> None:
     """Answer with the run's events or its outcome. The run ends if this request does."""
     run.on_end = lambda: call.count_unsent(run.log.size)
     if run.id:
@@ -168,7 +171,7 @@ async def _attend(call: Call, run: Run, *, has_events: bool) -> None:
 
 async def get_run(service: Service, call: Call, workspace: Workspace) -> None:
     run = service.runs.find(workspace.name, call.parameter("run"))
-    call.end_with_the_client()
+    call.abort_on_disconnect()
     run.readers.add(call)
     try:
         if is_wanted_as_events(call):

@@ -31,6 +31,7 @@ from ..refusals import Refusal, invalid
 from ..web.events import Event, EventLog
 
 CURRENT_CALLS: ContextVar["ClientCalls"] = ContextVar("capsand_client_calls")
+_HTTP_CALLS = {"http.get", "http.request"}
 _RUN_HAS_ENDED = Err("The run that could ask its client has ended.", "permission_denied")
 
 
@@ -54,6 +55,8 @@ def with_client_calls(terms: Terms, tools: list[ToolDeclaration], approve: list[
     for name in guarded - {"read", "write", *_call_names(grants)}:
         advice = 'Name "read", "write", one of the tools, or a member such as "fs.remove".'
         raise invalid(f"approve: no call has the name {name!r}.", advice)
+    if guarded & _HTTP_CALLS:  # a script can make the same request through either
+        guarded |= _HTTP_CALLS
     return attrs.evolve(terms, grants=grants, on_call=functools.partial(_ask_approval, guarded))
 
 

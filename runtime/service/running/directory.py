@@ -1,4 +1,4 @@
-"""The runs that clients can name: those under way, and background runs that ended not long ago."""
+"""The runs that have an id: those in progress, and background runs that ended recently."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from ..refusals import Refusal, shutting_down
 from ..web.events import Event
 from .run import Run, last_event
 
-_RUN_BYTES = 8000  # beside its events
+_RUN_BYTES = 8000  # the memory of a `Run` without its events
 _LEFT_OUT = (
     "The outcome was too large to keep (--max-kept), so its displays and calls are left out."
 )
@@ -23,7 +23,7 @@ class RunDirectory:
         self.kept = Budget[Run](limits.max_kept, self._forget)
         self._limits = limits
         self._runs: dict[str, Run] = {}
-        self._ended: dict[Run, float] = {}  # and when. The oldest is first
+        self._ended: dict[Run, float] = {}  # when each run ended, oldest first
 
     def add(self, run: Run, *, is_kept: bool) -> None:
         self._runs[run.id] = run
@@ -40,7 +40,7 @@ class RunDirectory:
         raise Refusal(404, "run_not_found", message, "Look for its files, or run it again.")
 
     def fitted(self, run: Run, outcome: Outcome) -> Event:
-        """On a thread. Return the run's last event, cut if it is too large to keep."""
+        """Return the run's final event, trimmed to fit --max-kept. Call this on a thread."""
         last, room = last_event(outcome), self._limits.max_kept * MB
         if last.size + run.log.size <= room:
             return last
@@ -61,8 +61,8 @@ class RunDirectory:
         for run in [run for run in self._ended if run.tenant == tenant]:
             self._forget(run)
 
-    def abort_those_that_wait(self) -> None:
-        """During a shutdown no answer can reach them, since no request is taken."""
+    def abort_waiting(self) -> None:
+        """Abort the runs that wait for a client, since no answer can arrive during a shutdown."""
         for run in self._runs.values():
             if run.calls.pending:
                 run.abort(shutting_down())
@@ -84,6 +84,6 @@ class RunDirectory:
     def _forget(self, run: Run) -> None:
         self.kept.remove(run.tenant, run)
         del self._runs[run.id], self._ended[run]
-        for reader in run.readers:  # it would keep the run in memory
+        for reader in run.readers:  # a slow reader would keep the run in memory
             message = "The run is no longer kept (--keep-seconds, --max-kept)."
             reader.abort(Refusal(404, "run_not_found", message, "Run it again."))

@@ -1,11 +1,12 @@
-"""Who runs next. A tenant is a workspace, or all callers of `/run_code` together.
+"""Decides which run starts next. A tenant is a workspace, or all callers of `/run_code` together.
 
-A free place goes to the tenant with the fewest runs under way. Runs can't be paused, so that alone
-would let one tenant hold every place for a whole time limit. The last quarter of the places is
-therefore kept for tenants that have none. A full queue turns away whoever has most of it.
+There are --max-runs places, and a free place goes to the tenant with the fewest runs in progress.
+Runs can't be preempted, so that rule alone would let one tenant hold every place for a whole time
+limit. The last quarter of the places is therefore reserved for tenants that have no run in
+progress. When the queue is full, the tenant with the most queued runs loses its newest.
 
-A run that has long been waiting for its client's answer is set aside, and another gets its place.
-Otherwise a few people who are slow to approve a call would stop everybody's runs.
+A run that has waited a second for its client's answer is set aside, and another run gets its place.
+Otherwise a few people who are slow to approve a call would block everybody's runs.
 """
 
 import asyncio
@@ -23,10 +24,12 @@ _SECONDS_UNTIL_SET_ASIDE = 1
 
 @attrs.define(eq=False)
 class Turn:
+    """One run's entry in the queue. `verdict` becomes None when it may start, or a refusal."""
+
     tenant: str
-    session: object  # the turns of one session are taken one at a time, in order
+    session: object  # the steps of one session run one at a time, in order
     verdict: "asyncio.Future[Refusal | None]"
-    timer: asyncio.TimerHandle | None = None  # while it waits for its client
+    timer: asyncio.TimerHandle | None = None  # set while the run waits for its client
 
     async def wait(self) -> None:
         if refusal := await asyncio.shield(self.verdict):
@@ -38,7 +41,7 @@ class RunQueue:
         self._limits = limits
         self._places, self._length = limits.max_runs, limits.max_queue
         self._kept_free = max(limits.max_runs // 4, 1)
-        self._set_aside: set[Turn] = set()  # they are among the running too
+        self._set_aside: set[Turn] = set()  # a subset of `_running`
         self._running: set[Turn] = set()
         self._waiting: dict[str, list[Turn]] = {}  # the tenant served longest ago is first
         self.waiting = 0
@@ -49,14 +52,14 @@ class RunQueue:
 
     @contextlib.contextmanager
     def join(self, tenant: str, session: object = None) -> Iterator[Turn]:
-        """The caller must `wait` for the turn. The place is given up at the end of the block."""
+        """Join the queue. The caller must `wait` for the turn, and the block's end releases it."""
         turn = Turn(tenant, session, asyncio.get_running_loop().create_future())
         self._waiting.setdefault(tenant, []).append(turn)
         self.waiting += 1
         try:
             self._admit()
             if self.waiting > self._length:
-                self._turn_one_away(tenant)
+                self._reject_one(tenant)
             if turn.verdict.done() and (refusal := turn.verdict.result()):
                 raise refusal
             yield turn
@@ -68,7 +71,7 @@ class RunQueue:
             self._admit()
 
     def note_waiting(self, turn: Turn, is_waiting: bool) -> None:
-        """Note whether a run waits for its client. It never has to queue again afterwards."""
+        """Record whether a run waits for its client. Once answered, it goes on without queueing."""
 
         def set_aside() -> None:
             self._set_aside.add(turn)
@@ -108,7 +111,7 @@ class RunQueue:
                     return turn
         return None
 
-    def _turn_one_away(self, newcomer: str) -> None:
+    def _reject_one(self, newcomer: str) -> None:
         longest = max(self._waiting.values(), key=len)
         own = self._waiting.get(newcomer, longest)
         turn = (own if len(own) == len(longest) else longest)[-1]

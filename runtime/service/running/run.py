@@ -1,4 +1,4 @@
-"""One run: its task, its events, its calls of the client and, in the end, its outcome."""
+"""One run: its task, its events, its calls to the client and, finally, its outcome."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from .client_calls import ClientCalls
 
 
 def last_event(outcome: Outcome) -> Event:
-    """A large outcome takes long, so this is for a thread."""
+    """Convert an outcome to its event. That is slow for a large one, so call this on a thread."""
     return Event("outcome", outcome.to_dict())
 
 
@@ -29,7 +29,7 @@ class Run(Activity):
         self.id = secrets.token_hex(12) if has_id else ""
         self.log = EventLog(has_ids=has_id)
         self.calls = ClientCalls(self.log, limits.max_request)
-        self.held = contextlib.ExitStack()  # let go of when it has ended
+        self.held = contextlib.ExitStack()  # released when the run ends
         self.has_left_the_queue = asyncio.Event()
         self.has_begun = False
         self.last: Event | None = None  # `outcome`, or `error` if there is a `refusal`
@@ -55,14 +55,14 @@ class Run(Activity):
         self.has_left_the_queue.set()
 
     def stop(self) -> None:
-        """End it as `interrupted`. Unlike `abort`, this leaves an outcome."""
+        """End the run as `interrupted`. Unlike `abort`, this leaves an outcome."""
         if self._job and self.has_begun:
             self._job.context.deadline.interrupt()
         elif self._task:
             self._task.cancel()
 
     def status(self) -> tuple[dict[str, Any], int]:
-        """Return what a client that polls is told, and its size in memory."""
+        """Return the body of `GET W/runs/ID`, and its size in memory."""
         calls = [each.event for each in self.calls.pending.values()]
         state = "ended" if self.last else "waiting" if calls else "running"
         status = {"state": state, "calls": [event.data for event in calls], "outcome": None}
@@ -85,5 +85,5 @@ class Run(Activity):
         self.held.close()
         self.has_left_the_queue.set()
         self.ended.set()
-        on_end, self.on_end = self.on_end, lambda: None  # or the two would keep each other
+        on_end, self.on_end = self.on_end, lambda: None  # breaks a reference cycle
         on_end()

@@ -1,8 +1,8 @@
-"""The disk limit of one workspace, which its runs and its uploads share while they go on.
+"""The disk quota of one workspace, which its concurrent runs and uploads share.
 
-Each of those reports how much it has added, which keeps an estimate up to date. The folder is
-measured only when the estimate leaves little room, since others may have removed files meanwhile.
-All of this runs on threads, and never on the event loop.
+Each run or upload reports how much it has added, which keeps an estimate of the usage up to date.
+Not every removal is reported, so the estimate can be too high. The folder is therefore measured
+again whenever the estimate leaves little room. Everything here blocks, and runs on threads.
 """
 
 import contextlib
@@ -33,14 +33,14 @@ class Usage(NamedTuple):
 
 
 def walk(top: str, folder: int | None = None) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield all that is in a folder, at any depth. No link is followed."""
+    """Yield the path and status of every entry below `top`, without following symlinks."""
 
-    def unless_gone(error: OSError) -> None:
+    def ignore_if_gone(error: OSError) -> None:
         if not isinstance(error, (FileNotFoundError, NotADirectoryError, PermissionError)):
             raise error
 
     with explained("the workspace"), contextlib.suppress(FileNotFoundError):
-        for path, folders, files, inner in os.fwalk(top, dir_fd=folder, onerror=unless_gone):
+        for path, folders, files, inner in os.fwalk(top, dir_fd=folder, onerror=ignore_if_gone):
             folders[:] = [name for name in folders if not is_reserved(name)]
             for name in folders + files:
                 gil_fairness.give_way()
@@ -55,12 +55,12 @@ def _measure(top: str, folder: int | None = None) -> Usage:
 
 
 class Disk:
-    """Its users are runs, sessions and uploads. A user that has a `home` keeps files there too."""
+    """A user of the disk is a run, a session or an upload. Its `home`, if any, counts too."""
 
     def __init__(
         self, directory: DataDirectory, limits: ServiceLimits, write_mb: float, saved: Path
     ) -> None:
-        """`saved` is the folder of its saved sessions, which count too."""
+        """`saved` is the folder of the workspace's saved sessions, which count too."""
         self._directory, self._saved = directory, saved
         self._most = Usage(int(limits.max_disk * MB), limits.max_files)
         self._wanted = write_mb * MB
@@ -73,6 +73,7 @@ class Disk:
         self._users: weakref.WeakKeyDictionary[object, DiskUse] = weakref.WeakKeyDictionary()
 
     def room(self, user: object, use: DiskUse) -> DiskRoom:
+        """Record what a user's current step has added, and return the room that is left."""
         with self._lock:
             self._note(user, use)
             least = self._wanted if use.wants_it_exact else 0

@@ -1,4 +1,7 @@
-"""What is known of a workspace after a restart, in a file that no script or request can reach."""
+"""A workspace's record: its token secret, and the names of the sessions that are awake.
+
+The record is a JSON file that survives a restart, in a folder that no script or request can reach.
+"""
 
 import contextlib
 import json
@@ -13,7 +16,7 @@ _MOST_SESSIONS = 1000
 
 
 class Record:
-    """Its methods use the disk, so they are for threads."""
+    """The methods block, so call them on a thread."""
 
     def __init__(self, root: DataDirectory, workspace: str) -> None:
         self._root = root
@@ -21,7 +24,7 @@ class Record:
         self._lock = threading.Lock()
 
     def secret(self) -> str | None:
-        """Its tokens are signed with this, so they are worthless once it has been deleted."""
+        """Return the key that signs the workspace's tokens. Deleting it revokes them."""
         secret: str | None = self._read().get("secret")
         return secret
 
@@ -35,7 +38,7 @@ class Record:
         return list(self._read().get("sessions", []))
 
     def note_session(self, name: str, *, is_open: bool) -> bool:
-        """Gives whether it was open before."""
+        """Record whether a session is awake. Return whether it was recorded as awake before."""
         with self._lock:
             names = (record := self._read()).get("sessions", [])
             if (was_open := name in names) != is_open:
@@ -52,7 +55,7 @@ class Record:
         if self._root.use("look", self._path).status:
             with contextlib.suppress(ValueError):
                 return dict(json.loads(self._root.use("read", self._path)))
-        return {}  # also after a power cut has left it empty
+        return {}  # the file is missing, or a power cut has left it empty
 
     def _write(self, record: dict[str, Any]) -> None:
         self._root.use("write", self._path, json.dumps(record | {"format": 1}).encode())

@@ -1,8 +1,8 @@
 """A workspace's saved sessions, in a folder beside its record that no script or request can reach.
 
-Each has two files, named by a hash of the session's name. `HASH.state` is what `Session.save`
-wrote. `HASH.json` has the name; it is written last, so a session is saved only if that file is
-whole. All of this uses the disk, and so is for threads.
+Each session has two files, named by a hash of its name. `HASH.state` is what `Session.save` wrote.
+`HASH.json` holds the name and is written last, so a session counts as saved only if that file is
+complete. Everything here blocks, and runs on threads.
 """
 
 import contextlib
@@ -23,11 +23,11 @@ class SavedSessions:
         return [note["name"] for note in map(_read, self.folder.glob("*.json")) if note]
 
     def find(self, name: str) -> Path | None:
-        """Return the file to resume from."""
+        """Return the file to resume from, or None if the session is not saved."""
         return self._path(name, "state") if _read(self._path(name, "json")) else None
 
     def save(self, name: str, session: Session) -> int:
-        """Return the bytes that it takes. The resumed session itself names what is left out."""
+        """Save a session, and return the size of its files in bytes."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         session.save(state := self._path(name, "state"))
         with self._path(name, "json").open("w") as file:
@@ -37,7 +37,7 @@ class SavedSessions:
         return size + state.stat().st_size
 
     def remove(self, name: str) -> bool:
-        """Return whether there was such a session."""
+        """Delete a session's files. Return whether it was saved."""
         was_saved = self.find(name) is not None
         for suffix in ("json", "state"):
             self._path(name, suffix).unlink(missing_ok=True)

@@ -1,8 +1,8 @@
 """One named session, which is either awake in a worker or saved on disk.
 
-Whatever it loses on the way, its next step is told. The workspace's record lists the sessions that
-are awake, so a name that is on that list, but has neither a worker nor a saved file, has been lost.
-The methods that can block are for threads, and `Sessions` calls them one at a time.
+The workspace's record lists the sessions that are awake. A name that is on that list, but has
+neither a worker nor a saved file, has been lost. Its next step starts clean, and gets a warning.
+`Sessions` calls the blocking methods on threads, and one at a time, except for `close`.
 """
 
 import contextlib
@@ -25,7 +25,8 @@ from ..refusals import Refusal
 from .workspace import Workspace
 
 NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
-_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
+# The `on_call` of the latest step of the session that the current thread is working on.
+_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")
 # A busy machine can cause these failures to resume, so they must not cost the saved file.
 _TRANSIENT_CAUSES = ("The host could not run the script", "was stopped at its time limit")
 _NOT_RESUMED = "This session's earlier names and handles were lost, so this step started clean."
@@ -48,9 +49,9 @@ class NamedSession:
         self.last_used = 0.0
         self.is_busy = self.is_closed = self.has_begun = False
         self._session: Session | None = None
-        self._lock = threading.Lock()  # `close` may come at any moment
+        self._lock = threading.Lock()  # `close` may be called while the session wakes
         self._on_call: OnCall | None = None
-        self._loss = ""  # a warning that no client has heard yet
+        self._loss = ""  # a warning about lost state that no client has received yet
         self._step: Job | None = None
         self._is_abandoned = False
 
@@ -75,7 +76,7 @@ class NamedSession:
         return outcome
 
     def copy(self) -> Session:
-        """Return a branch, for another's `adopt`."""
+        """Fork the session. Pass the result to the `adopt` of the new `NamedSession`."""
         if not (self._session or self.workspace.saved.find(self.name)):
             raise no_such_session()
         try:
@@ -90,7 +91,7 @@ class NamedSession:
         self._loss, self._on_call = source._loss, source._on_call
 
     def note(self, *, is_open: bool) -> bool:
-        """Return whether the record had it as open."""
+        """Update the workspace's record. Return whether it listed the session before."""
         with contextlib.suppress(UnwrapError):  # a full disk need not stop a step
             return self.workspace.record.note_session(self.name, is_open=is_open)
         return False
@@ -101,12 +102,12 @@ class NamedSession:
             step.context.deadline.interrupt()
 
     def abandon_step(self) -> None:
-        """Its client has gone. To interrupt it keeps the state, where a kill would lose it."""
+        """Stop a step whose client has gone. An interrupt keeps the variables, unlike a kill."""
         self._is_abandoned = True
         self.interrupt()
 
     def save(self) -> None:
-        """Move it from its worker to the disk. If that fails, it stays on the record as lost."""
+        """Save the session and end its worker. If saving fails, the record shows it as lost."""
         session, self._session = self._session, None
         if session is None:
             return
@@ -116,7 +117,7 @@ class NamedSession:
             with session:
                 size = 0 if self._loss else saved.save(self.name, session)
         except (OSError, RuntimeError, ValueError) as error:
-            cause = type(error).__name__  # its text may be the script's
+            cause = type(error).__name__  # the message may hold the script's data
             logging.getLogger("capsand").error(
                 "A session of %s could not be saved: %s", self.workspace.name, cause
             )
@@ -150,7 +151,7 @@ class NamedSession:
             raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
 
     def _wake(self) -> Session:
-        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_as_the_last_step_would))
+        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_apply_last_approvals))
         saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
         self.has_begun = True
         self._loss = _LOST if was_open and not saved else ""
@@ -164,11 +165,12 @@ class NamedSession:
                 advice = "The session is still saved. Try again, or delete it to start clean."
                 raise Refusal(503, "resource_limit", cause, advice) from None
             session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
-        self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
+        # If the file stayed, a crash would silently roll the session back to these values.
+        self.workspace.saved.remove(self.name)
         return session
 
 
-def _as_the_last_step_would(call: Call) -> object:
-    """Saving, forking and closing run the script's code, which must not get past its approvals."""
+def _apply_last_approvals(call: Call) -> object:
+    """Apply the latest step's approvals, since saving, forking and closing run script code too."""
     on_call = _LAST_ON_CALL.get(None)
     return on_call and on_call(call)

@@ -1,11 +1,12 @@
-"""Decides which of all the workspaces' sessions have a worker.
+"""Decides which sessions, across all workspaces, are awake. Only an awake session has a worker.
 
-A session wakes when one of its steps gets a place in the queue. If too many are then awake, the
-longest idle is saved to disk. The queue never runs more sessions than may be awake, so there is
-always one to save, and no user is turned away.
+A session wakes when one of its steps gets a place in the queue. If too many sessions are then
+awake, the one that has been idle longest is saved to disk. The queue never runs more steps at once
+than there may be awake sessions, so there is always an idle one to save, and no user is refused.
 
-Saving runs a script's own code, which may take a whole time limit. So a workspace saves one session
-at a time, and only its own new sessions wait for that, unless many workspaces have fallen behind.
+Saving runs the script's own pickling code, which may take a whole time limit. So each workspace
+saves one session at a time. A slow save delays only the sessions of its own workspace that need to
+wake, unless --max-runs workspaces are saving at once.
 """
 
 import asyncio
@@ -30,7 +31,7 @@ class Sessions:
         self._limits = limits
         self._known: dict[Workspace, dict[str, NamedSession]] = {}  # awake, or wanted by a request
         self._awake: dict[NamedSession, None] = {}  # the longest idle is first
-        # The last saving or deleting of each name, which the next use of that name must wait for.
+        # The latest task that saves or deletes each session. The name's next use waits for it.
         self._leaving: dict[tuple[Workspace, str], asyncio.Task[Any]] = {}
         self._threads = ThreadPoolExecutor(limits.max_runs, "capsand-save")
 
@@ -44,7 +45,8 @@ class Sessions:
         return workspace in self._known or any(each is workspace for each, _ in self._leaving)
 
     async def states_in(self, workspace: Workspace) -> dict[str, str]:
-        """A session may move while the disk is read, so those in memory are noted on both sides."""
+        """Return the state of each session in the workspace, by name."""
+        # A session can wake or be saved while the disk is read, so check memory before and after.
         before = self._states_in_memory(workspace)
         noted, saved = await on_thread(
             lambda: (workspace.record.sessions(), workspace.saved.names())
@@ -54,6 +56,7 @@ class Sessions:
 
     @contextlib.contextmanager
     def using(self, workspace: Workspace, name: str | None) -> Iterator[NamedSession | None]:
+        """Yield the session of that name, without waking it. Yield None if there is no name."""
         if not name:
             yield None
             return
@@ -73,7 +76,7 @@ class Sessions:
 
     @contextlib.asynccontextmanager
     async def awake(self, session: NamedSession) -> AsyncIterator[None]:
-        """In this block the session may have a worker. The caller must have its turn."""
+        """Let the session have a worker during the block. The caller must hold a queue place."""
         session.is_busy = True
         try:
             while session not in self._awake and self._must_wait(session):
@@ -90,7 +93,7 @@ class Sessions:
             self._make_room(session.workspace)
 
     async def fork(self, source: NamedSession, branch: NamedSession, threads: Executor) -> None:
-        """`source` must be awake."""
+        """Make `branch` a copy of `source`. The caller must be inside `awake(source)`."""
         while leaving := self._leaving.get((branch.workspace, branch.name)):
             await asyncio.wait([leaving])
         is_saved = await on_thread(lambda: branch.workspace.saved.find(branch.name))
@@ -110,12 +113,12 @@ class Sessions:
         self._save([each for each in self._awake if each.last_used <= long_ago], len(self._awake))
 
     async def save_all(self) -> None:
-        """Once no step is running."""
+        """Save every session, and wait until that is done. No step may be running."""
         self.save_idle(0)
         await asyncio.gather(*self._leaving.values(), return_exceptions=True)
 
     async def delete(self, workspace: Workspace, name: str) -> bool:
-        """Return False if there was no such session."""
+        """End a session and delete its saved files. Return False if there was no such session."""
         found = self.find(workspace, name)
         session = found or NamedSession(name, workspace)
         session.is_closed = True
@@ -128,7 +131,7 @@ class Sessions:
 
         return await undisturbed(self._in_order(session, erase)) or bool(found)
 
-    async def delete_those_in_memory(self, workspace: Workspace) -> None:
+    async def delete_awake(self, workspace: Workspace) -> None:
         leaving = [task for (each, _), task in self._leaving.items() if each is workspace]
         deleting = [self.delete(workspace, name) for name in self._known.get(workspace, ())]
         await asyncio.gather(*leaving, *deleting, return_exceptions=True)
@@ -150,7 +153,7 @@ class Sessions:
         self._save(self._awake, len(self._awake) - self._limits.max_sessions)
 
     def _save(self, sessions: Iterable[NamedSession], count: int) -> None:
-        """Save the first of them that are idle. Those whose next step is in the queue go last."""
+        """Start saving up to `count` idle sessions, preferring those with no step in the queue."""
         idle = (each for each in sessions if not each.is_busy)
         for session in sorted(idle, key=lambda each: each.users > 0)[:count] if count > 0 else ():
             del self._awake[session]
@@ -160,6 +163,7 @@ class Sessions:
     def _in_order(
         self, session: NamedSession, work: Callable[[], T], threads: Executor | None = None
     ) -> "asyncio.Task[T]":
+        """Run `work` on a thread, after any earlier save or deletion of the session."""
         earlier = self._leaving.get(key := (session.workspace, session.name))
 
         async def in_its_turn() -> T:
@@ -176,7 +180,7 @@ class Sessions:
         return task
 
     def _must_wait(self, session: NamedSession) -> bool:
-        """Sessions that are being saved still have their workers, so they must not pile up."""
+        """Return whether saves must finish first. They hold workers, so they must not pile up."""
         behind = Counter(workspace for workspace, _ in self._leaving)
         is_leaving = (session.workspace, session.name) in self._leaving
         return is_leaving or behind[session.workspace] > 1 or len(behind) >= self._limits.max_runs

@@ -26,12 +26,12 @@ from .disk import Disk
 from .records import FOLDER, Record
 from .saved import SavedSessions
 
-# One spelling for each, which a URL need not escape, so that a load balancer can route by it.
+# These characters need no escaping in a URL, so a load balancer can route by the name.
 NAME = r"[A-Za-z0-9_-][A-Za-z0-9_.@+=:~-]{0,127}"
 
 
 class Workspace:
-    """Making one does not touch the disk. `runner`, `directory` and `disk` are there once open."""
+    """The constructor doesn't touch the disk. `open` sets `runner`, `directory` and `disk`."""
 
     runner: Runner
     directory: DataDirectory
@@ -47,7 +47,7 @@ class Workspace:
         self.record = Record(root, name)
         self.saved = SavedSessions(os.path.join(root.host_paths[0], FOLDER, f"{name}.sessions"))
         self.calls: set[Activity] = set()  # its requests and its runs
-        self.changing = threading.Lock()  # from a precondition's check until the file is changed
+        self.changing = threading.Lock()  # held from checking a precondition to changing the file
         self.saving = asyncio.Lock()  # its sessions are saved one at a time
         self.tools_lock = asyncio.Lock()  # so that parsing its tools can't occupy every thread
         self.cached_terms: dict[bytes, Terms] = {}  # for the tools and approvals of the last run
@@ -58,7 +58,7 @@ class Workspace:
         self._opening = asyncio.Lock()
 
     async def open(self, *, create: bool = True) -> bool:
-        """False if it has no folder, and none is to be made."""
+        """Start the runtime if needed. Return False if there is no folder and `create` is False."""
         if not self.is_open:
             async with self._opening:
                 if not self.is_open:
@@ -66,15 +66,15 @@ class Workspace:
         return self.is_open
 
     def close(self) -> None:
-        """Once it has no call and no session, so this has nothing to wait for."""
+        """Close the runtime. No request, run or session may be using it, so this doesn't block."""
         if self.is_open:
             self.runner.close()
             self.is_open, self.tool_server, self.cached_terms = False, None, {}
             del self.runner, self.directory, self.disk
 
     def erase(self) -> bool:
-        """On a thread. Its tokens go first, so that a crash can't leave them valid."""
-        self.record.forget()
+        """Delete everything on disk, and return whether the folder existed. This blocks."""
+        self.record.forget()  # first, so that a crash can't leave the tokens valid
         remove_tree(str(self.saved.folder))
         with explained(self.name), self._root.root.at(self.name) as place:
             if place.is_folder:

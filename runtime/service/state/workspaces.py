@@ -29,7 +29,7 @@ class Workspaces:
 
     @contextlib.asynccontextmanager
     async def using(self, name: str, call: Call) -> AsyncIterator[Workspace]:
-        """If the workspace is deleted meanwhile, the call is aborted."""
+        """Yield a workspace for a request. Deleting the workspace meanwhile aborts the request."""
         while deletion := self._deleting.get(name):
             await asyncio.wait([deletion])
         workspace = self._known[name] = self._known.get(name) or self._make(name)
@@ -38,7 +38,7 @@ class Workspaces:
 
     @contextlib.contextmanager
     def keeping(self, workspace: Workspace, user: Activity) -> Iterator[None]:
-        """As `using`, for a run that one of the workspace's calls starts."""
+        """Keep a workspace open for a request, or for a run that may outlive its request."""
         name = workspace.name
         workspace.calls.add(user)
         try:
@@ -63,7 +63,7 @@ class Workspaces:
                 self._known.pop(workspace.name).close()
 
     async def delete(self, workspace: Workspace, call: Call) -> bool:
-        """False if there was none. New calls for its name wait until it is gone."""
+        """Delete a workspace, and return whether it existed. New requests for it wait meanwhile."""
         del self._known[workspace.name]
         others = workspace.calls - {call}
         for other in others:
@@ -74,7 +74,7 @@ class Workspaces:
             try:
                 for other in others:
                     await other.ended.wait()
-                await self._sessions.delete_those_in_memory(workspace)
+                await self._sessions.delete_awake(workspace)
                 workspace.close()
                 return await on_thread(workspace.erase)
             finally:

@@ -31,8 +31,9 @@ class Call(Activity):
         self.route = "other"  # the pattern that its path matched
         self.status: int | None = None  # once the answer has begun
         self.is_answered = False
-        self.last_words: Callable[[Refusal], bytes] | None = None  # for an answer that has begun
-        self.held = contextlib.AsyncExitStack()  # let go of when its work has ended
+        # Formats a refusal as the last bytes of a response that has already begun.
+        self.error_trailer: Callable[[Refusal], bytes] | None = None
+        self.held = contextlib.AsyncExitStack()  # released when the handler returns
         self._receive, self._send = receive, send
         self._limits, self._unsent = limits, unsent
         self._task = asyncio.current_task()
@@ -55,7 +56,7 @@ class Call(Activity):
             raise Refusal(415, "unsupported_media_type", message, "Send it as it is.")
 
     async def pieces(self, most_mb: float, flag: str) -> AsyncIterator[bytes]:
-        """The body, as it arrives."""
+        """Yield the body as it arrives. Refuse it if it passes the limit that `flag` sets."""
         self.check_body(most_mb, flag)
         size, has_more, self._awaits_continue = 0, True, False
         while has_more:
@@ -67,22 +68,23 @@ class Call(Activity):
             yield message["body"]
 
     async def json(self, most: tuple[float, str] | None = None) -> bytes:
-        """The body of a POST. From here on, the call ends if its client goes away.
+        """Return the body of a POST. From here on, the call is aborted if its client disconnects.
 
         `most` is a limit in MB and its flag, in place of --max-request.
         """
         kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
-        # A web page can post any other type without asking, and a browser adds a known password.
+        # This prevents CSRF: a page can post other types with no CORS preflight, and the browser
+        # would add a Basic password that it remembers.
         is_bare = not (kind or self.declared_size or "transfer-encoding" in self.headers)
         if kind != "application/json" and not (is_bare and "origin" not in self.headers):
             advice = "Send `Content-Type: application/json`."
             raise Refusal(415, "unsupported_media_type", "A POST must be JSON.", advice)
         most = most or (self._limits.max_request, "--max-request")
         pieces = [each async for each in self.pieces(*most)]
-        self.end_with_the_client()
+        self.abort_on_disconnect()
         return b"".join(pieces)
 
-    def end_with_the_client(self) -> None:
+    def abort_on_disconnect(self) -> None:
         async def watch() -> None:
             while (await self._receive())["type"] != "http.disconnect":
                 pass
@@ -95,9 +97,9 @@ class Call(Activity):
             super().abort(reason)
 
     def count_unsent(self, size: int) -> None:
-        """Note that its answer holds at least so much memory, or with 0 that it holds none.
+        """Record that the response holds at least `size` bytes of memory, or none if `size` is 0.
 
-        If all answers then hold too much, another call is aborted.
+        If all responses together then pass --max-unsent, another call is aborted.
         """
         tenant = self.scope.get("path_params", {}).get("workspace", "")
         counted = self._unsent.remove(tenant, self)
@@ -105,13 +107,13 @@ class Call(Activity):
             self._unsent.add(tenant, self, max(size, counted))
 
     def end_work(self) -> None:
-        """It holds nothing now, and can't be aborted any more."""
+        """Mark the handler as finished. The call can't be aborted after this."""
         self._task = None
         self.ended.set()
         self.count_unsent(0)
         if self._watch:
             self._watch.cancel()
-            self._watch = None  # or the two would keep each other in memory
+            self._watch = None  # breaks a reference cycle
 
     async def respond(self, response: Response) -> None:
         await response(self.scope, self._receive, self.send)
@@ -126,7 +128,8 @@ class Call(Activity):
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]
-            if self._awaits_continue:  # its body will never come, and the next request is none
+            # Without a 100 Continue the client sends no body, so its next request would be misread.
+            if self._awaits_continue:
                 message["headers"] = [*message["headers"], (b"connection", b"close")]
         else:
             self.is_answered = not message.get("more_body", False)

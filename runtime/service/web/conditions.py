@@ -14,10 +14,10 @@ _RANGE = re.compile(r"bytes=(\d{0,30})-(\d{0,30})", re.ASCII | re.IGNORECASE)
 
 
 def validators_of(status: os.stat_result) -> dict[str, str]:
-    """The ETag includes the ctime, which a script can't set back as it can the mtime."""
+    """Return the ETag and Last-Modified. The ETag covers the ctime, which scripts can't forge."""
     version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     validators = {"etag": f'"{hashlib.sha256(repr(version).encode()).hexdigest()[:24]}"'}
-    with contextlib.suppress(ValueError, OverflowError, OSError):  # no date has such a year
+    with contextlib.suppress(ValueError, OverflowError, OSError):  # the mtime is out of range
         validators["last-modified"] = email.utils.formatdate(status.st_mtime, usegmt=True)
     return validators
 
@@ -46,7 +46,7 @@ def check_conditions(call: Call, status: os.stat_result | None) -> bool:
 
 
 def range_wanted(call: Call, status: os.stat_result) -> range | None:
-    """Return None for the whole file, which may also answer several ranges or a senseless one."""
+    """Return the requested bytes, or None for the whole file. Only one valid range is honoured."""
     found = _RANGE.fullmatch(call.headers.get("range", ""))
     if not (found and any(found.groups()) and call.scope["method"] == "GET"):
         return None
@@ -74,7 +74,7 @@ def _tags(call: Call, header: str) -> set[str]:
 
 
 def _has_changed(call: Call, header: str, status: os.stat_result) -> bool | None:
-    """Return None unless the header has a valid date."""
+    """Return whether the file is newer than the header's date, or None if that is invalid."""
     with contextlib.suppress(ValueError, OverflowError):
         if date := email.utils.parsedate_tz(call.headers.get(header, "")):
             return int(status.st_mtime) > email.utils.mktime_tz(date)

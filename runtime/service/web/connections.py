@@ -13,21 +13,21 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from ..limits import ServiceLimits
 
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, which must be the one to close
-_MOST_SURPLUS = 256  # connections past the limit, which are kept only to be told of it
-_SECONDS_FOR_A_FIRST_WORD = 1  # a younger connection is not closed to make room
+_MOST_SURPLUS = 256  # connections past the limit, which are accepted only to get a 503
+_MIN_IDLE_SECONDS = 1  # a younger connection is not closed to make room
 
 
 class Connections:
     def __init__(self, limits: ServiceLimits) -> None:
         self.limits = limits
         self.open: set[Connection] = set()
-        self.idle: dict[Connection, float] = {}  # since when. The longest idle is first
+        self.idle: dict[Connection, float] = {}  # when each became idle, oldest first
 
     def admit(self, connection: "Connection") -> None:
         most = self.limits.max_connections
         while len(self.open) >= most and self.idle:
             oldest, since = next(iter(self.idle.items()))
-            if time.monotonic() - since < _SECONDS_FOR_A_FIRST_WORD:
+            if time.monotonic() - since < _MIN_IDLE_SECONDS:
                 break
             oldest.drop()
         connection.is_surplus = len(self.open) >= most
@@ -37,7 +37,7 @@ class Connections:
 
 
 class Connection(H11Protocol):
-    """The application finds it in a request's `scope["state"]`."""
+    """uvicorn's protocol with timeouts added. The application finds it in `scope["state"]`."""
 
     def __init__(self, connections: Connections, **arguments: Any) -> None:
         arguments["app_state"] = {"connection": self}
@@ -76,7 +76,7 @@ class Connection(H11Protocol):
         self.transport.abort()
 
     def _wait(self, *, for_headers: bool) -> None:
-        """Otherwise wait for the client to read the rest of its answer, and then to ask again."""
+        """Start the timeout for headers, or else for draining the response and for keep-alive."""
         self._stop_waiting()
         if self in self._all.open:
             self._has_header_timer, self._all.idle[self] = for_headers, time.monotonic()

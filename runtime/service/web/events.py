@@ -18,7 +18,7 @@ from .call import Call
 
 MEDIA_TYPE = "text/event-stream"
 _QUIET_SECONDS = 10  # a proxy closes a connection that is silent for long
-_EVENT_BYTES = 100  # beside its data
+_EVENT_BYTES = 100  # the memory of an `Event` without its data
 _HEADERS = {
     "content-type": MEDIA_TYPE,
     "cache-control": "no-store",
@@ -32,8 +32,10 @@ def is_wanted_as_events(call: Call) -> bool:
 
 @attrs.define
 class Event:
+    """Consecutive events with one name and `str` data are sent as one, in the form `{"text"}`."""
+
     name: str
-    data: Any  # a str is sent as {"text"}, joined with its neighbours. None is not sent at all
+    data: Any  # None once the event has been withdrawn, and then it is skipped
     size: int = attrs.Factory(lambda self: size_in_memory(self.data), takes_self=True)
 
     def withdraw(self) -> None:
@@ -45,7 +47,7 @@ class EventLog:
         self.events: list[Event] = []
         self._has_ids = has_ids
         self._loop = asyncio.get_running_loop()
-        self._news = asyncio.Event()
+        self._has_grown = asyncio.Event()
         self._is_waking = self._is_complete = False
 
     @property
@@ -53,7 +55,7 @@ class EventLog:
         return sum(event.size + _EVENT_BYTES for event in self.events)
 
     def add(self, event: Event) -> None:
-        """Any thread may call this."""
+        """Append an event and wake the readers. Any thread may call this."""
         self.events.append(event)
         if not self._is_waking:
             self._is_waking = True
@@ -76,20 +78,20 @@ class EventLog:
     async def send(self, call: Call, position: int = 0) -> None:
         await call.begin_answer(_HEADERS)
         while position < len(self.events) or not self._is_complete:
-            call.last_words = _error_event
+            call.error_trailer = _error_event
             if position < len(self.events):
                 position = await self._send_next(call, position)
                 continue
             try:
                 async with asyncio.timeout(_QUIET_SECONDS):
-                    await self._news.wait()
+                    await self._has_grown.wait()
             except TimeoutError:
                 await call.send_body(b": still running\n\n", has_more=True)
-        call.last_words = None
+        call.error_trailer = None
         await call.send_body(b"")
 
     async def _send_next(self, call: Call, start: int) -> int:
-        """Return the position after the event."""
+        """Send the event at `start`, and return the position of the next one."""
         events, end = self.events, start + 1
         name, data, size = attrs.astuple(events[start], recurse=False)
         if isinstance(data, str):
@@ -100,7 +102,7 @@ class EventLog:
         if data is not None:
             answer = await JsonAnswer.of(data, size)
             if answer.has_more:
-                call.last_words = None  # no event can begin inside another
+                call.error_trailer = None  # an error event can't begin inside this one
             after = f"\nid: {end}\n\n" if self._has_ids else "\n\n"
             await answer.send_body(call, f"event: {name}\ndata: ".encode(), after.encode())
             if not self._is_complete:
@@ -109,8 +111,8 @@ class EventLog:
 
     def _wake(self) -> None:
         self._is_waking = False
-        self._news.set()
-        self._news.clear()
+        self._has_grown.set()
+        self._has_grown.clear()
 
 
 def _error_event(refusal: Refusal) -> bytes:

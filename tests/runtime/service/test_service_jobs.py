@@ -10,6 +10,7 @@ from helpers import PROJECT
 from make_report import report
 from serving import ENDLESS, UNTIL_GO, answer_to, events_of, serve
 from waiting import time_limits
+from websites import website
 
 from capsand.runtime import Limits
 
@@ -215,6 +216,19 @@ def test_a_call_can_be_named_for_approval(service, w):
         service.answer(run, call, allow=False)
     outcome = service.outcome_of(run)
     assert (outcome["stdout"], service.files(w)) == ("permission_denied\n", {"a": 0})
+
+
+def test_naming_either_http_call_guards_every_request(tmp_path):
+    code = "import urllib.request\nprint(http.get(url).isOk)\nurllib.request.urlopen(url)"
+    with website() as site, serve(tmp_path, "--allow-host", site.host) as server:
+        for name in ("http.get", "http.request"):
+            run = server.start("w", code, approve=[name], inputs={"url": site.url})
+            for _ in range(2):
+                server.answer(run, *server.calls_of(run), allow=False)
+            assert server.outcome_of(run)["stdout"] == "False\n"
+        assert site.seen == []
+        assert server.run("w", code, inputs={"url": site.url})["ok"]
+        assert len(site.seen) == 2
 
 
 # Branches

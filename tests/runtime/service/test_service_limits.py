@@ -114,6 +114,15 @@ def test_what_could_not_be_saved_is_named_once(small, w):
     small.ok("DELETE", w)
 
 
+@pytest.mark.parametrize("approve", [[], ["fs.remove"]])
+def test_saving_a_session_flushes_the_files_that_it_left_open(small, w, approve):
+    code = "a = open('a', 'w')\na.write('12')\nb = fs.openFile('b', 'w').unwrap()\nb.write(b'123')"
+    assert small.outcome_of(small.start(w, code, session="s", approve=approve))["ok"]
+    put_to_sleep(small, w)
+    assert small.files(w) == {"a": 2, "b": 3}
+    small.ok("DELETE", w)
+
+
 def test_saved_sessions_count_against_the_disk(small, w):
     code = "import os\nkept = os.urandom(2 << 20)"
     small.run(w, code, session="s")
