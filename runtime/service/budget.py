@@ -1,13 +1,15 @@
 """A bound on the memory that the service holds for clients who have yet to fetch it.
 
-Past the bound, the tenant that holds most loses its oldest item. So a workspace that hoards
-memory pays for that itself. The newest item always stays, or a large one could never be delivered.
+When the bound is passed, the tenant that holds the most memory loses its oldest item, so one
+workspace can't evict the items of the others. The newest item is never evicted, because an item
+larger than the bound could otherwise never be delivered.
 """
 
-import sys
+import math
 from collections import Counter
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from itertools import chain
+from typing import Any, Generic, TypeVar
 
 from .limits import MB
 
@@ -18,7 +20,7 @@ class Budget(Generic[T]):
     def __init__(self, megabytes: float, drop: Callable[[T], object]) -> None:
         self.used = 0
         self._most, self._drop = megabytes * MB, drop
-        self._items: dict[str, dict[T, int]] = {}  # each tenant's oldest is first
+        self._items: dict[str, dict[T, int]] = {}  # sizes by tenant, oldest item first
         self._shares = Counter[str]()
 
     def add(self, tenant: str, item: T, size: int) -> None:
@@ -31,7 +33,7 @@ class Budget(Generic[T]):
         self._items.setdefault(tenant, {})[item] = size
 
     def remove(self, tenant: str, item: T) -> int:
-        """Return its size, which is 0 if it was not there."""
+        """Stop counting an item. Return its size, or 0 if it was not counted."""
         if size := self._items.get(tenant, {}).pop(item, 0):
             self.used -= size
             self._shares[tenant] -= size
@@ -42,13 +44,17 @@ class Budget(Generic[T]):
         return size
 
 
-def size_in_memory(value: object) -> int:
-    """Return the bytes that a value of JSON's types takes. Shared parts are counted each time."""
-    size, unvisited = 0, [value]
-    while unvisited:
-        size += sys.getsizeof(value := unvisited.pop())
-        if isinstance(value, dict):
-            unvisited += [*value, *value.values()]
-        elif isinstance(value, list):
-            unvisited += value
+def size_in_memory(value: object, limit: float = math.inf) -> int:
+    """Return the bytes that a JSON-like value takes, or some size above `limit` if it takes more.
+
+    A shared part is counted each time that it occurs.
+    """
+    size = 0
+    containers: list[Any] = [[value]]
+    while containers and size <= limit:
+        container = containers.pop()
+        for item in chain(container, container.values()) if type(container) is dict else container:
+            size += item.__sizeof__()  # several times faster than sys.getsizeof
+            if type(item) is dict or type(item) is list:
+                containers.append(item)
     return size

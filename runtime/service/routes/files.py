@@ -1,10 +1,10 @@
-"""The routes for a workspace's files. A path is resolved as a script's is."""
+"""The routes for a workspace's files. Paths are resolved by the same code as a script's paths."""
 
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, TypeVar
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
@@ -29,9 +29,8 @@ from ..web.answers import JsonAnswer
 from ..web.call import Call
 from ..web.conditions import check_conditions, is_conditional, range_wanted, validators_of
 
-T = TypeVar("T")
-_PIECE_BYTES = MB  # each costs a trip to a thread
-_NEVER_A_PAGE = {
+_PIECE_BYTES = MB  # each piece costs a round trip to a thread
+_DOWNLOAD_HEADERS = {
     "content-type": "application/octet-stream",
     "x-content-type-options": "nosniff",
     "content-security-policy": "sandbox; default-src 'none'",
@@ -62,20 +61,21 @@ async def upload(service: Service, call: Call, workspace: Workspace) -> Response
     await workspace.open()
     file = _Upload(workspace, path, call)
     try:
-        await file.do(lambda: file.begin(call.declared_size or 0))
-        unwritten = bytearray()
+        await on_thread(lambda: file.begin(call.declared_size or 0))
+        buffered, size = list[bytes](), 0
         async for piece in call.pieces(*most):
-            unwritten.extend(piece)
-            if len(unwritten) >= _PIECE_BYTES:
-                await file.do(lambda: file.write(unwritten))
-                unwritten.clear()
-        return await file.do(lambda: file.finish(unwritten))
+            buffered.append(piece)
+            if (size := size + len(piece)) >= _PIECE_BYTES:
+                await on_thread(lambda: file.write(buffered))
+                buffered.clear()
+                size = 0
+        return await on_thread(lambda: file.finish(buffered))
     finally:
-        await undisturbed(file.do(file.close))
+        await undisturbed(on_thread(file.close))
 
 
 class _Upload:
-    """It takes its name only when it is whole. Its methods are for `do`."""
+    """A file being uploaded, which gets its name only once it is complete. The methods block."""
 
     def __init__(self, workspace: Workspace, path: str, call: Call) -> None:
         self._path, self._disk = path, workspace.disk
@@ -86,32 +86,30 @@ class _Upload:
         self._replaced: os.stat_result | None = None
         self._new_files = 0
 
-    async def do(self, step: Callable[[], T]) -> T:
-        return await on_thread(step)
-
     def begin(self, declared_size: int) -> None:
-        """Room is taken now, so that a file which can't fit is refused before it is sent."""
+        """Reserve disk space now, so that a file which can't fit is refused before it is sent."""
         with _place_of(self._files, self._path) as place:
             self._draft, self._replaced = self._files.begin_draft(place), place.status
             check_conditions(self._call, place.status)
             self._new_files = 0 if place.status else len(place.missing) + 1
         self._claim(declared_size)
 
-    def write(self, data: bytearray) -> None:
+    def write(self, pieces: list[bytes]) -> None:
         assert self._draft
+        data = b"".join(pieces)
         if self._size + len(data) > self._claimed:
             self._claim(self._size + len(data))
         with explained(self._path):
-            write_at(self._draft.descriptor, self._size, bytes(data))
+            write_at(self._draft.descriptor, self._size, data)
         self._size += len(data)
 
-    def finish(self, rest: bytearray) -> Response:
+    def finish(self, rest: list[bytes]) -> Response:
         assert self._draft
         self.write(rest)
         with explained(self._path):
             os.fsync(self._draft.descriptor)  # the client may now drop its own copy
             with self._changing:
-                while True:  # it may have changed meanwhile, and a script takes no lock
+                while True:  # scripts don't take the lock, so retry if one changes the file
                     with _place_of(self._files, self._path) as place:
                         check_conditions(self._call, replaced := place.status)
                     only_if = replaced if is_conditional(self._call) else True
@@ -152,11 +150,11 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
                 return piece
         refuse("io_error", f"{path} was cut short while it was being sent.")
 
-    call.end_with_the_client()
+    call.abort_on_disconnect()
     try:
         status = await on_thread(open_it)
         name = quote(printable(_name_of(path)), safe="")
-        headers = _NEVER_A_PAGE | validators_of(status) | {"accept-ranges": "bytes"}
+        headers = _DOWNLOAD_HEADERS | validators_of(status) | {"accept-ranges": "bytes"}
         headers["content-disposition"] = f"attachment; filename=\"{name}\"; filename*=UTF-8''{name}"
         if not check_conditions(call, status):
             return await call.respond(Response(status_code=304, headers=headers))
@@ -169,7 +167,7 @@ async def download(service: Service, call: Call, workspace: Workspace) -> None:
             await call.send_body(piece, has_more=True)
         await call.send_body(b"")
     finally:
-        for file in opened:  # the last close of a large file that was deleted takes long
+        for file in opened:  # closing a large deleted file frees its blocks, which is slow
             await undisturbed(on_thread(file.close))
 
 

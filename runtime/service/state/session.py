@@ -1,8 +1,8 @@
 """One named session, which is either awake in a worker or saved on disk.
 
-Whatever it loses on the way, its next step is told. The workspace's record lists the sessions that
-are awake, so a name that is on that list, but has neither a worker nor a saved file, has been lost.
-The methods that can block are for threads, and `Sessions` calls them one at a time.
+The workspace's record lists the sessions that are awake. A name that is on that list, but has
+neither a worker nor a saved file, has been lost. Its next step starts clean, and gets a warning.
+`Sessions` calls the blocking methods on threads, and one at a time, except for `close`.
 """
 
 import contextlib
@@ -13,7 +13,6 @@ from contextvars import ContextVar
 
 import attrs
 
-from ....capabilities.core.context import current_run
 from ....sandbox.protocol.supervision import DiskUse
 from ....sandbox.results import UnwrapError
 from ...outcome import Call, Failure, Outcome
@@ -26,8 +25,10 @@ from ..refusals import Refusal
 from .workspace import Workspace
 
 NEVER_BEGAN = Outcome(error=Failure("interrupted", "The run was stopped before it began."))
-_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")  # of a thread's work
-_HOST_FAILED = "The host could not run the script"
+# The `on_call` of the latest step of the session that the current thread is working on.
+_LAST_ON_CALL: ContextVar[OnCall | None] = ContextVar("capsand_last_on_call")
+# A busy machine can cause these failures to resume, so they must not cost the saved file.
+_TRANSIENT_CAUSES = ("The host could not run the script", "was stopped at its time limit")
 _NOT_RESUMED = "This session's earlier names and handles were lost, so this step started clean."
 _LOST = (
     "This session's earlier names and handles were lost: the service was restarted before it "
@@ -48,9 +49,10 @@ class NamedSession:
         self.last_used = 0.0
         self.is_busy = self.is_closed = self.has_begun = False
         self._session: Session | None = None
-        self._lock = threading.Lock()  # `close` may come at any moment
+        self._lock = threading.Lock()  # `close` may be called while the session wakes
         self._on_call: OnCall | None = None
-        self._loss = ""  # a warning that no client has heard yet
+        self._loss = ""  # a warning about lost state that no client has received yet
+        self._step: Job | None = None
         self._is_abandoned = False
 
     @property
@@ -58,21 +60,23 @@ class NamedSession:
         return self._session is not None
 
     def run(self, job: Job) -> Outcome:
-        self._is_abandoned, self._on_call = False, job.terms.on_call
-        with self._awake() as session:
-            if job.context.deadline.is_interrupted or self._is_abandoned:
-                return NEVER_BEGAN
-            outcome = run_as_step(session, job)
+        self._step, self._is_abandoned, self._on_call = job, False, job.terms.on_call
+        try:
+            with self._awake() as session:
+                if job.context.deadline.is_interrupted:
+                    return NEVER_BEGAN
+                outcome = run_as_step(session, job)
+        finally:
+            self._step = None
         if self._loss:
             outcome = attrs.evolve(
                 outcome, warnings=[self._loss, *outcome.warnings], state_lost=True
             )
-        is_unheard = self._is_abandoned or current_run().deadline.is_cancelled
-        self._loss = _LOST if is_unheard and outcome.state_lost else ""
+        self._loss = _LOST if self._is_abandoned and outcome.state_lost else ""
         return outcome
 
     def copy(self) -> Session:
-        """Return a branch, for another's `adopt`."""
+        """Fork the session. Pass the result to the `adopt` of the new `NamedSession`."""
         if not (self._session or self.workspace.saved.find(self.name)):
             raise no_such_session()
         try:
@@ -87,22 +91,23 @@ class NamedSession:
         self._loss, self._on_call = source._loss, source._on_call
 
     def note(self, *, is_open: bool) -> bool:
-        """Return whether the record had it as open."""
+        """Update the workspace's record. Return whether it listed the session before."""
         with contextlib.suppress(UnwrapError):  # a full disk need not stop a step
             return self.workspace.record.note_session(self.name, is_open=is_open)
         return False
 
     def interrupt(self) -> None:
-        if session := self._session:
-            session.interrupt()
+        """Interrupt the current step, even if it is still waiting for the session to resume."""
+        if step := self._step:
+            step.context.deadline.interrupt()
 
     def abandon_step(self) -> None:
-        """Its client has gone. To interrupt it keeps the state, where a kill would lose it."""
+        """Stop a step whose client has gone. An interrupt keeps the variables, unlike a kill."""
         self._is_abandoned = True
         self.interrupt()
 
     def save(self) -> None:
-        """Move it from its worker to the disk. If that fails, it stays on the record as lost."""
+        """Save the session and end its worker. If saving fails, the record shows it as lost."""
         session, self._session = self._session, None
         if session is None:
             return
@@ -112,7 +117,7 @@ class NamedSession:
             with session:
                 size = 0 if self._loss else saved.save(self.name, session)
         except (OSError, RuntimeError, ValueError) as error:
-            cause = type(error).__name__  # its text may be the script's
+            cause = type(error).__name__  # the message may hold the script's data
             logging.getLogger("capsand").error(
                 "A session of %s could not be saved: %s", self.workspace.name, cause
             )
@@ -146,7 +151,7 @@ class NamedSession:
             raise Refusal(409, "session_deleted", message, "Send it again for a new one.") from None
 
     def _wake(self) -> Session:
-        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_as_the_last_step_would))
+        runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_apply_last_approvals))
         saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
         self.has_begun = True
         self._loss = _LOST if was_open and not saved else ""
@@ -156,14 +161,16 @@ class NamedSession:
             session = resumed(runner.session(), saved)
         except (FileNotFoundError, RuntimeError, ValueError) as error:
             cause = shortened(str(error).replace(str(saved), "The saved session"), 1000)
-            if _HOST_FAILED in cause:  # it stays saved, for the next attempt
-                raise Refusal(503, "resource_limit", cause, "Try again shortly.") from None
+            if any(transient in cause for transient in _TRANSIENT_CAUSES):
+                advice = "The session is still saved. Try again, or delete it to start clean."
+                raise Refusal(503, "resource_limit", cause, advice) from None
             session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
-        self.workspace.saved.remove(self.name)  # a later kill must not bring old values back unseen
+        # If the file stayed, a crash would silently roll the session back to these values.
+        self.workspace.saved.remove(self.name)
         return session
 
 
-def _as_the_last_step_would(call: Call) -> object:
-    """Saving, forking and closing run the script's code, which must not get past its approvals."""
+def _apply_last_approvals(call: Call) -> object:
+    """Apply the latest step's approvals, since saving, forking and closing run script code too."""
     on_call = _LAST_ON_CALL.get(None)
     return on_call and on_call(call)

@@ -10,6 +10,7 @@ from helpers import PROJECT
 from make_report import report
 from serving import ENDLESS, UNTIL_GO, answer_to, events_of, serve
 from waiting import time_limits
+from websites import website
 
 from capsand.runtime import Limits
 
@@ -145,6 +146,19 @@ def test_each_step_of_a_session_has_the_tools_that_it_declares(service, w):
         service.ask("POST", f"{w}/sessions/s/fork", {"name": "b"})
 
 
+def test_runs_with_the_same_tools_each_get_their_own_calls(service, w):
+    runs = {item: service.start(w, f"get_price('{item}').unwrap()", tools=[PRICE]) for item in "ab"}
+    for item, run in runs.items():
+        (call,) = service.calls_of(run)
+        assert (call["id"], call["arguments"]) == (1, {"item": item})
+    for item, run in runs.items():
+        service.answer(run, {"id": 1}, value=item * 2)
+    assert [service.outcome_of(run)["value"] for run in runs.values()] == ["aa", "bb"]
+    guarded = service.start(w, "get_price('a')", tools=[PRICE], approve=["get-price"])
+    assert service.calls_of(guarded)[0]["approval"]
+    service.ok("DELETE", guarded)
+
+
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
@@ -202,6 +216,19 @@ def test_a_call_can_be_named_for_approval(service, w):
         service.answer(run, call, allow=False)
     outcome = service.outcome_of(run)
     assert (outcome["stdout"], service.files(w)) == ("permission_denied\n", {"a": 0})
+
+
+def test_naming_either_http_call_guards_every_request(tmp_path):
+    code = "import urllib.request\nprint(http.get(url).isOk)\nurllib.request.urlopen(url)"
+    with website() as site, serve(tmp_path, "--allow-host", site.host) as server:
+        for name in ("http.get", "http.request"):
+            run = server.start("w", code, approve=[name], inputs={"url": site.url})
+            for _ in range(2):
+                server.answer(run, *server.calls_of(run), allow=False)
+            assert server.outcome_of(run)["stdout"] == "False\n"
+        assert site.seen == []
+        assert server.run("w", code, inputs={"url": site.url})["ok"]
+        assert len(site.seen) == 2
 
 
 # Branches

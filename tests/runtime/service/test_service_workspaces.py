@@ -57,6 +57,15 @@ def test_a_bad_name_is_no_workspace(service, name):
     assert "name" in service.ask("DELETE", name).refusal(400)
 
 
+def test_an_escaped_slash_in_a_name_reaches_no_other_workspace(service, w):
+    service.ok("PUT", f"{w}/files/in%2Fa", b"own")
+    service.run(w, "kept = 1", session="s")
+    for name in (f"{w}/files/in/a", f"{w}/sessions/s"):
+        assert "name" in service.ask("DELETE", quote(name, safe="")).refusal(400)
+    assert "name" in service.ask("PUT", f"{w}%2Ffiles/files/b", b"").refusal(400)
+    assert (service.files(w), service.sessions(w)) == ({"in/a": 3}, {"s": "idle"})
+
+
 def test_a_link_is_no_workspace(service, w, data):
     (service.folder / w).symlink_to(data)
     assert "link" in service.ask("GET", f"{w}/files/note.txt").refusal(400)
@@ -177,8 +186,16 @@ def test_output_comes_as_it_is_printed(service, w):
     assert (name, outcome["value"]) == ("outcome", "d" * 600_000)
 
 
-def test_a_large_answer_comes_in_pieces_that_join_to_its_json(service, w):
-    source = """{'\\0"é😀' * 50_000: [[], {}, None, True, -1.5e300, 2**70, {'a': ['']}] * 9000}"""
+@pytest.mark.parametrize(
+    "source",
+    [
+        """{'\\0"é😀' * 50_000: [[], {}, None, True, -1.5e300, 2**70, {'a': ['']}] * 9000}""",
+        "[*range(300), 'a' * 600_000, [], {}, None, 1.5, *range(600)]",
+        "{str(n): [n] * (99_000 if n == 300 else n % 2) for n in range(900)}",
+    ],
+    ids=["long key", "long item", "long value"],
+)
+def test_a_large_answer_comes_in_pieces_that_join_to_its_json(service, w, source):
     answer = service.ok("POST", f"{w}/runs", {"code": f"{source};"})
     assert answer.headers["Transfer-Encoding"] == "chunked"
     assert answer.json["value"] == eval(source)
