@@ -16,7 +16,8 @@ from collections.abc import Hashable
 from typing import Any, NoReturn, Self
 
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import ConfinementError, Worker, describe_exit, log_fault
+from ...sandbox.host.launcher import ConfinementError
+from ...sandbox.host.worker import Worker, describe_exit, log_fault
 from ...sandbox.protocol import messages, wire
 from ...sandbox.protocol.channel import Expired
 from ...sandbox.protocol.descriptors import Closed

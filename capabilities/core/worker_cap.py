@@ -14,7 +14,7 @@ from typing import Protocol
 
 from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import Worker
+from ...sandbox.host.worker import Worker
 from .context import current_run
 
 _FOR_EACH_CORE, _AT_LEAST = 4, 8

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ...sandbox.cores import usable_cores
 from ...sandbox.host import forks
-from ...sandbox.host.launcher import ConfinementError, Worker
+from ...sandbox.host.launcher import ConfinementError
+from ...sandbox.host.worker import Worker
 from ...sandbox.protocol import wire
 from ...sandbox.protocol.channel import Expired
 from ...sandbox.protocol.descriptors import Closed

@@ -20,7 +20,7 @@ import attrs
 from ...capabilities.core.context import pass_on
 from ...sandbox import gil_fairness
 from ...sandbox.host.file_client import FileClient
-from ...sandbox.host.launcher import Worker, describe_exit, log_fault
+from ...sandbox.host.worker import Worker, describe_exit, log_fault
 from ...sandbox.program import HEADROOM_MB
 from ...sandbox.protocol import messages, supervision, wire
 from ...sandbox.protocol.channel import Channel, Expired

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ...sandbox import paths
 from ...sandbox.host.file_client import FileClient
-from ...sandbox.host.launcher import Worker
+from ...sandbox.host.worker import Worker
 from ...sandbox.protocol import messages, supervision
 from ...sandbox.protocol.descriptors import Closed
 from ...sandbox.results import UnwrapError

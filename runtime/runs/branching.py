@@ -4,7 +4,7 @@ import os
 
 from ...capabilities.core.branching import Branch
 from ...sandbox.host.file_client import FileClient
-from ...sandbox.host.launcher import Worker
+from ...sandbox.host.worker import Worker
 from ...sandbox.protocol import messages
 from ...sandbox.results import UnwrapError
 from ..broker.handles import Handles
@@ -27,7 +27,7 @@ class Branching:
         assert isinstance(worker.report, messages.Ready)
         worker.pause_soon()  # copying large files must not count as the script's time
         try:
-            self.worker = copy = worker.server.plan()
+            self.worker = copy = Worker(worker.server)
             try:
                 copy.report = worker.report._replace(pid=files.branch(self.files, copy))
                 copy.pause_soon()

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 
 from ...capabilities.core.deadline import Deadline
-from ...sandbox.host.launcher import Worker
+from ...sandbox.host.worker import Worker
 
 
 class Clock:

@@ -15,7 +15,7 @@ from ...capabilities.core.context import RUNNING, RunContext
 from ...capabilities.core.deadline import Deadline
 from ...sandbox import gil_fairness, paths
 from ...sandbox.host.file_client import LOST, FileClient
-from ...sandbox.host.launcher import Worker, pack_allowance
+from ...sandbox.host.worker import Worker, pack_allowance
 from ...sandbox.protocol import messages, supervision, wire
 from ...sandbox.protocol.descriptors import file_holding
 from ...sandbox.results import UnwrapError

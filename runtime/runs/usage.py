@@ -1,6 +1,6 @@
 """Measures `Outcome.cpu_seconds` and `peak_memory_mb`, from the kernel and not from the worker."""
 
-from ...sandbox.host.launcher import Worker
+from ...sandbox.host.worker import Worker
 from ...sandbox.protocol.supervision import StepReport
 
 # Reading the peak costs a quarter of a quick step. So it is skipped until the worker has used this

@@ -22,8 +22,8 @@ from ..protocol.descriptors import Closed
 from ..protocol.spinning import Spinner
 from ..results import UnwrapError, refuse
 from . import forks, supervisors
-from .launcher import Worker
 from .supervisors import Supervisor
+from .worker import Worker
 
 LOST = "The process that does the run's file calls has died"
 _SECONDS_OF_SILENCE = 30  # past a run's deadline, after which its supervisor is taken to be stuck

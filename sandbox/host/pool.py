@@ -12,7 +12,8 @@ from ..protocol import messages
 from ..protocol.channel import Expired
 from ..protocol.descriptors import Closed
 from . import forks
-from .launcher import START_SECONDS, ForkServer, Unforkable, Worker, cannot_confine, log_fault
+from .launcher import START_SECONDS, ForkServer, Unforkable, cannot_confine
+from .worker import Worker, log_fault
 
 _ATTEMPTS = 8  # more than a pool has spares, all of which may have been killed while idle
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
@@ -76,7 +77,7 @@ class Pool:
         """Do part of the next `refill` and `take` now, while the caller is waiting for a script."""
         with self._lock, contextlib.suppress(OSError, Closed):
             if self._server and not self._planned:
-                self._planned = self._server.plan()
+                self._planned = Worker(self._server)
             if self._spares and not self._spares[0].report and self._spares[0].channel.has_news():
                 # If Ctrl-C loses its report, the spare must not stay in the pool.
                 spare = self._spares.popleft()
@@ -114,8 +115,8 @@ class Pool:
         return self._server
 
     def _fork(self, server: ForkServer) -> Worker:
-        worker, self._planned = self._planned or server.plan(), None
-        server.fork(worker)
+        worker, self._planned = self._planned or Worker(server), None
+        worker.fork()
         return worker
 
     def _is_ready(self, worker: Worker) -> bool:

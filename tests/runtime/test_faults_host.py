@@ -81,6 +81,7 @@ for moment in itertools.count():
 print(moment > 20, bystander.run("kept").value)
 """
 CORE = "gate.py session.py interpreter.py conversation.py pool.py launcher.py channel.py forks.py"
+CORE += " host/worker.py"
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from capsand.capabilities import capability
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.sandbox.cores import usable_cores
 from capsand.sandbox.host import launcher
+from capsand.sandbox.host import worker as host_worker
 from capsand.sandbox.protocol import channel
 
 
@@ -159,7 +160,7 @@ for byte in wire.encode(('warned', 'x' * 50_000)):
 @pytest.mark.parametrize("host_code", ["capability", "on_call", "on_output", "close"])
 def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, monkeypatch):
     monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)
-    monkeypatch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 60)  # so that a step sends no order
+    monkeypatch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 60)  # so that a step sends no order
     deaths, worker = [], None
 
     def hang(where):
@@ -194,7 +195,7 @@ def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, 
 
 
 def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monkeypatch):
-    set_deadline = launcher.Worker.set_deadline
+    set_deadline = host_worker.Worker.set_deadline
 
     def just_in_time(worker, deadline):
         """As if the pause that is due were still far off."""
@@ -202,7 +203,7 @@ def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monke
             worker._pause_due = float("inf")
         set_deadline(worker, deadline)
 
-    monkeypatch.setattr(launcher.Worker, "set_deadline", just_in_time)
+    monkeypatch.setattr(host_worker.Worker, "set_deadline", just_in_time)
     session = unrestricted.session()
     worker = worker_of(session)
     eventually(lambda: state(worker) == "T")
@@ -211,7 +212,7 @@ def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monke
 
 
 def test_a_finished_step_is_not_killed_at_its_deadline(unrestricted, monkeypatch):
-    monkeypatch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 60)  # the steps would share one order
+    monkeypatch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 60)  # the steps would share one order
     session = unrestricted.session()
     for seconds in time_limits(0.05):
         assert session.run("kept = 7").ok

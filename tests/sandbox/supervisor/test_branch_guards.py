@@ -20,7 +20,7 @@ from processes import (
 from waiting import eventually
 
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.host import launcher
+from capsand.sandbox.host import worker as host_worker
 
 pytestmark = needs_traps
 CHEAT = """
@@ -181,7 +181,7 @@ branching.native_threads.one_that_is_needed = lambda: threading.Thread(target=re
     with SandboxRuntime(data, restricted=False) as runtime, runtime.session() as session:
         value_of(session, CHEAT + source)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(launcher, "_PAUSE_AFTER_SECONDS", 10)  # the worker goes on running
+            patch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 10)  # the worker goes on running
             branch = session.fork()
         assert value_of(branch, "[open(f'/tmp/{name}').read() for name in os.listdir('/tmp')]") == [
             "a"
