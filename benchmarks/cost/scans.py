@@ -1,4 +1,4 @@
-"""OCR from a script, beside Tesseract's command. Left out where either is not installed."""
+"""OCR from a script, beside Tesseract's command. The row is left out unless both are installed."""
 
 import os
 import shutil
@@ -41,4 +41,4 @@ def ocr(folder: Path) -> Iterator[Row]:
             "Tesseract on one core": tesseract,
         }
         is_right = near(with_pypdfium2(folder / SHORT, [*PAGES]), 0.1)
-        yield Row("OCR of ten pages", contenders, is_right, 1.0, 2, pause=0.1)
+        yield Row("OCR of ten pages", contenders, is_right, 1.2, 2, pause=0.1)

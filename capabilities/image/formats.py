@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..core.refusals import refuse
 
-# What a file's several frames are. A format that holds pages holds an animation's frames as pages.
+# What a file's frames mean. A format with pages can also store an animation's frames, as pages.
 Sequence = Literal["animation", "pages"] | None
 
 _OPAQUE = ("L", "RGB")
@@ -15,7 +15,7 @@ _ANY = ("L", "LA", "RGB", "RGBA")
 
 
 class Format(NamedTuple):
-    name: str  # Pillow's
+    name: str  # Pillow's name for the format
     modes: tuple[str, ...]
     holds: Sequence = None
     has_profile: bool = False
@@ -48,7 +48,7 @@ FORMATS = {
 
 
 def suffix_of(target: str) -> str:
-    """The key in FORMATS that a target's name asks for."""
+    """Return the target's suffix as a key of FORMATS, and refuse an unknown suffix."""
     suffix = posixpath.splitext(target)[1].lower()
     if suffix not in FORMATS:
         fault = f"Can't write a '{suffix[:20]}' file" if suffix else "The target has no suffix"

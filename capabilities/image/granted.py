@@ -20,7 +20,7 @@ PARSER = Parser(
 )
 _WRITTEN = tuple[bytes, Count, Count, Count, list[str]]
 _LONGEST_WARNING = 200
-_LONGEST_SIDE = 2**31 - 1  # no image has a longer one
+_LONGEST_SIDE = 2**31 - 1  # no format allows a longer side
 
 
 @capability

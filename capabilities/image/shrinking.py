@@ -1,4 +1,4 @@
-"""Making PNGs fit a number of bytes together."""
+"""Makes several PNGs fit one byte budget. A confined worker turns the large ones into JPEGs."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ class Picture:
 
 
 def fitted(pngs: Sequence[bytes], room: int, isolation: str) -> list[Result[Picture]]:
-    """Each has an equal share of what the smaller ones leave, and stays a PNG if it fits that."""
+    """Fit the PNGs into `room` bytes. Each gets an equal share of what the smaller PNGs leave."""
     pictures: dict[int, Result[Picture]] = {}
     for place in sorted(range(len(pngs)), key=lambda place: len(pngs[place])):
         share = room // (len(pngs) - len(pictures))
@@ -50,7 +50,7 @@ def fitted(pngs: Sequence[bytes], room: int, isolation: str) -> list[Result[Pict
 
 @refusals_as_err
 def _within(png: bytes, most_bytes: int, isolation: str) -> Result[Picture]:
-    size = size_of_png(png) or refuse("unsupported", "No PNG came of it.")
+    size = size_of_png(png) or refuse("unsupported", "The picture is not a PNG.")
     if len(png) <= most_bytes and max(size) <= _LONGEST_SIDE:
         return Ok(Picture(png, "image/png", *size))
     if not _PARSER.is_installed:

@@ -30,7 +30,7 @@ _FAILURES = Failures(
 
 
 def default_engine(isolation: str) -> Ocr | None:
-    """None unless the extra `ocr` is installed. Imports nothing and starts nothing."""
+    """Return the engine, or None without the extra `ocr`. This imports and starts nothing."""
     models = _installed_models()
     return ConfinedOcr(models, isolation=isolation) if models else None
 
@@ -43,7 +43,7 @@ def _installed_models() -> tuple[str, ...]:
 
 
 class ConfinedOcr:
-    """Each image may take `seconds` and `memory_mb`."""
+    """Reads images with the given models. `seconds` and `memory_mb` are limits for each image."""
 
     def __init__(
         self,
@@ -77,10 +77,10 @@ class ConfinedOcr:
 
 
 class Recognition(Connection):
-    """One image, which its worker is reading."""
+    """An image that a worker has begun to read."""
 
     def finish(self) -> tuple[str, float]:
-        """The text, and the share of it that is unsure: 0 unless that is worth a warning."""
+        """Wait for the text and its unsure share. The share is 0 unless it is worth a warning."""
         try:
             reading: tuple[str, float] = self.ask(tuple[str, Finite], "read")
         except ConfinementError as error:

@@ -1,4 +1,4 @@
-"""What scripts hold of any OCR engine. The path is checked first, and the answer afterwards."""
+"""The capability `ocr`. It checks the file before any engine sees it, and then the answer."""
 
 from ...sandbox.results import Err, Ok, Result
 from ..core.context import Spender, current_run
@@ -9,7 +9,7 @@ from .engine import ConfinedOcr, Recognition
 from .protocol import Ocr
 
 MAX_IMAGE_BYTES = 60 << 20  # an uncompressed A4 scan at 400 dpi fits, and so does one message
-UNSURE = "OCR is unsure"  # how each such warning starts
+UNSURE = "OCR is unsure"  # the start of the warning, by which the tools recognise it
 
 
 @capability
@@ -24,7 +24,7 @@ class CheckedOcr(Spender):
     @refusals_as_err
     def text(self, src: str) -> Result[str]:
         """The text in an image file, such as a PNG, JPEG or TIFF. For a PDF, use pdf.pageOcr."""
-        # This comes before the size: a scanned PDF is often large, and shrinking it is no help.
+        # Check this before the size, or a large scanned PDF would get the wrong advice.
         if self._directory.use("read", src, 0, 1024).lstrip().startswith(b"%PDF-"):
             advice = "Open it with fs.openPDF, and call pdf.pageOcr(page)."
             refuse("invalid_argument", f"{src} is a PDF, not an image. {advice}")
@@ -39,6 +39,7 @@ class CheckedOcr(Spender):
 
 
 def text_of(recognition: Recognition, subject: str) -> Result[str]:
+    """Wait for the text, and warn the run if the engine is unsure of it."""
     text, unsure = recognition.finish()
     if unsure > 0:
         current_run().output.warn(
@@ -51,7 +52,7 @@ def text_of(recognition: Recognition, subject: str) -> Result[str]:
 
 @refusals_as_err
 def recognize(engine: Ocr, image: bytes, subject: str = "the image") -> Result[str]:
-    """Ask an engine, which may be the application's own, and hold it to the protocol."""
+    """Ask an engine, which may be the application's own, and check the type of its answer."""
     current_run().deadline.check()
     if isinstance(engine, ConfinedOcr):
         with engine.begin(image) as recognition:

@@ -8,4 +8,4 @@ from ...sandbox.results import Result
 @runtime_checkable
 class Ocr(Protocol):
     def recognize(self, image: bytes) -> Result[str]:
-        """The text of an image file. The bytes are a script's to choose, and may be anything."""
+        """Return the text in an image file. A script chooses the bytes, so they may be anything."""

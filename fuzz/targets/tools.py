@@ -19,7 +19,7 @@ _SCHEMAS = {tool.name: tool.schema() for tool in _TOOLS}
 
 @target("1,3,5-7", '["2", "9 – 12"]', "4-8,1-20,6", words=["-", "–", ",", "9" * 12], stretch=20_000)
 def page_ranges(data: bytes) -> None:
-    """Refused, or written back as the same pages, which `once_each` gives in order."""
+    """Refused, or written back as the same pages, which `without_repeats` gives in order."""
     try:
         pages = parse_pages(as_text(data), "invalid_page_range")
     except UnwrapError as refusal:
@@ -27,13 +27,13 @@ def page_ranges(data: bytes) -> None:
         return
     if pages is not None:
         assert parse_pages(str(pages), "invalid_page_range") == pages
-        once = pages.once_each()
+        once = pages.without_repeats()
         assert all(a[1] < b[0] for a, b in itertools.pairwise(sorted(once.ranges)))
         if len(pages) < 10_000:
             assert list(once) == list(dict.fromkeys(pages))
 
 
-@target('[1,"read_pages",NOW,"f","s","",false,[1,4,9,9],0,false]', words=_JSON)
+@target('[1,"read_pages",NOW,"f","s","",false,[1,4,9,9],0,false,0]', words=_JSON)
 def cursor(data: bytes) -> None:
     """Refused, or sound and the same when issued again. Anyone can make the checksum."""
     body = data.replace(b"NOW", b"%d" % time.time())

@@ -1,18 +1,27 @@
 """The `capsand` command.
 
-Each module with `add_commands` registers subcommands, which take the parsed flags and return an
-exit status. Results go to stdout, and notes for a person to stderr. Every command loads all these
-modules, so what is slow or optional is imported inside the function that needs it.
+Each module in `_MODULES` has an `add_commands` that registers its subcommands. A subcommand takes
+the parsed flags and returns an exit status. Results go to stdout, and notes for a person to stderr.
+
+Imports are most of a short command's time, so only the module of the given command is loaded.
+`--help` loads them all, so they import optional packages inside the function that needs them.
 """
 
 import argparse
-import importlib.metadata
+import importlib
 import io
 import sys
 
 from ...sandbox.host.launcher import ConfinementError
-from . import batch, mcp, pdf, scripts, serve
 from .terminal import CANNOT_CONFINE, INTERRUPTED
+
+_MODULES = {
+    "scripts": ("run", "exec", "check", "describe", "doctor"),
+    "pdf": ("pdf",),
+    "mcp": ("mcp",),
+    "serve": ("serve",),
+    "batch": ("batch",),
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -32,8 +41,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    """`run` and `exec` take words for the script, anywhere among their flags or after `--`."""
-    parser = _parser()
+    """Parse the flags. `run` and `exec` also take arguments, among their flags or after `--`."""
+    parser = _parser(argv[0] if argv else "")
     if argv[:1] not in (["run"], ["exec"]):
         return parser.parse_args(argv)
     end = argv.index("--") if "--" in argv else len(argv)
@@ -45,19 +54,18 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return options
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="capsand",
         description="Run model-written Python on files and PDFs, inside a kernel sandbox.",
         epilog="Exit status: 0 done, 1 the script failed, 2 wrong use, 3 can't confine.",
     )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("capsand")
-    )
+    needed = [module for module, names in _MODULES.items() if command in names]
+    if not needed:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("capsand"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    scripts.add_commands(commands)
-    pdf.add_commands(commands)
-    mcp.add_commands(commands)
-    serve.add_commands(commands)
-    batch.add_commands(commands)
+    for module in needed or _MODULES:
+        importlib.import_module(f".{module}", __name__).add_commands(commands)
     return parser

@@ -1,4 +1,7 @@
-"""`capsand batch`."""
+"""`capsand batch`: runs a script on each matching file, and writes a line of JSON for each.
+
+`runtime/batch` does the work. This module reads the flags, and reports progress and failures.
+"""
 
 import argparse
 import contextlib
@@ -36,7 +39,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     about = "files in --data, quoted, as in '**/*.pdf'; the script gets each as `path`"
     add("--each", required=True, metavar="GLOB", help=about)
-    about = "JSON lines; a batch goes on from those that it finds there (default: stdout)"
+    about = "a file of JSON lines; if it exists, the batch resumes from it (default: stdout)"
     add("--out", metavar="FILE", help=about)
     add("--retry-failed", action="store_true", help="run again the files that failed in --out")
     add("--jobs", type=int, metavar="N", help="runs at once (default: from the cores)")
@@ -74,7 +77,7 @@ def _check_flags(options: Any) -> None:
 
 
 def _compiles(runtime: SandboxRuntime, batch: Batch, bar: ProgressBar) -> bool:
-    """Only a syntax error stops the batch. Other faults may lie on a branch that no file takes."""
+    """Check the script. Only a syntax error stops the batch: other faults may never be reached."""
     for fault in runtime.check(batch.source, inputs=batch.inputs_for("")):
         if fault.kind == "syntax":
             _say(bar, f"failed (syntax): {fault}")
@@ -140,7 +143,7 @@ def _on_cluster(
 
 
 def _outputs(options: Any) -> list[os.stat_result]:
-    """The files that the batch itself writes, which are no inputs even if they match."""
+    """Return the files that the batch itself writes, so that they are not taken as inputs."""
     found = []
     own = [options.out, *(beside(options.out, role) for role in ROLES)] if options.out else []
     for output in (*own, 1, 2):  # the shell may have sent stdout or stderr to a file
@@ -157,7 +160,7 @@ def _no_match(options: Any) -> ValueError:
 
 
 def _print_line(stdout: TextIO, bar: ProgressBar, text: bytes) -> None:
-    """`stdout` is passed in, since `sys.stdout` leads to stderr while Ray is connected."""
+    """Print one result. `stdout` is passed in, since `sys.stdout` is redirected under Ray."""
     if stdout.isatty():
         bar.wipe()
     try:

@@ -27,7 +27,7 @@ _FORBIDDEN = {
     "signalling a process": "os.kill(pid, 0)",
     "reading another process": "open(f'/proc/{pid}/environ').read()",
 }
-# A script that fails for another reason proves nothing. Each target exists, so "not found" counts.
+# Only these two errors count as a refusal. Each target exists, so "not found" means it is hidden.
 _ATTEMPT = """
 import os, socket
 from posix import posix_spawn as _posix_spawn
@@ -100,7 +100,7 @@ def examine() -> bool:
 
 
 def _place_for_targets() -> str | None:
-    """Not in /tmp if that can be helped: to a script, that is its own scratch folder."""
+    """Choose a folder outside /tmp if possible, since a script's /tmp is its own scratch space."""
     return next((place for place in ("/var/tmp", "/dev/shm") if os.access(place, os.W_OK)), None)
 
 

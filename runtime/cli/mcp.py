@@ -1,6 +1,7 @@
-"""`capsand mcp`."""
+"""`capsand mcp`: serves the agent tools on stdio, until the client leaves or a signal arrives."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -44,18 +45,24 @@ def _serve(options: Any) -> int:
         runtime = stack.enter_context(open_runtime(options, _CALLS_AT_ONCE, servers))
         stack.enter_context(runtime)
         toolbox = Toolbox(runner_of(runtime), groups, over_mcp=True)
+        # Importing the SDK makes many objects that last as long as the process. Keeping the
+        # garbage collector away from them saves a tenth of the start-up time.
+        gc.disable()
         from ..integrations.mcp import serve
+
+        gc.freeze()
+        gc.enable()
 
         async def serve_until_stopped() -> None:
             for number in _STOPPING_SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, _stop, stack, number)
             await serve(toolbox, is_structured=not options.no_structured_content)
 
-        sys.unraisablehook = _unless_the_client_went
+        sys.unraisablehook = _ignore_broken_pipe
         try:
             asyncio.run(serve_until_stopped())
         except* ConnectionError:
-            pass  # the client went while an answer was on its way
+            pass  # the client disconnected while an answer was being sent
     return DONE
 
 
@@ -74,14 +81,14 @@ def _connect(options: Any, groups: list[str], stack: contextlib.ExitStack) -> Ma
     return stack.enter_context(connect(config))
 
 
-def _unless_the_client_went(unraisable: Any) -> None:
-    """From Python 3.13, the SDK's writer complains as it is dropped with an answer unsent."""
+def _ignore_broken_pipe(unraisable: Any) -> None:
+    """Hide the error that the SDK's writer raises, from Python 3.13, if an answer is unsent."""
     if not isinstance(unraisable.exc_value, BrokenPipeError):
         sys.__unraisablehook__(unraisable)
 
 
 def _stop(opened: contextlib.ExitStack, number: int) -> None:
-    """Close sessions and servers, and die of the signal. The SDK would wait on stdin at exit."""
+    """Close sessions and servers, then re-raise the signal. A normal exit would block on stdin."""
     for each in _STOPPING_SIGNALS:
         signal.signal(each, signal.SIG_DFL)
     try:

@@ -6,7 +6,6 @@ import importlib.util
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ def add_command(
 
 
 def add_script_options(parser: argparse.ArgumentParser, *, takes_words: bool = False) -> None:
-    """With `takes_words`, what follows -c CODE is the script's arguments, and not a file."""
+    """Add SCRIPT, -c and --input. With `takes_words`, a word after -c CODE is an argument."""
     script: Any = parser if takes_words else parser.add_mutually_exclusive_group(required=True)
     script.add_argument("script", nargs="?", metavar="SCRIPT", help="a file, or - for stdin")
     script.add_argument("-c", dest="code", help="the script itself")
@@ -71,13 +70,13 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     about = "add the header NAME to requests to HOST, with the value of this environment variable"
     add("--header-env", action="append", default=[], metavar="HOST:NAME=VARIABLE", help=about)
     about = (
-        "a folder that scripts find at NAME, such as /skills. It is read-only, unless it is data"
+        "a folder that scripts find at NAME, such as /skills; read-only outside the data directory"
     )
     add("--mount", action="append", default=[], metavar="NAME=FOLDER", help=about)
     add("--programs", action="store_true", help="let scripts run the system's programs")
     about = "an environment variable, for scripts and their children"
     add("--env", action="append", default=[], metavar="NAME=VALUE", help=about)
-    add("--unrestricted", action="store_true", help="turn the language policy off, and only that")
+    add("--unrestricted", action="store_true", help="turn off only the language policy")
     add("--notebook", action="store_true", help="run a script as a notebook's cell")
     add("--raw-displays", action="store_true", help="leave displayed HTML and SVG uncleaned")
     add("--timezone", metavar="NAME", help="the script's local time, such as Europe/Oslo")
@@ -90,10 +89,12 @@ def open_runtime(
     max_concurrent: int | None = None,
     capabilities: Mapping[str, object] | None = None,
 ) -> Iterator[SandboxRuntime]:
-    """An OSError or a ValueError, here or in the block, is the user's mistake."""
+    """Make the runtime. An OSError or ValueError, here or in the block, is a usage error."""
     with contextlib.ExitStack() as stack:
         data = options.data
         if data is None:
+            import tempfile  # slow to load
+
             data = stack.enter_context(tempfile.TemporaryDirectory(prefix="capsand-"))
         try:
             arguments = runtime_arguments(options)
@@ -106,7 +107,7 @@ def open_runtime(
 
 
 def runtime_arguments(options: Any) -> dict[str, Any]:
-    """What the flags of `add_limit_options` mean to `SandboxRuntime`."""
+    """Turn the flags of `add_limit_options` into arguments for `SandboxRuntime`."""
     return {
         "capabilities": _http(options),
         "read_only": options.read_only,
@@ -132,7 +133,7 @@ def runtime_arguments(options: Any) -> dict[str, Any]:
 
 
 def _http(options: Any) -> dict[str, object]:
-    """Values come from the environment, since every user of the machine can see a command line."""
+    """Build the `http` grant. Headers come from the environment, as command lines are public."""
     allow = [host for hosts in options.allow_host for host in hosts.split(",")]
     headers: dict[str, dict[str, str]] = {}
     for flag in options.header_env:
@@ -140,7 +141,7 @@ def _http(options: Any) -> dict[str, object]:
             example = "api.example.com:Authorization=API_AUTHORIZATION"
             raise ValueError(f"--header-env takes HOST:NAME=VARIABLE, as in {example}")
         host, name, variable = found.groups()
-        if not os.environ.get(variable):  # it is not quoted, since it may be the secret itself
+        if not os.environ.get(variable):  # not quoted below: it may be the secret by mistake
             raise ValueError(
                 f"--header-env: the variable for {name} is not set. Export it, and give its name "
                 "without a $."
@@ -157,7 +158,7 @@ def _http(options: Any) -> dict[str, object]:
 
 
 def require_extra(extra: str, needed_by: str, packages: tuple[str, ...] = ()) -> None:
-    """`packages` are those that it installs; by default, the one of its own name."""
+    """Raise ValueError unless the extra's `packages` are installed. The default is its own name."""
     if not all(map(importlib.util.find_spec, packages or (extra,))):
         advice = f"Run `pip install '.[{extra}]'` in capsand's clone."
         raise ValueError(f"{needed_by} needs the extra `{extra}`. {advice}")
@@ -170,7 +171,7 @@ def read_script(options: Any) -> str:
     try:
         if codec_and_mark(data)[1]:  # Python refuses UTF-16, which PowerShell writes
             return decode_text(data, options.script, None)
-        return importlib.util.decode_source(data)  # `tokenize.open`, but for pipes too
+        return importlib.util.decode_source(data)  # like `tokenize.open`, but works for pipes
     except (SyntaxError, UnicodeError, LookupError, UnwrapError) as error:
         cause = "it is damaged" if isinstance(error, UnwrapError) else error
         advice = "Save it as UTF-8, or name its encoding in a first line like `# coding: cp1252`."

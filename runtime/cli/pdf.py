@@ -1,4 +1,7 @@
-"""`capsand pdf`: the agent tools, for a person at a terminal."""
+"""`capsand pdf`: the agent tools, for a person at a terminal.
+
+Each action calls a tool, follows its cursors to the end of the document, and prints the answers.
+"""
 
 import json
 import os
@@ -12,10 +15,12 @@ from ...sandbox.files.errors import explained
 from ...sandbox.results import UnwrapError
 from ..limits import Limits
 from ..sandbox_runtime import SandboxRuntime, runner_of
+from ..tools.cursors import decode
+from ..tools.toolbox import Toolbox
 from .options import add_command
 from .terminal import DONE, SCRIPT_FAILED, WRONG_USE, ProgressBar, note, write
 
-# In effect no limits, since a person can press Ctrl-C. The parser keeps its own for each page.
+# A person can press Ctrl-C, so a call has no real limits. The parser's limits per page still hold.
 _LIMITS = Limits(seconds=1e7, write_mb=1e7, files=10**7, calls=10**9)
 _WRONG_USES = ("invalid_argument", "invalid_page", "invalid_page_range")
 _ADVICE = {"encrypted_pdf": " Use --password."}
@@ -45,11 +50,11 @@ def add_commands(commands: Any) -> None:
     flag("--pages", help=pages)
     flag("--ocr", action="store_true", help=ocr)
     flag("--force-ocr", action="store_true", help="read every page by OCR")
-    flag("--no-margins", action="store_true", help="leave out running heads, feet and page numbers")
+    flag("--no-margins", action="store_true", help="leave out headers, footers and page numbers")
     flag("--comments", action="store_true", help="print each page's comments after it")
     flag = add("search", "print each match of a phrase as PAGE:LINE: CONTEXT", _search)
     flag("query", metavar="QUERY", help="literal text")
-    flag("-i", "--ignore-case", action="store_true", help="take upper and lower case as one")
+    flag("-i", "--ignore-case", action="store_true", help="ignore upper and lower case")
     flag("--exact", action="store_true", help="match whole lines")
     flag("--ocr", action="store_true", help=ocr)
     flag = add("render", "write pages as PNG files, to pdf-renders beside the file", _render)
@@ -58,18 +63,16 @@ def add_commands(commands: Any) -> None:
 
 
 class _Failed(Exception):
-    """Its one argument is a tool's failure: a dict of error, message and recovery."""
+    """A tool failed. The only argument is a dict of `error`, `message` and `recovery`."""
 
 
 class _Reader:
-    """The tools, on one file. Its folder is their data directory."""
+    """Calls the tools on one file, with the file's folder as the data directory."""
 
     def __init__(self, options: Any, bar: ProgressBar) -> None:
-        from ..tools.toolbox import Toolbox
-
         self.folder, self._name = os.path.split(_real_file(options.file))
         runtime = SandboxRuntime(self.folder, limits=_LIMITS, isolation=options.isolation)
-        self._toolbox = Toolbox(runner_of(runtime), ("pages", "text"), is_patient=True)
+        self._toolbox = Toolbox(runner_of(runtime), ("pages", "text"), no_tool_timeouts=True)
         self._password = options.password
         self._bar = bar
 
@@ -84,10 +87,8 @@ class _Reader:
 
     def follow(self, tool: str, pages: str | None = None, **arguments: object) -> Iterator[Any]:
         """Yield the tool's answers, calling it again with each nextCursor until none is left."""
-        from ..tools.cursors import decode
-
         start: dict[str, Any] = {} if pages is None else {"pages": pages}
-        behind = whole = 0  # the pages in earlier answers, and in all
+        behind = whole = 0  # the number of pages in earlier answers, and in the whole call
 
         def progress(done: int, total: int) -> None:
             self._bar(behind + done, whole or total)
@@ -102,7 +103,7 @@ class _Reader:
             if not whole:
                 whole = len(cursor.rest) + answer.get("searchedPages", len(answer.get("pages", ())))
             behind = whole - len(cursor.rest)
-            start = {"cursor": cursor.encode()}  # renewed: it may have expired behind a pager
+            start = {"cursor": cursor.encode()}  # re-encoded, or it could expire behind a pager
 
 
 def _real_file(path: str) -> str:

@@ -1,4 +1,4 @@
-"""`capsand run`, `exec`, `check`, `describe` and `doctor`."""
+"""`capsand run`, `exec`, `check`, `describe` and `doctor`: the commands for a single script."""
 
 import argparse
 import importlib.util
@@ -14,7 +14,6 @@ from ..runs.commands import command_for
 from ..runs.job import Job
 from ..runs.transcript import printable
 from ..sandbox_runtime import SandboxRuntime, runner_of
-from .doctor import examine
 from .options import (
     add_command,
     add_runtime_options,
@@ -25,7 +24,7 @@ from .options import (
 )
 from .terminal import CANNOT_CONFINE, DONE, SCRIPT_FAILED, note, write
 
-_SIGNALLED = 128  # plus the signal, as a shell has it
+_SIGNALLED = 128  # a shell reports death by a signal as this plus the signal's number
 
 
 def add_commands(commands: Any) -> None:
@@ -64,6 +63,8 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _doctor(options: Any) -> int:
+    from .doctor import examine
+
     return DONE if examine() else CANNOT_CONFINE
 
 
@@ -123,12 +124,12 @@ def _perform(runtime: SandboxRuntime, job: Job, options: Any) -> tuple[Outcome, 
 
 
 def _conclude(outcome: Outcome, diff: str | None, options: Any, *, is_transparent: bool) -> int:
-    """With `is_transparent`, standard error and the exit status are the program's own."""
+    """Print the outcome. With `is_transparent`, pass on the program's stderr and exit status."""
     if options.json:
         write(json.dumps(outcome.to_dict() | ({} if diff is None else {"diff": diff})) + "\n")
     else:
         _report(
-            _passed_on(outcome) if is_transparent else outcome,
+            _pass_on_stderr(outcome) if is_transparent else outcome,
             files_kept=options.data is not None or options.dry_run,
         )
         if diff is not None:
@@ -140,8 +141,8 @@ def _conclude(outcome: Outcome, diff: str | None, options: Any, *, is_transparen
     return DONE if outcome.ok else SCRIPT_FAILED
 
 
-def _passed_on(outcome: Outcome) -> Outcome:
-    """Write its standard error, and return the outcome without what that has said."""
+def _pass_on_stderr(outcome: Outcome) -> Outcome:
+    """Write the program's stderr, and return the outcome without the parts that repeat it."""
     note(outcome.stderr, end="")
     error = (
         None if outcome.error and outcome.error.kind in ("exception", "syntax") else outcome.error

@@ -1,4 +1,4 @@
-"""`capsand serve`."""
+"""`capsand serve`: checks the flags, and starts the HTTP service of `runtime/service`."""
 
 import contextlib
 import os
@@ -52,14 +52,14 @@ def _serve(options: Any) -> int:
             service = Service(folder, token, limits, _arguments(options, folder, stack), origins)
         except (OSError, ValueError) as error:
             options.wrong_use(str(error))
-        # On standard output, since the log is on standard error and must hold no token.
+        # This goes to stdout, since the log is on stderr and must not hold the token.
         greeting = f"Serving on {url_of(listener)}\n" + ("" if given else f"Token: {token}\n")
         serve(service, listener, when_ready=lambda: write(greeting))
     return DONE
 
 
 def _arguments(options: Any, folder: str, stack: contextlib.ExitStack) -> dict[str, Any]:
-    """Return those of each workspace's runtime. Connected servers last as long as `stack`."""
+    """Return the arguments for each workspace's runtime. `stack` owns the connected servers."""
     from ..integrations.mcp_servers import connect
     from ..service.state.records import FOLDER
 

@@ -9,7 +9,7 @@ from typing import Self
 DONE, SCRIPT_FAILED, WRONG_USE, CANNOT_CONFINE = range(4)
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
-# Shown as escapes on a terminal, which would otherwise obey a script's control sequences.
+# Control characters are shown escaped, or a terminal would obey a script's control sequences.
 _CONTROLS = {c: f"\\x{c:02x}" for c in [*range(32), *range(127, 160)] if chr(c) not in "\t\n\r"}
 
 _QUIET_SECONDS = 0.3  # work that ends sooner gets no bar
@@ -31,7 +31,7 @@ def note(text: str, end: str = "\n") -> None:
 
 
 class ProgressBar:
-    """On standard error, if that is a terminal. It is wiped when its `with` block ends."""
+    """A bar on stderr, drawn only on a terminal and erased when its `with` block ends."""
 
     def __init__(self, unit: str) -> None:
         self._unit = unit

@@ -28,11 +28,11 @@ from .cursors import digest
 from .named_sessions import Scripts
 
 T = TypeVar("T")
-Progress = Callable[[int, int], object]  # done, of how many
+Progress = Callable[[int, int], object]  # takes the amount done and the total
 
 # Answers write a file name's byte that is not UTF-8 as \udcXX, and a model may send that back.
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
-# These last as long as the runtime's `fs` does, and so from one call to the next.
+# Parsed documents that are kept from one call to the next, for as long as the runtime's `fs` lives.
 _IDLE: "weakref.WeakKeyDictionary[FileSystem, IdleDocuments]" = weakref.WeakKeyDictionary()
 
 
@@ -58,7 +58,7 @@ class Access:
         return _IDLE.setdefault(self.terms.own_file_system, IdleDocuments())
 
     def relative(self, path: str) -> str:
-        """An absolute path is the host's. One outside the directory is left for `fs` to refuse."""
+        """Make a host path relative to the data directory. `fs` refuses a path outside it."""
         path = _ESCAPED_BYTE.sub(lambda found: chr(int(found[1], 16)), path)
         if path.startswith("/"):
             names = PurePosixPath(path.lstrip("/")).parts
@@ -68,23 +68,23 @@ class Access:
         return path
 
     def shown(self, path: str) -> str:
-        """The path as an answer gives it: relative, and normalised unless it has `..`."""
+        """Return the path as an answer gives it: relative, and normalised unless it has `..`."""
         path = self.relative(path)
         return path if ".." in path.split("/") else posixpath.normpath(path)
 
     def stat(self, path: str) -> Info:
-        with _naming(path):
+        with _missing_file_named(path):
             return self.fs.stat(self.relative(path)).unwrap()
 
     def identify(self, path: str) -> tuple[str, str]:
-        """For a cursor: digests of the resolved path, and of the file's size, times and inode."""
+        """Return a cursor's digests: of the resolved path, and of the size, times and inode."""
         path = self.relative(path)
         if isinstance(found := self.fs.stat(path), Err) and found.code == "permission_denied":
             found.unwrap()
-        return self.identify_unasked(path)
+        return self.identify_listed(path)
 
-    def identify_unasked(self, path: str) -> tuple[str, str]:
-        """As `identify`, without `on_call`, for a path that `fs` has listed."""
+    def identify_listed(self, path: str) -> tuple[str, str]:
+        """Identify a path that `fs` has already listed, without asking `on_call` again."""
         with contextlib.suppress(UnwrapError):
             found = self.terms.directory.use("look", path)
             return digest(found.path), digest(found.status and _state(found.status))
@@ -95,8 +95,8 @@ class Access:
 
     @contextlib.contextmanager
     def opened(self, label: str, opener: Callable[[str], Result[Any]], path: str) -> Iterator[Any]:
-        """The handle that a member of `fs` gives. `on_call` knows its members under `label`."""
-        with _naming(path):
+        """Open a handle with a member of `fs`. `on_call` sees its calls as `label.member`."""
+        with _missing_file_named(path):
             handle = opener(self.relative(path)).unwrap()
         with contextlib.closing(handle):
             yield _Brokered(self, label, handle)
@@ -105,14 +105,14 @@ class Access:
     def parsed(
         self, member: str, parser: Parser, path: str, *arguments: object
     ) -> Iterator[Connection]:
-        """Open a file that scripts have no reader for. `on_call` knows that as `member` of `fs`."""
+        """Open a file that scripts have no reader for. `on_call` sees a call of `fs.<member>`."""
 
         def connect(fs: FileSystem, path: str, *_: object, **__: object) -> Result[Connection]:
             found, file = directory_of(fs).open_for_parser(path)
             confined = parser.under(self.terms.pool.isolation)
             return Ok(Connection(confined, found.path, file, arguments, Cache(), found.status))
 
-        with _naming(path):
+        with _missing_file_named(path):
             connection = as_member(self.fs, member, connect, self.relative(path)).unwrap()
         connection = self.idle.exchange(connection)
         try:
@@ -157,8 +157,8 @@ def _state(status: os.stat_result) -> tuple[int, ...]:
 
 
 @contextlib.contextmanager
-def _naming(path: str) -> Iterator[None]:
-    """A missing file is named as the caller spelled it."""
+def _missing_file_named(path: str) -> Iterator[None]:
+    """Make the error for a missing file show the path as the caller spelled it."""
     try:
         yield
     except UnwrapError as refusal:

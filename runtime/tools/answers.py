@@ -1,4 +1,7 @@
-"""What a tool gives back, when it succeeds and when it fails."""
+"""A tool's answer, its failures, and the accounting that keeps it within a client's size limit.
+
+A failure is an answer too. It has an error code, a message, and advice on how to recover.
+"""
 
 import json
 from typing import Any, NoReturn
@@ -11,7 +14,7 @@ from ..runs.transcript import printable, shortened
 
 MAX_PAYLOAD_BYTES = 512 << 10
 _MOST_RESULT_BYTES = 990_000  # Claude Desktop refuses a result of over 1 MB
-# MCP carries a JSON answer twice: as it is, and as a text, in which it is escaped again.
+# MCP carries a JSON answer twice: as structured content, and escaped again as text.
 ROOM_FOR_JSON = _MOST_RESULT_BYTES // 2
 _LONGEST_MESSAGE = 1000
 
@@ -38,7 +41,7 @@ _RECOVERIES = {
     "internal_error": "The file is not at fault. Try another tool, and tell the user.",
     "unsupported": "The reader can't do that. Use another tool, or tell the user.",
 }
-_LAST_RESORT = "Call again. If it fails in the same way, tell the user."
+_DEFAULT_RECOVERY = "Call again. If it fails in the same way, tell the user."
 
 
 @attrs.frozen
@@ -70,12 +73,12 @@ def size_of(value: object) -> int:
 
 
 def room_taken(value: object) -> int:
-    """Of ROOM_FOR_JSON, by a part of a JSON answer: the mean of its two forms' sizes."""
+    """Return how much of ROOM_FOR_JSON a value uses: the mean of its plain and escaped sizes."""
     return (size_of(value) + size_of(as_json(value)) + 1) // 2
 
 
 def room_for_pictures(*parts: object) -> int:
-    """In bytes before base64, beside an answer's other parts."""
+    """Return the bytes, before base64, that an answer with these parts has left for pictures."""
     return max(_MOST_RESULT_BYTES - sum(map(size_of, parts)), 0) * 3 // 4
 
 
@@ -89,7 +92,9 @@ def text_answer(text: str, data: dict[str, Any]) -> Answer:
 
 
 def failure_answer(refusal: UnwrapError) -> Answer:
-    recovery = getattr(refusal, "recovery", None) or _RECOVERIES.get(refusal.code, _LAST_RESORT)
+    recovery = getattr(refusal, "recovery", None) or _RECOVERIES.get(
+        refusal.code, _DEFAULT_RECOVERY
+    )
     message = printable(shortened(refusal.error, _LONGEST_MESSAGE))
     data = {"error": refusal.code, "message": message, "recovery": recovery}
     return Answer(json.dumps(data, ensure_ascii=False), data, is_error=True)

@@ -26,14 +26,14 @@ _SHAPE = [int, str, int, str, str, str, bool, list, int, bool, int]
 @attrs.frozen(kw_only=True)
 class Cursor:
     tool: str
-    file: str  # digests: of the path, of the file's state, and of the other arguments
-    stamp: str
-    query: str = ""
+    file: str  # a digest of the path
+    stamp: str  # a digest of the file's size, times and inode
+    query: str = ""  # a digest of the other arguments
     ocr: bool
     rest: Selection  # the pages still to come
-    offset: int = 0  # into the first of them: characters, or matches
+    offset: int = 0  # the characters or matches of the first such page that were already given
     has_gaps: bool = False  # an earlier page could not be searched
-    document: int = 0  # in a folder: how many are done. Then `rest` is the next one's next page
+    document: int = 0  # a folder search's finished documents; `rest` is then in the next document
 
     def encode(self) -> str:
         ends = [end for ends in self.rest.ranges for end in ends]
@@ -47,7 +47,7 @@ def digest(*parts: object) -> str:
 
 
 def sealed(body: bytes) -> str:
-    """Encode with a checksum, or a cursor that a model miscopied could name another position."""
+    """Encode with a checksum, so that a cursor that a model miscopied is refused."""
     check = hashlib.sha256(body).digest()[:_CHECK_BYTES]
     return base64.urlsafe_b64encode(check + body).decode().rstrip("=")
 
@@ -59,8 +59,6 @@ def decode(text: str, tool: str) -> Cursor:
         fields = json.loads(body) if sealed(body) == text and body.count(b"[") == 2 else None
     except (ValueError, RecursionError):
         fields = None
-    if isinstance(fields, list) and len(fields) == len(_SHAPE) - 1:
-        fields.append(0)  # `document` may be left out
     if not isinstance(fields, list) or [*map(type, fields)] != _SHAPE or fields[0] != _VERSION:
         _malformed()
     _, issuer, issued, file, stamp, query, ocr, ends, offset, has_gaps, document = fields

@@ -1,5 +1,10 @@
-"""Makes a tool of a function: schema and checks from its signature, text from its docstring."""
+"""Turns a function into a tool.
 
+The function's signature gives the JSON schema and the argument checks. Its docstring gives the
+description, and the docstring's `Args:` section describes the parameters that are not shared.
+"""
+
+import functools
 import inspect
 import re
 import typing
@@ -15,7 +20,7 @@ from .answers import Answer, fail
 
 _JSON_TYPES = {int: "integer", str: "string", bool: "boolean"}
 _WHOLE_NUMBER = re.compile(r" *-?[0-9]{1,18} *")
-_SHARED_WORDS = {
+_SHARED_DESCRIPTIONS = {
     "filePath": "The file's path, relative to the data directory.",
     "path": "The PDF's path, relative to the data directory.",
     "password": "Only for an encrypted PDF.",
@@ -42,7 +47,7 @@ class Between:
 class Tool:
     function: Callable[..., Answer]  # takes an Access, and then the arguments
     group: str
-    seconds: float | None = None  # its own limit, beside the runtime's
+    seconds: float | None = None  # a time limit that applies as well as the runtime's
     writes: bool = False
     is_open: bool = False  # it reaches the application's capabilities, which may do anything
     description: str = attrs.field()
@@ -56,14 +61,14 @@ class Tool:
     def name(self) -> str:
         return self.function.__name__
 
-    @property
+    @functools.cached_property
     def parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())[1:]
 
     def about_parameters(self) -> dict[str, str]:
         listed = inspect.cleandoc(self.function.__doc__ or "").partition("\n\nArgs:")[2]
         own = dict(re.findall(r"^    (\w+): (.*(?:\n        .*)*)", listed, re.MULTILINE))
-        words = _SHARED_WORDS | own
+        words = _SHARED_DESCRIPTIONS | own
         return {p.name: " ".join(words[p.name].split()) for p in self.parameters}
 
     def schema(self) -> dict[str, Any]:
@@ -81,7 +86,7 @@ class Tool:
         }
 
     def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The checked arguments. A null is taken for one that was left out."""
+        """Check and convert a model's arguments. A null counts as an omitted argument."""
         parameters = {parameter.name: parameter for parameter in self.parameters}
         given = {name: value for name, value in arguments.items() if value is not None}
         if "cursor" in parameters and isinstance(cursor := given.get("cursor"), str) and cursor:
@@ -125,9 +130,9 @@ def _checked(value: Any, parameter: inspect.Parameter, takes: str) -> Any:
     kinds, name = _kinds(parameter.annotation), f"'{parameter.name}'"
     expected = parameter.annotation if len(kinds) > 1 else kinds[0]
     try:
-        if list[int] in kinds and isinstance(value, (list, tuple)):  # of pages, or of ranges
-            return conform([_as_meant(item, [int, str]) for item in value], list[int | str], name)
-        value = conform(_as_meant(value, kinds), expected, name)
+        if list[int] in kinds and isinstance(value, (list, tuple)):  # items are pages or ranges
+            return conform([_coerced(item, [int, str]) for item in value], list[int | str], name)
+        value = conform(_coerced(value, kinds), expected, name)
     except TypeError as error:
         fail("invalid_argument", f"{error}.", takes)
     if bounds := _bounds(parameter.annotation):
@@ -138,8 +143,8 @@ def _checked(value: Any, parameter: inspect.Parameter, takes: str) -> Any:
     return value
 
 
-def _as_meant(value: Any, kinds: list[Any]) -> Any:
-    """Some clients send every argument as text, and JSON does not tell 2 from 2.0."""
+def _coerced(value: Any, kinds: list[Any]) -> Any:
+    """Convert "2", 2.0 and "true" to the expected type. Some clients send everything as text."""
     if int in kinds and isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, str) and str not in kinds:

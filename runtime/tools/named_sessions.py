@@ -1,4 +1,8 @@
-"""The named sessions of `run_task`. One ends when it is long idle, or to make room for another."""
+"""The sessions that `run_task` and `run_command` keep under names that a model chooses.
+
+A session starts when its name is first used. It ends after IDLE_SECONDS without a call, or when it
+is the least recently used and a new session needs its place. The next call to it gets a warning.
+"""
 
 import threading
 from collections import OrderedDict, deque
@@ -25,23 +29,27 @@ class _Named:
     users: int = 0
     expiry: threading.Timer | None = None
 
-
-def _run_alone(runner: Runner, code: str, is_command: bool) -> Outcome:
-    if is_command:
-        return runner.run(Job(runner.terms, "", command=command_for(runner.terms, code)))
-    return runner.run(Job(runner.terms, code))
+    def cancel_expiry(self) -> None:
+        if self.expiry:
+            self.expiry.cancel()
+            self.expiry = None
 
 
 class Scripts:
+    """Runs a script or a command, either alone or as a step of a named session."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._lock = forks.lock()
-        self._open: OrderedDict[str, _Named] = OrderedDict()  # the longest idle first
+        self._open: OrderedDict[str, _Named] = OrderedDict()  # least recently used first
         self._ended: deque[str] = deque(maxlen=1000)
 
     def run(self, code: str, name: str | None, *, is_command: bool = False) -> Outcome:
         if not name:
-            return _run_alone(self._runner, code, is_command)
+            terms = self._runner.terms
+            if is_command:
+                return self._runner.run(Job(terms, "", command=command_for(terms, code)))
+            return self._runner.run(Job(terms, code))
         if len(name) > _LONGEST_NAME:
             refuse("invalid_argument", f"A session's name may have {_LONGEST_NAME} characters.")
         named, had_ended = self._enter(name)
@@ -63,9 +71,7 @@ class Scripts:
                 self._open[name] = _Named(self._runner.session())
             named = self._open[name]
             named.users += 1
-            if named.expiry:
-                named.expiry.cancel()
-                named.expiry = None
+            named.cancel_expiry()
             if had_ended := name in self._ended:
                 self._ended.remove(name)
         if evicted:
@@ -90,8 +96,6 @@ class Scripts:
 
     def _remove(self, name: str) -> Session:
         named = self._open.pop(name)
-        if named.expiry:
-            named.expiry.cancel()
-            named.expiry = None
+        named.cancel_expiry()
         self._ended.append(name)
         return named.session

@@ -1,4 +1,8 @@
-"""One call's search, through one document or several, until its answer is full."""
+"""The search of one tool call, through one document or several.
+
+A `Search` collects matches until the answer is full or time runs out. For each document it returns
+a `Coverage`, which says where to resume and which pages could not be searched in full.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -39,9 +43,9 @@ _NOTES = {
 class Coverage:
     """How far the search came in one document."""
 
-    offset: int  # matches already given of the next page
-    done: int = 0  # pages
-    remarks: dict[str, list[int]] = attrs.Factory(dict)  # pages, by their field in the answer
+    offset: int  # how many of the next page's matches were already given
+    done: int = 0  # how many pages are finished
+    remarks: dict[str, list[int]] = attrs.Factory(dict)  # page numbers, by the answer's field
 
     @property
     def has_gaps(self) -> bool:
@@ -75,7 +79,8 @@ class Search:
     def is_over(self) -> bool:
         return self._has_more or self._room < 0 or self.timeout is not None
 
-    def make_room_for(self, part: object) -> None:
+    def reserve(self, part: object) -> None:
+        """Count a part of the answer against the answer's size limit."""
         self._room -= room_taken(part) + 2
 
     def through(
@@ -84,7 +89,7 @@ class Search:
         pages: Iterable[int],
         offset: int,
         progress: Callable[[int], object] = lambda _: None,
-        path: str | None = None,  # for each match to name
+        path: str | None = None,  # if given, each match names this file
     ) -> Coverage:
         coverage = Coverage(offset)
         try:
@@ -93,7 +98,7 @@ class Search:
                 for remark in text.remarks:
                     coverage.remarks.setdefault(remark, []).append(page)
                     self._remarks.add(remark)
-                    self.make_room_for(page)
+                    self.reserve(page)
                 self._collect(text, page, path, coverage)
                 if not self._has_more:
                     coverage.done, coverage.offset = coverage.done + 1, 0
@@ -107,7 +112,7 @@ class Search:
         return coverage
 
     def notes(self) -> dict[str, str]:
-        """The answer's `note`, if it needs one."""
+        """Return the answer's `note` field, if there is anything to note."""
         notes = [note for remark, note in _NOTES.items() if remark in self._remarks]
         if self._in_another_case and not self.matches:
             advice = f"caseSensitive=false finds a match, on {self._in_another_case}."
@@ -122,7 +127,7 @@ class Search:
                 return
             match = {"page": page} | read.match(line, context)
             self.matches.append({"filePath": path} | match if path else match)
-            self.make_room_for(self.matches[-1])
+            self.reserve(self.matches[-1])
             coverage.offset += 1
         if not (self.matches or self._in_another_case) and self._wanted.is_in_another_case(text):
             self._in_another_case = f"page {page} of {path}" if path else f"page {page}"

@@ -1,4 +1,4 @@
-"""Which pages a call names. Clients send a number, a text or a list, whatever the schema says."""
+"""The pages that a call selects. Clients send a number, a string or a list, whatever the schema."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -36,7 +36,7 @@ class Selection:
         return next((n for ends in self.ranges for n in ends if not 1 <= n <= page_count), None)
 
     def after(self, count: int) -> "Selection":
-        """The selection without its first `count` pages."""
+        """Return the selection without its first `count` pages."""
         rest = []
         for first, last in self.ranges:
             if count <= last - first:
@@ -44,7 +44,7 @@ class Selection:
             count = max(count - (last - first + 1), 0)
         return Selection(tuple(rest))
 
-    def once_each(self) -> "Selection":
+    def without_repeats(self) -> "Selection":
         """Drop repeated pages. Check the selection with `first_outside` first."""
         return attrs.evolve(self, ranges=_joined(_unseen(self.ranges)))
 
@@ -62,7 +62,7 @@ class Selection:
 
 
 def parse_pages(pages: Pages | None, code: str) -> Selection | None:
-    """None if no pages were given. A malformed range is refused with `code`."""
+    """Parse a selection, or return None if there is none. Refuse a malformed one with `code`."""
     if pages is None or (isinstance(pages, str) and not pages.strip()):
         return None
     if isinstance(pages, str):
@@ -97,6 +97,7 @@ def _range(part: int | str) -> tuple[int, int] | None:
 
 
 def _unseen(ranges: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Yield the parts of each range that no earlier range covers."""
     seen: list[tuple[int, int]] = []  # sorted, with no overlaps
     for first, last in ranges:
         start, apart = first, []

@@ -1,4 +1,7 @@
-"""The tools that a runtime offers, and calling one."""
+"""Chooses the tools that a runtime can offer, and calls them.
+
+Each call is a `Job` without a script, so it is admitted, timed and cancelled as a run is.
+"""
 
 import contextlib
 import inspect
@@ -58,8 +61,8 @@ class Toolbox:
         runner: Runner,
         groups: Collection[str] = (),
         *,
-        over_mcp: bool = False,  # with pictures, and within the sizes that clients take
-        is_patient: bool = False,  # drops each tool's own time limit, leaving the runtime's
+        over_mcp: bool = False,  # answers have pictures, and fit MCP clients' size limits
+        no_tool_timeouts: bool = False,  # only the runtime's time limit applies
     ) -> None:
         for group in groups:
             if group not in GROUPS:
@@ -88,7 +91,9 @@ class Toolbox:
             elif not reads_pdfs or (tool.writes and terms.no_writes):
                 continue
             if over_mcp or tool.function is not view_pages:
-                self.tools[tool.name] = attrs.evolve(tool, seconds=None) if is_patient else tool
+                self.tools[tool.name] = (
+                    attrs.evolve(tool, seconds=None) if no_tool_timeouts else tool
+                )
 
     def call(
         self, name: str, arguments: Mapping[str, Any], progress: Progress = lambda *_: None
@@ -101,7 +106,7 @@ class Toolbox:
         return job.gate.around(lambda: self._perform(job, name, arguments, progress))
 
     async def acall(self, name: str, arguments: Mapping[str, Any], progress: Progress) -> Answer:
-        """As `call`. Cancelling the task stops the workers that the tool is using."""
+        """Call a tool on a thread. Cancelling the task stops the workers that the tool is using."""
         async with self._turn_in(arguments.get("session")):
             job = Job(self._runner.terms, "")
             return await job.in_thread(
@@ -112,7 +117,7 @@ class Toolbox:
         return [self._as_function(tool) for tool in self.tools.values()]
 
     def _turn_in(self, session: object) -> contextlib.AbstractAsyncContextManager[None]:
-        """Queue a session's calls here. On threads they would lose order and block other calls."""
+        """Return the lock that orders a session's calls. Waiting on threads would reorder them."""
         import asyncio
 
         if not (session and isinstance(session, str)):
@@ -128,11 +133,11 @@ class Toolbox:
             if (tool := self.tools.get(name)) is None:
                 known = f"The tools are {', '.join(self.tools)}."
                 raise ToolFailure("invalid_argument", f"There is no tool '{name[:100]}'.", known)
-            if tool.group != "task":  # a script has a clock of its own
+            if tool.group != "task":  # a script has its own deadline
                 seconds = min(tool.seconds or math.inf, job.limits.seconds)
             job.begin_with(files)
             job.context.deadline.at = time.monotonic() + seconds
-            if job.terms.gate.is_abolished:  # while this call waited
+            if job.terms.gate.is_abolished:  # the runtime was closed while this call waited
                 raise UnwrapError("this SandboxRuntime is closed", "io_error")
             access = Access(job, files, self._scripts, progress, over_mcp=self._over_mcp)
             with job.following_its_caller():
@@ -154,7 +159,7 @@ class Toolbox:
             RUNNING.reset(token)
 
     def _as_function(self, tool: Tool) -> Callable[..., str]:
-        """Frameworks read the name, the signature, the annotations and a Google-style docstring."""
+        """Wrap a tool for frameworks, which read its signature and a Google-style docstring."""
         parameters = [p.replace(annotation=bare(p.annotation)) for p in tool.parameters]
         names = [parameter.name for parameter in parameters]
 

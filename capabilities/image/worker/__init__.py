@@ -1,4 +1,5 @@
-"""The confined side of work on pictures, which uses Pillow.
+"""The confined side of image processing, which uses Pillow.
 
-`picture` and `shrinker` answer the host, which trusts nothing that they say.
+`picture` and `shrinker` answer the host, which trusts nothing that they say. An edit goes through
+`decoding`, then `colours`, then the resize or crop itself, and last `encoding`.
 """

@@ -1,4 +1,4 @@
-"""Bringing a frame into a mode that the target holds, so that it still looks the same."""
+"""Converts a frame to a mode that the target format can store, keeping its appearance."""
 
 import contextlib
 import io
@@ -9,13 +9,13 @@ from PIL import ExifTags, Image, ImageCms, ImageMath
 from ..formats import Format
 
 _SRGB = ImageCms.createProfile("sRGB")
-_LARGEST_SAMPLE = 1e30  # past it lie infinity and the marks for "no data"
+_LARGEST_SAMPLE = 1e30  # larger values are infinity, or markers for "no data"
 _TOP_OF_12_BITS, _TOP_OF_16_BITS = 4095, 65_535
 _WHITE_IS_ZERO = 0
 
 
 def suited(frame: Image.Image, target: Format, warn: Callable[[str], None]) -> Image.Image:
-    """The frame in a mode of the target. Its `icc_profile`, if it keeps one, fits that mode."""
+    """Return the frame in one of the target's modes. It keeps `icc_profile` only if that fits."""
     profile = frame.info.get("icc_profile")
     if frame.mode.startswith(("I", "F")):
         frame = _deep_grey(frame, target, warn)
@@ -50,7 +50,7 @@ def _in_mode(frame: Image.Image, mode: str) -> Image.Image:
 
 
 def _in_srgb(frame: Image.Image, profile: bytes | None) -> Image.Image:
-    """A profile that is damaged, or is for another mode, is passed over, as viewers do."""
+    """Convert to sRGB. Ignore a profile that is damaged or for another mode, as viewers do."""
     colours = _in_mode(frame, frame.mode.removesuffix("A"))
     if profile and frame.mode != "LAB":
         with contextlib.suppress(ImageCms.PyCMSError, OSError, TypeError):
@@ -63,7 +63,7 @@ def _in_srgb(frame: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 def _deep_grey(frame: Image.Image, target: Format, warn: Callable[[str], None]) -> Image.Image:
-    """Samples of over 8 bits keep their values if they can. `convert` would clip them at 255."""
+    """Keep samples of over 8 bits if the target can, or else scale them. `convert` would clip."""
     is_16_bit = frame.mode.startswith("I;16") or (frame.mode, frame.format) == ("I", "PPM")
     tags = getattr(frame, "tag_v2", {})
     if frame.mode != "F":
@@ -79,7 +79,7 @@ def _deep_grey(frame: Image.Image, target: Format, warn: Callable[[str], None]) 
     black, white = 0.0, float(_TOP_OF_16_BITS)
     if not is_16_bit and high <= 255:
         white = 1 if is_float and high <= 1 else 255
-    if low < high and (low < 0 or high > white or high <= white / 16):  # clipped, or all but black
+    if low < high and (low < 0 or high > white or high <= white / 16):  # clipped, or nearly black
         black, white = low, high
         warn(f"The image's values were stretched to be seen: {low:g} is black, {high:g} is white.")
     scale = 255 / (white - black)
@@ -87,7 +87,7 @@ def _deep_grey(frame: Image.Image, target: Format, warn: Callable[[str], None]) 
 
 
 def _finite(frame: Image.Image) -> Image.Image:
-    """Samples that are no numbers become the least of those that are."""
+    """Replace NaN, infinite and "no data" samples with the smallest real sample."""
     is_number = ImageMath.lambda_eval(lambda _: (abs(_["it"]) < _LARGEST_SAMPLE) * 255, it=frame)
     mask = is_number.convert("L")
     if _range_of(mask)[0]:

@@ -1,4 +1,4 @@
-"""From an untrusted file to its frames, upright."""
+"""Decodes an untrusted image file into frames, rotated as its EXIF orientation says."""
 
 import contextlib
 import warnings
@@ -20,7 +20,7 @@ _TOO_LARGE = (
 _ROOM_TO_DECODE = 8 << 20
 # Pillow knows these, but decodes them only with another program's help, or not at all.
 _NOT_DECODED = ("EPS", "WMF", "MPEG", "BUFR", "GRIB", "HDF5")
-# The other formats' frames are layers, or sizes and depth maps of one picture.
+# In formats that are not listed here, extra frames are layers, other sizes or depth maps.
 _SEQUENCES: dict[str | None, Sequence] = {
     **dict.fromkeys(("GIF", "PNG", "WEBP", "AVIF", "FLI"), "animation"),
     **dict.fromkeys(("TIFF", "DCX", "IM", "SPIDER"), "pages"),
@@ -47,17 +47,17 @@ _LOOKALIKES = {
 }
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*")
 
-Image.init()  # a worker could not import a plugin
+Image.init()  # load every plugin now, since a confined worker may be unable to import
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # Pillow refuses twice this, before it reserves memory
 with contextlib.suppress(ImportError):  # it came with Pillow 11.2
     from PIL import AvifImagePlugin
 
-    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a worker can start none
+    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a worker can't start threads
 
 
 @contextlib.contextmanager
 def explained() -> Iterator[None]:
-    """Turn whatever a decoder raises into a refusal. Its own words may name a path of the host."""
+    """Turn whatever a decoder raises into a refusal. Its own message could name a host path."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -66,7 +66,7 @@ def explained() -> Iterator[None]:
     except Image.DecompressionBombError:
         refuse("resource_limit", _TOO_LARGE)
     except Exception:
-        bytearray(_ROOM_TO_DECODE)  # a MemoryError: decoders' errors don't tell of a lack of it
+        bytearray(_ROOM_TO_DECODE)  # raises MemoryError if that was the cause, which decoders hide
         refuse("invalid_document", _DAMAGED)
 
 
@@ -81,11 +81,11 @@ class Source:
             refuse("invalid_document", _what_it_is(file.read(1024)))
         if image.format in _NOT_DECODED:
             refuse("invalid_document", f"{image.format} files can't be read. Use a PNG of it.")
-        if image.format in ("PNG", "ICNS"):  # the EXIF, or the true size, comes with the pixels
+        if image.format in ("PNG", "ICNS"):  # only loading gives their EXIF or their true size
             image.load()
         self.sequence = _SEQUENCES.get(image.format)
         self.exif = Image.Exif()
-        with contextlib.suppress(Exception):  # bad EXIF spoils no pixel
+        with contextlib.suppress(Exception):  # the pixels are usable even if the EXIF is not
             self.exif = image.getexif()
         # Pillow itself turns each page of a TIFF.
         orientation = image.format != "TIFF" and self.exif.get(ExifTags.Base.Orientation)
@@ -105,7 +105,7 @@ class Source:
         return None
 
     def frame_numbers(self) -> list[int]:
-        """Of the frames that a viewer shows."""
+        """Return the numbers of the frames that a viewer shows, without previews and masks."""
         image, first = self.image, self.image.tell()
         count = getattr(image, "n_frames", 1) if self.sequence else 1
         if count > MOST_FRAMES:
@@ -117,7 +117,7 @@ class Source:
         return numbers[1:] if count > 1 and image.info.get("default_image") else numbers
 
     def frames(self, numbers: list[int]) -> Iterator[Image.Image]:
-        """Each is good until the next is asked for."""
+        """Yield the frames. Each is valid only until the next, since Pillow reuses the object."""
         image, pixels = self.image, 0
         if self.sequence == "animation" and image.width * image.height * len(numbers) > MOST_PIXELS:
             refuse("resource_limit", _TOO_LARGE)

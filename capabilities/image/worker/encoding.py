@@ -1,4 +1,4 @@
-"""From frames to the bytes of a file."""
+"""Encodes frames as a file, keeping the source's resolution, looping and EXIF where possible."""
 
 import contextlib
 import io
@@ -16,20 +16,20 @@ _ABOUT_THE_PICTURE = (
     *(_Tag.ImageDescription, _Tag.Make, _Tag.Model, _Tag.Software, _Tag.DateTime, _Tag.Artist),
     *(_Tag.Copyright, _Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.Rating),
 )
-# Sizes that no longer hold, and parts with offsets into the old file.
+# These tags are dropped: they hold the old size, or offsets into the old file.
 _OF_THE_OLD_FILE = (_Tag.ExifImageWidth, _Tag.ExifImageHeight, _Tag.MakerNote, ExifTags.IFD.Interop)
 _MOST_EXIF_BYTES = 65_000  # a JPEG holds no more
-_CLEAR = 255  # in a GIF's palette
+_CLEAR = 255  # the index of the transparent colour in a GIF's palette
 _RESTORE_BACKGROUND = 2
 
 
 def carried_over(source: Source, target: Format) -> dict[str, Any]:
-    """Pillow's options that keep the resolution, the looping and the EXIF. Call it at frame 1."""
+    """Return Pillow's options that keep the source's metadata. Call it at the first frame."""
     options: dict[str, Any] = {"dpi": source.dpi} if source.dpi else {}
     loop = source.image.info.get("loop")
     if loop is not None or target.name != "GIF":  # a GIF that names no count plays once
         options["loop"] = 1 if loop is None else loop
-    with contextlib.suppress(Exception):  # bad EXIF spoils no pixel
+    with contextlib.suppress(Exception):  # the pixels are usable even if the EXIF is not
         exif = Image.Exif()
         exif.update(_as_stored(source.exif, source.exif.keys() & _ABOUT_THE_PICTURE))
         # Pillow can't write these groups into a compressed TIFF.
@@ -43,7 +43,7 @@ def carried_over(source: Source, target: Format) -> dict[str, Any]:
 
 
 def _as_stored(values: Mapping[int, Any], tags: set[int]) -> dict[int, Any]:
-    """Pillow reads a text as Latin-1, but would write it as ASCII with question marks."""
+    """Return the tags with text as bytes. Pillow reads Latin-1, but would write only ASCII."""
     kept = ((tag, values[tag]) for tag in tags)
     return {tag: it.encode("latin-1", "replace") if type(it) is str else it for tag, it in kept}
 
@@ -83,7 +83,7 @@ def encoded(frames: list[Image.Image], target: Format, options: dict[str, Any]) 
 
 
 def _with_palette(frame: Image.Image) -> Image.Image:
-    """Pillow's own way with RGBA changes colours even where there are few enough."""
+    """Reduce to a palette. Pillow's RGBA quantizer alters colours even if they would all fit."""
     if frame.mode != "RGBA":
         return frame.quantize()
     indexed = frame.convert("RGB").quantize(_CLEAR)

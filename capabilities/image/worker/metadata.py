@@ -1,4 +1,4 @@
-"""What an image file says of itself, as text."""
+"""Collects an image's format, size, colour profile, EXIF tags and comments as strings."""
 
 import contextlib
 import io
@@ -11,7 +11,7 @@ from PIL import ExifTags, ImageCms
 from .decoding import Source
 
 _MOST_ENTRIES, _LONGEST_NAME, _LONGEST_VALUE, _MOST_NUMBERS = 500, 100, 10_000, 16
-# These tell where the file keeps something, or are for a program to read.
+# These entries are offsets into the file, or data that only a program can read.
 _LEFT_OUT = (
     *("ExifOffset", "GPSInfo", "ExifInteroperabilityOffset", "MakerNote", "XMLPacket"),
     *("StripOffsets", "StripByteCounts", "TileOffsets", "TileByteCounts", "XML:com.adobe.xmp"),
@@ -31,7 +31,7 @@ def metadata_of(source: Source) -> dict[str, str]:
     if source.dpi:
         entries["DPI"] = " x ".join(dict.fromkeys(f"{round(dpi, 1):g}" for dpi in source.dpi))
     for part in (_profile, _exif, _position, _texts):
-        with contextlib.suppress(Exception):  # a damaged part leaves the others
+        with contextlib.suppress(Exception):  # one damaged part must not lose the others
             for name, value in part(source):
                 text = "" if name.startswith(_LEFT_OUT) else _as_text(value)
                 if text and len(entries) < _MOST_ENTRIES:
@@ -61,7 +61,7 @@ def _exif(source: Source) -> Iterator[tuple[str, Any]]:
 
 
 def _position(source: Source) -> Iterator[tuple[str, Any]]:
-    """Latitude, longitude and altitude each become one number with a sign."""
+    """Yield the GPS tags, with latitude, longitude and altitude as signed numbers."""
     tags = source.exif.get_ifd(ExifTags.IFD.GPSInfo)
     named = {ExifTags.GPSTAGS[tag]: value for tag, value in tags.items() if tag in ExifTags.GPSTAGS}
     for name in named.keys() & {"GPSLatitude", "GPSLongitude", "GPSAltitude"}:
@@ -78,7 +78,7 @@ def _texts(source: Source) -> Iterator[tuple[str, Any]]:
 
 
 def _as_text(value: Any) -> str:
-    """Empty for what is not meant to be read."""
+    """Return a tag's value as text, or "" if it is binary data or a long array."""
     if isinstance(value, bytes):
         text = value.rstrip(b"\0").decode(errors="replace")
         value = text if "\ufffd" not in text and "".join(text.split()).isprintable() else ""

@@ -1,4 +1,4 @@
-"""What the host may ask about one image file."""
+"""The parser behind `image`. The host calls the public methods of `Picture`, on one file."""
 
 import functools
 import io
@@ -17,14 +17,14 @@ from .metadata import metadata_of
 # The file, its width and height, the number of frames that it leaves out, and warnings.
 Written = tuple[bytes, int, int, int, list[str]]
 
-_MOST_BYTES = 60 << 20  # of a file that is made: it travels in one message
+_MOST_BYTES = 60 << 20  # the new file must fit one message to the host
 _MOST_WARNINGS = 3
 
 
 class Picture:
     @classmethod
     def preload(cls) -> None:
-        """Pillow imports some modules on first use, which a worker may be unable to do."""
+        """Trigger Pillow's lazy imports, since a confined worker may be unable to import."""
         for mode in ("RGBA", "I;16", "LAB"):
             Image.new(mode, (2, 2)).save(file := io.BytesIO(), "TIFF")
             for suffix in (".png", ".jpg", ".gif", ".pdf"):
@@ -53,7 +53,7 @@ class Picture:
         return self._written(FORMATS[suffix], Image.Image.copy)
 
     def _written(self, target: Format, edit: Callable[[Image.Image], Image.Image]) -> Written:
-        """`edit` must give a new image, since the source's next frame takes the place of this."""
+        """Edit and encode the frames. `edit` must return a copy, since Pillow reuses its frame."""
         source = self._source
         warnings: list[str] = []
         with explained():
@@ -77,7 +77,7 @@ def _fitted(width: int, height: int, frame: Image.Image) -> Image.Image:
     size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
     if frame.mode == "1":  # in black and white alone, thin lines would vanish
         frame = frame.convert("L")
-    # Lanczos overshoots at edges, which would put values among deep samples that none of them had.
+    # Lanczos overshoots at edges. Samples of over 8 bits are often data, so keep them in range.
     is_deep = frame.mode.startswith(("I", "F"))
     return frame.resize(size, Image.Resampling.BOX if is_deep else Image.Resampling.LANCZOS)
 

@@ -1,4 +1,4 @@
-"""A parser that takes one PNG, and answers with a JPEG of at most so many bytes."""
+"""A parser that takes one PNG, and answers with a JPEG within a given size."""
 
 import io
 import math
@@ -16,7 +16,7 @@ _QUALITIES = (85, 70, 50)  # small print suffers less from a low quality than fr
 class Shrinker:
     @classmethod
     def preload(cls) -> None:
-        Image.init()  # a worker could not import a plugin
+        Image.init()  # load every plugin now, since a confined worker may be unable to import
         Image.new("RGBA", (8, 8)).save(sample := io.BytesIO(), "PNG")
         cls(sample.getvalue()).within(10_000).unwrap()
 
@@ -27,7 +27,7 @@ class Shrinker:
         try:
             png = Image.open(io.BytesIO(self._png), formats=["PNG"])
             whole = colours.suited(png, FORMATS[".jpg"], lambda _: None).convert("RGB")
-        except Exception:  # decoders raise all sorts
+        except Exception:  # decoders raise many kinds of exception
             return Err("The picture is damaged, or too large to decode.", "resource_limit")
         side = min(max(whole.size), _LONGEST_SIDE)
         while side:

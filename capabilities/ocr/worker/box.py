@@ -17,18 +17,18 @@ class Box(NamedTuple):
         return self._replace(angle=self.angle + math.pi)
 
     def seen_from(self, angle: float) -> "Box":
-        """Where the box lies once a page whose text runs at `angle` has been set upright."""
+        """Return the box as it lies once a page whose text runs at `angle` is set upright."""
         cos, sin = math.cos(angle), math.sin(angle)
         x, y = self.x * cos + self.y * sin, self.y * cos - self.x * sin
         return self._replace(x=x, y=y, angle=self.angle - angle)
 
     def covers(self, other: "Box") -> bool:
-        """Whether this box holds the other's centre."""
+        """Return whether this box contains the other's centre."""
         own, others = self.seen_from(self.angle), other.seen_from(self.angle)
         return abs(own.x - others.x) < self.width / 2 and abs(own.y - others.y) < self.height / 2
 
     def cut_from(self, page: Image.Image, paper: int) -> Image.Image:
-        """The box's contents, upright. What lies off the page gets the shade `paper`."""
+        """Return the box's contents, upright. Any part off the page gets the shade `paper`."""
         width, height = math.ceil(self.width), math.ceil(self.height)
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         left = self.x - (width * cos - height * sin) / 2

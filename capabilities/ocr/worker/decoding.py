@@ -1,4 +1,4 @@
-"""From an untrusted image file to its pages, in 8-bit grey."""
+"""Decodes an untrusted image file into pages of 8-bit grey."""
 
 import contextlib
 import io
@@ -16,11 +16,11 @@ _ROOM_TO_DECODE = 8 << 20
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")  # not EPS, which runs a program
 _TOO_LARGE = f"An image may have {MAX_PIXELS // 10**6} million pixels. Use a smaller copy."
 
-Image.init()  # a worker could not import a plugin
+Image.init()  # load every plugin now, since a confined worker can't import
 
 
 def pages(file: bytes) -> Iterator[Image.Image]:
-    """Each page of a TIFF, or another format's first frame: the rest are not pages."""
+    """Yield each page of a TIFF, or only the first frame of any other format."""
     with _explained():
         image = Image.open(io.BytesIO(file), formats=_FORMATS)
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
@@ -34,7 +34,7 @@ def pages(file: bytes) -> Iterator[Image.Image]:
 
 
 def samples() -> list[bytes]:
-    """A line of text in several formats. Reading these loads the libraries' late imports."""
+    """Return a line of text in several formats. Reading them triggers Pillow's lazy imports."""
     image = Image.new("RGB", (560, 32), "white")
     ImageDraw.Draw(image).text(
         (8, 4), "Long enough to be searched for a gutter between two columns", "black", font_size=18
@@ -60,14 +60,14 @@ def _explained() -> Iterator[None]:
             "This is not an image that OCR can read, or it is damaged. "
             "Use a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM file.",
         )
-    except Exception:  # decoders raise all sorts, and some name a path of the host
-        bytearray(_ROOM_TO_DECODE)  # a MemoryError: their own errors don't tell of a lack of it
+    except Exception:  # decoders raise many kinds, and some messages name a host path
+        bytearray(_ROOM_TO_DECODE)  # raises MemoryError if that was the cause, which decoders hide
         refuse("ocr_failed", "The image is damaged or cut short. Try another copy of it.")
 
 
 def _grey(image: Image.Image) -> Image.Image:
     image.load()
-    with contextlib.suppress(ValueError, TypeError, SyntaxError):  # bad EXIF spoils no pixel
+    with contextlib.suppress(ValueError, TypeError, SyntaxError):  # bad EXIF leaves usable pixels
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         return _stretched(image)

@@ -1,4 +1,8 @@
-"""Finding lines of text. The network marks the core of each, and a box is grown around that."""
+"""Finds the lines of text on a page.
+
+The network gives each pixel the probability that it lies in a line's core, which is a strip along
+the middle of the line. Each connected patch of likely pixels is one core, and is grown into a box.
+"""
 
 import math
 from collections import defaultdict
@@ -11,15 +15,16 @@ from PIL import Image, ImageDraw
 from .box import Box
 from .network import Network
 
-Core = NDArray[np.float64]  # a row of its pixels' x, and a row of their y
+Core = NDArray[np.float64]  # two rows: the x and the y of each pixel
 
 _MOST_PIXELS = 1_500_000  # time and memory grow with these; 6-point print on A4 is still found
 _LONGEST_SIDE = 4000
 _MOST_ENLARGEMENT = 1.5
 _MARGIN = 16  # the network overlooks text that touches the edge
 _STRIDE = 32  # the network takes only sides that are multiples of this
-_IS_CORE = 0.3
-_IS_TEXT = 0.5  # the least mean score of a core that counts as text
+_FAINTEST_INK = 4  # shades of grey away from the paper's
+_CORE_THRESHOLD = 0.3
+_TEXT_THRESHOLD = 0.5  # the least mean score of a core that counts as text
 _GROWTH = 1.6  # undoes the shrinking that the network was trained to do
 _ELONGATED = 3  # a core this many times longer than high shows which way its text runs
 
@@ -27,27 +32,34 @@ _ELONGATED = 3  # a core this many times longer than high shows which way its te
 class Detector:
     def __init__(self, path: str) -> None:
         self._network = Network(path)
-        # The network weighs the image as a whole, and overlooks a few words on an empty page.
-        # So it is shown one more line, under the page, and what it finds there is thrown away.
+        # The network uses statistics of the whole image, and misses a few words on an empty page.
+        # So a decoy line is drawn under the page, and the output for that strip is discarded.
         self._decoy = Image.new("L", (_padded(_LONGEST_SIDE), _STRIDE))
         words = "The quick brown fox jumps over the lazy dog. " * 13
         ImageDraw.Draw(self._decoy).text((_MARGIN, 4), words, 255, font_size=16)
 
     def find(self, page: Image.Image, paper: int) -> tuple[list[Box], float]:
-        """The boxes, and the angle of most text. Any of these may be out by half a turn."""
+        """Return the boxes, and the angle of most text. The angles may be off by 180 degrees."""
         scale = min(
             math.sqrt(_MOST_PIXELS / (page.width * page.height)),
             _LONGEST_SIDE / max(page.size),
             _MOST_ENLARGEMENT,
         )
         width, height = (math.ceil(side * scale) for side in page.size)
-        bottom = _padded(height)
-        canvas = Image.new("L", (_padded(width), bottom + self._decoy.height), paper)
-        canvas.paste(page.resize((width, height), Image.Resampling.BILINEAR), (_MARGIN, _MARGIN))
+        scaled = page.resize((width, height), Image.Resampling.BILINEAR)
+        # Blank margins are a third or more of most pages, and the network's time goes by area.
+        inked = scaled.point([abs(shade - paper) > _FAINTEST_INK for shade in range(256)]).getbbox()
+        if inked is None:
+            return [], 0.0
+        scaled = scaled.crop(inked)
+        bottom = _padded(scaled.height)
+        canvas = Image.new("L", (_padded(scaled.width), bottom + self._decoy.height), paper)
+        canvas.paste(scaled, (_MARGIN, _MARGIN))
         canvas.paste(0 if paper > 127 else 255, (0, bottom), self._decoy)
-        cores = [core - _MARGIN for core in _cores(self._network.run(canvas)[0, :bottom])]
+        origin = np.array(inked[:2])[:, None] - _MARGIN
+        cores = [core + origin for core in _cores(self._network.run(canvas)[0, :bottom])]
         axes = [_axis(core) for core in cores]
-        angle = _commonest([(axis, core.size) for core, axis in zip(cores, axes, strict=True)])
+        angle = _dominant_angle([(axis, core.size) for core, axis in zip(cores, axes, strict=True)])
         boxes = [
             _box(core, angle if axis is None else _nearest(axis, angle), scale)
             for core, axis in zip(cores, axes, strict=True)
@@ -59,16 +71,16 @@ def _padded(side: int) -> int:
     return math.ceil((side + 2 * _MARGIN) / _STRIDE) * _STRIDE
 
 
-def _cores(chances: NDArray[np.float32]) -> Iterator[Core]:
-    for runs in _connected(chances > _IS_CORE):
+def _cores(probabilities: NDArray[np.float32]) -> Iterator[Core]:
+    for runs in _connected(probabilities > _CORE_THRESHOLD):
         xs = np.concatenate([np.arange(start, end) for _, start, end in runs])
         ys = np.concatenate([np.full(end - start, y) for y, start, end in runs])
-        if len(xs) >= 9 and chances[ys, xs].mean() >= _IS_TEXT:
+        if len(xs) >= 9 and probabilities[ys, xs].mean() >= _TEXT_THRESHOLD:
             yield np.stack([xs, ys]) + 0.5
 
 
 def _connected(mask: NDArray[np.bool_]) -> list[list[list[int]]]:
-    """Each patch of the mask, as its horizontal runs: [y, start, end]."""
+    """Return the mask's connected components, each as horizontal runs of [y, start, end]."""
     ys, xs = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
     runs = np.stack([ys[::2], xs[::2], xs[1::2]], axis=1).tolist()
     parents = list(range(len(runs)))
@@ -94,7 +106,7 @@ def _connected(mask: NDArray[np.bool_]) -> list[list[list[int]]]:
 
 
 def _axis(core: Core) -> float | None:
-    """The angle of a core's long side, or None if it is not clearly longer than high."""
+    """Return the angle of a core's long side, or None if the core is not clearly elongated."""
     x, y = core - core.mean(axis=1, keepdims=True)
     # Squaring doubles each pixel's angle, so that the two ends of a line add up.
     stretch = complex(((x + 1j * y) ** 2).sum())
@@ -104,8 +116,8 @@ def _axis(core: Core) -> float | None:
     return math.atan2(stretch.imag, stretch.real) / 2
 
 
-def _commonest(axes: list[tuple[float | None, int]]) -> float:
-    """The angle of most text: a weighted median, which a stamp or a few labels don't move."""
+def _dominant_angle(axes: list[tuple[float | None, int]]) -> float:
+    """Return the weighted median of the angles, which a stamp or a few labels don't move."""
     known = [(axis, weight) for axis, weight in axes if axis is not None]
     is_sideways = sum(weight * math.cos(2 * axis) for axis, weight in known) < 0
     rest = sum(weight for _, weight in known) / 2
@@ -116,7 +128,7 @@ def _commonest(axes: list[tuple[float | None, int]]) -> float:
 
 
 def _nearest(axis: float, angle: float) -> float:
-    """Of the two ways along `axis`, the one nearer to `angle`."""
+    """Return whichever of the two directions along `axis` is nearer to `angle`."""
     return angle + math.remainder(axis - angle, math.pi)
 
 

@@ -1,4 +1,8 @@
-"""Parting boxes that the detector ran across a narrow gutter, from one column into the next."""
+"""Splits boxes that the detector ran across a narrow gutter, from one column into the next.
+
+A wide blank in a box is a gutter if there is prose on both sides of it, and if the text of several
+nearby lines starts where the blank ends.
+"""
 
 import itertools
 import math
@@ -10,15 +14,17 @@ from PIL import Image
 from .box import Box
 from .order import PROSE_WIDTH
 
-_ROWS = 16  # a line is looked at this small, which evens out its grain
+_ROWS = 16  # a line is scaled to this height in pixels, which averages out noise
 _NARROWEST = 0.6  # in line heights; wider than a space between words
-_ALIKE = 0.7  # of one blank's width, for another
+_ALIKE = 0.7  # a blank with this share of another's width counts as similar to it
 _STUB = 1.5  # in line heights: a letter or two
 _NEARBY = 4  # lines above and below
 _WITNESSES = 3  # nearby lines, this one included, that must start where a gap ends
 
 
-def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Iterator[Box]:
+def split_at_gutters(
+    boxes: list[Box], angle: float, page: Image.Image, paper: int
+) -> Iterator[Box]:
     gaps = {box: dict(_gaps(box, page, paper)) for box in boxes}
     starts = [
         _part(box, start, box.width).seen_from(angle)
@@ -39,7 +45,7 @@ def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Ite
         return witnesses >= _WITNESSES
 
     def is_borrowed(box: Box, start: float, end: float) -> bool:
-        """Whether this end of the box is only the edge of its neighbour's text."""
+        """Return whether this end of the box holds only the edge of a neighbour's text."""
         stub = _part(box, start, end)
         is_short = stub.width < _STUB * stub.height
         return is_short and any(other != box and other.covers(stub) for other in boxes)
@@ -52,9 +58,9 @@ def parted(boxes: list[Box], angle: float, page: Image.Image, paper: int) -> Ite
 
 
 def _gaps(box: Box, page: Image.Image, paper: int) -> Iterator[tuple[float, bool]]:
-    """How far along the box each wide blank lies, and whether it stands out from the line's others.
+    """Yield the position of each wide blank, and whether it is wider than most in the line.
 
-    A typewriter's spaces are all wide, and often stand one above another.
+    The second value matters for monospaced text, whose spaces are all wide and often line up.
     """
     if box.width < PROSE_WIDTH * box.height:
         return

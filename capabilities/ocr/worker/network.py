@@ -10,7 +10,9 @@ class Network:
     def __init__(self, path: str) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # plans for an input shape, and no two are the same
+        options.enable_mem_pattern = False  # it plans for one input shape, and ours all differ
+        # Some of the weights are denormal numbers, which some processors multiply very slowly.
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self._input: str = self._session.get_inputs()[0].name
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
@@ -20,7 +22,7 @@ class Network:
         try:
             outputs = self._session.run(None, {self._input: np.stack([plane] * 3)[None]})
         except Exception as error:
-            if "alloc" in str(error):  # onnxruntime has no class for this
+            if "alloc" in str(error):  # onnxruntime has no exception class for a failed allocation
                 raise MemoryError from None
             raise
         output: NDArray[np.float32] = outputs[0][0]

@@ -1,4 +1,8 @@
-"""Reading order: columns of prose one after another, and all else, tables too, row by row."""
+"""Puts pieces of text in reading order: prose column by column, and all else row by row.
+
+The largest block that has prose on both sides of a gutter splits the page into four parts: above,
+left, right and below. Each part is then ordered in the same way. Tables have no such block.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -7,8 +11,8 @@ from typing import NamedTuple
 
 PROSE_WIDTH = 8  # in line heights: some twenty letters. A table's cells are mostly narrower
 _PROSE_LINES = 3
-_BREAK = 2  # so many empty lines across the page end its columns
-_LONGEST_RIVER = 8  # in lines
+_BREAK = 2  # this many empty lines across the page end its columns
+_LONGEST_RIVER = 8  # in lines. A river is a run of spaces that line up by chance
 _WIDEST_SPACE = 1.3  # in line heights, with the two boxes' margins
 _SAME_PITCH = 1.2
 _DEEPEST = 40  # bounds the recursion
@@ -23,7 +27,7 @@ class Piece(NamedTuple):
     width: float
     height: float
 
-    # Without the box's margin, which may reach across a narrow gutter.
+    # These edges leave out the box's margin, which may reach across a narrow gutter.
     @property
     def left(self) -> float:
         return self.x - max(self.width - self.height, 0) / 2
@@ -62,7 +66,7 @@ def _rows(pieces: list[Piece]) -> list[Row]:
 
 
 def _column_blocks(rows: list[Row]) -> Iterator[tuple[int, float, int, int]]:
-    """Where prose stands beside prose: (pieces, gutter, first row, the row after the last)."""
+    """Yield each block of prose beside prose, as (piece count, gutter's x, start row, end row)."""
     edges = {piece.left - piece.height / 4 for row in rows for piece in row if _is_wide(piece)}
     for gutter in set(map(round, edges)):
         for start, end in _open_stretches(rows, gutter):
@@ -74,7 +78,7 @@ def _column_blocks(rows: list[Row]) -> Iterator[tuple[int, float, int, int]]:
 
 
 def _open_stretches(rows: list[Row], gutter: float) -> Iterator[tuple[int, int]]:
-    """The runs of rows in which nothing crosses `gutter`."""
+    """Yield the runs of rows in which nothing crosses `gutter`."""
     start = 0
     for number, row in enumerate(rows):
         if any(piece.left < gutter < piece.right for piece in row):
@@ -87,7 +91,7 @@ def _open_stretches(rows: list[Row], gutter: float) -> Iterator[tuple[int, int]]
 
 
 def _is_river(rows: list[Row], gutter: float, start: int, end: int) -> bool:
-    """Whether the gutter is only spaces that happen to line up, inside one paragraph."""
+    """Return whether the gutter is only spaces that happen to line up, inside one paragraph."""
     if end - start > _LONGEST_RIVER:
         return False
     gaps = [

@@ -18,7 +18,7 @@ class Reader:
 
     @classmethod
     def preload(cls, detection_model: str, recognition_model: str) -> None:
-        """All is loaded here, so a worker opens no file, and needs no Landlock to choose them."""
+        """Load everything in the fork server, so that a worker needs no file and no Landlock."""
         cls._detector = Detector(detection_model)
         cls._recognizer = Recognizer(recognition_model)
         first, *others = decoding.samples()
@@ -30,7 +30,7 @@ class Reader:
         self._image = image
 
     def read(self) -> tuple[str, float]:
-        """The text, and the share of it that is unsure on the worst page."""
+        """Return the text, and the share of it that is unsure on the worst page."""
         pictures = decoding.pages(self._image)
         pages = [read_page(page, self._detector, self._recognizer) for page in pictures]
         text = "\n\n".join(text for text, _ in pages if text)

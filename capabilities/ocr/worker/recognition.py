@@ -1,10 +1,14 @@
-"""Reading one upright line of text."""
+"""Reads one upright line of text.
+
+For each slice of 8 pixels, the network gives the probability of every character and of a blank,
+which has index 0. This is greedy CTC decoding: take the likeliest, merge repeats, and drop blanks.
+"""
 
 import numpy as np
 from PIL import Image
 
+from .confidence import Reading
 from .network import Network
-from .reading import Reading
 
 _HEIGHT = 48  # in pixels, as the network takes a line
 _NARROWEST = 16
@@ -19,11 +23,12 @@ class Recognizer:
 
     def read(self, line: Image.Image) -> Reading:
         width = min(max(round(line.width * _HEIGHT / line.height), _NARROWEST), _WIDEST)
-        chances = self._network.run(line.resize((width, _HEIGHT), Image.Resampling.BILINEAR))
-        best = chances.argmax(axis=1)
-        # A letter spans several slices of the line, and a 0 separates two equal letters.
+        probabilities = self._network.run(line.resize((width, _HEIGHT), Image.Resampling.BILINEAR))
+        best = probabilities.argmax(axis=1)
         starts = (best != 0) & (np.diff(best, prepend=0) != 0)
         text = " ".join("".join(self._alphabet[letter] for letter in best[starts]).split())
-        confidence = float(chances[starts, best[starts]].mean()) if text else 0.0
+        confidence = float(probabilities[starts, best[starts]].mean()) if text else 0.0
         is_apart = np.convolve(best != 0, np.ones(3))[1:-1] == 0  # beside a letter, doubt is usual
-        return Reading(text, confidence, float((is_apart & (chances[:, 0] < _SURELY_BLANK)).mean()))
+        return Reading(
+            text, confidence, float((is_apart & (probabilities[:, 0] < _SURELY_BLANK)).mean())
+        )

@@ -1,4 +1,4 @@
-"""Each kind of file as a document with pages, which is all that the tools know of a file.
+"""Adapters that present each kind of file to the tools as a document with pages.
 
-`document` has that interface, and `opening` chooses a format by the file's suffix.
+`document` defines the interface, and `opening` chooses a format by the file's suffix.
 """

@@ -1,4 +1,4 @@
-"""A document with pages, which is all that reading, describing and searching know of a file."""
+"""`Paged`, the interface through which the tools read, describe and search any kind of file."""
 
 import abc
 from collections.abc import Callable, Container, Mapping
@@ -10,12 +10,12 @@ from ....sandbox.results import UnwrapError
 from ..access import Access
 
 ABOUT_HIDDEN_TEXT = "Hidden text is in the file but not shown on the page, and is left out."
-# The lists of pages in a search's answer.
+# The fields of a search's answer that list pages with some problem. These are called remarks.
 UNREAD, DAMAGED = "pagesNeedingOcr", "damagedPages"
 UNSURE, HIDDEN = "pagesWithUnsureOcr", "pagesWithHiddenText"
 UNDECODED, EMBEDDED = "pagesNotInUtf8", "pagesWithEmbeddedObjects"
 
-_OF_ONE_PAGE = ("invalid_pdf", "invalid_document", "resource_limit", "ocr_failed")
+_PAGE_ERRORS = ("invalid_pdf", "invalid_document", "resource_limit", "ocr_failed")
 
 
 class ReadOptions(NamedTuple):
@@ -29,8 +29,8 @@ class PageText(NamedTuple):
     """A page as it is searched."""
 
     text: str
-    remarks: tuple[str, ...] = ()  # the lists of pages in which the answer is to name it
-    # A match's fields, from its line in `text` and the words around it.
+    remarks: tuple[str, ...] = ()  # the answer's fields that should list this page
+    # Builds a match's fields from its line number in `text` and the words around it.
     match: Callable[[int, str], dict[str, Any]] = lambda line, context: {
         "line": line,
         "context": context,
@@ -38,7 +38,7 @@ class PageText(NamedTuple):
 
 
 class Paged(abc.ABC):
-    """Pages count from 1. Each holds the same part of an unchanged file, in any process."""
+    """Pages count from 1. An unchanged file must have the same pages in every process."""
 
     page_count: int
 
@@ -58,20 +58,20 @@ class Paged(abc.ABC):
         """Refuse if the document may have scans, and nothing can read them."""
 
     def read_ahead_only(self, pages: Container[int]) -> None:  # noqa: B027
-        """No other pages will be read."""
+        """Limit reading ahead to these pages, since no others will be read."""
 
     @abc.abstractmethod
     def read(self, page: int, options: ReadOptions, entry: dict[str, Any]) -> None:
-        """Fill in a page of `read_pages`. What is in `entry` by then is given if this refuses."""
+        """Fill in a page of `read_pages`. If this refuses, the fields set so far are kept."""
 
     @abc.abstractmethod
     def text(self, page: int, wanted: Query, ocr: bool) -> PageText: ...
 
     @abc.abstractmethod
     def facts(self) -> dict[str, Any]:
-        """The fields of `describe_document` that this kind of file adds or changes."""
+        """Return the fields of `describe_document` that this kind of file adds or changes."""
 
 
-def spares_other_pages(access: Access, refusal: UnwrapError) -> bool:
-    """Whether the refusal concerns one page alone, so that the others can still be read."""
-    return refusal.code in _OF_ONE_PAGE and not access.context.deadline.has_passed
+def affects_one_page(access: Access, refusal: UnwrapError) -> bool:
+    """Return whether the refusal concerns one page alone, so that the others can still be read."""
+    return refusal.code in _PAGE_ERRORS and not access.context.deadline.has_passed

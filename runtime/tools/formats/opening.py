@@ -1,4 +1,4 @@
-"""Which kind of document a file is, by its suffix, and opening it as that."""
+"""Chooses a file's format by its suffix, and opens the file."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ from .workbook import paged_workbook
 
 _OPENERS: dict[str, Callable[[Access, str], contextlib.AbstractContextManager[Paged]]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xltx", ".xltm", ".xlsb", ".xls", ".ods"), paged_workbook),
-    # Nothing reads an old .doc or .ppt, but its refusal says how to save it anew.
+    # Nothing reads an old .doc or .ppt, but the refusal says how to convert it.
     **dict.fromkeys((".docx", ".docm", ".dotx", ".dotm", ".doc"), paged_word),
     **dict.fromkeys((".pptx", ".pptm", ".ppsx", ".potx", ".ppt"), paged_slides),
     **dict.fromkeys((".txt", ".log"), functools.partial(paged_text, syntax="text")),
@@ -39,7 +39,7 @@ def suffix_of(path: str) -> str:
 
 @contextlib.contextmanager
 def open_paged(access: Access, path: str, password: str | None) -> Iterator[Paged]:
-    """A PDF is read as one under any name."""
+    """Open any document. A file that is really a PDF is read as a PDF, whatever its suffix."""
     with contextlib.ExitStack() as stack:
 
         def as_pdf() -> Paged:
@@ -70,7 +70,7 @@ def open_paged(access: Access, path: str, password: str | None) -> Iterator[Page
 
 @contextlib.contextmanager
 def open_only_pdf(access: Access, path: str, password: str | None) -> Iterator[PDF]:
-    """For the tools that take nothing else."""
+    """Open a file for a tool that takes only PDFs. For another format, name the tools to use."""
     with contextlib.ExitStack() as stack:
         try:
             pdf = stack.enter_context(access.open_pdf(path, password))

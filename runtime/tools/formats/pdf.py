@@ -1,4 +1,4 @@
-"""A PDF's pages are its own."""
+"""A PDF as a `Paged` document. Pages that need it are read by OCR, if the call asks for that."""
 
 from collections.abc import Container, Mapping
 from typing import Any
@@ -22,11 +22,11 @@ from .document import (
     Paged,
     PageText,
     ReadOptions,
-    spares_other_pages,
+    affects_one_page,
 )
 from .pdf_sample import has_hidden_text, is_damaged, sampled_facts
 
-_ROOM_FOR_COMMENTS = 200_000  # of one page
+_ROOM_FOR_COMMENTS = 200_000  # bytes, for each page
 _LONGEST_COMMENT = 10_000
 
 
@@ -90,7 +90,7 @@ class PagedPdf(Paged):
                 text = max(read, text, key=lambda each: sum(1 for _ in wanted.find(each)))
                 return PageText(text, remarks + (UNSURE,) * bool(warning))
         except UnwrapError as refusal:
-            if not spares_other_pages(self._access, refusal):
+            if not affects_one_page(self._access, refusal):
                 raise
         return PageText(text, (*remarks, UNREAD))
 
@@ -111,7 +111,7 @@ def _comments(pdf: PDF, number: int) -> dict[str, Any]:
 
 
 def _read_by_ocr(access: Access, pdf: PDF, page: int) -> tuple[str, str | None]:
-    """The text, and the warning that a script would get if the engine was unsure of it."""
+    """Return the page's text, and the warning that OCR is unsure of it, if there is one."""
     warnings = access.context.output.warnings
     warnings.clear()
     text = pdf.pageOcr(page).unwrap()

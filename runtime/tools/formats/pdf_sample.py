@@ -1,12 +1,12 @@
-"""Whether a PDF is text or a scan, from a sample of its pages, for `describe_document`."""
+"""Tells from a sample of its pages whether a PDF is text or a scan, for `describe_document`."""
 
 from typing import Any, NamedTuple
 
 from ....capabilities.pdf.granted import PDF, read_by_pdfium
 from ....sandbox.results import UnwrapError
 from ..access import Access
-from .annotations import count_parts
-from .document import ABOUT_HIDDEN_TEXT, spares_other_pages
+from .document import ABOUT_HIDDEN_TEXT, affects_one_page
+from .pdf_annotations import count_annotations
 
 _PAGES_SAMPLED = 100
 
@@ -20,7 +20,7 @@ class _Page(NamedTuple):
 def sampled_facts(access: Access, pdf: PDF) -> dict[str, Any]:
     count = pdf.pageCount
     kinds = _sample(access, pdf, count)
-    counts = count_parts(access, pdf, kinds)
+    counts = count_annotations(access, pdf, kinds)
 
     def pages(*wanted: str) -> list[int]:
         return [number for number, page in kinds.items() if page.kind in wanted]
@@ -50,7 +50,7 @@ def sampled_facts(access: Access, pdf: PDF) -> dict[str, Any]:
 
 
 def has_hidden_text(pdf: PDF, page: int) -> bool:
-    """Only a yes or no leaves here, so the built-in reader is asked without `on_call`."""
+    """Return whether a page has hidden text. No text is revealed, so `on_call` is not asked."""
     return bool((read_by_pdfium(pdf) or pdf).pageHiddenText(page).unwrapOr("").strip())
 
 
@@ -61,7 +61,7 @@ def is_damaged(pdf: PDF, page: int) -> bool:
 
 
 def _sample(access: Access, pdf: PDF, count: int) -> dict[int, _Page]:
-    """The pages that were looked at."""
+    """Classify evenly spaced pages, as many as time allows, and return them by page number."""
     size = min(count, _PAGES_SAMPLED)
     kinds = {}
     for page in (1 + n * (count - 1) // max(size - 1, 1) for n in range(size)):
@@ -70,7 +70,7 @@ def _sample(access: Access, pdf: PDF, count: int) -> dict[int, _Page]:
         except UnwrapError as refusal:
             if kinds and access.context.deadline.has_passed:
                 break
-            if not spares_other_pages(access, refusal):
+            if not affects_one_page(access, refusal):
                 raise
             kinds[page] = _Page("damaged")
         access.progress(len(kinds), size)

@@ -1,4 +1,4 @@
-"""A presentation's pages are its slides."""
+"""A presentation as a `Paged` document. Each slide is a page."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ from ....capabilities.pdf.search import Query
 from ....capabilities.slides.confined_slides import PARSER, ConfinedSlides
 from ....sandbox.results import UnwrapError
 from ..access import Access
-from .document import DAMAGED, EMBEDDED, HIDDEN, Paged, PageText, ReadOptions, spares_other_pages
+from .document import DAMAGED, EMBEDDED, HIDDEN, Paged, PageText, ReadOptions, affects_one_page
 
 
 @contextlib.contextmanager
@@ -45,7 +45,7 @@ class _PagedSlides(Paged):
         try:
             slide = self._slides.slide(page)
         except UnwrapError as refusal:
-            if not spares_other_pages(self._access, refusal):
+            if not affects_one_page(self._access, refusal):
                 raise
             return PageText("", (DAMAGED,))
         remarks = (HIDDEN,) * slide.has_hidden_text + (EMBEDDED,) * slide.has_unread_objects

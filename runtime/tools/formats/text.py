@@ -1,4 +1,4 @@
-"""The pages of a text, Markdown or CSV file are stretches of its lines."""
+"""A text, Markdown or CSV file as a `Paged` document. Each page is a run of whole lines."""
 
 import contextlib
 import re
@@ -22,7 +22,7 @@ def paged_text(access: Access, path: str, syntax: str) -> Iterator[Paged]:
 class _PagedText(Paged):
     def __init__(self, file: ConfinedText, syntax: str) -> None:
         self._file, self._syntax = file, syntax
-        self._advice = ""  # on the encoding, which takes long to work out
+        self._advice = ""  # cached, since guessing the encoding is slow
         self.page_count = file.page_count
 
     @property

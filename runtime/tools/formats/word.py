@@ -1,4 +1,4 @@
-"""A Word file's pages are stretches of its paragraphs. They are not the pages that Word prints."""
+"""A Word file as a `Paged` document. A page is a run of paragraphs, not a page that Word prints."""
 
 import bisect
 import contextlib
@@ -52,10 +52,10 @@ class _PagedWord(Paged):
         entry |= {"hasHiddenText": True} if hides else {}
 
     def text(self, page: int, wanted: Query, ocr: bool) -> PageText:
-        """Search the accepted wording, and the old one of each paragraph that only matches so."""
+        """Return the text with changes accepted, then the old wording of unmatched paragraphs."""
         first, last, _, originals, hides = self._stretches[page - 1]
         paragraphs = self._word.paragraphs(first, last - first + 1) if first <= last else []
-        # The paragraph of each line: one may have line breaks.
+        # A paragraph may have line breaks, so record the paragraph number of each line.
         numbers = [n for n, text in enumerate(paragraphs, first) for _ in text.split("\n")]
         accepted, count = dict(enumerate(paragraphs, first)), len(numbers)
         for number, original, is_deleted in originals:
@@ -75,7 +75,7 @@ class _PagedWord(Paged):
 
     @functools.cached_property
     def _changes(self) -> dict[int, list[dict[str, str]]]:
-        """The first few changes of each paragraph."""
+        """The first few tracked changes of each paragraph, by paragraph number."""
         found: dict[int, list[dict[str, str]]] = {}
         for change in self._word.changes:
             if len(listed := found.setdefault(change.paragraph, [])) < _MOST_CHANGES:

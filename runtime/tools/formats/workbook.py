@@ -1,4 +1,7 @@
-"""A workbook's pages are stretches of its sheets' rows. They follow from the sizes alone."""
+"""A workbook as a `Paged` document. Each page is a run of one sheet's rows.
+
+The pages follow from the sheets' dimensions alone, so any page can be read without those before it.
+"""
 
 import bisect
 import contextlib
@@ -24,7 +27,7 @@ from ....capabilities.pdf.search import Query
 from ....sandbox.results import UnwrapError
 from ..access import Access, as_member
 from ..answers import room_taken
-from .document import DAMAGED, Paged, PageText, ReadOptions, spares_other_pages
+from .document import DAMAGED, Paged, PageText, ReadOptions, affects_one_page
 from .sheet_notes import SheetNotes, in_one_line
 
 _CELLS_OF_A_PAGE, _LEAST_ROWS, _MOST_ROWS = 500, 5, 100
@@ -32,10 +35,10 @@ _MOST_TOP_CELLS, _LONGEST_TOP_CELL = 50, 100
 _LONGEST_NAME = 160
 _MOST_SHEETS, _ROOM_FOR_SHEETS = 200, 100_000  # in a description
 _AROUND = 100  # characters of a match's row, on each side of its cell
-_ABOUT_A_SHEET = ", sheet "  # in the reader's warnings, such as that formulas have no values
+_ABOUT_A_SHEET = ", sheet "  # marks a reader's warning, such as of formulas without values
 _HIDDEN = " (hidden)"
 
-Rows = dict[int, dict[int, str]]  # by row and column, both from 1, with nothing that is empty
+Rows = dict[int, dict[int, str]]  # the non-empty cells, by row and column, both from 1
 
 
 class _Sheet(NamedTuple):
@@ -50,7 +53,7 @@ class _Sheet(NamedTuple):
 
     @property
     def page_count(self) -> int:
-        """A sheet with no cells has one page, or a reader would not learn of it."""
+        """A sheet with no cells still has one page, so that a model learns that it exists."""
         return max(math.ceil(self.rows / self.rows_of_a_page), 1)
 
     @property
@@ -103,22 +106,22 @@ class _PagedWorkbook(Paged):
             entry |= self._top_row(sheet)
 
     def text(self, page: int, wanted: Query, ocr: bool) -> PageText:
-        """A line for each cell and each note, so that an exact match is a whole cell."""
+        """Return a line for each cell and each note, so that an exact match is a whole cell."""
         sheet, numbers = self._place_of(page)
         try:
             notes = self._notes_of(sheet)
-            if not notes.with_words(numbers) and (text := self._unmatched(sheet, numbers, wanted)):
+            if not notes.on_page(numbers) and (text := self._unmatched(sheet, numbers, wanted)):
                 return PageText(text, (DAMAGED,) * bool(notes.failure))
             shown = self._shown(sheet, numbers)
         except UnwrapError as refusal:
-            if not spares_other_pages(self._access, refusal):
+            if not affects_one_page(self._access, refusal):
                 raise
             return PageText("", (DAMAGED,))
         filled = [at for at, text in enumerate(shown.whole) if text.strip()]
         lines = _as_matched(
             wanted, [shown.shown[at] for at in filled], [shown.stored[at] for at in filled]
         )
-        searched = notes.with_words(numbers)
+        searched = notes.on_page(numbers)
         lines += (" ".join(note.text.split()) for _, note in searched)
         rows = functools.cache(lambda: _filled(shown.whole, shown.width, numbers))
 
@@ -169,7 +172,7 @@ class _PagedWorkbook(Paged):
         try:
             size = self._book.dimensions(name)
         except UnwrapError as refusal:
-            if not spares_other_pages(self._access, refusal):
+            if not affects_one_page(self._access, refusal):
                 raise
             return _Sheet(name, failure=refusal)
         return _Sheet(name, size.rows, size.columns) if size else _Sheet(name)
@@ -187,7 +190,7 @@ class _PagedWorkbook(Paged):
         return as_member(self._book, "rows", shown_rows, sheet.name, numbers.start, len(numbers))
 
     def _unmatched(self, sheet: _Sheet, numbers: range, wanted: Query) -> str | None:
-        """Return the rows' text if it has no match. It is cached, and cheaper than their cells."""
+        """Return the rows' cached text if it has no match, which saves fetching their cells."""
         if not numbers:
             return None
         text = as_member(self._book, "rows", wordings, sheet.name, numbers.start, len(numbers))
@@ -199,7 +202,7 @@ class _PagedWorkbook(Paged):
             try:
                 found = self._book.notes(sheet.name) if self._has_notes else None
             except UnwrapError as refusal:
-                if not spares_other_pages(self._access, refusal):
+                if not affects_one_page(self._access, refusal):
                     raise
                 failure = refusal.error
             size = sheet.rows, sheet.columns, sheet.rows_of_a_page
@@ -207,7 +210,7 @@ class _PagedWorkbook(Paged):
         return self._notes[sheet.name]
 
     def _top_row(self, sheet: _Sheet) -> dict[str, Any]:
-        """The first well filled row, which mostly names the columns. Titles may stand above it."""
+        """Find the first well-filled row, which is usually the header. Titles may come first."""
         if sheet.name not in self._top_rows:
             self._top_rows[sheet.name] = {}
             shown = self._shown(sheet, numbers := sheet.rows_from(1))
@@ -232,7 +235,7 @@ def _filled(texts: list[str], width: int, numbers: range) -> Rows:
 
 
 def _table(rows: Rows, shown: ShownRows, numbers: range, notes: SheetNotes) -> str:
-    """Under the sheet's own letters and numbers, so empty rows and columns can be left out."""
+    """Write a table with the sheet's column letters and row numbers, leaving out empty ones."""
     columns = sorted(set().union(*rows.values()))
     lines = [["Row", *(column_letters(n) + _HIDDEN * notes.hides_column(n) for n in columns)]]
     for number, cells in rows.items():
@@ -243,7 +246,7 @@ def _table(rows: Rows, shown: ShownRows, numbers: range, notes: SheetNotes) -> s
 
 
 def _as_matched(wanted: Query, shown: list[str], stored: list[str]) -> list[str]:
-    """Return each cell as it is shown, or as it is stored if only that matches, as 4200 does."""
+    """Return each cell's shown text, or its stored value if only that matches (4200 for €4,200)."""
     lines = [text.replace("\n", " ") for text in shown]
     others = [at for at, text in enumerate(stored) if text != shown[at]]
     texts = [stored[at].replace("\n", " ") for at in others]
@@ -254,7 +257,7 @@ def _as_matched(wanted: Query, shown: list[str], stored: list[str]) -> list[str]
 
 
 def _around(cells: dict[int, str], column: int, context: str) -> str:
-    """The match's row. Of its own cell, if that is long, only the part that `context` has."""
+    """Return the row around a match. If the matching cell is long, `context` stands for it."""
     before = " | ".join(text[-_AROUND:] for place, text in cells.items() if place < column)
     after = " | ".join(text[:_AROUND] for place, text in cells.items() if place > column)
     own = cells[column] if len(cells[column]) <= 2 * _AROUND else context

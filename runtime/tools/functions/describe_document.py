@@ -1,4 +1,4 @@
-"""`describe_document`."""
+"""`describe_document`: the fields that all documents have, plus the `facts` of the format."""
 
 import collections
 
@@ -15,7 +15,7 @@ from .list_documents import about_file
 from .read_pages import MAX_PAGES
 
 _MOST_HEADINGS = 400
-_LONGEST_TITLE = 160  # so that the outline fits, at six bytes for a character
+_LONGEST_TITLE = 160  # the outline then fits even if JSON takes six bytes for each character
 _MOST_METADATA, LONGEST_METADATA = 12, 1000
 
 
@@ -55,7 +55,7 @@ def describe_document(access: Access, filePath: str, password: str | None = None
 
 
 def _upper_levels(outline: list[Records.Heading]) -> list[Records.Heading]:
-    """A long outline loses its deepest levels before its last chapters."""
+    """Shorten a long outline by dropping its deepest levels, and only then its last entries."""
     room, deepest = _MOST_HEADINGS, None
     for level, count in sorted(collections.Counter(entry.level for entry in outline).items()):
         if (room := room - count) < 0 and deepest is not None:

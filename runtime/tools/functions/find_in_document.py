@@ -1,4 +1,4 @@
-"""`find_in_document`."""
+"""`find_in_document`: a `Search` through one file. Its cursor holds a page and a match on it."""
 
 from typing import Annotated, Any
 
@@ -6,10 +6,10 @@ import attrs
 
 from ..access import Access
 from ..answers import Answer, json_answer
-from ..continuation import advanced, opened_at
 from ..cursors import digest
 from ..definition import Between
 from ..search import MAX_RESULTS, TERMS, MatchMode, Search
+from ..start_page import advanced, opened_at
 
 
 def find_in_document(

@@ -1,4 +1,4 @@
-"""`find_in_documents`.
+"""`find_in_documents`: a `Search` through the files of a folder, in order of their paths.
 
 Its cursor counts the documents that are done, and has a digest of their paths and states. So a
 change to what has been searched makes it stale, and a change to what is still to come is harmless.
@@ -17,20 +17,20 @@ from ...runs.transcript import shortened
 from .. import cursors
 from ..access import Access
 from ..answers import Answer, json_answer
-from ..continuation import check_arguments
 from ..cursors import Cursor, digest
 from ..definition import Between
 from ..formats.document import Paged
 from ..formats.opening import SUFFIXES, open_paged, suffix_of
 from ..search import MAX_RESULTS, TERMS, Coverage, MatchMode, Search
 from ..selection import Selection
-from .list_documents import closed_folders, paths_to_search
+from ..start_page import check_arguments
+from .list_documents import paths_to_search, unlistable_folders
 
 _TOOL = "find_in_documents"
 _FIRST_PAGE = Selection.whole(1)
 _LONGEST_MESSAGE = 300
 _MOST_FOLDERS_NAMED = 10
-_MOST_UNSEARCHED = 200  # in one answer, or a folder of pictures would fill a model's context
+_MOST_UNSEARCHED = 200  # per answer, so that a folder of pictures can't fill a model's context
 _TOO_SLOW = UnwrapError("The call's whole time went on this document.", "resource_limit")
 _NO_FILES = "There is no PDF or other file to search."
 _CHANGED = UnwrapError("The file changed while it was being searched.", "io_error")
@@ -69,9 +69,9 @@ def find_in_documents(
     )
     walk = _Walk(access, search, _resumed(cursor, place) if cursor else place, paths, password)
     for closed in itertools.islice(
-        () if cursor else closed_folders(access, folder), _MOST_FOLDERS_NAMED
+        () if cursor else unlistable_folders(access, folder), _MOST_FOLDERS_NAMED
     ):
-        walk.pass_over(*closed)
+        walk.skip(*closed)
     while walk.place.document < len(paths) and not (search.is_over or walk.is_full):
         walk.step()
         access.progress(walk.place.document, len(paths))
@@ -99,7 +99,7 @@ def _resumed(cursor: str, fresh: Cursor) -> Cursor:
 
 
 class _Walk:
-    """Goes from document to document. `place` is always where the next call could go on."""
+    """Searches the documents in turn. `place` is always a cursor that a later call could use."""
 
     def __init__(
         self, access: Access, search: Search, place: Cursor, paths: list[str], password: str | None
@@ -109,12 +109,12 @@ class _Walk:
         self.unsearched: list[dict[str, str]] = []
         self.remarks: list[dict[str, Any]] = []
         self._access, self._search, self._paths, self._password = access, search, paths, password
-        self._stamp = ""  # of the documents that are done
+        self._stamp = ""  # a digest of the finished documents' paths and states
         for path in paths[: place.document]:
-            self._stamp = digest(self._stamp, access.identify_unasked(path))
+            self._stamp = digest(self._stamp, access.identify_listed(path))
         stamp = self._stamp
         if place.document < len(paths) and (place.offset or place.rest != _FIRST_PAGE):
-            stamp = digest(stamp, access.identify_unasked(paths[place.document]))
+            stamp = digest(stamp, access.identify_listed(paths[place.document]))
         access.context.deadline.check()
         if stamp != place.stamp:
             message = "Among the files searched so far, one has since changed, come or gone."
@@ -123,23 +123,23 @@ class _Walk:
     def step(self) -> None:
         """Search one document, or as much of it as the answer has room and time for."""
         path = self._paths[self.place.document]
-        state = self._access.identify_unasked(path)
+        state = self._access.identify_listed(path)
         stamp = digest(self._stamp, state)
         try:
             if not self._search_in(path, stamp):
                 if self.place != self._start or not self._search.timeout:
                     return
-                self.pass_over(path, _TOO_SLOW)  # or each call would stop at the same place
-            elif state != self._access.identify_unasked(path) and not self._is_late:
-                self.pass_over(path, _CHANGED)
+                self.skip(path, _TOO_SLOW)  # otherwise every call would stop at this file
+            elif state != self._access.identify_listed(path) and not self._is_out_of_time:
+                self.skip(path, _CHANGED)
         except UnwrapError as refusal:
             if refusal.code == "ocr_unavailable":
                 raise
-            if self._is_late:
+            if self._is_out_of_time:
                 self._search.timeout = refusal
                 if self.place != self._start:
                     return
-            self.pass_over(path, _TOO_SLOW if self._is_late else refusal)
+            self.skip(path, _TOO_SLOW if self._is_out_of_time else refusal)
         self._stamp, following = stamp, self.place.document + 1
         self.place = attrs.evolve(
             self.place, document=following, stamp=stamp, rest=_FIRST_PAGE, offset=0
@@ -150,11 +150,11 @@ class _Walk:
         return len(self.unsearched) >= _MOST_UNSEARCHED
 
     @property
-    def _is_late(self) -> bool:
+    def _is_out_of_time(self) -> bool:
         return self._access.context.deadline.has_passed
 
     def _search_in(self, path: str, stamp: str) -> bool:
-        """Whether the search came to the document's end."""
+        """Search from `place`, and return whether the search reached the document's end."""
         if suffix_of(path) not in SUFFIXES:
             refuse("unsupported", "No tool reads this kind of file.")
         with self._opened(path) as document:
@@ -171,7 +171,7 @@ class _Walk:
 
     @contextlib.contextmanager
     def _opened(self, path: str) -> Iterator[Paged]:
-        """With no password first: some files open with none, and refuse a wrong one."""
+        """Try without the password first: some files need none, and refuse a wrong password."""
         with contextlib.ExitStack() as stack:
             try:
                 document = stack.enter_context(open_paged(self._access, path, None))
@@ -184,12 +184,12 @@ class _Walk:
     def _note(self, path: str, coverage: Coverage) -> None:
         if coverage.remarks:
             self.remarks.append({"filePath": path} | coverage.remarks)
-            self._search.make_room_for([path, *coverage.remarks, "filePath"])
+            self._search.reserve([path, *coverage.remarks, "filePath"])
         if coverage.has_gaps:
             self.place = attrs.evolve(self.place, has_gaps=True)
 
-    def pass_over(self, path: str, cause: UnwrapError) -> None:
+    def skip(self, path: str, cause: UnwrapError) -> None:
         message = shortened(cause.error, _LONGEST_MESSAGE)
         self.unsearched.append({"filePath": path, "error": cause.code, "message": message})
-        self._search.make_room_for(self.unsearched[-1])
+        self._search.reserve(self.unsearched[-1])
         self.place = attrs.evolve(self.place, has_gaps=True)

@@ -1,4 +1,4 @@
-"""`list_documents`, and which files of a folder are documents."""
+"""`list_documents`, and the matching of file names that it shares with `find_in_documents`."""
 
 import fnmatch
 import glob
@@ -6,7 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from ....capabilities.core.refusals import refuse
 from ....capabilities.filesystem import Info
@@ -18,19 +18,14 @@ from ..formats.opening import SUFFIXES, suffix_of
 from ..search import MAX_RESULTS
 
 _LONGEST_PATTERN = 255
-# One glob that takes all the suffixes in any case, and few other files: a listing has a limit.
+# A glob's results are limited, so this matches every known suffix, in any case, and little else.
 _LIKE_A_SUFFIX = ".{}*".format(
     "".join(
         f"[{''.join(sorted({*letters, *map(str.upper, letters)}))}]"
         for letters in zip(*(suffix[1:] for suffix in SUFFIXES), strict=False)
     )
 )
-_RENDERED_PAGE = re.compile(r"(^|/)pdf-renders/[^/]*-page\d+\.png$")  # it holds nothing new
-
-
-class Listing(NamedTuple):
-    paths: list[str]  # sorted
-    note: str  # on the documents that only their kind kept out
+_RENDERED_PAGE = re.compile(r"(^|/)pdf-renders/[^/]*-page\d+\.png$")  # written by pdf_render_page
 
 
 def list_documents(
@@ -47,7 +42,7 @@ def list_documents(
     Args:
         maxResults: The most files in the answer, from 1 to 200.
     """
-    paths, note = _named_as_documents(access, subdirectory, pattern)
+    paths, note = _documents(access, subdirectory, pattern)
     files: list[dict[str, Any]] = []
     total, room = 0, ROOM_FOR_JSON - 4096
     for done, path in enumerate(paths, 1):
@@ -65,7 +60,7 @@ def list_documents(
 def paths_to_search(
     access: Access, subdirectory: str | None, pattern: str
 ) -> tuple[str, list[str]]:
-    """Return the folder, and its files of any kind, even those that may not be looked at."""
+    """Return the folder and its matching files of any kind, even files that `on_call` denies."""
     suffix = _suffix_in(pattern)
     ending = _in_any_case(suffix) if suffix in SUFFIXES else ""
     folder, paths = _named(access, subdirectory, pattern, ending)
@@ -73,8 +68,8 @@ def paths_to_search(
     return folder, [path for path in paths if _may_be_a_file(access, path)]
 
 
-def closed_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapError]]:
-    """Those that can't be listed, which a glob passes over in silence."""
+def unlistable_folders(access: Access, folder: str) -> Iterator[tuple[str, UnwrapError]]:
+    """Yield each folder that can't be listed, with the cause. A glob skips these silently."""
     waiting = [folder]
     while waiting:
         access.context.deadline.check()
@@ -94,7 +89,8 @@ def _may_be_a_file(access: Access, path: str) -> bool:
     return found.value.isFile
 
 
-def _named_as_documents(access: Access, subdirectory: str | None, pattern: str) -> Listing:
+def _documents(access: Access, subdirectory: str | None, pattern: str) -> tuple[list[str], str]:
+    """Return the sorted paths to list, and a note if documents of other kinds were left out."""
     _, paths = _named(access, subdirectory, pattern, _LIKE_A_SUFFIX)
     paths = [path for path in paths if suffix_of(path) in SUFFIXES]
     # An agent that names no suffix gets PDFs, which every tool takes.
@@ -102,7 +98,7 @@ def _named_as_documents(access: Access, subdirectory: str | None, pattern: str) 
     listed = [path for path in paths if suffix_of(path) in kinds]
     others = len(paths) - len(listed)
     note = f'Documents other than PDFs were left out: {others}. End pattern with ".*" to have them.'
-    return Listing(listed, note if others else "")
+    return listed, note if others else ""
 
 
 def _named(
@@ -135,7 +131,7 @@ def _in_any_case(suffix: str) -> str:
 
 
 def _is_a_lock(path: str) -> bool:
-    """Office keeps a small file named ~$NAME beside each one that is open."""
+    """Return whether this is a lock file, which Office keeps as ~$NAME beside an open document."""
     return posixpath.basename(path).startswith("~$") and suffix_of(path) != ".pdf"
 
 

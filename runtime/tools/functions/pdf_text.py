@@ -1,4 +1,7 @@
-"""`pdf_info` and `pdf_extract_text`."""
+"""`pdf_info` and `pdf_extract_text`, which take only PDFs and answer in plain text.
+
+They have no cursors. If the text is cut, a notice in brackets names the pages to ask for next.
+"""
 
 import bisect
 import posixpath
@@ -12,7 +15,7 @@ from ...runs.transcript import shortened
 from ..access import Access
 from ..answers import Answer, size_of, text_answer
 from ..definition import Between
-from ..formats.document import ABOUT_HIDDEN_TEXT, spares_other_pages
+from ..formats.document import ABOUT_HIDDEN_TEXT, affects_one_page
 from ..formats.opening import open_only_pdf
 from ..formats.pdf_sample import has_hidden_text, is_damaged
 from ..selection import Pages, Selection, parse_pages
@@ -80,7 +83,7 @@ def pdf_extract_text(
                     notes.append(f"[Stopped at the time limit. {_go_on(chosen, done)}]")
                     is_unfinished = True
                     break
-                if not spares_other_pages(access, refusal):
+                if not affects_one_page(access, refusal):
                     raise
                 text, damaged[page] = "", refusal
             if text.strip():
@@ -103,17 +106,13 @@ def pdf_extract_text(
             access.progress(done + 1, len(chosen))
     if damaged and len(damaged) == len(chosen):
         raise next(iter(damaged.values()))
-    if hiding:
-        notes.insert(
-            0, f"[These pages have hidden text: {Selection.of(hiding)}. {ABOUT_HIDDEN_TEXT}]"
-        )
-    if corrupt:
-        doubt = "These pages fail a checksum, so text may be wrong or missing"
-        notes.insert(0, f"[{doubt}: {Selection.of(corrupt)}.]")
-    if damaged:
-        notes.insert(0, f"[These pages could not be read: {Selection.of(damaged)}.]")
-    if scans and (texts or is_unfinished):
-        notes.insert(0, f"[These pages need OCR, so text is missing: {Selection.of(scans)}.]")
+    remarks = [
+        (scans if texts or is_unfinished else [], "need OCR, so text is missing: {}."),
+        ([*damaged], "could not be read: {}."),
+        (corrupt, "fail a checksum, so text may be wrong or missing: {}."),
+        (hiding, f"have hidden text: {{}}. {ABOUT_HIDDEN_TEXT}"),
+    ]
+    notes[:0] = [f"[These pages {say.format(Selection.of(some))}]" for some, say in remarks if some]
     name = posixpath.basename(access.shown(path))
     spec = f" (pages: {asked.spelling})" if asked else ""
     header = f"Extracted text from {name}{spec} [{count} total pages]:"
@@ -128,7 +127,7 @@ def pdf_extract_text(
 def in_range(pages: Selection, count: int) -> Selection:
     if (outside := pages.first_outside(count)) is not None:
         check_page(outside, count)
-    return pages.once_each()
+    return pages.without_repeats()
 
 
 def _head(text: str, most_bytes: int) -> str:

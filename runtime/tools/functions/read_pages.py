@@ -1,4 +1,7 @@
-"""`read_pages`."""
+"""`read_pages`: adds whole pages to the answer until a limit on pages, size or time is reached.
+
+A page that is too large for an answer of its own is cut, and the cursor holds the offset into it.
+"""
 
 import bisect
 import itertools
@@ -7,11 +10,11 @@ from typing import Annotated, Any
 from ....sandbox.results import UnwrapError
 from ..access import Access
 from ..answers import ROOM_FOR_JSON, Answer, encodable, json_answer, room_taken
-from ..continuation import advanced, opened_at
 from ..cursors import digest
 from ..definition import Between
-from ..formats.document import ABOUT_HIDDEN_TEXT, Paged, ReadOptions, spares_other_pages
+from ..formats.document import ABOUT_HIDDEN_TEXT, Paged, ReadOptions, affects_one_page
 from ..selection import Pages, parse_pages
+from ..start_page import advanced, opened_at
 
 MAX_PAGES = 50
 _SPARE_BYTES = 4096  # for the fields around the pages, and for a client that adds spaces
@@ -93,7 +96,7 @@ def _read(
     try:
         document.read(number, options._replace(comments=options.comments and not offset), entry)
     except UnwrapError as refusal:
-        if not spares_other_pages(access, refusal):
+        if not affects_one_page(access, refusal):
             raise
         entry["error"] = refusal.error
     entry = dict(encodable(entry))
@@ -103,6 +106,7 @@ def _read(
 
 
 def _cut(entry: dict[str, Any], room: int) -> dict[str, Any]:
+    """Shorten the entry's Markdown in place, so that the entry fits `room`."""
     markdown = entry["markdown"][:room]
     entry |= {"markdown": "", "truncatedMarkdown": True}
     room -= room_taken(entry)

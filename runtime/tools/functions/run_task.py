@@ -1,4 +1,7 @@
-"""`run_task` and `run_command`."""
+"""`run_task` and `run_command`, which answer with `Outcome.text()`.
+
+Over MCP the answer also has the outcome as JSON and the run's PNGs, cut to fit clients' limits.
+"""
 
 from typing import Any
 
@@ -8,7 +11,6 @@ from ....capabilities.core.png import size_of_png
 from ....capabilities.image.shrinking import fitted
 from ....sandbox.results import Err, Ok
 from ...outcome import Outcome, with_value_cut
-from ...outcome import as_json as json_form
 from ...runs.excerpts import least_length
 from ...runs.transcript import printable, shortened
 from ..access import Access
@@ -49,16 +51,20 @@ def run_command(access: Access, command: str, session: str | None = None) -> Ans
 
 
 def _answer(access: Access, outcome: Outcome) -> Answer:
-    text, data = outcome.text(), _structured(outcome)
-    pngs, reasons = _pngs(access, outcome) if access.over_mcp else ([], [])
-    pictures = fitted(pngs, room_for_pictures(text, data), access.terms.pool.isolation)
+    text = outcome.text()
+    if not access.over_mcp:  # a framework's function returns only the text
+        return Answer(text, {})
+    data = _structured(outcome)
+    pngs, reasons = _pngs(access, outcome)
+    room = room_for_pictures(text, data) if pngs else 0
+    pictures = fitted(pngs, room, access.terms.pool.isolation)
     if reasons := reasons + [each.error for each in pictures if isinstance(each, Err)]:
         text += f"\nImages not attached: {len(reasons)}. {' '.join(dict.fromkeys(reasons))}"
     return Answer(text, data, [each.value for each in pictures if isinstance(each, Ok)])
 
 
 def _pngs(access: Access, outcome: Outcome) -> tuple[list[bytes], list[str]]:
-    """The PNGs that the script showed or wrote, and the reason for each that is left out."""
+    """Return the PNGs that the script showed or wrote, and a reason for each that is left out."""
     pngs: list[bytes] = []
     reasons = []
     sources: list[bytes | str] = [*outcome.images]
@@ -79,13 +85,12 @@ def _pngs(access: Access, outcome: Outcome) -> tuple[list[bytes], list[str]]:
 
 
 def _structured(outcome: Outcome) -> dict[str, Any]:
-    """`Outcome.to_dict()`, with the images' sizes for their bytes, and cut if it is too large."""
+    """Return `outcome.to_dict()`, cut to fit, with each image's size in place of its bytes."""
     displays = [
         {kind: _sides(form) if isinstance(form, bytes) else form for kind, form in forms.items()}
         for forms in outcome.displays
     ]
-    rest = attrs.evolve(outcome, images=[], displays=[])
-    data = (rest if _is_small(outcome.value) else with_value_cut(rest)).to_dict()
+    data = _with_small_value(attrs.evolve(outcome, images=[], displays=[]))
     data["images"] = [_sides(png) for png in outcome.images]
     if size_of(data) > MAX_PAYLOAD_BYTES:
         data["stderr"] = shortened(data["stderr"], _LONGEST_PART)
@@ -95,7 +100,7 @@ def _structured(outcome: Outcome) -> dict[str, Any]:
         while size_of(data) > MAX_PAYLOAD_BYTES - len(_CUT) - 3:
             data = _halved(data)
         data["warnings"].append(_CUT)
-    if displays:  # last, since the other fields have what they say as text
+    if displays:  # these have the lowest priority, since other fields hold their text
         room = MAX_PAYLOAD_BYTES - size_of(data)
         if not _is_deeper(displays, _DEEPEST) and size_of(displays) <= room:
             data["displays"] = displays
@@ -104,10 +109,13 @@ def _structured(outcome: Outcome) -> dict[str, Any]:
     return data
 
 
-def _is_small(value: object) -> bool:
-    if least_length(value, _LARGEST_VALUE) > _LARGEST_VALUE:
-        return False
-    return not _is_deeper(data := json_form(value), _DEEPEST) and size_of(data) <= _LARGEST_VALUE
+def _with_small_value(outcome: Outcome) -> dict[str, Any]:
+    """Return `outcome.to_dict()`, with an excerpt in place of a value that is too large or deep."""
+    if least_length(outcome.value, _LARGEST_VALUE) <= _LARGEST_VALUE:
+        data = outcome.to_dict()
+        if not _is_deeper(data["value"], _DEEPEST) and size_of(data["value"]) <= _LARGEST_VALUE:
+            return data
+    return with_value_cut(outcome).to_dict()
 
 
 def _sides(png: bytes) -> dict[str, int]:
@@ -116,12 +124,12 @@ def _sides(png: bytes) -> dict[str, int]:
 
 
 def _halved(part: dict[str, Any]) -> dict[str, Any]:
-    """With the first half of its largest field, or of that field's own if it is the failure."""
+    """Cut the largest field to its first half. If that is `error`, halve a field inside it."""
     key = max(part, key=lambda key: size_of(part[key]))
     field = part[key]
     if key == "error":
         return part | {key: _halved(field)}
-    if key == "value" and not isinstance(field, str):  # half of it could pass for the whole
+    if key == "value" and not isinstance(field, str):  # half a list would look complete
         return part | {key: shortened(as_json(field), _LONGEST_PART)}
     return part | {key: field[: len(field) // 2]}
 

@@ -1,4 +1,4 @@
-"""`view_pages` and `pdf_render_page`."""
+"""`view_pages` puts pictures of PDF pages in its answer. `pdf_render_page` writes them to files."""
 
 import math
 import os
@@ -12,10 +12,10 @@ from ....capabilities.pdf.page_ocr import rough_size
 from ....sandbox.results import Err, UnwrapError
 from ..access import Access
 from ..answers import Answer, fail, json_answer, room_for_pictures, text_answer
-from ..continuation import existing
 from ..cursors import digest
 from ..formats.opening import open_only_pdf
 from ..selection import Pages, parse_pages
+from ..start_page import existing
 from .pdf_text import in_range
 
 _LONG_SIDE = 1568  # models' APIs shrink a picture with a longer side
@@ -42,7 +42,7 @@ def view_pages(access: Access, filePath: str, pages: Pages, password: str | None
         for page in chosen:
             pngs.append(_picture(pdf, page))
             access.progress(len(pngs), len(chosen))
-    room = room_for_pictures(answer, answer)  # as text, and as structure
+    room = room_for_pictures(answer, answer)  # it is sent as text and as structured content
     images = [each.unwrap() for each in fitted(pngs, room, access.terms.pool.isolation)]
     sizes = [
         {"page": page, "width": image.width, "height": image.height}

@@ -27,10 +27,9 @@ from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
 from capsand.capabilities.ocr.granted import MAX_IMAGE_BYTES, CheckedOcr, recognize
 from capsand.capabilities.ocr.protocol import Ocr
 from capsand.capabilities.ocr.worker.box import Box
-from capsand.capabilities.ocr.worker.doubt import unsure_share
-from capsand.capabilities.ocr.worker.gutters import parted
+from capsand.capabilities.ocr.worker.confidence import Reading, unsure_share
+from capsand.capabilities.ocr.worker.gutters import split_at_gutters
 from capsand.capabilities.ocr.worker.order import Piece, lines_of
-from capsand.capabilities.ocr.worker.reading import Reading
 from capsand.sandbox.protocol.channel import Channel
 
 WORDS = "Grain rose to 81,000 tonnes"
@@ -228,7 +227,7 @@ def test_boxes_that_reach_across_a_gutter_are_cut_back():
         page.paste(0, (420, y + 7, 810, y + 13))
     spans = [(5, 405, 20), (415, 815, 20), (5, 815, 50), (5, 405, 80), (390, 815, 80)]
     boxes = [Box((left + right) / 2, y, right - left, 20, 0) for left, right, y in spans]
-    found = parted(boxes, 0, page, 255)
+    found = split_at_gutters(boxes, 0, page, 255)
     assert [box.x - box.width / 2 > 400 for box in found] == [False, True] * 3
 
 
@@ -239,7 +238,7 @@ def test_a_typewriters_spaces_that_line_up_part_no_box():
             left, top = 10 + 18 * letter, 12 + 40 * line
             ImageDraw.Draw(page).rectangle((left, top, left + 12, top + 16), 0)
     boxes = [Box(440, 20 + 40 * line, 880, 30, 0) for line in range(3)]
-    assert list(parted(boxes, 0, page, 255)) == boxes
+    assert list(split_at_gutters(boxes, 0, page, 255)) == boxes
 
 
 @pytest.mark.parametrize(("gap", "step", "is_one_column"), [(0, 12, 1), (15, 12, 0), (0, 20, 0)])

@@ -52,7 +52,7 @@ def test_a_selection_acts_as_the_list_of_its_pages(ranges, n):
     selection, pages = Selection(tuple(ranges)), pages_in(ranges)
     assert (len(selection), n in selection) == (len(pages), n in pages)
     assert list(selection.after(n)) == pages[n:]
-    assert list(selection.once_each()) == list(dict.fromkeys(pages))
+    assert list(selection.without_repeats()) == list(dict.fromkeys(pages))
     assert (selection.first_outside(n) is None) == (max(pages) <= n)
     assert Selection(((0, 0), *ranges)).first_outside(40) == 0
 
@@ -99,7 +99,7 @@ def test_a_miscopied_cursor_is_refused(cursor, slip):
 )
 def test_a_forged_cursor_gives_only_sound_places(values):
     def is_taken(ends, offset):
-        fields = [1, "read_pages", int(time.time()), "", "", "", False, ends, offset, False]
+        fields = [1, "read_pages", int(time.time()), "", "", "", False, ends, offset, False, 0]
         try:
             return bool(cursors.decode(cursors.sealed(json.dumps(fields).encode()), "read_pages"))
         except UnwrapError as refusal:

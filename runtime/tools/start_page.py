@@ -1,4 +1,7 @@
-"""What the tools that go on from a cursor have in common."""
+"""Opens a document at the page where a call starts, which a cursor or a selection names.
+
+A cursor is valid only for the same file, unchanged, and for the same arguments as before.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -27,9 +30,10 @@ def opened_at(
     terms: tuple[str, str],
     pages: Selection | None = None,
 ) -> Iterator[tuple[Paged, Cursor]]:
-    """The document, and the place to start: the cursor's, or else the first of `pages`.
+    """Yield the document and the place to start: the cursor's, or else the first of `pages`.
 
-    `terms` is a digest of the other arguments that a cursor holds to, and their names.
+    `terms` has a digest of the other arguments that must not change between calls, and their
+    names for the error message.
     """
     query, names = terms
     file, stamp = access.identify(path)
@@ -61,12 +65,13 @@ def check_arguments(cursor: Cursor, ocr: bool, query: str, names: str) -> None:
 
 
 def existing(pages: Selection | None, count: int) -> Selection:
+    """Return the selected pages, by default all. Fail if the document lacks any of them."""
     if pages is None:
         return Selection.whole(count)
     if (outside := pages.first_outside(count)) is not None:
         message = f"The document has {count} pages; page {outside} does not exist."
         fail("invalid_argument", message, "Call describe_document to read pageCount.")
-    return pages.once_each()
+    return pages.without_repeats()
 
 
 def advanced(start: Cursor, pages: int, offset: int = 0) -> Cursor:

@@ -1,4 +1,4 @@
-"""How many links, comments and attachments a document has, for `describe_document`."""
+"""Counts a PDF's links, comments and attachments, for `describe_document`."""
 
 import contextlib
 import time
@@ -8,14 +8,14 @@ from typing import Any
 from ....capabilities.pdf.granted import PDF, read_by_pdfium
 from ....sandbox.results import UnwrapError
 from ..access import Access
-from .document import spares_other_pages
+from .document import affects_one_page
 
-_MOST_PAGES_FOR_LINKS = 500  # a page must be loaded to count them, and a manual has some on each
+_MOST_PAGES_FOR_LINKS = 500  # counting loads each page that has links, which is slow in a manual
 _MOST_SECONDS = 10
 
 
-def count_parts(access: Access, pdf: PDF, sample: Collection[int]) -> dict[str, Any]:
-    """A count is None where the reader or the time limit did not allow it."""
+def count_annotations(access: Access, pdf: PDF, sample: Collection[int]) -> dict[str, Any]:
+    """Return the counts. A count is None if the reader or the time limit did not allow it."""
     answer: dict[str, Any] = dict.fromkeys(("linkCount", "commentCount", "attachmentCount"))
     with contextlib.suppress(UnwrapError):
         count = pdf.pageCount
@@ -36,22 +36,24 @@ def count_parts(access: Access, pdf: PDF, sample: Collection[int]) -> dict[str, 
 def _annotations(
     access: Access, pdf: PDF, sample: Collection[int]
 ) -> Iterator[tuple[int, tuple[int, int]]]:
-    """The links and comments of each page that was counted. -1: the reader does not tell."""
-    pages, count_on = _way_to_count(pdf, sample)
+    """Yield each page with its numbers of links and comments, or -1 where those are unknown."""
+    pages, count_on = _counting_plan(pdf, sample)
     end = time.monotonic() + min(_MOST_SECONDS, (access.context.deadline.at - time.monotonic()) / 2)
     for page in pages:
         try:
             yield page, count_on(page)
         except UnwrapError as refusal:
-            if not spares_other_pages(access, refusal):
+            if not affects_one_page(access, refusal):
                 return
         if time.monotonic() > end:
             return
 
 
-def _way_to_count(
+def _counting_plan(
     pdf: PDF, sample: Collection[int]
 ) -> tuple[Collection[int], Callable[[int], tuple[int, int]]]:
+    """Return the pages to count on, and a function that counts a page's links and comments."""
+
     def by_reading(page: int) -> tuple[int, int]:
         links, comments = pdf.pageLinks(page), pdf.pageComments(page)
         return links.map(len).unwrapOr(-1), comments.map(len).unwrapOr(-1)
