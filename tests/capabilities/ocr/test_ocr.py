@@ -190,6 +190,18 @@ def test_a_turned_or_skewed_scan_reads_right(engine, degrees):
     assert engine.recognize(saved(page)) == Ok("\n".join(LINES))
 
 
+@pytest.mark.parametrize("degrees", [0, 180])
+def test_long_lines_in_a_corner_of_the_page_are_read_either_way_up(engine, degrees):
+    page = scan(column(LEFT, 500, 600), (900, 760)).rotate(degrees)
+    assert engine.recognize(saved(page)) == Ok("\n".join(LEFT))
+
+
+def test_faint_text_beside_dark_text_is_not_taken_for_a_blank_margin(engine):
+    page = scan([((20, 20), WORDS)], (400, 200))
+    ImageDraw.Draw(page).text((20, 150), "Paid in March", 225, font_size=24)
+    assert engine.recognize(saved(page)) == Ok(f"{WORDS}\nPaid in March")
+
+
 @pytest.mark.parametrize("text", ["1", "6", "9", "No"])
 def test_a_lone_mark_is_taken_to_be_upright(engine, text):
     assert engine.recognize(saved(scan([((30, 20), text)], (100, 70)))) == Ok(text)

@@ -4,7 +4,7 @@ import pty
 import subprocess
 
 import pytest
-from helpers import CAPSAND
+from helpers import CAPSAND, python
 
 
 def capsand(*arguments, **options):
@@ -115,6 +115,18 @@ def test_wrong_use_exits_with_2(arguments, said, tmp_path):
     result = capsand(*arguments, cwd=tmp_path)
     assert result.returncode == 2
     assert said in result.stderr.splitlines()[-1]
+
+
+def test_a_command_loads_no_other_commands_code():
+    source = "import sys, capsand.runtime.cli as cli; cli.main(['run', '-c', '7'])"
+    value, *loaded = python(f"{source}; print(*sys.modules)").stdout.split()
+    others = {f"capsand.runtime.{name}" for name in ("batch", "service", "tools", "cli.doctor")}
+    assert (value, others & set(loaded)) == ("7", set())
+
+
+def test_the_help_names_every_command():
+    listed = {line.split()[0] for line in capsand("--help").stdout.splitlines() if line.strip()}
+    assert {"run", "exec", "check", "describe", "doctor", "pdf", "mcp", "serve", "batch"} <= listed
 
 
 def test_the_doctor_finds_this_machine_sound():
