@@ -421,7 +421,8 @@ def test_a_bad_file_gives_advice_and_the_next_call_works(engine, kind):
 @pytest.mark.parametrize("side", [1200, 8900], ids=["in the network", "in the decoder"])
 def test_memory_is_limited(limited, side):
     engine = limited(memory_mb=60)
-    error = refusal(engine.recognize(saved(Image.new("1", (side, side)))), "resource_limit")
+    framed = ImageOps.expand(Image.new("1", (side, side)), 4, 1)  # a blank page needs no network
+    error = refusal(engine.recognize(saved(framed)), "resource_limit")
     assert "more than 60 MB" in error
     assert engine.recognize(saved(label())) == Ok(WORDS)
 

@@ -62,7 +62,8 @@ def test_wrong_use(arguments, tmp_path):
 
 
 def test_the_sdk_is_not_loaded_with_the_package(data):
-    source = "import sys, capsand.runtime.cli.mcp, capsand.runtime as r; r.SandboxRuntime(sys.argv[1]).tools()"
+    source = "import sys, capsand.runtime.cli.mcp, capsand.runtime as r"
+    source += "; r.SandboxRuntime(sys.argv[1]).tools()"
     assert python(f"{source}; print('mcp' in sys.modules)", data).stdout == "False\n"
 
 
