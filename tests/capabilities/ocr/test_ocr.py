@@ -27,10 +27,9 @@ from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
 from capsand.capabilities.ocr.granted import MAX_IMAGE_BYTES, CheckedOcr, recognize
 from capsand.capabilities.ocr.protocol import Ocr
 from capsand.capabilities.ocr.worker.box import Box
-from capsand.capabilities.ocr.worker.doubt import unsure_share
-from capsand.capabilities.ocr.worker.gutters import parted
+from capsand.capabilities.ocr.worker.confidence import Reading, unsure_share
+from capsand.capabilities.ocr.worker.gutters import split_at_gutters
 from capsand.capabilities.ocr.worker.order import Piece, lines_of
-from capsand.capabilities.ocr.worker.reading import Reading
 from capsand.sandbox.protocol.channel import Channel
 
 WORDS = "Grain rose to 81,000 tonnes"
@@ -191,6 +190,18 @@ def test_a_turned_or_skewed_scan_reads_right(engine, degrees):
     assert engine.recognize(saved(page)) == Ok("\n".join(LINES))
 
 
+@pytest.mark.parametrize("degrees", [0, 180])
+def test_long_lines_in_a_corner_of_the_page_are_read_either_way_up(engine, degrees):
+    page = scan(column(LEFT, 500, 600), (900, 760)).rotate(degrees)
+    assert engine.recognize(saved(page)) == Ok("\n".join(LEFT))
+
+
+def test_faint_text_beside_dark_text_is_not_taken_for_a_blank_margin(engine):
+    page = scan([((20, 20), WORDS)], (400, 200))
+    ImageDraw.Draw(page).text((20, 150), "Paid in March", 225, font_size=24)
+    assert engine.recognize(saved(page)) == Ok(f"{WORDS}\nPaid in March")
+
+
 @pytest.mark.parametrize("text", ["1", "6", "9", "No"])
 def test_a_lone_mark_is_taken_to_be_upright(engine, text):
     assert engine.recognize(saved(scan([((30, 20), text)], (100, 70)))) == Ok(text)
@@ -228,7 +239,7 @@ def test_boxes_that_reach_across_a_gutter_are_cut_back():
         page.paste(0, (420, y + 7, 810, y + 13))
     spans = [(5, 405, 20), (415, 815, 20), (5, 815, 50), (5, 405, 80), (390, 815, 80)]
     boxes = [Box((left + right) / 2, y, right - left, 20, 0) for left, right, y in spans]
-    found = parted(boxes, 0, page, 255)
+    found = split_at_gutters(boxes, 0, page, 255)
     assert [box.x - box.width / 2 > 400 for box in found] == [False, True] * 3
 
 
@@ -239,7 +250,7 @@ def test_a_typewriters_spaces_that_line_up_part_no_box():
             left, top = 10 + 18 * letter, 12 + 40 * line
             ImageDraw.Draw(page).rectangle((left, top, left + 12, top + 16), 0)
     boxes = [Box(440, 20 + 40 * line, 880, 30, 0) for line in range(3)]
-    assert list(parted(boxes, 0, page, 255)) == boxes
+    assert list(split_at_gutters(boxes, 0, page, 255)) == boxes
 
 
 @pytest.mark.parametrize(("gap", "step", "is_one_column"), [(0, 12, 1), (15, 12, 0), (0, 20, 0)])
@@ -410,7 +421,8 @@ def test_a_bad_file_gives_advice_and_the_next_call_works(engine, kind):
 @pytest.mark.parametrize("side", [1200, 8900], ids=["in the network", "in the decoder"])
 def test_memory_is_limited(limited, side):
     engine = limited(memory_mb=60)
-    error = refusal(engine.recognize(saved(Image.new("1", (side, side)))), "resource_limit")
+    framed = ImageOps.expand(Image.new("1", (side, side)), 4, 1)  # a blank page needs no network
+    error = refusal(engine.recognize(saved(framed)), "resource_limit")
     assert "more than 60 MB" in error
     assert engine.recognize(saved(label())) == Ok(WORDS)
 
