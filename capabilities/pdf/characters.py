@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 CJK = "\u2e80-\u2fdf\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003134f"
+FIRST_CJK = CJK[0]  # comparing with this rules out most text sooner than a search does
 IS_CJK = re.compile(f"[{CJK}]")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,7 +23,7 @@ _SUSPECT = re.compile(f"[{_UNWANTED.pattern[1:-1]}\u2e80-\u2fdf\ud800-\uf8ff\ufb
 
 
 def is_clean(text: str) -> bool:
-    return not _SUSPECT.search(text)
+    return (text.isascii() and text.isprintable()) or not _SUSPECT.search(text)
 
 
 def cleaned(text: str) -> str:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import gc
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NoReturn
 
@@ -61,6 +62,8 @@ class Document:
             document[0].render().close()
 
     def __init__(self, file: BinaryIO, password: str | None) -> None:
+        # Reference counting frees nearly all of a page, so frequent collections would find nothing.
+        gc.set_threshold(50_000)
         self._source = Source(file.fileno())
         for secret in spellings(password):
             if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):

@@ -5,6 +5,7 @@ import collections
 import ctypes
 import itertools
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -64,6 +65,8 @@ char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
 clip_length = _bare("FPDFClipPath_CountPaths")
 clip_path_length = _bare("FPDFClipPath_CountPathSegments")
 clip_segment = _bare("FPDFClipPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
+font_flags = _bare("FPDFFont_GetFlags")
+font_base_name = _bare("FPDFFont_GetBaseFontName")
 annotation_count = _bare("FPDFPage_GetAnnotCount")
 page_length = _bare("FPDFPage_CountObjects")
 form_length = _bare("FPDFFormObj_CountObjects")
@@ -104,6 +107,7 @@ _AS_FLOATS = [memoryview(_ANSWERS).cast("B").cast("f")[k::6] for k in range(6)]
 _AS_INTEGERS = [memoryview(_ANSWERS).cast("B").cast("I")[k::6] for k in range(4)]
 _DRAIN = collections.deque[object](maxlen=0).extend
 _BOX = Floats()
+_unpack_four = struct.Struct("4f").unpack_from
 _SIDES = (ctypes.c_double * 4)()
 _SIDES_AT = [ctypes.byref(_SIDES, 8 * n) for n in range(4)]
 
@@ -150,7 +154,7 @@ def font_of(owner: int | None) -> int:
 
 def font_name(font: int) -> bytes:
     name = ctypes.create_string_buffer(256)
-    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
+    font_base_name(pointer(font), name, ctypes.c_size_t(len(name)))
     return name.value
 
 
@@ -160,10 +164,14 @@ def origin(text_page: Any, index: int) -> tuple[float, float]:
     return _SIDES[0], _SIDES[1]
 
 
+def linear_part(text_page: Any, index: int) -> tuple[float, ...]:
+    """Return the four numbers of a character's matrix that scale and rotate it."""
+    return _unpack_four(_BOX) if char_matrix(text_page, index, _BOX) else (0.0, 0.0, 0.0, 0.0)
+
+
 def drawn_size(text_page: Any, index: int) -> float:
     """A character's font size, after every matrix."""
-    char_matrix(text_page, index, matrix := Floats())
-    a, b, c, d = matrix[:4]
+    a, b, c, d = linear_part(text_page, index)
     return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))
 
 
@@ -177,5 +185,5 @@ def ink(text_page: Any, index: int) -> tuple[float, float, float, float]:
 def loose_box(text_page: Any, index: int) -> tuple[float, float, float, float]:
     """As `ink`, but as wide as the character's advance and as high as its font."""
     char_box(text_page, index, _BOX)
-    left, top, right, bottom = _BOX[:4]
+    left, top, right, bottom = _unpack_four(_BOX)
     return left, bottom, right, top

@@ -59,7 +59,8 @@ class Objects:
         count = calls.page_length(page.raw)
         self._add(calls.page_member, page.raw, count, _UNMOVED, 0)
         self.texts, self.text_items = list(range(len(self.items))), self.items
-        if removed or -1 in self.modes:
+        self.is_only_text = -1 not in self.modes
+        if removed or not self.is_only_text:
             is_text = [mode >= 0 for mode in self.modes]
             for number in removed:
                 is_text[number] = False
@@ -129,6 +130,11 @@ class Objects:
     def boxes(self) -> dict[int, Rectangle]:
         """Of each text's ink."""
         return dict(zip(self.texts, zip(*self.sides, strict=True), strict=True))
+
+    @functools.cached_property
+    def mark_counts(self) -> list[int]:
+        """How many marked-content sequences each text lies in."""
+        return list(map(calls.object_mark_count, self.text_items))
 
     def _place_shapes(self) -> dict[int, Rectangle]:
         """The box of each path, image and shading."""

@@ -55,7 +55,7 @@ class Overlays:
             word = line.words[0]
             word.order = len(self._sheet.units) + count
             if self._sheet.has_text_in(box):  # like a watermark, it is part of no line beneath it
-                word.style = word.style._replace(turn=None)
+                word.style = word.style.but(turn=None)
         return lines
 
     def _lines(self, rows: list[str], box: Rectangle, *, is_labelled: bool) -> list[Line]:

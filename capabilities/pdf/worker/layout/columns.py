@@ -40,8 +40,10 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
     bars, figures, leans_right = setting
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
-    for gutter in _gutters(items) if depth < _DEEPEST else ():
-        runs = _clear_runs(bands, gutter, figures, best[1] - best[0] if best else 0)
+    gutters = _gutters(items) if depth < _DEEPEST else []
+    breaks = {n for n in range(1, len(bands)) if _has_gap_above(bands, n)} if gutters else set()
+    for gutter in gutters:
+        runs = _clear_runs(bands, breaks, gutter, figures, best[1] - best[0] if best else 0)
         for run in (part for whole in runs for part in _without_rows(bands, *whole, gutter)):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
@@ -166,23 +168,27 @@ def _clearest(items: list[Item], start: float, end: float) -> list[float]:
 
 
 def _clear_runs(
-    bands: list[list[Item]], gutter: float, figures: Sequence[Box], taller_than: int
+    bands: list[list[Item]],
+    breaks: set[int],
+    gutter: float,
+    figures: Sequence[Box],
+    taller_than: int,
 ) -> Iterator[tuple[int, int]]:
-    def is_clear(index: int) -> bool:
-        return not any(item.left < gutter < item.right for item in bands[index])
+    """Yield each run of bands that leaves the gutter clear. `breaks` have a blank strip above."""
+    crossed = [n for n, band in enumerate(bands) for i in band if i.left < gutter < i.right]
+    drawn: list[_Drawn | None] = []
 
-    drawn = functools.cache(lambda: _drawn_in_turn(bands, gutter))
-    is_paired = functools.partial(_is_paired, bands, gutter, figures, drawn)
-    for clear, run in itertools.groupby(range(len(bands)), is_clear):
-        if not clear:
+    def find_drawn() -> _Drawn | None:
+        drawn[:] = drawn or [_drawn_in_turn(bands, gutter)]
+        return drawn[0]
+
+    is_paired = functools.partial(_is_paired, bands, gutter, figures, find_drawn)
+    for above, end in itertools.pairwise([-1, *crossed, len(bands)]):
+        if end - (start := above + 1) <= taller_than:
             continue
         # A blank strip across both columns ends them, unless more of both follows.
-        indices = list(run)
-        if indices[-1] - indices[0] < taller_than:
-            continue
-        breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
-        parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
-        for is_both, group in itertools.groupby(parts, is_paired):
+        cuts = [start, *sorted(breaks.intersection(range(start + 1, end))), end]
+        for is_both, group in itertools.groupby(itertools.pairwise(cuts), is_paired):
             if is_both:
                 paired = list(group)
                 yield paired[0][0], paired[-1][1]
@@ -208,7 +214,7 @@ def _trimmed(
 
 
 def _gap_above(bands: list[list[Item]], index: int) -> float:
-    return min(item.top for item in bands[index]) - max(item.bottom for item in bands[index - 1])
+    return bands[index][0].top - max([item.bottom for item in bands[index - 1]])
 
 
 def _has_gap_above(bands: list[list[Item]], index: int) -> bool:

@@ -15,7 +15,7 @@ def lower_hanging_signs(words: list[Word]) -> None:
         sign, before = words[at], words[at - 1]
         is_next = -sign.size < sign.left - before.right < 1.5 * sign.size
         if is_next and 0.4 * sign.size < before.y - sign.y < 1.3 * sign.size:
-            sign.top, sign.bottom = before.top, before.bottom
+            sign.top, sign.bottom, sign.y = before.top, before.bottom, before.y
 
 
 def with_strays_taken_in(lines: list[Line]) -> list[Line]:
@@ -36,7 +36,7 @@ def _together(line: Line, stray: Line) -> Line:
 
 
 def _fits(stray: Line, line: Line) -> bool:
-    if len(stray.words) > _MOST_STRAYS or line.shared_height(stray) < 0:
+    if len(stray.words) > _MOST_STRAYS or line.bottom < stray.top or stray.bottom < line.top:
         return False
     wordy = [word for word in line.words if _IS_WORDY(word.text)]
     if len(wordy) < 2 or any(_IS_WORDY(word.text) for word in stray.words):

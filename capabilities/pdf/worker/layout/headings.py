@@ -4,9 +4,9 @@ import collections
 import itertools
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
-from .model import Word
+from .model import Word, words_of
 from .paragraphs import Paragraph
 from .phrases import LEADER, ends_in_page_number
 
@@ -35,19 +35,17 @@ def title_key(title: str) -> str:
 
 def mark_headings(
     paragraphs: list[Paragraph],
-    words: Iterable[Word],
+    words: list[Word],
     tagged: dict[int, int],
     in_outline: Callable[[str], int | None],
 ) -> None:
     # Where a page has little but tables, their text is what a heading stands out from.
     if sum(len(p.text) for p in paragraphs if not p.is_code) >= _ENOUGH_TEXT:
-        words = (w for p in paragraphs if not p.is_code for line in p.lines for w in line.words)
+        words = words_of(line for p in paragraphs if not p.is_code for line in p.lines)
     sizes: collections.Counter[float] = collections.Counter()
-    bold = 0
-    for style, run in itertools.groupby(words, operator.attrgetter("style")):
-        letters = sum([len(word.text) for word in run])
-        sizes[style.size] += letters
-        bold += letters * style.is_bold
+    for size, run in itertools.groupby(words, operator.attrgetter("size")):
+        sizes[size] += len("".join([word.text for word in run]))
+    bold = sum([len(word.text) for word in words if word.style.is_bold])
     if not sizes:
         return
     body = sizes.most_common(1)[0][0]

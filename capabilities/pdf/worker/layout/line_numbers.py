@@ -134,7 +134,7 @@ def _is_even(run: list[Word]) -> bool:
 
 def _is_a_row(line: Line) -> bool:
     """Whether wide gaps part the line into cells. Two columns of prose are no cells."""
-    if all(b.left - a.right < 1.5 * line.size for a, b in itertools.pairwise(line.words)):
+    if line.widest_gap < 1.5 * line.size:
         return False
     phrases = [p for p in into_phrases(line.words) if not p.words[0].text.endswith((".", ":"))]
     short = [phrase for phrase in phrases if count_words(phrase.words) < 3]

@@ -39,13 +39,13 @@ def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool)
             word = phrase.words[-1 if is_mirrored else 0]
             left = phrase.right + 0.3 * size if is_mirrored else phrase.left - 0.6 * size
             box = (left, word.top, left + 0.3 * size, word.bottom)
-            bullets[id(word)] = Word("•", box, word.style._replace(is_mono=False), word.order)
+            bullets[id(word)] = Word("•", box, word.style.but(is_mono=False), word.order)
     return [w for word in words for w in (bullets.get(id(word)), word) if w]
 
 
 def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
     """The words, with "•" for an unknown glyph that begins several lines at one indent."""
-    if not any(len(word.text) == 1 and _SYMBOL.match(word.text) for word in words):
+    if not _SYMBOL.search("".join([word.text for word in words if len(word.text) == 1])):
         return words
     starts: collections.Counter[tuple[str, int]] = collections.Counter()
     for line in into_lines(words):

@@ -4,6 +4,8 @@ Blocks of lines are peeled off the top and the bottom for as long as each has si
 and none of a title, a caption, a footnote or a table's row. A page is judged alone.
 """
 
+import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Collection, Iterator
@@ -36,6 +38,7 @@ from .model import (
     upright,
     usual_size,
     without,
+    words_of,
 )
 from .phrases import BULLET, LEADER, count_words, into_phrases
 
@@ -59,7 +62,7 @@ class Margins(NamedTuple):
 
     @property
     def words(self) -> list[Word]:
-        return [word for line in self.head + self.foot for word in line.words] + self.sides
+        return words_of(self.head + self.foot) + self.sides
 
 
 def near_an_end(words: list[Word], page: Box) -> list[Word]:
@@ -79,12 +82,13 @@ def find_margins(
     for is_head in (True, False):
         end = _End(page, body, rules, pagination, is_head=is_head)
         ends.append(sorted(end.peel(level), key=lambda line: line.y))
-        level = without(level, (word for line in ends[-1] for word in line.words))
+        level = without(level, words_of(ends[-1]))
     turned = [word for word in words if word.style.turn in (1, 3)]
     return Margins(ends[0], ends[1], list(_stamps(turned, level, page)))
 
 
-class _Block(NamedTuple):
+@dataclasses.dataclass
+class _Block:
     """Lines that stand together near the top or the bottom, the outermost first."""
 
     lines: list[Line]
@@ -98,7 +102,7 @@ class _Block(NamedTuple):
     def is_a_number(self) -> bool:
         return bool(PAGE_NUMBER.fullmatch(self.text)) and not is_a_year(self.text)
 
-    @property
+    @functools.cached_property
     def has_number(self) -> bool:
         return any(map(has_page_number, self.lines))
 
@@ -108,10 +112,7 @@ class _Block(NamedTuple):
 
     @property
     def is_sentence(self) -> bool:
-        return (
-            bool(SENTENCE_END.search(self.text))
-            and count_words([word for line in self.lines for word in line.words]) > 3
-        )
+        return bool(SENTENCE_END.search(self.text)) and count_words(words_of(self.lines)) > 3
 
 
 class _End:
@@ -133,9 +134,11 @@ class _End:
     def peel(self, words: list[Word]) -> Iterator[Line]:
         page, reach = self._page, (_FAR + 0.04) * self._page.height
         if self._is_head:
-            lines = into_lines([word for word in words if word.top < page.top + reach])
+            limit = page.top + reach
+            lines = into_lines([word for word in words if word.top < limit])
         else:
-            lines = into_lines([word for word in words if word.top > page.bottom - reach])[::-1]
+            limit = page.bottom - reach
+            lines = into_lines([word for word in words if word.top > limit])[::-1]
         outer: list[_Block] = []
         while lines and len(outer) < _MOST_BLOCKS:
             declared = self._count_declared(lines)
@@ -144,8 +147,9 @@ class _End:
                 return
             own, lines = lines[:count], lines[count:]
             block = self._measured(own, lines[0] if lines else None)
-            is_a_folio = block.has_number and own[0].size < _LARGEST_FOLIO * page.height
-            is_all = sum(len(line.words) for line in own) == len(words) and not is_a_folio
+            is_all = len(words_of(own)) == len(words) and not (
+                block.has_number and own[0].size < _LARGEST_FOLIO * page.height
+            )
             # A word processor marks all that is in its header, and a title may be put there.
             is_sure = declared and (block.size < 1.3 or block.has_number or not self._is_head)
             if is_sure and self._is_a_row(block, lines):  # a table's header, repeated on this page
@@ -183,14 +187,15 @@ class _End:
         return [rule for rule in self._rules.across if start < self._depth(rule.at) < end]
 
     def _is_ruled_off(self, outer: Line, inner: Line | None) -> bool:
+        if not self._rules.across:
+            return False
         depth = self._depth(outer.y) + 2.5 * outer.size
         near = [rule for rule in self._rules_between(outer, inner) if self._depth(rule.at) < depth]
         return any(rule.end - rule.start > self._page.width / 2 for rule in near)
 
     def _measured(self, lines: list[Line], inner: Line | None) -> _Block:
         last = lines[-1]
-        words = [word for line in lines for word in line.words]
-        size = max([word.size for word in words if len(word.text) > 4], default=last.size)
+        size = max([word.size for word in words_of(lines) if len(word.text) > 4], default=last.size)
         return _Block(
             lines,
             " ".join(line.text() for line in (lines if self._is_head else lines[::-1])),
@@ -210,8 +215,14 @@ class _End:
             return is_out and block.size < 1.6 and lacks_number and len(outer) < 3
         if block.gap < (0.4 if block.is_ruled or block.size < _SMALL else 0.9):
             return False
-        if block.depth > _DEEPEST_TEXT or _is_text(block) or self._is_a_row(block, rest):
+        if block.depth > _DEEPEST_TEXT or not self._has_signs(block, rest, outer, lacks_number):
             return False
+        return not (_is_text(block) or self._is_a_row(block, rest))
+
+    def _has_signs(
+        self, block: _Block, rest: list[Line], outer: list[_Block], lacks_number: bool
+    ) -> bool:
+        """Return whether a page number, an imprint, or the block's place and look mark a margin."""
         most_lines = 1 if outer and block.size > _SMALL else 3
         is_numbered = lacks_number and block.has_number and len(block.lines) <= most_lines
         if not self._is_head and NOTE.match(block.text):
@@ -303,14 +314,14 @@ class _End:
         """Whether the block is the heading of a section. Its number is no page's."""
         line = block.lines[0]
         is_bold = line.words[-1].style.is_bold and block.size > _SMALL and block.depth > _RIM
-        is_close = all(b.left - a.right < 2 * line.size for a, b in itertools.pairwise(line.words))
+        is_close = line.widest_gap < 2 * line.size
         stands_out = self._is_head and (block.size > _LARGE or is_bold)
         return stands_out and is_close and bool(SECTION.match(block.text))
 
 
 def _is_text(block: _Block) -> bool:
     """Whether the block is a caption, an item of a list, or an entry of the contents."""
-    phrases = into_phrases(word for line in block.lines for word in line.words)
+    phrases = into_phrases(words_of(block.lines))
     is_caption = CAPTION.match(block.text) or any(CAPTION.match(p.text()) for p in phrases)
     return bool(is_caption or BULLET.match(block.text) or LEADER.search(block.text))
 

@@ -1,20 +1,23 @@
 """What is on a page. Distances are points; x grows to the right, and y downwards."""
 
 import collections
+import dataclasses
 import enum
 import itertools
+import math
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from ...characters import IS_CJK, cleaned
+from ...characters import FIRST_CJK, IS_CJK, cleaned
 from . import bidi
 
 _NUMBER = re.compile(r"[(\[<>≤≥~±+\-–−$€£¥% ]*[.,]?\d[\d.,'’ :/\-–]*[%)\]*†‡a-z€$ ]{0,4}")
 _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.IGNORECASE)
+_TOUCHING = 0.03  # ems
 _COMMENTS = ("#", "##", "//")
-_LEFT = operator.attrgetter("left")
+_LEFT, _MIDDLE = operator.attrgetter("left"), operator.attrgetter("y")
 STRIKE = "\U0010ffff"  # stands on each side of struck text until it is written; no character
 
 
@@ -65,11 +68,20 @@ class Box:
         return max(self.shared_width(other), 0) * max(self.shared_height(other), 0)
 
     def _surround(self, boxes: Sequence["Box"]) -> None:
-        self.left, self.right = min(b.left for b in boxes), max(b.right for b in boxes)
-        self.top, self.bottom = min(b.top for b in boxes), max(b.bottom for b in boxes)
+        first = boxes[0]
+        left, top, right, bottom = first.left, first.top, first.right, first.bottom
+        for box in boxes:
+            left = box.left if box.left < left else left
+            top = box.top if box.top < top else top
+            right = box.right if box.right > right else right
+            bottom = box.bottom if box.bottom > bottom else bottom
+        self.left, self.top, self.right, self.bottom = left, top, right, bottom
 
 
-class Style(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Style:
+    """How a word is set. Many words share one Style, so use `but` to change a single word's."""
+
     size: float
     is_bold: bool = False
     is_mono: bool = False
@@ -80,31 +92,39 @@ class Style(NamedTuple):
     is_struck: bool = False
     is_glued: bool = False  # to the word before, from which the end of a strike parts it
 
+    def but(self, **changes: Any) -> "Style":
+        return dataclasses.replace(self, **changes)
+
 
 class Word(Box):
     """A word and its box. The text runs from left to right, even in Hebrew or Arabic."""
 
-    __slots__ = ("order", "size", "style", "text")
+    __slots__ = ("order", "size", "style", "text", "y")
+    y: float  # stored, since the layout sorts and compares words by it many times
 
     def __init__(
         self, text: str, box: tuple[float, float, float, float], style: Style, order: float
     ) -> None:
         self.left, self.top, self.right, self.bottom = box
+        self.y = (self.top + self.bottom) / 2
         self.text, self.style, self.size = text, style, style.size
         self.order = order  # its place in the order in which the page draws
 
 
 class Line(Box):
-    """Words side by side."""
+    """Words side by side. They must not change afterwards, since the line keeps its measures."""
 
-    __slots__ = ("size", "words")
+    __slots__ = ("_text", "size", "widest_gap", "words", "y")
+    y: float
 
     def __init__(self, words: list[Word]) -> None:
-        main = words[0]  # the longest: not a superscript, or a large initial
-        right, longest = main.right, 0
+        main = words[0]  # the longest word, which is neither a superscript nor a large initial
+        right, longest, end, widest_gap = main.right, 0, math.inf, -math.inf
         for word in words:
-            if word.right > right:
-                right = word.right
+            if word.left - end > widest_gap:
+                widest_gap = word.left - end
+            if (end := word.right) > right:
+                right = end
             if len(word.text) > longest:
                 main, longest = word, len(word.text)
         if main.size < words[0].size and len(words) > 4:  # the longest may be a fraction
@@ -112,7 +132,24 @@ class Line(Box):
             if 2 * len(alike) > len(words):
                 main = max(alike, key=lambda word: len(word.text))
         self.words, self.left, self.right = words, words[0].left, right
-        self.top, self.bottom, self.size = main.top, main.bottom, main.size
+        self.top, self.bottom, self.y, self.size = main.top, main.bottom, main.y, main.size
+        self.widest_gap = widest_gap  # between two neighbouring words
+        self._text = ""
+
+    @property
+    def gaps(self) -> list[float]:
+        return [b.left - a.right for a, b in itertools.pairwise(self.words)]
+
+    @property
+    def is_bold(self) -> bool:
+        """Whether the line has bold text, and all its other text is numbers and signs."""
+        has_bold = False
+        for word in self.words:
+            if word.style.is_bold:
+                has_bold = True
+            elif word.text[0].isalpha():
+                return False
+        return has_bold
 
     @property
     def is_typed(self) -> bool:
@@ -125,7 +162,8 @@ class Line(Box):
         return True
 
     def text(self, page_leans_right: bool = False) -> str:
-        return cleaned(bidi.as_read(joined(self.words), page_leans_right))
+        seen = self._text = self._text or joined(self.words)
+        return cleaned(bidi.as_read(seen, page_leans_right))
 
     def marked_text(self, page_leans_right: bool) -> str:
         """The text, with STRIKE around what is struck out."""
@@ -198,7 +236,14 @@ def around(boxes: Sequence[Box]) -> Box:
 def usual_size(words: Sequence[Word]) -> float:
     """The size of most of the words, judged by a sample."""
     sample = words[:: len(words) // 100 + 1]
-    return collections.Counter(word.size for word in sample).most_common(1)[0][0]
+    return collections.Counter([word.size for word in sample]).most_common(1)[0][0]
+
+
+def words_of(holders: Iterable[Line | Table]) -> list[Word]:
+    words: list[Word] = []
+    for holder in holders:
+        words += holder.words
+    return words
 
 
 def without(words: list[Word], taken: Iterable[Word]) -> list[Word]:
@@ -219,15 +264,18 @@ def joined(words: Sequence[Word]) -> str:
     text = before.text
     for word in words[1:]:
         gap = (word.left - before.right) / word.size
-        text += word.text if -0.1 < gap < 0.35 and _are_one(before, word, gap) else f" {word.text}"
+        may_join = gap < _TOUCHING or word.style.is_glued or word.text >= FIRST_CJK
+        text += word.text if may_join and _are_one(before, word, gap) else " " + word.text
         before = word
     return text
 
 
 def _are_one(before: Word, word: Word, gap: float) -> bool:
+    if not -0.1 < gap < 0.35:
+        return False
     if word.style.is_glued:
         return True
-    is_touching = gap < 0.03 or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
+    is_touching = gap < _TOUCHING or (IS_CJK.match(word.text) and IS_CJK.match(before.text[-1]))
     return bool(is_touching) and before.style.turn == 0 and not _has_space(before, word)
 
 
@@ -245,14 +293,16 @@ def into_lines(words: Iterable[Word]) -> list[Line]:
 
 def level_groups(items: Iterable[T]) -> list[list[T]]:
     rows: list[list[T]] = []
-    anchor = None
-    for item in sorted(items, key=lambda item: item.top + item.bottom):
-        if anchor is None or not is_level(anchor, item):
-            rows.append([])
-            anchor = item
-        elif item.size > 1.15 * anchor.size and item.width > item.size:  # that was a superscript
-            anchor = item
-        rows[-1].append(item)
+    top = bottom = middle = larger = math.nan  # of the item that the current row is level with
+    for item in sorted(items, key=_MIDDLE):
+        # This is `is_level`, without the cost of a call for each word.
+        if top < item.y < bottom or item.top < middle < item.bottom:
+            rows[-1].append(item)
+            if not (item.size > larger and item.width > item.size):
+                continue  # otherwise the row began with a superscript
+        else:
+            rows.append([item])
+        top, bottom, middle, larger = item.top, item.bottom, item.y, 1.15 * item.size
     for row in rows:
         row.sort(key=_LEFT)
     return rows
@@ -260,10 +310,7 @@ def level_groups(items: Iterable[T]) -> list[list[T]]:
 
 def is_level(one: Box, other: Box) -> bool:
     """Whether two boxes are on one line: the middle of one is within the other's height."""
-    return (
-        one.top < (other.top + other.bottom) / 2 < one.bottom
-        or other.top < (one.top + one.bottom) / 2 < other.bottom
-    )
+    return one.top < other.y < one.bottom or other.top < one.y < other.bottom
 
 
 def is_number(text: str) -> bool:

@@ -14,11 +14,11 @@ from .headings import mark_headings
 from .line_numbers import find_line_numbers
 from .lists import with_drawn_bullets, with_markers_apart, with_symbols_as_bullets
 from .margins import Margins, find_margins
-from .model import Box, Line, Marks, Shape, Table, Word, into_lines, upright, without
+from .model import Box, Line, Marks, Shape, Table, Word, into_lines, upright, without, words_of
 from .paragraphs import Paragraph, Prose, into_paragraphs
 from .phrases import into_phrases
 from .tables import writing
-from .tables.finder import TableFinder, outside
+from .tables.finder import TableFinder
 from .tables.tagged import Tags
 
 T = TypeVar("T")
@@ -58,8 +58,7 @@ class Layout:
         if has_margins:
             margins = find_margins(words, marks.rules, page, contents.pagination)
         words = without(words, margins.words)
-        vocabulary = {word.text.strip(".,;:()").lower() for word in words}
-        prose = Prose(vocabulary, leans_right=contents.leans_right, has_code=_has_code(words))
+        prose = Prose(words, leans_right=contents.leans_right, has_code=_has_code(words))
 
         finder = TableFinder(words, marks, tags, prose)
         framed = finder.framed()
@@ -69,7 +68,9 @@ class Layout:
             finder = TableFinder(words, marks, tags, prose)
             framed = finder.framed()
 
-        level = _with_bullets([w for w in outside(framed, words) if w.style.turn == 0], contents)
+        level = _with_bullets(
+            [w for w in without(words, words_of(framed)) if w.style.turn == 0], contents
+        )
         bars = [rule for rule in marks.rules.across if rule.end - rule.start > page.width / 2]
         setting = Setting(bars, self.figures, contents.leans_right)
         regions = list(in_reading_order([*into_phrases(level), *framed], setting))
@@ -80,7 +81,7 @@ class Layout:
         blocks = with_figures(blocks, self.figures)
         self.figures = [block for block in blocks if isinstance(block, Figure)]
 
-        turned = outside(self.tables, [word for word in words if word.style.turn != 0])
+        turned = without([word for word in words if word.style.turn != 0], words_of(self.tables))
         self.claimed = without(visitors, turned)
         head, foot = (_apart(lines, prose) for lines in (margins.head, margins.foot))
         foot += _turned(margins.sides, prose) + _apart([Line(numbers)] if numbers else [], prose)
@@ -108,8 +109,10 @@ class Layout:
 def _has_code(words: list[Word]) -> bool:
     """Whether monospaced text means code here. On a page that is all typewritten it doesn't."""
     typed = [word.text for word in words if word.style.is_mono]
+    if len(typed) < 0.95 * len(words):
+        return True
     is_technical = sum(map(bool, map(_SYMBOL.search, typed))) > 0.1 * len(typed)
-    return len(typed) < 0.95 * len(words) or (is_technical and len(typed) > _LEAST_LISTING)
+    return is_technical and len(typed) > _LEAST_LISTING
 
 
 def _with_bullets(words: list[Word], contents: Contents) -> list[Word]:
@@ -124,7 +127,7 @@ def _blocks(
     least_width = _LEAST_COLUMN * page.width if len(regions) == 1 else 0
     edge, bottom = 0.0, math.inf
     for region in regions:
-        lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
+        lines = into_lines(words_of(item for item in region if isinstance(item, Line)))
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
         split = _each_run(parts, finder.among)

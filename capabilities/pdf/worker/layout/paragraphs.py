@@ -1,18 +1,17 @@
 """From the lines of a column to paragraphs, list items and code."""
 
+import functools
 import itertools
-import operator
 import re
 import statistics
 
 from ...characters import IS_CJK, cleaned
 from .formulas import with_strays_taken_in
 from .hyphens import is_soft
-from .model import STRIKE, Box, Line, is_number
+from .model import STRIKE, Box, Line, Word, is_number
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
-_IS_STRUCK = operator.attrgetter("style.is_struck")
 _WIDE_LEADING = 1.3  # ems of white between lines
 _DISPLAY_SIZE = 14
 _ENDINGS = tuple(".:;!?。：")
@@ -21,14 +20,18 @@ _ENDINGS = tuple(".:;!?。：")
 class Prose:
     """What a page's paragraphs have in common."""
 
-    def __init__(self, vocabulary: set[str], *, leans_right: bool, has_code: bool) -> None:
+    def __init__(self, words: list[Word], *, leans_right: bool, has_code: bool) -> None:
         self.leans_right, self.has_code = leans_right, has_code
-        self._vocabulary = vocabulary
+        self._words = words
+
+    @functools.cached_property
+    def _vocabulary(self) -> set[str]:
+        return {word.text.strip(".,;:()").lower() for word in self._words}
 
     def join(self, lines: list[Line], *, is_marked: bool = False) -> str:
         """If `is_marked`, STRIKE stands around what is struck out."""
         text = ""
-        read = Line.marked_text if is_marked and any(map(_has_strike, lines)) else Line.text
+        read = Line.marked_text if is_marked and _have_strikes(lines) else Line.text
         for whole in filter(None, (read(line, self.leans_right).strip() for line in lines)):
             is_one_strike = whole[0] == STRIKE == text[-1:] and len(whole) > 1
             text, line = (text[:-1], whole[1:]) if is_one_strike else (text, whole)
@@ -49,11 +52,11 @@ class Paragraph(Box):
     def __init__(self, lines: list[Line], prose: Prose, *, is_code: bool, is_apart: bool) -> None:
         self.lines, self.is_code, self.is_apart = lines, is_code, is_apart
         self.text = _verbatim(lines) if is_code else prose.join(lines)
-        is_struck = any(map(_has_strike, lines))
+        is_struck = _have_strikes(lines)
         self.marked = prose.join(lines, is_marked=True) if is_struck else self.text
         self._surround(lines)
         self.size = max(line.size for line in lines)
-        self.is_bold = all(map(_is_bold, lines))
+        self.is_bold = all(line.is_bold for line in lines)
         self.is_bulleted = bool(BULLET.match(self.text)) or _has_letter_for_bullet(lines[0])
         self.indent = -lines[0].right if prose.leans_right else lines[0].left
         self.level = 0  # of a heading
@@ -119,7 +122,7 @@ def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> 
 def _title_apart(line: Line) -> list[Line]:
     """The line, or its two parts if a title is level with far smaller text, as in a masthead."""
     first, last = line.words[0], line.words[-1]
-    if max(first.size, last.size) > 1.5 * min(first.size, last.size):
+    if first.size > 1.5 * last.size or last.size > 1.5 * first.size:
         for at, (a, b) in enumerate(itertools.pairwise(line.words), 1):
             parts = line.words[:at], line.words[at:]
             if b.left - a.right > 3 * max(a.size, b.size) and all(map(count_words, parts)):
@@ -131,20 +134,21 @@ class _Column:
     def __init__(self, lines: list[Line], prose: Prose, leading: float, least_width: float) -> None:
         self._prose, self._leading = prose, leading
         self._is_an_index = sum(map(is_index_entry, lines)) > max(len(lines) / 2, 2)
+        typed = [line for line in lines if line.is_typed] if prose.has_code else []
+        # Markdown can't mark a strike within a block of code, and the strike matters more.
+        self._code = {line for line in typed if not _have_strikes([line])}
         self._start = min(map(self._start_of, lines))
         self._end = max(map(self._end_of, lines))
         if max(line.size for line in lines) < _DISPLAY_SIZE:
             self._end = max(self._end, self._start + least_width)
 
     def is_code(self, lines: list[Line]) -> bool:
-        """A strike can't be marked in a block of code, and it matters more."""
-        is_typed = self._prose.has_code and all(line.is_typed for line in lines)
-        return is_typed and not any(map(_has_strike, lines))
+        return self._code.issuperset(lines)
 
     def starts_anew(self, group: list[Line], line: Line, gap: float, after: Line | None) -> bool:
         last, size = group[-1], line.size
         is_spaced = gap > (self._leading + 0.28) * max(size, last.size)
-        if self.is_code([line]) and self.is_code(group):
+        if (is_code := self.is_code([line])) and self.is_code(group):
             return gap > 2.5 * size
         is_broken = last.words[-1].text.endswith("-") and line.words[0].text[0].islower()
         is_spaced = is_spaced and not (is_broken and gap < size)
@@ -158,9 +162,9 @@ class _Column:
             return False  # whatever a formula, an indent or an OCR program did to the line
         if is_spaced or _differ_in_size(last, line, had_room=had_room):
             return True
-        if _is_bold(line) != _is_bold(last) and (had_room or (_is_bold(line) and ends)):
+        if line.is_bold != last.is_bold and (had_room or (line.is_bold and ends)):
             return True
-        if had_room and self.is_code(group) != self.is_code([line]) and len(line.words) > 1:
+        if had_room and self.is_code(group) != is_code and len(line.words) > 1:
             return True
         if self._is_an_index and is_index_entry(last) and not first.text[0].isdigit():
             return True
@@ -197,12 +201,12 @@ class _Column:
             # The next entry of a list with hanging lines, or the first line beneath a picture.
             stays = after is not None and abs(self._start_of(after) - self._start_of(line)) < 1
             return ends or room > size / 2 or not stays or shift > -4 * size
-        if first.text[0].islower() and not ends and not self.is_code([line]):
+        if first.text[0].islower() and not ends and not is_code:
             return False
         if not ends and last.width > 10 * size and self._is_flush(last, [*group[-2:-1], line]):
             return False  # a block that is narrower than its column
         is_short = room > 0.25 * (self._end - self._start)
-        return had_room and (ends or is_short) and not (is_centred and _is_bold(line))
+        return had_room and (ends or is_short) and not (is_centred and line.is_bold)
 
     def _are_entries(self, last: Line, line: Line) -> bool:
         """Return whether two lines are labels or values, which fill a narrow column unwrapped."""
@@ -210,7 +214,7 @@ class _Column:
             return True
         is_brief = max(len(last.words), len(line.words)) < 4 and line.size < _DISPLAY_SIZE
         starts_anew = line.words[0].text[0].isupper() or line.words[0].text[0].isdigit()
-        return is_brief and starts_anew and _is_bold(last) != _is_bold(line)
+        return is_brief and starts_anew and last.is_bold != line.is_bold
 
     def _opening(self, line: Line) -> str:
         return line.text(True).partition(" ")[0] if self._prose.leans_right else line.words[0].text
@@ -260,19 +264,20 @@ def _differ_in_size(one: Line, other: Line, *, had_room: bool) -> bool:
     )
 
 
-def _has_strike(line: Line) -> bool:
-    return any(map(_IS_STRUCK, line.words))
+def _have_strikes(lines: list[Line]) -> bool:
+    return True in [word.style.is_struck for line in lines for word in line.words]
 
 
 def _is_tabbed(line: Line) -> bool:
     """Whether a line has a tab: one gap is wide and another is not, unlike justified text."""
-    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
-    return bool(gaps) and max(gaps) > 3 * line.size and min(gaps) < 0.6 * line.size
+    return line.widest_gap > 3 * line.size and min(line.gaps) < 0.6 * line.size
 
 
 def _ends_in_an_amount(line: Line) -> bool:
     """Return whether a tab leads to the line's last number, as in a row of a statement."""
-    *_, before, last = line.words[0], *line.words
+    if line.widest_gap <= 2.5 * line.size:
+        return False
+    before, last = line.words[-2:]
     return last.left - before.right > 2.5 * line.size and is_number(last.text)
 
 
@@ -285,14 +290,8 @@ def _is_a_field(line: Line) -> bool:
 
 def _has_letter_for_bullet(line: Line) -> bool:
     """Whether a line starts with an "o" in another font, Microsoft Word's second bullet."""
-    first, *rest = line.words
-    return first.text == "o" and bool(rest) and first.style.font != rest[0].style.font
-
-
-def _is_bold(line: Line) -> bool:
-    return all(word.style.is_bold for word in line.words if word.text[0].isalpha()) and any(
-        word.style.is_bold for word in line.words
-    )
+    words = line.words
+    return words[0].text == "o" and len(words) > 1 and words[0].style.font != words[1].style.font
 
 
 def _verbatim(lines: list[Line]) -> str:

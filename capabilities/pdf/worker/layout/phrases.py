@@ -1,43 +1,50 @@
 """Phrases: words of a line that stand close. A wide gap parts columns, or the cells of a table."""
 
+import itertools
 import re
 from collections.abc import Iterable
 
-from ...characters import IS_CJK
-from .model import Line, Word, is_level, level_groups, upright
+from ...characters import FIRST_CJK, IS_CJK
+from .model import Line, Word, is_level, level_groups, upright, words_of
 
 BULLET = re.compile("[•◦▪▫■□●○◆◇❖➢➤►▶▸‣⁃∙·✓✔]")
 MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—o*]|\(?(\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{1,5}})[.)]|\[\d{{1,3}}\]"
 )
-LEADER = re.compile(r"(?:[.·…] ?){5,}")
-BLANK = re.compile("_{10,}")  # typed to fill a line, or to be written on
+# These two spell out their start, because `re` scans for a fixed start far faster.
+LEADER = re.compile(r"[.·…] ?(?:[.·…] ?){4,}")
+BLANK = re.compile("_" * 10 + "+")  # typed to fill a line, or to be written on
 _AFTER_A_COMMA = re.compile(r"[^\d\s], \d{1,4}(,|–|$)")
+_REACH = 0.8  # ems
 _PAGE_NUMBER = re.compile(r"\d{1,4}|[ivx]{1,5}")
 
 
 def into_phrases(words: Iterable[Word]) -> list[Line]:
     """Group words in the order of drawing, which keeps even close, level columns apart."""
     runs: list[list[Word]] = []
+    last = None
     for word in words:
-        last = runs[-1][-1] if runs else None
+        # Most words share a baseline and are one space apart, which needs no call to tell.
         if (
             last
-            and is_level(last, word)
-            and -last.size < word.left - last.right < reach(last, word)
+            and (last.top < word.y < last.bottom or is_level(last, word))
+            and (gap := word.left - last.right) > -last.size
+            and (gap < _REACH * last.size or gap < reach(last, word))
         ):
             runs[-1].append(word)
         else:
             runs.append([word])
-    merged: list[list[Word]] = []
+        last = word
+    phrases = []
     for row in level_groups(map(Line, runs)):
-        for before, phrase in zip([None, *row], row, strict=False):
-            gap = phrase.left - before.right if before else 0
-            if before and -phrase.size < gap < 0.6 * reach(before.words[-1], phrase.words[0]):
-                merged[-1] += phrase.words
-            else:
-                merged.append(phrase.words[:])
-    return [Line(run) for run in merged]
+        groups = [[row[0]]]
+        for before, phrase in itertools.pairwise(row):
+            widest = 0.6 * reach(before.words[-1], phrase.words[0])
+            if not -phrase.size < phrase.left - before.right < widest:
+                groups.append([])
+            groups[-1].append(phrase)
+        phrases += [Line(words_of(group)) if len(group) > 1 else group[0] for group in groups]
+    return phrases
 
 
 def as_phrases(words: Iterable[Word]) -> list[Line]:
@@ -55,7 +62,7 @@ def as_phrases(words: Iterable[Word]) -> list[Line]:
 def reach(before: Word, after: Word) -> float:
     """The widest gap between these two words that still counts as a space."""
     size = before.size if before.size > after.size else after.size
-    return size * (1.1 if before.style.is_mono else 0.8)
+    return size * (1.1 if before.style.is_mono else _REACH)
 
 
 def ends_in_page_number(line: Line) -> bool:
@@ -80,5 +87,8 @@ def count_words(words: list[Word]) -> float:
     count = 0.0
     for word in words:
         first = word.text[0]
-        count += len(word.text) / 2 if first > "\u2e7f" and IS_CJK.match(first) else first.isalpha()
+        if first >= FIRST_CJK and IS_CJK.match(first):
+            count += len(word.text) / 2
+        elif first.isalpha():
+            count += 1.0
     return count

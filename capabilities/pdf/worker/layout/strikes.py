@@ -125,7 +125,7 @@ def _is_part_of_a_sign(rule: Rule, text: str, edges: Sequence[float]) -> bool:
 def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
     slack = 0.15 * word.size
     if any(rule.start < word.left + slack and rule.end > word.right - slack for rule in rules):
-        word.style = word.style._replace(is_struck=True)
+        word.style = word.style.but(is_struck=True)
         yield word
         return
     edges = edges_of(word)
@@ -135,7 +135,7 @@ def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
     start = 0
     for is_struck, run in itertools.groupby(are_struck):
         end = start + len(list(run))
-        style = word.style._replace(is_struck=is_struck, is_glued=start > 0)
+        style = word.style.but(is_struck=is_struck, is_glued=start > 0)
         box = (edges[start], word.top, edges[end], word.bottom)
         yield Word(word.text[start:end], box, style, word.order + start / len(middles))
         start = end

@@ -12,7 +12,8 @@ _LEAST_COVERED = 3  # words, under a mark that is as dark as the text
 
 def find_watermark(words: list[Word], is_pale: Callable[[Word], bool]) -> list[Word]:
     body = usual_size(words)
-    odd = [word for word in words if word.size > _LARGER * body or word.style.turn is None]
+    larger = _LARGER * body
+    odd = [word for word in words if word.size > larger or word.style.turn is None]
     if len(odd) == len(words):
         return []
     alike: dict[tuple[float, int, int], list[Word]] = {}

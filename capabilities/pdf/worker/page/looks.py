@@ -22,7 +22,6 @@ class Looks:
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._are_pagination: dict[int | None, bool] = {}  # by the address of a text object
 
     def edges(self, word: Word) -> list[float]:
         """The left edge of each character, and the right edge of the last."""
@@ -46,12 +45,16 @@ class Looks:
         ink = 1 - (0.3 * red + 0.59 * green + 0.11 * blue)
         return ink > 1 - _WHITE and 1 - alpha * ink > _PALE
 
-    def is_pagination(self, word: Word) -> bool:
-        """Whether the file marks it as part of a running head or foot."""
-        owner = calls.char_object(self._sheet.handle, int(word.order)) if word.style.font else None
-        if owner and owner not in self._are_pagination:
-            self._are_pagination[owner] = _is_pagination(ctypes.cast(owner, raw.FPDF_PAGEOBJECT))
-        return bool(owner) and self._are_pagination[owner]
+    def pagination(self, words: list[Word]) -> set[Word]:
+        """Return the words that the file marks as part of a running head or foot."""
+        handle = self._sheet.handle
+        if not any(self._sheet.objects.mark_counts):
+            return set()
+        owners = {
+            word: calls.char_object(handle, int(word.order)) for word in words if word.style.font
+        }
+        marked = {at for at in set(owners.values()) if at and _is_pagination(calls.typed(at))}
+        return {word for word, owner in owners.items() if owner in marked}
 
     def struck_places(self) -> list[Box]:
         """What the page's StrikeOut annotations cover."""

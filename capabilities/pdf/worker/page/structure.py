@@ -10,7 +10,7 @@ from ..glyphs.stacked import without_bars
 from ..graphics import drawings
 from ..graphics.shapes import find_shapes
 from ..layout.margins import near_an_end
-from ..layout.model import Box, Word, without
+from ..layout.model import Box, Marks, Rules, Word, without
 from ..layout.page import Contents, Layout
 from ..layout.strikes import with_strikes
 from ..layout.tables.tagged import Tags
@@ -87,7 +87,8 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
-    marks = drawings.find_marks(sheet.page)
+    has_drawings = not sheet.objects.is_only_text
+    marks = drawings.find_marks(sheet.page) if has_drawings else Marks(Rules([], []), [], [])
     words, marks = with_strikes(
         without(words, watermark),
         marks._replace(rules=without_bars(marks.rules, text.fractions)),
@@ -98,9 +99,9 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
         words,
         marks,
         page,
-        shapes=find_shapes(sheet.page, sheet.box) if sheet.is_main else [],
+        shapes=find_shapes(sheet.page, sheet.box) if has_drawings and sheet.is_main else [],
         watermark=watermark,
-        pagination=set(filter(looks.is_pagination, near_an_end(words, page))),
+        pagination=looks.pagination(near_an_end(words, page)),
         leans_right=text.leans_right,
     )
     return _Turn(contents, sheet.matrix, sheet.turn)
@@ -109,5 +110,5 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
 def _seen_from(main: _Turn, its: _Turn, word: Word) -> Word:
     left, bottom, right, top = main.matrix.on_rect(*on_page(word, its.matrix))
     turn = (its.quarters - main.quarters) % 4
-    style = word.style._replace(turn=turn, angle=90.0 * turn)
+    style = word.style.but(turn=turn, angle=90.0 * turn)
     return Word(word.text, (left, -top, right, -bottom), style, word.order)

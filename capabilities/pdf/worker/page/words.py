@@ -6,14 +6,14 @@ import ctypes
 import functools
 import itertools
 import re
+import struct
 import unicodedata
 from collections.abc import Iterator, Sequence
-
-import pypdfium2.raw as raw
 
 from ...characters import IS_CJK
 from ...notation import SUPERSCRIPTS
 from ..bindings import calls
+from ..bindings.calls import char_box, char_object, char_origin
 from ..bindings.reading import LINE
 from ..glyphs.clusters import VOWEL_MARK, Cluster, find_clusters
 from ..glyphs.slanted import SlantedWord
@@ -22,7 +22,7 @@ from ..layout.bidi import IS_RIGHT_TO_LEFT, as_seen
 from ..layout.model import Style, Word, into_lines
 from .sheet import UNREAD, Sheet
 
-_WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]*[\x02\ufffe]|\S+")
+_WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁽"
 _BODY = re.compile(rf"[^\W{_RAISED}]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
@@ -32,6 +32,12 @@ _ASCENT, _DESCENT = 0.8, 0.2
 _WIDEST_LETTERS = 0.7  # on average, in ems; a wider word may have a gap in it
 _SPACE = 0.17
 _BEARING = 0.02  # the white on each side of a glyph's ink
+_FORCE_BOLD = 1 << 18  # among a font descriptor's flags
+
+# PDFium writes a word's origin and its last character's box here, and one call unpacks both.
+_PLACE = ctypes.create_string_buffer(32)
+_X_AT, _Y_AT, _BOX_AT = (ctypes.byref(_PLACE, offset) for offset in (0, 8, 16))
+_unpack_place = struct.Struct("2d4f").unpack
 
 
 class Words:
@@ -54,17 +60,18 @@ class Words:
         self._has_right_to_left = IS_RIGHT_TO_LEFT.search(sheet.alphabet)
         self._spoken: set[Cluster] = set()
         self._styles: dict[int, Style] = {}
+        self._styles_by_look: dict[tuple[object, ...], Style] = {}
         self._fonts: dict[int, tuple[bool, bool, float]] = {}
-        self._box, self._x, self._y = calls.Floats(), ctypes.c_double(), ctypes.c_double()
-        self._box_at, self._x_at, self._y_at = map(ctypes.byref, (self._box, self._x, self._y))
 
     def all(self) -> list[Word]:
-        words = [word for line in LINE.finditer(self._units) for word in self.between(*line.span())]
+        words: list[Word] = []
+        for line in LINE.finditer(self._units):
+            words += self.between(*line.span())
         fonts = collections.defaultdict(list)
         for word in words:
             fonts[word.style.font].append(word)
         for word in itertools.chain(*filter(_has_one_pitch, fonts.values())):
-            word.style = word.style._replace(is_mono=True)
+            word.style.is_mono = True
         pictures = {font for font in fonts if _PICTURE.search(calls.font_name(font))}
         if pictures:
             words = [w for w in words if w.style.font not in pictures or re.search(r"\w", w.text)]
@@ -77,12 +84,14 @@ class Words:
             return self._parted([start, *inner, end])
         words = []
         # This loop runs for every word of a page, so it calls PDFium without the helpers below.
-        handle, styles, last, x, y = self._handle, self._styles, self._box, self._x, self._y
+        handle, styles = self._handle, self._styles
+        is_edited = bool(self._longer) and not self._longer.keys().isdisjoint(range(start, end))
         for found in _WORD.finditer(self._units, start, end):
             first, after = found.span()
-            text = self._spelled(first, after) if self._longer else found[0]
+            text = self._spelled(first, after) if is_edited else found.group()
             text = _with_hyphen(text) if after == end else text
-            style = styles.get(calls.char_object(handle, first)) or self._style(first)
+            owner = char_object(handle, first)
+            style = styles.get(owner) or self._new_style(first, owner)
             if style.turn != 0:
                 words.append(Word(text, self._around(first, after - 1), style, first))
                 continue
@@ -92,22 +101,20 @@ class Words:
             if text[0] in _RAISED and (body := _BODY.search(self._units, first, after)):
                 words.append(self._with_lead(text, first, body.start(), after))
                 continue
-            calls.char_origin(handle, first, self._x_at, self._y_at)
-            calls.char_box(handle, after - 1, self._box_at)
-            left, base, size = x.value, -y.value, style.size
-            top, right, bottom = -last[1], last[2], -last[3]
+            char_origin(handle, first, _X_AT, _Y_AT)
+            char_box(handle, after - 1, _BOX_AT)
+            left, base, _, top, right, bottom = _unpack_place(_PLACE)
+            base, size = -base, style.size
             pitch = 1.1 if self._has_cjk and IS_CJK.search(text) else _WIDEST_LETTERS
             if after - first == 1 or (
                 0 < right - left <= pitch * size * (after - first)
-                and top - size < base < bottom + size
+                and -top - size < base < size - bottom
             ):
                 right = right if right > left else left
                 box = (left, base - _ASCENT * size, right, base + _DESCENT * size)
                 words.append(Word(text, box, style, first))
-            elif abs(right - left - size) < size / 2 and _fills(text, (top - base) / size):
-                words.append(
-                    Word(text, self._around(first, after - 1), style._replace(turn=3), first)
-                )
+            elif abs(right - left - size) < size / 2 and _fills(text, (-top - base) / size):
+                words.append(Word(text, self._around(first, after - 1), style.but(turn=3), first))
             else:
                 words += self._by_letter(first, after)
         return words
@@ -131,7 +138,7 @@ class Words:
             self._spelled(index, index + 1).translate(SUPERSCRIPTS if index in word.raised else {})
             for index in word.indices
         )
-        style = self._style(word.indices[0])._replace(turn=word.turn, angle=word.angle)
+        style = self._style(word.indices[0]).but(turn=word.turn, angle=word.angle)
         return Word(_with_hyphen(text), word.box, style, min(word.indices))
 
     def _spelled(self, start: int, end: int) -> str:
@@ -141,27 +148,25 @@ class Words:
 
     def _with_lead(self, text: str, first: int, body: int, after: int) -> Word:
         """A word that a raised mark leads, with the size and baseline of its body."""
-        style, base = self._style(body), self._origin(body)[1]
+        style, base = self._style(body), self._baseline(body)
         left, _, right, _ = self._around(first, after - 1)
         box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
         return Word(text, box, style, first)
 
     def _with_fraction(self, text: str, first: int, after: int, fraction: Fraction) -> Word:
         """A word that holds a fraction, with the size and baseline of its line."""
-        style, base = self._style(first)._replace(size=round(fraction.size, 1) or 1), -fraction.base
+        style, base = self._style(first).but(size=round(fraction.size, 1) or 1), -fraction.base
         left, _, right, _ = self._around(first, after - 1)
         left, right = min(left, fraction.bar[0]), max(right, fraction.bar[2])
         box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
         return Word(text, box, style, first)
 
     def box_of(self, index: int) -> tuple[float, float, float, float]:
-        calls.char_box(self._handle, index, self._box_at)
-        box = self._box
-        return box[0], -box[1], box[2], -box[3]
+        left, bottom, right, top = calls.loose_box(self._handle, index)
+        return left, -top, right, -bottom
 
-    def _origin(self, index: int) -> tuple[float, float]:
-        calls.char_origin(self._handle, index, self._x_at, self._y_at)
-        return self._x.value, -self._y.value
+    def _baseline(self, index: int) -> float:
+        return -calls.origin(self._handle, index)[1]
 
     def _around(self, first: int, last: int) -> tuple[float, float, float, float]:
         a, b = self.box_of(first), self.box_of(last)
@@ -186,7 +191,7 @@ class Words:
             if last and last.order == index - len(last.text) and place == self.box_of(index - 1):
                 last.text += unit  # one glyph, such as a ligature
                 continue
-            style, base = self._style(index), self._origin(index)[1]
+            style, base = self._style(index), self._baseline(index)
             box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
             letters.append(
                 Word(self._longer.get(index, unit).lstrip(" ") or unit, box, style, index)
@@ -212,40 +217,57 @@ class Words:
 
     def _style(self, index: int) -> Style:
         owner = calls.char_object(self._handle, index)
-        if style := self._styles.get(owner):
-            return style
-        size, turn = calls.drawn_size(self._handle, index), self._sheet.turn_of(index)
+        return self._styles.get(owner) or self._new_style(index, owner)
+
+    def _new_style(self, index: int, owner: int) -> Style:
+        """Return the style of a text object. Objects that are set alike share one."""
         font = calls.font_of(owner)
+        mark = calls.object_mark(calls.pointer(owner)) if self._is_tagged and owner else -1
+        look = (
+            font,
+            mark,
+            calls.char_size(self._handle, index),
+            calls.linear_part(self._handle, index),
+        )
+        if not (style := self._styles_by_look.get(look)):
+            style = self._styles_by_look[look] = self._measure_style(index, font, mark)
+        self._styles[owner] = style
+        return style
+
+    def _measure_style(self, index: int, font: int, mark: int) -> Style:
+        size, turn = calls.drawn_size(self._handle, index), self._sheet.turn_of(index)
         if font not in self._fonts:
             left, top, right, bottom = self.box_of(index)
             height = right - left if turn in (1, 3) else bottom - top
             # A Type 3 font may be drawn to any scale.
             scale = 1 if not size or not height or 0.1 < height / size < 4 else height / size
-            self._fonts[font] = (*_describe(font), scale)
+            self._fonts[font] = (
+                *_describe(calls.font_name(font), calls.font_flags(calls.pointer(font))),
+                scale,
+            )
         is_bold, is_mono, scale = self._fonts[font]
-        mark = calls.object_mark(calls.pointer(owner)) if self._is_tagged and owner else -1
         size = round(size * scale, 1) if 0.5 < size * scale < 1e4 else 1.0
         angle = 90.0 * turn if turn is not None else self._sheet.angle_of(index)
-        self._styles[owner] = style = Style(size, is_bold, is_mono, turn, font, mark, angle)
-        return style
+        return Style(size, is_bold, is_mono, turn, font, mark, angle)
 
 
-def _describe(font: int) -> tuple[bool, bool]:
-    name, flags = (
-        calls.font_name(font),
-        max(raw.FPDFFont_GetFlags(ctypes.cast(font, raw.FPDF_FONT)), 0),
-    )
-    return bool(_BOLD.search(name) or flags & 1 << 18), bool(_MONO.search(name))
+@functools.lru_cache(maxsize=256)
+def _describe(name: bytes, flags: int) -> tuple[bool, bool]:
+    """Return whether a font says that it is bold, and whether it says that it is monospaced."""
+    return bool(_BOLD.search(name) or max(flags, 0) & _FORCE_BOLD), bool(_MONO.search(name))
 
 
 def _has_one_pitch(words: list[Word]) -> bool:
     """Whether the words are monospaced, by their widths. Most fonts don't say so."""
+    if len(words) < 3 or words[0].style.is_mono:
+        return False
     sample = [word for word in words[:40] if word.text.isascii() and word.style.turn == 0]
-    letters = {letter for word in sample for letter in word.text}
-    pitches = sorted(word.width / word.size / len(word.text) for word in sample)
+    pitches = sorted([(word.right - word.left) / word.size / len(word.text) for word in sample])
     pitches = pitches[len(pitches) // 8 : len(pitches) - len(pitches) // 8]
-    is_varied = len(pitches) >= 3 and letters & set("ilft") and letters & set("acemnouw")
-    return bool(is_varied) and pitches[-1] - pitches[0] < 0.012 and not words[0].style.is_mono
+    if not (len(pitches) >= 3 and pitches[-1] - pitches[0] < 0.012):
+        return False
+    letters = set("".join(word.text for word in sample))
+    return bool(letters & set("ilft") and letters & set("acemnouw"))
 
 
 def _fills(text: str, ems: float) -> bool:

@@ -67,7 +67,7 @@ def find_suspects(objects: Objects, annotations: list[Rectangle]) -> Suspects:
 def find_layers(objects: Objects) -> list[list[int]]:
     """Texts that would be switched off together. PDFium doesn't say which forms can be."""
     groups = collections.defaultdict(list)
-    counts = list(map(calls.object_mark_count, objects.text_items))
+    counts = objects.mark_counts
     if not objects.forms and not any(counts):
         return []
     for number, item, count in zip(objects.texts, objects.text_items, counts, strict=True):

@@ -7,12 +7,13 @@ from ..model import Line, Word
 from ..phrases import MARKER, count_words
 from .lookalikes import is_justified
 from .parts import count_beneath, share_columns
-from .pieces import parted, pieces_of
-from .ruling import UNRULED, Ruling
+from .pieces import parted, unruled_pieces
+from .ruling import Ruling
 from .wording import is_amount, is_caption
 
 _WIDEST_GAP = 3.0  # between the lines of one table, in ems
 _TALLEST_HEADER = 8
+_LEAST_ROWS = 3  # of amounts, in a statement
 _MOST_SINGLE = 12  # lines in a row that have one cell only
 
 
@@ -20,7 +21,7 @@ def aligned_runs(lines: list[Line]) -> Iterator[tuple[int, int]]:
     """The start and end of each run."""
     run: list[int] = []
     for number, line in enumerate(lines):
-        if _has_cells(line, lines[max(number - 1, 0) : number] + lines[number + 1 : number + 2]):
+        if line.widest_gap > 0.5 * line.size and _has_cells(lines, number):
             if run and not _belong_together(lines, run, number):
                 yield run[0], run[-1] + 1
                 run = []
@@ -29,12 +30,14 @@ def aligned_runs(lines: list[Line]) -> Iterator[tuple[int, int]]:
         yield run[0], run[-1] + 1
 
 
-def _has_cells(line: Line, neighbours: list[Line]) -> bool:
+def _has_cells(lines: list[Line], number: int) -> bool:
+    line = lines[number]
     if len(tight := parted(line, 0.5)) == 1:
         return False
     found = parted(line, 0.9)
     if len(found) == 1:
         are_amounts = sum(is_amount(word.text) for word in line.words[-3:]) == 3
+        neighbours = lines[max(number - 1, 0) : number] + lines[number + 1 : number + 2]
         if not are_amounts and not any(_lines_up(tight, other) for other in neighbours):
             return False
         found = tight
@@ -69,11 +72,20 @@ def _belong_together(lines: list[Line], run: list[int], number: int) -> bool:
     return not is_prose and len(crossing) <= 2 and len(between) <= _MOST_SINGLE
 
 
+def has_amount_rows(lines: list[Line]) -> bool:
+    """Return whether enough lines are rows of amounts that some may make a statement."""
+    return len(lines) >= _LEAST_ROWS and sum(map(_is_an_amount_row, lines)) >= _LEAST_ROWS
+
+
+def _is_an_amount_row(line: Line) -> bool:
+    tier = unruled_pieces(line)
+    return len(tier) > 2 and all(piece.is_amount for piece in tier[1:])
+
+
 def is_a_statement(lines: list[Line]) -> bool:
-    """Whether, beneath any header, each line is at most one label and then amounts alone."""
-    tiers = [pieces_of(line, UNRULED) for line in lines]
-    are_rows = [len(tier) > 2 and all(piece.is_amount for piece in tier[1:]) for tier in tiers]
-    if sum(are_rows) < 3 or are_rows.index(True) > _TALLEST_HEADER:
+    """Return whether, beneath any header, each line is at most one label and then only amounts."""
+    tiers, are_rows = list(map(unruled_pieces, lines)), list(map(_is_an_amount_row, lines))
+    if sum(are_rows) < _LEAST_ROWS or are_rows.index(True) > _TALLEST_HEADER:
         return False
     body = tiers[are_rows.index(True) :]
     labelled = sum(len(tier) > 1 and not tier[0].is_amount for tier in body)
@@ -100,7 +112,7 @@ def without_strays(lines: list[Line], start: int, end: int, ruling: Ruling) -> t
 def _is_stray(line: Line, neighbour: Line) -> bool:
     """Whether a line stands apart and keeps to no column."""
     gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
-    ours, theirs = pieces_of(line, UNRULED), pieces_of(neighbour, UNRULED)
+    ours, theirs = unruled_pieces(line), unruled_pieces(neighbour)
     spans = any(count_beneath(piece, theirs) > 1 for piece in ours)
     is_sparse = len(parted(line, 0.9)) <= 2 and (spans or len(theirs) > 3)
     is_note = count_words(line.words) > 8 and spans and line.top > neighbour.top

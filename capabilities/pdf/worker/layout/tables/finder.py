@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model import Box, Line, Marks, Table, Word, into_lines, without
+from ..model import Box, Line, Marks, Table, Word, into_lines, without, words_of
 from ..paragraphs import Prose
 from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
@@ -41,7 +41,8 @@ class TableFinder:
 
     def framed(self) -> list[Table]:
         """The tables that can be found before the page is cut into columns, the surest first."""
-        beside = totals_and_neighbours(into_lines(self._level))
+        lines = into_lines(self._level)
+        beside = totals_and_neighbours(lines)
         tables = [*filter(None, map(self._of_words, beside))]
         declared = list(declared_tables(self._level, self._tags))
         closed, others = frames.find_frames(self._ruling, self._level + self._feet)
@@ -50,8 +51,9 @@ class TableFinder:
         tables += filter(None, map(self._declared, declared))
         tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
-        if sum(word.text[-1].isdigit() for word in self._level) >= _LEAST_AMOUNTS:
-            found = self._in_lines(into_lines(self._level), only_statements=True)
+        if len([word for word in self._level if word.text[-1].isdigit()]) >= _LEAST_AMOUNTS:
+            lines = into_lines(self._level) if tables else lines
+            found = self._in_lines(lines, only_statements=True)
             tables += (table for table, _, _ in found)
         return tables
 
@@ -74,6 +76,8 @@ class TableFinder:
     ) -> Iterator[tuple[Table, int, int]]:
         done = 0
         for run in aligned.aligned_runs(lines):
+            if only_statements and not aligned.has_amount_rows(lines[slice(*run)]):
+                continue
             for start, end, limit in parts_of(lines, *run, self._ruling):
                 if only_statements and not aligned.is_a_statement(lines[start:end]):
                     continue
@@ -152,19 +156,19 @@ class TableFinder:
         self, lines: list[Line], start: int, end: int, frame: Box | None
     ) -> tuple[Grid, int, int]:
         """The grid of `lines[start:end]` and of those around them that belong to it."""
-        grid = Grid(_words_of(lines[start:end]), self._ruling, {})
+        grid = Grid(words_of(lines[start:end]), self._ruling, {})
         if len(grid.columns) < 2:
             return grid, start, end
         feet = self._feet_of(grid, frame)
         extent = Extent(grid, feet, self._ruling)
         below = extent.count_below(lines[end : end + _MOST_LINES_AROUND], lines[end - 1])
         if below and not grid.has_known_header:  # the frame may have been the header's own shade
-            whole = Grid(_words_of(lines[start : end + below]), self._ruling, {})
+            whole = Grid(words_of(lines[start : end + below]), self._ruling, {})
             extent = Extent(whole, feet, self._ruling)
         above = extent.count_above(lines[:start][::-1][:_MOST_LINES_AROUND], lines[start])
         if above or below or feet:
             start, end = start - above, end + below
-            grid = Grid(_words_of(lines[start:end]) + feet, self._ruling, {})
+            grid = Grid(words_of(lines[start:end]) + feet, self._ruling, {})
         return grid, start, end
 
     def _feet_of(self, grid: Grid, frame: Box | None = None) -> list[Word]:
@@ -180,23 +184,14 @@ class TableFinder:
         return near if frame or len(near) > 1 else []
 
     def _accepted(self, grid: Grid, *, is_framed: bool) -> Table | None:
+        if len(grid.columns) < 2:
+            return None
         if not lookalikes.is_a_table(grid, is_framed=is_framed) or not agrees_with_its_words(grid):
             return None
         if not grid.declared and lookalikes.labels_a_chart(grid, self._plots):
             return None
         self._found.append(grid)
-        taken = set(grid.words)
-        self._level = [word for word in self._level if word not in taken]
-        self._feet = [foot for foot in self._feet if foot not in taken]
+        self._level, self._feet = without(self._level, grid.words), without(self._feet, grid.words)
         table = grid.table(self._originals)
         table.words += filter(table.holds, self._typed_rules)  # they are in no cell
         return table
-
-
-def outside(tables: list[Table], words: list[Word]) -> list[Word]:
-    taken = {word for table in tables for word in table.words}
-    return [word for word in words if word not in taken] if taken else words
-
-
-def _words_of(lines: list[Line]) -> list[Word]:
-    return [word for line in lines for word in line.words]

@@ -1,6 +1,7 @@
 """From a table's words to its cells, by all the evidence together."""
 
 import bisect
+import functools
 
 from ..model import Box, Rule, Table, Word
 from .columns import Columns
@@ -26,14 +27,23 @@ class Grid(Box):
         header, body = tiers[: count or 0], tiers[count or 0 :]
         self.columns = columns = Columns(header, body, ruling, is_declared=bool(declared))
         self.body_tiers = body = [columns.place(tier) for tier in body]
-        self.header = header_rows(header, columns, ruling, body[0][0].y)
-        self.body = declared_rows(body, declared) if declared else _rows(body, columns, ruling)
-        if count is None:
-            self.header, self.body = self.body[:1], self.body[1:]
+        self._header = header_rows(header, columns, ruling, body[0][0].y)
+        self._takes_first_row = count is None  # for its header
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        """All rows. They are found on demand, since many grids are given up before that."""
+        if self.declared:
+            return self._header + declared_rows(self.body_tiers, self.declared)
+        return self._header + _rows(self.body_tiers, self.columns, self.ruling)
 
     @property
-    def rows(self) -> list[Row]:
-        return self.header + self.body
+    def header(self) -> list[Row]:
+        return self.rows[:1] if self._takes_first_row else self._header
+
+    @property
+    def body(self) -> list[Row]:
+        return self.rows[len(self.header) :]
 
     @property
     def long_rules(self) -> list[Rule]:

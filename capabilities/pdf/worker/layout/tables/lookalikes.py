@@ -146,7 +146,7 @@ def _is_contents(texts: list[list[str]], rows: int) -> bool:
 
 def is_justified(line: Line) -> bool:
     """Whether a line is stretched prose, whose gaps are wide and all alike."""
-    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words)]
+    gaps = line.gaps
     is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
     is_exact = len(gaps) >= 2 and max(gaps) - min(gaps) < 0.03 * line.size
     is_exact = is_exact and gaps[0] < 5 * line.size
@@ -163,11 +163,10 @@ def is_set_as_prose(lines: list[Line]) -> bool:
 def is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
     """Whether `some` are prose that was stretched to the margin at which other lines end."""
     flush = [line for line in lines if abs(line.right - some[0].right) < 1]
-    gaps = (b.left - a.right for line in some for a, b in itertools.pairwise(line.words))
     return (
         len(flush) > len(some)
         and all(line in flush and not is_amount(line.words[-1].text) for line in some)
-        and max(gaps) < 6 * some[0].size
+        and max(line.widest_gap for line in some) < 6 * some[0].size
     )
 
 
@@ -183,15 +182,15 @@ def is_code(grid: Grid) -> bool:
     """Whether this is monospaced text lined up with spaces, and not a table of figures."""
     words = grid.words
     is_typed = sum(word.style.is_mono for word in words) > 0.7 * len(words)
-    is_typed = is_typed or all(line.is_typed for line in into_lines(words))
+    if not (is_typed or all(line.is_typed for line in into_lines(words))):
+        return False
     are_figures = sum(is_amount(word.text) for word in words) >= 0.5 * len(words)
-    is_neat = all(
-        sum(len(piece.words) for piece in cell) < 2
+    return not are_figures or any(
+        sum(len(piece.words) for piece in cell) > 1
         for row in grid.rows
         for column, cell in row.items()
         if column
     )
-    return is_typed and not (are_figures and is_neat)
 
 
 def labels_a_chart(grid: Grid, plots: list[Box]) -> bool:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..model import Line
 from ..phrases import count_words
 from .header import is_data
-from .pieces import Piece, Tier, pieces_of
-from .ruling import UNRULED, Ruling
+from .pieces import Piece, Tier, unruled_pieces
+from .ruling import Ruling
 from .wording import is_period
 
 _SET_OFF = 0.9  # ems of white above a line that does not go on from the one before
@@ -30,7 +30,7 @@ def parts_of(lines: list[Line], start: int, end: int, ruling: Ruling) -> list[Pa
 
 def share_columns(one: Line, other: Line) -> bool:
     """Return whether two lines have several columns in common, and so are rows of one table."""
-    ours, theirs = pieces_of(one, UNRULED), pieces_of(other, UNRULED)
+    ours, theirs = unruled_pieces(one), unruled_pieces(other)
     shared = sum(count_beneath(piece, theirs) > 0 for piece in ours)
     return shared >= max(4, 0.75 * min(len(ours), len(theirs)))
 
@@ -45,7 +45,7 @@ class _Run:
         self._lines, self._ruling = lines, ruling
         self._corners = {line.words[0].text for line in top if self._is_underlined(line)}
         self._left = min(line.left for line in lines)
-        self._tiers = [pieces_of(line, UNRULED) for line in lines]
+        self._tiers = [unruled_pieces(line) for line in lines]
         self._gaps = [0.0, *((b.top - a.bottom) / b.size for a, b in itertools.pairwise(lines))]
         self._rows = [
             number

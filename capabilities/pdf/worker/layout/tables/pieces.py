@@ -1,18 +1,22 @@
 """From words to pieces and tiers."""
 
 import bisect
+import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..model import Box, Line, Word, into_lines, joined
 from ..phrases import BULLET, LEADER
-from .ruling import Ruling
+from .ruling import UNRULED, Ruling
 from .wording import CURRENCY, is_amount
 
 Declared = Mapping[Word, tuple[int, int]]  # the row of each word's tagged cell, and its number
 
 SPACE = 0.55  # ems; words that stand further apart may be in two cells
 _DECIMAL = re.compile(r"[-–−+$€£]?\d[\d,.]*[.,]\d+[%*]*")
+# `_amounts_apart` cuts only at a currency sign, a decimal or a row of dots.
+_MAY_HOLD_AMOUNTS = re.compile(r"[$€£¥₹₩₽₪·…]|[.,](?:\d| ?\.)")
 _NOTE_MARKS = re.compile(r"([(\[](\d\d?|[a-z])[)\]],? ?)+")
 _DOTS = re.compile(r"[.·… ]+")
 _BEFORE_AN_AMOUNT = re.compile(r"[<>≤≥(±]")
@@ -20,18 +24,20 @@ _AFTER_AN_AMOUNT = re.compile(r"\)%?|%\)?|±.*|[*†‡]{1,3}|[⁰¹²³⁴-⁾]
 
 
 class Piece(Box):
-    __slots__ = ("first", "is_amount", "is_led", "last", "size", "text", "words")
+    __slots__ = ("first", "is_amount", "is_led", "last", "size", "text", "words", "y")
+    y: float
 
     def __init__(self, words: list[Word]) -> None:
         self.words = words
         end = len(words)
         while end > 1 and _DOTS.fullmatch(words[end - 1].text):
             end -= 1
-        shown = words[:end] if sum(len(word.text) for word in words[end:]) > 1 else words
+        has_leader = end < len(words) and sum(len(word.text) for word in words[end:]) > 1
+        shown = words[:end] if has_leader else words
         line = Line(shown)
-        super().__init__(line.left, line.top, line.right, line.bottom)
-        self.size, self.text = line.size, joined(shown)
-        self.is_led = len(shown) < len(words) or bool(LEADER.search(self.text))
+        self.left, self.top, self.right, self.bottom = line.left, line.top, line.right, line.bottom
+        self.y, self.size, self.text = line.y, line.size, joined(shown)
+        self.is_led = has_leader or bool(LEADER.search(self.text))
         if self.is_led and (led := LEADER.search(shown[-1].text)) and led.start():
             # The dots are part of the last word, and may run on under other columns' headers.
             self.right = min(self.right, shown[-1].left + 0.5 * self.size * led.start())
@@ -60,9 +66,11 @@ Tier = list[Piece]  # from left to right
 
 def parted(line: Line, gap: float) -> list[list[Word]]:
     """A line's words in groups, parted where they stand more than `gap` ems apart."""
+    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
+    if line.widest_gap <= least:
+        return [line.words]
     before = line.words[0]
     found = [[before]]
-    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
     for word in line.words[1:]:
         space = word.left - before.right
         if space > least and (space > least_if_typed or not before.style.is_mono):
@@ -75,7 +83,7 @@ def parted(line: Line, gap: float) -> list[list[Word]]:
 def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> list[Tier]:
     words = list(words)
     pieces = [Piece([word]) for word in words if word.style.turn != 0]
-    for line in into_lines(word for word in words if word.style.turn == 0):
+    for line in into_lines([word for word in words if word.style.turn == 0]):
         pieces += pieces_of(line, ruling, declared)
     tiers: list[Tier] = []
     for piece in sorted(pieces, key=lambda piece: piece.y):
@@ -87,27 +95,39 @@ def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> lis
 
 def pieces_of(line: Line, ruling: Ruling, declared: Declared | None = None) -> list[Piece]:
     walls = ruling.walls_at(line.y)
-    groups = [Piece(group) for group in _groups(line, walls, declared or {})]
-    return _with_signs_attached(groups, walls)
+    pieces = [Piece(group) for group in _groups(line, walls, declared or {})]
+    return _with_signs_attached(pieces, walls) if len(pieces) > 1 else pieces
 
 
-def _groups(line: Line, walls: list[float], declared: Declared) -> Iterator[list[Word]]:
-    if declared:
-        runs = [line.words]
-    else:
-        runs = [part for run in parted(line, SPACE) for part in _amounts_apart(run)]
+@functools.lru_cache(maxsize=256)
+def unruled_pieces(line: Line) -> list[Piece]:
+    """Return a line's pieces, going by white space alone. Callers share them, so change none."""
+    return pieces_of(line, UNRULED)
+
+
+def _groups(line: Line, walls: list[float], declared: Declared) -> list[list[Word]]:
+    runs = [line.words] if declared else parted(line, SPACE)
+    if (
+        not declared
+        and len(runs) < len(line.words)
+        and _MAY_HOLD_AMOUNTS.search(" ".join([word.text for word in line.words]))
+    ):
+        runs = [part for run in runs for part in _amounts_apart(run)]
+    if not (walls or declared):
+        return runs
+    groups = []
     for run in runs:
-        group = run[:1]
-        for word in run[1:]:
-            before = group[-1]
-            is_walled = bisect.bisect(walls, before.x) != bisect.bisect(walls, word.x)
-            if declared.get(before) != declared.get(word) or (
-                is_walled and not declared and _has_wall_in_gap(before, word, walls)
-            ):
-                yield group
-                group = []
-            group.append(word)
-        yield group
+        groups.append(run[:1])
+        for before, word in itertools.pairwise(run):
+            if declared:
+                is_cut = declared.get(before) != declared.get(word)
+            else:
+                is_walled = bisect.bisect(walls, before.x) != bisect.bisect(walls, word.x)
+                is_cut = is_walled and _has_wall_in_gap(before, word, walls)
+            if is_cut:
+                groups.append([])
+            groups[-1].append(word)
+    return groups
 
 
 def _has_wall_in_gap(before: Word, word: Word, walls: list[float]) -> bool:
@@ -140,6 +160,11 @@ def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]
     for piece in pieces[1:]:
         last = whole[-1]
         gap = (piece.left - last.right) / piece.size
+        if not (
+            last.is_amount or piece.is_amount or len(last.text) == 1 or piece.text[:1] in ".·… "
+        ):
+            whole.append(piece)  # a shortcut: each join below needs an amount, a bullet or dots
+            continue
         is_walled = bisect.bisect(walls, last.right - 1) != bisect.bisect(walls, piece.left + 1)
         is_sign = CURRENCY.fullmatch(last.text) and not signs_follow
         is_prefix = _BEFORE_AN_AMOUNT.fullmatch(last.text) or last.text.endswith("±")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from ..model import Box, Line, Word, around, into_lines, without
 from .parts import count_beneath, is_a_figure
-from .pieces import Piece, Tier, into_tiers, pieces_of
+from .pieces import Piece, Tier, into_tiers, unruled_pieces
 from .ruling import UNRULED
 from .wording import is_amount
 
@@ -53,9 +53,11 @@ def _stacks(lines: list[Line]) -> list[list[Tier]]:
     """Return each short series of labelled amounts that end their lines, one beneath the other."""
     stacks: list[list[Tier]] = []
     for line in lines:
-        if not any(map(str.isdigit, "".join(word.text for word in line.words[-2:]))):
+        if len(line.words) < 2 or not any(
+            map(str.isdigit, line.words[-2].text + line.words[-1].text)
+        ):
             continue
-        pair = pieces_of(line, UNRULED)[-2:]
+        pair = unruled_pieces(line)[-2:]
         if len(pair) == 2 and not pair[0].is_amount and is_a_figure(pair[1]):
             if not (stacks and _follows(stacks[-1][-1], pair)):
                 stacks.append([])

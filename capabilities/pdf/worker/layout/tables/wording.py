@@ -1,5 +1,6 @@
 """What a cell's text says about its part in a table."""
 
+import functools
 import re
 
 from ..model import Line
@@ -25,6 +26,7 @@ _UNFINISHED = re.compile(
 _CAPTIONS = ("table", "tab", "figure", "fig", "exhibit", "source", "note")
 
 
+@functools.lru_cache(maxsize=4096)  # each cell is judged many times
 def is_amount(text: str) -> bool:
     if len(text) > 40 or text.endswith(","):
         return False
