@@ -23,7 +23,7 @@ _SUSPECT = re.compile(f"[{_UNWANTED.pattern[1:-1]}\u2e80-\u2fdf\ud800-\uf8ff\ufb
 
 
 def is_clean(text: str) -> bool:
-    return (text.isascii() and text.isprintable()) or not _SUSPECT.search(text)
+    return not _SUSPECT.search(text)
 
 
 def cleaned(text: str) -> str:

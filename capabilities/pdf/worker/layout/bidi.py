@@ -22,7 +22,7 @@ def lean(text: str) -> int:
 
 def as_read(seen: str, page_leans_right: bool) -> str:
     """One line in reading order, given its characters from left to right."""
-    if seen.isascii() or not IS_RIGHT_TO_LEFT.search(seen):
+    if not IS_RIGHT_TO_LEFT.search(seen):
         return seen
     ends_on_the_right = _LEFT_LETTER.match(seen) and seen[-1] in ".!?"
     if (page_leans_right or lean(seen) > 0) and not ends_on_the_right:

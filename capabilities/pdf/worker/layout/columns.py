@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from .phrases import BULLET, LEADER, MARKER, count_words, is_index_entry
 
 Item = Line | Table
 
+_ORDER, _SIZE = operator.attrgetter("order"), operator.attrgetter("size")
 _MOST_GUTTERS = 12  # candidates tried for each cut of the page
 _DEEPEST = 12
 _MOST_BARS = 3  # more are the rules of a table
@@ -102,15 +104,17 @@ def _without_rows(
     """
     if end - start <= _SHORTEST_COLUMNS:
         return [(start, end)]
-    firsts = [min(map(_order, band)) for band in bands[start:end]]
-    lasts = [max(map(_order, band)) for band in bands[start:end]]
+    firsts = [min(map(_ORDER, band)) for band in bands[start:end]]
+    lasts = [max(map(_ORDER, band)) for band in bands[start:end]]
     # Cut where all that is above is drawn before all that is beneath, or after it.
     cuts = [start]
     for index in range(1, end - start):
         since = cuts[-1] - start
         first, last = min(firsts[since:index]), max(lasts[since:index])
         beneath = zip(firsts[index:], lasts[index:], strict=True)
-        if all(last < begun or ended < first for begun, ended in beneath):
+        if last < min(firsts[index:]) or all(
+            last < begun or ended < first for begun, ended in beneath
+        ):
             cuts.append(start + index)
     columns, tops = [], []
     for top, bottom in itertools.pairwise([*cuts, end]):
@@ -127,7 +131,7 @@ def _bands(items: list[Item]) -> list[list[Item]]:
     bands: list[list[Item]] = []
     bottom = 0.0
     for item in sorted(items, key=lambda item: item.top):
-        if not bands or item.top >= bottom - 0.25 * _size(item):
+        if not bands or item.top >= bottom - 0.25 * item.size:
             bands.append([])
             bottom = item.bottom
         bands[-1].append(item)
@@ -142,12 +146,12 @@ def _gutters(items: list[Item]) -> list[float]:
     ]
     if len(lines) < 3:
         return []
-    first_end, last_start = min(i.right for i in items), max(i.left for i in items)
+    first_end, last_start = min([i.right for i in items]), max([i.left for i in items])
     votes: dict[int, list[float]] = {}
     for line in lines:
         # One bullet is enough: the text after it starts further in.
         weight = 2 if isinstance(line, Table) or BULLET.match(line.words[0].text) else 1
-        for edge in (line.left - 0.5 * _size(line), line.right + 0.5 * _size(line)):
+        for edge in (line.left - 0.5 * line.size, line.right + 0.5 * line.size):
             if first_end < edge < last_start:
                 votes.setdefault(round(edge / 4), []).extend([edge] * weight)
     ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
@@ -158,7 +162,7 @@ def _gutters(items: list[Item]) -> list[float]:
 def _clearest(items: list[Item], start: float, end: float) -> list[float]:
     """The middle of the widest strip that the fewest lines cross: a gutter of ragged text."""
     edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
-    counts = itertools.accumulate(step for _, step in edges)
+    counts = itertools.accumulate([step for _, step in edges])
     strips = [
         (count, a - b, (a + b) / 2)
         for count, ((a, _), (b, _)) in zip(counts, itertools.pairwise(edges), strict=False)
@@ -206,9 +210,9 @@ def _trimmed(
     if is_odd_start and _gap_above(bands, start) < _gap_above(bands, start + 1) - 1:
         start += 1
     first, second = _sides(bands[start:end], gutter)[:: -1 if leans_right else 1]
-    if first and second and min(map(_order, first)) < min(map(_order, second)):
-        last = max(map(_order, second))
-        while is_in_first(bands[end - 1]) and min(map(_order, bands[end - 1])) > last:
+    if first and second and min(map(_ORDER, first)) < min(map(_ORDER, second)):
+        last = max(map(_ORDER, second))
+        while is_in_first(bands[end - 1]) and min(map(_ORDER, bands[end - 1])) > last:
             end -= 1
     return start, end
 
@@ -218,7 +222,7 @@ def _gap_above(bands: list[list[Item]], index: int) -> float:
 
 
 def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
-    return _gap_above(bands, index) > 1.4 * min(map(_size, bands[index]))
+    return _gap_above(bands, index) > 1.4 * min(map(_SIZE, bands[index]))
 
 
 def _is_paired(
@@ -256,16 +260,16 @@ def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> 
     if not drawn:
         return False
     top = min(item.top for item in left + right)
-    last_above = max([_order(item) for item in drawn.right if item.top < top], default=-1)
-    is_left_in = all(_order(item) < max(last_above, drawn.first_right) for item in left)
-    return is_left_in and all(_order(item) > drawn.middle_left for item in right)
+    last_above = max([item.order for item in drawn.right if item.top < top], default=-1)
+    is_left_in = all(item.order < max(last_above, drawn.first_right) for item in left)
+    return is_left_in and all(item.order > drawn.middle_left for item in right)
 
 
 def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
     """None unless, on the whole, the left of the gutter is drawn before the right."""
     left, right = _sides(bands, gutter)
-    lefts = [_order(item) for item in left if item.right <= gutter]
-    rights = [_order(item) for item in right if item.left >= gutter]
+    lefts = [item.order for item in left if item.right <= gutter]
+    rights = [item.order for item in right if item.left >= gutter]
     if not lefts or not rights or (middle := statistics.median(lefts)) >= statistics.median(rights):
         return None
     return _Drawn(middle, min(rights), right)
@@ -278,13 +282,13 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
     if all(len(item.words) == 1 and MARKER.fullmatch(item.words[0].text) for item in left):
         return False  # the marks of footnotes or of a list's items
     on_left = set(left)
-    in_order = sorted(left + right, key=_order)
+    in_order = sorted(left + right, key=_ORDER)
     starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]
     fewer = min(len(left), len(right))
     gap = min(item.left for item in right) - max(item.right for item in left)
-    if fewer == 1 and gap < 2 * _size(left[0]) and left[0].words[-1].style.is_mono:
+    if fewer == 1 and gap < 2 * left[0].size and left[0].words[-1].style.is_mono:
         return False  # two or three typed spaces
-    if len(left) == len(right) == 1 and gap < 3 * _size(left[0]) and isinstance(left[0], Line):
+    if len(left) == len(right) == 1 and gap < 3 * left[0].size and isinstance(left[0], Line):
         return False  # a wide space in one line
     pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
     if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
@@ -305,7 +309,7 @@ def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> b
         return False
     left, right = _sides(bands[start:end], gutter)
     middle = (max(item.right for item in left) + min(item.left for item in right)) / 2
-    near = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
+    near = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_ORDER)
     sides = [item.left > middle for item in near if not item.left < middle < item.right]
     return sum(a != b for a, b in itertools.pairwise(sides)) >= 5
 
@@ -348,11 +352,3 @@ def _sides(bands: Sequence[list[Item]], gutter: float) -> tuple[list[Item], list
 
 def _all(bands: Sequence[list[Item]]) -> list[Item]:
     return [item for band in bands for item in band]
-
-
-def _size(item: Item) -> float:
-    return item.size if isinstance(item, Line) else item.words[0].size
-
-
-def _order(item: Item) -> float:
-    return item.words[0].order

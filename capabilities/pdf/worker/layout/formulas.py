@@ -36,7 +36,7 @@ def _together(line: Line, stray: Line) -> Line:
 
 
 def _fits(stray: Line, line: Line) -> bool:
-    if len(stray.words) > _MOST_STRAYS or line.bottom < stray.top or stray.bottom < line.top:
+    if line.bottom < stray.top or stray.bottom < line.top or len(stray.words) > _MOST_STRAYS:
         return False
     wordy = [word for word in line.words if _IS_WORDY(word.text)]
     if len(wordy) < 2 or any(_IS_WORDY(word.text) for word in stray.words):

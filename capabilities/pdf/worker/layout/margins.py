@@ -33,6 +33,7 @@ from .model import (
     Rules,
     Word,
     around,
+    by_direction,
     into_lines,
     is_value,
     upright,
@@ -65,17 +66,17 @@ class Margins(NamedTuple):
         return words_of(self.head + self.foot) + self.sides
 
 
-def near_an_end(words: list[Word], page: Box) -> list[Word]:
+def near_an_end(words: list[Word], page: Box) -> Iterator[Word]:
     """The words that are worth asking about whether the file marks them as pagination."""
     top, bottom = page.top + _DECLARED * page.height, page.bottom - _DECLARED * page.height
-    return [word for word in words if word.top < top or word.bottom > bottom]
+    return (word for word in words if word.top < top or word.bottom > bottom)
 
 
 def find_margins(
     words: list[Word], rules: Rules, page: Box, pagination: Collection[Word]
 ) -> Margins:
     """`pagination` are the words of which the file itself says that they are in a margin."""
-    level = [word for word in words if word.style.turn == 0]
+    level, turned = by_direction(words)
     if not level:
         return Margins([], [], [])
     body, ends = _body_size(level), []
@@ -83,7 +84,6 @@ def find_margins(
         end = _End(page, body, rules, pagination, is_head=is_head)
         ends.append(sorted(end.peel(level), key=lambda line: line.y))
         level = without(level, words_of(ends[-1]))
-    turned = [word for word in words if word.style.turn in (1, 3)]
     return Margins(ends[0], ends[1], list(_stamps(turned, level, page)))
 
 
@@ -329,7 +329,7 @@ def _is_text(block: _Block) -> bool:
 def _body_size(words: list[Word]) -> float:
     """The size of the body, though footnotes may outnumber its words."""
     usual = usual_size(words)
-    larger = [word for word in words if usual < word.size < 1.4 * usual]
+    larger = [word for word in words if word.size > usual and word.size < 1.4 * usual]
     return usual_size(larger) if len(larger) > len(words) / 5 else usual
 
 

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import enum
+import functools
 import itertools
 import math
 import operator
@@ -114,7 +115,7 @@ class Word(Box):
 class Line(Box):
     """Words side by side. They must not change afterwards, since the line keeps its measures."""
 
-    __slots__ = ("_text", "size", "widest_gap", "words", "y")
+    __slots__ = ("_text", "order", "size", "widest_gap", "words", "y")
     y: float
 
     def __init__(self, words: list[Word]) -> None:
@@ -134,6 +135,7 @@ class Line(Box):
         self.words, self.left, self.right = words, words[0].left, right
         self.top, self.bottom, self.y, self.size = main.top, main.bottom, main.y, main.size
         self.widest_gap = widest_gap  # between two neighbouring words
+        self.order = words[0].order
         self._text = ""
 
     @property
@@ -161,9 +163,16 @@ class Line(Box):
                 break
         return True
 
+    @property
+    def as_seen(self) -> str:
+        """The characters from left to right, as the page has them."""
+        self._text = self._text or joined(self.words)
+        return self._text
+
     def text(self, page_leans_right: bool = False) -> str:
-        seen = self._text = self._text or joined(self.words)
-        return cleaned(bidi.as_read(seen, page_leans_right))
+        seen = self.as_seen
+        is_plain = seen.isascii() and seen.isprintable()
+        return seen if is_plain else cleaned(bidi.as_read(seen, page_leans_right))
 
     def marked_text(self, page_leans_right: bool) -> str:
         """The text, with STRIKE around what is struck out."""
@@ -174,6 +183,12 @@ class Line(Box):
             seen += " " * bool(is_apart) + mark + joined(run).replace(STRIKE, "") + mark
             before = run[-1]
         return cleaned(bidi.as_read(seen, page_leans_right))
+
+
+@functools.lru_cache(maxsize=1024)
+def line_of(*words: Word) -> Line:
+    """Return the Line of these words. Each pass of the layout finds mostly the same lines."""
+    return Line(list(words))
 
 
 T = TypeVar("T", Word, Line)
@@ -200,13 +215,14 @@ class Marks(NamedTuple):
 
 
 class Table(Box):
-    __slots__ = ("header_rows", "rows", "words")
+    __slots__ = ("header_rows", "order", "rows", "size", "words")
 
     def __init__(self, rows: list[list[list[Word]]], header_rows: int = 1) -> None:
         self.header_rows = header_rows
         self.rows = rows  # a cell that spans others stands in the first of them
         self.words = [word for row in rows for cell in row for word in cell]
         self._surround(self.words)
+        self.order, self.size = self.words[0].order, self.words[0].size
 
 
 class Kind(enum.Enum):
@@ -248,7 +264,13 @@ def words_of(holders: Iterable[Line | Table]) -> list[Word]:
 
 def without(words: list[Word], taken: Iterable[Word]) -> list[Word]:
     gone = set(taken)
-    return [word for word in words if word not in gone] if gone else words
+    return list(itertools.filterfalse(gone.__contains__, words)) if gone else words
+
+
+def by_direction(words: list[Word]) -> tuple[list[Word], list[Word]]:
+    """Return the words that run from left to right, and the words that are turned or slanted."""
+    turned = [word for word in words if word.style.turn != 0]
+    return without(words, turned), turned
 
 
 def upright(word: Word) -> Word:
@@ -286,22 +308,21 @@ def _has_space(before: Word, word: Word) -> bool:
 
 def into_lines(words: Iterable[Word]) -> list[Line]:
     """Group words into lines from the top down, however far apart a line's words are."""
-    if len(words := list(words)) < 2:  # as most cells of a table are
-        return [Line(words)] if words else []
-    return [Line(row) for row in level_groups(words)]
+    return list(itertools.starmap(line_of, level_groups(words)))
 
 
 def level_groups(items: Iterable[T]) -> list[list[T]]:
     rows: list[list[T]] = []
+    row: list[T] = []
     top = bottom = middle = larger = math.nan  # of the item that the current row is level with
     for item in sorted(items, key=_MIDDLE):
         # This is `is_level`, without the cost of a call for each word.
         if top < item.y < bottom or item.top < middle < item.bottom:
-            rows[-1].append(item)
+            row.append(item)
             if not (item.size > larger and item.width > item.size):
                 continue  # otherwise the row began with a superscript
         else:
-            rows.append([item])
+            rows.append(row := [item])
         top, bottom, middle, larger = item.top, item.bottom, item.y, 1.15 * item.size
     for row in rows:
         row.sort(key=_LEFT)

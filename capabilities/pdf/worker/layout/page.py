@@ -14,7 +14,19 @@ from .headings import mark_headings
 from .line_numbers import find_line_numbers
 from .lists import with_drawn_bullets, with_markers_apart, with_symbols_as_bullets
 from .margins import Margins, find_margins
-from .model import Box, Line, Marks, Shape, Table, Word, into_lines, upright, without, words_of
+from .model import (
+    Box,
+    Line,
+    Marks,
+    Shape,
+    Table,
+    Word,
+    by_direction,
+    into_lines,
+    upright,
+    without,
+    words_of,
+)
 from .paragraphs import Paragraph, Prose, into_paragraphs
 from .phrases import into_phrases
 from .tables import writing
@@ -68,9 +80,8 @@ class Layout:
             finder = TableFinder(words, marks, tags, prose)
             framed = finder.framed()
 
-        level = _with_bullets(
-            [w for w in without(words, words_of(framed)) if w.style.turn == 0], contents
-        )
+        level, turned = by_direction(words)
+        level = _with_bullets(without(level, words_of(framed)), contents)
         bars = [rule for rule in marks.rules.across if rule.end - rule.start > page.width / 2]
         setting = Setting(bars, self.figures, contents.leans_right)
         regions = list(in_reading_order([*into_phrases(level), *framed], setting))
@@ -81,7 +92,7 @@ class Layout:
         blocks = with_figures(blocks, self.figures)
         self.figures = [block for block in blocks if isinstance(block, Figure)]
 
-        turned = without([word for word in words if word.style.turn != 0], words_of(self.tables))
+        turned = without(turned, words_of(self.tables))
         self.claimed = without(visitors, turned)
         head, foot = (_apart(lines, prose) for lines in (margins.head, margins.foot))
         foot += _turned(margins.sides, prose) + _apart([Line(numbers)] if numbers else [], prose)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from ...characters import FIRST_CJK, IS_CJK
-from .model import Line, Word, is_level, level_groups, upright, words_of
+from .model import Line, Word, is_level, level_groups, line_of, upright
 
 BULLET = re.compile("[•◦▪▫■□●○◆◇❖➢➤►▶▸‣⁃∙·✓✔]")
 MARKER = re.compile(
@@ -22,6 +22,7 @@ _PAGE_NUMBER = re.compile(r"\d{1,4}|[ivx]{1,5}")
 def into_phrases(words: Iterable[Word]) -> list[Line]:
     """Group words in the order of drawing, which keeps even close, level columns apart."""
     runs: list[list[Word]] = []
+    run: list[Word] = []
     last = None
     for word in words:
         # Most words share a baseline and are one space apart, which needs no call to tell.
@@ -31,19 +32,19 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
             and (gap := word.left - last.right) > -last.size
             and (gap < _REACH * last.size or gap < reach(last, word))
         ):
-            runs[-1].append(word)
+            run.append(word)
         else:
-            runs.append([word])
+            runs.append(run := [word])
         last = word
     phrases = []
-    for row in level_groups(map(Line, runs)):
-        groups = [[row[0]]]
+    for row in level_groups(itertools.starmap(line_of, runs)):
+        groups = [row[0].words[:]]
         for before, phrase in itertools.pairwise(row):
             widest = 0.6 * reach(before.words[-1], phrase.words[0])
             if not -phrase.size < phrase.left - before.right < widest:
                 groups.append([])
-            groups[-1].append(phrase)
-        phrases += [Line(words_of(group)) if len(group) > 1 else group[0] for group in groups]
+            groups[-1] += phrase.words
+        phrases += itertools.starmap(line_of, groups)
     return phrases
 
 

@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 
-from .model import Box, Marks, Rule, Rules, Word
+from .model import Box, Marks, Rule, Rules, Word, by_direction
 
 # The left edge of each character of a word, and the right edge of the last.
 Edges = Callable[[Word], Sequence[float]]
@@ -29,7 +29,7 @@ def with_strikes(
     """
     if not annotated and not 0 < len(marks.rules.across) <= _MOST_RULES:
         return words, marks
-    level = _Level([word for word in words if word.style.turn == 0])
+    level = _Level(by_direction(words)[0])
     crossing: dict[Word, list[Rule]] = collections.defaultdict(list)
     pieces_of = {}
     for rule, pieces in _joined(marks.rules.across[:_MOST_RULES]):
@@ -60,7 +60,7 @@ class _Level:
 
     def __init__(self, words: list[Word]) -> None:
         self._words = sorted(words, key=_MIDDLE)
-        self._reach = 0.2 * max((word.size for word in words), default=0)
+        self._reach = 0.2 * max([word.size for word in words], default=0)
 
     def between(self, top: float, bottom: float) -> list[Word]:
         start = bisect.bisect_left(self._words, top, key=_MIDDLE)

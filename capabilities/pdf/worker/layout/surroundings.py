@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable
 
 from .captions import CAPTION, FIGURE_CAPTION
-from .model import Box, Kind, Line, Shape, Table, Word, is_value, usual_size
+from .model import Box, Kind, Line, Shape, Table, Word, by_direction, is_value, usual_size
 from .phrases import count_words, into_phrases
 
 SPARSE, DENSE = 0.12, 0.25  # the share of a cluster that its words cover
@@ -19,8 +19,8 @@ class Surroundings:
     def __init__(self, words: list[Word], tables: list[Table]) -> None:
         self.words = words
         self.size = usual_size(words) if words else 10.0
-        self.phrases = into_phrases(word for word in words if word.style.turn == 0)
-        self.turned = [word for word in words if word.style.turn != 0]
+        level, self.turned = by_direction(words)
+        self.phrases = into_phrases(level)
         self.prose = [phrase for phrase in self.phrases if count_words(phrase.words) >= _PROSE]
         starts = [p for p in self.phrases if CAPTION.match(p.text())][:_MOST_CAPTIONS]
         self._starts = [phrase for phrase in starts if not self._continues(phrase)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from .model import Box, Line, Word, around, into_lines, usual_size
+from .model import Box, Line, Word, around, into_lines, level_groups, usual_size
 from .phrases import as_phrases
 
 _LARGER, _LARGE, _HUGE = 1.3, 1.8, 3.0  # times the size of the text
@@ -41,7 +41,7 @@ def as_lines(watermark: Sequence[Word]) -> list[Line]:
 
 
 def _lines(words: list[Word]) -> list[list[Word]]:
-    return [line.words for line in into_lines(words)] if words[0].style.turn == 0 else [words]
+    return level_groups(words) if words[0].style.turn == 0 else [words]
 
 
 def _lies_across(line: list[Word], text: list[Word], *, is_pale: bool, is_huge: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -45,7 +45,7 @@ class Looks:
         ink = 1 - (0.3 * red + 0.59 * green + 0.11 * blue)
         return ink > 1 - _WHITE and 1 - alpha * ink > _PALE
 
-    def pagination(self, words: list[Word]) -> set[Word]:
+    def pagination(self, words: Iterable[Word]) -> set[Word]:
         """Return the words that the file marks as part of a running head or foot."""
         handle = self._sheet.handle
         if not any(self._sheet.objects.mark_counts):

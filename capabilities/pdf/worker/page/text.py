@@ -23,7 +23,7 @@ from ..glyphs.symbols import find_symbols
 from ..glyphs.unmapped import find_unmapped
 from ..interactive.overlays import Overlays
 from ..layout import bidi
-from ..layout.model import Box, Line, Word, into_lines, is_level
+from ..layout.model import Box, Line, Word, into_lines, is_level, without
 from .sheet import UNREAD, Sheet
 from .words import Words
 
@@ -284,9 +284,10 @@ def _edited(units: str, edits: dict[int, str]) -> str:
 
 
 def _visible(words: list[Word]) -> list[Word]:
-    for word in words:
+    suspects = [word for word in words if not word.text.isalnum()]
+    for word in suspects:
         word.text = word.text.replace(_LEFT_OUT, "")
-    return [word for word in words if word.text.isalnum() or cleaned(word.text).strip()]
+    return without(words, [word for word in suspects if not cleaned(word.text).strip()])
 
 
 def _continues(before: Line, line: Line) -> bool:

@@ -5,12 +5,13 @@ import collections
 import ctypes
 import functools
 import itertools
+import operator
 import re
 import struct
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from ...characters import IS_CJK
+from ...characters import CJK, IS_CJK
 from ...notation import SUPERSCRIPTS
 from ..bindings import calls
 from ..bindings.calls import char_box, char_object, char_origin
@@ -19,11 +20,12 @@ from ..glyphs.clusters import VOWEL_MARK, Cluster, find_clusters
 from ..glyphs.slanted import SlantedWord
 from ..glyphs.stacked import Fraction
 from ..layout.bidi import IS_RIGHT_TO_LEFT, as_seen
-from ..layout.model import Style, Word, into_lines
+from ..layout.model import Style, Word, level_groups
 from .sheet import UNREAD, Sheet
 
 _WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁽"
+_NEEDS_CARE = re.compile(f"[\x02\ufffe{_RAISED}{CJK}]")
 _BODY = re.compile(rf"[^\W{_RAISED}]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
 _MONO = re.compile(rb"mono(?!type)|courier|consol|menlo|typewriter|tt\d\d?$|nimbusmon", re.I)
@@ -67,9 +69,9 @@ class Words:
         words: list[Word] = []
         for line in LINE.finditer(self._units):
             words += self.between(*line.span())
-        fonts = collections.defaultdict(list)
-        for word in words:
-            fonts[word.style.font].append(word)
+        fonts: dict[int, list[Word]] = collections.defaultdict(list)
+        for font, run in itertools.groupby(words, operator.attrgetter("style.font")):
+            fonts[font] += run
         for word in itertools.chain(*filter(_has_one_pitch, fonts.values())):
             word.style.is_mono = True
         pictures = {font for font in fonts if _PICTURE.search(calls.font_name(font))}
@@ -84,40 +86,51 @@ class Words:
             return self._parted([start, *inner, end])
         words = []
         # This loop runs for every word of a page, so it calls PDFium without the helpers below.
-        handle, styles = self._handle, self._styles
+        handle, styles, units = self._handle, self._styles, self._units
         is_edited = bool(self._longer) and not self._longer.keys().isdisjoint(range(start, end))
-        for found in _WORD.finditer(self._units, start, end):
-            first, after = found.span()
-            text = self._spelled(first, after) if is_edited else found.group()
-            text = _with_hyphen(text) if after == end else text
+        is_plain = not (is_edited or self._fractions or _NEEDS_CARE.search(units, start, end))
+        pitch = _WIDEST_LETTERS
+        for found in _WORD.finditer(units, start, end):
+            (first, after), text = found.span(), found.group()
             owner = char_object(handle, first)
             style = styles.get(owner) or self._new_style(first, owner)
-            if style.turn != 0:
-                words.append(Word(text, self._around(first, after - 1), style, first))
-                continue
-            if self._fractions and (starts := self._fractions.keys() & range(first, after)):
-                words.append(self._with_fraction(text, first, after, self._fractions[min(starts)]))
-                continue
-            if text[0] in _RAISED and (body := _BODY.search(self._units, first, after)):
-                words.append(self._with_lead(text, first, body.start(), after))
-                continue
+            if not is_plain or style.turn != 0:
+                text = self._spelled(first, after) if is_edited else text
+                text = _with_hyphen(text) if after == end else text
+                if word := self._unusual(text, first, after, style):
+                    words.append(word)
+                    continue
+                pitch = 1.1 if self._has_cjk and IS_CJK.search(text) else _WIDEST_LETTERS
             char_origin(handle, first, _X_AT, _Y_AT)
             char_box(handle, after - 1, _BOX_AT)
-            left, base, _, top, right, bottom = _unpack_place(_PLACE)
-            base, size = -base, style.size
-            pitch = 1.1 if self._has_cjk and IS_CJK.search(text) else _WIDEST_LETTERS
-            if after - first == 1 or (
-                0 < right - left <= pitch * size * (after - first)
-                and -top - size < base < size - bottom
-            ):
-                right = right if right > left else left
-                box = (left, base - _ASCENT * size, right, base + _DESCENT * size)
+            left, y, _, top, right, bottom = _unpack_place(_PLACE)  # y grows upwards in these
+            size = style.size
+            if (
+                0.0 < right - left <= pitch * size * (after - first)
+                and top + size > y > bottom - size
+            ) or after - first == 1:
+                box = (
+                    left,
+                    -y - _ASCENT * size,
+                    right if right > left else left,
+                    _DESCENT * size - y,
+                )
                 words.append(Word(text, box, style, first))
-            elif abs(right - left - size) < size / 2 and _fills(text, (-top - base) / size):
+            elif abs(right - left - size) < size / 2 and _fills(text, (y - top) / size):
                 words.append(Word(text, self._around(first, after - 1), style.but(turn=3), first))
             else:
                 words += self._by_letter(first, after)
         return words
+
+    def _unusual(self, text: str, first: int, after: int, style: Style) -> Word | None:
+        """Return the word if it is turned, holds a fraction, or begins with a raised mark."""
+        if style.turn != 0:
+            return Word(text, self._around(first, after - 1), style, first)
+        if self._fractions and (starts := self._fractions.keys() & range(first, after)):
+            return self._with_fraction(text, first, after, self._fractions[min(starts)])
+        if text[0] in _RAISED and (body := _BODY.search(self._units, first, after)):
+            return self._with_lead(text, first, body.start(), after)
+        return None
 
     def _starts_within(self, start: int, end: int) -> list[int]:
         starts = self._starts
@@ -201,8 +214,8 @@ class Words:
             letters = [letter for letter in letters if not _is_mark(letter.text)]
             for mark in marks:
                 _attach(mark, min(letters, key=lambda letter: _distance(letter, mark)))
-        for line in into_lines(letters):
-            yield from _into_words(sorted(line.words, key=lambda w: (w.x, -len(w.text))))
+        for row in level_groups(letters):
+            yield from _into_words(sorted(row, key=lambda w: (w.x, -len(w.text))))
 
     @functools.cached_property
     def _clusters(self) -> dict[int, Cluster]:
@@ -221,14 +234,9 @@ class Words:
 
     def _new_style(self, index: int, owner: int) -> Style:
         """Return the style of a text object. Objects that are set alike share one."""
-        font = calls.font_of(owner)
+        handle, font = self._handle, calls.font_of(owner)
         mark = calls.object_mark(calls.pointer(owner)) if self._is_tagged and owner else -1
-        look = (
-            font,
-            mark,
-            calls.char_size(self._handle, index),
-            calls.linear_part(self._handle, index),
-        )
+        look = font, mark, calls.char_size(handle, index), calls.linear_part(handle, index)
         if not (style := self._styles_by_look.get(look)):
             style = self._styles_by_look[look] = self._measure_style(index, font, mark)
         self._styles[owner] = style

@@ -1,8 +1,9 @@
 """Finds a page's tables: first those that tags or rules mark out, then those within each column."""
 
+import itertools
 from collections.abc import Iterator
 
-from ..model import Box, Line, Marks, Table, Word, into_lines, without, words_of
+from ..model import Box, Line, Marks, Table, Word, by_direction, into_lines, without, words_of
 from ..paragraphs import Prose
 from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
@@ -32,10 +33,11 @@ class TableFinder:
         if self._is_mirrored:
             self._ruling = self._ruling.mirrored()
             self._plots = [Box(-p.right, p.top, -p.left, p.bottom) for p in marks.plots]
-        self._level = self._seen([word for word in words if word.style.turn == 0])
+        level, others = by_direction(words)
+        self._level = self._seen(level)
         self._found: list[Box] = []
         self._feet: list[Word] = []
-        for phrase in turned.phrases_of([word for word in words if word.style.turn != 0]):
+        for phrase in turned.phrases_of(others):
             self._feet += self._seen([turned.stand_in(phrase)])
             self._originals[self._feet[-1]] = phrase
 
@@ -51,7 +53,8 @@ class TableFinder:
         tables += filter(None, map(self._declared, declared))
         tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
-        if len([word for word in self._level if word.text[-1].isdigit()]) >= _LEAST_AMOUNTS:
+        amounts = (word for word in self._level if word.text[-1].isdigit())
+        if len(list(itertools.islice(amounts, _LEAST_AMOUNTS))) == _LEAST_AMOUNTS:
             lines = into_lines(self._level) if tables else lines
             found = self._in_lines(lines, only_statements=True)
             tables += (table for table, _, _ in found)

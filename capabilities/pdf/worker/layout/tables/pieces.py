@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..model import Box, Line, Word, into_lines, joined
+from ..model import Box, Line, Word, by_direction, into_lines, line_of
 from ..phrases import BULLET, LEADER
 from .ruling import UNRULED, Ruling
 from .wording import CURRENCY, is_amount
@@ -34,9 +34,9 @@ class Piece(Box):
             end -= 1
         has_leader = end < len(words) and sum(len(word.text) for word in words[end:]) > 1
         shown = words[:end] if has_leader else words
-        line = Line(shown)
+        line = line_of(*shown)
         self.left, self.top, self.right, self.bottom = line.left, line.top, line.right, line.bottom
-        self.y, self.size, self.text = line.y, line.size, joined(shown)
+        self.y, self.size, self.text = line.y, line.size, line.as_seen
         self.is_led = has_leader or bool(LEADER.search(self.text))
         if self.is_led and (led := LEADER.search(shown[-1].text)) and led.start():
             # The dots are part of the last word, and may run on under other columns' headers.
@@ -64,26 +64,26 @@ class Piece(Box):
 Tier = list[Piece]  # from left to right
 
 
+@functools.lru_cache(maxsize=512)
 def parted(line: Line, gap: float) -> list[list[Word]]:
     """A line's words in groups, parted where they stand more than `gap` ems apart."""
-    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
-    if line.widest_gap <= least:
+    if line.widest_gap <= (least := line.size * gap):
         return [line.words]
+    least_if_typed = line.size * (gap + 0.45)
     before = line.words[0]
-    found = [[before]]
+    found = [group := [before]]
     for word in line.words[1:]:
-        space = word.left - before.right
-        if space > least and (space > least_if_typed or not before.style.is_mono):
-            found.append([])
-        found[-1].append(word)
+        if word.left - before.right > (least_if_typed if before.style.is_mono else least):
+            found.append(group := [])
+        group.append(word)
         before = word
     return found
 
 
 def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> list[Tier]:
-    words = list(words)
-    pieces = [Piece([word]) for word in words if word.style.turn != 0]
-    for line in into_lines([word for word in words if word.style.turn == 0]):
+    level, turned = by_direction(list(words))
+    pieces = [Piece([word]) for word in turned]
+    for line in into_lines(level):
         pieces += pieces_of(line, ruling, declared)
     tiers: list[Tier] = []
     for piece in sorted(pieces, key=lambda piece: piece.y):
