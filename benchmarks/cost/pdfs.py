@@ -130,5 +130,5 @@ def markdown(folder: Path) -> Iterator[Row | Figure]:
 
     ratio = statistics.median(cpu_of("capsand") / cpu_of("liteparse") for _ in range(3))
     yield Figure(
-        "The CPU time of that Markdown, over liteparse's for the whole file", ratio, 1.3, "×"
+        "The CPU time of that Markdown, over liteparse's for the whole file", ratio, 1.4, "×"
     )

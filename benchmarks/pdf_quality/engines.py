@@ -60,29 +60,33 @@ def read(engine: str, path: Path, pages: Pages, margins: bool, cache: Path) -> R
 
 
 def _capsand(path: Path, pages: Pages, margins: bool) -> Reading:
-    # A session keeps the PDF's worker alive until its CPU time has been read.
     with (
         SandboxRuntime(path.parent, read_only=True, limits=Limits(seconds=600)) as runtime,
         runtime.session() as session,
     ):
         # Loading the engine is not timed, as a peer's is not.
         session.run("fs.openPDF(name).map(lambda pdf: pdf.close())", inputs={"name": path.name})
-        before = _cpu_by_process()
+        before = _cpu_seconds()
         inputs = {"name": path.name, "pages": list(pages), "margins": margins}
         outcome = session.run(SCRIPT, inputs=inputs)
-        spent = sum(cpu - before.get(pid, 0) for pid, cpu in _cpu_by_process().items())
+        spent = _cpu_seconds() - before
     if outcome.value is None:
         print(f"capsand failed on {path.name}: {outcome.error}", file=sys.stderr)
     return Reading(outcome.value or [""] * len(pages), spent)
 
 
-def _cpu_by_process() -> dict[int, float]:
-    host, seconds = psutil.Process(), {}
-    for process in (host, *host.children(recursive=True)):
+def _cpu_seconds() -> float:
+    """Return the CPU time of this process and all its descendants, including those that have ended.
+
+    The workers that read ahead end with the run, and their time then passes to their parent.
+    """
+    host = psutil.Process()
+    while True:
+        processes = {host, *host.children(recursive=True)}
         with contextlib.suppress(psutil.NoSuchProcess):
-            times = process.cpu_times()
-            seconds[process.pid] = times.user + times.system
-    return seconds
+            seconds = sum(sum(process.cpu_times()[:4]) for process in processes)
+            if processes == {host, *host.children(recursive=True)}:  # none was reaped meanwhile
+                return seconds
 
 
 Convert = Callable[[Path, Pages], list[str]]

@@ -25,7 +25,7 @@ _HOLDS_NO_TEXT = re.compile(
     rb"/Length1\b|/Subtype\s*/(Image|Type1C|CIDFontType0C|OpenType|XML)\b"
     rb"|/Type\s*/(XRef|EmbeddedFile)\b|/N\s+[134]\s*[/>]"  # the last is a colour profile
 )
-_OBJECT_START = re.compile(rb"\sobj\b")
+_UP_TO_LAST_OBJECT = re.compile(rb"\A.*\sobj\b", re.DOTALL)
 _COPIED_LENGTH = re.compile(rb"/Length (\d+)")
 _PIECE = 1 << 20
 
@@ -41,7 +41,7 @@ class Checksums:
     def fail_on(self, number: int) -> bool:
         """Return whether a page is damaged. Its text must have been read."""
         for before, read in () if self._is_encrypted else self._source.take_streams():
-            dictionary = _OBJECT_START.split(before)[-1]
+            dictionary = _UP_TO_LAST_OBJECT.sub(b"", before, count=1)
             if _is_checked(dictionary) and not is_sound(dictionary, read()):
                 self._has_failed = True
                 self._objects_failed |= b"/ObjStm" in dictionary

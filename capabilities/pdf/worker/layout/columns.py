@@ -44,8 +44,10 @@ def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Ite
     best: tuple[int, int, float] | None = None
     gutters = _gutters(items) if depth < _DEEPEST else []
     breaks = {n for n in range(1, len(bands)) if _has_gap_above(bands, n)} if gutters else set()
+    drawn = functools.cache(lambda gutter: _drawn_in_turn(bands, gutter))
     for gutter in gutters:
-        runs = _clear_runs(bands, breaks, gutter, figures, best[1] - best[0] if best else 0)
+        is_paired = functools.partial(_is_paired, bands, gutter, figures, drawn)
+        runs = _clear_runs(bands, breaks, gutter, is_paired, best[1] - best[0] if best else 0)
         for run in (part for whole in runs for part in _without_rows(bands, *whole, gutter)):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
@@ -112,9 +114,7 @@ def _without_rows(
         since = cuts[-1] - start
         first, last = min(firsts[since:index]), max(lasts[since:index])
         beneath = zip(firsts[index:], lasts[index:], strict=True)
-        if last < min(firsts[index:]) or all(
-            last < begun or ended < first for begun, ended in beneath
-        ):
+        if all(last < begun or ended < first for begun, ended in beneath):
             cuts.append(start + index)
     columns, tops = [], []
     for top, bottom in itertools.pairwise([*cuts, end]):
@@ -175,18 +175,11 @@ def _clear_runs(
     bands: list[list[Item]],
     breaks: set[int],
     gutter: float,
-    figures: Sequence[Box],
+    is_paired: Callable[[tuple[int, int]], bool],
     taller_than: int,
 ) -> Iterator[tuple[int, int]]:
     """Yield each run of bands that leaves the gutter clear. `breaks` have a blank strip above."""
     crossed = [n for n, band in enumerate(bands) for i in band if i.left < gutter < i.right]
-    drawn: list[_Drawn | None] = []
-
-    def find_drawn() -> _Drawn | None:
-        drawn[:] = drawn or [_drawn_in_turn(bands, gutter)]
-        return drawn[0]
-
-    is_paired = functools.partial(_is_paired, bands, gutter, figures, find_drawn)
     for above, end in itertools.pairwise([-1, *crossed, len(bands)]):
         if end - (start := above + 1) <= taller_than:
             continue
@@ -229,7 +222,7 @@ def _is_paired(
     bands: list[list[Item]],
     gutter: float,
     figures: Sequence[Box],
-    drawn: Callable[[], _Drawn | None],
+    drawn: Callable[[float], _Drawn | None],
     part: tuple[int, int],
 ) -> bool:
     """Whether these bands belong to the columns. A footer may clear the gutter by chance."""
@@ -242,9 +235,8 @@ def _is_paired(
     if bool(left) != bool(right) and _is_beside_a_figure(left + right, gutter, figures):
         return True
     # The page goes on to draw the other column, so this lies within the columns.
-    if start == 0 or end == len(bands) or not left + right:
-        return len(left + right) > 2 and _draws_around(drawn(), left, right)
-    return _draws_around(drawn(), left, right)
+    least = 3 if start == 0 or end == len(bands) else 1
+    return len(left + right) >= least and _draws_around(drawn(gutter), left, right)
 
 
 def _is_beside_a_figure(side: list[Item], gutter: float, figures: Sequence[Box]) -> bool:

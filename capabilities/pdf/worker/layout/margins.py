@@ -130,6 +130,7 @@ class _End:
         self._page, self._rules, self._usual = page, rules, body
         self._body = max(body, min(_LEAST_BODY, page.height / 80))  # a chart's labels are smaller
         self._pagination, self._is_head = pagination, is_head
+        self._across = [(self._depth(rule.at), rule) for rule in rules.across]
 
     def peel(self, words: list[Word]) -> Iterator[Line]:
         page, reach = self._page, (_FAR + 0.04) * self._page.height
@@ -184,11 +185,9 @@ class _End:
     def _rules_between(self, outer: Line, inner: Line | None) -> list[Rule]:
         start = self._depth(outer.y) + 0.35 * outer.size
         end = self._depth(inner.y) - 0.35 * inner.size if inner else start + 3 * outer.size
-        return [rule for rule in self._rules.across if start < self._depth(rule.at) < end]
+        return [rule for depth, rule in self._across if start < depth < end]
 
     def _is_ruled_off(self, outer: Line, inner: Line | None) -> bool:
-        if not self._rules.across:
-            return False
         depth = self._depth(outer.y) + 2.5 * outer.size
         near = [rule for rule in self._rules_between(outer, inner) if self._depth(rule.at) < depth]
         return any(rule.end - rule.start > self._page.width / 2 for rule in near)

@@ -51,8 +51,12 @@ class Box:
         )
 
     def is_near(self, other: "Box", reach: float) -> bool:
-        across = max(self.left - other.right, other.left - self.right)
-        return max(across, self.top - other.bottom, other.top - self.bottom) < reach
+        return (
+            self.top - other.bottom < reach
+            and other.top - self.bottom < reach
+            and self.left - other.right < reach
+            and other.left - self.right < reach
+        )
 
     @property
     def area(self) -> float:

@@ -160,11 +160,6 @@ def _with_signs_attached(pieces: list[Piece], walls: list[float]) -> list[Piece]
     for piece in pieces[1:]:
         last = whole[-1]
         gap = (piece.left - last.right) / piece.size
-        if not (
-            last.is_amount or piece.is_amount or len(last.text) == 1 or piece.text[:1] in ".·… "
-        ):
-            whole.append(piece)  # a shortcut: each join below needs an amount, a bullet or dots
-            continue
         is_walled = bisect.bisect(walls, last.right - 1) != bisect.bisect(walls, piece.left + 1)
         is_sign = CURRENCY.fullmatch(last.text) and not signs_follow
         is_prefix = _BEFORE_AN_AMOUNT.fullmatch(last.text) or last.text.endswith("±")

@@ -99,7 +99,8 @@ def _by_colour(shades: Sequence[Shade]) -> list[list[Box]]:
     """The shades of each colour, without those that lie within another."""
     kept: dict[object, list[Box]] = collections.defaultdict(list)
     for box, colour in sorted(shades, key=lambda shade: -shade[0].width * shade[0].height):
-        if not any(larger.holds(box) for larger in kept[colour]):
+        x, y = box.x, box.y
+        if not [b for b in kept[colour] if b.top <= y <= b.bottom and b.left <= x <= b.right]:
             kept[colour].append(box)
     return list(kept.values())
 
