@@ -30,11 +30,11 @@ def paragraph(text: str) -> str:
 
 
 def plain_page(text: str) -> str:
-    """For a reader that has text and no layout."""
+    """Escape a whole page, for a reader that has text but no layout."""
     return "\n".join(map(paragraph, text.split("\n")))
 
 
 def pipe_table(rows: list[list[str]]) -> str:
-    """Of cells that are escaped already. The first row is the header."""
+    """Write a table whose cells are already escaped. The first row is the header."""
     header, *body = rows
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))

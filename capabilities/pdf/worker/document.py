@@ -56,7 +56,7 @@ class Document:
 
     @staticmethod
     def warm() -> None:
-        """In the fork server, this has PDFium list the system's fonts once for all workers."""
+        """Make PDFium list the system's fonts in the fork server, once for all workers."""
         with pdfium.PdfDocument(_REHEARSAL) as document:
             document[0].get_textpage().get_text_range()
             document[0].render().close()
@@ -95,7 +95,7 @@ class Document:
         return cleaned(string(raw.FPDF_GetPageLabel, self._pdf, number - 1)) or str(number)
 
     def fields(self) -> list[tuple[str, str]]:
-        """Each field's name and value. PDFium finds fields only through their pages."""
+        """Return each field's name and value. PDFium finds fields only through their pages."""
         found: dict[str, str] = {}
         for number in range(1, len(self._pdf) + 1):
             if number > _PAGES_TO_FIND_A_FORM and not (self._has_form or found):
@@ -124,7 +124,7 @@ class Document:
         return markdown, self._checksums.fail_on(number)
 
     def markdown_and_text(self, number: int, margins: bool) -> tuple[tuple[str, _Text], bool]:
-        """Both answers, from one parse of the page."""
+        """Return both the Markdown and the text from one parse of the page."""
         try:
             with self._framed(number) as (page, frame):
                 structure = self._structure(number, page, plain := PlainText())
@@ -175,7 +175,7 @@ class Document:
             return annotations.count(page)
 
     def may_have_annotations(self) -> tuple[bool, bool]:
-        """Links, and comments. No page is loaded to tell."""
+        """Return whether the file may have links, and comments, without loading a page."""
         may_hold = self._source.may_hold
         return may_hold(annotations.LINK_ENTRY), may_hold(annotations.COMMENT_ENTRY)
 

@@ -17,7 +17,7 @@ _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
 def string(getter: Any, *arguments: object) -> str:
-    """The text from one of PDFium's getters. pypdfium2's helpers raise on half a surrogate."""
+    """Return the text from a PDFium getter. pypdfium2's helpers raise on a lone surrogate."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
     getter(*arguments, ctypes.cast(buffer, getter.argtypes[-2]), len(buffer))
     return decode_utf16(buffer.raw, "replace")[0].rstrip("\0")
@@ -31,12 +31,12 @@ pointer: Any = _POINTER.from_param  # an address, in the form that the functions
 
 
 def typed(at: int) -> Any:
-    """An object's address, in the form that pypdfium2's own functions take."""
+    """Return an object's address, in the form that pypdfium2's own functions take."""
     return ctypes.cast(at, raw.FPDF_PAGEOBJECT)
 
 
 def _bare(name: str, returns: Any = _INT) -> Any:
-    """A PDFium function without ctypes' conversion of arguments, most of a call's cost.
+    """Return a PDFium function that skips ctypes' argument conversion, a call's main cost.
 
     A pointer must be passed as a `pointer` or a ctypes object: an int is taken for a C int.
     """
@@ -124,22 +124,22 @@ def _columns(getter: Any, items: Sequence[Any], pointers: int, views: list[Any])
 
 
 def all_sizes(items: Sequence[Any]) -> list[float]:
-    """The font sizes of texts, before any matrix."""
+    """Return the font sizes of texts, before any matrix."""
     return _columns(object_size, items, 1, _AS_FLOATS[:1])[0]
 
 
 def all_bounds(items: Sequence[Any]) -> list[list[float]]:
-    """Four lists: the objects' lefts, bottoms, rights and tops."""
+    """Return four lists: the objects' lefts, bottoms, rights and tops."""
     return _columns(object_bounds, items, 4, _AS_FLOATS[:4])
 
 
 def all_colours(items: Sequence[Any]) -> list[list[int]]:
-    """Four lists: the red, green, blue and alpha of the objects' fills."""
+    """Return four lists: the red, green, blue and alpha of the objects' fills."""
     return _columns(object_colour, items, 4, _AS_INTEGERS)
 
 
 def all_matrices(items: Sequence[Any]) -> list[list[float]]:
-    """Six lists: one for each number of the objects' matrices."""
+    """Return six lists, one for each number of the objects' matrices."""
     return _columns(object_matrix, items, 1, _AS_FLOATS)
 
 
@@ -159,7 +159,7 @@ def font_name(font: int) -> bytes:
 
 
 def origin(text_page: Any, index: int) -> tuple[float, float]:
-    """Where a character's glyph is set, with y growing upwards."""
+    """Return where a character's glyph is set, with y growing upwards."""
     char_origin(text_page, index, _SIDES_AT[0], _SIDES_AT[1])
     return _SIDES[0], _SIDES[1]
 
@@ -170,20 +170,20 @@ def linear_part(text_page: Any, index: int) -> tuple[float, ...]:
 
 
 def drawn_size(text_page: Any, index: int) -> float:
-    """A character's font size, after every matrix."""
+    """Return a character's font size, after every matrix."""
     a, b, c, d = linear_part(text_page, index)
     return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))
 
 
 def ink(text_page: Any, index: int) -> tuple[float, float, float, float]:
-    """The left, bottom, right and top of a character's glyph."""
+    """Return the left, bottom, right and top of a character's glyph."""
     char_ink(text_page, index, *_SIDES_AT)
     left, right, bottom, top = _SIDES[:]
     return left, bottom, right, top
 
 
 def loose_box(text_page: Any, index: int) -> tuple[float, float, float, float]:
-    """As `ink`, but as wide as the character's advance and as high as its font."""
+    """Return a box like `ink`'s, as wide as the character's advance and as high as its font."""
     char_box(text_page, index, _BOX)
     left, top, right, bottom = _unpack_four(_BOX)
     return left, bottom, right, top

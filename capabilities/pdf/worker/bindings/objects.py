@@ -1,4 +1,4 @@
-"""All that a page draws, in order, and where. Every page needs this, so it is asked in bulk."""
+"""The objects that a page draws, and their places. Every page needs them, so calls are in bulk."""
 
 import contextlib
 import ctypes
@@ -52,7 +52,7 @@ class Objects:
         self.addresses: list[int] = []
         self.items: list[Any] = []
         self.modes: list[int] = []
-        self.kinds: dict[int, int] = {}  # of all but text and forms
+        self.kinds: dict[int, int] = {}  # the type of each object that is neither text nor a form
         self.forms: list[Form] = []
         self.holders: dict[int, Form] = {}  # the innermost form of each object that is in one
         self._off: set[int] = set()
@@ -112,23 +112,23 @@ class Objects:
                     column[at] = value
 
     def outer(self, number: int) -> Any:
-        """The matrix from the space in which an object is drawn to the page's."""
+        """Return the matrix from the space in which an object is drawn to the page's."""
         form = self.holders.get(number)
         return form.matrix if form else _UNMOVED
 
     def matrix_of(self, number: int) -> Any:
-        """From an object's own space to the page's."""
+        """Return the matrix from an object's own space to the page's."""
         calls.object_matrix(self.items[number], own := calls.Floats())
         return pdfium.PdfMatrix(*own).multiply(self.outer(number))
 
     @functools.cached_property
     def numbers(self) -> dict[int, int]:
-        """By address."""
+        """Each object's number, by its address."""
         return dict(zip(self.addresses, itertools.count()))
 
     @functools.cached_property
     def boxes(self) -> dict[int, Rectangle]:
-        """Of each text's ink."""
+        """The box of each text's ink, by its number."""
         return dict(zip(self.texts, zip(*self.sides, strict=True), strict=True))
 
     @functools.cached_property
@@ -137,7 +137,7 @@ class Objects:
         return list(map(calls.object_mark_count, self.text_items))
 
     def _place_shapes(self) -> dict[int, Rectangle]:
-        """The box of each path, image and shading."""
+        """Return the box of each path, image and shading."""
         sides = calls.all_bounds([self.items[number] for number in self.kinds])
         boxes: dict[int, Any] = dict(zip(self.kinds, zip(*sides, strict=True), strict=True))
         for number in filter(self.holders.__contains__, self.kinds):
@@ -160,7 +160,7 @@ class Objects:
         return {n: box for n, box in self.images.items() if self.count_pixels(n) > _MOST_PIXELS}
 
     def switch_off(self, numbers: Iterable[int]) -> list[int]:
-        """Have PDFium neither draw nor read these objects. Gives those that were on."""
+        """Stop PDFium from drawing or reading these objects. Return those that were on."""
         changed = [number for number in numbers if number not in self._off]
         self._off.update(changed)
         for number in changed:

@@ -42,7 +42,7 @@ class Pixels:
         raw.FPDFBitmap_Destroy(bitmap)
 
     def differs(self, other: "Pixels", box: Rectangle) -> bool:
-        """Whether the eye could tell two drawings of one region apart within `box`."""
+        """Return whether the eye could tell two drawings of one region apart within `box`."""
         starts, length = self._rows(box)
         for start in starts:
             one, two = self._data[start : start + length], other._data[start : start + length]
@@ -51,7 +51,7 @@ class Pixels:
         return False
 
     def greys(self, box: Rectangle) -> list[bytearray]:
-        """The rows within `box`, from the top. Green stands for brightness."""
+        """Return the rows within `box`, from the top. Green stands for brightness."""
         starts, length = self._rows(box)
         return [self._data[start + 1 : start + length : 4] for start in starts]
 
@@ -60,7 +60,7 @@ class Pixels:
         return self._data[starts.start : starts.start + 3]
 
     def count_strokes(self, box: Rectangle) -> int:
-        """The most strokes of ink on a plain ground that a line through `box` would cross."""
+        """Return the most ink strokes that a straight line through `box` would cross."""
         rows = self.greys(box)
         if box[3] - box[1] > 2 * (box[2] - box[0]):
             rows = list(map(bytearray, zip(*rows, strict=True)))
@@ -70,7 +70,7 @@ class Pixels:
         return max(len(_RUN.findall(row.translate(is_ink))) for row in rows)
 
     def _rows(self, box: Rectangle) -> tuple[range, int]:
-        """Where each row of `box` starts in the data, and its length."""
+        """Return where each row of `box` starts in the data, and its length."""
         scale, width, height = self.scale, self._width, self._height
         box = box if math.isfinite(sum(box)) else (0, 0, 0, 0)
         left = int(min(max((box[0] - self._left) * scale, 0), width))
@@ -82,12 +82,12 @@ class Pixels:
 
 
 def ground_of(greys: bytes) -> int:
-    """The middle grey, which is the paper's wherever ink is the lesser part."""
+    """Return the middle grey, which is the paper's wherever ink is the lesser part."""
     sample = sorted(greys[:: len(greys) // 2000 | 1])
     return sample[len(sample) // 2]
 
 
 def ink_table(ground: int) -> bytes:
-    """For `translate`: 1 for each grey that stands out from `ground`, and 0 for the rest."""
+    """Return a `translate` table: 1 for each grey that stands out from `ground`, else 0."""
     darker, lighter = max(ground - _INK, 0), max(255 - ground - _INK, 0)
     return b"\1" * darker + b"\0" * (256 - darker - lighter) + b"\1" * lighter

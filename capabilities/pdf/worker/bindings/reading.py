@@ -64,7 +64,7 @@ class Reading:
         return ctypes.cast(self._address, raw.FPDF_TEXTPAGE)
 
     def samples(self, stride: int) -> list[int]:
-        """The indices of about one character in `stride`, to learn whether all need a look."""
+        """Return the indices of about one character in `stride`, for a spot check."""
         count = len(self.units)
         stride = max(1, min(stride, count // _LEAST_SAMPLES))
         is_drawn = self.units[::stride].encode("ascii", "replace").translate(_IS_DRAWN)
@@ -80,15 +80,15 @@ class Reading:
         return bool(calls.bounded_text(self.handle, left, top, right, bottom, None, 0))
 
     def index_near(self, x: float, y: float, width: float, height: float) -> int:
-        """The index of the character nearest to a point, within a box around it. Or below 0."""
+        """Return the index of the character nearest to a point within a box, or below 0."""
         return int(calls.char_at(self.handle, *map(ctypes.c_double, (x, y, width, height))))
 
     def owner(self, index: int) -> int:
-        """The number of the object that draws a character, or -1."""
+        """Return the number of the object that draws a character, or -1."""
         return self.objects.numbers.get(calls.char_object(self.handle, index), -1)
 
     def drawn(self, number: int) -> list[int]:
-        """The indices of an object's characters, without its spaces."""
+        """Return the indices of an object's characters, without its spaces."""
         if number not in self._drawn and not self._knows_all:
             if len(self._drawn) < _MOST_SEARCHES and (found := self._search(number)):
                 self._drawn[number] = found
@@ -100,7 +100,7 @@ class Reading:
         return "".join(map(self.units.__getitem__, self.drawn(number)))
 
     def _search(self, number: int) -> list[int]:
-        """Characters mostly come in the order of their objects. Empty where these don't."""
+        """Find an object's characters by bisection. Return none if they are out of order."""
         units, found = self.units, []
         if self.has_right_to_left:
             return []  # an object's characters may be scattered over their line
@@ -131,7 +131,7 @@ class Reading:
 
 
 def _alphabet_of(units: str) -> str:
-    """Each distinct character once, ASCII's first and in order."""
+    """Return each distinct character once, ASCII's first and in order."""
     # Deleting bytes is far quicker than making a set of all.
     data = units.encode("utf-8", "surrogatepass")
     found = _ASCII_BYTES.translate(None, _ASCII_BYTES.translate(None, data)).decode()

@@ -19,7 +19,7 @@ def grown(a: Rectangle, by: float) -> Rectangle:
 
 
 def part(a: Rectangle, left: float, bottom: float, right: float, top: float) -> Rectangle:
-    """The part of `a` between these shares of its width and height."""
+    """Return the part of `a` between these shares of its width and height."""
     x, y, width, height = a[0], a[1], a[2] - a[0], a[3] - a[1]
     return x + left * width, y + bottom * height, x + right * width, y + top * height
 

@@ -32,7 +32,7 @@ class Attachments:
         self.names = _distinct([_name(file) for file in self._files])
 
     def size(self, index: int) -> tuple[bool, int]:
-        """Whether its contents are there, and their size unpacked. A stated size may be false."""
+        """Return whether the contents exist, and their true size, since a stated one may lie."""
         size = ctypes.c_ulong()
         return bool(raw.FPDFAttachment_GetFile(self._files[index], None, 0, size)), size.value
 
@@ -53,7 +53,7 @@ class Attachments:
 
 
 def pinned_to(page: Any) -> list[Any]:
-    """These belong to the document, and so outlast the page."""
+    """Return the files that are pinned to a page. The handles outlive the page."""
     return [
         raw.FPDFAnnot_GetFileAttachment(annotation)
         for _, kind, annotation in annotations.of_page(page)
@@ -67,14 +67,14 @@ def _check_count(count: int) -> None:
 
 
 def _name(file: Any) -> str:
-    """Without folders, so that a script which saves it by this name writes where it means to."""
+    """Return a file's name without folders, so that saving by this name can't write elsewhere."""
     path = cleaned(string(raw.FPDFAttachment_GetName, file)).replace("\\", "/")
     name = " ".join(posixpath.basename(path).splitlines()).strip()[-_LONGEST_NAME:]
     return name if name.strip(".") else "attachment"
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """The second `a.txt` becomes `a (2).txt`."""
+    """Make the names distinct, so that the second `a.txt` becomes `a (2).txt`."""
     taken, numbers, distinct = set(names), dict[str, int](), []
     for name in names:
         stem, extension = posixpath.splitext(name)

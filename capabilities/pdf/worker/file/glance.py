@@ -19,7 +19,7 @@ _MOST_UNPACKED = 16 << 20  # of one object stream
 def may_hold(
     descriptor: int, entry: re.Pattern[bytes], blocks: Iterable[int] | None = None
 ) -> bool:
-    """Looks in the blocks of these numbers, or else in the whole file."""
+    """Return whether the numbered blocks, or else the whole file, may hold the entry."""
     if blocks is None:
         blocks = range(os.fstat(descriptor).st_size // BLOCK + 1)
     return any(
@@ -30,7 +30,7 @@ def may_hold(
 
 
 def _parts(descriptor: int, start: int) -> Iterator[bytes | None]:
-    """A block, and then each object stream that starts in it."""
+    """Yield a block, and then each object stream that starts in it."""
     yield (block := os.pread(descriptor, BLOCK + _OVERLAP, start))
     for found in _OBJECT_STREAM.finditer(block):
         if found.start() < BLOCK:

@@ -19,7 +19,7 @@ class Outline:
         self._pdf = pdf
 
     def rows(self) -> list[tuple[str, int, int]]:
-        """Each entry's title, page and level. No entry comes twice, even if the links loop."""
+        """Return each entry's title, page and level, once even if the entries form a loop."""
         rows, seen = [], set[int]()
         waiting = [(raw.FPDFBookmark_GetFirstChild(self._pdf, None), 0)]
         while waiting:
@@ -33,7 +33,7 @@ class Outline:
         return rows
 
     def level_of(self, page: int, title: str) -> int | None:
-        """The level, from 1, of the entry with this title that leads to this page, if any."""
+        """Return the level, from 1, of the entry with this title that leads to this page."""
         entries = self._by_title.get(title_key(title), ())
         return next((level for entry, level in entries if self._page_of(entry) == page), None)
 
@@ -64,6 +64,6 @@ class Outline:
 
 
 def page_number(pdf: Any, destination: Any) -> int:
-    """0 if the destination is missing, or is no page of this document."""
+    """Return a destination's page, or 0 if it is missing or is not in this document."""
     index = raw.FPDFDest_GetDestPageIndex(pdf, destination) if destination else -1
     return int(index) + 1 if 0 <= index < len(pdf) else 0

@@ -43,7 +43,7 @@ class Source:
         return glance.may_hold(self._descriptor, entry)
 
     def may_have_given(self, entry: re.Pattern[bytes]) -> bool:
-        """As `may_hold`, of the parts that PDFium has read since this was last asked."""
+        """Return whether the blocks that PDFium read since the last call may hold the entry."""
         blocks = self._given - self._glanced
         self._glanced |= blocks
         return glance.may_hold(self._descriptor, entry, blocks)

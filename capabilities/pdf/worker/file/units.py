@@ -27,7 +27,7 @@ class Units:
         self._known: dict[int, float] = {}
 
     def of(self, number: int) -> float:
-        """The page must have been loaded, so that its dictionary is among what PDFium has read."""
+        """Return a page's UserUnit. Load the page first, so that PDFium has read its dictionary."""
         self._may_differ = self._may_differ or self._source.may_have_given(_OTHER_THAN_ONE)
         if self._may_differ and number not in self._known:
             self._known[number] = self._read(number)

@@ -21,7 +21,7 @@ _MOST_SEARCHES = 500
 
 
 def join_accents(sheet: Sheet) -> dict[int, str]:
-    """What to write for each accent, for its letter, and for the spaces that PDFium put around."""
+    """Return what to write for each accent, its letter, and the spaces that PDFium added."""
     if "`" not in sheet.alphabet and (sheet.is_ordinary or not _ACCENT.search(sheet.alphabet)):
         return {}
     edits: dict[int, str] = {}
@@ -62,7 +62,7 @@ def _takes(letter: str, accent: str) -> bool:
 
 
 def _letter_beside(sheet: Sheet, accent: int) -> int:
-    """The index of the letter that an accent is drawn on, if that comes next to it."""
+    """Return the index of the letter that an accent is drawn on, if that comes next to it."""
     units, handle = sheet.units, sheet.handle
     for index in (accent + 1, accent - 1):
         if _takes(units[index : index + 1], units[accent]) and _is_on(handle, accent, index):
@@ -77,7 +77,7 @@ def _is_on(handle: object, accent: int, letter: int) -> bool:
 
 
 def _letter_elsewhere(sheet: Sheet, accent: int) -> int:
-    """An accent that is raised is a text of its own, which PDFium may sort far from its letter."""
+    """Find the letter of a raised accent, which PDFium may have sorted far away from it."""
     handle = sheet.handle
     owners = {calls.char_object(handle, accent + step) for step in (-1, 0, 1)}
     if len(owners) == 1 and sheet.units[accent] == "`":

@@ -39,7 +39,7 @@ class Cluster(Box):
 
 
 def find_clusters(page: Any) -> dict[int, Cluster]:
-    """Each cluster, by the address of each text object that is part of it."""
+    """Return each cluster, by the address of each text object that is part of it."""
     spans: dict[int, tuple[str, dict[int, tuple[Box, float]]]] = {}
     for item, outer in drawings.objects(page, raw.FPDF_PAGEOBJ_TEXT):
         for number in range(raw.FPDFPageObj_CountMarks(item)):
@@ -54,7 +54,7 @@ def find_clusters(page: Any) -> dict[int, Cluster]:
 
 
 def find_spurious(sheet: Sheet) -> Iterator[int]:
-    """The indices of repeats and spaces that PDFium added to a left-to-right script."""
+    """Yield the indices of repeats and spaces that PDFium added to a left-to-right script."""
     if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.page)):
         return
     speakers: dict[Cluster, int] = {}
@@ -79,7 +79,7 @@ def find_spurious(sheet: Sheet) -> Iterator[int]:
 
 
 def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
-    """The indices of unmapped glyphs whose syllable is given whole by a neighbouring glyph."""
+    """Find the unmapped glyphs whose whole syllable is given by a neighbouring glyph."""
     units, handle = sheet.units, sheet.handle
     for found in _BESIDE_SHAPED.finditer(units) if _IS_SHAPED.search(sheet.alphabet) else ():
         index = found.start()
@@ -101,7 +101,7 @@ def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_a_syllable(sheet: Sheet, one: int, other: int) -> bool:
-    """Whether two characters come from one glyph, and at least one of them is a mark."""
+    """Return whether two characters come from one glyph, and at least one of them is a mark."""
     pair = sheet.units[max(min(one, other), 0) : max(one, other) + 1]
     has_mark = any(unicodedata.category(unit).startswith("M") for unit in pair)
     return has_mark and len(_IS_SHAPED.findall(pair)) == 2 and _are_one(sheet, one, other)

@@ -42,7 +42,7 @@ def _is_on(sheet: Sheet, original: int, copy: int) -> bool:
 
 
 def _repeats(units: str) -> Iterator[tuple[int, int]]:
-    """Pairs of indices that read alike: a line's start or end and more of it, or two lines."""
+    """Yield pairs of indices at which the same text starts, within a line or in two lines."""
     lines = units.replace("\x02", "\r\n").replace("\ufffe", "\r\n").split("\r\n")
     keys: dict[str, str] = {}
     for cut in _HEAD, _TAIL:  # `map` and not a loop, for speed: this runs for every page
@@ -61,7 +61,7 @@ def _repeats(units: str) -> Iterator[tuple[int, int]]:
 
 
 def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
-    """The index of each occurrence of `key` in the part `within`, paired with the next."""
+    """Yield the index of each occurrence of `key` in the part `within`, paired with the next."""
     start, at = units.find(within), within.find(key)
     while (following := within.find(key, at + len(key))) > 0:
         yield start + at, start + following
@@ -69,7 +69,7 @@ def _in_turn(units: str, key: str, within: str) -> Iterator[tuple[int, int]]:
 
 
 def _copy_around(sheet: Sheet, original: int, copy: int) -> list[int]:
-    """The indices of a whole copy and the space before it, if `copy` is drawn on `original`."""
+    """Find a whole copy and the space before it, if `copy` is drawn on `original`."""
     units, handle = sheet.units, sheet.handle
     if units[original].isspace():
         original, copy = original + 1, copy + 1

@@ -15,7 +15,7 @@ _NEAR = 1.5  # ems of the lines beside it
 
 
 def find_drop_caps(sheet: Sheet) -> dict[int, str]:
-    """What to write for each initial, and for the letter that follows it."""
+    """Return what to write for each initial, and for the letter that follows it."""
     objects = sheet.objects
     heights, (lefts, _, rights, _) = objects.heights, objects.sides
     if len(heights) < 3 or max(heights) < _LEAST_HEIGHT:
@@ -36,7 +36,7 @@ def find_drop_caps(sheet: Sheet) -> dict[int, str]:
 
 
 def _lines_beside(sheet: Sheet, initial: int) -> list[int]:
-    """The first text of each line that an initial indents, from the top. Empty unless it is one."""
+    """Find the first text of each line that a drop cap indents. Other texts indent none."""
     objects = sheet.objects
     left, bottom, right, top = objects.boxes[objects.texts[initial]]
     size, height, base = objects.sizes[initial], top - bottom, objects.matrices[5][initial]
@@ -75,7 +75,7 @@ def _joined(sheet: Sheet, initial: int, starts: list[int]) -> dict[int, str]:
 
 
 def _is_a_word(sheet: Sheet, letter: str, rest: re.Match[str], starts: list[int]) -> bool:
-    """Whether the initial is a word, as in "A boat", and not the start of one, as in "After"."""
+    """Return whether the initial is a whole word, as in "A boat" and unlike in "After"."""
     objects = sheet.objects
     origins, size = objects.matrices[4], objects.sizes[starts[1]]
     if origins[starts[0]] - origins[starts[1]] > 0.15 * size:

@@ -11,7 +11,7 @@ _WITHIN_A_NUMBER = re.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 
 
 def neighbour(units: str, index: int, step: int) -> int:
-    """The index of the next character that is no space, or -1."""
+    """Return the index of the next character that is no space, or -1."""
     index += step
     while 0 <= index < len(units) and units[index] in " \r\n":
         index += step
@@ -19,7 +19,7 @@ def neighbour(units: str, index: int, step: int) -> int:
 
 
 def close_up(sheet: Sheet, before: int, after: int, size: float, least: str = "") -> dict[int, str]:
-    """If two characters are on one line, put one space or none for all that is between them."""
+    """Replace all that is between two characters of one line with one space or none."""
     handle, between = sheet.handle, range(before + 1, after)
     one, other = calls.loose_box(handle, before), calls.loose_box(handle, after)
     rise = calls.origin(handle, after)[1] - calls.origin(handle, before)[1]
@@ -33,7 +33,7 @@ def close_up(sheet: Sheet, before: int, after: int, size: float, least: str = ""
 
 
 def close_gaps(sheet: Sheet, hidden: set[int]) -> dict[int, str]:
-    """What to write for characters that are left out, and for the spaces around them."""
+    """Return what to write for characters that are left out, and for the spaces around them."""
     edits: dict[int, str] = {}
     units, done = sheet.units, 0
     for index in sorted(hidden):
@@ -60,7 +60,7 @@ def close_gaps(sheet: Sheet, hidden: set[int]) -> dict[int, str]:
 
 
 def _cuts_a_number(sheet: Sheet, cut: int, hidden: int) -> bool:
-    """Whether digits stand on both sides of `cut`, and nothing replaces the `hidden` one."""
+    """Return whether digits stand on both sides of `cut`, and nothing replaces the `hidden` one."""
     if not _WITHIN_A_NUMBER.match(sheet.units, cut) or sheet.owner(cut - 1) != sheet.owner(cut):
         return False
     box = calls.ink(sheet.handle, hidden)

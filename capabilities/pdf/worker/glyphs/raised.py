@@ -27,7 +27,7 @@ class _Run(NamedTuple):
 
 
 def find_scripts(sheet: Sheet, steps: list[int], stacked: set[int]) -> dict[int, str]:
-    """What to write for each index.
+    """Return what to write for each index.
 
     `steps` are the texts that the next one stands close to, and `stacked` those of fractions.
     """
@@ -99,7 +99,7 @@ class _Finder:
         return abs(self._lefts[at] - self._rights[at - 1])
 
     def _rise(self, at: int, base: int, size: float) -> float | None:
-        """How far a script is raised, in its base's ems. None if it is no script."""
+        """Return how far a script is raised, in its base's ems. None if it is no script."""
         objects = self._objects
         if not size or objects.modes[objects.texts[at]] in INVISIBLE:
             return None  # an OCR layer's sizes and baselines are guesses
@@ -116,7 +116,7 @@ class _Finder:
         return rise if is_script else None
 
     def _is_a_lone_mark(self, at: int, base: int, size: float) -> bool:
-        """Whether text of full size is a few digits that touch a base which is itself no script."""
+        """Return whether full-size text is a few digits that touch an unraised base."""
         is_level = base == 0 or not 0 < self._ys[base - 1] - self._ys[base] < 0.6 * size
         text = self._sheet.text_of(self._objects.texts[at])
         is_mark = len(text) <= _LONGEST_MARK and HAS_FORMS.fullmatch(text)

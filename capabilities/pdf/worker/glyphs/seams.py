@@ -23,7 +23,7 @@ _CLOSE = 4.0  # points between two inks, within which PDFium may add no space
 
 
 def find_steps(objects: Objects) -> list[int]:
-    """The texts that the next one follows neither along their line, nor well below it."""
+    """Return the texts that the next one follows neither along their line, nor well below it."""
     (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
     drops = map(operator.sub, ys, ys[1:])
     return [
@@ -38,7 +38,7 @@ def find_steps(objects: Objects) -> list[int]:
 
 
 def may_overlap(objects: Objects, steps: list[int]) -> bool:
-    """False if the texts run along each line and down the page, so that none is on another."""
+    """Return False if the texts run along each line and down the page, so that none overlap."""
     (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
     return not objects.is_upright or any(
         (lefts[at + 1] < rights[at] - _BEARINGS and ys[at] - ys[at + 1] < 0.6 * heights[at + 1] + 1)
@@ -48,7 +48,7 @@ def may_overlap(objects: Objects, steps: list[int]) -> bool:
 
 
 def find_seams(sheet: Sheet, steps: list[int], fractions: list[Fraction]) -> dict[int, str]:
-    """What to write for the indices at which a script starts, or two texts collide."""
+    """Return what to write for the indices at which a script starts, or two texts collide."""
     objects = sheet.objects
     (lefts, _, rights, _), ys, heights = objects.sides, objects.matrices[5], objects.heights
     steps = [
@@ -75,7 +75,7 @@ def find_seams(sheet: Sheet, steps: list[int], fractions: list[Fraction]) -> dic
 
 
 def _joined(sheet: Sheet, at: int) -> tuple[list[int], list[int]] | None:
-    """The characters of a text and of the next, if PDFium makes one word where they meet."""
+    """Return the characters of a text and of the next, if PDFium makes one word where they meet."""
     one, other = sorted(sheet.drawn(number) for number in sheet.objects.texts[at : at + 2])
     if not one or one[-1] + 1 != other[0]:
         return None
@@ -85,7 +85,7 @@ def _joined(sheet: Sheet, at: int) -> tuple[list[int], list[int]] | None:
 
 
 def _step_back(sheet: Sheet, index: int) -> float:
-    """How far a character starts before the end of the one before it."""
+    """Return how far a character starts before the end of the one before it."""
     return calls.loose_box(sheet.handle, index - 1)[2] - calls.origin(sheet.handle, index)[0]
 
 
@@ -107,7 +107,7 @@ def _collisions(sheet: Sheet, steps: list[int]) -> Iterator[int]:
 
 
 def _at_cell_edges(sheet: Sheet) -> Iterator[int]:
-    """Where text that ends at a clip, or at the next cell's fill or rule, touches that cell's."""
+    """Yield where text that ends at a clip, a fill or a rule touches the next cell's text."""
     objects, cut_short = sheet.objects, sheet.withheld.cut_short
     texts, (lefts, _, rights, _), ys = objects.texts, objects.sides, objects.matrices[5]
     places = {bisect.bisect(texts, number) - 1 for number in (*objects.kinds, *cut_short)}
@@ -129,7 +129,7 @@ def _at_cell_edges(sheet: Sheet) -> Iterator[int]:
 
 
 def _across_rules(sheet: Sheet) -> Iterator[int]:
-    """Where the figures of two cells touch, with only a rule or a fill's edge between them."""
+    """Yield where two cells' digits touch, with only a rule or a fill's edge between them."""
     objects = sheet.objects
     edges = sorted(box for box in objects.shapes.values() if box[3] - box[1] > _SHORTEST_RULE)
     if not edges:
@@ -148,7 +148,7 @@ def _across_rules(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_tracked(sheet: Sheet, index: int) -> bool:
-    """Whether the character before `index` stands as far from its own neighbour."""
+    """Return whether the character before `index` stands as far from its own neighbour."""
     if index < 2 or sheet.units[index - 2].isspace():
         return False
     return abs(_step_back(sheet, index - 1) - _step_back(sheet, index)) < 0.15

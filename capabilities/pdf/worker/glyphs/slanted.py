@@ -45,7 +45,7 @@ class SlantedLine(NamedTuple):
 
 
 def find_slanted(sheet: Sheet, units: str) -> list[SlantedLine]:
-    """Slanted lines, and turned ones that PDFium broke. `units` are the sheet's, after edits."""
+    """Find slanted lines, and turned lines that PDFium broke, in the sheet's edited `units`."""
     lines: list[tuple[int | None, list[Piece]]] = []
     for number, turn in _texts(sheet):
         for count, piece in enumerate(_pieces(sheet, units, number)):
@@ -65,7 +65,7 @@ def find_slanted(sheet: Sheet, units: str) -> list[SlantedLine]:
 
 
 def _texts(sheet: Sheet) -> Iterator[tuple[int, int | None]]:
-    """The number and the quarter turns of each text that is not level."""
+    """Yield the number and the quarter turns of each text that is not level."""
     objects = sheet.objects
     angles = list(map(math.degrees, map(math.atan2, objects.matrices[1], objects.matrices[0])))
     slants = [abs((angle + 45) % 90 - 45) for angle in angles]
@@ -90,7 +90,7 @@ def _is_intact(units: str, words: list[SlantedWord]) -> bool:
 
 
 def _is_among_ideographs(units: str, words: list[SlantedWord]) -> bool:
-    """Vertical Chinese and Japanese turn some of their glyphs, which stay in their column."""
+    """Return whether the words are turned glyphs in a column of vertical Chinese or Japanese."""
     start, end = words[0].indices[0], words[-1].indices[-1]
     return bool(IS_CJK.search(units, max(start - 3, 0), end + 4))
 
@@ -117,14 +117,14 @@ def _pieces(sheet: Sheet, units: str, number: int) -> Iterator[Piece]:
 
 
 def _step(before: Piece, piece: Piece) -> tuple[float, float]:
-    """From one piece's end to the next one's start, in ems: along the line, and across it."""
+    """Return the ems from one piece's end to the next one's start, along and across the line."""
     x, y = piece.start[0] - before.end[0], piece.start[1] - before.end[1]
     dx, dy = math.cos(math.radians(before.angle)), math.sin(math.radians(before.angle))
     return (x * dx + y * dy) / before.size, (y * dx - x * dy) / before.size
 
 
 def _as_script(before: Piece, piece: Piece) -> Piece | None:
-    """A superscript, moved down to the baseline so that its line goes on after it."""
+    """Return a superscript, moved down to the baseline so that its line goes on after it."""
     along, across = _step(before, piece)
     is_smaller = piece.size < 0.92 * before.size and abs(piece.angle - before.angle) < 1
     if not (is_smaller and abs(along) < _OFF_LINE and 0.17 < across < 0.75):

@@ -27,7 +27,7 @@ _WORD_GAP = 0.15  # more than the gap between letters
 
 
 def find_letter_gaps(sheet: Sheet) -> Iterator[int]:
-    """The indices of the spaces that lie within words."""
+    """Yield the indices of the spaces that lie within words."""
     units, end = sheet.units, 0
     if _LONE_SIGNS not in units.encode("ascii", "replace").translate(_AS_SIGNS):
         return
@@ -40,7 +40,7 @@ def find_letter_gaps(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_a_series(text: str) -> bool:
-    """Whether the letters are a series, such as "A B C D" or "x x x x", and so no word."""
+    """Return whether the letters are a series, such as "A B C D" or "x x x x", and so no word."""
     codes = [ord(piece) for piece in text.split() if len(piece) == 1]
     return sum(0 <= b - a <= 1 for a, b in itertools.pairwise(codes)) > 0.75 * (len(codes) - 1)
 
@@ -61,7 +61,7 @@ def _within_words(sheet: Sheet, start: int, end: int) -> list[int]:
 
 
 def _gap(sheet: Sheet, space: int) -> float:
-    """A space's width in ems, or 0 if the characters around it are not side by side."""
+    """Return a space's width in ems, or 0 if the characters around it are not side by side."""
     before, after = calls.Floats(), calls.Floats()
     calls.char_box(sheet.handle, space - 1, before)
     calls.char_box(sheet.handle, space + 1, after)
@@ -71,7 +71,7 @@ def _gap(sheet: Sheet, space: int) -> float:
 
 
 def _draws_spaces(sheet: Sheet, start: int, end: int) -> bool:
-    """Whether the rest of the page draws its spaces, or leaves PDFium to add them."""
+    """Return whether the rest of the page draws its spaces, or leaves PDFium to add them."""
     found = (space.start() for space in _BETWEEN_WORDS.finditer(sheet.units))
     others = list(itertools.islice((index for index in found if not start <= index < end), 20))
     return 2 * sum(calls.char_is_generated(sheet.handle, index) for index in others) <= len(others)

@@ -38,7 +38,7 @@ class Fraction(NamedTuple):
 
 
 def find_fractions(sheet: Sheet) -> list[Fraction]:
-    """Those whose two parts are each on one baseline, in the order of the text."""
+    """Find the fractions whose two parts each lie on one baseline, in the order of the text."""
     bars = (
         (number, bar)
         for number, bar in sheet.objects.shapes.items()
@@ -74,7 +74,7 @@ def _fraction_at(sheet: Sheet, number: int, bar: Rectangle) -> Fraction | None:
 
 
 def _drawn_around(objects: Objects, number: int, bar: Rectangle) -> range:
-    """The texts that are drawn just before and after a bar, and stand over or beneath it."""
+    """Return the texts that are drawn just before and after a bar, and stand over or beneath it."""
     lefts, bottoms, rights, tops = objects.sides
 
     def is_part(at: int) -> bool:
@@ -95,7 +95,7 @@ def _characters(sheet: Sheet, places: list[int]) -> Iterator[int]:
 
 
 def written_level(sheet: Sheet, fraction: Fraction, edits: dict[int, str]) -> dict[int, str]:
-    """What to write so that a fraction is one word of its line. `edits` are the earlier ones."""
+    """Return the edits, on top of `edits`, that make a fraction one word of its line."""
     spans = (range(part[0], part[-1] + 1) for part in (fraction.over, fraction.under))
     spelled = ("".join(edits.get(index, sheet.units[index]) for index in span) for span in spans)
     parts = (" ".join(part.split()) for part in spelled)
@@ -117,7 +117,7 @@ def written_level(sheet: Sheet, fraction: Fraction, edits: dict[int, str]) -> di
 
 
 def _gap(sheet: Sheet, fraction: Fraction, index: int) -> float | None:
-    """The ems between a bar and a character. None if that is on another line."""
+    """Return the ems between a bar and a character. None if that is on another line."""
     left, _, right, _ = calls.loose_box(sheet.handle, index)
     gap = left - fraction.bar[2] if index > fraction.over[0] else fraction.bar[0] - right
     rise = abs(calls.origin(sheet.handle, index)[1] - fraction.base)
@@ -126,7 +126,7 @@ def _gap(sheet: Sheet, fraction: Fraction, index: int) -> float | None:
 
 
 def without_bars(rules: Rules, fractions: list[Fraction]) -> Rules:
-    """A bar would be taken for a strike, or for a table's rule."""
+    """Remove the fractions' bars, which would be taken for strikes or for a table's rules."""
     bars = {
         (round(-(bottom + top) / 2) + step, round((left + right) / 2) + shift)
         for left, bottom, right, top in (fraction.bar for fraction in fractions)

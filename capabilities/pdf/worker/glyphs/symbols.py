@@ -12,7 +12,7 @@ _SUSPECT = re.compile(f"{_CONTROL.pattern}|[\uf020-\uf0ff]")
 
 
 def find_symbols(sheet: Sheet) -> dict[int, str]:
-    """What to write for each such glyph. PDFium's marks for hyphens are left alone."""
+    """Return what to write for each such glyph. PDFium's marks for hyphens are left alone."""
     edits: dict[int, str] = {}
     codes = ["\ufffe"] if sheet.is_ordinary else _SUSPECT.findall(sheet.alphabet)
     handle = sheet.handle

@@ -82,7 +82,7 @@ def find_unmapped(sheet: Sheet) -> Unmapped:
 
 
 def _in_words(units: str, lost: set[int]) -> set[int]:
-    """Those of `lost` that form a run or touch a word. A formula's symbols stand alone."""
+    """Return the lost characters that form a run or touch a word, unlike a formula's symbols."""
     masked = "".join("\0" if index in lost else unit for index, unit in enumerate(units))
     found: set[int] = set()
     for run in _LOST_RUN.finditer(masked):
@@ -96,14 +96,14 @@ def _in_words(units: str, lost: set[int]) -> set[int]:
 
 
 def _whole_fonts(sheet: Sheet, lost: set[int]) -> set[int]:
-    """`lost`, and all of each font that is largely unmapped: its rest is PDFium's guess."""
+    """Add to `lost` all of each font that is largely unmapped, since PDFium guessed the rest."""
     drawn = (i for i, unit in enumerate(sheet.units) if i in lost or not unit.isspace())
     fonts = _by_font(sheet, drawn)
     return lost.union(*(font for font in fonts if 3 * len(lost.intersection(font)) > len(font)))
 
 
 def _find_stretches(sheet: Sheet) -> Iterator[int]:
-    """The indices of the flat strokes that justify Arabic, which are often left unmapped."""
+    """Yield the indices of the flat strokes that justify Arabic, which are often left unmapped."""
     for found in _WITHIN_ARABIC.finditer(sheet.units) if _ARABIC.search(sheet.alphabet) else ():
         for index in range(*found.span(1)):
             width, height = _ink(sheet, index)
@@ -112,7 +112,7 @@ def _find_stretches(sheet: Sheet) -> Iterator[int]:
 
 
 def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
-    """The indices, by font, where a map gives glyph numbers, and control codes for spaces."""
+    """Return the indices, by font, where a map gives glyph numbers instead of characters."""
     units, found = sheet.units, []
     controls = _CONTROL.finditer(units) if _CONTROL.search(sheet.alphabet) else ()
     if sum(not calls.char_is_unmapped(sheet.handle, c.start()) for c in controls) < 3:
@@ -128,7 +128,7 @@ def _glyph_numbers(sheet: Sheet) -> list[list[int]]:
 
 
 def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
-    """The indices, by font, where glyphs are numbered from "!" and so pass for ASCII."""
+    """Return the indices, by font, where glyphs are numbered from "!" and so pass for ASCII."""
     units, found = sheet.units, []
     if _FIRST_CODES[:6] not in sheet.alphabet or _is_source_code(sheet):
         return []
@@ -142,7 +142,7 @@ def _numbered_by_use(sheet: Sheet) -> list[list[int]]:
 
 
 def _is_source_code(sheet: Sheet) -> bool:
-    """Whether every font with a "#" is mostly letters, going by a sample of the page."""
+    """Return whether every font with a "#" is mostly letters, going by a sample of the page."""
     units = sheet.units
     signs = [found.start() for found in re.finditer("#", units)]
     for font in _by_font(sheet, [*signs, *sheet.samples(_STRIDE)]):
@@ -162,7 +162,7 @@ def _by_font(sheet: Sheet, indices: Iterable[int]) -> list[list[int]]:
 
 
 def _glyph(sheet: Sheet, index: int) -> object:
-    """A key that tells glyphs apart. Those mapped to one character still differ in size."""
+    """Return a key that tells glyphs apart. Those mapped to one character still differ in size."""
     return _ink(sheet, index) if sheet.units[index] in _NAMELESS else sheet.units[index]
 
 

@@ -99,7 +99,7 @@ def share_of_images(page: Any, visible: Rectangle) -> float:
 
 
 def count_curved_paths(page: Any) -> int:
-    """About how many curved shapes a page draws. Text turned into outlines has many."""
+    """Return about how many curved shapes a page draws. Text turned into outlines has many."""
     paths = itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
     return sum(calls.path_length(path) // 12 for path, _ in paths)
 
@@ -120,7 +120,7 @@ def objects(
 
 
 def place_of(item: Any, outer: Matrix) -> tuple[Box, float]:
-    """The box of an object's ink, and the height of its origin."""
+    """Return the box of an object's ink, and the height of its origin."""
     sides = [ctypes.c_float() for _ in range(4)]
     raw.FPDFPageObj_GetBounds(item, *sides)
     left, bottom, right, top = pdfium.PdfMatrix(*outer).on_rect(*(side.value for side in sides))
@@ -148,7 +148,7 @@ def _product(inner: Matrix, outer: Matrix) -> Matrix:
 
 
 def _figures(path: Any, matrix: Matrix) -> Iterator[list[Point]]:
-    """The points of each part of a path."""
+    """Yield the points of each part of a path."""
     count = calls.path_length(path)
     a, b, c, d, e, f = matrix
     x, y = ctypes.c_float(), ctypes.c_float()

@@ -31,7 +31,7 @@ class _Lines(NamedTuple):
 
 
 def shows_writing(rows: list[bytearray], scale: float) -> bool:
-    """`rows` are greys, with `scale` of them to a point."""
+    """Return whether rows of grey pixels, `scale` to a point, show writing."""
     if not (greys := b"".join(rows)):
         return False
     ink, width = greys.translate(ink_table(ground_of(greys))), len(rows[0])

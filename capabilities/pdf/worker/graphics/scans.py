@@ -34,14 +34,14 @@ def is_a_scan(sheet: Sheet, text: str) -> bool:
 
 
 def _has_been_recognized(sheet: Sheet) -> bool:
-    """Whether the page has invisible text, which OCR programs lay over the picture."""
+    """Return whether the page has invisible text, which OCR programs lay over the picture."""
     return raw.FPDF_TEXTRENDERMODE_INVISIBLE in map(
         sheet.objects.modes.__getitem__, sheet.objects.texts
     )
 
 
 def has_a_pasted_scan(sheet: Sheet) -> bool:
-    """Whether a picture of lines of writing takes up much of a page that has text of its own."""
+    """Return whether a picture of writing takes up much of a page that also has real text."""
     objects, page = sheet.objects, sheet.box
     if raw.FPDF_PAGEOBJ_IMAGE not in objects.kinds.values() or _has_been_recognized(sheet):
         return False
@@ -64,7 +64,7 @@ def has_a_pasted_scan(sheet: Sheet) -> bool:
 
 
 def _joined_strips(boxes: list[Rectangle]) -> list[Rectangle]:
-    """Printer drivers cut a picture into strips, and draw them one after another."""
+    """Join the strips into which printer drivers cut a picture."""
     joined = boxes[:1]
     for box in boxes[1:]:
         last = joined[-1]

@@ -27,7 +27,7 @@ def find_shapes(page: Any, visible: Rectangle) -> list[Shape]:
 
 
 def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) -> Iterator[Shape]:
-    """`matrix` leads to the page from the form that holds the items, and `window` is its clip."""
+    """Yield the items' shapes. `matrix` maps their form to the page, and `window` is its clip."""
     bounds = calls.Floats()
     sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
     for item in items:
@@ -64,7 +64,7 @@ def _through(form: Any, outer: Any) -> Any:
 
 
 def _kind_of_path(path: Any) -> Kind | None:
-    """None if it leaves no ink on white paper."""
+    """Return the kind of a path, or None if it leaves no ink on white paper."""
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     calls.path_mode(path, ctypes.byref(fill), ctypes.byref(stroke))
     is_filled = fill.value and not _is_blank(path)
@@ -82,7 +82,7 @@ def _is_blank(path: Any) -> bool:
 
 
 def _is_curved(path: Any) -> bool:
-    """Whether much of a path is curved or slanted. Rounded corners are not much."""
+    """Return whether much of a path is curved or slanted. Rounded corners are not much."""
     calls.object_matrix(path, matrix := calls.Floats())
     a, b, c, d = matrix[:4]
     x, y = ctypes.c_float(), ctypes.c_float()
@@ -104,7 +104,7 @@ def _is_curved(path: Any) -> bool:
 
 
 def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
-    """The part of `window` that the item's clip leaves. A cropped picture has one."""
+    """Return the part of `window` that the item's clip leaves. A cropped picture has one."""
     clip = raw.FPDFPageObj_GetClipPath(item)
     x, y = ctypes.c_float(), ctypes.c_float()
     for path in range(min(raw.FPDFClipPath_CountPaths(clip), _DEEPEST_FORM)):

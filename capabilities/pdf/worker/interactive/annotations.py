@@ -64,7 +64,7 @@ class Comment(NamedTuple):
 
 
 def of_page(page: Any) -> Iterator[tuple[int, int, Any]]:
-    """Each annotation's index, subtype and handle. The handle lasts until the next one comes."""
+    """Yield each annotation's index, subtype and handle, which is valid until the next."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         if annotation := raw.FPDFPage_GetAnnot(page, index):
             try:
@@ -74,7 +74,7 @@ def of_page(page: Any) -> Iterator[tuple[int, int, Any]]:
 
 
 def count(page: Any) -> tuple[int, int]:
-    """How many links and comments there are."""
+    """Return how many links and comments there are."""
     shown = [kind for _, kind, annotation in of_page(page) if _is_shown(annotation)]
     return shown.count(raw.FPDF_ANNOT_LINK), sum(kind in _KINDS for kind in shown)
 
@@ -88,7 +88,7 @@ def links(pdf: Any, page: Any) -> list[Link]:
 
 
 def comments(page: Any) -> list[Comment]:
-    """In the file's order, but each reply comes after what it answers, and shares its place."""
+    """Return the comments in the file's order. A reply follows its parent and shares its place."""
     found: dict[int, Comment] = {}
     replies = collections.defaultdict(list)
     for index, kind, annotation in of_page(page):
@@ -127,7 +127,7 @@ def _text(annotation: Any) -> str:
 
 
 def _answered(page: Any, annotation: Any) -> int | None:
-    """For a reply, the index of what it answers, or -1 if that is lost."""
+    """Return the index of the annotation that a reply answers, or -1 if that is lost."""
     if not raw.FPDFAnnot_HasKey(annotation, b"IRT\0") or _entry(annotation, b"RT") == "Group":
         return None
     other = raw.FPDFAnnot_GetLinkedAnnot(annotation, b"IRT\0")
@@ -166,7 +166,7 @@ def _target(pdf: Any, link: Any) -> tuple[str, int]:
 
 
 def _address(getter: Any, *arguments: object) -> str:
-    """It should be ASCII, but files have it in UTF-8, UTF-16 and Latin-1 too."""
+    """Return a link's address. It should be ASCII, but files use UTF-8, UTF-16 and Latin-1 too."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
     getter(*arguments, buffer, len(buffer))
     if (written := buffer.raw[:-1]).startswith(b"\xfe\xff"):

@@ -45,13 +45,13 @@ def has_widgets(page: Any) -> bool:
 
 
 def has_overlays(page: Any) -> bool:
-    """Whether the page has a field, a typed note or a stamp."""
+    """Return whether the page has a field, a typed note or a stamp."""
     return not _WITH_TEXT.isdisjoint(_kinds(page))
 
 
 @functools.lru_cache(maxsize=1)  # asked several times for each page, which may have many links
 def _kinds(page: Any) -> list[int]:
-    """The type of each of the page's annotations."""
+    """Return the type of each of the page's annotations."""
     handle, count = page.raw, calls.annotation_count(page.raw)
     annotations = list(map(calls.page_annotation, itertools.repeat(handle), range(count)))
     kinds = list(map(calls.annotation_type, annotations))
@@ -61,7 +61,7 @@ def _kinds(page: Any) -> list[int]:
 
 
 def covers(page: Any) -> list[Rectangle]:
-    """The boxes of the annotations that could paint over text."""
+    """Return the boxes of the annotations that could paint over text."""
     boxes: list[Rectangle] = []
     if _MAY_COVER.isdisjoint(kinds := _kinds(page)):
         return boxes
@@ -73,7 +73,7 @@ def covers(page: Any) -> list[Rectangle]:
 
 
 def stamps(page: Any) -> Iterator[tuple[Any, Rectangle]]:
-    """Each stamp that is shown, and its box."""
+    """Yield each stamp that is shown, and its box."""
     for index, kind in enumerate(_kinds(page)):
         if kind == raw.FPDF_ANNOT_STAMP:
             with _annotation(page, index) as stamp:
@@ -121,7 +121,7 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
 
 
 def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
-    """A field's name, its value, and what the page shows of that value."""
+    """Return a field's name, its value, and what the page shows of that value."""
     kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
     if kind < 0:  # it has no name or no type
         name, value = (string(raw.FPDFAnnot_GetStringValue, widget, k) for k in (b"T\0", b"V\0"))

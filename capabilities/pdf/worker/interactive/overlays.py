@@ -43,7 +43,7 @@ class Overlays:
             self.notice = placeholder_notice(sheet.page.pdf, sheet.units)
 
     def notice_below(self, words: list[Word]) -> Word:
-        """The notice as a paragraph of its own."""
+        """Return the notice as a paragraph of its own."""
         left, _, right, top = self._sheet.box
         size = min((word.size for word in words), default=_FIELD_SIZE)
         y = max((word.bottom for word in words), default=-top) + 2 * size
@@ -74,7 +74,7 @@ class Overlays:
         return lines
 
     def _rows_above_label(self, left: float, top: float, step: float, spare: int) -> int:
-        """How many rows of a tall field to skip, so that its text starts beside its label."""
+        """Count the rows of a tall field to skip, so that its text starts beside its label."""
         for row in range(min(spare, _MOST_ROWS) + 1):
             middle = top - step * (row + 0.5)
             if self._sheet.has_text_in((self._sheet.box[0], middle - 1, left, middle + 1)):

@@ -19,7 +19,7 @@ class Quoter:
         self._text_page = text_page
 
     def quote(self, areas: list[Rectangle]) -> str:
-        """In the order of the page's text, whatever the order of the areas."""
+        """Return the text that the areas cover, in the order of the page's text."""
         parts: dict[int, str] = {}
         for area in areas:
             left, bottom, right, top = area
@@ -35,7 +35,7 @@ class Quoter:
         return text
 
     def _part(self, word: str, place: Rectangle, area: Rectangle) -> str:
-        """What the area covers of a word. A link may omit a bracket, and Chinese has no gaps."""
+        """Return the covered part of a word. A link may omit a bracket, and Chinese has no gaps."""
         shared = [*map(max, place[:2], area[:2]), *map(min, place[2:], area[2:])]
         sides = [place[2] - place[0], place[3] - place[1]]
         along = int(len(word) > 2 and sides[1] > 1.5 * sides[0] and _is_upright_strip(area))

@@ -27,7 +27,7 @@ _PALE, _FAINT, _LOWEST_INK = 239, 16, 1.0  # of 255, of 255, and points
 
 
 def read_stamps(page: Any) -> Iterator[tuple[list[str], Rectangle]]:
-    """The lines that each stamp shows, and its place in the page's own space."""
+    """Yield the lines that each stamp shows, and its place in the page's own space."""
     for stamp, box in forms.stamps(page):
         count = min(raw.FPDFAnnot_GetObjectCount(stamp), _MOST_OBJECTS)
         items = [raw.FPDFAnnot_GetObject(stamp, index) for index in range(count)]
@@ -58,7 +58,7 @@ def _shown_by(items: list[Any]) -> list[str]:
 
 
 def _unseen(objects: Objects) -> Iterator[int]:
-    """Colours must do: PDFium crashes if a page draws an image of another document."""
+    """Yield the hidden texts, going by colours. Rendering another document's image would crash."""
     colours = zip(*calls.all_colours(objects.text_items), strict=True)
     for (number, box), (*colour, alpha) in zip(objects.boxes.items(), colours, strict=True):
         grounds = (shape for before, shape in objects.shapes.items() if before < number)

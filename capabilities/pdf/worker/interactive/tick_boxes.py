@@ -42,7 +42,7 @@ class _Look(NamedTuple):
 
 
 def find_tick_boxes(sheet: Sheet, fields: list[Rectangle]) -> list[TickBox]:
-    """`fields` are those of a form, which give their own signs."""
+    """Find the drawn tick boxes outside the form's `fields`, which report their own state."""
     is_drawn = len(sheet.objects.kinds) < _MOST_SHAPES and any(
         box[2] - box[0] >= _SIDE[0] for box in sheet.objects.shapes.values()
     )
@@ -118,7 +118,7 @@ def _is_square(box: Rectangle) -> bool:
 
 
 def _figures(sheet: Sheet) -> Iterator[Rectangle]:
-    """The box of each part of each path that may be a tick box, a side of one, or several."""
+    """Yield the box of each part of each path that may be a tick box, a side of one, or several."""
     objects, budget = sheet.objects, _MOST_SEGMENTS
     for number, (left, bottom, right, top) in objects.shapes.items():
         if right - left < _SIDE[0] or objects.kinds[number] != raw.FPDF_PAGEOBJ_PATH:
@@ -155,7 +155,7 @@ def _is_in_a_row_of_text(sheet: Sheet, box: Rectangle) -> bool:
 
 
 def _look_at(sheet: Sheet, pixels: Pixels, box: Rectangle) -> _Look | None:
-    """What a square shows. None if it is not drawn, is part of a grid, or holds text."""
+    """Return what a square shows. None if it is not drawn, is part of a grid, or holds text."""
     if (typed := _typed_tick(sheet, box)) is None:
         return None
     left, bottom, right, top = box
@@ -210,20 +210,20 @@ def _state_of(pixels: Pixels, box: Rectangle) -> str:
 
 
 def _has_a_dot(pixels: Pixels, box: Rectangle) -> bool:
-    """Whether a solid mark stands in the middle, with a light gap between it and the frame."""
+    """Return whether a solid mark stands in the middle, with a light gap to the frame."""
     (row, *_) = pixels.greys(part(box, 0.06, 0.5, 0.94, 0.5))
     return bool(_DOT.search(row.translate(_IS_LIGHT)))
 
 
 def _is_painted_with_a_tick(sheet: Sheet, box: Rectangle) -> bool:
-    """Whether a path of two strokes lies in a filled box, as a browser draws a ticked one."""
+    """Return whether a filled box holds a path of two strokes, as browsers draw a tick."""
     objects = sheet.objects
     inner = (number for number, shape in objects.shapes.items() if has_centre_of(box, shape))
     return any(calls.path_length(objects.items[number]) == 3 for number in inner)
 
 
 def _typed_tick(sheet: Sheet, box: Rectangle) -> list[int] | None:
-    """The index of a letter that ticks the box, if any. None if the box holds other text."""
+    """Return the index of a letter that ticks the box, if any. None if the box holds other text."""
     left, bottom, right, top = part(box, 0.25, 0.25, 0.75, 0.75)
     middle = (left + right) / 2, (bottom + top) / 2
     index = sheet.index_near(*middle, right - left, top - bottom)

@@ -17,7 +17,7 @@ _LONGEST_VALUE = 1000  # a longer one is a picture or a file
 
 
 def placeholder_notice(pdf: Any, text: str) -> str:
-    """What to add to a page with this text: nothing, unless it stands in for such a form."""
+    """Return what to add to a page with this text: nothing, unless it stands in for such a form."""
     kind = raw.FPDF_GetFormType(pdf)
     if kind not in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
         return ""
@@ -42,7 +42,7 @@ def _values(pdf: Any) -> list[str]:
 
 
 def _leaves(packet: bytes) -> list[str]:
-    """The name and text of each element under the form's `data`."""
+    """Return the name and text of each element under the form's `data`."""
     names: list[str] = []
     parts: list[str] = []
     found: list[str] = []

@@ -49,7 +49,7 @@ def _encloses(box: Box, other: Box) -> bool:
 
 
 def _joins(one: Box, other: Box, text: Surroundings) -> bool:
-    """Two figures may touch across a gutter, and a box around both would have a column in it."""
+    """Return whether two clusters touch, and a box around both would take in no other text."""
     if not one.is_near(other, _TOUCHING):
         return False
     if (
@@ -77,7 +77,7 @@ def is_a_drawing(cluster: Cluster, density: float) -> bool:
 
 
 def _has_bars(cluster: Cluster) -> bool:
-    """Whether rectangles as thick as each other rise apart from one line, to several lengths."""
+    """Return whether equally thick rectangles rise from one line to several lengths."""
     lengths: dict[tuple[str, int, int], dict[int, int]] = collections.defaultdict(dict)
     for bar in cluster.shapes:
         if bar.kind is Kind.FILL:

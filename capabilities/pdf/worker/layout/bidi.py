@@ -15,13 +15,13 @@ _PAIRS = {bracket: pair for pair in ("()", "[]", "{}", "«»") for bracket in pa
 
 
 def lean(text: str) -> int:
-    """Above 0 if the text is mostly right-to-left."""
+    """Return a number above 0 if the text is mostly right-to-left."""
     right = len(IS_RIGHT_TO_LEFT.findall(text))
     return right and right - len(_LEFT_LETTER.findall(text))
 
 
 def as_read(seen: str, page_leans_right: bool) -> str:
-    """One line in reading order, given its characters from left to right."""
+    """Return one line in reading order, given its characters from left to right."""
     if not IS_RIGHT_TO_LEFT.search(seen):
         return seen
     ends_on_the_right = _LEFT_LETTER.match(seen) and seen[-1] in ".!?"
@@ -49,7 +49,7 @@ def _with_facing_brackets(line: str) -> str:
 
 
 def as_seen(read: str) -> str:
-    """The reverse of `as_read`, for text held in reading order, such as a field's value."""
+    """Return the reverse of `as_read`, for text held in reading order, such as a field's value."""
     if not IS_RIGHT_TO_LEFT.search(read):
         return read
     return _from_the_right(read) if lean(read) > 0 else as_read(read, False)

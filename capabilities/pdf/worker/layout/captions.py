@@ -23,7 +23,7 @@ _MOST_LINES = 25
 
 
 def whole_caption(start: Line, figure: Box, phrases: list[Line], prose: Prose) -> Paragraph:
-    """The paragraph that begins with the phrase `start`."""
+    """Return the paragraph that begins with the phrase `start`."""
     row = [start]
     beside = [p for p in phrases if p.left > start.x and p.shared_height(start) > start.size / 2]
     for phrase in sorted(beside, key=lambda phrase: phrase.left):
@@ -51,7 +51,7 @@ def _is_a_label(text: str) -> bool:
 
 
 def _follows(line: Line, following: Line, *, is_second: bool) -> bool:
-    """Whether the next line is close enough to be more of the caption."""
+    """Return whether the next line is close enough to be more of the caption."""
     is_open = following.words[0].text[0].islower() or (is_second and _is_a_label(line.text()))
     is_close = following.top - line.bottom < (1.3 if is_open else 0.55) * line.size
     return is_close and not CAPTION.match(following.text())

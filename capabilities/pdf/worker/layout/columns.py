@@ -38,7 +38,7 @@ class Setting(NamedTuple):
 
 
 def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Iterator[list[Item]]:
-    """The page's regions in reading order. Each is to be read from the top down."""
+    """Yield the page's regions in reading order. Each is to be read from the top down."""
     bars, figures, leans_right = setting
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
@@ -84,7 +84,7 @@ def _around_panels(items: list[Item], setting: Setting, depth: int) -> Iterator[
 def _barred_at(
     bands: list[list[Item]], start: int, end: int, gutter: float, bars: list[Rule]
 ) -> int | None:
-    """The first band above which a rule runs across both columns, if few do."""
+    """Return the first band above which a rule runs across both columns, if few do."""
     inside = _all(bands[start:end])
     left, right = min(item.left for item in inside), max(item.right for item in inside)
     heights = [b.at for b in bars if b.start < (left + gutter) / 2 and b.end > (gutter + right) / 2]
@@ -99,7 +99,7 @@ def _barred_at(
 def _without_rows(
     bands: list[list[Item]], start: int, end: int, gutter: float
 ) -> list[tuple[int, int]]:
-    """The run without a wide table above or below its columns, which clears the gutter by chance.
+    """Trim off a wide table above or below the columns, which clears the gutter by chance.
 
     The table is drawn row by row, and the columns one after the other. Two stories in
     columns, one above the other, are parted in the same way.
@@ -140,7 +140,7 @@ def _bands(items: list[Item]) -> list[list[Item]]:
 
 
 def _gutters(items: list[Item]) -> list[float]:
-    """Where gutters may be: just left of where many lines start, or right of where many end."""
+    """Return candidate gutters: just left of where many lines start, or right of where many end."""
     lines = [
         i for i in items if isinstance(i, Table) or count_words(i.words) >= 2 or is_index_entry(i)
     ]
@@ -160,7 +160,7 @@ def _gutters(items: list[Item]) -> list[float]:
 
 
 def _clearest(items: list[Item], start: float, end: float) -> list[float]:
-    """The middle of the widest strip that the fewest lines cross: a gutter of ragged text."""
+    """Return the middle of the widest strip that the fewest lines cross, for ragged text."""
     edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
     counts = itertools.accumulate([step for _, step in edges])
     strips = [
@@ -194,7 +194,7 @@ def _clear_runs(
 def _trimmed(
     bands: list[list[Item]], start: int, end: int, gutter: float, leans_right: bool
 ) -> tuple[int, int]:
-    """`start` and `end`, moved past short lines that lie above or below the columns."""
+    """Move `start` and `end` past short lines that lie above or below the columns."""
 
     def is_in_first(band: list[Item]) -> bool:
         return all((item.x < gutter) != leans_right for item in band)
@@ -225,7 +225,7 @@ def _is_paired(
     drawn: Callable[[float], _Drawn | None],
     part: tuple[int, int],
 ) -> bool:
-    """Whether these bands belong to the columns. A footer may clear the gutter by chance."""
+    """Return whether these bands belong to the columns. A footer may clear the gutter by chance."""
     start, end = part
     left, right = _sides(bands[start:end], gutter)
     if min(len(left), len(right)) >= 2 and len(_bands(left)) >= 2 and len(_bands(right)) >= 2:
@@ -240,7 +240,7 @@ def _is_paired(
 
 
 def _is_beside_a_figure(side: list[Item], gutter: float, figures: Sequence[Box]) -> bool:
-    """Whether a figure fills the other column, next to these items."""
+    """Return whether a figure fills the other column, next to these items."""
     box = around(side)
     return any(
         (figure.x < gutter) != (box.x < gutter) and figure.shared_height(box) > box.height / 2
@@ -258,7 +258,7 @@ def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> 
 
 
 def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
-    """None unless, on the whole, the left of the gutter is drawn before the right."""
+    """Return when each side is drawn, or None unless the left mostly comes before the right."""
     left, right = _sides(bands, gutter)
     lefts = [item.order for item in left if item.right <= gutter]
     rights = [item.order for item in right if item.left >= gutter]
@@ -268,7 +268,7 @@ def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:
-    """Whether these are two columns of text, and not the two sides of a table."""
+    """Return whether these are two columns of text, and not the two sides of a table."""
     if not left or not right:
         return False
     if all(len(item.words) == 1 and MARKER.fullmatch(item.words[0].text) for item in left):
@@ -296,7 +296,7 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
 
 
 def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
-    """Whether these bands are one row of a table, whose wrapped cells look like columns."""
+    """Return whether these bands are one row of a table, whose wrapped cells look like columns."""
     if end - start > _TALLEST_ROW:
         return False
     left, right = _sides(bands[start:end], gutter)
@@ -311,7 +311,7 @@ def _is_an_index(side: list[Item]) -> bool:
 
 
 def _share_of_prose(side: list[Item]) -> float:
-    """The share of a side's words that stand in lines of three or more."""
+    """Return the share of a side's words that stand in lines of three or more."""
     counts = [len(i.words) if isinstance(i, Table) else count_words(i.words) for i in side]
     total = sum(max(len(item.words), count) for item, count in zip(side, counts, strict=True))
     return sum(count for count in counts if count >= 3) / total
@@ -325,7 +325,7 @@ def _share_level(left: list[Item], right: list[Item]) -> float:
 
 
 def _is_set_full(side: list[Item]) -> bool:
-    """Whether most lines fill the column's width, as in a paragraph."""
+    """Return whether most lines fill the column's width, as in a paragraph."""
     lines = [item for item in side if isinstance(item, Line)]
     if len(lines) < len(side) or any(LEADER.search(line.words[-1].text) for line in lines):
         return False

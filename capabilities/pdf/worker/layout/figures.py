@@ -47,7 +47,7 @@ class Figure(Box):
         return self.caption.text if self.caption else ""
 
     def is_in_margin_of(self, page: Box) -> bool:
-        """Whether it is a logo or the like, in the running head or foot."""
+        """Return whether it is a logo or the like, in the running head or foot."""
         margin = _MARGIN * page.height
         return not self.words and (
             self.bottom < page.top + margin or self.top > page.bottom - margin
@@ -114,14 +114,14 @@ def _share_out(text: Surroundings, figures: list[Figure], prose: Prose) -> None:
 
 
 def _in_order(labels: list[Line]) -> list[Line]:
-    """A chart's numbers by rows, as they stand. A diagram's words as they are drawn, box by box."""
+    """Order a chart's numbers by rows, and a diagram's words in the order of drawing."""
     if 3 * sum(is_value(label.text()) for label in labels) > len(labels):
         return into_lines(word for label in labels for word in label.words)
     return sorted(labels, key=lambda label: label.words[0].order)
 
 
 def _is_a_border(figure: Box, page: Box) -> bool:
-    """Whether it is a band of ornament along an edge of the page."""
+    """Return whether it is a band of ornament along an edge of the page."""
     is_across = figure.width > max(0.9 * page.width, 6 * figure.height)
     return is_across or figure.height > max(0.9 * page.height, 6 * figure.width)
 

@@ -31,7 +31,7 @@ def rejoined(
 
 
 def _start_of(rest: Paragraph, blocks: list[Block], figures: list[Figure]) -> int | None:
-    """The index of the paragraph that `rest` goes on with."""
+    """Return the index of the paragraph that `rest` goes on with."""
     is_floated = False
     for at in range(len(blocks) - 1, max(len(blocks) - _MOST_PASSED, -1), -1):
         block = blocks[at]
@@ -49,7 +49,7 @@ def _start_of(rest: Paragraph, blocks: list[Block], figures: list[Figure]) -> in
 
 
 def _is_wrapped(start: Paragraph, rest: Paragraph) -> bool:
-    """Whether the next line is merely wider or narrower, as beside a picture or an initial."""
+    """Return whether the next line only differs in width, as beside a picture or a drop cap."""
     last, first = start.lines[-1], rest.lines[0]
     pitch = last.y - start.lines[-2].y if len(start.lines) > 1 else 0
     is_next = abs(first.y - last.y - pitch) < 0.1 * last.size
@@ -57,7 +57,7 @@ def _is_wrapped(start: Paragraph, rest: Paragraph) -> bool:
 
 
 def with_figures(blocks: list[Block], figures: list[Figure]) -> list[Block]:
-    """The blocks, with each figure next to the nearest text above or beneath it."""
+    """Return the blocks, with each figure next to the nearest text above or beneath it."""
     places: dict[int, list[Figure]] = {}
     for figure in figures:
         places.setdefault(_place_of(figure, blocks), []).append(figure)
@@ -83,7 +83,7 @@ def _place_of(figure: Figure, blocks: list[Block]) -> int:
 
 
 def _by_rows(figures: list[Figure]) -> list[Figure]:
-    """From the top down, and those that stand side by side from the left."""
+    """Sort figures from the top down, and from the left where they stand side by side."""
     rows: list[list[Figure]] = []
     for figure in sorted(figures, key=lambda figure: figure.top):
         if not rows or figure.top > rows[-1][0].y:

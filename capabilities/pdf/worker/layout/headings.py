@@ -27,7 +27,7 @@ _MOST_WORDS, _MOST_LINES = 25, 4
 
 
 def title_key(title: str) -> str:
-    """A title without numbering, case and punctuation, in which outline and page differ."""
+    """Return a title without numbering, case and punctuation, in which outline and page differ."""
     title = title.strip()
     numbering = _NAMED_NUMBERING.match(title) or _NUMBERING.match(title)
     return "".join(filter(str.isalnum, title[numbering.end() if numbering else 0 :].casefold()))
@@ -93,13 +93,13 @@ def _may_be_one(paragraph: Paragraph, is_larger: bool) -> bool:
 
 
 def _is_section(paragraph: Paragraph, body: float) -> bool:
-    """Whether a number such as 8.6.2 marks this as a heading, though it is set as body text."""
+    """Return whether a number such as 8.6.2 marks a heading that is set as body text."""
     is_alone = paragraph.is_apart and len(paragraph.lines) == 1 and paragraph.size >= body
     return is_alone and bool(_SECTION.fullmatch(paragraph.text))
 
 
 def _in_another_font(paragraphs: list[Paragraph]) -> Iterator[Paragraph]:
-    """Short lines, as in italics, that stand apart from the text above and close to their own."""
+    """Yield the lines in a font of their own that stand closer to the text below than above."""
     for above, heading, text in zip(paragraphs, paragraphs[1:], paragraphs[2:], strict=False):
         line, first = heading.lines[0], text.lines[0]
         is_close = 0 < first.y - line.y < 1.6 * line.size and abs(line.left - text.left) < 1
@@ -113,7 +113,7 @@ def _in_another_font(paragraphs: list[Paragraph]) -> Iterator[Paragraph]:
 
 
 def _without_bylines(seen: list[Paragraph], paragraphs: list[Paragraph]) -> list[Paragraph]:
-    """`seen` without the authors, place and date beneath a title, which are set large too."""
+    """Remove from `seen` the authors, place and date beneath a title, which are large too."""
     title = max(paragraphs[:3], key=lambda paragraph: paragraph.size, default=None)
     if title is None or not (title.level or title in seen):
         return seen

@@ -37,7 +37,7 @@ def find_line_numbers(words: list[Word], page: Box) -> list[Word]:
 
 
 def _columns(numbers: list[Word]) -> Iterator[list[Word]]:
-    """Numbers of one size that stand beneath each other, flush at either side or centred."""
+    """Yield each column of numbers of one size, flush at either side or centred."""
     column: list[Word] = []
     for word in sorted(numbers, key=lambda word: (word.size, word.x)):
         if column and (word.size != column[-1].size or word.x - column[-1].x > word.size / 2):
@@ -48,7 +48,7 @@ def _columns(numbers: list[Word]) -> Iterator[list[Word]]:
 
 
 def _rising(column: list[Word]) -> tuple[list[Word], int]:
-    """Those that rise by one step from the top down, and the step. Few may be out of turn."""
+    """Return the numbers that rise evenly down the page, and their step. A few may be astray."""
     column = sorted(column, key=lambda word: word.y)
     rises = [int(b.text) - int(a.text) for a, b in itertools.pairwise(column)]
     step = statistics.mode(rises)
@@ -106,7 +106,7 @@ def _lone_number(numbers: list[Word], words: list[Word]) -> list[Word]:
 
 
 def _are_numbered(side: list[Word], run: list[Word], step: int) -> bool:
-    """Whether the words on one side of the numbers are lines of text, and no rows or items."""
+    """Return whether the words beside the numbers are lines of text, not rows or list items."""
     lines = into_lines(side)
     long = [line for line in lines if count_words(line.words) >= 4]
     if len(long) < 0.2 * len(lines) or sum(map(_is_a_row, lines)) > len(lines) / 2:
@@ -133,7 +133,7 @@ def _is_even(run: list[Word]) -> bool:
 
 
 def _is_a_row(line: Line) -> bool:
-    """Whether wide gaps part the line into cells. Two columns of prose are no cells."""
+    """Return whether wide gaps part the line into cells. Two columns of prose are no cells."""
     if line.widest_gap < 1.5 * line.size:
         return False
     phrases = [p for p in into_phrases(line.words) if not p.words[0].text.endswith((".", ":"))]

@@ -22,7 +22,7 @@ _MOST_DOTS = 300  # more make a plot, or a dotted line
 
 
 def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool) -> list[Word]:
-    """The words, with a "•" added for each dot that is drawn just before a phrase."""
+    """Return the words, with a "•" added for each dot that is drawn just before a phrase."""
     if not 0 < len(dots) <= _MOST_DOTS:
         return words
     dots = sorted(dots, key=lambda dot: dot.y)
@@ -44,7 +44,7 @@ def with_drawn_bullets(words: list[Word], dots: list[Box], *, leans_right: bool)
 
 
 def with_symbols_as_bullets(words: list[Word]) -> list[Word]:
-    """The words, with "•" for an unknown glyph that begins several lines at one indent."""
+    """Return the words, with "•" for an unknown glyph that begins several lines at one indent."""
     if not _SYMBOL.search("".join([word.text for word in words if len(word.text) == 1])):
         return words
     starts: collections.Counter[tuple[str, int]] = collections.Counter()
@@ -79,7 +79,7 @@ def with_markers_apart(words: list[Word]) -> list[Word]:
 
 
 def as_item(block: Paragraph) -> tuple[str, str] | None:
-    """A list item's marker in Markdown, and its text. None if the block is no item."""
+    """Return a list item's marker in Markdown, and its text. None if the block is no item."""
     if block.level or block.is_code or block.is_aside or LEADER.search(block.text):
         return None
     text = block.marked

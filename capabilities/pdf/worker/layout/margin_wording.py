@@ -43,7 +43,7 @@ SENTENCE_END = re.compile(r"[^\W\d]{3}[.:;,?]$|[。；，]")
 
 
 def has_page_number(line: Line) -> bool:
-    """Whether a page's number stands apart in the line, or the line says that it is one."""
+    """Return whether a page's number stands apart in the line, or the line says that it is one."""
     if SAYS_PAGE.search(text := line.text()) or PAGE_NUMBER.fullmatch(text):
         return not is_a_year(text)
     phrases = into_phrases(line.words)

@@ -44,12 +44,12 @@ from .model import (
 from .phrases import BULLET, LEADER, count_words, into_phrases
 
 # Shares of the page's height or width.
-_RIM = 0.06  # the body is not here, but on a page that has hardly any margins
+_RIM = 0.06  # the body reaches this far only on a page that has hardly any margins
 _EDGE = 0.085  # the body seldom comes so far out
 _NEAR = 0.125
 _DECLARED = 0.16
 _DEEPEST_TEXT = 0.2
-_LARGEST_FOLIO = 0.02  # the type of a page number that is alone on its page
+_LARGEST_FOLIO = 0.02  # the font size of a page number that is alone on its page
 _FAR = 0.25  # a small page that is printed on a large sheet has its number here
 _MOST_LINES, _MOST_BLOCKS = 5, 4
 _SMALL, _LARGE = 0.93, 1.12  # of the size of the body
@@ -67,7 +67,7 @@ class Margins(NamedTuple):
 
 
 def near_an_end(words: list[Word], page: Box) -> Iterator[Word]:
-    """The words that are worth asking about whether the file marks them as pagination."""
+    """Yield the words near the top or the bottom, which the file may mark as pagination."""
     top, bottom = page.top + _DECLARED * page.height, page.bottom - _DECLARED * page.height
     return (word for word in words if word.top < top or word.bottom > bottom)
 
@@ -75,7 +75,7 @@ def near_an_end(words: list[Word], page: Box) -> Iterator[Word]:
 def find_margins(
     words: list[Word], rules: Rules, page: Box, pagination: Collection[Word]
 ) -> Margins:
-    """`pagination` are the words of which the file itself says that they are in a margin."""
+    """Find a page's margins. The file itself marks the `pagination` words as being in one."""
     level, turned = by_direction(words)
     if not level:
         return Margins([], [], [])
@@ -95,8 +95,8 @@ class _Block:
     text: str
     depth: float  # of the innermost line, as a share of the page's height
     gap: float  # to the next line inwards, in ems
-    size: float  # beside that of the body
-    is_ruled: bool  # off from the body
+    size: float  # as a multiple of the body's font size
+    is_ruled: bool  # a long rule separates the block from the body
 
     @property
     def is_a_number(self) -> bool:
@@ -173,7 +173,7 @@ class _End:
         return len(list(itertools.takewhile(is_declared, lines)))
 
     def _count_block(self, lines: list[Line]) -> int:
-        """How many of the first lines stand together."""
+        """Return how many of the first lines stand together."""
         for count, (outer, inner) in enumerate(itertools.pairwise(lines), 1):
             gap, sizes = self._gap(outer, inner), sorted((outer.size, inner.size))
             is_number = len(outer.words) < 6 and PAGE_NUMBER.fullmatch(outer.text())
@@ -205,7 +205,7 @@ class _End:
         )
 
     def _is_margin(self, block: _Block, rest: list[Line], outer: list[_Block]) -> bool:
-        """`outer` are the blocks that have been peeled off before."""
+        """Return whether a block is in the margin. The `outer` blocks were peeled off before."""
         if block.depth > _FAR:
             return False
         lacks_number = not any(before.has_number for before in outer)
@@ -292,7 +292,7 @@ class _End:
         return depth < 0.09 and gap > 1.3
 
     def _breaks_a_sentence(self, line: Line, inner: Line) -> bool:
-        """Whether a short line stands where a sentence runs on, to or from another page."""
+        """Return whether a short line stands where a sentence runs on, to or from another page."""
         if line.width > 0.7 * inner.width or count_words(inner.words) < 7:
             return False
         if self._is_head:
@@ -300,7 +300,7 @@ class _End:
         return inner.words[-1].text.rstrip("-").isalpha() and inner.words[-1].text.islower()
 
     def _is_a_note(self, block: _Block, rest: list[Line]) -> bool:
-        """Whether the block stands beneath the short rule of the footnotes."""
+        """Return whether the block stands beneath the short rule of the footnotes."""
         line = block.lines[-1]
         return not self._is_head and any(
             abs(rule.start - line.left) < 2 * line.size
@@ -310,7 +310,7 @@ class _End:
         )
 
     def _is_heading(self, block: _Block) -> bool:
-        """Whether the block is the heading of a section. Its number is no page's."""
+        """Return whether the block is the heading of a section. Its number is no page's."""
         line = block.lines[0]
         is_bold = line.words[-1].style.is_bold and block.size > _SMALL and block.depth > _RIM
         is_close = line.widest_gap < 2 * line.size
@@ -319,21 +319,21 @@ class _End:
 
 
 def _is_text(block: _Block) -> bool:
-    """Whether the block is a caption, an item of a list, or an entry of the contents."""
+    """Return whether the block is a caption, an item of a list, or an entry of the contents."""
     phrases = into_phrases(words_of(block.lines))
     is_caption = CAPTION.match(block.text) or any(CAPTION.match(p.text()) for p in phrases)
     return bool(is_caption or BULLET.match(block.text) or LEADER.search(block.text))
 
 
 def _body_size(words: list[Word]) -> float:
-    """The size of the body, though footnotes may outnumber its words."""
+    """Return the font size of the body, even if the footnotes have more words."""
     usual = usual_size(words)
     larger = [word for word in words if word.size > usual and word.size < 1.4 * usual]
     return usual_size(larger) if len(larger) > len(words) / 5 else usual
 
 
 def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
-    """Whether the line has cells that stand in the columns of the lines next to it."""
+    """Return whether the line has cells that stand in the columns of the lines next to it."""
     cells = into_phrases(line.words)
     if len(cells) < 2 or not rest:
         return False
@@ -353,7 +353,7 @@ def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
 
 
 def _count_in_line(cells: list[Line], others: list[Line]) -> int:
-    """How many cells, but for the first, have one short phrase of another line in their column."""
+    """Count the cells after the first that line up with one short phrase of another line."""
     met = ([other for other in others if other.shared_width(cell) > 0] for cell in cells[1:])
     return sum(
         len(found) == 1 and found[0] is not others[0] and count_words(found[0].words) < 4
@@ -362,7 +362,7 @@ def _count_in_line(cells: list[Line], others: list[Line]) -> int:
 
 
 def _stamps(turned: list[Word], level: list[Word], page: Box) -> Iterator[Word]:
-    """The turned lines that run along a side of the page, clear of its text."""
+    """Yield the turned lines that run along a side of the page, clear of its text."""
     if not turned or not level:
         return
     text = around(level)

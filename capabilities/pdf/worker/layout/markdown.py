@@ -60,7 +60,7 @@ def _table(table: Table, prose: Prose) -> str:
 
 
 def _figure(figure: Figure, prose: Prose, box: Sequence[float]) -> list[str]:
-    """An image whose target is its box, its labels one to a line, and its caption."""
+    """Write a figure as an image whose target is its box, then its labels and its caption."""
     labels = (escaping.paragraph(prose.join([line], is_marked=True)) for line in figure.labels)
     parts = [f"![]({','.join(str(round(side)) for side in box)})", "\n".join(filter(None, labels))]
     if not figure.caption:

@@ -1,4 +1,9 @@
-"""What is on a page. Distances are points; x grows to the right, and y downwards."""
+"""What is on a page: words, the lines that they form, rules, shapes and tables.
+
+Distances are in points. x grows to the right, and y downwards. Each pass of the layout groups the
+same words into lines again, so a Line is built once, by `line_of`, and keeps its measures. For
+that reason a word's text and box must not change once the word is in a line.
+"""
 
 import collections
 import dataclasses
@@ -19,7 +24,7 @@ _NO_NUMBER = re.compile(r"[(\[]?([-–—.…*†‡#x]+|n\.?/?a\.?)[)\]]?", re.
 _TOUCHING = 0.03  # ems
 _COMMENTS = ("#", "##", "//")
 _LEFT, _MIDDLE = operator.attrgetter("left"), operator.attrgetter("y")
-STRIKE = "\U0010ffff"  # stands on each side of struck text until it is written; no character
+STRIKE = "\U0010ffff"  # a noncharacter that marks each end of struck text until it is written
 
 
 class Box:
@@ -63,7 +68,7 @@ class Box:
         return (self.right - self.left) * (self.bottom - self.top)
 
     def shared_width(self, other: "Box") -> float:
-        """How far one lies over the other. Below 0, it is the gap between them."""
+        """Return how far two boxes overlap horizontally. Below 0, it is the gap between them."""
         return min(self.right, other.right) - max(self.left, other.left)
 
     def shared_height(self, other: "Box") -> float:
@@ -85,17 +90,17 @@ class Box:
 
 @dataclasses.dataclass(slots=True)
 class Style:
-    """How a word is set. Many words share one Style, so use `but` to change a single word's."""
+    """How a word is set. Many words share one Style, so change a single word's with `but`."""
 
     size: float
     is_bold: bool = False
     is_mono: bool = False
     turn: int | None = 0  # quarters anticlockwise; None if it is slanted
     font: int = 0
-    mark: int = -1  # its marked content, which the structure tree refers to
+    mark: int = -1  # the ID of its marked content, by which the structure tree refers to it
     angle: float = 0.0  # degrees anticlockwise, from 0 to 360
     is_struck: bool = False
-    is_glued: bool = False  # to the word before, from which the end of a strike parts it
+    is_glued: bool = False  # the end of a strike cut this word off from the one before it
 
     def but(self, **changes: Any) -> "Style":
         return dataclasses.replace(self, **changes)
@@ -117,7 +122,7 @@ class Word(Box):
 
 
 class Line(Box):
-    """Words side by side. They must not change afterwards, since the line keeps its measures."""
+    """Words side by side, from left to right."""
 
     __slots__ = ("_text", "order", "size", "widest_gap", "words", "y")
     y: float
@@ -159,7 +164,7 @@ class Line(Box):
 
     @property
     def is_typed(self) -> bool:
-        """Whether the line is monospaced, up to a comment: manuals set those as prose."""
+        """Whether the line is monospaced up to any comment, which manuals set in the text font."""
         for word in self.words:
             if not word.style.is_mono:
                 return word.text in _COMMENTS and word is not self.words[0]
@@ -179,7 +184,7 @@ class Line(Box):
         return seen if is_plain else cleaned(bidi.as_read(seen, page_leans_right))
 
     def marked_text(self, page_leans_right: bool) -> str:
-        """The text, with STRIKE around what is struck out."""
+        """Return the text, with STRIKE around what is struck out."""
         seen, before = "", None
         for is_struck, group in itertools.groupby(self.words, lambda word: word.style.is_struck):
             run, mark = list(group), STRIKE * is_struck
@@ -254,7 +259,7 @@ def around(boxes: Sequence[Box]) -> Box:
 
 
 def usual_size(words: Sequence[Word]) -> float:
-    """The size of most of the words, judged by a sample."""
+    """Return the size of most of the words, judged by a sample."""
     sample = words[:: len(words) // 100 + 1]
     return collections.Counter([word.size for word in sample]).most_common(1)[0][0]
 
@@ -278,7 +283,7 @@ def by_direction(words: list[Word]) -> tuple[list[Word], list[Word]]:
 
 
 def upright(word: Word) -> Word:
-    """A word that runs up or down, as it stands when the page is turned to read it."""
+    """Return a turned word as it stands when the page is rotated to read it."""
     left, top, right, bottom = word.left, word.top, word.right, word.bottom
     for _ in range(word.style.turn or 0):
         left, top, right, bottom = -bottom, left, -top, right
@@ -306,7 +311,7 @@ def _are_one(before: Word, word: Word, gap: float) -> bool:
 
 
 def _has_space(before: Word, word: Word) -> bool:
-    """Whether a space belongs between two words whose boxes touch."""
+    """Return whether a space belongs between two words whose boxes touch."""
     return before.text[-1].isascii() and before.text[-1].isalnum() and word.text[0].isalnum()
 
 
@@ -334,7 +339,7 @@ def level_groups(items: Iterable[T]) -> list[list[T]]:
 
 
 def is_level(one: Box, other: Box) -> bool:
-    """Whether two boxes are on one line: the middle of one is within the other's height."""
+    """Return whether two boxes are on one line: the middle of one is within the other's height."""
     return one.top < other.y < one.bottom or other.top < one.y < other.bottom
 
 
@@ -343,5 +348,5 @@ def is_number(text: str) -> bool:
 
 
 def is_value(text: str) -> bool:
-    """Whether the text is a number, or what a table has in place of one."""
+    """Return whether the text is a number, or what a table has in place of one."""
     return bool(_NUMBER.fullmatch(text) or _NO_NUMBER.fullmatch(text))

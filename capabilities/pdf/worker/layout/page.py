@@ -61,7 +61,10 @@ class Layout:
         *,
         has_margins: bool = True,
     ) -> None:
-        """`visitors` run another way. Those that are not `claimed` here are placed elsewhere."""
+        """Lay out a page. `visitors` are words that were read with the page turned another way.
+
+        Those that this layout places are listed in `claimed`. The caller places the others.
+        """
         page, marks = contents.page, contents.marks
         lower_hanging_signs(contents.words)
         numbers = find_line_numbers(contents.words, page)
@@ -105,12 +108,12 @@ class Layout:
             self._blocks = [*watermark]
 
     def markdown(self, shown: Callable[[Box], Sequence[float]], *, margins: bool = True) -> str:
-        """`shown` gives the numbers by which a figure's box is known."""
+        """Write the page. `shown` converts a figure's box to the coordinates that scripts use."""
         blocks = [block for block in self._blocks if margins or block not in self._in_margins]
         return markdown.write(blocks, self._prose, shown)
 
     def rows_of(self, table: Table) -> list[list[str]]:
-        """A table's cells as plain text, but for the marks around what is struck out."""
+        """Return a table's cells as plain text, with tildes around what is struck out."""
         return writing.rows_of(table, self._prose, self._plain_cell)
 
     def _plain_cell(self, lines: list[Line]) -> str:
@@ -118,7 +121,7 @@ class Layout:
 
 
 def _has_code(words: list[Word]) -> bool:
-    """Whether monospaced text means code here. On a page that is all typewritten it doesn't."""
+    """Return whether monospaced text means code here. It doesn't on a typewritten page."""
     typed = [word.text for word in words if word.style.is_mono]
     if len(typed) < 0.95 * len(words):
         return True
@@ -167,7 +170,7 @@ def _each_run(
 
 
 def _apart(lines: list[Line], prose: Prose) -> list[Paragraph]:
-    """Lines that are no part of the body, so neither code nor items of a list."""
+    """Make a paragraph of each line outside the body. These are never code or list items."""
     paragraphs = [Paragraph([line], prose, is_code=False, is_apart=True) for line in lines]
     for paragraph in paragraphs:
         paragraph.is_aside = True
@@ -175,7 +178,7 @@ def _apart(lines: list[Line], prose: Prose) -> list[Paragraph]:
 
 
 def _turned(words: list[Word], prose: Prose) -> list[Paragraph]:
-    """Text that runs another way than the page's."""
+    """Make paragraphs of the text that runs in another direction than the page's."""
     paragraphs = []
     for turn in (1, 2, 3, None):
         if run := [upright(word) for word in words if word.style.turn == turn]:

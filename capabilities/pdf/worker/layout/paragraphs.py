@@ -29,7 +29,7 @@ class Prose:
         return {word.text.strip(".,;:()").lower() for word in self._words}
 
     def join(self, lines: list[Line], *, is_marked: bool = False) -> str:
-        """If `is_marked`, STRIKE stands around what is struck out."""
+        """Join lines into one text. If `is_marked`, STRIKE surrounds what is struck out."""
         text = ""
         read = Line.marked_text if is_marked and _have_strikes(lines) else Line.text
         for whole in filter(None, (read(line, self.leans_right).strip() for line in lines)):
@@ -71,7 +71,7 @@ class Paragraph(Box):
         return len(self.lines) == 1 and not (is_text or self.is_bulleted or self.is_code)
 
     def runs_into(self, other: "Paragraph") -> bool:
-        """Whether `other`, in the next column or past a figure, is the rest of this paragraph."""
+        """Return whether `other`, in the next column or past a figure, continues this one."""
         last, first = self.lines[-1], other.lines[0]
         if self.is_code or other.is_code:
             return False
@@ -120,7 +120,7 @@ def into_paragraphs(lines: list[Line], prose: Prose, least_width: float = 0) -> 
 
 
 def _title_apart(line: Line) -> list[Line]:
-    """The line, or its two parts if a title is level with far smaller text, as in a masthead."""
+    """Split a line in two if a title is level with far smaller text, as in a masthead."""
     first, last = line.words[0], line.words[-1]
     if first.size > 1.5 * last.size or last.size > 1.5 * first.size:
         for at, (a, b) in enumerate(itertools.pairwise(line.words), 1):
@@ -231,7 +231,7 @@ class _Column:
 
 
 def _goes_on(last: Line, line: Line) -> bool:
-    """Whether both are lines of prose, and the second begins with a word in lower case."""
+    """Return whether both are lines of prose, and the second begins with a word in lower case."""
     first, end = line.words[0].text, last.words[-1].text
     if not (first[0].islower() and first.rstrip(",.").isalpha()) or MARKER.fullmatch(first):
         return False
@@ -241,7 +241,7 @@ def _goes_on(last: Line, line: Line) -> bool:
 
 
 def _is_a_head(last: Line, line: Line, after: Line | None) -> bool:
-    """Whether `last` has a font of its own, above a paragraph whose first line is indented."""
+    """Return whether `last` has its own font, above a paragraph with an indented first line."""
     fonts = [
         {word.style.font for word in one.words if word.text[0].isalpha()} for one in (last, line)
     ]
@@ -250,7 +250,7 @@ def _is_a_head(last: Line, line: Line, after: Line | None) -> bool:
 
 
 def _differ_in_size(one: Line, other: Line, *, had_room: bool) -> bool:
-    """Whether two lines are set in two sizes. Small capitals may be most of a full line."""
+    """Return whether two lines are set in two sizes. Small capitals may be most of a full line."""
     if max(one.size, other.size) <= 1.1 * min(one.size, other.size):
         return False
     if had_room:
@@ -269,7 +269,7 @@ def _have_strikes(lines: list[Line]) -> bool:
 
 
 def _is_tabbed(line: Line) -> bool:
-    """Whether a line has a tab: one gap is wide and another is not, unlike justified text."""
+    """Return whether a line has both a wide and a narrow gap, unlike justified text."""
     return line.widest_gap > 3 * line.size and min(line.gaps) < 0.6 * line.size
 
 
@@ -289,7 +289,7 @@ def _is_a_field(line: Line) -> bool:
 
 
 def _has_letter_for_bullet(line: Line) -> bool:
-    """Whether a line starts with an "o" in another font, Microsoft Word's second bullet."""
+    """Return whether a line starts with an "o" in another font, Microsoft Word's second bullet."""
     words = line.words
     return words[0].text == "o" and len(words) > 1 and words[0].style.font != words[1].style.font
 

@@ -61,13 +61,13 @@ def as_phrases(words: Iterable[Word]) -> list[Line]:
 
 
 def reach(before: Word, after: Word) -> float:
-    """The widest gap between these two words that still counts as a space."""
+    """Return the widest gap between these two words that still counts as a space."""
     size = before.size if before.size > after.size else after.size
     return size * (1.1 if before.style.is_mono else _REACH)
 
 
 def ends_in_page_number(line: Line) -> bool:
-    """Whether a page number ends the line, as in a running head or a table of contents."""
+    """Return whether a page number ends the line, as in a running head or a table of contents."""
     if len(line.words) < 2 or not _PAGE_NUMBER.fullmatch(line.words[-1].text):
         return False
     before, number = line.words[-2:]
@@ -76,7 +76,7 @@ def ends_in_page_number(line: Line) -> bool:
 
 
 def is_index_entry(line: Line) -> bool:
-    """Whether the line is a term, and page numbers after a row of dots or a comma."""
+    """Return whether the line is a term, and page numbers after a row of dots or a comma."""
     if not line.words[-1].text[-1].isdigit():
         return False
     text = " ".join(word.text for word in line.words)
@@ -84,7 +84,7 @@ def is_index_entry(line: Line) -> bool:
 
 
 def count_words(words: list[Word]) -> float:
-    """How many words of prose there are. Numbers don't count, and two ideographs are one."""
+    """Return how many words of prose there are. Numbers don't count, and two ideographs are one."""
     count = 0.0
     for word in words:
         first = word.text[0]

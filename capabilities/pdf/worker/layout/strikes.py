@@ -23,7 +23,7 @@ _MIDDLE = operator.attrgetter("y")
 def with_strikes(
     words: list[Word], marks: Marks, annotated: Sequence[Box], edges_of: Edges
 ) -> tuple[list[Word], Marks]:
-    """The words, cut where a strike ends, and the marks without the rules that strike.
+    """Return the words, cut where a strike ends, and the marks without the rules that strike.
 
     `annotated` are the places that annotations strike out.
     """
@@ -77,7 +77,7 @@ class _Level:
 
 
 def _joined(rules: list[Rule]) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Each whole line, and the pieces in which it is drawn."""
+    """Yield each whole line, and the pieces in which it is drawn."""
     whole: Rule | None = None
     pieces: list[Rule] = []
     for rule in sorted(rules, key=lambda rule: (round(2 * rule.at), rule.start)):
@@ -94,7 +94,7 @@ def _joined(rules: list[Rule]) -> Iterator[tuple[Rule, list[Rule]]]:
 
 
 def _ends_with(rule: Rule, words: list[Word]) -> bool:
-    """Whether the rule ends where the words do. A table's or a chart's line runs on."""
+    """Return whether the rule ends where the words do. A table's or a chart's line runs on."""
     if not any(letter.isalnum() for word in words for letter in word.text):
         return False  # TeX builds arrows and roots from signs and rules
     reach = _OVERHANG * max(word.size for word in words)
@@ -114,7 +114,7 @@ def _is_of_a_frame(rule: Rule, down: list[Rule]) -> bool:
 
 
 def _is_part_of_a_sign(rule: Rule, text: str, edges: Sequence[float]) -> bool:
-    """TeX draws the bars of € over part of a C, and a line beneath a raised ordinal."""
+    """Return whether a rule is the bar of TeX's €, or the line beneath a raised ordinal."""
     spans = enumerate(itertools.pairwise(edges))
     met = [(n, a, b) for n, (a, b) in spans if rule.start < (a + b) / 2 < rule.end]
     if "^" in text and met and met[0][0] >= text.index("^"):

@@ -30,7 +30,7 @@ class Surroundings:
         self._font = fonts.most_common(1)[0][0] if fonts else None
 
     def _continues(self, phrase: Line) -> bool:
-        """Whether the phrase is a line within a paragraph."""
+        """Return whether the phrase is a line within a paragraph."""
         return any(
             abs(phrase.top - line.bottom) < 0.45 * line.size
             and phrase.size == line.size
@@ -41,7 +41,7 @@ class Surroundings:
         )
 
     def stands_on(self, shape: Shape, page: Box) -> bool:
-        """Whether the shape is a ground or a frame for text, such as a scan behind its OCR."""
+        """Return whether a shape is a background or frame for text, as a scan is for its OCR."""
         if shape.height < self.size or shape.width < 8 * self.size:
             return False
         if shape.area > _FULL_PAGE * page.area and (self.words or shape.kind is not Kind.IMAGE):
@@ -63,7 +63,7 @@ class Surroundings:
         return self.density(box) < SPARSE
 
     def has_a_title_on(self, box: Box, page: Box) -> bool:
-        """Whether the box is the ornament of a cover or a slide, or a banner for a heading."""
+        """Return whether the box decorates a cover or a slide, or is a heading's banner."""
         phrases = list(filter(box.holds, self.phrases))
         if box.area > page.area / 2 and sum(is_value(p.text()) for p in phrases) < 0.6 * len(
             phrases
@@ -76,7 +76,7 @@ class Surroundings:
         return any(box.shared_area(table) > 0.5 * table.area for table in self.tables)
 
     def parts(self, box: Box, known: Iterable[Box]) -> bool:
-        """Whether the box has prose or a caption in it, outside the boxes that are known."""
+        """Return whether the box has prose or a caption in it, outside the boxes that are known."""
         known = list(known)
         barriers = [*(line for line in self.prose if line.size > 0.85 * self.size), *self._starts]
         return any(
@@ -85,7 +85,7 @@ class Surroundings:
         )
 
     def may_label(self, phrase: Line) -> bool:
-        """Whether a phrase next to a drawing is likelier its label than the page's own text."""
+        """Return whether a phrase next to a drawing is more likely its label than body text."""
         if phrase in self._starts or any(table.holds(phrase) for table in self.tables):
             return False
         is_own = phrase.words[0].style.font == self._font and phrase.size > 0.9 * self.size
@@ -104,12 +104,12 @@ class Surroundings:
 
 
 def _inside(box: Box) -> Box:
-    """The box without its top and bottom, where a scan may have a typed head or foot."""
+    """Return the box without its top and bottom, where a scan may have a typed head or foot."""
     return Box(box.left, box.top + 0.1 * box.height, box.right, box.bottom - 0.1 * box.height)
 
 
 def _is_filled(table: Table) -> bool:
-    """Whether a table has text in most cells. A chart's grid lines make one that hasn't."""
+    """Return whether a table has text in most cells. A chart's grid lines make one that hasn't."""
     cells = [cell for row in table.rows for cell in row]
     labelled = [row for row in table.rows if row[0] and any(row[1:])]
     return sum(map(bool, cells)) >= max(0.5 * len(cells), 4) or len(labelled) > FEW_ROWS

@@ -34,7 +34,7 @@ def find_watermark(words: list[Word], is_pale: Callable[[Word], bool]) -> list[W
 
 
 def as_lines(watermark: Sequence[Word]) -> list[Line]:
-    """Its lines. One that is repeated over the page is given once."""
+    """Return a watermark's lines. A line that is repeated over the page is returned once."""
     lines = into_lines(word for word in watermark if word.style.turn == 0)
     lines += as_phrases(word for word in watermark if word.style.turn != 0)
     return list({line.text(): line for line in lines}.values())

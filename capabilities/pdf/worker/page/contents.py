@@ -37,7 +37,7 @@ def read_text(pdf: Any, page: Any) -> tuple[str, bool, str]:
 
 
 def read_words(pdf: Any, page: Any) -> list[tuple[str, Rectangle]]:
-    """Each word that the page shows, and its place in the page's own space."""
+    """Return each word that the page shows, and its place in the page's own space."""
     with turning(page) as sheets:
         return [
             (text, on_page(piece, sheet.matrix))
@@ -49,7 +49,7 @@ def read_words(pdf: Any, page: Any) -> list[tuple[str, Rectangle]]:
 
 
 def _parted(word: Word) -> Iterator[Word]:
-    """A field's value or a row of dots is one Word with spaces in it. Its width is shared out."""
+    """Split a Word that has spaces, such as a field's value, and share out its width."""
     if " " not in word.text or word.style.turn:
         yield word
         return

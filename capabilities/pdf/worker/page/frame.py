@@ -19,7 +19,7 @@ class Frame:
         self.height: float = page.get_height() * unit
 
     def box_of(self, rectangle: Rectangle) -> Box:
-        """Where a rectangle of the page's own space is shown. What lies off the page is cut."""
+        """Return where a rectangle of the page's own space is shown, clipped to the page."""
         left, bottom, right, top = self._bounds
         # How far each side is from the same side of the page, clockwise from the left one.
         insets = [rectangle[0] - left, top - rectangle[3], right - rectangle[2]]

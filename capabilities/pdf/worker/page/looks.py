@@ -18,13 +18,13 @@ _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
 class Looks:
-    """It can be asked only while the sheet stays at the turn in which the words were read."""
+    """Valid only while the sheet keeps the rotation in which the words were read."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
 
     def edges(self, word: Word) -> list[float]:
-        """The left edge of each character, and the right edge of the last."""
+        """Return the left edge of each character, and the right edge of the last."""
         count, first = len(word.text), int(word.order)
         lefts, box = [], calls.Floats()
         for index in range(first, min(first + count, len(self._sheet.units))):
@@ -37,7 +37,7 @@ class Looks:
         return [word.left + word.width * n / count for n in range(count + 1)]
 
     def is_pale(self, word: Word) -> bool:
-        """Whether it is faint on white paper. White text is meant for a dark ground."""
+        """Return whether it is faint on white paper. White text is meant for a dark ground."""
         channels = [ctypes.c_uint() for _ in range(4)]
         if not raw.FPDFText_GetFillColor(self._sheet.text_page, int(word.order), *channels):
             return False
@@ -57,7 +57,7 @@ class Looks:
         return {word for word, owner in owners.items() if owner in marked}
 
     def struck_places(self) -> list[Box]:
-        """What the page's StrikeOut annotations cover."""
+        """Return what the page's StrikeOut annotations cover."""
         page, places = self._sheet.page, []
         for index in range(min(raw.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
             annotation = calls.page_annotation(page.raw, index)
@@ -71,7 +71,10 @@ class Looks:
 
 
 def _is_pagination(text: Any) -> bool:
-    """PDFium does not tell an artifact's type. Text that has one is nearly always pagination."""
+    """Return whether a text is an artifact with a type, which is nearly always Pagination.
+
+    PDFium does not tell which type it is.
+    """
     count = min(raw.FPDFPageObj_CountMarks(text), _MOST_MARKS)
     return any(
         raw.FPDFPageObjMark_GetParamValueType(mark, b"Type") == raw.FPDF_OBJECT_NAME

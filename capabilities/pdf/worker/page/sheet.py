@@ -61,14 +61,14 @@ class Sheet(Reading):
         return wanted
 
     def turn_of(self, index: int) -> int | None:
-        """A character's quarter turns anticlockwise from upright, or None if it is slanted."""
+        """Return a character's quarter turns anticlockwise, or None if it is slanted."""
         if not calls.char_angle(self.handle, index):
             return 0
         quarters = self.angle_of(index) / 90
         return round(quarters) % 4 if abs(quarters - round(quarters)) < 0.15 else None
 
     def angle_of(self, index: int) -> float:
-        """A character's degrees anticlockwise from upright, from 0 to 360."""
+        """Return a character's degrees anticlockwise from upright, from 0 to 360."""
         calls.char_matrix(self.handle, index, matrix := calls.Floats())
         degrees = math.degrees(math.atan2(matrix[1], matrix[0]))
         return float(degrees + 180 * (calls.char_size(self.handle, index) < 0)) % 360
@@ -97,7 +97,7 @@ def turning(page: Any) -> contextlib.AbstractContextManager[Iterator[Sheet]]:
 
 
 def on_page(box: Box, matrix: Any) -> Rectangle:
-    """A box on a sheet, in the page's own space. `matrix` was the sheet's at that turn."""
+    """Return a box on a sheet, in the page's own space. `matrix` was the sheet's at that turn."""
     a, b, c, d, e, f = matrix.get()  # quarter turns and a shift, so its transpose undoes it
     back = pdfium.PdfMatrix().translate(-e, -f).multiply(pdfium.PdfMatrix(a, c, b, d))
     rectangle: Rectangle = back.on_rect(box.left, -box.bottom, box.right, -box.top)

@@ -41,7 +41,7 @@ class Structure:
         in_outline: Callable[[str], int | None],
         plain: PlainText | None = None,
     ) -> None:
-        """`plain` is filled too, from the same parse."""
+        """Lay out the page. If `plain` is given, fill it from the same parse."""
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
         with turning(page) as sheets:
             main, *others = (_read(pdf, sheet, plain, is_tagged=any(tags)) for sheet in sheets)
@@ -67,7 +67,7 @@ class Structure:
         return "\n\n".join(filter(None, parts))
 
     def tables(self) -> list[tuple[list[list[str]], int, Rectangle]]:
-        """Each table's rows, how many of them are its header, and its place."""
+        """Return each table's rows, how many of them are its header, and its place."""
         return [
             (layout.rows_of(table), table.header_rows, on_page(table, matrix))
             for layout, matrix in self._layouts
@@ -75,7 +75,7 @@ class Structure:
         ]
 
     def figures(self) -> list[tuple[Rectangle, str]]:
-        """Each figure's place and caption."""
+        """Return each figure's place and caption."""
         layout, matrix = self._layouts[0]
         return [(on_page(figure, matrix), figure.caption_text) for figure in layout.figures]
 

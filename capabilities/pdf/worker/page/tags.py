@@ -42,7 +42,7 @@ def _collect(element: Any, tags: Tags, depth: int) -> None:
 
 
 def _children(element: Any, depth: int) -> Iterator[Any]:
-    """An element's children on this page. PDFium gives null for those on other pages."""
+    """Yield an element's children on this page. PDFium gives null for those on other pages."""
     count = raw.FPDF_StructElement_CountChildren(element) if depth < _DEEPEST else 0
     return filter(None, (raw.FPDF_StructElement_GetChildAtIndex(element, n) for n in range(count)))
 

@@ -1,4 +1,8 @@
-"""A page's text. PDFium's own is used as it is, except on the pages and lines that need more."""
+"""A page's text, which is PDFium's own except where a known fault has to be mended.
+
+Each finder in `glyphs/` returns edits: what to write in place of the character at an index. They
+are collected here, and then applied to both the plain text and the words.
+"""
 
 import functools
 import itertools
@@ -85,7 +89,7 @@ class PageText:
 
     @functools.cached_property
     def units(self) -> str:
-        """The sheet's own, each edited to one unit."""
+        """The sheet's units with each edit cut to one unit, so that indices stay valid."""
         if not self._edits:
             return self._sheet.units
         return _edited(self._sheet.units, {i: t[-1:] or _LEFT_OUT for i, t in self._edits.items()})
@@ -173,7 +177,7 @@ class PageText:
         return [_visible(list(map(finder.slanted, line.words))) for line in lines]
 
     def _slanted_lines(self, slanted: list[SlantedLine]) -> list[tuple[int, str]]:
-        """The index at which each line starts, and its text."""
+        """Return the index at which each line starts, and its text."""
         found = []
         for words in filter(None, self._slanted_words(slanted, is_tagged=False)):
             text = bidi.as_read(" ".join(word.text for word in words), self.leans_right)
@@ -185,7 +189,7 @@ class PageText:
         return bool(patches) and all(self._sheet.owner(int(w.order)) in patches for w in line.words)
 
     def words(self, *, is_tagged: bool) -> list[Word]:
-        """For the layout: the words that are shown, and any notice."""
+        """Return the words for the layout: those that are shown, and any notice."""
         words = self.shown_words(is_tagged=is_tagged)
         return [*words, self._overlays.notice_below(words)] if self._overlays.notice else words
 
@@ -204,7 +208,7 @@ class PageText:
         return words + [line.words[0] for line in self._overlays.stamps]
 
     def _has_stacked_labels(self) -> bool:
-        """Whether PDFium took a chart for vertical writing, and made a word of its ticks."""
+        """Return whether PDFium took a chart for vertical writing, and made a word of its ticks."""
         sheet = self._sheet
         if len(sheet.units) > _LONGEST_CHART and not sheet.others:
             return False
@@ -268,7 +272,7 @@ class PageText:
                     self._edits |= dict.fromkeys(range(*found.span()), _LEFT_OUT)
 
     def _is_below(self, index: int, following: int) -> bool:
-        """Whether `following` is set just under `index`. A full stop's box would mislead."""
+        """Return whether `following` is set just under `index`. A full stop's box would mislead."""
         (x0, y0), (x1, y1) = (calls.origin(self._sheet.handle, i) for i in (index, following))
         size = calls.drawn_size(self._sheet.handle, index)
         return abs(x1 - x0) < size / 3 and 0 < y0 - y1 < 1.15 * size
@@ -291,7 +295,7 @@ def _visible(words: list[Word]) -> list[Word]:
 
 
 def _continues(before: Line, line: Line) -> bool:
-    """Whether two lines are one, which PDFium broke where the text's direction changes."""
+    """Return whether two lines are one, which PDFium broke where the text's direction changes."""
     gap = max(line.left - before.right, before.left - line.right)
     is_vertical = any(one.height > 2 * one.size for one in (before, line))
     return is_level(before, line) and gap < line.size and not is_vertical

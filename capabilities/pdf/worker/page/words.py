@@ -1,4 +1,8 @@
-"""Words with their places. Only a word's first and last letter are asked about, if that will do."""
+"""Splits a page's text into words, each with its box and style.
+
+A call into PDFium is the main cost, so a word's box normally comes from only its first and last
+character. Where that box is implausible, or the script is right-to-left, each letter is placed.
+"""
 
 import bisect
 import collections
@@ -25,6 +29,7 @@ from .sheet import UNREAD, Sheet
 
 _WORD = re.compile(r"(?:[.·…] ){4,}[.·…]|[^\s\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁽"
+# A line with none of these has no hyphen to restore, no raised mark and no wide glyph.
 _NEEDS_CARE = re.compile(f"[\x02\ufffe{_RAISED}{CJK}]")
 _BODY = re.compile(rf"[^\W{_RAISED}]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|sfbx|cmb\d", re.IGNORECASE)
@@ -52,7 +57,7 @@ class Words:
         *,
         is_tagged: bool = False,
     ) -> None:
-        """`units` are the sheet's own, edited. `longer` has what stands for some of them."""
+        """`units` are the sheet's, after edits. `longer` has the edits of several characters."""
         self._sheet, self._handle, self._units = sheet, sheet.handle, units
         self._longer = longer
         self._fractions = {fraction.indices.start: fraction for fraction in fractions}
@@ -137,7 +142,7 @@ class Words:
         return starts[bisect.bisect(starts, start) : bisect.bisect_left(starts, end)]
 
     def _parted(self, cuts: list[int]) -> list[Word]:
-        """The words between each two cuts. The layout would rejoin any that touch across one."""
+        """Return the words between the cuts, kept apart so that the layout won't rejoin them."""
         words: list[Word] = []
         for span in itertools.pairwise(cuts):
             more = self.between(*span)
@@ -160,14 +165,14 @@ class Words:
         return "".join(self._longer.get(index, self._units[index]) for index in span).lstrip(" ")
 
     def _with_lead(self, text: str, first: int, body: int, after: int) -> Word:
-        """A word that a raised mark leads, with the size and baseline of its body."""
+        """Make a word that starts with a raised mark, at the size and baseline of its body."""
         style, base = self._style(body), self._baseline(body)
         left, _, right, _ = self._around(first, after - 1)
         box = (left, base - _ASCENT * style.size, right, base + _DESCENT * style.size)
         return Word(text, box, style, first)
 
     def _with_fraction(self, text: str, first: int, after: int, fraction: Fraction) -> Word:
-        """A word that holds a fraction, with the size and baseline of its line."""
+        """Make a word that holds a fraction, at the size and baseline of its line."""
         style, base = self._style(first).but(size=round(fraction.size, 1) or 1), -fraction.base
         left, _, right, _ = self._around(first, after - 1)
         left, right = min(left, fraction.bar[0]), max(right, fraction.bar[2])
@@ -266,7 +271,7 @@ def _describe(name: bytes, flags: int) -> tuple[bool, bool]:
 
 
 def _has_one_pitch(words: list[Word]) -> bool:
-    """Whether the words are monospaced, by their widths. Most fonts don't say so."""
+    """Return whether the words are monospaced, by their widths. Most fonts don't say so."""
     if len(words) < 3 or words[0].style.is_mono:
         return False
     sample = [word for word in words[:40] if word.text.isascii() and word.style.turn == 0]
@@ -279,7 +284,7 @@ def _has_one_pitch(words: list[Word]) -> bool:
 
 
 def _fills(text: str, ems: float) -> bool:
-    """Whether the text, written vertically, would be about `ems` long."""
+    """Return whether the text, written vertically, would be about `ems` long."""
     count = len(text) - text.count("\0")
     return count > 2 and count - 2.5 < ems < 1.25 * count - 1.5
 

@@ -10,7 +10,7 @@ _PDF_DATE = re.compile(
 
 
 def iso_date(text: str) -> str:
-    """A PDF date, such as D:20240229, in ISO 8601. Any other text is returned unchanged."""
+    """Return a PDF date, such as D:20240229, in ISO 8601. Any other text is returned unchanged."""
     if found := _PDF_DATE.fullmatch(text.strip()):
         year, month, day, hour, minute, second, sign, hours, minutes = found.groups()
         with contextlib.suppress(ValueError):

@@ -34,7 +34,7 @@ class Matcher:
                 self._in_any_case = Matcher(text, False, whole_line)
 
     def find(self, text: str) -> Iterator[tuple[int, str]]:
-        """The line and the context of each match."""
+        """Yield the line and the context of each match."""
         if not self._whole_line:
             return _find(self._pattern, text, self._case_sensitive)
         lines = zip(text.split("\n"), _folded(text, self._case_sensitive).split("\n"), strict=True)
@@ -45,7 +45,7 @@ class Matcher:
         )
 
     def is_in_another_case(self, text: str) -> bool:
-        """For a text with no match: whether it has one once upper and lower case are alike."""
+        """Return whether a text that has no match would have one if case were ignored."""
         return self._in_any_case is not None and any(self._in_any_case.find(text))
 
 
@@ -57,7 +57,7 @@ def _folded(text: str, case_sensitive: bool) -> str:
 
 
 def _composed(text: str) -> str:
-    """NFC, in pieces: Python sorts a run of accents in quadratic time."""
+    """Normalize to NFC in pieces, because Python sorts a run of accents in quadratic time."""
     if text.isascii() or unicodedata.is_normalized("NFC", text):  # which stops at any disorder
         return text
     pieces, start = [], 0
@@ -70,7 +70,7 @@ def _composed(text: str) -> str:
 
 
 def _joins_on(character: str) -> bool:
-    """Whether it combines with what precedes it: an accent, or part of a Korean syllable."""
+    """Return whether it combines with what precedes it: an accent, or part of a Korean syllable."""
     return unicodedata.category(character)[0] == "M" or "\u1160" <= character <= "\u11ff"
 
 
@@ -83,7 +83,7 @@ class _Line:
         self._place = self._column = 0
 
     def place_of(self, column: int) -> int:
-        """The index in the line of a folded column. Folding joins accents, and doubles ß."""
+        """Return the index in the line of a folded column. Folding joins accents, and doubles ß."""
         if column <= _AROUND or self.text.isascii():
             return column
         while True:  # a step at a time, so that each part of a long line is folded a few times only

@@ -31,7 +31,7 @@ _LINE_END_HYPHEN = r"(?:[-\xad] ?\n ?)?"
 
 
 def pattern_for(query: str) -> re.Pattern[str]:
-    """The query has single spaces, and none at its ends."""
+    """Compile a query, which must have single spaces and none at its ends."""
     parts = list(_PART.finditer(_SPACE_IN_AN_AMOUNT.sub("", query)))
     pattern = _forms(parts[0])
     for before, part in itertools.pairwise(parts):

@@ -23,7 +23,7 @@ _OPEN = Window(_EVERYWHERE, is_exact=True)
 
 
 def find_windows(objects: Objects, page: Rectangle) -> dict[int, Window]:
-    """The window of each text that may not be shown whole."""
+    """Return the window of each text that may not be shown whole."""
     if not objects.texts:
         return {}
     # PDFium drops a lone rectangular clip that cuts nothing off, so most objects have none.
@@ -51,7 +51,7 @@ def find_windows(objects: Objects, page: Rectangle) -> dict[int, Window]:
 
 
 def own_window(objects: Objects, number: int) -> Window:
-    """What an object's own clip leaves visible."""
+    """Return what an object's own clip leaves visible."""
     clip, window = calls.pointer(calls.object_clip(objects.items[number])), _OPEN
     count = calls.clip_length(clip)
     for path in range(max(count - _MOST_PATHS, 0), count):

@@ -42,7 +42,7 @@ _CORES = ((0.25, 0, 0.75, 1), (0.1, 0.45, 0.9, 1), (0.1, 0, 0.9, 0.55))
 
 
 def find_hidden(reading: Reading, windows: dict[int, Window]) -> set[int]:
-    """The indices of the characters that are not shown. Call it before the page is turned."""
+    """Return the indices of the characters that are not shown. Call it before any turn."""
     objects = reading.objects
     if not objects.texts:
         return set()
@@ -109,7 +109,7 @@ def _microscopic(reading: Reading) -> list[int]:
 
 
 def _ocr_layer(reading: Reading, doubtful: set[int], clear: set[int]) -> set[int]:
-    """The text of a page that is one scan, with nearly all its text invisible or beneath it.
+    """Return the text of a page that is one scan, with nearly all its text invisible or beneath it.
 
     Beside typed text, a short one is not taken on trust: the picture may be a letterhead.
     """
@@ -143,7 +143,7 @@ class _Judge:
         return found
 
     def _twins(self, number: int) -> list[int]:
-        """A text and its copies, which count as shown if one is. PDFium may read only the first."""
+        """Return a text and its copies. All count as shown if one is, as PDFium may read one."""
         others = [other for other in self._at_origin[number] if other != number]
         if not others:
             return [number]
@@ -173,7 +173,7 @@ class _Judge:
         return self._reading.drawn(number) if is_unpainted else []
 
     def switched_off(self, layers: list[list[int]], hidden: set[int]) -> set[int]:
-        """The texts of each layer or form whose sample is not shown."""
+        """Return the texts of each layer or form whose sample text is not shown."""
         objects, samples = self._objects, {}
         for members in layers:
             painted = (number for number in members if objects.modes[number] not in INVISIBLE)
@@ -189,7 +189,7 @@ class _Judge:
     def unseen(
         self, numbers: Iterable[int], hidden: set[int], unjudged: list[int] | None = None
     ) -> dict[int, list[int]]:
-        """The characters of each text that change no pixel. `hidden` need no look."""
+        """Return the characters of each text that change no pixel. `hidden` need no look."""
         inks = {n: ink for n in numbers if (ink := self._with_ink(self._reading.drawn(n), hidden))}
         if not inks:
             return {}
@@ -216,7 +216,7 @@ class _Judge:
         return found
 
     def _with_ink(self, indices: list[int], hidden: set[int]) -> dict[int, Rectangle]:
-        """A glyph that its font lacks has no height, and can't be looked for."""
+        """Return the characters' inks. A glyph that its font lacks has none, and is left out."""
         inks = ((i, calls.ink(self._handle, i)) for i in indices if i not in hidden)
         return {
             index: ink
@@ -227,7 +227,10 @@ class _Judge:
     def _unchanged(
         self, glyphs: dict[int, tuple[Rectangle, Pixels]], whole: Pixels, hidden: set[int]
     ) -> set[int]:
-        """`glyphs` has each character's ink, and a drawing that lacks the character."""
+        """Return the characters whose removal changes no pixel.
+
+        `glyphs` has each character's ink, and a rendering that lacks the character.
+        """
         gone = {i for i, (ink, without) in glyphs.items() if not whole.differs(without, ink)}
         order, units = sorted(glyphs), self._reading.units
         for before, index in (*itertools.pairwise(order), *itertools.pairwise(order[::-1])):
@@ -244,7 +247,7 @@ class _Judge:
         return gone
 
     def pictured(self, unseen: dict[int, list[int]], clear: set[int]) -> list[int]:
-        """Those of `unseen` that transcribe what a picture or outlines show in their place."""
+        """Find the unseen texts that transcribe what a picture or outlines show in their place."""
         objects = self._objects
         pictures = sorted(objects.images.items(), key=lambda image: -area(image[1]))[:_MOST_COPIES]
         groups: dict[int, dict[int, Rectangle]] = collections.defaultdict(dict)
@@ -275,7 +278,7 @@ class _Judge:
 
 
 def _apart(boxes: dict[int, Rectangle]) -> tuple[list[list[int]], list[int]]:
-    """Batches of texts that don't overlap each other, and the texts for which none was left."""
+    """Return batches of texts that don't overlap each other, and the texts left over."""
     batches: list[list[int]] = [[] for _ in range(_MOST_DRAWINGS)]
     reaching: list[list[Rectangle]] = [[] for _ in batches]
     rest = []

@@ -65,7 +65,7 @@ def find_suspects(objects: Objects, annotations: list[Rectangle]) -> Suspects:
 
 
 def find_layers(objects: Objects) -> list[list[int]]:
-    """Texts that would be switched off together. PDFium doesn't say which forms can be."""
+    """Group the texts that a layer would hide together. PDFium can't tell if a form is one."""
     groups = collections.defaultdict(list)
     counts = objects.mark_counts
     if not objects.forms and not any(counts):
@@ -141,7 +141,7 @@ def _weigh_ground(
 
 
 def _is_a_plain_box(objects: Objects, number: int) -> bool:
-    """Whether a filled path surely paints all of its box."""
+    """Return whether a filled path surely paints all of its box."""
     item, matrix = objects.items[number], objects.matrix_of(number)
     count = calls.path_length(item)
     if count > 6 or calls.object_has_transparency(item) or _layers_of(objects, number):

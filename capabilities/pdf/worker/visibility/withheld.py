@@ -59,7 +59,7 @@ class Withheld:
             reading.load()
 
     def indices(self) -> set[int]:
-        """The hidden characters that the reading still has, as their objects are partly shown."""
+        """Return the hidden characters that remain because their objects are partly shown."""
         found = set()
         for number, cuts in self._cuts.items():
             for index in self._reading.drawn(number):
@@ -69,7 +69,7 @@ class Withheld:
         return found
 
     def _along(self, index: int) -> float:
-        """A character's distance from its object's start, which no turn changes."""
+        """Return a character's distance from its object's start, which no turn changes."""
         calls.char_matrix(self._reading.handle, index, matrix := calls.Floats())
         return math.dist(calls.origin(self._reading.handle, index), matrix[4:])
 
@@ -96,7 +96,7 @@ class Withheld:
         return "".join(parts)
 
     def _gaps(self, hidden: set[int]) -> Iterator[tuple[int, Rectangle]]:
-        """The owner and box of each hidden part of a line that is partly shown."""
+        """Yield the owner and box of each hidden part of a line that is partly shown."""
         reading = self._reading
         for line in LINE.finditer(reading.units):
             if hidden.isdisjoint(span := range(*line.span())):

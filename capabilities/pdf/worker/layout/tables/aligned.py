@@ -18,7 +18,7 @@ _MOST_SINGLE = 12  # lines in a row that have one cell only
 
 
 def aligned_runs(lines: list[Line]) -> Iterator[tuple[int, int]]:
-    """The start and end of each run."""
+    """Yield the start and end of each run."""
     run: list[int] = []
     for number, line in enumerate(lines):
         if line.widest_gap > 0.5 * line.size and _has_cells(lines, number):
@@ -46,7 +46,7 @@ def _has_cells(lines: list[Line], number: int) -> bool:
 
 
 def _lines_up(groups: list[list[Word]], other: Line) -> bool:
-    """Whether the groups align with the other line's, as cells do and prose's gaps don't."""
+    """Return whether the groups align with the other line's, as cells do and prose's gaps don't."""
     theirs = parted(other, 0.5)
     return len(groups) == len(theirs) > 2 and all(
         abs(a[0].left - b[0].left) < 0.5 or abs(a[-1].right - b[-1].right) < 0.5
@@ -94,7 +94,7 @@ def is_a_statement(lines: list[Line]) -> bool:
 
 
 def without_strays(lines: list[Line], start: int, end: int, ruling: Ruling) -> tuple[int, int]:
-    """A run without a running head or a note that has a wide gap by chance."""
+    """Trim from a run any running head or note that has a wide gap by chance."""
     while end - start > 2 and _is_stray(lines[start], lines[start + 1]):
         start += 1
     while end - start > 2 and _is_stray(lines[end - 1], lines[end - 2]):
@@ -110,7 +110,7 @@ def without_strays(lines: list[Line], start: int, end: int, ruling: Ruling) -> t
 
 
 def _is_stray(line: Line, neighbour: Line) -> bool:
-    """Whether a line stands apart and keeps to no column."""
+    """Return whether a line stands apart and keeps to no column."""
     gap = max(neighbour.top - line.bottom, line.top - neighbour.bottom)
     ours, theirs = unruled_pieces(line), unruled_pieces(neighbour)
     spans = any(count_beneath(piece, theirs) > 1 for piece in ours)

@@ -8,7 +8,7 @@ from .rows import are_two_amounts
 
 
 def agrees_with_its_words(grid: Grid) -> bool:
-    """Whether each amount is alone in one cell, and most other text keeps to its column."""
+    """Return whether each amount is alone in one cell, and most other text keeps to its column."""
     cells = [cell for row in grid.body for cell in row.values()]
     if any(map(_holds_two_columns, cells)) or any(_mixes_tags(cell, grid) for cell in cells):
         return False
@@ -34,13 +34,13 @@ def _holds_two_columns(cell: list[Piece]) -> bool:
 
 
 def _mixes_tags(cell: list[Piece], grid: Grid) -> bool:
-    """Whether a cell holds two tagged ones. A mark or a unit may have had one of its own."""
+    """Return whether a cell holds two tagged ones. A mark or a unit may have had one of its own."""
     tags = {grid.declared.get(piece.words[-1]) for piece in cell if len(piece.text) > 3}
     return len(tags) > 1
 
 
 def _has_two_headings_over_one(grid: Grid) -> bool:
-    """Whether amounts could belong to either of two headings that stand well apart."""
+    """Return whether amounts could belong to either of two headings that stand well apart."""
     amounts = {n for row in grid.body for n, cell in row.items() if n and cell[0].is_amount}
     return any(
         b.left - a.right > 1.5 * a.size
@@ -55,7 +55,7 @@ def _has_two_headings_over_one(grid: Grid) -> bool:
 
 
 def _has_a_heading_astray(grid: Grid) -> bool:
-    """Whether amounts have no heading, while the heading beside them has nothing beneath it."""
+    """Return whether amounts lack a heading, while the heading beside them has no amounts."""
     cells = [cell[0] for row in grid.header for cell in row.values()]
     headed = {n for piece in cells for n in range(piece.first, piece.last + 1)}
     filled = {column for row in grid.body for column in row}
@@ -65,7 +65,7 @@ def _has_a_heading_astray(grid: Grid) -> bool:
 
 
 def _is_a_merged_cell(piece: Piece, grid: Grid) -> bool:
-    """Whether it is centred on its columns, or the walls that it would cross are left out."""
+    """Return whether a piece is centred on its columns, or the walls there are left out."""
     left, right = grid.columns.extents[piece.first][0], grid.columns.extents[piece.last][1]
     if abs(piece.x - (left + right) / 2) < 0.3 * piece.size and piece.left > left + piece.size:
         return True

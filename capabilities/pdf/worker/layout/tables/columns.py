@@ -42,7 +42,7 @@ class Columns:
         return bisect.bisect(self.bounds, x)
 
     def reach_of(self, piece: Piece) -> tuple[int, int]:
-        """The first and last column whose contents a piece lies over, or else the one it is in."""
+        """Return the first and last column whose contents a piece overlaps, or else its own."""
         if piece.has_a_sign:
             return self.at(piece.words[-1].x), self.at(piece.words[-1].x)
         first, last = self.at(piece.left + 1), self.at(piece.right - 1)
@@ -56,7 +56,7 @@ class Columns:
         return (over[0], over[-1]) if over else (self.at(piece.x), self.at(piece.x))
 
     def _room(self, piece: Piece) -> float:
-        """The most that a piece's cell can be wide: up to its walls, or to its neighbours' text."""
+        """Return how wide a piece's cell can be: up to its walls, or to its neighbours' text."""
         first, last = piece.first, piece.last
         left, right = self.extents[first][0], self.extents[last][1]
         if last < len(self.bounds):
@@ -68,7 +68,7 @@ class Columns:
         return right - left
 
     def wrapping(self, above: Piece, below: Piece) -> float:
-        """Above 0 if two pieces look like two cells, and below 0 if like two lines of one."""
+        """Score two pieces: above 0 if they look like two cells, below 0 if like one cell."""
         if above.is_led or above.text.endswith(":") or above.is_bold != below.is_bold:
             return 3
         if abs(above.size - below.size) > 0.12 * above.size and below.size > above.size:
@@ -90,7 +90,7 @@ class Columns:
         return weight + (1 if needed < 0.7 * room else -1 if needed > room else 0)
 
     def place(self, tier: Tier, *, is_header: bool = False) -> Tier:
-        """The tier's pieces with their columns set, cut where cells stand only a space apart."""
+        """Assign a tier's pieces to columns, and cut them where cells are only a space apart."""
         if not is_header and self.bounds and self._is_a_banner(tier):
             return [tier[0].at(0, len(self.bounds))]
         is_row = len(tier) > 1 and not is_header
@@ -105,7 +105,7 @@ class Columns:
         return placed
 
     def _is_a_banner(self, tier: Tier) -> bool:
-        """Whether a tier is a heading that is centred on the table, with a rule over it."""
+        """Return whether a tier is a heading that is centred on the table, with a rule over it."""
         piece = tier[0]
         if len(tier) > 1 or piece.is_amount or piece.left < self._left + piece.size:
             return False
@@ -135,7 +135,7 @@ class Columns:
         yield from parts if is_cut else [piece]
 
     def _lines_up(self, part: Piece) -> bool:
-        """Whether part of a piece stands as others of its column do, unlike the end of 1 234."""
+        """Return whether part of a piece aligns with its column, unlike the end of 1 234."""
         others = [piece for _, piece in self._contents[self.at(part.x)]]
         return not others or any(
             min(abs(part.left - p.left), abs(part.x - p.x), abs(part.right - p.right)) < 1
@@ -143,7 +143,7 @@ class Columns:
         )
 
     def _widen_to_walls(self, piece: Piece, tier: Tier) -> None:
-        """A piece alone between two walls, where other rows have more, is a merged cell."""
+        """Make a merged cell of a piece that is alone between two walls where others have more."""
         walls = self._ruling.walls_at(piece.y) if self.walls else []
         index = bisect.bisect(walls, piece.x)
         if not walls or (piece.is_amount and not 0 < index < len(walls)):
@@ -196,7 +196,7 @@ class Columns:
         return [(self.at(a.x), self.at(b.x)) for a, b in itertools.pairwise(tier)]
 
     def fits_in_order(self, tier: Tier) -> bool:
-        """Whether a tier can head the last columns one by one, however it is aligned in them."""
+        """Return whether a tier can head the last columns one by one, in any alignment."""
         spare = len(self) - len(tier)
         return 0 <= spare <= 1 and all(
             (n == 0 or piece.left > self.extents[n - 1][1] - piece.size)
@@ -228,7 +228,7 @@ class Columns:
         return not has_right
 
     def _is_a_river(self, column: int) -> bool:
-        """Whether the gutter after a column is only wide spaces that lie above each other."""
+        """Return whether the gutter after a column is only wide spaces that happen to align."""
         left, right = ([piece for _, piece in held] for held in self._contents[column : column + 2])
         if self._gap_after(column) > right[0].size or any(p.is_amount for p in left + right):
             return False

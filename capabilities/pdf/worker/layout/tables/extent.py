@@ -23,7 +23,7 @@ class Extent:
         self._size = grid.body_tiers[0][0].size
 
     def count_above(self, lines: list[Line], first: Line) -> int:
-        """How many of the lines above belong to it. The nearest comes first."""
+        """Count the lines above that belong to the table. The nearest line comes first."""
         grid = self._grid
         # Amounts that rise or fall pass for a header, and so does a sign that has wrapped.
         top = grid.tiers[0]
@@ -65,7 +65,7 @@ class Extent:
         return self._grid.columns.place(pieces_of(line, self._grid.ruling), is_header=is_header)
 
     def _count_rows(self, lines: list[Line], nearest: Line) -> int:
-        """How many lines it takes to reach the furthest row of amounts that keeps the columns."""
+        """Count the lines up to the furthest row of amounts that keeps to the columns."""
         count = 0
         for number, line in enumerate(lines, 1):
             gap = max(line.top - nearest.bottom, nearest.top - line.bottom)
@@ -85,7 +85,7 @@ class Extent:
         return self._keeps_columns(tier) and 2 * len(amounts) >= len(cells)
 
     def _is_a_row_of_words(self, line: Line, above: Line) -> bool:
-        """The last row of a striped table may lie beneath the last stripe."""
+        """Return whether a line is one more row, as beneath a striped table's last stripe."""
         tier = self._placed(line)
         is_full = len(tier) >= max(2, len(self._grid.columns) - 1) and not is_caption(line)
         return is_full and line.top - above.bottom < line.size and self._keeps_columns(tier)
@@ -120,13 +120,13 @@ class Extent:
         return is_brief and is_apart and not has_amounts
 
     def _is_closed_above(self, line: Line, below: Line) -> bool:
-        """Whether the table's top rule lies between. A note on units may stand over it."""
+        """Return whether the table's top rule lies between. A note on units may stand over it."""
         grid = self._grid
         rules = grid.ruling.between(line.y, below.y)
         return any(rule.end - rule.start > 0.95 * grid.width for rule in rules)
 
     def _wraps_below(self, line: Line, above: Line) -> bool:
-        """Whether a line continues the last row."""
+        """Return whether a line continues the last row."""
         grid, size = self._grid, line.size
         tiers = grid.body_tiers
         gaps = [b[0].top - a[0].bottom for a, b in itertools.pairwise(tiers)] or [0.0]

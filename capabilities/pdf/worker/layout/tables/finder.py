@@ -21,7 +21,10 @@ _LEAST_AMOUNTS = 6
 
 
 class TableFinder:
-    """It works on stand-ins for words that are turned, and on a right-to-left page for all."""
+    """Finds tables among level, left-to-right words, and uses stand-ins for all other words.
+
+    A turned heading is represented by a "foot" at its lower end. A right-to-left page is mirrored.
+    """
 
     def __init__(self, words: list[Word], marks: Marks, tags: Tags, prose: Prose) -> None:
         self._tags, self._has_code, self._is_mirrored = tags, prose.has_code, prose.leans_right
@@ -42,7 +45,7 @@ class TableFinder:
             self._originals[self._feet[-1]] = phrase
 
     def framed(self) -> list[Table]:
-        """The tables that can be found before the page is cut into columns, the surest first."""
+        """Return the tables that show before the page is cut into columns, the surest first."""
         lines = into_lines(self._level)
         beside = totals_and_neighbours(lines)
         tables = [*filter(None, map(self._of_words, beside))]
@@ -61,7 +64,7 @@ class TableFinder:
         return tables
 
     def among(self, lines: list[Line]) -> Iterator[Line | Table]:
-        """The lines of one column, with a Table in place of those that make one."""
+        """Yield the lines of one column, with a Table in place of those that make one."""
         typed = set(self._typed_rules)
         places = [number for number, line in enumerate(lines) if not typed.issuperset(line.words)]
         seen = [lines[number] for number in places]
@@ -158,7 +161,7 @@ class TableFinder:
     def _grown(
         self, lines: list[Line], start: int, end: int, frame: Box | None
     ) -> tuple[Grid, int, int]:
-        """The grid of `lines[start:end]` and of those around them that belong to it."""
+        """Return the grid of `lines[start:end]` and any lines around that belong, and its range."""
         grid = Grid(words_of(lines[start:end]), self._ruling, {})
         if len(grid.columns) < 2:
             return grid, start, end
@@ -175,7 +178,7 @@ class TableFinder:
         return grid, start, end
 
     def _feet_of(self, grid: Grid, frame: Box | None = None) -> list[Word]:
-        """The turned headings that stand in a table, or on it."""
+        """Return the stand-ins for the turned headings that lie in a table or just above it."""
         box, size = frame or grid, grid.words[0].size
         near = [
             foot

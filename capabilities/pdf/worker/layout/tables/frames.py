@@ -18,7 +18,7 @@ _LEAST_WIDTH = 60
 
 
 def find_frames(ruling: Ruling, words: list[Word]) -> tuple[list[Box], list[Box]]:
-    """The frames that have a wall at each side, and the others, the surest first."""
+    """Return the frames that have a wall at each side, and the others, the surest first."""
     stacks = list(_stacks(ruling, words))
     closed, others = [], []
     for box in _lattices(ruling):
@@ -34,7 +34,7 @@ def find_frames(ruling: Ruling, words: list[Word]) -> tuple[list[Box], list[Box]
 
 
 def lines_of(frame: Box, words: list[Word], ruling: Ruling) -> tuple[list[Line], int, int]:
-    """The lines that a frame's table may have, and the start and end of those within the frame."""
+    """Return the lines that a frame's table may have, and the range of those in the frame."""
     inside = into_lines(word for word in words if frame.holds(word))
     within = _without_captions(inside, frame, ruling)
     if not within:
@@ -53,7 +53,7 @@ def lines_of(frame: Box, words: list[Word], ruling: Ruling) -> tuple[list[Line],
 
 
 def _without_captions(lines: list[Line], frame: Box, ruling: Ruling) -> list[Line]:
-    """A frame may hold a caption above its table, and notes beneath it."""
+    """Remove a caption from the top of a frame's lines, and notes from the bottom."""
     cuts = [r.at for r in ruling.between(frame.top, frame.bottom) if r.start < frame.x < r.end]
     bands = [list(run) for _, run in itertools.groupby(lines, lambda ln: bisect.bisect(cuts, ln.y))]
 
@@ -73,7 +73,7 @@ def _without_captions(lines: list[Line], frame: Box, ruling: Ruling) -> list[Lin
 
 
 def goes_on_sideways(frame: Box, grid: Grid, words: list[Word], ruling: Ruling) -> bool:
-    """Whether a frame has only some of a table's columns, as the rules under amounts have."""
+    """Return whether a frame covers only some of a table's columns, as rules under amounts do."""
     for rule in () if grid.columns.walls else ruling.between(frame.top - 2, frame.bottom + 2):
         is_across = rule.start < frame.right and rule.end > frame.left
         if is_across and rule.end - rule.start > 1.1 * frame.width:
@@ -96,7 +96,7 @@ def goes_on_sideways(frame: Box, grid: Grid, words: list[Word], ruling: Ruling) 
 
 
 def _lattices(ruling: Ruling) -> list[Box]:
-    """The box of each set of rules that meet and have a wall within, the smallest first."""
+    """Return the box of each set of rules that meet and have a wall within, the smallest first."""
     across, down = ruling.across, ruling.down
     owners = list(range(len(across) + len(down)))
 
@@ -127,7 +127,7 @@ def _lattices(ruling: Ruling) -> list[Box]:
 
 
 def _stacks(ruling: Ruling, words: list[Word]) -> Iterator[Box]:
-    """The box of each run of rules that are as long as each other, with rows between them."""
+    """Yield the box of each run of rules that are as long as each other, with rows between them."""
     alike: list[list[Rule]] = []
     for rule in ruling.across:
         if rule.end - rule.start > _LEAST_WIDTH and not _is_one_of_a_row(rule, ruling):
@@ -152,13 +152,16 @@ def _stacks(ruling: Ruling, words: list[Word]) -> Iterator[Box]:
 
 
 def _is_one_of_a_row(rule: Rule, ruling: Ruling) -> bool:
-    """Whether it underlines one column, beside those of the next. Pages' gutters are wider."""
+    """Return whether a rule underlines one column, close beside the next column's rule."""
     level = ruling.between(rule.at - 1, rule.at + 1)
     return any(0 < max(r.start - rule.end, rule.start - r.end) < 10 for r in level)
 
 
 def _holds_rows(box: Box, words: list[Word], size: float) -> bool:
-    """Whether a band is part of a table, and not the space between two. `size` is the usual one."""
+    """Return whether a band is part of a table, not the space between two tables.
+
+    `size` is the usual font size between the rules.
+    """
     if not words:
         return box.height < 16
     if any(word.left < box.left - size or word.right > box.right + size for word in words):

@@ -1,4 +1,4 @@
-"""From a table's words to its cells, by all the evidence together."""
+"""Arranges a table's words into cells, going by its rules, its tags and its white space."""
 
 import bisect
 import functools
@@ -28,7 +28,7 @@ class Grid(Box):
         self.columns = columns = Columns(header, body, ruling, is_declared=bool(declared))
         self.body_tiers = body = [columns.place(tier) for tier in body]
         self._header = header_rows(header, columns, ruling, body[0][0].y)
-        self._takes_first_row = count is None  # for its header
+        self._takes_first_row = count is None  # as the header, since nothing else marks one
 
     @functools.cached_property
     def rows(self) -> list[Row]:
@@ -50,12 +50,12 @@ class Grid(Box):
         return [rule for rule in self.ruling.across if rule.end - rule.start > 0.7 * self.width]
 
     def cells_by_column(self) -> list[list[list[Piece]]]:
-        """The filled cells of each column that has any."""
+        """Return the filled cells of each column that has any."""
         filled = sorted({column for row in self.rows for column in row})
         return [[row[column] for row in self.rows if column in row] for column in filled]
 
     def table(self, originals: dict[Word, list[Word]]) -> Table:
-        """`originals` are the page's words for each one that only stands in for them."""
+        """Make the Table. `originals` maps each stand-in word to the page's own words."""
         filled = sorted({column for row in self.rows for column in row})
 
         def words_of(cell: list[Piece]) -> list[Word]:
@@ -68,7 +68,7 @@ class Grid(Box):
 
 
 def _in_whole_rows(tiers: list[Tier], count: int, declared: Declared) -> int | None:
-    """`count`, unless a header of so many tiers would end within a tagged row."""
+    """Return `count`, or None if so many tiers would end within a tagged row or be too tall."""
     above, below = (
         {declared[piece.words[-1]][0] for tier in some for piece in tier}
         for some in (tiers[:count], tiers[count:])

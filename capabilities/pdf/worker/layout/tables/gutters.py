@@ -14,7 +14,7 @@ _NOTE_MARK = re.compile(r"[(\[][\da-z][)\]]")
 
 
 def parting_walls(tiers: list[Tier], ruling: Ruling) -> list[float]:
-    """The walls that have text on both sides. Of several in one gap, the first is kept."""
+    """Return the walls that have text on both sides. Of several in one gap, the first is kept."""
     middles = sorted(piece.x for tier in _celled(tiers) for piece in tier)
     left = min(tier[0].x for tier in tiers)
     found: dict[int, float] = {}
@@ -27,12 +27,12 @@ def parting_walls(tiers: list[Tier], ruling: Ruling) -> list[float]:
 
 
 def _celled(tiers: list[Tier]) -> list[Tier]:
-    """A lone piece, such as a note on units, may stand anywhere, and so says nothing."""
+    """Leave out lone pieces, such as a note on units, which may stand anywhere."""
     return [tier for tier in tiers if len(tier) > 1 or tier[0].is_amount] or tiers
 
 
 def find_gutters(tiers: Sequence[Tier]) -> list[float]:
-    """The x of each strip that many tiers leave blank. A few may cross it, as headings do."""
+    """Return the x of each strip that many tiers leave blank. A few headings may cross it."""
     edges = sorted({x for tier in tiers for piece in tier for x in (piece.left, piece.right)})
     crossed, parted = [0] * len(edges), [0] * len(edges)
 
@@ -56,7 +56,7 @@ def find_gutters(tiers: Sequence[Tier]) -> list[float]:
 
 
 def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[float]:
-    """The gutter within a strip, or several if sparse columns lie within it."""
+    """Return the gutter within a strip, or several if sparse columns lie within it."""
     strips = []  # each with the number of pieces that cross it
     for count, group in itertools.groupby(run, crossed.__getitem__):
         indices = list(group)
@@ -65,7 +65,7 @@ def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[fl
     least = min(counts)
 
     def is_a_valley(number: int) -> bool:
-        """Whether a heading runs over it, and there is a column on each side."""
+        """Return whether a heading runs over it, and there is a column on each side."""
         count = counts[number]
         before = itertools.takewhile(lambda other: other >= count, counts[number - 1 :: -1])
         after = itertools.takewhile(lambda other: other > count, counts[number + 1 :])
@@ -77,7 +77,7 @@ def _clearest(run: list[int], edges: list[float], crossed: list[int]) -> list[fl
 
 
 def parts_a_room(gutter: float, walls: list[float], tiers: list[Tier], is_declared: bool) -> bool:
-    """Whether a gutter between two walls parts columns. It may be a wide gap within cells."""
+    """Return whether a gutter between two walls separates columns, not words within cells."""
     room = bisect.bisect(walls, gutter)
     inside = ([p for p in tier if bisect.bisect(walls, p.x) == room] for tier in tiers)
     filled = [tier for tier in inside if tier]

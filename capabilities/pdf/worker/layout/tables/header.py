@@ -20,7 +20,7 @@ _PLAIN_NUMBER = re.compile(r"[(<>≤≥]?(-?\d{1,6}(\.\d+)?) ?[^\d,]{0,4}(\d{1,3
 
 
 def is_data(tier: Tier, left: float) -> bool:
-    """Whether a tier is a label with amounts. `left` is where the table starts."""
+    """Return whether a tier is a label with amounts. `left` is where the table starts."""
     amounts = [piece for piece in tier[1:] if piece.is_amount and not _UNIT.fullmatch(piece.text)]
     is_labelled = not tier[0].is_amount or tier[0].left < left + 3 * tier[0].size
     are_periods = all(is_period(piece.text) for piece in amounts)
@@ -28,7 +28,7 @@ def is_data(tier: Tier, left: float) -> bool:
 
 
 def count_header_tiers(tiers: list[Tier], ruling: Ruling) -> int | None:
-    """None if nothing tells the header from the rest."""
+    """Count the header's tiers. Return None if nothing tells the header from the body."""
     left = min(tier[0].left for tier in tiers)
     width = max(tier[-1].right for tier in tiers) - left
     some = tiers[: _TALLEST + 1]
@@ -88,7 +88,7 @@ def _is_bold(tier: Tier) -> bool:
 
 
 def _is_a_scale(tier: Tier) -> bool:
-    """Whether a tier's numbers only rise or only fall, as headings such as 1, 5 and 10 do."""
+    """Return whether a tier's numbers only rise or only fall, as the headings 1, 5, 10 do."""
     found = (_PLAIN_NUMBER.fullmatch(piece.text) for piece in tier[1:] if piece.is_amount)
     if any(p.text.isdecimal() for p in tier) and _CENTS.search(tier[-1].text):
         return False  # a quantity, a price and their product rise too
@@ -98,14 +98,14 @@ def _is_a_scale(tier: Tier) -> bool:
 
 
 def _is_a_section(tiers: list[Tier], number: int, most_left: float, drawn: list[float]) -> bool:
-    """Whether a tier is the heading of a group of rows, though it is above the first long rule."""
+    """Return whether a tier above the first long rule heads a group of rows."""
     (piece, *others), is_under_a_rule = tiers[number], number > 0 and drawn[number - 1] > 0.1
     is_lone = not others and piece.left < most_left and number > 0
     return is_lone and (is_under_a_rule or piece.text.endswith(":"))
 
 
 def header_rows(tiers: list[Tier], columns: Columns, ruling: Ruling, floor: float) -> list[Row]:
-    """Each heading stands in the row beneath those above it. `floor` is where the body starts."""
+    """Stack the headings into rows. `floor` is the y at which the body starts."""
     placed = [_placed(tier, columns) for tier in tiers]
     widen_headings(placed, columns, ruling, floor)
     if len(placed) > 1 and len(placed[0]) == 1 and _SCALE.fullmatch((note := placed[0][0]).text):

@@ -11,7 +11,7 @@ _WIDEST = 16  # columns to each side of a heading
 
 
 def widen_headings(tiers: list[Tier], columns: Columns, ruling: Ruling, floor: float) -> None:
-    """`floor` is where the body starts."""
+    """Widen each heading to the columns that it spans. The body starts at the y `floor`."""
     for number in range(len(tiers)):
         if not _tile(tiers[number], tiers[number + 1 :]):
             _find_spans(tiers[number], tiers[number + 1 :], columns, ruling, floor)
@@ -24,7 +24,7 @@ def has_rule_between(above: Piece, piece: Piece, ruling: Ruling) -> bool:
 
 
 def _tile(tier: Tier, below: list[Tier]) -> bool:
-    """Where the headings beneath repeat as often as there are pieces, give each piece one round."""
+    """Give each piece one repetition, if the headings beneath repeat once for each piece."""
     pieces = [piece for piece in tier if piece.first > 0]
     lower = [piece for piece in below[0] if piece.first > 0] if below else []
     count, spare = divmod(len(lower), max(len(pieces), 1))
@@ -103,14 +103,14 @@ def _centred(
     names = {n: " ".join(p.text for p in pieces) for n, pieces in beneath.items()}
 
     def offset(first: int, last: int) -> float:
-        """How far the piece is from the middle of the amounts, or of their headings."""
+        """Return how far the piece is from the middle of the amounts, or of their headings."""
         left, right = columns.extents[first][0], columns.extents[last][1]
         wide = min([left, *(p.left for p in beneath.get(first, ()))])
         far = max([right, *(p.right for p in beneath.get(last, ()))])
         return min(abs((a + b) / 2 - piece.x) for a, b in ((left, right), (wide, far)))
 
     def is_a_series(first: int, last: int) -> bool:
-        """Whether the headings beneath are years or other numbers, or come again beside these."""
+        """Return whether the headings beneath are numbers such as years, or repeat beside these."""
         own, count = [names.get(n, "") for n in range(first, last + 1)], last - first + 1
         beside = ([names.get(n + d, "") for n in range(first, last + 1)] for d in (-count, count))
         is_distinct = all(own) and len(set(own)) == count

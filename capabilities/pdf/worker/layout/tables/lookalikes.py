@@ -18,7 +18,7 @@ _LONGEST_CELL = 250  # words
 
 
 def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
-    """A frame of rules or tags vouches for a table, so less is asked of its text."""
+    """Return whether a grid is a table. Less is asked of it if rules or tags frame it."""
     rows, columns = grid.rows, grid.cells_by_column()
     full = [row for row in rows if len(row) > 1]
     wide = grid.long_rules
@@ -73,7 +73,7 @@ def is_a_table(grid: Grid, *, is_framed: bool) -> bool:
 
 
 def _is_a_header(rows: list[Row], columns: int) -> bool:
-    """Whether the rows name most columns briefly, as the head of a page does not."""
+    """Return whether the rows name most columns briefly, as the head of a page does not."""
     cells = [cell for row in rows for cell in row.values()]
     named = {n for cell in cells for n in range(cell[0].first, cell[0].last + 1)}
     is_brief = all(sum(len(piece.words) for piece in cell) <= 20 for cell in cells)
@@ -81,7 +81,7 @@ def _is_a_header(rows: list[Row], columns: int) -> bool:
 
 
 def _is_a_drawing(grid: Grid, filled: float) -> bool:
-    """Whether the rules are a chart's: mostly empty, or with labels across them."""
+    """Return whether the rules are a chart's: mostly empty, or with labels across them."""
     some = grid.words[:200]
     cut = sum(
         any(word.left + 2 < wall < word.right - 2 for wall in grid.ruling.walls_at(word.y))
@@ -91,14 +91,14 @@ def _is_a_drawing(grid: Grid, filled: float) -> bool:
 
 
 def _is_prose_in_panels(grid: Grid, texts: list[list[str]]) -> bool:
-    """Whether the walls only part columns of running text, as a sidebar's or a spread's do."""
+    """Return whether the walls only separate columns of prose, as in a sidebar or a spread."""
     main = [column for column in texts if len(column) > len(grid.rows) / 3]
     is_wordy = all(sum(len(text.split()) for text in column) > 5 * len(column) for column in main)
     return is_wordy and len(grid.rows) > 3 * (len(grid.long_rules) + 1)
 
 
 def _is_an_axis(texts: list[list[str]], rows: int) -> bool:
-    """Whether the only full columns are numbers that fall by even steps, as a chart's ticks do."""
+    """Return whether the only full columns are numbers that fall evenly, as a chart's ticks do."""
 
     def falls_evenly(column: list[str]) -> bool:
         found = (_TICK.match(text.replace(",", "").replace("−", "-")) for text in column)
@@ -128,13 +128,13 @@ def _is_aligned(column: list[list[Piece]]) -> bool:
 
 
 def _is_spread(row: Row) -> bool:
-    """Whether all cells are far apart. Prose may have a few wide gaps by chance."""
+    """Return whether all cells are far apart. Prose may have a few wide gaps by chance."""
     cells = [row[column] for column in sorted(row)]
     return all(b[0].left - a[-1].right > 1.5 * b[0].size for a, b in itertools.pairwise(cells))
 
 
 def _is_contents(texts: list[list[str]], rows: int) -> bool:
-    """Whether this is a table of contents: no header, and page numbers that never fall."""
+    """Return whether this is a table of contents: no header, and page numbers that never fall."""
     *_, titles, last = texts
     pages = [int(text) for text in last if text.isdecimal() and len(text) < 5]
     is_paged = len(pages) >= max(4, 0.7 * rows) and pages == sorted(pages)
@@ -145,7 +145,7 @@ def _is_contents(texts: list[list[str]], rows: int) -> bool:
 
 
 def is_justified(line: Line) -> bool:
-    """Whether a line is stretched prose, whose gaps are wide and all alike."""
+    """Return whether a line is stretched prose, whose gaps are wide and all alike."""
     gaps = line.gaps
     is_even = len(gaps) >= 3 and max(gaps) < 1.6 * min(gaps) and max(gaps) < 2.5 * line.size
     is_exact = len(gaps) >= 2 and max(gaps) - min(gaps) < 0.03 * line.size
@@ -154,14 +154,14 @@ def is_justified(line: Line) -> bool:
 
 
 def is_set_as_prose(lines: list[Line]) -> bool:
-    """Whether the lines are a narrow, justified column, where some hold only two words."""
+    """Return whether the lines are a narrow, justified column, where some hold only two words."""
     is_flush = all(abs(line.right - lines[0].right) < 1 for line in lines)
     longer = [line for line in lines if len(line.words) > 2]
     return is_flush and bool(longer) and all(map(is_justified, longer))
 
 
 def is_loose_prose(some: list[Line], lines: list[Line]) -> bool:
-    """Whether `some` are prose that was stretched to the margin at which other lines end."""
+    """Return whether `some` are prose that was stretched to the margin at which other lines end."""
     flush = [line for line in lines if abs(line.right - some[0].right) < 1]
     return (
         len(flush) > len(some)
@@ -179,7 +179,7 @@ def lead_to_pages(lines: list[Line]) -> bool:
 
 
 def is_code(grid: Grid) -> bool:
-    """Whether this is monospaced text lined up with spaces, and not a table of figures."""
+    """Return whether this is monospaced text lined up with spaces, and not a table of figures."""
     words = grid.words
     is_typed = sum(word.style.is_mono for word in words) > 0.7 * len(words)
     if not (is_typed or all(line.is_typed for line in into_lines(words))):

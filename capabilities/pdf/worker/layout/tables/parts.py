@@ -1,4 +1,4 @@
-"""A run of lines or a frame may hold several tables, and text between them. This parts them."""
+"""Splits a run of lines, or a frame, that holds several tables and the text between them."""
 
 import itertools
 from collections.abc import Iterator

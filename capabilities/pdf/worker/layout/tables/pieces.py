@@ -1,4 +1,4 @@
-"""From words to pieces and tiers."""
+"""Groups words into pieces, the text of one cell on one line, and pieces into level tiers."""
 
 import bisect
 import functools
@@ -66,7 +66,7 @@ Tier = list[Piece]  # from left to right
 
 @functools.lru_cache(maxsize=512)
 def parted(line: Line, gap: float) -> list[list[Word]]:
-    """A line's words in groups, parted where they stand more than `gap` ems apart."""
+    """Split a line's words wherever they are over `gap` ems apart. Don't change the result."""
     if line.widest_gap <= (least := line.size * gap):
         return [line.words]
     least_if_typed = line.size * (gap + 0.45)
@@ -131,14 +131,14 @@ def _groups(line: Line, walls: list[float], declared: Declared) -> list[list[Wor
 
 
 def _has_wall_in_gap(before: Word, word: Word, walls: list[float]) -> bool:
-    """A wall may also lie under text that runs over from the cell beside it."""
+    """Return whether a wall separates two words, and does not just lie under overflowing text."""
     is_a_space = 0 < word.left - before.right < 0.35 * word.size
     runs_over = is_a_space and word.style == before.style and not is_amount(word.text)
     return not runs_over or any(before.right < wall < word.left for wall in walls)
 
 
 def _amounts_apart(run: list[Word]) -> Iterator[list[Word]]:
-    """Columns of amounts may be just a space apart. The groups of 1 234 567 are no amounts."""
+    """Cut a run between amounts that are only a space apart, but not within 1 234 567."""
     are_decimals = len(run) > 1 and all(_DECIMAL.fullmatch(word.text) for word in run)
     start = 0
     for index in range(1, len(run)):

@@ -81,13 +81,13 @@ class _Judge:
         return self._spacing(number, is_fresh) + self._contents(number, row, shared) > 0
 
     def _opens_a_centred_cell(self, number: int, row: Row) -> bool:
-        """Whether the tier overlaps the next, whose amounts can't be in this row."""
+        """Return whether the tier overlaps the next, whose amounts can't be in this row."""
         if number + 1 == len(self._tiers) or self._gaps[number + 1] >= -0.1:
             return False
         return bool(_count_clashes([cell[-1] for cell in row.values()], self._tiers[number + 1]))
 
     def _starts_anew(self, number: int, shared: list[tuple[Piece, Piece]]) -> bool:
-        """Whether a cell's text had ended above, and no other's is in mid-sentence."""
+        """Return whether a cell's text had ended above, and no other's is in mid-sentence."""
         if len(shared) < 2 or number in self._drawn_within:
             return False
         close = [(a, b) for a, b in shared if b.top - a.bottom < b.size]
@@ -149,7 +149,7 @@ class _Judge:
         )
 
     def _is_ruled_by_row(self) -> bool:
-        """Whether rules part most rows, and not only the header, groups or totals."""
+        """Return whether rules part most rows, and not only the header, groups or totals."""
         starts = [n for n, is_ruled in enumerate(self._is_ruled) if is_ruled]
         bands = [self._tiers[a:b] for a, b in itertools.pairwise([*starts, len(self._tiers)])]
         hidden = sum(
@@ -198,7 +198,7 @@ def _gap(above: Tier, below: Tier) -> float:
 
 
 def _count_clashes(above: Tier, below: Tier) -> int:
-    """In how many columns both tiers have an amount, and so can't be one row."""
+    """Count the columns in which both tiers have an amount, so that they can't be one row."""
     amounts = {piece.first: piece for piece in above if piece.is_amount}
     return sum(
         p.first in amounts and are_two_amounts(amounts[p.first], p) and not _ASIDE.match(p.text)
@@ -207,7 +207,7 @@ def _count_clashes(above: Tier, below: Tier) -> int:
 
 
 def drawn_with_the_tier_above(tiers: list[Tier]) -> set[int]:
-    """The indices of tiers that continue a cell, going by the order of drawing.
+    """Return the indices of tiers that continue a cell, going by the order of drawing.
 
     Most writers draw a cell whole, so its second line comes before the next cell's first.
     """

@@ -96,7 +96,7 @@ def _lies_within_a_cell(shade: Box, walls: list[Rule]) -> bool:
 
 
 def _by_colour(shades: Sequence[Shade]) -> list[list[Box]]:
-    """The shades of each colour, without those that lie within another."""
+    """Return the shades of each colour, without those that lie within another."""
     kept: dict[object, list[Box]] = collections.defaultdict(list)
     for box, colour in sorted(shades, key=lambda shade: -shade[0].width * shade[0].height):
         x, y = box.x, box.y
@@ -133,7 +133,7 @@ def _without_highlights(shades: Sequence[Shade], words: list[Word], has_code: bo
 
 
 def _visible_edges(boxes: list[tuple[float, float, float, float]]) -> Iterator[Rule]:
-    """Two opposite edges of each box, but for the parts where it meets another of its colour.
+    """Yield two opposite edges of each box, except where it meets another of its colour.
 
     Browsers fill each cell by itself, spacers too, and Word each line of a cell.
     """

@@ -50,7 +50,7 @@ def _band_of(cuts: list[float]) -> Callable[[Tier], int]:
 def _is_a_merged_cell(
     own: list[Piece], heights: list[float], columns: Columns, ruling: Ruling
 ) -> bool:
-    """Whether rules between the rows come up to the cell's wall, and stop there."""
+    """Return whether rules between the rows come up to the cell's wall, and stop there."""
     column = own[0].first
     walls = [x for x in columns.bounds[max(column - 1, 0) : column + 1] if x in columns.walls]
     rules = ruling.between(heights[0], heights[-1])
@@ -62,7 +62,7 @@ def _is_a_merged_cell(
 def _may_be_centred(
     blocks: list[list[Piece]], heights: list[float], *, is_leading: bool, is_ruled: bool
 ) -> bool:
-    """A lone entry in a sparse column may be in the middle by chance, and then must stay there."""
+    """Return whether blocks may be centred on groups of rows, and not just a sparse column."""
     first = blocks[0][0]
     if first.words[0].style.turn != 0:
         return True
@@ -76,7 +76,7 @@ def _may_be_centred(
 
 
 def _blocks(pieces: list[Piece], columns: Columns) -> list[list[Piece]]:
-    """The pieces of a column, in runs that could each be the lines of one cell."""
+    """Return the pieces of a column, in runs that could each be the lines of one cell."""
     blocks = [pieces[:1]]
     for above, piece in itertools.pairwise(pieces):
         is_apart = piece.top - above.bottom > 0.7 * piece.size
@@ -87,7 +87,7 @@ def _blocks(pieces: list[Piece], columns: Columns) -> list[list[Piece]]:
 
 
 def _centred_groups(blocks: list[list[Piece]], heights: list[float]) -> Iterator[Spanning]:
-    """Each block with its rows, if the rows fall into groups on which the blocks are centred."""
+    """Yield each block with its top, if the blocks are centred on groups of the rows."""
     groups, start = [], 0
     for block in blocks:
         if start == len(heights):

@@ -19,7 +19,7 @@ class Tags(NamedTuple):
 
 
 def declared_tables(words: list[Word], tags: Tags) -> Iterator[Declared]:
-    """The words of each table. Tags give rows and cells; PDFium leaves out the empty ones."""
+    """Yield the words of each table. Tags give rows and cells; PDFium leaves out the empty ones."""
     by_mark = collections.defaultdict(list)
     for word in words if tags.tables else ():
         by_mark[word.style.mark].append(word)

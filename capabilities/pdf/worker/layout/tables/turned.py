@@ -9,7 +9,7 @@ from ..model import Word
 
 
 def phrases_of(words: list[Word]) -> list[list[Word]]:
-    """Turned words in the lines that they make, each in the order in which it is read."""
+    """Group turned words into their lines, each in reading order."""
     by_angle = collections.defaultdict(list)
     for word in words:
         by_angle[round(word.style.angle)].append(word)
@@ -47,7 +47,7 @@ def _length(word: Word) -> float:
 
 
 def stand_in(phrase: list[Word]) -> Word:
-    """It is an em wide. Slanted text points at its column with its lower end."""
+    """Return a word one em wide at a turned phrase's lower end, which points at its column."""
     foot = max(phrase, key=lambda word: word.bottom)
     style, size = foot.style, foot.size
     leans_right = style.angle % 180 < 90

@@ -35,7 +35,7 @@ def is_amount(text: str) -> bool:
 
 
 def is_period(text: str) -> bool:
-    """Whether an amount is a year, a date or a unit, which may head a column of others."""
+    """Return whether an amount is a year, a date or a unit, which may head a column of others."""
     return bool(_PERIOD.fullmatch(_RAISED.sub("", text).strip()))
 
 
@@ -44,7 +44,7 @@ def is_unfinished(text: str) -> bool:
 
 
 def is_caption(line: Line) -> bool:
-    """Whether a line is a caption or a note, and not a row whose first cell is "Table salt"."""
+    """Return whether a line is a caption or a note, unlike a row that starts "Table salt"."""
     first, *rest = line.words
     if first.text.lower().rstrip(":.s") not in _CAPTIONS:
         return False

@@ -13,7 +13,7 @@ _BRACKET_APART = re.compile(r"(?<=[\d%]) (?=\)%?$)|(?<=\() (?=\d[\d.,]* ?\))")
 
 
 def rows_of(table: Table, prose: Prose, write: Callable[[list[Line]], str]) -> list[list[str]]:
-    """`write` gives the text of one cell's lines."""
+    """Return the text of each cell, which `write` makes from the cell's lines."""
     return [[_tidy(write(_lines(cell))) if cell else "" for cell in row] for row in table.rows]
 
 
