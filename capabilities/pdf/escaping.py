@@ -4,12 +4,10 @@ import re
 
 _INLINE = re.compile(
     r"""
-    (?=[*`|\\_\[<&~]) (?:                # most characters fail here, which is far cheaper
       [*`|] | \\(?=[!-/:-@\[-`{-~]|$)
     | (?<![^\W_])_ | _(?![^\W_])          # inside a word it is no emphasis
     | \[(?=[^\]]{0,999}\][(\[:]) | \[(?=[ xX^]\]|\^)
     | <(?=[A-Za-z/!?]) | &(?=\#?\w{1,32};) | ~(?=~|\S[^~]{0,999}~) | (?<=~)~
-    )
     """,
     re.VERBOSE,
 )

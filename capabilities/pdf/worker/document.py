@@ -51,8 +51,10 @@ trailer <</Root 1 0 R>>
 class Document:
     @staticmethod
     def preload() -> None:
-        """Read the list of words in the fork server, since a worker may not open it."""
-        english_words()
+        """Prepare the fork server, whose state every worker inherits."""
+        english_words()  # a worker may not open the file
+        # Reference counting frees nearly all of a page, so frequent collections would find nothing.
+        gc.set_threshold(50_000)
 
     @staticmethod
     def warm() -> None:
@@ -62,8 +64,6 @@ class Document:
             document[0].render().close()
 
     def __init__(self, file: BinaryIO, password: str | None) -> None:
-        # Reference counting frees nearly all of a page, so frequent collections would find nothing.
-        gc.set_threshold(50_000)
         self._source = Source(file.fileno())
         for secret in spellings(password):
             if loaded := raw.FPDF_LoadCustomDocument(self._source.access, secret):

@@ -148,6 +148,11 @@ def page_objects(page: Any) -> Iterator[Any]:
     return map(page_object, itertools.repeat(pointer(address(page))), range(count))
 
 
+def is_shown(annotation: Any) -> bool:
+    unseen = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+    return not raw.FPDFAnnot_GetFlags(annotation) & unseen
+
+
 def font_of(owner: int | None) -> int:
     return object_font(pointer(owner)) or 0 if owner else 0
 

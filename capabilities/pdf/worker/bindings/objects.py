@@ -59,8 +59,7 @@ class Objects:
         count = calls.page_length(page.raw)
         self._add(calls.page_member, page.raw, count, _UNMOVED, 0)
         self.texts, self.text_items = list(range(len(self.items))), self.items
-        self.is_only_text = -1 not in self.modes
-        if removed or not self.is_only_text:
+        if removed or -1 in self.modes:
             is_text = [mode >= 0 for mode in self.modes]
             for number in removed:
                 is_text[number] = False
@@ -119,7 +118,8 @@ class Objects:
     def matrix_of(self, number: int) -> Any:
         """Return the matrix from an object's own space to the page's."""
         calls.object_matrix(self.items[number], own := calls.Floats())
-        return pdfium.PdfMatrix(*own).multiply(self.outer(number))
+        matrix = pdfium.PdfMatrix(*own[:])
+        return matrix.multiply(self.outer(number)) if number in self.holders else matrix
 
     @functools.cached_property
     def numbers(self) -> dict[int, int]:

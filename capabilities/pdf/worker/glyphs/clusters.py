@@ -15,7 +15,7 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from ..bindings import calls
-from ..graphics import drawings
+from ..bindings.objects import Objects
 from ..layout.model import Box
 from ..page.sheet import Sheet
 
@@ -38,24 +38,32 @@ class Cluster(Box):
         self.base = max(glyphs, key=lambda glyph: glyph[0].width * glyph[0].height)[1]
 
 
-def find_clusters(page: Any) -> dict[int, Cluster]:
+def find_clusters(objects: Objects) -> dict[int, Cluster]:
     """Return each cluster, by the address of each text object that is part of it."""
     spans: dict[int, tuple[str, dict[int, tuple[Box, float]]]] = {}
-    for item, outer in drawings.objects(page, raw.FPDF_PAGEOBJ_TEXT):
-        for number in range(raw.FPDFPageObj_CountMarks(item)):
-            mark = raw.FPDFPageObj_GetMark(item, number)
+    for number, address in enumerate(objects.addresses):
+        item = calls.typed(address)
+        for index in range(raw.FPDFPageObj_CountMarks(item) if objects.modes[number] >= 0 else 0):
+            mark = raw.FPDFPageObj_GetMark(item, index)
             if text := _actual_text(mark):
                 glyphs = spans.setdefault(calls.address(mark), (text, {}))[1]
-                glyphs[calls.address(item)] = drawings.place_of(item, outer)
+                glyphs[address] = _place_of(objects, number)
     found: dict[int, Cluster] = {}
     for text, glyphs in spans.values():
         found |= dict.fromkeys(glyphs, Cluster(text, [*glyphs.values()]))
     return found
 
 
+def _place_of(objects: Objects, number: int) -> tuple[Box, float]:
+    """Return the box of a text's ink, and the y of its baseline."""
+    (sides,) = zip(*calls.all_bounds([objects.items[number]]), strict=True)
+    left, bottom, right, top = objects.outer(number).on_rect(*sides)
+    return Box(left, -top, right, -bottom), -objects.matrix_of(number).f
+
+
 def find_spurious(sheet: Sheet) -> Iterator[int]:
     """Yield the indices of repeats and spaces that PDFium added to a left-to-right script."""
-    if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.page)):
+    if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.objects)):
         return
     speakers: dict[Cluster, int] = {}
     edge, space = -math.inf, -1

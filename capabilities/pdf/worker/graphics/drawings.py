@@ -6,46 +6,41 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ..bindings import calls
+from ..bindings.objects import Objects
 from ..layout.model import Box, Marks, Rule, Rules
 from ..page.sheet import Rectangle
 
-Matrix = Sequence[float]
 Point = tuple[float, float]
 
 _MOST_OBJECTS = 20_000  # a map or a plot has more, and no table that is worth their time
 _MOST_SEGMENTS = 2000
 _MOST_SHADES = 1000
-_DEEPEST_FORM = 20
 _THIN = 3.5  # a filled rectangle that is thinner is a line
 _STRAIGHT = 0.6
 _DOT = (1.8, 6.0)  # the widths of a bullet that is drawn, as browsers do
-_IDENTITY = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
 _WHITE = (255, 255, 255)
 
 
-def find_marks(page: Any) -> Marks:
+def find_marks(objects: Objects) -> Marks:
     rules, dots, plots = Rules([], []), [], []
     shades: list[tuple[Box, object]] = []
     slivers: list[tuple[Box, Any]] = []  # thin, filled rectangles, each with its path
     fill, stroke = ctypes.c_int(), ctypes.c_int()
-    bounds = calls.Floats()
-    sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
     modes = ctypes.byref(fill), ctypes.byref(stroke)
-    for path, outer in itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS):
-        calls.path_mode(path, *modes)
+    for number in _paths(objects):
+        calls.path_mode(path := objects.items[number], *modes)
+        is_in_a_form = number in objects.holders
         # Most rules are thin, filled rectangles, whose bounds say all in one call.
-        if fill.value and not stroke.value and outer is _IDENTITY and calls.path_length(path) == 5:
-            calls.object_bounds(path, *sides)
-            left, bottom, right, top = bounds[:4]
+        if fill.value and not stroke.value and not is_in_a_form and calls.path_length(path) == 5:
+            left, bottom, right, top = objects.shapes[number]
             short, long = sorted((right - left, top - bottom))
             if short <= _THIN and not (_DOT[0] < short and long < _DOT[1]):
                 slivers.append((Box(left, -top, right, -bottom), path))
                 continue
-        for points in _figures(path, _product(_matrix_of(path), outer)):
+        for points in _figures(path, objects.matrix_of(number).get()):
             xs, ys = map(sorted, zip(*points, strict=True))
             box = Box(xs[0], ys[0], xs[-1], ys[-1])
             width, height = box.width, box.height
@@ -87,67 +82,23 @@ def _add_slivers(
             _add_thin(box, rules)
 
 
-def share_of_images(page: Any, visible: Rectangle) -> float:
-    area = 0.0
-    for _, matrix in (
-        (image, _product(_matrix_of(image), outer))
-        for image, outer in objects(page, raw.FPDF_PAGEOBJ_IMAGE)
-    ):
-        area += abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
+def share_of_images(objects: Objects, visible: Rectangle) -> float:
+    matrices = (objects.matrix_of(number).get() for number in objects.images)
     left, bottom, right, top = visible
-    return area / max((right - left) * (top - bottom), 1)
+    area = sum(abs(a * d - b * c) for a, b, c, d, _, _ in matrices)
+    return float(area / max((right - left) * (top - bottom), 1))
 
 
-def count_curved_paths(page: Any) -> int:
-    """Return about how many curved shapes a page draws. Text turned into outlines has many."""
-    paths = itertools.islice(objects(page, raw.FPDF_PAGEOBJ_PATH), _MOST_OBJECTS)
-    return sum(calls.path_length(path) // 12 for path, _ in paths)
+def count_curved_paths(objects: Objects) -> int:
+    """Estimate how many curved shapes a page draws. Text turned into outlines has many."""
+    return sum(calls.path_length(objects.items[number]) // 12 for number in _paths(objects))
 
 
-def objects(
-    holder: Any, kind: int, outer: Matrix = _IDENTITY, depth: int = 0
-) -> Iterator[tuple[Any, Matrix]]:
-    if depth:
-        count = range(raw.FPDFFormObj_CountObjects(holder))
-        found: Iterator[Any] = (raw.FPDFFormObj_GetObject(holder, index) for index in count)
-    else:
-        found = calls.page_objects(holder)
-    for item in found:
-        if (its_kind := calls.object_type(item)) == kind:
-            yield item, outer
-        elif its_kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
-            yield from objects(item, kind, _product(_matrix_of(item), outer), depth + 1)
+def _paths(objects: Objects) -> list[int]:
+    return [n for n, kind in objects.kinds.items() if kind == raw.FPDF_PAGEOBJ_PATH][:_MOST_OBJECTS]
 
 
-def place_of(item: Any, outer: Matrix) -> tuple[Box, float]:
-    """Return the box of an object's ink, and the height of its origin."""
-    sides = [ctypes.c_float() for _ in range(4)]
-    raw.FPDFPageObj_GetBounds(item, *sides)
-    left, bottom, right, top = pdfium.PdfMatrix(*outer).on_rect(*(side.value for side in sides))
-    return Box(left, -top, right, -bottom), -_product(_matrix_of(item), outer)[5]
-
-
-def _matrix_of(item: Any) -> Matrix:
-    calls.object_matrix(item, matrix := calls.Floats())
-    return matrix[:]
-
-
-def _product(inner: Matrix, outer: Matrix) -> Matrix:
-    if outer is _IDENTITY:
-        return inner
-    a, b, c, d, e, f = inner
-    p, q, r, s, t, u = outer
-    return (
-        a * p + b * r,
-        a * q + b * s,
-        c * p + d * r,
-        c * q + d * s,
-        e * p + f * r + t,
-        e * q + f * s + u,
-    )
-
-
-def _figures(path: Any, matrix: Matrix) -> Iterator[list[Point]]:
+def _figures(path: Any, matrix: Sequence[float]) -> Iterator[list[Point]]:
     """Yield the points of each part of a path."""
     count = calls.path_length(path)
     a, b, c, d, e, f = matrix
@@ -175,7 +126,7 @@ def _is_square_cornered(points: list[Point]) -> bool:
 
 def _fill_colour(path: Any) -> object:
     channels = [ctypes.c_uint() for _ in range(4)]
-    raw.FPDFPageObj_GetFillColor(path, *channels)
+    calls.object_colour(path, *map(ctypes.byref, channels))
     return tuple(channel.value for channel in channels[:3]) if channels[3].value else _WHITE
 
 

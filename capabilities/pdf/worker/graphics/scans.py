@@ -22,9 +22,9 @@ _SCALE = 2.0
 def is_a_scan(sheet: Sheet, text: str) -> bool:
     if len(text) > _LONGEST_IN_MARGINS:
         return False
-    share = drawings.share_of_images(sheet.page, sheet.box)
+    share = drawings.share_of_images(sheet.objects, sheet.box)
     if not text.strip():
-        return share > 0 or drawings.count_curved_paths(sheet.page) >= _OUTLINED_LETTERS
+        return share > 0 or drawings.count_curved_paths(sheet.objects) >= _OUTLINED_LETTERS
     if share < _FULL_BODY or _has_been_recognized(sheet):
         return False
     left, bottom, right, top = sheet.box

@@ -9,8 +9,8 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ..bindings import calls
+from ..bindings.rectangles import Rectangle, common
 from ..layout.model import Kind, Shape
-from ..page.sheet import Rectangle
 
 _MOST_SHAPES = 6000  # a map has more, and its place is known by then
 _MOST_SEGMENTS = 24  # that are read of a path
@@ -37,7 +37,7 @@ def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) ->
         left, bottom, right, top = matrix.on_rect(*bounds[:4]) if matrix else bounds[:4]
         is_thin = min(right - left, top - bottom) <= _THIN
         seen = window if is_thin and not depth else _clipped(window, item, matrix)
-        left, bottom, right, top = _common(seen, (left, bottom, right, top))
+        left, bottom, right, top = common(seen, (left, bottom, right, top))
         if not (left <= right and bottom <= top):
             continue
         if its_type == raw.FPDF_PAGEOBJ_PATH:
@@ -116,9 +116,5 @@ def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
                 xs.append(x.value)
                 ys.append(y.value)
             box = min(xs), min(ys), max(xs), max(ys)
-            window = _common(window, matrix.on_rect(*box) if matrix else box)
+            window = common(window, matrix.on_rect(*box) if matrix else box)
     return window
-
-
-def _common(a: Rectangle, b: Rectangle) -> Rectangle:
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from ...characters import cleaned
-from ..bindings.calls import string
+from ..bindings.calls import is_shown, string
 from ..file.outline import page_number
 from ..page.sheet import Rectangle
 
@@ -42,7 +42,6 @@ COMMENT_ENTRY = re.compile(
     rb"/Subtype\s*(?:\d|/(?:Highlight|Underline|Squiggly|StrikeOut|Redact|Text|FreeText|Caret"
     rb"|Stamp|Ink|Line|Square|Circle|Polygon|PolyLine|FileAttachment)\b)"
 )
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _MOST_AREAS = 500  # of one annotation, which has one for each line that it marks
 _LINE_END_TAG = re.compile(r"</p>|<br ?/?>")
 _TAG = re.compile(r"<[^<>]*>")
@@ -75,7 +74,7 @@ def of_page(page: Any) -> Iterator[tuple[int, int, Any]]:
 
 def count(page: Any) -> tuple[int, int]:
     """Return how many links and comments there are."""
-    shown = [kind for _, kind, annotation in of_page(page) if _is_shown(annotation)]
+    shown = [kind for _, kind, annotation in of_page(page) if is_shown(annotation)]
     return shown.count(raw.FPDF_ANNOT_LINK), sum(kind in _KINDS for kind in shown)
 
 
@@ -83,7 +82,7 @@ def links(pdf: Any, page: Any) -> list[Link]:
     return [
         Link(*_target(pdf, raw.FPDFAnnot_GetLink(link)), _place(link), _areas(link))
         for _, kind, link in of_page(page)
-        if kind == raw.FPDF_ANNOT_LINK and _is_shown(link)
+        if kind == raw.FPDF_ANNOT_LINK and is_shown(link)
     ]
 
 
@@ -92,7 +91,7 @@ def comments(page: Any) -> list[Comment]:
     found: dict[int, Comment] = {}
     replies = collections.defaultdict(list)
     for index, kind, annotation in of_page(page):
-        if kind in _KINDS and _is_shown(annotation):
+        if kind in _KINDS and is_shown(annotation):
             name, answered = _KINDS[kind], _answered(page, annotation)
             if answered is not None:
                 name = "reply"
@@ -108,10 +107,6 @@ def comments(page: Any) -> list[Comment]:
                 ordered.append(comment._replace(place=subject.place, areas=subject.areas))
                 waiting += reversed(replies[index])
     return ordered
-
-
-def _is_shown(annotation: Any) -> bool:
-    return not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
 
 
 def _entry(annotation: Any, key: bytes) -> str:

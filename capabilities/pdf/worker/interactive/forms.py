@@ -14,7 +14,6 @@ from ..bindings import calls
 from ..bindings.calls import encode_utf16, string
 from ..bindings.rectangles import Rectangle
 
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _WITH_TEXT = frozenset((raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP))
@@ -77,7 +76,7 @@ def stamps(page: Any) -> Iterator[tuple[Any, Rectangle]]:
     for index, kind in enumerate(_kinds(page)):
         if kind == raw.FPDF_ANNOT_STAMP:
             with _annotation(page, index) as stamp:
-                if not raw.FPDFAnnot_GetFlags(stamp) & _UNSEEN:
+                if calls.is_shown(stamp):
                     yield stamp, _box_of(stamp)
 
 
@@ -116,7 +115,7 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
                 continue
             name, value, shown = (text.replace("\r\n", "\n").replace("\r", "\n") for text in found)
             box = _box_of(annotation)
-            is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN and box[0] < box[2]
+            is_seen = calls.is_shown(annotation) and box[0] < box[2]
             yield Entry(name, value, shown if is_seen else "", box)
 
 

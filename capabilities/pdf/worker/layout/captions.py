@@ -2,7 +2,7 @@
 
 import re
 
-from .model import Box, Line, around, into_lines
+from .model import Box, Line, around, into_lines, words_of
 from .paragraphs import Paragraph, Prose, into_paragraphs
 
 _FIGURE = (
@@ -37,7 +37,7 @@ def whole_caption(start: Line, figure: Box, phrases: list[Line], prose: Prose) -
     if start.y < figure.top:
         bottom = figure.top
     row += [p for p in phrases if start.bottom < p.y < bottom and p.shared_width(span) > 0]
-    lines = into_lines(word for phrase in row for word in phrase.words)
+    lines = into_lines(words_of(row))
     count = 1
     while count < len(lines) and _follows(lines[count - 1], lines[count], is_second=count == 1):
         count += 1

@@ -13,7 +13,7 @@ from .phrases import BULLET, LEADER, MARKER, count_words, is_index_entry
 
 Item = Line | Table
 
-_ORDER, _SIZE = operator.attrgetter("order"), operator.attrgetter("size")
+_ORDER = operator.attrgetter("order")
 _MOST_GUTTERS = 12  # candidates tried for each cut of the page
 _DEEPEST = 12
 _MOST_BARS = 3  # more are the rules of a table
@@ -215,7 +215,7 @@ def _gap_above(bands: list[list[Item]], index: int) -> float:
 
 
 def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
-    return _gap_above(bands, index) > 1.4 * min(map(_SIZE, bands[index]))
+    return _gap_above(bands, index) > 1.4 * min([item.size for item in bands[index]])
 
 
 def _is_paired(

@@ -19,6 +19,7 @@ from .model import (
     into_lines,
     is_value,
     without,
+    words_of,
 )
 from .paragraphs import Paragraph, Prose
 from .phrases import as_phrases
@@ -100,14 +101,14 @@ def _share_out(text: Surroundings, figures: list[Figure], prose: Prose) -> None:
         if figure.start in phrases and figure.start:
             free = [p for p in phrases if not any(table.holds(p) for table in text.tables)]
             figure.caption = whole_caption(figure.start, figure, free, prose)
-            figure.words = [word for line in figure.caption.lines for word in line.words]
+            figure.words = words_of(figure.caption.lines)
             taken = set(figure.words)
             phrases = [phrase for phrase in phrases if taken.isdisjoint(phrase.words)]
     for figure in figures:
         if figure.takes_labels:
             own = [p for p in phrases if figure.shared_area(p) >= 0.7 * p.area and figure.holds(p)]
             aslant = list(filter(figure.holds, turned))
-            figure.words += [word for phrase in own for word in phrase.words] + aslant
+            figure.words += words_of(own) + aslant
             figure.labels = _in_order(own) + as_phrases(aslant)
             gone = set(own)
             phrases, turned = [p for p in phrases if p not in gone], without(turned, aslant)
@@ -116,7 +117,7 @@ def _share_out(text: Surroundings, figures: list[Figure], prose: Prose) -> None:
 def _in_order(labels: list[Line]) -> list[Line]:
     """Order a chart's numbers by rows, and a diagram's words in the order of drawing."""
     if 3 * sum(is_value(label.text()) for label in labels) > len(labels):
-        return into_lines(word for label in labels for word in label.words)
+        return into_lines(words_of(labels))
     return sorted(labels, key=lambda label: label.words[0].order)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from .model import Line, Word
+from .model import Line, Word, merged
 
 _HANGING = "√∑∏∫"  # TeX's glyphs of these hang from their baseline
 _IS_WORDY = re.compile(r"[^\W\d_]{4}").search
@@ -23,16 +23,12 @@ def with_strays_taken_in(lines: list[Line]) -> list[Line]:
     whole: list[Line] = []
     for line in lines:
         if whole and _fits(line, whole[-1]):
-            whole[-1] = _together(whole[-1], line)
+            whole[-1] = merged(whole[-1], line)
         elif whole and _fits(whole[-1], line):
-            whole[-1] = _together(line, whole[-1])
+            whole[-1] = merged(line, whole[-1])
         else:
             whole.append(line)
     return whole
-
-
-def _together(line: Line, stray: Line) -> Line:
-    return Line(sorted(line.words + stray.words, key=lambda word: word.left))
 
 
 def _fits(stray: Line, line: Line) -> bool:

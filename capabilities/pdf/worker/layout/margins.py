@@ -328,7 +328,7 @@ def _is_text(block: _Block) -> bool:
 def _body_size(words: list[Word]) -> float:
     """Return the font size of the body, even if the footnotes have more words."""
     usual = usual_size(words)
-    larger = [word for word in words if word.size > usual and word.size < 1.4 * usual]
+    larger = [word for word in words if usual < word.size < 1.4 * usual]
     return usual_size(larger) if len(larger) > len(words) / 5 else usual
 
 

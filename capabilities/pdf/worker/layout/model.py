@@ -264,6 +264,10 @@ def usual_size(words: Sequence[Word]) -> float:
     return collections.Counter([word.size for word in sample]).most_common(1)[0][0]
 
 
+def merged(one: Line, other: Line) -> Line:
+    return Line(sorted(one.words + other.words, key=_LEFT))
+
+
 def words_of(holders: Iterable[Line | Table]) -> list[Word]:
     words: list[Word] = []
     for holder in holders:

@@ -8,7 +8,7 @@ import statistics
 from ...characters import IS_CJK, cleaned
 from .formulas import with_strays_taken_in
 from .hyphens import is_soft
-from .model import STRIKE, Box, Line, Word, is_number
+from .model import STRIKE, Box, Line, Word, is_number, words_of
 from .phrases import BLANK, BULLET, LEADER, MARKER, count_words, ends_in_page_number, is_index_entry
 
 _BREAKS_TIGHT = re.compile(r"(\w[-–—]|://\S*[/_=]|://)$")
@@ -265,7 +265,7 @@ def _differ_in_size(one: Line, other: Line, *, had_room: bool) -> bool:
 
 
 def _have_strikes(lines: list[Line]) -> bool:
-    return True in [word.style.is_struck for line in lines for word in line.words]
+    return True in [word.style.is_struck for word in words_of(lines)]
 
 
 def _is_tabbed(line: Line) -> bool:

@@ -36,7 +36,7 @@ def into_phrases(words: Iterable[Word]) -> list[Line]:
         else:
             runs.append(run := [word])
         last = word
-    phrases = []
+    phrases: list[Line] = []
     for row in level_groups(itertools.starmap(line_of, runs)):
         groups = [row[0].words[:]]
         for before, phrase in itertools.pairwise(row):

@@ -14,7 +14,6 @@ from .sheet import Sheet
 _PALE, _WHITE = 0.55, 0.99  # of the paper's lightness
 _MOST_ANNOTATIONS = _MOST_QUADS = 1000
 _MOST_MARKS = 8
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
 class Looks:
@@ -62,7 +61,7 @@ class Looks:
         for index in range(min(raw.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
             annotation = calls.page_annotation(page.raw, index)
             is_strike = calls.annotation_type(annotation) == raw.FPDF_ANNOT_STRIKEOUT
-            if is_strike and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+            if is_strike and calls.is_shown(annotation):
                 for place in _covered(annotation):
                     left, bottom, right, top = self._sheet.matrix.on_rect(*place)
                     places.append(Box(left, -top, right, -bottom))

@@ -10,7 +10,7 @@ from ..glyphs.stacked import without_bars
 from ..graphics import drawings
 from ..graphics.shapes import find_shapes
 from ..layout.margins import near_an_end
-from ..layout.model import Box, Marks, Rules, Word, without
+from ..layout.model import Box, Word, without
 from ..layout.page import Contents, Layout
 from ..layout.strikes import with_strikes
 from ..layout.tables.tagged import Tags
@@ -87,8 +87,8 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
-    has_drawings = not sheet.objects.is_only_text
-    marks = drawings.find_marks(sheet.page) if has_drawings else Marks(Rules([], []), [], [])
+    has_shapes = sheet.is_main and (sheet.objects.kinds or sheet.objects.forms)
+    marks = drawings.find_marks(sheet.objects)
     words, marks = with_strikes(
         without(words, watermark),
         marks._replace(rules=without_bars(marks.rules, text.fractions)),
@@ -99,7 +99,7 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
         words,
         marks,
         page,
-        shapes=find_shapes(sheet.page, sheet.box) if has_drawings and sheet.is_main else [],
+        shapes=find_shapes(sheet.page, sheet.box) if has_shapes else [],
         watermark=watermark,
         pagination=looks.pagination(near_an_end(words, page)),
         leans_right=text.leans_right,

@@ -27,7 +27,7 @@ from ..glyphs.symbols import find_symbols
 from ..glyphs.unmapped import find_unmapped
 from ..interactive.overlays import Overlays
 from ..layout import bidi
-from ..layout.model import Box, Line, Word, into_lines, is_level, without
+from ..layout.model import Box, Line, Word, into_lines, is_level, merged, without
 from .sheet import UNREAD, Sheet
 from .words import Words
 
@@ -118,7 +118,7 @@ class PageText:
             is_turned = any(word.style.turn != 0 for word in words)
             for line in [Line(words)] if is_turned else into_lines(words):
                 if lines and _continues(lines[-1], line):
-                    line = _together(lines.pop(), line)
+                    line = merged(lines.pop(), line)
                 lines.append(line)
             while slanted and slanted[-1][0] < found.end():
                 asides.setdefault(lines[-1].words[0] if lines else None, []).append(
@@ -301,10 +301,6 @@ def _continues(before: Line, line: Line) -> bool:
     return is_level(before, line) and gap < line.size and not is_vertical
 
 
-def _together(one: Line, other: Line) -> Line:
-    return Line(sorted(one.words + other.words, key=lambda word: word.left))
-
-
 def _insert(rows: list[Line], lines: list[Line]) -> None:
     """Put a field's rows among the lines: into one beside it, or after the nearest above."""
     first = rows[0]
@@ -315,7 +311,7 @@ def _insert(rows: list[Line], lines: list[Line]) -> None:
     for row in rows:
         if beside := [line for line in lines if is_level(line, row)]:
             at = lines.index(nearest := min(beside, key=gap))
-            lines[at : at + 1] = [_together(nearest, first), *rows[1:]]
+            lines[at : at + 1] = [merged(nearest, first), *rows[1:]]
             return
     above = [line for line in lines if line.y < first.y]
     nearest_above = min(above, key=lambda line: first.y - line.y + gap(line), default=None)

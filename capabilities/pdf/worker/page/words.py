@@ -224,7 +224,7 @@ class Words:
 
     @functools.cached_property
     def _clusters(self) -> dict[int, Cluster]:
-        return find_clusters(self._sheet.page) if VOWEL_MARK.search(self._units) else {}
+        return find_clusters(self._sheet.objects) if VOWEL_MARK.search(self._units) else {}
 
     def _as_letter(self, cluster: Cluster, index: int) -> Word:
         style, base = self._style(index), cluster.base

@@ -1,6 +1,5 @@
 """Finds a page's tables: first those that tags or rules mark out, then those within each column."""
 
-import itertools
 from collections.abc import Iterator
 
 from ..model import Box, Line, Marks, Table, Word, by_direction, into_lines, without, words_of
@@ -56,8 +55,7 @@ class TableFinder:
         tables += filter(None, map(self._declared, declared))
         tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
-        amounts = (word for word in self._level if word.text[-1].isdigit())
-        if len(list(itertools.islice(amounts, _LEAST_AMOUNTS))) == _LEAST_AMOUNTS:
+        if len([word for word in self._level if word.text[-1].isdigit()]) >= _LEAST_AMOUNTS:
             lines = into_lines(self._level) if tables else lines
             found = self._in_lines(lines, only_statements=True)
             tables += (table for table, _, _ in found)

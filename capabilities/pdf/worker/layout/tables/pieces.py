@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..model import Box, Line, Word, by_direction, into_lines, line_of
 from ..phrases import BULLET, LEADER
 from .ruling import UNRULED, Ruling
-from .wording import CURRENCY, is_amount
+from .wording import CURRENCY, CURRENCY_SIGNS, is_amount
 
 Declared = Mapping[Word, tuple[int, int]]  # the row of each word's tagged cell, and its number
 
 SPACE = 0.55  # ems; words that stand further apart may be in two cells
 _DECIMAL = re.compile(r"[-–−+$€£]?\d[\d,.]*[.,]\d+[%*]*")
 # `_amounts_apart` cuts only at a currency sign, a decimal or a row of dots.
-_MAY_HOLD_AMOUNTS = re.compile(r"[$€£¥₹₩₽₪·…]|[.,](?:\d| ?\.)")
+_MAY_HOLD_AMOUNTS = re.compile(rf"[{CURRENCY_SIGNS}·…]|[.,](?:\d| ?\.)")
 _NOTE_MARKS = re.compile(r"([(\[](\d\d?|[a-z])[)\]],? ?)+")
 _DOTS = re.compile(r"[.·… ]+")
 _BEFORE_AN_AMOUNT = re.compile(r"[<>≤≥(±]")

@@ -5,7 +5,8 @@ import re
 
 from ..model import Line
 
-CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₪]\(?")
+CURRENCY_SIGNS = "$€£¥₹₩₽₪"
+CURRENCY = re.compile(rf"[A-Z]{{0,2}}[{CURRENCY_SIGNS}]\(?")
 
 _RAISED = re.compile(r"\^\{[^}]*\}|\^\S|[⁰¹²³ⁱ-ⁿᴬ-ᶻʰ-ˤ]|~~")
 _CODES = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
