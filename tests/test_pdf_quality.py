@@ -1,11 +1,14 @@
 """The benchmark's judges accept what is right in any convention, and nothing else."""
 
+import subprocess
+import sys
+
 import pytest
 from helpers import PROJECT
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(PROJECT)
-    from benchmarks.pdf_quality import compare, facts, papers, statements
+    from benchmarks.pdf_quality import compare, engines, facts, papers, statements
     from benchmarks.pdf_quality.amounts import placements
     from benchmarks.pdf_quality.content import parse
     from benchmarks.pdf_quality.grids import Cell, Grid, across
@@ -119,3 +122,10 @@ def test_the_comparison_names_a_document_that_got_worse_unless_it_is_held_back()
     assert is_worse
     assert [line.split()[:2] for line in lines[:-1]] == [["WORSE", "b.pdf"], ["changed", "a.pdf"]]
     assert not compare.differences(before, before, shows_lines=True)[1]
+
+
+def test_the_cpu_time_of_a_process_that_has_ended_is_counted():
+    before = engines.cpu_seconds_so_far()
+    burn = "import time\nwhile time.process_time() < 0.3: pass"
+    subprocess.run([sys.executable, "-c", burn], check=True)
+    assert engines.cpu_seconds_so_far() - before > 0.25

@@ -1,4 +1,4 @@
-"""The PDFs that are read: R's manuals where they are installed, or else made ones."""
+"""The PDFs that the benchmarks read: R's manuals if they are installed, or else generated ones."""
 
 import random
 import shutil
@@ -15,7 +15,7 @@ _WORDS = "the of a package function value is returned when file and object calle
 
 
 def made(pages: int, padding: int = 0) -> bytes:
-    """Full pages of prose. `padding` bytes more are in a form that no page draws."""
+    """Build a PDF of full pages of prose, with `padding` bytes in a form never drawn."""
     choices = random.Random(pages).choices
 
     def page() -> str:
@@ -26,11 +26,11 @@ def made(pages: int, padding: int = 0) -> bytes:
 
 
 def provide(folder: Path) -> str:
-    """Gives a line on what is read."""
+    """Put the two PDFs in `folder`, and return a sentence that says which they are."""
     if all((MANUALS / name).exists() for name in PAGE_COUNTS):
         for name in PAGE_COUNTS:
             shutil.copy(MANUALS / name, folder)
         return f"The PDFs are R's manuals {SHORT} and {LONG}."
     for name, pages in PAGE_COUNTS.items():
         (folder / name).write_bytes(made(pages))
-    return "R's manuals (r-doc-pdf) are not installed, so the PDFs are made ones of plain prose."
+    return "R's manuals (r-doc-pdf) are not installed, so the PDFs are generated, of plain prose."

@@ -35,7 +35,7 @@ def version(engine: str) -> str:
 
 
 def read(engine: str, path: Path, pages: Pages, margins: bool, cache: Path) -> Reading:
-    """Without `margins`, the engine is asked to drop running heads and feet.
+    """Read pages with an engine. If `margins` is false, ask it to drop running heads and feet.
 
     A peer's reading is cached by its version and the file's bytes; capsand's never is.
     """
@@ -66,16 +66,16 @@ def _capsand(path: Path, pages: Pages, margins: bool) -> Reading:
     ):
         # Loading the engine is not timed, as a peer's is not.
         session.run("fs.openPDF(name).map(lambda pdf: pdf.close())", inputs={"name": path.name})
-        before = _cpu_seconds()
+        before = cpu_seconds_so_far()
         inputs = {"name": path.name, "pages": list(pages), "margins": margins}
         outcome = session.run(SCRIPT, inputs=inputs)
-        spent = _cpu_seconds() - before
+        spent = cpu_seconds_so_far() - before
     if outcome.value is None:
         print(f"capsand failed on {path.name}: {outcome.error}", file=sys.stderr)
     return Reading(outcome.value or [""] * len(pages), spent)
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds_so_far() -> float:
     """Return the CPU time of this process and all its descendants, including those that have ended.
 
     The workers that read ahead end with the run, and their time then passes to their parent.
@@ -100,7 +100,7 @@ def _liteparse_parser(margins: bool) -> Callable[..., Any]:
 
 
 def _liteparse(margins: bool) -> Convert:
-    """From the file itself, so that it has the outline, the tags and every page's fonts."""
+    """Read from the file itself, so that liteparse has the outline, the tags and all fonts."""
     parser = _liteparse_parser(margins)
 
     def convert(path: Path, pages: Pages) -> list[str]:
@@ -112,7 +112,7 @@ def _liteparse(margins: bool) -> Convert:
 
 
 def _liteparse_by_page(margins: bool) -> Convert:
-    """From a copy of each page, which is how it would have to serve `pageMarkdown`."""
+    """Read from a copy of each page, as liteparse would have to do to serve `pageMarkdown`."""
     parser = _liteparse_parser(margins)()
 
     def convert(path: Path, pages: Pages) -> list[str]:
@@ -141,7 +141,7 @@ def _pymupdf4llm(margins: bool) -> Convert:
 
 
 def _pdf_inspector(margins: bool) -> Convert:
-    """It has no option for running heads and feet."""
+    """Read with pdf-inspector, which has no option to drop running heads and feet."""
     from pdf_inspector import extract_pages_markdown
 
     def convert(path: Path, pages: Pages) -> list[str]:

@@ -145,7 +145,7 @@ def labelled_tables(folder: Path, scorer: Path) -> Iterator[Case]:
 
 
 def manual(path: Path, folder: Path) -> Iterator[Case]:
-    """Headings against the outline: in a copy without it: engines that read it would be told."""
+    """Score headings against the outline, which is removed so that no engine can read it."""
     with pypdfium2.PdfDocument(path) as pdf:
         pages = range(1, len(pdf) + 1, MANUAL_STEP)
         outline = [

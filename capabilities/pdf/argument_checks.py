@@ -18,7 +18,7 @@ def check_page(page: int, count: int) -> None:
 
 
 def require_page(page: int, count: int) -> None:
-    """`check_page` for members that return no Result: it raises IndexError."""
+    """Check a page number for a member that returns no Result, and raise IndexError."""
     try:
         check_page(page, count)
     except UnwrapError as refusal:

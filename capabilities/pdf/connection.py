@@ -55,7 +55,7 @@ class PdfConnection(Connection):
         self._pages_wanted = pages
 
     def ask(self, shape: object, method: str, *arguments: object, keep: bool = False) -> Any:
-        """The method decides whether the answer is kept."""
+        """Ask the worker. `keep` is ignored, because the method decides whether to cache."""
         if method == "text" and (value := self._last_text.get(arguments)):
             self.require_open()
             return value

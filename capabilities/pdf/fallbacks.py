@@ -26,7 +26,7 @@ class Fallbacks:
         self._isolation = isolation
 
     def __getattr__(self, member: str) -> NoReturn:
-        """An empty answer would say that the page has no tables, links or hidden text."""
+        """Refuse, since an empty answer would say that there are no tables, links or the like."""
         refuse("unsupported", f"This PDF reader has no {member}. Use pageText, or see the page.")
 
     @property
@@ -63,7 +63,7 @@ class Fallbacks:
 
 
 def with_options(function: Callable[..., Any], name: str, **options: object) -> Callable[..., Any]:
-    """A reader's member, with those options that are not None. It need not know of the others."""
+    """Bind the options that are not None to a reader's member, which need not take the rest."""
     given = {option: value for option, value in options.items() if value is not None}
     for option in given:
         if not takes(function, option):

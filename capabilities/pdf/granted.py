@@ -1,4 +1,4 @@
-"""What scripts hold of any reader. Paths, pages and room to write are checked first."""
+"""The PDF that a script holds. It checks paths, pages and quotas before it calls the reader."""
 
 from collections.abc import Callable, Container
 from contextvars import ContextVar

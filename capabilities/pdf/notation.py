@@ -14,7 +14,7 @@ PRIVATE = 0xF000  # Windows gives a symbol font's codes from here on
 
 
 def ends_a_word(lead: str, raised: str) -> bool:
-    """Whether raised letters are an ordinal's or an abbreviation's, and so are typed plainly."""
+    """Return whether raised letters end an ordinal or an abbreviation, as in "1st" or "Mr"."""
     return bool(_ENDING.fullmatch(raised)) or lead + raised in _ABBREVIATED
 
 
@@ -41,5 +41,5 @@ _FONTS = (
 
 
 def symbols_of(font: str) -> dict[int, str]:
-    """What each code of a symbol font means. Empty for any other font."""
+    """Return what each code of a symbol font means, or nothing for any other font."""
     return next((table for name, table in _FONTS if name.search(font)), {})

@@ -1,4 +1,4 @@
-"""A page takes the default OCR engine seconds on one core, so a loop has the next ones begun."""
+"""Starts OCR of the next pages early in a loop, since one page takes a core several seconds."""
 
 import contextlib
 from collections.abc import Callable, Container
@@ -35,7 +35,7 @@ class OcrAhead:
         with recognition or self._engine.begin(picture_of(page)) as recognition:
             for later in following if is_a_loop else following[:1]:
                 if self.pages_wanted is None or later in self.pages_wanted:
-                    with contextlib.suppress(UnwrapError):  # it shows when that page is asked for
+                    with contextlib.suppress(UnwrapError):  # raised again when the page is read
                         if later not in self._begun and (is_a_loop or is_a_scan(later)):
                             self._begin(later, picture_of)
             return text_of(recognition, subject)

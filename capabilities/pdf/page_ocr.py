@@ -16,7 +16,7 @@ _LETTER = (616.0, 792.0)  # assumed where no thumbnail can be rendered
 
 class OcrChoice(NamedTuple):
     engine: Ocr | None
-    is_the_applications: bool  # given or withheld by it, which overrides a reader's own pageOcr
+    is_the_applications: bool  # the application's choice overrides a reader's own pageOcr
 
 
 def choose_ocr(given: Ocr | None, isolation: str, *, is_withheld: bool = False) -> OcrChoice:
@@ -32,7 +32,7 @@ def refuse_without_engine() -> NoReturn:
 
 
 def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
-    """A page's sides in points, rounded up. No member of a reader gives them."""
+    """Estimate a page's sides in points from a thumbnail, since readers don't report them."""
     for scale in _THUMBNAILS:
         thumbnail = render(scale)
         if size := size_of_png(thumbnail.unwrapOr(b"")):
@@ -43,7 +43,7 @@ def rough_size(render: Callable[[float], Result[bytes]]) -> list[float]:
 
 
 def picture_to_read(render: Callable[[float], Result[bytes]]) -> bytes:
-    """The scale follows the page's size: a scan may have a point for a pixel, or be a poster."""
+    """Render a page for OCR. The scale follows its size, which may be a stamp's or a poster's."""
     short, long = sorted(rough_size(render))
     # A till roll is long, and its width is what has to be legible.
     scale = min(_LONG_SIDE / min(long, 2 * short), 4 * _LONG_SIDE / long)

@@ -24,7 +24,7 @@ _TEXT = tuple[str, bool, str]  # what a page shows, whether it needs OCR, and wh
 
 class PdfiumDocument:
     def __init__(self, directory: DataDirectory, parser: PdfConnection) -> None:
-        """Takes over `parser`, and closes it if the file is no PDF."""
+        """Take ownership of `parser`, and close it if the file is not a PDF."""
         self._directory = directory
         self._parser = parser
         self.wants_text_too = False  # of each page whose Markdown is read, which saves a parse
@@ -110,7 +110,7 @@ class PdfiumDocument:
         return twin
 
     def count_annotations(self, page: int) -> tuple[int, int]:
-        """Links and comments, far faster than they can be read."""
+        """Count a page's links and comments, which is far faster than reading them."""
         links, comments = self._parser.ask(tuple[Count, Count], "count_annotations", page)
         return links, comments
 

@@ -1,6 +1,7 @@
 """PDFium has one thread, so a loop over pages gains by asking several workers ahead of it.
 
-Nothing here is needed for an answer: whatever goes wrong, the caller asks again in the plain way.
+Reading ahead is only an optimization. If anything goes wrong, the workers are stopped and the
+caller asks its question again, of a single worker.
 """
 
 import contextlib
@@ -29,7 +30,7 @@ _MOST_KEPT_BYTES = 4 << 20
 
 
 def for_page(request: Question, page: int) -> Question:
-    """The same question of another page, which is always the first argument."""
+    """Return the same question about another page, which is always the first argument."""
     return Question(request.method, (page, *request.arguments[1:]))
 
 
@@ -38,7 +39,7 @@ class _HeldUp(Exception):
 
 
 class _Slots:
-    """One for each core but the first. A document takes one for each worker but its first."""
+    """The cores that are free for reading ahead. A document's first worker needs no slot."""
 
     def __init__(self) -> None:
         self._start_afresh()
@@ -72,7 +73,10 @@ class _Lane:
 
 
 def take_slot(holder: object) -> Callable[[], object] | None:
-    """Gives what frees it again, as the holder's end does too. None if all are taken."""
+    """Reserve a core. Return a function that frees it, or None if all cores are taken.
+
+    The slot is also freed when `holder` is collected.
+    """
     free = _slots.free
     try:
         return weakref.finalize(holder, free.append, free.pop())
@@ -100,7 +104,7 @@ class ReadAhead:
         return request in self._pending or request in self._kept
 
     def pages_to_ask(self, request: Question) -> range:
-        """Note a request. Gives the pages after it that are now due, if it continues a loop."""
+        """Record a request. If it continues a loop, return the later pages that are now due."""
         method = request.method
         last, streak, asked = self._loops.get(method, _Loop())
         if method not in _DEPTHS or request == last:
@@ -114,7 +118,7 @@ class ReadAhead:
         return range(max(asked, page) + 1, furthest + 1)
 
     def start(self, first: Worker | None, new_worker: Callable[[], Worker | None]) -> None:
-        """Takes over the document's own worker, which has its fonts loaded already."""
+        """Start the workers. `first` is the document's own, which has already loaded its fonts."""
         with contextlib.suppress(OSError, Closed, Expired, ConfinementError):
             if not (first := first or new_worker()):
                 return
@@ -134,7 +138,9 @@ class ReadAhead:
         if not self._lanes or self.has(request):
             return
         lane = min(self._lanes, key=lambda lane: len(lane.asked))
-        if len(lane.asked) >= _MOST_ASKED:  # the loops that wanted those were left
+        if (
+            len(lane.asked) >= _MOST_ASKED
+        ):  # the script has abandoned the loops that wanted these pages
             return self.stop()
         lane.asked.append(request)  # first, or Ctrl-C could leave a busy worker that seems idle
         self._pending[request] = lane
@@ -145,7 +151,7 @@ class ReadAhead:
             self.stop()
 
     def take(self, request: Question) -> object:
-        """The answer, or None. Raises Expired if this very page takes too long.
+        """Return the answer, or None if it is lost. Raise Expired if this page takes too long.
 
         After any exception, the caller must call `stop`.
         """
@@ -161,7 +167,7 @@ class ReadAhead:
             return None
 
     def give_back(self) -> Worker | None:
-        """A worker that has nothing left to do, if there is one."""
+        """Return an idle worker to the document, if there is one."""
         for lane in self._lanes:
             if not lane.asked:
                 self._lanes.remove(lane)
@@ -179,7 +185,7 @@ class ReadAhead:
             lane.release()
 
     def _await_turn(self, lane: _Lane, request: Question) -> None:
-        """Receive the answers that come before `request`'s. Their time is not held against it."""
+        """Receive the answers that precede `request`'s. Their time doesn't count against it."""
         end = time.monotonic() + self._seconds
         while (earlier := lane.asked[0]) != request:
             try:

@@ -26,7 +26,7 @@ class Searchable(Protocol):
 
 
 class Query:
-    """It keeps a worker until it is closed, or until its run ends."""
+    """A search query, which holds a worker until it is closed or its run ends."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Query:
             start, count = start + count, min(4 * count, _LARGEST_BATCH)
 
     def is_in_another_case(self, text: str) -> bool:
-        """For a text with no match: whether it has one once upper and lower case are alike."""
+        """Return whether a text that has no match would have one if case were ignored."""
         if text is not self._unmatched:
             self._ask_for(text, 0, 1)
         return self._has_another_case
