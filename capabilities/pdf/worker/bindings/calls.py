@@ -5,6 +5,7 @@ import collections
 import ctypes
 import itertools
 import math
+import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 
 
 def string(getter: Any, *arguments: object) -> str:
-    """The text from one of PDFium's getters. pypdfium2's helpers raise on half a surrogate."""
+    """Return the text from a PDFium getter. pypdfium2's helpers raise on a lone surrogate."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
     getter(*arguments, ctypes.cast(buffer, getter.argtypes[-2]), len(buffer))
     return decode_utf16(buffer.raw, "replace")[0].rstrip("\0")
@@ -30,12 +31,12 @@ pointer: Any = _POINTER.from_param  # an address, in the form that the functions
 
 
 def typed(at: int) -> Any:
-    """An object's address, in the form that pypdfium2's own functions take."""
+    """Return an object's address, in the form that pypdfium2's own functions take."""
     return ctypes.cast(at, raw.FPDF_PAGEOBJECT)
 
 
 def _bare(name: str, returns: Any = _INT) -> Any:
-    """A PDFium function without ctypes' conversion of arguments, most of a call's cost.
+    """Return a PDFium function that skips ctypes' argument conversion, a call's main cost.
 
     A pointer must be passed as a `pointer` or a ctypes object: an int is taken for a C int.
     """
@@ -64,6 +65,8 @@ char_is_unmapped = _bare("FPDFText_HasUnicodeMapError")
 clip_length = _bare("FPDFClipPath_CountPaths")
 clip_path_length = _bare("FPDFClipPath_CountPathSegments")
 clip_segment = _bare("FPDFClipPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
+font_flags = _bare("FPDFFont_GetFlags")
+font_base_name = _bare("FPDFFont_GetBaseFontName")
 annotation_count = _bare("FPDFPage_GetAnnotCount")
 page_length = _bare("FPDFPage_CountObjects")
 form_length = _bare("FPDFFormObj_CountObjects")
@@ -104,6 +107,7 @@ _AS_FLOATS = [memoryview(_ANSWERS).cast("B").cast("f")[k::6] for k in range(6)]
 _AS_INTEGERS = [memoryview(_ANSWERS).cast("B").cast("I")[k::6] for k in range(4)]
 _DRAIN = collections.deque[object](maxlen=0).extend
 _BOX = Floats()
+_unpack_four = struct.Struct("4f").unpack_from
 _SIDES = (ctypes.c_double * 4)()
 _SIDES_AT = [ctypes.byref(_SIDES, 8 * n) for n in range(4)]
 
@@ -120,22 +124,22 @@ def _columns(getter: Any, items: Sequence[Any], pointers: int, views: list[Any])
 
 
 def all_sizes(items: Sequence[Any]) -> list[float]:
-    """The font sizes of texts, before any matrix."""
+    """Return the font sizes of texts, before any matrix."""
     return _columns(object_size, items, 1, _AS_FLOATS[:1])[0]
 
 
 def all_bounds(items: Sequence[Any]) -> list[list[float]]:
-    """Four lists: the objects' lefts, bottoms, rights and tops."""
+    """Return four lists: the objects' lefts, bottoms, rights and tops."""
     return _columns(object_bounds, items, 4, _AS_FLOATS[:4])
 
 
 def all_colours(items: Sequence[Any]) -> list[list[int]]:
-    """Four lists: the red, green, blue and alpha of the objects' fills."""
+    """Return four lists: the red, green, blue and alpha of the objects' fills."""
     return _columns(object_colour, items, 4, _AS_INTEGERS)
 
 
 def all_matrices(items: Sequence[Any]) -> list[list[float]]:
-    """Six lists: one for each number of the objects' matrices."""
+    """Return six lists, one for each number of the objects' matrices."""
     return _columns(object_matrix, items, 1, _AS_FLOATS)
 
 
@@ -144,38 +148,47 @@ def page_objects(page: Any) -> Iterator[Any]:
     return map(page_object, itertools.repeat(pointer(address(page))), range(count))
 
 
+def is_shown(annotation: Any) -> bool:
+    unseen = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+    return not raw.FPDFAnnot_GetFlags(annotation) & unseen
+
+
 def font_of(owner: int | None) -> int:
     return object_font(pointer(owner)) or 0 if owner else 0
 
 
 def font_name(font: int) -> bytes:
     name = ctypes.create_string_buffer(256)
-    raw.FPDFFont_GetBaseFontName(ctypes.cast(font, raw.FPDF_FONT), name, len(name))
+    font_base_name(pointer(font), name, ctypes.c_size_t(len(name)))
     return name.value
 
 
 def origin(text_page: Any, index: int) -> tuple[float, float]:
-    """Where a character's glyph is set, with y growing upwards."""
+    """Return where a character's glyph is set, with y growing upwards."""
     char_origin(text_page, index, _SIDES_AT[0], _SIDES_AT[1])
     return _SIDES[0], _SIDES[1]
 
 
+def linear_part(text_page: Any, index: int) -> tuple[float, ...]:
+    """Return the four numbers of a character's matrix that scale and rotate it."""
+    return _unpack_four(_BOX) if char_matrix(text_page, index, _BOX) else (0.0, 0.0, 0.0, 0.0)
+
+
 def drawn_size(text_page: Any, index: int) -> float:
-    """A character's font size, after every matrix."""
-    char_matrix(text_page, index, matrix := Floats())
-    a, b, c, d = matrix[:4]
+    """Return a character's font size, after every matrix."""
+    a, b, c, d = linear_part(text_page, index)
     return float(abs(char_size(text_page, index) * (a * d - b * c)) / (math.hypot(a, b) or 1))
 
 
 def ink(text_page: Any, index: int) -> tuple[float, float, float, float]:
-    """The left, bottom, right and top of a character's glyph."""
+    """Return the left, bottom, right and top of a character's glyph."""
     char_ink(text_page, index, *_SIDES_AT)
     left, right, bottom, top = _SIDES[:]
     return left, bottom, right, top
 
 
 def loose_box(text_page: Any, index: int) -> tuple[float, float, float, float]:
-    """As `ink`, but as wide as the character's advance and as high as its font."""
+    """Return a box like `ink`'s, as wide as the character's advance and as high as its font."""
     char_box(text_page, index, _BOX)
-    left, top, right, bottom = _BOX[:4]
+    left, top, right, bottom = _unpack_four(_BOX)
     return left, bottom, right, top

@@ -15,7 +15,7 @@ from typing import Any
 import pypdfium2.raw as raw
 
 from ..bindings import calls
-from ..graphics import drawings
+from ..bindings.objects import Objects
 from ..layout.model import Box
 from ..page.sheet import Sheet
 
@@ -38,24 +38,32 @@ class Cluster(Box):
         self.base = max(glyphs, key=lambda glyph: glyph[0].width * glyph[0].height)[1]
 
 
-def find_clusters(page: Any) -> dict[int, Cluster]:
-    """Each cluster, by the address of each text object that is part of it."""
+def find_clusters(objects: Objects) -> dict[int, Cluster]:
+    """Return each cluster, by the address of each text object that is part of it."""
     spans: dict[int, tuple[str, dict[int, tuple[Box, float]]]] = {}
-    for item, outer in drawings.objects(page, raw.FPDF_PAGEOBJ_TEXT):
-        for number in range(raw.FPDFPageObj_CountMarks(item)):
-            mark = raw.FPDFPageObj_GetMark(item, number)
+    for number, address in enumerate(objects.addresses):
+        item = calls.typed(address)
+        for index in range(raw.FPDFPageObj_CountMarks(item) if objects.modes[number] >= 0 else 0):
+            mark = raw.FPDFPageObj_GetMark(item, index)
             if text := _actual_text(mark):
                 glyphs = spans.setdefault(calls.address(mark), (text, {}))[1]
-                glyphs[calls.address(item)] = drawings.place_of(item, outer)
+                glyphs[address] = _place_of(objects, number)
     found: dict[int, Cluster] = {}
     for text, glyphs in spans.values():
         found |= dict.fromkeys(glyphs, Cluster(text, [*glyphs.values()]))
     return found
 
 
+def _place_of(objects: Objects, number: int) -> tuple[Box, float]:
+    """Return the box of a text's ink, and the y of its baseline."""
+    (sides,) = zip(*calls.all_bounds([objects.items[number]]), strict=True)
+    left, bottom, right, top = objects.outer(number).on_rect(*sides)
+    return Box(left, -top, right, -bottom), -objects.matrix_of(number).f
+
+
 def find_spurious(sheet: Sheet) -> Iterator[int]:
-    """The indices of repeats and spaces that PDFium added to a left-to-right script."""
-    if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.page)):
+    """Yield the indices of repeats and spaces that PDFium added to a left-to-right script."""
+    if not _SYLLABIC.search(sheet.alphabet) or not (clusters := find_clusters(sheet.objects)):
         return
     speakers: dict[Cluster, int] = {}
     edge, space = -math.inf, -1
@@ -79,7 +87,7 @@ def find_spurious(sheet: Sheet) -> Iterator[int]:
 
 
 def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
-    """The indices of unmapped glyphs whose syllable is given whole by a neighbouring glyph."""
+    """Find the unmapped glyphs whose whole syllable is given by a neighbouring glyph."""
     units, handle = sheet.units, sheet.handle
     for found in _BESIDE_SHAPED.finditer(units) if _IS_SHAPED.search(sheet.alphabet) else ():
         index = found.start()
@@ -101,7 +109,7 @@ def find_spare_glyphs(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_a_syllable(sheet: Sheet, one: int, other: int) -> bool:
-    """Whether two characters come from one glyph, and at least one of them is a mark."""
+    """Return whether two characters come from one glyph, and at least one of them is a mark."""
     pair = sheet.units[max(min(one, other), 0) : max(one, other) + 1]
     has_mark = any(unicodedata.category(unit).startswith("M") for unit in pair)
     return has_mark and len(_IS_SHAPED.findall(pair)) == 2 and _are_one(sheet, one, other)

@@ -9,8 +9,8 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ..bindings import calls
+from ..bindings.rectangles import Rectangle, common
 from ..layout.model import Kind, Shape
-from ..page.sheet import Rectangle
 
 _MOST_SHAPES = 6000  # a map has more, and its place is known by then
 _MOST_SEGMENTS = 24  # that are read of a path
@@ -27,7 +27,7 @@ def find_shapes(page: Any, visible: Rectangle) -> list[Shape]:
 
 
 def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) -> Iterator[Shape]:
-    """`matrix` leads to the page from the form that holds the items, and `window` is its clip."""
+    """Yield the items' shapes. `matrix` maps their form to the page, and `window` is its clip."""
     bounds = calls.Floats()
     sides = [ctypes.byref(bounds, 4 * n) for n in range(4)]
     for item in items:
@@ -37,7 +37,7 @@ def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) ->
         left, bottom, right, top = matrix.on_rect(*bounds[:4]) if matrix else bounds[:4]
         is_thin = min(right - left, top - bottom) <= _THIN
         seen = window if is_thin and not depth else _clipped(window, item, matrix)
-        left, bottom, right, top = _common(seen, (left, bottom, right, top))
+        left, bottom, right, top = common(seen, (left, bottom, right, top))
         if not (left <= right and bottom <= top):
             continue
         if its_type == raw.FPDF_PAGEOBJ_PATH:
@@ -64,7 +64,7 @@ def _through(form: Any, outer: Any) -> Any:
 
 
 def _kind_of_path(path: Any) -> Kind | None:
-    """None if it leaves no ink on white paper."""
+    """Return the kind of a path, or None if it leaves no ink on white paper."""
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     calls.path_mode(path, ctypes.byref(fill), ctypes.byref(stroke))
     is_filled = fill.value and not _is_blank(path)
@@ -82,7 +82,7 @@ def _is_blank(path: Any) -> bool:
 
 
 def _is_curved(path: Any) -> bool:
-    """Whether much of a path is curved or slanted. Rounded corners are not much."""
+    """Return whether much of a path is curved or slanted. Rounded corners are not much."""
     calls.object_matrix(path, matrix := calls.Floats())
     a, b, c, d = matrix[:4]
     x, y = ctypes.c_float(), ctypes.c_float()
@@ -104,7 +104,7 @@ def _is_curved(path: Any) -> bool:
 
 
 def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
-    """The part of `window` that the item's clip leaves. A cropped picture has one."""
+    """Return the part of `window` that the item's clip leaves. A cropped picture has one."""
     clip = raw.FPDFPageObj_GetClipPath(item)
     x, y = ctypes.c_float(), ctypes.c_float()
     for path in range(min(raw.FPDFClipPath_CountPaths(clip), _DEEPEST_FORM)):
@@ -116,9 +116,5 @@ def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
                 xs.append(x.value)
                 ys.append(y.value)
             box = min(xs), min(ys), max(xs), max(ys)
-            window = _common(window, matrix.on_rect(*box) if matrix else box)
+            window = common(window, matrix.on_rect(*box) if matrix else box)
     return window
-
-
-def _common(a: Rectangle, b: Rectangle) -> Rectangle:
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])

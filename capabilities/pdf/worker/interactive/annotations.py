@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from ...characters import cleaned
-from ..bindings.calls import string
+from ..bindings.calls import is_shown, string
 from ..file.outline import page_number
 from ..page.sheet import Rectangle
 
@@ -42,7 +42,6 @@ COMMENT_ENTRY = re.compile(
     rb"/Subtype\s*(?:\d|/(?:Highlight|Underline|Squiggly|StrikeOut|Redact|Text|FreeText|Caret"
     rb"|Stamp|Ink|Line|Square|Circle|Polygon|PolyLine|FileAttachment)\b)"
 )
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _MOST_AREAS = 500  # of one annotation, which has one for each line that it marks
 _LINE_END_TAG = re.compile(r"</p>|<br ?/?>")
 _TAG = re.compile(r"<[^<>]*>")
@@ -64,7 +63,7 @@ class Comment(NamedTuple):
 
 
 def of_page(page: Any) -> Iterator[tuple[int, int, Any]]:
-    """Each annotation's index, subtype and handle. The handle lasts until the next one comes."""
+    """Yield each annotation's index, subtype and handle, which is valid until the next."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         if annotation := raw.FPDFPage_GetAnnot(page, index):
             try:
@@ -74,8 +73,8 @@ def of_page(page: Any) -> Iterator[tuple[int, int, Any]]:
 
 
 def count(page: Any) -> tuple[int, int]:
-    """How many links and comments there are."""
-    shown = [kind for _, kind, annotation in of_page(page) if _is_shown(annotation)]
+    """Return how many links and comments there are."""
+    shown = [kind for _, kind, annotation in of_page(page) if is_shown(annotation)]
     return shown.count(raw.FPDF_ANNOT_LINK), sum(kind in _KINDS for kind in shown)
 
 
@@ -83,16 +82,16 @@ def links(pdf: Any, page: Any) -> list[Link]:
     return [
         Link(*_target(pdf, raw.FPDFAnnot_GetLink(link)), _place(link), _areas(link))
         for _, kind, link in of_page(page)
-        if kind == raw.FPDF_ANNOT_LINK and _is_shown(link)
+        if kind == raw.FPDF_ANNOT_LINK and is_shown(link)
     ]
 
 
 def comments(page: Any) -> list[Comment]:
-    """In the file's order, but each reply comes after what it answers, and shares its place."""
+    """Return the comments in the file's order. A reply follows its parent and shares its place."""
     found: dict[int, Comment] = {}
     replies = collections.defaultdict(list)
     for index, kind, annotation in of_page(page):
-        if kind in _KINDS and _is_shown(annotation):
+        if kind in _KINDS and is_shown(annotation):
             name, answered = _KINDS[kind], _answered(page, annotation)
             if answered is not None:
                 name = "reply"
@@ -110,10 +109,6 @@ def comments(page: Any) -> list[Comment]:
     return ordered
 
 
-def _is_shown(annotation: Any) -> bool:
-    return not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
-
-
 def _entry(annotation: Any, key: bytes) -> str:
     text = string(raw.FPDFAnnot_GetStringValue, annotation, key + b"\0")
     return cleaned(text.replace("\r\n", "\n").replace("\r", "\n")).strip()
@@ -127,7 +122,7 @@ def _text(annotation: Any) -> str:
 
 
 def _answered(page: Any, annotation: Any) -> int | None:
-    """For a reply, the index of what it answers, or -1 if that is lost."""
+    """Return the index of the annotation that a reply answers, or -1 if that is lost."""
     if not raw.FPDFAnnot_HasKey(annotation, b"IRT\0") or _entry(annotation, b"RT") == "Group":
         return None
     other = raw.FPDFAnnot_GetLinkedAnnot(annotation, b"IRT\0")
@@ -166,7 +161,7 @@ def _target(pdf: Any, link: Any) -> tuple[str, int]:
 
 
 def _address(getter: Any, *arguments: object) -> str:
-    """It should be ASCII, but files have it in UTF-8, UTF-16 and Latin-1 too."""
+    """Return a link's address. It should be ASCII, but files use UTF-8, UTF-16 and Latin-1 too."""
     buffer = ctypes.create_string_buffer(getter(*arguments, None, 0))
     getter(*arguments, buffer, len(buffer))
     if (written := buffer.raw[:-1]).startswith(b"\xfe\xff"):

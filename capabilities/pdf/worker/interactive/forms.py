@@ -14,7 +14,6 @@ from ..bindings import calls
 from ..bindings.calls import encode_utf16, string
 from ..bindings.rectangles import Rectangle
 
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOSEN = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _WITH_TEXT = frozenset((raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP))
@@ -45,13 +44,13 @@ def has_widgets(page: Any) -> bool:
 
 
 def has_overlays(page: Any) -> bool:
-    """Whether the page has a field, a typed note or a stamp."""
+    """Return whether the page has a field, a typed note or a stamp."""
     return not _WITH_TEXT.isdisjoint(_kinds(page))
 
 
 @functools.lru_cache(maxsize=1)  # asked several times for each page, which may have many links
 def _kinds(page: Any) -> list[int]:
-    """The type of each of the page's annotations."""
+    """Return the type of each of the page's annotations."""
     handle, count = page.raw, calls.annotation_count(page.raw)
     annotations = list(map(calls.page_annotation, itertools.repeat(handle), range(count)))
     kinds = list(map(calls.annotation_type, annotations))
@@ -61,7 +60,7 @@ def _kinds(page: Any) -> list[int]:
 
 
 def covers(page: Any) -> list[Rectangle]:
-    """The boxes of the annotations that could paint over text."""
+    """Return the boxes of the annotations that could paint over text."""
     boxes: list[Rectangle] = []
     if _MAY_COVER.isdisjoint(kinds := _kinds(page)):
         return boxes
@@ -73,11 +72,11 @@ def covers(page: Any) -> list[Rectangle]:
 
 
 def stamps(page: Any) -> Iterator[tuple[Any, Rectangle]]:
-    """Each stamp that is shown, and its box."""
+    """Yield each stamp that is shown, and its box."""
     for index, kind in enumerate(_kinds(page)):
         if kind == raw.FPDF_ANNOT_STAMP:
             with _annotation(page, index) as stamp:
-                if not raw.FPDFAnnot_GetFlags(stamp) & _UNSEEN:
+                if calls.is_shown(stamp):
                     yield stamp, _box_of(stamp)
 
 
@@ -116,12 +115,12 @@ def entries(form: Any, page: Any) -> Iterator[Entry]:
                 continue
             name, value, shown = (text.replace("\r\n", "\n").replace("\r", "\n") for text in found)
             box = _box_of(annotation)
-            is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN and box[0] < box[2]
+            is_seen = calls.is_shown(annotation) and box[0] < box[2]
             yield Entry(name, value, shown if is_seen else "", box)
 
 
 def _field(form: Any, widget: Any) -> tuple[str, str, str] | None:
-    """A field's name, its value, and what the page shows of that value."""
+    """Return a field's name, its value, and what the page shows of that value."""
     kind = raw.FPDFAnnot_GetFormFieldType(form, widget) if form else -1
     if kind < 0:  # it has no name or no type
         name, value = (string(raw.FPDFAnnot_GetStringValue, widget, k) for k in (b"T\0", b"V\0"))

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from .phrases import BULLET, LEADER, MARKER, count_words, is_index_entry
 
 Item = Line | Table
 
+_ORDER = operator.attrgetter("order")
 _MOST_GUTTERS = 12  # candidates tried for each cut of the page
 _DEEPEST = 12
 _MOST_BARS = 3  # more are the rules of a table
@@ -36,12 +38,16 @@ class Setting(NamedTuple):
 
 
 def in_reading_order(items: list[Item], setting: Setting, depth: int = 0) -> Iterator[list[Item]]:
-    """The page's regions in reading order. Each is to be read from the top down."""
+    """Yield the page's regions in reading order. Each is to be read from the top down."""
     bars, figures, leans_right = setting
     bands = _bands(items)
     best: tuple[int, int, float] | None = None
-    for gutter in _gutters(items) if depth < _DEEPEST else ():
-        runs = _clear_runs(bands, gutter, figures, best[1] - best[0] if best else 0)
+    gutters = _gutters(items) if depth < _DEEPEST else []
+    breaks = {n for n in range(1, len(bands)) if _has_gap_above(bands, n)} if gutters else set()
+    drawn = functools.cache(lambda gutter: _drawn_in_turn(bands, gutter))
+    for gutter in gutters:
+        is_paired = functools.partial(_is_paired, bands, gutter, figures, drawn)
+        runs = _clear_runs(bands, breaks, gutter, is_paired, best[1] - best[0] if best else 0)
         for run in (part for whole in runs for part in _without_rows(bands, *whole, gutter)):
             start, end = _trimmed(bands, *run, gutter, leans_right)
             is_taller = best is None or end - start > best[1] - best[0]
@@ -78,7 +84,7 @@ def _around_panels(items: list[Item], setting: Setting, depth: int) -> Iterator[
 def _barred_at(
     bands: list[list[Item]], start: int, end: int, gutter: float, bars: list[Rule]
 ) -> int | None:
-    """The first band above which a rule runs across both columns, if few do."""
+    """Return the first band above which a rule runs across both columns, if few do."""
     inside = _all(bands[start:end])
     left, right = min(item.left for item in inside), max(item.right for item in inside)
     heights = [b.at for b in bars if b.start < (left + gutter) / 2 and b.end > (gutter + right) / 2]
@@ -93,15 +99,15 @@ def _barred_at(
 def _without_rows(
     bands: list[list[Item]], start: int, end: int, gutter: float
 ) -> list[tuple[int, int]]:
-    """The run without a wide table above or below its columns, which clears the gutter by chance.
+    """Trim off a wide table above or below the columns, which clears the gutter by chance.
 
     The table is drawn row by row, and the columns one after the other. Two stories in
     columns, one above the other, are parted in the same way.
     """
     if end - start <= _SHORTEST_COLUMNS:
         return [(start, end)]
-    firsts = [min(map(_order, band)) for band in bands[start:end]]
-    lasts = [max(map(_order, band)) for band in bands[start:end]]
+    firsts = [min(map(_ORDER, band)) for band in bands[start:end]]
+    lasts = [max(map(_ORDER, band)) for band in bands[start:end]]
     # Cut where all that is above is drawn before all that is beneath, or after it.
     cuts = [start]
     for index in range(1, end - start):
@@ -125,7 +131,7 @@ def _bands(items: list[Item]) -> list[list[Item]]:
     bands: list[list[Item]] = []
     bottom = 0.0
     for item in sorted(items, key=lambda item: item.top):
-        if not bands or item.top >= bottom - 0.25 * _size(item):
+        if not bands or item.top >= bottom - 0.25 * item.size:
             bands.append([])
             bottom = item.bottom
         bands[-1].append(item)
@@ -134,18 +140,18 @@ def _bands(items: list[Item]) -> list[list[Item]]:
 
 
 def _gutters(items: list[Item]) -> list[float]:
-    """Where gutters may be: just left of where many lines start, or right of where many end."""
+    """Return candidate gutters: just left of where many lines start, or right of where many end."""
     lines = [
         i for i in items if isinstance(i, Table) or count_words(i.words) >= 2 or is_index_entry(i)
     ]
     if len(lines) < 3:
         return []
-    first_end, last_start = min(i.right for i in items), max(i.left for i in items)
+    first_end, last_start = min([i.right for i in items]), max([i.left for i in items])
     votes: dict[int, list[float]] = {}
     for line in lines:
         # One bullet is enough: the text after it starts further in.
         weight = 2 if isinstance(line, Table) or BULLET.match(line.words[0].text) else 1
-        for edge in (line.left - 0.5 * _size(line), line.right + 0.5 * _size(line)):
+        for edge in (line.left - 0.5 * line.size, line.right + 0.5 * line.size):
             if first_end < edge < last_start:
                 votes.setdefault(round(edge / 4), []).extend([edge] * weight)
     ranked = sorted(votes.values(), key=len, reverse=True)[:_MOST_GUTTERS]
@@ -154,9 +160,9 @@ def _gutters(items: list[Item]) -> list[float]:
 
 
 def _clearest(items: list[Item], start: float, end: float) -> list[float]:
-    """The middle of the widest strip that the fewest lines cross: a gutter of ragged text."""
+    """Return the middle of the widest strip that the fewest lines cross, for ragged text."""
     edges = sorted([(item.left, 1) for item in items] + [(item.right, -1) for item in items])
-    counts = itertools.accumulate(step for _, step in edges)
+    counts = itertools.accumulate([step for _, step in edges])
     strips = [
         (count, a - b, (a + b) / 2)
         for count, ((a, _), (b, _)) in zip(counts, itertools.pairwise(edges), strict=False)
@@ -166,23 +172,20 @@ def _clearest(items: list[Item], start: float, end: float) -> list[float]:
 
 
 def _clear_runs(
-    bands: list[list[Item]], gutter: float, figures: Sequence[Box], taller_than: int
+    bands: list[list[Item]],
+    breaks: set[int],
+    gutter: float,
+    is_paired: Callable[[tuple[int, int]], bool],
+    taller_than: int,
 ) -> Iterator[tuple[int, int]]:
-    def is_clear(index: int) -> bool:
-        return not any(item.left < gutter < item.right for item in bands[index])
-
-    drawn = functools.cache(lambda: _drawn_in_turn(bands, gutter))
-    is_paired = functools.partial(_is_paired, bands, gutter, figures, drawn)
-    for clear, run in itertools.groupby(range(len(bands)), is_clear):
-        if not clear:
+    """Yield each run of bands that leaves the gutter clear. `breaks` have a blank strip above."""
+    crossed = [n for n, band in enumerate(bands) for i in band if i.left < gutter < i.right]
+    for above, end in itertools.pairwise([-1, *crossed, len(bands)]):
+        if end - (start := above + 1) <= taller_than:
             continue
         # A blank strip across both columns ends them, unless more of both follows.
-        indices = list(run)
-        if indices[-1] - indices[0] < taller_than:
-            continue
-        breaks = [i for i in indices[1:] if _has_gap_above(bands, i)]
-        parts = list(itertools.pairwise([indices[0], *breaks, indices[-1] + 1]))
-        for is_both, group in itertools.groupby(parts, is_paired):
+        cuts = [start, *sorted(breaks.intersection(range(start + 1, end))), end]
+        for is_both, group in itertools.groupby(itertools.pairwise(cuts), is_paired):
             if is_both:
                 paired = list(group)
                 yield paired[0][0], paired[-1][1]
@@ -191,7 +194,7 @@ def _clear_runs(
 def _trimmed(
     bands: list[list[Item]], start: int, end: int, gutter: float, leans_right: bool
 ) -> tuple[int, int]:
-    """`start` and `end`, moved past short lines that lie above or below the columns."""
+    """Move `start` and `end` past short lines that lie above or below the columns."""
 
     def is_in_first(band: list[Item]) -> bool:
         return all((item.x < gutter) != leans_right for item in band)
@@ -200,29 +203,29 @@ def _trimmed(
     if is_odd_start and _gap_above(bands, start) < _gap_above(bands, start + 1) - 1:
         start += 1
     first, second = _sides(bands[start:end], gutter)[:: -1 if leans_right else 1]
-    if first and second and min(map(_order, first)) < min(map(_order, second)):
-        last = max(map(_order, second))
-        while is_in_first(bands[end - 1]) and min(map(_order, bands[end - 1])) > last:
+    if first and second and min(map(_ORDER, first)) < min(map(_ORDER, second)):
+        last = max(map(_ORDER, second))
+        while is_in_first(bands[end - 1]) and min(map(_ORDER, bands[end - 1])) > last:
             end -= 1
     return start, end
 
 
 def _gap_above(bands: list[list[Item]], index: int) -> float:
-    return min(item.top for item in bands[index]) - max(item.bottom for item in bands[index - 1])
+    return bands[index][0].top - max([item.bottom for item in bands[index - 1]])
 
 
 def _has_gap_above(bands: list[list[Item]], index: int) -> bool:
-    return _gap_above(bands, index) > 1.4 * min(map(_size, bands[index]))
+    return _gap_above(bands, index) > 1.4 * min([item.size for item in bands[index]])
 
 
 def _is_paired(
     bands: list[list[Item]],
     gutter: float,
     figures: Sequence[Box],
-    drawn: Callable[[], _Drawn | None],
+    drawn: Callable[[float], _Drawn | None],
     part: tuple[int, int],
 ) -> bool:
-    """Whether these bands belong to the columns. A footer may clear the gutter by chance."""
+    """Return whether these bands belong to the columns. A footer may clear the gutter by chance."""
     start, end = part
     left, right = _sides(bands[start:end], gutter)
     if min(len(left), len(right)) >= 2 and len(_bands(left)) >= 2 and len(_bands(right)) >= 2:
@@ -232,13 +235,12 @@ def _is_paired(
     if bool(left) != bool(right) and _is_beside_a_figure(left + right, gutter, figures):
         return True
     # The page goes on to draw the other column, so this lies within the columns.
-    if start == 0 or end == len(bands) or not left + right:
-        return len(left + right) > 2 and _draws_around(drawn(), left, right)
-    return _draws_around(drawn(), left, right)
+    least = 3 if start == 0 or end == len(bands) else 1
+    return len(left + right) >= least and _draws_around(drawn(gutter), left, right)
 
 
 def _is_beside_a_figure(side: list[Item], gutter: float, figures: Sequence[Box]) -> bool:
-    """Whether a figure fills the other column, next to these items."""
+    """Return whether a figure fills the other column, next to these items."""
     box = around(side)
     return any(
         (figure.x < gutter) != (box.x < gutter) and figure.shared_height(box) > box.height / 2
@@ -250,35 +252,35 @@ def _draws_around(drawn: _Drawn | None, left: list[Item], right: list[Item]) -> 
     if not drawn:
         return False
     top = min(item.top for item in left + right)
-    last_above = max([_order(item) for item in drawn.right if item.top < top], default=-1)
-    is_left_in = all(_order(item) < max(last_above, drawn.first_right) for item in left)
-    return is_left_in and all(_order(item) > drawn.middle_left for item in right)
+    last_above = max([item.order for item in drawn.right if item.top < top], default=-1)
+    is_left_in = all(item.order < max(last_above, drawn.first_right) for item in left)
+    return is_left_in and all(item.order > drawn.middle_left for item in right)
 
 
 def _drawn_in_turn(bands: list[list[Item]], gutter: float) -> _Drawn | None:
-    """None unless, on the whole, the left of the gutter is drawn before the right."""
+    """Return when each side is drawn, or None unless the left mostly comes before the right."""
     left, right = _sides(bands, gutter)
-    lefts = [_order(item) for item in left if item.right <= gutter]
-    rights = [_order(item) for item in right if item.left >= gutter]
+    lefts = [item.order for item in left if item.right <= gutter]
+    rights = [item.order for item in right if item.left >= gutter]
     if not lefts or not rights or (middle := statistics.median(lefts)) >= statistics.median(rights):
         return None
     return _Drawn(middle, min(rights), right)
 
 
 def _are_columns(left: list[Item], right: list[Item]) -> bool:
-    """Whether these are two columns of text, and not the two sides of a table."""
+    """Return whether these are two columns of text, and not the two sides of a table."""
     if not left or not right:
         return False
     if all(len(item.words) == 1 and MARKER.fullmatch(item.words[0].text) for item in left):
         return False  # the marks of footnotes or of a list's items
     on_left = set(left)
-    in_order = sorted(left + right, key=_order)
+    in_order = sorted(left + right, key=_ORDER)
     starts = [next(run) for _, run in itertools.groupby(in_order, on_left.__contains__)]
     fewer = min(len(left), len(right))
     gap = min(item.left for item in right) - max(item.right for item in left)
-    if fewer == 1 and gap < 2 * _size(left[0]) and left[0].words[-1].style.is_mono:
+    if fewer == 1 and gap < 2 * left[0].size and left[0].words[-1].style.is_mono:
         return False  # two or three typed spaces
-    if len(left) == len(right) == 1 and gap < 3 * _size(left[0]) and isinstance(left[0], Line):
+    if len(left) == len(right) == 1 and gap < 3 * left[0].size and isinstance(left[0], Line):
         return False  # a wide space in one line
     pairs = [is_level(a, b) for a, b in zip(starts[::2], starts[1::2], strict=False)]
     if 3 <= len(pairs) <= 0.7 * fewer and all(pairs):
@@ -294,12 +296,12 @@ def _are_columns(left: list[Item], right: list[Item]) -> bool:
 
 
 def _is_a_row(bands: list[list[Item]], start: int, end: int, gutter: float) -> bool:
-    """Whether these bands are one row of a table, whose wrapped cells look like columns."""
+    """Return whether these bands are one row of a table, whose wrapped cells look like columns."""
     if end - start > _TALLEST_ROW:
         return False
     left, right = _sides(bands[start:end], gutter)
     middle = (max(item.right for item in left) + min(item.left for item in right)) / 2
-    near = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_order)
+    near = sorted(_all(bands[max(start - _TALLEST_ROW, 0) : end + _TALLEST_ROW]), key=_ORDER)
     sides = [item.left > middle for item in near if not item.left < middle < item.right]
     return sum(a != b for a, b in itertools.pairwise(sides)) >= 5
 
@@ -309,7 +311,7 @@ def _is_an_index(side: list[Item]) -> bool:
 
 
 def _share_of_prose(side: list[Item]) -> float:
-    """The share of a side's words that stand in lines of three or more."""
+    """Return the share of a side's words that stand in lines of three or more."""
     counts = [len(i.words) if isinstance(i, Table) else count_words(i.words) for i in side]
     total = sum(max(len(item.words), count) for item, count in zip(side, counts, strict=True))
     return sum(count for count in counts if count >= 3) / total
@@ -323,7 +325,7 @@ def _share_level(left: list[Item], right: list[Item]) -> float:
 
 
 def _is_set_full(side: list[Item]) -> bool:
-    """Whether most lines fill the column's width, as in a paragraph."""
+    """Return whether most lines fill the column's width, as in a paragraph."""
     lines = [item for item in side if isinstance(item, Line)]
     if len(lines) < len(side) or any(LEADER.search(line.words[-1].text) for line in lines):
         return False
@@ -342,11 +344,3 @@ def _sides(bands: Sequence[list[Item]], gutter: float) -> tuple[list[Item], list
 
 def _all(bands: Sequence[list[Item]]) -> list[Item]:
     return [item for band in bands for item in band]
-
-
-def _size(item: Item) -> float:
-    return item.size if isinstance(item, Line) else item.words[0].size
-
-
-def _order(item: Item) -> float:
-    return item.words[0].order

@@ -19,6 +19,7 @@ from .model import (
     into_lines,
     is_value,
     without,
+    words_of,
 )
 from .paragraphs import Paragraph, Prose
 from .phrases import as_phrases
@@ -47,7 +48,7 @@ class Figure(Box):
         return self.caption.text if self.caption else ""
 
     def is_in_margin_of(self, page: Box) -> bool:
-        """Whether it is a logo or the like, in the running head or foot."""
+        """Return whether it is a logo or the like, in the running head or foot."""
         margin = _MARGIN * page.height
         return not self.words and (
             self.bottom < page.top + margin or self.top > page.bottom - margin
@@ -100,28 +101,28 @@ def _share_out(text: Surroundings, figures: list[Figure], prose: Prose) -> None:
         if figure.start in phrases and figure.start:
             free = [p for p in phrases if not any(table.holds(p) for table in text.tables)]
             figure.caption = whole_caption(figure.start, figure, free, prose)
-            figure.words = [word for line in figure.caption.lines for word in line.words]
+            figure.words = words_of(figure.caption.lines)
             taken = set(figure.words)
             phrases = [phrase for phrase in phrases if taken.isdisjoint(phrase.words)]
     for figure in figures:
         if figure.takes_labels:
             own = [p for p in phrases if figure.shared_area(p) >= 0.7 * p.area and figure.holds(p)]
             aslant = list(filter(figure.holds, turned))
-            figure.words += [word for phrase in own for word in phrase.words] + aslant
+            figure.words += words_of(own) + aslant
             figure.labels = _in_order(own) + as_phrases(aslant)
             gone = set(own)
             phrases, turned = [p for p in phrases if p not in gone], without(turned, aslant)
 
 
 def _in_order(labels: list[Line]) -> list[Line]:
-    """A chart's numbers by rows, as they stand. A diagram's words as they are drawn, box by box."""
+    """Order a chart's numbers by rows, and a diagram's words in the order of drawing."""
     if 3 * sum(is_value(label.text()) for label in labels) > len(labels):
-        return into_lines(word for label in labels for word in label.words)
+        return into_lines(words_of(labels))
     return sorted(labels, key=lambda label: label.words[0].order)
 
 
 def _is_a_border(figure: Box, page: Box) -> bool:
-    """Whether it is a band of ornament along an edge of the page."""
+    """Return whether it is a band of ornament along an edge of the page."""
     is_across = figure.width > max(0.9 * page.width, 6 * figure.height)
     return is_across or figure.height > max(0.9 * page.height, 6 * figure.width)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from .model import Line, Word
+from .model import Line, Word, merged
 
 _HANGING = "√∑∏∫"  # TeX's glyphs of these hang from their baseline
 _IS_WORDY = re.compile(r"[^\W\d_]{4}").search
@@ -15,7 +15,7 @@ def lower_hanging_signs(words: list[Word]) -> None:
         sign, before = words[at], words[at - 1]
         is_next = -sign.size < sign.left - before.right < 1.5 * sign.size
         if is_next and 0.4 * sign.size < before.y - sign.y < 1.3 * sign.size:
-            sign.top, sign.bottom = before.top, before.bottom
+            sign.top, sign.bottom, sign.y = before.top, before.bottom, before.y
 
 
 def with_strays_taken_in(lines: list[Line]) -> list[Line]:
@@ -23,20 +23,16 @@ def with_strays_taken_in(lines: list[Line]) -> list[Line]:
     whole: list[Line] = []
     for line in lines:
         if whole and _fits(line, whole[-1]):
-            whole[-1] = _together(whole[-1], line)
+            whole[-1] = merged(whole[-1], line)
         elif whole and _fits(whole[-1], line):
-            whole[-1] = _together(line, whole[-1])
+            whole[-1] = merged(line, whole[-1])
         else:
             whole.append(line)
     return whole
 
 
-def _together(line: Line, stray: Line) -> Line:
-    return Line(sorted(line.words + stray.words, key=lambda word: word.left))
-
-
 def _fits(stray: Line, line: Line) -> bool:
-    if len(stray.words) > _MOST_STRAYS or line.shared_height(stray) < 0:
+    if line.bottom < stray.top or stray.bottom < line.top or len(stray.words) > _MOST_STRAYS:
         return False
     wordy = [word for word in line.words if _IS_WORDY(word.text)]
     if len(wordy) < 2 or any(_IS_WORDY(word.text) for word in stray.words):

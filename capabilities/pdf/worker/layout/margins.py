@@ -4,6 +4,8 @@ Blocks of lines are peeled off the top and the bottom for as long as each has si
 and none of a title, a caption, a footnote or a table's row. A page is judged alone.
 """
 
+import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Collection, Iterator
@@ -31,21 +33,23 @@ from .model import (
     Rules,
     Word,
     around,
+    by_direction,
     into_lines,
     is_value,
     upright,
     usual_size,
     without,
+    words_of,
 )
 from .phrases import BULLET, LEADER, count_words, into_phrases
 
 # Shares of the page's height or width.
-_RIM = 0.06  # the body is not here, but on a page that has hardly any margins
+_RIM = 0.06  # the body reaches this far only on a page that has hardly any margins
 _EDGE = 0.085  # the body seldom comes so far out
 _NEAR = 0.125
 _DECLARED = 0.16
 _DEEPEST_TEXT = 0.2
-_LARGEST_FOLIO = 0.02  # the type of a page number that is alone on its page
+_LARGEST_FOLIO = 0.02  # the font size of a page number that is alone on its page
 _FAR = 0.25  # a small page that is printed on a large sheet has its number here
 _MOST_LINES, _MOST_BLOCKS = 5, 4
 _SMALL, _LARGE = 0.93, 1.12  # of the size of the body
@@ -59,46 +63,46 @@ class Margins(NamedTuple):
 
     @property
     def words(self) -> list[Word]:
-        return [word for line in self.head + self.foot for word in line.words] + self.sides
+        return words_of(self.head + self.foot) + self.sides
 
 
-def near_an_end(words: list[Word], page: Box) -> list[Word]:
-    """The words that are worth asking about whether the file marks them as pagination."""
+def near_an_end(words: list[Word], page: Box) -> Iterator[Word]:
+    """Yield the words near the top or the bottom, which the file may mark as pagination."""
     top, bottom = page.top + _DECLARED * page.height, page.bottom - _DECLARED * page.height
-    return [word for word in words if word.top < top or word.bottom > bottom]
+    return (word for word in words if word.top < top or word.bottom > bottom)
 
 
 def find_margins(
     words: list[Word], rules: Rules, page: Box, pagination: Collection[Word]
 ) -> Margins:
-    """`pagination` are the words of which the file itself says that they are in a margin."""
-    level = [word for word in words if word.style.turn == 0]
+    """Find a page's margins. The file itself marks the `pagination` words as being in one."""
+    level, turned = by_direction(words)
     if not level:
         return Margins([], [], [])
     body, ends = _body_size(level), []
     for is_head in (True, False):
         end = _End(page, body, rules, pagination, is_head=is_head)
         ends.append(sorted(end.peel(level), key=lambda line: line.y))
-        level = without(level, (word for line in ends[-1] for word in line.words))
-    turned = [word for word in words if word.style.turn in (1, 3)]
+        level = without(level, words_of(ends[-1]))
     return Margins(ends[0], ends[1], list(_stamps(turned, level, page)))
 
 
-class _Block(NamedTuple):
+@dataclasses.dataclass
+class _Block:
     """Lines that stand together near the top or the bottom, the outermost first."""
 
     lines: list[Line]
     text: str
     depth: float  # of the innermost line, as a share of the page's height
     gap: float  # to the next line inwards, in ems
-    size: float  # beside that of the body
-    is_ruled: bool  # off from the body
+    size: float  # as a multiple of the body's font size
+    is_ruled: bool  # a long rule separates the block from the body
 
     @property
     def is_a_number(self) -> bool:
         return bool(PAGE_NUMBER.fullmatch(self.text)) and not is_a_year(self.text)
 
-    @property
+    @functools.cached_property
     def has_number(self) -> bool:
         return any(map(has_page_number, self.lines))
 
@@ -108,10 +112,7 @@ class _Block(NamedTuple):
 
     @property
     def is_sentence(self) -> bool:
-        return (
-            bool(SENTENCE_END.search(self.text))
-            and count_words([word for line in self.lines for word in line.words]) > 3
-        )
+        return bool(SENTENCE_END.search(self.text)) and count_words(words_of(self.lines)) > 3
 
 
 class _End:
@@ -129,13 +130,16 @@ class _End:
         self._page, self._rules, self._usual = page, rules, body
         self._body = max(body, min(_LEAST_BODY, page.height / 80))  # a chart's labels are smaller
         self._pagination, self._is_head = pagination, is_head
+        self._across = [(self._depth(rule.at), rule) for rule in rules.across]
 
     def peel(self, words: list[Word]) -> Iterator[Line]:
         page, reach = self._page, (_FAR + 0.04) * self._page.height
         if self._is_head:
-            lines = into_lines([word for word in words if word.top < page.top + reach])
+            limit = page.top + reach
+            lines = into_lines([word for word in words if word.top < limit])
         else:
-            lines = into_lines([word for word in words if word.top > page.bottom - reach])[::-1]
+            limit = page.bottom - reach
+            lines = into_lines([word for word in words if word.top > limit])[::-1]
         outer: list[_Block] = []
         while lines and len(outer) < _MOST_BLOCKS:
             declared = self._count_declared(lines)
@@ -144,8 +148,9 @@ class _End:
                 return
             own, lines = lines[:count], lines[count:]
             block = self._measured(own, lines[0] if lines else None)
-            is_a_folio = block.has_number and own[0].size < _LARGEST_FOLIO * page.height
-            is_all = sum(len(line.words) for line in own) == len(words) and not is_a_folio
+            is_all = len(words_of(own)) == len(words) and not (
+                block.has_number and own[0].size < _LARGEST_FOLIO * page.height
+            )
             # A word processor marks all that is in its header, and a title may be put there.
             is_sure = declared and (block.size < 1.3 or block.has_number or not self._is_head)
             if is_sure and self._is_a_row(block, lines):  # a table's header, repeated on this page
@@ -168,7 +173,7 @@ class _End:
         return len(list(itertools.takewhile(is_declared, lines)))
 
     def _count_block(self, lines: list[Line]) -> int:
-        """How many of the first lines stand together."""
+        """Return how many of the first lines stand together."""
         for count, (outer, inner) in enumerate(itertools.pairwise(lines), 1):
             gap, sizes = self._gap(outer, inner), sorted((outer.size, inner.size))
             is_number = len(outer.words) < 6 and PAGE_NUMBER.fullmatch(outer.text())
@@ -180,7 +185,7 @@ class _End:
     def _rules_between(self, outer: Line, inner: Line | None) -> list[Rule]:
         start = self._depth(outer.y) + 0.35 * outer.size
         end = self._depth(inner.y) - 0.35 * inner.size if inner else start + 3 * outer.size
-        return [rule for rule in self._rules.across if start < self._depth(rule.at) < end]
+        return [rule for depth, rule in self._across if start < depth < end]
 
     def _is_ruled_off(self, outer: Line, inner: Line | None) -> bool:
         depth = self._depth(outer.y) + 2.5 * outer.size
@@ -189,8 +194,7 @@ class _End:
 
     def _measured(self, lines: list[Line], inner: Line | None) -> _Block:
         last = lines[-1]
-        words = [word for line in lines for word in line.words]
-        size = max([word.size for word in words if len(word.text) > 4], default=last.size)
+        size = max([word.size for word in words_of(lines) if len(word.text) > 4], default=last.size)
         return _Block(
             lines,
             " ".join(line.text() for line in (lines if self._is_head else lines[::-1])),
@@ -201,7 +205,7 @@ class _End:
         )
 
     def _is_margin(self, block: _Block, rest: list[Line], outer: list[_Block]) -> bool:
-        """`outer` are the blocks that have been peeled off before."""
+        """Return whether a block is in the margin. The `outer` blocks were peeled off before."""
         if block.depth > _FAR:
             return False
         lacks_number = not any(before.has_number for before in outer)
@@ -210,8 +214,14 @@ class _End:
             return is_out and block.size < 1.6 and lacks_number and len(outer) < 3
         if block.gap < (0.4 if block.is_ruled or block.size < _SMALL else 0.9):
             return False
-        if block.depth > _DEEPEST_TEXT or _is_text(block) or self._is_a_row(block, rest):
+        if block.depth > _DEEPEST_TEXT or not self._has_signs(block, rest, outer, lacks_number):
             return False
+        return not (_is_text(block) or self._is_a_row(block, rest))
+
+    def _has_signs(
+        self, block: _Block, rest: list[Line], outer: list[_Block], lacks_number: bool
+    ) -> bool:
+        """Return whether a page number, an imprint, or the block's place and look mark a margin."""
         most_lines = 1 if outer and block.size > _SMALL else 3
         is_numbered = lacks_number and block.has_number and len(block.lines) <= most_lines
         if not self._is_head and NOTE.match(block.text):
@@ -282,7 +292,7 @@ class _End:
         return depth < 0.09 and gap > 1.3
 
     def _breaks_a_sentence(self, line: Line, inner: Line) -> bool:
-        """Whether a short line stands where a sentence runs on, to or from another page."""
+        """Return whether a short line stands where a sentence runs on, to or from another page."""
         if line.width > 0.7 * inner.width or count_words(inner.words) < 7:
             return False
         if self._is_head:
@@ -290,7 +300,7 @@ class _End:
         return inner.words[-1].text.rstrip("-").isalpha() and inner.words[-1].text.islower()
 
     def _is_a_note(self, block: _Block, rest: list[Line]) -> bool:
-        """Whether the block stands beneath the short rule of the footnotes."""
+        """Return whether the block stands beneath the short rule of the footnotes."""
         line = block.lines[-1]
         return not self._is_head and any(
             abs(rule.start - line.left) < 2 * line.size
@@ -300,30 +310,30 @@ class _End:
         )
 
     def _is_heading(self, block: _Block) -> bool:
-        """Whether the block is the heading of a section. Its number is no page's."""
+        """Return whether the block is the heading of a section. Its number is no page's."""
         line = block.lines[0]
         is_bold = line.words[-1].style.is_bold and block.size > _SMALL and block.depth > _RIM
-        is_close = all(b.left - a.right < 2 * line.size for a, b in itertools.pairwise(line.words))
+        is_close = line.widest_gap < 2 * line.size
         stands_out = self._is_head and (block.size > _LARGE or is_bold)
         return stands_out and is_close and bool(SECTION.match(block.text))
 
 
 def _is_text(block: _Block) -> bool:
-    """Whether the block is a caption, an item of a list, or an entry of the contents."""
-    phrases = into_phrases(word for line in block.lines for word in line.words)
+    """Return whether the block is a caption, an item of a list, or an entry of the contents."""
+    phrases = into_phrases(words_of(block.lines))
     is_caption = CAPTION.match(block.text) or any(CAPTION.match(p.text()) for p in phrases)
     return bool(is_caption or BULLET.match(block.text) or LEADER.search(block.text))
 
 
 def _body_size(words: list[Word]) -> float:
-    """The size of the body, though footnotes may outnumber its words."""
+    """Return the font size of the body, even if the footnotes have more words."""
     usual = usual_size(words)
     larger = [word for word in words if usual < word.size < 1.4 * usual]
     return usual_size(larger) if len(larger) > len(words) / 5 else usual
 
 
 def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
-    """Whether the line has cells that stand in the columns of the lines next to it."""
+    """Return whether the line has cells that stand in the columns of the lines next to it."""
     cells = into_phrases(line.words)
     if len(cells) < 2 or not rest:
         return False
@@ -343,7 +353,7 @@ def _is_a_row(line: Line, rest: list[Line], down: list[Rule]) -> bool:
 
 
 def _count_in_line(cells: list[Line], others: list[Line]) -> int:
-    """How many cells, but for the first, have one short phrase of another line in their column."""
+    """Count the cells after the first that line up with one short phrase of another line."""
     met = ([other for other in others if other.shared_width(cell) > 0] for cell in cells[1:])
     return sum(
         len(found) == 1 and found[0] is not others[0] and count_words(found[0].words) < 4
@@ -352,7 +362,7 @@ def _count_in_line(cells: list[Line], others: list[Line]) -> int:
 
 
 def _stamps(turned: list[Word], level: list[Word], page: Box) -> Iterator[Word]:
-    """The turned lines that run along a side of the page, clear of its text."""
+    """Yield the turned lines that run along a side of the page, clear of its text."""
     if not turned or not level:
         return
     text = around(level)

@@ -14,11 +14,23 @@ from .headings import mark_headings
 from .line_numbers import find_line_numbers
 from .lists import with_drawn_bullets, with_markers_apart, with_symbols_as_bullets
 from .margins import Margins, find_margins
-from .model import Box, Line, Marks, Shape, Table, Word, into_lines, upright, without
+from .model import (
+    Box,
+    Line,
+    Marks,
+    Shape,
+    Table,
+    Word,
+    by_direction,
+    into_lines,
+    upright,
+    without,
+    words_of,
+)
 from .paragraphs import Paragraph, Prose, into_paragraphs
 from .phrases import into_phrases
 from .tables import writing
-from .tables.finder import TableFinder, outside
+from .tables.finder import TableFinder
 from .tables.tagged import Tags
 
 T = TypeVar("T")
@@ -49,7 +61,10 @@ class Layout:
         *,
         has_margins: bool = True,
     ) -> None:
-        """`visitors` run another way. Those that are not `claimed` here are placed elsewhere."""
+        """Lay out a page. `visitors` are words that were read with the page turned another way.
+
+        Those that this layout places are listed in `claimed`. The caller places the others.
+        """
         page, marks = contents.page, contents.marks
         lower_hanging_signs(contents.words)
         numbers = find_line_numbers(contents.words, page)
@@ -58,8 +73,7 @@ class Layout:
         if has_margins:
             margins = find_margins(words, marks.rules, page, contents.pagination)
         words = without(words, margins.words)
-        vocabulary = {word.text.strip(".,;:()").lower() for word in words}
-        prose = Prose(vocabulary, leans_right=contents.leans_right, has_code=_has_code(words))
+        prose = Prose(words, leans_right=contents.leans_right, has_code=_has_code(words))
 
         finder = TableFinder(words, marks, tags, prose)
         framed = finder.framed()
@@ -69,7 +83,8 @@ class Layout:
             finder = TableFinder(words, marks, tags, prose)
             framed = finder.framed()
 
-        level = _with_bullets([w for w in outside(framed, words) if w.style.turn == 0], contents)
+        level, turned = by_direction(words)
+        level = _with_bullets(without(level, words_of(framed)), contents)
         bars = [rule for rule in marks.rules.across if rule.end - rule.start > page.width / 2]
         setting = Setting(bars, self.figures, contents.leans_right)
         regions = list(in_reading_order([*into_phrases(level), *framed], setting))
@@ -80,7 +95,7 @@ class Layout:
         blocks = with_figures(blocks, self.figures)
         self.figures = [block for block in blocks if isinstance(block, Figure)]
 
-        turned = outside(self.tables, [word for word in words if word.style.turn != 0])
+        turned = without(turned, words_of(self.tables))
         self.claimed = without(visitors, turned)
         head, foot = (_apart(lines, prose) for lines in (margins.head, margins.foot))
         foot += _turned(margins.sides, prose) + _apart([Line(numbers)] if numbers else [], prose)
@@ -93,12 +108,12 @@ class Layout:
             self._blocks = [*watermark]
 
     def markdown(self, shown: Callable[[Box], Sequence[float]], *, margins: bool = True) -> str:
-        """`shown` gives the numbers by which a figure's box is known."""
+        """Write the page. `shown` converts a figure's box to the coordinates that scripts use."""
         blocks = [block for block in self._blocks if margins or block not in self._in_margins]
         return markdown.write(blocks, self._prose, shown)
 
     def rows_of(self, table: Table) -> list[list[str]]:
-        """A table's cells as plain text, but for the marks around what is struck out."""
+        """Return a table's cells as plain text, with tildes around what is struck out."""
         return writing.rows_of(table, self._prose, self._plain_cell)
 
     def _plain_cell(self, lines: list[Line]) -> str:
@@ -106,10 +121,12 @@ class Layout:
 
 
 def _has_code(words: list[Word]) -> bool:
-    """Whether monospaced text means code here. On a page that is all typewritten it doesn't."""
+    """Return whether monospaced text means code here. It doesn't on a typewritten page."""
     typed = [word.text for word in words if word.style.is_mono]
+    if len(typed) < 0.95 * len(words):
+        return True
     is_technical = sum(map(bool, map(_SYMBOL.search, typed))) > 0.1 * len(typed)
-    return len(typed) < 0.95 * len(words) or (is_technical and len(typed) > _LEAST_LISTING)
+    return is_technical and len(typed) > _LEAST_LISTING
 
 
 def _with_bullets(words: list[Word], contents: Contents) -> list[Word]:
@@ -124,7 +141,7 @@ def _blocks(
     least_width = _LEAST_COLUMN * page.width if len(regions) == 1 else 0
     edge, bottom = 0.0, math.inf
     for region in regions:
-        lines = into_lines(word for item in region if isinstance(item, Line) for word in item.words)
+        lines = into_lines(words_of(item for item in region if isinstance(item, Line)))
         parts: list[Item] = [*lines, *(item for item in region if isinstance(item, Table))]
         parts.sort(key=lambda part: part.top if isinstance(part, Table) else part.y)
         split = _each_run(parts, finder.among)
@@ -153,7 +170,7 @@ def _each_run(
 
 
 def _apart(lines: list[Line], prose: Prose) -> list[Paragraph]:
-    """Lines that are no part of the body, so neither code nor items of a list."""
+    """Make a paragraph of each line outside the body. These are never code or list items."""
     paragraphs = [Paragraph([line], prose, is_code=False, is_apart=True) for line in lines]
     for paragraph in paragraphs:
         paragraph.is_aside = True
@@ -161,7 +178,7 @@ def _apart(lines: list[Line], prose: Prose) -> list[Paragraph]:
 
 
 def _turned(words: list[Word], prose: Prose) -> list[Paragraph]:
-    """Text that runs another way than the page's."""
+    """Make paragraphs of the text that runs in another direction than the page's."""
     paragraphs = []
     for turn in (1, 2, 3, None):
         if run := [upright(word) for word in words if word.style.turn == turn]:

@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 
-from .model import Box, Marks, Rule, Rules, Word
+from .model import Box, Marks, Rule, Rules, Word, by_direction
 
 # The left edge of each character of a word, and the right edge of the last.
 Edges = Callable[[Word], Sequence[float]]
@@ -23,13 +23,13 @@ _MIDDLE = operator.attrgetter("y")
 def with_strikes(
     words: list[Word], marks: Marks, annotated: Sequence[Box], edges_of: Edges
 ) -> tuple[list[Word], Marks]:
-    """The words, cut where a strike ends, and the marks without the rules that strike.
+    """Return the words, cut where a strike ends, and the marks without the rules that strike.
 
     `annotated` are the places that annotations strike out.
     """
     if not annotated and not 0 < len(marks.rules.across) <= _MOST_RULES:
         return words, marks
-    level = _Level([word for word in words if word.style.turn == 0])
+    level = _Level(by_direction(words)[0])
     crossing: dict[Word, list[Rule]] = collections.defaultdict(list)
     pieces_of = {}
     for rule, pieces in _joined(marks.rules.across[:_MOST_RULES]):
@@ -60,7 +60,7 @@ class _Level:
 
     def __init__(self, words: list[Word]) -> None:
         self._words = sorted(words, key=_MIDDLE)
-        self._reach = 0.2 * max((word.size for word in words), default=0)
+        self._reach = 0.2 * max([word.size for word in words], default=0)
 
     def between(self, top: float, bottom: float) -> list[Word]:
         start = bisect.bisect_left(self._words, top, key=_MIDDLE)
@@ -77,7 +77,7 @@ class _Level:
 
 
 def _joined(rules: list[Rule]) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Each whole line, and the pieces in which it is drawn."""
+    """Yield each whole line, and the pieces in which it is drawn."""
     whole: Rule | None = None
     pieces: list[Rule] = []
     for rule in sorted(rules, key=lambda rule: (round(2 * rule.at), rule.start)):
@@ -94,7 +94,7 @@ def _joined(rules: list[Rule]) -> Iterator[tuple[Rule, list[Rule]]]:
 
 
 def _ends_with(rule: Rule, words: list[Word]) -> bool:
-    """Whether the rule ends where the words do. A table's or a chart's line runs on."""
+    """Return whether the rule ends where the words do. A table's or a chart's line runs on."""
     if not any(letter.isalnum() for word in words for letter in word.text):
         return False  # TeX builds arrows and roots from signs and rules
     reach = _OVERHANG * max(word.size for word in words)
@@ -114,7 +114,7 @@ def _is_of_a_frame(rule: Rule, down: list[Rule]) -> bool:
 
 
 def _is_part_of_a_sign(rule: Rule, text: str, edges: Sequence[float]) -> bool:
-    """TeX draws the bars of € over part of a C, and a line beneath a raised ordinal."""
+    """Return whether a rule is the bar of TeX's €, or the line beneath a raised ordinal."""
     spans = enumerate(itertools.pairwise(edges))
     met = [(n, a, b) for n, (a, b) in spans if rule.start < (a + b) / 2 < rule.end]
     if "^" in text and met and met[0][0] >= text.index("^"):
@@ -125,7 +125,7 @@ def _is_part_of_a_sign(rule: Rule, text: str, edges: Sequence[float]) -> bool:
 def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
     slack = 0.15 * word.size
     if any(rule.start < word.left + slack and rule.end > word.right - slack for rule in rules):
-        word.style = word.style._replace(is_struck=True)
+        word.style = word.style.but(is_struck=True)
         yield word
         return
     edges = edges_of(word)
@@ -135,7 +135,7 @@ def _parts(word: Word, rules: list[Rule], edges_of: Edges) -> Iterator[Word]:
     start = 0
     for is_struck, run in itertools.groupby(are_struck):
         end = start + len(list(run))
-        style = word.style._replace(is_struck=is_struck, is_glued=start > 0)
+        style = word.style.but(is_struck=is_struck, is_glued=start > 0)
         box = (edges[start], word.top, edges[end], word.bottom)
         yield Word(word.text[start:end], box, style, word.order + start / len(middles))
         start = end

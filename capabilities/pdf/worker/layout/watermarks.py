@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from .model import Box, Line, Word, around, into_lines, usual_size
+from .model import Box, Line, Word, around, into_lines, level_groups, usual_size
 from .phrases import as_phrases
 
 _LARGER, _LARGE, _HUGE = 1.3, 1.8, 3.0  # times the size of the text
@@ -12,7 +12,8 @@ _LEAST_COVERED = 3  # words, under a mark that is as dark as the text
 
 def find_watermark(words: list[Word], is_pale: Callable[[Word], bool]) -> list[Word]:
     body = usual_size(words)
-    odd = [word for word in words if word.size > _LARGER * body or word.style.turn is None]
+    larger = _LARGER * body
+    odd = [word for word in words if word.size > larger or word.style.turn is None]
     if len(odd) == len(words):
         return []
     alike: dict[tuple[float, int, int], list[Word]] = {}
@@ -33,14 +34,14 @@ def find_watermark(words: list[Word], is_pale: Callable[[Word], bool]) -> list[W
 
 
 def as_lines(watermark: Sequence[Word]) -> list[Line]:
-    """Its lines. One that is repeated over the page is given once."""
+    """Return a watermark's lines. A line that is repeated over the page is returned once."""
     lines = into_lines(word for word in watermark if word.style.turn == 0)
     lines += as_phrases(word for word in watermark if word.style.turn != 0)
     return list({line.text(): line for line in lines}.values())
 
 
 def _lines(words: list[Word]) -> list[list[Word]]:
-    return [line.words for line in into_lines(words)] if words[0].style.turn == 0 else [words]
+    return level_groups(words) if words[0].style.turn == 0 else [words]
 
 
 def _lies_across(line: list[Word], text: list[Word], *, is_pale: bool, is_huge: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -14,18 +14,16 @@ from .sheet import Sheet
 _PALE, _WHITE = 0.55, 0.99  # of the paper's lightness
 _MOST_ANNOTATIONS = _MOST_QUADS = 1000
 _MOST_MARKS = 8
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
 class Looks:
-    """It can be asked only while the sheet stays at the turn in which the words were read."""
+    """Valid only while the sheet keeps the rotation in which the words were read."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._are_pagination: dict[int | None, bool] = {}  # by the address of a text object
 
     def edges(self, word: Word) -> list[float]:
-        """The left edge of each character, and the right edge of the last."""
+        """Return the left edge of each character, and the right edge of the last."""
         count, first = len(word.text), int(word.order)
         lefts, box = [], calls.Floats()
         for index in range(first, min(first + count, len(self._sheet.units))):
@@ -38,7 +36,7 @@ class Looks:
         return [word.left + word.width * n / count for n in range(count + 1)]
 
     def is_pale(self, word: Word) -> bool:
-        """Whether it is faint on white paper. White text is meant for a dark ground."""
+        """Return whether it is faint on white paper. White text is meant for a dark ground."""
         channels = [ctypes.c_uint() for _ in range(4)]
         if not raw.FPDFText_GetFillColor(self._sheet.text_page, int(word.order), *channels):
             return False
@@ -46,20 +44,24 @@ class Looks:
         ink = 1 - (0.3 * red + 0.59 * green + 0.11 * blue)
         return ink > 1 - _WHITE and 1 - alpha * ink > _PALE
 
-    def is_pagination(self, word: Word) -> bool:
-        """Whether the file marks it as part of a running head or foot."""
-        owner = calls.char_object(self._sheet.handle, int(word.order)) if word.style.font else None
-        if owner and owner not in self._are_pagination:
-            self._are_pagination[owner] = _is_pagination(ctypes.cast(owner, raw.FPDF_PAGEOBJECT))
-        return bool(owner) and self._are_pagination[owner]
+    def pagination(self, words: Iterable[Word]) -> set[Word]:
+        """Return the words that the file marks as part of a running head or foot."""
+        handle = self._sheet.handle
+        if not any(self._sheet.objects.mark_counts):
+            return set()
+        owners = {
+            word: calls.char_object(handle, int(word.order)) for word in words if word.style.font
+        }
+        marked = {at for at in set(owners.values()) if at and _is_pagination(calls.typed(at))}
+        return {word for word, owner in owners.items() if owner in marked}
 
     def struck_places(self) -> list[Box]:
-        """What the page's StrikeOut annotations cover."""
+        """Return what the page's StrikeOut annotations cover."""
         page, places = self._sheet.page, []
         for index in range(min(raw.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
             annotation = calls.page_annotation(page.raw, index)
             is_strike = calls.annotation_type(annotation) == raw.FPDF_ANNOT_STRIKEOUT
-            if is_strike and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+            if is_strike and calls.is_shown(annotation):
                 for place in _covered(annotation):
                     left, bottom, right, top = self._sheet.matrix.on_rect(*place)
                     places.append(Box(left, -top, right, -bottom))
@@ -68,7 +70,10 @@ class Looks:
 
 
 def _is_pagination(text: Any) -> bool:
-    """PDFium does not tell an artifact's type. Text that has one is nearly always pagination."""
+    """Return whether a text is an artifact with a type, which is nearly always Pagination.
+
+    PDFium does not tell which type it is.
+    """
     count = min(raw.FPDFPageObj_CountMarks(text), _MOST_MARKS)
     return any(
         raw.FPDFPageObjMark_GetParamValueType(mark, b"Type") == raw.FPDF_OBJECT_NAME

@@ -41,7 +41,7 @@ class Structure:
         in_outline: Callable[[str], int | None],
         plain: PlainText | None = None,
     ) -> None:
-        """`plain` is filled too, from the same parse."""
+        """Lay out the page. If `plain` is given, fill it from the same parse."""
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
         with turning(page) as sheets:
             main, *others = (_read(pdf, sheet, plain, is_tagged=any(tags)) for sheet in sheets)
@@ -67,7 +67,7 @@ class Structure:
         return "\n\n".join(filter(None, parts))
 
     def tables(self) -> list[tuple[list[list[str]], int, Rectangle]]:
-        """Each table's rows, how many of them are its header, and its place."""
+        """Return each table's rows, how many of them are its header, and its place."""
         return [
             (layout.rows_of(table), table.header_rows, on_page(table, matrix))
             for layout, matrix in self._layouts
@@ -75,7 +75,7 @@ class Structure:
         ]
 
     def figures(self) -> list[tuple[Rectangle, str]]:
-        """Each figure's place and caption."""
+        """Return each figure's place and caption."""
         layout, matrix = self._layouts[0]
         return [(on_page(figure, matrix), figure.caption_text) for figure in layout.figures]
 
@@ -87,7 +87,8 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
-    marks = drawings.find_marks(sheet.page)
+    has_shapes = sheet.is_main and (sheet.objects.kinds or sheet.objects.forms)
+    marks = drawings.find_marks(sheet.objects)
     words, marks = with_strikes(
         without(words, watermark),
         marks._replace(rules=without_bars(marks.rules, text.fractions)),
@@ -98,9 +99,9 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
         words,
         marks,
         page,
-        shapes=find_shapes(sheet.page, sheet.box) if sheet.is_main else [],
+        shapes=find_shapes(sheet.page, sheet.box) if has_shapes else [],
         watermark=watermark,
-        pagination=set(filter(looks.is_pagination, near_an_end(words, page))),
+        pagination=looks.pagination(near_an_end(words, page)),
         leans_right=text.leans_right,
     )
     return _Turn(contents, sheet.matrix, sheet.turn)
@@ -109,5 +110,5 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
 def _seen_from(main: _Turn, its: _Turn, word: Word) -> Word:
     left, bottom, right, top = main.matrix.on_rect(*on_page(word, its.matrix))
     turn = (its.quarters - main.quarters) % 4
-    style = word.style._replace(turn=turn, angle=90.0 * turn)
+    style = word.style.but(turn=turn, angle=90.0 * turn)
     return Word(word.text, (left, -top, right, -bottom), style, word.order)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model import Box, Line, Marks, Table, Word, into_lines, without
+from ..model import Box, Line, Marks, Table, Word, by_direction, into_lines, without, words_of
 from ..paragraphs import Prose
 from . import aligned, frames, lookalikes, turned
 from .checks import agrees_with_its_words
@@ -20,7 +20,10 @@ _LEAST_AMOUNTS = 6
 
 
 class TableFinder:
-    """It works on stand-ins for words that are turned, and on a right-to-left page for all."""
+    """Finds tables among level, left-to-right words, and uses stand-ins for all other words.
+
+    A turned heading is represented by a "foot" at its lower end. A right-to-left page is mirrored.
+    """
 
     def __init__(self, words: list[Word], marks: Marks, tags: Tags, prose: Prose) -> None:
         self._tags, self._has_code, self._is_mirrored = tags, prose.has_code, prose.leans_right
@@ -32,16 +35,18 @@ class TableFinder:
         if self._is_mirrored:
             self._ruling = self._ruling.mirrored()
             self._plots = [Box(-p.right, p.top, -p.left, p.bottom) for p in marks.plots]
-        self._level = self._seen([word for word in words if word.style.turn == 0])
+        level, others = by_direction(words)
+        self._level = self._seen(level)
         self._found: list[Box] = []
         self._feet: list[Word] = []
-        for phrase in turned.phrases_of([word for word in words if word.style.turn != 0]):
+        for phrase in turned.phrases_of(others):
             self._feet += self._seen([turned.stand_in(phrase)])
             self._originals[self._feet[-1]] = phrase
 
     def framed(self) -> list[Table]:
-        """The tables that can be found before the page is cut into columns, the surest first."""
-        beside = totals_and_neighbours(into_lines(self._level))
+        """Return the tables that show before the page is cut into columns, the surest first."""
+        lines = into_lines(self._level)
+        beside = totals_and_neighbours(lines)
         tables = [*filter(None, map(self._of_words, beside))]
         declared = list(declared_tables(self._level, self._tags))
         closed, others = frames.find_frames(self._ruling, self._level + self._feet)
@@ -50,13 +55,14 @@ class TableFinder:
         tables += filter(None, map(self._declared, declared))
         tables += (t for frame in others for t in self._in_frame(frame, [], is_closed=False))
         # Labels with amounts far to their right would be taken for two columns of text.
-        if sum(word.text[-1].isdigit() for word in self._level) >= _LEAST_AMOUNTS:
-            found = self._in_lines(into_lines(self._level), only_statements=True)
+        if len([word for word in self._level if word.text[-1].isdigit()]) >= _LEAST_AMOUNTS:
+            lines = into_lines(self._level) if tables else lines
+            found = self._in_lines(lines, only_statements=True)
             tables += (table for table, _, _ in found)
         return tables
 
     def among(self, lines: list[Line]) -> Iterator[Line | Table]:
-        """The lines of one column, with a Table in place of those that make one."""
+        """Yield the lines of one column, with a Table in place of those that make one."""
         typed = set(self._typed_rules)
         places = [number for number, line in enumerate(lines) if not typed.issuperset(line.words)]
         seen = [lines[number] for number in places]
@@ -74,6 +80,8 @@ class TableFinder:
     ) -> Iterator[tuple[Table, int, int]]:
         done = 0
         for run in aligned.aligned_runs(lines):
+            if only_statements and not aligned.has_amount_rows(lines[slice(*run)]):
+                continue
             for start, end, limit in parts_of(lines, *run, self._ruling):
                 if only_statements and not aligned.is_a_statement(lines[start:end]):
                     continue
@@ -151,24 +159,24 @@ class TableFinder:
     def _grown(
         self, lines: list[Line], start: int, end: int, frame: Box | None
     ) -> tuple[Grid, int, int]:
-        """The grid of `lines[start:end]` and of those around them that belong to it."""
-        grid = Grid(_words_of(lines[start:end]), self._ruling, {})
+        """Return the grid of `lines[start:end]` and any lines around that belong, and its range."""
+        grid = Grid(words_of(lines[start:end]), self._ruling, {})
         if len(grid.columns) < 2:
             return grid, start, end
         feet = self._feet_of(grid, frame)
         extent = Extent(grid, feet, self._ruling)
         below = extent.count_below(lines[end : end + _MOST_LINES_AROUND], lines[end - 1])
         if below and not grid.has_known_header:  # the frame may have been the header's own shade
-            whole = Grid(_words_of(lines[start : end + below]), self._ruling, {})
+            whole = Grid(words_of(lines[start : end + below]), self._ruling, {})
             extent = Extent(whole, feet, self._ruling)
         above = extent.count_above(lines[:start][::-1][:_MOST_LINES_AROUND], lines[start])
         if above or below or feet:
             start, end = start - above, end + below
-            grid = Grid(_words_of(lines[start:end]) + feet, self._ruling, {})
+            grid = Grid(words_of(lines[start:end]) + feet, self._ruling, {})
         return grid, start, end
 
     def _feet_of(self, grid: Grid, frame: Box | None = None) -> list[Word]:
-        """The turned headings that stand in a table, or on it."""
+        """Return the stand-ins for the turned headings that lie in a table or just above it."""
         box, size = frame or grid, grid.words[0].size
         near = [
             foot
@@ -180,23 +188,14 @@ class TableFinder:
         return near if frame or len(near) > 1 else []
 
     def _accepted(self, grid: Grid, *, is_framed: bool) -> Table | None:
+        if len(grid.columns) < 2:
+            return None
         if not lookalikes.is_a_table(grid, is_framed=is_framed) or not agrees_with_its_words(grid):
             return None
         if not grid.declared and lookalikes.labels_a_chart(grid, self._plots):
             return None
         self._found.append(grid)
-        taken = set(grid.words)
-        self._level = [word for word in self._level if word not in taken]
-        self._feet = [foot for foot in self._feet if foot not in taken]
+        self._level, self._feet = without(self._level, grid.words), without(self._feet, grid.words)
         table = grid.table(self._originals)
         table.words += filter(table.holds, self._typed_rules)  # they are in no cell
         return table
-
-
-def outside(tables: list[Table], words: list[Word]) -> list[Word]:
-    taken = {word for table in tables for word in table.words}
-    return [word for word in words if word not in taken] if taken else words
-
-
-def _words_of(lines: list[Line]) -> list[Word]:
-    return [word for line in lines for word in line.words]

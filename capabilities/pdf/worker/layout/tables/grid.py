@@ -1,6 +1,7 @@
-"""From a table's words to its cells, by all the evidence together."""
+"""Arranges a table's words into cells, going by its rules, its tags and its white space."""
 
 import bisect
+import functools
 
 from ..model import Box, Rule, Table, Word
 from .columns import Columns
@@ -26,26 +27,35 @@ class Grid(Box):
         header, body = tiers[: count or 0], tiers[count or 0 :]
         self.columns = columns = Columns(header, body, ruling, is_declared=bool(declared))
         self.body_tiers = body = [columns.place(tier) for tier in body]
-        self.header = header_rows(header, columns, ruling, body[0][0].y)
-        self.body = declared_rows(body, declared) if declared else _rows(body, columns, ruling)
-        if count is None:
-            self.header, self.body = self.body[:1], self.body[1:]
+        self._header = header_rows(header, columns, ruling, body[0][0].y)
+        self._takes_first_row = count is None  # as the header, since nothing else marks one
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        """All rows. They are found on demand, since many grids are given up before that."""
+        if self.declared:
+            return self._header + declared_rows(self.body_tiers, self.declared)
+        return self._header + _rows(self.body_tiers, self.columns, self.ruling)
 
     @property
-    def rows(self) -> list[Row]:
-        return self.header + self.body
+    def header(self) -> list[Row]:
+        return self.rows[:1] if self._takes_first_row else self._header
+
+    @property
+    def body(self) -> list[Row]:
+        return self.rows[len(self.header) :]
 
     @property
     def long_rules(self) -> list[Rule]:
         return [rule for rule in self.ruling.across if rule.end - rule.start > 0.7 * self.width]
 
     def cells_by_column(self) -> list[list[list[Piece]]]:
-        """The filled cells of each column that has any."""
+        """Return the filled cells of each column that has any."""
         filled = sorted({column for row in self.rows for column in row})
         return [[row[column] for row in self.rows if column in row] for column in filled]
 
     def table(self, originals: dict[Word, list[Word]]) -> Table:
-        """`originals` are the page's words for each one that only stands in for them."""
+        """Make the Table. `originals` maps each stand-in word to the page's own words."""
         filled = sorted({column for row in self.rows for column in row})
 
         def words_of(cell: list[Piece]) -> list[Word]:
@@ -58,7 +68,7 @@ class Grid(Box):
 
 
 def _in_whole_rows(tiers: list[Tier], count: int, declared: Declared) -> int | None:
-    """`count`, unless a header of so many tiers would end within a tagged row."""
+    """Return `count`, or None if so many tiers would end within a tagged row or be too tall."""
     above, below = (
         {declared[piece.words[-1]][0] for tier in some for piece in tier}
         for some in (tiers[:count], tiers[count:])

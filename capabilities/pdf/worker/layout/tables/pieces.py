@@ -1,18 +1,22 @@
-"""From words to pieces and tiers."""
+"""Groups words into pieces, the text of one cell on one line, and pieces into level tiers."""
 
 import bisect
+import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..model import Box, Line, Word, into_lines, joined
+from ..model import Box, Line, Word, by_direction, into_lines, line_of
 from ..phrases import BULLET, LEADER
-from .ruling import Ruling
-from .wording import CURRENCY, is_amount
+from .ruling import UNRULED, Ruling
+from .wording import CURRENCY, CURRENCY_SIGNS, is_amount
 
 Declared = Mapping[Word, tuple[int, int]]  # the row of each word's tagged cell, and its number
 
 SPACE = 0.55  # ems; words that stand further apart may be in two cells
 _DECIMAL = re.compile(r"[-–−+$€£]?\d[\d,.]*[.,]\d+[%*]*")
+# `_amounts_apart` cuts only at a currency sign, a decimal or a row of dots.
+_MAY_HOLD_AMOUNTS = re.compile(rf"[{CURRENCY_SIGNS}·…]|[.,](?:\d| ?\.)")
 _NOTE_MARKS = re.compile(r"([(\[](\d\d?|[a-z])[)\]],? ?)+")
 _DOTS = re.compile(r"[.·… ]+")
 _BEFORE_AN_AMOUNT = re.compile(r"[<>≤≥(±]")
@@ -20,18 +24,20 @@ _AFTER_AN_AMOUNT = re.compile(r"\)%?|%\)?|±.*|[*†‡]{1,3}|[⁰¹²³⁴-⁾]
 
 
 class Piece(Box):
-    __slots__ = ("first", "is_amount", "is_led", "last", "size", "text", "words")
+    __slots__ = ("first", "is_amount", "is_led", "last", "size", "text", "words", "y")
+    y: float
 
     def __init__(self, words: list[Word]) -> None:
         self.words = words
         end = len(words)
         while end > 1 and _DOTS.fullmatch(words[end - 1].text):
             end -= 1
-        shown = words[:end] if sum(len(word.text) for word in words[end:]) > 1 else words
-        line = Line(shown)
-        super().__init__(line.left, line.top, line.right, line.bottom)
-        self.size, self.text = line.size, joined(shown)
-        self.is_led = len(shown) < len(words) or bool(LEADER.search(self.text))
+        has_leader = end < len(words) and sum(len(word.text) for word in words[end:]) > 1
+        shown = words[:end] if has_leader else words
+        line = line_of(*shown)
+        self.left, self.top, self.right, self.bottom = line.left, line.top, line.right, line.bottom
+        self.y, self.size, self.text = line.y, line.size, line.as_seen
+        self.is_led = has_leader or bool(LEADER.search(self.text))
         if self.is_led and (led := LEADER.search(shown[-1].text)) and led.start():
             # The dots are part of the last word, and may run on under other columns' headers.
             self.right = min(self.right, shown[-1].left + 0.5 * self.size * led.start())
@@ -58,24 +64,26 @@ class Piece(Box):
 Tier = list[Piece]  # from left to right
 
 
+@functools.lru_cache(maxsize=512)
 def parted(line: Line, gap: float) -> list[list[Word]]:
-    """A line's words in groups, parted where they stand more than `gap` ems apart."""
+    """Split a line's words wherever they are over `gap` ems apart. Don't change the result."""
+    if line.widest_gap <= (least := line.size * gap):
+        return [line.words]
+    least_if_typed = line.size * (gap + 0.45)
     before = line.words[0]
-    found = [[before]]
-    least, least_if_typed = line.size * gap, line.size * (gap + 0.45)
+    found = [group := [before]]
     for word in line.words[1:]:
-        space = word.left - before.right
-        if space > least and (space > least_if_typed or not before.style.is_mono):
-            found.append([])
-        found[-1].append(word)
+        if word.left - before.right > (least_if_typed if before.style.is_mono else least):
+            found.append(group := [])
+        group.append(word)
         before = word
     return found
 
 
 def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> list[Tier]:
-    words = list(words)
-    pieces = [Piece([word]) for word in words if word.style.turn != 0]
-    for line in into_lines(word for word in words if word.style.turn == 0):
+    level, turned = by_direction(list(words))
+    pieces = [Piece([word]) for word in turned]
+    for line in into_lines(level):
         pieces += pieces_of(line, ruling, declared)
     tiers: list[Tier] = []
     for piece in sorted(pieces, key=lambda piece: piece.y):
@@ -87,38 +95,50 @@ def into_tiers(words: Iterable[Word], ruling: Ruling, declared: Declared) -> lis
 
 def pieces_of(line: Line, ruling: Ruling, declared: Declared | None = None) -> list[Piece]:
     walls = ruling.walls_at(line.y)
-    groups = [Piece(group) for group in _groups(line, walls, declared or {})]
-    return _with_signs_attached(groups, walls)
+    pieces = [Piece(group) for group in _groups(line, walls, declared or {})]
+    return _with_signs_attached(pieces, walls) if len(pieces) > 1 else pieces
 
 
-def _groups(line: Line, walls: list[float], declared: Declared) -> Iterator[list[Word]]:
-    if declared:
-        runs = [line.words]
-    else:
-        runs = [part for run in parted(line, SPACE) for part in _amounts_apart(run)]
+@functools.lru_cache(maxsize=256)
+def unruled_pieces(line: Line) -> list[Piece]:
+    """Return a line's pieces, going by white space alone. Callers share them, so change none."""
+    return pieces_of(line, UNRULED)
+
+
+def _groups(line: Line, walls: list[float], declared: Declared) -> list[list[Word]]:
+    runs = [line.words] if declared else parted(line, SPACE)
+    if (
+        not declared
+        and len(runs) < len(line.words)
+        and _MAY_HOLD_AMOUNTS.search(" ".join([word.text for word in line.words]))
+    ):
+        runs = [part for run in runs for part in _amounts_apart(run)]
+    if not (walls or declared):
+        return runs
+    groups = []
     for run in runs:
-        group = run[:1]
-        for word in run[1:]:
-            before = group[-1]
-            is_walled = bisect.bisect(walls, before.x) != bisect.bisect(walls, word.x)
-            if declared.get(before) != declared.get(word) or (
-                is_walled and not declared and _has_wall_in_gap(before, word, walls)
-            ):
-                yield group
-                group = []
-            group.append(word)
-        yield group
+        groups.append(run[:1])
+        for before, word in itertools.pairwise(run):
+            if declared:
+                is_cut = declared.get(before) != declared.get(word)
+            else:
+                is_walled = bisect.bisect(walls, before.x) != bisect.bisect(walls, word.x)
+                is_cut = is_walled and _has_wall_in_gap(before, word, walls)
+            if is_cut:
+                groups.append([])
+            groups[-1].append(word)
+    return groups
 
 
 def _has_wall_in_gap(before: Word, word: Word, walls: list[float]) -> bool:
-    """A wall may also lie under text that runs over from the cell beside it."""
+    """Return whether a wall separates two words, and does not just lie under overflowing text."""
     is_a_space = 0 < word.left - before.right < 0.35 * word.size
     runs_over = is_a_space and word.style == before.style and not is_amount(word.text)
     return not runs_over or any(before.right < wall < word.left for wall in walls)
 
 
 def _amounts_apart(run: list[Word]) -> Iterator[list[Word]]:
-    """Columns of amounts may be just a space apart. The groups of 1 234 567 are no amounts."""
+    """Cut a run between amounts that are only a space apart, but not within 1 234 567."""
     are_decimals = len(run) > 1 and all(_DECIMAL.fullmatch(word.text) for word in run)
     start = 0
     for index in range(1, len(run)):

@@ -1,10 +1,12 @@
 """What a cell's text says about its part in a table."""
 
+import functools
 import re
 
 from ..model import Line
 
-CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₪]\(?")
+CURRENCY_SIGNS = "$€£¥₹₩₽₪"
+CURRENCY = re.compile(rf"[A-Z]{{0,2}}[{CURRENCY_SIGNS}]\(?")
 
 _RAISED = re.compile(r"\^\{[^}]*\}|\^\S|[⁰¹²³ⁱ-ⁿᴬ-ᶻʰ-ˤ]|~~")
 _CODES = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
@@ -25,6 +27,7 @@ _UNFINISHED = re.compile(
 _CAPTIONS = ("table", "tab", "figure", "fig", "exhibit", "source", "note")
 
 
+@functools.lru_cache(maxsize=4096)  # each cell is judged many times
 def is_amount(text: str) -> bool:
     if len(text) > 40 or text.endswith(","):
         return False
@@ -33,7 +36,7 @@ def is_amount(text: str) -> bool:
 
 
 def is_period(text: str) -> bool:
-    """Whether an amount is a year, a date or a unit, which may head a column of others."""
+    """Return whether an amount is a year, a date or a unit, which may head a column of others."""
     return bool(_PERIOD.fullmatch(_RAISED.sub("", text).strip()))
 
 
@@ -42,7 +45,7 @@ def is_unfinished(text: str) -> bool:
 
 
 def is_caption(line: Line) -> bool:
-    """Whether a line is a caption or a note, and not a row whose first cell is "Table salt"."""
+    """Return whether a line is a caption or a note, unlike a row that starts "Table salt"."""
     first, *rest = line.words
     if first.text.lower().rstrip(":.s") not in _CAPTIONS:
         return False
