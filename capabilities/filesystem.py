@@ -165,7 +165,7 @@ class FileSystem(Spender):
     @traits(_effect_of_opening, "path")
     @refusals_as_err
     def openFile(self, path: str, mode: str = "r") -> Result[File]:
-        """Open a file of bytes, with one of Python's modes: r, w, a or x, and perhaps a +."""
+        """Open a file of bytes, in mode r, w, a or x, with or without +."""
         if mode.replace("b", "", 1) not in MODES:
             refuse("invalid_argument", f"The mode must be one of {', '.join(MODES)}.")
         return Ok(File(self._directory, os.fspath(path), mode.replace("b", "")))

@@ -16,7 +16,7 @@ class OpenDocument(Spender):
         self._is_open = True
 
     def close(self) -> None:
-        """Let the document go. Closing twice is harmless."""
+        """Close the document. Closing twice is harmless."""
         if self._is_open:
             self._is_open = False
             self._close()

@@ -25,7 +25,7 @@ MODES = ("r", "w", "a", "x", "r+", "w+", "a+", "x+")
 
 @capability
 class File:
-    """An open file of bytes. What is written shows under its name when it is closed."""
+    """An open file of bytes. Writes reach the named file only when it is closed."""
 
     def __init__(self, directory: DataDirectory, path: str, mode: str) -> None:
         """Open the file. It stays with the run that opens it, on whichever thread it is used."""
@@ -72,7 +72,7 @@ class File:
         return Ok(self._use("seek", offset, whence))
 
     def close(self) -> Result[None]:
-        """Put what was written in place. Closing twice is harmless."""
+        """Save what was written. Closing twice is harmless."""
         try:
             self._end("close")
         except UnwrapError as refusal:

@@ -47,7 +47,7 @@ class _Request:
 @final
 @capability
 class Http:
-    """Requests to the allowed hosts. Any status is Ok. A response's header names are lower case."""
+    """Requests to the allowed hosts. Even a 404 or 500 is Ok. Header names come in lower case."""
 
     @attrs.frozen
     class Response:

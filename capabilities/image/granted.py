@@ -25,7 +25,7 @@ _LONGEST_SIDE = 2**31 - 1  # no format allows a longer side
 
 @capability
 class ImageEditor(Spender):
-    """Image files, turned as EXIF says. Sizes are in pixels. A target's suffix is its format."""
+    """Image files, rotated as EXIF says. Sizes are in pixels. A target's suffix is its format."""
 
     def __init__(self, directory: DataDirectory, isolation: str) -> None:
         self._directory = directory

@@ -140,7 +140,7 @@ class PDF(OpenDocument, Spender):
     @traits("read")
     @refusals_as_err
     def pagePng(self, page: int, scale: float = 2, box: Box | None = None) -> Result[bytes]:
-        """The same as the bytes of a PNG. Writes nothing."""
+        """Like pageImage, but gives the PNG's bytes."""
         check_page(page, self.pageCount)
         check_scale(scale)
         box = None if box is None else checked_box(box)
@@ -151,7 +151,7 @@ class PDF(OpenDocument, Spender):
 
     @traits("read")
     def pageMarkdown(self, page: int, margins: bool = True) -> Result[str]:
-        """With headings, lists and tables. margins=False drops running heads and feet."""
+        """A page with headings, lists and tables. margins=False drops headers and footers."""
         return self._of_page("pageMarkdown", page, margins=None if margins else False)
 
     @traits("read")
@@ -171,7 +171,7 @@ class PDF(OpenDocument, Spender):
 
     @traits("read")
     def pageLinks(self, page: int) -> Result[list[protocols.PDF.Link]]:
-        """Each leads to a url (else "") or to a page (else 0)."""
+        """Each link has a url, or else a page."""
         return self._of_page("pageLinks", page)
 
     @traits("read")
@@ -244,7 +244,7 @@ class PDF(OpenDocument, Spender):
     @traits("read")
     @refusals_as_err
     def attachment(self, name: str) -> Result[bytes]:
-        """The contents of one of them."""
+        """One attachment's bytes."""
         contents: Result[bytes] = self._optional("attachment")(name)
         return contents
 

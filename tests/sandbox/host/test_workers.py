@@ -88,10 +88,10 @@ from capsand.sandbox.server.workers import Workers
 workers = Workers()
 workers.add(1, pid := os.fork() or os._exit(7))
 while os.path.exists(f"/proc/{pid}"):
-    workers.tidy()
+    workers.run_timers()
 workers.obey(messages.Order(messages.STOP_AFTER, 1, 9, memory_mb=1), held_at_the_fork=1)
 time.sleep(0.05)
-workers.tidy()
+workers.run_timers()
 print(workers.obey(messages.Order(messages.STOP_AND_REPORT, 1), 1).value)
 """
     assert python(server).stdout == "7\n"

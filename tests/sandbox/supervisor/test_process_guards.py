@@ -326,7 +326,7 @@ def test_without_programs_no_link_is_made_in_the_real_working_directory(
 ):
     (folder := tmp_path / "real").mkdir()
     fork_servers_run(f"import os; os.chdir({str(folder)!r})", monkeypatch.setattr)
-    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
+    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool.ScriptPools())
     request.addfinalizer(lambda: [pool.close() for pool in pools._users])
     source = """
 import os, posix, sys
@@ -377,7 +377,7 @@ def without_scopes(monkeypatch, request):
     """Landlock's own check on signals, from Linux 6.12, would hide a fault in the supervisor's."""
     code = "from capsand.sandbox.server.linux import landlock; landlock.abi = lambda: 1"
     fork_servers_run(code, monkeypatch.setattr)
-    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool._ScriptPools())
+    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool.ScriptPools())
     request.addfinalizer(lambda: [pool.close() for pool in pools._users])
 
 
