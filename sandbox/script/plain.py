@@ -16,6 +16,7 @@ from typing import Any
 from ..protocol import messages
 from . import priority
 from .errors import failures
+from .files import streams
 from .host_client import host
 from .policy import dynamic
 
@@ -36,7 +37,7 @@ def set_up(added_builtins: Collection[str]) -> None:
 
 def buffer_stdout() -> None:
     """Buffer stdout, since a write for each `print` would slow such programs several times."""
-    raw: Any = io.FileIO(1, "w", closefd=False)
+    raw: Any = streams.standard_file(1)
     raw.name = "<stdout>"
     buffer = io.BufferedWriter(raw, _BUFFER_BYTES)
     stdout: Any = io.TextIOWrapper(buffer, "utf-8", "surrogateescape", "\n")

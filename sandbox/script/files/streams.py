@@ -21,6 +21,10 @@ _open = io.open
 # collector can't close it before the layer above has flushed its data.
 _written: "weakref.WeakKeyDictionary[Any, Any]" = weakref.WeakKeyDictionary()
 read_as_text: set[object] = set()  # up to two names, for the hint after a UnicodeDecodeError
+# Making a FileIO calls `fstat`, which may be trapped, and so costs a run a supervisor. The fork
+# server therefore makes the first ones for standard input and output.
+_MODES = {0: "r", 1: "w"}
+_premade = {number: io.FileIO(number, mode, closefd=False) for number, mode in _MODES.items()}
 
 
 class _Unnamed(str):
@@ -94,12 +98,17 @@ def _write_or_explain(raw: io.FileIO, data: Any) -> int:
         raise reasons.explained(error) from None
 
 
+def standard_file(number: int) -> io.FileIO:
+    """Return a new raw file for standard input or output, which leaves the descriptor open."""
+    return _premade.pop(number, None) or io.FileIO(number, _MODES[number], closefd=False)
+
+
 def connect_stdin(descriptor: int) -> None:
     """Make `descriptor` standard input, for `open(0)` and native code too."""
     if descriptor:  # it has that number already if an earlier step closed standard input
         os.dup2(descriptor, 0)
         os.close(descriptor)
-    file: Any = io.FileIO(0, closefd=False)
+    file: Any = standard_file(0)
     stdin: Any = io.TextIOWrapper(io.BufferedReader(file), "utf-8", "surrogateescape", "\n")
     file.name, stdin.mode = "<stdin>", "r"
     vars(sys).update(stdin=stdin, __stdin__=stdin)

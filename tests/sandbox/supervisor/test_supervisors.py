@@ -221,6 +221,7 @@ def test_a_run_that_only_computes_takes_no_supervisor(runtime, monkeypatch):
     monkeypatch.setattr(supervisors, "take", None)
     for source in ("1", "import asyncio\nawait asyncio.sleep(0, 1)") * 2:
         assert value_of(runtime, source) == 1
+    assert runtime.run("print(input())", stdin="a\n", plain=True).stdout == "a\n"
 
 
 def test_a_step_that_is_stopped_in_a_file_call_leaves_no_answer_to_the_next(data, isolation):
