@@ -4,6 +4,7 @@ LIBRARIES_VENV ?= build/libraries
 PLUGINS_VENV ?= build/plugins
 FUZZ_SECONDS ?= 30
 SCRIPTS ?= $(firstword $(wildcard ../shared/libraries) tests/libraries/scripts)
+SWEEPS ?=
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
 PLUGINS_PYTEST = $(PLUGINS_VENV)/bin/python -m pytest -q -rsfE \
@@ -22,7 +23,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -rsfE -n $(JOBS) --dist loadfile -m "not sweep"
 
 sweeps: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q -rsfE -n auto -m sweep
+	$(BIN)/python -m pytest -q -rsfE -n auto -m sweep $(SWEEPS)
 
 # In a venv of its own: with these installed, pandas and others behave differently.
 libraries: $(LIBRARIES_VENV)/.installed-libraries

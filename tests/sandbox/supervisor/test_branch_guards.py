@@ -58,11 +58,12 @@ def session(unrestricted):
 def test_a_copy_that_is_not_apart_is_refused_and_killed(cheat, said, session):
     server = int(status(worker := worker_of(session))["PPid"])
     value_of(session, cheat)
+    before = {*descendants(server)}  # other tests' sessions may share the fork server
     with pytest.raises(RuntimeError, match=said):
         session.fork()
 
     def adopted():  # a worker that has had no job is not yet limited
-        found = {pid for pid in descendants(server) if is_running(pid)} - {worker}
+        found = {pid for pid in descendants(server) if is_running(pid)} - before
         return [pid for pid in found if limit_on_files(pid) == limit_on_files(worker)]
 
     eventually(lambda: not adopted())
