@@ -21,6 +21,23 @@ _RESPONSE = ("status", "headers", "body", "text", "url")
 _ZLIB_FORMATS = {"gzip": 31, "deflate": 15}
 
 
+class _Response(io.RawIOBase):
+    """Makes the request at the first read, which is where `http.client` expects a failure."""
+
+    def __init__(self, request: Callable[[], bytes]) -> None:
+        self._request = request
+        self._received: io.BytesIO | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._received is None:
+            self._received = io.BytesIO()  # a request that fails must not be made again
+            self._received = io.BytesIO(self._request())
+        return self._received.readinto(buffer)
+
+
 class _Socket:
     def __init__(
         self, http: Any, connection: Any, explain: Callable[[Any, Err], Exception]
@@ -43,7 +60,10 @@ class _Socket:
         """There is nothing to close, since the host has read the whole response."""
 
     def makefile(self, *_: object) -> io.BufferedReader:
-        """Make the request. A library calls this once it has written the whole request."""
+        """Return the response as a file. A library calls this once it has written the request."""
+        return io.BufferedReader(_Response(self._request))
+
+    def _request(self) -> bytes:
         request = io.BytesIO(self._written.getvalue())
         method, path, _version = request.readline().decode("latin-1").split()
         parsed = sys.modules["http.client"].parse_headers(request)
@@ -56,7 +76,7 @@ class _Socket:
             result = self._http.request(method, url, headers=headers, body=body or None, **options)
         if isinstance(result, Err):
             raise self._explain(self._connection, result)
-        return io.BufferedReader(io.BytesIO(_as_sent(result.value, method)))
+        return _as_sent(result.value, method)
 
 
 def install(http: Any, allowed_hosts: str) -> None:

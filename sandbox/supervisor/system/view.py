@@ -85,9 +85,10 @@ class System:
         if not path.startswith(self._hidden_by_mounts):
             return None
         path = os.path.normpath(path)
+        if self._is_granted(path):  # such as the standard library's folder, which Python lists
+            return path
         is_above = path in self._library.above and f"{path}/" not in self._hidden_by_mounts
-        is_ours = (is_above and is_lookup) or self._is_granted(path) or self._made_up(path)
-        return path if is_ours and (is_lookup or not is_above) else None
+        return path if (is_lookup if is_above else self._made_up(path)) else None
 
     def resolve(self, path: str, follow: bool = True) -> str:
         if not path or path.count("/") > MAX_DEPTH:  # an empty path: a host link led outside

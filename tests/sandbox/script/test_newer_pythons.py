@@ -115,11 +115,15 @@ START = "from annotationlib import *\ndef f(): pass\n"
 REFUSED = [
     since(14, "in_a_template", "t'{f.__globals__}'"),
     since(14, "forward_text", "ForwardRef('f.__globals__', owner=f).evaluate()"),
-    since(14, "forward_module", "ForwardRef('system', module='os').evaluate()"),
-    since(14, "forward_built_in", "ForwardRef('getattr').evaluate()(f, '__glob' + 'als__')"),
     since(14, "forward_owner", "ForwardRef('__subclasses__', owner=type).evaluate()"),
     since(14, "forward_code", "ForwardRef('int').__forward_code__"),
     since(14, "eval_str", "def g(x: 'f.__globals__'): pass\nget_annotations(g, eval_str=True)"),
+    since(15, "in_an_unpacking", "[*g.__globals__ for g in [f]]"),
+]
+# Under the kernel boundary, scripts have the real modules.
+REFUSED_WITHOUT_A_BOUNDARY = [
+    since(14, "forward_module", "ForwardRef('system', module='os').evaluate()"),
+    since(14, "forward_built_in", "ForwardRef('getattr').evaluate()(f, '__glob' + 'als__')"),
     since(
         14,
         "annotate_function",
@@ -129,7 +133,6 @@ REFUSED = [
     since(14, "call_graph", "from asyncio import capture_call_graph"),
     since(15, "lazy_module", "lazy import socket"),
     since(15, "lazy_name", "lazy from os import system"),
-    since(15, "in_an_unpacking", "[*g.__globals__ for g in [f]]"),
 ]
 
 
@@ -148,3 +151,12 @@ def test_reporting_a_failure_loads_no_module(unrestricted):
         session.run("import sys\nbefore = set(sys.modules)")
         assert "ZeroDivisionError" in session.run("1 + 1 / 0").error.traceback
         assert session.run("sorted(set(sys.modules) - before)").value == []
+
+
+@pytest.mark.parametrize("source", REFUSED + REFUSED_WITHOUT_A_BOUNDARY)
+def test_the_policy_covers_what_is_new_without_a_boundary(source, data, unrestricted):
+    source = f"{START}{source}\nNone"
+    with SandboxRuntime(data, isolation="process") as runtime:
+        failure = runtime.run(source).error
+    assert failure and failure.line > 2
+    assert unrestricted.run(source).error is None
