@@ -60,7 +60,7 @@ class Pool:
         return bool((started := self.started).trapped and started.landlock_abi)
 
     def take(self) -> Worker:
-        """Return a confined worker that has done no job. The caller must close or replace it."""
+        """Return a confined worker that has done no job. The caller must close it."""
         for _ in range(_ATTEMPTS):
             with self._lock:
                 server = self._live_server()
@@ -83,11 +83,6 @@ class Pool:
                 spare = self._spares.popleft()
                 spare.report = _next_message(spare)
                 self._spares.appendleft(spare)
-
-    def replace(self, worker: Worker) -> None:
-        """Close a worker, and order another."""
-        worker.close()
-        self.refill()
 
     def refill(self) -> None:
         # Out of descriptors, which `take` will report.

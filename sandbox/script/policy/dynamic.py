@@ -46,7 +46,10 @@ def compiled(text: str, filename: str, mode: str) -> CodeType:
 
 
 class Code:
-    """A code object's stand-in where there is no kernel boundary, and `replace` must not work."""
+    """What `compile` returns where there is no kernel boundary.
+
+    A script could use a real code object's `replace` method to get past the policy.
+    """
 
     __slots__ = ("_flags", "_mode", "_optimize", "_source")
 
