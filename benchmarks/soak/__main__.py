@@ -1,12 +1,13 @@
 """Many mixed runs from many threads. Fails on a wrong answer, or if what the host holds grows."""
 
 import argparse
-import collections
 import itertools
 import random
 import sys
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,28 +19,34 @@ MOST_SHOWN = 10
 Mix = direct.Mix | served.Mix
 
 
-def perform(mix: Mix, seed: int, number: int) -> tuple[str, str | None]:
-    """The kind of the run, and what was wrong with it. The seed and the number decide the run."""
-    chance = random.Random(f"{seed} {number}")
-    kind = chance.choice(mix.kinds) if number >= 0 else mix.kinds[number]
-    try:
-        kind(mix, token_of(f"{seed} {number}"), chance)
-    except Exception as error:
-        return kind.__name__, f"Run {number}, {kind.__name__}: {type(error).__name__}: {error}"
-    return kind.__name__, None
+def perform_all(mix: Mix, seed: int, numbers: Iterator[int]) -> tuple[Counter[str], list[str]]:
+    """Do the runs that the seed and the numbers decide. Return their kinds, and what was wrong."""
+    kinds, faults = Counter[str](), []
+    for number in numbers:
+        chance = random.Random(f"{seed} {number}")
+        kind = chance.choice(mix.kinds) if number >= 0 else mix.kinds[number]
+        kinds[kind.__name__] += number >= 0
+        try:
+            kind(mix, token_of(f"{seed} {number}"), chance)
+        except Exception as error:
+            faults.append(f"Run {number}, {kind.__name__}: {type(error).__name__}: {error}")
+    return kinds, faults
 
 
 def soak(mix: Mix, runs: int, threads: int, seed: int) -> list[str]:
-    faults, samples, kinds = [], [], collections.Counter[str]()
+    faults, samples, kinds = [], [], Counter[str]()
     rounds = min(ROUNDS, max(runs // 100, 1))
     ends = [-len(mix.kinds), *(runs * n // rounds for n in range(rounds + 1))]  # first, a warm-up
     print(f"{'runs':>8}{'seconds':>9}{'wrong':>7}", *Sample._fields, sep="  ")
     began = time.monotonic()
     for start, end in itertools.pairwise(ends):
+        # The threads share one iterator. A future for each run would count as the host's memory.
+        numbers = iter(range(start, end))
         with ThreadPoolExecutor(threads) as pool:
-            for kind, fault in pool.map(lambda n: perform(mix, seed, n), range(start, end)):
-                kinds[kind] += start >= 0
-                faults += [fault] if fault else []
+            shares = [pool.submit(perform_all, mix, seed, numbers) for _ in range(threads)]
+        for done, wrong in (share.result() for share in shares):
+            kinds += done
+            faults += wrong
         time.sleep(mix.seconds_to_rest)
         samples.append(sample(mix.host))
         figures = (f"{x:{len(name)}.0f}" for name, x in samples[-1]._asdict().items())
