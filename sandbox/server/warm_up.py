@@ -91,6 +91,10 @@ def _charts() -> None:
     sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
 
 
+def _opencv() -> None:
+    sys.modules["cv2"].getNumThreads()  # this searches its folders for threading plugins, once
+
+
 def _pillow() -> None:
     sys.modules["PIL.Image"].init()
 
@@ -129,6 +133,7 @@ IF_GRANTED: dict[str, Callable[[], None]] = {
 }
 _IF_NAMED: dict[str, Callable[[], object]] = {
     "PIL": _pillow,
+    "cv2": _opencv,
     "plotly": _plotly,
     "pydantic": _pydantic,
     "pytest": _pytest,
