@@ -4,7 +4,7 @@ These lists are fixed. Nothing that a script does adds to them, since the server
 """
 
 import contextlib
-import importlib
+import importlib.util
 import io
 import os
 import sys
@@ -21,6 +21,7 @@ _SUBMODULES = {
     "lxml": "etree html",
     "matplotlib": "backends.backend_pdf backends.backend_svg dates gridspec patches ticker",
     "numpy": "char fft linalg ma polynomial rec typing",
+    "openpyxl": "packaging.extended",
     "pandas": """
         core.methods.to_dict core.reshape.reshape io.formats.csvs io.formats.excel io.formats.html
         io.formats.string plotting
@@ -113,6 +114,14 @@ def _pydantic() -> None:
 def _pytest() -> None:
     for plugin in importlib.import_module("_pytest.config").default_plugins:
         importlib.import_module(f"_pytest.{plugin}")
+    importlib.import_module("pdb")  # its debugging plugin imports this in every session
+
+
+def _scikit_learn() -> None:
+    """Fit a table once, which loads the layer through which scikit-learn reads data frames."""
+    if importlib.util.find_spec("pandas"):
+        table = importlib.import_module("pandas").DataFrame({"a": [1.0, 2.0]})
+        sys.modules["sklearn.preprocessing"].StandardScaler().fit(table)
 
 
 def _sympy() -> None:
@@ -137,5 +146,6 @@ _IF_NAMED: dict[str, Callable[[], object]] = {
     "plotly": _plotly,
     "pydantic": _pydantic,
     "pytest": _pytest,
+    "sklearn": _scikit_learn,
     "sympy": _sympy,
 }
