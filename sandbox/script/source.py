@@ -8,6 +8,8 @@ import linecache
 import re
 import warnings
 
+from ..paths import SCRIPT
+
 RUN_FILENAME = "<script>"
 own_files: set[str] = set()  # modules that scripts have imported from the data directory
 _FENCE = re.compile(r"[ \t]*(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`]*")
@@ -38,9 +40,13 @@ def clean(source: str) -> str:
 
 
 def remember(filename: str, source: str) -> None:
-    """Keep the script's lines where tracebacks look for them."""
+    """Keep the script's lines where tracebacks and `inspect` look for them."""
     lines = [line + "\n" for line in source.split("\n")]
     linecache.cache[filename] = (len(source), None, lines, filename)
+    # `inspect` looks for a class's source in the `__file__` of its module. Other scripts must not
+    # get this entry, since it would hide a real file of that name from their tracebacks.
+    if filename == RUN_FILENAME and "getsource" in source:
+        linecache.cache[SCRIPT] = linecache.cache[filename]
 
 
 def _dedented(source: str) -> str:

@@ -184,6 +184,7 @@ print(int(sys.stdin.readline()) * 2)
     "argparse": "import argparse, sys\nprint(argparse.ArgumentParser().parse_args(), sys.argv[1:])",
     "exec": "scope = {}\nexec('def f(): return __builtins__[\"len\"]', scope)\nprint(scope['f']())",
     "inspect": "import inspect\ndef f(a): return a\nprint(inspect.getsource(f))",
+    "inspect_class": "import inspect\nclass A:\n    x = 1\nprint(inspect.getsourcelines(A))",
     "pickle": "import dataclasses, pickle\n@dataclasses.dataclass\nclass A: x: int\n"
         "print(pickle.loads(pickle.dumps(A(1))))",
     "an alarm": "import signal, time\ndef late(*_): raise TimeoutError\n"
