@@ -224,7 +224,7 @@ class Document:
     @contextlib.contextmanager
     def _framed(self, number: int) -> Iterator[tuple[Any, Frame]]:
         with self._page(number) as page:
-            yield page, Frame(page, self._units.of(number))
+            yield page, Frame(page, functools.partial(self._units.of, number))
 
     @contextlib.contextmanager
     def _page(self, number: int) -> Iterator[Any]:

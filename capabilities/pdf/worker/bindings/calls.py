@@ -3,10 +3,9 @@
 import codecs
 import collections
 import ctypes
-import itertools
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -74,7 +73,7 @@ form_member = _bare("FPDFFormObj_GetObject", _POINTER)
 mark_name = _bare("FPDFPageObjMark_GetName")
 object_activate = _bare("FPDFPageObj_SetIsActive")
 object_clip = _bare("FPDFPageObj_GetClipPath", _POINTER)
-object_colour = _bare("FPDFPageObj_GetFillColor", None)
+object_colour = _bare("FPDFPageObj_GetFillColor")
 object_has_transparency = _bare("FPDFPageObj_HasTransparency")
 object_mark_at = _bare("FPDFPageObj_GetMark", _POINTER)
 object_mark_count = _bare("FPDFPageObj_CountMarks")
@@ -87,7 +86,6 @@ object_mark = _bare("FPDFPageObj_GetMarkedContentID")
 object_matrix = _bare("FPDFPageObj_GetMatrix", None)
 object_type = _bare("FPDFPageObj_GetType")
 page_member = _bare("FPDFPage_GetObject", _POINTER)
-page_object = _bare("FPDFPage_GetObject", raw.FPDF_PAGEOBJECT)
 path_mode = _bare("FPDFPath_GetDrawMode")
 path_length = _bare("FPDFPath_CountSegments")
 path_segment = _bare("FPDFPath_GetPathSegment", raw.FPDF_PATHSEGMENT)
@@ -141,11 +139,6 @@ def all_colours(items: Sequence[Any]) -> list[list[int]]:
 def all_matrices(items: Sequence[Any]) -> list[list[float]]:
     """Return six lists, one for each number of the objects' matrices."""
     return _columns(object_matrix, items, 1, _AS_FLOATS)
-
-
-def page_objects(page: Any) -> Iterator[Any]:
-    count = raw.FPDFPage_CountObjects(page)
-    return map(page_object, itertools.repeat(pointer(address(page))), range(count))
 
 
 def is_shown(annotation: Any) -> bool:

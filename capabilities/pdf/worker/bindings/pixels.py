@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import operator
 import re
 
 import pypdfium2.raw as raw
@@ -46,7 +45,7 @@ class Pixels:
         starts, length = self._rows(box)
         for start in starts:
             one, two = self._data[start : start + length], other._data[start : start + length]
-            if one != two and max(map(abs, map(operator.sub, one, two))) > _FAINTEST:
+            if one != two and any(abs(a - b) > _FAINTEST for a, b in zip(one, two, strict=True)):
                 return True
         return False
 

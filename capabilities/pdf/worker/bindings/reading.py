@@ -15,7 +15,7 @@ from .objects import Objects
 from .rectangles import Rectangle
 
 # PDFium marks a line-end hyphen, and gives no break after it.
-LINE = re.compile(r"[^\r\n\x02\ufffe]*[\x02\ufffe]|[^\r\n]+")
+LINE = re.compile(r"[^\r\n\x02\ufffe]+[\x02\ufffe]?|[\x02\ufffe]")
 _LEAST_SAMPLES = 16
 _ASCII_BYTES = bytes(range(128))
 # Most pages have no other characters, and none of these needs mending. The last marks a hyphen.

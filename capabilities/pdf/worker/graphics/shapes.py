@@ -9,6 +9,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from ..bindings import calls
+from ..bindings.objects import Objects
 from ..bindings.rectangles import Rectangle, common
 from ..layout.model import Kind, Shape
 
@@ -21,9 +22,10 @@ _STRAIGHT = 0.6
 _WHITE = 250
 
 
-def find_shapes(page: Any, visible: Rectangle) -> list[Shape]:
-    shapes = _shapes(calls.page_objects(page), None, visible, 0)
-    return list(itertools.islice(shapes, _MOST_SHAPES))
+def find_shapes(objects: Objects, visible: Rectangle) -> list[Shape]:
+    numbers = sorted([*objects.kinds, *(form.number for form in objects.forms)])
+    outermost = [objects.items[number] for number in numbers if number not in objects.holders]
+    return list(itertools.islice(_shapes(outermost, None, visible, 0), _MOST_SHAPES))
 
 
 def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) -> Iterator[Shape]:
@@ -54,7 +56,7 @@ def _shapes(items: Iterable[Any], matrix: Any, window: Rectangle, depth: int) ->
 
 
 def _parts_of(form: Any) -> Iterator[Any]:
-    return (raw.FPDFFormObj_GetObject(form, n) for n in range(raw.FPDFFormObj_CountObjects(form)))
+    return (calls.pointer(calls.form_member(form, n)) for n in range(calls.form_length(form)))
 
 
 def _through(form: Any, outer: Any) -> Any:
@@ -77,7 +79,7 @@ def _kind_of_path(path: Any) -> Kind | None:
 
 def _is_blank(path: Any) -> bool:
     *colour, alpha = channels = [ctypes.c_uint() for _ in range(4)]
-    has_colour = raw.FPDFPageObj_GetFillColor(path, *channels)
+    has_colour = calls.object_colour(path, *map(ctypes.byref, channels))
     return bool(has_colour) and (not alpha.value or min(c.value for c in colour) >= _WHITE)
 
 
@@ -105,13 +107,13 @@ def _is_curved(path: Any) -> bool:
 
 def _clipped(window: Rectangle, item: Any, matrix: Any) -> Rectangle:
     """Return the part of `window` that the item's clip leaves. A cropped picture has one."""
-    clip = raw.FPDFPageObj_GetClipPath(item)
+    clip = calls.pointer(calls.object_clip(item))
     x, y = ctypes.c_float(), ctypes.c_float()
-    for path in range(min(raw.FPDFClipPath_CountPaths(clip), _DEEPEST_FORM)):
-        if 0 < (count := raw.FPDFClipPath_CountPathSegments(clip, path)) <= _MOST_CLIP_POINTS:
+    for path in range(min(calls.clip_length(clip), _DEEPEST_FORM)):
+        if 0 < (count := calls.clip_path_length(clip, path)) <= _MOST_CLIP_POINTS:
             xs, ys = [], []
             for index in range(count):
-                segment = raw.FPDFClipPath_GetPathSegment(clip, path, index)
+                segment = calls.clip_segment(clip, path, index)
                 calls.segment_point(segment, ctypes.byref(x), ctypes.byref(y))
                 xs.append(x.value)
                 ys.append(y.value)

@@ -181,7 +181,8 @@ def _clear_runs(
     """Yield each run of bands that leaves the gutter clear. `breaks` have a blank strip above."""
     crossed = [n for n, band in enumerate(bands) for i in band if i.left < gutter < i.right]
     for above, end in itertools.pairwise([-1, *crossed, len(bands)]):
-        if end - (start := above + 1) <= taller_than:
+        start = above + 1
+        if end - start <= taller_than or not all(_sides(bands[start:end], gutter)):
             continue
         # A blank strip across both columns ends them, unless more of both follows.
         cuts = [start, *sorted(breaks.intersection(range(start + 1, end))), end]

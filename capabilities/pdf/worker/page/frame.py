@@ -1,6 +1,8 @@
 """The page as it is shown: cropped, turned, and measured in points from its top left corner."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -10,13 +12,24 @@ from .sheet import Rectangle
 
 
 class Frame:
-    def __init__(self, page: Any, unit: float) -> None:
-        """`unit` is how many points one unit of the page's own space has."""
+    def __init__(self, page: Any, read_unit: Callable[[], float]) -> None:
+        """`read_unit` gives the page's UserUnit. That is slow, and most Markdown has no box."""
         self._bounds: Rectangle = page.get_bbox()
         self._quarters = raw.FPDFPage_GetRotation(page)  # clockwise
-        self._unit = unit
-        self.width: float = page.get_width() * unit
-        self.height: float = page.get_height() * unit
+        self._size: tuple[float, float] = page.get_size()
+        self._read_unit = read_unit
+
+    @functools.cached_property
+    def _unit(self) -> float:
+        return self._read_unit()
+
+    @functools.cached_property
+    def width(self) -> float:
+        return self._size[0] * self._unit
+
+    @functools.cached_property
+    def height(self) -> float:
+        return self._size[1] * self._unit
 
     def box_of(self, rectangle: Rectangle) -> Box:
         """Return where a rectangle of the page's own space is shown, clipped to the page."""

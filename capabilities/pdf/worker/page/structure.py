@@ -10,7 +10,8 @@ from ..glyphs.stacked import without_bars
 from ..graphics import drawings
 from ..graphics.shapes import find_shapes
 from ..layout.margins import near_an_end
-from ..layout.model import Box, Word, without
+from ..layout.model import Box, Word, line_of, without
+from ..layout.tables.pieces import parted, unruled_pieces
 from ..layout.page import Contents, Layout
 from ..layout.strikes import with_strikes
 from ..layout.tables.tagged import Tags
@@ -42,6 +43,9 @@ class Structure:
         plain: PlainText | None = None,
     ) -> None:
         """Lay out the page. If `plain` is given, fill it from the same parse."""
+        # The caches hold the previous page's words. Reusing that memory is faster than new memory.
+        for cached in line_of, parted, unruled_pieces:
+            cached.cache_clear()
         tags = read_tags(page) if raw.FPDFCatalog_IsTagged(pdf) else Tags({}, [])
         with turning(page) as sheets:
             main, *others = (_read(pdf, sheet, plain, is_tagged=any(tags)) for sheet in sheets)
@@ -87,7 +91,6 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
     left, bottom, right, top = sheet.box
     page, words = Box(left, -top, right, -bottom), text.words(is_tagged=is_tagged)
     watermark = find_watermark(words, looks.is_pale) if words and sheet.is_main else []
-    has_shapes = sheet.is_main and (sheet.objects.kinds or sheet.objects.forms)
     marks = drawings.find_marks(sheet.objects)
     words, marks = with_strikes(
         without(words, watermark),
@@ -99,7 +102,7 @@ def _read(pdf: Any, sheet: Sheet, plain: PlainText | None, *, is_tagged: bool) -
         words,
         marks,
         page,
-        shapes=find_shapes(sheet.page, sheet.box) if has_shapes else [],
+        shapes=find_shapes(sheet.objects, sheet.box) if sheet.is_main else [],
         watermark=watermark,
         pagination=looks.pagination(near_an_end(words, page)),
         leans_right=text.leans_right,

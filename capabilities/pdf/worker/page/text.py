@@ -288,7 +288,7 @@ def _edited(units: str, edits: dict[int, str]) -> str:
 
 
 def _visible(words: list[Word]) -> list[Word]:
-    suspects = [word for word in words if not word.text.isalnum()]
+    suspects = [word for word in words if not (word.text.isprintable() and word.text.strip())]
     for word in suspects:
         word.text = word.text.replace(_LEFT_OUT, "")
     return without(words, [word for word in suspects if not cleaned(word.text).strip()])

@@ -9,7 +9,6 @@ import collections
 import ctypes
 import functools
 import itertools
-import operator
 import re
 import struct
 import unicodedata
@@ -75,8 +74,8 @@ class Words:
         for line in LINE.finditer(self._units):
             words += self.between(*line.span())
         fonts: dict[int, list[Word]] = collections.defaultdict(list)
-        for font, run in itertools.groupby(words, operator.attrgetter("style.font")):
-            fonts[font] += run
+        for word in words:
+            fonts[word.style.font].append(word)
         for word in itertools.chain(*filter(_has_one_pitch, fonts.values())):
             word.style.is_mono = True
         pictures = {font for font in fonts if _PICTURE.search(calls.font_name(font))}
@@ -94,9 +93,10 @@ class Words:
         handle, styles, units = self._handle, self._styles, self._units
         is_edited = bool(self._longer) and not self._longer.keys().isdisjoint(range(start, end))
         is_plain = not (is_edited or self._fractions or _NEEDS_CARE.search(units, start, end))
-        pitch = _WIDEST_LETTERS
-        for found in _WORD.finditer(units, start, end):
-            (first, after), text = found.span(), found.group()
+        pitch, after = _WIDEST_LETTERS, start
+        for text in _split(units[start:end]):
+            first = units.index(text, after)
+            after = first + len(text)
             owner = char_object(handle, first)
             style = styles.get(owner) or self._new_style(first, owner)
             if not is_plain or style.turn != 0:
@@ -262,6 +262,13 @@ class Words:
         size = round(size * scale, 1) if 0.5 < size * scale < 1e4 else 1.0
         angle = 90.0 * turn if turn is not None else self._sheet.angle_of(index)
         return Style(size, is_bold, is_mono, turn, font, mark, angle)
+
+
+def _split(line: str) -> list[str]:
+    """Return a line's words. A row of spaced dots is one word, and a hyphen's mark ends a word."""
+    has_dots = ". ." in line or "·" in line or "…" in line
+    has_mark = "\x02" in line or "\ufffe" in line
+    return _WORD.findall(line) if has_dots or has_mark else line.split()  # `split` is far faster
 
 
 @functools.lru_cache(maxsize=256)
