@@ -39,7 +39,7 @@ class _HeldUp(Exception):
     """A worker is stuck on an earlier page, which nobody is waiting for."""
 
 
-class _Slots:
+class Slots:
     """The cores that are free for reading ahead. A document's first worker needs no slot."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class _Slots:
     after_fork = _start_afresh
 
 
-_slots = _Slots()
+slots = Slots()
 
 
 class _Loop(NamedTuple):
@@ -78,7 +78,7 @@ def take_slot(holder: object) -> Callable[[], object] | None:
 
     The slot is also freed when `holder` is collected.
     """
-    free = _slots.free
+    free = slots.free
     try:
         return weakref.finalize(holder, free.append, free.pop())
     except IndexError:

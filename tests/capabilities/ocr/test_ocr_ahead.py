@@ -21,7 +21,7 @@ def begun(data, monkeypatch):
         ImageDraw.Draw(page).text((40, 40), text, 0, font_size=24)
     pages[0].save(data / "scan.pdf", save_all=True, append_images=pages[1:])
     monkeypatch.setattr(readahead, "usable_cores", lambda: 2)
-    monkeypatch.setattr(readahead, "_slots", readahead._Slots())
+    monkeypatch.setattr(readahead, "slots", readahead.Slots())
     found, begin = [], ConfinedOcr.begin
 
     def noting(engine, image):
@@ -44,7 +44,7 @@ def test_a_page_that_was_begun_is_not_given_for_another_and_ends_with_the_run(be
     outcome = runtime.run(OPEN + "[pdf.pageOcr(n).unwrap() for n in (1, 3)]")
     assert outcome.value == [BERTHS[0], BERTHS[2]]
     assert [recognition._worker for recognition in begun] == [None] * 4
-    assert len(readahead._slots.free) == 1
+    assert len(readahead.slots.free) == 1
 
 
 @pytest.mark.sweep
@@ -52,7 +52,7 @@ def test_a_page_that_was_begun_ends_when_its_pdf_is_closed(begun, data):
     with FileSystem(data).openPDF("scan.pdf").unwrap() as pdf:
         assert pdf.pageOcr(1).unwrap() == BERTHS[0]
         assert begun[1]._worker
-    assert (begun[1]._worker, len(readahead._slots.free)) == (None, 1)
+    assert (begun[1]._worker, len(readahead.slots.free)) == (None, 1)
 
 
 @pytest.mark.sweep

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 
+import pypdfium2
 import pytest
 from helpers import needs_root, python, value_of
 from library import SLOW_PAGE, locked
@@ -18,9 +19,11 @@ from capsand.capabilities import Ok, PdfiumReader
 from capsand.capabilities.core import cache, connection
 from capsand.capabilities.core.parser_messages import Question
 from capsand.capabilities.pdf import readahead
+from capsand.capabilities.pdf.connection import PARSER
 from capsand.capabilities.pdf.worker.document import Document
 from capsand.capabilities.pdf.worker.file.source import Source
 from capsand.runtime import SandboxRuntime
+from capsand.sandbox.host.pool import Pool
 from capsand.sandbox.protocol import wire
 from capsand.sandbox.protocol.channel import Channel, Expired
 
@@ -34,7 +37,7 @@ def cores(request, monkeypatch):
     """Reading ahead takes a worker for each core, so the machine's own count is replaced."""
     count = getattr(request, "param", CORES)
     monkeypatch.setattr(readahead, "usable_cores", lambda: count)
-    monkeypatch.setattr(readahead, "_slots", readahead._Slots())
+    monkeypatch.setattr(readahead, "slots", readahead.Slots())
     return count
 
 
@@ -54,13 +57,15 @@ def long(data):
 @pytest.fixture
 def parsers(monkeypatch):
     """Each worker that a document has been given."""
-    started, original = [], connection.Connection._start_worker
+    started, original = [], Pool.take
 
-    def new_worker(self):
-        started.append(original(self))
-        return started[-1]
+    def take(pool):
+        worker = original(pool)
+        if pool is PARSER.pool:
+            started.append(worker)
+        return worker
 
-    monkeypatch.setattr(connection.Connection, "_start_worker", new_worker)
+    monkeypatch.setattr(Pool, "take", take)
     return started
 
 
@@ -255,12 +260,12 @@ import os, signal, sys
 from capsand.capabilities import PdfiumReader
 from capsand.capabilities.pdf import readahead
 readahead.usable_cores = lambda: 3
-readahead._slots = readahead._Slots()
+readahead.slots = readahead.Slots()
 reader = PdfiumReader(sys.argv[1])
 pdf = reader.open("long.pdf").unwrap()
 def is_right(pages):
     return all(pdf.pageText(n).unwrapOr("") == f"Page {n}" for n in pages)
-assert is_right(range(1, 9)) and not readahead._slots.free
+assert is_right(range(1, 9)) and not readahead.slots.free
 locks = processes.locks_of_reading(reader, pdf)  # as another thread might hold them
 [lock.acquire() for lock in locks]
 if not (child := os.fork()):
@@ -294,9 +299,8 @@ class Scripted:
 
 def reading_ahead(worker, pages, monkeypatch):
     monkeypatch.setattr(readahead, "time", worker)
-    monkeypatch.setattr(readahead, "_MOST_WORKERS", 1)
     ahead = readahead.ReadAhead(seconds=2)
-    ahead.start(worker, None)
+    ahead.start(worker, new_worker=lambda: None)
     for page in pages:
         ahead.ask(Question("text", (page,)))
     return ahead
@@ -318,13 +322,14 @@ def test_a_large_answer_that_was_skipped_is_not_kept(size, is_kept, monkeypatch)
     assert ahead.has(Question("text", (1,))) == is_kept
 
 
-def test_an_open_document_keeps_no_large_answer(long, data, monkeypatch):
+@pytest.mark.parametrize(("most_bytes", "is_kept"), [(1 << 20, True), (10, False)])
+def test_an_open_document_keeps_no_large_answer(most_bytes, is_kept, long, data, monkeypatch):
+    for module in "core.cache", "pdf.connection":
+        monkeypatch.setattr(f"capsand.capabilities.{module}.MOST_BYTES_OF_ONE", most_bytes)
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
-        monkeypatch.setattr(
-            connection.Connection, "_answer", lambda *_: Ok((("x" * (5 << 20), False, ""), False))
-        )
         text = pdf.pageText(1).value
-        assert sys.getrefcount(text) <= 2  # this name, and the argument
+        references = sys.getrefcount(text)
+        assert (references > 2) == is_kept  # `text` and the argument are two
 
 
 def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
@@ -336,13 +341,13 @@ def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
         assert still_open(parsers) == []
 
 
-def test_a_document_that_is_dropped_frees_its_slots(long, data):
-    pdf = PdfiumReader(data).open("long.pdf").unwrap()
-    assert all(pdf.pageText(n).isOk for n in (1, 2))
-    assert not readahead._slots.free
-    del pdf
-    gc.collect()
-    assert len(readahead._slots.free) == CORES - 1
+def test_a_document_that_is_dropped_frees_its_slots(long, data, parsers):
+    for count in 1, 2:
+        pdf = PdfiumReader(data).open("long.pdf").unwrap()
+        assert all(pdf.pageText(n).isOk for n in (1, 2))
+        assert len(parsers) == count * CORES
+        del pdf
+        gc.collect()
 
 
 def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):
@@ -360,20 +365,23 @@ def test_a_large_stream_is_read_whole_but_in_pieces(data, monkeypatch):
 
 
 def test_read_pages_asks_one_question_of_each_page(long, runtime, monkeypatch):
-    asked, original = [], connection.Connection._guarded_answer
-    monkeypatch.setattr(
-        connection.Connection,
-        "_guarded_answer",
-        lambda self, question: asked.append(question) or original(self, question),
-    )
+    asked, original = [], connection.Connection.ask
+
+    def ask(self, shape, method, *arguments, **options):
+        asked.extend(arguments[:1])
+        return original(self, shape, method, *arguments, **options)
+
+    monkeypatch.setattr(connection.Connection, "ask", ask)
     (read_pages,) = (tool for tool in runtime.tools() if tool.__name__ == "read_pages")
     assert "Page 10" in read_pages("long.pdf")
-    assert [each.arguments[0] for each in asked if each.arguments] == [*range(1, 11)]
+    assert asked == [*range(1, 11)]
 
 
 def test_one_load_of_a_page_gives_what_two_did(data, monkeypatch):
-    loads, original = [], Document._page
-    monkeypatch.setattr(Document, "_page", lambda *given: loads.append(1) or original(*given))
+    loads, original = [], pypdfium2.PdfDocument.get_page
+    monkeypatch.setattr(
+        pypdfium2.PdfDocument, "get_page", lambda *given: loads.append(1) or original(*given)
+    )
     with (data / "report.pdf").open("rb") as file:
         document = Document(file, None)
         both = [document.markdown_and_text(page, True) for page in range(1, 5)]
