@@ -11,9 +11,9 @@ from ..graphics import drawings
 from ..graphics.shapes import find_shapes
 from ..layout.margins import near_an_end
 from ..layout.model import Box, Word, line_of, without
-from ..layout.tables.pieces import parted, unruled_pieces
 from ..layout.page import Contents, Layout
 from ..layout.strikes import with_strikes
+from ..layout.tables.pieces import parted, unruled_pieces
 from ..layout.tables.tagged import Tags
 from ..layout.watermarks import find_watermark
 from .contents import PlainText
