@@ -12,12 +12,12 @@ from typing import Any
 
 from .. import cpython
 from ..paths import SCRATCH_ROOT
-from . import concurrency, source
+from . import source
 from .display import showing, stand_in
 from .files import reasons
 from .files.mount import mount
 from .policy import annotations, dynamic, guards, modules
-from .processes import native_threads, refusals, starting
+from .processes import concurrency, native_threads, refusals, starting
 
 
 def use_scratch_space(tempfile: Any) -> None:

@@ -72,7 +72,7 @@ def _why_not_granted(module: str, name: str) -> str | None:
         return None
     if name in _RUN_PROGRAMS.get(module, "").split() and not mount.has_programs:
         return needs_programs(f"{module}.{name}")
-    if module == "ctypes" and name in guards.GUARDED_NAMES and module not in modules.packages:
+    if module == "ctypes" and name in guards.NATIVE_NAMES:
         return NO_CTYPES
     return names.NO_NETWORK if (module, name) == ("socket", "create_connection") else None
 

@@ -14,7 +14,7 @@ from ..paths import SCRIPT
 from ..protocol import messages, wire
 from ..protocol.messages import Finished, Report, Request, Setup
 from ..results import Err, Ok
-from . import checks, concurrency, headroom, output, plain, proxies, source, unimported
+from . import checks, headroom, output, plain, proxies, source, unimported
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
@@ -22,7 +22,7 @@ from .errors import failures
 from .files import reasons, streams
 from .host_client import Stopped, host
 from .policy import dynamic, modules
-from .processes import branching, commands, refusals
+from .processes import branching, commands, concurrency, refusals
 from .saving import origins
 from .saving.snapshot import Snapshots
 
@@ -30,6 +30,10 @@ _LONGEST_DESCRIPTION = 1 << 20
 # A script that has none of these words can't have made an object with a finalizer. "import" is
 # listed because importing a preloaded module leaves no other trace.
 _SIGNS_OF_FINALIZERS = ("__del__", "yield", "await", "import")
+_STILL_WAITING = (
+    "The script had failed already, and the run was waiting for its threads, child processes or "
+    "exit functions. A run does not wait for a thread or process that has daemon=True."
+)
 
 
 class Execution:
@@ -42,6 +46,7 @@ class Execution:
         self._has_failed = False
         self._source = ""
         self._modules_at_first = len(sys.modules)
+        self._excepthook_at_first = sys.excepthook  # a granted package may have set it
         main = sys.modules["__main__"] = ModuleType("__main__")
         self._scope = vars(main)
         self._scope["__builtins__"] = dynamic.BUILTINS if setup.restricted else builtins
@@ -113,21 +118,35 @@ class Execution:
             was_stopped = isinstance(error, Stopped)
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
-            if setup.is_plain and report.kind == "exception" and not isinstance(error, SystemExit):
-                plain.tell_of_uncaught(error)
+            if report.kind == "exception" and not isinstance(error, SystemExit):
+                self._tell_of_uncaught(error)
             traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()
         if request.task == messages.RUN and self._has_failed and not was_stopped:
-            with contextlib.suppress(BaseException):  # the first failure is the one to report
-                host.begin()
-                self._shut_down(waits=self._setup.is_plain)
+            self._shut_down_after_failure()
         self._flush()
         if self._has_failed:
             streams.flush_all(is_failing=True)
             if request.task == messages.RUN and not was_stopped:
                 self._finalize(is_needed=self._may_have_finalizers())
         return frame
+
+    def _tell_of_uncaught(self, error: BaseException) -> None:
+        """Call the script's own `sys.excepthook`, or print a plain program's traceback."""
+        with contextlib.suppress(BaseException):  # the host then writes the report's traceback
+            host.begin()
+            try:
+                if sys.excepthook is not self._excepthook_at_first:
+                    failures.call_excepthook(error)
+                elif self._setup.is_plain:
+                    plain.tell_of_uncaught(error)
+                if self._setup.is_plain:
+                    host.tell(messages.Exited(1, ""))
+            except SystemExit as exit:
+                if _is_failure(exit):
+                    _tell_of_exit(exit.code)
+        host.end()
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         if request.task == messages.END:
@@ -143,6 +162,8 @@ class Execution:
         text = written = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.as_python(text) if self._setup.is_notebook else text
         source.remember(filename, text)
+        if request.task == messages.RUN:
+            source.remember(SCRIPT, text)  # `inspect.getsource` looks for a class in `__file__`
         self._source = text
         faults: list[Report] = []
         try:
@@ -197,7 +218,7 @@ class Execution:
             headroom.give_back()
             raise
         except SystemExit as exit:
-            if exit.code not in (None, 0):
+            if _is_failure(exit):
                 _tell_of_exit(exit.code)
                 raise
             value = None
@@ -281,6 +302,15 @@ class Execution:
         self._finalize(is_needed=is_needed)
         streams.flush_all(is_failing=False)
 
+    def _shut_down_after_failure(self) -> None:
+        with contextlib.suppress(BaseException):  # the first failure is the one to report
+            host.begin()
+            try:
+                self._shut_down()
+            except Stopped:
+                host.end()
+                host.warn(_STILL_WAITING)
+
     def _may_have_finalizers(self) -> bool:
         """Return whether collecting could matter, as it does for a database or a gzip file."""
         return (
@@ -312,6 +342,10 @@ def _run_async(coroutine: Any) -> object:
 # A task's repr names the file of its coroutine, which must not be a path of the host.
 for _coroutine in (Execution._evaluate_async, awaitable, proxies.call_later):
     _coroutine.__code__ = _coroutine.__code__.replace(co_filename="<capsand>")
+
+
+def _is_failure(exit: SystemExit) -> bool:
+    return exit.code != 0 if isinstance(exit.code, int) else exit.code is not None
 
 
 def _tell_of_exit(code: object) -> None:

@@ -12,7 +12,8 @@ from typing import Any
 from .errors import locations
 from .replacing import like_a_built_in
 
-_print, _input, _write = print, input, os.write
+_print, _write = print, os.write
+_CLOSED = "I/O operation on closed file."
 
 
 class Stream(io.TextIOBase):
@@ -21,12 +22,22 @@ class Stream(io.TextIOBase):
     mode = "w"
     line_buffering = write_through = False  # as CPython reports for a pipe
 
+    # Scripts test for this class before they call `reconfigure`.
+    __class__ = property(lambda _: io.TextIOWrapper)
+
     def __init__(self, descriptor: int, name: str) -> None:
         self.name = name
-        self.buffer = _Bytes(descriptor)
+        self.buffer = _Bytes(descriptor, name)
         self._hides_locations = descriptor == 2
         self._encode: Callable[[str], bytes] | None = None  # set by `reconfigure`
         self._newline = "\n"
+
+    def __repr__(self) -> str:
+        return f"<_io.TextIOWrapper name={self.name!r} mode='w' encoding={self.encoding!r}>"
+
+    @property
+    def closed(self) -> bool:
+        return self.buffer.closed
 
     def writable(self) -> bool:
         return True
@@ -42,7 +53,10 @@ class Stream(io.TextIOBase):
         return len(text)
 
     def fileno(self) -> int:
-        return self.buffer.descriptor
+        return self.buffer.fileno()
+
+    def flush(self) -> None:
+        self.buffer.flush()
 
     def reconfigure(self, **options: Any) -> None:
         """Apply the options of `TextIOWrapper.reconfigure`. Output stays unbuffered."""
@@ -59,17 +73,24 @@ class Stream(io.TextIOBase):
         return self.buffer
 
     def close(self) -> None:
-        """Do nothing, since a session's next step needs the stream."""
+        self.buffer.close()
 
 
 class _Bytes(io.BufferedIOBase):
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    """As in CPython, closing a standard stream leaves its descriptor open."""
+
+    closed = False
+    mode = "wb"
+
+    def __init__(self, descriptor: int, name: str) -> None:
+        self.descriptor, self.name = descriptor, name
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
+        if self.closed:
+            raise ValueError(_CLOSED)
         size = len(data) if type(data) is bytes else memoryview(data).nbytes
         done = _write(self.descriptor, data)
         while done < size:
@@ -77,10 +98,15 @@ class _Bytes(io.BufferedIOBase):
         return size
 
     def fileno(self) -> int:
+        self.flush()
         return self.descriptor
 
+    def flush(self) -> None:
+        if self.closed:
+            raise ValueError(_CLOSED)
+
     def close(self) -> None:
-        """Do nothing, since a session's next step needs the stream."""
+        self.closed = True
 
 
 class _Withheld(Stream):
@@ -94,7 +120,11 @@ _WITHHELD = _Withheld(1, "<stdout>")
 
 
 def connect(*, is_granted: bool) -> None:
+    """Give a run or step open streams, whatever the last step did with them."""
     stdout = STDOUT if is_granted else _WITHHELD
+    # An earlier step's wrapper of a buffer closes it when it is collected, so none is reused.
+    for stream in (stdout, STDERR):
+        stream.buffer = _Bytes(stream.buffer.descriptor, stream.name)
     vars(sys).update(stdout=stdout, __stdout__=stdout, stderr=STDERR, __stderr__=STDERR)
 
 
@@ -118,13 +148,6 @@ def flush() -> None:
                 stream.flush()
 
 
-def _read_line(prompt: object = "", /) -> str:
-    try:
-        return _input(prompt)
-    except EOFError:
-        raise EOFError("nobody is there to answer input(). Use the inputs, or a file") from None
-
-
 def _print_line(
     *values: object,
     sep: str | None = " ",
@@ -143,4 +166,3 @@ def _print_line(
 # Another type's `__str__` may print or raise, after the values before it have been printed.
 _SAFE_TO_JOIN = frozenset({str, int, float, bool, type(None), bytes})
 print_line = like_a_built_in(_print_line, _print, module="builtins")
-read_line = like_a_built_in(_read_line, _input, module="builtins")

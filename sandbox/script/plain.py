@@ -13,14 +13,12 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
-from ..protocol import messages
-from . import priority
 from .errors import failures
 from .files import streams
-from .host_client import host
 from .policy import dynamic
+from .processes import priority
 
-_AS_PYTHON_HAS_THEM = {"print": print, "input": input}
+_print = print
 _format_warning = warnings.formatwarning
 _ADVICE_ON_SITE = r"\. Site initialization is disabled, .*"  # from 3.15, and no use to a program
 _BUFFER_BYTES = 8192  # as for a pipe, so that output is lost or kept at the same points
@@ -30,7 +28,7 @@ def set_up(added_builtins: Collection[str]) -> None:
     for names in (vars(builtins), dynamic.BUILTINS):
         for name in added_builtins:
             names.pop(name, None)
-        names.update(_AS_PYTHON_HAS_THEM)
+        names["print"] = _print
     vars(warnings)["formatwarning"] = _format_warning
     priority.tolerate_renicing()
 
@@ -46,14 +44,9 @@ def buffer_stdout() -> None:
 
 
 def tell_of_uncaught(error: BaseException) -> None:
-    """Print an uncaught exception through the program's hook or `sys.stderr`, as Python does."""
-    with contextlib.suppress(Exception):  # the host then writes the report's traceback
-        if sys.excepthook is sys.__excepthook__:
-            text = re.sub(_ADVICE_ON_SITE, "", failures.whole_traceback(error))
-            sys.stderr.write(_with_suggestion(text, error))
-        else:
-            sys.excepthook(type(error), error, error.__traceback__)
-        host.tell(messages.Exited(1, ""))
+    """Print an uncaught exception to `sys.stderr`, as Python's own hook does."""
+    text = re.sub(_ADVICE_ON_SITE, "", failures.whole_traceback(error))
+    sys.stderr.write(_with_suggestion(text, error))
 
 
 def _with_suggestion(text: str, error: BaseException) -> str:

@@ -24,9 +24,9 @@ from .files import install, remote
 from .files.mount import mount
 from .helping import print_help
 from .host_client import host
-from .output import print_line, read_line
+from .output import print_line
 from .policy import audit, dynamic, guards, modules, names
-from .processes import refusals, relay
+from .processes import priority, refusals, relay
 from .replacing import like_a_built_in
 
 # Capsand's frames beneath the script's, which must not count against its recursion limit.
@@ -67,6 +67,7 @@ class Program:
         own_modules.install()
         if surroundings.is_confined:
             refusals.install()
+            priority.accept_own_pid()
             output.flush_native_output()  # so that no worker has to look the function up
         adaptations.install_all()
         library.preload(everything=not surroundings.may_open)
@@ -162,13 +163,13 @@ class Program:
 def _hide_our_frames() -> None:
     get, put = sys.getrecursionlimit, sys.setrecursionlimit
     put(get() + _OUR_FRAMES)
-    vars(sys)["getrecursionlimit"] = lambda: get() - _OUR_FRAMES
+    install.replace(sys, "getrecursionlimit", lambda: get() - _OUR_FRAMES)
 
     def setrecursionlimit(limit: int, /) -> None:
         is_valid = 0 < operator.index(limit) <= _LARGEST_INT
         put(min(limit + _OUR_FRAMES, _LARGEST_INT) if is_valid else limit)
 
-    vars(sys)["setrecursionlimit"] = setrecursionlimit
+    install.replace(sys, "setrecursionlimit", setrecursionlimit)
 
 
 def _exit(code: object = None) -> NoReturn:
@@ -183,5 +184,5 @@ def _furnish_builtins() -> None:
     vars(builtins).update(
         {"UnwrapError": UnwrapError, "Result": Result, names.AWAITABLE: awaitable}
     )
-    vars(builtins).update(proxies.built_in_classes(), input=read_line, display=showing.display)
+    vars(builtins).update(proxies.built_in_classes(), display=showing.display)
     dynamic.furnish_builtins()

@@ -44,7 +44,7 @@ def hide_libraries() -> None:
     vars(linecache)["updatecache"] = read_unless_compiled
     modules.instead["traceback"] = {"extract_tb": _extract_tb, "extract_stack": _extract_stack}
     vars(warnings)["formatwarning"] = _format_warning
-    threading.excepthook = _report_thread
+    vars(threading).update(excepthook=_report_thread, __excepthook__=_report_thread)
 
 
 def _report_thread(failure: threading.ExceptHookArgs) -> None:
@@ -86,6 +86,12 @@ def report_exception(
         with contextlib.suppress(Exception):  # it looks at the script's objects, which may raise
             message = _with_hint(message, hints.for_exception(error, own[-1], grants, withheld))
     return Report(kind, message, code, lines[-1] if lines else None, trace)
+
+
+def call_excepthook(error: BaseException) -> None:
+    """Call `sys.excepthook` with a traceback that starts at the script's first frame."""
+    own = (at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename))
+    sys.excepthook(type(error), error, next(own, None))
 
 
 def _refusal_behind(error: BaseException | None) -> NotGranted | None:

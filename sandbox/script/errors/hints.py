@@ -58,6 +58,8 @@ def for_exception(
     if _UNNAMED_FUNCTION.match(text) and not mount.is_plain:
         return "Another process needs a function that has a name at the top of the script."
     match error:
+        case EOFError() if text == "EOF when reading a line" and not mount.is_plain:
+            return "Nobody is there to answer input(). Use the inputs, or a file."
         case NameError(name=str(name)) if why := lost.explain(at.tb_frame.f_globals, name):
             return why
         case AttributeError(name=str(name), obj=ModuleType() as owner) if why := lost.explain(

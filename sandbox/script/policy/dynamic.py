@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from ..replacing import like_a_built_in
 from ..saving import origins
 from . import guards, modules, names
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
@@ -34,6 +35,8 @@ def furnish_builtins() -> None:
     else:
         closed = {"__loader__", "__spec__", "breakpoint"}
         BUILTINS.update({k: v for k, v in vars(builtins).items() if k not in closed} | GUARDED)
+        for name in (*_READ_NAMES_OR_TEXT, "globals", "locals"):
+            BUILTINS[name] = like_a_built_in(GUARDED[name], vars(builtins)[name], "builtins")
 
 
 def compiled(text: str, filename: str, mode: str) -> CodeType:

@@ -1,5 +1,6 @@
 """Checks that must wait until a script runs, because the attribute's name or owner is data."""
 
+import abc
 import errno
 import functools
 import importlib
@@ -11,9 +12,11 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..host_client import host
 from . import modules
 from .names import (
     CHECKED_LATE,
+    INTERPRETER_TYPES,
     LATE_CHECK,
     NO_CTYPES,
     NotGranted,
@@ -31,8 +34,13 @@ _OF_CTYPES = """
     string_at wstring_at memoryview_at py_object
 """
 _NATIVE = (None, None)
+# The guards of these modules change some results, so they apply only without the kernel boundary.
+_ONLY_IN_COPIES = ("functools", "inspect", "sys")
 
-GUARDED_NAMES: set[str] = set()  # empty where a script gets copies of modules
+# The names of the functions that have guards, and of the refused parts of `ctypes`. Both sets are
+# empty where a script gets copies of modules, since the copies hold the guards.
+GUARDED_NAMES: set[str] = set()
+NATIVE_NAMES: set[str] = set()
 _guards: dict[int, tuple[object, object]] = {}  # each original and its guard, by the original's id
 
 
@@ -75,14 +83,14 @@ def attribute(owner: object, name: str) -> Any:
     value = getattr(owner, name)
     if name in CHECKED_LATE or issubclass(type(value), types.ModuleType):
         return _screen(owner, name, value)
-    return guarded(value) if name in GUARDED_NAMES else value
+    return guarded(value) if name in NATIVE_NAMES else value
 
 
 def guarded(value: Any) -> Any:
     """Return the guard of a real module's function, or any other value as it is.
 
-    Each use of a name in GUARDED_NAMES is compiled to a call of this. So the modules stay
-    as they are, for libraries and for pickle.
+    The call `getattr(a, b)` is compiled to `guarded(getattr)(a, b)`. So the modules stay as they
+    are, for libraries and for pickle.
     """
     guard = _guards.get(id(value))
     if guard is _NATIVE:
@@ -93,14 +101,14 @@ def guarded(value: Any) -> Any:
 def find_originals() -> None:
     """Find the functions that the guards replace. Call this once `modules.instead` is complete."""
     for module, replacements in modules.instead.items():
-        for name, guard in replacements.items() if module != "sys" else ():
+        for name, guard in replacements.items() if module not in _ONLY_IN_COPIES else ():
             original = getattr(importlib.import_module(module), name)
             _guards[id(original)] = original, guard
             GUARDED_NAMES.add(name)
     if "ctypes" not in modules.packages:
         names = [name for name in _OF_CTYPES.split() if hasattr(sys.modules["ctypes"], name)]
         _guards.update({id(getattr(sys.modules["ctypes"], name)): _NATIVE for name in names})
-        GUARDED_NAMES.update(names)
+        NATIVE_NAMES.update(names)
 
 
 def _screen(owner: Any, name: str, value: Any) -> Any:
@@ -127,11 +135,12 @@ def _screen(owner: Any, name: str, value: Any) -> Any:
 
 
 def _has_insides(owner: object) -> bool:
-    """Return whether `owner` is a C class or a real module, whose `__dict__` must be filtered."""
+    """Return whether the `__dict__` of `owner` must be filtered."""
+    if modules.are_real:  # `object` is left whole, since a loop over any class's MRO reaches it
+        return owner is not object and any(owner is kind for kind in INTERPRETER_TYPES)
     if issubclass(type(owner), type):
         return bool(type.__dict__["__flags__"].__get__(owner) & _IMMUTABLE_TYPE)
-    is_module = issubclass(type(owner), types.ModuleType)
-    return is_module and not modules.are_real and "__file__" in vars(owner)
+    return issubclass(type(owner), types.ModuleType) and "__file__" in vars(owner)
 
 
 def _unbound_format(method: Callable[..., str]) -> Callable[..., str]:
@@ -156,10 +165,12 @@ def _getattr(owner: object, name: str, /, *default: object) -> Any:
         return lambda *_: _open("__reduce__")
     try:
         return attribute(owner, name)
-    except AttributeError:
-        if default:
-            return default[0]
-        raise
+    except AttributeError as error:
+        if not default:
+            raise
+        if isinstance(error, RefusedAttribute) and hasattr(owner, name):
+            host.warn(f"getattr returned its default, since {error}")
+        return default[0]
 
 
 def _setattr(owner: object, name: str, value: object, /) -> None:
@@ -172,7 +183,7 @@ def _delattr(owner: object, name: str, /) -> None:
 
 def _attrgetter(*paths: str) -> Callable[[object], object]:
     names = [name for path in paths for name in str.split(path, ".")]
-    if not CHECKED_LATE.intersection(map(_open, names)):
+    if not CHECKED_LATE.intersection(map(_open, names)) or modules.are_real:
         return operator.attrgetter(*paths)
 
     def get(owner: object) -> object:
@@ -183,9 +194,17 @@ def _attrgetter(*paths: str) -> Callable[[object], object]:
 
 
 def _methodcaller(name: str, /, *args: object, **kwargs: object) -> Callable[[object], object]:
-    if _open(name) not in CHECKED_LATE:
+    if _open(name) not in CHECKED_LATE or modules.are_real:
         return operator.methodcaller(_open(name), *args, **kwargs)
     return lambda owner: attribute(owner, name)(*args, **kwargs)
+
+
+def _like_a_class(construct: Callable[..., object], original: type) -> type:
+    """Return a class whose call is `construct`, and which `isinstance` takes for `original`."""
+    members = {"__new__": lambda _, /, *args, **kwargs: construct(*args, **kwargs)}
+    stand_in = abc.ABCMeta(original.__name__, (), members | {"__module__": original.__module__})
+    stand_in.register(original)
+    return stand_in
 
 
 def _update_wrapper(
@@ -204,8 +223,12 @@ def _update_wrapper(
     return wrapper
 
 
-def _wraps(wrapped: Any, *args: Any, **kwargs: Any) -> Callable[[Any], Any]:
-    return lambda wrapper: _update_wrapper(wrapper, wrapped, *args, **kwargs)
+def _wraps(
+    wrapped: Any,
+    assigned: Iterable[str] = functools.WRAPPER_ASSIGNMENTS,
+    updated: Iterable[str] = functools.WRAPPER_UPDATES,
+) -> Callable[[Any], Any]:
+    return functools.partial(_update_wrapper, wrapped=wrapped, assigned=assigned, updated=updated)
 
 
 def _if_present(owner: object, name: str) -> list[Any]:
@@ -254,6 +277,9 @@ BUILTINS: dict[str, Any] = {
 modules.instead.update(
     functools={"update_wrapper": _update_wrapper, "wraps": _wraps},
     inspect={"getmembers": _getmembers},
-    operator={"attrgetter": _attrgetter, "methodcaller": _methodcaller},
+    operator={
+        "attrgetter": _like_a_class(_attrgetter, operator.attrgetter),
+        "methodcaller": _like_a_class(_methodcaller, operator.methodcaller),
+    },
     sys={"path": modules.script_path},
 )

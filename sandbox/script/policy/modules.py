@@ -29,23 +29,24 @@ _own: set[str] = set()
 _copies: dict[str, ModuleType] = {"builtins": ModuleType("builtins")}
 # What an import leaves in a namespace: a module, or from Python 3.15 an unresolved `lazy import`.
 IMPORTED = (ModuleType, getattr(types, "LazyImportType", ModuleType))
-_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
+# The script's copy of `sys` shares these names with the real module.
+_SHARED = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__", "excepthook")
 
 
 class _Sys(ModuleType):
     """The script's copy of `sys`. Assigning to its `stdout` must reach `print`."""
 
 
-def _real_stream(name: str) -> property:
+def _shared(name: str) -> property:
     return property(
         lambda _: getattr(sys, name),
-        lambda _, stream: setattr(sys, name, stream),
+        lambda _, value: setattr(sys, name, value),
         lambda _: delattr(sys, name),
     )
 
 
-for _name in _STREAMS:
-    setattr(_Sys, _name, _real_stream(_name))
+for _name in _SHARED:
+    setattr(_Sys, _name, _shared(_name))
 
 
 def may_import(name: str) -> bool:
@@ -172,7 +173,7 @@ def _is_given_whole(name: str) -> bool:
 def _copy(name: str) -> ModuleType:
     real = importlib.import_module(name)
     copy = _Sys(name, real.__doc__) if name == "sys" else ModuleType(name, real.__doc__)
-    hidden = {"main", *_STREAMS} if name != "unittest" else set()
+    hidden = {"main", *_SHARED} if name != "unittest" else set()
     hidden.update(allowed.EXCEPT.get(name, "").split())
     for public in {*_public_names(name, real), *allowed.ALSO.get(name, "").split()} - hidden:
         value = getattr(real, public, real)

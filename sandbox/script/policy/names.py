@@ -18,7 +18,7 @@ _HARMLESS = _special("""
     instancecheck subclasscheck subclasshook abstractmethods text_signature getstate package
     repr str format hash sizeof eq ne lt le gt ge or ror iter next aiter anext await annotate
 """)
-_KINDS = (
+INTERPRETER_TYPES = (
     *(object, type, super, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
     *(types.ModuleType, types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
     *(types.CodeType, types.FrameType, types.TracebackType, types.GetSetDescriptorType),
@@ -33,7 +33,7 @@ _LATE_SPECIAL = _special("dict subclasses getattribute self")
 CHECKED_LATE = frozenset({"format", "format_map", "obj"}) | _LATE_SPECIAL | MODULE_NAMES
 
 _CLOSED = (
-    {name for kind in _KINDS for name in dir(kind) if name.startswith("__")}
+    {name for kind in INTERPRETER_TYPES for name in dir(kind) if name.startswith("__")}
     - (_HARMLESS | _LATE_SPECIAL)
     | _OF_MODULES
     | _OF_FORWARD_REFERENCES

@@ -30,6 +30,7 @@ _ORDINARY = """
 _CATCHES_A_REFUSAL = {"ImportError", "ModuleNotFoundError", "AttributeError"}
 _MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop)
 _BY_NAME = {"getattr", "setattr", "delattr"}
+_UNBOUND_FORMATS = (["str", "format"], ["str", "format_map"])
 
 
 class Policy(RestrictingNodeTransformer):
@@ -44,12 +45,15 @@ class Policy(RestrictingNodeTransformer):
         self._catches_all = False
         self._class_depth = 0
         self._bound: dict[str, str | None] = {}  # for each name, the module it always means
-        self._renamed: set[str] = set()  # what `import ... as` has called a guarded function
+        self._aliases: dict[str, str] = {}  # the script's own names for guarded functions
+        self._called: set[ast.AST] = set()  # expressions whose values are only called
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
     def apply(self, tree: ast.AST) -> list[PolicyError]:
         """Change the tree in place, and return every fault."""
         self._tree = tree
+        # Postponed annotations are kept as text, which is checked if it is ever evaluated.
+        self._skipped = ("annotation", "returns") if _postpones_annotations(tree) else ()
         self.visit(tree)
         for node, path in self._dotted_uses:
             self._check_dotted(node, path)
@@ -62,7 +66,7 @@ class Policy(RestrictingNodeTransformer):
 
     def node_contents_visit(self, node: N) -> N:
         for field in node._fields:
-            value = getattr(node, field, None)
+            value = None if field in self._skipped else getattr(node, field, None)
             if type(value) is list:
                 value[:] = [self.visit(x) or x if isinstance(x, ast.AST) else x for x in value]
             elif isinstance(value, ast.AST) and not isinstance(value, _MARKERS):
@@ -78,7 +82,7 @@ class Policy(RestrictingNodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if not isinstance(node.ctx, ast.Load):
             self.check_name(node, node.id)
-        elif node.id in guards.GUARDED_NAMES or node.id in self._renamed:
+        elif self._needs_guard(node, self._aliases.get(node.id, node.id)):
             return _through(names.GUARDED, node)
         elif node.id in names.RESERVED and not (node.id == "__import__" and modules.are_real):
             self.check_name(node, node.id)
@@ -103,6 +107,9 @@ class Policy(RestrictingNodeTransformer):
         match node:
             case ast.Assign([ast.Name("__match_args__")], ast.Tuple(items)):
                 self._check_closed(node, [i.value for i in items if isinstance(i, ast.Constant)])
+            case ast.Assign([ast.Name(alias)], ast.Name(name) | ast.Attribute(attr=name)):
+                if name in guards.GUARDED_NAMES:
+                    self._aliases[alias] = name
         return self.node_contents_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -115,7 +122,13 @@ class Policy(RestrictingNodeTransformer):
                 has_default = function == "getattr" and rest
                 if function in _BY_NAME and not has_default:
                     self._check_closed(node, [name])
-        return self.node_contents_visit(node)
+            case ast.Call(ast.Name("map" | "reduce") | ast.Attribute(attr="reduce"), [given, *_]):
+                self._called.add(given)
+        self._called.add(node.func)
+        # A guarded function may return another, as in `getattr(builtins, "eval")(text)`.
+        needs_guard = isinstance(node.func, ast.Name) and self._needs_guard(node, node.func.id)
+        self.node_contents_visit(node)
+        return _through(names.GUARDED, node) if needs_guard else node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         is_read = isinstance(node.ctx, ast.Load)
@@ -130,7 +143,9 @@ class Policy(RestrictingNodeTransformer):
         self.node_contents_visit(node)
         if is_refused:
             self.error(node, names.why_closed(node.attr))
-        if is_read and node.attr in guards.GUARDED_NAMES:
+        if modules.are_real and node not in self._called and _dotted(node) in _UNBOUND_FORMATS:
+            return node
+        if is_read and self._needs_guard(node, node.attr):
             return _through(names.GUARDED, node)
         if node.attr not in names.CHECKED_LATE or not is_read:
             return node
@@ -178,14 +193,23 @@ class Policy(RestrictingNodeTransformer):
         is_importable = self._check_module(node, module)
         for alias in node.names:
             self._bind(node, alias.asname or alias.name, f"{module}.{alias.name}")
-            if alias.asname and alias.name in guards.GUARDED_NAMES:
-                self._renamed.add(alias.asname)
+            if alias.asname and alias.name in guards.GUARDED_NAMES | guards.NATIVE_NAMES:
+                self._aliases[alias.asname] = alias.name
             is_hidden_module = alias.name in names.MODULE_NAMES and not modules.are_real
             if names.is_closed(alias.name) or is_hidden_module:
                 self.error(node, names.why_closed(alias.name))
             elif is_importable and (why := modules.why_hidden(module, alias.name)):
                 self.error(node, why)
         return node
+
+    def _needs_guard(self, node: ast.AST, name: str) -> bool:
+        """Return whether to pass the value of a name through `guards.guarded`.
+
+        A function's guard takes its place only where the function is called. Anywhere else the
+        script could compare, print or pickle the guard, and get a result that CPython does not.
+        """
+        is_guarded_call = name in guards.GUARDED_NAMES and node in self._called
+        return is_guarded_call or name in guards.NATIVE_NAMES
 
     def _visit_catching(self, node: ast.AST, catchers: list[ast.expr]) -> ast.AST:
         caught = {name for catcher in catchers for name in _names_in(catcher)}
@@ -281,6 +305,15 @@ def _through(check: str, node: ast.expr, *arguments: ast.expr) -> ast.AST:
     """Return the call of a built-in that takes the node's place. By default it gets the node."""
     call = ast.Call(ast.Name(check, ast.Load()), list(arguments or [node]), [])
     return ast.fix_missing_locations(ast.copy_location(call, node))
+
+
+def _postpones_annotations(tree: ast.AST) -> bool:
+    """Return whether a module starts with `from __future__ import annotations`."""
+    match tree:
+        case ast.Module([ast.Expr(ast.Constant(str())), first, *_] | [first, *_]):
+            if type(first) is ast.ImportFrom and first.module == "__future__" and not first.level:
+                return any(alias.name == "annotations" for alias in first.names)
+    return False
 
 
 def _names_in(node: ast.expr) -> set[str]:

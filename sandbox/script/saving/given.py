@@ -5,10 +5,11 @@ saved file carries no authority, and does not depend on where capsand defines th
 """
 
 import builtins
+import importlib
 import sys
 from collections.abc import Mapping
 
-from ..policy import dynamic, modules
+from ..policy import modules
 
 _OF_SYS = ("argv", "modules", "path", "stderr", "stdin", "stdout")
 # Code compares these by identity, as `x in [math.nan]` does, so an equal copy would not do.
@@ -22,9 +23,8 @@ def by_name(globals_at_first: Mapping[str, object]) -> dict[str, object]:
         if name[0] != "_" and callable(value):
             found[f"builtin {name}"] = value
     for module, guards in modules.instead.items():
-        for name, guard in guards.items() if module != "sys" else ():
-            original = getattr(sys.modules[module], name)
-            found[f"guarded {module}.{name}"] = guard if dynamic.is_enforced else original
+        for name in guards if module != "sys" else ():
+            found[f"guarded {module}.{name}"] = getattr(importlib.import_module(module), name)
     for name in _OF_SYS:
         found[f"sys {name}"] = getattr(sys, f"__{name}__", None) or getattr(sys, name)
     for module, name in CONSTANTS.items():

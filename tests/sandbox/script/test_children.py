@@ -203,11 +203,13 @@ def test_a_refused_program_is_never_silent(runtime, unrestricted):
     )
 
 
-def test_a_failure_does_not_wait_for_an_executors_processes(runtime):
+def test_a_failure_lets_an_executors_processes_finish(runtime):
     source = """
-import atexit, concurrent.futures
-pool = concurrent.futures.ProcessPoolExecutor(2)
-atexit.register(lambda: print(pool.submit(abs, -2).result()))
-pool.submit(abs, -1).result() / 0"""
+import atexit, concurrent.futures, time
+pool = concurrent.futures.ProcessPoolExecutor(1)
+pool.submit(time.sleep, 0.1)
+last = pool.submit(abs, -2)
+atexit.register(lambda: print(last.result(0)))
+1 / 0"""
     outcome = runtime.run(source)
     assert (outcome.error.kind, outcome.stdout) == ("exception", "2\n")

@@ -51,7 +51,7 @@ NOT_AWAITABLE = (
         ("tokens = 1\ntoken", "Did you mean 'tokens'?"),
         ("datetime.now()", "from datetime import datetime"),
         ("import jsno", "Did you mean 'json'?"),
-        ("input()", "nobody is there"),
+        ("input()", "Nobody is there"),
         ("import pypdf", "pdfReader.open"),
         ("from capsand.capabilities import Ok", "a global already"),
         ("return 1", "End the script with the value, or define runTask."),

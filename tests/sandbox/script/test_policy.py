@@ -86,8 +86,12 @@ WHEN_USED = [
     "str.format('{0.__globals__}', f)",
     "t = '{f.__globals__}'\ngetattr(t, 'format_map')({'f': f})",
     "class S(str):\n  def go(self): return super().format(f)\nS('{0.__globals__}').go()",
-    "operator.attrgetter('__self__')(len)",
-    "operator.methodcaller('__subclasses__')(object)",
+    "operator.attrgetter('__globals__')(f)",
+    "get = getattr\nget(f, '__glob' + 'als__')",
+    "functools.reduce(getattr, ['__globals__'], f)",
+    "list(map(eval, ['f.__globals__']))",
+    "import builtins\ngetattr(builtins, 'eval')('f.__globals__')",
+    "operator.methodcaller('__reduce__')([].append)",
     "bound = sys.exit\nbound.__self__",
     "getattr([].append, '__red' + 'uce__')()",
     "root = object\nroot.__subclasses__()",
@@ -95,8 +99,6 @@ WHEN_USED = [
     "class C:\n  def get(self): return object.__getattribute__(f, '__globals__')\nC().get()",
     "type.__dict__['__subclasses__']",
     "vars(type(f))['__globals__']",
-    "functools.wraps(f, (), ['__globals__'])(lambda: 0)",
-    "import inspect\ndict(inspect.getmembers(f))['__globals__']",
     # string.Formatter (CVE-2026-76825), and AttributeError.obj (CVE-2024-47532).
     "string.Formatter().get_field('0.__globals__', [f], {})",
     "class F(string.Formatter):\n  def g(self): super().get_field('0.__code__', [f], {})\nF().g()",
@@ -117,6 +119,10 @@ WHEN_USED = [
     "dataclasses.dataclass(C)",
 ]
 WHEN_USED_WITHOUT_THE_BOUNDARY = [
+    "operator.attrgetter('__self__')(len)",
+    "operator.methodcaller('__subclasses__')(object)",
+    "functools.wraps(f, (), ['__globals__'])(lambda: 0)",
+    "import inspect\ndict(inspect.getmembers(f))['__globals__']",
     "alias = os\nalias.system",
     "from sys import *\nmodules",
     "from unittest import mock\nmock.patch('os.system').start()",
@@ -209,6 +215,40 @@ def test_a_script_may_use_a_modules_name_for_something_else(unconfined):
     source = "import os, types\ndef f(os): return os.system\nf(types.SimpleNamespace(system=1))"
     assert value_of(unconfined, source) == 1
     assert value_of(unconfined, "import os\nif hasattr(os, 'fork'):\n    os.fork()\n2") == 2
+
+
+def test_a_guard_looks_like_what_it_guards(runtime):
+    source = """
+import operator
+class Row:
+    get = getattr
+is_getter = isinstance(operator.attrgetter("a"), operator.attrgetter)
+is_getter, isinstance(len, operator.methodcaller), repr(eval), Row().get(2, "real")
+"""
+    assert value_of(runtime, source) == (True, False, "<built-in function eval>", 2)
+
+
+def test_a_default_in_place_of_a_refused_attribute_comes_with_a_warning(runtime):
+    outcome = runtime.run("getattr(lambda: 0, '__code__', 1), getattr(0, '__globals__', 2)")
+    [warning] = [text for text in outcome.warnings if "getattr" in text]
+    assert (outcome.value, "'__code__' can't be used" in warning) == ((1, 2), True)
+
+
+def test_a_postponed_annotation_keeps_its_text_and_is_checked_when_evaluated(runtime):
+    source = """from __future__ import annotations
+import typing
+def f(a: pa.os.File) -> x.format: pass
+def g(a: f.__globals__): pass
+print(*f.__annotations__.values())
+typing.get_type_hints(g)"""
+    outcome = runtime.run(source)
+    assert outcome.stdout == "pa.os.File x.format\n"
+    assert (outcome.error.kind, outcome.error.line) == ("policy", 6)
+
+
+def test_a_scripts_exception_hook_is_called(runtime):
+    outcome = runtime.run("import sys\nsys.excepthook = lambda _, error, at: print(error)\n[][0]")
+    assert (outcome.error.kind, outcome.stdout) == ("exception", "list index out of range\n")
 
 
 def test_a_script_cannot_write_on_its_line_to_the_host(data):

@@ -88,6 +88,53 @@ print(os.pread(file, 99, 0))
 exit(code=0)
 """,
     "exit functions": "import atexit\natexit.register(print, 'bye')\n1 / 0",
+    "guarded functions as values": """
+import builtins, functools, inspect, multiprocessing, operator, pickle, sys
+for f in getattr, eval, vars, operator.attrgetter, functools.wraps, str.format, print, open, input:
+    print(repr(f).split(" at ")[0], type(f), inspect.isbuiltin(f))
+    print(pickle.loads(pickle.dumps(f)) is f)
+print(inspect.signature(print), inspect.signature(eval), sys.setrecursionlimit)
+print(vars(builtins)["getattr"] is getattr is getattr(builtins, "getattr"))
+print(functools.wraps(len).func is functools.update_wrapper, operator.attrgetter("obj"))
+print("format" in vars(str), type(vars(object)), len(inspect.getmembers(lambda: 0)))
+with multiprocessing.Pool(1) as pool:
+    print(pool.starmap(getattr, [(1, "real")]), pool.map(eval, ["1 + 1"]))
+""",
+    "its own pid": """
+import os, resource
+os.setpriority(os.PRIO_PROCESS, os.getpid(), 19)
+resource.prlimit(os.getpid(), resource.RLIMIT_NOFILE, (50, 50))
+print(os.getpriority(os.PRIO_PROCESS, os.getpid()), resource.getrlimit(resource.RLIMIT_NOFILE))
+""",
+    "closed streams": """
+import io, os, sys
+print(isinstance(sys.stdout, io.TextIOWrapper), sys.stdout.buffer.name, sys.stdout.closed)
+with sys.stdout: pass
+for use in print, sys.stdout.flush, sys.stdout.fileno, lambda: sys.stdout.buffer.write(b"a"):
+    try: use()
+    except ValueError: os.write(1, f"{sys.stdout.closed} ".encode())
+sys.stderr.close()
+print("lost")
+""",
+    "the end of input": """
+import io, sys
+sys.stdin = io.StringIO()
+try: input()
+except EOFError as error: print(error)
+""",
+    "threads outlast a failure": """
+import atexit, threading
+atexit.register(print, "last")
+threading.Thread(target=lambda: (threading.main_thread().join(), print("late"))).start()
+1 / 0
+""",
+    "an exception hook": """
+import sys
+sys.excepthook = lambda kind, error, at: (print(kind, error, at.tb_lineno), sys.exit(3))
+1 / 0
+""",
+    "an exit code that is no int": "print(1)\nraise SystemExit(0.0)",
+    "a class's source": "import inspect\nclass A:\n    n = 1\nprint(inspect.getsource(A))",
 }
 
 
@@ -119,6 +166,24 @@ print(missing)
     )
     outcome = runtime.run(source, inputs={"names": names})
     assert (outcome.error, outcome.stdout) == (None, real.stdout)
+
+
+def test_each_step_has_open_streams(runtime):
+    with runtime.session() as session:
+        session.run("import io, sys\nkept = sys.stdout\nsys.stdout.close(), sys.stderr.close()")
+        outcome = session.run("print(1, file=kept); print(2, file=sys.stderr)")
+        assert (outcome.stdout, outcome.stderr) == ("1\n", "2\n")
+        for _ in range(2):  # the second wrapper takes the first one's place, which closes that
+            source = "sys.stdout = wrapper = io.TextIOWrapper(sys.stdout.buffer)\nprint(3)"
+            assert session.run(source).stdout == "3\n"
+
+
+def test_a_failure_is_still_shown_when_a_thread_never_ends(runtime, long_grace):
+    source = "import threading\nthreading.Thread(target=threading.Event().wait).start()\n1 / 0"
+    outcome = runtime.run(source, seconds=1)
+    assert (outcome.error.kind, outcome.error.line) == ("timeout", 3)
+    assert "ZeroDivisionError" in outcome.error.traceback
+    assert "daemon=True" in outcome.warnings[-1]
 
 
 def test_what_c_prints_is_kept(unrestricted):

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import cpython
-from .files import reasons
-from .files.mount import mount
-from .host_client import Stopped
+from ... import cpython
+from ..files import reasons
+from ..files.mount import mount
+from ..host_client import Stopped
 
 
 def fit_executors(module: Any) -> None:
