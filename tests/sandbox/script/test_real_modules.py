@@ -97,7 +97,7 @@ print(inspect.signature(print), inspect.signature(eval), sys.setrecursionlimit)
 print(vars(builtins)["getattr"] is getattr is getattr(builtins, "getattr"))
 print(functools.wraps(len).func is functools.update_wrapper, operator.attrgetter("obj"))
 print("format" in vars(str), type(vars(object)), len(inspect.getmembers(lambda: 0)))
-with multiprocessing.Pool(1) as pool:
+with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.starmap(getattr, [(1, "real")]), pool.map(eval, ["1 + 1"]))
 """,
     "its own pid": """
