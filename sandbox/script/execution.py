@@ -162,8 +162,6 @@ class Execution:
         text = written = (source.as_python_reads if is_plain else source.clean)(request.source)
         text = cells.as_python(text) if self._setup.is_notebook else text
         source.remember(filename, text)
-        if request.task == messages.RUN:
-            source.remember(SCRIPT, text)  # `inspect.getsource` looks for a class in `__file__`
         self._source = text
         faults: list[Report] = []
         try:

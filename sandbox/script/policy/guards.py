@@ -181,9 +181,19 @@ def _delattr(owner: object, name: str, /) -> None:
     delattr(owner, _open(name))
 
 
+def _is_checked_in_a_getter(name: str) -> bool:
+    """Refuse a closed name, and return whether an open one needs a check at each use.
+
+    A getter that checks can't be pickled. So behind the kernel boundary, ordinary names such as
+    `format` get Python's own getter.
+    """
+    is_ordinary = name == "__dict__" or not name.startswith("__")
+    return _open(name) in CHECKED_LATE and not (is_ordinary and modules.are_real)
+
+
 def _attrgetter(*paths: str) -> Callable[[object], object]:
     names = [name for path in paths for name in str.split(path, ".")]
-    if not CHECKED_LATE.intersection(map(_open, names)) or modules.are_real:
+    if not any([_is_checked_in_a_getter(name) for name in names]):
         return operator.attrgetter(*paths)
 
     def get(owner: object) -> object:
@@ -194,7 +204,7 @@ def _attrgetter(*paths: str) -> Callable[[object], object]:
 
 
 def _methodcaller(name: str, /, *args: object, **kwargs: object) -> Callable[[object], object]:
-    if _open(name) not in CHECKED_LATE or modules.are_real:
+    if not _is_checked_in_a_getter(name):
         return operator.methodcaller(_open(name), *args, **kwargs)
     return lambda owner: attribute(owner, name)(*args, **kwargs)
 

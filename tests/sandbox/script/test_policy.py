@@ -92,6 +92,8 @@ WHEN_USED = [
     "list(map(eval, ['f.__globals__']))",
     "import builtins\ngetattr(builtins, 'eval')('f.__globals__')",
     "operator.methodcaller('__reduce__')([].append)",
+    "operator.attrgetter('__self__')(len)",
+    "operator.methodcaller('__subclasses__')(object)",
     "bound = sys.exit\nbound.__self__",
     "getattr([].append, '__red' + 'uce__')()",
     "root = object\nroot.__subclasses__()",
@@ -119,8 +121,6 @@ WHEN_USED = [
     "dataclasses.dataclass(C)",
 ]
 WHEN_USED_WITHOUT_THE_BOUNDARY = [
-    "operator.attrgetter('__self__')(len)",
-    "operator.methodcaller('__subclasses__')(object)",
     "functools.wraps(f, (), ['__globals__'])(lambda: 0)",
     "import inspect\ndict(inspect.getmembers(f))['__globals__']",
     "alias = os\nalias.system",
