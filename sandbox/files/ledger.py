@@ -32,10 +32,23 @@ _UNREPORTED_BYTES, _UNREPORTED_FILES = MB // 4, 64  # how far reports to `ask_di
 class Entry:
     """A file or folder that this step has created or opened for writing."""
 
-    __slots__ = ("base", "is_counted", "is_new", "modified", "path", "pin", "size", "writer")
+    __slots__ = (
+        "base",
+        "credit",
+        "is_counted",
+        "is_new",
+        "modified",
+        "path",
+        "pin",
+        "size",
+        "writer",
+    )
 
     def __init__(self, status: os.stat_result) -> None:
         self.base = self.size = status.st_size  # only growth beyond `base` counts
+        # For a draft, the part of `base` that is free because of the file that it will replace.
+        # The rest of a draft's `base` is what earlier steps wrote, and were charged for.
+        self.credit = 0
         self.modified = status.st_mtime_ns
         self.is_new = False  # none of its contents predate the step
         self.is_counted = False  # it counts against the limit on files
@@ -68,7 +81,8 @@ class Ledger:
         self._cached_room: DiskRoom | None = None
         self._disk_message: str | None = None
         for entry in self.watched.values():
-            entry.base, entry.is_new, entry.is_counted = entry.size, False, False
+            entry.base = max(entry.size, entry.credit)
+            entry.is_new = entry.is_counted = False
         self._find_largest()
 
     def close(self) -> None:

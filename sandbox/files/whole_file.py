@@ -116,13 +116,15 @@ class WholeFile:
                 clone._source = reopen(self._source, os.O_RDONLY)
                 held.callback(os.close, clone._source)
             if self.draft:
-                size = os.fstat(self.draft.descriptor).st_size
+                entry = self._space.measured(self.draft)
+                size = entry.size
                 with space.mounts.locate(self.absolute) as place:
                     is_in_real_directory = place.root.is_data and not place.root.is_staged
                     if size and is_in_real_directory and self._mode == "a":  # it would land twice
                         refuse("unsupported", f"it has yet to append to {self.path}. Close that")
-                    clone.draft = space.begin_draft(place, size)
+                    clone.draft = space.begin_draft(place, entry.credit)
                 held.callback(clone.draft.close)
+                space.measured(clone.draft).base = max(size, entry.credit)
                 copy_contents(self.draft.descriptor, clone.draft.descriptor, size, space.check_time)
             clone._held = held.pop_all()
         return clone
@@ -153,7 +155,11 @@ class WholeFile:
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
             with closing(self._space.open(place, flags)) as descriptor:
                 append_whole(descriptor, draft.descriptor)
-        os.ftruncate(draft.descriptor, 0)  # so that the bytes are not counted twice
+                # The bytes were counted as the draft grew, in this step or in an earlier one.
+                ledger, entry = self._space.ledger, self._space.measured(draft)
+                if target := ledger.entry_of(os.fstat(descriptor)):
+                    ledger.rebase(target, target.base + entry.size - entry.growth)
+        os.ftruncate(draft.descriptor, 0)
 
     def _change(self, change: Callable[[Draft], None]) -> None:
         """Apply a change. Once one has failed, all later ones fail and the draft never lands."""

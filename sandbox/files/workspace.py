@@ -17,7 +17,7 @@ from . import beneath, openers
 from .beneath import EXCLUSIVE, LASTING_FLAGS
 from .draft import Draft, check_written, copy_contents, copy_times, version
 from .errors import Refusal, failure, not_permitted
-from .ledger import Ledger
+from .ledger import Entry, Ledger
 from .mounts import MountTable
 from .pending import Pending
 from .permissions import copy_permissions
@@ -35,6 +35,7 @@ class Workspace:
         self.ledger = Ledger()
         self.pending = Pending(mounts.data, check_time, keeps_old=False)
         self.warnings: list[str] = []
+        self.warning_on_failure = ""  # a possible cause, to be reported only if the step fails
         self.folder = DATA_ROOT  # the working directory for calls of `fs`
         self.on_rename: Callable[[str, str], None] = lambda old, new: None  # gets absolute paths
 
@@ -178,13 +179,18 @@ class Workspace:
             draft.close()
             raise
         old_size = place.status.st_size if place.status else 0
-        entry.base = old_size if free_bytes is None else free_bytes
+        entry.base = entry.credit = old_size if free_bytes is None else free_bytes
         return draft
+
+    def measured(self, draft: Draft) -> Entry:
+        """Return the ledger's entry for a draft, brought up to date."""
+        entry = self.ledger.watched[identity(os.fstat(draft.descriptor))]
+        self.ledger.measure(entry)
+        return entry
 
     def make_room(self, draft: Draft, size: int) -> None:
         """Refuse unless the draft may grow to `size`."""
-        entry = self.ledger.watched[identity(os.fstat(draft.descriptor))]
-        self.ledger.measure(entry)
+        entry = self.measured(draft)
         self.ledger.require(size=max(size - max(entry.size, entry.base), 0))
 
     def land(
@@ -218,16 +224,20 @@ class Workspace:
                     place.refresh()
                     if version(old := place.status) != version(only_if):
                         return False
+                # The new file takes over the old file's size from before the step, and its count.
+                # That size may be less than the draft's credit, if the old file has been moved.
+                entry, previous = self.measured(draft), old and ledger.entry_of(old)
+                old_base = previous.base if previous else old.st_size if old else 0
+                base = entry.base - entry.credit + old_base
+                counted = entry.growth + (previous.growth if previous else 0)
+                if (uncounted := entry.size - base - counted) > 0:
+                    ledger.require(size=uncounted)
                 self.make_parents(place)
                 place.about_to_change()
-                previous = old and ledger.entry_of(old)
                 with self.unlinking(place, keeps=is_a_change):
                     draft.take_name(place, may_replace=only_if is not None)
-            entry = ledger.watched[identity(os.fstat(draft.descriptor))]
-            ledger.measure(entry)
-            # The new file takes over the old file's size from before the step, and its count.
-            ledger.rebase(entry, previous.base if previous else old.st_size if old else 0)
-            entry.is_new = is_a_change
+            ledger.rebase(entry, base)
+            entry.credit, entry.is_new = 0, is_a_change
             entry.is_counted = not old or bool(previous and previous.is_counted)
             ledger.files += not old
             if previous:

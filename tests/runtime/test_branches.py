@@ -191,6 +191,16 @@ def test_a_stage_that_was_discarded_or_lost_stays_so(runtime):
     assert not session.fork().commit().isOk
 
 
+def test_a_branch_is_not_charged_for_what_its_session_wrote_to_an_open_file(data):
+    write = "f.write(bytes(700_000)).unwrap()\n"
+    with SandboxRuntime(data, limits=Limits(write_mb=1)) as runtime:
+        session = runtime.session()
+        value_of(session, f"f = fs.openFile('a', 'w').unwrap()\n{write}")
+        value_of(session.fork(), f"{write}f.close().unwrap()")
+        assert (data / "a").stat().st_size == 1_400_000
+        assert "changed while it was open" in value_of(session, "f.close().error")
+
+
 def test_a_branch_survives_a_script_that_closes_every_descriptor(runtime):
     source = "os.closerange(3, 1000)\nopen('note.txt').read()"
     assert [value_of(each, source) for each in forked(runtime, "import os")] == ["inside"] * 2

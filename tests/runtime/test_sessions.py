@@ -195,6 +195,45 @@ def test_a_file_left_open_is_kept_unless_a_failed_step_wrote_last(
     assert (data / "note.txt").read_text() == kept
 
 
+@pytest.mark.parametrize(("mode", "kept"), [("w", 0), ("r+", 0), ("a", len("inside"))])
+@pytest.mark.parametrize("staged", [False, True])
+def test_each_step_is_charged_only_for_its_own_writes_to_an_open_file(mode, kept, staged, data):
+    write = "f.write(bytes(700_000)).unwrap()\n"
+    with SandboxRuntime(data, limits=Limits(write_mb=1)).session(staged=staged) as session:
+        assert session.run(f"f = fs.openFile('note.txt', '{mode}').unwrap()\n{write}").ok
+        assert session.run(write).ok
+        closing = session.run(f"{write}f.close().unwrap()\nfs.writeBytes('b', bytes(700_000)).code")
+        assert (closing.error, closing.value) == (None, "resource_limit")
+        assert session.commit()
+    assert (data / "note.txt").stat().st_size == kept + 2_100_000
+
+
+def test_a_large_file_can_be_updated_in_a_later_step_than_the_one_that_opened_it(data):
+    (data / "large").write_bytes(bytes(3 << 20))
+    with SandboxRuntime(data, limits=Limits(write_mb=1)).session() as session:
+        assert session.run("f = fs.openFile('large', 'r+').unwrap()").ok
+        assert session.run("f.write(b'a').unwrap()\nf.close().unwrap()").error is None
+    assert (data / "large").read_bytes() == b"a".ljust(3 << 20, b"\0")
+
+
+@pytest.mark.parametrize("in_one_step", [True, False])
+def test_a_file_that_no_longer_replaces_another_must_fit_in_the_limit(in_one_step, data):
+    (data / "large").write_bytes(bytes(3 << 20))
+    steps = [
+        "f = fs.openFile('large', 'w').unwrap()\nf.write(bytes(3 << 20)).unwrap()\n",
+        "fs.move('large', 'moved').unwrap()\nf.write(b'a').unwrap()\nf.close().code",
+    ]
+    with SandboxRuntime(data, limits=Limits(write_mb=1)).session() as session:
+        *_, closing = map(session.run, ["".join(steps)] if in_one_step else steps)
+    assert (closing.error, closing.value) == (None, "resource_limit")
+    assert not (data / "large").exists()
+
+
+def test_a_file_that_a_step_writes_again_and_again_counts_once(data):
+    source = "[fs.writeBytes('a', bytes(700_000)).isOk for _ in range(3)]"
+    assert SandboxRuntime(data, limits=Limits(write_mb=1)).run(source).value == [True] * 3
+
+
 def test_what_a_step_wrote_to_an_open_file_is_there_when_it_ends(session, data):
     assert session.run("f = open('note.txt', 'w'); f.write('a')").files == ["note.txt"]
     assert not session.run("f.write('b'); 1 / 0").ok
