@@ -150,13 +150,16 @@ class Connection:
         is_mine = self._last_thread == threading.get_ident()
         if not (is_mine or time.monotonic() - self.last_used > _PAUSE_SECONDS):
             return False
-        if not self._lock.acquire(blocking=False):
-            return False
+        acquired: list[bool] = []
         try:
-            self._drop_workers()
+            # One C call takes the lock and records that, so Ctrl-C can't come in between.
+            acquired.extend(map(self._lock.acquire, [False]))
+            if acquired[0]:
+                self._drop_workers()
+            return acquired[0]
         finally:
-            self._lock.release()
-        return True
+            if True in acquired:
+                self._lock.release()
 
     def close(self) -> None:
         with self._lock:

@@ -1,14 +1,16 @@
 """The cap on live parser workers in the whole process. Each worker takes one seat.
 
-When all seats are taken, the document that has been idle longest gives up its worker. If none is
-idle, callers wait in line. A waiting caller holds no seat, and every question has a time limit, so
-there is no deadlock. This module uses no lock, because the garbage collector may free a seat at any
-moment.
+Callers put claims in one line. The first `count` claims have the seats, and the rest wait. When all
+seats are taken, the document that has been idle longest gives up its worker. A waiting caller holds
+no seat, and every question has a time limit, so there is no deadlock.
+
+The line refers to its claims weakly. A claim belongs first to its caller and then to its worker, so
+no seat is lost, wherever Ctrl-C interrupts the caller. This module uses no lock, because the
+garbage collector may free a seat at any moment.
 """
 
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
@@ -27,6 +29,14 @@ class Holder(Protocol):
     def give_up_if_idle(self) -> bool: ...
 
 
+class _Claim:
+    def __init__(self, holder: Holder, line: "weakref.WeakKeyDictionary[_Claim, None]") -> None:
+        self.holder, self._line = weakref.ref(holder), line
+
+    def withdraw(self) -> None:
+        self._line.pop(self, None)
+
+
 class Seats:
     def __init__(self, count: int) -> None:
         self.count = count
@@ -34,61 +44,45 @@ class Seats:
         forks.watch(self)
 
     def after_fork(self) -> None:
-        self._free = [None] * self.count  # a list as a counter, since `pop` and `append` are atomic
-        self._line: deque[object] = deque()
-        self._holders: dict[object, weakref.ref[Holder]] = {}  # by seat
+        self._line: weakref.WeakKeyDictionary[_Claim, None] = weakref.WeakKeyDictionary()
 
     @property
     def are_wanted(self) -> bool:
-        return bool(self._line)
+        return len(self._claims()) > self.count
 
     def seat(self, holder: Holder, start: Callable[[], Worker], *, wait: bool) -> Worker | None:
         """Start a worker, which keeps its seat until it is closed or garbage collected.
 
         Without `wait`, return None if no seat is available at once.
         """
-        if not ((not self._line and self._take()) or (wait and self._wait())):
-            return None
-        free, holders, seat = self._free, self._holders, object()
-
-        def leave() -> None:
-            holders.pop(seat, None)
-            free.append(None)
-
+        claim = _Claim(holder, self._line)
         try:
-            worker = start()
-        except BaseException:
-            leave()
-            raise
-        holders[seat] = weakref.ref(holder)
-        worker.when_closed = weakref.finalize(worker, leave)
-        return worker
-
-    def _take(self) -> bool:
-        if not self._free:
-            self._make_room()
-        try:
-            self._free.pop()
-        except IndexError:
-            return False
-        return True
-
-    def _wait(self) -> bool:
-        line, me = self._line, object()
-        try:
-            line.append(me)
-            while not (line[0] is me and self._take()):
+            self._line[claim] = None
+            while not self._gets_a_seat(claim):
+                if not wait:
+                    claim.withdraw()
+                    return None
                 current_run().deadline.check()
                 time.sleep(_POLL_SECONDS)
-            return True
-        finally:
-            line.remove(me)
+            worker = start()
+            worker.when_closed = claim.withdraw
+            return worker
+        except BaseException:
+            claim.withdraw()  # the traceback may keep the claim alive
+            raise
 
-    def _make_room(self) -> None:
-        holders = filter(None, [holder() for holder in self._holders.copy().values()])
-        for holder in sorted(holders, key=lambda holder: holder.last_used):
-            if holder.give_up_if_idle():
-                return
+    def _claims(self) -> list[_Claim]:
+        return [claim for reference in self._line.keyrefs() if (claim := reference())]
+
+    def _gets_a_seat(self, claim: _Claim) -> bool:
+        """Return whether the claim has a seat. The first claim that waits evicts an idle worker."""
+        claims = self._claims()
+        if claims.index(claim) == self.count:
+            holders = filter(None, [each.holder() for each in claims[: self.count]])
+            for holder in sorted(holders, key=lambda holder: holder.last_used):
+                if holder.give_up_if_idle():
+                    break
+        return self._claims().index(claim) < self.count
 
 
 seats = Seats(max(_FOR_EACH_CORE * usable_cores(), _AT_LEAST))

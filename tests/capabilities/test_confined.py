@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import needs_root, value_of
+from helpers import needs_root, python, value_of
 from make_report import build_pdf, text_page
 from processes import holders_of
 
@@ -128,6 +128,41 @@ def test_idle_documents_give_their_workers_up_and_get_others_unnoticed(data, thr
     assert [file.ask(str, "text").unwrap() for file in files] == [f"{n}inside" for n in range(12)]
     for file in files:
         file.close()
+
+
+CTRL_C_IN_TAKING_A_SEAT = """
+import itertools, signal, sys
+from capsand.capabilities import PdfiumReader
+from capsand.capabilities.core import worker_cap
+worker_cap.seats = worker_cap.Seats(1)
+def interrupt(frame, event, _):
+    global left
+    is_ours = frame.f_code.co_filename.endswith(("worker_cap.py", "core/connection.py"))
+    if is_ours and event in ("call", "c_return") and (left := left - 1) < 0:
+        raise KeyboardInterrupt
+def opened():  # each reader is new, so that no cache answers
+    return PdfiumReader(sys.argv[1]).open("report.pdf").unwrap()
+tracebacks = []  # an interactive interpreter keeps them too
+for moment in itertools.count():
+    signal.alarm(30)
+    left, idle = moment, opened()
+    try:
+        sys.setprofile(interrupt)
+        opened().close()
+        sys.setprofile(None)
+    except KeyboardInterrupt as error:
+        tracebacks.append(error)
+    assert idle.pageText(2).isOk, moment
+    idle.close()
+    if left >= 0:
+        break
+print(moment > 20)
+"""
+
+
+def test_ctrl_c_at_any_moment_loses_no_seat_and_leaves_no_other_document_locked(data):
+    result = python(CTRL_C_IN_TAKING_A_SEAT, data)
+    assert (result.returncode, result.stdout) == (0, "True\n"), result.stderr
 
 
 def test_more_busy_documents_than_workers_all_finish(data, three_seats, monkeypatch):
