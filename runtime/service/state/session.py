@@ -54,6 +54,7 @@ class NamedSession:
         self._loss = ""  # a warning about lost state that no client has received yet
         self._step: Job | None = None
         self._is_abandoned = False
+        self._is_still_saved = False  # it has been resumed, but no step or fork has used it yet
 
     @property
     def has_worker(self) -> bool:
@@ -65,6 +66,7 @@ class NamedSession:
             with self._awake() as session:
                 if job.context.deadline.is_interrupted:
                     return NEVER_BEGAN
+                self._drop_saved_files()
                 outcome = run_as_step(session, job)
         finally:
             self._step = None
@@ -81,7 +83,9 @@ class NamedSession:
             raise no_such_session()
         try:
             with self._awake() as session:
-                return session.fork()
+                branch = session.fork()
+                self._drop_saved_files()  # a fork runs the script's at-fork hooks
+                return branch
         except RuntimeError as error:
             advice = "End that in a step of the session, and fork it again."
             raise Refusal(409, "not_forkable", str(error), advice) from None
@@ -112,6 +116,10 @@ class NamedSession:
         if session is None:
             return
         _LAST_ON_CALL.set(self._on_call)
+        if self._is_still_saved:
+            session.close()
+            self.note(is_open=False)
+            return
         saved, disk, size = self.workspace.saved, self.workspace.disk, 0
         try:
             with session:
@@ -153,21 +161,25 @@ class NamedSession:
     def _wake(self) -> Session:
         runner = Runner(attrs.evolve(self.workspace.runner.terms, on_call=_apply_last_approvals))
         saved, was_open = self.workspace.saved.find(self.name), self.note(is_open=True)
-        self.has_begun = True
+        self.has_begun, self._is_still_saved = True, saved is not None
         self._loss = _LOST if was_open and not saved else ""
         if not saved:
             return runner.session()
         try:
-            session = resumed(runner.session(), saved)
+            return resumed(runner.session(), saved)
         except (FileNotFoundError, RuntimeError, ValueError) as error:
             cause = shortened(str(error).replace(str(saved), "The saved session"), 1000)
             if any(transient in cause for transient in _TRANSIENT_CAUSES):
                 advice = "The session is still saved. Try again, or delete it to start clean."
                 raise Refusal(503, "resource_limit", cause, advice) from None
-            session, self._loss = runner.session(), f"{_NOT_RESUMED} {cause}"
-        # If the file stayed, a crash would silently roll the session back to these values.
-        self.workspace.saved.remove(self.name)
-        return session
+            self._loss = f"{_NOT_RESUMED} {cause}"
+            return runner.session()
+
+    def _drop_saved_files(self) -> None:
+        """Delete the files once they go out of date, or a crash would roll the session back."""
+        if self._is_still_saved:
+            self.workspace.saved.remove(self.name)
+            self._is_still_saved = False
 
 
 def _apply_last_approvals(call: Call) -> object:

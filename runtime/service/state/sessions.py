@@ -24,6 +24,7 @@ from .session import NamedSession
 from .workspace import Workspace
 
 T = TypeVar("T")
+_POLL_SECONDS = 0.02
 
 
 class Sessions:
@@ -113,9 +114,10 @@ class Sessions:
         self._save([each for each in self._awake if each.last_used <= long_ago], len(self._awake))
 
     async def save_all(self) -> None:
-        """Save every session, and wait until that is done. No step may be running."""
-        self.save_idle(0)
-        await asyncio.gather(*self._leaving.values(), return_exceptions=True)
+        """Save every session. Wait for the busy ones, since a resume or a fork can't be stopped."""
+        while self._awake or self._leaving:
+            self.save_idle(0)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def delete(self, workspace: Workspace, name: str) -> bool:
         """End a session and delete its saved files. Return False if there was no such session."""

@@ -182,6 +182,45 @@ def test_an_mcp_client_that_leaves_while_a_session_resumes_does_not_lose_it(smal
 
 
 @sweep
+@pytest.mark.parametrize(
+    ("path", "body", "names"),
+    [("runs", {"code": "kept = 2", "session": "s"}, "s"), ("sessions/s/fork", {"name": "b"}, "sb")],
+)
+def test_a_resume_that_outlasts_the_shutdown_loses_nothing(path, body, names, tmp_path):
+    with serve(tmp_path) as server:
+        server.run("w", RESUMES_ON_GO, session="s")
+    with serve(tmp_path, "--shutdown-seconds", 0, "--timeout", 600) as server:
+        request = server.begin("POST", f"w/{path}", body)
+        server.await_file("w/began")
+        server.process.terminate()
+        time.sleep(13)  # the service gives stopped runs 10 seconds to end
+        (tmp_path / "w/go").touch()
+        assert server.process.wait(60) == 0
+        request.close()
+    with serve(tmp_path) as server:
+        assert server.sessions("w") == dict.fromkeys(names, "saved")
+        assert {server.run("w", "kept", session=name)["value"] for name in names} == {1}
+
+
+@sweep
+def test_a_session_stays_saved_until_a_step_begins(tmp_path):
+    with serve(tmp_path) as server:
+        server.run("w", RESUMES_ON_GO, session="s")
+    with serve(tmp_path) as server:
+        step = server.begin_run("w", "kept = 2", session="s")
+        server.await_file("w/began")
+        server.ok("POST", "w/sessions/s/interrupt", {})
+        server.ok("PUT", "w/files/go", b"")
+        assert answer_to(step).json["error"]["kind"] == "interrupted"
+        server.stop(signal.SIGKILL)
+    with serve(tmp_path) as server:
+        assert server.run("w", "kept", session="s")["value"] == 1
+        server.stop(signal.SIGKILL)
+    with serve(tmp_path) as server:
+        assert server.sessions("w") == {"s": "lost"}
+
+
+@sweep
 def test_a_session_that_times_out_while_it_resumes_stays_saved(tmp_path):
     with serve(tmp_path) as server:
         server.run("w", RESUMES_ON_GO, session="s")
