@@ -159,7 +159,7 @@ class Broker:
             shortened(message, 10_000),
             self._terms.directory.host_paths,
             [item for item in given if isinstance(item, str)],
-            may_look=self._terms.calls_application,
+            hides_all=self._terms.calls_application,
         )
 
     def _count(self) -> None:

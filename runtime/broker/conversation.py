@@ -383,7 +383,7 @@ class Conversation:
         if exit_code == -signal.SIGKILL and self._deadline.has_passed:
             return self._timeout()
         tail, roots = " ".join(self._stderr_tail.split()), self._files.data.host_paths
-        said = printable(without_host_paths(tail, roots, (), may_look=False))
+        said = printable(without_host_paths(tail, roots, (), hides_all=False))
         if _NO_MEMORY.search(said):
             return self._out_of_memory()
         self.exit_code = exit_code

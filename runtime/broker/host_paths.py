@@ -1,12 +1,11 @@
 """Removes the host's paths from the error messages that a script is given.
 
-Text such as `/a/b` may be a host path, or something harmless like the route of a web API. Its first
-component decides. Checking whether that exists on the host is the most exact test. But a script
-could then get its own text echoed in an error, and so learn what exists. Therefore that test is
-used only where the application's code may have written the message.
+Text such as `/a/b` may be a host path, or something harmless like the route of a web API. Only its
+spelling may decide: if this module looked at the disk, a script could get its own text echoed in an
+error, and so learn what exists. In capsand's own messages, a host path starts with one of the usual
+top folders. The application's code may name any folder, so there every absolute path is hidden.
 """
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -26,12 +25,12 @@ _QUOTED_REST = re.compile(r"""/[^\n'"]*""")  # a folder's name may have spaces
 
 
 def without_host_paths(
-    message: str, roots: Sequence[str], sent: Sequence[str], *, may_look: bool = True
+    message: str, roots: Sequence[str], sent: Sequence[str], *, hides_all: bool = True
 ) -> str:
     """Make paths under `roots` relative, and replace other host paths with `<path>`.
 
-    A path that occurs in the arguments which the script `sent` is left alone. Without `may_look`,
-    the result does not depend on what exists on the host.
+    A path that occurs in the arguments which the script `sent` is left alone. Without
+    `hides_all`, so is a path outside the usual top folders.
     """
     roots = [root for root in roots if root != "/"]
     own = "\0".join(text[:5000] for text in sent)
@@ -44,7 +43,8 @@ def without_host_paths(
         else:
             end = _end_of_path(message, start, roots) or start + 1
             path = message[start:end]
-            is_hidden = _is_host_path(path, may_look) and path.rstrip(".") not in own
+            is_hidden = _may_be_a_host_path(path, message[start - 1 : start], hides_all)
+            is_hidden = is_hidden and path.rstrip(".") not in own
             shown = "<path>" if is_hidden else path
         parts += [message[done:start], shown]
         done = end
@@ -75,9 +75,11 @@ def _end_of_path(message: str, start: int, roots: Sequence[str]) -> int | None:
     return (rest.match(message, top.end()) or top).end()
 
 
-def _is_host_path(path: str, may_look: bool) -> bool:
-    top = path.lstrip("/").partition("/")[0]
+def _may_be_a_host_path(path: str, before: str, hides_all: bool) -> bool:
+    top, _, rest = path.lstrip("/").partition("/")
     is_url = path.startswith(f"//{top}")  # what follows exactly two slashes is a host name
     if is_url or not top:
         return False
-    return os.path.lexists(f"/{top}") if may_look else top in _USUAL_TOP_FOLDERS
+    is_tag_or_division = not rest and before in ("<", ")", "]", "}", "*")
+    is_a_name = _NAME_CHARACTER.search(top) is not None
+    return top in _USUAL_TOP_FOLDERS or (hides_all and is_a_name and not is_tag_or_division)

@@ -12,6 +12,7 @@ ROOTS = ["/srv/app data", "/srv/link"]
         ("/srv/link is full", ". is full"),
         ("sqlite:////srv/link/app.db", "sqlite:///app.db"),
         ("/usr", "<path>"),
+        ("/no-such-top is full: </no-such-top/a>", "<path> is full: <<path>"),
         ("(/usr/a), /usr/b:/usr/c d", "(<path>), <path>:<path> d"),
         ("file:///usr/a", "file:<path>"),
         ("""'/usr/my files' "/usr/a, b" x""", """'<path>' "<path>" x"""),
@@ -23,7 +24,8 @@ def test_a_path_of_the_host_goes(said, shown):
 
 
 @pytest.mark.parametrize(
-    "said", ["a/usr ../usr ~/usr", "1 / 2 //", "http://usr/a", "/no-such-top/usr", "x/srv/link/a"]
+    "said",
+    ["a/usr ../usr ~/usr", "1 / 2 //", "http://usr/a", "</b> <br /> (a)/b */5", "x/srv/link/a"],
 )
 def test_what_only_looks_like_one_stays(said):
     assert without_host_paths(said, ROOTS, []) == said

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from helpers import failure_of
 
@@ -37,6 +39,19 @@ def test_an_echo_of_a_scripts_text_does_not_tell_what_the_host_has(echo, unrestr
     tops = ["usr", "proc", "Library"]  # Linux lacks the last, and macOS the second
     said = {failure_of(unrestricted, echo, top=top).message for top in tops}
     assert len(said) == 1 and "<path>" in said.pop()
+
+
+@pytest.mark.parametrize("echo", ["look_up(top)", "fs.stat(top)", "open(top)"])
+def test_an_echo_from_the_application_does_not_tell_what_the_host_has(echo, data):
+    def look_up(name):
+        raise LookupError(f"no /{name}/a")
+
+    def deny(call):
+        return Err(f"no /{call.paths[0]}/a") if call.paths else None
+
+    runtime = SandboxRuntime(data, capabilities={"look_up": look_up}, on_call=deny)
+    said = {failure_of(runtime, echo, top=top).message for top in [*os.listdir("/"), "absent"]}
+    assert len(said) == 1 and "no <path>" in said.pop()
 
 
 def test_a_keyword_that_the_script_sent_comes_back_as_it_was(data):
