@@ -18,6 +18,7 @@ from collections.abc import Callable
 from ..files import beneath, listing, openers
 from ..files.errors import Outside, failure, not_permitted
 from ..paths import DATA_ROOT, REASONS
+from ..results import UnwrapError
 from . import layouts
 from .affinity import SharedCore
 from .file_calls import Attribute, Fifo, FileCalls, apply_attribute, check_owner
@@ -25,6 +26,7 @@ from .folder_reading import END, FolderReader
 from .layouts import as_int
 from .listener import ANSWERED, Listener
 from .processes.process import Process
+from .reasons import Reasons
 from .system.view import System
 from .waiting_calls import WaitingCalls
 
@@ -62,7 +64,7 @@ class PathTraps:
         system: System,
         core: SharedCore,
         most_descriptors: int,
-        explain: Callable[[int], tuple[int, str]],
+        reasons: Reasons,
     ) -> None:
         self.listener, self.calls, self.system = listener, calls, system
         self._mounts = calls.space.mounts
@@ -72,7 +74,7 @@ class PathTraps:
         self.stat_cache: dict[tuple[str, int], bytes] = {}
         self.waiting = WaitingCalls(listener)
         self._most_descriptors = most_descriptors
-        self._explain, self._core = explain, core
+        self._reasons, self._core = reasons, core
 
     # Opening.
 
@@ -82,8 +84,9 @@ class PathTraps:
             flags &= _FLAGS_WITH_O_PATH
         if flags & os.O_TRUNC and process.has_no_free_number(self._most_descriptors):
             raise failure(errno.EMFILE)  # fail now, or the file would be emptied first
+        spelled = process.read_path(address)
         try:
-            path, folder = self.locate(process.read_path(address), at, False, flags & os.O_NOFOLLOW)
+            path, folder = self.locate(spelled, at, False, flags & os.O_NOFOLLOW)
             descriptor = self.calls.open(process, path, folder, flags, mode)
         except Outside as outside:
             descriptor = self.system.open(_path_in(outside), flags)
@@ -96,6 +99,12 @@ class PathTraps:
             if is_o_path and error.errno == errno.ELOOP:  # a link itself can't be opened
                 raise failure(errno.EOPNOTSUPP) from None
             raise
+        except UnwrapError as refusal:
+            if flags & os.O_RDWR:
+                self._reasons.note_refused_update(spelled, refusal)
+            raise
+        if not flags & os.O_ACCMODE:
+            self._reasons.note_read(spelled)
         if self.calls.copied:
             self._follow_copies()
         self._core.before_handing_over(self.thread)
@@ -185,7 +194,7 @@ class PathTraps:
     def readlinkat(self, at: int, address: int, answer: int, room: int) -> int:
         path = self.process.read_path(address)
         if path.startswith(REASONS) and (number := path[len(REASONS) :]).isdecimal():
-            target = "%d %s" % self._explain(int(number))  # noqa: UP031
+            target = "%d %s" % self._reasons.explain(self.thread, int(number))  # noqa: UP031
         else:
             try:
                 target = self.calls.read_link(*self.locate(path, at, True, no_follow=True))

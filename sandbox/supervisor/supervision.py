@@ -153,6 +153,9 @@ class Supervision:
         for space in (self.space, *self._other_spaces.values()):
             for warning in space.pending.finish(has_failed=end.has_failed or bool(exceeded)):
                 self.space.warn(warning)
+        cause, self.space.warning_on_failure = self.space.warning_on_failure, ""
+        if cause and end.has_failed:
+            self.space.warn(cause)
         if ledger.changes.is_truncated:
             self.space.warn(f"Only the first {MOST_CHANGES} changes are listed.")
         changes, use = ledger.changes, ledger.disk_use()

@@ -72,7 +72,7 @@ class Traps:
         facts = machine.files(worker.cores, worker.memory_mb, mounts.points)
         self.system = system = System(library, mounts, processes, facts, home)
         self._paths = p = PathTraps(
-            self.listener, calls, system, core, worker.descriptors, self._explain
+            self.listener, calls, system, core, worker.descriptors, self._reasons
         )
         p.process = processes.worker
         self.usage = Usage(processes, most_memory(worker.memory_mb, worker.held))
@@ -221,11 +221,6 @@ class Traps:
         if isinstance(error, OSError) and error.errno == errno.EMFILE:
             return Refusal(_TOO_MANY_FILES, "resource_limit", errno.EMFILE)
         return error
-
-    def _explain(self, number: int) -> tuple[int, str]:
-        if number == errno.EFBIG:
-            return errno.EDQUOT, self._space.ledger.size_message
-        return self._reasons.explain(self._paths.thread, number)
 
     def _sched_getaffinity(self, process: int, room: int, answer: int) -> int:
         """Report the run's share of the cores, from which libraries size their thread pools."""

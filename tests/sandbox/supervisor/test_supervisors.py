@@ -113,6 +113,21 @@ def test_scripts_share_the_applications_database(journal, runtime, data):
 
 
 @needs_traps
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("uri", ["file:a.db", "file:a.db?mode=ro"])
+def test_a_read_only_runtime_warns_about_a_database_only_if_a_write_fails(journal, uri, data):
+    connect = f"import sqlite3\ndb = sqlite3.connect('{uri}', uri=True)\n"
+    runtime = SandboxRuntime(data, read_only=True)
+    with contextlib.closing(sqlite3.connect(data / "a.db")) as database:
+        database.executescript(f"pragma journal_mode={journal}; create table t as select 7")
+        query = runtime.run(connect + "db.execute('select * from t').fetchall()")
+        change = runtime.run("import sqlite3\nsqlite3.connect('a.db').execute('drop table t')")
+    assert (query.value, query.warnings) == ([(7,)], [])
+    assert "readonly database" in change.error.message
+    assert "The data directory is read-only" in change.warnings[0]
+
+
+@needs_traps
 @pytest.mark.parametrize("lock", ["flock", "lockf"])
 def test_locks_exclude_other_runs(lock, runtime, data):
     source = f"""
