@@ -64,8 +64,8 @@ def isolation(request):
 @pytest.fixture
 def long_grace(monkeypatch):
     """A step that is out of time has half a second to unwind, too little on a crowded machine."""
-    for task, seconds in interpreter._GRACE_SECONDS.items():
-        monkeypatch.setitem(interpreter._GRACE_SECONDS, task, 40 * seconds)
+    grace_for = interpreter.grace_for
+    monkeypatch.setattr(interpreter, "grace_for", lambda task: 40 * grace_for(task))
 
 
 @pytest.fixture

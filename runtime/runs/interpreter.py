@@ -35,9 +35,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _STDERR_CHARS = 4000
 _CORES = os.cpu_count() or 1
-# The time that a worker gets after a limit has stopped its script. A run only has to report its
-# line. A step must unwind, or the session's state is lost.
-_GRACE_SECONDS = {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5, messages.END: 0.05}
+
+
+def grace_for(task: str) -> float:
+    """Return the seconds that a worker gets after a limit has stopped its script.
+
+    A run only has to report its line. A step must unwind, or the session's state is lost.
+    """
+    return {messages.RUN: 0.05, messages.CHECK: 0.0, messages.STEP: 0.5, messages.END: 0.05}[task]
 
 
 class Interpreter:
@@ -83,9 +88,7 @@ class Interpreter:
         stderr = Transcript(max(job.limits.output_chars, _STDERR_CHARS), output.on_stderr)
         output.print = stdout.write
         shown = stdout if "stdout" in self._terms.grants else None
-        conversation = Conversation(
-            broker, job, self._files, shown, stderr, _GRACE_SECONDS[self._task]
-        )
+        conversation = Conversation(broker, job, self._files, shown, stderr, grace_for(self._task))
 
         def serve() -> tuple[Failure | None, supervision.StepReport | None, str]:
             with job.following_its_caller():
@@ -222,7 +225,7 @@ class Interpreter:
             # A step without stdin gets an empty file, which hides what the last step left unread.
             if job.stdin is not None or self._has_stdin:
                 stdin, self._has_stdin = file_holding(job.stdin or b""), job.stdin is not None
-            worker.memory_mb, worker.grace = job.limits.memory_mb, _GRACE_SECONDS[self._task]
+            worker.memory_mb, worker.grace = job.limits.memory_mb, grace_for(self._task)
             job.context.deadline.at = time.monotonic() + job.limits.seconds
             worker.set_deadline(job.context.deadline.at + worker.grace)
             return worker.channel.offer(request, stdin)

@@ -121,7 +121,9 @@ from capsand.runtime.runs import awaiting
 inside, done = threading.Event(), threading.Event()
 def hold() -> None:
     with contextlib.ExitStack() as held:
-        for lock in *processes.locks_of_runs(runtime, session), awaiting._starting:
+        locks = processes.free_locks_in(runtime, session, vars(awaiting))
+        assert len(locks) >= 4  # of the gate, the pool, the session and the event loop
+        for lock in locks:
             held.enter_context(lock)
         inside.set()
         done.wait()
@@ -145,16 +147,17 @@ print(session.run("kept").value, runtime.run(source).value)
 
 def test_a_child_leaves_the_parents_documents_and_drafts_alone(data):
     host = """
+import booting
 from capsand.capabilities import FileSystem, PdfiumReader
-from capsand.sandbox.files import draft
-draft._UNNAMED = 0
+from capsand.sandbox.host.pool import Pool
+exec(booting.NO_UNNAMED_FILES)
+workers, take = [], Pool.take
+Pool.take = lambda pool: workers.append(take(pool)) or workers[-1]
 pdf = PdfiumReader(sys.argv[1]).open("report.pdf").unwrap()
 file = FileSystem(sys.argv[1]).openFile("new.txt", "w").unwrap()
-def line_to_worker():
-    return os.fstat(processes.channel_to_parser(pdf).socket.fileno()).st_ino
-line = line_to_worker()
-in_a_child(lambda: (pdf.pageText(2).isOk, line_to_worker() != line))
-print(pdf.pageText(4).isOk, line_to_worker() == line, file.close())
+line = os.fstat(workers[-1].channel.socket.fileno()).st_ino
+in_a_child(lambda: (line not in processes.sockets(), pdf.pageText(2).isOk))
+print(pdf.pageText(4).isOk, line in processes.sockets(), file.close())
 """
     result = python(IMPORT + FORKING + host, data)
     assert (result.stdout, result.stderr) == ("(True, True)\nTrue True Ok(None)\n", "")

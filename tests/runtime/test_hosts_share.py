@@ -5,11 +5,12 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from unittest import mock
 
 import pytest
 from forging import forging
 from helpers import failure_of, python, value_of
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from processes import is_running, script_server, waiting_runs
 from waiting import eventually
@@ -99,6 +100,7 @@ def test_a_huge_int_is_shown_by_its_hex_digits():
     assert text.startswith("Value:\n'0xabc000") and text.endswith("000def'")
 
 
+@settings(deadline=None)
 @given(st.binary(max_size=12) | st.text(st.characters(), max_size=12))
 @example("a\ud800é")
 @example("abc\U0001f600")
@@ -108,16 +110,25 @@ def test_a_huge_int_is_shown_by_its_hex_digits():
 def test_a_text_decoded_in_steps_is_the_same_text(data):
     data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
 
-    def outcome_of(decode):
+    def outcome_of(decode, *arguments):
         try:
-            return (text := decode()), text.isascii(), text.__sizeof__() if len(text) > 1 else 0
+            return (text := decode(*arguments)), text.isascii(), text.__sizeof__()
         except UnicodeDecodeError:
             return None
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(large_frames, "_STEP", 2)
-        in_steps = outcome_of(lambda: large_frames.long_text(memoryview(data), int))
-    assert in_steps == outcome_of(lambda: data.decode(errors="surrogatepass"))
+    for in_the_earlier_step in range(5):
+        whole = b"a" * (wire.LONG_TEXT_BYTES - in_the_earlier_step) + data
+        in_steps = outcome_of(large_frames.long_text, memoryview(whole), int)
+        is_same = in_steps == outcome_of(whole.decode, "utf-8", "surrogatepass")
+        assert is_same, in_the_earlier_step  # pytest would take minutes to show the difference
+
+
+def test_a_step_of_decoding_ends_where_the_test_above_cuts_its_texts():
+    def checkpoints(size):
+        large_frames.long_text(memoryview(bytes(size)), checkpoint := mock.Mock())
+        return checkpoint.call_count
+
+    assert checkpoints(wire.LONG_TEXT_BYTES) < checkpoints(wire.LONG_TEXT_BYTES + 1)
 
 
 def test_a_long_text_comes_whole(runtime):

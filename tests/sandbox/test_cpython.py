@@ -20,11 +20,10 @@ HOST = """
 import sys
 from capsand.runtime import Limits, SandboxRuntime
 from capsand.runtime.runs import interpreter
-from capsand.sandbox.protocol import messages
 from capsand.sandbox.host import launcher
 
 folder, script, first = sys.argv[1:]
-interpreter._GRACE_SECONDS[messages.RUN] = 2  # to report its line on a crowded machine
+interpreter.grace_for = lambda task: 2  # to report its line on a crowded machine
 launcher._BOOT = first + launcher._BOOT
 print(SandboxRuntime(folder).run(script).text().split())
 stopped = SandboxRuntime(folder, limits=Limits(seconds=1)).run("while True: pass").error

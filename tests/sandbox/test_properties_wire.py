@@ -15,7 +15,6 @@ from capsand.capabilities import Err, Ok
 from capsand.sandbox.protocol import wire
 from capsand.sandbox.protocol.wire import Tagged
 
-LIMITS = ["MAX_DEPTH", "MAX_ELEMENTS", "MAX_FRAME_BYTES", "MAX_VALUE_BYTES", "MAX_KEY_INT_BYTES"]
 ZONES = st.sampled_from([None, UTC, timezone(-timedelta(hours=5, minutes=30, seconds=1))])
 TEXTS = st.text(st.sampled_from("a\0\x7fé日😀\ud800\udc00"), max_size=8)
 INTS = st.builds(lambda n, d, s: s * (1 << n) + d, st.integers(0, 72), *[st.integers(-1, 1)] * 2)
@@ -54,12 +53,6 @@ def receive(frame):
     return wire.decode(frame[4:], Tagged)
 
 
-def lowered(name, limit):
-    """The encoder's short cut is for texts that are within the limit on size."""
-    short = {"_SHORT": limit} if name == "MAX_VALUE_BYTES" else {}
-    return mock.patch.multiple(wire, **{name: limit}, **short)
-
-
 def succeeds(action, refusal):
     with contextlib.suppress(refusal):
         action()
@@ -85,17 +78,35 @@ def test_a_body_that_is_cut_short_or_goes_on_is_malformed(value):
 @example({Tagged(1 << 70)})
 @example([[], ((),), ("text",), {1: date.max}, {Ok(1 << 70)}])
 def test_both_ends_agree_on_each_limit(value):
-    """Each limit is lowered to where this value is just sent, and then by one more."""
+    for name in ["MAX_DEPTH", "MAX_ELEMENTS", "MAX_FRAME_BYTES", "MAX_KEY_INT_BYTES"]:
+        assert_both_ends_agree(name, value)
+
+
+@pytest.mark.parametrize(
+    "large",
+    ["a" * 20_000, "é😀\ud800" * 5000, bytes(20_000), -(1 << 160_000), Decimal("1" * 20_000)],
+    ids=["ascii", "unicode", "bytes", "int", "decimal"],
+)
+def test_both_ends_agree_on_the_largest_value(large):
+    """The values are large, since the encoder does not check a short text against this limit."""
+    for value in large, [large], {"key": large}, Ok(large):
+        assert_both_ends_agree("MAX_VALUE_BYTES", value)
+    if isinstance(large, str):
+        for value in {large: 1}, {large}, Err(large, "code"):
+            assert_both_ends_agree("MAX_VALUE_BYTES", value)
+
+
+def assert_both_ends_agree(name, value):
+    """Lower a limit to where the value is just sent, and then by one more."""
     frame = wire.encode(value)
-    for name in LIMITS:
-        low, high = 0, len(frame)
-        while low < high:
-            with lowered(name, middle := (low + high) // 2):
-                is_sent = succeeds(lambda: wire.encode(value), wire.TooLarge)
-            low, high = (low, middle) if is_sent else (middle + 1, high)
-        for limit in {low, max(low - 1, 0)}:
-            with lowered(name, limit):
-                assert succeeds(lambda: receive(frame), wire.Malformed) == (limit == low), name
+    low, high = 0, len(frame)
+    while low < high:
+        with mock.patch.object(wire, name, middle := (low + high) // 2):
+            is_sent = succeeds(lambda: wire.encode(value), wire.TooLarge)
+        low, high = (low, middle) if is_sent else (middle + 1, high)
+    for limit in {low, max(low - 1, 0)}:
+        with mock.patch.object(wire, name, limit):
+            assert succeeds(lambda: receive(frame), wire.Malformed) == (limit == low), name
 
 
 @for_all(st.lists(st.sampled_from("ltdo"), min_size=1, max_size=4), examples=20)

@@ -19,9 +19,18 @@ def fork_servers_run(code, patch=setattr):
 
 
 def supervisors_run(code, patch=setattr):
-    """The supervisors that are idle are set aside."""
+    """Give each run a new supervisor, so that none with this code serves a later test."""
     patch(supervisors, "command_for", _running_first(code))
-    patch(supervisors, "_idle", [])
+    patch(supervisors, "take", supervisors.Supervisor)
+    patch(supervisors, "give_back", lambda supervisor: supervisor.close())
 
 
-NO_UNNAMED_FILES = "from capsand.sandbox.files import draft; draft._UNNAMED = 0"
+# Imitates a file system that lacks O_TMPFILE.
+NO_UNNAMED_FILES = """
+import errno, os
+def open_named(path, flags, *mode, open=os.open, **folder):
+    if hasattr(os, "O_TMPFILE") and flags & os.O_TMPFILE == os.O_TMPFILE:
+        raise OSError(errno.EOPNOTSUPP, os.strerror(errno.EOPNOTSUPP))
+    return open(path, flags, *mode, **folder)
+os.open = open_named
+"""

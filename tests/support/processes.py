@@ -4,8 +4,10 @@ A host's children are its supervisors and its fork servers, whose children are t
 A child host, which is run from a source string, starts that with `IMPORT`.
 """
 
+import _thread
 import collections
 import contextlib
+import gc
 import os
 import signal
 import time
@@ -14,6 +16,7 @@ from pathlib import Path
 from waiting import eventually
 
 from capsand.capabilities import PdfiumReader
+from capsand.capabilities.core.context import current_run
 from capsand.runtime.sandbox_runtime import runner_of
 
 IMPORT = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import processes\n"
@@ -56,6 +59,12 @@ def megabytes(pid="self", figure="VmRSS"):
 
 def descriptor_count(pid="self"):
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def sockets():
+    """Return the inodes of this process's open sockets."""
+    paths = Path("/proc/self/fd").iterdir()
+    return {path.stat().st_ino for path in paths if path.is_socket()}
 
 
 def has_loaded(library, pid="self"):
@@ -155,34 +164,43 @@ def kill(*pids, how=signal.SIGKILL):
     wait_until_gone(*pids)
 
 
-# What /proc can't show. No test knows these private names but through the functions below.
-
-
-def _terms_of(runtime):
-    return runner_of(runtime).terms
+# What /proc can't show
 
 
 def waiting_runs(runtime):
-    return len(_terms_of(runtime).gate.waiting)
+    return len(runner_of(runtime).terms.gate.waiting)
+
+
+def supervisor_of_this_run():
+    """Return the pid of the supervisor of the run that is calling a capability."""
+    return current_run().files.supervisor_pid
 
 
 def supervisor_of(session):
-    return session._files._supervisor.pid
+    """Return the pid of the session's supervisor. This takes a step, which uses no file."""
+    pids = set()
+    session.run("print()", on_output=lambda _: pids.add(supervisor_of_this_run()))
+    [pid] = pids
+    return pid
 
 
 def landlock_abi(runtime):
     """The version that its workers are confined with."""
-    return _terms_of(runtime).pool.started.landlock_abi
+    return runner_of(runtime).terms.pool.started.landlock_abi
 
 
-def channel_to_parser(pdf):
-    return pdf._document._parser._worker.channel
-
-
-def locks_of_runs(runtime, session):
-    terms = _terms_of(runtime)
-    return [terms.gate.lock, terms.pool._lock, session._lock]
+def free_locks_in(*roots):
+    """Return every free lock that these objects hold, directly or through capsand's objects."""
+    seen, locks, todo = {}, [], list(roots)
+    while todo:
+        if id(each := todo.pop()) not in seen:
+            seen[id(each)] = each
+            if type(each) is _thread.LockType:
+                locks.append(each)
+            elif type(each) is dict or type(each).__module__.startswith("capsand."):
+                todo += gc.get_referents(each)
+    return [lock for lock in locks if not lock.locked()]
 
 
 def locks_of_reading(reader, pdf):
-    return [reader._cache._lock, pdf._document._parser._lock]
+    return free_locks_in(reader, pdf)

@@ -27,7 +27,7 @@ class Query(TypedDict):
 @capability
 class Cursor:
     def __init__(self, log):
-        self._log = log
+        self.log = log
 
     def skip(self, n: int) -> "Cursor":
         return self
@@ -36,7 +36,7 @@ class Cursor:
         return Ok([Order("tea", [Colour.RED], 5)])
 
     async def close(self) -> None:
-        self._log.append("closed")
+        self.log.append("closed")
 
 
 @capability
@@ -60,7 +60,7 @@ class Database:
         return Row()
 
     def owns(self, cursor: Cursor) -> bool:
-        return cursor._log is self.log
+        return cursor.log is self.log
 
     @staticmethod
     def double(n: int) -> int:

@@ -2,6 +2,9 @@
 
 import time
 
+from capsand.sandbox.host.launcher import ForkServer
+from capsand.sandbox.protocol import messages
+
 
 def eventually(condition, seconds=20):
     deadline = time.monotonic() + seconds
@@ -29,3 +32,13 @@ def run_out(target, source, until=lambda outcome: outcome.stdout, **options):
     """
     outcomes = (target.run(source, seconds=seconds, **options) for seconds in time_limits())
     return next(filter(until, outcomes))
+
+
+def pauses_come_late(monkeypatch):
+    """Have the fork server let a session's worker run on for a minute after each step."""
+    order = ForkServer.order
+
+    def order_later(server, action, number, seconds=0, *rest):
+        order(server, action, number, 60 if action == messages.PAUSE_AFTER else seconds, *rest)
+
+    monkeypatch.setattr(ForkServer, "order", order_later)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from booting import NO_UNNAMED_FILES
 from helpers import failure_of, tree, value_of
 from waiting import run_out
 
 from capsand.capabilities import FileSystem, Ok
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.files import draft
 
 
 @pytest.fixture
@@ -116,11 +116,14 @@ def test_a_replaced_file_keeps_its_mode_and_spares_its_hard_links(
     unnamed, fs, data, secret, monkeypatch
 ):
     if not unnamed:
-        monkeypatch.setattr(draft, "_UNNAMED", 0)
+        monkeypatch.setattr(os, "open", os.open)  # so that the next line is undone
+        exec(NO_UNNAMED_FILES, {})
     os.link(secret, data / "linked")
     (data / "linked").chmod(0o4750)
     fs.writeText("linked", "new").unwrap()
-    fs.openFile("dropped", "w").unwrap()._abandon()
+    with pytest.raises(InterruptedError), fs.openFile("dropped", "w").unwrap():
+        assert unnamed or list(data.glob(".capsand-*.tmp"))
+        raise InterruptedError
     assert stat.S_IMODE((data / "linked").stat().st_mode) == 0o750
     assert secret.read_text() == "outside"
     assert sorted(os.listdir(data)) == ["linked", "note.txt", "report.pdf"]

@@ -8,6 +8,7 @@ import pytest
 from forging import forging
 from helpers import CAPSAND, needs_landlock, on_a_kernel_without, python, warnings_of
 
+from capsand.capabilities.core.parsers import Parser
 from capsand.capabilities.markup import cleaner
 from capsand.runtime import SandboxRuntime
 from capsand.runtime.cli import main
@@ -94,7 +95,8 @@ def test_the_host_checks_what_the_cleaner_says(runtime, monkeypatch, answer):
 def test_markup_that_takes_too_long_is_left_out(runtime, monkeypatch):
     source = "display({'text/plain': 'a', 'text/html': '<div>' * 1_000_000}, raw=True)"
     assert runtime.run(source, seconds=0.2).error.kind == "timeout"
-    monkeypatch.setattr(cleaner, "_PARSER", attrs.evolve(cleaner._PARSER, seconds=0.1))
+    under = Parser.under
+    monkeypatch.setattr(Parser, "under", lambda *given: attrs.evolve(under(*given), seconds=0.1))
     outcome = runtime.run(source)
     assert (outcome.displays, "took over" in outcome.warnings[0]) == ([{"text/plain": "a"}], True)
 

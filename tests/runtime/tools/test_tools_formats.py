@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import re
+import threading
 import time
 import types
 from datetime import date
@@ -13,7 +14,7 @@ from helpers import needs_documents
 from word_builder import docx, p, r
 
 from capsand.capabilities import Err, Ok
-from capsand.capabilities.core import connection, idle_documents
+from capsand.capabilities.core import worker_cap
 from capsand.runtime import SandboxRuntime
 
 
@@ -117,14 +118,15 @@ def test_notes_that_are_denied_or_damaged_are_not_passed_over(tmp_path):
 @pytest.fixture
 def workers(monkeypatch):
     """The connection for which each parser's worker was started."""
-    started, start = [], connection.Connection._start_worker
+    started, seat = [], worker_cap.seats.seat
 
-    def note_and_start(self):
-        if self.status:  # a search's worker has no file
-            started.append(self)
-        return start(self)
+    def seat_and_note(connection, start, *, wait):
+        worker = seat(connection, start, wait=wait)
+        if worker and connection.status:  # a search's worker has no file
+            started.append(connection)
+        return worker
 
-    monkeypatch.setattr(connection.Connection, "_start_worker", note_and_start)
+    monkeypatch.setattr(worker_cap.seats, "seat", seat_and_note)
     return started
 
 
@@ -150,7 +152,13 @@ def test_calls_share_one_parse_until_the_file_changes_or_the_runtime_closes(tmp_
 
 
 def test_a_kept_worker_ends_when_it_has_been_idle(tools, tmp_path, workers, monkeypatch):
-    monkeypatch.setattr(idle_documents, "_IDLE_SECONDS", 0.05)
+    start = threading.Timer.start
+
+    def start_short(timer):
+        timer.interval = 0.05
+        start(timer)
+
+    monkeypatch.setattr(threading.Timer, "start", start_short)
     (tmp_path / "a.txt").write_text("line\n" * 10_000)
     settle(tmp_path / "a.txt")
     assert tools.read_pages("a.txt")["truncated"]

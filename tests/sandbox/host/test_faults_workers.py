@@ -3,6 +3,8 @@
 import errno
 import time
 import tracemalloc
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from forging import forging
@@ -21,7 +23,7 @@ from processes import (
     worker_of,
     workers_of,
 )
-from waiting import eventually, run_out, time_limits
+from waiting import eventually, pauses_come_late, run_out, time_limits
 
 from capsand.capabilities import capability
 from capsand.runtime import Limits, SandboxRuntime
@@ -143,8 +145,31 @@ def test_half_a_frame_or_a_flood_ends_with_the_run(misdeed, unrestricted):
     assert value_of(unrestricted, "1") == 1
 
 
+def waits_never_seem_slow(monkeypatch):
+    """Keep a stall of the machine from handing the deadline to the fork server."""
+    set_deadline = host_worker.Worker.set_deadline
+
+    def set_and_ignore_stalls(worker, deadline):
+        set_deadline(worker, deadline)
+        if worker.channel.when_slow:
+            worker.channel.when_slow = lambda: None
+
+    monkeypatch.setattr(host_worker.Worker, "set_deadline", set_and_ignore_stalls)
+
+
+def pauses_seem_far_off(monkeypatch):
+    """Order each pause by a clock that stands far ahead, so that the next step sends no order."""
+    pause_soon, later = host_worker.Worker.pause_soon, time.monotonic() + 600
+
+    def pause_by_that_clock(worker):
+        with mock.patch.object(host_worker, "time", SimpleNamespace(monotonic=lambda: later)):
+            pause_soon(worker)
+
+    monkeypatch.setattr(host_worker.Worker, "pause_soon", pause_by_that_clock)
+
+
 def test_a_frame_that_drips_ends_with_the_run(unrestricted, monkeypatch):
-    monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)  # the machine never stalls it
+    waits_never_seem_slow(monkeypatch)
     drip = """
 print('deaf')
 for byte in wire.encode(('warned', 'x' * 50_000)):
@@ -159,8 +184,9 @@ for byte in wire.encode(('warned', 'x' * 50_000)):
 
 @pytest.mark.parametrize("host_code", ["capability", "on_call", "on_output", "close"])
 def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, monkeypatch):
-    monkeypatch.setattr(channel, "_SLOW_MILLISECONDS", 60_000)
-    monkeypatch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 60)  # so that a step sends no order
+    waits_never_seem_slow(monkeypatch)
+    pauses_seem_far_off(monkeypatch)
+    pauses_come_late(monkeypatch)
     deaths, worker = [], None
 
     def hang(where):
@@ -195,15 +221,7 @@ def test_the_server_has_the_deadline_before_any_host_code_runs(host_code, data, 
 
 
 def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monkeypatch):
-    set_deadline = host_worker.Worker.set_deadline
-
-    def just_in_time(worker, deadline):
-        """As if the pause that is due were still far off."""
-        if worker._pause_due:
-            worker._pause_due = float("inf")
-        set_deadline(worker, deadline)
-
-    monkeypatch.setattr(host_worker.Worker, "set_deadline", just_in_time)
+    pauses_seem_far_off(monkeypatch)
     session = unrestricted.session()
     worker = worker_of(session)
     eventually(lambda: state(worker) == "T")
@@ -212,7 +230,8 @@ def test_a_step_that_the_last_steps_pause_overtakes_is_woken(unrestricted, monke
 
 
 def test_a_finished_step_is_not_killed_at_its_deadline(unrestricted, monkeypatch):
-    monkeypatch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 60)  # the steps would share one order
+    pauses_seem_far_off(monkeypatch)  # the steps would share one order
+    pauses_come_late(monkeypatch)
     session = unrestricted.session()
     for seconds in time_limits(0.05):
         assert session.run("kept = 7").ok

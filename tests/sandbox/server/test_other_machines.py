@@ -7,8 +7,6 @@ import pytest
 from helpers import PROJECT, needs_landlock, on_a_kernel_without, python
 from processes import IMPORT
 
-from capsand.sandbox.server.linux import landlock
-
 # The host of these tests. Its first argument is code that its own children run first.
 HOST = f"""
 import json, sys
@@ -50,15 +48,21 @@ def test_a_runtime_works_and_confines_with_landlock_held_to_abi_1(data, secret):
 
 
 @needs_landlock
-@pytest.mark.parametrize("flags", ["1 << 60, 0, 0", "0, 1 << 60, 0", "0, 0, 1 << 60"])
+@pytest.mark.parametrize("flags", ["files & 1 << 15", "network", "scopes"])
 def test_flags_that_the_kernel_refuses_are_dropped(flags, data, secret):
     """As on RHEL 9.7, the reported ABI has a flag that the real kernel answers with EINVAL."""
-    claimed = max(landlock._ADDED_BY_ABI) + 1
-    boot = (
-        f"{LANDLOCK}landlock._ADDED_BY_ABI[{claimed}] = {flags};landlock.abi = lambda: {claimed};"
-    )
+    boot = f"""{LANDLOCK}
+import errno, struct
+def syscall(name, number, *arguments, real=landlock.libc.syscall):
+    if name == "landlock_create_ruleset":
+        files, network, scopes = struct.unpack("=QQQ", arguments[0])
+        if {flags}:
+            raise OSError(errno.EINVAL, "Invalid argument")
+    return real(name, number, *arguments)
+landlock.libc.syscall, landlock.abi = syscall, lambda: 6
+"""
     result = python(HOST + TRY_IT, boot, data, secret)
-    assert json.loads(result.stdout) == [claimed, 2, "PermissionError", "Cargo"], result.stderr
+    assert json.loads(result.stdout) == [6, 2, "PermissionError", "Cargo"], result.stderr
 
 
 def test_process_isolation_needs_nothing_that_only_linux_has(data):

@@ -17,10 +17,9 @@ from processes import (
     wait_until_gone,
     worker_of,
 )
-from waiting import eventually
+from waiting import eventually, pauses_come_late
 
 from capsand.runtime import Limits, SandboxRuntime
-from capsand.sandbox.host import worker as host_worker
 
 pytestmark = needs_traps
 CHEAT = """
@@ -182,7 +181,7 @@ branching.native_threads.one_that_is_needed = lambda: threading.Thread(target=re
     with SandboxRuntime(data, restricted=False) as runtime, runtime.session() as session:
         value_of(session, CHEAT + source)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(host_worker, "_PAUSE_AFTER_SECONDS", 10)  # the worker goes on running
+            pauses_come_late(patch)
             branch = session.fork()
         assert value_of(branch, "[open(f'/tmp/{name}').read() for name in os.listdir('/tmp')]") == [
             "a"

@@ -4,7 +4,7 @@ import pytest
 from forging import forging
 from helpers import value_of
 from native import TOOLS, native, needs_traps, runtime_on
-from processes import descriptor_count, supervisor_of
+from processes import descriptor_count, supervisor_of_this_run
 
 from capsand.runtime import Limits, SandboxRuntime
 
@@ -137,7 +137,7 @@ for n in range(2000):
     flags and works(n) and c("close", n)
 count()
 """
-    grants = {"count": lambda: descriptor_count(supervisor_of(session))}
+    grants = {"count": lambda: descriptor_count(supervisor_of_this_run())}
     with SandboxRuntime(data, restricted=False, capabilities=grants).session() as session:
         assert native(session, source) < 300
 

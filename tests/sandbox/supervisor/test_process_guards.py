@@ -141,12 +141,12 @@ pid
 def test_none_survives_a_kill_of_capsands_own(victim, is_in_a_step, shell, mark):
     with shell.session() as session, ThreadPoolExecutor() as threads:
         printed(session, escapes(mark))
-        server = int(status(worker_of(session))["PPid"])
+        server, supervisor = int(status(worker_of(session))["PPid"]), supervisor_of(session)
         if is_in_a_step:
             step = threads.submit(session.exec, "sleep 99")
             eventually(lambda: {state(pid) for pid in marked(mark)} == {"S"})
         assert len(marked(mark)) == 5
-        kill(supervisor_of(session) if victim == "supervisor" else server)
+        kill(supervisor if victim == "supervisor" else server)
         eventually(lambda: not marked(mark))
         assert not is_in_a_step or step.result().error.kind == "crash"
     assert printed(shell, "echo next") == "next\n"
@@ -321,13 +321,27 @@ end.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) - before, sum(sizes) < 5 << 
     assert value_of(shell, source) == (0, True)
 
 
+@pytest.fixture
+def in_fork_servers(monkeypatch):
+    """Gives a function that takes code, which this test's own fork servers run as they start."""
+    taken = set()
+
+    class OwnPools(script_pool.ScriptPools):
+        def take(self, *options, **named):
+            taken.add(pool := super().take(*options, **named))
+            return pool
+
+    monkeypatch.setattr(sandbox_runtime, "script_pools", OwnPools())
+    yield lambda code: fork_servers_run(code, monkeypatch.setattr)
+    for pool in taken:
+        pool.close()
+
+
 def test_without_programs_no_link_is_made_in_the_real_working_directory(
-    data, tmp_path, monkeypatch, request
+    data, tmp_path, in_fork_servers
 ):
     (folder := tmp_path / "real").mkdir()
-    fork_servers_run(f"import os; os.chdir({str(folder)!r})", monkeypatch.setattr)
-    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool.ScriptPools())
-    request.addfinalizer(lambda: [pool.close() for pool in pools._users])
+    in_fork_servers(f"import os; os.chdir({str(folder)!r})")
     source = """
 import os, posix, sys
 os.symlink(sys.executable, path)
@@ -373,12 +387,9 @@ REACHES = [
 
 
 @pytest.fixture
-def without_scopes(monkeypatch, request):
+def without_scopes(in_fork_servers):
     """Landlock's own check on signals, from Linux 6.12, would hide a fault in the supervisor's."""
-    code = "from capsand.sandbox.server.linux import landlock; landlock.abi = lambda: 1"
-    fork_servers_run(code, monkeypatch.setattr)
-    monkeypatch.setattr(sandbox_runtime, "script_pools", pools := script_pool.ScriptPools())
-    request.addfinalizer(lambda: [pool.close() for pool in pools._users])
+    in_fork_servers("from capsand.sandbox.server.linux import landlock; landlock.abi = lambda: 1")
 
 
 def test_no_child_reaches_a_process_of_the_host_or_of_another_run(without_scopes, data, bystander):

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import needs_root, python, tree, value_of
 from native import needs_traps
-from processes import IMPORT, kill, supervisor_of
+from processes import IMPORT, kill, supervisor_of, supervisor_of_this_run
 from waiting import eventually
 
 from capsand.runtime import SandboxRuntime
@@ -36,7 +36,7 @@ for source in ["import json; print(json.dumps(1))", "open('note.txt').read()", "
 
 @pytest.mark.parametrize("then", ["open('note.txt').read()", "fs.exists('a')", "while True: pass"])
 def test_a_run_whose_supervisor_dies_fails_and_the_next_works(then, data, isolation):
-    grants = {"kill": lambda: kill(supervisor_of(session))}
+    grants = {"kill": lambda: kill(supervisor_of_this_run())}
     session = SandboxRuntime(data, isolation=isolation, capabilities=grants).session()
     outcome = session.run(f"open('note.txt', 'w').write('new')\nkill()\n{then}")
     assert (outcome.error.kind, outcome.state_lost) == ("crash", True)
