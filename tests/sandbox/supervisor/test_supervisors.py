@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from helpers import needs_root, python, tree, value_of
 from native import needs_traps
-from processes import IMPORT, kill, supervisor_of
+from processes import IMPORT, kill, supervisor_of, supervisor_of_this_run
 from waiting import eventually
 
 from capsand.runtime import SandboxRuntime
@@ -36,7 +36,7 @@ for source in ["import json; print(json.dumps(1))", "open('note.txt').read()", "
 
 @pytest.mark.parametrize("then", ["open('note.txt').read()", "fs.exists('a')", "while True: pass"])
 def test_a_run_whose_supervisor_dies_fails_and_the_next_works(then, data, isolation):
-    grants = {"kill": lambda: kill(supervisor_of(session))}
+    grants = {"kill": lambda: kill(supervisor_of_this_run())}
     session = SandboxRuntime(data, isolation=isolation, capabilities=grants).session()
     outcome = session.run(f"open('note.txt', 'w').write('new')\nkill()\n{then}")
     assert (outcome.error.kind, outcome.state_lost) == ("crash", True)
@@ -110,6 +110,21 @@ def test_scripts_share_the_applications_database(journal, runtime, data):
             value_of(runtime, add + "\ndb.close()")
     with contextlib.closing(sqlite3.connect(data / "a.db")) as database:
         assert database.execute("select count(*) from t").fetchone() == (10,)
+
+
+@needs_traps
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("uri", ["file:a.db", "file:a.db?mode=ro"])
+def test_a_read_only_runtime_warns_about_a_database_only_if_a_write_fails(journal, uri, data):
+    connect = f"import sqlite3\ndb = sqlite3.connect('{uri}', uri=True)\n"
+    runtime = SandboxRuntime(data, read_only=True)
+    with contextlib.closing(sqlite3.connect(data / "a.db")) as database:
+        database.executescript(f"pragma journal_mode={journal}; create table t as select 7")
+        query = runtime.run(connect + "db.execute('select * from t').fetchall()")
+        change = runtime.run("import sqlite3\nsqlite3.connect('a.db').execute('drop table t')")
+    assert (query.value, query.warnings) == ([(7,)], [])
+    assert "readonly database" in change.error.message
+    assert "The data directory is read-only" in change.warnings[0]
 
 
 @needs_traps
