@@ -152,13 +152,14 @@ class Broker:
     def reword(
         self, message: str, args: tuple[object, ...] = (), kwargs: Arguments | None = None
     ) -> str:
-        """Shorten a message and remove the host's paths, except those in the given arguments."""
+        """Shorten a message and remove the host's paths. Names that the script knows are kept."""
         keywords = itertools.chain.from_iterable((kwargs or {}).items())
         given = itertools.islice(itertools.chain(args, keywords), 40)
+        known = [*given, paths.DATA_ROOT, paths.SCRATCH_ROOT, *self._terms.mounts.points]
         return without_host_paths(
             shortened(message, 10_000),
             self._terms.directory.host_paths,
-            [item for item in given if isinstance(item, str)],
+            [item for item in known if isinstance(item, str)],
             hides_all=self._terms.calls_application,
         )
 

@@ -3,7 +3,8 @@
 Text such as `/a/b` may be a host path, or something harmless like the route of a web API. Only its
 spelling may decide: if this module looked at the disk, a script could get its own text echoed in an
 error, and so learn what exists. In capsand's own messages, a host path starts with one of the usual
-top folders. The application's code may name any folder, so there every absolute path is hidden.
+top folders. The application's code may name any folder, so there every absolute path is hidden,
+unless it is spelled like a route.
 """
 
 import re
@@ -16,6 +17,8 @@ _USUAL_TOP_FOLDERS = {
     *("Applications", "Library", "System", "Users", "Volumes", "private"),
     *(prefix.lstrip("/").partition("/")[0] for prefix in (sys.prefix, sys.base_prefix)),
 }
+_TOP_OF_A_ROUTE = re.compile(r"api|graphql|v[0-9]+")
+_HTTP_METHODS = ("GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ")
 _FIRST_SLASH = re.compile(r"(?<![\w.-])/")  # but not the slash in `1/2` or `../x`
 _NAME_CHARACTER = re.compile(r"[\w-]")
 _SLASHES = re.compile("/+")
@@ -43,7 +46,7 @@ def without_host_paths(
         else:
             end = _end_of_path(message, start, roots) or start + 1
             path = message[start:end]
-            is_hidden = _may_be_a_host_path(path, message[start - 1 : start], hides_all)
+            is_hidden = _may_be_a_host_path(path, message[:start], hides_all)
             is_hidden = is_hidden and path.rstrip(".") not in own
             shown = "<path>" if is_hidden else path
         parts += [message[done:start], shown]
@@ -80,6 +83,7 @@ def _may_be_a_host_path(path: str, before: str, hides_all: bool) -> bool:
     is_url = path.startswith(f"//{top}")  # what follows exactly two slashes is a host name
     if is_url or not top:
         return False
-    is_tag_or_division = not rest and before in ("<", ")", "]", "}", "*")
-    is_a_name = _NAME_CHARACTER.search(top) is not None
-    return top in _USUAL_TOP_FOLDERS or (hides_all and is_a_name and not is_tag_or_division)
+    is_tag_or_division = not rest and before.endswith(("<", ")", "]", "}", "*"))
+    is_route = before.endswith(_HTTP_METHODS) or _TOP_OF_A_ROUTE.fullmatch(top)
+    is_harmless = is_tag_or_division or is_route or not _NAME_CHARACTER.search(top)
+    return top in _USUAL_TOP_FOLDERS or (hides_all and not is_harmless)

@@ -31,6 +31,11 @@ def test_what_only_looks_like_one_stays(said):
     assert without_host_paths(said, ROOTS, []) == said
 
 
+def test_a_web_route_stays_unless_it_starts_with_a_usual_top_folder():
+    said = "GET /users/7 and /v2/orders and /api/a failed"
+    assert without_host_paths(f"{said}, PUT /etc/a", ROOTS, []) == f"{said}, PUT <path>"
+
+
 def test_a_root_is_a_whole_name():
     assert without_host_paths("/usr/data-2/a /usr/data/a", ["/usr/data"], []) == "<path> a"
     assert without_host_paths("/usr/a / b", ["/"], []) == "<path> / b"

@@ -57,3 +57,11 @@ def test_an_echo_from_the_application_does_not_tell_what_the_host_has(echo, data
 def test_a_keyword_that_the_script_sent_comes_back_as_it_was(data):
     runtime = SandboxRuntime(data, capabilities={"nothing": lambda: None})
     assert "argument '/usr'" in failure_of(runtime, "nothing(**{'/usr': 1})").message
+
+
+@pytest.mark.parametrize("on_call", [None, lambda call: None])
+def test_advice_keeps_the_names_of_the_scripts_own_folders(on_call, data, tmp_path_factory):
+    mounts = {"/skills": tmp_path_factory.mktemp("skills")}
+    with SandboxRuntime(data, mounts=mounts, on_call=on_call) as runtime:
+        said = runtime.run("import os\nos.chdir('/skills')\nfs.writeText('a', '').error").value
+    assert "/skills is read-only. Write to a relative path, or to /tmp." in said
