@@ -58,7 +58,7 @@ def test_a_run_that_keeps_the_host_busy_gives_way_to_others(runtime, data):
     busy = []
 
     def is_decoding() -> bool:
-        frame = busy and sys._current_frames().get(busy[0])
+        frame = busy and sys._current_frames().get(busy[0])  # noqa: SLF001
         while frame and frame.f_code is not wire.decode.__code__:
             frame = frame.f_back
         return bool(frame)

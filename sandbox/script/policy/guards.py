@@ -193,7 +193,7 @@ def _is_checked_in_a_getter(name: str) -> bool:
 
 def _attrgetter(*paths: str) -> Callable[[object], object]:
     names = [name for path in paths for name in str.split(path, ".")]
-    if not any([_is_checked_in_a_getter(name) for name in names]):
+    if not list(filter(_is_checked_in_a_getter, names)):  # `any` could skip a closed name
         return operator.attrgetter(*paths)
 
     def get(owner: object) -> object:

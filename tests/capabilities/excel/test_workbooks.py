@@ -269,4 +269,4 @@ def test_other_peoples_workbooks_read_as_openpyxl_reads_them(opened, path):
     for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
         rows = enumerate(book.values(sheet.title), 1)
         found = {(r, c): v for r, row in rows for c, v in enumerate(row, 1) if v is not None}
-        assert found == {at: c.value for at, c in sheet._cells.items() if c.value is not None}
+        assert found == {at: c.value for at, c in sheet._cells.items() if c.value is not None}  # noqa: SLF001

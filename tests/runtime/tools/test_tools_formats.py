@@ -203,7 +203,7 @@ def deck(tmp_path):
     for text, look in ("1", {"baseline": "30000"}), (" lost", {"strike": "sngStrike"}):
         run = body.paragraphs[0].add_run()
         run.text = text
-        run.font._element.attrib.update(look)
+        run.font._element.attrib.update(look)  # noqa: SLF001
     inner = body.add_paragraph()
     inner.text, inner.level = "*north*", 1
     first.notes_slide.notes_text_frame.text = "Mention the refund"
