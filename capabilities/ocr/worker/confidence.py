@@ -28,6 +28,10 @@ class Reading(NamedTuple):
     skipped: float = 0.0  # the share of the line in which it suspects a letter, but gives none
 
     @property
+    def is_sure(self) -> bool:
+        return self.confidence >= _SURE and self.skipped <= _MOST_SKIPPED
+
+    @property
     def is_clearly_upright(self) -> bool:
         return self.confidence >= _UPRIGHT and len(set(self.text)) >= _VARIED
 

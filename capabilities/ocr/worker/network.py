@@ -7,13 +7,20 @@ from PIL import Image
 
 
 class Network:
-    def __init__(self, path: str) -> None:
+    def __init__(self, model: str | bytes) -> None:
+        """Load a model from its path, or from the contents of its file."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it plans for one input shape, and ours all differ
         # Some of the weights are denormal numbers, which some processors multiply very slowly.
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model,
+            options,
+            ["CPUExecutionProvider"],
+            # This fusion slows the recognizer's last layer, which has a column for each character.
+            disabled_optimizers=["MatmulTransposeFusion"],
+        )
         self._input: str = self._session.get_inputs()[0].name
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
