@@ -2,8 +2,11 @@
 
 import functools
 import os
+import signal
+import time
 
 from ...sandbox.host.launcher import ConfinementError, are_installed, package_folders
+from ...sandbox.host.worker import describe_exit
 from ...sandbox.results import Ok, Result
 from ..core.connection import Connection
 from ..core.parsers import Failures, Parser
@@ -31,12 +34,13 @@ _FAILURES = Failures(
 
 def default_engine(isolation: str) -> Ocr | None:
     """Return the engine, or None without the extra `ocr`. This imports and starts nothing."""
-    models = _installed_models()
+    models = installed_models()
     return ConfinedOcr(models, isolation=isolation) if models else None
 
 
 @functools.cache
-def _installed_models() -> tuple[str, ...]:
+def installed_models() -> tuple[str, ...]:
+    """Return the paths of the two models, or nothing if a part of the extra `ocr` is missing."""
     homes = package_folders(("rapidocr",))
     models = tuple(os.path.join(home, "models", name) for home in homes for name in _MODELS)
     return models if are_installed(_PACKAGES) and all(map(os.path.isfile, models)) else ()
@@ -79,14 +83,38 @@ class ConfinedOcr:
 class Recognition(Connection):
     """An image that a worker has begun to read."""
 
+    _outcome: Result[tuple[str, float]] | None = None
+
+    def collect(self, within: float = 0) -> bool:
+        """Keep the answer and end the worker, if it answers within that many seconds.
+
+        Return whether there is an answer now.
+        """
+        with self._lock:
+            if within:  # a worker that a caller waits for is not idle
+                self.last_used = time.monotonic() + within
+            has_answered = self._worker is not None and self._worker.channel.has_news(within)
+        if has_answered:
+            self._outcome = self._receive()
+            self.close()
+        return self._outcome is not None
+
     def finish(self) -> tuple[str, float]:
         """Wait for the text and its unsure share. The share is 0 unless it is worth a warning."""
+        outcome = self._receive() if self._outcome is None else self._outcome
+        if isinstance(outcome, Ok):
+            return outcome.value
+        if describe_exit(-signal.SIGALRM) in outcome.error:  # the worker's own timer came first
+            self._too_slow()
+        refuse(outcome.code, outcome.error)
+
+    @refusals_as_err
+    def _receive(self) -> Result[tuple[str, float]]:
         try:
-            reading: tuple[str, float] = self.ask(tuple[str, Finite], "read")
+            return Ok(self.ask(tuple[str, Finite], "read"))
         except ConfinementError as error:
             import logging  # slow to load
 
             # The cause may name paths of the host, so a script is not told it.
             logging.getLogger("capsand").error("The OCR engine did not start: %s", error)
             refuse(_FAILURES.unavailable_code, _FAILURES.unavailable)
-        return reading

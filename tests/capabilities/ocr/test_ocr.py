@@ -18,12 +18,10 @@ from processes import is_running, kill, server_behind, status, workers_of
 from waiting import eventually
 
 from capsand.capabilities import Err, Ok
-from capsand.capabilities.core.connection import Connection
 from capsand.capabilities.core.context import RUNNING, RunContext
 from capsand.capabilities.core.deadline import Deadline
 from capsand.capabilities.fs.directory import DataDirectory
-from capsand.capabilities.ocr import engine as engines
-from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine
+from capsand.capabilities.ocr.engine import ConfinedOcr, default_engine, installed_models
 from capsand.capabilities.ocr.granted import MAX_IMAGE_BYTES, CheckedOcr, recognize
 from capsand.capabilities.ocr.protocol import Ocr
 from capsand.capabilities.ocr.worker.box import Box
@@ -31,6 +29,7 @@ from capsand.capabilities.ocr.worker.confidence import Reading, unsure_share
 from capsand.capabilities.ocr.worker.gutters import split_at_gutters
 from capsand.capabilities.ocr.worker.order import Piece, lines_of
 from capsand.sandbox.protocol.channel import Channel
+from capsand.sandbox.results import UnwrapError
 
 WORDS = "Grain rose to 81,000 tonnes"
 LINES = [
@@ -117,7 +116,7 @@ def engine():
 
 @pytest.fixture
 def limited(engine):
-    return lambda **limits: ConfinedOcr(engines._installed_models(), **limits)
+    return lambda **limits: ConfinedOcr(installed_models(), **limits)
 
 
 @pytest.fixture(scope="module")
@@ -431,6 +430,14 @@ def test_the_engine_has_a_deadline(limited, slow):
     assert "over 0.1 s" in refusal(limited(seconds=0.1).recognize(slow), "resource_limit")
 
 
+def test_an_image_that_times_out_while_nobody_waits_is_not_called_damaged(limited, slow):
+    with limited(seconds=0.1).begin(slow) as recognition:
+        eventually(recognition.collect)
+        with pytest.raises(UnwrapError, match=r"over 0\.1 s") as caught:
+            recognition.finish()
+    assert caught.value.code == "resource_limit"
+
+
 def test_the_deadline_of_the_run_stops_the_worker(engine, server, slow):
     spares = eventually(lambda: workers_of(server))
     with running(RunContext(Deadline(at=time.monotonic() + 0.2))):
@@ -457,14 +464,25 @@ def test_a_crash_is_an_err(engine, server, slow, monkeypatch):
     assert engine.recognize(saved(label())) == Ok(WORDS)
 
 
+def forge(answer, monkeypatch):
+    """Replace a worker's refusal of a file that is no image."""
+    receive = Channel.receive
+
+    def forged(*arguments):
+        real = receive(*arguments)
+        return answer if isinstance(real, Err) else real
+
+    monkeypatch.setattr(Channel, "receive", forged)
+
+
 @pytest.mark.parametrize("answer", ["text", Ok(7), Err("Forged.", "permission_denied")])
 def test_the_answer_of_a_worker_is_not_trusted(engine, answer, monkeypatch):
-    monkeypatch.setattr(Connection, "_answer", lambda *_: answer)
+    forge(answer, monkeypatch)
     assert "senseless" in refusal(engine.recognize(b""), "ocr_failed")
 
 
 def test_the_error_of_a_worker_is_cut_short(engine, monkeypatch):
-    monkeypatch.setattr(Connection, "_answer", lambda *_: Err("x" * 9999, "ocr_failed"))
+    forge(Err("x" * 9999, "ocr_failed"), monkeypatch)
     assert len(refusal(engine.recognize(b""), "ocr_failed")) == 500
 
 
@@ -498,11 +516,24 @@ def test_a_broken_install_is_logged_and_shows_no_path(engine, tmp_path, caplog):
     assert "lost.onnx" in caplog.text
 
 
-@pytest.mark.parametrize(("name", "value"), [("_MODELS", ("a.onnx",)), ("_PACKAGES", ("absent",))])
-def test_there_is_no_engine_without_all_of_the_extra(name, value, monkeypatch):
-    monkeypatch.setattr(engines, name, value)
-    monkeypatch.setattr(engines, "_installed_models", engines._installed_models.__wrapped__)
-    assert default_engine("kernel") is None
+@pytest.mark.parametrize(
+    ("damage", "is_missing"),
+    [
+        ("pass", False),
+        ("sys.modules['onnxruntime'] = None", True),
+        ("sys.path.insert(0, sys.argv[1])", True),  # a rapidocr without the models
+    ],
+)
+def test_there_is_no_engine_without_all_of_the_extra(engine, tmp_path, damage, is_missing):
+    (tmp_path / "rapidocr").mkdir()
+    (tmp_path / "rapidocr" / "__init__.py").touch()
+    source = f"""
+import sys
+from capsand.capabilities.ocr.engine import default_engine
+{damage}
+print(default_engine("kernel") is None)
+"""
+    assert python(source, tmp_path).stdout == f"{is_missing}\n"
 
 
 READ = """

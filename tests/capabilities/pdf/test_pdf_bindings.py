@@ -148,7 +148,7 @@ def test_an_engine_of_the_application_serves_both_calls(data):
 @pytest.mark.parametrize("is_withheld", [False, True])
 def test_without_an_engine_ocr_is_not_granted(is_withheld, data, monkeypatch):
     options = {"ocr": Measuring(), "capabilities": {"ocr": None}} if is_withheld else {}
-    monkeypatch.setattr(engines, "_installed_models", tuple)
+    monkeypatch.setattr(engines, "installed_models", tuple)
     runtime = SandboxRuntime(data, **options)
     refusal = value_of(runtime, OPEN + "[pdf.pageOcr(4)]")[0]
     assert refusal.code == "ocr_unavailable"

@@ -99,7 +99,7 @@ def test_the_limits_of_an_applications_reader_hold(tmp_path):
 
 @pytest.mark.parametrize("make", [lambda _: None, PdfiumReader, Wrapper])
 def test_tools_offer_no_ocr_where_pdfium_has_no_engine(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(engine, "_installed_models", tuple)
+    monkeypatch.setattr(engine, "installed_models", tuple)
     root = folder_with(tmp_path / "data", "Ours")
     with SandboxRuntime(root, pdf_reader=make(root)) as runtime:
         tools = {tool.__name__: tool for tool in runtime.tools()}
