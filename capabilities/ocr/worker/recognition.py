@@ -4,9 +4,9 @@ For each slice of 8 pixels, the network gives the probability of every character
 which has index 0. This is greedy CTC decoding: take the likeliest, merge repeats, and drop blanks.
 
 The network's time is proportional to a line's pixels. So a line is first read at a low resolution,
-which takes a little over half the time. Doubtful words are then read again at full resolution,
-together with a sure word on each side. If those neighbours come out differently, or if much of the
-line is in doubt, the whole line is read again.
+which takes two thirds of the time. Numbers and doubtful words are then read again at full
+resolution, together with a sure word on each side. If those neighbours come out differently, or if
+the line is crowded or largely in doubt, the whole line is read again.
 """
 
 import itertools
@@ -37,7 +37,10 @@ class _Word(NamedTuple):
 
 _FULL = _Resolution(48, 48, 0)
 # Fewer columns would merge narrow letters, and a larger trim would reach the accents.
-_LOW = _Resolution(32, 40, 0.08)
+_LOW = _Resolution(32, 44, 0.04)
+_SHORT = 6  # in line heights; so few words could not be read again in parts
+# A doubled letter needs a blank slice in its middle, so crowded print loses letters unnoticed.
+_FEWEST_SLICES = 1.6  # for each character
 _SURE_SLICE = 0.8
 _MOST_REREAD = 0.7  # past this share of a line, reading all of it costs little more
 _SLICE = 8
@@ -52,9 +55,13 @@ class Recognizer:
         self._alphabet = ["", *self._network.metadata["character"].split("\n"), " "]
 
     def read(self, line: Image.Image) -> Reading:
-        reading, words = self._read_at(_LOW, line)
-        if reading.is_sure and (text := self._corrected(words, line)):
-            return reading._replace(text=text)
+        length = line.width / line.height
+        if length >= _SHORT:
+            reading, words = self._read_at(_LOW, line)
+            slices = min(length * _LOW.columns, _WIDEST) / _SLICE
+            has_room = slices >= _FEWEST_SLICES * len(reading.text)
+            if has_room and reading.is_sure and (text := self._corrected(words, line)):
+                return reading._replace(text=text)
         return self._read_at(_FULL, line)[0]
 
     def _corrected(self, words: list[_Word], line: Image.Image) -> str | None:
@@ -111,15 +118,14 @@ def _words(letters: list[str], is_sure: NDArray[np.bool_], pitch: float) -> list
     """Split a line's slices at its sure spaces. `pitch` is a slice's width in the line's pixels."""
     inked = [number for number, letter in enumerate(letters) if letter.strip()] or [0]
     spaces = [n for n in range(inked[0], inked[-1]) if letters[n] == " " and is_sure[n]]
-    return [
-        _Word(
-            "".join(letters[start:end]).strip(),
-            (start + 0.5) * pitch if start else 0,
-            (end + 0.5) * pitch,
-            bool(is_sure[start:end].all()),
-        )
-        for start, end in itertools.pairwise([0, *spaces, len(letters)])
-    ]
+    words = []
+    for start, end in itertools.pairwise([0, *spaces, len(letters)]):
+        text = "".join(letters[start:end]).strip()
+        # A number is never sure: a lost zero, or a comma read as a point, changes its value.
+        is_trusted = bool(is_sure[start:end].all()) and sum(map(str.isdigit, text)) < 2
+        left, right = (start + 0.5) * pitch if start else 0, (end + 0.5) * pitch
+        words.append(_Word(text, left, right, is_trusted))
+    return words
 
 
 def _doubtful_spans(words: list[_Word]) -> list[tuple[int, int]]:
