@@ -10,6 +10,7 @@ the line is crowded or largely in doubt, the whole line is read again.
 """
 
 import itertools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +39,12 @@ class _Word(NamedTuple):
 _FULL = _Resolution(48, 48, 0)
 # Fewer columns would merge narrow letters, and a larger trim would reach the accents.
 _LOW = _Resolution(32, 44, 0.04)
-_SHORT = 6  # in line heights; so few words could not be read again in parts
+_SHORT = 6  # in line heights; a shorter line or a table's cell gets full resolution at once
 # A doubled letter needs a blank slice in its middle, so crowded print loses letters unnoticed.
 _FEWEST_SLICES = 1.6  # for each character
-_SURE_SLICE = 0.8
+_SURE_SLICE = 0.8  # a slice with a lower probability puts its word in doubt
 _MOST_REREAD = 0.7  # past this share of a line, reading all of it costs little more
-_SLICE = 8
+_SLICE = 8  # in pixels
 _NARROWEST = 16
 _WIDEST = 8000  # some 500 letters; the output takes 9 kB for each pixel of width
 _SURELY_BLANK = 0.9
@@ -73,14 +74,10 @@ class Recognizer:
         for start, end in reversed(spans):
             first, last = words[start], words[end - 1]
             part = line.crop((round(first.left), 0, round(last.right), line.height))
-            again = self._read_at(_FULL, part)[0].text.split()
-            if (
-                len(again) <= first.is_sure + last.is_sure  # the doubtful words were lost
-                or (first.is_sure and again[0] != first.text)
-                or (last.is_sure and again[-1] != last.text)
-            ):
+            before, after = (word.text if word.is_sure else "" for word in (first, last))
+            if not (middle := _between(before, after, self._read_at(_FULL, part)[0].text)):
                 return None
-            texts[start:end] = again
+            texts[start:end] = before, middle, after
         return " ".join(" ".join(texts).split())
 
     def _read_at(self, resolution: _Resolution, line: Image.Image) -> tuple[Reading, list[_Word]]:
@@ -103,6 +100,7 @@ class Recognizer:
 
 def _sure_slices(probabilities: NDArray[np.float32], best: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Return whether each slice is sure, allowing for characters that spill into the next slice."""
+    # A character is judged by its clearest slice. A blank is judged with its neighbours' letters.
     slices = np.arange(len(best))
     own = probabilities[slices, best]
     is_new = np.diff(best, prepend=-1) != 0
@@ -122,9 +120,9 @@ def _words(letters: list[str], is_sure: NDArray[np.bool_], pitch: float) -> list
     for start, end in itertools.pairwise([0, *spaces, len(letters)]):
         text = "".join(letters[start:end]).strip()
         # A number is never sure: a lost zero, or a comma read as a point, changes its value.
-        is_trusted = bool(is_sure[start:end].all()) and sum(map(str.isdigit, text)) < 2
+        is_word_sure = bool(is_sure[start:end].all()) and sum(map(str.isdigit, text)) < 2
         left, right = (start + 0.5) * pitch if start else 0, (end + 0.5) * pitch
-        words.append(_Word(text, left, right, is_trusted))
+        words.append(_Word(text, left, right, is_word_sure))
     return words
 
 
@@ -138,3 +136,15 @@ def _doubtful_spans(words: list[_Word]) -> list[tuple[int, int]]:
                 start = spans.pop()[0]
             spans.append((start, min(number + 2, len(words))))
     return spans
+
+
+def _between(before: str, after: str, text: str) -> str:
+    """Return the rest of `text` if it starts with `before` and ends with `after`, or else "".
+
+    Either word may be empty. The network often omits the space beside a quotation mark, so
+    punctuation also ends a word.
+    """
+    start = re.escape(before) + r"(?!\w)" if before else ""
+    end = r"(?<!\w)" + re.escape(after) if after else ""
+    match = re.fullmatch(f"{start}(.*){end}", text)
+    return match[1].strip() if match else ""

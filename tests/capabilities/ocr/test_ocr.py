@@ -213,6 +213,36 @@ def test_a_few_small_words_on_an_empty_page_are_found(engine, degrees):
     assert engine.recognize(saved(page)) == Ok("Total 42")
 
 
+@pytest.mark.parametrize("squeeze", [1, 0.8, 0.7])
+def test_numbers_keep_every_zero_in_narrow_type(engine, squeeze):
+    lines = [
+        "Common stock of which 6,250,000,000 shares were authorized in the year",
+        "The committee will allot 1,000,011 shares and hold 200,000 of the rest",
+        "Grain rose to 81,000 tonnes while timber fell against the year before",
+    ]
+    page = scan(column(lines), (860, 130))
+    page = page.resize((round(page.width * squeeze), page.height), Image.Resampling.BILINEAR)
+    assert engine.recognize(saved(page)) == Ok("\n".join(lines))
+
+
+def test_the_edited_model_agrees_with_the_original_and_takes_lower_lines(engine):
+    source = """
+import pathlib, sys
+from capsand.capabilities.ocr.worker import environment
+from capsand.capabilities.ocr.worker.any_height import with_any_height
+from capsand.capabilities.ocr.worker.network import Network
+from PIL import Image
+
+original = Network(sys.argv[1])
+edited = Network(with_any_height(pathlib.Path(sys.argv[1]).read_bytes()))
+line = Image.effect_mandelbrot((320, 48), (-2, -1, 1, 1), 50)
+print(abs(original.run(line) - edited.run(line)).max() < 1e-4, original.metadata == edited.metadata)
+print(edited.run(line.resize((320, 32))).shape == original.run(line).shape)
+"""
+    result = python(source, installed_models()[1])
+    assert result.stdout == "True True\nTrue\n", result.stderr
+
+
 @pytest.mark.sweep
 def test_a_worn_scan(engine):
     page = paragraph().filter(ImageFilter.GaussianBlur(0.8))
