@@ -21,10 +21,11 @@ _NOISE = 0.5  # a reading with less confidence is taken for a speck or a picture
 def read_page(page: Image.Image, detector: Detector, recognizer: Recognizer) -> tuple[str, float]:
     """Return the text, and the share of it that is unsure."""
     paper = ImageStat.Stat(page).median[0]
+    read_line = recognizer.start_page()
 
     @functools.cache
     def read(box: Box) -> Reading:
-        return recognizer.read(box.cut_from(page, paper))
+        return read_line(box.cut_from(page, paper))
 
     boxes, angle = detector.find(page, paper)
     if _is_upside_down(boxes, read):

@@ -1,4 +1,4 @@
-"""Reads one upright line of text.
+"""Reads upright lines of text.
 
 For each slice of 8 pixels, the network gives the probability of every character and of a blank,
 which has index 0. This is greedy CTC decoding: take the likeliest, merge repeats, and drop blanks.
@@ -11,6 +11,7 @@ the line is crowded or largely in doubt, the whole line is read again.
 
 import itertools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,15 +56,37 @@ class Recognizer:
         self._network = Network(with_any_height(Path(path).read_bytes()))
         self._alphabet = ["", *self._network.metadata["character"].split("\n"), " "]
 
-    def read(self, line: Image.Image) -> Reading:
-        length = line.width / line.height
-        if length >= _SHORT:
-            reading, words = self._read_at(_LOW, line)
-            slices = min(length * _LOW.columns, _WIDEST) / _SLICE
-            has_room = slices >= _FEWEST_SLICES * len(reading.text)
-            if has_room and reading.is_sure and (text := self._corrected(words, line)):
-                return reading._replace(text=text)
-        return self._read_at(_FULL, line)[0]
+    def start_page(self) -> Callable[[Image.Image], Reading]:
+        """Return a function that reads the lines of one page.
+
+        On a page of crowded or poor print, most lines would be read twice. So after repeated
+        failures, the function backs off: ever more lines go straight to full resolution.
+        """
+        failures = lines_to_skip = 0
+
+        def read(line: Image.Image) -> Reading:
+            nonlocal failures, lines_to_skip
+            if line.width >= _SHORT * line.height:
+                if lines_to_skip:
+                    lines_to_skip -= 1
+                elif reading := self._read_quickly(line):
+                    failures = 0
+                    return reading
+                else:
+                    lines_to_skip = 2**failures - 1
+                    failures += 1
+            return self._read_at(_FULL, line)[0]
+
+        return read
+
+    def _read_quickly(self, line: Image.Image) -> Reading | None:
+        """Read at low resolution, or return None if the whole line needs full resolution."""
+        reading, words = self._read_at(_LOW, line)
+        slices = min(line.width / line.height * _LOW.columns, _WIDEST) / _SLICE
+        has_room = slices >= _FEWEST_SLICES * len(reading.text)
+        if has_room and reading.is_sure and (text := self._corrected(words, line)):
+            return reading._replace(text=text)
+        return None
 
     def _corrected(self, words: list[_Word], line: Image.Image) -> str | None:
         """Read the doubtful words again. Return None if the whole line must be read again."""
@@ -109,7 +132,8 @@ def _sure_slices(probabilities: NDArray[np.float32], best: NDArray[np.intp]) -> 
     before, after = padded[:-2], padded[2:]
     spilt = (before != 0) * probabilities[slices, before]
     spilt += ((after != 0) & (after != before)) * probabilities[slices, after]
-    return np.where(best == 0, own + spilt, peak) >= _SURE_SLICE
+    scores: NDArray[np.float32] = np.where(best == 0, own + spilt, peak)
+    return scores >= _SURE_SLICE
 
 
 def _words(letters: list[str], is_sure: NDArray[np.bool_], pitch: float) -> list[_Word]:
