@@ -18,6 +18,7 @@ from ..files import reasons
 from ..host_client import Stopped
 from ..policy import modules
 from ..policy.names import NotGranted, PolicyError
+from ..replacing import like_a_built_in
 from ..source import is_script
 from . import hints, locations
 
@@ -44,12 +45,13 @@ def hide_libraries() -> None:
     vars(linecache)["updatecache"] = read_unless_compiled
     modules.instead["traceback"] = {"extract_tb": _extract_tb, "extract_stack": _extract_stack}
     vars(warnings)["formatwarning"] = _format_warning
-    vars(threading).update(excepthook=_report_thread, __excepthook__=_report_thread)
+    hook = like_a_built_in(_report_thread, threading.excepthook, module="_thread")
+    vars(threading).update(excepthook=hook, __excepthook__=hook)
 
 
 def _report_thread(failure: threading.ExceptHookArgs) -> None:
     if failure.exc_value is not None and not isinstance(failure.exc_value, SystemExit):
-        name = (failure.thread or threading.current_thread()).name
+        name = failure.thread.name if failure.thread else threading.get_ident()
         sys.stderr.write(f"Exception in thread {name}:\n{_format(failure.exc_value)}")
 
 
