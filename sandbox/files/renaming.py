@@ -77,11 +77,12 @@ def _move_between_mounts(space: Workspace, old: Place, new: Place) -> None:
             message = f"{old.shown} is open, and on another disk. Close it before you move it."
             raise Refusal(message, "io_error", errno.EXDEV)
     entry = space.ledger.entry_of(status := old.require())
-    with contextlib.closing(space.begin_draft(new, entry.growth if entry else 0)) as draft:
+    counted = entry.growth if entry else 0
+    with contextlib.closing(space.begin_draft(new, counted)) as draft:
         space.copy_into(draft, old)
         with contextlib.suppress(PermissionError):  # CIFS and FUSE may refuse this
             os.fchmod(draft.descriptor, status.st_mode & 0o777)
-        space.land(draft, inherits=False)
+        space.land(draft, inherits=False, refund=counted)
     space.remove(old)
 
 

@@ -200,12 +200,14 @@ class Workspace:
         only_if: os.stat_result | bool | None = True,
         is_a_change: bool = True,
         inherits: bool = True,
+        refund: int = 0,
     ) -> bool:
         """Put a draft in place of its file, and return whether that was done.
 
         If `only_if` is a status, the path must still hold that file, unchanged. If it is None, the
         path must still be free. With `inherits`, the draft gets the permissions of the file that it
         replaces. `is_a_change` is False for a copy with the same contents, which is not reported.
+        `refund` is the counted growth of a file that the caller will remove next.
         """
         # The folder may have been moved, or the name taken, since the draft began.
         with self.mounts.locate(draft.absolute) as place:
@@ -229,7 +231,7 @@ class Workspace:
                 entry, previous = self.measured(draft), old and ledger.entry_of(old)
                 old_base = previous.base if previous else old.st_size if old else 0
                 base = entry.base - entry.credit + old_base
-                counted = entry.growth + (previous.growth if previous else 0)
+                counted = entry.growth + (previous.growth if previous else 0) + refund
                 if (uncounted := entry.size - base - counted) > 0:
                     ledger.require(size=uncounted)
                 self.make_parents(place)

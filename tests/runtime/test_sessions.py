@@ -229,6 +229,16 @@ def test_a_file_that_no_longer_replaces_another_must_fit_in_the_limit(in_one_ste
     assert not (data / "large").exists()
 
 
+def test_a_file_that_is_moved_by_copying_counts_once(data):
+    source = """import os
+fs.writeBytes('a', bytes(700_000)).unwrap()
+os.replace('a', '/tmp/a')
+os.path.getsize('/tmp/a'), fs.writeBytes('b', bytes(700_000)).code"""
+    with SandboxRuntime(data, limits=Limits(write_mb=1)).session(staged=True) as session:
+        outcome = session.run(source)
+    assert (outcome.error, outcome.value) == (None, (700_000, "resource_limit"))
+
+
 def test_a_file_that_a_step_writes_again_and_again_counts_once(data):
     source = "[fs.writeBytes('a', bytes(700_000)).isOk for _ in range(3)]"
     assert SandboxRuntime(data, limits=Limits(write_mb=1)).run(source).value == [True] * 3
