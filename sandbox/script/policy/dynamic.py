@@ -12,12 +12,11 @@ from ..replacing import like_a_built_in
 from ..saving import origins
 from . import guards, modules, names
 from .names import CODE_FACTS, LATE_CHECK, PolicyError
-from .transformer import Policy
+from .transformer import FUTURE_ANNOTATIONS, Policy
 
 # A restricted script's built-ins, filled in as the worker starts.
 BUILTINS = vars(modules.view("builtins"))
 _READ_NAMES_OR_TEXT = ("getattr", "setattr", "delattr", "vars", "compile", "eval", "exec")
-_FUTURE_ANNOTATIONS = 0x100_0000  # CO_FUTURE_ANNOTATIONS
 is_enforced = False  # true once this worker has been given a restricted script
 
 
@@ -80,7 +79,7 @@ def checked(
 
 
 def _check_and_compile(tree: Any, filename: str, mode: str, flags: int, optimize: int) -> CodeType:
-    if faults := Policy(None, {}).apply(tree):
+    if faults := Policy(None, {}).apply(tree, flags):
         raise PolicyError(str(faults[0]))
     code: CodeType = compile(tree, filename, mode, flags, True, optimize)
     return code
@@ -107,7 +106,7 @@ def _copy_of_tree(node: Any) -> Any:
 
 def _inherited_flags() -> int:
     """Return the flag of the script's `from __future__ import annotations`, which is inherited."""
-    return frame.f_code.co_flags & _FUTURE_ANNOTATIONS if (frame := _script_frame()) else 0
+    return frame.f_code.co_flags & FUTURE_ANNOTATIONS if (frame := _script_frame()) else 0
 
 
 def _compile(

@@ -29,6 +29,7 @@ _ORDINARY = """
 """
 _CATCHES_A_REFUSAL = {"ImportError", "ModuleNotFoundError", "AttributeError"}
 _MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop)
+FUTURE_ANNOTATIONS = 0x100_0000  # CO_FUTURE_ANNOTATIONS
 _BY_NAME = {"getattr", "setattr", "delattr"}
 _UNBOUND_FORMATS = (["str", "format"], ["str", "format_map"])
 
@@ -49,11 +50,12 @@ class Policy(RestrictingNodeTransformer):
         self._called: set[ast.AST] = set()  # expressions whose values are only called
         self._dotted_uses: list[tuple[ast.Attribute, list[str]]] = []
 
-    def apply(self, tree: ast.AST) -> list[PolicyError]:
-        """Change the tree in place, and return every fault."""
+    def apply(self, tree: ast.AST, flags: int = 0) -> list[PolicyError]:
+        """Change a tree that will be compiled with `flags` in place, and return every fault."""
         self._tree = tree
         # Postponed annotations are kept as text, which is checked if it is ever evaluated.
-        self._skipped = ("annotation", "returns") if _postpones_annotations(tree) else ()
+        are_postponed = flags & FUTURE_ANNOTATIONS or _postpones_annotations(tree)
+        self._skipped = ("annotation", "returns") if are_postponed else ()
         self.visit(tree)
         for node, path in self._dotted_uses:
             self._check_dotted(node, path)
@@ -308,11 +310,16 @@ def _through(check: str, node: ast.expr, *arguments: ast.expr) -> ast.AST:
 
 
 def _postpones_annotations(tree: ast.AST) -> bool:
-    """Return whether a module starts with `from __future__ import annotations`."""
-    match tree:
-        case ast.Module([ast.Expr(ast.Constant(str())), first, *_] | [first, *_]):
-            if type(first) is ast.ImportFrom and first.module == "__future__" and not first.level:
-                return any(alias.name == "annotations" for alias in first.names)
+    """Return whether a module's future statements include `annotations`."""
+    for index, node in enumerate(tree.body if isinstance(tree, ast.Module) else ()):
+        match node:
+            case ast.Expr(ast.Constant(str())) if index == 0:
+                pass
+            case ast.ImportFrom("__future__", features, 0):
+                if any(feature.name == "annotations" for feature in features):
+                    return True
+            case _:
+                break
     return False
 
 
