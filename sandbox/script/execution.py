@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 import traceback
-from types import CodeType, CoroutineType, ModuleType
+from types import CodeType, CoroutineType, ModuleType, TracebackType
 from typing import Any, NoReturn
 
 from .. import cpython
@@ -44,6 +44,8 @@ class Execution:
         self._steps = 0
         self._snapshots: Snapshots | None = None
         self._has_failed = False
+        # As in CPython, a failed run's locals last until its threads and children have ended.
+        self._failed_at: TracebackType | None = None
         self._source = ""
         self._modules_at_first = len(sys.modules)
         self._excepthook_at_first = sys.excepthook  # a granted package may have set it
@@ -118,9 +120,12 @@ class Execution:
             was_stopped = isinstance(error, Stopped)
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
-            if report.kind == "exception" and not isinstance(error, SystemExit):
+            if is_uncaught := report.kind == "exception" and not isinstance(error, SystemExit):
                 self._tell_of_uncaught(error)
-            traceback.clear_frames(error.__traceback__)
+            if is_uncaught and request.task == messages.RUN:
+                self._failed_at = error.__traceback__
+            else:
+                traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()
         if request.task == messages.RUN and self._has_failed and not was_stopped:
@@ -135,7 +140,7 @@ class Execution:
     def _tell_of_uncaught(self, error: BaseException) -> None:
         """Call the script's own `sys.excepthook`, or print a plain program's traceback."""
         with contextlib.suppress(BaseException):  # the host then writes the report's traceback
-            host.begin()
+            host.resume()
             try:
                 if sys.excepthook is not self._excepthook_at_first:
                     failures.call_excepthook(error)
@@ -254,10 +259,13 @@ class Execution:
     def _end_child(self, error: BaseException) -> NoReturn:
         code = error.code or 0 if isinstance(error, SystemExit) else 1
         try:
-            if not isinstance(error, SystemExit):
+            if isinstance(error, SystemExit):
+                if not isinstance(code, int):
+                    sys.stderr.write(f"{code}\n")
+            elif sys.excepthook is self._excepthook_at_first:
                 sys.stderr.write(failures.whole_traceback(error))
-            elif not isinstance(code, int):
-                sys.stderr.write(f"{code}\n")
+            else:
+                failures.call_excepthook(error)
             self._shut_down()
             self._flush()
         finally:
@@ -293,6 +301,8 @@ class Execution:
             concurrency.wait_for_threads()
         cpython.run_exit_functions()
         cpython.end_child_processes(waits=waits)
+        traceback.clear_frames(self._failed_at)
+        self._failed_at = None
         is_needed = self._may_have_finalizers()
         if is_needed and (logging := sys.modules.get("logging")):
             logging.shutdown()  # the server has cleared this exit function
@@ -302,7 +312,7 @@ class Execution:
 
     def _shut_down_after_failure(self) -> None:
         with contextlib.suppress(BaseException):  # the first failure is the one to report
-            host.begin()
+            host.resume()
             try:
                 self._shut_down()
             except Stopped:

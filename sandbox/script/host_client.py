@@ -48,7 +48,12 @@ class HostClient:
         # Wake the threads whose calls were cancelled when an earlier step ended.
         while self._waiting:
             self._waiting.popitem()[1]()
-        self._is_timed, self.has_called = True, False
+        self.has_called = False
+        self.resume()
+
+    def resume(self) -> None:
+        """Undo `end`, to run more of the script's code. Calls that are under way go on."""
+        self._is_timed = True
         cpython.set_signal_handler(messages.STOP_SIGNAL, self._on_stop)
 
     def end(self) -> None:

@@ -27,7 +27,7 @@ class Stream(io.TextIOBase):
 
     def __init__(self, descriptor: int, name: str) -> None:
         self.name = name
-        self.buffer = _Bytes(descriptor, name)
+        self.buffer = self._own_buffer = _Bytes(descriptor, name)  # a script may assign `buffer`
         self._hides_locations = descriptor == 2
         self._encode: Callable[[str], bytes] | None = None  # set by `reconfigure`
         self._newline = "\n"
@@ -74,6 +74,10 @@ class Stream(io.TextIOBase):
 
     def close(self) -> None:
         self.buffer.close()
+
+    def reopen(self) -> None:
+        """Take a new buffer, since an earlier step's wrapper closes the old one when collected."""
+        self.buffer = self._own_buffer = _Bytes(self._own_buffer.descriptor, self.name)
 
 
 class _Bytes(io.BufferedIOBase):
@@ -122,9 +126,8 @@ _WITHHELD = _Withheld(1, "<stdout>")
 def connect(*, is_granted: bool) -> None:
     """Give a run or step open streams, whatever the last step did with them."""
     stdout = STDOUT if is_granted else _WITHHELD
-    # An earlier step's wrapper of a buffer closes it when it is collected, so none is reused.
-    for stream in (stdout, STDERR):
-        stream.buffer = _Bytes(stream.buffer.descriptor, stream.name)
+    stdout.reopen()
+    STDERR.reopen()
     vars(sys).update(stdout=stdout, __stdout__=stdout, stderr=STDERR, __stderr__=STDERR)
 
 

@@ -91,7 +91,8 @@ def report_exception(
 def call_excepthook(error: BaseException) -> None:
     """Call `sys.excepthook` with a traceback that starts at the script's first frame."""
     own = (at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename))
-    sys.excepthook(type(error), error, next(own, None))
+    error.__traceback__ = first = next(own, None)  # Python's own hook prints this one
+    sys.excepthook(type(error), error, first)
 
 
 def _refusal_behind(error: BaseException | None) -> NotGranted | None:

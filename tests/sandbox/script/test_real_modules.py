@@ -1,11 +1,14 @@
 """Under the kernel boundary a script has the real standard modules, and they work as usual."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
 from family import needs_programs
 from helpers import failure_of, value_of
+
+from capsand.runtime import SandboxRuntime
 
 pytestmark = needs_programs
 
@@ -128,12 +131,43 @@ atexit.register(print, "last")
 threading.Thread(target=lambda: (threading.main_thread().join(), print("late"))).start()
 1 / 0
 """,
+    "locals outlast a failure": """
+import os, tempfile, threading
+def look(path):
+    threading.main_thread().join()
+    print(os.path.exists(path))
+def main():
+    folder = tempfile.TemporaryDirectory()
+    threading.Thread(target=look, args=[folder.name]).start()
+    1 / 0
+main()
+""",
+    "the traceback that a hook gets": """
+import sys, traceback
+sys.excepthook = lambda _, error, at: print(error.__traceback__ is at, at.tb_lineno)
+1 / 0
+""",
+    "an exception hook in a child": """
+import os, sys
+sys.excepthook = lambda _, error, at: print(error, flush=True)
+os.fork() or 1 / 0
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+""",
     "an exception hook": """
 import sys
 sys.excepthook = lambda kind, error, at: (print(kind, error, at.tb_lineno), sys.exit(3))
 1 / 0
 """,
     "an exit code that is no int": "print(1)\nraise SystemExit(0.0)",
+    "postponed annotations": """
+from __future__ import division
+from __future__ import annotations
+import typing
+class A: format = int
+def f(a: A.format): pass
+exec("def g(a: A.format): pass")
+print(f.__annotations__, g.__annotations__, typing.get_type_hints(f))
+""",
     "a class's source": "import inspect\nclass A:\n    n = 1\nprint(inspect.getsource(A))",
 }
 
@@ -176,6 +210,8 @@ def test_each_step_has_open_streams(runtime):
         for _ in range(2):  # the second wrapper takes the first one's place, which closes that
             source = "sys.stdout = wrapper = io.TextIOWrapper(sys.stdout.buffer)\nprint(3)"
             assert session.run(source).stdout == "3\n"
+        session.run("sys.stdout.buffer = io.BytesIO()")
+        assert session.run("print(4, file=kept)").stdout == "4\n"
 
 
 def test_a_failure_is_still_shown_when_a_thread_never_ends(runtime, long_grace):
@@ -184,6 +220,19 @@ def test_a_failure_is_still_shown_when_a_thread_never_ends(runtime, long_grace):
     assert (outcome.error.kind, outcome.error.line) == ("timeout", 3)
     assert "ZeroDivisionError" in outcome.error.traceback
     assert "daemon=True" in outcome.warnings[-1]
+
+
+def test_a_threads_call_goes_on_after_the_script_has_failed(data):
+    async def slow() -> int:
+        await asyncio.sleep(0.5)
+        return 7
+
+    source = """import threading, time
+threading.Thread(target=lambda: print(slow())).start()
+time.sleep(0.1)
+1 / 0"""
+    outcome = SandboxRuntime(data, capabilities={"slow": slow}).run(source)
+    assert (outcome.error.line, outcome.stdout, outcome.warnings) == (4, "7\n", [])
 
 
 def test_what_c_prints_is_kept(unrestricted):
