@@ -89,7 +89,7 @@ class _Relay:
         try:
             line = line or self._connect()
             line.send((frame, is_answered, folder))
-            answer: bytes = line.receive() if is_answered else b""
+            answer: bytes = line.receive()
         except (Closed, OSError) as error:
             if not isinstance(error, Closed) and error.errno is None:
                 raise  # from a signal handler of the script's
@@ -133,6 +133,7 @@ class _Relay:
                     line.send(host.exchange(frame))
                 else:
                     host.send(frame)
+                    line.send(b"")  # the child waits, or the run could end before its warning came
                 if not line.has_unread:
                     return
         except (Closed, MemoryError, OSError, wire.Malformed, wire.TooLarge):

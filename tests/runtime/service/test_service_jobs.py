@@ -80,7 +80,7 @@ stdout.image(fs.openPDF('a.pdf').unwrap().pagePng(1).unwrap())
     early = []
     while len(shown := [data for name, data in early if name == "display"]) < 2:
         early.append(next(events))
-    assert ("stderr", {"text": "oh\n"}) in early
+    assert "".join(data["text"] for name, data in early if name == "stderr") == "oh\n"
     assert base64.b64decode(shown[1]["image/png"]).startswith(b"\x89PNG")
     service.ok("PUT", f"{w}/files/go", b"")
     *late, (_, outcome) = events

@@ -213,3 +213,18 @@ atexit.register(lambda: print(last.result(0)))
 1 / 0"""
     outcome = runtime.run(source)
     assert (outcome.error.kind, outcome.stdout) == ("exception", "2\n")
+
+
+def test_a_childs_warning_arrives_though_the_script_ends_at_once(runtime):
+    source = """
+import mmap, os, subprocess, sys
+has_warned = mmap.mmap(-1, 1)
+may_begin, begin = os.pipe()
+if not os.fork():
+    os.read(may_begin, 1)
+    try: subprocess.run(['ls'])
+    except OSError: has_warned[0] = 1
+    os._exit(0)
+os.write(begin, b'a')
+while not has_warned[0]: pass"""
+    assert all("A program was not run" in runtime.run(source).text() for _ in range(10))
