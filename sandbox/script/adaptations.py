@@ -93,6 +93,22 @@ def _know_the_scripts_typing(dataclasses: ModuleType) -> None:
     dynamic.guard_library(dataclasses)
 
 
+def _end_stacks_at_the_script(inspect: Any) -> None:
+    """Leave the worker's own frames out of `inspect.stack()`, where scripts take the last entry."""
+
+    @functools.wraps(original := inspect.getouterframes)
+    def getouterframes(*args: Any, **kwargs: Any) -> Any:
+        stack = original(*args, **kwargs)
+        # Only the main thread has such frames. Any other thread's stack starts in `threading`.
+        if stack and stack[-1].function == "<module>":
+            own = [n for n, entry in enumerate(stack) if source.is_script(entry.filename)]
+            return stack[: own[-1] + 1] if own else stack
+        return stack
+
+    inspect.getouterframes = getouterframes
+    dynamic.guard_library(inspect)
+
+
 def _patch_through_the_policy(mock: Any) -> None:
     """Apply the policy to targets that are named in a string, as in `mock.patch("os.system")`."""
 
@@ -127,6 +143,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,
+    "inspect": _end_stacks_at_the_script,
     "IPython.core.display_functions": stand_in.adapt_the_real,
     "matplotlib.pyplot": showing.adapt_pyplot,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host
@@ -143,7 +160,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "tarfile": _extract_as_any_user,
     "tempfile": use_scratch_space,
     "unittest.mock": _patch_through_the_policy,
-    **dict.fromkeys(["doctest", "inspect", "timeit", "typing"], dynamic.guard_library),
+    **dict.fromkeys(["doctest", "timeit", "typing"], dynamic.guard_library),
     **{f"{home}.spawn": starting.prepare_children for home in ("multiprocessing", *_LOKY)},
     **{f"{home}.context": _tell_the_cores for home in _LOKY},
 }

@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from types import CodeType, CoroutineType, ModuleType, TracebackType
 from typing import Any, NoReturn
 
@@ -85,7 +86,7 @@ class Execution:
                 if request.discarded:
                     streams.spoil(request.discarded)
                 streams.read_as_text.clear()
-                frame = self._attempt(request, filename)
+                frame = self._attempt(request, filename, self._compile_and_run)
                 reasons.warn_of_stopped_writes()
                 refusals.warn_of_swallowed()
             finally:
@@ -108,10 +109,12 @@ class Execution:
         self._setup.grants.update(lent)
         self._scope |= lent
 
-    def _attempt(self, request: Request, filename: str) -> bytes:
-        was_stopped = False
+    def _attempt(
+        self, request: Request, filename: str, work: Callable[[Request, str], bytes]
+    ) -> bytes:
+        was_stopped = hook_has_exited = False
         try:
-            frame = self._compile_and_run(request, filename)
+            frame = work(request, filename)
         except BaseException as error:
             headroom.give_back()
             host.end()
@@ -121,13 +124,18 @@ class Execution:
             setup = self._setup
             report = failures.report_exception(error, filename, setup.grants, setup.withheld)
             if is_uncaught := report.kind == "exception" and not isinstance(error, SystemExit):
-                self._tell_of_uncaught(error)
+                # An error without a line, such as a failed last flush, stays a failure.
+                hook_has_exited = self._tell_of_uncaught(error) and report.line is not None
             if is_uncaught and request.task == messages.RUN:
                 self._failed_at = error.__traceback__
             else:
                 traceback.clear_frames(error.__traceback__)
             frame = messages.frame(report)
         headroom.give_back()
+        if hook_has_exited:
+            self._has_failed = False
+            host.resume()
+            return self._attempt(request, filename, self._succeed_without_a_value)
         if request.task == messages.RUN and self._has_failed and not was_stopped:
             self._shut_down_after_failure()
         self._flush()
@@ -137,21 +145,23 @@ class Execution:
                 self._finalize(is_needed=self._may_have_finalizers())
         return frame
 
-    def _tell_of_uncaught(self, error: BaseException) -> None:
-        """Call the script's own `sys.excepthook`, or print a plain program's traceback."""
+    def _tell_of_uncaught(self, error: BaseException) -> bool:
+        """Call the script's own `sys.excepthook`, or print a plain program's traceback.
+
+        Return whether the hook has turned the failure into a success, with `sys.exit(0)`.
+        """
+        is_success = False
         with contextlib.suppress(BaseException):  # the host then writes the report's traceback
             host.resume()
-            try:
-                if sys.excepthook is not self._excepthook_at_first:
-                    failures.call_excepthook(error)
-                elif self._setup.is_plain:
-                    plain.tell_of_uncaught(error)
-                if self._setup.is_plain:
-                    host.tell(messages.Exited(1, ""))
-            except SystemExit as exit:
-                if _is_failure(exit):
+            if sys.excepthook is not self._excepthook_at_first:
+                exit = failures.call_excepthook(error)
+                if not (is_success := not _is_failure(exit)):
                     _tell_of_exit(exit.code)
+            elif self._setup.is_plain:
+                plain.tell_of_uncaught(error)
+                _tell_of_exit(1)
         host.end()
+        return is_success
 
     def _compile_and_run(self, request: Request, filename: str) -> bytes:
         if request.task == messages.END:
@@ -187,13 +197,19 @@ class Execution:
             origin = origins.Source(written, filename, mode)
             origins.note(origin, script.body, script.last_expression)
         frame = self._run(script, is_step=request.task == messages.STEP)
-        if self._has_failed:
-            return frame
+        if not self._has_failed:
+            self._succeed(request)
+        return frame
+
+    def _succeed(self, request: Request) -> None:
         if request.task == messages.STEP:
             streams.flush_all(is_failing=False)
         else:
             self._shut_down()
-        return frame
+
+    def _succeed_without_a_value(self, request: Request, filename: str) -> bytes:
+        self._succeed(request)
+        return _frame_of(None)
 
     def _transfer(self, transfer: messages.Transfer) -> list[str]:
         assert self._snapshots
@@ -257,15 +273,16 @@ class Execution:
         return value
 
     def _end_child(self, error: BaseException) -> NoReturn:
-        code = error.code or 0 if isinstance(error, SystemExit) else 1
+        code: object = 1
         try:
             if isinstance(error, SystemExit):
-                if not isinstance(code, int):
-                    sys.stderr.write(f"{code}\n")
+                code = error.code
             elif sys.excepthook is self._excepthook_at_first:
                 sys.stderr.write(failures.whole_traceback(error))
             else:
-                failures.call_excepthook(error)
+                code = failures.call_excepthook(error).code
+            if not isinstance(code := 0 if code is None else code, int):
+                sys.stderr.write(f"{code}\n")
             self._shut_down()
             self._flush()
         finally:

@@ -35,6 +35,9 @@ class Stream(io.TextIOBase):
     def __repr__(self) -> str:
         return f"<_io.TextIOWrapper name={self.name!r} mode='w' encoding={self.encoding!r}>"
 
+    def __getstate__(self) -> object:
+        return io.TextIOWrapper(io.BytesIO()).__reduce_ex__(2)  # raises CPython's own TypeError
+
     @property
     def closed(self) -> bool:
         return self.buffer.closed

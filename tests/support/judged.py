@@ -108,6 +108,7 @@ print(int(sys.stdin.readline()) * 2)
     "await outside": "import asyncio\nawait asyncio.sleep(0)",
     "print_exc": "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()",
     "excepthook": "import sys\nsys.excepthook = lambda *e: print('hook', e[1])\n1 / 0",
+    "excepthook exits": "import sys\nsys.excepthook = lambda *e: sys.exit(0)\nprint(1)\n1 / 0",
     "too many digits": "print(10 ** 5000)",
     "many digits": "import sys\nsys.set_int_max_str_digits(0)\nprint(10 ** 5000)",
     # Depth and threads

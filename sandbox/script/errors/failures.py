@@ -90,11 +90,25 @@ def report_exception(
     return Report(kind, message, code, lines[-1] if lines else None, trace)
 
 
-def call_excepthook(error: BaseException) -> None:
-    """Call `sys.excepthook` with a traceback that starts at the script's first frame."""
+def call_excepthook(error: BaseException) -> SystemExit:
+    """Call `sys.excepthook`, and return the exit that follows it.
+
+    The hook gets a traceback that starts at the script's first frame.
+    """
     own = (at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename))
     error.__traceback__ = first = next(own, None)  # Python's own hook prints this one
-    sys.excepthook(type(error), error, first)
+    try:
+        sys.excepthook(type(error), error, first)
+    except SystemExit as exit:
+        return SystemExit(exit.code)  # without the traceback, which keeps the script's objects
+    except Exception as in_hook:
+        if in_hook.__context__ is error:  # CPython calls the hook outside any `except` block
+            in_hook.__context__ = None
+        sys.stderr.write(
+            f"Error in sys.excepthook:\n{whole_traceback(in_hook)}\n"
+            f"Original exception was:\n{whole_traceback(error)}"
+        )
+    return SystemExit(1)
 
 
 def _refusal_behind(error: BaseException | None) -> NotGranted | None:

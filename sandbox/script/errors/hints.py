@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from types import ModuleType, TracebackType
 
+from ...paths import SCRIPT
 from ...protocol import messages
 from ...spelling import nearest
 from ..files import streams
@@ -89,6 +90,8 @@ def for_exception(
             return "A script can install nothing, so do without it."
         case UnicodeDecodeError():
             return _for_encoding(error, at)
+        case FileNotFoundError(filename=str(path)) if path == SCRIPT and "__file__" in _line(at):
+            return "The script is not stored as a file. inspect.getsource gives a function's text."
         case FileNotFoundError(filename=str(path)) if not path.isascii():
             return _for_accents(path)
         case RuntimeError() if "start new thread" in text and not mount.is_trapped:

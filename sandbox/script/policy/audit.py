@@ -49,7 +49,7 @@ def refuse_effects(readable: Iterable[str]) -> None:
         else:
             allowed = not event.startswith(refused)
         if not allowed:
-            raise error(1, "Operation not permitted")
+            raise error(1, f'Operation not permitted: isolation="process" refuses {event}')
 
     for name in _UNAUDITED:
         for module in (os, sys.modules["posix"]):

@@ -51,6 +51,7 @@ NOT_AWAITABLE = (
         ("tokens = 1\ntoken", "Did you mean 'tokens'?"),
         ("datetime.now()", "from datetime import datetime"),
         ("import jsno", "Did you mean 'json'?"),
+        ("open(__file__)", "not stored as a file"),
         ("input()", "Nobody is there"),
         ("import pypdf", "pdfReader.open"),
         ("from capsand.capabilities import Ok", "a global already"),

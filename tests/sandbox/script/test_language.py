@@ -107,7 +107,7 @@ def contents(folder):
 def test_a_program_prints_and_writes_what_it_does_on_cpython(name, options, tmp_path):
     if "isolation" in options and name in REFUSED_WITHOUT_A_BOUNDARY:
         outcome = SandboxRuntime(tmp_path, **options).run(PROGRAMS[name])
-        assert outcome.error.message == "PermissionError: [Errno 1] Operation not permitted"
+        assert 'not permitted: isolation="process" refuses ' in outcome.error.message
         return
     ours, theirs, script = tmp_path / "ours", tmp_path / "theirs", tmp_path / "script.py"
     ours.mkdir(), theirs.mkdir(), script.write_text(PROGRAMS[name])

@@ -5,7 +5,7 @@ import sys
 import pytest
 from helpers import GRANTED, failure_of, value_of
 
-from capsand.runtime import SandboxRuntime
+from capsand.runtime import Limits, SandboxRuntime
 from capsand.sandbox.script.policy.allowed import ALLOWED
 
 START = "import functools, operator, os, string, sys, typing\ndef f(): pass\n"
@@ -249,6 +249,16 @@ typing.get_type_hints(g)"""
 def test_a_scripts_exception_hook_is_called(runtime):
     outcome = runtime.run("import sys\nsys.excepthook = lambda _, error, at: print(error)\n[][0]")
     assert (outcome.error.kind, outcome.stdout) == ("exception", "list index out of range\n")
+
+
+def test_an_exception_hook_cannot_hide_a_failed_last_flush(data):
+    source = """import sys
+sys.excepthook = lambda *_: sys.exit(0)
+file = open("big", "wb", buffering=4 << 20)
+file.write(bytes(2 << 20))
+1 / 0"""
+    with SandboxRuntime(data, limits=Limits(write_mb=1)) as runtime:
+        assert "A run may write 1 MB" in runtime.run(source).error.message
 
 
 def test_a_script_cannot_write_on_its_line_to_the_host(data):

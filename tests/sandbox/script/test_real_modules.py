@@ -158,6 +158,41 @@ import sys
 sys.excepthook = lambda kind, error, at: (print(kind, error, at.tb_lineno), sys.exit(3))
 1 / 0
 """,
+    "an exception hook that exits with 0": """
+import atexit, sys
+class Last:
+    def __del__(self): print("finalized")
+last = Last()
+atexit.register(print, "at exit")
+sys.excepthook = lambda *_: sys.exit()
+1 / 0
+""",
+    "an exception hook that exits in a child": """
+import os, sys
+for code in (0, 4, ""):
+    sys.excepthook = lambda *_: sys.exit(code)
+    os.fork() or 1 / 0
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+""",
+    "an exception hook that fails": """
+import atexit, io, sys
+sys.stderr = kept = io.StringIO()
+atexit.register(lambda: print([line for line in kept.getvalue().split("\\n") if line[:1] != " "]))
+sys.excepthook = lambda *_: [][0]
+1 / 0
+""",
+    "the whole stack": """
+import inspect, threading
+def show(): print([entry.function for entry in inspect.stack()])
+show()
+threading.Thread(target=show).start()
+""",
+    "a copy of a standard stream": """
+import copy, pickle, sys
+for copy_of in (copy.copy, copy.deepcopy, pickle.dumps):
+    try: copy_of(sys.stdout)
+    except TypeError as error: print(error)
+""",
     "an exit code that is no int": "print(1)\nraise SystemExit(0.0)",
     "postponed annotations": """
 from __future__ import division
