@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from types import ModuleType, SimpleNamespace
+from types import CodeType, FrameType, ModuleType, SimpleNamespace, TracebackType
 from typing import Any
 
 from .. import cpython
@@ -93,19 +93,26 @@ def _know_the_scripts_typing(dataclasses: ModuleType) -> None:
     dynamic.guard_library(dataclasses)
 
 
-def _end_stacks_at_the_script(inspect: Any) -> None:
-    """Leave the worker's own frames out of `inspect.stack()`, where scripts take the last entry."""
+def _inspect_the_scripts_frames(inspect: Any) -> None:
+    """End `inspect.stack()` at the script, and name `__main__` as the module of its frames."""
 
-    @functools.wraps(original := inspect.getouterframes)
+    @functools.wraps(with_the_workers := inspect.getouterframes)
     def getouterframes(*args: Any, **kwargs: Any) -> Any:
-        stack = original(*args, **kwargs)
-        # Only the main thread has such frames. Any other thread's stack starts in `threading`.
+        stack = with_the_workers(*args, **kwargs)
+        # Only the main thread has the worker's frames. Any other's stack starts in `threading`.
         if stack and stack[-1].function == "<module>":
             own = [n for n, entry in enumerate(stack) if source.is_script(entry.filename)]
             return stack[: own[-1] + 1] if own else stack
         return stack
 
-    inspect.getouterframes = getouterframes
+    @functools.wraps(by_its_file := inspect.getmodule)
+    def getmodule(object: Any, _filename: str | None = None) -> Any:
+        has_code = isinstance(object, FrameType | TracebackType | CodeType)
+        if has_code and source.is_main(inspect.getfile(object)):
+            return sys.modules["__main__"]
+        return by_its_file(object, _filename)
+
+    vars(inspect).update(getouterframes=getouterframes, getmodule=getmodule)
     dynamic.guard_library(inspect)
 
 
@@ -143,7 +150,7 @@ _AFTER_IMPORT: dict[str, Callable[[ModuleType], object]] = {
     "concurrent.futures.thread": concurrency.fit_executors,
     "dataclasses": _know_the_scripts_typing,
     "dbm": _keep_shelves_in_python,
-    "inspect": _end_stacks_at_the_script,
+    "inspect": _inspect_the_scripts_frames,
     "IPython.core.display_functions": stand_in.adapt_the_real,
     "matplotlib.pyplot": showing.adapt_pyplot,
     "mimetypes": lambda module: module.knownfiles.clear(),  # these files are on the host

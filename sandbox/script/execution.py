@@ -112,30 +112,22 @@ class Execution:
     def _attempt(
         self, request: Request, filename: str, work: Callable[[Request, str], bytes]
     ) -> bytes:
-        was_stopped = hook_has_exited = False
+        error = None
         try:
             frame = work(request, filename)
-        except BaseException as error:
+        except BaseException as raised:
             headroom.give_back()
             host.end()
-            refusals.warn_of_swallowed(error)
-            self._has_failed = True
-            was_stopped = isinstance(error, Stopped)
-            setup = self._setup
-            report = failures.report_exception(error, filename, setup.grants, setup.withheld)
-            if is_uncaught := report.kind == "exception" and not isinstance(error, SystemExit):
-                # An error without a line, such as a failed last flush, stays a failure.
-                hook_has_exited = self._tell_of_uncaught(error) and report.line is not None
-            if is_uncaught and request.task == messages.RUN:
-                self._failed_at = error.__traceback__
-            else:
-                traceback.clear_frames(error.__traceback__)
+            error = raised  # CPython calls `sys.excepthook` outside any `except` block
+        was_stopped = isinstance(error, Stopped)
+        if error is not None:
+            report, error = self._fail(error, request, filename), None
+            if report is None:
+                self._has_failed = False
+                host.resume()
+                return self._attempt(request, filename, self._succeed_without_a_value)
             frame = messages.frame(report)
         headroom.give_back()
-        if hook_has_exited:
-            self._has_failed = False
-            host.resume()
-            return self._attempt(request, filename, self._succeed_without_a_value)
         if request.task == messages.RUN and self._has_failed and not was_stopped:
             self._shut_down_after_failure()
         self._flush()
@@ -144,6 +136,23 @@ class Execution:
             if request.task == messages.RUN and not was_stopped:
                 self._finalize(is_needed=self._may_have_finalizers())
         return frame
+
+    def _fail(self, error: BaseException, request: Request, filename: str) -> Report | None:
+        """Return an exception's report, or None if the script's hook has exited with success."""
+        refusals.warn_of_swallowed(error)
+        self._has_failed = True
+        report = failures.report_exception(
+            error, filename, self._setup.grants, self._setup.withheld
+        )
+        is_uncaught = report.kind == "exception" and not isinstance(error, SystemExit)
+        if is_the_last := is_uncaught and request.task == messages.RUN:
+            self._failed_at = error.__traceback__
+            failures.set_last(error)
+        is_success = is_uncaught and self._tell_of_uncaught(error)
+        if not is_the_last:
+            traceback.clear_frames(error.__traceback__)
+        # An error without a line, such as a failed last flush, stays a failure.
+        return None if is_success and report.line is not None else report
 
     def _tell_of_uncaught(self, error: BaseException) -> bool:
         """Call the script's own `sys.excepthook`, or print a plain program's traceback.
@@ -262,25 +271,29 @@ class Execution:
 
     def _execute(self, script: Script) -> object:
         """Evaluate the script. A forked child that reaches the end exits, and reports nothing."""
+        error: BaseException
         try:
             value = self._evaluate(script)
-        except BaseException as error:
-            if host.forward:
-                self._end_child(error)
-            raise
-        if host.forward:
-            self._end_child(SystemExit())
-        return value
+            if not host.forward:
+                return value
+            error = SystemExit()
+        except BaseException as raised:
+            if not host.forward:
+                raise
+            error = raised
+        self._end_child(error)
 
     def _end_child(self, error: BaseException) -> NoReturn:
         code: object = 1
         try:
             if isinstance(error, SystemExit):
                 code = error.code
-            elif sys.excepthook is self._excepthook_at_first:
-                sys.stderr.write(failures.whole_traceback(error))
             else:
-                code = failures.call_excepthook(error).code
+                failures.set_last(error)
+                if sys.excepthook is self._excepthook_at_first:
+                    sys.stderr.write(failures.whole_traceback(error))
+                else:
+                    code = failures.call_excepthook(error).code
             if not isinstance(code := 0 if code is None else code, int):
                 sys.stderr.write(f"{code}\n")
             self._shut_down()
@@ -319,7 +332,9 @@ class Execution:
         cpython.run_exit_functions()
         cpython.end_child_processes(waits=waits)
         traceback.clear_frames(self._failed_at)
-        self._failed_at = None
+        if self._failed_at:
+            self._failed_at = None
+            failures.clear_last()
         is_needed = self._may_have_finalizers()
         if is_needed and (logging := sys.modules.get("logging")):
             logging.shutdown()  # the server has cleared this exit function

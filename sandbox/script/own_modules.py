@@ -39,18 +39,21 @@ class _Loader(importlib.machinery.SourceFileLoader):
         exec(self.get_code(None), vars(module))
 
 
-class _Folder:
-    """Takes the place of Python's finder for a folder, which would load `.so` and `.pyc` files."""
+class _Folder(importlib.machinery.FileFinder):
+    """Takes the place of Python's finder for a folder, which would load `.so` and `.pyc` files.
+
+    It is a subclass, since `pkgutil` lists a folder's modules only through that class.
+    """
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        super().__init__(_absolute(path), (_Loader, [".py"]))
 
     def find_spec(self, name: str, target: object = None) -> Any:
         top = name.partition(".")[0]
-        is_closed = not mount.has_data and in_data(os.path.join(DATA_ROOT, self._path)) is not None
+        is_closed = not mount.has_data and in_data(self.path) is not None
         if is_closed or top in sys.stdlib_module_names or top in modules.packages:
             return None
-        stem = _absolute(os.path.join(self._path, name.rpartition(".")[2]))
+        stem = os.path.join(self.path, name.rpartition(".")[2])
         is_folder = _is(stat.S_IFDIR, stem)
         for path in [f"{stem}/__init__.py"] * is_folder + [f"{stem}.py"]:
             if _is(stat.S_IFREG, path):

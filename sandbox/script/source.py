@@ -23,8 +23,12 @@ def step_filename(number: int) -> str:
     return f"<step {number}>"
 
 
+def is_main(filename: str) -> bool:
+    return filename == RUN_FILENAME or filename.startswith("<step ")
+
+
 def is_script(filename: str) -> bool:
-    return filename == RUN_FILENAME or filename.startswith("<step ") or filename in own_files
+    return is_main(filename) or filename in own_files
 
 
 def as_python_reads(source: str) -> str:
@@ -41,7 +45,7 @@ def clean(source: str) -> str:
 
 def remember(filename: str, source: str) -> None:
     """Keep the script's lines where tracebacks and `inspect` look for them."""
-    lines = [line + "\n" for line in source.split("\n")]
+    lines = [line + "\n" for line in source.removesuffix("\n").split("\n")]
     linecache.cache[filename] = (len(source), None, lines, filename)
     # `inspect` looks for a class's source in the `__file__` of its module. Other scripts must not
     # get this entry, since it would hide a real file of that name from their tracebacks.

@@ -24,6 +24,7 @@ from . import hints, locations
 
 _COMPILED = (".pyx", ".pxi", ".pxd", ".pxi.in", ".c")
 _format_as_python: Any = warnings.formatwarning
+_LAST = ["last_type", "last_value", "last_traceback", *["last_exc"] * (sys.version_info >= (3, 12))]
 _LONGEST_TEXT = 20_000
 _MOST_CAUSES = 10
 _OUR_PACKAGE = re.compile(r"^([ |]*)capsand\.[\w.]+\.(?=\w+(:|$))", re.MULTILINE)
@@ -90,25 +91,37 @@ def report_exception(
     return Report(kind, message, code, lines[-1] if lines else None, trace)
 
 
+def set_last(error: BaseException) -> None:
+    """Set `sys.last_value` and its kin, by which an exit function learns of a failure."""
+    values = type(error), error, _from_the_script(error), error
+    vars(sys).update(zip(_LAST, values, strict=False))
+
+
+def clear_last() -> None:
+    """Undo `set_last`, since the traceback keeps the script's objects from being finalized."""
+    vars(sys).update(dict.fromkeys(_LAST))
+
+
 def call_excepthook(error: BaseException) -> SystemExit:
     """Call `sys.excepthook`, and return the exit that follows it.
 
     The hook gets a traceback that starts at the script's first frame.
     """
-    own = (at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename))
-    error.__traceback__ = first = next(own, None)  # Python's own hook prints this one
+    error.__traceback__ = first = _from_the_script(error)  # Python's own hook prints this one
     try:
         sys.excepthook(type(error), error, first)
     except SystemExit as exit:
         return SystemExit(exit.code)  # without the traceback, which keeps the script's objects
     except Exception as in_hook:
-        if in_hook.__context__ is error:  # CPython calls the hook outside any `except` block
-            in_hook.__context__ = None
         sys.stderr.write(
             f"Error in sys.excepthook:\n{whole_traceback(in_hook)}\n"
             f"Original exception was:\n{whole_traceback(error)}"
         )
     return SystemExit(1)
+
+
+def _from_the_script(error: BaseException) -> TracebackType | None:
+    return next((at for at in _entries(error) if is_script(at.tb_frame.f_code.co_filename)), None)
 
 
 def _refusal_behind(error: BaseException | None) -> NotGranted | None:

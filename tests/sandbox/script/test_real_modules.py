@@ -181,6 +181,28 @@ atexit.register(lambda: print([line for line in kept.getvalue().split("\\n") if 
 sys.excepthook = lambda *_: [][0]
 1 / 0
 """,
+    "finding plugins": """
+import os, pkgutil
+os.makedirs("plugins/more")
+for name in ("__init__", "one", "more/__init__", "more/two"):
+    open(f"plugins/{name}.py", "w").write("n = 1")
+import plugins
+for finder, name, is_package in pkgutil.walk_packages(plugins.__path__, "plugins."):
+    print(name, is_package, os.path.relpath(finder.path), pkgutil.resolve_name(f"{name}:n"))
+""",
+    "the caller's module": """
+import inspect
+with open("util.py", "w") as file:
+    file.write("from inspect import *\\ndef who(): return getmodule(stack()[1][0])\\n")
+import util
+print(util.who().__name__, inspect.getsource(util))
+""",
+    "the last exception": """
+import atexit, sys
+atexit.register(lambda: print(sys.last_type, sys.last_value, sys.last_traceback.tb_lineno))
+sys.excepthook = lambda *_: print(sys.exc_info(), getattr(sys, "last_exc", None))
+1 / 0
+""",
     "the whole stack": """
 import inspect, threading
 def show(): print([entry.function for entry in inspect.stack()])
