@@ -15,7 +15,7 @@ from ..paths import SCRIPT
 from ..protocol import messages, wire
 from ..protocol.messages import Finished, Report, Request, Setup
 from ..results import Err, Ok
-from . import checks, headroom, output, plain, proxies, source, unimported
+from . import checks, finalizing, headroom, output, plain, proxies, source, unimported
 from .compiler import ENTRY, Context, Refused, Script, compile_plainly, compile_script
 from .deferring import awaitable
 from .display import cells, showing
@@ -364,8 +364,8 @@ class Execution:
     def _finalize(self, *, is_needed: bool) -> None:
         if is_needed and hasattr(self, "_scope"):
             output.flush()
-            sys.modules["__main__"] = ModuleType("__main__")
             del self._scope, self._snapshots
+            finalizing.let_go()
             gc.collect()
 
 

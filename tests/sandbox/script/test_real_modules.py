@@ -215,6 +215,25 @@ for copy_of in (copy.copy, copy.deepcopy, pickle.dumps):
     try: copy_of(sys.stdout)
     except TypeError as error: print(error)
 """,
+    "finalizers, when a library holds the script's globals": """
+import signal, sys, typing
+class Store:
+    def __del__(self): print("saved")
+    def write(self, text): pass
+    def flush(self): pass
+stores: typing.List[Store] = [Store()]
+@typing.overload
+def load(): ...
+signal.signal(signal.SIGTERM, lambda *_: None)
+sys.stdout = sys.stderr = stores[0]
+""",
+    "finalizers in an own module": """
+import os
+os.mkdir("stores")
+with open("stores/one.py", "w") as file:
+    file.write("class Store:\\n  def __del__(self): print('saved')\\nStore.only = Store()")
+import stores.one
+""",
     "an exit code that is no int": "print(1)\nraise SystemExit(0.0)",
     "postponed annotations": """
 from __future__ import division
