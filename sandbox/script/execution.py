@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from types import CodeType, CoroutineType, ModuleType, TracebackType
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import cpython
 from ..paths import SCRIPT
@@ -281,25 +281,31 @@ class Execution:
             if not host.forward:
                 raise
             error = raised
-        self._end_child(error)
-
-    def _end_child(self, error: BaseException) -> NoReturn:
-        code: object = 1
+        code = 1
         try:
-            if isinstance(error, SystemExit):
-                code = error.code
-            else:
-                failures.set_last(error)
-                if sys.excepthook is self._excepthook_at_first:
-                    sys.stderr.write(failures.whole_traceback(error))
-                else:
-                    code = failures.call_excepthook(error).code
-            if not isinstance(code := 0 if code is None else code, int):
-                sys.stderr.write(f"{code}\n")
+            code = self._tell_of_childs_end(error)
+            del error  # its traceback would keep the script's objects from being finalized
             self._shut_down()
             self._flush()
         finally:
-            os._exit(code & 0xFF if isinstance(code, int) else 1)
+            os._exit(code)
+
+    def _tell_of_childs_end(self, error: BaseException) -> int:
+        """Print what CPython prints when this exception ends it, and return the exit code."""
+        code: object = 1
+        if isinstance(error, SystemExit):
+            code = error.code
+        else:
+            self._failed_at = error.__traceback__
+            failures.set_last(error)
+            if sys.excepthook is self._excepthook_at_first:
+                sys.stderr.write(failures.whole_traceback(error))
+            else:
+                code = failures.call_excepthook(error).code
+        if isinstance(code := 0 if code is None else code, int):
+            return code & 0xFF
+        sys.stderr.write(f"{code}\n")
+        return 1
 
     def _flush(self) -> None:
         output.flush()

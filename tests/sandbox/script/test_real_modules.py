@@ -234,6 +234,18 @@ with open("stores/one.py", "w") as file:
     file.write("class Store:\\n  def __del__(self): print('saved')\\nStore.only = Store()")
 import stores.one
 """,
+    "finalizers in a child that exits or fails": """
+import os, sys
+class Store:
+    def __del__(self): print("saved")
+def work(end):
+    global kept
+    kept, local = Store(), Store()
+    end("1 + 1")
+for end in (sys.exit, int):
+    os.fork() or work(end)
+    os.wait()
+""",
     "an exit code that is no int": "print(1)\nraise SystemExit(0.0)",
     "postponed annotations": """
 from __future__ import division
