@@ -370,6 +370,9 @@ class Execution:
     def _finalize(self, *, is_needed: bool) -> None:
         if is_needed and hasattr(self, "_scope"):
             output.flush()
+            # CPython also collects first. That orders each object before those that it holds, so
+            # that a text wrapper is flushed before the gzip file beneath it is closed.
+            gc.collect()
             del self._scope, self._snapshots
             finalizing.let_go()
             gc.collect()

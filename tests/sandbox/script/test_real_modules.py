@@ -1,6 +1,7 @@
 """Under the kernel boundary a script has the real standard modules, and they work as usual."""
 
 import asyncio
+import gzip
 import subprocess
 import sys
 
@@ -288,6 +289,14 @@ print(missing)
     )
     outcome = runtime.run(source, inputs={"names": names})
     assert (outcome.error, outcome.stdout) == (None, real.stdout)
+
+
+@pytest.mark.parametrize("end", ["pass", "1 / 0"])
+def test_an_unclosed_wrapper_is_finalized_before_the_file_beneath_it(data, end):
+    source = f"import gzip\ndef f(): pass\nz = gzip.open('a.gz', 'wt')\nz.write('kept')\n{end}"
+    with SandboxRuntime(data) as runtime:
+        runtime.run(source)
+    assert gzip.decompress((data / "a.gz").read_bytes()) == b"kept"
 
 
 def test_each_step_has_open_streams(runtime):
