@@ -72,6 +72,8 @@ class Execution:
             self._borrow(request.lent or {})
         self._inputs |= request.inputs
         self._scope |= request.inputs
+        # Python shows a warning once for each line number, and all steps share these globals.
+        self._scope.pop("__warningregistry__", None)
         output.connect(is_granted="stdout" not in self._setup.withheld)
         if self._setup.is_plain:
             plain.buffer_stdout()

@@ -299,6 +299,13 @@ def test_an_unclosed_wrapper_is_finalized_before_the_file_beneath_it(data, end):
     assert gzip.decompress((data / "a.gz").read_bytes()) == b"kept"
 
 
+def test_a_warning_of_one_step_does_not_hide_that_of_the_next(runtime):
+    with runtime.session() as session:
+        session.run("import warnings")
+        for call in ("warnings.warn('careful')", "x = warnings.warn('careful')"):
+            assert "careful" in session.run(call).stderr
+
+
 def test_each_step_has_open_streams(runtime):
     with runtime.session() as session:
         session.run("import io, sys\nkept = sys.stdout\nsys.stdout.close(), sys.stderr.close()")
