@@ -12,7 +12,7 @@ from stat import S_ISLNK
 
 from ..paths import DATA_ROOT, is_reserved
 from ..results import refuse
-from .errors import Outside, Refusal
+from .errors import Outside, Refusal, failure
 from .place import Place, Root
 
 MAX_PATH_CHARS = 4096
@@ -21,6 +21,9 @@ _MAX_LINKS = 40  # as in the kernel
 # Stands for a `..` in a link that the host made. Such a link may not leave its mount, because the
 # mount's parent on the host is not the parent that a script sees.
 _UP_WITHIN = "../"
+# Ends the path of a working directory that was removed, so that a new folder of the same name is
+# not taken for it. Code that only shows or judges the path still sees the same name.
+REMOVED = "/."
 
 Names = tuple[str, ...]
 
@@ -55,6 +58,8 @@ class MountTable:
         """
         if path[:1] == "/" and self._has_only_data:
             raise Outside
+        if folder.endswith(REMOVED) and path[:1] != "/":
+            return self._resolve_from_removed(path, folder, follow, loosely)
         loosely = loosely and not path.isascii()
         if folder == DATA_ROOT and path[:1] != "/":
             root: Root | None = self.data
@@ -84,6 +89,16 @@ class MountTable:
             place.close()
             raise
         return place
+
+    def _resolve_from_removed(self, path: str, folder: str, follow: bool, loosely: bool) -> Place:
+        """Resolve a path from a removed folder, in which only `..` still leads anywhere."""
+        names = names_in(path)
+        if names[:1] != [".."]:
+            raise failure(errno.ENOENT)
+        parent = os.path.dirname(folder.removesuffix(REMOVED))
+        if names[1:2] == [".."] and parent not in self.points:  # the parent may be gone too
+            parent += REMOVED
+        return self.resolve("." + path.partition("..")[2], parent, follow, loosely)
 
     def locate(self, absolute: str) -> Place:
         """Look up a path that `Place.absolute` returned earlier.

@@ -61,6 +61,15 @@ def new_home() -> str:
     return os.path.join(_real_path(tempfile.gettempdir()), new_temporary_name())
 
 
+def open_removed_folder() -> int:
+    """Return a descriptor of an empty folder that has no name."""
+    os.mkdir(path := new_home(), 0o700)
+    try:
+        return os.open(path, beneath.READABLE_FOLDER)
+    finally:
+        os.rmdir(path)
+
+
 def remove_tree(path: str, folder: int | None = None) -> None:
     """Remove a tree, even if a script made parts of it read-only. Follow no symbolic link."""
     with contextlib.suppress(OSError):

@@ -38,6 +38,7 @@ class Workspace:
         self.warning_on_failure = ""  # a possible cause, to be reported only if the step fails
         self.folder = DATA_ROOT  # the working directory for calls of `fs`
         self.on_rename: Callable[[str, str], None] = lambda old, new: None  # gets absolute paths
+        self.on_folder_removed: Callable[[str], None] = lambda path: None
 
     def close(self) -> None:
         self.pending.finish(has_failed=False)
@@ -329,6 +330,8 @@ class Workspace:
             self.ledger.files -= 1
         else:
             self.ledger.after_unlink(status)
+        if stat.S_ISDIR(status.st_mode):
+            self.on_folder_removed(place.absolute)
 
     # Modes and times.
 

@@ -5,6 +5,7 @@ the absolute path from which a relative `path` starts. A path that lies in no mo
 `Outside`.
 """
 
+import contextlib
 import errno
 import functools
 import os
@@ -14,8 +15,11 @@ from collections.abc import Callable
 from ..files import listing, renaming
 from ..files.beneath import EXCLUSIVE, closing
 from ..files.errors import Outside, failure, not_permitted
+from ..files.mounts import REMOVED
 from ..files.place import Identity, Listed, Place, identity
+from ..files.scratch import open_removed_folder
 from ..files.workspace import Workspace
+from ..paths import DATA_ROOT
 from ..results import UnwrapError
 from .gate import CallKind, Gate
 from .processes.process import Process
@@ -52,6 +56,8 @@ class FileCalls:
 
     def open(self, process: Process, path: str, folder: str, flags: int, mode: int) -> int:
         kind = _python_mode(flags)
+        if kind == "r" and _is_removed_folder(path, folder):
+            return open_removed_folder()
         follow = not flags & os.O_NOFOLLOW and flags & EXCLUSIVE != EXCLUSIVE
         if path[-1:] == "/":
             follow = not flags & os.O_CREAT
@@ -87,6 +93,9 @@ class FileCalls:
         return None
 
     def status(self, path: str, folder: str, follow: bool = True) -> os.stat_result:
+        if _is_removed_folder(path, folder):
+            with closing(open_removed_folder()) as descriptor:
+                return os.fstat(descriptor)
         (place := self._admit_lookup(path, folder, follow)).close()
         return place.status or place.require()
 
@@ -113,12 +122,23 @@ class FileCalls:
                 raise failure(errno.EACCES)
             return place.absolute
 
+    def working_folder(self, process: Process) -> str:
+        """Return the working directory, unless this run or someone else has removed it."""
+        if process.folder.endswith(REMOVED):
+            raise failure(errno.ENOENT)
+        if process.folder != DATA_ROOT:
+            with contextlib.suppress(Outside), self.space.mounts.locate(process.folder) as place:
+                place.require()
+        return process.folder
+
     def pin(self, path: str, folder: str) -> int:
         with self._admit_lookup(path, folder) as place:
             place.require()
             return place.pin()
 
     def entries(self, path: str, folder: str) -> list[Listed]:
+        if _is_removed_folder(path, folder):
+            return []
         with self._admit(path, folder, True, _LIST) as place:
             place.require_folder()
             return sorted(listing.visible_entries(self.space, place))
@@ -318,6 +338,11 @@ def _failed_at(fault: Exception | None) -> str | None:
     """Return where resolving failed. The error reveals what is there, so that path is judged."""
     at = getattr(fault, "filename", None)
     return at if isinstance(at, str) and at[:1] == "/" else None
+
+
+def _is_removed_folder(path: str, folder: str) -> bool:
+    """Return whether the path names a removed working directory, which Linux shows as empty."""
+    return path in (".", "./") and folder.endswith(REMOVED)
 
 
 def _ends_in_dot(path: str) -> bool:

@@ -236,10 +236,7 @@ class PathTraps:
     # The working directory.
 
     def getcwd(self, answer: int, room: int) -> int:
-        if self.process.folder != DATA_ROOT:  # it may have been removed
-            with contextlib.suppress(Outside), self._mounts.locate(self.process.folder) as place:
-                place.require()
-        spelled = os.fsencode(self.process.folder) + b"\0"
+        spelled = os.fsencode(self.calls.working_folder(self.process)) + b"\0"
         if len(spelled) > room:
             return -errno.ERANGE
         self.process.write(answer, spelled)

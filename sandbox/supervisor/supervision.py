@@ -17,7 +17,7 @@ from ..files.changes import MOST_CHANGES
 from ..files.errors import explained
 from ..files.ledger import MB
 from ..files.members import Members
-from ..files.mounts import MountTable
+from ..files.mounts import REMOVED, MountTable
 from ..files.pending import Pending
 from ..files.place import DataRoot, Identity, Root, identity
 from ..files.scratch import Scratch, remove_tree
@@ -79,6 +79,7 @@ class Supervision:
         self.space = Workspace(table, self._check_time)
         self.space.pending = Pending(self._real, self._check_time, keeps_old=terms.keeps_old)
         self.space.on_rename = self._follow_rename
+        self.space.on_folder_removed = self._follow_removal
         self._gate = Gate(terms, meters, ask_host, self._stop)
         self._calls = FileCalls(self.space, self._gate, self._limit_file_size)
         self.files: dict[int, WholeFile] = {}
@@ -352,6 +353,11 @@ class Supervision:
             file.follow_rename(old, new)
         for process in self.processes.by_pid.values() if self.processes else ():
             process.enter(after_move(process.folder, old, new))
+
+    def _follow_removal(self, folder: str) -> None:
+        for process in self.processes.by_pid.values() if self.processes else ():
+            if process.folder == folder:
+                process.enter(folder + REMOVED)
 
     def _dismiss_worker(self) -> None:
         parts, router = (self.processes, self.frontend, self.server), self.router

@@ -43,7 +43,7 @@ class Untrapped:
             "readlink": (lambda path: c.read_link(path, p.folder), (str,)),
             "list": (self._list, (str,)),
             "chdir": (lambda path: p.enter(c.find_folder(path, p.folder)), (str,)),
-            "getcwd": (lambda: p.folder, ()),
+            "getcwd": (lambda: c.working_folder(p), ()),
             "mkdir": (lambda path, mode: c.make_folder(p, path, p.folder, mode), (str, int)),
             "symlink": (lambda to, path: c.make_symlink(p, path, p.folder, to), (str, str)),
             "link": (lambda *two: c.make_hard_link(p, *self._named(*two), False), (str, str)),
