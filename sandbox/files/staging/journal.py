@@ -121,7 +121,7 @@ def _finish(real: Root, folder: int, is_resumed: bool = True) -> None:
             _rename_within(folder, _DEPARTING, _ARRIVING)
         stuck += [each.path for each in plan.arrivals if not _arrive(real, folder, each, plan)]
         stuck += [each.path for each in plan.appends if not _append(real, folder, each, is_resumed)]
-        for path in sorted(plan.folders, reverse=True):
+        for path in sorted(filter(None, plan.folders), reverse=True):
             _set_attributes(real, path, *plan.folders[path])
     if stuck:
         kept = f"capsand-{os.urandom(4).hex()}.unfinished"
@@ -131,6 +131,8 @@ def _finish(real: Root, folder: int, is_resumed: bool = True) -> None:
     if journal:
         os.unlink(_ARRIVING, dir_fd=folder)
     remove_tree(FOLDER, real.descriptor)
+    if journal and "" in plan.folders:  # last, since it may forbid or be undone by that removal
+        _set_attributes(real, "", *plan.folders[""])
 
 
 def _read(folder: int, name: str) -> Plan:
@@ -154,7 +156,8 @@ def _is_safe(plan: Plan) -> bool:
     """Return whether every name stays inside its folder. A value of the wrong type raises."""
     steps = [*plan.departures, *((each.path, each.slot) for each in plan.appends)]
     steps += [(each.path, each.slot) for each in plan.arrivals if each.slot is not None]
-    paths = [*dict(steps), *(each.path for each in plan.arrivals), *plan.folders]
+    paths = [*dict(steps), *(each.path for each in plan.arrivals)]
+    paths += filter(None, plan.folders)  # the empty path is the directory itself
     return (
         all(is_plain(path) and 0 not in os.fsencode(path) for path in paths)
         and all(_SLOT.fullmatch(slot) for _, slot in steps)

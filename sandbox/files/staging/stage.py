@@ -150,7 +150,8 @@ class Stage(DataRoot):
     def written(self) -> list[tuple[str, int]]:
         """Return the path and kind of everything in the upper folder, except untouched copies."""
         found = self.upper.walk("") if self.upper.is_made else ()
-        return [(path, kind) for path, kind in found if not self._is_untouched(path, kind)]
+        top = [("", stat.S_IFDIR)] if self.layer_of("")[0] is self.upper else []
+        return top + [(path, kind) for path, kind in found if not self._is_untouched(path, kind)]
 
     def copy_at(self, path: str, size: int | None = None) -> Copy:
         """Describe a staged file. With `size`, the digest covers only that many bytes."""
@@ -287,7 +288,7 @@ class StagedPlace(Place):
     def prepare_for_attributes(self, *, sets_times: bool) -> None:
         stage, status = self._stage, self.require()
         if stage.layer_of(self.path)[0] is stage.lower:
-            if os.geteuid() not in (0, status.st_uid) or self.name == ".":
+            if os.geteuid() not in (0, status.st_uid):
                 raise failure(errno.EPERM)
             if self.is_file:
                 self.about_to_change()

@@ -61,3 +61,26 @@ except FileNotFoundError:
     with SandboxRuntime(data, isolation=isolation) as runtime:
         assert value_of(runtime, source) == [None, [], "file_not_found", "inside"]
     assert not (data / "w").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "chmod 750 .; stat -c %a .; ls",
+        "chmod 750 a; touch -d @7 a; cp -a a/. .; stat -c '%a %Y' .; ls",
+        "tar -C a -c . | tar -x; ls",
+    ],
+)
+def test_the_directory_itself_takes_a_mode_and_times(compare, command):
+    compare(command)
+
+
+def test_the_directory_keeps_its_mode_until_the_commit(data):
+    before = data.stat().st_mode
+    with SandboxRuntime(data, programs=True) as runtime, runtime.session(staged=True) as session:
+        printed(session, "chmod 710 .; touch -d @5 .")
+        with session.fork() as branch:
+            assert printed(branch, "stat -c %a .") == "710\n"
+        assert (data.stat().st_mode, session.changes) == (before, [])
+        assert session.commit().isOk
+    assert (data.stat().st_mode & 0o777, data.stat().st_mtime) == (0o710, 5)
