@@ -104,9 +104,11 @@ def new_copy(
             raise
 
 
-def copy_times(status: os.stat_result, descriptor: int) -> None:
+def copy_times(status: os.stat_result, file: int | str, folder: int | None = None) -> None:
+    """Set the times of a descriptor, or of a name in `folder`, without following a link."""
+    times = status.st_atime_ns, status.st_mtime_ns
     with contextlib.suppress(PermissionError):  # CIFS and FUSE may refuse this
-        os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.utime(file, ns=times, dir_fd=folder, follow_symlinks=folder is None)
 
 
 def have_same_contents(first: Place, second: Place) -> bool:

@@ -61,7 +61,10 @@ def _is_new(stage: Stage, path: str, kind: int) -> bool:
         return True
     if kind == stat.S_IFDIR:
         return not is_folder(stage.lower.status(origin))
-    return review.differs(stage, path, origin)
+    # A file that was rewritten with the same bytes still has a new time, on which `make` relies.
+    ours, theirs = stage.upper_status(path), stage.lower.status(origin)
+    has_new_time = ours and theirs and ours.st_mtime_ns != theirs.st_mtime_ns
+    return bool(has_new_time) or review.differs(stage, path, origin)
 
 
 def _folder_attributes(
@@ -139,7 +142,8 @@ def _copy_to_slot(stage: Stage, path: str, folder: int, slot: str) -> None:
     """Copy a staged file to the directory's own disk, where a rename can put it in place."""
     with stage.upper.at(path) as staged:
         if staged.is_link:
-            return os.symlink(staged.read_link(), slot, dir_fd=folder)
+            os.symlink(staged.read_link(), slot, dir_fd=folder)
+            return draft.copy_times(staged.require(), slot, folder)
         source, mode = staged.open_file(), staged.require().st_mode & 0o777
     with draft.new_copy(source, folder, slot, mode, lambda: None) as copy:
         origin = stage.origin(path) or path

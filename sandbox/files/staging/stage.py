@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ...paths import after_move
 from .. import beneath
-from ..draft import have_same_contents, new_copy
+from ..draft import copy_times, have_same_contents, new_copy
 from ..errors import failure
 from ..place import DataRoot, Identity, Listed, Place, Root, is_folder
 from ..scratch import Scratch
@@ -297,8 +297,12 @@ class StagedPlace(Place):
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(self.name, dir_fd=self.folder)
                 os.chmod(self.name, stat.S_IMODE(status.st_mode), dir_fd=self.folder)
+            elif self.is_link:
+                self.about_to_change()
+                os.symlink(self.read_link(), self.name, dir_fd=self.folder)
             else:
                 raise failure(errno.EOPNOTSUPP)
+            copy_times(status, self.name, self.folder)
         inode = os.lstat(self.name, dir_fd=self.folder).st_ino
         stage.adjusted[inode] = sets_times or stage.adjusted.get(inode, False)
         self.refresh()

@@ -84,3 +84,17 @@ def test_the_directory_keeps_its_mode_until_the_commit(data):
         assert (data.stat().st_mode, session.changes) == (before, [])
         assert session.commit().isOk
     assert (data.stat().st_mode & 0o777, data.stat().st_mtime) == (0o710, 5)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cp -a link copy",
+        "touch -h -d @5 link; readlink link",
+        "chmod 700 a; cp -a a copy",
+        "touch -a a",
+        ": > stamp; echo 1 > f",
+    ],
+)
+def test_times_are_kept(compare, command):
+    compare(command)
