@@ -327,9 +327,10 @@ def test_an_open_document_keeps_no_large_answer(most_bytes, is_kept, long, data,
     for module in "core.cache", "pdf.connection":
         monkeypatch.setattr(f"capsand.capabilities.{module}.MOST_BYTES_OF_ONE", most_bytes)
     with PdfiumReader(data).open("long.pdf").unwrap() as pdf:
-        text = pdf.pageText(1).value
-        references = sys.getrefcount(text)
-        assert (references > 2) == is_kept  # `text` and the argument are two
+        text, unshared = pdf.pageText(1).value, object()
+        # Python versions differ in whether the argument counts as a reference.
+        references, of_unshared = sys.getrefcount(text), sys.getrefcount(unshared)
+        assert (references > of_unshared) == is_kept
 
 
 def test_a_loop_that_began_before_a_run_stops_with_it(long, data, parsers):
