@@ -135,8 +135,10 @@ import itertools, signal, sys
 from capsand.capabilities import PdfiumReader
 from capsand.capabilities.core import worker_cap
 worker_cap.seats = worker_cap.Seats(1)
-def interrupt(frame, event, _):
+def interrupt(frame, event, function):
     global left
+    if getattr(function, "__name__", "") == "__enter__":
+        return  # Python 3.15 reports this call, but runs no signal handler before the block begins
     is_ours = frame.f_code.co_filename.endswith(("worker_cap.py", "core/connection.py"))
     if is_ours and event in ("call", "c_return") and (left := left - 1) < 0:
         raise KeyboardInterrupt
