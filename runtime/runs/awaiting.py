@@ -22,6 +22,8 @@ from .admission import Ticket
 
 T = TypeVar("T")
 
+_SECONDS_TO_CLEAN_UP = 5
+
 _starting = forks.lock()
 
 
@@ -56,7 +58,18 @@ async def in_thread(work: Callable[[], T], ticket: Ticket, cancel: Callable[[], 
     except asyncio.CancelledError:
         if not ticket.withdraw():
             cancel()
+            _delay_exit_for(done)
         raise
+
+
+def _delay_exit_for(done: concurrent.futures.Future[Any]) -> None:
+    """Let a cancelled run clean up before Python's exit functions close its supervisor.
+
+    The run's own thread is a daemon, so that a stuck capability can't keep the application alive.
+    """
+    wait = functools.partial(concurrent.futures.wait, [done], _SECONDS_TO_CLEAN_UP)
+    with contextlib.suppress(RuntimeError):  # the process can start no more threads
+        threading.Thread(target=wait, name="capsand-cancelled", daemon=False).start()
 
 
 def wait_for(awaitable: Awaitable[T], loop: asyncio.AbstractEventLoop | None, least: float) -> T:

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from helpers import python, value_of
 from processes import waiting_runs
 from waiting import eventually, time_limits
@@ -125,3 +126,30 @@ def test_ctrl_c_leaves_no_runs_deadline_on_the_applications_thread(data):
     """A reader that the application used afterwards would say that the run's time is up."""
     result = python(CTRL_C_IN_THE_INTERPRETER, data)
     assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+EXIT_AFTER_CANCELLING = """
+import asyncio, sys, time
+from capsand.runtime import SandboxRuntime
+
+async def main():
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    def slow() -> None:
+        loop.call_soon_threadsafe(task.cancel)
+        time.sleep(float(sys.argv[2]))
+        print("returned")
+    try:
+        await SandboxRuntime(sys.argv[1], capabilities={"slow": slow}).arun("slow()")
+    except asyncio.CancelledError:
+        pass
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(("seconds", "printed"), [("0.5", "returned\n"), ("3600", "")])
+def test_an_exiting_application_waits_for_a_cancelled_run_unless_it_is_stuck(
+    seconds, printed, data
+):
+    result = python(EXIT_AFTER_CANCELLING, data, seconds)
+    assert (result.returncode, result.stdout, result.stderr) == (0, printed, "")
