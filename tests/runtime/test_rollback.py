@@ -102,18 +102,26 @@ import os
 
 
 def test_a_copy_that_was_not_changed_is_no_change(runtime, data):
-    session, inode = runtime.session(staged=True), (data / "note.txt").stat().st_ino
+    session, inode = runtime.session(staged=True), (data / "rows.db").stat().st_ino
     source = """
 import sqlite3
 sqlite3.connect("rows.db").execute("select * from t").fetchall()
 open("old/deep/x", "a").close()
-fs.writeText("note.txt", "inside")
 """
     assert session.run(source).ok and (session.changes, session.diff()) == ([], "")
     (data / "old/deep/x").write_text("theirs")
     assert (session.changes, session.commit()) == ([], Ok(None))
-    assert (data / "note.txt").stat().st_ino == inode
+    assert (data / "rows.db").stat().st_ino == inode
     assert (data / "old/deep/x").read_text() == "theirs"
+
+
+def test_a_file_rewritten_with_the_same_bytes_gets_only_a_new_time(runtime, data):
+    os.utime(note := data / "note.txt", (5, 5))
+    session = runtime.session(staged=True)
+    assert session.run("fs.writeText('note.txt', 'inside')").ok
+    assert (session.changes, session.diff(), note.stat().st_mtime) == ([], "", 5)
+    assert session.commit() == Ok(None)
+    assert note.read_text() == "inside" and note.stat().st_mtime > 5
 
 
 @pytest.mark.parametrize(
