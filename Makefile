@@ -7,7 +7,8 @@ SCRIPTS ?= $(firstword $(wildcard ../shared/libraries) tests/libraries/scripts)
 SWEEPS ?=
 SOAK_RUNS ?= 100000
 BIN := $(abspath $(VENV))/bin
-PLUGINS_PYTEST = $(PLUGINS_VENV)/bin/python -m pytest -q -rsfE \
+# Inspect leaves streams of its own unclosed, and they may be collected after the last test.
+PLUGINS_PYTEST = $(PLUGINS_VENV)/bin/python -m pytest -q -rsfE -W 'ignore:Unclosed <MemoryObject' \
 	-o asyncio_mode=auto -o asyncio_default_fixture_loop_scope=function
 # One more than there are cores, since many tests wait.
 JOBS ?= $(shell expr $$(nproc 2>/dev/null || echo 2) + 1)

@@ -24,8 +24,7 @@ from inspect_ai.util._sandbox import self_check
 
 from capsand.runtime.integrations.inspect_ai import CapsandEnvironment
 
-# Inspect leaves streams of its own unclosed.
-pytestmark = [needs_programs, pytest.mark.filterwarnings("ignore:Unclosed <MemoryObject")]
+pytestmark = needs_programs
 NEED_ANOTHER_USER = ["test_exec_as_user", "test_read_file_as_user", "test_write_file_as_user"]
 
 
