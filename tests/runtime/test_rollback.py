@@ -115,7 +115,7 @@ open("old/deep/x", "a").close()
     assert (data / "old/deep/x").read_text() == "theirs"
 
 
-def test_a_file_rewritten_with_the_same_bytes_gets_only_a_new_time(runtime, data):
+def test_a_file_rewritten_with_the_same_bytes_is_not_listed_but_gets_its_new_time(runtime, data):
     os.utime(note := data / "note.txt", (5, 5))
     session = runtime.session(staged=True)
     assert session.run("fs.writeText('note.txt', 'inside')").ok
